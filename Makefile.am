@@ -1,0 +1,61 @@
+ACLOCAL_AMFLAGS = -I m4
+SUBDIRS = . po
+
+AM_CPPFLAGS = -include config.h -I$(top_srcdir)/src -I$(top_builddir)/src -I$(top_builddir) \
+	-DLOCALEDIR='"$(localedir)"' -DBINDIR='"$(bindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	-DPKGDATADIR='"$(pkgdatadir)"' -DG_LOG_USE_STRUCTURED \
+	-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74 \
+	$(GLIB_CFLAGS) $(JSON_CFLAGS) $(SOUP_CFLAGS) $(SYSTEMD_CFLAGS) $(SQLITE_CFLAGS) \
+	$(LIBVIRT_CFLAGS) $(XML_CFLAGS) $(ARCHIVE_CFLAGS) $(EXT2FS_CFLAGS) $(SMARTCOLS_CFLAGS) \
+	$(CHECK_CFLAGS)
+AM_CFLAGS = $(WARN_CFLAGS) $(SANITIZE_FLAGS) -fstack-protector-strong
+AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro,-z,now
+
+unitdir = $(prefix)/lib/systemd/system
+sysusersdir = $(prefix)/lib/sysusers.d
+tmpfilesdir = $(prefix)/lib/tmpfiles.d
+busservicedir = $(datadir)/dbus-1/system-services
+buspolicydir = $(datadir)/dbus-1/system.d
+businterfacedir = $(datadir)/dbus-1/interfaces
+
+# Each folder's fragment adds to these.
+bin_PROGRAMS =
+pkglibexec_PROGRAMS =
+noinst_PROGRAMS =
+noinst_LIBRARIES =
+check_PROGRAMS =
+check_LIBRARIES =
+TESTS =
+BUILT_SOURCES =
+CLEANFILES = $(BUILT_SOURCES)
+EXTRA_DIST = README.md docs
+INSTALL_DATA_HOOKS =
+# Made from NAME.in beside it.
+unit_DATA =
+# Made from NAME.rst beside it.
+man_MANS =
+
+substitute = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) -e 's|@bindir[@]|$(bindir)|g' \
+	-e 's|@pkglibexecdir[@]|$(pkglibexecdir)|g' -e 's|@pkgdatadir[@]|$(pkgdatadir)|g' $< >$@
+
+include dbus/Makefile.am
+include man/Makefile.am
+include polkit/Makefile.am
+include units/Makefile.am
+include images/Makefile.am
+include src/common/Makefile.am
+include src/channel/Makefile.am
+include src/agent/Makefile.am
+include src/link/Makefile.am
+include src/snapshot/Makefile.am
+include src/job/Makefile.am
+include src/machine/Makefile.am
+include src/client/Makefile.am
+include src/gateway/Makefile.am
+include src/croft/Makefile.am
+include src/croftctl/Makefile.am
+include tests/Makefile.am
+include tools/Makefile.am
+include bench/Makefile.am
+
+install-data-hook: $(INSTALL_DATA_HOOKS)

@@ -1,0 +1,434 @@
+<!DOCTYPE node PUBLIC "-//freedesktop//DTD D-BUS Object Introspection 1.0//EN"
+ "http://www.freedesktop.org/standards/dbus/1.0/introspect.dtd">
+<!-- SPDX-License-Identifier: LGPL-2.1-or-later -->
+<node>
+  <!--
+    org.croft.Machine1.Manager:
+    @short_description: Makes and finds sandboxes
+
+    At /org/croft/Machine1 on org.croft.Machine1. The caller's Unix user is the owner. What belongs
+    to another owner is not found, except by root, who reaches any sandbox by its id.
+
+    Every method ends with options, whose names are those of the REST fields. An unknown one is an
+    error. A number may have any numeric type; a size may be a string such as "2G", and a duration
+    a string such as "5m". Errors are named like org.croft.Error.NameTaken.
+
+    The gateway alone may add the option "caller", of type (uu): the user id and process id of the
+    client that it speaks for.
+  -->
+  <interface name="org.croft.Machine1.Manager">
+    <!--
+      Create:
+      @name: A DNS label, or "" to have one made up.
+      @options: size (s); cpus, memory, disk (numbers, over the size); one of image (s), fromSnapshot (s) and fromLabels (a{ss}); isolated, noEnv (b); env, labels (a{ss}); idleStopMinutes, ttlSeconds, deleteAfterSeconds (0 is never); leaseSeconds; wait (b).
+      @sandbox: The new sandbox.
+
+      Returns when the sandbox is running or, without wait, after 20 seconds while it is still
+      starting. A sandbox that cannot be started is removed. One with a lease is deleted once it has
+      gone that long without use or an open stream.
+    -->
+    <method name="Create">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="sandbox" type="o" direction="out"/>
+    </method>
+    <!--
+      GetSandbox:
+      @name: A name or an id.
+      @options: None.
+      @sandbox: Its object, /org/croft/Machine1/sandbox/ID.
+
+      Finds a sandbox.
+    -->
+    <method name="GetSandbox">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="sandbox" type="o" direction="out"/>
+    </method>
+    <!--
+      ListSandboxes:
+      @options: labels (a{ss}), which must all match; allOwners (b), for root.
+      @sandboxes: As Describe gives them, without diskUsed and lineage, oldest first.
+
+      Lists the caller's sandboxes.
+    -->
+    <method name="ListSandboxes">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="sandboxes" type="aa{sv}" direction="out"/>
+    </method>
+    <!--
+      GetHistory:
+      @name: A name or an id, also of a deleted sandbox.
+      @options: limit (1000 unless given, at most 2000); before, an entry's id.
+      @entries: The newest that match, oldest first. Each has id (x), time (s) and action (s), and may have command (as), truncated (b), user, cwd and detail (s).
+
+      Tells what was done with a sandbox in the last 90 days.
+    -->
+    <method name="GetHistory">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="entries" type="aa{sv}" direction="out"/>
+    </method>
+    <!--
+      ListImages:
+      @options: None.
+      @images: Each has name, id, createdAt (s), size and diskUsed (x).
+
+      Lists the images that sandboxes can be made from.
+    -->
+    <method name="ListImages">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="images" type="aa{sv}" direction="out"/>
+    </method>
+    <!--
+      ListSnapshots:
+      @options: labels (a{ss}), which must all match.
+      @snapshots: Oldest first. Each has id, name, image, size, createdAt (s), hasMemory, isolated, shared (b), cpus, memory, disk, diskUsed (x), labels (a{ss}), and may have sandbox (s), the id of its source.
+
+      Lists the caller's snapshots.
+    -->
+    <method name="ListSnapshots">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="snapshots" type="aa{sv}" direction="out"/>
+    </method>
+    <!--
+      DescribeSnapshot:
+      @name: A name or an id.
+      @options: None.
+      @snapshot: As in ListSnapshots.
+
+      Describes one snapshot.
+    -->
+    <method name="DescribeSnapshot">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="snapshot" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      DeleteSnapshot:
+      @name: A name or an id.
+      @options: None.
+
+      Deletes a snapshot. What was made from it is unharmed.
+    -->
+    <method name="DeleteSnapshot">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
+      ExportSnapshot:
+      @name: A name or an id.
+      @archive: A pipe, socket or file to write to.
+      @options: None.
+
+      Writes a snapshot as one self-contained archive, and returns when all is written.
+    -->
+    <method name="ExportSnapshot">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="archive" type="h" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
+      ImportSnapshot:
+      @archive: A pipe, socket or file to read from.
+      @options: name (s), in place of the archive's.
+      @snapshot: As in ListSnapshots, with memoryDropped (b) if the archive's memory was left out.
+
+      Makes a snapshot from an archive. Memory is kept only if this host exported it or the caller is
+      root.
+    -->
+    <method name="ImportSnapshot">
+      <arg name="archive" type="h" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="snapshot" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      ShareSnapshot:
+      @name: A name or an id.
+      @options: None.
+      @share: code and warning (s).
+
+      Makes a code with which another owner can copy a disk-only snapshot. It replaces an earlier one.
+    -->
+    <method name="ShareSnapshot">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="share" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      UnshareSnapshot:
+      @name: A name or an id.
+      @options: None.
+
+      Revokes the code. Copies already accepted stay.
+    -->
+    <method name="UnshareSnapshot">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
+      AcceptSnapshot:
+      @code: From ShareSnapshot.
+      @options: name (s), in place of the original's.
+      @snapshot: As in ListSnapshots.
+
+      Gives the caller a copy of a shared snapshot.
+    -->
+    <method name="AcceptSnapshot">
+      <arg name="code" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="snapshot" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      Status:
+      @options: None.
+      @status: version, accelerator (s); fastPath (b); sandboxes (a{sv}: a count for each state); memory and disk (a{sv}: total, available, committed and limit, in bytes); pools (aa{sv}: image, size, state (s), ready, blank and target (x)). A pool's state is building, ready or failed; a failed one has a reason (s).
+
+      Sums up the host, for its administrator.
+    -->
+    <method name="Status">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="status" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      Diagnose:
+      @options: None.
+      @findings: Each has check, level (ok, warning or error) and message, and fix unless it is ok (all s).
+
+      Checks the host, for its administrator, and makes a real clone. That boots the default image if
+      it has no template yet, which can take minutes under emulation.
+    -->
+    <method name="Diagnose">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="findings" type="aa{sv}" direction="out"/>
+    </method>
+    <!--
+      Collect:
+      @options: None.
+      @result: items and bytes (x) that were removed.
+
+      Removes templates that are out of use, old history, and whatever nothing refers to. For the
+      administrator.
+    -->
+    <method name="Collect">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="result" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      SaveAll:
+      @options: None.
+
+      Stops every sandbox with its memory, and starts no more until RestoreAll. For the administrator.
+    -->
+    <method name="SaveAll">
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
+      RestoreAll:
+      @options: None.
+
+      Resumes what SaveAll, or the host going down, stopped. For the administrator.
+    -->
+    <method name="RestoreAll">
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+  </interface>
+
+  <!--
+    org.croft.Machine1.Sandbox:
+    @short_description: One sandbox
+
+    At /org/croft/Machine1/sandbox/ID. Only its owner and root can list, read or call it, so its
+    properties announce no changes. A method returns when its work is done; one that boots a guest
+    can outlast a client's default timeout, and then still finishes.
+  -->
+  <interface name="org.croft.Machine1.Sandbox">
+    <annotation name="org.freedesktop.DBus.Property.EmitsChangedSignal" value="false"/>
+    <!--
+      Describe:
+      @options: None.
+      @sandbox: id, name, owner, state, image, size, accelerator, createdAt, lastActivityAt (s); cpus, memory, disk, diskUsed (x); isolated, noEnv, hasSavedMemory (b); idleStopMinutes (d); labels (a{ss}); lineage (aa{sv}, nearest first: kind, id and name). Where they apply: reason, expiresAt, deleteAt (s), and from the last resume memoryRestored (b) and resumeReason (s).
+
+      Describes the sandbox without waking it.
+    -->
+    <method name="Describe">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="sandbox" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      Update:
+      @options: labels (a{ss}), in place of all it has; idleStopMinutes; ttlSeconds and deleteAfterSeconds, both from now. 0 is never.
+      @sandbox: As Describe gives it.
+
+      Changes the sandbox without waking it.
+    -->
+    <method name="Update">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="sandbox" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      Delete:
+      @options: None.
+
+      Halts the guest and deletes the sandbox with its disk.
+    -->
+    <method name="Delete">
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
+      GetLogs:
+      @options: None.
+      @text: The last 1 MiB. It comes from the guest, and may hold any bytes.
+
+      Gives what the guest wrote to its console.
+    -->
+    <method name="GetLogs">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="text" type="ay" direction="out"/>
+    </method>
+    <!--
+      Run:
+      @argv: The exact argument list.
+      @options: user, cwd (s); env (a{ss}); timeoutSeconds; stdin (ay or s, up to 1 MiB).
+      @status: The exit code; 128+N for a signal, 126 or 127 if it cannot start, 124 on timeout.
+      @stdout: Its standard output.
+      @stderr: Its standard error.
+
+      Runs a command and waits for it. One that writes more than 1 MiB is killed, and the call fails
+      with TooLarge.
+    -->
+    <method name="Run">
+      <arg name="argv" type="as" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="status" type="i" direction="out"/>
+      <arg name="stdout" type="ay" direction="out"/>
+      <arg name="stderr" type="ay" direction="out"/>
+    </method>
+    <!--
+      Exec:
+      @argv: The exact argument list. Each is a byte string that ends with its only NUL.
+      @options: shell (b): argv is one shell command; user (s); cwd (s or ay); env (a{ss}); timeoutSeconds; detach (b); terminal (b), with rows and columns; noStdin (b).
+      @stream: A socket that speaks the records of docs/channel.md. The request is already sent.
+
+      Starts a command.
+    -->
+    <method name="Exec">
+      <arg name="argv" type="aay" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="stream" type="h" direction="out"/>
+    </method>
+    <!--
+      OpenStream:
+      @operation: One of the process, file and archive operations of docs/channel.md.
+      @options: Its fields: path (s or ay), user (s), pid, offset, signal, mode, size (numbers), recursive (b).
+      @stream: As for Exec.
+
+      Works with detached commands and with files. A stopped sandbox's files are read from its disk,
+      without waking it.
+    -->
+    <method name="OpenStream">
+      <arg name="operation" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="stream" type="h" direction="out"/>
+    </method>
+    <!--
+      Suspend:
+      @options: None.
+      @sandbox: As Describe gives it.
+
+      Halts the processors and keeps the memory.
+    -->
+    <method name="Suspend">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="sandbox" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      Stop:
+      @options: cold (b): shut down, and keep no memory; wait (b, true unless given).
+      @sandbox: As Describe gives it.
+
+      Saves the memory and frees the virtual machine. If that fails the sandbox goes on running.
+    -->
+    <method name="Stop">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="sandbox" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      Resume:
+      @options: size, cpus, memory and disk, as for Create, to resize a stopped sandbox.
+      @sandbox: As Describe gives it. When memoryRestored is false, resumeReason is cpu_mismatch, resized, no_memory_snapshot or restore_failed.
+
+      Makes the sandbox run.
+    -->
+    <method name="Resume">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="sandbox" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      Reboot:
+      @options: None.
+      @sandbox: As Describe gives it.
+
+      Shuts the guest down and boots it from its disk.
+    -->
+    <method name="Reboot">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="sandbox" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      Fork:
+      @options: name (s), which gets -1, -2 and so on if there are several; count (up to 64); diskOnly (b); isolated, noEnv (b), which need diskOnly.
+      @sandboxes: The copies, as Describe gives them.
+
+      Copies memory, processes and disk at one instant. Either all the copies are made or none.
+    -->
+    <method name="Fork">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="sandboxes" type="aa{sv}" direction="out"/>
+    </method>
+    <!--
+      Snapshot:
+      @options: name (s, required); memory (b); labels (a{ss}).
+      @snapshot: As in ListSnapshots.
+
+      Saves the disk, or the disk and the memory, under a name.
+    -->
+    <method name="Snapshot">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="snapshot" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      Rollback:
+      @options: snapshot (s, required).
+      @sandbox: As Describe gives it.
+
+      Puts the snapshot's disk, and its memory if it has any, in place of the sandbox's, and runs it.
+    -->
+    <method name="Rollback">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="sandbox" type="a{sv}" direction="out"/>
+    </method>
+    <!-- Id: Random, and never used again. -->
+    <property name="Id" type="s" access="read"/>
+    <!-- Name: Unique among the owner's sandboxes. -->
+    <property name="Name" type="s" access="read"/>
+    <!-- Owner: The owner's name. -->
+    <property name="Owner" type="s" access="read"/>
+    <!-- State: starting, running, suspended, stopping, stopped or failed. -->
+    <property name="State" type="s" access="read"/>
+    <!-- Image: The image that it descends from. -->
+    <property name="Image" type="s" access="read"/>
+    <!-- Size: The name of its size, or custom. -->
+    <property name="Size" type="s" access="read"/>
+    <!-- Cpus: Virtual processors. -->
+    <property name="Cpus" type="x" access="read"/>
+    <!-- Memory: In bytes. -->
+    <property name="Memory" type="x" access="read"/>
+    <!-- Disk: In bytes. -->
+    <property name="Disk" type="x" access="read"/>
+    <!-- Isolated: Fixed at creation. -->
+    <property name="Isolated" type="b" access="read"/>
+    <!-- Labels: The owner's own notes. -->
+    <property name="Labels" type="a{ss}" access="read"/>
+  </interface>
+</node>

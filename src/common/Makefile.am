@@ -1,0 +1,20 @@
+# Needs GLib alone, so that the client can use it.
+noinst_LIBRARIES += libcroft-common.a
+libcroft_common_a_SOURCES = \
+	src/common/error.c src/common/error.h \
+	src/common/file.c src/common/file.h \
+	src/common/names.c src/common/names.h \
+	src/common/options.c src/common/options.h \
+	src/common/paths.c src/common/paths.h \
+	src/common/quantity.c src/common/quantity.h \
+	src/common/sizes.c src/common/sizes.h
+COMMON_LIBS = libcroft-common.a $(GLIB_LIBS)
+
+# What the D-Bus services share.
+noinst_LIBRARIES += libcroft-service.a
+libcroft_service_a_SOURCES = \
+	src/common/database.c src/common/database.h \
+	src/common/service.c src/common/service.h \
+	src/common/settings.c src/common/settings.h
+nodist_libcroft_service_a_SOURCES = dbus/interfaces.c dbus/interfaces.h
+SERVICE_LIBS = libcroft-service.a $(COMMON_LIBS) $(SQLITE_LIBS) $(SYSTEMD_LIBS)

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "common/options.h"
+
+#include <glib/gi18n.h>
+
+#include "common/quantity.h"
+
+static gboolean get_number(GVariant *value, double *number)
+{
+    switch (g_variant_classify(value)) {
+    case G_VARIANT_CLASS_INT32:
+        *number = g_variant_get_int32(value);
+        return TRUE;
+    case G_VARIANT_CLASS_UINT32:
+        *number = g_variant_get_uint32(value);
+        return TRUE;
+    case G_VARIANT_CLASS_INT64:
+        *number = (double)g_variant_get_int64(value);
+        return TRUE;
+    case G_VARIANT_CLASS_UINT64:
+        *number = (double)g_variant_get_uint64(value);
+        return TRUE;
+    case G_VARIANT_CLASS_DOUBLE:
+        *number = g_variant_get_double(value);
+        return TRUE;
+    default:
+        return FALSE;
+    }
+}
+
+static gboolean fail_type(const CroftOption *option, const char *expected, GError **error)
+{
+    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" must be %s"), option->name,
+                      expected);
+}
+
+/* How much of the stored value one of a plain number is. */
+static double scale_of(CroftOptionType type)
+{
+    if (type == CROFT_OPTION_MINUTES)
+        return G_TIME_SPAN_MINUTE;
+    return type == CROFT_OPTION_SECONDS ? G_TIME_SPAN_SECOND : 1;
+}
+
+static char *format_bound(const CroftOption *option, gint64 bound)
+{
+    if (option->type == CROFT_OPTION_BYTES)
+        return croft_bytes_format(bound);
+    return g_strdup_printf("%.16g", (double)bound / scale_of(option->type));
+}
+
+static gboolean parse_number(const CroftOption *option, GVariant *value, GError **error)
+{
+    double scale = scale_of(option->type);
+    gboolean is_duration = scale > 1;
+    double number;
+
+    if (option->type != CROFT_OPTION_INTEGER &&
+        g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)) {
+        const char *text = g_variant_get_string(value, NULL);
+        gint64 parsed;
+
+        if (!(is_duration ? croft_duration_parse : croft_bytes_parse)(text, &parsed, error)) {
+            g_prefix_error(error, "\"%s\": ", option->name);
+            return FALSE;
+        }
+        /* A number in quotes keeps the field's unit. */
+        gboolean bare = text[strspn(text, "0123456789. \t")] == '\0';
+        number = (double)parsed * (bare && is_duration ? scale / G_TIME_SPAN_SECOND : 1);
+    } else if (get_number(value, &number)) {
+        number *= scale;
+    } else {
+        return fail_type(option, _("a number"), error);
+    }
+
+    /* Written so that NaN fails too. */
+    if (!(number >= (double)option->min && number <= (double)option->max && number < 0x1p63)) {
+        g_autofree char *min = format_bound(option, option->min);
+        g_autofree char *max = format_bound(option, option->max);
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" must be from %s to %s"),
+                          option->name, min, max);
+    }
+    if (!is_duration && number != (double)(gint64)number)
+        return fail_type(option, _("a whole number"), error);
+    *(gint64 *)option->value = (gint64)number;
+    return TRUE;
+}
+
+static gboolean parse_text(const CroftOption *option, GVariant *value, GError **error)
+{
+    if (g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)) {
+        *(const char **)option->value = g_variant_get_string(value, NULL);
+        return TRUE;
+    }
+    if (option->type != CROFT_OPTION_FILENAME ||
+        !g_variant_is_of_type(value, G_VARIANT_TYPE_BYTESTRING))
+        return fail_type(option, _("a string"), error);
+
+    const char *text = g_variant_get_bytestring(value);
+    if (strlen(text) + 1 != g_variant_get_size(value))
+        return fail_type(option, _("a string that ends with its only NUL byte"), error);
+    *(const char **)option->value = text;
+    return TRUE;
+}
+
+static gboolean parse_one(const CroftOption *option, GVariant *value, GError **error)
+{
+    switch (option->type) {
+    case CROFT_OPTION_BOOLEAN:
+        if (!g_variant_is_of_type(value, G_VARIANT_TYPE_BOOLEAN))
+            return fail_type(option, _("true or false"), error);
+        *(gboolean *)option->value = g_variant_get_boolean(value);
+        return TRUE;
+    case CROFT_OPTION_STRING:
+    case CROFT_OPTION_FILENAME:
+        return parse_text(option, value, error);
+    case CROFT_OPTION_DATA:
+        if (!g_variant_is_of_type(value, G_VARIANT_TYPE_BYTESTRING) &&
+            !g_variant_is_of_type(value, G_VARIANT_TYPE_STRING))
+            return fail_type(option, _("bytes or a string"), error);
+        *(GVariant **)option->value = value;
+        return TRUE;
+    case CROFT_OPTION_MAP:
+        if (!g_variant_is_of_type(value, G_VARIANT_TYPE("a{ss}")))
+            return fail_type(option, _("a map from strings to strings"), error);
+        *(GVariant **)option->value = value;
+        return TRUE;
+    default:
+        return parse_number(option, value, error);
+    }
+}
+
+static gboolean fail_unknown(const char *name, const CroftOption *known, GError **error)
+{
+    g_autofree char *quoted = croft_quote(name);
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (; known->name != NULL; known++)
+        g_string_append_printf(names, "%s%s", names->len > 0 ? ", " : "", known->name);
+    if (names->len == 0)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("Unknown field %s: this call takes none"), quoted);
+    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("Unknown field %s: use %s"), quoted,
+                      names->str);
+}
+
+gboolean croft_options_parse(GVariant *options, const CroftOption *known, GError **error)
+{
+    for (gsize i = 0; i < g_variant_n_children(options); i++) {
+        g_autoptr(GVariant) value = NULL;
+        const CroftOption *option = known;
+        const char *name;
+
+        g_variant_get_child(options, i, "{&sv}", &name, &value);
+        while (option->name != NULL && !g_str_equal(option->name, name))
+            option++;
+        if (option->name == NULL)
+            return fail_unknown(name, known, error);
+        if (!parse_one(option, value, error))
+            return FALSE;
+    }
+    return TRUE;
+}

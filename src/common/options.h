@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Turns an a{sv} from outside into typed values, once. The gateway passes a request's JSON fields
+ * on as they are, so these messages are also what a REST client reads.
+ */
+#pragma once
+
+#include "common/error.h"
+
+typedef enum {
+    CROFT_OPTION_BOOLEAN,  /* gboolean, from b */
+    CROFT_OPTION_INTEGER,  /* gint64, from any whole number */
+    CROFT_OPTION_BYTES,    /* gint64, from a whole number or a string such as "2G" */
+    CROFT_OPTION_SECONDS,  /* GTimeSpan, from any number of seconds or a string such as "5m" */
+    CROFT_OPTION_MINUTES,  /* the same, with numbers counting minutes */
+    CROFT_OPTION_STRING,   /* const char *, from s */
+    CROFT_OPTION_FILENAME, /* const char *, from s or from ay that ends in its only NUL */
+    CROFT_OPTION_DATA,     /* GVariant * of type ay or s */
+    CROFT_OPTION_MAP,      /* GVariant * of type a{ss} */
+} CroftOptionType;
+
+typedef struct {
+    const char *name;
+    CroftOptionType type;
+    void *value;     /* left alone when the option is absent */
+    gint64 min, max; /* for numbers, in the unit of *value */
+} CroftOption;
+
+/*
+ * @known ends with a NULL name; any other option is an error. Strings and variants are borrowed
+ * from @options, which must be in tree form (built or received, not loaded from bytes).
+ */
+CROFT_MUST_USE gboolean croft_options_parse(GVariant *options, const CroftOption *known,
+                                            GError **error);

@@ -1,0 +1,235 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "common/service.h"
+
+#include <glib-unix.h>
+#include <glib/gi18n.h>
+#include <locale.h>
+#include <systemd/sd-daemon.h>
+
+#define IDLE_CHECK_SECONDS 1
+#define DRAIN_CHECK_MS 10
+#define REQUEST_NAME_DO_NOT_QUEUE 4
+#define REQUEST_NAME_PRIMARY_OWNER 1
+
+struct CroftService {
+    char *bus_name;
+    GDBusConnection *bus;
+    GThreadPool *workers;
+    GTimeSpan idle_exit;
+    gboolean leaving;
+
+    GMutex lock; /* over the rest */
+    GHashTable *calls_by_sender;
+    guint holds;
+    gint64 last_release;
+};
+
+typedef struct {
+    GDBusMethodInvocation *invocation;
+    char *sender;
+    CroftCallFunc func;
+    gpointer data;
+} Work;
+
+void croft_service_hold(CroftService *service)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
+
+    service->holds++;
+}
+
+void croft_service_release(CroftService *service)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
+
+    service->holds--;
+    service->last_release = g_get_monotonic_time();
+}
+
+/* Refuses a change that would pass a limit. */
+static gboolean count_call(CroftService *service, const char *sender, int change)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
+    int calls = GPOINTER_TO_INT(g_hash_table_lookup(service->calls_by_sender, sender)) + change;
+
+    if (change > 0 &&
+        (calls > CROFT_SERVICE_SENDER_CALLS_MAX || service->holds >= CROFT_SERVICE_CALLS_MAX))
+        return FALSE;
+    if (calls == 0)
+        g_hash_table_remove(service->calls_by_sender, sender);
+    else
+        g_hash_table_insert(service->calls_by_sender, g_strdup(sender), GINT_TO_POINTER(calls));
+    return TRUE;
+}
+
+static void answer(gpointer item, gpointer data)
+{
+    CroftService *service = data;
+    g_autofree Work *work = item;
+    g_autofree char *sender = work->sender;
+    g_autoptr(GError) error = NULL;
+    CroftCall call = {work->invocation, g_dbus_method_invocation_get_parameters(work->invocation)};
+    g_autoptr(GVariant) reply = work->func(&call, work->data, &error);
+
+    count_call(service, sender, -1);
+    if (reply != NULL) {
+        g_dbus_method_invocation_return_value_with_unix_fd_list(
+            call.invocation, g_variant_take_ref(reply), call.reply_fds);
+    } else {
+        croft_error_normalize(error);
+        if (error->code == CROFT_ERROR_INTERNAL)
+            g_message("%s failed: %s", g_dbus_method_invocation_get_method_name(call.invocation),
+                      error->message);
+        g_dbus_method_invocation_return_gerror(call.invocation, error);
+    }
+    g_clear_object(&call.reply_fds);
+    croft_service_release(service);
+}
+
+void croft_service_dispatch(CroftService *service, GDBusMethodInvocation *invocation,
+                            CroftCallFunc func, gpointer data)
+{
+    const char *sender = g_dbus_method_invocation_get_sender(invocation);
+
+    if (!count_call(service, sender, 1)) {
+        g_dbus_method_invocation_return_error_literal(
+            invocation, CROFT_ERROR, CROFT_ERROR_RATE_LIMITED,
+            _("Too many calls are under way: try again when some have finished"));
+        return;
+    }
+
+    Work work = {invocation, g_strdup(sender), func, data};
+    croft_service_hold(service);
+    g_thread_pool_push(service->workers, g_memdup2(&work, sizeof work), NULL);
+}
+
+int croft_call_get_fd(CroftCall *call, gint32 handle, GError **error)
+{
+    GDBusMessage *message = g_dbus_method_invocation_get_message(call->invocation);
+    GUnixFDList *fds = g_dbus_message_get_unix_fd_list(message);
+
+    if (fds == NULL || handle < 0 || handle >= g_unix_fd_list_get_length(fds)) {
+        croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The call came without its descriptor"));
+        return -1;
+    }
+    return g_unix_fd_list_get(fds, handle, error);
+}
+
+GVariant *croft_call_reply_fd(CroftCall *call, int fd)
+{
+    call->reply_fds = g_unix_fd_list_new_from_array(&fd, 1);
+    return g_variant_new("(h)", 0);
+}
+
+GVariant *croft_call_reply_nothing(void)
+{
+    return g_variant_new("()");
+}
+
+CroftService *croft_service_new(const char *bus_name, GError **error)
+{
+    setlocale(LC_ALL, "");
+    bindtextdomain(GETTEXT_PACKAGE, LOCALEDIR);
+    bind_textdomain_codeset(GETTEXT_PACKAGE, "UTF-8");
+    textdomain(GETTEXT_PACKAGE);
+    signal(SIGPIPE, SIG_IGN);
+    croft_error_quark();
+
+    GDBusConnection *bus = g_bus_get_sync(G_BUS_TYPE_SYSTEM, NULL, error);
+    if (bus == NULL)
+        return NULL;
+
+    CroftService *service = g_new0(CroftService, 1);
+    service->bus_name = g_strdup(bus_name);
+    service->bus = bus;
+    service->calls_by_sender = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    service->workers = g_thread_pool_new(answer, service, CROFT_SERVICE_CALLS_MAX, FALSE, NULL);
+    service->last_release = g_get_monotonic_time();
+    g_mutex_init(&service->lock);
+    return service;
+}
+
+void croft_service_free(CroftService *service)
+{
+    g_thread_pool_free(service->workers, FALSE, TRUE);
+    g_hash_table_unref(service->calls_by_sender);
+    g_mutex_clear(&service->lock);
+    g_object_unref(service->bus);
+    g_free(service->bus_name);
+    g_free(service);
+}
+
+GDBusConnection *croft_service_bus(CroftService *service)
+{
+    return service->bus;
+}
+
+static gboolean has_been_idle(CroftService *service, GTimeSpan span)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
+
+    return service->holds == 0 && g_get_monotonic_time() - service->last_release >= span;
+}
+
+static gboolean on_signal(gpointer data)
+{
+    ((CroftService *)data)->leaving = TRUE;
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean on_idle_check(gpointer data)
+{
+    CroftService *service = data;
+
+    if (has_been_idle(service, service->idle_exit))
+        service->leaving = TRUE;
+    return G_SOURCE_CONTINUE;
+}
+
+static GVariant *call_bus(CroftService *service, const char *method, GVariant *parameters,
+                          GError **error)
+{
+    return g_dbus_connection_call_sync(
+        service->bus, "org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus",
+        method, parameters, G_VARIANT_TYPE("(u)"), G_DBUS_CALL_FLAGS_NONE, -1, NULL, error);
+}
+
+static void leave(CroftService *service)
+{
+    /* In this order, systemd starts a new instance for any call that comes too late for this one.
+     */
+    sd_notify(FALSE, "STOPPING=1");
+    g_autoptr(GVariant) released =
+        call_bus(service, "ReleaseName", g_variant_new("(s)", service->bus_name), NULL);
+
+    while (g_main_context_pending(NULL) || !has_been_idle(service, 0)) {
+        if (!g_main_context_iteration(NULL, FALSE))
+            g_usleep(DRAIN_CHECK_MS * G_TIME_SPAN_MILLISECOND);
+    }
+    g_dbus_connection_flush_sync(service->bus, NULL, NULL);
+}
+
+gboolean croft_service_run(CroftService *service, GTimeSpan idle_exit, GError **error)
+{
+    guint terminate = g_unix_signal_add(SIGTERM, on_signal, service);
+    g_autoptr(GVariant) reply =
+        call_bus(service, "RequestName",
+                 g_variant_new("(su)", service->bus_name, REQUEST_NAME_DO_NOT_QUEUE), error);
+    guint32 outcome = 0;
+
+    if (reply != NULL)
+        g_variant_get(reply, "(u)", &outcome);
+    if (outcome == REQUEST_NAME_PRIMARY_OWNER) {
+        service->idle_exit = idle_exit;
+        guint idle =
+            idle_exit > 0 ? g_timeout_add_seconds(IDLE_CHECK_SECONDS, on_idle_check, service) : 0;
+        while (!service->leaving)
+            g_main_context_iteration(NULL, TRUE);
+        g_clear_handle_id(&idle, g_source_remove);
+        leave(service);
+    } else if (reply != NULL) {
+        croft_fail(error, CROFT_ERROR_INTERNAL, "%s is already on the bus", service->bus_name);
+    }
+    g_source_remove(terminate);
+    return outcome == REQUEST_NAME_PRIMARY_OWNER;
+}

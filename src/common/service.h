@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * The frame of a D-Bus service. The main loop only takes calls; each is answered on a worker
+ * thread, which may block.
+ */
+#pragma once
+
+#include <gio/gunixfdlist.h>
+
+#include "common/error.h"
+
+/* Calls being answered, from all senders and from one. More are refused as rate_limited. */
+#define CROFT_SERVICE_CALLS_MAX 1024
+#define CROFT_SERVICE_SENDER_CALLS_MAX 128
+
+typedef struct CroftService CroftService;
+
+typedef struct {
+    GDBusMethodInvocation *invocation;
+    GVariant *parameters;
+    GUnixFDList *reply_fds;
+} CroftCall;
+
+/* Returns the reply's tuple (floating or not), or NULL with @error. */
+typedef GVariant *(*CroftCallFunc)(CroftCall *call, gpointer data, GError **error);
+
+/* Connects to the system bus, and sets up the locale and the journal. */
+CroftService *croft_service_new(const char *bus_name, GError **error);
+void croft_service_free(CroftService *service);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftService, croft_service_free)
+
+GDBusConnection *croft_service_bus(CroftService *service);
+
+/* For a vtable's method_call. Takes @invocation, and answers it with what @func returns. */
+void croft_service_dispatch(CroftService *service, GDBusMethodInvocation *invocation,
+                            CroftCallFunc func, gpointer data);
+
+/* Keeps the service from leaving while work goes on behind a reply. Any thread may call. */
+void croft_service_hold(CroftService *service);
+void croft_service_release(CroftService *service);
+
+/*
+ * Takes the name and serves until SIGTERM or, unless it is 0, @idle_exit with nothing to do. Then
+ * it gives the name up and finishes what it has.
+ */
+CROFT_MUST_USE gboolean croft_service_run(CroftService *service, GTimeSpan idle_exit,
+                                          GError **error);
+
+/* A duplicate of the descriptor that the call's argument of type h refers to, or -1. */
+CROFT_MUST_USE int croft_call_get_fd(CroftCall *call, gint32 handle, GError **error);
+
+/* Takes @fd and returns the reply "(h)". */
+GVariant *croft_call_reply_fd(CroftCall *call, int fd);
+
+/* The reply "()". */
+GVariant *croft_call_reply_nothing(void);

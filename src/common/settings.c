@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "common/settings.h"
+
+#include <glib/gi18n.h>
+#include <glob.h>
+
+#include "common/paths.h"
+
+#define SECTION "[Croft]"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define FILE_BYTES_MAX CROFT_MIB
+
+typedef enum {
+    BOOLEAN,
+    TEXT,
+    SIZE,
+    DURATION,
+    COUNT,
+    RATIO,
+    BYTES,
+} Type;
+
+typedef struct {
+    const char *key;
+    Type type;
+    gsize offset;
+    const char *fallback;
+    gint64 min, max;
+} Setting;
+
+#define AT(field) offsetof(CroftSettings, field)
+
+static const Setting table[] = {
+    {"AllowEmulation", BOOLEAN, AT(allow_emulation), "no"},
+    {"FastPath", BOOLEAN, AT(fast_path), "yes"},
+    {"LibvirtURI", TEXT, AT(libvirt_uri), "qemu:///system"},
+    {"DefaultImage", TEXT, AT(default_image), "base"},
+    {"DefaultSize", SIZE, AT(default_size), "default"},
+    {"DefaultIdleStop", DURATION, AT(default_idle_stop), "30min"},
+    {"DefaultTTL", DURATION, AT(default_ttl), "off"},
+    {"PoolSize", COUNT, AT(pool_size), "2", 0, 256},
+    {"PoolMax", COUNT, AT(pool_max), "16", 0, 1024},
+    {"MemoryOvercommit", RATIO, AT(memory_overcommit), "4", 0, 1000},
+    {"DiskOvercommit", RATIO, AT(disk_overcommit), "100", 0, 100000},
+    {"MemoryReserve", BYTES, AT(memory_reserve), "512M"},
+    {"DiskReserve", BYTES, AT(disk_reserve), "2G"},
+    /* Above the ranges that systemd hands to containers. */
+    {"QemuUserFirst", COUNT, AT(qemu_user_first), "1900000000", 1000, 2000000000},
+    {"QemuUserCount", COUNT, AT(qemu_user_count), "4096", 1, 65536},
+};
+
+static gboolean is_one_of(const char *value, const char *const *words)
+{
+    g_autofree char *lower = g_ascii_strdown(value, -1);
+
+    return g_strv_contains(words, lower);
+}
+
+static gboolean parse_boolean(const char *value, gboolean *result, GError **error)
+{
+    static const char *const yes[] = {"yes", "y", "true", "t", "on", "1", NULL};
+    static const char *const no[] = {"no", "n", "false", "f", "off", "0", NULL};
+
+    *result = is_one_of(value, yes);
+    return *result || is_one_of(value, no) ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("write yes or no"));
+}
+
+static gboolean parse_duration(const char *value, GTimeSpan *result, GError **error)
+{
+    static const char *const never[] = {"off", "no", "never", "infinity", NULL};
+
+    *result = 0;
+    if (!is_one_of(value, never) && !croft_duration_parse(value, result, error))
+        return FALSE;
+    return *result <= 30 * G_TIME_SPAN_DAY ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("the longest is 30 days"));
+}
+
+static gboolean parse_ratio(const Setting *setting, const char *value, double *result,
+                            GError **error)
+{
+    char *end;
+
+    *result = g_ascii_strtod(value, &end);
+    if (*end == '\0' && *result > 0 && *result <= (double)setting->max)
+        return TRUE;
+    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("write a number above 0 and up to %d, such as 1.5"), (int)setting->max);
+}
+
+static gboolean assign(CroftSettings *settings, const Setting *setting, const char *value,
+                       GError **error)
+{
+    void *field = (char *)settings + setting->offset;
+
+    if (value[0] == '\0')
+        value = setting->fallback;
+    switch (setting->type) {
+    case BOOLEAN:
+        return parse_boolean(value, field, error);
+    case TEXT:
+        return g_strlcpy(field, value, CROFT_SETTING_TEXT_MAX) < CROFT_SETTING_TEXT_MAX ||
+               croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("the value is too long"));
+    case SIZE:
+        return croft_size_from_name(value, field, error);
+    case DURATION:
+        return parse_duration(value, field, error);
+    case COUNT:
+        return g_ascii_string_to_signed(value, 10, setting->min, setting->max, field, error);
+    case RATIO:
+        return parse_ratio(setting, value, field, error);
+    default:
+        return croft_bytes_parse(value, field, error);
+    }
+}
+
+void croft_settings_init(CroftSettings *settings)
+{
+    memset(settings, 0, sizeof *settings);
+    for (gsize i = 0; i < G_N_ELEMENTS(table); i++) {
+        if (!assign(settings, &table[i], "", NULL))
+            g_assert_not_reached();
+    }
+}
+
+static char *unquote(char *value)
+{
+    gsize length = strlen(value);
+
+    if (length < 2 || (value[0] != '"' && value[0] != '\'') || value[length - 1] != value[0])
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
+}
+
+static gboolean apply_line(CroftSettings *settings, char *line, GError **error)
+{
+    g_autofree char *quoted = croft_quote(line);
+    char *equals = strchr(line, '=');
+
+    if (line[0] == '\0' || g_ascii_strcasecmp(line, SECTION) == 0)
+        return TRUE;
+    if (line[0] == '[')
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("%s is not a section: the only one is %s"), quoted, SECTION);
+    if (equals == NULL)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s is not of the form Key=value"),
+                          quoted);
+
+    *equals = '\0';
+    g_strchomp(line);
+    for (gsize i = 0; i < G_N_ELEMENTS(table); i++) {
+        if (g_ascii_strcasecmp(table[i].key, line) != 0)
+            continue;
+        if (assign(settings, &table[i], unquote(g_strchug(equals + 1)), error))
+            return TRUE;
+        g_prefix_error(error, "%s: ", quoted);
+        return FALSE;
+    }
+    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("%s names no setting: croft.conf(5) lists them"), quoted);
+}
+
+gboolean croft_settings_apply(CroftSettings *settings, const char *path, const char *text,
+                              gsize length, GError **error)
+{
+    if (length > FILE_BYTES_MAX || !g_utf8_validate_len(text, length, NULL))
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("%s: it must be UTF-8 text of at most 1 MiB"), path);
+
+    g_autofree char *whole = g_strndup(text, length);
+    const char *start = whole + (g_str_has_prefix(whole, BYTE_ORDER_MARK) ? 3 : 0);
+    g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", start, 0, 0);
+    g_autoptr(GString) joined = g_string_new(NULL);
+
+    for (guint i = 0; lines[i] != NULL; i++) {
+        const char *line = g_strstrip(lines[i]);
+        gboolean comment = line[0] == '#' || line[0] == ';';
+        gboolean continued = comment || g_str_has_suffix(line, "\\");
+
+        if (!comment)
+            g_string_append(joined, line);
+        if (!comment && continued)
+            joined->str[joined->len - 1] = ' ';
+        if (continued && lines[i + 1] != NULL)
+            continue;
+        if (!apply_line(settings, g_strstrip(joined->str), error)) {
+            g_prefix_error(error, "%s:%u: ", path, i + 1);
+            return FALSE;
+        }
+        g_string_truncate(joined, 0);
+    }
+    return TRUE;
+}
+
+static gboolean apply_file(CroftSettings *settings, const char *path, GError **error)
+{
+    g_autofree char *text = NULL;
+    gsize length;
+
+    return g_file_get_contents(path, &text, &length, error) &&
+           croft_settings_apply(settings, path, text, length, error);
+}
+
+gboolean croft_settings_load(CroftSettings *settings, GError **error)
+{
+    g_autofree char *first = croft_path(CROFT_CONFIG_DIR "/croft.conf");
+    g_autofree char *drop_ins = croft_path(CROFT_CONFIG_DIR "/croft.conf.d/*.conf");
+    glob_t found = {0};
+    gboolean loaded = TRUE;
+
+    croft_settings_init(settings);
+    glob(first, 0, NULL, &found);
+    glob(drop_ins, GLOB_APPEND, NULL, &found);
+    for (gsize i = 0; loaded && i < found.gl_pathc; i++)
+        loaded = apply_file(settings, found.gl_pathv[i], error);
+    globfree(&found);
+    return loaded;
+}

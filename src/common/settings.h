@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* /etc/croft/croft.conf and croft.conf.d/, as croft.conf(5) describes them. */
+#pragma once
+
+#include "common/sizes.h"
+
+#define CROFT_SETTING_TEXT_MAX 256
+
+typedef struct {
+    gboolean allow_emulation;
+    gboolean fast_path;
+    char libvirt_uri[CROFT_SETTING_TEXT_MAX];
+    char default_image[CROFT_SETTING_TEXT_MAX];
+    CroftSize default_size;
+    GTimeSpan default_idle_stop; /* 0 is never */
+    GTimeSpan default_ttl;       /* 0 is never */
+    gint64 pool_size;
+    gint64 pool_max;
+    double memory_overcommit;
+    double disk_overcommit;
+    gint64 memory_reserve;
+    gint64 disk_reserve;
+    gint64 qemu_user_first;
+    gint64 qemu_user_count;
+} CroftSettings;
+
+void croft_settings_init(CroftSettings *settings);
+
+/* Applies one file's text. An error names @path, the line and the cause. */
+CROFT_MUST_USE gboolean croft_settings_apply(CroftSettings *settings, const char *path,
+                                             const char *text, gsize length, GError **error);
+
+/* The defaults, then croft.conf, then the drop-ins in the order of their names. */
+CROFT_MUST_USE gboolean croft_settings_load(CroftSettings *settings, GError **error);

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The named sizes of a sandbox, and the limits of the others. */
+#pragma once
+
+#include "common/quantity.h"
+
+#define CROFT_CPUS_MAX 128
+#define CROFT_MEMORY_MIN (256 * CROFT_MIB)
+#define CROFT_MEMORY_MAX (1024 * CROFT_GIB)
+#define CROFT_DISK_MIN CROFT_GIB
+#define CROFT_DISK_MAX (4096 * CROFT_GIB)
+
+typedef struct {
+    gint64 cpus;
+    gint64 memory; /* bytes */
+    gint64 disk;   /* bytes */
+} CroftSize;
+
+CROFT_MUST_USE gboolean croft_size_from_name(const char *name, CroftSize *size, GError **error);
+
+/* "custom" if no named size matches. */
+const char *croft_size_name(const CroftSize *size);
