@@ -3,6 +3,7 @@ noinst_LIBRARIES += libcroft-common.a
 libcroft_common_a_SOURCES = \
 	src/common/error.c src/common/error.h \
 	src/common/file.c src/common/file.h \
+	src/common/json-parse.c src/common/json-write.c src/common/json.h \
 	src/common/names.c src/common/names.h \
 	src/common/options.c src/common/options.h \
 	src/common/paths.c src/common/paths.h \
