@@ -1,0 +1,4 @@
+recipedir = $(pkgdatadir)/images
+dist_recipe_DATA = images/base.recipe
+dist_bin_SCRIPTS = images/croft-build-image
+man_MANS += man/croft-build-image.8
