@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+# What the scripts in this folder share.
+# shellcheck shell=bash
+
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+readonly top
+export PATH="$PATH:/usr/sbin:/sbin"
+umask 022
+
+say() { printf '%s\n' "$*" >&2; }
+
+fail() {
+    say "${0##*/}: $*"
+    exit 1
+}
+
+need_root() {
+    ((EUID == 0)) || fail "this needs root: run it with sudo"
+}
+
+# Some virtual machines have a /dev/kvm without these flags, and guests hang on it.
+kvm_is_usable() {
+    grep -qwE 'vmx|svm' /proc/cpuinfo && [[ -c /dev/kvm ]] && (: <>/dev/kvm) 2>/dev/null
+}
+
+# logged LOG COMMAND...: keeps the output in LOG, and shows its end if the command fails.
+# "set -e" does not reach into a function that is run this way.
+logged() {
+    local log=$1 status=0
+    shift
+    "$@" >"$log" 2>&1 </dev/null || status=$?
+    if ((status != 0)); then
+        tail -n 60 "$log" >&2
+        say "The whole log is $log"
+    fi
+    return "$status"
+}
+
+# Mirrors the checkout in a folder, so that root leaves no files in the user's own. Only what
+# changed gets a new time, and what the build made there stays.
+copy_sources() {
+    mkdir -p "$1"
+    { sed -n 's/^!/+ /p' "$top/.gitignore" && grep -v '^!' "$top/.gitignore" && echo /.git; } |
+        rsync --recursive --links --perms --chmod=go+rX --checksum --delete --exclude-from=- \
+            "$top/" "$1/"
+}
+
+compiler() {
+    if command -v ccache >/dev/null; then echo 'ccache gcc'; else echo gcc; fi
+}
