@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""What the system tests use to drive Croft through its real doors. Fixtures are in conftest.py."""
+
+from .bus import MANAGER_PATH, BusError
+from .host import IMAGE_ARCHIVE, domains, main_pid, status, systemctl, wait_for_pool
+from .process import Result, run
+from .rest import API_SOCKET, Response
+from .sandbox import Sandbox
+from .user import User
+from .wait import wait_for
+
+__all__ = [
+    "API_SOCKET", "IMAGE_ARCHIVE", "MANAGER_PATH", "BusError", "Response", "Result", "Sandbox",
+    "User", "domains", "main_pid", "run", "status", "systemctl", "wait_for", "wait_for_pool",
+]
