@@ -23,7 +23,6 @@ AM_GNU_GETTEXT_VERSION([0.21])
 AC_DEFINE([GETTEXT_PACKAGE], ["croft"], [The gettext domain])
 
 PKG_CHECK_MODULES([GLIB], [gio-unix-2.0 >= 2.74])
-PKG_CHECK_MODULES([JSON], [json-glib-1.0 >= 1.6])
 PKG_CHECK_MODULES([SOUP], [libsoup-3.0 >= 3.2])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd >= 252])
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.40])

@@ -8,7 +8,10 @@ libcroft_common_a_SOURCES = \
 	src/common/options.c src/common/options.h \
 	src/common/paths.c src/common/paths.h \
 	src/common/quantity.c src/common/quantity.h \
-	src/common/sizes.c src/common/sizes.h
+	src/common/signals.c src/common/signals.h \
+	src/common/sizes.c src/common/sizes.h \
+	src/common/socket.c src/common/socket.h \
+	src/common/websocket.c src/common/websocket.h
 COMMON_LIBS = libcroft-common.a $(GLIB_LIBS)
 
 # What the D-Bus services share.

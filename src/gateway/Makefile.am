@@ -1,0 +1,20 @@
+pkglibexec_PROGRAMS += croft-gatewayd
+croft_gatewayd_SOURCES = \
+	src/gateway/command.c src/gateway/command.h \
+	src/gateway/connection.c src/gateway/connection.h \
+	src/gateway/guest.c src/gateway/guest.h \
+	src/gateway/listener.c src/gateway/listener.h \
+	src/gateway/machined.c src/gateway/machined.h \
+	src/gateway/main.c \
+	src/gateway/params.c src/gateway/params.h \
+	src/gateway/request.c src/gateway/request.h \
+	src/gateway/route-exec.c \
+	src/gateway/route-files.c \
+	src/gateway/route-processes.c \
+	src/gateway/route-sandboxes.c \
+	src/gateway/route-session.c \
+	src/gateway/route-transfer.c \
+	src/gateway/routes.c src/gateway/routes.h
+croft_gatewayd_LDADD = $(CHANNEL_LIBS) $(SOUP_LIBS) $(SYSTEMD_LIBS)
+
+unit_DATA += units/croft-gatewayd.service units/croft-gatewayd.socket

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Signals as people name them. */
+#pragma once
+
+#include "common/error.h"
+
+#define CROFT_SIGNAL_MAX 64
+
+/* "TERM", "SIGTERM", "term" or "15". */
+CROFT_MUST_USE gboolean croft_signal_parse(const char *text, int *number, GError **error);

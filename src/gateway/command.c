@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "gateway/command.h"
+
+#include <glib/gi18n.h>
+
+#include "gateway/params.h"
+
+#define BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+#define EXIT_CODE_MAX 255
+
+/* GLib's decoder skips what it does not know, which would change the bytes in silence. */
+static gboolean is_base64_text(const char *text)
+{
+    gsize digits = 0, padding = 0;
+
+    for (; *text != '\0'; text += strspn(text, "\r\n")) {
+        gsize run = padding == 0 ? strspn(text, BASE64_DIGITS) : 0;
+        gsize signs = strspn(text + run, "=");
+
+        digits += run;
+        padding += signs;
+        text += run + signs;
+        if (*text != '\0' && *text != '\r' && *text != '\n')
+            return FALSE;
+    }
+    return padding <= 2 && (digits + padding) % 4 == 0;
+}
+
+GBytes *croft_command_decode(const char *name, GVariant *value, gboolean is_base64, GError **error)
+{
+    gsize size;
+
+    if (!is_base64 && g_variant_is_of_type(value, G_VARIANT_TYPE_BYTESTRING))
+        return g_variant_get_data_as_bytes(value);
+    if (!g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)) {
+        croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" must be a string"), name);
+        return NULL;
+    }
+
+    const char *text = g_variant_get_string(value, &size);
+    if (!is_base64)
+        return g_bytes_new(text, size);
+    if (!is_base64_text(text)) {
+        croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" must be padded base64"), name);
+        return NULL;
+    }
+
+    guchar *bytes = g_base64_decode(text, &size);
+    return g_bytes_new_take(bytes, size);
+}
+
+static gboolean add_argument(GVariantBuilder *argv, GVariant *word, gboolean is_base64,
+                             GError **error)
+{
+    g_autoptr(GBytes) bytes = croft_command_decode("command", word, is_base64, error);
+
+    if (bytes == NULL)
+        return FALSE;
+
+    gsize size = g_bytes_get_size(bytes);
+    g_autofree char *text = g_strndup(size > 0 ? g_bytes_get_data(bytes, NULL) : "", size);
+    if (strlen(text) != size)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"command\" cannot hold a NUL"));
+    g_variant_builder_add_value(argv, g_variant_new_bytestring(text));
+    return TRUE;
+}
+
+static gboolean add_arguments(GVariantBuilder *argv, GVariant *command, gboolean is_base64,
+                              GError **error)
+{
+    if (command != NULL && g_variant_is_of_type(command, G_VARIANT_TYPE_STRING))
+        return add_argument(argv, command, is_base64, error);
+    if (command == NULL || !g_variant_is_of_type(command, G_VARIANT_TYPE_STRING_ARRAY) ||
+        g_variant_n_children(command) == 0)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("\"command\" must be a shell command, or an array of arguments"));
+
+    for (gsize i = 0; i < g_variant_n_children(command); i++) {
+        g_autoptr(GVariant) word = g_variant_get_child_value(command, i);
+
+        if (!add_argument(argv, word, is_base64, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+CroftGuest *croft_command_start(CroftRequest *request, GError **error)
+{
+    g_auto(GVariantBuilder) argv = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_BYTESTRING_ARRAY);
+    g_autoptr(GVariant) command = croft_params_take(request->fields, "command");
+    gboolean is_base64;
+
+    if (!croft_params_forbid(request->fields, "shell", error) ||
+        !croft_params_take_encoding(request->fields, "commandEncoding", &is_base64, error) ||
+        !add_arguments(&argv, command, is_base64, error))
+        return NULL;
+    if (g_variant_is_of_type(command, G_VARIANT_TYPE_STRING))
+        g_variant_dict_insert(request->fields, "shell", "b", TRUE);
+    return croft_guest_exec(request, g_variant_builder_end(&argv), error);
+}
+
+gboolean croft_command_check_end(const CroftRecord *end, gboolean detached, GError **error)
+{
+    gint64 exit_code = croft_fields_get_number(end->fields, "exitCode", -1);
+
+    if ((exit_code >= 0 && exit_code <= EXIT_CODE_MAX) ||
+        (detached && croft_fields_get_number(end->fields, "pid", 0) > 0))
+        return TRUE;
+    return croft_fail(error, CROFT_ERROR_INTERRUPTED,
+                      _("The sandbox did not say how the command ended"));
+}

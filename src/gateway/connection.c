@@ -1,0 +1,277 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Each connection has a thread, a main context and a SoupServer of its own, and carries one
+ * request. So libsoup never listens or keeps a connection alive (it leaks and stops for good when
+ * it does), what it holds is freed with the server, and its callbacks may block.
+ */
+#include "gateway/connection.h"
+
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <glib/gi18n.h>
+#include <poll.h>
+
+#include "gateway/params.h"
+#include "gateway/routes.h"
+
+typedef struct {
+    CroftRequest *request;
+    GSource *watchdog;
+    GString *json;
+    gint64 received;
+    gboolean switched; /* to the WebSocket protocol */
+} Connection;
+
+static void allow_silence(Connection *connection, int seconds)
+{
+    g_source_set_ready_time(connection->watchdog,
+                            g_get_monotonic_time() + seconds * G_TIME_SPAN_SECOND);
+}
+
+static void refuse(CroftRequest *request, GError *error)
+{
+    croft_request_refuse(request, error, CROFT_CONNECTION_LINGER_SECONDS * G_TIME_SPAN_SECOND);
+}
+
+static gboolean check_json_size(gint64 size, GError **error)
+{
+    return size <= CROFT_REQUEST_JSON_MAX ||
+           croft_fail(error, CROFT_ERROR_TOO_LARGE,
+                      _("A JSON body may have %d MiB: send large input as a file"),
+                      CROFT_REQUEST_JSON_MAX >> 20);
+}
+
+/* Ignoring any of these would store other bytes than the client means. */
+static gboolean check_headers(SoupMessageHeaders *headers, GError **error)
+{
+    const char *coding = soup_message_headers_get_list(headers, "Content-Encoding");
+    const char *length = soup_message_headers_get_list(headers, "Content-Length");
+
+    if (coding != NULL && g_ascii_strcasecmp(coding, "identity") != 0)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("Content-Encoding is not supported: send the bytes as they are"));
+    if (soup_message_headers_get_one(headers, "Content-Range") != NULL)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("Content-Range is not supported: send the whole body"));
+    if (length != NULL && !g_ascii_string_to_unsigned(length, 10, 0, G_MAXINT64, NULL, NULL))
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("Content-Length must be one whole number"));
+    return TRUE;
+}
+
+static gboolean begin(CroftRequest *request, GError **error)
+{
+    SoupServerMessage *message = request->message;
+
+    if (!check_headers(soup_server_message_get_request_headers(message), error) ||
+        !croft_route_find(request, error) ||
+        !croft_params_read_query(request->fields,
+                                 g_uri_get_query(soup_server_message_get_uri(message)), error))
+        return FALSE;
+    if (request->route->takes_bytes)
+        return request->route->handle(request, error);
+    return check_json_size(croft_request_body_length(request), error);
+}
+
+static void on_got_headers(SoupServerMessage *message, Connection *connection)
+{
+    CroftRequest *request = connection->request;
+    g_autoptr(GError) error = NULL;
+
+    /* libsoup would apply it to any answer, and log criticals if it lies past the end. */
+    soup_message_headers_remove(soup_server_message_get_request_headers(message), "Range");
+
+    if (soup_server_message_get_status(message) != SOUP_STATUS_NONE)
+        croft_fail(&error, CROFT_ERROR_INVALID_REQUEST, _("The request's URL is not valid"));
+    if (error != NULL || !begin(request, &error))
+        refuse(request, error);
+    allow_silence(connection, CROFT_CONNECTION_STALL_SECONDS);
+}
+
+static void on_got_chunk(SoupServerMessage *message, GBytes *chunk, Connection *connection)
+{
+    CroftRequest *request = connection->request;
+    gssize size = (gssize)g_bytes_get_size(chunk);
+    g_autoptr(GError) error = NULL;
+
+    if (request->over || request->route == NULL)
+        return;
+    connection->received += size;
+    if (request->consume != NULL)
+        request->consume(request, chunk, &error);
+    else if (check_json_size(connection->received, &error))
+        g_string_append_len(connection->json, g_bytes_get_data(chunk, NULL), size);
+    if (error != NULL)
+        refuse(request, error);
+    allow_silence(connection, CROFT_CONNECTION_STALL_SECONDS);
+}
+
+/*
+ * libsoup takes the end of the connection at a chunk's boundary for the end of the body. A client
+ * that sent its last chunk is still there, waiting for the answer.
+ */
+static gboolean body_is_whole(Connection *connection)
+{
+    CroftRequest *request = connection->request;
+    gint64 length = croft_request_body_length(request);
+
+    if (length >= 0)
+        return connection->received == length;
+    return poll(&(struct pollfd){request->socket, POLLRDHUP}, 1, 0) == 0;
+}
+
+static gboolean finish(Connection *connection, GError **error)
+{
+    CroftRequest *request = connection->request;
+    GString *json = connection->json;
+
+    if (!body_is_whole(connection))
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("The body was cut off: keep the connection open until the answer"));
+    if (request->finish != NULL)
+        return request->finish(request, error);
+
+    /* In a PATCH some mean "remove it" by null, and others "leave it". */
+    gboolean null_is_error = g_str_equal(request->route->method, "PATCH");
+    if (json->len > 0 &&
+        !croft_params_read_json(request->fields, json->str, json->len, null_is_error, error))
+        return FALSE;
+    return request->route->handle(request, error);
+}
+
+static void on_got_body(SoupServer *server, SoupServerMessage *message, const char *path,
+                        GHashTable *query, gpointer data)
+{
+    Connection *connection = data;
+    g_autoptr(GError) error = NULL;
+
+    if (connection->request->over)
+        return;
+    if (!finish(connection, &error))
+        croft_request_reply_error(connection->request, error);
+    allow_silence(connection, CROFT_CONNECTION_STALL_SECONDS);
+}
+
+/* Only one chunk is ever queued: the next is asked for when the last has been written. */
+static void on_ready_for_chunk(SoupServerMessage *message, Connection *connection)
+{
+    CroftRequest *request = connection->request;
+    SoupMessageBody *body = soup_server_message_get_response_body(message);
+    g_autoptr(GError) error = NULL;
+
+    if (request->produce == NULL)
+        return;
+
+    g_autoptr(GBytes) chunk = request->produce(request, &error);
+    if (chunk == NULL) {
+        g_message("Request %s was cut off: %s", request->id, error->message);
+        croft_request_cut(request);
+    }
+    if (chunk != NULL && g_bytes_get_size(chunk) > 0) {
+        soup_message_body_append_bytes(body, chunk);
+    } else {
+        request->produce = NULL;
+        soup_message_body_complete(body);
+    }
+    allow_silence(connection, CROFT_CONNECTION_STALL_SECONDS);
+}
+
+static void on_wrote_informational(SoupServerMessage *message, Connection *connection)
+{
+    if (soup_server_message_get_status(message) == SOUP_STATUS_SWITCHING_PROTOCOLS) {
+        g_autoptr(GIOStream) copy = soup_server_message_steal_connection(message);
+        connection->switched = TRUE;
+    }
+}
+
+static void on_request_started(SoupServer *server, SoupServerMessage *message,
+                               Connection *connection)
+{
+    SoupMessageHeaders *headers = soup_server_message_get_response_headers(message);
+
+    if (connection->request->message != NULL)
+        return;
+    connection->request->message = g_object_ref(message);
+    soup_message_body_set_accumulate(soup_server_message_get_request_body(message), FALSE);
+    soup_message_headers_replace(headers, "Connection", "close");
+    soup_message_headers_replace(headers, "Cache-Control", "no-store");
+    soup_message_headers_replace(headers, "X-Content-Type-Options", "nosniff");
+    soup_message_headers_replace(headers, "X-Request-Id", connection->request->id);
+
+    g_signal_connect_after(message, "got-headers", G_CALLBACK(on_got_headers), connection);
+    g_signal_connect(message, "got-chunk", G_CALLBACK(on_got_chunk), connection);
+    g_signal_connect(message, "wrote-headers", G_CALLBACK(on_ready_for_chunk), connection);
+    g_signal_connect(message, "wrote-chunk", G_CALLBACK(on_ready_for_chunk), connection);
+    g_signal_connect(message, "wrote-informational", G_CALLBACK(on_wrote_informational),
+                     connection);
+}
+
+static gboolean on_silence_or_hangup(int fd, GIOCondition condition, gpointer data)
+{
+    Connection *connection = data;
+
+    croft_request_cut(connection->request);
+    return G_SOURCE_REMOVE;
+}
+
+/* On a copy of the descriptor, since libsoup closes it whenever it is done. */
+static GIOStream *stream_for(int fd, GError **error)
+{
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+    if (copy < 0) {
+        croft_fail_errno(error, _("Cannot make a socket"));
+        return NULL;
+    }
+
+    g_autoptr(GSocket) socket = g_socket_new_from_fd(copy, error);
+    return socket != NULL ? G_IO_STREAM(g_socket_connection_factory_create_connection(socket))
+                          : NULL;
+}
+
+static gboolean speak_http(Connection *connection, GMainContext *context, GError **error)
+{
+    CroftRequest *request = connection->request;
+    g_autoptr(GIOStream) stream = stream_for(request->socket, error);
+
+    if (stream == NULL)
+        return FALSE;
+
+    /* libsoup makes the URL of a request without a Host from an address that it takes for IP. */
+    g_autoptr(GInetAddress) loopback = g_inet_address_new_loopback(G_SOCKET_FAMILY_IPV4);
+    g_autoptr(GSocketAddress) address = g_inet_socket_address_new(loopback, 80);
+    g_autoptr(SoupServer) server = soup_server_new("raw-paths", TRUE, NULL);
+
+    soup_server_add_handler(server, NULL, on_got_body, connection, NULL);
+    g_signal_connect(server, "request-started", G_CALLBACK(on_request_started), connection);
+    if (!soup_server_accept_iostream(server, stream, address, address, error))
+        return FALSE;
+    while (!request->over && !connection->switched && !g_io_stream_is_closed(stream))
+        g_main_context_iteration(context, TRUE);
+    soup_server_disconnect(server);
+    return TRUE;
+}
+
+void croft_connection_serve(CroftRequest *request)
+{
+    g_autoptr(GMainContext) context = g_main_context_new();
+    g_autoptr(GSource) watchdog = g_unix_fd_source_new(request->socket, G_IO_HUP | G_IO_ERR);
+    g_autoptr(GString) json = g_string_new(NULL);
+    g_autoptr(GError) error = NULL;
+    Connection connection = {request, watchdog, json};
+
+    g_source_set_callback(watchdog, G_SOURCE_FUNC(on_silence_or_hangup), &connection, NULL);
+    g_source_attach(watchdog, context);
+    allow_silence(&connection, CROFT_CONNECTION_HEAD_SECONDS);
+
+    g_main_context_push_thread_default(context);
+    if (!speak_http(&connection, context, &error))
+        refuse(request, error);
+    g_source_destroy(watchdog);
+    while (g_main_context_iteration(context, FALSE))
+        continue;
+    g_main_context_pop_thread_default(context);
+
+    if (connection.switched)
+        request->converse(request);
+}

@@ -1,0 +1,230 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "gateway/machined.h"
+
+#include <glib/gi18n.h>
+
+#include "common/json.h"
+#include "common/names.h"
+#include "gateway/params.h"
+
+#define BUS_NAME "org.croft.Machine1"
+
+struct CroftMachined {
+    GDBusConnection *bus;
+    GCancellable *cancellable;
+
+    GMutex lock; /* over the rest */
+    GCond call_ended;
+    GHashTable *calls_by_user;
+    int calls;
+};
+
+CroftMachined *croft_machined_new(GError **error)
+{
+    croft_error_quark();
+
+    GDBusConnection *bus = g_bus_get_sync(G_BUS_TYPE_SYSTEM, NULL, error);
+    if (bus == NULL)
+        return NULL;
+
+    CroftMachined *machined = g_new0(CroftMachined, 1);
+    machined->bus = bus;
+    machined->cancellable = g_cancellable_new();
+    machined->calls_by_user = g_hash_table_new(NULL, NULL);
+    g_mutex_init(&machined->lock);
+    g_cond_init(&machined->call_ended);
+    return machined;
+}
+
+void croft_machined_free(CroftMachined *machined)
+{
+    g_object_unref(machined->bus);
+    g_object_unref(machined->cancellable);
+    g_hash_table_unref(machined->calls_by_user);
+    g_mutex_clear(&machined->lock);
+    g_cond_clear(&machined->call_ended);
+    g_free(machined);
+}
+
+void croft_machined_cancel(CroftMachined *machined)
+{
+    g_cancellable_cancel(machined->cancellable);
+}
+
+static int calls_of(CroftMachined *machined, uid_t user)
+{
+    return GPOINTER_TO_INT(g_hash_table_lookup(machined->calls_by_user, GUINT_TO_POINTER(user)));
+}
+
+static void count_call(CroftMachined *machined, uid_t user, int change)
+{
+    machined->calls += change;
+    g_hash_table_insert(machined->calls_by_user, GUINT_TO_POINTER(user),
+                        GINT_TO_POINTER(calls_of(machined, user) + change));
+}
+
+static gboolean begin_turn(CroftMachined *machined, uid_t user, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machined->lock);
+    gint64 deadline =
+        g_get_monotonic_time() + CROFT_MACHINED_TURN_WAIT_SECONDS * G_TIME_SPAN_SECOND;
+
+    while (machined->calls >= CROFT_MACHINED_CALLS_MAX ||
+           calls_of(machined, user) >= CROFT_MACHINED_USER_CALLS_MAX) {
+        if (!g_cond_wait_until(&machined->call_ended, &machined->lock, deadline))
+            return croft_fail(error, CROFT_ERROR_RATE_LIMITED,
+                              _("Too many calls are under way: try again when some have finished"));
+    }
+    count_call(machined, user, 1);
+    return TRUE;
+}
+
+static void end_turn(CroftMachined *machined, uid_t user)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machined->lock);
+
+    count_call(machined, user, -1);
+    g_cond_broadcast(&machined->call_ended);
+}
+
+static GVariant *build_parameters(const CroftRequest *request, const CroftBusCall *call)
+{
+    GVariant *caller = g_variant_new("(uu)", request->peer.uid, request->peer.pid);
+    GVariantBuilder parameters;
+
+    g_variant_builder_init(&parameters, G_VARIANT_TYPE_TUPLE);
+    for (gsize i = 0; i < G_N_ELEMENTS(call->arguments) && call->arguments[i] != NULL; i++)
+        g_variant_builder_add_value(&parameters, call->arguments[i]);
+    g_variant_builder_add_value(&parameters,
+                                croft_json_object_prepend(call->options, "caller", caller));
+    return g_variant_ref_sink(g_variant_builder_end(&parameters));
+}
+
+static gboolean is_manager(const CroftBusCall *call)
+{
+    return g_str_equal(call->path, CROFT_MANAGER_PATH);
+}
+
+static gboolean only_looks(const CroftBusCall *call)
+{
+    return g_str_has_prefix(call->method, "Get") || g_str_has_prefix(call->method, "List") ||
+           g_str_has_prefix(call->method, "Describe");
+}
+
+/* Puts the bus's own errors in words that name the way out. */
+static void explain(const CroftBusCall *call, GError *cause, GError **error)
+{
+    if (!is_manager(call) && (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_UNKNOWN_OBJECT) ||
+                              g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_UNKNOWN_METHOD))) {
+        croft_fail(error, CROFT_ERROR_NOT_FOUND, _("There is no sandbox \"%s\""),
+                   strrchr(call->path, '/') + 1);
+        return;
+    }
+    if (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_NO_REPLY) ||
+        g_error_matches(cause, G_IO_ERROR, G_IO_ERROR_CANCELLED)) {
+        croft_fail(error, CROFT_ERROR_INTERRUPTED,
+                   _("A service stopped during the call: see whether it took effect, then retry"));
+        return;
+    }
+
+    gboolean is_ours = cause->domain == CROFT_ERROR;
+    croft_error_normalize(cause);
+    if (!is_ours && cause->code == CROFT_ERROR_UNAVAILABLE)
+        croft_fail(error, cause->code,
+                   _("croft-machined does not answer (%s): run croftctl doctor"), cause->message);
+    else
+        croft_fail(error, cause->code, "%s", cause->message);
+}
+
+static GVariant *unpack(GVariant *reply, GUnixFDList *fds, int *fd, GError **error)
+{
+    if (fd != NULL) {
+        gint32 handle = -1;
+
+        if (g_variant_is_of_type(reply, G_VARIANT_TYPE("(h)")))
+            g_variant_get(reply, "(h)", &handle);
+        if (fds == NULL || handle < 0 || handle >= g_unix_fd_list_get_length(fds)) {
+            croft_fail(error, CROFT_ERROR_INTERNAL, _("croft-machined sent no stream"));
+            return NULL;
+        }
+        *fd = g_unix_fd_list_get(fds, handle, error);
+        if (*fd < 0)
+            return NULL;
+    }
+    return g_variant_n_children(reply) > 0 ? g_variant_get_child_value(reply, 0)
+                                           : g_variant_ref(reply);
+}
+
+GVariant *croft_machined_call(const CroftRequest *request, const CroftBusCall *call, int *fd,
+                              GError **error)
+{
+    CroftMachined *machined = request->machined;
+    g_autoptr(GVariant) parameters = build_parameters(request, call);
+    g_autoptr(GUnixFDList) fds = NULL;
+    g_autoptr(GVariant) reply = NULL;
+    g_autoptr(GError) cause = NULL;
+    int attempts = only_looks(call) ? 2 : 1;
+
+    if (!begin_turn(machined, request->peer.uid, error))
+        return NULL;
+    /* By its well-known name, so that the bus starts the service again if it has gone. */
+    do {
+        g_clear_error(&cause);
+        reply = g_dbus_connection_call_with_unix_fd_list_sync(
+            machined->bus, BUS_NAME, call->path,
+            is_manager(call) ? BUS_NAME ".Manager" : BUS_NAME ".Sandbox", call->method, parameters,
+            NULL, G_DBUS_CALL_FLAGS_NONE,
+            call->fds != NULL ? G_MAXINT : CROFT_MACHINED_CALL_SECONDS * 1000, call->fds, &fds,
+            machined->cancellable, &cause);
+    } while (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_NO_REPLY) && --attempts > 0);
+    end_turn(machined, request->peer.uid);
+
+    if (reply == NULL) {
+        explain(call, cause, error);
+        return NULL;
+    }
+    return unpack(reply, fds, fd, error);
+}
+
+GVariant *croft_machined_call_manager(CroftRequest *request, const char *method,
+                                      const char *argument, GError **error)
+{
+    g_autoptr(GVariant) options = croft_params_take_all(request->fields);
+    CroftBusCall call = {
+        CROFT_MANAGER_PATH,
+        method,
+        {argument != NULL ? g_variant_new_string(argument) : NULL},
+        options,
+    };
+
+    return croft_machined_call(request, &call, NULL, error);
+}
+
+gboolean croft_machined_resolve_sandbox(CroftRequest *request, GError **error)
+{
+    char **name = &request->captures[0];
+
+    if (croft_id_is_valid(*name))
+        return TRUE;
+
+    CroftBusCall call = {CROFT_MANAGER_PATH, "GetSandbox", {g_variant_new_string(*name)}};
+    g_autoptr(GVariant) path = croft_machined_call(request, &call, NULL, error);
+    if (path == NULL)
+        return FALSE;
+    g_free(*name);
+    *name = g_path_get_basename(g_variant_get_string(path, NULL));
+    return TRUE;
+}
+
+GVariant *croft_machined_call_sandbox(CroftRequest *request, const char *method, GVariant *argument,
+                                      int *fd, GError **error)
+{
+    g_autoptr(GVariant) held = argument != NULL ? g_variant_ref_sink(argument) : NULL;
+    g_autoptr(GVariant) options = croft_params_take_all(request->fields);
+
+    if (!croft_machined_resolve_sandbox(request, error))
+        return NULL;
+
+    g_autofree char *path = g_strconcat(CROFT_MANAGER_PATH "/sandbox/", request->captures[0], NULL);
+    return croft_machined_call(request, &(CroftBusCall){path, method, {held}, options}, fd, error);
+}

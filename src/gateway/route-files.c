@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Files and folders, streamed between the HTTP body and the guest. */
+#include <glib/gi18n.h>
+
+#include "gateway/guest.h"
+#include "gateway/params.h"
+#include "gateway/routes.h"
+
+#define MODE_BITS 07777
+
+typedef struct {
+    CroftGuest *guest;
+    CroftRecord *first;  /* of a download: read before the status was chosen */
+    GByteArray *pending; /* of an upload: libsoup's chunks are too small to be records */
+    gint64 size;
+} Copy;
+
+static void copy_free(gpointer data)
+{
+    Copy *copy = data;
+
+    g_clear_pointer(&copy->guest, croft_guest_free);
+    g_clear_pointer(&copy->first, croft_record_free);
+    g_byte_array_unref(copy->pending);
+    g_free(copy);
+}
+
+static Copy *begin(CroftRequest *request, const char *operation, GError **error)
+{
+    Copy *copy = croft_request_keep(request, g_new0(Copy, 1), copy_free);
+
+    copy->pending = g_byte_array_new();
+    if (!g_variant_dict_contains(request->fields, "path")) {
+        croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                   _("\"path\" is required: add ?path=... to the URL"));
+        return NULL;
+    }
+    copy->guest = croft_guest_open(request, operation, error);
+    return copy->guest != NULL ? copy : NULL;
+}
+
+static char *format_mode(const CroftRecord *record)
+{
+    gint64 mode = croft_fields_get_number(record->fields, "mode", 0);
+
+    return g_strdup_printf("%04o", (unsigned)(mode & MODE_BITS));
+}
+
+gboolean croft_route_file_stat(CroftRequest *request, GError **error)
+{
+    Copy *copy = begin(request, "file.stat", error);
+    g_autoptr(CroftRecord) end = copy != NULL ? croft_guest_finish(copy->guest, error) : NULL;
+    GVariantBuilder status;
+
+    if (end == NULL)
+        return FALSE;
+
+    const char *type = croft_fields_get(end->fields, "type");
+    if (g_strcmp0(type, "file") != 0 && g_strcmp0(type, "directory") != 0)
+        type = "other";
+    g_variant_builder_init(&status, G_VARIANT_TYPE_VARDICT);
+    g_variant_builder_add(&status, "{sv}", "type", g_variant_new_string(type));
+    croft_guest_add_number(&status, end, "size");
+    g_variant_builder_add(&status, "{sv}", "mode", g_variant_new_take_string(format_mode(end)));
+    croft_guest_add_time(&status, end, "modifiedAt");
+    croft_request_reply(request, SOUP_STATUS_OK, g_variant_builder_end(&status));
+    return TRUE;
+}
+
+gboolean croft_route_file_remove(CroftRequest *request, GError **error)
+{
+    Copy *copy = begin(request, "file.remove", error);
+    g_autoptr(CroftRecord) end = copy != NULL ? croft_guest_finish(copy->guest, error) : NULL;
+
+    if (end != NULL)
+        croft_request_reply_ok(request);
+    return end != NULL;
+}
+
+static GBytes *produce_data(CroftRequest *request, GError **error)
+{
+    Copy *copy = request->state;
+
+    for (;;) {
+        g_autoptr(CroftRecord) record = copy->first != NULL ? g_steal_pointer(&copy->first)
+                                                            : croft_guest_next(copy->guest, error);
+
+        if (record == NULL)
+            return NULL;
+        if (record->type == CROFT_RECORD_END)
+            return g_bytes_new(NULL, 0);
+        if (record->type == CROFT_RECORD_DATA && record->fields.size > 0)
+            return g_bytes_ref(record->payload);
+    }
+}
+
+gboolean croft_route_file_read(CroftRequest *request, GError **error)
+{
+    SoupMessageHeaders *headers = soup_server_message_get_response_headers(request->message);
+    Copy *copy = begin(request, "file.read", error);
+    g_autoptr(CroftRecord) info = copy != NULL ? croft_guest_expect_info(copy->guest, error) : NULL;
+
+    if (info == NULL || (copy->first = croft_guest_next(copy->guest, error)) == NULL)
+        return FALSE;
+
+    /* Not a Content-Length: a log grows while it is read, and files in /proc claim to be empty. */
+    g_autofree char *size =
+        g_strdup_printf("%" G_GINT64_FORMAT, croft_fields_get_number(info->fields, "size", 0));
+    g_autofree char *mode = format_mode(info);
+    soup_message_headers_replace(headers, "Croft-File-Size", size);
+    soup_message_headers_replace(headers, "Croft-File-Mode", mode);
+    croft_request_reply_stream(request, "application/octet-stream", produce_data);
+    return TRUE;
+}
+
+gboolean croft_route_archive_read(CroftRequest *request, GError **error)
+{
+    Copy *copy = begin(request, "archive.read", error);
+
+    if (copy == NULL || (copy->first = croft_guest_next(copy->guest, error)) == NULL)
+        return FALSE;
+    croft_request_reply_stream(request, "application/x-tar", produce_data);
+    return TRUE;
+}
+
+static void queue_pending(Copy *copy)
+{
+    if (copy->pending->len > 0)
+        croft_guest_queue(copy->guest, CROFT_RECORD_DATA, copy->pending->data, copy->pending->len);
+    g_byte_array_set_size(copy->pending, 0);
+}
+
+static gboolean consume_data(CroftRequest *request, GBytes *chunk, GError **error)
+{
+    Copy *copy = request->state;
+
+    g_byte_array_append(copy->pending, g_bytes_get_data(chunk, NULL), g_bytes_get_size(chunk));
+    copy->size += (gint64)g_bytes_get_size(chunk);
+    if (copy->pending->len < CROFT_GUEST_BACKLOG_MAX)
+        return TRUE;
+    queue_pending(copy);
+    return croft_guest_flush(copy->guest, error);
+}
+
+static gboolean finish_upload(CroftRequest *request, GError **error)
+{
+    Copy *copy = request->state;
+
+    queue_pending(copy);
+    croft_guest_queue(copy->guest, CROFT_RECORD_EOF, NULL, 0);
+
+    g_autoptr(CroftRecord) end = croft_guest_finish(copy->guest, error);
+    if (end != NULL)
+        croft_request_reply(request, SOUP_STATUS_OK,
+                            g_variant_new_parsed("{'ok': <true>, 'size': <%x>}", copy->size));
+    return end != NULL;
+}
+
+static gboolean begin_upload(CroftRequest *request, const char *operation, GError **error)
+{
+    request->consume = consume_data;
+    request->finish = finish_upload;
+    return begin(request, operation, error) != NULL;
+}
+
+gboolean croft_route_file_write(CroftRequest *request, GError **error)
+{
+    gint64 length = croft_request_body_length(request);
+
+    if (!croft_params_forbid(request->fields, "size", error))
+        return FALSE;
+    if (length >= 0)
+        g_variant_dict_insert(request->fields, "size", "x", length);
+    return begin_upload(request, "file.write", error);
+}
+
+gboolean croft_route_archive_write(CroftRequest *request, GError **error)
+{
+    return begin_upload(request, "archive.write", error);
+}
