@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Runs the chosen sections and reports. A missed target is a result; a failed section is not."""
+
+import argparse
+import dataclasses
+import json
+import signal
+import sys
+import time
+import traceback
+from pathlib import Path
+
+from . import host, report
+from .client import Client
+from .figures import Figures, say
+from .sections import NAMES, Counts, Sections
+
+USER = "alice"
+SECONDS_PER_SECTION = 300
+QUICK = Counts(many=6, burst=3, forks=2, written_mib=32)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench", description="Measures Croft beside libvirt.")
+    parser.add_argument("sections", nargs="*", metavar="SECTION",
+                        help=f"any of {', '.join(NAMES)}; all unless given")
+    parser.add_argument("--samples", type=int, help="most samples of a measure (20)")
+    parser.add_argument("--quick", action="store_true",
+                        help="2 samples and few guests, to see that it all runs")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the report as JSON")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(NAMES):
+        parser.error(f"{min(unknown)} is not a section: use {', '.join(NAMES)}")
+    if arguments.samples is None:
+        arguments.samples = 2 if arguments.quick else 20
+    if arguments.samples < 1:
+        parser.error("--samples must be at least 1")
+    return arguments
+
+
+def give_up(*_: object) -> None:
+    raise TimeoutError(f"the section took more than {SECONDS_PER_SECTION} s")
+
+
+def run_section(sections: Sections, name: str) -> None:
+    say(f"{name}:")
+    started = time.monotonic()
+    signal.alarm(SECONDS_PER_SECTION)
+    try:
+        getattr(sections, name)()
+    finally:
+        signal.alarm(0)
+        sections.client.delete_all()
+        say(f"  ({time.monotonic() - started:.0f} s)")
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    counts = QUICK if arguments.quick else Counts()
+    client = Client(USER)
+    client.delete_all()
+    figures = Figures(arguments.samples)
+    figures.facts = {**host.facts(), "accelerator": str(client.status()["accelerator"]),
+                     "counts": dataclasses.asdict(counts)}
+    signal.signal(signal.SIGALRM, give_up)
+
+    failures = {}
+    for name in NAMES:
+        if name in (arguments.sections or NAMES):
+            try:
+                run_section(Sections(client, figures, counts), name)
+            except Exception as error:
+                traceback.print_exc()
+                failures[name] = str(error)
+
+    result = report.as_json(figures, failures)
+    print(report.as_table(result))
+    if arguments.json:
+        arguments.json.write_text(json.dumps(result, indent=1) + "\n")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,115 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""What is measured, and how samples are taken and summed up."""
+
+import math
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+MIB = 1024 * 1024
+# A measure stops taking samples after this long, if it has the fewest.
+SECONDS_PER_MEASURE = 15
+FEWEST_SAMPLES = 3
+
+# In the order of the report.
+MEASURES = {
+    "plain.boot": ("ms", "plain: cold boot until true"),
+    "plain.R": ("ms", "plain: R, restore until true"),
+    "plain.F": ("ms", "plain: F, save and restore until true"),
+    "plain.F.changed": ("ms", "plain: F with 256 MiB changed"),
+    "plain.saved": ("MiB", "plain: size of a save"),
+    "plain.resume": ("ms", "plain: virDomainResume"),
+    "plain.exec": ("ms", "plain: guest-exec of true"),
+    "plain.out": ("MiB/s", "plain: raw channel, out of the guest"),
+    "plain.in": ("MiB/s", "plain: raw channel, into the guest"),
+    "plain.memory": ("MiB", "plain: PSS after a cold boot"),
+    "plain.memory.changed": ("MiB", "plain: PSS with 256 MiB changed"),
+    "create.warm": ("ms", "create until true, pool warm"),
+    "create.warm.reply": ("ms", "  of which the create"),
+    "create.empty": ("ms", "create until true, pool empty"),
+    "create.cli": ("ms", "croft new and croft exec, pool warm"),
+    "create.run": ("ms", "croft run, pool warm"),
+    "create.cold": ("ms", "cold boot until true"),
+    "burst.rest": ("ms", "creates at once, each until true"),
+    "burst.cli": ("ms", "the same with croft new and exec"),
+    "exec.rest": ("ms", "true over REST"),
+    "exec.cli": ("ms", "true with croft exec"),
+    "exec.output": ("MiB/s", "output of croft exec"),
+    "file.out": ("MiB/s", "file download over REST"),
+    "file.in": ("MiB/s", "file upload over REST"),
+    "few.create": ("ms", "create until true, with few up"),
+    "few.exec": ("ms", "true, with few up"),
+    "many.create": ("ms", "create until true, with many up"),
+    "many.exec": ("ms", "true, with many up"),
+    "many.memory": ("MiB", "PSS of each of many idle sandboxes"),
+    "fork.idle": ("ms", "fork until the child answers, idle"),
+    "fork.paused": ("ms", "  parent paused"),
+    "fork.changed": ("ms", "fork with 256 MiB changed"),
+    "fork.family": ("MiB", "PSS of all the forks of that one"),
+    "fork.written": ("ms", "fork after writing to the disk"),
+    "fork.written.paused": ("ms", "  parent paused"),
+    "sleep.resume": ("ms", "resume from suspended, over D-Bus"),
+    "sleep.cycle": ("ms", "stop and resume until true"),
+    "sleep.stored": ("MiB", "stored by a stop"),
+    "snapshot.create": ("ms", "create from a snapshot until true"),
+}
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@dataclass
+class Figures:
+    most_samples: int
+    samples: dict[str, list[float]] = field(default_factory=dict)
+    facts: dict[str, object] = field(default_factory=dict)
+
+    def add(self, key: str, value: float) -> None:
+        if key not in self.samples:
+            say(f"  {MEASURES[key][1].strip()}")
+        self.samples.setdefault(key, []).append(value)
+
+    @contextmanager
+    def timing(self, key: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.add(key, (time.perf_counter() - started) * 1000)
+
+    def rounds(self, times: int = 1) -> Iterator[int]:
+        """Counts the samples of one measure; a quick one can take several times as many."""
+        deadline = time.monotonic() + SECONDS_PER_MEASURE
+        for number in range(self.most_samples * times):
+            if number >= FEWEST_SAMPLES and time.monotonic() > deadline:
+                return
+            yield number
+
+    def median(self, key: str) -> float:
+        return statistics.median(self.samples[key])
+
+    def percentile_95(self, key: str) -> float:
+        """By nearest rank, so it is always a value that was seen."""
+        values = sorted(self.samples[key])
+        return values[math.ceil(len(values) * 0.95) - 1]
+
+
+class Flow:
+    """A transfer's rate between its first bytes and its last, which leaves out starting it."""
+
+    def __init__(self) -> None:
+        self.total = self.first = 0
+        self.started = self.ended = 0.0
+
+    def count(self, size: int) -> None:
+        self.ended = time.perf_counter()
+        if not self.total:
+            self.first, self.started = size, self.ended
+        self.total += size
+
+    def rate(self, expected: int) -> float:
+        if self.total != expected:
+            raise RuntimeError(f"{self.total} bytes arrived, not {expected}")
+        return (self.total - self.first) / MIB / (self.ended - self.started)

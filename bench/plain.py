@@ -1,0 +1,187 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""The yardsticks: Croft's image and virtual hardware, run by libvirt and qemu-guest-agent alone."""
+
+import json
+import shutil
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import libvirt
+import libvirt_qemu
+
+from . import host
+from .client import TIMEOUT_SECONDS, Client
+from .figures import MIB, Figures, Flow
+from .loads import CHANGE_MEMORY, IDLE_SECONDS, TRANSFER_BYTES
+
+NAME = "bench-plain"
+FOLDER = Path("/var/tmp/croft-bench")
+RAW_PORT = "/dev/virtio-ports/raw"
+COPIED_FROM_CROFT = ("memory", "vcpu", "os", "features", "cpu", "clock")
+DEVICES = f"""
+<devices>
+  <disk type='file'>
+    <driver name='qemu' type='qcow2'/><source file='{FOLDER}/disk'/><target dev='vda' bus='virtio'/>
+  </disk>
+  <controller type='usb' model='none'/>
+  <serial type='null'/>
+  <channel type='unix'><target type='virtio' name='org.qemu.guest_agent.0'/></channel>
+  <channel type='unix'><target type='virtio' name='raw'/></channel>
+  <memballoon model='none'/>
+</devices>
+"""
+
+
+def copy_image(client: Client, disk_bytes: int) -> None:
+    def call(method: str, *arguments: str) -> Any:
+        return client.root_bus.call_blocking(
+            "org.croft.Snapshot1", "/org/croft/Snapshot1", "org.croft.Snapshot1.Manager", method,
+            "s" * len(arguments), arguments)
+
+    image = next(item for item in call("ListImages") if item["name"] == "base")
+    kernel, initrd = call("GetBootFiles", image["id"])
+    FOLDER.mkdir()
+    for source, name in ((kernel, "kernel"), (initrd, "initrd"), (image["chain"][-1], "image")):
+        host.output("cp", "--no-preserve=mode", source, FOLDER / name)
+    host.output("qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", FOLDER / "image",
+                FOLDER / "disk", str(disk_bytes))
+    host.output("sync", "--file-system", FOLDER)
+
+
+def describe_like(model_xml: str) -> str:
+    model = ElementTree.fromstring(model_xml)
+    domain = ElementTree.Element("domain", type=model.attrib["type"])
+    ElementTree.SubElement(domain, "name").text = NAME
+    domain.extend(element for element in model if element.tag in COPIED_FROM_CROFT)
+    domain.append(ElementTree.fromstring(DEVICES))
+    for element in domain.iterfind("os/*"):
+        if element.tag in ("kernel", "initrd"):
+            element.text = str(FOLDER / element.tag)
+        elif element.tag == "cmdline":
+            element.text = f"{element.text} systemd.mask=croft-agent.service"
+    return ElementTree.tostring(domain, encoding="unicode")
+
+
+class Guest:
+    def __init__(self, connection: Any, xml: str) -> None:
+        self.connection = connection
+        self.domain = connection.createXML(xml)
+        host.wait_for(self.answers, "qemu-guest-agent", pause=0.05)
+
+    def ask(self, command: str, **arguments: object) -> Any:
+        request = json.dumps({"execute": command, "arguments": arguments})
+        return json.loads(libvirt_qemu.qemuAgentCommand(self.domain, request, 60, 0))["return"]
+
+    def answers(self) -> bool:
+        try:
+            self.run("true")
+        except libvirt.libvirtError as error:
+            if error.get_error_code() != libvirt.VIR_ERR_AGENT_UNRESPONSIVE:
+                raise
+            return False
+        return True
+
+    def start(self, *argv: str) -> int:
+        return int(self.ask("guest-exec", path=argv[0], arg=argv[1:])["pid"])
+
+    def finish(self, pid: int, pause: float = 0.001) -> None:
+        while not (status := self.ask("guest-exec-status", pid=pid))["exited"]:
+            time.sleep(pause)
+        if status.get("exitcode") != 0:
+            raise RuntimeError(f"a command failed in the plain guest: {status}")
+
+    def run(self, *argv: str, pause: float = 0.001) -> None:
+        self.finish(self.start(*argv), pause)
+
+    def save(self) -> None:
+        self.domain.save(str(FOLDER / "save"))
+
+    def restore(self) -> None:
+        self.connection.restore(str(FOLDER / "save"))
+        self.domain = self.connection.lookupByName(NAME)
+        host.wait_for(self.answers, "qemu-guest-agent", pause=0.001)
+
+    def connect_raw(self) -> socket.socket:
+        channels = ElementTree.fromstring(self.domain.XMLDesc()).findall("devices/channel/source")
+        port = socket.socket(socket.AF_UNIX)
+        port.connect(channels[-1].attrib["path"])
+        port.settimeout(TIMEOUT_SECONDS)
+        return port
+
+
+def measure_channel(guest: Guest, figures: Figures) -> None:
+    copy = f"dd bs=1M count={TRANSFER_BYTES} iflag=fullblock,count_bytes"
+    data, buffer = bytes(TRANSFER_BYTES), bytearray(MIB)
+    with guest.connect_raw() as port:
+        for _ in figures.rounds():
+            pid = guest.start("sh", "-c", f"{copy} if=/dev/zero of={RAW_PORT}")
+            flow = Flow()
+            while flow.total < TRANSFER_BYTES and (size := port.recv_into(buffer)):
+                flow.count(size)
+            figures.add("plain.out", flow.rate(TRANSFER_BYTES))
+            guest.finish(pid)
+
+            pid = guest.start("sh", "-c", f"exec <>{RAW_PORT} >&0; echo; {copy} of=/dev/null; echo")
+            port.recv(1)
+            started = time.perf_counter()
+            port.sendall(data)
+            port.recv(1)
+            figures.add("plain.in", TRANSFER_BYTES / MIB / (time.perf_counter() - started))
+            guest.finish(pid)
+
+
+def measure_guest(guest: Guest, figures: Figures) -> None:
+    guest.run("systemctl", "is-system-running", "--wait", pause=0.2)
+    time.sleep(IDLE_SECONDS)
+    figures.add("plain.memory", host.pss(host.qemu_pid(NAME)))
+
+    for _ in figures.rounds(times=5):
+        with figures.timing("plain.exec"):
+            guest.run("true")
+    for _ in figures.rounds(times=5):
+        guest.domain.suspend()
+        with figures.timing("plain.resume"):
+            guest.domain.resume()
+    for _ in figures.rounds():
+        with figures.timing("plain.F"):
+            guest.save()
+            with figures.timing("plain.R"):
+                guest.restore()
+        figures.add("plain.saved", (FOLDER / "save").stat().st_blocks * 512 / MIB)
+    measure_channel(guest, figures)
+
+    guest.run(*CHANGE_MEMORY, pause=0.2)
+    figures.add("plain.memory.changed", host.pss(host.qemu_pid(NAME)))
+    for _ in figures.rounds():
+        with figures.timing("plain.F.changed"):
+            guest.save()
+            guest.restore()
+
+
+def remove(connection: Any) -> None:
+    with suppress(libvirt.libvirtError):
+        connection.lookupByName(NAME).destroy()
+    shutil.rmtree(FOLDER, ignore_errors=True)
+
+
+def measure(client: Client, figures: Figures) -> None:
+    # Errors arrive as exceptions; without a handler libvirt prints each one too.
+    libvirt.registerErrorHandler(lambda *_: None, None)
+    connection = libvirt.open("qemu:///system")
+    remove(connection)
+
+    model = client.create()
+    xml = describe_like(connection.lookupByName(f"croft-{client.machine(model)}").XMLDesc())
+    try:
+        copy_image(client, int(client.call(model, "Describe")["disk"]))
+        client.delete(model)
+        client.settle()
+        with figures.timing("plain.boot"):
+            guest = Guest(connection, xml)
+        measure_guest(guest, figures)
+    finally:
+        remove(connection)

@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""The targets, and the report as a table and as JSON."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .figures import MEASURES, Figures
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Target:
+    """A median may be at most factor times the yardstick's; a rate must be at least that."""
+
+    measure: str
+    factor: float
+    yardstick: str
+    text: str
+
+    def judge(self, figures: Figures) -> dict[str, Any]:
+        entry = {"measure": self.measure, "target": self.text, "verdict": "not measured"}
+        if not {self.measure, self.yardstick} <= figures.samples.keys():
+            return entry
+        value, limit = figures.median(self.measure), self.factor * figures.median(self.yardstick)
+        met = value >= limit if MEASURES[self.measure][0] == "MiB/s" else value <= limit
+        return {**entry, "verdict": "met" if met else "missed", "limit": round(limit, 2)}
+
+
+TARGETS = [
+    Target("create.warm", 1 / 10, "plain.R", "R/10"),
+    Target("create.empty", 1.3, "plain.R", "1.3 R"),
+    Target("exec.rest", 1, "plain.exec", "guest-exec"),
+    Target("exec.output", 1 / 2, "plain.out", "raw/2"),
+    Target("file.out", 1 / 2, "plain.out", "raw/2"),
+    Target("file.in", 1 / 2, "plain.in", "raw/2"),
+    Target("many.memory", 1 / 6, "plain.memory", "plain/6"),
+    Target("many.create", 1.5, "few.create", "1.5 x few"),
+    Target("many.exec", 1.5, "few.exec", "1.5 x few"),
+    Target("fork.idle", 1 / 8, "plain.F", "F/8"),
+    Target("fork.paused", 1 / 25, "plain.F", "F/25"),
+    Target("fork.changed", 1 / 2, "plain.F.changed", "its F/2"),
+    Target("fork.family", 3, "plain.memory.changed", "3 copies"),
+    Target("sleep.resume", 2.5, "plain.resume", "2.5 x plain"),
+    Target("sleep.cycle", 1 / 3, "plain.F", "F/3"),
+    Target("sleep.stored", 1 / 5, "plain.saved", "save/5"),
+    Target("snapshot.create", 1.25, "create.warm", "1.25 x image"),
+]
+
+
+def as_json(figures: Figures, failures: dict[str, str]) -> dict[str, Any]:
+    measures = {key: {"title": title.strip(), "unit": unit,
+                      "median": round(figures.median(key), 2),
+                      "p95": round(figures.percentile_95(key), 2),
+                      "samples": [round(value, 2) for value in figures.samples[key]]}
+                for key, (unit, title) in MEASURES.items() if key in figures.samples}
+    return {"version": FORMAT_VERSION, "facts": figures.facts, "measures": measures,
+            "targets": [target.judge(figures) for target in TARGETS], "failures": failures}
+
+
+def as_table(report: dict[str, Any]) -> str:
+    targets = {target["measure"]: target for target in report["targets"]}
+    lines = [f"{name}: {value}" for name, value in report["facts"].items()]
+    lines += ["", f"{'measure':40} {'unit':5} {'n':>3} {'median':>9} {'p95':>9}  target"]
+    for key, measure in report["measures"].items():
+        line = (f"{MEASURES[key][1]:40} {measure['unit']:5} {len(measure['samples']):3} "
+                f"{measure['median']:9.1f} {measure['p95']:9.1f}")
+        if target := targets.get(key):
+            limit = f" = {target['limit']:.1f}" if "limit" in target else ""
+            line += f"  {target['target']}{limit}: {target['verdict']}"
+        lines.append(line)
+    lines += [f"section {name} FAILED: {cause}" for name, cause in report["failures"].items()]
+    return "\n".join(lines)
