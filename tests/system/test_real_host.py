@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""What the test host cannot show. These touch only the sandboxes that they make."""
+
+from pathlib import Path
+
+import pytest
+
+from harness import run
+
+pytestmark = pytest.mark.real_host
+
+
+@pytest.fixture(scope="module")
+def clone(root):
+    sandbox = root.new(size="tiny")
+    yield sandbox
+    sandbox.delete()
+
+
+def test_doctor_finds_no_error(root):
+    assert root.croftctl("doctor", check=False).status == 0
+
+
+def test_guests_run_on_kvm(clone):
+    descriptors = Path(f"/proc/{clone.qemu_pid()}/fd").iterdir()
+    assert "anon_inode:kvm-vm" in [str(path.readlink()) for path in descriptors]
+    assert clone.sh("systemd-detect-virt") == "kvm"
+
+
+def test_a_clone_works_with_apparmor_enforcing(root, clone):
+    process = Path(f"/proc/{clone.qemu_pid()}")
+    profile = (process / "attr/apparmor/current").read_text().strip()
+    assert profile.startswith("libvirt-") and profile.endswith("(enforce)")
+
+    # A host that had fallen back to cold boots would pass the rest.
+    assert root.call("Status")["fastPath"]
+    assert clone.sh("echo alive") == "alive"
+    denials = run("journalctl", "--quiet", "--boot", "--output=cat", "_TRANSPORT=kernel",
+                  "_TRANSPORT=audit").stdout.decode(errors="replace").splitlines()
+    assert not [line for line in denials if "DENIED" in line and profile.split()[0] in line]
+
+
+def test_memory_survives_a_fork_and_a_stop(clone):
+    clone.sh("echo remembered >/dev/shm/note")
+    [copy] = clone.fork()
+    try:
+        copy.call("Stop")
+        assert copy.call("Resume")["memoryRestored"]
+        assert copy.sh("cat /dev/shm/note") == "remembered"
+    finally:
+        copy.delete()
