@@ -30,6 +30,7 @@ PKG_CHECK_MODULES([LIBVIRT], [libvirt >= 9.0 libvirt-qemu])
 PKG_CHECK_MODULES([XML], [libxml-2.0])
 PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.6])
 PKG_CHECK_MODULES([EXT2FS], [ext2fs com_err])
+PKG_CHECK_MODULES([NETTLE], [nettle >= 3.8])
 PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15])
 

@@ -14,7 +14,7 @@
     its parent. A memory item is a folder that croft-machined fills. An item stays while it has a
     name, a holder or a child.
 
-    An item is described by id, kind (image, disk or memory), directory and createdAt (s), and
+    An item is described by id, kind (image, disk or memory), directory and createdAt (s), sealed (b) and
     diskUsed (x), and may have parent (s). Images and disks add size (x), image (s: the name that
     the image at the bottom had) and chain (as): the item's own file, then each parent's, ending
     with the raw one. A sealed memory item adds the properties (a{ss}) that it was sealed with.

@@ -1,0 +1,20 @@
+# What croft-snapshotd shares with its jobs. None of it parses a disk or an archive.
+noinst_LIBRARIES += libcroft-storage.a
+libcroft_storage_a_SOURCES = \
+	src/job/message.c src/job/message.h \
+	src/job/qcow2.c src/job/qcow2.h \
+	src/job/sparse.c src/job/sparse.h
+
+noinst_LIBRARIES += libcroft-job.a
+libcroft_job_a_SOURCES = \
+	src/job/chain.c src/job/chain.h \
+	src/job/import-image.c \
+	src/job/job.c src/job/job.h \
+	src/job/tar.c src/job/tar.h
+JOB_LIBS = libcroft-job.a libcroft-storage.a $(COMMON_LIBS) $(ARCHIVE_LIBS) $(EXT2FS_LIBS)
+
+pkglibexec_PROGRAMS += croft-job
+croft_job_SOURCES = src/job/main.c
+croft_job_LDADD = $(JOB_LIBS)
+
+unit_DATA += units/croft-job.socket units/croft-job@.service

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Unpacks what croft-build-image wrote. */
+#include <glib/gi18n.h>
+
+#include "common/sizes.h"
+#include "job/job.h"
+#include "job/tar.h"
+
+#define IMAGE_VERSION 1
+
+typedef struct {
+    const char *name;
+    gint64 limit;
+    gboolean seen;
+} Part;
+
+static gboolean write_part(gint64 offset, const guint8 *bytes, gsize length, gpointer output,
+                           GError **error)
+{
+    return croft_output_write(output, bytes, length, offset, error);
+}
+
+static gboolean read_part(CroftJob *job, CroftTar *tar, const Part *part, gint64 size,
+                          GError **error)
+{
+    if (size > part->limit) {
+        g_autofree char *limit = croft_bytes_format(part->limit);
+        return croft_tar_refuse(error, _("its %s is larger than %s"), part->name, limit);
+    }
+    if (g_str_equal(part->name, "manifest")) {
+        g_autoptr(GString) text = croft_tar_read_text(tar, error);
+        g_autoptr(GKeyFile) manifest =
+            text != NULL ? croft_manifest_parse(text, "Image", IMAGE_VERSION, error) : NULL;
+        return manifest != NULL;
+    }
+
+    CroftOutput output = croft_job_output(job, part->name, 0);
+    return croft_tar_read(tar, write_part, &output, error) &&
+           croft_output_finish(&output, size, error);
+}
+
+gboolean croft_job_import_image(CroftJob *job, GError **error)
+{
+    g_autoptr(CroftTar) tar = croft_tar_open(croft_job_fd(job, "archive", 0), error);
+    Part parts[] = {
+        {"manifest", CROFT_MANIFEST_BYTES_MAX},
+        {"kernel", CROFT_BOOT_FILE_BYTES_MAX},
+        {"modules.cpio", CROFT_BOOT_FILE_BYTES_MAX},
+        {"disk.raw", CROFT_DISK_MAX},
+        {NULL},
+    };
+
+    for (;;) {
+        const char *name;
+        gint64 size;
+        Part *part = parts;
+
+        if (tar == NULL || !croft_tar_next(tar, &name, &size, error))
+            return FALSE;
+        if (name == NULL)
+            break;
+        while (part->name != NULL && !g_str_equal(part->name, name))
+            part++;
+        if (part->name == NULL || part->seen) {
+            g_autofree char *quoted = croft_quote(name);
+            return croft_tar_refuse(error,
+                                    _("it holds %s, and an image has only a manifest, kernel, "
+                                      "modules.cpio and disk.raw, once each"),
+                                    quoted);
+        }
+        part->seen = TRUE;
+        if (!read_part(job, tar, part, size, error))
+            return FALSE;
+    }
+    for (const Part *part = parts; part->name != NULL; part++) {
+        if (!part->seen)
+            return croft_tar_refuse(error, _("it has no %s"), part->name);
+    }
+    return TRUE;
+}

@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "job/tar.h"
+
+#include <archive.h>
+#include <glib/gi18n.h>
+
+#include "job/job.h"
+
+#define BUFFER_BYTES (256 << 10)
+#define FOLDERS_MAX 64
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct CroftTar {
+    struct archive *archive;
+    GError *error; /* from our callback, which knows more than libarchive's text says */
+
+    int fd;
+    guint8 *buffer;
+    gint64 size; /* of the current file */
+    guint folders;
+
+    CroftTarWriteFunc write;
+    gpointer write_data;
+};
+
+void croft_tar_free(CroftTar *tar)
+{
+    /* Freeing would otherwise pad and close an unfinished archive, which then looks whole. */
+    if (tar->write != NULL && tar->error == NULL)
+        croft_fail(&tar->error, CROFT_ERROR_INTERNAL, "The archive is closed");
+    archive_free(tar->archive);
+    g_clear_error(&tar->error);
+    g_free(tar->buffer);
+    g_free(tar);
+}
+
+gboolean croft_tar_refuse(GError **error, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    g_autofree char *cause = g_strdup_vprintf(format, args);
+    va_end(args);
+    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The archive cannot be used: %s"),
+                      cause);
+}
+
+static gboolean fail_archive(CroftTar *tar, GError **error)
+{
+    const char *cause = archive_error_string(tar->archive);
+    g_autofree char *quoted = croft_quote(cause != NULL ? cause : "");
+
+    if (tar->error != NULL) {
+        g_propagate_error(error, g_error_copy(tar->error));
+        return FALSE;
+    }
+    if (tar->write != NULL)
+        return croft_fail(error, CROFT_ERROR_INTERNAL, "Cannot write the archive: %s", quoted);
+    return croft_tar_refuse(error, _("it is damaged, cut short or not a tar file (%s)"), quoted);
+}
+
+static la_ssize_t on_read(struct archive *archive, void *data, const void **bytes)
+{
+    CroftTar *tar = data;
+
+    *bytes = tar->buffer;
+    return tar->error != NULL ? -1
+                              : croft_job_read(tar->fd, tar->buffer, BUFFER_BYTES, &tar->error);
+}
+
+CroftTar *croft_tar_open(int fd, GError **error)
+{
+    g_autoptr(CroftTar) tar = g_new0(CroftTar, 1);
+
+    tar->archive = archive_read_new();
+    tar->fd = fd;
+    tar->buffer = g_malloc(BUFFER_BYTES);
+    archive_read_support_format_tar(tar->archive);
+    archive_read_support_filter_gzip(tar->archive);
+    archive_read_support_filter_xz(tar->archive);
+    archive_read_support_filter_zstd(tar->archive);
+    if (archive_read_open(tar->archive, tar, NULL, on_read, NULL) != ARCHIVE_OK) {
+        fail_archive(tar, error);
+        return NULL;
+    }
+    return g_steal_pointer(&tar);
+}
+
+gboolean croft_tar_next(CroftTar *tar, const char **name, gint64 *size, GError **error)
+{
+    struct archive_entry *entry;
+
+    *name = NULL;
+    do {
+        int status = archive_read_next_header(tar->archive, &entry);
+
+        if (status == ARCHIVE_EOF)
+            return TRUE;
+        if (status != ARCHIVE_OK || archive_entry_pathname(entry) == NULL)
+            return fail_archive(tar, error);
+    } while (archive_entry_filetype(entry) == AE_IFDIR && tar->folders++ < FOLDERS_MAX);
+
+    const char *path = archive_entry_pathname(entry);
+    if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) != NULL ||
+        archive_entry_size(entry) < 0) {
+        g_autofree char *quoted = croft_quote(path);
+        return croft_tar_refuse(error, _("%s is not a regular file"), quoted);
+    }
+    *name = g_str_has_prefix(path, "./") ? path + 2 : path;
+    *size = tar->size = archive_entry_size(entry);
+    return TRUE;
+}
+
+gboolean croft_tar_read(CroftTar *tar, CroftExtentFunc func, gpointer data, GError **error)
+{
+    for (gint64 end = 0;;) {
+        const void *bytes;
+        size_t length;
+        la_int64_t offset;
+        int status = archive_read_data_block(tar->archive, &bytes, &length, &offset);
+
+        if (status == ARCHIVE_EOF)
+            return TRUE;
+        if (status != ARCHIVE_OK)
+            return fail_archive(tar, error);
+        if (length == 0)
+            continue;
+        if (offset < end || offset > tar->size || length > (guint64)(tar->size - offset))
+            return croft_tar_refuse(error, _("a sparse file's map is out of order"));
+        if (!func(offset, bytes, length, data, error))
+            return FALSE;
+        end = offset + (gint64)length;
+    }
+}
+
+static gboolean copy_text(gint64 offset, const guint8 *bytes, gsize length, gpointer data,
+                          GError **error)
+{
+    memcpy((char *)data + offset, bytes, length);
+    return TRUE;
+}
+
+GString *croft_tar_read_text(CroftTar *tar, GError **error)
+{
+    if (tar->size > CROFT_MANIFEST_BYTES_MAX) {
+        croft_tar_refuse(error, _("its manifest or its checksums are longer than 512 KiB"));
+        return NULL;
+    }
+
+    g_autofree char *text = g_malloc0(tar->size + 1);
+    return croft_tar_read(tar, copy_text, text, error) ? g_string_new_len(text, tar->size) : NULL;
+}
+
+GKeyFile *croft_manifest_parse(const GString *text, const char *group, int version, GError **error)
+{
+    g_autoptr(GKeyFile) manifest = g_key_file_new();
+    gsize skipped = g_str_has_prefix(text->str, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+
+    if (!g_utf8_validate_len(text->str, text->len, NULL) ||
+        !g_key_file_load_from_data(manifest, text->str + skipped, text->len - skipped, 0, NULL)) {
+        croft_tar_refuse(error, _("its manifest is damaged"));
+        return NULL;
+    }
+    if (!g_key_file_has_group(manifest, group)) {
+        croft_tar_refuse(error,
+                         _("its manifest has no [%s] section (images go to \"croftctl image "
+                           "import\", snapshots to \"croft snapshot import\")"),
+                         group);
+        return NULL;
+    }
+
+    int found = g_key_file_get_integer(manifest, group, "Version", NULL);
+    if (found != version) {
+        croft_tar_refuse(error, _("it has version %d, and this Croft reads version %d"), found,
+                         version);
+        return NULL;
+    }
+    return g_steal_pointer(&manifest);
+}
+
+static la_ssize_t on_write(struct archive *archive, void *data, const void *bytes, size_t length)
+{
+    CroftTar *tar = data;
+
+    if (tar->error != NULL || !tar->write(bytes, length, tar->write_data, &tar->error))
+        return -1;
+    return (la_ssize_t)length;
+}
+
+CroftTar *croft_tar_create(CroftTarWriteFunc func, gpointer data)
+{
+    CroftTar *tar = g_new0(CroftTar, 1);
+
+    tar->archive = archive_write_new();
+    tar->write = func;
+    tar->write_data = data;
+    archive_write_set_format_gnutar(tar->archive);
+    archive_write_set_bytes_per_block(tar->archive, BUFFER_BYTES);
+    archive_write_set_bytes_in_last_block(tar->archive, 1);
+    archive_write_open(tar->archive, tar, NULL, on_write, NULL);
+    return tar;
+}
+
+gboolean croft_tar_add(CroftTar *tar, struct archive_entry *entry, GError **error)
+{
+    return archive_write_header(tar->archive, entry) >= ARCHIVE_WARN || fail_archive(tar, error);
+}
+
+gboolean croft_tar_write(CroftTar *tar, const void *bytes, gsize length, GError **error)
+{
+    return archive_write_data(tar->archive, bytes, length) == (la_ssize_t)length ||
+           fail_archive(tar, error);
+}
+
+gboolean croft_tar_finish(CroftTar *tar, GError **error)
+{
+    return archive_write_close(tar->archive) == ARCHIVE_OK || fail_archive(tar, error);
+}

@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "snapshot/bus.h"
+
+#include "common/file.h"
+#include "common/options.h"
+#include "dbus/interfaces.h"
+#include "snapshot/disk.h"
+#include "snapshot/image.h"
+#include "snapshot/initrd.h"
+#include "snapshot/item.h"
+#include "snapshot/memory.h"
+
+#define OBJECT_PATH "/org/croft/Snapshot1"
+#define INTERFACE CROFT_SNAPSHOT_BUS_NAME ".Manager"
+
+typedef GVariant *(*Handler)(CroftSnapshotBus *bus, CroftCall *call, GError **error);
+
+/* Takes @opened, which may be NULL. */
+static GVariant *reply_item(CroftItem *opened)
+{
+    g_autoptr(CroftItem) item = opened;
+
+    return item != NULL ? g_variant_new("(@a{sv})", croft_item_describe(item)) : NULL;
+}
+
+static GVariant *reply_if(gboolean done)
+{
+    return done ? croft_call_reply_nothing() : NULL;
+}
+
+static GVariant *announce_images(CroftSnapshotBus *bus, GVariant *reply)
+{
+    if (reply != NULL)
+        g_dbus_connection_emit_signal(croft_service_bus(bus->service), NULL, OBJECT_PATH, INTERFACE,
+                                      "ImagesChanged", NULL, NULL);
+    return reply;
+}
+
+static GVariant *import_image(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    g_autoptr(GVariant) options = NULL;
+    const char *name;
+    gint32 handle;
+
+    g_variant_get(call->parameters, "(&sh@a{sv})", &name, &handle, &options);
+
+    croft_autofd int archive = croft_call_get_fd(call, handle, error);
+    if (archive < 0 || !croft_options_parse(options, (CroftOption[]){{NULL}}, error))
+        return NULL;
+    return announce_images(bus, reply_item(croft_image_import(bus->store, name, archive, error)));
+}
+
+static GVariant *list_images(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    g_autoptr(GPtrArray) images = croft_images_list(bus->store, error);
+    GVariantBuilder list;
+
+    if (images == NULL)
+        return NULL;
+    g_variant_builder_init(&list, G_VARIANT_TYPE("aa{sv}"));
+    for (guint i = 0; i < images->len; i++)
+        g_variant_builder_add_value(&list, croft_item_describe(images->pdata[i]));
+    return g_variant_new("(aa{sv})", &list);
+}
+
+static GVariant *remove_image(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *name;
+
+    g_variant_get(call->parameters, "(&s)", &name);
+    return announce_images(bus, reply_if(croft_image_remove(bus->store, name, error)));
+}
+
+static GVariant *describe(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *id;
+
+    g_variant_get(call->parameters, "(&s)", &id);
+    return reply_item(croft_item_open(bus->store, id, CROFT_KIND_ANY, error));
+}
+
+static GVariant *get_boot_files(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *id;
+
+    g_variant_get(call->parameters, "(&s)", &id);
+
+    g_autoptr(CroftItem) item = croft_item_open(bus->store, id, CROFT_KIND_BOOTABLE, error);
+    if (item == NULL)
+        return NULL;
+
+    g_autoptr(CroftItem) image =
+        croft_item_open_locked(bus->store, croft_item_image(item)->id, CROFT_KIND_IMAGE, error);
+    g_autofree char *initrd = image != NULL ? croft_initrd_ensure(image, error) : NULL;
+    if (initrd == NULL)
+        return NULL;
+
+    g_autofree char *kernel = croft_item_path(image, CROFT_FILE_KERNEL);
+    return g_variant_new("(ss)", kernel, initrd);
+}
+
+static GVariant *create_disk(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *holder, *parent;
+    gint64 size;
+
+    g_variant_get(call->parameters, "(&s&sx)", &holder, &parent, &size);
+    return reply_item(croft_disk_create(bus->store, holder, parent, size, error));
+}
+
+static GVariant *copy_disk(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *source, *target;
+
+    g_variant_get(call->parameters, "(&s&s)", &source, &target);
+    return reply_if(croft_disk_copy(bus->store, source, target, error));
+}
+
+static GVariant *grow_disk(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *id;
+    gint64 size;
+
+    g_variant_get(call->parameters, "(&sx)", &id, &size);
+    return reply_if(croft_disk_grow(bus->store, id, size, error));
+}
+
+static GVariant *create_memory(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *holder, *parent;
+
+    g_variant_get(call->parameters, "(&s&s)", &holder, &parent);
+    return reply_item(croft_memory_create(bus->store, holder, parent, error));
+}
+
+static GVariant *seal(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    g_autoptr(GVariant) properties = NULL;
+    const char *id;
+
+    g_variant_get(call->parameters, "(&s@a{ss})", &id, &properties);
+
+    g_autoptr(CroftItem) item =
+        croft_item_open_locked(bus->store, id, CROFT_KIND_DISK | CROFT_KIND_MEMORY, error);
+    if (item == NULL)
+        return NULL;
+    /* A caller whose reply was lost may ask again. */
+    if (!item->sealed &&
+        !(item->kind == CROFT_KIND_DISK ? croft_disk_seal(item, error)
+                                        : croft_memory_seal(item, properties, error)))
+        return NULL;
+    return reply_item(croft_item_open(bus->store, id, CROFT_KIND_ANY, error));
+}
+
+static GVariant *set_holds(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    g_autoptr(GVariant) holds = NULL;
+    const char *prefix;
+
+    g_variant_get(call->parameters, "(&s@a(ss))", &prefix, &holds);
+    return reply_if(croft_store_set_holds(bus->store, prefix, holds, error));
+}
+
+static GVariant *collect(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    gint64 items, bytes;
+
+    if (!croft_collector_run(bus->collector, &items, &bytes, error))
+        return NULL;
+    return g_variant_new("(xx)", items, bytes);
+}
+
+static const struct {
+    const char *name;
+    Handler handler;
+} methods[] = {
+    {"ImportImage", import_image},    {"ListImages", list_images},
+    {"RemoveImage", remove_image},    {"Describe", describe},
+    {"GetBootFiles", get_boot_files}, {"CreateDisk", create_disk},
+    {"CopyDisk", copy_disk},          {"GrowDisk", grow_disk},
+    {"CreateMemory", create_memory},  {"Seal", seal},
+    {"SetHolds", set_holds},          {"Collect", collect},
+};
+
+static GVariant *answer(CroftCall *call, gpointer bus, GError **error)
+{
+    const char *name = g_dbus_method_invocation_get_method_name(call->invocation);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(methods); i++) {
+        if (g_str_equal(methods[i].name, name))
+            return methods[i].handler(bus, call, error);
+    }
+    croft_fail(error, CROFT_ERROR_INTERNAL, "%s has no handler", name);
+    return NULL;
+}
+
+static void on_call(GDBusConnection *connection, const char *sender, const char *path,
+                    const char *interface, const char *method, GVariant *parameters,
+                    GDBusMethodInvocation *invocation, gpointer data)
+{
+    CroftSnapshotBus *bus = data;
+
+    croft_service_dispatch(bus->service, invocation, answer, bus);
+}
+
+gboolean croft_snapshot_bus_export(CroftSnapshotBus *bus, GError **error)
+{
+    static const GDBusInterfaceVTable vtable = {on_call};
+
+    return g_dbus_connection_register_object(
+               croft_service_bus(bus->service), OBJECT_PATH,
+               (GDBusInterfaceInfo *)&croft_snapshot1_manager_interface, &vtable, bus, NULL,
+               error) != 0;
+}

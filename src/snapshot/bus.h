@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* org.croft.Snapshot1.Manager. The bus's policy lets only root reach it. */
+#pragma once
+
+#include "snapshot/collector.h"
+
+#define CROFT_SNAPSHOT_BUS_NAME "org.croft.Snapshot1"
+
+typedef struct {
+    CroftService *service;
+    CroftStore *store;
+    CroftCollector *collector;
+} CroftSnapshotBus;
+
+CROFT_MUST_USE gboolean croft_snapshot_bus_export(CroftSnapshotBus *bus, GError **error);

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "snapshot/image.h"
+
+#include <fcntl.h>
+#include <glib/gi18n.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/names.h"
+#include "common/sizes.h"
+#include "job/qcow2.h"
+#include "snapshot/item.h"
+
+static const char *const files[] = {CROFT_FILE_KERNEL, CROFT_FILE_MODULES, CROFT_FILE_RAW};
+
+void croft_image_prepare(const CroftItem *image, CroftTask *task)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(files); i++) {
+        g_autofree char *path = croft_item_path(image, files[i]);
+        croft_task_add_file(task, files[i], path, O_WRONLY | O_CREAT | O_EXCL);
+    }
+}
+
+gboolean croft_image_finish(CroftItem *image, GError **error)
+{
+    g_autofree char *path = croft_item_disk_path(image);
+    struct stat info;
+
+    if (stat(path, &info) < 0)
+        return croft_fail_errno(error, "Cannot measure %s", path);
+    if (info.st_size == 0 || info.st_size > CROFT_DISK_MAX)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("The archive cannot be used: its disk is empty or too large"));
+
+    image->size = (info.st_size + CROFT_SECTOR_BYTES - 1) / CROFT_SECTOR_BYTES * CROFT_SECTOR_BYTES;
+    image->sealed = TRUE;
+    if (truncate(path, image->size) < 0)
+        return croft_fail_errno(error, "Cannot write %s", path);
+    for (gsize i = 0; i < G_N_ELEMENTS(files); i++) {
+        if (!croft_item_seal_file(image, files[i], error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+CroftItem *croft_image_import(CroftStore *store, const char *name, int archive, GError **error)
+{
+    if (!croft_name_check("image", name, error))
+        return NULL;
+
+    g_autoptr(CroftItem) image = croft_item_begin(store, CROFT_KIND_IMAGE, error);
+    if (image == NULL)
+        return NULL;
+    image->name = g_strdup(name);
+    image->image = g_strdup(name);
+
+    g_autoptr(CroftTask) task = croft_task_new("import-image");
+    croft_task_add_fd(task, "archive", archive);
+    croft_image_prepare(image, task);
+
+    g_autoptr(GVariant) answer = croft_task_run(task, error);
+    if (answer == NULL || !croft_image_finish(image, error) ||
+        !croft_items_record((CroftItem *[]){image, NULL}, NULL, error))
+        return NULL;
+    croft_store_note_garbage(store);
+    return g_steal_pointer(&image);
+}
+
+GPtrArray *croft_images_list(CroftStore *store, GError **error)
+{
+    g_autoptr(GPtrArray) images = g_ptr_array_new_with_free_func((GDestroyNotify)croft_item_close);
+    g_autoptr(GPtrArray) rows =
+        croft_database_query(croft_store_records(store), error,
+                             "SELECT id FROM items WHERE name IS NOT NULL ORDER BY name", "");
+
+    if (rows == NULL)
+        return NULL;
+    for (guint i = 0; i < rows->len; i++) {
+        g_autoptr(GError) cause = NULL;
+        g_autoptr(CroftItem) image =
+            croft_item_open(store, croft_row_text(rows->pdata[i], "id"), CROFT_KIND_IMAGE, &cause);
+
+        if (image == NULL && !g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_NOT_FOUND)) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return NULL;
+        }
+        /* It was replaced or removed this instant. */
+        if (image == NULL || image->name == NULL)
+            return croft_images_list(store, error);
+        g_ptr_array_add(images, g_steal_pointer(&image));
+    }
+    return g_steal_pointer(&images);
+}
+
+gboolean croft_image_remove(CroftStore *store, const char *name, GError **error)
+{
+    CroftDatabase *records = croft_store_records(store);
+    g_autofree char *quoted = croft_quote(name);
+    g_autoptr(GPtrArray) rows =
+        croft_database_query(records, error, "SELECT id FROM items WHERE name = ?", "s", name);
+
+    if (rows == NULL)
+        return FALSE;
+    if (rows->len == 0)
+        return croft_fail(error, CROFT_ERROR_NOT_FOUND,
+                          _("There is no image %s: \"croftctl image list\" shows them"), quoted);
+    if (!croft_database_write(records, CROFT_COMMIT_DURABLE, error,
+                              "UPDATE items SET name = NULL WHERE name = ?", "s", name))
+        return FALSE;
+    croft_store_note_garbage(store);
+    return TRUE;
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * The store's records, and who is using what. An item's folder is made before its record and
+ * removed after it, so a folder without a record is rubbish unless a call has it open.
+ */
+#pragma once
+
+#include "common/database.h"
+
+#define CROFT_HOLDER_MAX 255
+
+typedef struct CroftStore CroftStore;
+
+typedef enum {
+    CROFT_KIND_IMAGE = 1 << 0,
+    CROFT_KIND_DISK = 1 << 1,
+    CROFT_KIND_MEMORY = 1 << 2,
+    CROFT_KIND_BOOTABLE = CROFT_KIND_IMAGE | CROFT_KIND_DISK,
+    CROFT_KIND_ANY = CROFT_KIND_BOOTABLE | CROFT_KIND_MEMORY,
+} CroftKind;
+
+/* An item as it was when it was opened. It and its parents are not collected while it is open. */
+typedef struct CroftItem {
+    CroftStore *store;
+    char *id;
+    CroftKind kind;
+    char *directory;
+    char *name;
+    char *image;
+    GVariant *properties; /* a{ss}, of sealed memory */
+    gint64 size;
+    gint64 created_at;
+    gboolean sealed;
+    gboolean recorded;
+    gboolean locked;
+    struct CroftItem *parent;
+} CroftItem;
+
+/* Called on any thread when there may be something to collect. */
+typedef void (*CroftGarbageFunc)(gpointer data);
+
+CroftStore *croft_store_open(CroftGarbageFunc on_garbage, gpointer data, GError **error);
+void croft_store_close(CroftStore *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftStore, croft_store_close)
+
+CroftDatabase *croft_store_records(CroftStore *store);
+const char *croft_store_directory(CroftStore *store);
+void croft_store_note_garbage(CroftStore *store);
+
+/* A file without a name on the store's filesystem, so that no crash can leave it behind. */
+CROFT_MUST_USE int croft_store_scratch(CroftStore *store, GError **error);
+
+/* Flushes a scratch file and puts it at @path, in one step. */
+CROFT_MUST_USE gboolean croft_scratch_install(int fd, const char *path, mode_t mode,
+                                              GError **error);
+
+/* @kinds is a mask of those that will do. */
+CroftItem *croft_item_open(CroftStore *store, const char *id, CroftKind kinds, GError **error);
+
+/* The same, after waiting for whoever else has opened it this way. */
+CroftItem *croft_item_open_locked(CroftStore *store, const char *id, CroftKind kinds,
+                                  GError **error);
+
+/* Makes an empty folder. Closing the item removes it again unless it was recorded. */
+CroftItem *croft_item_begin(CroftStore *store, CroftKind kind, GError **error);
+
+/* Makes @items, which ends with NULL, durable in one step. @holder may be NULL if they have names.
+ */
+CROFT_MUST_USE gboolean croft_items_record(CroftItem *const *items, const char *holder,
+                                           GError **error);
+
+void croft_item_close(CroftItem *item);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftItem, croft_item_close)
+
+const char *croft_kind_name(CroftKind kind);
+
+CROFT_MUST_USE gboolean croft_holder_check(const char *holder, GError **error);
+
+/* @holds is a(ss). */
+CROFT_MUST_USE gboolean croft_store_set_holds(CroftStore *store, const char *prefix,
+                                              GVariant *holds, GError **error);
+
+/* Deletes the records of all that nothing refers to, and adds their ids to @ids. */
+CROFT_MUST_USE gboolean croft_store_forget_unused(CroftStore *store, GPtrArray *ids,
+                                                  GError **error);
+
+/* Adds the ids of folders that have no record and are not open. */
+CROFT_MUST_USE gboolean croft_store_find_orphans(CroftStore *store, GPtrArray *ids, GError **error);

@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "snapshot/task.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <gio/gunixsocketaddress.h>
+#include <glib/gi18n.h>
+#include <sys/socket.h>
+
+#include "common/file.h"
+#include "common/paths.h"
+#include "common/settings.h"
+#include "snapshot/item.h"
+
+#define ERROR_BYTES_MAX 1000
+
+struct CroftTask {
+    GVariantDict fields;
+    GUnixFDList *fds;
+    GError *error;
+};
+
+gint64 croft_disk_reserve(void)
+{
+    CroftSettings settings;
+
+    /* croft-machined reports a bad file. Storage goes on working, so that room can be made. */
+    if (!croft_settings_load(&settings, NULL))
+        croft_settings_init(&settings);
+    return settings.disk_reserve;
+}
+
+CroftTask *croft_task_new(const char *name)
+{
+    CroftTask *task = g_new0(CroftTask, 1);
+
+    task->fds = g_unix_fd_list_new();
+    g_variant_dict_init(&task->fields, NULL);
+    croft_task_set(task, "version", g_variant_new_int64(CROFT_JOB_VERSION));
+    croft_task_set(task, "task", g_variant_new_string(name));
+    croft_task_set(task, "reserve", g_variant_new_int64(croft_disk_reserve()));
+    return task;
+}
+
+void croft_task_free(CroftTask *task)
+{
+    g_variant_dict_clear(&task->fields);
+    g_object_unref(task->fds);
+    g_clear_error(&task->error);
+    g_free(task);
+}
+
+void croft_task_set(CroftTask *task, const char *name, GVariant *value)
+{
+    g_variant_dict_insert_value(&task->fields, name, value);
+}
+
+void croft_task_add_fd(CroftTask *task, const char *name, int fd)
+{
+    if (task->error != NULL)
+        return;
+
+    g_autoptr(GVariant) earlier = g_variant_dict_lookup_value(&task->fields, name, NULL);
+    GVariantBuilder handles = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("ah"));
+    for (gsize i = 0; earlier != NULL && i < g_variant_n_children(earlier); i++) {
+        g_autoptr(GVariant) handle = g_variant_get_child_value(earlier, i);
+        g_variant_builder_add_value(&handles, handle);
+    }
+    g_variant_builder_add(&handles, "h", g_unix_fd_list_append(task->fds, fd, &task->error));
+    croft_task_set(task, name, g_variant_builder_end(&handles));
+}
+
+void croft_task_add_file(CroftTask *task, const char *name, const char *path, int flags)
+{
+    if (task->error != NULL)
+        return;
+
+    croft_autofd int fd = croft_file_open(path, flags, 0600, &task->error);
+    croft_task_add_fd(task, name, fd);
+}
+
+void croft_task_add_chain(CroftTask *task, const CroftItem *item, const CroftItem *end)
+{
+    if (!g_variant_dict_contains(&task->fields, "size"))
+        croft_task_set(task, "size", g_variant_new_int64(item->size));
+    for (; item != end; item = item->parent) {
+        g_autofree char *path = croft_item_disk_path(item);
+        croft_task_add_file(task, item->kind == CROFT_KIND_IMAGE ? "base" : "layers", path,
+                            O_RDONLY);
+    }
+}
+
+/* Under $CROFT_ROOT there is no systemd to start the job, so we start the one beside us. */
+static int spawn_job(GError **error)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", error);
+    int pair[2];
+
+    if (self == NULL)
+        return -1;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0) {
+        croft_fail_errno(error, "Cannot make a socket");
+        return -1;
+    }
+
+    croft_autofd int ours = pair[0];
+    g_autofree char *directory = g_path_get_dirname(self);
+    g_autofree char *program = g_build_filename(directory, "croft-job", NULL);
+    g_autoptr(GSubprocessLauncher) launcher = g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_NONE);
+    g_subprocess_launcher_take_stdin_fd(launcher, pair[1]);
+
+    g_autoptr(GSubprocess) job = g_subprocess_launcher_spawn(launcher, error, program, NULL);
+    return job != NULL ? g_steal_fd(&ours) : -1;
+}
+
+static int connect_to_job(GError **error)
+{
+    g_autoptr(GSocketAddress) address = g_unix_socket_address_new(CROFT_RUN_DIR "/job.sock");
+    struct sockaddr_storage native;
+    croft_autofd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (!g_socket_address_to_native(address, &native, sizeof native, error))
+        return -1;
+    if (fd < 0 ||
+        connect(fd, (struct sockaddr *)&native, g_socket_address_get_native_size(address)) < 0) {
+        croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                   _("Cannot start a storage job (%s): start croft-job.socket"), g_strerror(errno));
+        return -1;
+    }
+    return g_steal_fd(&fd);
+}
+
+GVariant *croft_task_run(CroftTask *task, GError **error)
+{
+    if (task->error != NULL) {
+        g_propagate_error(error, g_steal_pointer(&task->error));
+        return NULL;
+    }
+
+    croft_autofd int job =
+        g_getenv("CROFT_ROOT") != NULL ? spawn_job(error) : connect_to_job(error);
+    if (job < 0 || !croft_message_send(job, g_variant_dict_end(&task->fields), task->fds, error))
+        return NULL;
+
+    g_autoptr(GVariant) answer = croft_message_receive(job, NULL, error);
+    if (answer == NULL || croft_row_text(answer, "error") == NULL)
+        return g_steal_pointer(&answer);
+
+    const char *message = croft_row_text(answer, "message");
+    croft_fail(error, croft_error_from_code(croft_row_text(answer, "error")), "%.*s",
+               ERROR_BYTES_MAX, message != NULL ? message : "");
+    return NULL;
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Has a throwaway croft-job do what root must not: read a disk or an archive. */
+#pragma once
+
+#include "job/message.h"
+#include "snapshot/store.h"
+
+typedef struct CroftTask CroftTask;
+
+CroftTask *croft_task_new(const char *name);
+void croft_task_free(CroftTask *task);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftTask, croft_task_free)
+
+void croft_task_set(CroftTask *task, const char *name, GVariant *value);
+
+/* These add to the list of descriptors in the field @name. A failure is reported by _run(). */
+void croft_task_add_fd(CroftTask *task, const char *name, int fd);
+void croft_task_add_file(CroftTask *task, const char *name, const char *path, int flags);
+
+/* Adds the chain from @item down to, but without, @end, which may be NULL. */
+void croft_task_add_chain(CroftTask *task, const CroftItem *item, const CroftItem *end);
+
+/* Waits for the job's answer. Nothing in it is more trustworthy than what the job has read. */
+GVariant *croft_task_run(CroftTask *task, GError **error);
+
+/* The setting DiskReserve. */
+gint64 croft_disk_reserve(void);
