@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Calls to Croft's services. They wait as long as the work takes. */
+#pragma once
+
+#include <gio/gunixfdlist.h>
+
+#include "common/error.h"
+
+/* A method of org.croft.Machine1.Manager that takes only options. Returns its one result. */
+GVariant *croftctl_call_machined(const char *method, const char *result_type, GError **error);
+
+/* Returns the reply's tuple. */
+GVariant *croftctl_call_snapshotd(const char *method, GVariant *parameters, GUnixFDList *fds,
+                                  const char *reply_type, GError **error);

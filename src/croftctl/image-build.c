@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <glib/gi18n.h>
+#include <stdlib.h>
+
+#include "common/file.h"
+#include "common/names.h"
+#include "croftctl/call.h"
+#include "croftctl/verbs.h"
+
+#define BUILDER "croft-build-image"
+
+static gboolean pass_signal_on(gpointer builder)
+{
+    g_subprocess_send_signal(builder, SIGTERM);
+    return G_SOURCE_CONTINUE;
+}
+
+static void note_end(GObject *builder, GAsyncResult *result, gpointer ended)
+{
+    *(gboolean *)ended = TRUE;
+}
+
+/* We outlive a signal, so that the builder's output is removed. */
+static gboolean run_builder(const char *recipe, const char *output, GError **error)
+{
+    static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+    g_autofree char *found = g_find_program_in_path(BUILDER);
+    g_autoptr(GSubprocess) builder =
+        g_subprocess_new(G_SUBPROCESS_FLAGS_NONE, error, found != NULL ? found : BINDIR "/" BUILDER,
+                         recipe, output, NULL);
+    guint watches[G_N_ELEMENTS(signals)];
+    gboolean ended = FALSE;
+
+    if (builder == NULL)
+        return FALSE;
+    for (gsize i = 0; i < G_N_ELEMENTS(signals); i++)
+        watches[i] = g_unix_signal_add(signals[i], pass_signal_on, builder);
+    g_subprocess_wait_async(builder, NULL, note_end, &ended);
+    while (!ended)
+        g_main_context_iteration(NULL, TRUE);
+    for (gsize i = 0; i < G_N_ELEMENTS(signals); i++)
+        g_source_remove(watches[i]);
+    return g_subprocess_get_successful(builder) ||
+           croft_fail(error, CROFT_ERROR_INTERNAL,
+                      _("The image was not built: the messages of %s above say why"), BUILDER);
+}
+
+/* Returns the archive, which no longer has a name. */
+static int build(const char *recipe, GError **error)
+{
+    /* /tmp is often in memory, and an image is large. */
+    const char *parent = g_getenv("TMPDIR") != NULL ? g_getenv("TMPDIR") : "/var/tmp";
+    g_autofree char *folder = g_build_filename(parent, "croftctl-XXXXXX", NULL);
+
+    if (g_mkdtemp(folder) == NULL) {
+        croft_fail_errno(error, _("Cannot make a folder in %s"), parent);
+        return -1;
+    }
+
+    g_autofree char *output = g_build_filename(folder, "image.tar", NULL);
+    croft_autofd int archive =
+        run_builder(recipe, output, error) ? croft_file_open(output, O_RDONLY, 0, error) : -1;
+    return croft_file_remove_tree(folder, archive >= 0 ? error : NULL) ? g_steal_fd(&archive) : -1;
+}
+
+int croftctl_image_build(char **operands, GError **error)
+{
+    const char *name = operands[0];
+
+    if (!croft_name_check("image", name, error))
+        return EXIT_FAILURE;
+
+    /* Better to be refused now than after minutes of building. */
+    g_autoptr(GVariant) images =
+        croftctl_call_snapshotd("ListImages", NULL, NULL, "(aa{sv})", error);
+    if (images == NULL)
+        return EXIT_FAILURE;
+
+    croft_autofd int archive = build(operands[1] != NULL ? operands[1] : name, error);
+    return archive >= 0 && croftctl_image_add(name, archive, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* croftctl: the administrator's command. */
+#include <glib/gi18n.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "croftctl/output.h"
+#include "croftctl/verbs.h"
+
+typedef struct {
+    const char *noun; /* the word in front, or NULL */
+    const char *name;
+    const char *operands;
+    guint least, most;
+    CroftctlVerbFunc run;
+    const char *summary;
+} Verb;
+
+static const Verb verbs[] = {
+    {NULL, "doctor", "", 0, 0, croftctl_doctor, N_("Check the host, and say how to fix it")},
+    {NULL, "status", "", 0, 0, croftctl_status, N_("Sum up sandboxes, memory, disk and pools")},
+    {NULL, "pool", "", 0, 0, croftctl_pool, N_("List the machines that are kept ready")},
+    {NULL, "gc", "", 0, 0, croftctl_gc, N_("Remove what nothing refers to")},
+    {"image", "build", "NAME [RECIPE]", 1, 2, croftctl_image_build,
+     N_("Build an image from a recipe, and add it")},
+    {"image", "import", "NAME FILE", 2, 2, croftctl_image_import,
+     N_("Add an image from an archive; - is standard input")},
+    {"image", "list", "", 0, 0, croftctl_image_list, N_("List the images")},
+    {"image", "rm", "NAME", 1, 1, croftctl_image_rm,
+     N_("Remove an image; what was made from it is unharmed")},
+};
+
+static char *format_usage(const Verb *verb)
+{
+    return g_strstrip(
+        g_strjoin(" ", verb->noun != NULL ? verb->noun : "", verb->name, verb->operands, NULL));
+}
+
+static char *list_verbs(void)
+{
+    GString *text = g_string_new(_("Commands:"));
+
+    for (gsize i = 0; i < G_N_ELEMENTS(verbs); i++) {
+        g_autofree char *usage = format_usage(&verbs[i]);
+        g_string_append_printf(text, "\n  %-27s %s", usage, _(verbs[i].summary));
+    }
+    return g_string_free(text, FALSE);
+}
+
+static int run_verb(char **words, GError **error)
+{
+    for (const Verb *verb = verbs; verb < verbs + G_N_ELEMENTS(verbs); verb++) {
+        char **rest = verb->noun != NULL ? words + 1 : words;
+
+        if ((verb->noun != NULL && !g_str_equal(verb->noun, words[0])) ||
+            g_strcmp0(verb->name, rest[0]) != 0)
+            continue;
+
+        guint count = g_strv_length(rest + 1);
+        if (count >= verb->least && count <= verb->most)
+            return verb->run(rest + 1, error);
+
+        g_autofree char *usage = format_usage(verb);
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("Usage: croftctl %s"), usage);
+    }
+
+    g_autofree char *line = g_strjoinv(" ", words);
+    g_autofree char *quoted = croft_quote(line);
+    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("%s is not a command: \"croftctl --help\" lists them"), quoted);
+}
+
+static int run(int argc, char **argv, GError **error)
+{
+    g_auto(GStrv) words = NULL;
+    gboolean version = FALSE;
+    const GOptionEntry options[] = {
+        {"json", 0, 0, G_OPTION_ARG_NONE, &croftctl_json_wanted,
+         N_("Print JSON, even on a terminal")},
+        {"version", 0, 0, G_OPTION_ARG_NONE, &version, N_("Print the version")},
+        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &words, NULL, N_("COMMAND")},
+        {NULL},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_autoptr(GError) misuse = NULL;
+    g_autofree char *summary = list_verbs();
+
+    g_option_context_set_summary(context, summary);
+    g_option_context_add_main_entries(context, options, GETTEXT_PACKAGE);
+    if (!g_option_context_parse(context, &argc, &argv, &misuse))
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "%s", misuse->message);
+    if (version) {
+        g_print("croftctl %s\n", PACKAGE_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (words == NULL)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("A command is missing: \"croftctl --help\" lists them"));
+    if (g_str_equal(words[0], "help")) {
+        g_autofree char *help = g_option_context_get_help(context, TRUE, NULL);
+        g_print("%s", help);
+        return EXIT_SUCCESS;
+    }
+    return run_verb(words, error);
+}
+
+int main(int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+
+    setlocale(LC_ALL, "");
+    bindtextdomain(GETTEXT_PACKAGE, LOCALEDIR);
+    bind_textdomain_codeset(GETTEXT_PACKAGE, "UTF-8");
+    textdomain(GETTEXT_PACKAGE);
+    croft_error_quark();
+
+    int status = run(argc, argv, &error);
+    if (error == NULL && (fflush(stdout) != 0 || ferror(stdout)))
+        croft_fail_errno(&error, _("Cannot write the result"));
+    if (error == NULL)
+        return status;
+    croftctl_print_error(error);
+    return croft_error_info(error)->exit_status;
+}
