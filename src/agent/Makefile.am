@@ -1,0 +1,33 @@
+agent_sources = \
+	src/agent/account.c src/agent/account.h \
+	src/agent/agent.c src/agent/agent.h \
+	src/agent/cgroup.c src/agent/cgroup.h \
+	src/agent/command.c src/agent/command.h \
+	src/agent/draft.c src/agent/draft.h \
+	src/agent/environment.c src/agent/environment.h \
+	src/agent/failure.c src/agent/failure.h \
+	src/agent/file.c \
+	src/agent/freezer.c src/agent/freezer.h \
+	src/agent/identity.c \
+	src/agent/io.c src/agent/io.h \
+	src/agent/job.c src/agent/job.h \
+	src/agent/loop.c src/agent/loop.h \
+	src/agent/operations.c src/agent/operations.h \
+	src/agent/port.c src/agent/port.h \
+	src/agent/spawn.c src/agent/spawn.h \
+	src/agent/stream.c src/agent/stream.h \
+	src/agent/systemd.c src/agent/systemd.h \
+	src/agent/tar-pack.c \
+	src/agent/tar-reader.c \
+	src/agent/tar-unpack.c \
+	src/agent/transcript.c src/agent/transcript.h \
+	src/agent/warm.c src/agent/warm.h \
+	src/agent/worker.c src/agent/worker.h \
+	src/agent/tar.h
+
+# Static, because it runs from the initrd and in any image; so it cannot carry a sanitizer.
+pkglibexec_PROGRAMS += croft-agent
+croft_agent_SOURCES = $(agent_sources) $(channel_plain_sources) \
+	src/agent/init.c src/agent/init.h src/agent/main.c
+croft_agent_CFLAGS = $(WARN_CFLAGS) -fstack-protector-strong -ffunction-sections -fdata-sections
+croft_agent_LDFLAGS = -static -Wl,--gc-sections

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "agent/agent.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "agent/cgroup.h"
+#include "agent/command.h"
+#include "agent/freezer.h"
+#include "agent/io.h"
+#include "agent/port.h"
+#include "agent/stream.h"
+
+/* How long commands have to exit when the guest goes down. */
+#define STOP_GRACE_MS 3000
+#define STOP_CHECK_MS 10
+
+static const char *test_root;
+static Watch signals;
+
+bool agent_is_in_guest(void)
+{
+    return test_root == NULL;
+}
+
+const char *agent_path(const char *path)
+{
+    static CroftBuffer joined;
+
+    return test_root == NULL ? path : text_join(&joined, test_root, path, NULL);
+}
+
+static void watch_signals(void)
+{
+    sigset_t handled;
+
+    sigemptyset(&handled);
+    sigaddset(&handled, SIGCHLD);
+    sigaddset(&handled, SIGTERM);
+    sigprocmask(SIG_BLOCK, &handled, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    watch_open(&signals, signalfd(-1, &handled, SFD_CLOEXEC), EPOLLIN);
+}
+
+/* False if we are to stop. */
+static bool take_signals(void)
+{
+    struct signalfd_siginfo received[2];
+    ssize_t n = watch_read(&signals, received, sizeof received);
+    int status;
+
+    if (n <= 0)
+        return true;
+    /* There are only two to be had, so another read would find nothing. */
+    signals.readable = false;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        commands_note_exit(pid, status);
+    for (size_t i = 0; i < n / sizeof received[0]; i++) {
+        if (received[i].ssi_signo == SIGTERM)
+            return false;
+    }
+    return true;
+}
+
+/* Callers hear first, so that none takes the status of a command that we stopped for its own. */
+static void stop(void)
+{
+    int64_t deadline = loop_now() + STOP_GRACE_MS;
+
+    commands_terminate();
+    streams_interrupt("The sandbox is shutting down or restarting");
+    freezer_thaw();
+    port_flush();
+    while (loop_now() < deadline && (!port_is_flushed() || cgroups_are_populated())) {
+        loop_wake_at(loop_now() + STOP_CHECK_MS);
+        loop_wait();
+        take_signals();
+        commands_pump();
+        port_flush();
+        if (!agent_is_in_guest())
+            break;
+    }
+    cgroups_kill();
+}
+
+void agent_serve(int channel, const char *root)
+{
+    test_root = root;
+    umask(022);
+    /* So that nothing is left of a killed tree, not even zombies, when its END is sent. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    loop_init();
+    watch_signals();
+    if (agent_is_in_guest())
+        cgroups_init();
+    port_open(channel);
+
+    for (;;) {
+        loop_wait();
+        /* A guest's host comes and goes; its next HELLO ends the old streams. */
+        if (!take_signals() || (!port_receive() && !agent_is_in_guest()))
+            break;
+        commands_pump();
+        streams_pump();
+        port_flush();
+        commands_tidy();
+    }
+    stop();
+}

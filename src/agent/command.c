@@ -1,0 +1,367 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * A command ends when its first process does, and its output is what had been written by then.
+ * Children that it left in the background keep its pipes, so those are drained until they close.
+ */
+#include "agent/command.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "agent/io.h"
+#include "agent/job.h"
+#include "agent/operations.h"
+#include "agent/spawn.h"
+
+#define STATUS_TIMED_OUT 124
+#define STATUS_SIGNALLED 128
+#define TIMEOUT_MAX_MS (INT64_C(1) << 48)
+/* How long an END waits for a killed tree to be gone. */
+#define KILL_PATIENCE_MS 5000
+#define KILL_CHECK_MS 5
+/* A terminal cannot say how much it holds, but it is less than this. */
+#define TERMINAL_BACKLOG_MAX (256 * 1024)
+
+enum {
+    OUT,
+    ERR,
+    N_OUTPUTS,
+};
+
+struct Command {
+    Command *next;
+    pid_t pid;
+    Cgroup *cgroup;
+    Stream *stream; /* while a caller listens */
+    Job *job;       /* if it is detached */
+    Watch input, output[N_OUTPUTS];
+    size_t backlog[N_OUTPUTS]; /* once it has exited: what is left of its own output */
+    bool terminal, input_closed, mid_line;
+    int64_t deadline; /* 0 for none */
+    int64_t killed_at;
+    bool timed_out, spared, exited, reported;
+    int status;
+};
+
+static Command *commands;
+
+void command_signal(Command *command, int signal)
+{
+    if (signal == SIGKILL && command->killed_at == 0)
+        command->killed_at = loop_now();
+    if (signal == SIGKILL || command->exited)
+        cgroup_signal(command->cgroup, signal);
+    /* It may not have made its own group yet. */
+    if (!command->exited && kill(-command->pid, signal) < 0)
+        kill(command->pid, signal);
+}
+
+static struct winsize read_window_size(CroftFields fields)
+{
+    int64_t rows = croft_fields_get_number(fields, "rows", 0);
+    int64_t columns = croft_fields_get_number(fields, "columns", 0);
+
+    return (struct winsize){rows > 0 && rows <= UINT16_MAX ? rows : 24,
+                            columns > 0 && columns <= UINT16_MAX ? columns : 80};
+}
+
+static void control(Stream *stream, CroftRecordType type, CroftFields fields)
+{
+    Command *command = stream->data;
+    int64_t signal = croft_fields_get_number(fields, "signal", 0);
+    struct winsize size = read_window_size(fields);
+
+    if (type == CROFT_RECORD_SIGNAL && signal > 0 && signal < NSIG)
+        command_signal(command, signal);
+    else if (type == CROFT_RECORD_RESIZE && command->terminal && command->input.open)
+        ioctl(command->input.fd, TIOCSWINSZ, &size);
+}
+
+static void release(Stream *stream)
+{
+    Command *command = stream->data;
+
+    command->stream = NULL;
+    if (!command->exited && !command->spared)
+        command_signal(command, SIGKILL);
+}
+
+static const StreamHandler handler = {.control = control, .release = release};
+
+static bool open_terminal(Command *command, CroftFields request, int stdio[3])
+{
+    struct winsize size = read_window_size(request);
+    struct termios settings;
+    int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+
+    if (master < 0)
+        return false;
+    watch_open(&command->output[OUT], master, EPOLLIN);
+    int copy = fcntl(master, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0)
+        return false;
+    watch_open(&command->input, copy, EPOLLOUT);
+    if (unlockpt(master) < 0 || ioctl(master, TIOCSWINSZ, &size) < 0)
+        return false;
+    for (int i = 0; i < 3; i++) {
+        stdio[i] = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+        if (stdio[i] < 0)
+            return false;
+    }
+    if (tcgetattr(stdio[0], &settings) < 0)
+        return false;
+    settings.c_iflag |= IUTF8;
+    return tcsetattr(stdio[0], TCSANOW, &settings) == 0;
+}
+
+static bool open_pipe(Watch *ours, uint32_t events, int *theirs)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return false;
+    watch_open(ours, ends[events == EPOLLIN ? 0 : 1], events);
+    *theirs = ends[events == EPOLLIN ? 1 : 0];
+    return true;
+}
+
+static bool open_pipes(Command *command, bool with_input, int stdio[3])
+{
+    if (with_input)
+        open_pipe(&command->input, EPOLLOUT, &stdio[0]);
+    else
+        stdio[0] = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return stdio[0] >= 0 && open_pipe(&command->output[OUT], EPOLLIN, &stdio[1]) &&
+           open_pipe(&command->output[ERR], EPOLLIN, &stdio[2]);
+}
+
+static bool launch(Command *command, CroftFields request, bool with_input, Failure *failure)
+{
+    const Account *account = account_of_request(request, failure);
+    int stdio[3] = {-1, -1, -1};
+
+    if (account == NULL)
+        return false;
+    bool ready = command->terminal ? open_terminal(command, request, stdio)
+                                   : open_pipes(command, with_input, stdio);
+    /* Or the user could not open /dev/stdout. /dev/null is not theirs to have. */
+    for (int i = with_input ? 0 : 1; ready && i < 3; i++)
+        ready = fchown(stdio[i], account->uid, -1) == 0;
+    if (ready)
+        command->pid =
+            spawn_command(request, account, stdio, command->terminal, command->cgroup, failure);
+    else
+        fail_errno(failure, "make the input and output of", "the command");
+    for (int i = 0; i < 3; i++)
+        io_close(&stdio[i]);
+    return command->pid > 0;
+}
+
+static void command_free(Command *command)
+{
+    watch_close(&command->input);
+    watch_close(&command->output[OUT]);
+    watch_close(&command->output[ERR]);
+    cgroup_release(command->cgroup);
+    if (command->job != NULL)
+        job_forget_command(command->job);
+    free(command);
+}
+
+bool command_exec(Stream *stream, CroftFields request, Failure *failure)
+{
+    bool detach = croft_fields_get_flag(request, "detach");
+    bool with_input = !detach && !croft_fields_get_flag(request, "noStdin");
+    CROFT_AUTO_BUFFER(answer);
+    int64_t timeout = 0;
+
+    if (!request_get_number(request, "timeoutMs", 0, TIMEOUT_MAX_MS, &timeout, failure) ||
+        (detach && !jobs_make_room(failure)))
+        return false;
+
+    Command *command = croft_allocate(sizeof *command);
+    command->terminal = croft_fields_get_flag(request, "terminal");
+    command->deadline = timeout > 0 ? loop_now() + timeout : 0;
+    command->cgroup = cgroup_acquire(stream->id == STREAM_INTERNAL);
+    if (!launch(command, request, with_input, failure)) {
+        command_free(command);
+        return false;
+    }
+    command->next = commands;
+    commands = command;
+
+    croft_buffer_add_number(&answer, "pid", command->pid);
+    if (detach) {
+        command->job = job_new(command, command->pid, request);
+        stream_end(stream, &answer);
+        return true;
+    }
+    command->stream = stream;
+    stream->handler = &handler;
+    stream->data = command;
+    stream->input_wanted = with_input;
+    stream->input_ended = !with_input;
+    stream_send(stream, CROFT_RECORD_INFO, answer.data, answer.size);
+    return true;
+}
+
+void commands_note_exit(pid_t pid, int status)
+{
+    Command *command = commands;
+
+    while (command != NULL && (command->pid != pid || command->exited))
+        command = command->next;
+    if (command == NULL)
+        return;
+
+    command->exited = true;
+    command->status = status;
+    for (int i = 0; i < N_OUTPUTS; i++) {
+        int waiting = TERMINAL_BACKLOG_MAX;
+
+        if (!command->output[i].open ||
+            (!command->terminal && ioctl(command->output[i].fd, FIONREAD, &waiting) < 0))
+            continue;
+        command->backlog[i] = waiting;
+        command->output[i].readable = true;
+    }
+}
+
+static void pump_input(Command *command)
+{
+    Stream *stream = command->stream;
+
+    if (command->input_closed || !command->input.open)
+        return;
+    if (stream->input.size > 0)
+        command->mid_line = stream->input.data[stream->input.size - 1] != '\n';
+    if (!stream_feed(stream, &command->input))
+        return;
+
+    command->input_closed = true;
+    if (!command->terminal) {
+        watch_close(&command->input);
+        return;
+    }
+    /* A terminal's input ends with Ctrl-D at the start of a line; elsewhere it ends the line. */
+    croft_buffer_append(&stream->input, "\4\4", command->mid_line ? 2 : 1);
+}
+
+static ssize_t move_output(Command *command, int which, size_t limit)
+{
+    static uint8_t bytes[2 * CROFT_FRAME_MAX];
+    CroftRecordType type = which == OUT ? CROFT_RECORD_DATA : CROFT_RECORD_STDERR;
+
+    if (command->stream != NULL)
+        return stream_send_from(command->stream, type, &command->output[which], limit);
+
+    ssize_t n = watch_read(&command->output[which], bytes, CROFT_MIN(limit, sizeof bytes));
+    if (n > 0 && command->job != NULL)
+        job_add_output(command->job, type, bytes, n);
+    return n;
+}
+
+static void pump_output(Command *command, int which)
+{
+    size_t *backlog = &command->backlog[which];
+    bool finishing = command->exited && !command->reported;
+
+    if (!command->output[which].open || (finishing && *backlog == 0))
+        return;
+    ssize_t n = move_output(command, which, finishing ? *backlog : SIZE_MAX);
+    if (n == 0)
+        watch_close(&command->output[which]);
+    if (finishing)
+        *backlog = command->output[which].readable ? *backlog - CROFT_MAX(n, 0) : 0;
+}
+
+static bool is_still_dying(const Command *command)
+{
+    if (command->killed_at == 0 || loop_now() >= command->killed_at + KILL_PATIENCE_MS ||
+        !cgroup_is_populated(command->cgroup))
+        return false;
+    loop_wake_at(loop_now() + KILL_CHECK_MS);
+    return true;
+}
+
+static void report(Command *command)
+{
+    int signal = WIFSIGNALED(command->status) ? WTERMSIG(command->status) : 0;
+    int code = signal != 0 ? STATUS_SIGNALLED + signal : WEXITSTATUS(command->status);
+    CROFT_AUTO_BUFFER(result);
+
+    croft_buffer_add_number(&result, "exitCode", command->timed_out ? STATUS_TIMED_OUT : code);
+    if (command->timed_out)
+        croft_buffer_add_number(&result, "timedOut", 1);
+    else if (signal != 0)
+        croft_buffer_add_number(&result, "signal", signal);
+    if (code != 0 && cgroup_ran_out_of_memory(command->cgroup))
+        croft_buffer_add_number(&result, "outOfMemory", 1);
+
+    command->reported = true;
+    if (command->stream != NULL)
+        stream_end(command->stream, &result);
+    if (command->job != NULL)
+        job_finish(command->job, &result);
+    if (!command->terminal)
+        watch_close(&command->input);
+    loop_again();
+}
+
+static void pump(Command *command)
+{
+    if (command->stream != NULL) {
+        pump_input(command);
+        if (command->input_closed && command->terminal)
+            stream_feed(command->stream, &command->input);
+    }
+    pump_output(command, OUT);
+    pump_output(command, ERR);
+
+    if (command->deadline != 0 && !command->exited && !command->timed_out) {
+        command->timed_out = loop_now() >= command->deadline;
+        if (command->timed_out)
+            command_signal(command, SIGKILL);
+        else
+            loop_wake_at(command->deadline);
+    }
+    if (command->exited && !command->reported && command->backlog[OUT] == 0 &&
+        command->backlog[ERR] == 0 && !is_still_dying(command))
+        report(command);
+}
+
+void commands_pump(void)
+{
+    for (Command *command = commands; command != NULL; command = command->next)
+        pump(command);
+}
+
+void commands_tidy(void)
+{
+    for (Command **link = &commands, *command; (command = *link) != NULL;) {
+        if (command->reported && !command->output[OUT].open && !command->output[ERR].open) {
+            *link = command->next;
+            command_free(command);
+        } else {
+            link = &command->next;
+        }
+    }
+}
+
+void commands_terminate(void)
+{
+    for (Command *command = commands; command != NULL; command = command->next) {
+        command->spared = true;
+        /* An interactive shell ignores SIGTERM. */
+        if (command->terminal)
+            command_signal(command, SIGHUP);
+        if (command->cgroup == NULL)
+            command_signal(command, SIGTERM);
+    }
+    cgroups_signal(SIGTERM);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A file that is being written, and takes its name in one step when it is whole. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define DRAFT_TEMPORARY_SIZE 32
+
+typedef struct {
+    int fd;
+    int dir; /* borrowed, like the name */
+    const char *name;
+    char temporary[DRAFT_TEMPORARY_SIZE]; /* empty while it has no such name */
+    bool in_place;
+    int64_t written; /* the end of the last write */
+} Draft;
+
+/* A draft that is dropped with its scope unless it was committed. */
+#define AUTO_DRAFT(name) __attribute__((cleanup(draft_drop))) Draft name = {.fd = -1}
+
+/* These set errno. @quick lets a file that is new be written under its own name. */
+bool draft_begin(Draft *draft, int dir, const char *name, bool quick);
+
+/* Leaves holes for blocks of zeros. Offsets must rise. */
+bool draft_write(Draft *draft, int64_t offset, const uint8_t *data, size_t size);
+bool draft_set_size(Draft *draft, int64_t size);
+bool draft_commit(Draft *draft);
+void draft_drop(Draft *draft);
+
+void draft_make_temporary_name(char *name);

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * The sandbox's variables. Their one home is a file of NAME="value" lines, in the quoting that
+ * sh and systemd's EnvironmentFile= read alike.
+ */
+#pragma once
+
+#include "agent/agent.h"
+#include "agent/failure.h"
+#include "channel/buffer.h"
+
+#define ENVIRONMENT_FILE AGENT_RUN_DIR "/env"
+
+/* Borrows its strings, or points into @file. */
+typedef struct {
+    char **entries; /* ends with NULL */
+    size_t count;
+    CroftBuffer file;
+} Environment;
+
+/* Replaces the file at @path with the request's env fields. */
+bool environment_save(const char *path, CroftFields request, Failure *failure);
+
+/* @entry is NAME=value, and takes the place of any other of its name. */
+void environment_set(Environment *environment, const char *entry);
+void environment_load(Environment *environment);
+const char *environment_get(const Environment *environment, const char *name);
+void environment_clear(Environment *environment);

@@ -1,0 +1,278 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The file and archive operations. All but their entry points run in a worker. */
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/draft.h"
+#include "agent/io.h"
+#include "agent/operations.h"
+#include "agent/tar.h"
+#include "agent/worker.h"
+
+#define CHUNK_SIZE (256 * 1024)
+#define LINKS_MAX 40
+#define REMOVE_OPEN_FOLDERS 64
+/* Files of /proc and /sys claim at most a page, whatever they hold, so small files are measured. */
+#define UNTRUSTED_SIZE_MAX 4096
+#define MEASURED_SIZE_MAX (64 * 1024 * 1024)
+
+static uint8_t chunk[CHUNK_SIZE];
+
+/* A worker starts in the user's home. */
+static const char *path_of(CroftFields request)
+{
+    const char *path = croft_fields_get(request, "path");
+
+    if (path[0] == '~' && (path[1] == '/' || path[1] == '\0'))
+        path += 1 + strspn(path + 1, "/");
+    return path[0] != '\0' ? path : ".";
+}
+
+static void describe(const struct stat *status, CroftBuffer *fields)
+{
+    const char *type = S_ISDIR(status->st_mode) ? "directory" : "other";
+    int64_t seconds = CROFT_MAX(CROFT_MIN(status->st_mtim.tv_sec, INT64_MAX / 2000000), -INT32_MAX);
+
+    croft_buffer_add_field(fields, "type", S_ISREG(status->st_mode) ? "file" : type);
+    croft_buffer_add_number(fields, "size", status->st_size);
+    croft_buffer_add_number(fields, "mode", status->st_mode & ALLPERMS);
+    croft_buffer_add_number(fields, "modifiedAt",
+                            seconds * 1000000 + status->st_mtim.tv_nsec / 1000);
+}
+
+static bool stat_file(CroftFields request, CroftBuffer *result, Failure *failure)
+{
+    struct stat status;
+
+    if (stat(path_of(request), &status) < 0)
+        return fail_errno(failure, "find", path_of(request));
+    describe(&status, result);
+    return true;
+}
+
+static bool check_regular(const struct stat *status, const char *path, Failure *failure)
+{
+    return S_ISREG(status->st_mode) ||
+           fail(failure, "invalid_request", "\"%.512s\" is %s", path,
+                S_ISDIR(status->st_mode) ? "a folder, not a file" : "not a regular file");
+}
+
+static bool read_file(CroftFields request, CroftBuffer *result, Failure *failure)
+{
+    const char *path = path_of(request);
+    AUTO_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    CROFT_AUTO_BUFFER(contents);
+    CROFT_AUTO_BUFFER(info);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fail_errno(failure, "read", path);
+    if (!check_regular(&status, path, failure))
+        return false;
+
+    bool measured = status.st_size <= UNTRUSTED_SIZE_MAX;
+    if (measured && !io_read_all(fd, &contents, MEASURED_SIZE_MAX))
+        return fail_errno(failure, "read", path);
+    if (measured)
+        status.st_size = contents.size;
+    describe(&status, &info);
+    worker_send_info(&info);
+    if (measured)
+        return io_write_all(STDOUT_FILENO, contents.data, contents.size);
+    return tar_copy_range(fd, 0, status.st_size, STDOUT_FILENO, path, failure);
+}
+
+/* Writing to a link writes to what it points at, even if that is not there yet. */
+static bool follow_links(CroftBuffer *path)
+{
+    char target[PATH_MAX];
+
+    for (int i = 0; i < LINKS_MAX; i++) {
+        char *text = croft_buffer_text(path);
+        ssize_t length = readlink(text, target, sizeof target);
+
+        if (length <= 0)
+            return true;
+        const char *slash = strrchr(text, '/');
+        path->size = target[0] == '/' || slash == NULL ? 0 : slash + 1 - text;
+        croft_buffer_append(path, target, length);
+    }
+    errno = ELOOP;
+    return false;
+}
+
+static int open_or_make_folder(const char *path)
+{
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0 && errno == ENOENT && io_make_folders(path))
+        fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return fd;
+}
+
+/* Cuts @path in two, and returns its folder. */
+static int open_parent(char *path, const char **name)
+{
+    char *slash = strrchr(path, '/');
+
+    *name = slash != NULL ? slash + 1 : path;
+    if (**name == '\0') {
+        errno = EISDIR;
+        return -1;
+    }
+    if (slash == NULL || slash == path)
+        return open_or_make_folder(slash == NULL ? "." : "/");
+    *slash = '\0';
+    return open_or_make_folder(path);
+}
+
+static bool receive_contents(Draft *draft, const char *path, int64_t expected, Failure *failure)
+{
+    int64_t size = 0;
+
+    for (ssize_t n; (n = TEMP_FAILURE_RETRY(read(STDIN_FILENO, chunk, sizeof chunk))) != 0;) {
+        if (n < 0 || !draft_write(draft, size, chunk, n))
+            return fail_errno(failure, "write", path);
+        size += n;
+        if (expected >= 0 && size > expected)
+            return fail(failure, "invalid_request",
+                        "The upload is longer than the %" PRId64 " bytes announced", expected);
+    }
+    if (!worker_check_input_complete(failure))
+        return false;
+    if (size < expected)
+        return fail(failure, "invalid_request",
+                    "The upload ended after %" PRId64 " of %" PRId64 " bytes", size, expected);
+    return draft_set_size(draft, size) || fail_errno(failure, "write", path);
+}
+
+/* As far as the user may: only root can give a file away. */
+static bool inherit_owner(int fd, const struct stat *old)
+{
+    return fchown(fd, old->st_uid, old->st_gid) == 0 || fchown(fd, -1, old->st_gid) == 0;
+}
+
+static bool write_file(CroftFields request, CroftBuffer *result, Failure *failure)
+{
+    const char *path = path_of(request), *name = NULL;
+    CROFT_AUTO_BUFFER(resolved);
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    int64_t mode = exists ? status.st_mode & ALLPERMS : 0644, size = -1;
+
+    if (!request_get_number(request, "mode", 0, ALLPERMS, &mode, failure) ||
+        !request_get_number(request, "size", 0, INT64_MAX, &size, failure) ||
+        (exists && !check_regular(&status, path, failure)))
+        return false;
+    /* Replacing needs only the folder's leave, but another's file is not ours to replace. */
+    if (exists && status.st_uid != geteuid() && access(path, W_OK) < 0)
+        return fail_errno(failure, "write", path);
+
+    text_join(&resolved, path, NULL);
+    AUTO_FD dir = follow_links(&resolved) ? open_parent(croft_buffer_text(&resolved), &name) : -1;
+    AUTO_DRAFT(draft);
+    if (dir < 0 || !draft_begin(&draft, dir, name, false))
+        return fail_errno(failure, "write", path);
+    if (!receive_contents(&draft, path, size, failure))
+        return false;
+    if (exists && !inherit_owner(draft.fd, &status))
+        mode &= ~(S_ISUID | S_ISGID);
+    if (fchmod(draft.fd, mode) < 0 || fstat(draft.fd, &status) < 0 || !draft_commit(&draft))
+        return fail_errno(failure, "write", path);
+    describe(&status, result);
+    return true;
+}
+
+static Failure *removal_failure;
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    return remove(path) == 0 || errno == ENOENT ? 0 : !fail_errno(removal_failure, "remove", path);
+}
+
+static bool remove_file(CroftFields request, CroftBuffer *result, Failure *failure)
+{
+    const char *path = path_of(request);
+
+    if (remove(path) == 0)
+        return true;
+    if (errno != ENOTEMPTY || text_ends_with(path, "/..") || strcmp(path, "..") == 0)
+        return fail_errno(failure, "remove", path);
+    if (!croft_fields_get_flag(request, "recursive"))
+        return fail(failure, "invalid_request",
+                    "The folder \"%.512s\" is not empty: remove it recursively", path);
+
+    removal_failure = failure;
+    int outcome = nftw(path, remove_entry, REMOVE_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    removal_failure = NULL;
+    return outcome < 0 ? fail_errno(failure, "remove", path) : outcome == 0;
+}
+
+static bool read_archive(CroftFields request, CroftBuffer *result, Failure *failure)
+{
+    AUTO_FD dir = open(path_of(request), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (dir < 0)
+        return fail_errno(failure, "read the folder", path_of(request));
+    return tar_pack(dir, STDOUT_FILENO, failure);
+}
+
+static bool write_archive(CroftFields request, CroftBuffer *result, Failure *failure)
+{
+    AUTO_FD dir = open_or_make_folder(path_of(request));
+
+    if (dir < 0)
+        return fail_errno(failure, "make the folder", path_of(request));
+    if (!tar_unpack(STDIN_FILENO, dir, failure))
+        return false;
+    while (read(STDIN_FILENO, chunk, sizeof chunk) > 0)
+        continue;
+    return worker_check_input_complete(failure);
+}
+
+static bool start(Stream *stream, CroftFields request, WorkerFunc func, WorkerKind kind,
+                  Failure *failure)
+{
+    const char *path = croft_fields_get(request, "path");
+
+    if (path == NULL || path[0] == '\0')
+        return fail(failure, "invalid_request", "The path is missing");
+    return worker_start(stream, request, func, kind, failure);
+}
+
+bool file_stat(Stream *stream, CroftFields request, Failure *failure)
+{
+    return start(stream, request, stat_file, WORKER_READS, failure);
+}
+
+bool file_read(Stream *stream, CroftFields request, Failure *failure)
+{
+    return start(stream, request, read_file, WORKER_READS, failure);
+}
+
+bool file_write(Stream *stream, CroftFields request, Failure *failure)
+{
+    return start(stream, request, write_file, WORKER_WRITES, failure);
+}
+
+bool file_remove(Stream *stream, CroftFields request, Failure *failure)
+{
+    return start(stream, request, remove_file, WORKER_READS, failure);
+}
+
+bool archive_read(Stream *stream, CroftFields request, Failure *failure)
+{
+    return start(stream, request, read_archive, WORKER_READS, failure);
+}
+
+bool archive_write(Stream *stream, CroftFields request, Failure *failure)
+{
+    return start(stream, request, write_archive, WORKER_WRITES, failure);
+}

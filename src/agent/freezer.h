@@ -1,0 +1,5 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Stops everything in the guest but the agent and systemd, for as long as it is being copied. */
+#pragma once
+
+void freezer_thaw(void);

@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What makes a copy of a guest a machine of its own. */
+#include <fcntl.h>
+#include <glob.h>
+#include <linux/random.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <netinet/ether.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "agent/environment.h"
+#include "agent/freezer.h"
+#include "agent/io.h"
+#include "agent/operations.h"
+#include "agent/systemd.h"
+#include "agent/warm.h"
+
+#define ENTROPY_MAX 512
+#define MACHINE_ID_LENGTH 32
+#define TEXT_MAX (1024 * 1024)
+#define HOST_KEY "/etc/ssh/ssh_host_ed25519_key"
+#define OWN_ADDRESS "127.0.1.1"
+#define REHEARSAL_FILE AGENT_RUN_DIR "/rehearsal"
+
+static bool reseed(CroftFields request, Failure *failure)
+{
+    static int device = -1;
+    struct {
+        int bits, size;
+        char bytes[ENTROPY_MAX];
+    } pool;
+    CroftField field;
+
+    if (!croft_fields_next_named(&request, "entropy", &field) || !agent_is_in_guest())
+        return true;
+    pool.size = CROFT_MIN(field.size, ENTROPY_MAX);
+    pool.bits = 8 * pool.size;
+    memcpy(pool.bytes, field.value, pool.size);
+    if (device < 0)
+        device = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
+    /* Without the second, the kernel goes on with its old key for up to a minute. */
+    return (ioctl(device, RNDADDENTROPY, &pool) == 0 && ioctl(device, RNDRESEEDCRNG) == 0) ||
+           fail_errno(failure, "reseed", "/dev/urandom");
+}
+
+static bool set_clock(CroftFields request, Failure *failure)
+{
+    int64_t time = -1;
+
+    if (!request_get_number(request, "timeUs", 0, INT64_MAX, &time, failure))
+        return false;
+    return time < 0 || !agent_is_in_guest() ||
+           clock_settime(CLOCK_REALTIME,
+                         &(struct timespec){time / 1000000, time % 1000000 * 1000}) == 0 ||
+           fail_errno(failure, "set", "the clock");
+}
+
+/* Leaves the disk clean when the host repeats itself. */
+static bool update_file(const char *path, const char *text, mode_t mode)
+{
+    CROFT_AUTO_BUFFER(old);
+
+    path = agent_path(path);
+    return (io_read_file(AT_FDCWD, path, &old, TEXT_MAX) &&
+            strcmp(croft_buffer_text(&old), text) == 0) ||
+           io_overwrite(path, text, strlen(text), mode);
+}
+
+/* sudo complains at every call if the name does not resolve. */
+static void update_hosts(const char *hostname)
+{
+    CROFT_AUTO_BUFFER(old);
+    CROFT_AUTO_BUFFER(text);
+
+    if (!io_read_file(AT_FDCWD, agent_path("/etc/hosts"), &old, TEXT_MAX))
+        return;
+    text_join(&text, OWN_ADDRESS "\t", hostname, "\n", NULL);
+    char *rest = croft_buffer_text(&old);
+    while (rest != NULL && *rest != '\0') {
+        const char *line = strsep(&rest, "\n");
+
+        if (!text_starts_with(line, OWN_ADDRESS "\t")) {
+            croft_buffer_append(&text, line, strlen(line));
+            croft_buffer_append(&text, "\n", 1);
+        }
+    }
+    io_overwrite(agent_path("/etc/hosts"), text.data, text.size, 0644);
+}
+
+static bool resolves_own_name(void)
+{
+    static enum {
+        UNKNOWN,
+        NO,
+        YES
+    } answer;
+    CROFT_AUTO_BUFFER(text);
+
+    if (answer == UNKNOWN) {
+        io_read_file(AT_FDCWD, agent_path("/etc/nsswitch.conf"), &text, TEXT_MAX);
+        answer = strstr(croft_buffer_text(&text), " myhostname") != NULL ? YES : NO;
+    }
+    return answer == YES;
+}
+
+/* The files are a courtesy: a guest whose disk is full or read-only must still resume. */
+static bool write_hostname(const char *hostname)
+{
+    CROFT_AUTO_BUFFER(line);
+
+    if (agent_is_in_guest() && sethostname(hostname, strlen(hostname)) < 0)
+        return false;
+    text_join(&line, hostname, "\n", NULL);
+    io_overwrite(agent_path("/etc/hostname"), line.data, line.size, 0644);
+    if (!resolves_own_name())
+        update_hosts(hostname);
+    return true;
+}
+
+static bool set_hostname(CroftFields request, Failure *failure)
+{
+    const char *hostname = croft_fields_get(request, "hostname");
+    char current[HOST_NAME_MAX + 1] = "";
+
+    if (hostname == NULL)
+        return true;
+    gethostname(current, sizeof current);
+    return strcmp(current, hostname) == 0 || write_hostname(hostname) ||
+           fail_errno(failure, "set the hostname", hostname);
+}
+
+/* journald goes on writing under the id that it started with, and journalctl reads the new one. */
+static void keep_journal_readable(const char *old_id, const char *id)
+{
+    AUTO_FD journals = open(agent_path("/var/log/journal"), O_PATH | O_CLOEXEC);
+    char first_id[MACHINE_ID_LENGTH + 1] = "";
+
+    if (journals < 0)
+        return;
+    bool is_link = readlinkat(journals, old_id, first_id, MACHINE_ID_LENGTH) > 0;
+    if (symlinkat(is_link ? first_id : old_id, journals, id) == 0 && is_link)
+        unlinkat(journals, old_id, 0);
+}
+
+static bool set_machine_id(CroftFields request, Failure *failure)
+{
+    const char *id = croft_fields_get(request, "machineId");
+    CROFT_AUTO_BUFFER(old);
+    CROFT_AUTO_BUFFER(line);
+    struct stat status;
+
+    if (id == NULL)
+        return true;
+    if (strlen(id) != MACHINE_ID_LENGTH || strspn(id, "0123456789abcdef") != MACHINE_ID_LENGTH)
+        return fail(failure, "invalid_request", "machineId must be 32 hexadecimal digits");
+    io_read_file(AT_FDCWD, agent_path("/etc/machine-id"), &old, TEXT_MAX);
+    if (text_starts_with(croft_buffer_text(&old), id))
+        return true;
+
+    if (!update_file("/etc/machine-id", text_join(&line, id, "\n", NULL), 0444))
+        return fail_errno(failure, "write", "/etc/machine-id");
+    if (lstat(agent_path("/var/lib/dbus/machine-id"), &status) == 0 && S_ISREG(status.st_mode))
+        update_file("/var/lib/dbus/machine-id", croft_buffer_text(&line), 0444);
+    if (old.size == MACHINE_ID_LENGTH + 1) {
+        old.size = MACHINE_ID_LENGTH;
+        keep_journal_readable(croft_buffer_text(&old), id);
+    }
+    return true;
+}
+
+static bool set_host_key(CroftFields request, Failure *failure)
+{
+    const char *key = croft_fields_get(request, "hostKey");
+    const char *public_key = croft_fields_get(request, "hostKeyPublic");
+
+    if (key != NULL)
+        mkdir(agent_path("/etc/ssh"), 0755);
+    return ((key == NULL || update_file(HOST_KEY, key, 0600)) &&
+            (public_key == NULL || update_file(HOST_KEY ".pub", public_key, 0644))) ||
+           fail_errno(failure, "write", HOST_KEY);
+}
+
+/* The first interface with a device behind it. */
+static bool find_card(char *name)
+{
+    glob_t cards;
+
+    if (glob("/sys/class/net/*/device", 0, NULL, &cards) != 0)
+        return false;
+    const char *start = cards.gl_pathv[0] + strlen("/sys/class/net/");
+    snprintf(name, IFNAMSIZ, "%.*s", (int)strcspn(start, "/"), start);
+    globfree(&cards);
+    return true;
+}
+
+static bool set_mac(CroftFields request, Failure *failure)
+{
+    const char *text = croft_fields_get(request, "mac");
+    struct ifreq card = {.ifr_hwaddr.sa_family = ARPHRD_ETHER};
+    struct ether_addr address;
+
+    if (text == NULL)
+        return true;
+    if (ether_aton_r(text, &address) == NULL)
+        return fail(failure, "invalid_request", "mac is not an Ethernet address");
+    /* Root may have unloaded the driver, or moved the card to a namespace. */
+    if (!agent_is_in_guest() || !find_card(card.ifr_name))
+        return true;
+
+    AUTO_FD fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    memcpy(card.ifr_hwaddr.sa_data, &address, sizeof address);
+    return ioctl(fd, SIOCSIFHWADDR, &card) == 0 ||
+           fail_errno(failure, "set the address of", card.ifr_name);
+}
+
+/* Takes the steps of a claim, and changes nothing. */
+static void rehearse_claim(void)
+{
+    char hostname[HOST_NAME_MAX + 1] = "";
+    CROFT_AUTO_BUFFER(request);
+    Failure ignored;
+
+    if (agent_is_in_guest() && gethostname(hostname, sizeof hostname) == 0)
+        write_hostname(hostname);
+    croft_buffer_add_field(&request, "env", "NAME=value");
+    for (int i = 0; i < 2; i++)
+        environment_save(agent_path(REHEARSAL_FILE), croft_buffer_fields(&request), &ignored);
+    unlink(agent_path(REHEARSAL_FILE));
+}
+
+bool identity_apply(Stream *stream, CroftFields request, Failure *failure)
+{
+    static bool claim_pending;
+    bool set_env = croft_fields_get_flag(request, "setEnv");
+
+    if (!reseed(request, failure) || !set_clock(request, failure) ||
+        !set_hostname(request, failure) || !set_machine_id(request, failure) ||
+        !set_host_key(request, failure) || !set_mac(request, failure) ||
+        (set_env && !environment_save(agent_path(ENVIRONMENT_FILE), request, failure)))
+        return false;
+
+    claim_pending |= set_env;
+    if (!croft_fields_get_flag(request, "stayFrozen")) {
+        freezer_thaw();
+        if (claim_pending)
+            systemd_release_units();
+        claim_pending = false;
+    }
+    if (croft_fields_get_flag(request, "warm")) {
+        rehearse_claim();
+        warm_start(stream);
+    } else {
+        stream_end(stream, NULL);
+    }
+    return true;
+}

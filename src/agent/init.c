@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "agent/init.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <linux/fs.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/reboot.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/agent.h"
+#include "agent/environment.h"
+#include "agent/io.h"
+#include "agent/systemd.h"
+
+/* <sys/mount.h> and <linux/fs.h> cannot both be included in every glibc. */
+#define mount(...) syscall(SYS_mount, __VA_ARGS__)
+#define EXT4_IOC_RESIZE_FS _IOW('f', 16, uint64_t)
+
+#define DISK "/dev/vda"
+#define DISK_WAIT_STEP_US 5000
+#define DISK_WAIT_STEPS 4000
+#define NEW_ROOT "/sysroot"
+#define PROGRAM_MAX_BYTES (64 * 1024 * 1024)
+#define PROFILE_SCRIPT "/etc/profile.d/croft-env.sh"
+
+/* In the root slice, so that freezing the other slices leaves it running. */
+static const char unit[] = "[Unit]\n"
+                           "Description=Croft agent\n"
+                           "DefaultDependencies=no\n"
+                           "IgnoreOnIsolate=yes\n"
+                           "Conflicts=shutdown.target\n"
+                           "Before=shutdown.target\n"
+                           "StartLimitIntervalSec=0\n"
+                           "\n"
+                           "[Service]\n"
+                           "ExecStart=" AGENT_PROGRAM " --serve\n"
+                           "Slice=-.slice\n"
+                           "Restart=always\n"
+                           "OOMScoreAdjust=-1000\n"
+                           "LimitNOFILE=524288\n"
+                           "TasksMax=infinity\n"
+                           "TimeoutStopSec=10\n";
+
+static const char profile_script[] = "# The sandbox's variables.\n"
+                                     "if [ -r " ENVIRONMENT_FILE " ]; then\n"
+                                     "    set -a\n"
+                                     "    . " ENVIRONMENT_FILE "\n"
+                                     "    set +a\n"
+                                     "fi\n";
+
+static void complain(const char *action, const char *subject)
+{
+    fprintf(stderr, "croft-agent: cannot %s %s: %s\n", action, subject, strerror(errno));
+}
+
+static _Noreturn void give_up(const char *action, const char *subject)
+{
+    complain(action, subject);
+    sync();
+    reboot(RB_POWER_OFF);
+    _exit(1);
+}
+
+static void require(bool done, const char *action, const char *subject)
+{
+    if (!done)
+        give_up(action, subject);
+}
+
+static void mount_devices(void)
+{
+    mkdir("/dev", 0755);
+    require(mount("devtmpfs", "/dev", "devtmpfs", MS_NOSUID, "mode=755") == 0, "mount", "/dev");
+
+    /* The kernel opens the console for us only if the initrd has a node for it. */
+    while (fcntl(STDERR_FILENO, F_GETFD) < 0) {
+        if (open("/dev/console", O_RDWR | O_NOCTTY) < 0 && open("/dev/null", O_RDWR) < 0)
+            break;
+    }
+}
+
+static void load_modules(void)
+{
+    glob_t modules;
+
+    if (glob("/modules/*.ko", 0, NULL, &modules) != 0)
+        return;
+    for (size_t i = 0; i < modules.gl_pathc; i++) {
+        AUTO_FD fd = open(modules.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+
+        if (syscall(SYS_finit_module, fd, "", 0) < 0 && errno != EEXIST && errno != ENODEV)
+            complain("load", modules.gl_pathv[i]);
+        /* The initrd's files stay in memory until they are removed. */
+        unlink(modules.gl_pathv[i]);
+    }
+    globfree(&modules);
+}
+
+static void mount_disk(void)
+{
+    for (int i = 0; i < DISK_WAIT_STEPS && access(DISK, F_OK) < 0; i++)
+        usleep(DISK_WAIT_STEP_US);
+    mkdir(NEW_ROOT, 0755);
+    /* Zeroing inode tables in the background would fill every sandbox's overlay. */
+    require(mount(DISK, NEW_ROOT, "ext4", 0, "noinit_itable") == 0, "mount", DISK);
+}
+
+static void grow_filesystem(void)
+{
+    AUTO_FD disk = open(DISK, O_RDONLY | O_CLOEXEC);
+    AUTO_FD root = open(NEW_ROOT, O_RDONLY | O_CLOEXEC);
+    struct statfs filesystem;
+    uint64_t bytes;
+
+    if (ioctl(disk, BLKGETSIZE64, &bytes) < 0 || fstatfs(root, &filesystem) < 0 ||
+        ioctl(root, EXT4_IOC_RESIZE_FS, &(uint64_t){bytes / filesystem.f_bsize}) < 0)
+        complain("grow the filesystem on", DISK);
+}
+
+static void switch_root(void)
+{
+    mkdir(NEW_ROOT "/dev", 0755);
+    mkdir(NEW_ROOT "/run", 0755);
+    require(mount("/dev", NEW_ROOT "/dev", NULL, MS_MOVE, NULL) == 0, "move", "/dev");
+    require(chdir(NEW_ROOT) == 0 && mount(".", "/", NULL, MS_MOVE, NULL) == 0 && chroot(".") == 0,
+            "switch to", DISK);
+    require(mount("tmpfs", "/run", "tmpfs", MS_NOSUID | MS_NODEV,
+                  "mode=755,size=20%,nr_inodes=800k") == 0,
+            "mount", "/run");
+}
+
+static void install_service(const CroftBuffer *program)
+{
+    require(io_make_folders(AGENT_RUN_DIR) &&
+                io_overwrite(AGENT_PROGRAM, program->data, program->size, 0755) &&
+                io_overwrite(ENVIRONMENT_FILE, "", 0, 0644) &&
+                io_make_folders(SYSTEMD_RUN_UNITS "/sysinit.target.wants") &&
+                io_overwrite(SYSTEMD_RUN_UNITS "/" AGENT_UNIT, unit, strlen(unit), 0644) &&
+                symlink("../" AGENT_UNIT, SYSTEMD_RUN_UNITS "/sysinit.target.wants/" AGENT_UNIT) ==
+                    0,
+            "install", AGENT_UNIT);
+}
+
+/* All that the agent adds to an image. A full disk must still boot. */
+static void link_environment(void)
+{
+    if (!io_make_folders("/etc/croft") ||
+        (symlink(ENVIRONMENT_FILE, "/etc/croft/env") < 0 && errno != EEXIST))
+        complain("make", "/etc/croft/env");
+    if (access(PROFILE_SCRIPT, F_OK) < 0 &&
+        !io_overwrite(PROFILE_SCRIPT, profile_script, strlen(profile_script), 0644)) {
+        complain("write", PROFILE_SCRIPT);
+        unlink(PROFILE_SCRIPT);
+    }
+}
+
+void init_run(void)
+{
+    CroftBuffer program = {0};
+
+    umask(022);
+    mount_devices();
+    require(io_read_file(AT_FDCWD, "/init", &program, PROGRAM_MAX_BYTES), "read", "/init");
+    unlink("/init");
+    load_modules();
+    mount_disk();
+    grow_filesystem();
+    switch_root();
+    install_service(&program);
+    link_environment();
+    systemd_hold_units();
+
+    execl("/sbin/init", "/sbin/init", NULL);
+    execl("/lib/systemd/systemd", "/lib/systemd/systemd", NULL);
+    give_up("run", "/sbin/init");
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Detached commands: what is remembered of them, during and after. */
+#pragma once
+
+#include "agent/command.h"
+#include "agent/failure.h"
+#include "channel/buffer.h"
+
+#define JOBS_RUNNING_MAX 1024
+/* Past either, the oldest finished ones are forgotten. */
+#define JOBS_FINISHED_MAX 256
+#define JOBS_FINISHED_BYTES_MAX (1024 * 1024 * 1024)
+/* Of the arguments, as they are shown. */
+#define JOB_ARGUMENTS_MAX (16 * 1024)
+
+typedef struct Job Job;
+
+bool jobs_make_room(Failure *failure);
+
+Job *job_new(Command *command, pid_t pid, CroftFields request);
+void job_add_output(Job *job, CroftRecordType type, const uint8_t *data, size_t size);
+void job_finish(Job *job, const CroftBuffer *result);
+void job_forget_command(Job *job);

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Waiting. An event only sets a flag on its Watch; then every part of the agent is pumped, and
+ * does what its flags allow. So a descriptor is registered once, and nothing is called back after
+ * it was freed. Events are edge-triggered because the port reports a hang-up for as long as the
+ * host is away.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/epoll.h>
+#include <sys/types.h>
+
+/* All zeros is a closed one. */
+typedef struct {
+    int fd;
+    bool open, readable, writable;
+    bool widened; /* a pipe that was given more room */
+} Watch;
+
+void loop_init(void);
+void loop_wait(void);
+
+/* Monotonic milliseconds, as of the last wait. */
+int64_t loop_now(void);
+
+/* Each holds for the next wait only. */
+void loop_wake_at(int64_t time);
+void loop_again(void);
+
+/* Takes @fd, and makes it non-blocking. */
+void watch_open(Watch *watch, int fd, uint32_t events);
+void watch_close(Watch *watch);
+
+/* -1 if there is nothing now; 0 at the end and on any error. */
+ssize_t watch_read(Watch *watch, void *data, size_t size);
+
+/* 0 if there is no room now; -1 on error. */
+ssize_t watch_write(Watch *watch, const void *data, size_t size);

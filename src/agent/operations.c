@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "agent/operations.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    Operation start;
+} operations[] = {
+    {"exec", command_exec},          {"identity", identity_apply},
+    {"process.list", job_list},      {"process.status", job_status},
+    {"process.attach", job_attach},  {"process.kill", job_kill},
+    {"file.stat", file_stat},        {"file.read", file_read},
+    {"file.write", file_write},      {"file.remove", file_remove},
+    {"archive.read", archive_read},  {"archive.write", archive_write},
+    {"freeze", freezer_freeze},      {"boot.wait", systemd_wait_for_boot},
+    {"shutdown", systemd_power_off},
+};
+
+/* A value that a NUL would cut short must not pass for another, or for an absent one. */
+static bool check_text(CroftFields request, Failure *failure)
+{
+    CroftField field;
+
+    while (croft_fields_next(&request, &field)) {
+        if (strlen(field.value) != field.size && strcmp(field.name, "entropy") != 0)
+            return fail(failure, "invalid_request", "%s holds a NUL byte", field.name);
+    }
+    return true;
+}
+
+bool operation_start(Stream *stream, CroftFields request, Failure *failure)
+{
+    const char *name = croft_fields_get(request, "op");
+
+    if (!check_text(request, failure))
+        return false;
+    for (size_t i = 0; name != NULL && i < CROFT_COUNT(operations); i++) {
+        if (strcmp(operations[i].name, name) == 0)
+            return operations[i].start(stream, request, failure);
+    }
+    return fail(failure, "invalid_request",
+                "This sandbox's agent does not know \"%.64s\": reboot the sandbox for a newer one",
+                name != NULL ? name : "");
+}
+
+bool request_get_number(CroftFields request, const char *name, int64_t min, int64_t max,
+                        int64_t *value, Failure *failure)
+{
+    if (croft_fields_get(request, name) == NULL)
+        return true;
+
+    int64_t number = croft_fields_get_number(request, name, INT64_MIN);
+    if (number < min || number > max)
+        return fail(failure, "invalid_request", "%s must be a number from %" PRId64 " to %" PRId64,
+                    name, min, max);
+    *value = number;
+    return true;
+}

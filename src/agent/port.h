@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The guest's end of the channel: epochs and frames. */
+#pragma once
+
+#include "channel/frame.h"
+
+/* Takes @fd. */
+void port_open(int fd);
+
+/* Hands what has arrived to the streams. False while the host's end is closed. */
+bool port_receive(void);
+void port_flush(void);
+bool port_is_flushed(void);
+
+/* Fixed for one turn of the loop, so that every stream gets to send. */
+bool port_has_room(void);
+
+/* Room for the payload of the next frame, which port_finish() sends. */
+uint8_t *port_begin(void);
+void port_finish(unsigned type, uint32_t stream, size_t size);
+void port_send(CroftFrame frame);
+void port_send_number(unsigned type, uint32_t stream, uint32_t number);
+
+/* The host is told now, and at the start of each epoch. */
+void port_set_jobs(uint32_t running);

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * One machine's link: callers on one side, the guest's channel on the other, in one poll loop.
+ *
+ * The channel is always read, and the windows bound what that can leave queued for a caller.
+ * Callers are read only while their window and the channel's queue have room.
+ */
+#pragma once
+
+#include <libintl.h>
+
+#include "channel/frame.h"
+
+#define _(text) gettext(text)
+
+#define LINK_STREAMS_MAX 256
+/* More than that, so that croft-machined gets through when owners have taken every stream. */
+#define LINK_CALLERS_MAX (LINK_STREAMS_MAX + 64)
+#define LINK_REQUEST_TIMEOUT_MS 10000
+#define LINK_NEVER INT64_MAX
+
+typedef enum {
+    CALLER_ASKING,  /* its request is not all here */
+    CALLER_WAITING, /* accepted; the agent knows nothing of it yet */
+    CALLER_OPEN,
+    CALLER_STATUS, /* link.status, until the count of jobs is known */
+    CALLER_ENDING, /* its END is queued */
+    CALLER_GONE,
+} CallerState;
+
+typedef struct {
+    int fd;
+    int passed_fd;
+    CallerState state;
+    bool is_owner;
+    bool input_ended;
+    int64_t request_deadline;
+    uint32_t stream;
+    CroftBuffer in, out;
+    size_t request_left, data_left; /* of the record at the head of @in */
+    size_t window;                  /* what we may still send to the agent */
+    size_t uncredited;              /* what the agent has sent since our last credit */
+} Caller;
+
+typedef enum {
+    CHANNEL_DETACHED,
+    CHANNEL_GREETING,
+    CHANNEL_READY,
+    CHANNEL_REFUSED, /* the agent speaks another version */
+} ChannelState;
+
+typedef struct {
+    int fd;
+    ChannelState state;
+    uint64_t epoch;
+    unsigned agent_version;
+    int64_t greeted_at;
+    int64_t welcome_deadline;
+    size_t skipped;
+    CroftBuffer in, out;
+} Channel;
+
+typedef struct {
+    Channel channel;
+    Caller *callers[LINK_CALLERS_MAX];
+    size_t n_callers;
+    uint32_t last_stream;
+    uint32_t jobs;
+    int64_t now, busy_at; /* monotonic milliseconds */
+} Link;
+
+/* Serves the listening socket. Returns only if poll fails. */
+void croft_link_serve(int listener);
+
+unsigned croft_link_count_streams(const Link *link);
+
+/* Takes @fd. */
+void croft_channel_attach(Link *link, int fd);
+void croft_channel_read(Link *link);
+void croft_channel_write(Link *link);
+bool croft_channel_has_room(const Channel *channel);
+/* Fails the streams that wait for an agent that will not come. Returns when to look again. */
+int64_t croft_channel_check_waiting(Link *link);
+
+Caller *croft_caller_new(int fd, int64_t now);
+void croft_caller_free(Caller *caller);
+bool croft_caller_wants_input(const Caller *caller);
+void croft_caller_read(Link *link, Caller *caller);
+void croft_caller_leave(Link *link, Caller *caller);
+/* Does all that can be done without waiting. Returns when to call again at the latest. */
+int64_t croft_caller_advance(Link *link, Caller *caller);
+void croft_caller_send(Caller *caller, CroftRecordType type, const void *payload, size_t size);
+void croft_caller_fail(Link *link, Caller *caller, const char *code, const char *message);
+/* Fails every caller in @state. */
+void croft_callers_fail(Link *link, CallerState state, const char *code, const char *message);
