@@ -1,2 +1,11 @@
+noinst_LIBRARIES += libcroft-client.a
+libcroft_client_a_SOURCES = \
+	src/client/attach.c \
+	src/client/env-file.c src/client/env-file.h \
+	src/client/http.c src/client/http.h \
+	src/client/local.c src/client/local.h \
+	src/client/session.c src/client/session.h \
+	src/client/tar.c src/client/tar.h
+
 check_PROGRAMS += tests/unit/test-json
 tests_unit_test_json_LDADD = $(TEST_LIBS)

@@ -1,0 +1,28 @@
+bin_PROGRAMS += croft
+croft_SOURCES = \
+	src/croft/cli.c src/croft/cli.h \
+	src/croft/command.c src/croft/command.h \
+	src/croft/flags.c src/croft/flags.h \
+	src/croft/main.c \
+	src/croft/output.c src/croft/output.h \
+	src/croft/progress.c src/croft/progress.h \
+	src/croft/verb-cp.c \
+	src/croft/verb-exec.c \
+	src/croft/verb-fork.c \
+	src/croft/verb-history.c \
+	src/croft/verb-idle.c \
+	src/croft/verb-list.c \
+	src/croft/verb-logs.c \
+	src/croft/verb-new.c \
+	src/croft/verb-reboot.c \
+	src/croft/verb-resume.c \
+	src/croft/verb-rm.c \
+	src/croft/verb-rollback.c \
+	src/croft/verb-run.c \
+	src/croft/verb-show.c \
+	src/croft/verb-snapshot.c \
+	src/croft/verb-stop.c \
+	src/croft/verb-suspend.c \
+	src/croft/verb-ttl.c \
+	src/croft/verbs.h
+croft_LDADD = libcroft-client.a $(COMMON_LIBS) $(ARCHIVE_LIBS) $(SMARTCOLS_LIBS)

@@ -2,6 +2,7 @@
 /* The routes that are one call to croft-machined and its answer as JSON. */
 #include <glib/gi18n.h>
 
+#include "common/json.h"
 #include "gateway/machined.h"
 #include "gateway/params.h"
 #include "gateway/routes.h"
@@ -61,6 +62,20 @@ gboolean croft_route_stop(CroftRequest *request, GError **error)
         return FALSE;
     g_variant_dict_insert(request->fields, "wait", "b", !no_wait);
     return reply(request, croft_machined_call_sandbox(request, "Stop", NULL, NULL, error));
+}
+
+gboolean croft_route_resume(CroftRequest *request, GError **error)
+{
+    g_autoptr(GVariant) sandbox = croft_machined_call_sandbox(request, "Resume", NULL, NULL, error);
+
+    if (sandbox == NULL || g_variant_lookup(sandbox, "resumeReason", "&s", NULL))
+        return reply(request, g_steal_pointer(&sandbox));
+
+    /* D-Bus has no null, so there the reason is left out. */
+    GVariant *none = g_variant_new_maybe(G_VARIANT_TYPE_STRING, NULL);
+    croft_request_reply(request, SOUP_STATUS_OK,
+                        croft_json_object_prepend(sandbox, "resumeReason", none));
+    return TRUE;
 }
 
 gboolean croft_route_accept(CroftRequest *request, GError **error)

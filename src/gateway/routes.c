@@ -31,7 +31,7 @@ static const CroftRoute routes[] = {
 
     {"POST", "/sandboxes/*/suspend", croft_route_sandbox, "Suspend"},
     {"POST", "/sandboxes/*/stop", croft_route_stop},
-    {"POST", "/sandboxes/*/resume", croft_route_sandbox, "Resume"},
+    {"POST", "/sandboxes/*/resume", croft_route_resume},
     {"POST", "/sandboxes/*/reboot", croft_route_sandbox, "Reboot"},
     {"POST", "/sandboxes/*/fork", croft_route_sandbox, "Fork", "sandboxes", CREATED},
     {"POST", "/sandboxes/*/rollback", croft_route_sandbox, "Rollback"},

@@ -22,6 +22,7 @@ gboolean croft_route_manager(CroftRequest *request, GError **error);
 gboolean croft_route_sandbox(CroftRequest *request, GError **error);
 gboolean croft_route_create(CroftRequest *request, GError **error);
 gboolean croft_route_stop(CroftRequest *request, GError **error);
+gboolean croft_route_resume(CroftRequest *request, GError **error);
 gboolean croft_route_accept(CroftRequest *request, GError **error);
 
 /* route-exec.c and route-session.c */

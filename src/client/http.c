@@ -1,0 +1,298 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "client/http.h"
+
+#include <errno.h>
+#include <glib/gi18n.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/json.h"
+#include "common/paths.h"
+#include "common/socket.h"
+
+#define LINE_MAX_BYTES (64 * 1024)
+#define ANSWER_VALUES_MAX (4 * 1024 * 1024)
+#define FIRST_ERROR_STATUS 400
+
+struct CroftHttp {
+    int socket;
+    gboolean sends_chunks;
+
+    GByteArray *input;
+    gsize input_used;
+    gboolean reads_chunks;
+    guint64 left; /* of the body, or of its chunk */
+    gboolean ended;
+};
+
+void croft_query_add(GString *query, const char *name, const char *value)
+{
+    if (value == NULL)
+        return;
+    g_string_append_printf(query, "%s%s=", query->len > 0 ? "&" : "", name);
+    g_string_append_uri_escaped(query, value, NULL, FALSE);
+}
+
+static int connect_to_gateway(GError **error)
+{
+    g_autofree char *path = croft_path(CROFT_RUN_DIR "/api.sock");
+    croft_autofd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address = {AF_UNIX};
+
+    g_strlcpy(address.sun_path, path, sizeof address.sun_path);
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
+        return g_steal_fd(&fd);
+
+    int cause = errno;
+    if (cause == EACCES)
+        croft_fail(error, CROFT_ERROR_FORBIDDEN,
+                   _("You may not use %s: ask to be added to the group croft, and log in again"),
+                   path);
+    else
+        croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                   _("Cannot reach Croft at %s (%s): start it with systemctl start croft.target"),
+                   path, g_strerror(cause));
+    return -1;
+}
+
+static gboolean append_url(GString *head, const CroftTarget *target, GError **error)
+{
+    const char *name = target->name;
+
+    g_string_append_printf(head, "/api/v1/%s", target->collection);
+    if (name != NULL) {
+        /* A URL cannot carry these: they would lead to the collection or its parent. */
+        if (*name == '\0' || g_str_equal(name, ".") || g_str_equal(name, ".."))
+            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" is not a name"), name);
+        g_string_append_c(head, '/');
+        g_string_append_uri_escaped(head, name, NULL, FALSE);
+    }
+    if (target->rest != NULL)
+        g_string_append_printf(head, "/%s", target->rest);
+    if (target->query != NULL && target->query->len > 0)
+        g_string_append_printf(head, "?%s", target->query->str);
+    return TRUE;
+}
+
+static gboolean fail_cut(GError **error)
+{
+    return croft_fail(error, CROFT_ERROR_INTERRUPTED,
+                      _("The answer was cut off: the sandbox or the gateway may have stopped"));
+}
+
+static gboolean fail_garbled(GError **error)
+{
+    return croft_fail(error, CROFT_ERROR_INTERNAL, _("The gateway's answer cannot be understood"));
+}
+
+static gboolean read_more(CroftHttp *http, GError **error)
+{
+    if (http->input_used > 0)
+        g_byte_array_remove_range(http->input, 0, http->input_used);
+    http->input_used = 0;
+    poll(&(struct pollfd){http->socket, POLLIN}, 1, -1);
+    return croft_socket_fill(http->socket, http->input) || fail_cut(error);
+}
+
+/* Without its ending, and good until the next read. */
+static const char *read_line(CroftHttp *http, GError **error)
+{
+    for (;;) {
+        char *line = (char *)http->input->data + http->input_used;
+        gsize held = http->input->len - http->input_used;
+        char *end = memmem(line, held, "\r\n", 2);
+
+        if (end != NULL) {
+            *end = '\0';
+            http->input_used += end + 2 - line;
+            return line;
+        }
+        if (held > LINE_MAX_BYTES ? !fail_garbled(error) : !read_more(http, error))
+            return NULL;
+    }
+}
+
+static const char *value_of(const char *line, const char *prefix)
+{
+    return g_ascii_strncasecmp(line, prefix, strlen(prefix)) == 0 ? line + strlen(prefix) : NULL;
+}
+
+static gboolean read_head(CroftHttp *http, GError **error)
+{
+    const char *line = read_line(http, error);
+    const char *value;
+
+    if (line == NULL)
+        return FALSE;
+    if ((value = value_of(line, "HTTP/1.1 ")) == NULL)
+        return fail_garbled(error);
+
+    guint status = g_ascii_strtoull(value, NULL, 10);
+    while ((line = read_line(http, error)) != NULL && *line != '\0') {
+        if ((value = value_of(line, "Content-Length:")) != NULL)
+            http->left = g_ascii_strtoull(value, NULL, 10);
+        else if (value_of(line, "Transfer-Encoding:") != NULL)
+            http->reads_chunks = TRUE;
+    }
+    if (line == NULL || status < FIRST_ERROR_STATUS)
+        return line != NULL;
+
+    g_autoptr(GVariant) object = croft_http_read_json(http, NULL);
+    if (object == NULL)
+        return croft_fail(error, CROFT_ERROR_INTERNAL, _("The gateway answered with status %u"),
+                          status);
+    return croft_http_fail_as_told(object, error);
+}
+
+static gboolean send_bytes(CroftHttp *http, const void *bytes, gsize size, GError **error)
+{
+    /* An answer before the request is complete is a refusal. */
+    if (poll(&(struct pollfd){http->socket, POLLIN}, 1, 0) <= 0 &&
+        croft_socket_send_all(http->socket, bytes, size, -1))
+        return TRUE;
+    return read_head(http, error) && fail_garbled(error);
+}
+
+CroftHttp *croft_http_begin(const CroftTarget *target, gint64 length, const char *headers,
+                            GError **error)
+{
+    g_autoptr(GString) head = g_string_new(target->method);
+
+    if (!append_url(g_string_append_c(head, ' '), target, error))
+        return NULL;
+    g_string_append_printf(head, " HTTP/1.1\r\nHost: croft\r\n%s", headers != NULL ? headers : "");
+    if (length == CROFT_HTTP_CHUNKED)
+        g_string_append(head, "Transfer-Encoding: chunked\r\n\r\n");
+    else
+        g_string_append_printf(head, "Content-Length: %" G_GINT64_FORMAT "\r\n\r\n", length);
+
+    g_autoptr(CroftHttp) http = g_new0(CroftHttp, 1);
+    http->input = g_byte_array_sized_new(1);
+    http->sends_chunks = length == CROFT_HTTP_CHUNKED;
+    http->socket = connect_to_gateway(error);
+    if (http->socket < 0 || !send_bytes(http, head->str, head->len, error))
+        return NULL;
+    return g_steal_pointer(&http);
+}
+
+void croft_http_free(CroftHttp *http)
+{
+    croft_fd_clear(&http->socket);
+    g_byte_array_unref(http->input);
+    g_free(http);
+}
+
+gboolean croft_http_write(CroftHttp *http, const void *bytes, gsize size, GError **error)
+{
+    char line[24];
+
+    if (size == 0)
+        return TRUE;
+    if (!http->sends_chunks)
+        return send_bytes(http, bytes, size, error);
+    g_snprintf(line, sizeof line, "%zx\r\n", (size_t)size);
+    return send_bytes(http, line, strlen(line), error) && send_bytes(http, bytes, size, error) &&
+           send_bytes(http, "\r\n", 2, error);
+}
+
+gboolean croft_http_finish(CroftHttp *http, GError **error)
+{
+    static const char last_chunk[] = "0\r\n\r\n";
+
+    if (http->sends_chunks && !send_bytes(http, last_chunk, strlen(last_chunk), error))
+        return FALSE;
+    return read_head(http, error);
+}
+
+static gboolean read_chunk_size(CroftHttp *http, GError **error)
+{
+    const char *line;
+
+    /* An empty line ends the chunk before. */
+    while ((line = read_line(http, error)) != NULL && *line == '\0')
+        continue;
+    if (line == NULL)
+        return FALSE;
+    return g_ascii_string_to_unsigned(line, 16, 0, G_MAXINT64, &http->left, NULL) ||
+           fail_garbled(error);
+}
+
+gssize croft_http_read(CroftHttp *http, const guint8 **bytes, GError **error)
+{
+    if (http->left == 0 && http->reads_chunks && !http->ended && !read_chunk_size(http, error))
+        return -1;
+    http->ended = http->left == 0;
+    if (http->ended)
+        return 0;
+    while (http->input_used == http->input->len) {
+        if (!read_more(http, error))
+            return -1;
+    }
+
+    gsize size = MIN(http->input->len - http->input_used, http->left);
+    *bytes = http->input->data + http->input_used;
+    http->input_used += size;
+    http->left -= size;
+    return (gssize)size;
+}
+
+GVariant *croft_http_parse_object(const void *text, gsize length, GError **error)
+{
+    g_autoptr(GVariant) object = croft_json_parse(text, length, ANSWER_VALUES_MAX, NULL);
+
+    if (object != NULL && g_variant_is_of_type(object, G_VARIANT_TYPE_VARDICT))
+        return g_steal_pointer(&object);
+    fail_garbled(error);
+    return NULL;
+}
+
+GVariant *croft_http_read_json(CroftHttp *http, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    const guint8 *bytes;
+    gssize size;
+
+    while ((size = croft_http_read(http, &bytes, error)) > 0 && text->len <= CROFT_JSON_BYTES_MAX)
+        g_string_append_len(text, (const char *)bytes, size);
+    return size >= 0 ? croft_http_parse_object(text->str, text->len, error) : NULL;
+}
+
+int croft_http_steal_socket(CroftHttp *http, GByteArray *input)
+{
+    g_byte_array_append(input, http->input->data + http->input_used,
+                        http->input->len - http->input_used);
+    return g_steal_fd(&http->socket);
+}
+
+CroftHttp *croft_http_open(const CroftTarget *target, GError **error)
+{
+    g_autoptr(CroftHttp) http = croft_http_begin(target, 0, NULL, error);
+
+    return http != NULL && croft_http_finish(http, error) ? g_steal_pointer(&http) : NULL;
+}
+
+GVariant *croft_http_call(const CroftTarget *target, GVariant *body, GError **error)
+{
+    g_autofree char *json = body != NULL ? croft_json_format(body) : g_strdup("");
+    g_autoptr(CroftHttp) http =
+        croft_http_begin(target, (gint64)strlen(json),
+                         body != NULL ? "Content-Type: application/json\r\n" : NULL, error);
+
+    if (http == NULL || !croft_http_write(http, json, strlen(json), error) ||
+        !croft_http_finish(http, error))
+        return NULL;
+    return croft_http_read_json(http, error);
+}
+
+gboolean croft_http_fail_as_told(GVariant *object, GError **error)
+{
+    const char *code, *message;
+
+    if (!g_variant_lookup(object, "code", "&s", &code) ||
+        !g_variant_lookup(object, "message", "&s", &message))
+        return fail_garbled(error);
+    return croft_fail(error, croft_error_from_code(code), "%s", message);
+}

@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "client/local.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gi18n.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/file.h"
+
+#define READ_SIZE (256 * 1024)
+#define PAGE_BYTES 4096
+
+struct CroftLocalFile {
+    int fd;
+    char *path;
+    gboolean replaces; /* or else it is a pipe or a device, written in order */
+    gint64 size;
+};
+
+static const guint8 zeros[PAGE_BYTES];
+static atomic_llong moved;
+/* The one unfinished download, here so that a signal can remove it. */
+static char unfinished[PATH_MAX];
+
+gboolean croft_local_fail(GError **error, const char *action, const char *path)
+{
+    int cause = errno;
+    g_autofree char *quoted = croft_quote(path);
+    CroftError code = CROFT_ERROR_INTERNAL;
+
+    if (cause == ENOENT || cause == ENOTDIR)
+        code = CROFT_ERROR_NOT_FOUND;
+    else if (cause == EACCES || cause == EPERM || cause == EROFS)
+        code = CROFT_ERROR_FORBIDDEN;
+    else if (cause == ENOSPC || cause == EDQUOT)
+        code = CROFT_ERROR_DISK_FULL;
+    else if (cause == EISDIR || cause == ENAMETOOLONG)
+        code = CROFT_ERROR_INVALID_REQUEST;
+    return croft_fail(error, code, "%s %s: %s", action, quoted, g_strerror(cause));
+}
+
+gboolean croft_local_write_all(int fd, const void *bytes, gsize size)
+{
+    for (gsize done = 0; done < size;) {
+        gssize n = write(fd, (const char *)bytes + done, size - done);
+
+        if (n >= 0)
+            done += n;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){fd, POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gint64 croft_local_moved(void)
+{
+    return moved;
+}
+
+void croft_local_count(gsize size)
+{
+    moved += (gint64)size;
+}
+
+gboolean croft_local_is_stdout(const char *path)
+{
+    return g_str_equal(path, "-") || g_str_equal(path, "/dev/stdout");
+}
+
+GVariant *croft_local_upload(const CroftTarget *target, const char *path, GError **error)
+{
+    croft_autofd int fd =
+        g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    g_autofree guint8 *bytes = g_malloc(READ_SIZE);
+    g_autoptr(CroftHttp) http = NULL;
+    gssize n = -1;
+
+    /* Chunked, because a size says little of a log that grows, or of a file in /proc. */
+    if (fd >= 0 && (http = croft_http_begin(target, CROFT_HTTP_CHUNKED, NULL, error)) == NULL)
+        return NULL;
+    while (fd >= 0 && (n = read(fd, bytes, READ_SIZE)) > 0) {
+        if (!croft_http_write(http, bytes, n, error))
+            return NULL;
+        croft_local_count(n);
+    }
+    if (n < 0) {
+        croft_local_fail(error, _("Cannot read"), path);
+        return NULL;
+    }
+    return croft_http_finish(http, error) ? croft_http_read_json(http, error) : NULL;
+}
+
+static void remove_unfinished(int number)
+{
+    unlink(unfinished);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static int open_replacement(const char *path, mode_t mode)
+{
+    static const int fatal[] = {SIGINT, SIGTERM, SIGHUP};
+    g_autofree char *folder = g_path_get_dirname(path);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(fatal); i++) {
+        if (signal(fatal[i], remove_unfinished) == SIG_IGN)
+            signal(fatal[i], SIG_IGN);
+    }
+    g_snprintf(unfinished, sizeof unfinished, "%s/.croft-XXXXXX", folder);
+    return g_mkstemp_full(unfinished, O_WRONLY | O_CLOEXEC, (int)mode);
+}
+
+CroftLocalFile *croft_local_file_create(const char *path, mode_t mode, GError **error)
+{
+    g_autoptr(CroftLocalFile) file = g_new0(CroftLocalFile, 1);
+    g_autofree char *resolved = realpath(path, NULL);
+    struct stat old;
+    gboolean exists = stat(path, &old) == 0;
+
+    file->path = g_strdup(resolved != NULL ? resolved : path);
+    if (croft_local_is_stdout(path)) {
+        file->fd = dup(STDOUT_FILENO);
+    } else if (exists && !S_ISREG(old.st_mode)) {
+        file->fd = open(path, O_WRONLY | O_CLOEXEC);
+    } else {
+        file->fd = open_replacement(file->path, exists ? S_IRUSR | S_IWUSR : mode & ACCESSPERMS);
+        file->replaces = file->fd >= 0;
+    }
+    if (file->fd < 0 ||
+        (file->replaces && exists && fchmod(file->fd, old.st_mode & ACCESSPERMS) < 0)) {
+        croft_local_fail(error, _("Cannot write"), path);
+        return NULL;
+    }
+    return g_steal_pointer(&file);
+}
+
+void croft_local_file_free(CroftLocalFile *file)
+{
+    if (file->replaces)
+        unlink(unfinished);
+    croft_fd_clear(&file->fd);
+    g_free(file->path);
+    g_free(file);
+}
+
+/* How many of the bytes, in whole pages of the file, are all zeros or else all not. */
+static gsize measure_run(const guint8 *bytes, gsize size, gint64 offset, gboolean *is_zeros)
+{
+    gsize run = 0;
+
+    while (run < size) {
+        gsize part = MIN(size - run, PAGE_BYTES - (offset + run) % PAGE_BYTES);
+        gboolean part_is_zeros = memcmp(bytes + run, zeros, part) == 0;
+
+        if (run > 0 && part_is_zeros != *is_zeros)
+            break;
+        *is_zeros = part_is_zeros;
+        run += part;
+    }
+    return run;
+}
+
+gboolean croft_local_file_write(CroftLocalFile *file, const void *bytes, gsize size, GError **error)
+{
+    for (gsize done = 0, run; done < size; done += run, file->size += (gint64)run) {
+        const guint8 *start = (const guint8 *)bytes + done;
+        gboolean is_hole = FALSE;
+
+        run = file->replaces ? measure_run(start, size - done, file->size, &is_hole) : size;
+        if (is_hole)
+            continue;
+        if ((file->replaces && lseek(file->fd, file->size, SEEK_SET) < 0) ||
+            !croft_local_write_all(file->fd, start, run))
+            return croft_local_fail(error, _("Cannot write"), file->path);
+    }
+    return TRUE;
+}
+
+gboolean croft_local_file_skip_to(CroftLocalFile *file, gint64 offset, GError **error)
+{
+    if (file->replaces)
+        file->size = MAX(file->size, offset);
+    while (file->size < offset) {
+        if (!croft_local_file_write(file, zeros, MIN(offset - file->size, PAGE_BYTES), error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean croft_local_file_commit(CroftLocalFile *file, GError **error)
+{
+    if (!file->replaces)
+        return TRUE;
+    if (ftruncate(file->fd, file->size) < 0 || close(g_steal_fd(&file->fd)) < 0 ||
+        rename(unfinished, file->path) < 0)
+        return croft_local_fail(error, _("Cannot write"), file->path);
+    file->replaces = FALSE;
+    return TRUE;
+}
+
+gboolean croft_local_download(const CroftTarget *target, const char *path, mode_t mode,
+                              GError **error)
+{
+    g_autoptr(CroftLocalFile) file = croft_local_file_create(path, mode, error);
+    g_autoptr(CroftHttp) http = file != NULL ? croft_http_open(target, error) : NULL;
+    const guint8 *bytes;
+    gssize size = -1;
+
+    while (http != NULL && (size = croft_http_read(http, &bytes, error)) > 0) {
+        if (!croft_local_file_write(file, bytes, size, error))
+            return FALSE;
+        croft_local_count(size);
+    }
+    return size == 0 && croft_local_file_commit(file, error);
+}

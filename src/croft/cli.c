@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "croft/cli.h"
+
+#include "common/json.h"
+#include "croft/output.h"
+#include "croft/progress.h"
+
+#define STATUS_CROFT_FAILED 125
+
+gboolean croft_cli_fail_usage(const CroftCli *cli, GError **error, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    g_autofree char *problem = g_strdup_vprintf(format, args);
+    va_end(args);
+    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s. Usage: croft %s %s"), problem,
+                      cli->verb->name, cli->verb->usage);
+}
+
+static gboolean parse_flags(CroftCli *cli, const GOptionEntry *const *groups, int *argc,
+                            char ***argv, GError **error)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new(cli->verb->usage);
+    g_autoptr(GError) cause = NULL;
+    const GOptionEntry shared[] = {
+        {"json", 0, 0, G_OPTION_ARG_NONE, &cli->json, N_("Print JSON, even on a terminal")},
+        {NULL},
+    };
+
+    g_option_context_set_summary(context, _(cli->verb->summary));
+    for (; *groups != NULL; groups++)
+        g_option_context_add_main_entries(context, *groups, GETTEXT_PACKAGE);
+    g_option_context_add_main_entries(context, shared, GETTEXT_PACKAGE);
+    return g_option_context_parse(context, argc, argv, &cause) ||
+           croft_cli_fail_usage(cli, error, "%s", cause->message);
+}
+
+gboolean croft_cli_parse(CroftCli *cli, const GOptionEntry *const *groups, guint min, guint max,
+                         GError **error)
+{
+    g_autofree char *program = g_strconcat("croft ", cli->verb->name, NULL);
+    g_autofree char **argv = g_new0(char *, g_strv_length(cli->words) + 2);
+    char **word = cli->words;
+    int argc = 0;
+
+    argv[argc++] = program;
+    for (; *word != NULL && !g_str_equal(*word, "--"); word++)
+        argv[argc++] = *word;
+    if (!parse_flags(cli, groups, &argc, &argv, error))
+        return FALSE;
+
+    for (int i = 1; i < argc; i++)
+        g_ptr_array_add(cli->operands, argv[i]);
+    if (*word != NULL && cli->verb->runs_command)
+        cli->command = word + 1;
+    while (!cli->verb->runs_command && *word != NULL && *++word != NULL)
+        g_ptr_array_add(cli->operands, *word);
+
+    if (cli->operands->len < min)
+        return croft_cli_fail_usage(cli, error, _("An argument is missing"));
+    if (cli->operands->len > max) {
+        g_autofree char *quoted = croft_quote(croft_cli_operand(cli, max));
+        return croft_cli_fail_usage(cli, error,
+                                    cli->verb->runs_command ? _("Put -- before the command %s")
+                                                            : _("%s is one argument too many"),
+                                    quoted);
+    }
+    return TRUE;
+}
+
+const char *croft_cli_operand(const CroftCli *cli, guint index)
+{
+    return index < cli->operands->len ? cli->operands->pdata[index] : NULL;
+}
+
+int croft_cli_report(const CroftCli *cli, GError *error)
+{
+    croft_error_normalize(error);
+
+    const CroftErrorInfo *info = croft_error_info(error);
+    if (cli->json) {
+        g_autofree char *json = croft_json_format(g_variant_new_parsed(
+            "{'type': <'error'>, 'code': <%s>, 'message': <%s>, 'retryable': <%b>}", info->code,
+            error->message, info->retryable));
+        fprintf(stderr, "%s\n", json);
+    } else {
+        g_autofree char *message = croft_output_safe(error->message);
+        fprintf(stderr, "croft: %s\n", message);
+    }
+    return cli->verb != NULL && cli->verb->runs_command ? STATUS_CROFT_FAILED : info->exit_status;
+}
+
+GVariant *croft_cli_call(const CroftCli *cli, const char *activity, const CroftTarget *target,
+                         GVariant *body, GError **error)
+{
+    g_autoptr(CroftProgress) progress = croft_progress_start(cli, activity);
+
+    return croft_http_call(target, body, error);
+}
+
+gboolean croft_cli_change_sandbox(const CroftCli *cli, const char *activity, const char *method,
+                                  const char *rest, GVariant *body, GError **error)
+{
+    CroftTarget target = {method, "sandboxes", croft_cli_operand(cli, 0), rest};
+    g_autoptr(GVariant) sandbox = croft_cli_call(cli, activity, &target, body, error);
+
+    if (sandbox != NULL)
+        croft_output_sandbox(cli, "sandbox", sandbox);
+    return sandbox != NULL;
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What every verb is given, and how it reads its arguments. */
+#pragma once
+
+#include <glib/gi18n.h>
+#include <stdio.h>
+
+#include "client/http.h"
+
+typedef struct CroftCli CroftCli;
+
+typedef gboolean (*CroftVerbFunc)(CroftCli *cli, GError **error);
+
+typedef struct {
+    const char *name;
+    CroftVerbFunc run;
+    const char *usage; /* what follows the name */
+    const char *summary;
+    gboolean runs_command; /* its words follow --, and its status becomes ours */
+} CroftVerb;
+
+struct CroftCli {
+    const CroftVerb *verb;
+    char **words; /* those after the verb */
+    gboolean json;
+    int status; /* for a verb that returns TRUE */
+
+    /* Set by croft_cli_parse(). */
+    GPtrArray *operands;
+    char **command; /* NULL without -- */
+};
+
+/*
+ * Reads the flags of @groups, a NULL-terminated list, and from @min to @max operands. Flags with
+ * values are declared as file names: GLib would otherwise refuse non-ASCII text in the C locale.
+ */
+CROFT_MUST_USE gboolean croft_cli_parse(CroftCli *cli, const GOptionEntry *const *groups, guint min,
+                                        guint max, GError **error);
+
+#define CROFT_FLAGS(...) ((const GOptionEntry *const[]){__VA_ARGS__, NULL})
+
+/* NULL if there are not that many. */
+const char *croft_cli_operand(const CroftCli *cli, guint index);
+
+/* Fails with the problem and the verb's usage. */
+gboolean croft_cli_fail_usage(const CroftCli *cli, GError **error, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/* Prints the error, and returns the exit status that goes with it. */
+int croft_cli_report(const CroftCli *cli, GError *error);
+
+/* Calls the gateway, showing @activity on a terminal if that takes a while. */
+GVariant *croft_cli_call(const CroftCli *cli, const char *activity, const CroftTarget *target,
+                         GVariant *body, GError **error);
+
+/* Calls the sandbox that the first operand names, and prints it as it is afterwards. */
+CROFT_MUST_USE gboolean croft_cli_change_sandbox(const CroftCli *cli, const char *activity,
+                                                 const char *method, const char *rest,
+                                                 GVariant *body, GError **error);

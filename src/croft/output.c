@@ -1,0 +1,286 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "croft/output.h"
+
+#include <libsmartcols.h>
+#include <unistd.h>
+
+#include "common/json.h"
+#include "common/quantity.h"
+
+#define ESCAPE '\033'
+
+static gboolean changes_direction(gunichar c)
+{
+    return (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
+/* Appends the character at @p, and returns what follows it. */
+static const char *append_safe(GString *safe, const char *p, const char *end)
+{
+    gunichar c = g_utf8_get_char_validated(p, end - p);
+
+    if (!g_unichar_validate(c) || g_unichar_iscntrl(c) || changes_direction(c)) {
+        if (*p == '\n')
+            g_string_append(safe, "\\n");
+        else
+            g_string_append_printf(safe, "\\x%02x", (guchar)*p);
+        return p + 1;
+    }
+    g_string_append_unichar(safe, c);
+    return g_utf8_next_char(p);
+}
+
+char *croft_output_safe(const char *text)
+{
+    GString *safe = g_string_new(NULL);
+
+    for (const char *end = text + strlen(text); text < end;)
+        text = append_safe(safe, text, end);
+    return g_string_free(safe, FALSE);
+}
+
+/* Past the sequence ESC [ PARAMETERS LETTER, or @p itself if that is not what it starts. */
+static const char *skip_control_sequence(const char *p, const char *end)
+{
+    if (end - p < 3 || p[0] != ESCAPE || p[1] != '[')
+        return p;
+
+    const char *last = p + 2;
+    while (last < end && *last >= ' ' && *last < '@')
+        last++;
+    return last < end && *last >= '@' && *last <= '~' ? last + 1 : p;
+}
+
+char *croft_output_safe_console(const char *bytes, gsize length)
+{
+    GString *safe = g_string_new(NULL);
+
+    for (const char *p = bytes, *end = bytes + length; p < end;) {
+        const char *after = skip_control_sequence(p, end);
+
+        if (after != p)
+            p = after;
+        else if (*p == '\r')
+            p++;
+        else if (*p == '\n' || *p == '\t')
+            g_string_append_c(safe, *p++);
+        else
+            p = append_safe(safe, p, end);
+    }
+    return g_string_free(safe, FALSE);
+}
+
+void croft_output_json(const char *type, GVariant *object)
+{
+    g_autoptr(GVariant) held = g_variant_ref_sink(object);
+    g_autofree char *json =
+        croft_json_format(croft_json_object_prepend(held, "type", g_variant_new_string(type)));
+
+    puts(json);
+}
+
+void croft_output_line(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    g_autofree char *line = g_strdup_vprintf(format, args);
+    va_end(args);
+
+    g_autofree char *safe = croft_output_safe(line);
+    puts(safe);
+}
+
+const char *croft_output_text(GVariant *object, const char *name)
+{
+    const char *text = "";
+
+    g_variant_lookup(object, name, "&s", &text);
+    return text;
+}
+
+gboolean croft_output_flag(GVariant *object, const char *name)
+{
+    gboolean flag = FALSE;
+
+    g_variant_lookup(object, name, "b", &flag);
+    return flag;
+}
+
+static gboolean counts_bytes(const char *field)
+{
+    return g_strv_contains((const char *[]){"memory", "disk", "diskUsed", "outputBytes", NULL},
+                           field);
+}
+
+static void append_time(GString *text, const char *stamp)
+{
+    g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(stamp, NULL);
+    g_autoptr(GDateTime) local = time != NULL ? g_date_time_to_local(time) : NULL;
+    g_autofree char *shown = local != NULL ? g_date_time_format(local, "%F %T") : NULL;
+
+    g_string_append(text, shown != NULL ? shown : stamp);
+}
+
+static void append_value(GString *text, const char *field, GVariant *value);
+
+/* Labels as K=V, a command as its words, and lineage as "KIND NAME" for each ancestor. */
+static void append_items(GString *text, const char *field, GVariant *items)
+{
+    gboolean is_map = g_variant_is_of_type(items, G_VARIANT_TYPE_VARDICT);
+
+    for (gsize i = 0; i < g_variant_n_children(items); i++) {
+        g_autoptr(GVariant) item = NULL;
+        const char *key;
+
+        if (i > 0)
+            g_string_append(text, g_str_equal(field, "command") ? " " : ", ");
+        if (is_map) {
+            g_variant_get_child(items, i, "{&sv}", &key, &item);
+            g_string_append_printf(text, "%s=", key);
+        } else {
+            g_variant_get_child(items, i, "v", &item);
+        }
+        if (g_variant_is_of_type(item, G_VARIANT_TYPE_VARDICT))
+            g_string_append_printf(text, "%s %s", croft_output_text(item, "kind"),
+                                   croft_output_text(item, "name"));
+        else
+            append_value(text, "", item);
+    }
+}
+
+static void append_value(GString *text, const char *field, GVariant *value)
+{
+    if (g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)) {
+        if (g_str_has_suffix(field, "At") || g_str_equal(field, "time"))
+            append_time(text, g_variant_get_string(value, NULL));
+        else
+            g_string_append(text, g_variant_get_string(value, NULL));
+    } else if (g_variant_is_of_type(value, G_VARIANT_TYPE_BOOLEAN)) {
+        g_string_append(text, g_variant_get_boolean(value) ? _("yes") : _("no"));
+    } else if (g_variant_is_of_type(value, G_VARIANT_TYPE_INT64) && counts_bytes(field)) {
+        g_autofree char *bytes = croft_bytes_format(g_variant_get_int64(value));
+        g_string_append(text, bytes);
+    } else if (g_variant_is_of_type(value, G_VARIANT_TYPE_VARDICT) ||
+               g_variant_is_of_type(value, G_VARIANT_TYPE("av"))) {
+        append_items(text, field, value);
+    } else if (!g_variant_is_of_type(value, G_VARIANT_TYPE_MAYBE)) {
+        croft_json_append(text, value);
+    }
+}
+
+static char *format_field(GVariant *object, const char *field)
+{
+    g_autoptr(GVariant) value = g_variant_lookup_value(object, field, NULL);
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    if (value != NULL)
+        append_value(text, field, value);
+    return croft_output_safe(text->str);
+}
+
+void croft_output_sandbox(const CroftCli *cli, const char *type, GVariant *sandbox)
+{
+    if (cli->json)
+        croft_output_json(type, sandbox);
+    else
+        croft_output_line(_("%s (%s) is %s"), croft_output_text(sandbox, "name"),
+                          croft_output_text(sandbox, "id"), croft_output_text(sandbox, "state"));
+}
+
+static struct libscols_table *table_new(void)
+{
+    struct libscols_table *table = scols_new_table();
+    const char *no_color = g_getenv("NO_COLOR");
+
+    scols_table_enable_colors(table, (no_color == NULL || *no_color == '\0') &&
+                                         g_strcmp0(g_getenv("TERM"), "dumb") != 0);
+    scols_table_set_column_separator(table, "  ");
+    /* A long line wraps; fitting the window would drop whole columns. */
+    scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
+    return table;
+}
+
+static void table_finish(struct libscols_table *table)
+{
+    scols_print_table(table);
+    scols_unref_table(table);
+}
+
+static void set_cell(struct libscols_line *line, gsize column, GVariant *object, const char *field)
+{
+    g_autofree char *text = format_field(object, field);
+    const char *color = g_str_equal(text, "running")  ? "green"
+                        : g_str_equal(text, "failed") ? "red"
+                                                      : "brown";
+
+    scols_line_set_data(line, column, text);
+    if (g_str_equal(field, "state"))
+        scols_cell_set_color(scols_line_get_cell(line, column), color);
+}
+
+void croft_output_object(const CroftCli *cli, const char *type, GVariant *object)
+{
+    if (cli->json) {
+        croft_output_json(type, object);
+        return;
+    }
+
+    struct libscols_table *table = table_new();
+    scols_table_enable_noheadings(table, TRUE);
+    scols_column_set_color(scols_table_new_column(table, "", 0, SCOLS_FL_RIGHT), "bold");
+    scols_table_new_column(table, "", 0, 0);
+    for (gsize i = 0; i < g_variant_n_children(object); i++) {
+        struct libscols_line *line = scols_table_new_line(table, NULL);
+        const char *field;
+
+        g_variant_get_child(object, i, "{&sv}", &field, NULL);
+        scols_line_set_data(line, 0, field);
+        set_cell(line, 1, object, field);
+    }
+    table_finish(table);
+}
+
+void croft_output_list(const CroftCli *cli, const char *type, GVariant *answer,
+                       const CroftColumn *columns)
+{
+    g_autoptr(GVariant) rows = g_variant_lookup_value(answer, type, G_VARIANT_TYPE("av"));
+
+    if (cli->json) {
+        croft_output_json(type, answer);
+        return;
+    }
+    if (rows == NULL || g_variant_n_children(rows) == 0) {
+        croft_output_line(_("Nothing to list."));
+        return;
+    }
+
+    struct libscols_table *table = table_new();
+    for (const CroftColumn *column = columns; column->field != NULL; column++)
+        scols_cell_set_color(
+            scols_column_get_header(scols_table_new_column(table, _(column->heading), 0, 0)),
+            "bold");
+    for (gsize i = 0; i < g_variant_n_children(rows); i++) {
+        struct libscols_line *line = scols_table_new_line(table, NULL);
+        g_autoptr(GVariant) row = NULL;
+
+        g_variant_get_child(rows, i, "v", &row);
+        for (gsize column = 0; columns[column].field != NULL; column++)
+            set_cell(line, column, row, columns[column].field);
+    }
+    table_finish(table);
+}
+
+gboolean croft_output_confirm_deletion(const CroftCli *cli, const char *what, GError **error)
+{
+    g_autofree char *safe = croft_output_safe(what);
+    char answer[64];
+
+    if (cli->json || !isatty(STDIN_FILENO))
+        return TRUE;
+    printf(_("Delete %s for good? [y/N] "), safe);
+    fflush(stdout);
+    if (fgets(answer, sizeof answer, stdin) != NULL && rpmatch(answer) == 1)
+        return TRUE;
+    return croft_fail(error, CROFT_ERROR_INTERRUPTED, _("Nothing was deleted"));
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What croft prints: JSON for programs, and for people text that cannot control their terminal. */
+#pragma once
+
+#include "croft/cli.h"
+
+/* Text for one line: controls, direction overrides and what is not UTF-8 become escapes. */
+char *croft_output_safe(const char *text);
+
+/* The same for a console's bytes, keeping lines and tabs, and dropping colours. */
+char *croft_output_safe_console(const char *bytes, gsize length);
+
+/* One line: the a{sv} @object with "type" in front. A floating @object is consumed. */
+void croft_output_json(const char *type, GVariant *object);
+
+/* A line for a person, made safe. */
+void croft_output_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* An answer's string field, or "". */
+const char *croft_output_text(GVariant *object, const char *name);
+gboolean croft_output_flag(GVariant *object, const char *name);
+
+/* JSON, or else a line that tells the sandbox's state. */
+void croft_output_sandbox(const CroftCli *cli, const char *type, GVariant *sandbox);
+
+/* JSON, or else every field on a line of its own. */
+void croft_output_object(const CroftCli *cli, const char *type, GVariant *object);
+
+typedef struct {
+    const char *heading;
+    const char *field;
+} CroftColumn;
+
+/* JSON, or else a table of the list that @answer has under @type. @columns ends with NULLs. */
+void croft_output_list(const CroftCli *cli, const char *type, GVariant *answer,
+                       const CroftColumn *columns);
+
+/* Asks if a person is there to answer, and fails unless they agree. */
+CROFT_MUST_USE gboolean croft_output_confirm_deletion(const CroftCli *cli, const char *what,
+                                                      GError **error);

@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <sys/stat.h>
+
+#include "client/local.h"
+#include "client/tar.h"
+#include "croft/output.h"
+#include "croft/progress.h"
+#include "croft/verbs.h"
+
+/* From this many bytes that may be holes, a file goes as a tar, which leaves them out. */
+#define HOLES_WORTH_A_TAR (16 * 1024 * 1024)
+#define STAT_BLOCK_BYTES 512
+
+typedef enum {
+    KIND_MISSING,
+    KIND_FILE,
+    KIND_FOLDER,
+} Kind;
+
+typedef struct {
+    Kind kind;
+    gint64 size;
+    mode_t mode;
+} Remote;
+
+static char *user;
+static gboolean recursive;
+
+static const GOptionEntry flags[] = {
+    {"user", 'u', 0, G_OPTION_ARG_FILENAME, &user, N_("Act as this user in the sandbox"), "USER"},
+    /* For fingers that know scp. Folders are copied anyway. */
+    {"recursive", 'r', G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &recursive},
+    {NULL},
+};
+
+static GString *query_for(const char *path)
+{
+    GString *query = g_string_new(NULL);
+
+    croft_query_add(query, "path", path);
+    croft_query_add(query, "user", user);
+    return query;
+}
+
+static gboolean look_at(const char *sandbox, const char *path, Remote *remote, GError **error)
+{
+    g_autoptr(GString) query = query_for(path);
+    g_autoptr(GVariant) status = croft_http_call(
+        &(CroftTarget){"GET", "sandboxes", sandbox, "files/stat", query}, NULL, error);
+
+    *remote = (Remote){KIND_MISSING};
+    if (status == NULL)
+        return FALSE;
+    remote->kind =
+        g_str_equal(croft_output_text(status, "type"), "directory") ? KIND_FOLDER : KIND_FILE;
+    remote->mode = g_ascii_strtoull(croft_output_text(status, "mode"), NULL, 8);
+    g_variant_lookup(status, "size", "x", &remote->size);
+    return TRUE;
+}
+
+/* If it is the sandbox that is missing, the next request says so. */
+static gboolean look_for(const char *sandbox, const char *path, Remote *remote, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+
+    if (look_at(sandbox, path, remote, &cause) ||
+        g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_NOT_FOUND))
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return FALSE;
+}
+
+/* As cp does: into a folder under the source's own name, or else to the name given. */
+static char *choose_destination(const char *source, const char *destination, gboolean is_folder)
+{
+    g_autofree char *name = g_path_get_basename(source);
+
+    if ((!is_folder && !g_str_has_suffix(destination, "/")) ||
+        g_strv_contains((const char *[]){".", "..", "/", NULL}, name))
+        return g_strdup(destination);
+    return g_build_filename(destination, name, NULL);
+}
+
+static gboolean send_as_tar(const char *sandbox, const char *source, const char *folder,
+                            const char *name, GError **error)
+{
+    g_autoptr(GString) query = query_for(folder);
+
+    return croft_tar_upload(&(CroftTarget){"PUT", "sandboxes", sandbox, "archive", query}, source,
+                            name, error);
+}
+
+static gboolean send_file(const char *sandbox, const char *source, const struct stat *local,
+                          const char *path, const Remote *old, GError **error)
+{
+    g_autoptr(GString) query = query_for(path);
+
+    /* Only a new file: a tar would replace an old one's mode, and not in one step. */
+    if (old->kind == KIND_MISSING && S_ISREG(local->st_mode) &&
+        local->st_size - local->st_blocks * STAT_BLOCK_BYTES >= HOLES_WORTH_A_TAR) {
+        g_autofree char *folder = g_path_get_dirname(path);
+        g_autofree char *name = g_path_get_basename(path);
+        return send_as_tar(sandbox, source, folder, name, error);
+    }
+    if (old->kind == KIND_MISSING && S_ISREG(local->st_mode))
+        g_string_append_printf(query, "&mode=%o", local->st_mode & ACCESSPERMS);
+
+    g_autoptr(GVariant) answer = croft_local_upload(
+        &(CroftTarget){"PUT", "sandboxes", sandbox, "files", query}, source, error);
+    return answer != NULL;
+}
+
+static gboolean upload(const char *source, const char *sandbox, const char *destination,
+                       GError **error)
+{
+    gboolean is_stdin = g_str_equal(source, "-");
+    struct stat local = {0};
+    Remote remote;
+
+    if (!is_stdin && stat(source, &local) < 0)
+        return croft_local_fail(error, _("Cannot read"), source);
+    if (!look_for(sandbox, destination, &remote, error))
+        return FALSE;
+
+    g_autofree char *path =
+        is_stdin ? g_strdup(destination)
+                 : choose_destination(source, destination, remote.kind == KIND_FOLDER);
+    if (S_ISDIR(local.st_mode))
+        return send_as_tar(sandbox, source, path, NULL, error);
+    if (remote.kind == KIND_FOLDER && !look_for(sandbox, path, &remote, error))
+        return FALSE;
+    return send_file(sandbox, source, &local, path, &remote, error);
+}
+
+static gboolean download(const char *sandbox, const char *source, const char *destination,
+                         GError **error)
+{
+    g_autoptr(GString) query = query_for(source);
+    CroftTarget as_file = {"GET", "sandboxes", sandbox, "files", query};
+    CroftTarget as_tar = {"GET", "sandboxes", sandbox, "archive", query};
+    g_autoptr(CroftHttp) http = NULL;
+    Remote remote;
+
+    if (croft_local_is_stdout(destination))
+        return croft_local_download(&as_file, destination, 0, error);
+    if (!look_at(sandbox, source, &remote, error))
+        return FALSE;
+
+    g_autofree char *path =
+        choose_destination(source, destination, g_file_test(destination, G_FILE_TEST_IS_DIR));
+    if (remote.kind == KIND_FOLDER)
+        return (http = croft_http_open(&as_tar, error)) != NULL &&
+               croft_tar_download(http, path, error);
+
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (g_mkdir_with_parents(folder, ACCESSPERMS) < 0)
+        return croft_local_fail(error, _("Cannot write"), folder);
+    if (remote.size >= HOLES_WORTH_A_TAR && (http = croft_http_open(&as_tar, NULL)) != NULL)
+        return croft_tar_download_file(http, path, remote.mode, error);
+    return croft_local_download(&as_file, path, remote.mode, error);
+}
+
+/* The colon of SANDBOX:PATH, or NULL. As for scp, one that follows a slash is part of a name. */
+static const char *find_colon(const char *operand)
+{
+    const char *end = operand + strcspn(operand, ":/");
+
+    return *end == ':' && end > operand ? end : NULL;
+}
+
+/* There is no shell at the other end, where a relative path starts at home. */
+static const char *remote_path(const char *colon)
+{
+    const char *path = colon + 1;
+
+    if (g_str_equal(path, "~") || g_str_has_prefix(path, "~/"))
+        path += 1 + strspn(path + 1, "/");
+    return *path != '\0' ? path : ".";
+}
+
+gboolean croft_verb_cp(CroftCli *cli, GError **error)
+{
+    if (!croft_cli_parse(cli, CROFT_FLAGS(flags), 2, 2, error))
+        return FALSE;
+
+    const char *source = croft_cli_operand(cli, 0), *destination = croft_cli_operand(cli, 1);
+    const char *from = find_colon(source), *to = find_colon(destination);
+    if (from != NULL && to != NULL && g_file_test(source, G_FILE_TEST_EXISTS))
+        from = NULL;
+    if ((from == NULL) == (to == NULL))
+        return croft_cli_fail_usage(cli, error,
+                                    _("One side must be SANDBOX:PATH, and the other local: put ./ "
+                                      "before a local name that has a colon"));
+
+    gboolean prints_file = croft_local_is_stdout(destination);
+    g_autoptr(CroftProgress) progress =
+        prints_file ? NULL : croft_progress_start(cli, _("Copying"));
+    g_autofree char *sandbox =
+        from != NULL ? g_strndup(source, from - source) : g_strndup(destination, to - destination);
+    if (from != NULL ? !download(sandbox, remote_path(from), destination, error)
+                     : !upload(source, sandbox, remote_path(to), error))
+        return FALSE;
+    if (cli->json && !prints_file)
+        croft_output_json("copied", g_variant_new_parsed("{'bytes': <%x>}", croft_local_moved()));
+    return TRUE;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "croft/flags.h"
+#include "croft/output.h"
+#include "croft/verbs.h"
+
+static char **labels;
+
+static const GOptionEntry flags[] = {
+    {"label", 'l', 0, G_OPTION_ARG_FILENAME_ARRAY, &labels, N_("Only those with this label"),
+     "K=V"},
+    {NULL},
+};
+
+static const CroftColumn columns[] = {
+    {N_("NAME"), "name"},
+    {N_("ID"), "id"},
+    {N_("STATE"), "state"},
+    {N_("SIZE"), "size"},
+    {N_("LAST USED"), "lastActivityAt"},
+    {N_("LABELS"), "labels"},
+    {NULL},
+};
+
+gboolean croft_verb_list(CroftCli *cli, GError **error)
+{
+    g_autoptr(GString) query = NULL;
+
+    if (!croft_cli_parse(cli, CROFT_FLAGS(flags), 0, 0, error) ||
+        (query = croft_flags_labels_query(labels, error)) == NULL)
+        return FALSE;
+
+    g_autoptr(GVariant) answer =
+        croft_http_call(&(CroftTarget){"GET", "sandboxes", .query = query}, NULL, error);
+    if (answer != NULL)
+        croft_output_list(cli, "sandboxes", answer, columns);
+    return answer != NULL;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "croft/command.h"
+#include "croft/flags.h"
+#include "croft/output.h"
+#include "croft/verbs.h"
+
+/* If we are killed, the sandbox is deleted once it has gone unused for this long. */
+#define LEASE_SECONDS 10
+
+gboolean croft_verb_run(CroftCli *cli, GError **error)
+{
+    g_auto(GVariantDict) create = G_VARIANT_DICT_INIT(NULL);
+    g_auto(GVariantDict) command = G_VARIANT_DICT_INIT(NULL);
+
+    if (!croft_cli_parse(
+            cli,
+            CROFT_FLAGS(croft_flags_size, croft_flags_create, croft_flags_env, croft_command_flags),
+            0, 0, error) ||
+        !croft_flags_add_create(cli, &create, error) || !croft_command_add(cli, &command, error))
+        return FALSE;
+    g_variant_dict_insert(&create, "isolated", "b", TRUE);
+    g_variant_dict_insert(&create, "leaseSeconds", "i", LEASE_SECONDS);
+
+    g_autoptr(GVariant) sandbox =
+        croft_cli_call(cli, _("Starting a sandbox"), &(CroftTarget){"POST", "sandboxes"},
+                       g_variant_dict_end(&create), error);
+    if (sandbox == NULL)
+        return FALSE;
+
+    const char *id = croft_output_text(sandbox, "id");
+    gboolean ran = croft_command_run(cli, id, &command, error);
+
+    /* A failure here changes nothing: the lease ends it. */
+    g_autoptr(GVariant) deleted =
+        croft_http_call(&(CroftTarget){"DELETE", "sandboxes", id}, NULL, NULL);
+    return ran;
+}

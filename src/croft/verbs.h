@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Each is in a file of its own name. */
+#pragma once
+
+#include "croft/cli.h"
+
+gboolean croft_verb_run(CroftCli *cli, GError **error);
+gboolean croft_verb_new(CroftCli *cli, GError **error);
+gboolean croft_verb_list(CroftCli *cli, GError **error);
+gboolean croft_verb_show(CroftCli *cli, GError **error);
+gboolean croft_verb_logs(CroftCli *cli, GError **error);
+gboolean croft_verb_history(CroftCli *cli, GError **error);
+gboolean croft_verb_rm(CroftCli *cli, GError **error);
+gboolean croft_verb_exec(CroftCli *cli, GError **error);
+gboolean croft_verb_cp(CroftCli *cli, GError **error);
+gboolean croft_verb_suspend(CroftCli *cli, GError **error);
+gboolean croft_verb_stop(CroftCli *cli, GError **error);
+gboolean croft_verb_resume(CroftCli *cli, GError **error);
+gboolean croft_verb_reboot(CroftCli *cli, GError **error);
+gboolean croft_verb_idle(CroftCli *cli, GError **error);
+gboolean croft_verb_ttl(CroftCli *cli, GError **error);
+gboolean croft_verb_fork(CroftCli *cli, GError **error);
+gboolean croft_verb_rollback(CroftCli *cli, GError **error);
+gboolean croft_verb_snapshot_save(CroftCli *cli, GError **error);
+gboolean croft_verb_snapshot_list(CroftCli *cli, GError **error);
+gboolean croft_verb_snapshot_rm(CroftCli *cli, GError **error);
+gboolean croft_verb_snapshot_export(CroftCli *cli, GError **error);
+gboolean croft_verb_snapshot_import(CroftCli *cli, GError **error);
+gboolean croft_verb_snapshot_share(CroftCli *cli, GError **error);
+gboolean croft_verb_snapshot_unshare(CroftCli *cli, GError **error);
+gboolean croft_verb_snapshot_accept(CroftCli *cli, GError **error);
