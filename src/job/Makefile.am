@@ -8,13 +8,25 @@ libcroft_storage_a_SOURCES = \
 noinst_LIBRARIES += libcroft-job.a
 libcroft_job_a_SOURCES = \
 	src/job/chain.c src/job/chain.h \
+	src/job/export.c \
+	src/job/filesystem.c src/job/filesystem.h \
 	src/job/import-image.c \
+	src/job/import.c \
 	src/job/job.c src/job/job.h \
+	src/job/journal.c src/job/journal.h \
+	src/job/read.c \
+	src/job/snapshot.h \
 	src/job/tar.c src/job/tar.h
-JOB_LIBS = libcroft-job.a libcroft-storage.a $(COMMON_LIBS) $(ARCHIVE_LIBS) $(EXT2FS_LIBS)
+JOB_LIBS = libcroft-job.a libcroft-storage.a $(CHANNEL_LIBS) $(ARCHIVE_LIBS) $(EXT2FS_LIBS) \
+	$(NETTLE_LIBS)
 
 pkglibexec_PROGRAMS += croft-job
 croft_job_SOURCES = src/job/main.c
 croft_job_LDADD = $(JOB_LIBS)
 
 unit_DATA += units/croft-job.socket units/croft-job@.service
+
+check_PROGRAMS += tests/unit/test-chain tests/unit/test-filesystem tests/unit/test-job-message
+tests_unit_test_chain_LDADD = $(STORE_TEST_LIBS) $(JOB_LIBS)
+tests_unit_test_filesystem_LDADD = $(STORE_TEST_LIBS) $(JOB_LIBS)
+tests_unit_test_job_message_LDADD = libcroft-storage.a $(TEST_LIBS)

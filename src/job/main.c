@@ -20,8 +20,11 @@ static const struct {
     const char *name;
     gboolean (*run)(CroftJob *job, GError **error);
 } tasks[] = {
+    {"export", croft_job_export},
+    {"import", croft_job_import},
     {"import-image", croft_job_import_image},
     {"merge", merge},
+    {"read", croft_job_read_disk},
 };
 
 static gboolean run(CroftJob *job, GError **error)

@@ -8,8 +8,22 @@ croft_snapshotd_SOURCES = \
 	src/snapshot/item.c src/snapshot/item.h \
 	src/snapshot/main.c \
 	src/snapshot/memory.c src/snapshot/memory.h \
+	src/snapshot/reading.c src/snapshot/reading.h \
+	src/snapshot/signature.c src/snapshot/signature.h \
 	src/snapshot/store.c src/snapshot/store.h \
-	src/snapshot/task.c src/snapshot/task.h
+	src/snapshot/task.c src/snapshot/task.h \
+	src/snapshot/transfer.c src/snapshot/transfer.h
 croft_snapshotd_LDADD = libcroft-storage.a $(SERVICE_LIBS) $(NETTLE_LIBS)
 
 unit_DATA += units/croft-snapshotd.service
+
+check_LIBRARIES += libcroft-test-store.a
+libcroft_test_store_a_SOURCES = \
+	tests/support/disks.c tests/support/disks.h \
+	tests/support/snapshotd.c tests/support/snapshotd.h
+STORE_TEST_LIBS = libcroft-test-store.a libcroft-test.a $(SERVICE_LIBS) $(CHECK_LIBS)
+
+check_PROGRAMS += tests/bus/test-snapshotd tests/bus/test-archives tests/bus/test-read-disk
+tests_bus_test_snapshotd_LDADD = $(STORE_TEST_LIBS)
+tests_bus_test_archives_LDADD = $(STORE_TEST_LIBS)
+tests_bus_test_read_disk_LDADD = libcroft-channel.a $(STORE_TEST_LIBS)

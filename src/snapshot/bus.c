@@ -9,6 +9,8 @@
 #include "snapshot/initrd.h"
 #include "snapshot/item.h"
 #include "snapshot/memory.h"
+#include "snapshot/reading.h"
+#include "snapshot/transfer.h"
 
 #define OBJECT_PATH "/org/croft/Snapshot1"
 #define INTERFACE CROFT_SNAPSHOT_BUS_NAME ".Manager"
@@ -170,16 +172,62 @@ static GVariant *collect(CroftSnapshotBus *bus, CroftCall *call, GError **error)
     return g_variant_new("(xx)", items, bytes);
 }
 
+static GVariant *export(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    g_autoptr(GVariant) notes = NULL;
+    const char *disk, *memory;
+    gint32 handle;
+
+    g_variant_get(call->parameters, "(&s&s@a{ss}h)", &disk, &memory, &notes, &handle);
+
+    croft_autofd int archive = croft_call_get_fd(call, handle, error);
+    return reply_if(archive >= 0 &&
+                    croft_transfer_export(bus->store, disk, memory, notes, archive, error));
+}
+
+static GVariant *import(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *holder;
+    gint32 handle;
+    gboolean trusted;
+
+    g_variant_get(call->parameters, "(&shb)", &holder, &handle, &trusted);
+
+    croft_autofd int archive = croft_call_get_fd(call, handle, error);
+    GVariant *result =
+        archive >= 0 ? croft_transfer_import(bus->store, holder, archive, trusted, error) : NULL;
+    return result != NULL ? g_variant_new("(@a{sv})", result) : NULL;
+}
+
+static GVariant *read_disk(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *id, *operation, *path;
+
+    g_variant_get(call->parameters, "(&s&s^&ay)", &id, &operation, &path);
+
+    int stream = croft_reading_start(bus->store, id, operation, path, error);
+    return stream >= 0 ? croft_call_reply_fd(call, stream) : NULL;
+}
+
 static const struct {
     const char *name;
     Handler handler;
 } methods[] = {
-    {"ImportImage", import_image},    {"ListImages", list_images},
-    {"RemoveImage", remove_image},    {"Describe", describe},
-    {"GetBootFiles", get_boot_files}, {"CreateDisk", create_disk},
-    {"CopyDisk", copy_disk},          {"GrowDisk", grow_disk},
-    {"CreateMemory", create_memory},  {"Seal", seal},
-    {"SetHolds", set_holds},          {"Collect", collect},
+    {"ImportImage", import_image},
+    {"ListImages", list_images},
+    {"RemoveImage", remove_image},
+    {"Describe", describe},
+    {"GetBootFiles", get_boot_files},
+    {"CreateDisk", create_disk},
+    {"CopyDisk", copy_disk},
+    {"GrowDisk", grow_disk},
+    {"CreateMemory", create_memory},
+    {"Seal", seal},
+    {"SetHolds", set_holds},
+    {"Collect", collect},
+    {"Export", export},
+    {"Import", import},
+    {"ReadDisk", read_disk},
 };
 
 static GVariant *answer(CroftCall *call, gpointer bus, GError **error)

@@ -5,11 +5,15 @@
 #include <fcntl.h>
 #include <gio/gunixsocketaddress.h>
 #include <glib/gi18n.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "common/file.h"
 #include "common/paths.h"
 #include "common/settings.h"
+#include "job/sparse.h"
 #include "snapshot/item.h"
 
 #define ERROR_BYTES_MAX 1000
@@ -20,7 +24,7 @@ struct CroftTask {
     GError *error;
 };
 
-gint64 croft_disk_reserve(void)
+static gint64 disk_reserve(void)
 {
     CroftSettings settings;
 
@@ -28,6 +32,17 @@ gint64 croft_disk_reserve(void)
     if (!croft_settings_load(&settings, NULL))
         croft_settings_init(&settings);
     return settings.disk_reserve;
+}
+
+gboolean croft_copy_within_reserve(int from, int to, GError **error)
+{
+    struct stat info;
+
+    if (fstat(from, &info) < 0)
+        return croft_fail_errno(error, "Cannot copy");
+    return ioctl(to, FICLONE, from) == 0 ||
+           (croft_room_check(to, info.st_blocks * S_BLKSIZE, disk_reserve(), error) &&
+            croft_fd_copy(from, to, error));
 }
 
 CroftTask *croft_task_new(const char *name)
@@ -38,7 +53,7 @@ CroftTask *croft_task_new(const char *name)
     g_variant_dict_init(&task->fields, NULL);
     croft_task_set(task, "version", g_variant_new_int64(CROFT_JOB_VERSION));
     croft_task_set(task, "task", g_variant_new_string(name));
-    croft_task_set(task, "reserve", g_variant_new_int64(croft_disk_reserve()));
+    croft_task_set(task, "reserve", g_variant_new_int64(disk_reserve()));
     return task;
 }
 

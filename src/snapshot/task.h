@@ -23,5 +23,5 @@ void croft_task_add_chain(CroftTask *task, const CroftItem *item, const CroftIte
 /* Waits for the job's answer. Nothing in it is more trustworthy than what the job has read. */
 GVariant *croft_task_run(CroftTask *task, GError **error);
 
-/* The setting DiskReserve. */
-gint64 croft_disk_reserve(void);
+/* croft_fd_copy(), refused if it would leave less free than the setting DiskReserve. */
+CROFT_MUST_USE gboolean croft_copy_within_reserve(int from, int to, GError **error);

@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* file.stat, file.read and archive.read on a disk, answered in the agent's records. */
+#include <glib/gi18n.h>
+
+#include "channel/stream.h"
+#include "job/filesystem.h"
+#include "job/job.h"
+#include "job/tar.h"
+
+#define HOME "/home/user"
+#define PERMISSION_BITS 07777
+/* The longest answer that is worked out whole before any of it is sent. */
+#define AT_ONCE_BYTES_MAX (32 << 20)
+
+typedef struct {
+    int stream;
+    GByteArray *unsent;
+    gboolean at_once;
+    gboolean too_large;
+    CroftFilesystem *filesystem;
+
+    CroftTar *tar;
+    GString *name;       /* of the current entry */
+    GHashTable *folders; /* those seen, since a crafted disk can have a folder inside itself */
+} Reader;
+
+static gboolean flush(Reader *reader, GError **error)
+{
+    gboolean sent =
+        croft_job_write(reader->stream, reader->unsent->data, reader->unsent->len, error);
+
+    g_byte_array_set_size(reader->unsent, 0);
+    return sent;
+}
+
+static gboolean send_data(const void *bytes, gsize length, gpointer data, GError **error)
+{
+    Reader *reader = data;
+
+    croft_record_append(reader->unsent, CROFT_RECORD_DATA, bytes, length);
+    if (!reader->at_once)
+        return flush(reader, error);
+    reader->too_large = reader->unsent->len > AT_ONCE_BYTES_MAX;
+    return !reader->too_large || croft_fail(error, CROFT_ERROR_TOO_LARGE, "The answer is too long");
+}
+
+static gboolean send_extent(gint64 offset, const guint8 *bytes, gsize length, gpointer reader,
+                            GError **error)
+{
+    return send_data(bytes, length, reader, error);
+}
+
+static void add_description(GByteArray *fields, const CroftNode *node)
+{
+    guint mode = node->inode.i_mode;
+
+    croft_fields_add(fields, "type",
+                     LINUX_S_ISREG(mode)   ? "file"
+                     : LINUX_S_ISDIR(mode) ? "directory"
+                                           : "other");
+    croft_fields_add_number(fields, "size", croft_node_size(node));
+    croft_fields_add_number(fields, "mode", mode & PERMISSION_BITS);
+    croft_fields_add_number(fields, "modifiedAt", croft_node_modified_at(node));
+}
+
+static gboolean read_file(Reader *reader, const CroftNode *node, GError **error)
+{
+    g_autoptr(GByteArray) info = g_byte_array_new();
+
+    if (!LINUX_S_ISREG(node->inode.i_mode))
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          LINUX_S_ISDIR(node->inode.i_mode) ? _("It is a folder, not a file")
+                                                            : _("It is not a regular file"));
+    add_description(info, node);
+    croft_record_append(reader->unsent, CROFT_RECORD_INFO, info->data, info->len);
+    return croft_filesystem_read(reader->filesystem, node, send_extent, reader, error);
+}
+
+static gboolean write_extent(gint64 offset, const guint8 *bytes, gsize length, gpointer tar,
+                             GError **error)
+{
+    return croft_tar_write(tar, bytes, length, error);
+}
+
+static gboolean add_header(Reader *reader, const CroftNode *node, GError **error)
+{
+    g_autoptr(CroftTarEntry) entry = archive_entry_new();
+
+    archive_entry_copy_pathname(entry, reader->name->str);
+    archive_entry_set_mode(entry, node->inode.i_mode);
+    archive_entry_set_uid(entry, inode_uid(node->inode));
+    archive_entry_set_gid(entry, inode_gid(node->inode));
+    archive_entry_set_mtime(entry, croft_node_modified_at(node) / G_USEC_PER_SEC, 0);
+    archive_entry_set_size(entry, LINUX_S_ISREG(node->inode.i_mode) ? croft_node_size(node) : 0);
+    if (LINUX_S_ISLNK(node->inode.i_mode)) {
+        g_autofree char *target = croft_filesystem_read_link(reader->filesystem, node, error);
+
+        if (target == NULL)
+            return FALSE;
+        archive_entry_copy_symlink(entry, target);
+    }
+    return croft_tar_add(reader->tar, entry, error);
+}
+
+static gboolean add_children(Reader *reader, const CroftNode *folder, GError **error);
+
+static gboolean add_node(Reader *reader, ext2_ino_t number, GError **error)
+{
+    CroftNode node;
+
+    if (reader->name->len > CROFT_PATH_BYTES_MAX)
+        return croft_fail(error, CROFT_ERROR_TOO_LARGE, _("A path in it is longer than %d bytes"),
+                          CROFT_PATH_BYTES_MAX);
+    if (!croft_filesystem_load(reader->filesystem, number, &node, error))
+        return FALSE;
+
+    guint mode = node.inode.i_mode;
+    /* Devices, sockets and pipes mean nothing outside their guest. */
+    if (!LINUX_S_ISREG(mode) && !LINUX_S_ISDIR(mode) && !LINUX_S_ISLNK(mode))
+        return TRUE;
+    if (!add_header(reader, &node, error))
+        return FALSE;
+    if (LINUX_S_ISDIR(mode))
+        return add_children(reader, &node, error);
+    return LINUX_S_ISLNK(mode) ||
+           croft_filesystem_read(reader->filesystem, &node, write_extent, reader->tar, error);
+}
+
+static gboolean add_children(Reader *reader, const CroftNode *folder, GError **error)
+{
+    if (!g_hash_table_add(reader->folders, GUINT_TO_POINTER(folder->number)))
+        return croft_fail(error, CROFT_ERROR_WRONG_STATE,
+                          _("The disk's filesystem is damaged: a folder is in two places"));
+
+    g_autoptr(GPtrArray) children = croft_filesystem_list(reader->filesystem, folder, error);
+    gsize length = reader->name->len;
+    for (guint i = 0; children != NULL && i < children->len; i++) {
+        const CroftChild *child = children->pdata[i];
+
+        g_string_append_printf(reader->name, "%s%s", length > 0 ? "/" : "", child->name);
+        if (!add_node(reader, child->number, error))
+            return FALSE;
+        g_string_truncate(reader->name, length);
+    }
+    return children != NULL;
+}
+
+static gboolean read_archive(Reader *reader, const CroftNode *node, GError **error)
+{
+    if (!LINUX_S_ISDIR(node->inode.i_mode))
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("It is not a folder"));
+
+    g_autoptr(CroftTar) tar = reader->tar = croft_tar_create(send_data, reader);
+    g_autoptr(GString) name = reader->name = g_string_new(NULL);
+    g_autoptr(GHashTable) folders = reader->folders = g_hash_table_new(NULL, NULL);
+    return add_children(reader, node, error) && croft_tar_finish(tar, error);
+}
+
+static gboolean perform(CroftJob *job, Reader *reader, const char *path, GByteArray *result,
+                        GError **error)
+{
+    g_autoptr(CroftChain) chain = croft_job_chain(job, error);
+    g_autoptr(CroftFilesystem) filesystem = reader->filesystem =
+        chain != NULL ? croft_filesystem_open(chain, error) : NULL;
+    g_autofree char *absolute = g_strconcat(path[0] == '/' ? "" : HOME "/", path, NULL);
+    const char *operation = "";
+    CroftNode node;
+
+    if (filesystem == NULL)
+        return FALSE;
+    if (path[0] == '\0' || strlen(path) > CROFT_PATH_BYTES_MAX)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("A path has 1 to %d bytes"),
+                          CROFT_PATH_BYTES_MAX);
+    if (!croft_filesystem_resolve(filesystem, absolute, &node, error))
+        return FALSE;
+
+    g_variant_lookup(job->request, "operation", "&s", &operation);
+    if (g_str_equal(operation, "file.read"))
+        return read_file(reader, &node, error);
+    if (g_str_equal(operation, "archive.read"))
+        return read_archive(reader, &node, error);
+    add_description(result, &node);
+    return TRUE;
+}
+
+gboolean croft_job_read_disk(CroftJob *job, GError **error)
+{
+    g_autoptr(GByteArray) unsent = g_byte_array_new();
+    g_autoptr(GByteArray) result = g_byte_array_new();
+    g_autoptr(GError) failure = NULL;
+    Reader reader = {croft_job_fd(job, "stream", 0), unsent};
+    const char *path = "";
+
+    g_variant_lookup(job->request, "path", "^&ay", &path);
+    g_variant_lookup(job->request, "atOnce", "b", &reader.at_once);
+    if (!reader.at_once)
+        croft_job_answer(job, NULL);
+    if (!perform(job, &reader, path, result, &failure)) {
+        g_autofree char *quoted = croft_quote(path);
+
+        g_prefix_error(&failure, _("Cannot read %s: "), quoted);
+        croft_fields_add(result, "error", croft_error_info(failure)->code);
+        croft_fields_add(result, "message", failure->message);
+    }
+    if (reader.too_large) {
+        g_variant_dict_insert(&job->result, "tooLarge", "b", TRUE);
+        return TRUE;
+    }
+    croft_job_answer(job, NULL);
+    croft_record_append(unsent, CROFT_RECORD_END, result->data, result->len);
+    return flush(&reader, error);
+}

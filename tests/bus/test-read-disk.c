@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* ReadDisk, on a filesystem that mkfs.ext4 made. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "channel/stream.h"
+#include "common/file.h"
+#include "support/snapshotd.h"
+
+static const char *disk;
+
+static void set_up(void)
+{
+    snapshotd_up();
+    croft_test_do(
+        ROOT, "mkdir -p tree/home/user/work/empty tree/etc; cd tree; echo guest >etc/passwd;"
+              "truncate -s 40M large; seq 5000 >>large; cd home/user;"
+              "ln -s /etc/passwd absolute; ln -s ../../../../../etc up; ln -s loop loop;"
+              "ln -s $CROFT_ROOT/agent host; mkfifo pipe; cd work;"
+              "seq 90000 >script; chmod 755 script; touch -d @1700000000 script; ln script twin;"
+              "for name in '日本 😀' -rf 'a\nb' \"$(printf 'x\\377')\" $(seq -s x 70); do"
+              " echo \"$name\" >\"./$name\"; done;"
+              "ln -s $(seq -s x 70) long; ln -s nowhere dangling; cd $CROFT_ROOT;"
+              "rm image/disk.raw; mkfs.ext4 -q -b 4096 -d tree image/disk.raw 16M;"
+              "tar cSf image.tar -C image .");
+    disk = snapshotd_create_disk("me", snapshotd_import_image("base", "image.tar"), CROFT_GIB);
+}
+
+static int open_stream(const char *operation, const char *path)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GUnixFDList) fds = NULL;
+    g_autoptr(GVariant) reply = g_dbus_connection_call_with_unix_fd_list_sync(
+        croft_test_bus.connection, "org.croft.Snapshot1", "/org/croft/Snapshot1",
+        "org.croft.Snapshot1.Manager", "ReadDisk", g_variant_new("(ss^ay)", disk, operation, path),
+        NULL, G_DBUS_CALL_FLAGS_NONE, G_MAXINT, NULL, &fds, NULL, &error);
+
+    croft_assert_ok(reply, error);
+    return g_unix_fd_list_get(fds, 0, NULL);
+}
+
+/* Takes @stream. The data goes to the file "out". Returns the INFO, or without one the END. */
+static CroftRecord *drain(int stream, GError **error)
+{
+    croft_autofd int from = stream;
+    croft_autofd int out = croft_test_open(ROOT, "out", O_WRONLY | O_CREAT | O_TRUNC);
+    g_autoptr(CroftRecord) info = NULL;
+
+    for (;;) {
+        g_autoptr(CroftRecord) record = croft_record_receive(from, CROFT_NO_DEADLINE, error);
+
+        if (record == NULL || !croft_record_check_end(record, error))
+            return NULL;
+        if (record->type == CROFT_RECORD_END)
+            return info != NULL ? g_steal_pointer(&info) : g_steal_pointer(&record);
+        if (record->type == CROFT_RECORD_INFO)
+            info = g_steal_pointer(&record);
+        else
+            ck_assert_int_eq(write(out, record->fields.data, record->fields.size),
+                             record->fields.size);
+    }
+}
+
+static CroftRecord *finish(int stream)
+{
+    g_autoptr(GError) error = NULL;
+    CroftRecord *record = drain(stream, &error);
+
+    croft_assert_ok(record, error);
+    return record;
+}
+
+static void assert_reads(int stream, const char *file)
+{
+    croft_record_free(finish(stream));
+    croft_test_do(ROOT, "cmp out %s", file);
+}
+
+static void assert_fails(const char *operation, const char *path, CroftError code, const char *part)
+{
+    g_autoptr(GError) error = NULL;
+
+    ck_assert_ptr_null(drain(open_stream(operation, path), &error));
+    croft_assert_error(error, code, part);
+}
+
+START_TEST(files_are_described_and_read)
+{
+    for (int reading = 0; reading < 2; reading++) {
+        g_autoptr(CroftRecord) file =
+            finish(open_stream(reading ? "file.read" : "file.stat", "work/script"));
+
+        ck_assert_str_eq(croft_fields_get(file->fields, "type"), "file");
+        ck_assert_str_eq(croft_fields_get(file->fields, "size"), "528894");
+        ck_assert_int_eq(croft_fields_get_number(file->fields, "mode", 0), 0755);
+        ck_assert_str_eq(croft_fields_get(file->fields, "modifiedAt"), "1700000000000000");
+    }
+    croft_test_do(ROOT, "cmp out tree/home/user/work/script");
+
+    g_autoptr(CroftRecord) folder = finish(open_stream("file.stat", "up/"));
+    g_autoptr(CroftRecord) other = finish(open_stream("file.stat", "pipe"));
+    ck_assert_str_eq(croft_fields_get(folder->fields, "type"), "directory");
+    ck_assert_str_eq(croft_fields_get(other->fields, "type"), "other");
+}
+END_TEST
+
+START_TEST(links_resolve_inside_the_disk)
+{
+    static const char *const paths[] = {"absolute", "up/passwd", "/../etc//./passwd",
+                                        "up/../etc/passwd"};
+
+    for (gsize i = 0; i < G_N_ELEMENTS(paths); i++)
+        assert_reads(open_stream("file.read", paths[i]), "tree/etc/passwd");
+    assert_reads(open_stream("file.read", "work/long"), "tree/home/user/work/long");
+    assert_fails("file.read", "host", CROFT_ERROR_NOT_FOUND, "\"host\"");
+    assert_fails("file.read", "loop", CROFT_ERROR_INVALID_REQUEST, "symbolic links");
+}
+END_TEST
+
+START_TEST(wrong_requests_say_why)
+{
+    assert_fails("file.stat", "missing", CROFT_ERROR_NOT_FOUND, "No such file");
+    assert_fails("file.stat", "absolute/", CROFT_ERROR_NOT_FOUND, "Not a directory");
+    assert_fails("file.stat", "", CROFT_ERROR_INVALID_REQUEST, "1 to 4095");
+    assert_fails("file.read", "work", CROFT_ERROR_INVALID_REQUEST, "a folder");
+    assert_fails("file.read", "pipe", CROFT_ERROR_INVALID_REQUEST, "not a regular file");
+    assert_fails("archive.read", "absolute", CROFT_ERROR_INVALID_REQUEST, "not a folder");
+    snapshotd_assert_refuses(CROFT_ERROR_INVALID_REQUEST, "only file.stat", -1, "ReadDisk",
+                             "(%s, 'file.write', b'x')", disk);
+    croft_test_do(ROOT, "qemu-io -c 'write -z 0 64k' %s", snapshotd_chain(disk));
+    assert_fails("file.stat", "/", CROFT_ERROR_WRONG_STATE, "Bad magic number");
+}
+END_TEST
+
+START_TEST(a_folder_becomes_a_tar)
+{
+    croft_record_free(finish(open_stream("archive.read", "work")));
+    croft_assert_prints(
+        "755 1700000000", ROOT,
+        "mkdir got; tar xpf out -C got; diff -r --no-dereference got tree/home/user/work;"
+        "stat -c '%%a %%Y' got/script");
+    croft_record_free(finish(open_stream("archive.read", "/")));
+    croft_test_do(ROOT, "tar xOf out large | cmp - tree/large");
+}
+END_TEST
+
+/* Has debugfs change the filesystem, and puts the difference in the disk's own file. */
+static void change_filesystem(const char *commands)
+{
+    croft_test_do(ROOT,
+                  "cp image/disk.raw changed; printf '%s' | debugfs -w -f - changed;"
+                  "qemu-img convert -n -f raw -O qcow2 changed %s",
+                  commands, snapshotd_chain(disk));
+}
+
+START_TEST(a_stream_shows_the_disk_as_it_was_when_opened)
+{
+    croft_test_do(ROOT, "seq 300000 >new");
+    change_filesystem("write new /new\\nrm /large\\nwrite tree/large /moved\\n");
+
+    int small = open_stream("file.read", "/new");
+    int large = open_stream("file.read", "/moved");
+    croft_test_do(ROOT, "qemu-io -c 'write -P 1 0 16M' %s", snapshotd_chain(disk));
+    snapshotd_do("SetHolds", "('', @a(ss) [])");
+    snapshotd_wait_for_items(1);
+    croft_test_bus_kill(&croft_test_snapshotd);
+    assert_reads(small, "new");
+    assert_reads(large, "tree/large");
+    snapshotd_start();
+}
+END_TEST
+
+START_TEST(a_folder_inside_itself_is_an_error)
+{
+    change_filesystem("ln /home /home/user/work/again\\n");
+    assert_fails("archive.read", "/home", CROFT_ERROR_WRONG_STATE, "two places");
+}
+END_TEST
+
+START_TEST(a_crashed_disk_is_replayed_and_left_untouched)
+{
+    croft_test_do(ROOT, "cp image/disk.raw later; echo recovered >new;"
+                        "debugfs -w -R 'write new /new' later");
+
+    g_autofree char *blocks = croft_test_shell(
+        ROOT, "list=$(cmp -l image/disk.raw later | awk '{print int(($1 - 1) / 4096)}' | uniq | "
+              "grep -vx 0);"
+              "for block in $list; do dd if=later bs=4k skip=$block count=1; done >blocks;"
+              "echo $list | tr ' ' ,");
+    g_autofree char *commands = g_strdup_printf("jo -c\\njw -b %s blocks\\njc\\n", blocks);
+    change_filesystem(commands);
+    croft_test_do(ROOT,
+                  "debugfs -R 'cat /new' changed 2>&1 | grep 'not found';"
+                  "cp " STORE "/%s/disk.qcow2 before",
+                  disk);
+    assert_reads(open_stream("file.read", "/new"), "new");
+    croft_test_do(ROOT, "cmp " STORE "/%s/disk.qcow2 before", disk);
+}
+END_TEST
+
+CROFT_TEST_MAIN_WITH_FIXTURE(set_up, snapshotd_down, files_are_described_and_read,
+                             links_resolve_inside_the_disk, wrong_requests_say_why,
+                             a_folder_becomes_a_tar, a_stream_shows_the_disk_as_it_was_when_opened,
+                             a_folder_inside_itself_is_an_error,
+                             a_crashed_disk_is_replayed_and_left_untouched)
