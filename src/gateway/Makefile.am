@@ -18,3 +18,11 @@ croft_gatewayd_SOURCES = \
 croft_gatewayd_LDADD = $(CHANNEL_LIBS) $(SOUP_LIBS) $(SYSTEMD_LIBS)
 
 unit_DATA += units/croft-gatewayd.service units/croft-gatewayd.socket
+
+check_LIBRARIES += libcroft-test-gateway.a
+libcroft_test_gateway_a_SOURCES = tests/bus/gateway-fixture.c tests/bus/gateway-fixture.h
+GATEWAY_TEST_LIBS = libcroft-test-gateway.a libcroft-channel.a $(TEST_LIBS)
+
+check_PROGRAMS += tests/bus/test-gateway tests/bus/test-gateway-streams
+tests_bus_test_gateway_LDADD = $(GATEWAY_TEST_LIBS)
+tests_bus_test_gateway_streams_LDADD = $(GATEWAY_TEST_LIBS)

@@ -11,6 +11,7 @@
 #include <glib/gi18n.h>
 #include <poll.h>
 
+#include "common/json.h"
 #include "gateway/params.h"
 #include "gateway/routes.h"
 
@@ -19,6 +20,7 @@ typedef struct {
     GSource *watchdog;
     GString *json;
     gint64 received;
+    gboolean answered;
     gboolean switched; /* to the WebSocket protocol */
 } Connection;
 
@@ -78,6 +80,7 @@ static void on_got_headers(SoupServerMessage *message, Connection *connection)
     CroftRequest *request = connection->request;
     g_autoptr(GError) error = NULL;
 
+    soup_server_message_set_response(message, NULL, SOUP_MEMORY_STATIC, NULL, 0);
     /* libsoup would apply it to any answer, and log criticals if it lies past the end. */
     soup_message_headers_remove(soup_server_message_get_request_headers(message), "Range");
 
@@ -159,6 +162,7 @@ static void on_ready_for_chunk(SoupServerMessage *message, Connection *connectio
     SoupMessageBody *body = soup_server_message_get_response_body(message);
     g_autoptr(GError) error = NULL;
 
+    connection->answered = TRUE;
     if (request->produce == NULL)
         return;
 
@@ -184,6 +188,22 @@ static void on_wrote_informational(SoupServerMessage *message, Connection *conne
     }
 }
 
+static GError *not_http_error_new(void)
+{
+    return g_error_new_literal(CROFT_ERROR, CROFT_ERROR_INVALID_REQUEST,
+                               _("The request is not valid HTTP/1.1, or its head is too long"));
+}
+
+/* libsoup answers a head that it cannot parse without telling us, so the body must be ready. */
+static void prepare_for_bad_head(CroftRequest *request)
+{
+    g_autoptr(GError) error = not_http_error_new();
+    char *json = croft_json_format(croft_request_describe_error(request, error));
+
+    soup_server_message_set_response(request->message, "application/json", SOUP_MEMORY_TAKE, json,
+                                     strlen(json));
+}
+
 static void on_request_started(SoupServer *server, SoupServerMessage *message,
                                Connection *connection)
 {
@@ -197,6 +217,7 @@ static void on_request_started(SoupServer *server, SoupServerMessage *message,
     soup_message_headers_replace(headers, "Cache-Control", "no-store");
     soup_message_headers_replace(headers, "X-Content-Type-Options", "nosniff");
     soup_message_headers_replace(headers, "X-Request-Id", connection->request->id);
+    prepare_for_bad_head(connection->request);
 
     g_signal_connect_after(message, "got-headers", G_CALLBACK(on_got_headers), connection);
     g_signal_connect(message, "got-chunk", G_CALLBACK(on_got_chunk), connection);
@@ -246,10 +267,17 @@ static gboolean speak_http(Connection *connection, GMainContext *context, GError
     g_signal_connect(server, "request-started", G_CALLBACK(on_request_started), connection);
     if (!soup_server_accept_iostream(server, stream, address, address, error))
         return FALSE;
-    while (!request->over && !connection->switched && !g_io_stream_is_closed(stream))
+    /*
+     * Even after a cut, libsoup must find the dead socket and close it by itself: it ends a chunked
+     * body on another thread, and would keep the message and the context if we left before that.
+     */
+    while (!connection->switched && !g_io_stream_is_closed(stream))
         g_main_context_iteration(context, TRUE);
     soup_server_disconnect(server);
-    return TRUE;
+    if (request->over || connection->switched || connection->answered)
+        return TRUE;
+    g_propagate_error(error, not_http_error_new());
+    return FALSE;
 }
 
 void croft_connection_serve(CroftRequest *request)

@@ -259,6 +259,8 @@ gboolean croft_route_session(CroftRequest *request, GError **error)
     /* Finding the sandbox now makes a wrong name a 404, and costs no more than finding it later. */
     if (!croft_machined_resolve_sandbox(request, error))
         return FALSE;
+    soup_message_headers_remove(soup_server_message_get_response_headers(request->message),
+                                "Connection");
     soup_websocket_server_process_handshake(request->message, NULL, NULL, NULL, NULL);
     request->converse = converse;
     return TRUE;
