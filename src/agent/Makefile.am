@@ -3,6 +3,7 @@ agent_sources = \
 	src/agent/agent.c src/agent/agent.h \
 	src/agent/cgroup.c src/agent/cgroup.h \
 	src/agent/command.c src/agent/command.h \
+	src/agent/download.c src/agent/download.h \
 	src/agent/draft.c src/agent/draft.h \
 	src/agent/environment.c src/agent/environment.h \
 	src/agent/failure.c src/agent/failure.h \

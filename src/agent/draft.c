@@ -5,13 +5,15 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
 
 #include "agent/io.h"
 
-#define BLOCK 4096
+/* Shorter writes are not worth a wait for the disk. */
+#define DIRECT_RUN_MIN (128 * 1024)
 #define CREATE_FLAGS (O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC)
 
 void draft_make_temporary_name(char *name)
@@ -41,11 +43,28 @@ bool draft_begin(Draft *draft, int dir, const char *name, bool quick)
     return draft->fd >= 0;
 }
 
+static void set_direct(Draft *draft, bool direct)
+{
+    if (direct == draft->is_direct)
+        return;
+    if (fcntl(draft->fd, F_SETFL, direct ? O_DIRECT : 0) == 0)
+        draft->is_direct = direct;
+    else
+        draft->direct_failed = true;
+}
+
 static bool write_run(Draft *draft, int64_t offset, const uint8_t *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t n = pwrite(draft->fd, data + done, size - done, offset + done);
+        bool aligned = (((uintptr_t)data + done) | (offset + done) | size) % IO_BLOCK == 0;
 
+        set_direct(draft, aligned && !draft->direct_failed && offset >= IO_DIRECT_THRESHOLD &&
+                              size >= DIRECT_RUN_MIN);
+        ssize_t n = pwrite(draft->fd, data + done, size - done, offset + done);
+        if (n < 0 && errno == EINVAL && draft->is_direct && !draft->direct_failed) {
+            draft->direct_failed = true;
+            continue;
+        }
         if (n < 0)
             return false;
         done += n;
@@ -70,12 +89,12 @@ static bool is_zero(const uint8_t *data, size_t size)
     return size == 0;
 }
 
-bool draft_write(Draft *draft, int64_t offset, const uint8_t *data, size_t size)
+static bool write_with_holes(Draft *draft, int64_t offset, const uint8_t *data, size_t size)
 {
     size_t run = 0;
 
     for (size_t at = 0, piece; at < size; at += piece) {
-        piece = CROFT_MIN(size - at, BLOCK - (offset + at) % BLOCK);
+        piece = CROFT_MIN(size - at, IO_BLOCK - (offset + at) % IO_BLOCK);
         if (!is_zero(data + at, piece))
             continue;
         if (!write_run(draft, offset + run, data + run, at - run))
@@ -85,9 +104,50 @@ bool draft_write(Draft *draft, int64_t offset, const uint8_t *data, size_t size)
     return write_run(draft, offset + run, data + run, size - run);
 }
 
+static bool flush_batch(Draft *draft)
+{
+    size_t size = draft->batch_size;
+
+    draft->batch_size = 0;
+    return size == 0 || write_with_holes(draft, draft->batch_offset, draft->batch, size);
+}
+
+uint8_t *draft_get_room(Draft *draft, int64_t offset, size_t *size)
+{
+    if (draft->batch == NULL)
+        draft->batch = aligned_alloc(IO_BLOCK, IO_DIRECT_STEP);
+    if (draft->batch == NULL)
+        abort();
+    if (draft->batch_size == 0)
+        draft->batch_offset = offset;
+    *size = IO_DIRECT_STEP - draft->batch_offset % IO_BLOCK - draft->batch_size;
+    return draft->batch + draft->batch_size;
+}
+
+bool draft_write(Draft *draft, int64_t offset, const uint8_t *data, size_t size)
+{
+    if (draft->batch == NULL && offset < IO_DIRECT_THRESHOLD)
+        return write_with_holes(draft, offset, data, size);
+    if (offset != draft->batch_offset + (int64_t)draft->batch_size && !flush_batch(draft))
+        return false;
+
+    for (size_t done = 0, room; done < size;) {
+        uint8_t *to = draft_get_room(draft, offset + done, &room);
+        size_t part = CROFT_MIN(room, size - done);
+
+        if (to != data + done)
+            memcpy(to, data + done, part);
+        draft->batch_size += part;
+        done += part;
+        if (part == room && !flush_batch(draft))
+            return false;
+    }
+    return true;
+}
+
 bool draft_set_size(Draft *draft, int64_t size)
 {
-    return draft->written == size || ftruncate(draft->fd, size) == 0;
+    return flush_batch(draft) && (draft->written == size || ftruncate(draft->fd, size) == 0);
 }
 
 static bool link_as(const Draft *draft, const char *name)
@@ -119,4 +179,5 @@ void draft_drop(Draft *draft)
     if (draft->fd >= 0 && (draft->in_place || draft->temporary[0] != '\0'))
         unlinkat(draft->dir, draft->in_place ? draft->name : draft->temporary, 0);
     io_close(&draft->fd);
+    free(draft->batch);
 }

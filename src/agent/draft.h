@@ -15,6 +15,11 @@ typedef struct {
     char temporary[DRAFT_TEMPORARY_SIZE]; /* empty while it has no such name */
     bool in_place;
     int64_t written; /* the end of the last write */
+    /* Large files are gathered in aligned memory, for direct writes. */
+    uint8_t *batch;
+    int64_t batch_offset;
+    size_t batch_size;
+    bool is_direct, direct_failed;
 } Draft;
 
 /* A draft that is dropped with its scope unless it was committed. */
@@ -25,6 +30,11 @@ bool draft_begin(Draft *draft, int dir, const char *name, bool quick);
 
 /* Leaves holes for blocks of zeros. Offsets must rise. */
 bool draft_write(Draft *draft, int64_t offset, const uint8_t *data, size_t size);
+
+/* For reading straight into the batch: fill up to @size bytes, and give those to draft_write(). */
+uint8_t *draft_get_room(Draft *draft, int64_t offset, size_t *size);
+
+/* Comes after the last write. */
 bool draft_set_size(Draft *draft, int64_t size);
 bool draft_commit(Draft *draft);
 void draft_drop(Draft *draft);

@@ -10,20 +10,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/download.h"
 #include "agent/draft.h"
 #include "agent/io.h"
 #include "agent/operations.h"
 #include "agent/tar.h"
 #include "agent/worker.h"
 
-#define CHUNK_SIZE (256 * 1024)
 #define LINKS_MAX 40
 #define REMOVE_OPEN_FOLDERS 64
 /* Files of /proc and /sys claim at most a page, whatever they hold, so small files are measured. */
 #define UNTRUSTED_SIZE_MAX 4096
 #define MEASURED_SIZE_MAX (64 * 1024 * 1024)
-
-static uint8_t chunk[CHUNK_SIZE];
 
 /* A worker starts in the user's home. */
 static const char *path_of(CroftFields request)
@@ -86,7 +84,7 @@ static bool read_file(CroftFields request, CroftBuffer *result, Failure *failure
     worker_send_info(&info);
     if (measured)
         return io_write_all(STDOUT_FILENO, contents.data, contents.size);
-    return tar_copy_range(fd, 0, status.st_size, STDOUT_FILENO, path, failure);
+    return download_range(fd, 0, status.st_size, STDOUT_FILENO, path, failure);
 }
 
 /* Writing to a link writes to what it points at, even if that is not there yet. */
@@ -137,8 +135,14 @@ static bool receive_contents(Draft *draft, const char *path, int64_t expected, F
 {
     int64_t size = 0;
 
-    for (ssize_t n; (n = TEMP_FAILURE_RETRY(read(STDIN_FILENO, chunk, sizeof chunk))) != 0;) {
-        if (n < 0 || !draft_write(draft, size, chunk, n))
+    for (;;) {
+        size_t room;
+        uint8_t *data = draft_get_room(draft, size, &room);
+        ssize_t n = TEMP_FAILURE_RETRY(read(STDIN_FILENO, data, room));
+
+        if (n == 0)
+            break;
+        if (n < 0 || !draft_write(draft, size, data, n))
             return fail_errno(failure, "write", path);
         size += n;
         if (expected >= 0 && size > expected)
@@ -232,7 +236,7 @@ static bool write_archive(CroftFields request, CroftBuffer *result, Failure *fai
         return fail_errno(failure, "make the folder", path_of(request));
     if (!tar_unpack(STDIN_FILENO, dir, failure))
         return false;
-    while (read(STDIN_FILENO, chunk, sizeof chunk) > 0)
+    for (char padding[16 * 1024]; read(STDIN_FILENO, padding, sizeof padding) > 0;)
         continue;
     return worker_check_input_complete(failure);
 }

@@ -10,6 +10,14 @@
 #define AUTO_FD __attribute__((cleanup(io_close))) int
 #define AUTO_DIR __attribute__((cleanup(io_close_dir))) DIR *
 
+/*
+ * Transfers of more than this bypass the page cache. Filling it costs more than the channel does,
+ * and every page that it takes is one more to copy at a fork.
+ */
+#define IO_DIRECT_THRESHOLD (4 * 1024 * 1024)
+#define IO_DIRECT_STEP (1024 * 1024)
+#define IO_BLOCK 4096
+
 /* Leaves -1 behind, and errno as it was. */
 void io_close(int *fd);
 void io_close_dir(DIR **dir);

@@ -83,10 +83,15 @@ void watch_close(Watch *watch)
 
 ssize_t watch_read(Watch *watch, void *data, size_t size)
 {
+    return watch_read_parts(watch, &(struct iovec){data, size}, 1);
+}
+
+ssize_t watch_read_parts(Watch *watch, const struct iovec *parts, int count)
+{
     if (!watch->readable)
         return -1;
 
-    ssize_t n = read(watch->fd, data, size);
+    ssize_t n = readv(watch->fd, parts, count);
     if (n > 0) {
         loop_again();
         return n;

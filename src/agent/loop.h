@@ -10,13 +10,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/epoll.h>
-#include <sys/types.h>
+#include <sys/uio.h>
 
 /* All zeros is a closed one. */
 typedef struct {
     int fd;
     bool open, readable, writable;
-    bool widened; /* a pipe that was given more room */
+    bool is_busy_pipe;
 } Watch;
 
 void loop_init(void);
@@ -35,6 +35,7 @@ void watch_close(Watch *watch);
 
 /* -1 if there is nothing now; 0 at the end and on any error. */
 ssize_t watch_read(Watch *watch, void *data, size_t size);
+ssize_t watch_read_parts(Watch *watch, const struct iovec *parts, int count);
 
 /* 0 if there is no room now; -1 on error. */
 ssize_t watch_write(Watch *watch, const void *data, size_t size);

@@ -2,6 +2,7 @@
 /* The guest's end of the channel: epochs and frames. */
 #pragma once
 
+#include "agent/loop.h"
 #include "channel/frame.h"
 
 /* Takes @fd. */
@@ -20,6 +21,12 @@ uint8_t *port_begin(void);
 void port_finish(unsigned type, uint32_t stream, size_t size);
 void port_send(CroftFrame frame);
 void port_send_number(unsigned type, uint32_t stream, uint32_t number);
+
+/*
+ * Sends up to @limit bytes of a pipe as one frame, by handing over its pages in place of copies.
+ * Returns how many; 0 if it cannot be done now.
+ */
+size_t port_splice(unsigned type, uint32_t stream, const Watch *source, size_t limit);
 
 /* The host is told now, and at the start of each epoch. */
 void port_set_jobs(uint32_t running);

@@ -9,6 +9,7 @@
 
 /* Fewer switches between processes, for pipes that turn out to be busy. */
 #define BUSY_PIPE_SIZE (1024 * 1024)
+#define PAGE 4096
 
 static const StreamHandler no_handler;
 static Stream *streams;
@@ -152,15 +153,24 @@ void stream_finish_frame(Stream *stream, CroftRecordType type, size_t size)
 
 static void widen_pipe(Watch *watch)
 {
-    if (!watch->widened)
-        fcntl(watch->fd, F_SETPIPE_SZ, BUSY_PIPE_SIZE);
-    watch->widened = true;
+    if (!watch->is_busy_pipe)
+        watch->is_busy_pipe = fcntl(watch->fd, F_SETPIPE_SZ, BUSY_PIPE_SIZE) > 0;
 }
 
 ssize_t stream_send_from(Stream *stream, CroftRecordType type, Watch *source, size_t limit)
 {
     if (!source->readable || !stream_can_send(stream))
         return -1;
+    if (source->is_busy_pipe) {
+        /* In whole pages, since one that is split has to be copied. */
+        size_t room = (stream->window - CROFT_FRAME_OVERHEAD) / PAGE * PAGE;
+        size_t spliced = port_splice(type, stream->id, source, CROFT_MIN(limit, room));
+
+        if (spliced > 0) {
+            stream->window -= CROFT_FRAME_OVERHEAD + spliced;
+            return spliced;
+        }
+    }
 
     ssize_t n = watch_read(source, port_begin(), CROFT_MIN(limit, CROFT_FRAME_PAYLOAD_MAX));
     if (n > 0)

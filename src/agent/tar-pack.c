@@ -6,14 +6,13 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/download.h"
 #include "agent/io.h"
 
 #define FLUSH_SIZE (64 * 1024)
-#define SEND_STEP (16 * 1024 * 1024)
 /* Fewer bytes of holes are sent as zeros, since not every reader knows sparse entries. */
 #define HOLES_MIN (1024 * 1024)
 /* Further files with several names are stored once for each. */
@@ -32,33 +31,6 @@ typedef struct {
     size_t n_linked;
     Failure *failure;
 } Packer;
-
-static bool fail_shrunk(Failure *failure, const char *name)
-{
-    return fail(failure, "interrupted", "\"%.512s\" shrank while it was being read", name);
-}
-
-bool tar_copy_range(int fd, int64_t offset, int64_t size, int out, const char *name,
-                    Failure *failure)
-{
-    CROFT_AUTO_BUFFER(bounce);
-
-    for (off_t at = offset, end = offset + size; at < end;) {
-        ssize_t n = sendfile(out, fd, &at, CROFT_MIN(end - at, SEND_STEP));
-
-        /* Not every filesystem can splice. */
-        if (n < 0 && errno == EINVAL) {
-            n = pread(fd, croft_buffer_reserve(&bounce, FLUSH_SIZE),
-                      CROFT_MIN(end - at, FLUSH_SIZE), at);
-            if (n > 0 && !io_write_all(out, bounce.data, n))
-                n = -1;
-            at += CROFT_MAX(n, 0);
-        }
-        if (n <= 0)
-            return n < 0 ? fail_errno(failure, "read", name) : fail_shrunk(failure, name);
-    }
-    return true;
-}
 
 static bool fail_on_path(Packer *packer)
 {
@@ -191,12 +163,12 @@ static bool add_range(Packer *packer, int fd, TarExtent range)
 
     if (range.size >= FLUSH_SIZE)
         return flush(packer) &&
-               tar_copy_range(fd, range.offset, range.size, packer->out, name, packer->failure);
+               download_range(fd, range.offset, range.size, packer->out, name, packer->failure);
 
     ssize_t n =
         pread(fd, croft_buffer_reserve(&packer->pending, range.size), range.size, range.offset);
     if (n != range.size)
-        return n < 0 ? fail_on_path(packer) : fail_shrunk(packer->failure, name);
+        return n < 0 ? fail_on_path(packer) : download_fail_shrunk(packer->failure, name);
     packer->pending.size += n;
     return packer->pending.size < FLUSH_SIZE || flush(packer);
 }

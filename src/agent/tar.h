@@ -88,7 +88,3 @@ TAR_MUST_USE bool tar_pack(int dir, int out, Failure *failure);
 
 /* Reads up to the archive's end marker. Nothing outside @dir is touched, whatever it holds. */
 TAR_MUST_USE bool tar_unpack(int in, int dir, Failure *failure);
-
-/* Fails if the file has become too short. */
-TAR_MUST_USE bool tar_copy_range(int fd, int64_t offset, int64_t size, int out, const char *name,
-                                 Failure *failure);

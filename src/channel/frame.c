@@ -10,6 +10,13 @@ uint64_t croft_epoch_from_random(uint64_t random)
     return random | 0x0101010101010101;
 }
 
+void croft_frame_write_ends(uint8_t *header, uint8_t *trailer, uint64_t epoch, CroftFrame frame)
+{
+    croft_put_u32(header, frame.type | frame.size << 8);
+    croft_put_u32(header + 4, frame.stream);
+    croft_put_u32(trailer, (uint32_t)epoch);
+}
+
 uint8_t *croft_frame_begin(CroftBuffer *out)
 {
     return croft_buffer_reserve(out, CROFT_FRAME_MAX) + CROFT_FRAME_HEADER_SIZE;
@@ -20,9 +27,8 @@ void croft_frame_finish(CroftBuffer *out, uint64_t epoch, unsigned type, uint32_
 {
     uint8_t *header = out->data + out->size;
 
-    croft_put_u32(header, type | size << 8);
-    croft_put_u32(header + 4, stream);
-    croft_put_u32(header + CROFT_FRAME_HEADER_SIZE + size, (uint32_t)epoch);
+    croft_frame_write_ends(header, header + CROFT_FRAME_HEADER_SIZE + size, epoch,
+                           (CroftFrame){type, stream, .size = size});
     out->size += CROFT_FRAME_OVERHEAD + size;
 }
 
@@ -46,8 +52,6 @@ void croft_frame_append_number(CroftBuffer *out, uint64_t epoch, unsigned type, 
 
 static const char *check_header(unsigned type, size_t size)
 {
-    if (size > CROFT_FRAME_PAYLOAD_MAX)
-        return "a frame that is too long";
     switch (type) {
     case CROFT_FRAME_REQUEST_PART:
         return NULL;
@@ -61,7 +65,8 @@ static const char *check_header(unsigned type, size_t size)
     }
 }
 
-bool croft_frame_take(CroftBuffer *in, uint64_t epoch, CroftFrame *frame, const char **problem)
+bool croft_frame_take(CroftBuffer *in, uint64_t epoch, size_t limit, CroftFrame *frame,
+                      const char **problem)
 {
     *problem = NULL;
     if (in->size < CROFT_FRAME_HEADER_SIZE)
@@ -69,7 +74,7 @@ bool croft_frame_take(CroftBuffer *in, uint64_t epoch, CroftFrame *frame, const 
 
     unsigned type = in->data[0];
     size_t size = croft_get_u32(in->data) >> 8;
-    *problem = check_header(type, size);
+    *problem = size > limit ? "a frame that is too long" : check_header(type, size);
     if (*problem != NULL || in->size < CROFT_FRAME_OVERHEAD + size)
         return false;
 
@@ -83,10 +88,19 @@ bool croft_frame_take(CroftBuffer *in, uint64_t epoch, CroftFrame *frame, const 
     return true;
 }
 
+static size_t count_zeros(CroftGreetingKind kind)
+{
+    if (kind == CROFT_GREETING_HELLO)
+        return CROFT_FRAME_MAX;
+    if (kind == CROFT_GREETING_STARTED)
+        return CROFT_FRAME_BULK_PAYLOAD_MAX + CROFT_FRAME_OVERHEAD;
+    /* Whoever awaits a WELCOME reads no frames, so it only has a cut greeting to get over. */
+    return CROFT_GREETING_SIZE;
+}
+
 void croft_greeting_append(CroftBuffer *out, CroftGreeting greeting)
 {
-    /* Whoever awaits a WELCOME reads no frames, so it only has a cut greeting to get over. */
-    size_t zeros = greeting.kind == CROFT_GREETING_WELCOME ? CROFT_GREETING_SIZE : CROFT_FRAME_MAX;
+    size_t zeros = count_zeros(greeting.kind);
     uint8_t *at = croft_buffer_reserve(out, zeros + CROFT_GREETING_SIZE);
 
     memset(at, 0, zeros);

@@ -18,6 +18,8 @@
 #define CROFT_FRAME_HEADER_SIZE 8
 #define CROFT_FRAME_OVERHEAD (CROFT_FRAME_HEADER_SIZE + 4)
 #define CROFT_FRAME_PAYLOAD_MAX (CROFT_FRAME_MAX - CROFT_FRAME_OVERHEAD)
+/* The agent can splice more at once, so its output may come in longer frames. */
+#define CROFT_FRAME_BULK_PAYLOAD_MAX (128 * 1024)
 #define CROFT_GREETING_SIZE 20
 
 /* Bytes of whole frames that may be under way in each direction of a stream. */
@@ -54,6 +56,8 @@ typedef struct {
 
 uint64_t croft_epoch_from_random(uint64_t random);
 
+void croft_frame_write_ends(uint8_t *header, uint8_t *trailer, uint64_t epoch, CroftFrame frame);
+
 /* Write up to CROFT_FRAME_PAYLOAD_MAX bytes where the first points; the second queues them. */
 uint8_t *croft_frame_begin(CroftBuffer *out);
 void croft_frame_finish(CroftBuffer *out, uint64_t epoch, unsigned type, uint32_t stream,
@@ -62,8 +66,12 @@ void croft_frame_append(CroftBuffer *out, uint64_t epoch, CroftFrame frame);
 void croft_frame_append_number(CroftBuffer *out, uint64_t epoch, unsigned type, uint32_t stream,
                                uint32_t number);
 
-/* False when more bytes are needed or, with @problem set, when @in does not start with a frame. */
-bool croft_frame_take(CroftBuffer *in, uint64_t epoch, CroftFrame *frame, const char **problem);
+/*
+ * False when more bytes are needed or, with @problem set, when @in does not start with a frame.
+ * @limit is the sender's longest payload.
+ */
+bool croft_frame_take(CroftBuffer *in, uint64_t epoch, size_t limit, CroftFrame *frame,
+                      const char **problem);
 
 void croft_greeting_append(CroftBuffer *out, CroftGreeting greeting);
 

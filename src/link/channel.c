@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define READ_SIZE (2 * CROFT_FRAME_MAX)
+#define READ_SIZE CROFT_FRAME_BULK_PAYLOAD_MAX
 #define QUEUE_HIGH (2 * CROFT_FRAME_MAX)
 
 /* What an honest guest may have had under way when its epoch ended. */
@@ -173,7 +173,8 @@ void croft_channel_read(Link *link)
 
     const char *problem = NULL;
     CroftFrame frame;
-    while (problem == NULL && croft_frame_take(&channel->in, channel->epoch, &frame, &problem))
+    while (problem == NULL && croft_frame_take(&channel->in, channel->epoch,
+                                               CROFT_FRAME_BULK_PAYLOAD_MAX, &frame, &problem))
         problem = handle_frame(link, &frame);
     if (problem != NULL) {
         recover(link, problem);
