@@ -1,0 +1,74 @@
+noinst_LIBRARIES += libcroft-machine.a
+libcroft_machine_a_SOURCES = \
+	src/machine/admin/admin.c src/machine/admin/admin.h \
+	src/machine/admin/doctor.c \
+	src/machine/bus/caller.c src/machine/bus/caller.h \
+	src/machine/bus/dispatch.c \
+	src/machine/bus/manager.c \
+	src/machine/bus/methods.h \
+	src/machine/bus/sandbox.c \
+	src/machine/bus/snapshots.c \
+	src/machine/bus/streams.c \
+	src/machine/capacity.c src/machine/capacity.h \
+	src/machine/host.c src/machine/host.h \
+	src/machine/owner/history.c src/machine/owner/history.h \
+	src/machine/owner/lineage.c src/machine/owner/lineage.h \
+	src/machine/owner/owner.c src/machine/owner/owner.h \
+	src/machine/owner/pairs.c src/machine/owner/pairs.h \
+	src/machine/parallel.c src/machine/parallel.h \
+	src/machine/sandbox/capture.c src/machine/sandbox/capture.h \
+	src/machine/sandbox/create.c src/machine/sandbox/create.h \
+	src/machine/sandbox/describe.c src/machine/sandbox/describe.h \
+	src/machine/sandbox/draft.c src/machine/sandbox/draft.h \
+	src/machine/sandbox/fork.c src/machine/sandbox/fork.h \
+	src/machine/sandbox/launch.c src/machine/sandbox/launch.h \
+	src/machine/sandbox/mirror.c src/machine/sandbox/mirror.h \
+	src/machine/sandbox/record.c src/machine/sandbox/record.h \
+	src/machine/sandbox/resume.c src/machine/sandbox/resume.h \
+	src/machine/sandbox/settle.c src/machine/sandbox/settle.h \
+	src/machine/sandbox/size-request.c src/machine/sandbox/size-request.h \
+	src/machine/sandbox/stop.c src/machine/sandbox/stop.h \
+	src/machine/sandbox/streams.c src/machine/sandbox/streams.h \
+	src/machine/sandbox/timers.c src/machine/sandbox/timers.h \
+	src/machine/schema.c src/machine/schema.h \
+	src/machine/snapshot/snapshot.c src/machine/snapshot/snapshot.h \
+	src/machine/snapshot/transfer.c src/machine/snapshot/transfer.h \
+	src/machine/store.c src/machine/store.h \
+	src/machine/systemd.c src/machine/systemd.h \
+	src/machine/turns.c src/machine/turns.h \
+	src/machine/vm/console.c src/machine/vm/console.h \
+	src/machine/vm/devices.c src/machine/vm/devices.h \
+	src/machine/vm/domain-xml.c src/machine/vm/domain-xml.h \
+	src/machine/vm/footprint.c src/machine/vm/footprint.h \
+	src/machine/vm/guest.c src/machine/vm/guest.h \
+	src/machine/vm/hardware.c src/machine/vm/hardware.h \
+	src/machine/vm/hypervisor.c src/machine/vm/hypervisor.h \
+	src/machine/vm/identity.c src/machine/vm/identity.h \
+	src/machine/vm/machine.c src/machine/vm/machine.h \
+	src/machine/vm/pages.c src/machine/vm/pages.h \
+	src/machine/vm/pool.c src/machine/vm/pool.h \
+	src/machine/vm/pool-private.h \
+	src/machine/vm/refill.c \
+	src/machine/vm/saved-memory.c src/machine/vm/saved-memory.h \
+	src/machine/vm/supply.c src/machine/vm/supply.h \
+	src/machine/vm/template.c src/machine/vm/template.h
+MACHINE_LIBS = libcroft-machine.a libcroft-channel.a $(SERVICE_LIBS) $(LIBVIRT_LIBS) $(XML_LIBS)
+
+pkglibexec_PROGRAMS += croft-machined
+croft_machined_SOURCES = src/machine/main.c
+croft_machined_LDADD = $(MACHINE_LIBS)
+
+# Loaded into QEMU, so it has flags of its own: no sanitizer, and open64 under its own name.
+pkglibexec_PROGRAMS += croft-read-only-ram.so
+croft_read_only_ram_so_SOURCES = src/machine/vm/read-only-ram.c
+croft_read_only_ram_so_CFLAGS = $(WARN_CFLAGS) -fPIC
+croft_read_only_ram_so_LDFLAGS = -shared -Wl,-z,relro,-z,now
+
+apparmor/croft: apparmor/croft.in Makefile
+	$(substitute)
+apparmordir = $(sysconfdir)/apparmor.d/abstractions/libvirt-qemu.d
+apparmor_DATA = apparmor/croft
+EXTRA_DIST += apparmor/croft.in
+CLEANFILES += apparmor/croft
+
+unit_DATA += units/croft-machined.service units/croft-sandbox@.service units/croft-sandboxes.service

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What the administrator asks of the host as a whole. The results are floating. */
+#pragma once
+
+#include "machine/host.h"
+
+GVariant *croft_admin_status(CroftHost *host, GError **error);
+GVariant *croft_admin_collect(CroftHost *host, GError **error);
+GVariant *croft_admin_diagnose(CroftHost *host);
+
+/* Both go through every sandbox, and then report the first that failed. */
+CROFT_MUST_USE gboolean croft_admin_save_all(CroftHost *host, GError **error);
+CROFT_MUST_USE gboolean croft_admin_restore_all(CroftHost *host, GError **error);

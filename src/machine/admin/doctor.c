@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The checks of "croftctl doctor". Each finding that is not ok comes with its fix. */
+#include <fcntl.h>
+#include <glib/gi18n.h>
+#include <linux/fs.h>
+#include <pwd.h>
+#include <sys/ioctl.h>
+
+#include "common/file.h"
+#include "common/paths.h"
+#include "machine/admin/admin.h"
+#include "machine/capacity.h"
+#include "machine/sandbox/streams.h"
+#include "machine/vm/guest.h"
+#include "machine/vm/hardware.h"
+#include "machine/vm/pool.h"
+#include "machine/vm/saved-memory.h"
+
+#define QEMU_VERSION_MIN 7002000
+#define COMMAND_TIMEOUT (60 * G_TIME_SPAN_SECOND)
+#define APPARMOR_RULES "abstractions/libvirt-qemu.d"
+#define APPARMOR_LOCAL "/etc/apparmor.d/local/abstractions/libvirt-qemu"
+
+typedef struct {
+    CroftHost *host;
+    GVariantBuilder findings;
+} Doctor;
+
+/* Returns whether the level is short of an error. */
+G_GNUC_PRINTF(5, 6)
+static gboolean report(Doctor *doctor, const char *check, const char *level, const char *fix,
+                       const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+
+    g_autofree char *message = g_utf8_make_valid(text, -1);
+    g_variant_builder_open(&doctor->findings, G_VARIANT_TYPE_VARDICT);
+    g_variant_builder_add_parsed(&doctor->findings, "{'check', <%s>}", check);
+    g_variant_builder_add_parsed(&doctor->findings, "{'level', <%s>}", level);
+    g_variant_builder_add_parsed(&doctor->findings, "{'message', <%s>}", message);
+    if (fix != NULL)
+        g_variant_builder_add_parsed(&doctor->findings, "{'fix', <%s>}", fix);
+    g_variant_builder_close(&doctor->findings);
+    return !g_str_equal(level, "error");
+}
+
+static gboolean check_kvm(Doctor *doctor)
+{
+    const char *why = croft_hardware()->no_kvm_reason;
+
+    if (croft_hardware()->kvm)
+        return report(doctor, "kvm", "ok", NULL, _("Guests run on KVM"));
+    if (doctor->host->settings.allow_emulation)
+        return report(doctor, "kvm", "warning",
+                      _("Turn virtualization on in the firmware, or nested virtualization in the "
+                        "hypervisor above"),
+                      _("Guests are emulated, which is slow and is not a security boundary: %s"),
+                      why);
+    return report(doctor, "kvm", "error",
+                  _("Turn virtualization on, or set AllowEmulation=yes in /etc/croft/croft.conf to "
+                    "try Croft with code that you trust"),
+                  _("There is no KVM: %s"), why);
+}
+
+static gboolean check_libvirt(Doctor *doctor)
+{
+    g_autoptr(GError) error = NULL;
+    gulong version;
+
+    if (!croft_hypervisor_get_qemu_version(doctor->host->hypervisor, &version, &error))
+        return report(doctor, "libvirt", "error",
+                      _("apt install libvirt-daemon-system qemu-system-x86; systemctl start "
+                        "libvirtd.socket"),
+                      "%s", error->message);
+    return report(doctor, "libvirt", version >= QEMU_VERSION_MIN ? "ok" : "error",
+                  version >= QEMU_VERSION_MIN ? NULL : _("Install QEMU 7.2 or later"),
+                  _("libvirt answers, and has QEMU %lu.%lu"), version / 1000000,
+                  version / 1000 % 1000);
+}
+
+static gboolean file_mentions(const char *path, const char *text)
+{
+    g_autofree char *contents = NULL;
+
+    return g_file_get_contents(path, &contents, NULL, NULL) && strstr(contents, text) != NULL;
+}
+
+static void check_apparmor(Doctor *doctor)
+{
+    static const char profile[] = "/etc/apparmor.d/abstractions/libvirt-qemu";
+
+    if (!file_mentions("/sys/module/apparmor/parameters/enabled", "Y") ||
+        !g_file_test(profile, G_FILE_TEST_EXISTS))
+        report(doctor, "apparmor", "ok", NULL, _("AppArmor does not confine QEMU on this host"));
+    else if (file_mentions(profile, APPARMOR_RULES) ||
+             file_mentions(APPARMOR_LOCAL, APPARMOR_RULES))
+        report(doctor, "apparmor", "ok", NULL, _("AppArmor lets QEMU map Croft's memory files"));
+    else
+        report(doctor, "apparmor", "warning",
+               "echo '#include <" APPARMOR_RULES "/croft>' >>" APPARMOR_LOCAL,
+               _("libvirt's AppArmor profile lacks Croft's rules, so no memory can be saved or "
+                 "cloned"));
+}
+
+static void check_users(Doctor *doctor)
+{
+    static GMutex passwd_lock;
+    const CroftSettings *settings = &doctor->host->settings;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&passwd_lock);
+    gint64 first = settings->qemu_user_first, last = first + settings->qemu_user_count - 1;
+    const struct passwd *user;
+
+    setpwent();
+    while ((user = getpwent()) != NULL && (user->pw_uid < first || user->pw_uid > last))
+        continue;
+    if (user != NULL)
+        report(doctor, "users", "error", _("Set QemuUserFirst in croft.conf to a free range"),
+               _("The user %s has an id that a QEMU may be given"), user->pw_name);
+    else
+        report(doctor, "users", "ok", NULL, _("Each QEMU gets a user id of its own, from %u to %u"),
+               (guint)first, (guint)last);
+    endpwent();
+}
+
+static gboolean check_capacity(Doctor *doctor)
+{
+    g_autoptr(GError) error = NULL;
+    CroftCapacity capacity;
+
+    if (!croft_capacity_admit(doctor->host, 1, &doctor->host->settings.default_size, TRUE,
+                              &error) ||
+        !croft_capacity_read(doctor->host, &capacity, &error))
+        return report(doctor, "capacity", "error",
+                      _("Make room, or change the limits and DefaultSize in croft.conf"), "%s",
+                      error->message);
+
+    g_autofree char *memory = croft_bytes_format(capacity.memory.available);
+    g_autofree char *disk = croft_bytes_format(capacity.disk.available);
+    return report(doctor, "capacity", "ok", NULL, _("%s of memory and %s of disk are free"), memory,
+                  disk);
+}
+
+static void check_reflinks(Doctor *doctor)
+{
+    g_autofree char *folder = croft_path(CROFT_STATE_DIR "/store");
+    croft_autofd int from = croft_file_open(folder, O_TMPFILE | O_RDWR, 0600, NULL);
+    croft_autofd int to = croft_file_open(folder, O_TMPFILE | O_RDWR, 0600, NULL);
+
+    if (from >= 0 && to >= 0 && ioctl(to, FICLONE, from) == 0)
+        report(doctor, "reflinks", "ok", NULL, _("Disks are copied by reflink"));
+    else
+        report(
+            doctor, "reflinks", "warning", _("Put /var/lib/croft on XFS or Btrfs"),
+            _("The filesystem has no reflinks, so a fork or a snapshot pauses its sandbox for as "
+              "long as it takes to copy what that has written"));
+}
+
+static gboolean run_true(CroftMachine *clone, GError **error)
+{
+    g_autoptr(GByteArray) request = croft_request_new("exec");
+
+    croft_fields_add(request, "arg", "true");
+    croft_fields_add_flag(request, "noStdin", TRUE);
+    if (!croft_guest_carry_on(clone, error))
+        return FALSE;
+
+    croft_autofd int stream = croft_guest_open(clone, request, error);
+    GVariant *floating = stream >= 0
+                             ? croft_stream_collect(clone->host, stream,
+                                                    g_get_monotonic_time() + COMMAND_TIMEOUT, error)
+                             : NULL;
+    if (floating == NULL)
+        return FALSE;
+
+    g_autoptr(GVariant) result = g_variant_ref_sink(floating);
+    gint32 status;
+    g_variant_get_child(result, 0, "i", &status);
+    return status == 0 ||
+           croft_fail(error, CROFT_ERROR_INTERNAL, "\"true\" ended with status %d", status);
+}
+
+static gboolean save_memory(CroftMachine *clone, GError **error)
+{
+    g_autoptr(CroftItem) memory = croft_memory_prepare(clone, error);
+
+    return memory != NULL && croft_machine_pause(clone, error) &&
+           croft_memory_save(clone, memory, error);
+}
+
+static void check_clone(Doctor *doctor, CroftPool *pool)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(CroftLooseMachine) clone = croft_pool_try_clone(pool, &error);
+
+    if (clone != NULL && run_true(clone, &error) && save_memory(clone, &error))
+        report(doctor, "clone", "ok", NULL,
+               _("A clone of the template ran a command, and its memory was saved"));
+    else if (!doctor->host->settings.fast_path)
+        report(doctor, "clone", "warning", _("Remove FastPath=no from croft.conf"),
+               _("Every sandbox boots from disk: %s"), error->message);
+    else
+        report(
+            doctor, "clone", "error",
+            _("Mend that cause, for which \"journalctl -u croft-machined -u libvirtd\" may help, "
+              "and run doctor again"),
+            _("No clone can be made, so sandboxes boot from disk if they can: %s"), error->message);
+}
+
+GVariant *croft_admin_diagnose(CroftHost *host)
+{
+    Doctor doctor = {host, G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"))};
+    g_autoptr(GError) error = NULL;
+    gboolean can_run = check_kvm(&doctor);
+
+    can_run &= check_libvirt(&doctor);
+    check_apparmor(&doctor);
+    check_users(&doctor);
+    can_run &= check_capacity(&doctor);
+    check_reflinks(&doctor);
+
+    /* A fault that was mended since is not held against the host. */
+    croft_pools_retire_failed(host->pools);
+    g_autoptr(CroftPool) pool = croft_pools_get_default(host->pools, &error);
+    g_autofree char *build =
+        g_strdup_printf("croftctl image build %s", host->settings.default_image);
+    if (pool != NULL)
+        report(&doctor, "image", "ok", NULL, _("The default image, %s, is there"),
+               host->settings.default_image);
+    else
+        report(&doctor, "image", "error", build, "%s", error->message);
+    if (can_run && pool != NULL)
+        check_clone(&doctor, pool);
+    return g_variant_builder_end(&doctor.findings);
+}

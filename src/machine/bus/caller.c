@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/bus/caller.h"
+
+#include <glib/gi18n.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#define GATEWAY_USER "croft-gateway"
+#define REMEMBERED_MAX 4096
+/* A check costs as much as a create, so an owner's leave is taken on trust for this long. */
+#define LEAVE_LASTS (10 * G_TIME_SPAN_SECOND)
+#define POLKIT_ALLOW_INTERACTION 1
+
+typedef struct {
+    GMutex lock;
+    GHashTable *numbers;
+} Memory;
+
+static gboolean recall(Memory *memory, const char *key, gint64 *number)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&memory->lock);
+    const gint64 *found =
+        memory->numbers != NULL ? g_hash_table_lookup(memory->numbers, key) : NULL;
+
+    if (found != NULL)
+        *number = *found;
+    return found != NULL;
+}
+
+static void remember(Memory *memory, const char *key, gint64 number)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&memory->lock);
+
+    if (memory->numbers == NULL)
+        memory->numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    if (g_hash_table_size(memory->numbers) >= REMEMBERED_MAX)
+        g_hash_table_remove_all(memory->numbers);
+    g_hash_table_insert(memory->numbers, g_strdup(key), g_memdup2(&number, sizeof number));
+}
+
+gboolean croft_caller_identify(CroftHost *host, const char *sender, CroftCaller *caller,
+                               GError **error)
+{
+    /* The bus never gives a unique name out twice. */
+    static Memory users;
+    gint64 known = 0;
+
+    if (!recall(&users, sender, &known)) {
+        g_autoptr(GVariant) reply = g_dbus_connection_call_sync(
+            croft_service_bus(host->service), "org.freedesktop.DBus", "/org/freedesktop/DBus",
+            "org.freedesktop.DBus", "GetConnectionUnixUser", g_variant_new("(s)", sender),
+            G_VARIANT_TYPE("(u)"), G_DBUS_CALL_FLAGS_NONE, -1, NULL, error);
+        guint32 uid;
+
+        if (reply == NULL)
+            return FALSE;
+        g_variant_get(reply, "(u)", &uid);
+        known = uid;
+        remember(&users, sender, known);
+    }
+    *caller = (CroftCaller){sender, (uid_t)known};
+    return TRUE;
+}
+
+static gboolean is_privileged(uid_t uid)
+{
+    return uid == 0 || uid == geteuid();
+}
+
+static gboolean is_gateway(uid_t uid)
+{
+    static Memory gateway;
+    struct passwd entry, *found = NULL;
+    char buffer[4096];
+    gint64 known = 0;
+
+    if (recall(&gateway, GATEWAY_USER, &known))
+        return known == uid;
+    getpwnam_r(GATEWAY_USER, &entry, buffer, sizeof buffer, &found);
+    if (found != NULL)
+        remember(&gateway, GATEWAY_USER, found->pw_uid);
+    return found != NULL && found->pw_uid == uid;
+}
+
+gboolean croft_caller_speak_for(CroftCaller *caller, GVariant *claim, GError **error)
+{
+    guint32 uid, pid;
+
+    if (!is_privileged(caller->uid) && !is_gateway(caller->uid))
+        return croft_fail(error, CROFT_ERROR_FORBIDDEN,
+                          _("Only the gateway may speak for another caller"));
+    if (!g_variant_is_of_type(claim, G_VARIANT_TYPE("(uu)")))
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"caller\" must be of type (uu)"));
+    g_variant_get(claim, "(uu)", &uid, &pid);
+    if (pid == 0 && !is_privileged(uid))
+        return croft_fail(error, CROFT_ERROR_FORBIDDEN, _("The caller's process is not known"));
+    *caller = (CroftCaller){caller->sender, uid, (pid_t)pid};
+    return TRUE;
+}
+
+static GVariant *describe_subject(const CroftCaller *caller)
+{
+    if (caller->pid == 0)
+        return g_variant_new_parsed("('system-bus-name', {'name': <%s>})", caller->sender);
+    /* polkit judges by the user id given here, so a process id that was used again does no harm. */
+    return g_variant_new_parsed(
+        "('unix-process', {'pid': <%u>, 'start-time': <uint64 0>, 'uid': <%i>})",
+        (guint32)caller->pid, (gint32)caller->uid);
+}
+
+static gboolean ask_polkit(CroftHost *host, const CroftCaller *caller, const char *action,
+                           GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(GVariant) reply = g_dbus_connection_call_sync(
+        croft_service_bus(host->service), "org.freedesktop.PolicyKit1",
+        "/org/freedesktop/PolicyKit1/Authority", "org.freedesktop.PolicyKit1.Authority",
+        "CheckAuthorization",
+        g_variant_new("(@(sa{sv})sa{ss}us)", describe_subject(caller), action, NULL,
+                      caller->interactive ? POLKIT_ALLOW_INTERACTION : 0, ""),
+        G_VARIANT_TYPE("((bba{ss}))"), G_DBUS_CALL_FLAGS_NONE, caller->interactive ? G_MAXINT : -1,
+        host->leaving, &failure);
+    gboolean allowed = FALSE;
+
+    if (reply == NULL) {
+        g_dbus_error_strip_remote_error(failure);
+        return croft_fail(error, CROFT_ERROR_UNAVAILABLE, _("polkit cannot be asked: %s"),
+                          failure->message);
+    }
+    g_variant_get(reply, "((bba{ss}))", &allowed, NULL, NULL);
+    if (allowed)
+        return TRUE;
+    if (g_str_equal(action, CROFT_ACTION_ADMINISTER))
+        return croft_fail(error, CROFT_ERROR_FORBIDDEN,
+                          _("This is for an administrator (polkit action %s): run it as root"),
+                          action);
+    return croft_fail(error, CROFT_ERROR_FORBIDDEN,
+                      _("polkit does not allow you %s: members of the group croft have it unless "
+                        "a rule says otherwise"),
+                      action);
+}
+
+gboolean croft_caller_authorize(CroftHost *host, const CroftCaller *caller, const char *action,
+                                GError **error)
+{
+    static Memory leave_until;
+    g_autofree char *key = g_strdup_printf("%u %s", caller->uid, action);
+    gint64 until = 0;
+
+    if (is_privileged(caller->uid) ||
+        (recall(&leave_until, key, &until) && g_get_monotonic_time() < until))
+        return TRUE;
+    if (!ask_polkit(host, caller, action, error))
+        return FALSE;
+    if (!g_str_equal(action, CROFT_ACTION_ADMINISTER))
+        remember(&leave_until, key, g_get_monotonic_time() + LEAVE_LASTS);
+    return TRUE;
+}

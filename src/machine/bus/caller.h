@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Who is calling, and what polkit lets them do. */
+#pragma once
+
+#include "machine/owner/owner.h"
+
+#define CROFT_ACTION_VIEW "org.croft.view-sandboxes"
+#define CROFT_ACTION_MANAGE "org.croft.manage-sandboxes"
+#define CROFT_ACTION_ADMINISTER "org.croft.administer"
+
+typedef struct {
+    const char *sender;
+    uid_t uid;
+    pid_t pid; /* of the client that the gateway speaks for; 0 for a caller on the bus */
+    gboolean interactive;
+} CroftCaller;
+
+CROFT_MUST_USE gboolean croft_caller_identify(CroftHost *host, const char *sender,
+                                              CroftCaller *caller, GError **error);
+
+/* Makes @caller the client that @claim, of type (uu), names. Only the gateway and root may. */
+CROFT_MUST_USE gboolean croft_caller_speak_for(CroftCaller *caller, GVariant *claim,
+                                               GError **error);
+
+CROFT_MUST_USE gboolean croft_caller_authorize(CroftHost *host, const CroftCaller *caller,
+                                               const char *action, GError **error);

@@ -1,0 +1,229 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The one gate that every call passes: who is calling, may they, and is the sandbox theirs. */
+#include <glib/gi18n.h>
+
+#include "common/names.h"
+#include "dbus/interfaces.h"
+#include "machine/bus/methods.h"
+#include "machine/sandbox/describe.h"
+
+#define PROPERTIES_INTERFACE "org.freedesktop.DBus.Properties"
+
+const char *croft_request_get_name(const CroftRequest *request)
+{
+    const char *name;
+
+    g_variant_get_child(request->call->parameters, 0, "&s", &name);
+    return name;
+}
+
+GVariant *croft_reply_one(GVariant *value)
+{
+    return value != NULL ? g_variant_new_tuple(&value, 1) : NULL;
+}
+
+gboolean croft_request_check_labels(GVariant *labels, GError **error)
+{
+    return labels == NULL || croft_labels_check(labels, error);
+}
+
+gboolean croft_request_check_variables(GVariant *variables, GError **error)
+{
+    return variables == NULL || croft_variables_check(variables, error);
+}
+
+static GVariant *get_properties(CroftRequest *request, GError **error)
+{
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(request->host, request->sandbox, error);
+    GVariant *floating = sandbox != NULL ? croft_sandbox_describe(sandbox, FALSE, error) : NULL;
+    GVariantBuilder properties = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+
+    if (floating == NULL)
+        return NULL;
+
+    g_autoptr(GVariant) description = g_variant_ref_sink(floating);
+    for (GDBusPropertyInfo **info = croft_machine1_sandbox_interface.properties; *info != NULL;
+         info++) {
+        g_autofree char *field = g_ascii_strdown((*info)->name, -1);
+        g_autoptr(GVariant) value = g_variant_lookup_value(description, field, NULL);
+
+        g_variant_builder_add(&properties, "{sv}", (*info)->name, value);
+    }
+    return g_variant_builder_end(&properties);
+}
+
+static GVariant *handle_get_all(CroftRequest *request, GError **error)
+{
+    return croft_reply_one(get_properties(request, error));
+}
+
+static GVariant *handle_get(CroftRequest *request, GError **error)
+{
+    GVariant *floating = get_properties(request, error);
+    const char *name;
+
+    if (floating == NULL)
+        return NULL;
+    g_variant_get_child(request->call->parameters, 1, "&s", &name);
+
+    g_autoptr(GVariant) properties = g_variant_ref_sink(floating);
+    g_autoptr(GVariant) value = g_variant_lookup_value(properties, name, NULL);
+    return g_variant_new("(v)", value);
+}
+
+static const CroftMethod property_methods[] = {
+    {"Get", CROFT_ACTION_VIEW, handle_get},
+    {"GetAll", CROFT_ACTION_VIEW, handle_get_all},
+    {NULL},
+};
+
+static const CroftMethod *find_method(const char *interface, const char *name)
+{
+    const struct {
+        const char *interface;
+        const CroftMethod *methods;
+    } tables[] = {
+        {croft_machine1_sandbox_interface.name, croft_stream_methods},
+        {croft_machine1_sandbox_interface.name, croft_sandbox_methods},
+        {croft_machine1_manager_interface.name, croft_manager_methods},
+        {croft_machine1_manager_interface.name, croft_snapshot_methods},
+        {PROPERTIES_INTERFACE, property_methods},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(tables); i++) {
+        for (const CroftMethod *method = tables[i].methods; method->name != NULL; method++) {
+            if (g_str_equal(method->name, name) && g_str_equal(tables[i].interface, interface))
+                return method;
+        }
+    }
+    return NULL;
+}
+
+/* The options without "caller", which changes @caller. */
+static GVariant *take_options(GVariant *parameters, CroftCaller *caller, GError **error)
+{
+    g_autoptr(GVariant) last =
+        g_variant_get_child_value(parameters, g_variant_n_children(parameters) - 1);
+    g_auto(GVariantBuilder) options = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+    gboolean has_options = g_variant_is_of_type(last, G_VARIANT_TYPE_VARDICT);
+
+    for (gsize i = 0; has_options && i < g_variant_n_children(last); i++) {
+        g_autoptr(GVariant) value = NULL;
+        const char *name;
+
+        g_variant_get_child(last, i, "{&sv}", &name, &value);
+        if (!g_str_equal(name, "caller"))
+            g_variant_builder_add(&options, "{sv}", name, value);
+        else if (!croft_caller_speak_for(caller, value, error))
+            return NULL;
+    }
+    return g_variant_ref_sink(g_variant_builder_end(&options));
+}
+
+static gboolean check_sandbox(CroftRequest *request, const char *path, GError **error)
+{
+    if (g_str_equal(path, CROFT_MANAGER_PATH))
+        return TRUE;
+    request->sandbox = strrchr(path, '/') + 1;
+
+    g_autoptr(CroftSandbox) sandbox =
+        croft_sandbox_find(request->host, &request->owner, request->sandbox, error);
+    return sandbox != NULL;
+}
+
+static GVariant *answer(CroftCall *call, gpointer data, GError **error)
+{
+    static const CroftOption no_options[] = {{NULL}};
+    GDBusMessage *message = g_dbus_method_invocation_get_message(call->invocation);
+    const char *name = g_dbus_method_invocation_get_method_name(call->invocation);
+    const CroftMethod *method =
+        find_method(g_dbus_method_invocation_get_interface_name(call->invocation), name);
+    CroftRequest request = {data, call};
+    g_autoptr(GVariant) options = NULL;
+    CroftCaller caller;
+
+    if (method == NULL) {
+        croft_fail(error, CROFT_ERROR_FORBIDDEN, _("Nobody may call %s"), name);
+        return NULL;
+    }
+    if (!croft_caller_identify(request.host, g_dbus_message_get_sender(message), &caller, error))
+        return NULL;
+    caller.interactive =
+        g_dbus_message_get_flags(message) & G_DBUS_MESSAGE_FLAGS_ALLOW_INTERACTIVE_AUTHORIZATION;
+    if ((request.options = options = take_options(call->parameters, &caller, error)) == NULL ||
+        !croft_caller_authorize(request.host, &caller, method->action, error) ||
+        !croft_owner_for_user(request.host, caller.uid, &request.owner, error) ||
+        !check_sandbox(&request, g_dbus_message_get_path(message), error) ||
+        (!method->has_options && !croft_options_parse(options, no_options, error)))
+        return NULL;
+
+    g_autoptr(GError) failure = NULL;
+    GVariant *reply = method->handle(&request, &failure);
+    if (croft_error_is_leaving(failure))
+        croft_fail(error, CROFT_ERROR_INTERRUPTED, _("croft-machined was stopped during the call"));
+    else if (failure != NULL)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    return reply;
+}
+
+static void on_call(GDBusConnection *bus, const char *sender, const char *path,
+                    const char *interface, const char *method, GVariant *parameters,
+                    GDBusMethodInvocation *invocation, gpointer data)
+{
+    CroftHost *host = data;
+
+    croft_service_dispatch(host->service, invocation, answer, host);
+}
+
+/* Without getters, GDBus passes calls for properties to method_call, and so through the gate. */
+static const GDBusInterfaceVTable vtable = {on_call};
+
+static char **list_nodes(GDBusConnection *bus, const char *sender, const char *path, gpointer data)
+{
+    g_autoptr(GStrvBuilder) nodes = g_strv_builder_new();
+    g_autoptr(GPtrArray) sandboxes = NULL;
+    CroftCaller caller;
+    CroftOwner owner;
+
+    if (g_str_equal(path, CROFT_SANDBOXES_PATH) &&
+        croft_caller_identify(data, sender, &caller, NULL) &&
+        croft_owner_for_user(data, caller.uid, &owner, NULL))
+        sandboxes = croft_sandbox_list(data, owner.is_root ? NULL : &owner, NULL);
+    for (guint i = 0; sandboxes != NULL && i < sandboxes->len; i++)
+        g_strv_builder_add(nodes, ((CroftSandbox *)sandboxes->pdata[i])->id);
+    return g_strv_builder_end(nodes);
+}
+
+/* Every id looks alike from outside, so that one cannot be probed for. */
+static GDBusInterfaceInfo **introspect_node(GDBusConnection *bus, const char *sender,
+                                            const char *path, const char *node, gpointer data)
+{
+    if (node == NULL || !croft_id_is_valid(node))
+        return NULL;
+
+    GDBusInterfaceInfo **interfaces = g_new0(GDBusInterfaceInfo *, 2);
+    interfaces[0] = (GDBusInterfaceInfo *)&croft_machine1_sandbox_interface;
+    return interfaces;
+}
+
+static const GDBusInterfaceVTable *dispatch_node(GDBusConnection *bus, const char *sender,
+                                                 const char *path, const char *interface,
+                                                 const char *node, gpointer *out_data,
+                                                 gpointer data)
+{
+    *out_data = data;
+    return &vtable;
+}
+
+gboolean croft_bus_export(CroftHost *host, GError **error)
+{
+    static const GDBusSubtreeVTable subtree = {list_nodes, introspect_node, dispatch_node};
+    GDBusConnection *bus = croft_service_bus(host->service);
+
+    return g_dbus_connection_register_object(
+               bus, CROFT_MANAGER_PATH, (GDBusInterfaceInfo *)&croft_machine1_manager_interface,
+               &vtable, host, NULL, error) != 0 &&
+           g_dbus_connection_register_subtree(bus, CROFT_SANDBOXES_PATH, &subtree,
+                                              G_DBUS_SUBTREE_FLAGS_DISPATCH_TO_UNENUMERATED_NODES,
+                                              host, NULL, error) != 0;
+}

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The Manager's methods for sandboxes, images and the host. */
+#include <glib/gi18n.h>
+
+#include "common/names.h"
+#include "machine/admin/admin.h"
+#include "machine/bus/methods.h"
+#include "machine/owner/history.h"
+#include "machine/owner/pairs.h"
+#include "machine/sandbox/create.h"
+#include "machine/sandbox/describe.h"
+#include "machine/sandbox/timers.h"
+#include "machine/store.h"
+
+#define HISTORY_PAGE 1000
+#define HISTORY_PAGE_MAX 2000
+
+static GVariant *reply_path(const char *id)
+{
+    g_autofree char *path = g_strconcat(CROFT_SANDBOXES_PATH "/", id, NULL);
+
+    return g_variant_new("(o)", path);
+}
+
+static gboolean check_create(const CroftCreateRequest *create, GError **error)
+{
+    static const char *const own[] = {"CROFT_ID", "CROFT_NAME", "CROFT_SUBDOMAIN"};
+
+    if ((create->image != NULL) + (create->snapshot != NULL) + (create->snapshot_labels != NULL) >
+        1)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("Give only one of \"image\", \"fromSnapshot\" and \"fromLabels\""));
+    if (create->snapshot_labels != NULL && g_variant_n_children(create->snapshot_labels) == 0)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("\"fromLabels\" needs at least one label"));
+    for (gsize i = 0; create->variables != NULL && i < G_N_ELEMENTS(own); i++) {
+        if (g_variant_lookup(create->variables, own[i], "&s", NULL))
+            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                              _("Croft sets the variable %s itself: leave it out"), own[i]);
+    }
+    return (create->name == NULL || croft_name_check("sandbox", create->name, error)) &&
+           croft_request_check_labels(create->labels, error) &&
+           croft_request_check_labels(create->snapshot_labels, error) &&
+           croft_request_check_variables(create->variables, error);
+}
+
+static GVariant *handle_create(CroftRequest *request, GError **error)
+{
+    const char *name = croft_request_get_name(request);
+    CroftCreateRequest create = {
+        .name = name[0] != '\0' ? name : NULL,
+        .idle_stop = request->host->settings.default_idle_stop,
+        .ttl = request->host->settings.default_ttl,
+    };
+    const CroftOption known[] = {
+        CROFT_SIZE_OPTIONS(create.size),
+        {"image", CROFT_OPTION_STRING, &create.image},
+        {"fromSnapshot", CROFT_OPTION_STRING, &create.snapshot},
+        {"fromLabels", CROFT_OPTION_MAP, &create.snapshot_labels},
+        {"isolated", CROFT_OPTION_BOOLEAN, &create.isolated},
+        {"noEnv", CROFT_OPTION_BOOLEAN, &create.no_env},
+        {"env", CROFT_OPTION_MAP, &create.variables},
+        {"labels", CROFT_OPTION_MAP, &create.labels},
+        {"idleStopMinutes", CROFT_OPTION_MINUTES, &create.idle_stop, 0, CROFT_TTL_MAX},
+        {"ttlSeconds", CROFT_OPTION_SECONDS, &create.ttl, 0, CROFT_TTL_MAX},
+        {"deleteAfterSeconds", CROFT_OPTION_SECONDS, &create.delete_after, 0,
+         CROFT_DELETE_AFTER_MAX},
+        {"leaseSeconds", CROFT_OPTION_SECONDS, &create.lease, 0, CROFT_TTL_MAX},
+        {"wait", CROFT_OPTION_BOOLEAN, &create.wait},
+        {NULL},
+    };
+
+    if (!croft_options_parse(request->options, known, error) || !check_create(&create, error))
+        return NULL;
+
+    g_autofree char *id = croft_sandbox_create(request->host, &request->owner, &create, error);
+    return id != NULL ? reply_path(id) : NULL;
+}
+
+static GVariant *handle_get_sandbox(CroftRequest *request, GError **error)
+{
+    g_autoptr(CroftSandbox) sandbox =
+        croft_sandbox_find(request->host, &request->owner, croft_request_get_name(request), error);
+
+    return sandbox != NULL ? reply_path(sandbox->id) : NULL;
+}
+
+static GVariant *handle_list_sandboxes(CroftRequest *request, GError **error)
+{
+    g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    GVariant *labels = NULL;
+    gboolean all_owners = FALSE;
+    const CroftOption known[] = {
+        {"labels", CROFT_OPTION_MAP, &labels},
+        {"allOwners", CROFT_OPTION_BOOLEAN, &all_owners},
+        {NULL},
+    };
+
+    if (!croft_options_parse(request->options, known, error))
+        return NULL;
+    if (all_owners && !request->owner.is_root) {
+        croft_fail(error, CROFT_ERROR_FORBIDDEN, _("Only root may list every owner's sandboxes"));
+        return NULL;
+    }
+
+    g_autoptr(GPtrArray) sandboxes =
+        croft_sandbox_list(request->host, all_owners ? NULL : &request->owner, error);
+    for (guint i = 0; sandboxes != NULL && i < sandboxes->len; i++) {
+        GVariant *floating = croft_sandbox_describe(sandboxes->pdata[i], FALSE, error);
+
+        if (floating == NULL)
+            return NULL;
+
+        g_autoptr(GVariant) description = g_variant_ref_sink(floating);
+        g_autoptr(GVariant) has = g_variant_lookup_value(description, "labels", NULL);
+        if (croft_pairs_match(has, labels))
+            g_variant_builder_add_value(&list, description);
+    }
+    return sandboxes != NULL ? croft_reply_one(g_variant_builder_end(&list)) : NULL;
+}
+
+static GVariant *handle_get_history(CroftRequest *request, GError **error)
+{
+    gint64 limit = HISTORY_PAGE, before = G_MAXINT64;
+    const CroftOption known[] = {
+        {"limit", CROFT_OPTION_INTEGER, &limit, 1, HISTORY_PAGE_MAX},
+        {"before", CROFT_OPTION_INTEGER, &before, 0, G_MAXINT64},
+        {NULL},
+    };
+
+    if (!croft_options_parse(request->options, known, error))
+        return NULL;
+    return croft_reply_one(croft_history_get(
+        request->host, &request->owner, croft_request_get_name(request), limit, before, error));
+}
+
+static GVariant *handle_list_images(CroftRequest *request, GError **error)
+{
+    g_autoptr(GVariant) images = croft_store_list_images(request->host->store, error);
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+
+    if (images == NULL)
+        return NULL;
+    for (gsize i = 0; i < g_variant_n_children(images); i++) {
+        g_autoptr(GVariant) image = g_variant_get_child_value(images, i);
+
+        g_variant_builder_add_parsed(
+            &list, "{'name': <%s>, 'id': <%s>, 'createdAt': <%s>, 'size': <%x>, 'diskUsed': <%x>}",
+            croft_row_text(image, "name"), croft_row_text(image, "id"),
+            croft_row_text(image, "createdAt"), croft_row_number(image, "size"),
+            croft_row_number(image, "diskUsed"));
+    }
+    return croft_reply_one(g_variant_builder_end(&list));
+}
+
+static GVariant *handle_status(CroftRequest *request, GError **error)
+{
+    return croft_reply_one(croft_admin_status(request->host, error));
+}
+
+static GVariant *handle_diagnose(CroftRequest *request, GError **error)
+{
+    return croft_reply_one(croft_admin_diagnose(request->host));
+}
+
+static GVariant *handle_collect(CroftRequest *request, GError **error)
+{
+    return croft_reply_one(croft_admin_collect(request->host, error));
+}
+
+static GVariant *handle_save_all(CroftRequest *request, GError **error)
+{
+    return croft_admin_save_all(request->host, error) ? croft_call_reply_nothing() : NULL;
+}
+
+static GVariant *handle_restore_all(CroftRequest *request, GError **error)
+{
+    return croft_admin_restore_all(request->host, error) ? croft_call_reply_nothing() : NULL;
+}
+
+const CroftMethod croft_manager_methods[] = {
+    {"Create", CROFT_ACTION_MANAGE, handle_create, TRUE},
+    {"GetSandbox", CROFT_ACTION_VIEW, handle_get_sandbox},
+    {"ListSandboxes", CROFT_ACTION_VIEW, handle_list_sandboxes, TRUE},
+    {"GetHistory", CROFT_ACTION_VIEW, handle_get_history, TRUE},
+    {"ListImages", CROFT_ACTION_VIEW, handle_list_images},
+    {"Status", CROFT_ACTION_ADMINISTER, handle_status},
+    {"Diagnose", CROFT_ACTION_ADMINISTER, handle_diagnose},
+    {"Collect", CROFT_ACTION_ADMINISTER, handle_collect},
+    {"SaveAll", CROFT_ACTION_ADMINISTER, handle_save_all},
+    {"RestoreAll", CROFT_ACTION_ADMINISTER, handle_restore_all},
+    {NULL},
+};

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The handlers of org.croft.Machine1. Each decodes, makes one call and replies. */
+#pragma once
+
+#include "common/options.h"
+#include "machine/bus/caller.h"
+
+#define CROFT_BUS_NAME "org.croft.Machine1"
+#define CROFT_MANAGER_PATH "/org/croft/Machine1"
+#define CROFT_SANDBOXES_PATH CROFT_MANAGER_PATH "/sandbox"
+
+/* A call that has been authorised. */
+typedef struct {
+    CroftHost *host;
+    CroftCall *call;
+    CroftOwner owner;
+    GVariant *options;
+    const char *sandbox; /* the id of the object called, which the owner may see; or NULL */
+} CroftRequest;
+
+typedef struct {
+    const char *name;
+    const char *action;
+    GVariant *(*handle)(CroftRequest *request, GError **error);
+    gboolean has_options; /* if not, any option is an error */
+} CroftMethod;
+
+/* Each ends with a NULL name. A method that none of them lists is refused. */
+extern const CroftMethod croft_manager_methods[];
+extern const CroftMethod croft_snapshot_methods[];
+extern const CroftMethod croft_sandbox_methods[];
+extern const CroftMethod croft_stream_methods[];
+
+/* The first argument, of type s. */
+const char *croft_request_get_name(const CroftRequest *request);
+
+/* The reply of one value, or NULL for NULL. */
+GVariant *croft_reply_one(GVariant *value);
+
+/* @labels may be NULL. */
+CROFT_MUST_USE gboolean croft_request_check_labels(GVariant *labels, GError **error);
+CROFT_MUST_USE gboolean croft_request_check_variables(GVariant *variables, GError **error);
+
+/* Puts the objects on the bus. */
+CROFT_MUST_USE gboolean croft_bus_export(CroftHost *host, GError **error);

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/capacity.h"
+
+#include <glib/gi18n.h>
+#include <sys/statvfs.h>
+
+#include "common/paths.h"
+
+/* Roughly what a fresh clone and its link take. */
+#define MACHINE_START_BYTES (96 * CROFT_MIB)
+#define SPARE_MACHINES 4
+#define FULL_BELOW_BYTES (16 * CROFT_MIB)
+
+static gint64 meminfo_bytes(const char *meminfo, const char *key)
+{
+    const char *line = strstr(meminfo, key);
+
+    return line != NULL ? g_ascii_strtoll(line + strlen(key), NULL, 10) * 1024 : 0;
+}
+
+static gboolean read_disk(CroftResource *disk, GError **error)
+{
+    g_autofree char *path = croft_path(CROFT_STATE_DIR);
+    struct statvfs filesystem;
+
+    if (statvfs(path, &filesystem) < 0)
+        return croft_fail_errno(error, "Cannot measure %s", path);
+    disk->total = (gint64)(filesystem.f_blocks * filesystem.f_frsize);
+    disk->available = (gint64)(filesystem.f_bavail * filesystem.f_frsize);
+    return TRUE;
+}
+
+static gint64 scale(gint64 bytes, double ratio)
+{
+    return (gint64)MIN((double)bytes * ratio, 0x1p62);
+}
+
+gboolean croft_capacity_read(CroftHost *host, CroftCapacity *capacity, GError **error)
+{
+    g_autofree char *meminfo = NULL;
+
+    if (!g_file_get_contents("/proc/meminfo", &meminfo, NULL, error) ||
+        !read_disk(&capacity->disk, error))
+        return FALSE;
+
+    g_autoptr(GVariant) sums =
+        croft_database_get(host->records, error,
+                           "SELECT sum(disk) AS disk, sum(memory) FILTER"
+                           " (WHERE state NOT IN ('stopped', 'failed')) AS memory FROM sandboxes",
+                           "");
+    if (sums == NULL)
+        return FALSE;
+
+    capacity->memory.total = meminfo_bytes(meminfo, "MemTotal:");
+    capacity->memory.available = meminfo_bytes(meminfo, "MemAvailable:");
+    capacity->memory.committed = croft_row_number(sums, "memory");
+    capacity->memory.limit = scale(capacity->memory.total, host->settings.memory_overcommit);
+    capacity->disk.committed = croft_row_number(sums, "disk");
+    capacity->disk.limit = scale(capacity->disk.total, host->settings.disk_overcommit);
+    return TRUE;
+}
+
+static gboolean check_limit(const CroftResource *resource, const char *what, const char *setting,
+                            GError **error)
+{
+    if (resource->committed <= resource->limit)
+        return TRUE;
+
+    g_autofree char *committed = croft_bytes_format(resource->committed);
+    g_autofree char *limit = croft_bytes_format(resource->limit);
+    return croft_fail(error, CROFT_ERROR_CAPACITY_EXCEEDED,
+                      _("The sandboxes would have %s of %s, and this host allows %s: ask for less, "
+                        "stop or delete some, or raise %s in croft.conf"),
+                      committed, what, limit, setting);
+}
+
+static gboolean check_available(const CroftResource *resource, gint64 needed, const char *what,
+                                const char *setting, GError **error)
+{
+    if (resource->available >= needed)
+        return TRUE;
+
+    g_autofree char *available = croft_bytes_format(resource->available);
+    g_autofree char *wanted = croft_bytes_format(needed);
+    return croft_fail(error, CROFT_ERROR_CAPACITY_EXCEEDED,
+                      _("This host has %s of %s free and needs %s, counting %s in croft.conf: "
+                        "delete sandboxes or snapshots to make room"),
+                      available, what, wanted, setting);
+}
+
+static gboolean check_room(CroftHost *host, const CroftCapacity *capacity, guint machines,
+                           GError **error)
+{
+    return check_available(&capacity->memory,
+                           host->settings.memory_reserve + machines * MACHINE_START_BYTES,
+                           _("memory"), "MemoryReserve", error) &&
+           check_available(&capacity->disk, host->settings.disk_reserve, _("disk"), "DiskReserve",
+                           error);
+}
+
+gboolean croft_capacity_admit(CroftHost *host, guint machines, const CroftSize *size,
+                              gboolean disk_grew, GError **error)
+{
+    CroftCapacity capacity;
+
+    if (g_atomic_int_get(&host->closed))
+        return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                          _("This host has saved its sandboxes to shut down: an administrator "
+                            "opens it again with \"systemctl start croft-sandboxes\""));
+    if (!croft_capacity_read(host, &capacity, error))
+        return FALSE;
+    if (size->memory > capacity.memory.total) {
+        g_autofree char *total = croft_bytes_format(capacity.memory.total);
+        return croft_fail(error, CROFT_ERROR_CAPACITY_EXCEEDED,
+                          _("This host has only %s of memory: ask for a smaller size"), total);
+    }
+    return check_limit(&capacity.memory, _("memory"), "MemoryOvercommit", error) &&
+           (!disk_grew || check_limit(&capacity.disk, _("disk"), "DiskOvercommit", error)) &&
+           check_room(host, &capacity, machines, error);
+}
+
+gboolean croft_capacity_check_not_full(GError **error)
+{
+    CroftResource disk = {0};
+
+    return read_disk(&disk, error) &&
+           (disk.available >= FULL_BELOW_BYTES ||
+            croft_fail(error, CROFT_ERROR_CAPACITY_EXCEEDED,
+                       _("This host's disk is full: delete sandboxes or snapshots to make room")));
+}
+
+gboolean croft_capacity_check_disk(CroftHost *host, GError **error)
+{
+    CroftResource disk = {0};
+
+    return read_disk(&disk, error) &&
+           check_available(&disk, host->settings.disk_reserve, _("disk"), "DiskReserve", error);
+}
+
+gboolean croft_capacity_has_spare(CroftHost *host)
+{
+    CroftCapacity capacity;
+
+    return croft_capacity_read(host, &capacity, NULL) &&
+           check_room(host, &capacity, SPARE_MACHINES, NULL);
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What every part of croft-machined shares. Any thread may use it. */
+#pragma once
+
+#include "common/database.h"
+#include "common/service.h"
+#include "common/settings.h"
+
+typedef struct CroftHost CroftHost;
+
+struct CroftHost {
+    CroftSettings settings;
+    CroftService *service;
+    CroftDatabase *records;
+    struct CroftTurns *turns;
+    struct CroftStore *store;
+    struct CroftHypervisor *hypervisor;
+    struct CroftMachines *machines;
+    struct CroftPools *pools;
+    struct CroftMirror *mirror;
+    GThreadPool *jobs;
+    /* Ends the waits that have no bound. The next start finishes what they were part of. */
+    GCancellable *leaving;
+    /* Set between SaveAll and RestoreAll. */
+    gint closed;
+};
+
+typedef void (*CroftJobFunc)(CroftHost *host, const char *id);
+
+GThreadPool *croft_host_jobs_new(CroftHost *host);
+
+/* Runs @func on another thread. The service does not leave before it returns. */
+void croft_host_defer(CroftHost *host, CroftJobFunc func, const char *id);
+
+/* Frees its data. */
+typedef gboolean (*CroftWorkFunc)(gpointer data, GError **error);
+
+/* Runs @func on another thread. After @patience this returns TRUE, and the work goes on. */
+CROFT_MUST_USE gboolean croft_host_run_for(CroftHost *host, GTimeSpan patience, CroftWorkFunc func,
+                                           gpointer data, GError **error);
+
+/* Whether @error only says that the service is leaving. */
+gboolean croft_error_is_leaving(const GError *error);
+
+/* Whether @error came from a service that was away or a host that was full, and may pass. */
+gboolean croft_error_is_passing(const GError *error);

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* croft-machined: who has which sandbox, and its state. */
+#include <glib-unix.h>
+#include <sys/stat.h>
+
+#include "machine/bus/methods.h"
+#include "machine/sandbox/mirror.h"
+#include "machine/sandbox/settle.h"
+#include "machine/sandbox/timers.h"
+#include "machine/schema.h"
+#include "machine/vm/pool.h"
+
+/* For the unit, which does not restart the service over a mistake in its settings. */
+#define EXIT_BAD_SETTINGS 78
+
+static void on_images_changed(GDBusConnection *bus, const char *sender, const char *path,
+                              const char *interface, const char *name, GVariant *parameters,
+                              gpointer data)
+{
+    CroftHost *host = data;
+
+    croft_store_forget_images(host->store);
+    croft_pools_review(host->pools);
+}
+
+static gboolean on_terminate(gpointer data)
+{
+    g_cancellable_cancel(data);
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean serve(CroftHost *host, GError **error)
+{
+    if (!croft_sandbox_recover_all(host, error) || !croft_bus_export(host, error))
+        return FALSE;
+    g_dbus_connection_signal_subscribe(croft_service_bus(host->service), "org.croft.Snapshot1",
+                                       "org.croft.Snapshot1.Manager", "ImagesChanged", NULL, NULL,
+                                       G_DBUS_SIGNAL_FLAGS_NONE, on_images_changed, host, NULL);
+
+    CroftTimers *timers = croft_timers_start(host);
+    croft_pools_start(host->pools);
+    gboolean served = croft_service_run(host->service, 0, error);
+    g_cancellable_cancel(host->leaving);
+    croft_timers_stop(timers);
+    croft_pools_stop(host->pools);
+    return served;
+}
+
+static gboolean run(CroftHost *host, GError **error)
+{
+    g_autoptr(CroftService) service = host->service = croft_service_new(CROFT_BUS_NAME, error);
+    g_autoptr(CroftDatabase) records = host->records =
+        service != NULL ? croft_records_open(error) : NULL;
+
+    if (records == NULL || (host->store = croft_store_new(records, error)) == NULL)
+        return FALSE;
+
+    g_autoptr(GCancellable) leaving = host->leaving = g_cancellable_new();
+    guint terminate = g_unix_signal_add(SIGTERM, on_terminate, leaving);
+    host->turns = croft_turns_new();
+    host->jobs = croft_host_jobs_new(host);
+    host->machines = croft_machines_new(croft_sandbox_settle_machine);
+    host->hypervisor =
+        croft_hypervisor_new(host->settings.libvirt_uri, croft_machines_note_event, host);
+    host->pools = croft_pools_new(host);
+    host->mirror = croft_mirror_new(host);
+
+    gboolean served = serve(host, error);
+    croft_machines_await_discarded(host, NULL);
+    g_thread_pool_free(host->jobs, FALSE, TRUE);
+    g_source_remove(terminate);
+    croft_mirror_free(host->mirror);
+    croft_pools_free(host->pools);
+    croft_hypervisor_free(host->hypervisor);
+    croft_machines_free(host->machines);
+    croft_turns_free(host->turns);
+    croft_store_free(host->store);
+    return served;
+}
+
+int main(void)
+{
+    static CroftHost host;
+    g_autoptr(GError) error = NULL;
+
+    umask(0077);
+    if (!croft_settings_load(&host.settings, &error)) {
+        g_printerr("%s\n", error->message);
+        return EXIT_BAD_SETTINGS;
+    }
+    if (run(&host, &error))
+        return EXIT_SUCCESS;
+    g_printerr("%s\n", error->message);
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/owner/history.h"
+
+#include <glib/gi18n.h>
+
+#include "common/json.h"
+
+#define TEXT_BYTES_MAX 1024
+
+static char *shorten(const char *text, gsize most)
+{
+    return text != NULL ? g_utf8_make_valid(text, (gssize)strnlen(text, most)) : NULL;
+}
+
+static void add(CroftHost *host, const char *sandbox, const char *action, const char *detail,
+                const char *command, gboolean truncated, const char *user, const char *cwd)
+{
+    g_autofree char *short_detail = shorten(detail, TEXT_BYTES_MAX);
+    g_autofree char *short_user = shorten(user, TEXT_BYTES_MAX);
+    g_autofree char *short_cwd = shorten(cwd, TEXT_BYTES_MAX);
+    g_autoptr(GError) error = NULL;
+
+    if (!croft_database_write(
+            host->records, CROFT_COMMIT_LAZY, &error,
+            "INSERT INTO history"
+            " (owner, sandbox, name, time, action, detail, command, truncated, user, cwd)"
+            " SELECT owner, id, name, ?, ?, ?, ?, nullif(?, 0), ?, ? FROM sandboxes WHERE id = ?",
+            "xsssisss", g_get_real_time(), action, short_detail, command, truncated, short_user,
+            short_cwd, sandbox))
+        g_message("The history of %s lacks an entry: %s", sandbox, error->message);
+}
+
+void croft_history_add(CroftHost *host, const char *sandbox, const char *action, const char *detail)
+{
+    add(host, sandbox, action, detail, NULL, FALSE, NULL, NULL);
+}
+
+void croft_history_add_command(CroftHost *host, const char *sandbox, const char *const *argv,
+                               const char *user, const char *cwd, const char *detail)
+{
+    GVariantBuilder words = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
+    gssize room = CROFT_HISTORY_COMMAND_BYTES_MAX;
+
+    for (; *argv != NULL && room > 0; argv++) {
+        g_variant_builder_add_value(&words, g_variant_new_take_string(shorten(*argv, room)));
+        room -= (gssize)strlen(*argv) + 1;
+    }
+
+    g_autofree char *command = croft_json_format(g_variant_builder_end(&words));
+    add(host, sandbox, "exec", detail, command, *argv != NULL || room < -1, user, cwd);
+}
+
+static GVariant *parse_command(const char *json)
+{
+    g_autoptr(GVariant) words =
+        croft_json_parse(json, strlen(json), CROFT_HISTORY_COMMAND_BYTES_MAX + 1, NULL);
+    GVariantBuilder command = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
+
+    for (gsize i = 0; words != NULL && i < g_variant_n_children(words); i++) {
+        g_autoptr(GVariant) word = NULL;
+
+        g_variant_get_child(words, i, "v", &word);
+        g_variant_builder_add_value(&command, word);
+    }
+    return g_variant_builder_end(&command);
+}
+
+static GVariant *describe(GVariant *row)
+{
+    g_auto(GVariantDict) entry = G_VARIANT_DICT_INIT(row);
+    g_autofree char *time = croft_time_format(croft_row_number(row, "time"));
+
+    g_variant_dict_insert(&entry, "time", "s", time);
+    if (croft_row_text(row, "command") != NULL)
+        g_variant_dict_insert_value(&entry, "command",
+                                    parse_command(croft_row_text(row, "command")));
+    if (croft_row_number(row, "truncated"))
+        g_variant_dict_insert(&entry, "truncated", "b", TRUE);
+    return g_variant_dict_end(&entry);
+}
+
+static GVariant *find_sandbox(CroftHost *host, const CroftOwner *owner, const char *name,
+                              GError **error)
+{
+    GVariant *row = croft_database_get(
+        host->records, NULL,
+        "SELECT coalesce("
+        " (SELECT id FROM sandboxes WHERE (id = ?1 AND (owner = ?2 OR ?3))"
+        "   OR (owner = ?2 AND name = ?1)),"
+        " (SELECT sandbox FROM history WHERE sandbox = ?1 AND (owner = ?2 OR ?3) LIMIT 1),"
+        " (SELECT sandbox FROM history WHERE owner = ?2 AND name = ?1 ORDER BY id DESC LIMIT 1)"
+        ") AS id WHERE id NOT NULL",
+        "sxi", name, owner->id, owner->is_root);
+    g_autofree char *quoted = croft_quote(name);
+
+    if (row == NULL)
+        croft_fail(error, CROFT_ERROR_NOT_FOUND, _("There is no sandbox %s, and no history of one"),
+                   quoted);
+    return row;
+}
+
+GVariant *croft_history_get(CroftHost *host, const CroftOwner *owner, const char *name,
+                            gint64 limit, gint64 before, GError **error)
+{
+    g_autoptr(GVariant) sandbox = find_sandbox(host, owner, name, error);
+    GVariantBuilder entries = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+
+    if (sandbox == NULL)
+        return NULL;
+
+    g_autoptr(GPtrArray) rows = croft_database_query(
+        host->records, error,
+        "SELECT id, time, action, detail, command, truncated, user, cwd FROM history"
+        " WHERE sandbox = ? AND id < ? AND time >= ? ORDER BY id DESC LIMIT ?",
+        "sxxx", croft_row_text(sandbox, "id"), before, g_get_real_time() - CROFT_HISTORY_AGE_MAX,
+        limit);
+    if (rows == NULL)
+        return NULL;
+    for (guint i = rows->len; i-- > 0;)
+        g_variant_builder_add_value(&entries, describe(rows->pdata[i]));
+    return g_variant_builder_end(&entries);
+}
+
+gboolean croft_history_prune(CroftHost *host, GError **error)
+{
+    return croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                "DELETE FROM history WHERE time < ?", "x",
+                                g_get_real_time() - CROFT_HISTORY_AGE_MAX);
+}

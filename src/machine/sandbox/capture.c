@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/sandbox/capture.h"
+
+#include "common/file.h"
+#include "machine/vm/guest.h"
+#include "machine/vm/saved-memory.h"
+
+gboolean croft_hold_begin(CroftHold *hold, CroftSandbox *sandbox, gboolean sync, GError **error)
+{
+    *hold = (CroftHold){sandbox, croft_machines_find(sandbox->host, sandbox->machine), NULL, -1};
+    if ((sandbox->state == CROFT_SUSPENDED && !croft_machine_run(hold->machine, error)) ||
+        !croft_guest_freeze(hold->machine, sync, error))
+        return FALSE;
+    hold->paused_at = g_get_monotonic_time();
+    return croft_machine_pause(hold->machine, error);
+}
+
+static void leave_for_later(CroftHold *hold, const GError *error)
+{
+    croft_sandbox_log(hold->sandbox, "it does not go on yet after being copied: %s",
+                      error->message);
+    g_atomic_int_set(&hold->machine->unsettled, TRUE);
+}
+
+void croft_hold_release(CroftHold *hold)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (hold->machine == NULL || hold->thaw != NULL)
+        return;
+    hold->thaw = croft_request_new("identity");
+    croft_identity_add_time(hold->thaw);
+    /* A suspended one stays frozen too. The thaw comes with its resume. */
+    if (hold->sandbox->state == CROFT_SUSPENDED
+            ? !croft_machine_pause(hold->machine, &error)
+            : (hold->thaw_stream = croft_guest_run_with(hold->machine, hold->thaw, &error)) < 0)
+        leave_for_later(hold, error);
+    hold->paused_for = g_get_monotonic_time() - hold->paused_at;
+}
+
+void croft_hold_end(CroftHold *hold)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (hold->machine == NULL)
+        return;
+    croft_hold_release(hold);
+    if (hold->thaw_stream >= 0 &&
+        !croft_guest_finish(hold->machine, hold->thaw_stream, hold->thaw, &error))
+        leave_for_later(hold, error);
+    croft_fd_clear(&hold->thaw_stream);
+    g_clear_pointer(&hold->thaw, g_byte_array_unref);
+    g_clear_pointer(&hold->machine, croft_machine_unref);
+}
+
+void croft_copy_clear(CroftCopy *copy)
+{
+    g_clear_pointer(&copy->disk, croft_item_unref);
+    g_clear_pointer(&copy->memory, croft_item_unref);
+}
+
+static gboolean take_running(CroftCopy *copy, CroftSandbox *sandbox, CroftItem *disk,
+                             gboolean with_memory, GError **error)
+{
+    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
+    g_auto(CroftHold) hold = {0};
+
+    if ((with_memory && (copy->memory = croft_memory_prepare(machine, error)) == NULL) ||
+        !croft_hold_begin(&hold, sandbox, TRUE, error) ||
+        (with_memory && !croft_memory_save(machine, copy->memory, error)) ||
+        !croft_item_copy_disk(disk, copy->disk, error))
+        return FALSE;
+    croft_hold_release(&hold);
+    copy->paused_for = hold.paused_for;
+    return TRUE;
+}
+
+gboolean croft_copy_take(CroftCopy *copy, CroftSandbox *sandbox, gboolean with_memory,
+                         GError **error)
+{
+    CroftStore *store = sandbox->host->store;
+    g_autoptr(CroftItem) disk = croft_store_get(store, sandbox->disk_item, error);
+
+    if (disk == NULL ||
+        (copy->disk = croft_store_create_disk(store, disk->parent, disk->size, error)) == NULL)
+        return FALSE;
+    if (sandbox->machine != NULL) {
+        if (!take_running(copy, sandbox, disk, with_memory, error))
+            return FALSE;
+    } else if (!croft_item_copy_disk(disk, copy->disk, error) ||
+               (with_memory && sandbox->memory_item != NULL &&
+                (copy->memory = croft_store_get(store, sandbox->memory_item, error)) == NULL)) {
+        return FALSE;
+    }
+    if (sandbox->machine == NULL && copy->memory != NULL && !croft_memory_fits_host(copy->memory))
+        g_clear_pointer(&copy->memory, croft_item_unref);
+    copy->disk->disk_used = disk->disk_used;
+    /* A resize that failed may have left the disk to be grown. */
+    return disk->size == sandbox->size.disk ||
+           croft_item_grow(&copy->disk, sandbox->size.disk, error);
+}
+
+gboolean croft_copy_seal(CroftCopy *copy, const CroftSize *size, GError **error)
+{
+    return croft_item_seal(&copy->disk, NULL, error) &&
+           (copy->memory == NULL || (croft_memory_flatten(&copy->memory, size, error) &&
+                                     croft_memory_seal(&copy->memory, size, error)));
+}

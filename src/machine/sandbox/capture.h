@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Copies of a sandbox at one instant. All of these need its turn. */
+#pragma once
+
+#include "machine/sandbox/record.h"
+#include "machine/vm/machine.h"
+
+/* A guest that is frozen and paused. However its scope ends, the guest goes on as before. */
+typedef struct {
+    CroftSandbox *sandbox;
+    CroftMachine *machine;
+    GByteArray *thaw;
+    int thaw_stream;
+    gint64 paused_at;
+    GTimeSpan paused_for;
+} CroftHold;
+
+void croft_hold_end(CroftHold *hold);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CroftHold, croft_hold_end)
+
+/* @hold starts as zeros. With @sync the disk is whole without the memory. */
+CROFT_MUST_USE gboolean croft_hold_begin(CroftHold *hold, CroftSandbox *sandbox, gboolean sync,
+                                         GError **error);
+
+/* Lets the guest run, without waiting for it to thaw. */
+void croft_hold_release(CroftHold *hold);
+
+typedef struct {
+    CroftItem *disk;   /* unsealed, and not yet durable */
+    CroftItem *memory; /* or NULL; sealed only if the sandbox was stopped */
+    GTimeSpan paused_for;
+} CroftCopy;
+
+void croft_copy_clear(CroftCopy *copy);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CroftCopy, croft_copy_clear)
+
+/* In any state. A stopped sandbox may have no memory to give. */
+CROFT_MUST_USE gboolean croft_copy_take(CroftCopy *copy, CroftSandbox *sandbox,
+                                        gboolean with_memory, GError **error);
+
+/* Makes it fit to be shared: sealed, with memory that clones can map. */
+CROFT_MUST_USE gboolean croft_copy_seal(CroftCopy *copy, const CroftSize *size, GError **error);

@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/sandbox/create.h"
+
+#include <glib/gi18n.h>
+
+#include "machine/owner/history.h"
+#include "machine/sandbox/draft.h"
+#include "machine/sandbox/launch.h"
+#include "machine/sandbox/resume.h"
+#include "machine/snapshot/snapshot.h"
+#include "machine/vm/pool.h"
+
+/* Less than the 25 seconds after which D-Bus clients give up. */
+#define PATIENCE (20 * G_TIME_SPAN_SECOND)
+
+typedef struct {
+    GPtrArray *sandboxes; /* one */
+    CroftPool *pool;
+} Start;
+
+static gboolean start(gpointer data, GError **error)
+{
+    g_autofree Start *work = data;
+    g_autoptr(GPtrArray) sandboxes = work->sandboxes;
+    g_autoptr(CroftPool) pool = work->pool;
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(CroftLooseMachine) machine = croft_pool_take(pool, &failure);
+    CroftSandbox *sandbox = sandboxes->pdata[0];
+
+    if (machine != NULL && croft_sandbox_launch(sandbox, &machine, FALSE, &failure))
+        return TRUE;
+    croft_draft_abandon(sandbox, failure);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
+static gboolean draft_from_image(CroftHost *host, const CroftCreateRequest *request,
+                                 CroftDraft *draft, GVariant **image, GError **error)
+{
+    draft->image = request->image != NULL ? request->image : host->settings.default_image;
+    draft->size = host->settings.default_size;
+    if ((*image = croft_store_find_image(host->store, draft->image, error)) == NULL)
+        return FALSE;
+    draft->source_kind = "image";
+    draft->source_id = croft_row_text(*image, "id");
+    draft->source_name = draft->image;
+    return croft_size_request_apply(&request->size, croft_row_number(*image, "size"), &draft->size,
+                                    error);
+}
+
+static gboolean check_memory_allows(const CroftSnapshot *snapshot, gboolean isolated,
+                                    gboolean no_env, GError **error)
+{
+    if (snapshot->memory_item == NULL ||
+        ((!isolated || snapshot->isolated) && (!no_env || snapshot->no_env || snapshot->isolated)))
+        return TRUE;
+    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("Snapshot \"%s\" has memory, which cannot be made to forget what it was "
+                        "given: for a stricter sandbox, use a snapshot without memory"),
+                      snapshot->name);
+}
+
+static gboolean draft_from_snapshot(const CroftSnapshot *snapshot,
+                                    const CroftCreateRequest *request, CroftDraft *draft,
+                                    GError **error)
+{
+    draft->image = snapshot->image;
+    draft->size = snapshot->size;
+    draft->isolated |= snapshot->isolated;
+    draft->no_env |= snapshot->no_env;
+    draft->source_kind = "snapshot";
+    draft->source_id = snapshot->id;
+    draft->source_name = snapshot->name;
+    draft->inherits_variables = TRUE;
+    if (!check_memory_allows(snapshot, request->isolated, request->no_env, error) ||
+        !croft_size_request_apply(&request->size, snapshot->size.disk, &draft->size, error))
+        return FALSE;
+    return snapshot->memory_item == NULL || croft_size_equal(&draft->size, &snapshot->size) ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("Snapshot \"%s\" has memory, which fixes its size: give no size, or use a "
+                        "snapshot without memory"),
+                      snapshot->name);
+}
+
+static CroftPool *get_pool(CroftHost *host, const CroftOwner *owner,
+                           const CroftCreateRequest *request, CroftDraft *draft,
+                           CroftSnapshot **snapshot, GVariant **image, GError **error)
+{
+    if (request->snapshot == NULL && request->snapshot_labels == NULL) {
+        if (!draft_from_image(host, request, draft, image, error))
+            return NULL;
+
+        CroftSource source = {draft->image, draft->source_id, NULL, draft->size};
+        return croft_pools_get(host->pools, &source, error);
+    }
+
+    *snapshot = request->snapshot != NULL
+                    ? croft_snapshot_find(host, owner->id, request->snapshot, error)
+                    : croft_snapshot_find_newest(host, owner->id, request->snapshot_labels, error);
+    if (*snapshot == NULL || !draft_from_snapshot(*snapshot, request, draft, error))
+        return NULL;
+    return croft_snapshot_get_pool(*snapshot, &draft->size, error);
+}
+
+char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
+                           const CroftCreateRequest *request, GError **error)
+{
+    gint64 now = g_get_real_time();
+    CroftDraft draft = {
+        .owner = owner->id,
+        .name = request->name,
+        .isolated = request->isolated,
+        .no_env = request->no_env,
+        .idle_stop = request->idle_stop,
+        .expires_at = request->ttl > 0 ? now + request->ttl : 0,
+        .delete_at = request->delete_after > 0 ? now + request->delete_after : 0,
+        .lease = request->lease,
+        .labels = request->labels,
+        .variables = request->variables,
+    };
+    g_autoptr(CroftSnapshot) snapshot = NULL;
+    g_autoptr(GVariant) image = NULL;
+    g_autoptr(CroftPool) pool = get_pool(host, owner, request, &draft, &snapshot, &image, error);
+    GPtrArray *sandboxes = pool != NULL ? croft_draft_record(host, &draft, 1, error) : NULL;
+
+    if (sandboxes == NULL)
+        return NULL;
+
+    g_autofree char *id = g_strdup(((CroftSandbox *)sandboxes->pdata[0])->id);
+    Start *work = g_new(Start, 1);
+    *work = (Start){sandboxes, g_steal_pointer(&pool)};
+    if (!(request->wait ? start(work, error)
+                        : croft_host_run_for(host, PATIENCE, start, work, error)))
+        return NULL;
+    return g_steal_pointer(&id);
+}
+
+static gboolean replace_machine(CroftSandbox *sandbox, const CroftSnapshot *snapshot,
+                                CroftPool *pool, GError **error)
+{
+    g_autoptr(CroftLooseMachine) machine = croft_pool_take(pool, error);
+    const char *reason = snapshot->memory_item == NULL ? "no_memory_snapshot" : NULL;
+    g_autoptr(GError) failure = NULL;
+
+    if (machine == NULL)
+        return FALSE;
+    if (reason == NULL && g_strcmp0(machine->base_id, snapshot->memory_item) != 0)
+        reason = "restore_failed";
+    if (croft_sandbox_launch(sandbox, &machine, FALSE, &failure))
+        return croft_sandbox_note_resume(sandbox, reason, error) &&
+               croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error, "image = ?", "s",
+                                 snapshot->image);
+    if (machine == NULL && sandbox->machine == NULL)
+        croft_sandbox_mark_failed(sandbox, failure->message);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
+gboolean croft_sandbox_roll_back(CroftSandbox *sandbox, const char *name, GError **error)
+{
+    g_autoptr(CroftSnapshot) snapshot =
+        croft_snapshot_find(sandbox->host, sandbox->owner, name, error);
+
+    if (snapshot == NULL ||
+        !check_memory_allows(snapshot, sandbox->isolated, sandbox->no_env, error))
+        return FALSE;
+    if (snapshot->isolated && !sandbox->isolated)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("Snapshot \"%s\" is isolated and sandbox \"%s\" is not: make a new "
+                            "sandbox from it instead"),
+                          snapshot->name, sandbox->name);
+
+    CroftSize size = snapshot->memory_item != NULL ? snapshot->size : sandbox->size;
+    size.disk = MAX(size.disk, snapshot->size.disk);
+    g_autoptr(CroftPool) pool = croft_snapshot_get_pool(snapshot, &size, error);
+    if (pool == NULL ||
+        (sandbox->machine == NULL && !croft_sandbox_admit(sandbox, &sandbox->size, error)) ||
+        !replace_machine(sandbox, snapshot, pool, error))
+        return FALSE;
+    croft_history_add(sandbox->host, sandbox->id, "rollback", snapshot->name);
+    return TRUE;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Sandboxes from images and snapshots: new ones, and ones that are rolled back. */
+#pragma once
+
+#include "machine/sandbox/record.h"
+#include "machine/sandbox/size-request.h"
+
+/* A span of 0 is never. */
+typedef struct {
+    const char *name; /* or NULL */
+    CroftSizeRequest size;
+    /* At most one of these three. */
+    const char *image;
+    const char *snapshot;
+    GVariant *snapshot_labels;
+    gboolean isolated;
+    gboolean no_env;
+    GVariant *variables;
+    GVariant *labels;
+    GTimeSpan idle_stop;
+    GTimeSpan ttl;
+    GTimeSpan delete_after;
+    GTimeSpan lease;
+    gboolean wait;
+} CroftCreateRequest;
+
+/* Returns its id. */
+char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
+                           const CroftCreateRequest *request, GError **error);
+
+/* With the turn held. If no machine can be had, the sandbox is as it was. */
+CROFT_MUST_USE gboolean croft_sandbox_roll_back(CroftSandbox *sandbox, const char *snapshot,
+                                                GError **error);

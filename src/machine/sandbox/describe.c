@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/sandbox/describe.h"
+
+#include <sys/stat.h>
+
+#include "machine/owner/lineage.h"
+#include "machine/owner/pairs.h"
+#include "machine/vm/hardware.h"
+#include "machine/vm/machine.h"
+
+static void add_text(GVariantBuilder *fields, const char *name, const char *text)
+{
+    if (text != NULL)
+        g_variant_builder_add(fields, "{sv}", name, g_variant_new_string(text));
+}
+
+static void add_number(GVariantBuilder *fields, const char *name, gint64 number)
+{
+    g_variant_builder_add(fields, "{sv}", name, g_variant_new_int64(number));
+}
+
+static void add_flag(GVariantBuilder *fields, const char *name, gboolean flag)
+{
+    g_variant_builder_add(fields, "{sv}", name, g_variant_new_boolean(flag));
+}
+
+static void add_time(GVariantBuilder *fields, const char *name, gint64 time)
+{
+    g_autofree char *text = time != 0 ? croft_time_format(time) : NULL;
+
+    add_text(fields, name, text);
+}
+
+static gint64 used_by_item(CroftHost *host, const char *id)
+{
+    g_autoptr(CroftItem) item = id != NULL ? croft_store_get(host->store, id, NULL) : NULL;
+
+    return item != NULL ? item->disk_used : 0;
+}
+
+static gint64 disk_used(const CroftSandbox *sandbox)
+{
+    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
+    struct stat file;
+
+    /* Every create is followed by a description, which need not wait for the store. */
+    if (machine != NULL && machine->disk != NULL && stat(machine->disk->chain[0], &file) == 0)
+        return file.st_blocks * S_BLKSIZE;
+    return used_by_item(sandbox->host, sandbox->disk_item) +
+           used_by_item(sandbox->host, sandbox->memory_item);
+}
+
+static const char *reason_of(const CroftSandbox *sandbox)
+{
+    if (sandbox->state == CROFT_FAILED)
+        return sandbox->reason;
+    if (sandbox->state != CROFT_STOPPED)
+        return NULL;
+    return croft_cause_name(sandbox->cause == CROFT_CAUSE_COLD ? CROFT_CAUSE_USER : sandbox->cause);
+}
+
+GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, GError **error)
+{
+    g_autoptr(GVariant) labels = croft_pairs_get(sandbox->host, sandbox->id, CROFT_LABELS, error);
+    GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+    GVariant *lineage = NULL;
+
+    if (labels == NULL ||
+        (in_full && (lineage = croft_lineage_get(sandbox->host, sandbox->id, error)) == NULL))
+        return NULL;
+
+    add_text(&fields, "id", sandbox->id);
+    add_text(&fields, "name", sandbox->name);
+    add_text(&fields, "owner", sandbox->owner_name);
+    add_text(&fields, "state", croft_state_name(sandbox->state));
+    add_text(&fields, "reason", reason_of(sandbox));
+    add_text(&fields, "image", sandbox->image);
+    add_text(&fields, "size", croft_size_name(&sandbox->size));
+    add_number(&fields, "cpus", sandbox->size.cpus);
+    add_number(&fields, "memory", sandbox->size.memory);
+    add_number(&fields, "disk", sandbox->size.disk);
+    add_text(&fields, "accelerator", croft_hardware()->accelerator);
+    add_text(&fields, "machine", sandbox->machine);
+    add_flag(&fields, "isolated", sandbox->isolated);
+    add_flag(&fields, "noEnv", sandbox->no_env);
+    add_flag(&fields, "hasSavedMemory", sandbox->memory_item != NULL);
+    g_variant_builder_add(&fields, "{sv}", "labels", labels);
+    add_time(&fields, "createdAt", sandbox->created_at);
+    add_time(&fields, "lastActivityAt", sandbox->last_activity);
+    g_variant_builder_add(&fields, "{sv}", "idleStopMinutes",
+                          g_variant_new_double((double)sandbox->idle_stop / G_TIME_SPAN_MINUTE));
+    add_time(&fields, "expiresAt", sandbox->expires_at);
+    add_time(&fields, "deleteAt", sandbox->delete_at);
+    if (sandbox->resumes > 0)
+        add_flag(&fields, "memoryRestored", sandbox->resume_reason == NULL);
+    add_text(&fields, "resumeReason", sandbox->resume_reason);
+    if (in_full) {
+        add_number(&fields, "diskUsed", disk_used(sandbox));
+        g_variant_builder_add(&fields, "{sv}", "lineage", lineage);
+    }
+    return g_variant_builder_end(&fields);
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The first record of a sandbox, which takes its name and its place before it has a machine. */
+#pragma once
+
+#include "machine/sandbox/record.h"
+
+typedef struct {
+    gint64 owner;
+    const char *name; /* NULL to have one made up */
+    const char *image;
+    CroftSize size;
+    gboolean isolated;
+    gboolean no_env;
+    GTimeSpan idle_stop;
+    gint64 expires_at;
+    gint64 delete_at;
+    GTimeSpan lease;
+
+    /* What it comes from: an image, a snapshot or a sandbox. */
+    const char *source_kind;
+    const char *source_id;
+    const char *source_name;
+    gboolean inherits_labels;
+    gboolean inherits_variables;
+    GVariant *labels;    /* or NULL */
+    GVariant *variables; /* or NULL */
+} CroftDraft;
+
+/*
+ * Records @count sandboxes as starting, all or none, and returns them with their turns held. If
+ * there are several, a given name gets -1, -2 and so on.
+ */
+GPtrArray *croft_draft_record(CroftHost *host, const CroftDraft *draft, guint count,
+                              GError **error);
+
+/* Removes a sandbox that could not be started, unless the next croft-machined will finish it. */
+void croft_draft_abandon(CroftSandbox *sandbox, const GError *cause);

@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/sandbox/fork.h"
+
+#include <glib/gi18n.h>
+
+#include "machine/owner/history.h"
+#include "machine/parallel.h"
+#include "machine/sandbox/capture.h"
+#include "machine/sandbox/draft.h"
+#include "machine/sandbox/launch.h"
+#include "machine/sandbox/resume.h"
+#include "machine/vm/devices.h"
+#include "machine/vm/saved-memory.h"
+#include "machine/vm/supply.h"
+
+/* When private copies for all would be larger than this, the copies share a new template. */
+#define SHARE_ABOVE_BYTES (256 * CROFT_MIB)
+#define STARTS_AT_ONCE_MAX 8
+
+typedef struct {
+    CroftMachine *parent;
+    CroftItem *parent_disk;
+    CroftMachine *blank;
+    GBytes *devices;
+} Direct;
+
+static gboolean copy_memory_or_disk(guint index, gpointer data, GError **error)
+{
+    Direct *direct = data;
+
+    if (index == 1)
+        return croft_item_copy_disk(direct->parent_disk, direct->blank->disk, error);
+    return (direct->devices = croft_memory_copy(direct->parent, direct->blank, error)) != NULL;
+}
+
+static gboolean load_or_flush(guint index, gpointer data, GError **error)
+{
+    Direct *direct = data;
+
+    if (index == 1)
+        return croft_item_flush(direct->blank->disk, error);
+    return croft_devices_load(direct->blank, direct->devices, error);
+}
+
+/* One copy of a running guest goes from QEMU to QEMU, and takes its unsynced writes in memory. */
+static gboolean fork_directly(CroftSandbox *parent, CroftSandbox *child, GTimeSpan *paused_for,
+                              GError **error)
+{
+    CroftHost *host = parent->host;
+    g_autoptr(CroftMachine) machine = croft_machines_find(host, parent->machine);
+    g_autoptr(CroftItem) disk = machine->disk != NULL
+                                    ? croft_item_ref(machine->disk)
+                                    : croft_store_get(host->store, parent->disk_item, error);
+    g_autoptr(CroftLooseMachine) blank =
+        disk != NULL
+            ? croft_supply_blank(host, &parent->size, parent->base_item, disk->parent, error)
+            : NULL;
+    Direct direct = {machine, disk, blank};
+    g_auto(CroftHold) hold = {0};
+
+    if (blank == NULL || !croft_hold_begin(&hold, parent, FALSE, error))
+        return FALSE;
+
+    gboolean copied = croft_parallel(2, 2, copy_memory_or_disk, &direct, error);
+    G_GNUC_UNUSED g_autoptr(GBytes) devices = direct.devices;
+    croft_hold_release(&hold);
+    *paused_for = hold.paused_for;
+    return copied && croft_parallel(2, 2, load_or_flush, &direct, error) &&
+           croft_sandbox_launch(child, &blank, FALSE, error) &&
+           croft_sandbox_note_resume(child, NULL, error);
+}
+
+typedef struct {
+    GPtrArray *children;
+    CroftCopy copy;
+    CroftDiskUse use;
+} Litter;
+
+static gboolean start_child(guint index, gpointer data, GError **error)
+{
+    Litter *litter = data;
+    CroftSandbox *child = litter->children->pdata[index];
+    CroftItem *memory = litter->copy.memory;
+    g_autoptr(CroftLooseMachine) machine = croft_supply_machine(
+        child->host, &child->size, litter->copy.disk, litter->use, memory, error);
+
+    return machine != NULL && croft_sandbox_launch(child, &machine, FALSE, error) &&
+           croft_sandbox_note_resume(child, memory != NULL ? NULL : "no_memory_snapshot", error);
+}
+
+static gboolean prepare(Litter *litter, const CroftSize *size, GError **error)
+{
+    CroftCopy *copy = &litter->copy;
+    guint count = litter->children->len;
+    gint64 each = copy->disk->disk_used +
+                  (copy->memory != NULL ? croft_memory_get_changed_bytes(copy->memory) : 0);
+
+    if (count > 1 && each * count > SHARE_ABOVE_BYTES) {
+        litter->use = CROFT_DISK_SEALED;
+        return croft_copy_seal(copy, size, error);
+    }
+    litter->use = count > 1 ? CROFT_DISK_COPY : CROFT_DISK_OWN;
+    /* Memory without a parent is mapped as it is, and so must last. */
+    return (count > 1 || croft_item_flush(copy->disk, error)) &&
+           (copy->memory == NULL || copy->memory->parent != NULL ||
+            croft_memory_seal(&copy->memory, size, error));
+}
+
+static gboolean fork_by_copy(CroftSandbox *parent, GPtrArray *children, gboolean with_memory,
+                             GTimeSpan *paused_for, GError **error)
+{
+    Litter litter = {children};
+    gboolean done = croft_copy_take(&litter.copy, parent, with_memory, error);
+
+    g_clear_pointer(&parent->turn, croft_turn_end);
+    *paused_for = litter.copy.paused_for;
+    done = done && prepare(&litter, &parent->size, error) &&
+           croft_parallel(children->len, MIN(g_get_num_processors() + 1, STARTS_AT_ONCE_MAX),
+                          start_child, &litter, error);
+    croft_copy_clear(&litter.copy);
+    return done;
+}
+
+static GPtrArray *record_children(const CroftSandbox *parent, const CroftForkRequest *request,
+                                  GError **error)
+{
+    GTimeSpan default_ttl = parent->host->settings.default_ttl;
+    gint64 now = g_get_real_time();
+    gboolean stricter = (request->isolated && !parent->isolated) ||
+                        (request->no_env && !parent->no_env && !parent->isolated);
+    CroftDraft draft = {
+        .owner = parent->owner,
+        .name = request->name,
+        .image = parent->image,
+        .size = parent->size,
+        .isolated = parent->isolated || request->isolated,
+        .no_env = parent->no_env || request->no_env,
+        .idle_stop = parent->idle_stop,
+        .expires_at = default_ttl > 0 ? now + default_ttl : 0,
+        .source_kind = "sandbox",
+        .source_id = parent->id,
+        .source_name = parent->name,
+        .inherits_labels = TRUE,
+        .inherits_variables = !stricter,
+    };
+
+    if (stricter && !request->disk_only) {
+        croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                   _("Memory cannot be made to forget what it was given: a stricter copy must be "
+                     "of the disk only"));
+        return NULL;
+    }
+    /* Forking is no way round a deadline. */
+    if (parent->expires_at > now)
+        draft.expires_at = parent->expires_at;
+    return croft_draft_record(parent->host, &draft, request->count, error);
+}
+
+GPtrArray *croft_sandbox_fork(CroftSandbox *parent, const CroftForkRequest *request,
+                              GTimeSpan *paused_for, GError **error)
+{
+    g_autoptr(GPtrArray) children = record_children(parent, request, error);
+    g_autoptr(GError) failure = NULL;
+
+    if (children == NULL)
+        return NULL;
+
+    gboolean direct = request->count == 1 && !request->disk_only && parent->machine != NULL;
+    gboolean done = direct
+                        ? fork_directly(parent, children->pdata[0], paused_for, &failure)
+                        : fork_by_copy(parent, children, !request->disk_only, paused_for, &failure);
+    for (guint i = 0; i < children->len; i++) {
+        CroftSandbox *child = children->pdata[i];
+
+        if (done)
+            croft_history_add(parent->host, parent->id, "fork", child->name);
+        else
+            croft_draft_abandon(child, failure);
+    }
+    if (done)
+        return g_steal_pointer(&children);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return NULL;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Copies of a sandbox that carry on from where it is. */
+#pragma once
+
+#include "machine/sandbox/record.h"
+
+#define CROFT_FORK_COUNT_MAX 64
+
+typedef struct {
+    const char *name; /* or NULL */
+    gint64 count;
+    gboolean disk_only;
+    gboolean isolated;
+    gboolean no_env;
+} CroftForkRequest;
+
+/* Returns all the copies, or makes none. The parent's turn ends as soon as it has been copied. */
+GPtrArray *croft_sandbox_fork(CroftSandbox *parent, const CroftForkRequest *request,
+                              GTimeSpan *paused_for, GError **error);

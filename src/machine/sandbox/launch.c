@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/sandbox/launch.h"
+
+#include "common/file.h"
+#include "machine/owner/history.h"
+#include "machine/owner/pairs.h"
+#include "machine/sandbox/mirror.h"
+#include "machine/vm/console.h"
+#include "machine/vm/guest.h"
+#include "machine/vm/hardware.h"
+
+/* A time that took longer than this to arrive is sent again. */
+#define CLOCK_ERROR_MAX (400 * G_TIME_SPAN_MILLISECOND)
+
+static void discard(CroftSandbox *sandbox, const char *machine_id)
+{
+    CroftMachine *machine = croft_machines_find(sandbox->host, machine_id);
+
+    if (machine != NULL) {
+        croft_console_keep(sandbox->id, machine_id);
+        croft_machine_discard(machine);
+    }
+    croft_store_note_release(sandbox->host->store);
+}
+
+static void add_variable(GByteArray *request, const char *name, const char *value)
+{
+    g_autofree char *assignment = g_strconcat(name, "=", value, NULL);
+
+    croft_fields_add(request, "env", assignment);
+}
+
+static gboolean add_name_and_variables(GByteArray *request, CroftSandbox *sandbox, GError **error)
+{
+    g_autoptr(GVariant) variables =
+        croft_pairs_get(sandbox->host, sandbox->id, CROFT_VARIABLES, error);
+    const char *name, *value;
+    GVariantIter iter;
+
+    if (variables == NULL)
+        return FALSE;
+    croft_fields_add(request, "hostname", sandbox->name);
+    croft_fields_add_flag(request, "setEnv", TRUE);
+    for (g_variant_iter_init(&iter, variables);
+         g_variant_iter_next(&iter, "{&s&s}", &name, &value);)
+        add_variable(request, name, value);
+    add_variable(request, "CROFT_ID", sandbox->id);
+    add_variable(request, "CROFT_NAME", sandbox->name);
+    /* Names are unique only for one owner, and ids everywhere. */
+    add_variable(request, "CROFT_SUBDOMAIN", sandbox->id);
+    return TRUE;
+}
+
+static GByteArray *make_identity_request(CroftSandbox *sandbox, CroftMachine *machine,
+                                         gboolean own_memory, GError **error)
+{
+    g_autoptr(GByteArray) request = croft_request_new("identity");
+    gboolean has_identity =
+        machine->has_fresh && g_str_equal(machine->fresh->guest_id, sandbox->identity.guest_id);
+
+    croft_identity_add_entropy(request);
+    if (!own_memory && !has_identity)
+        croft_identity_add(request, &sandbox->identity);
+    if (!own_memory && !add_name_and_variables(request, sandbox, error))
+        return NULL;
+    /* During a boot it would grow old waiting for the agent. */
+    if (!machine->boots)
+        croft_identity_add_time(request);
+    return g_steal_pointer(&request);
+}
+
+static gboolean set_clock(CroftMachine *machine, GError **error)
+{
+    g_autoptr(GByteArray) request = croft_request_new("identity");
+
+    croft_identity_add_time(request);
+    return croft_guest_call(machine, request, error);
+}
+
+gboolean croft_sandbox_awaken(CroftSandbox *sandbox, CroftMachine *machine, gboolean own_memory,
+                              GError **error)
+{
+    g_autoptr(GByteArray) request = make_identity_request(sandbox, machine, own_memory, error);
+    gint64 sent = g_get_monotonic_time();
+    croft_autofd int stream = request != NULL ? croft_guest_run_with(machine, request, error) : -1;
+
+    /* The records are flushed while the guest works. */
+    if (stream < 0 || !croft_database_write(sandbox->host->records, CROFT_COMMIT_DURABLE, error,
+                                            "UPDATE sandboxes SET last_activity = ? WHERE id = ?",
+                                            "xs", g_get_real_time(), sandbox->id))
+        return FALSE;
+    if (machine->boots && !croft_guest_await_boot(machine, error)) {
+        croft_console_explain(machine->id, error);
+        return FALSE;
+    }
+    if (!croft_guest_finish(machine, stream, request, error))
+        return FALSE;
+    if ((machine->boots || g_get_monotonic_time() - sent > CLOCK_ERROR_MAX) &&
+        !set_clock(machine, error))
+        return FALSE;
+    return croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
+                             "state = 'running', stop_cause = NULL, reason = NULL,"
+                             " last_activity = ?",
+                             "x", g_get_real_time());
+}
+
+static gboolean bind(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+{
+    const CroftIdentity *identity =
+        sandbox->identity.guest_id != NULL ? &sandbox->identity : machine->fresh;
+    /* Old memory over a newer disk corrupts the filesystem, so it is spent before anything runs. */
+    CroftCommit commit = sandbox->memory_item != NULL ? CROFT_COMMIT_DURABLE : CROFT_COMMIT_LAZY;
+
+    return croft_sandbox_set(
+        sandbox, commit, error,
+        "state = 'starting', machine = ?, disk_item = ?, base_item = ?, memory_item = NULL,"
+        " host_boot = ?, cpus = ?, memory = ?, disk = ?,"
+        " guest_id = ?, host_key = ?, host_key_public = ?, mac = ?",
+        "ssssxxxssss", machine->id, machine->disk_id, machine->base_id, croft_hardware()->boot,
+        machine->size.cpus, machine->size.memory, machine->size.disk, identity->guest_id,
+        identity->host_key, identity->host_key_public, identity->mac);
+}
+
+gboolean croft_sandbox_launch(CroftSandbox *sandbox, CroftLooseMachine **loose, gboolean own_memory,
+                              GError **error)
+{
+    const char *previous = sandbox->machine;
+    gboolean had_items = sandbox->disk_item != NULL;
+    g_autoptr(GError) failure = NULL, unrecorded = NULL;
+
+    if (!bind(sandbox, *loose, error))
+        return FALSE;
+
+    g_autoptr(CroftMachine) machine = g_steal_pointer(loose);
+    if (had_items)
+        discard(sandbox, previous);
+    if (croft_sandbox_awaken(sandbox, machine, own_memory, &failure))
+        return TRUE;
+    if (!croft_error_is_leaving(failure) &&
+        !croft_sandbox_leave_machine(sandbox, CROFT_STARTING, sandbox->cause, NULL, &unrecorded))
+        croft_sandbox_log(sandbox, "%s", unrecorded->message);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
+gboolean croft_sandbox_leave_machine(CroftSandbox *sandbox, CroftState state, CroftCause cause,
+                                     CroftItem *memory, GError **error)
+{
+    const char *machine = sandbox->machine;
+
+    if (!croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, error,
+                           "state = ?, stop_cause = ?, memory_item = ?, reason = NULL,"
+                           " machine = NULL, base_item = NULL",
+                           "sss", croft_state_name(state), croft_cause_name(cause),
+                           memory != NULL ? memory->id : NULL))
+        return FALSE;
+    discard(sandbox, machine);
+    return TRUE;
+}
+
+void croft_sandbox_mark_failed(CroftSandbox *sandbox, const char *reason)
+{
+    const char *machine = sandbox->machine;
+    g_autoptr(GError) error = NULL;
+
+    croft_sandbox_log(sandbox, "failed: %s", reason);
+    croft_history_add(sandbox->host, sandbox->id, "fail", reason);
+    if (croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, &error,
+                          "state = 'failed', reason = ?, stop_cause = NULL,"
+                          " machine = NULL, base_item = NULL",
+                          "s", reason))
+        discard(sandbox, machine);
+    else
+        croft_sandbox_log(sandbox, "%s", error->message);
+}
+
+gboolean croft_sandbox_remove(CroftSandbox *sandbox, GError **error)
+{
+    CroftHost *host = sandbox->host;
+    g_autoptr(CroftMachine) machine = croft_machines_find(host, sandbox->machine);
+
+    if (!croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
+                              "DELETE FROM sandboxes WHERE id = ?", "s", sandbox->id))
+        return FALSE;
+    if (machine != NULL) {
+        if (!croft_machine_pause(machine, NULL))
+            croft_machine_kill(machine);
+        croft_machine_discard(g_steal_pointer(&machine));
+    }
+    croft_console_remove(sandbox->id);
+    croft_store_note_release(host->store);
+    croft_mirror_note(host->mirror, sandbox->id);
+    return TRUE;
+}

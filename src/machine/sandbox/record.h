@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A sandbox's record, as it stood when it was read or last changed through this copy. */
+#pragma once
+
+#include "machine/owner/owner.h"
+#include "machine/turns.h"
+#include "machine/vm/identity.h"
+
+typedef enum {
+    CROFT_STARTING,
+    CROFT_RUNNING,
+    CROFT_SUSPENDED,
+    CROFT_STOPPING,
+    CROFT_STOPPED,
+    CROFT_FAILED,
+    CROFT_N_STATES
+} CroftState;
+
+/* Why a sandbox is stopping or stopped. The records hold the names. */
+typedef enum {
+    CROFT_CAUSE_NONE,
+    CROFT_CAUSE_USER,
+    CROFT_CAUSE_COLD,
+    CROFT_CAUSE_IDLE,
+    CROFT_CAUSE_DEADLINE,
+    CROFT_CAUSE_HOST,
+    CROFT_CAUSE_GUEST,
+    CROFT_CAUSE_REBOOT,
+    CROFT_N_CAUSES
+} CroftCause;
+
+const char *croft_state_name(CroftState state);
+const char *croft_cause_name(CroftCause cause);
+
+/* Its strings stay valid until it is freed. An absent one is NULL, and an absent time or span 0. */
+typedef struct {
+    CroftHost *host;
+    CroftTurn *turn; /* if it was read for an operation */
+    GPtrArray *rows;
+
+    const char *id;
+    const char *name;
+    gint64 owner;
+    const char *owner_name;
+    CroftState state;
+    CroftCause cause;
+    const char *reason; /* for having failed */
+    const char *resume_reason;
+    gint64 resumes;
+    const char *image;
+    CroftSize size;
+    gboolean isolated;
+    gboolean no_env;
+    gint64 created_at;
+    gint64 last_activity;
+    GTimeSpan idle_stop;
+    gint64 expires_at;
+    gint64 delete_at;
+    GTimeSpan lease;
+    const char *disk_item;
+    const char *memory_item;
+    const char *machine;
+    const char *base_item;
+    const char *host_boot;
+    CroftIdentity identity;
+} CroftSandbox;
+
+void croft_sandbox_free(CroftSandbox *sandbox);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftSandbox, croft_sandbox_free)
+
+CroftSandbox *croft_sandbox_read(CroftHost *host, const char *id, GError **error);
+
+/* By name or id. What @owner may not see is not found. */
+CroftSandbox *croft_sandbox_find(CroftHost *host, const CroftOwner *owner, const char *name,
+                                 GError **error);
+
+/* Oldest first. Everyone's, if @owner is NULL. */
+GPtrArray *croft_sandbox_list(CroftHost *host, const CroftOwner *owner, GError **error);
+
+/* Changes columns, with the arguments of croft_database_write(), and reads the record again. */
+#define croft_sandbox_set(sandbox, commit, error, assignments, types, ...)                         \
+    (croft_database_write((sandbox)->host->records, commit, error,                                 \
+                          "UPDATE sandboxes SET " assignments " WHERE id = ?", types "s",          \
+                          ##__VA_ARGS__, (sandbox)->id) &&                                         \
+     croft_sandbox_reread(sandbox, error))
+
+CROFT_MUST_USE gboolean croft_sandbox_reread(CroftSandbox *sandbox, GError **error);
+CROFT_MUST_USE gboolean croft_sandbox_set_state(CroftSandbox *sandbox, CroftState state,
+                                                GError **error);
+
+/* Notes activity now. */
+void croft_sandbox_touch(CroftSandbox *sandbox);
+
+/* For the journal, where CROFT_SANDBOX finds it. */
+void croft_sandbox_log(const CroftSandbox *sandbox, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Returns FALSE, with an error that names the state and the way out. */
+gboolean croft_sandbox_fail_state(const CroftSandbox *sandbox, GError **error);

@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/sandbox/resume.h"
+
+#include <glib/gi18n.h>
+
+#include "machine/capacity.h"
+#include "machine/owner/history.h"
+#include "machine/sandbox/launch.h"
+#include "machine/vm/guest.h"
+#include "machine/vm/saved-memory.h"
+#include "machine/vm/supply.h"
+
+gboolean croft_sandbox_note_resume(CroftSandbox *sandbox, const char *reason, GError **error)
+{
+    return croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
+                             "resume_reason = ?, resumes = coalesce(resumes, 0) + 1", "s", reason);
+}
+
+typedef struct {
+    CroftSandbox *sandbox;
+    const CroftSize *size;
+} Admission;
+
+static gboolean admit(gpointer data, GError **error)
+{
+    const CroftSandbox *sandbox = ((Admission *)data)->sandbox;
+    const CroftSize *size = ((Admission *)data)->size;
+    CroftHost *host = sandbox->host;
+    GTimeSpan ttl = host->settings.default_ttl;
+    gint64 now = g_get_real_time();
+    /* A deadline that has passed is spent. */
+    gint64 expires_at = sandbox->expires_at > now ? sandbox->expires_at : 0;
+
+    if (expires_at == 0 && ttl > 0 &&
+        (sandbox->expires_at != 0 || sandbox->cause == CROFT_CAUSE_DEADLINE))
+        expires_at = now + ttl;
+    return croft_database_write(
+               host->records, CROFT_COMMIT_LAZY, error,
+               "UPDATE sandboxes SET state = 'starting', cpus = ?, memory = ?, disk = ?,"
+               " memory_item = ?, expires_at = nullif(?, 0) WHERE id = ?",
+               "xxxsxs", size->cpus, size->memory, size->disk,
+               croft_size_equal(size, &sandbox->size) ? sandbox->memory_item : NULL, expires_at,
+               sandbox->id) &&
+           croft_capacity_admit(host, 1, size, size->disk > sandbox->size.disk, error);
+}
+
+gboolean croft_sandbox_admit(CroftSandbox *sandbox, const CroftSize *size, GError **error)
+{
+    Admission admission = {sandbox, size};
+    /* A resize drops the memory, which must not come back once the disk has changed. */
+    CroftCommit commit =
+        croft_size_equal(size, &sandbox->size) ? CROFT_COMMIT_LAZY : CROFT_COMMIT_DURABLE;
+
+    return croft_database_transact(sandbox->host->records, commit, admit, &admission, error) &&
+           croft_sandbox_reread(sandbox, error);
+}
+
+static gboolean run_from(CroftSandbox *sandbox, CroftItem *memory, GError **error)
+{
+    CroftHost *host = sandbox->host;
+    g_autoptr(CroftItem) disk = croft_store_get(host->store, sandbox->disk_item, error);
+
+    if (disk == NULL)
+        return FALSE;
+    if (disk->size < sandbox->size.disk) {
+        croft_machines_await_discarded(host, disk->id);
+        if (!croft_item_grow(&disk, sandbox->size.disk, error))
+            return FALSE;
+    }
+
+    g_autoptr(CroftLooseMachine) machine =
+        croft_supply_machine(host, &sandbox->size, disk, CROFT_DISK_OWN, memory, error);
+    return machine != NULL && croft_sandbox_launch(sandbox, &machine, memory != NULL, error);
+}
+
+/* Sets @reason if the guest has to boot instead. Fails only where trying later may keep the memory.
+ */
+static gboolean restore(CroftSandbox *sandbox, const char **reason, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(CroftItem) memory =
+        croft_store_get(sandbox->host->store, sandbox->memory_item, &failure);
+
+    if (memory != NULL && !croft_memory_fits_host(memory)) {
+        *reason = "cpu_mismatch";
+        return TRUE;
+    }
+    if (memory != NULL && run_from(sandbox, memory, &failure))
+        return TRUE;
+    if (croft_error_is_passing(failure)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return FALSE;
+    }
+    croft_sandbox_log(sandbox, "its memory was not restored: %s", failure->message);
+    *reason = "restore_failed";
+    return TRUE;
+}
+
+/* Takes @failure. */
+static gboolean give_up(CroftSandbox *sandbox, CroftState before, GError *failure, GError **error)
+{
+    g_autoptr(GError) unrecorded = NULL;
+
+    if (croft_error_is_leaving(failure) || sandbox->machine != NULL) {
+        /* It is settled later. */
+    } else if (!croft_error_is_passing(failure) || before != CROFT_STOPPED) {
+        croft_sandbox_mark_failed(sandbox, failure->message);
+    } else if (!croft_sandbox_set_state(sandbox, before, &unrecorded)) {
+        croft_sandbox_log(sandbox, "%s", unrecorded->message);
+    }
+    g_propagate_error(error, failure);
+    return FALSE;
+}
+
+gboolean croft_sandbox_boot_again(CroftSandbox *sandbox, GError **error)
+{
+    GError *failure = NULL;
+
+    return run_from(sandbox, NULL, &failure) || give_up(sandbox, CROFT_FAILED, failure, error);
+}
+
+static gboolean start(CroftSandbox *sandbox, const CroftSize *size, GError **error)
+{
+    const char *reason = croft_size_equal(size, &sandbox->size) ? NULL : "resized";
+    CroftState before = sandbox->state;
+    GError *failure = NULL;
+
+    if (!croft_sandbox_admit(sandbox, size, error))
+        return FALSE;
+    if (reason == NULL && sandbox->memory_item == NULL)
+        reason = "no_memory_snapshot";
+    if ((reason == NULL && !restore(sandbox, &reason, &failure)) ||
+        (reason != NULL && !run_from(sandbox, NULL, &failure)))
+        return give_up(sandbox, before, failure, error);
+    croft_history_add(sandbox->host, sandbox->id, "resume", reason);
+    return croft_sandbox_note_resume(sandbox, reason, error);
+}
+
+static gboolean unsuspend(CroftSandbox *sandbox, GError **error)
+{
+    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
+
+    if (!croft_guest_carry_on(machine, error) ||
+        !croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
+                           "state = 'running', last_activity = ?, resume_reason = NULL,"
+                           " resumes = coalesce(resumes, 0) + 1",
+                           "x", g_get_real_time())) {
+        g_atomic_int_set(&machine->unsettled, TRUE);
+        return FALSE;
+    }
+    croft_history_add(sandbox->host, sandbox->id, "resume", NULL);
+    return TRUE;
+}
+
+gboolean croft_sandbox_resume(CroftSandbox *sandbox, const CroftSizeRequest *resize, GError **error)
+{
+    CroftSize size = sandbox->size;
+
+    if (resize != NULL && !croft_size_request_apply(resize, sandbox->size.disk, &size, error))
+        return FALSE;
+    if (sandbox->machine == NULL)
+        return start(sandbox, &size, error);
+    if (!croft_size_equal(&size, &sandbox->size))
+        return croft_fail(error, CROFT_ERROR_WRONG_STATE,
+                          _("Sandbox \"%s\" is %s: stop it before you resize it"), sandbox->name,
+                          croft_state_name(sandbox->state));
+    if (sandbox->state == CROFT_SUSPENDED)
+        return unsuspend(sandbox, error);
+    croft_sandbox_touch(sandbox);
+    return croft_sandbox_note_resume(sandbox, NULL, error);
+}
+
+gboolean croft_sandbox_is_down(const CroftSandbox *sandbox)
+{
+    gboolean expired = sandbox->expires_at != 0 && sandbox->expires_at <= g_get_real_time();
+
+    if (sandbox->state == CROFT_STOPPED)
+        return expired ||
+               (sandbox->cause != CROFT_CAUSE_IDLE && sandbox->cause != CROFT_CAUSE_HOST);
+    return sandbox->state == CROFT_FAILED;
+}
+
+gboolean croft_sandbox_use(CroftSandbox *sandbox, GError **error)
+{
+    if (croft_sandbox_is_down(sandbox))
+        return croft_sandbox_fail_state(sandbox, error);
+    if (sandbox->state != CROFT_RUNNING)
+        return croft_sandbox_resume(sandbox, NULL, error);
+    croft_sandbox_touch(sandbox);
+    return TRUE;
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The ways up, for a sandbox whose turn is held. */
+#pragma once
+
+#include "machine/sandbox/record.h"
+#include "machine/sandbox/size-request.h"
+
+/* @resize may be NULL. */
+CROFT_MUST_USE gboolean croft_sandbox_resume(CroftSandbox *sandbox, const CroftSizeRequest *resize,
+                                             GError **error);
+
+/* Whether it would have to be resumed by hand before it can be used. */
+gboolean croft_sandbox_is_down(const CroftSandbox *sandbox);
+
+/* Wakes it if use may, and notes the activity. */
+CROFT_MUST_USE gboolean croft_sandbox_use(CroftSandbox *sandbox, GError **error);
+
+/* The second half of a reboot. */
+CROFT_MUST_USE gboolean croft_sandbox_boot_again(CroftSandbox *sandbox, GError **error);
+
+/* Records that a sandbox without a machine is starting, if the host has room for it at @size. */
+CROFT_MUST_USE gboolean croft_sandbox_admit(CroftSandbox *sandbox, const CroftSize *size,
+                                            GError **error);
+
+/* Records how the guest came up. @reason is NULL if it was with its memory. */
+CROFT_MUST_USE gboolean croft_sandbox_note_resume(CroftSandbox *sandbox, const char *reason,
+                                                  GError **error);

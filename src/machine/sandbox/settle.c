@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/sandbox/settle.h"
+
+#include <glib/gi18n.h>
+
+#include "machine/capacity.h"
+#include "machine/owner/history.h"
+#include "machine/sandbox/launch.h"
+#include "machine/sandbox/resume.h"
+#include "machine/sandbox/stop.h"
+#include "machine/vm/footprint.h"
+#include "machine/vm/guest.h"
+#include "machine/vm/hardware.h"
+
+/* libvirt tells why a guest ended, and its QEMU may be gone a moment earlier. */
+#define EVENT_DELAY_MAX (300 * G_TIME_SPAN_MILLISECOND)
+#define EVENT_POLL (10 * G_TIME_SPAN_MILLISECOND)
+
+static CroftGuestEvent await_last_event(CroftMachine *machine)
+{
+    for (GTimeSpan waited = 0; machine != NULL && waited < EVENT_DELAY_MAX; waited += EVENT_POLL) {
+        if (g_atomic_int_get(&machine->last_event) != 0)
+            return g_atomic_int_get(&machine->last_event);
+        g_usleep(EVENT_POLL);
+    }
+    return 0;
+}
+
+static gboolean settle_ended(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+{
+    CroftCause cause = sandbox->cause;
+
+    if (sandbox->state == CROFT_STOPPING) {
+        /* It is where it was going, though without its memory. */
+    } else if (g_strcmp0(sandbox->host_boot, croft_hardware()->boot) != 0) {
+        cause = CROFT_CAUSE_HOST;
+        croft_history_add(sandbox->host, sandbox->id, "stop", "the host went down");
+    } else {
+        CroftGuestEvent event = await_last_event(machine);
+
+        if (event == 0) {
+            croft_sandbox_mark_failed(sandbox, _("its virtual machine ended unexpectedly"));
+            return TRUE;
+        }
+        cause = event == CROFT_GUEST_REBOOTED ? CROFT_CAUSE_REBOOT : CROFT_CAUSE_GUEST;
+        croft_history_add(sandbox->host, sandbox->id,
+                          event == CROFT_GUEST_REBOOTED ? "reboot" : "stop", "guest");
+    }
+    return croft_sandbox_leave_machine(
+        sandbox, cause == CROFT_CAUSE_REBOOT ? CROFT_STARTING : CROFT_STOPPED, cause, NULL, error);
+}
+
+static gboolean settle_alive(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    if (sandbox->state == CROFT_STARTING) {
+        if (!croft_sandbox_awaken(sandbox, machine, FALSE, &failure) &&
+            !croft_error_is_passing(failure))
+            croft_sandbox_mark_failed(sandbox, failure->message);
+    } else if (sandbox->state == CROFT_STOPPING) {
+        croft_sandbox_finish_stop(sandbox, CROFT_RUNNING, &failure);
+    } else if (g_atomic_int_get(&machine->unsettled) && croft_capacity_check_not_full(NULL)) {
+        /* On a full disk it would only stall again. */
+        g_atomic_int_set(&machine->unsettled, FALSE);
+        if (!(sandbox->state == CROFT_SUSPENDED ? croft_machine_pause(machine, &failure)
+                                                : croft_guest_carry_on(machine, &failure)) &&
+            croft_error_is_passing(failure))
+            g_atomic_int_set(&machine->unsettled, TRUE);
+    }
+    if (failure == NULL)
+        return TRUE;
+    croft_sandbox_log(sandbox, "%s", failure->message);
+    if (sandbox->state != CROFT_STARTING && sandbox->state != CROFT_STOPPING)
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
+static gboolean settle_without_machine(CroftSandbox *sandbox, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    if (sandbox->disk_item == NULL) {
+        croft_sandbox_log(sandbox, "it was never started, so it is removed");
+        return croft_sandbox_remove(sandbox, error) && croft_sandbox_reread(sandbox, error);
+    }
+    if (sandbox->cause != CROFT_CAUSE_REBOOT)
+        return croft_sandbox_set_state(sandbox, CROFT_STOPPED, error);
+    if (croft_sandbox_boot_again(sandbox, &failure) || sandbox->state == CROFT_FAILED)
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
+static gboolean settle(CroftSandbox *sandbox, GError **error)
+{
+    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
+
+    if (sandbox->machine != NULL) {
+        gboolean alive = machine != NULL && croft_machine_is_alive(machine);
+
+        if (!(alive ? settle_alive : settle_ended)(sandbox, machine, error))
+            return FALSE;
+    }
+    if (sandbox->machine == NULL &&
+        (sandbox->state == CROFT_STARTING || sandbox->state == CROFT_STOPPING))
+        return settle_without_machine(sandbox, error);
+    return TRUE;
+}
+
+static CroftSandbox *begin(CroftHost *host, const char *id, CroftTurn *turn, GError **error)
+{
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(host, id, error);
+
+    if (sandbox == NULL) {
+        croft_turn_end(turn);
+        return NULL;
+    }
+    sandbox->turn = turn;
+    return settle(sandbox, error) ? g_steal_pointer(&sandbox) : NULL;
+}
+
+CroftSandbox *croft_sandbox_begin(CroftHost *host, const char *id, GError **error)
+{
+    return begin(host, id, croft_turn_take(host->turns, id), error);
+}
+
+CroftSandbox *croft_sandbox_begin_if_free(CroftHost *host, const char *id)
+{
+    CroftTurn *turn = croft_turn_try(host->turns, id);
+    g_autoptr(GError) error = NULL;
+
+    return turn != NULL ? begin(host, id, turn, &error) : NULL;
+}
+
+static void settle_job(CroftHost *host, const char *id)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin(host, id, &error);
+
+    if (sandbox == NULL && !croft_error_is_leaving(error) &&
+        !g_error_matches(error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND))
+        g_message("Sandbox %s is not in order yet: %s", id, error->message);
+}
+
+void croft_sandbox_settle_machine(CroftHost *host, const char *machine_id)
+{
+    g_autoptr(GVariant) row = croft_database_get(
+        host->records, NULL, "SELECT id FROM sandboxes WHERE machine = ?", "s", machine_id);
+
+    if (row != NULL)
+        settle_job(host, croft_row_text(row, "id"));
+}
+
+gboolean croft_sandbox_recover_all(CroftHost *host, GError **error)
+{
+    g_autoptr(GPtrArray) sandboxes = croft_sandbox_list(host, NULL, error);
+    g_autoptr(GPtrArray) machines = sandboxes != NULL ? croft_footprint_list(error) : NULL;
+
+    if (machines == NULL)
+        return FALSE;
+    for (guint i = 0; i < sandboxes->len; i++) {
+        const CroftSandbox *sandbox = sandboxes->pdata[i];
+
+        if (sandbox->machine != NULL)
+            croft_machine_unref(croft_machine_adopt(host, sandbox->machine, &sandbox->size,
+                                                    sandbox->disk_item, sandbox->base_item));
+    }
+
+    for (guint i = 0; i < machines->len; i++) {
+        g_autoptr(CroftMachine) known = croft_machines_find(host, machines->pdata[i]);
+
+        if (known == NULL)
+            croft_machine_discard(croft_machine_adopt(host, machines->pdata[i], NULL, NULL, NULL));
+    }
+
+    for (guint i = 0; i < sandboxes->len; i++) {
+        const CroftSandbox *sandbox = sandboxes->pdata[i];
+
+        if (sandbox->state != CROFT_STOPPED && sandbox->state != CROFT_FAILED)
+            croft_host_defer(host, settle_job, sandbox->id);
+    }
+    return TRUE;
+}

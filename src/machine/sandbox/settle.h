@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Every operation begins here. With the turn held nothing is under way, so a record that says
+ * otherwise, or whose machine has ended, shows something half done: that is finished or undone
+ * first.
+ */
+#pragma once
+
+#include "machine/sandbox/record.h"
+
+/* Waits for the sandbox's turn, which lasts until the result is freed. */
+CroftSandbox *croft_sandbox_begin(CroftHost *host, const char *id, GError **error);
+
+/* NULL if the sandbox is gone, or someone else has its turn. */
+CroftSandbox *croft_sandbox_begin_if_free(CroftHost *host, const char *id);
+
+/* A CroftJobFunc that settles the sandbox which has that machine, if any does. */
+void croft_sandbox_settle_machine(CroftHost *host, const char *machine_id);
+
+/* At the start: takes over the machines that records name, and ends the others. */
+CROFT_MUST_USE gboolean croft_sandbox_recover_all(CroftHost *host, GError **error);

@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/sandbox/stop.h"
+
+#include "machine/capacity.h"
+#include "machine/owner/history.h"
+#include "machine/sandbox/launch.h"
+#include "machine/sandbox/resume.h"
+#include "machine/vm/guest.h"
+#include "machine/vm/saved-memory.h"
+
+gboolean croft_sandbox_suspend(CroftSandbox *sandbox, GError **error)
+{
+    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
+
+    if (sandbox->state == CROFT_SUSPENDED)
+        return TRUE;
+    if (sandbox->state != CROFT_RUNNING)
+        return croft_sandbox_fail_state(sandbox, error);
+    if (!croft_machine_pause(machine, error) ||
+        !croft_sandbox_set_state(sandbox, CROFT_SUSPENDED, error)) {
+        g_atomic_int_set(&machine->unsettled, TRUE);
+        return FALSE;
+    }
+    croft_history_add(sandbox->host, sandbox->id, "suspend", NULL);
+    return TRUE;
+}
+
+static gboolean save(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+{
+    g_autoptr(CroftItem) memory = croft_memory_prepare(machine, error);
+
+    if (memory == NULL)
+        return FALSE;
+    croft_guest_cut(machine);
+    /* Synced, so that the disk is whole even if the memory is never used. */
+    return croft_guest_freeze(machine, TRUE, error) && croft_machine_pause(machine, error) &&
+           croft_memory_save(machine, memory, error) &&
+           croft_memory_seal(&memory, &sandbox->size, error) &&
+           croft_sandbox_leave_machine(sandbox, CROFT_STOPPED, sandbox->cause, memory, error);
+}
+
+static gboolean shut_down(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+{
+    CroftState next = sandbox->cause == CROFT_CAUSE_REBOOT ? CROFT_STARTING : CROFT_STOPPED;
+
+    croft_guest_cut(machine);
+    croft_guest_shut_down(machine);
+    return croft_sandbox_leave_machine(sandbox, next, sandbox->cause, NULL, error);
+}
+
+static gboolean bring_down(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    if (sandbox->cause == CROFT_CAUSE_COLD || sandbox->cause == CROFT_CAUSE_REBOOT)
+        return shut_down(sandbox, machine, error);
+    if (save(sandbox, machine, &failure))
+        return TRUE;
+    /* The host will not wait, and no guest may talk its way past a deadline. */
+    if (sandbox->cause == CROFT_CAUSE_HOST ||
+        (sandbox->cause == CROFT_CAUSE_DEADLINE && !croft_error_is_passing(failure))) {
+        croft_sandbox_log(sandbox, "it is shut down instead of saved: %s", failure->message);
+        if (croft_machine_run(machine, NULL))
+            return shut_down(sandbox, machine, error);
+    }
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
+static void go_back(CroftSandbox *sandbox, CroftMachine *machine, CroftState before)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, &error, "state = ?, stop_cause = NULL", "s",
+                           croft_state_name(before)) ||
+        !(before == CROFT_SUSPENDED ? croft_machine_pause(machine, &error)
+                                    : croft_guest_carry_on(machine, &error))) {
+        croft_sandbox_log(sandbox, "%s", error->message);
+        g_atomic_int_set(&machine->unsettled, TRUE);
+    }
+}
+
+gboolean croft_sandbox_finish_stop(CroftSandbox *sandbox, CroftState before, GError **error)
+{
+    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
+    gboolean may_be_paused = before == CROFT_SUSPENDED || g_atomic_int_get(&machine->unsettled);
+    CroftCause cause = sandbox->cause;
+
+    if ((may_be_paused && !croft_machine_run(machine, error)) ||
+        !bring_down(sandbox, machine, error)) {
+        go_back(sandbox, machine, before);
+        return FALSE;
+    }
+    if (cause == CROFT_CAUSE_REBOOT)
+        croft_history_add(sandbox->host, sandbox->id, "reboot", NULL);
+    else
+        croft_history_add(sandbox->host, sandbox->id, "stop", croft_cause_name(cause));
+    return TRUE;
+}
+
+static gboolean restate_cause(CroftSandbox *sandbox, CroftCause cause, GError **error)
+{
+    /* During a shutdown, stopping what the host has stopped must not keep it from coming back. */
+    if (sandbox->state == CROFT_FAILED || cause == CROFT_CAUSE_HOST ||
+        (cause == CROFT_CAUSE_USER && g_atomic_int_get(&sandbox->host->closed)))
+        return TRUE;
+    if (cause == CROFT_CAUSE_COLD)
+        return croft_sandbox_leave_machine(sandbox, CROFT_STOPPED, cause, NULL, error);
+    return croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, error, "stop_cause = ?", "s",
+                             croft_cause_name(cause));
+}
+
+static gboolean begin_stop(CroftSandbox *sandbox, CroftCause cause, GError **error)
+{
+    /* A guest that cannot write cannot sync. */
+    return (cause == CROFT_CAUSE_HOST || croft_capacity_check_not_full(error)) &&
+           croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
+                             "state = 'stopping', stop_cause = ?", "s", croft_cause_name(cause));
+}
+
+gboolean croft_sandbox_stop(CroftSandbox *sandbox, CroftCause cause, GError **error)
+{
+    CroftState before = sandbox->state;
+
+    if (sandbox->machine == NULL)
+        return restate_cause(sandbox, cause, error);
+    return begin_stop(sandbox, cause, error) && croft_sandbox_finish_stop(sandbox, before, error);
+}
+
+typedef struct {
+    CroftSandbox *sandbox;
+    CroftState before;
+} Stop;
+
+static gboolean finish_behind(gpointer data, GError **error)
+{
+    g_autofree Stop *stop = data;
+    g_autoptr(CroftSandbox) sandbox = stop->sandbox;
+
+    return croft_sandbox_finish_stop(sandbox, stop->before, error);
+}
+
+gboolean croft_sandbox_stop_behind(CroftSandbox *taken, CroftCause cause, GError **error)
+{
+    g_autoptr(CroftSandbox) sandbox = taken;
+    CroftHost *host = sandbox->host;
+    Stop stop = {sandbox, sandbox->state};
+
+    if (sandbox->machine == NULL)
+        return restate_cause(sandbox, cause, error);
+    if (!begin_stop(sandbox, cause, error))
+        return FALSE;
+    stop.sandbox = g_steal_pointer(&sandbox);
+    return croft_host_run_for(host, 0, finish_behind, g_memdup2(&stop, sizeof stop), error);
+}
+
+gboolean croft_sandbox_reboot(CroftSandbox *sandbox, GError **error)
+{
+    if (sandbox->machine == NULL)
+        return croft_sandbox_fail_state(sandbox, error);
+    return croft_sandbox_stop(sandbox, CROFT_CAUSE_REBOOT, error) &&
+           croft_sandbox_boot_again(sandbox, error);
+}
+
+gboolean croft_sandbox_delete(CroftHost *host, const char *id, GError **error)
+{
+    g_autoptr(CroftSandbox) seen = croft_sandbox_read(host, id, NULL);
+    g_autoptr(CroftMachine) machine =
+        seen != NULL ? croft_machines_find(host, seen->machine) : NULL;
+
+    /* A boot that hangs would otherwise keep the turn for minutes. */
+    if (machine != NULL && machine->boots && seen->state == CROFT_STARTING)
+        croft_machine_kill(machine);
+
+    /* Nothing is settled first: whatever was half done goes with the rest. */
+    CROFT_TAKE_TURN(host->turns, id);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(host, id, error);
+    if (sandbox == NULL)
+        return FALSE;
+    croft_history_add(host, id, "delete", NULL);
+    return croft_sandbox_remove(sandbox, error);
+}

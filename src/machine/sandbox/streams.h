@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Commands and files. A stream goes from the link to the caller, so it outlives this service. */
+#pragma once
+
+#include "machine/sandbox/record.h"
+
+#define CROFT_RUN_BYTES_MAX CROFT_MIB
+
+typedef struct {
+    const char *const *argv;
+    gboolean shell;
+    const char *user;
+    const char *cwd;
+    GVariant *variables;
+    GTimeSpan timeout;
+    gboolean detach;
+    gboolean terminal;
+    gint64 rows;
+    gint64 columns;
+    gboolean no_stdin;
+} CroftCommand;
+
+/* These two return a stream, or -1. */
+CROFT_MUST_USE int croft_sandbox_exec(CroftHost *host, const char *id, const CroftCommand *command,
+                                      GError **error);
+
+/* @request is for a process, file or archive operation. */
+CROFT_MUST_USE int croft_sandbox_open_stream(CroftHost *host, const char *id,
+                                             const GByteArray *request, GError **error);
+
+/* Returns a floating "(iayay)": status, stdout and stderr. @input may be NULL. */
+GVariant *croft_sandbox_run(CroftHost *host, const char *id, const CroftCommand *command,
+                            GBytes *input, GError **error);
+
+/* The same result, from a stream that is open. */
+GVariant *croft_stream_collect(CroftHost *host, int stream, gint64 deadline, GError **error);

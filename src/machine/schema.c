@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/schema.h"
+
+#include "common/paths.h"
+
+/* Times are microseconds since 1970, and spans microseconds. A released entry never changes. */
+static const char *const migrations[] = {
+    /* The id marks our holds in the store, so that new records cannot release an old one's disks.
+     */
+    "CREATE TABLE instance (id TEXT NOT NULL, sweeps INTEGER NOT NULL) STRICT;"
+    "INSERT INTO instance VALUES (lower(hex(randomblob(10))), 0);"
+
+    "CREATE TABLE owners (id INTEGER PRIMARY KEY, uid INTEGER UNIQUE, name TEXT NOT NULL) STRICT;"
+
+    "CREATE TABLE sandboxes ("
+    "  id TEXT PRIMARY KEY, owner INTEGER NOT NULL REFERENCES owners, name TEXT NOT NULL,"
+    "  state TEXT NOT NULL, stop_cause TEXT, reason TEXT, resume_reason TEXT, resumes INTEGER,"
+    "  image TEXT NOT NULL, cpus INTEGER NOT NULL, memory INTEGER NOT NULL, disk INTEGER NOT NULL,"
+    "  isolated INTEGER NOT NULL, no_env INTEGER NOT NULL,"
+    "  created_at INTEGER NOT NULL, last_activity INTEGER NOT NULL,"
+    "  idle_stop INTEGER, expires_at INTEGER, delete_at INTEGER, lease INTEGER,"
+    "  disk_item TEXT, memory_item TEXT, machine TEXT UNIQUE, base_item TEXT, host_boot TEXT,"
+    "  guest_id TEXT, host_key TEXT, host_key_public TEXT, mac TEXT,"
+    "  UNIQUE (owner, name)) STRICT;"
+
+    "CREATE TABLE snapshots ("
+    "  id TEXT PRIMARY KEY, owner INTEGER NOT NULL REFERENCES owners, name TEXT NOT NULL,"
+    "  sandbox TEXT, image TEXT NOT NULL,"
+    "  cpus INTEGER NOT NULL, memory INTEGER NOT NULL, disk INTEGER NOT NULL,"
+    "  isolated INTEGER NOT NULL, no_env INTEGER NOT NULL, created_at INTEGER NOT NULL,"
+    "  disk_item TEXT NOT NULL, memory_item TEXT, disk_used INTEGER, share_hash TEXT UNIQUE,"
+    "  UNIQUE (owner, name)) STRICT;"
+
+    /* A subject is a sandbox or a snapshot. */
+    "CREATE TABLE pairs (subject TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,"
+    "  value TEXT NOT NULL, PRIMARY KEY (subject, kind, name)) STRICT;"
+    "CREATE TABLE lineage (subject TEXT NOT NULL, distance INTEGER NOT NULL, kind TEXT NOT NULL,"
+    "  id TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (subject, distance)) STRICT;"
+    "CREATE TRIGGER sandbox_deleted AFTER DELETE ON sandboxes BEGIN"
+    "  DELETE FROM pairs WHERE subject = old.id; DELETE FROM lineage WHERE subject = old.id; END;"
+    "CREATE TRIGGER snapshot_deleted AFTER DELETE ON snapshots BEGIN"
+    "  DELETE FROM pairs WHERE subject = old.id; DELETE FROM lineage WHERE subject = old.id; END;"
+
+    "CREATE TABLE templates (source_item TEXT NOT NULL,"
+    "  cpus INTEGER NOT NULL, memory INTEGER NOT NULL, disk INTEGER NOT NULL,"
+    "  initrd TEXT NOT NULL, disk_item TEXT NOT NULL, memory_item TEXT NOT NULL,"
+    "  last_used INTEGER NOT NULL, PRIMARY KEY (source_item, cpus, memory, disk)) STRICT;"
+
+    /* command is a JSON array. */
+    "CREATE TABLE history (id INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL,"
+    "  sandbox TEXT NOT NULL, name TEXT NOT NULL, time INTEGER NOT NULL, action TEXT NOT NULL,"
+    "  detail TEXT, command TEXT, truncated INTEGER, user TEXT, cwd TEXT) STRICT;"
+    "CREATE INDEX history_of_sandbox ON history (sandbox, id);"
+
+    "CREATE VIEW held_items AS"
+    "  SELECT disk_item AS item FROM sandboxes UNION SELECT memory_item FROM sandboxes"
+    "  UNION SELECT base_item FROM sandboxes"
+    "  UNION SELECT disk_item FROM snapshots UNION SELECT memory_item FROM snapshots"
+    "  UNION SELECT disk_item FROM templates UNION SELECT memory_item FROM templates;",
+    NULL,
+};
+
+CroftDatabase *croft_records_open(GError **error)
+{
+    g_autofree char *path = croft_path(CROFT_STATE_DIR "/records/machine.db");
+
+    return croft_database_open(path, migrations, error);
+}

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The records of croft-machined, in /var/lib/croft/records/machine.db. */
+#pragma once
+
+#include "common/database.h"
+
+CroftDatabase *croft_records_open(GError **error);

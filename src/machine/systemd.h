@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The few things that croft-machined asks of systemd. */
+#pragma once
+
+#include "machine/host.h"
+
+/* Both return when the job is queued. */
+CROFT_MUST_USE gboolean croft_unit_start(CroftHost *host, const char *unit, GError **error);
+CROFT_MUST_USE gboolean croft_unit_stop(CroftHost *host, const char *unit, GError **error);
+
+typedef enum {
+    CROFT_UNIT_INACTIVE,
+    CROFT_UNIT_CHANGING,
+    CROFT_UNIT_ACTIVE,
+} CroftUnitState;
+
+CROFT_MUST_USE gboolean croft_unit_get_state(CroftHost *host, const char *unit,
+                                             CroftUnitState *state, GError **error);
+
+/* The instance names of the loaded units TEMPLATE@*. */
+GPtrArray *croft_unit_list_instances(CroftHost *host, const char *template, GError **error);

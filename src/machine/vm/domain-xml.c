@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/vm/domain-xml.h"
+
+#include <libxml/tree.h>
+
+#include "machine/vm/hardware.h"
+#include "machine/vm/hypervisor.h"
+
+#define QEMU_NAMESPACE "http://libvirt.org/schemas/domain/qemu/1.0"
+#define QEMU_WITH_READ_ONLY_RAM 8002000
+/* Without a bound, one emulated guest's translation cache can pass 700 MiB. */
+#define TRANSLATION_CACHE_MIB "64"
+#define KERNEL_LINE                                                                                \
+    "root=/dev/vda rw console=ttyS0 loglevel=4 systemd.show_status=yes panic=-1 "                  \
+    "cryptomgr.notests no_timer_check"
+/* An emulated processor does not speculate, and the cures cost most there. */
+#define KERNEL_LINE_EMULATED KERNEL_LINE " mitigations=off"
+
+/* Adds an element with @text, which may be NULL, and the attributes given as pairs. */
+G_GNUC_NULL_TERMINATED static xmlNode *add(xmlNode *parent, const char *name, const char *text, ...)
+{
+    xmlNode *node = xmlNewTextChild(parent, NULL, BAD_CAST name, BAD_CAST text);
+    va_list args;
+
+    va_start(args, text);
+    for (const char *key; (key = va_arg(args, const char *)) != NULL;)
+        xmlNewProp(node, BAD_CAST key, BAD_CAST va_arg(args, const char *));
+    va_end(args);
+    return node;
+}
+
+static xmlNode *add_empty(xmlNode *parent, const char *name)
+{
+    return add(parent, name, NULL, NULL);
+}
+
+static void add_system(xmlNode *root, const CroftDomain *domain)
+{
+    g_autofree char *name = g_strconcat(CROFT_DOMAIN_PREFIX, domain->machine, NULL);
+    g_autofree char *memory = g_strdup_printf("%" G_GINT64_FORMAT, domain->size.memory);
+    g_autofree char *cpus = g_strdup_printf("%" G_GINT64_FORMAT, domain->size.cpus);
+    g_autofree char *label = g_strdup_printf("+%u:+%u", domain->user, domain->group);
+
+    add(root, "name", name, NULL);
+    add(root, "memory", memory, "unit", "b", NULL);
+    /* Merged pages would let one guest learn what another holds. */
+    add_empty(add_empty(root, "memoryBacking"), "nosharepages");
+    add(root, "vcpu", cpus, NULL);
+
+    xmlNode *os = add_empty(root, "os");
+    add(os, "type", "hvm", "arch", "x86_64", "machine", CROFT_MACHINE_TYPE, NULL);
+    if (domain->kernel != NULL) {
+        add(os, "kernel", domain->kernel, NULL);
+        add(os, "initrd", domain->initrd, NULL);
+        add(os, "cmdline", domain->kvm ? KERNEL_LINE : KERNEL_LINE_EMULATED, NULL);
+    }
+
+    /* The guest's own clock stands still in a pause, so a paused guest's device state does too. */
+    xmlNode *clock = add(root, "clock", NULL, "offset", "utc", NULL);
+    add(clock, "timer", NULL, "name", "rtc", "track", "guest", NULL);
+
+    /* A reboot is a new domain: a clone has no kernel to load. */
+    add(root, "on_reboot", "destroy", NULL);
+    add(add(root, "seclabel", NULL, "type", "static", "model", "dac", "relabel", "no", NULL),
+        "label", label, NULL);
+}
+
+static void add_processor(xmlNode *root, const CroftDomain *domain)
+{
+    /* x86-64-v2, which current software expects. More would be slower to emulate. */
+    static const char *const emulated[] = {"ssse3", "sse4.1", "sse4.2", "popcnt", "lahf_lm"};
+    g_autofree char *cores = g_strdup_printf("%" G_GINT64_FORMAT, domain->size.cpus);
+    xmlNode *features = add_empty(root, "features");
+    xmlNode *cpu = add(root, "cpu", NULL, "mode", domain->kvm ? "host-passthrough" : "custom",
+                       "check", "none", NULL);
+
+    add_empty(features, "acpi");
+    add_empty(features, "apic");
+    add(cpu, "topology", NULL, "sockets", "1", "cores", cores, "threads", "1", NULL);
+    if (domain->kvm)
+        return;
+    add(add_empty(features, "tcg"), "tb-cache", TRANSLATION_CACHE_MIB, "unit", "MiB", NULL);
+    add(cpu, "model", "qemu64", NULL);
+    for (gsize i = 0; i < G_N_ELEMENTS(emulated); i++)
+        add(cpu, "feature", NULL, "policy", "require", "name", emulated[i], NULL);
+}
+
+static void add_slot(xmlNode *device, const char *slot)
+{
+    add(device, "address", NULL, "type", "pci", "domain", "0", "bus", "0", "slot", slot, "function",
+        "0", NULL);
+}
+
+/* Every format and parent is stated, so that nothing is read from a file that a QEMU has written.
+ */
+static void add_disk(xmlNode *devices, const char *const *files)
+{
+    xmlNode *disk = add(devices, "disk", NULL, "type", "file", "device", "disk", NULL);
+    xmlNode *layer = disk;
+
+    /* On a full host the guest waits, rather than being told that its writes were lost. */
+    add(disk, "driver", NULL, "name", "qemu", "type", "qcow2", "discard", "unmap", "error_policy",
+        "enospace", NULL);
+    add(disk, "source", NULL, "file", files[0], NULL);
+    for (files++; *files != NULL; files++) {
+        layer = add(layer, "backingStore", NULL, "type", "file", NULL);
+        add(layer, "format", NULL, "type", files[1] != NULL ? "qcow2" : "raw", NULL);
+        add(layer, "source", NULL, "file", *files, NULL);
+    }
+    add_empty(layer, "backingStore");
+    add(disk, "target", NULL, "dev", "vda", "bus", "virtio", NULL);
+    add_slot(disk, "3");
+}
+
+static void add_devices(xmlNode *root, const CroftDomain *domain)
+{
+    xmlNode *devices = add_empty(root, "devices");
+
+    add_disk(devices, domain->disks);
+    add(devices, "controller", NULL, "type", "usb", "model", "none", NULL);
+    add_slot(add(devices, "controller", NULL, "type", "virtio-serial", "ports", "2", NULL), "4");
+
+    xmlNode *channel = add(devices, "channel", NULL, "type", "unix", NULL);
+    add(channel, "source", NULL, "mode", "bind", "path", domain->channel, NULL);
+    add(channel, "target", NULL, "type", "virtio", "name", "org.croft.agent.0", NULL);
+    add(add(devices, "serial", NULL, "type", "file", NULL), "source", NULL, "path", domain->console,
+        "append", "on", NULL);
+
+    /* QEMU 7.2 answers a balloon by punching holes in the memory file that clones share. */
+    add(devices, "memballoon", NULL, "model", "none", NULL);
+}
+
+static void add_option(xmlNode *line, const char *option, const char *value)
+{
+    add(line, "arg", NULL, "value", option, NULL);
+    add(line, "arg", NULL, "value", value, NULL);
+}
+
+static void add_ram(xmlNode *line, const CroftDomain *domain)
+{
+    gboolean can_read_only = domain->qemu_version >= QEMU_WITH_READ_ONLY_RAM;
+    g_autoptr(GString) path = g_string_new(domain->ram);
+
+    g_string_replace(path, ",", ",,", 0);
+    g_autofree char *backend = g_strdup_printf(
+        "memory-backend-file,id=ram,mem-path=%s,size=%" G_GINT64_FORMAT ",share=off%s", path->str,
+        domain->size.memory, can_read_only ? ",readonly=on,rom=off" : "");
+    add_option(line, "-object", backend);
+    add_option(line, "-machine", "memory-backend=ram");
+    if (can_read_only)
+        return;
+    add(line, "env", NULL, "name", "LD_PRELOAD", "value", PKGLIBEXECDIR "/croft-read-only-ram.so",
+        NULL);
+    add(line, "env", NULL, "name", "CROFT_READ_ONLY_RAM", "value", domain->ram, NULL);
+}
+
+static void add_command_line(xmlNode *root, const CroftDomain *domain)
+{
+    xmlNode *line = add_empty(root, "commandline");
+
+    xmlSetNs(line, xmlNewNs(root, BAD_CAST QEMU_NAMESPACE, BAD_CAST "qemu"));
+    /* Device state that is saved alone has neither of these sections. */
+    add_option(line, "-global", "migration.send-configuration=off");
+    add_option(line, "-machine", "suppress-vmdesc=on");
+    /* Saved memory fixes the devices, so the card is there although it leads nowhere. */
+    add_option(line, "-device", "virtio-net-pci,bus=pci.0,addr=0x5,romfile=");
+    if (domain->ram != NULL)
+        add_ram(line, domain);
+    if (domain->incoming)
+        add_option(line, "-incoming", "defer");
+}
+
+char *croft_domain_xml(const CroftDomain *domain)
+{
+    xmlDoc *document = xmlNewDoc(BAD_CAST "1.0");
+    xmlNode *root = xmlNewNode(NULL, BAD_CAST "domain");
+    xmlChar *text;
+    int length;
+
+    xmlDocSetRootElement(document, root);
+    xmlNewProp(root, BAD_CAST "type", BAD_CAST(domain->kvm ? "kvm" : "qemu"));
+    add_system(root, domain);
+    add_processor(root, domain);
+    add_devices(root, domain);
+    add_command_line(root, domain);
+    xmlDocDumpFormatMemoryEnc(document, &text, &length, "UTF-8", TRUE);
+
+    char *xml = g_strndup((const char *)text, length);
+    xmlFree(text);
+    xmlFreeDoc(document);
+    return xml;
+}

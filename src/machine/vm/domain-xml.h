@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Describes a machine to libvirt. Saved memory depends on the devices here: see saved-memory.c. */
+#pragma once
+
+#include "common/sizes.h"
+
+typedef struct {
+    const char *machine;
+    CroftSize size;
+    gboolean kvm;
+    gulong qemu_version;
+    uid_t user;
+    gid_t group;
+    const char *const *disks; /* the qcow2 that is written, then its parents; the last is raw */
+    const char *channel;
+    const char *console;
+
+    /* For a boot. */
+    const char *kernel;
+    const char *initrd;
+
+    /* For a clone, which waits for its device state. Without ram its memory starts empty. */
+    gboolean incoming;
+    const char *ram;
+} CroftDomain;
+
+char *croft_domain_xml(const CroftDomain *domain);

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/vm/footprint.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/names.h"
+#include "common/paths.h"
+#include "machine/vm/hypervisor.h"
+
+char *croft_footprint_folder(const char *machine)
+{
+    return croft_path(CROFT_STATE_DIR "/machines/%s", machine);
+}
+
+char *croft_footprint_channel(const char *machine)
+{
+    return croft_path(CROFT_RUN_DIR "/channels/%s.sock", machine);
+}
+
+char *croft_footprint_link(const char *machine)
+{
+    return croft_path(CROFT_RUN_DIR "/links/%s.sock", machine);
+}
+
+char *croft_footprint_console(const char *machine)
+{
+    return croft_path(CROFT_STATE_DIR "/logs/machine-%s.log", machine);
+}
+
+char *croft_footprint_devices(const char *machine)
+{
+    return croft_path(CROFT_RUN_DIR "/devices/%s", machine);
+}
+
+gboolean croft_footprint_create(const char *machine, uid_t user, GError **error)
+{
+    g_autofree char *folder = croft_footprint_folder(machine);
+    g_autofree char *devices = croft_footprint_devices(machine);
+
+    /* By user, not by group: every QEMU is in the group of /dev/kvm. */
+    if (mkdir(folder, 0500) < 0 || chown(folder, user, -1) < 0)
+        return croft_fail_errno(error, "Cannot make %s", folder);
+
+    croft_autofd int fd = croft_file_open(devices, O_WRONLY | O_CREAT | O_EXCL, 0600, error);
+    return fd >= 0 &&
+           (fchown(fd, user, -1) == 0 || croft_fail_errno(error, "Cannot make %s", devices));
+}
+
+char *croft_footprint_add(const char *machine, const char *file, const char *name, GError **error)
+{
+    g_autofree char *folder = croft_footprint_folder(machine);
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+
+    if (link(file, path) == 0)
+        return g_steal_pointer(&path);
+    croft_fail_errno(error, "Cannot link %s into %s", file, folder);
+    return NULL;
+}
+
+uid_t croft_footprint_user(const char *machine)
+{
+    g_autofree char *folder = croft_footprint_folder(machine);
+    struct stat info;
+
+    return lstat(folder, &info) == 0 ? info.st_uid : 0;
+}
+
+pid_t croft_footprint_pid(const char *machine)
+{
+    g_autofree char *path = croft_path("/run/libvirt/qemu/" CROFT_DOMAIN_PREFIX "%s.pid", machine);
+    g_autofree char *text = NULL;
+    gint64 pid = 0;
+
+    if (g_file_get_contents(path, &text, NULL, NULL))
+        g_ascii_string_to_signed(g_strstrip(text), 10, 2, G_MAXINT32, &pid, NULL);
+    return (pid_t)pid;
+}
+
+static void remove_matches(char *pattern)
+{
+    glob_t found = {0};
+
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    for (gsize i = 0; i < found.gl_pathc; i++)
+        unlink(found.gl_pathv[i]);
+    globfree(&found);
+    g_free(pattern);
+}
+
+gboolean croft_footprint_remove(const char *machine, GError **error)
+{
+    g_autofree char *folder = croft_footprint_folder(machine);
+
+    remove_matches(croft_footprint_devices(machine));
+    remove_matches(croft_path(CROFT_RUN_DIR "/channels/%s.*", machine));
+    remove_matches(croft_path(CROFT_STATE_DIR "/logs/machine-%s.log*", machine));
+    /* libvirt would keep this for ever, and names are never used again. */
+    remove_matches(croft_path("/var/log/libvirt/qemu/" CROFT_DOMAIN_PREFIX "%s.log*", machine));
+    return croft_file_remove_tree(folder, error);
+}
+
+GPtrArray *croft_footprint_list(GError **error)
+{
+    g_autofree char *path = croft_path(CROFT_STATE_DIR "/machines");
+    g_autoptr(GDir) folder = g_dir_open(path, 0, error);
+
+    if (folder == NULL)
+        return NULL;
+
+    GPtrArray *ids = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; (name = g_dir_read_name(folder)) != NULL;) {
+        if (croft_id_is_valid(name))
+            g_ptr_array_add(ids, g_strdup(name));
+    }
+    return ids;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * A machine's files on the host. Its folder is made first and removed last, so the folders list
+ * every domain that is ours. QEMU cannot enter the store: the folder has hard links to what it
+ * needs.
+ */
+#pragma once
+
+#include "common/error.h"
+
+char *croft_footprint_folder(const char *machine);
+char *croft_footprint_channel(const char *machine);
+char *croft_footprint_link(const char *machine);
+char *croft_footprint_console(const char *machine);
+/* Where QEMU writes its device state. */
+char *croft_footprint_devices(const char *machine);
+
+CROFT_MUST_USE gboolean croft_footprint_create(const char *machine, uid_t user, GError **error);
+
+/* Returns the path at which the machine finds @file. */
+char *croft_footprint_add(const char *machine, const char *file, const char *name, GError **error);
+
+/* The user id of its QEMU, or 0 if the machine has no folder. */
+uid_t croft_footprint_user(const char *machine);
+
+/* The process id that libvirt noted for its QEMU, or 0. */
+pid_t croft_footprint_pid(const char *machine);
+
+CROFT_MUST_USE gboolean croft_footprint_remove(const char *machine, GError **error);
+
+/* The ids of all machines that have one. */
+GPtrArray *croft_footprint_list(GError **error);

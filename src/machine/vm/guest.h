@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Requests to a machine's guest, through its link. docs/channel.md has the operations. */
+#pragma once
+
+#include "channel/stream.h"
+#include "machine/vm/machine.h"
+
+CROFT_MUST_USE gboolean croft_guest_start_link(CroftMachine *machine, GError **error);
+void croft_guest_stop_link(CroftMachine *machine);
+
+/* Gives the link the guest's channel, which ends the streams that it had. */
+CROFT_MUST_USE gboolean croft_guest_attach(CroftMachine *machine, GError **error);
+
+/* Returns a stream on which @request was accepted, or -1. It mends a link that was restarted. */
+CROFT_MUST_USE int croft_guest_open(CroftMachine *machine, const GByteArray *request,
+                                    GError **error);
+
+/* The next record. The wait ends when the service leaves. */
+CroftRecord *croft_guest_receive(CroftHost *host, int stream, gint64 deadline, GError **error);
+
+/* Sends @request, runs the machine so that the guest finds it waiting, and returns the stream. */
+CROFT_MUST_USE int croft_guest_run_with(CroftMachine *machine, const GByteArray *request,
+                                        GError **error);
+
+/* Waits for the end of what was asked on @stream, and asks again if the link died meanwhile. */
+CROFT_MUST_USE gboolean croft_guest_finish(CroftMachine *machine, int stream,
+                                           const GByteArray *request, GError **error);
+
+/* Opens and finishes. */
+CROFT_MUST_USE gboolean croft_guest_call(CroftMachine *machine, const GByteArray *request,
+                                         GError **error);
+
+CROFT_MUST_USE gboolean croft_guest_await_boot(CroftMachine *machine, GError **error);
+CROFT_MUST_USE gboolean croft_guest_freeze(CroftMachine *machine, gboolean sync, GError **error);
+
+/* Runs a machine that may be paused or frozen, and sets its clock. */
+CROFT_MUST_USE gboolean croft_guest_carry_on(CroftMachine *machine, GError **error);
+
+/* Ends all streams. */
+void croft_guest_cut(CroftMachine *machine);
+
+/* Shuts the guest down in order and, if it will not, ends it. */
+void croft_guest_shut_down(CroftMachine *machine);
+
+typedef struct {
+    gint64 streams;
+    gint64 jobs;
+    GTimeSpan idle; /* since either was above 0 */
+} CroftGuestActivity;
+
+CROFT_MUST_USE gboolean croft_guest_get_activity(CroftMachine *machine,
+                                                 CroftGuestActivity *activity, GError **error);

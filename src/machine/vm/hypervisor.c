@@ -1,0 +1,288 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/vm/hypervisor.h"
+
+#include <libvirt/libvirt-qemu.h>
+#include <libvirt/libvirt.h>
+#include <libvirt/virterror.h>
+
+#include "common/database.h"
+#include "common/json.h"
+
+#define ATTEMPTS 4
+#define RETRY_DELAY (250 * G_TIME_SPAN_MILLISECOND)
+#define REPLY_VALUES_MAX 4096
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(virConnect, virConnectClose)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(virDomain, virDomainFree)
+
+/* The daemon serves five calls at a time on a connection, so slow ones get their own. */
+typedef enum {
+    QUICK,
+    STARTS,
+    ENDS,
+    EVENTS,
+    N_LANES
+} LaneName;
+
+typedef struct {
+    GMutex lock;
+    virConnect *connection;
+} Lane;
+
+struct CroftHypervisor {
+    char *uri;
+    CroftGuestEventFunc on_event;
+    gpointer data;
+    Lane lanes[N_LANES];
+    GThread *event_thread;
+    gint quitting;
+};
+
+/* Returns what libvirt did: below 0 for failure. */
+typedef int (*DomainFunc)(virDomain *domain, gpointer data);
+
+static void ignore_error(void *data, virErrorPtr error)
+{
+}
+
+static gboolean fail_libvirt(virConnect *connection, GError **error)
+{
+    g_autofree char *message = g_strdup(virGetLastErrorMessage());
+    int cause = virGetLastErrorCode();
+    CroftError code = CROFT_ERROR_INTERNAL;
+
+    /* A dead connection is not always known to be so until it is used again. */
+    if (connection == NULL || virConnectNumOfDomains(connection) < 0)
+        code = CROFT_ERROR_UNAVAILABLE;
+    else if (cause == VIR_ERR_NO_DOMAIN)
+        code = CROFT_ERROR_NOT_FOUND;
+    else if (strstr(message, "No space left on device") != NULL)
+        code = CROFT_ERROR_CAPACITY_EXCEEDED;
+    return croft_fail(error, code, "libvirt: %s", message);
+}
+
+static void on_monitor_event(virConnect *connection, virDomain *domain, const char *event,
+                             long long seconds, unsigned micros, const char *details, void *data)
+{
+    CroftHypervisor *hypervisor = data;
+    const char *name = virDomainGetName(domain);
+    g_autoptr(GVariant) fields =
+        details != NULL ? croft_json_parse(details, strlen(details), REPLY_VALUES_MAX, NULL) : NULL;
+
+    if (!g_str_has_prefix(name, CROFT_DOMAIN_PREFIX) || fields == NULL ||
+        !g_variant_is_of_type(fields, G_VARIANT_TYPE_VARDICT))
+        return;
+    name += strlen(CROFT_DOMAIN_PREFIX);
+    if (g_str_equal(event, "BLOCK_IO_ERROR"))
+        hypervisor->on_event(name, CROFT_GUEST_STALLED, hypervisor->data);
+    else if (g_strcmp0(croft_row_text(fields, "reason"), "guest-reset") == 0)
+        hypervisor->on_event(name, CROFT_GUEST_REBOOTED, hypervisor->data);
+    else if (g_strcmp0(croft_row_text(fields, "reason"), "guest-shutdown") == 0)
+        hypervisor->on_event(name, CROFT_GUEST_POWERED_OFF, hypervisor->data);
+}
+
+static virConnect *connect_lane(CroftHypervisor *hypervisor, LaneName name, GError **error)
+{
+    Lane *lane = &hypervisor->lanes[name];
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lane->lock);
+
+    if (lane->connection != NULL && virConnectIsAlive(lane->connection) != 1)
+        g_clear_pointer(&lane->connection, virConnectClose);
+    if (lane->connection == NULL) {
+        lane->connection = virConnectOpen(hypervisor->uri);
+        if (lane->connection == NULL) {
+            fail_libvirt(NULL, error);
+            return NULL;
+        }
+        if (name == EVENTS)
+            virConnectDomainQemuMonitorEventRegister(
+                lane->connection, NULL, "^(SHUTDOWN|BLOCK_IO_ERROR)$", on_monitor_event, hypervisor,
+                NULL, VIR_CONNECT_DOMAIN_QEMU_MONITOR_EVENT_REGISTER_REGEX);
+    }
+    virConnectRef(lane->connection);
+    return lane->connection;
+}
+
+static gpointer run_events(gpointer data)
+{
+    CroftHypervisor *hypervisor = data;
+
+    while (!g_atomic_int_get(&hypervisor->quitting))
+        virEventRunDefaultImpl();
+    return NULL;
+}
+
+CroftHypervisor *croft_hypervisor_new(const char *uri, CroftGuestEventFunc func, gpointer data)
+{
+    CroftHypervisor *hypervisor = g_new0(CroftHypervisor, 1);
+
+    virInitialize();
+    virSetErrorFunc(NULL, ignore_error);
+    virEventRegisterDefaultImpl();
+    hypervisor->uri = g_strdup(uri);
+    hypervisor->on_event = func;
+    hypervisor->data = data;
+    for (int i = 0; i < N_LANES; i++)
+        g_mutex_init(&hypervisor->lanes[i].lock);
+    hypervisor->event_thread = g_thread_new("libvirt", run_events, hypervisor);
+    return hypervisor;
+}
+
+static void wake(int timer, void *data)
+{
+}
+
+void croft_hypervisor_free(CroftHypervisor *hypervisor)
+{
+    for (int i = 0; i < N_LANES; i++) {
+        g_clear_pointer(&hypervisor->lanes[i].connection, virConnectClose);
+        g_mutex_clear(&hypervisor->lanes[i].lock);
+    }
+    g_atomic_int_set(&hypervisor->quitting, TRUE);
+    virEventAddTimeout(0, wake, NULL, NULL);
+    g_thread_join(hypervisor->event_thread);
+    g_free(hypervisor->uri);
+    g_free(hypervisor);
+}
+
+void croft_hypervisor_listen(CroftHypervisor *hypervisor)
+{
+    virConnect *connection = connect_lane(hypervisor, EVENTS, NULL);
+
+    if (connection != NULL)
+        virConnectClose(connection);
+}
+
+gboolean croft_hypervisor_get_qemu_version(CroftHypervisor *hypervisor, gulong *version,
+                                           GError **error)
+{
+    g_autoptr(virConnect) connection = connect_lane(hypervisor, STARTS, error);
+
+    return connection != NULL &&
+           (virConnectGetVersion(connection, version) == 0 || fail_libvirt(connection, error));
+}
+
+gboolean croft_hypervisor_create(CroftHypervisor *hypervisor, const char *xml, GError **error)
+{
+    g_autoptr(virConnect) connection = connect_lane(hypervisor, STARTS, error);
+
+    if (connection == NULL)
+        return FALSE;
+    croft_hypervisor_listen(hypervisor);
+
+    g_autoptr(virDomain) domain = virDomainCreateXML(connection, xml, VIR_DOMAIN_START_PAUSED);
+    return domain != NULL || fail_libvirt(connection, error);
+}
+
+static gboolean try_on_domain(CroftHypervisor *hypervisor, LaneName lane, const char *machine,
+                              DomainFunc func, gpointer data, GError **error)
+{
+    g_autofree char *name = g_strconcat(CROFT_DOMAIN_PREFIX, machine, NULL);
+    g_autoptr(virConnect) connection = connect_lane(hypervisor, lane, error);
+
+    if (connection == NULL)
+        return FALSE;
+
+    g_autoptr(virDomain) domain = virDomainLookupByName(connection, name);
+    return (domain != NULL && func(domain, data) >= 0) || fail_libvirt(connection, error);
+}
+
+static gboolean on_domain(CroftHypervisor *hypervisor, LaneName lane, const char *machine,
+                          DomainFunc func, gpointer data, GError **error)
+{
+    for (int attempt = 1;; attempt++) {
+        g_autoptr(GError) failure = NULL;
+
+        if (try_on_domain(hypervisor, lane, machine, func, data, &failure))
+            return TRUE;
+        if (attempt == ATTEMPTS || failure->code != CROFT_ERROR_UNAVAILABLE) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return FALSE;
+        }
+        g_usleep(RETRY_DELAY * attempt);
+    }
+}
+
+static int destroy(virDomain *domain, gpointer data)
+{
+    if (virDomainDestroy(domain) == 0)
+        return 0;
+    return virGetLastErrorCode() == VIR_ERR_OPERATION_INVALID ? 0 : -1;
+}
+
+gboolean croft_hypervisor_destroy(CroftHypervisor *hypervisor, const char *machine, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    if (on_domain(hypervisor, ENDS, machine, destroy, NULL, &failure) ||
+        failure->code == CROFT_ERROR_NOT_FOUND)
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
+static int set_running(virDomain *domain, gpointer data)
+{
+    int (*change)(virDomain *) = GPOINTER_TO_INT(data) ? virDomainResume : virDomainSuspend;
+    int wanted = GPOINTER_TO_INT(data) ? VIR_DOMAIN_RUNNING : VIR_DOMAIN_PAUSED;
+    int state = VIR_DOMAIN_NOSTATE;
+
+    if (change(domain) == 0)
+        return 0;
+    /* To be there already is an error to libvirt. Asking clears the error, so make it again. */
+    return virDomainGetState(domain, &state, NULL, 0) == 0 && state == wanted ? 0 : change(domain);
+}
+
+gboolean croft_hypervisor_set_running(CroftHypervisor *hypervisor, const char *machine,
+                                      gboolean running, GError **error)
+{
+    return on_domain(hypervisor, QUICK, machine, set_running, GINT_TO_POINTER(running), error);
+}
+
+typedef struct {
+    const char *text;
+    int fd;
+    char *reply;
+} Command;
+
+static int run_command(virDomain *domain, gpointer data)
+{
+    Command *command = data;
+
+    if (command->fd < 0)
+        return virDomainQemuMonitorCommand(domain, command->text, &command->reply, 0);
+    return virDomainQemuMonitorCommandWithFiles(domain, command->text, 1, &command->fd, NULL, NULL,
+                                                &command->reply, 0);
+}
+
+static GVariant *parse_reply(const char *command, const char *text, GError **error)
+{
+    g_autoptr(GVariant) reply = croft_json_parse(text, strlen(text), REPLY_VALUES_MAX, NULL);
+    gboolean valid = reply != NULL && g_variant_is_of_type(reply, G_VARIANT_TYPE_VARDICT);
+    g_autoptr(GVariant) failure =
+        valid ? g_variant_lookup_value(reply, "error", G_VARIANT_TYPE_VARDICT) : NULL;
+
+    if (valid && failure == NULL)
+        return g_steal_pointer(&reply);
+
+    const char *description = failure != NULL ? croft_row_text(failure, "desc") : NULL;
+    g_autofree char *quoted = croft_quote(description != NULL ? description : text);
+    croft_fail(error, CROFT_ERROR_INTERNAL, "QEMU refused %s: %s", command, quoted);
+    return NULL;
+}
+
+GVariant *croft_hypervisor_monitor(CroftHypervisor *hypervisor, const char *machine,
+                                   const char *command, GVariant *arguments, int fd, GError **error)
+{
+    g_autofree char *text = croft_json_format(
+        g_variant_new_parsed("{'execute': <%s>, 'arguments': %v}", command,
+                             arguments != NULL ? arguments : g_variant_new("a{sv}", NULL)));
+    Command call = {text, fd};
+
+    if (!on_domain(hypervisor, QUICK, machine, run_command, &call, error))
+        return NULL;
+
+    GVariant *reply = parse_reply(command, call.reply, error);
+    free(call.reply);
+    return reply;
+}

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A machine is one QEMU with its link, from its start until every trace of it is gone. */
+#pragma once
+
+#include "machine/store.h"
+#include "machine/vm/hypervisor.h"
+#include "machine/vm/identity.h"
+
+typedef struct CroftMachines CroftMachines;
+
+typedef struct {
+    CroftHost *host;
+    char *id;
+    uid_t user;
+    CroftSize size;
+    char *disk_id;
+    /* These two are NULL for a machine that was found running; its sandbox's record holds them. */
+    CroftItem *disk;
+    CroftItem *base;
+    char *base_id;        /* the memory that it maps; NULL if it booted */
+    CroftIdentity *fresh; /* for a sandbox that has none yet */
+    gboolean has_fresh;   /* whether the guest has been given that one */
+    gboolean boots;
+    pid_t pid;
+    int pidfd;
+
+    gint last_event; /* the CroftGuestEvent with which it ended, or 0 */
+    gint unsettled;  /* it may be paused or frozen against its sandbox's record */
+    gint discarded;
+} CroftMachine;
+
+/* @on_exit is deferred with the id of a machine that ended without being discarded. */
+CroftMachines *croft_machines_new(CroftJobFunc on_exit);
+void croft_machines_free(CroftMachines *machines);
+
+/* A CroftGuestEventFunc, for a CroftHost. */
+void croft_machines_note_event(const char *id, CroftGuestEvent event, gpointer host);
+
+/* Returns a reference, or NULL. */
+CroftMachine *croft_machines_find(CroftHost *host, const char *id);
+
+/* References to all, also those on their way out. */
+GPtrArray *croft_machines_list(CroftHost *host);
+
+/* Waits until discarded machines have let go of that disk or, for NULL, until all are gone. */
+void croft_machines_await_discarded(CroftHost *host, const char *disk_id);
+
+CroftMachine *croft_machine_ref(CroftMachine *machine);
+void croft_machine_unref(CroftMachine *machine);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftMachine, croft_machine_unref)
+
+/* Takes the reference, and ends the machine behind the caller's back. */
+void croft_machine_discard(CroftMachine *machine);
+
+/* A machine that no record names yet. It is discarded unless it is stolen from its scope. */
+typedef CroftMachine CroftLooseMachine;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftLooseMachine, croft_machine_discard)
+
+/* Both return a paused machine whose link is attached. This one boots when it is run. */
+CroftLooseMachine *croft_machine_start_boot(CroftHost *host, const CroftSize *size, CroftItem *disk,
+                                            GError **error);
+
+/* This one maps @base, which may be NULL, and waits for device state. @console starts its log. */
+CroftLooseMachine *croft_machine_start_blank(CroftHost *host, const CroftSize *size,
+                                             CroftItem *disk, CroftItem *base, GBytes *console,
+                                             GError **error);
+
+/* Takes charge of what an earlier croft-machined left, running or not. The last three may be NULL.
+ */
+CroftMachine *croft_machine_adopt(CroftHost *host, const char *id, const CroftSize *size,
+                                  const char *disk_id, const char *base_id);
+
+gboolean croft_machine_is_alive(CroftMachine *machine);
+
+/* Whether its QEMU ended within @timeout. */
+gboolean croft_machine_await_exit(CroftMachine *machine, GTimeSpan timeout);
+
+CROFT_MUST_USE gboolean croft_machine_run(CroftMachine *machine, GError **error);
+
+/* The disk's file is complete when this returns. */
+CROFT_MUST_USE gboolean croft_machine_pause(CroftMachine *machine, GError **error);
+
+/* Ends QEMU at once. Whatever the guest had not synced is lost. */
+void croft_machine_kill(CroftMachine *machine);

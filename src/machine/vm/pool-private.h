@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What pool.c, which hands machines out, shares with refill.c, which puts them in. */
+#pragma once
+
+#include "machine/vm/pool.h"
+#include "machine/vm/template.h"
+
+typedef enum {
+    CROFT_SHELF_READY,
+    CROFT_SHELF_BLANK,
+    CROFT_N_SHELVES
+} CroftShelfKind;
+
+typedef struct {
+    GQueue machines;
+    gint64 floor;
+    gint64 extra; /* grows with each miss, and falls back with time */
+    gint64 changed_at;
+} CroftShelf;
+
+struct CroftPool {
+    CroftPools *pools;
+    char *label;
+    CroftItem *source;
+    char *memory_id;
+    gboolean blanks_only;
+
+    GMutex building; /* held while the template is obtained */
+
+    /* Under the lock of the pools. The template does not change once it is there. */
+    CroftTemplate template;
+    gboolean has_template;
+    char *failure; /* why there is no fast path */
+    gboolean retired;
+    gint64 retry_at;
+    gint64 wanted_at;
+    CroftShelf shelves[CROFT_N_SHELVES];
+};
+
+struct CroftPools {
+    CroftHost *host;
+    GThread *refiller;
+
+    GMutex lock; /* over the rest */
+    GCond changed;
+    GPtrArray *all;
+    CroftPool *default_pool; /* one of all, or NULL */
+    gboolean review;
+    gboolean stopping;
+    gint64 quiet_at; /* refills wait until then, to leave the processors to a new sandbox */
+};
+
+CroftPool *croft_pool_ref(CroftPool *pool);
+gint64 croft_shelf_target(const CroftPool *pool, CroftShelfKind kind);
+CROFT_MUST_USE gboolean croft_pool_obtain_template(CroftPool *pool, GError **error);
+
+/* Notes that clones do not work, unless the cause may pass. Returns whether it did. */
+gboolean croft_pool_note_failure(CroftPool *pool, const GError *error);
+
+/* With the lock held. */
+void croft_pool_retire_locked(CroftPool *pool);

@@ -1,0 +1,390 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <glib/gi18n.h>
+
+#include "machine/vm/pool-private.h"
+#include "machine/vm/saved-memory.h"
+
+#define QUIET_AFTER_TAKE (300 * G_TIME_SPAN_MILLISECOND)
+#define RETRY_AFTER_FAILURE (10 * G_TIME_SPAN_MINUTE)
+#define IN_USE_FOR (1 * G_TIME_SPAN_MINUTE)
+#define BLANKS_MAX 4
+
+static void pool_clear(gpointer data)
+{
+    CroftPool *pool = data;
+
+    g_free(pool->label);
+    g_free(pool->memory_id);
+    g_free(pool->failure);
+    g_clear_pointer(&pool->source, croft_item_unref);
+    croft_template_clear(&pool->template);
+    g_mutex_clear(&pool->building);
+}
+
+CroftPool *croft_pool_ref(CroftPool *pool)
+{
+    return g_atomic_rc_box_acquire(pool);
+}
+
+void croft_pool_unref(CroftPool *pool)
+{
+    g_atomic_rc_box_release_full(pool, pool_clear);
+}
+
+CroftPools *croft_pools_new(CroftHost *host)
+{
+    CroftPools *pools = g_new0(CroftPools, 1);
+
+    pools->host = host;
+    pools->all = g_ptr_array_new_with_free_func((GDestroyNotify)croft_pool_unref);
+    pools->review = TRUE;
+    g_mutex_init(&pools->lock);
+    g_cond_init(&pools->changed);
+    return pools;
+}
+
+void croft_pools_free(CroftPools *pools)
+{
+    g_ptr_array_unref(pools->all);
+    g_mutex_clear(&pools->lock);
+    g_cond_clear(&pools->changed);
+    g_free(pools);
+}
+
+void croft_pool_retire_locked(CroftPool *pool)
+{
+    CroftPools *pools = pool->pools;
+
+    pool->retired = TRUE;
+    for (int kind = 0; kind < CROFT_N_SHELVES; kind++)
+        g_queue_clear_full(&pool->shelves[kind].machines, (GDestroyNotify)croft_machine_discard);
+    if (pools->default_pool == pool) {
+        pools->default_pool = NULL;
+        pools->review = TRUE;
+    }
+    g_cond_signal(&pools->changed);
+    g_ptr_array_remove(pools->all, pool);
+}
+
+void croft_pools_retire(CroftPools *pools, const char *disk_id)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
+
+    for (guint i = pools->all->len; i-- > 0;) {
+        CroftPool *pool = pools->all->pdata[i];
+        if (disk_id == NULL || g_str_equal(pool->source->id, disk_id))
+            croft_pool_retire_locked(pool);
+    }
+}
+
+void croft_pools_retire_failed(CroftPools *pools)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
+
+    for (guint i = pools->all->len; i-- > 0;) {
+        if (((CroftPool *)pools->all->pdata[i])->failure != NULL)
+            croft_pool_retire_locked(pools->all->pdata[i]);
+    }
+}
+
+void croft_pools_trim(CroftPools *pools)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
+
+    for (guint i = pools->all->len; i-- > 0;) {
+        CroftPool *pool = pools->all->pdata[i];
+        gboolean in_use =
+            !pool->blanks_only && g_get_monotonic_time() - pool->wanted_at < IN_USE_FOR;
+
+        if (pool->failure != NULL || (pool != pools->default_pool && !in_use))
+            croft_pool_retire_locked(pool);
+        else if (pool->has_template)
+            croft_template_note_use(pools->host, &pool->template);
+    }
+}
+
+void croft_pools_review(CroftPools *pools)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
+
+    pools->review = TRUE;
+    g_cond_signal(&pools->changed);
+}
+
+gint64 croft_shelf_target(const CroftPool *pool, CroftShelfKind kind)
+{
+    const CroftShelf *shelf = &pool->shelves[kind];
+
+    return MIN(shelf->floor + shelf->extra, pool->pools->host->settings.pool_max);
+}
+
+GVariant *croft_pools_describe(CroftPools *pools)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+
+    for (guint i = 0; i < pools->all->len; i++) {
+        CroftPool *pool = pools->all->pdata[i];
+        const char *state = pool->has_template ? "ready" : "building";
+        g_auto(GVariantDict) entry = G_VARIANT_DICT_INIT(NULL);
+
+        g_variant_dict_insert(&entry, "image", "s", pool->label);
+        g_variant_dict_insert(&entry, "size", "s", croft_size_name(&pool->template.size));
+        g_variant_dict_insert(&entry, "state", "s", pool->failure != NULL ? "failed" : state);
+        g_variant_dict_insert(&entry, "ready", "x",
+                              (gint64)pool->shelves[CROFT_SHELF_READY].machines.length);
+        g_variant_dict_insert(&entry, "blank", "x",
+                              (gint64)pool->shelves[CROFT_SHELF_BLANK].machines.length);
+        g_variant_dict_insert(&entry, "target", "x", croft_shelf_target(pool, CROFT_SHELF_READY));
+        if (pool->failure != NULL)
+            g_variant_dict_insert(&entry, "reason", "s", pool->failure);
+        g_variant_builder_add_value(&list, g_variant_dict_end(&entry));
+    }
+    return g_variant_builder_end(&list);
+}
+
+static gboolean has_size(const CroftPool *pool, const CroftSize *size)
+{
+    return memcmp(&pool->template.size, size, sizeof *size) == 0;
+}
+
+static CroftPool *find_locked(CroftPools *pools, const CroftSource *source, gboolean blanks_only)
+{
+    for (guint i = 0; i < pools->all->len; i++) {
+        CroftPool *pool = pools->all->pdata[i];
+
+        if (g_str_equal(pool->source->id, source->disk_id) && has_size(pool, &source->size) &&
+            g_strcmp0(pool->memory_id, source->memory_id) == 0 && pool->blanks_only == blanks_only)
+            return croft_pool_ref(pool);
+    }
+    return NULL;
+}
+
+static CroftPool *pool_new(CroftPools *pools, const CroftSource *source, gboolean blanks_only,
+                           GError **error)
+{
+    CroftHost *host = pools->host;
+    g_autoptr(CroftPool) pool = g_atomic_rc_box_new0(CroftPool);
+
+    g_mutex_init(&pool->building);
+    pool->pools = pools;
+    pool->label = g_strdup(source->label);
+    pool->memory_id = g_strdup(source->memory_id);
+    pool->blanks_only = blanks_only;
+    pool->template.size = source->size;
+    pool->wanted_at = g_get_monotonic_time();
+    pool->shelves[CROFT_SHELF_READY].floor = blanks_only ? 0 : host->settings.pool_size;
+    pool->shelves[CROFT_SHELF_BLANK].floor = MIN(host->settings.pool_size, 1);
+    if ((pool->source = croft_store_get(host->store, source->disk_id, error)) == NULL ||
+        (source->memory_id != NULL &&
+         (pool->template.memory = croft_store_get(host->store, source->memory_id, error)) == NULL))
+        return NULL;
+    if (source->memory_id != NULL || blanks_only) {
+        pool->template.disk = croft_item_ref(pool->source);
+        pool->template.has_processes = pool->has_template = TRUE;
+        if (!blanks_only && !croft_memory_fits_host(pool->template.memory)) {
+            pool->failure = g_strdup(_("its memory was saved on another processor"));
+            pool->retry_at = G_MAXINT64;
+        }
+    } else if (!host->settings.fast_path) {
+        pool->failure = g_strdup(_("croft.conf has FastPath=no"));
+        pool->retry_at = G_MAXINT64;
+    }
+    return g_steal_pointer(&pool);
+}
+
+static CroftPool *get(CroftPools *pools, const CroftSource *source, gboolean blanks_only,
+                      GError **error)
+{
+    g_mutex_lock(&pools->lock);
+    CroftPool *known = find_locked(pools, source, blanks_only);
+    g_mutex_unlock(&pools->lock);
+    if (known != NULL)
+        return known;
+
+    g_autoptr(CroftPool) pool = pool_new(pools, source, blanks_only, error);
+    if (pool == NULL)
+        return NULL;
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
+    if ((known = find_locked(pools, source, blanks_only)) != NULL)
+        return known;
+    g_ptr_array_add(pools->all, croft_pool_ref(pool));
+    pools->quiet_at = g_get_monotonic_time() + QUIET_AFTER_TAKE;
+    g_cond_signal(&pools->changed);
+    return g_steal_pointer(&pool);
+}
+
+CroftPool *croft_pools_get(CroftPools *pools, const CroftSource *source, GError **error)
+{
+    return get(pools, source, FALSE, error);
+}
+
+CroftPool *croft_pools_get_default(CroftPools *pools, GError **error)
+{
+    const CroftSettings *settings = &pools->host->settings;
+    g_autoptr(GVariant) image =
+        croft_store_find_image(pools->host->store, settings->default_image, error);
+
+    if (image == NULL)
+        return NULL;
+
+    CroftSource source = {settings->default_image, croft_row_text(image, "id"), NULL,
+                          settings->default_size};
+    source.size.disk = MAX(source.size.disk, croft_row_number(image, "size"));
+    return croft_pools_get(pools, &source, error);
+}
+
+gboolean croft_pool_note_failure(CroftPool *pool, const GError *error)
+{
+    if (croft_error_is_passing(error))
+        return FALSE;
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool->pools->lock);
+    if (pool->failure == NULL) {
+        g_message("Sandboxes from %s will boot from disk: %s", pool->label, error->message);
+        pool->failure = g_utf8_make_valid(error->message, -1);
+        pool->retry_at = g_get_monotonic_time() + RETRY_AFTER_FAILURE;
+        if (pool->has_template && pool->memory_id == NULL && !pool->blanks_only)
+            croft_template_forget(pool->pools->host, pool->source->id);
+    }
+    return TRUE;
+}
+
+static gboolean check_usable(CroftPool *pool, gboolean *has_template, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool->pools->lock);
+
+    *has_template = pool->has_template;
+    return pool->failure == NULL || croft_fail(error, CROFT_ERROR_INTERNAL, "%s", pool->failure);
+}
+
+gboolean croft_pool_obtain_template(CroftPool *pool, GError **error)
+{
+    CroftHost *host = pool->pools->host;
+    g_autoptr(GMutexLocker) building = g_mutex_locker_new(&pool->building);
+    CroftTemplate template = {pool->template.size};
+    g_autoptr(GError) failure = NULL;
+    gboolean has_template;
+
+    if (!check_usable(pool, &has_template, error))
+        return FALSE;
+    if (has_template)
+        return TRUE;
+    if (!croft_template_obtain(host, pool->source, &template, &failure)) {
+        croft_pool_note_failure(pool, failure);
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return FALSE;
+    }
+    croft_template_note_use(host, &template);
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool->pools->lock);
+    pool->template = template;
+    pool->has_template = TRUE;
+    g_cond_signal(&pool->pools->changed);
+    return TRUE;
+}
+
+static void note_demand_locked(CroftPool *pool)
+{
+    pool->wanted_at = g_get_monotonic_time();
+    pool->pools->quiet_at = pool->wanted_at + QUIET_AFTER_TAKE;
+    g_cond_signal(&pool->pools->changed);
+}
+
+static CroftLooseMachine *take_locked(CroftPool *pool, CroftShelfKind kind, gboolean count_miss)
+{
+    CroftShelf *shelf = &pool->shelves[kind];
+    gint64 most = kind == CROFT_SHELF_BLANK ? BLANKS_MAX : pool->pools->host->settings.pool_max;
+
+    note_demand_locked(pool);
+    for (CroftMachine *machine; (machine = g_queue_pop_head(&shelf->machines)) != NULL;) {
+        if (croft_machine_is_alive(machine))
+            return machine;
+        croft_machine_discard(machine);
+    }
+    /* Before there is a template, no number of machines would have helped. */
+    if (count_miss && pool->has_template) {
+        shelf->extra += shelf->floor + shelf->extra < most;
+        shelf->changed_at = pool->wanted_at;
+    }
+    return NULL;
+}
+
+static CroftLooseMachine *take(CroftPool *pool, CroftShelfKind kind, gboolean count_miss)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool->pools->lock);
+
+    return take_locked(pool, kind, count_miss);
+}
+
+CroftLooseMachine *croft_pool_try_clone(CroftPool *pool, GError **error)
+{
+    if (!croft_pool_obtain_template(pool, error))
+        return NULL;
+    return croft_template_clone(pool->pools->host, &pool->template, error);
+}
+
+static CroftLooseMachine *take_clone(CroftPool *pool, GError **error)
+{
+    g_autoptr(CroftLooseMachine) machine = take(pool, CROFT_SHELF_READY, TRUE);
+
+    if (machine != NULL)
+        return g_steal_pointer(&machine);
+    machine = take(pool, CROFT_SHELF_BLANK, FALSE);
+    if (machine != NULL && croft_memory_load(pool->template.memory, machine, NULL))
+        return g_steal_pointer(&machine);
+
+    CroftMachine *clone = croft_pool_try_clone(pool, error);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool->pools->lock);
+    note_demand_locked(pool);
+    return clone;
+}
+
+CroftLooseMachine *croft_pool_take(CroftPool *pool, GError **error)
+{
+    CroftHost *host = pool->pools->host;
+    g_autoptr(GError) failure = NULL;
+    CroftMachine *clone = take_clone(pool, &failure);
+
+    if (clone != NULL)
+        return clone;
+    if (!croft_pool_note_failure(pool, failure)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return NULL;
+    }
+
+    const CroftSize size = pool->template.size;
+    g_autoptr(CroftItem) disk =
+        croft_store_create_disk(host->store, pool->source->id, size.disk, error);
+    return disk != NULL ? croft_machine_start_boot(host, &size, disk, error) : NULL;
+}
+
+static gboolean has_blanks_for(const CroftPool *pool, const CroftSize *size, const char *base_id,
+                               const char *parent_id)
+{
+    const CroftTemplate *template = &pool->template;
+
+    return pool->has_template && has_size(pool, size) &&
+           g_str_equal(template->disk->id, parent_id) &&
+           g_strcmp0(template->memory != NULL ? template->memory->id : NULL, base_id) == 0;
+}
+
+CroftLooseMachine *croft_pools_take_blank(CroftPools *pools, const CroftSize *size,
+                                          const char *base_id, const char *parent_id,
+                                          gboolean again)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
+
+    for (guint i = 0; i < pools->all->len; i++) {
+        if (has_blanks_for(pools->all->pdata[i], size, base_id, parent_id))
+            return take_locked(pools->all->pdata[i], CROFT_SHELF_BLANK, TRUE);
+    }
+    g_clear_pointer(&locker, g_mutex_locker_free);
+
+    CroftSource source = {"(forks)", parent_id, base_id, *size};
+    CroftPool *pool = again ? get(pools, &source, TRUE, NULL) : NULL;
+    if (pool != NULL)
+        croft_pool_unref(pool);
+    return NULL;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Preloaded into QEMU before 8.2, which opens a memory file for writing even to map it privately.
+ * This makes it ask for reading only. It protects nothing itself: the file's mode does, and this
+ * lets QEMU live with that mode.
+ */
+#include <linux/fcntl.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int open64(const char *path, int flags, ...);
+int __open64_2(const char *path, int flags);
+
+static int open_file(const char *path, int flags, int mode)
+{
+    const char *ram = getenv("CROFT_READ_ONLY_RAM");
+
+    if (ram != NULL && strcmp(path, ram) == 0)
+        flags = (flags & ~O_ACCMODE) | O_RDONLY;
+    return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+}
+
+int open64(const char *path, int flags, ...)
+{
+    int mode = 0;
+    va_list args;
+
+    va_start(args, flags);
+    if (flags & (O_CREAT | __O_TMPFILE))
+        mode = va_arg(args, int);
+    va_end(args);
+    return open_file(path, flags, mode);
+}
+
+/* What a call without a mode becomes in a fortified build. */
+int __open64_2(const char *path, int flags)
+{
+    return open_file(path, flags, 0);
+}

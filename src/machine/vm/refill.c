@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* One thread fills the pools, a machine at a time and only while nobody is being served. */
+#include "machine/capacity.h"
+#include "machine/vm/hardware.h"
+#include "machine/vm/pool-private.h"
+#include "machine/vm/saved-memory.h"
+
+#define LOOK_INTERVAL (2 * G_TIME_SPAN_SECOND)
+#define RETRY_INTERVAL (3 * G_TIME_SPAN_SECOND)
+#define SHRINK_INTERVAL (15 * G_TIME_SPAN_SECOND)
+#define POOL_LIFE (15 * G_TIME_SPAN_MINUTE)
+/* Short, because such a pool keeps a sandbox's memory on the disk after the sandbox is deleted. */
+#define BLANKS_ONLY_LIFE (2 * G_TIME_SPAN_MINUTE)
+
+static void tend_shelf(CroftPool *pool, CroftShelfKind kind, gint64 now)
+{
+    CroftShelf *shelf = &pool->shelves[kind];
+
+    if (shelf->extra > 0 && now - shelf->changed_at >= SHRINK_INTERVAL &&
+        now - pool->wanted_at >= SHRINK_INTERVAL) {
+        shelf->extra--;
+        shelf->changed_at = now;
+    }
+    for (guint n = shelf->machines.length; n > 0; n--) {
+        CroftMachine *machine = g_queue_pop_head(&shelf->machines);
+
+        if (shelf->machines.length < croft_shelf_target(pool, kind) &&
+            croft_machine_is_alive(machine))
+            g_queue_push_tail(&shelf->machines, machine);
+        else
+            croft_machine_discard(machine);
+    }
+}
+
+static void tend(CroftPools *pools, gint64 now)
+{
+    for (guint i = pools->all->len; i-- > 0;) {
+        CroftPool *pool = pools->all->pdata[i];
+        GTimeSpan life = pool->blanks_only ? BLANKS_ONLY_LIFE : POOL_LIFE;
+
+        for (int kind = 0; kind < CROFT_N_SHELVES; kind++)
+            tend_shelf(pool, kind, now);
+        if ((pool->failure != NULL && now >= pool->retry_at) ||
+            (pool != pools->default_pool && now - pool->wanted_at >= life))
+            croft_pool_retire_locked(pool);
+    }
+}
+
+static gint64 count_machines(const CroftPool *pool)
+{
+    return pool->shelves[CROFT_SHELF_READY].machines.length +
+           pool->shelves[CROFT_SHELF_BLANK].machines.length;
+}
+
+/* Makes a place under PoolMax by taking one from the pool that has most above its floor. */
+static gboolean make_place(CroftPools *pools, gboolean take_from_others)
+{
+    CroftShelf *fullest = NULL;
+    gint64 total = 0, most = 0;
+
+    for (guint i = 0; i < pools->all->len; i++) {
+        CroftPool *pool = pools->all->pdata[i];
+        CroftShelf *shelf = &pool->shelves[CROFT_SHELF_READY];
+
+        total += count_machines(pool);
+        if (shelf->machines.length - shelf->floor > most) {
+            most = shelf->machines.length - shelf->floor;
+            fullest = shelf;
+        }
+    }
+    if (total < pools->host->settings.pool_max)
+        return TRUE;
+    if (fullest == NULL || !take_from_others)
+        return FALSE;
+    croft_machine_discard(g_queue_pop_head(&fullest->machines));
+    return TRUE;
+}
+
+/* The emptiest shelf comes first. */
+static CroftPool *choose(CroftPools *pools, gint64 now, CroftShelfKind *chosen_kind)
+{
+    CroftPool *chosen = NULL;
+    guint fewest = G_MAXUINT;
+
+    for (guint i = 0; i < pools->all->len; i++) {
+        CroftPool *pool = pools->all->pdata[i];
+
+        if (pool->failure != NULL || now < pool->retry_at)
+            continue;
+        if (!pool->has_template && pool == pools->default_pool)
+            return croft_pool_ref(pool);
+        for (int kind = 0; kind < CROFT_N_SHELVES && pool->has_template; kind++) {
+            guint length = pool->shelves[kind].machines.length;
+
+            if (length < croft_shelf_target(pool, kind) && length < fewest) {
+                fewest = length;
+                chosen = pool;
+                *chosen_kind = kind;
+            }
+        }
+    }
+    if (chosen == NULL || !make_place(pools, fewest < chosen->shelves[*chosen_kind].floor))
+        return NULL;
+    return croft_pool_ref(chosen);
+}
+
+static CroftLooseMachine *make_machine(CroftPool *pool, CroftShelfKind kind, GError **error)
+{
+    CroftHost *host = pool->pools->host;
+
+    if (kind == CROFT_SHELF_BLANK)
+        return croft_template_start_blank(host, &pool->template, error);
+    croft_memory_prefetch(pool->template.memory);
+
+    g_autoptr(CroftLooseMachine) clone = croft_template_clone(host, &pool->template, error);
+    if (clone == NULL || !croft_template_warm(&pool->template, clone, error))
+        return NULL;
+    return g_steal_pointer(&clone);
+}
+
+/* Without the lock. */
+static void refill(CroftPool *pool, CroftShelfKind kind, gboolean has_template)
+{
+    CroftPools *pools = pool->pools;
+    g_autoptr(CroftLooseMachine) machine = NULL;
+    g_autoptr(GError) error = NULL;
+    gboolean done = croft_capacity_has_spare(pools->host);
+
+    if (done && !has_template)
+        done = croft_pool_obtain_template(pool, &error);
+    else if (done)
+        done = (machine = make_machine(pool, kind, &error)) != NULL;
+    if (error != NULL && !croft_error_is_leaving(error))
+        g_message("The pool of %s was not refilled: %s", pool->label, error->message);
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
+    if (!done && pool->failure == NULL)
+        pool->retry_at = g_get_monotonic_time() + RETRY_INTERVAL;
+    if (machine != NULL && !pool->retired)
+        g_queue_push_tail(&pool->shelves[kind].machines, g_steal_pointer(&machine));
+}
+
+/* Without the lock. Returns FALSE if it should be tried again. */
+static gboolean review(CroftPools *pools)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(CroftPool) pool = croft_hardware_check_allowed(pools->host, &error)
+                                    ? croft_pools_get_default(pools, &error)
+                                    : NULL;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
+
+    if (pool == NULL && croft_error_info(error)->retryable)
+        return FALSE;
+    if (pools->default_pool != NULL && pools->default_pool != pool)
+        croft_pool_retire_locked(pools->default_pool);
+    if (pool != NULL && !pool->retired)
+        pools->default_pool = pool;
+    return pool == NULL || !pool->retired;
+}
+
+static gpointer run(gpointer data)
+{
+    CroftPools *pools = data;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
+    gint64 review_at = 0;
+
+    while (!pools->stopping) {
+        gint64 now = g_get_monotonic_time();
+        gboolean open = !g_atomic_int_get(&pools->host->closed);
+        CroftShelfKind kind = CROFT_SHELF_READY;
+        CroftPool *pool;
+
+        tend(pools, now);
+        if (open && pools->review && now >= review_at) {
+            pools->review = FALSE;
+            g_mutex_unlock(&pools->lock);
+            gboolean reviewed = review(pools);
+            g_mutex_lock(&pools->lock);
+            pools->review |= !reviewed;
+            review_at = reviewed ? 0 : now + RETRY_INTERVAL;
+        } else if (now < pools->quiet_at) {
+            g_cond_wait_until(&pools->changed, &pools->lock, pools->quiet_at);
+        } else if (open && (pool = choose(pools, now, &kind)) != NULL) {
+            gboolean has_template = pool->has_template;
+
+            g_mutex_unlock(&pools->lock);
+            refill(pool, kind, has_template);
+            croft_pool_unref(pool);
+            g_mutex_lock(&pools->lock);
+        } else {
+            g_cond_wait_until(&pools->changed, &pools->lock, now + LOOK_INTERVAL);
+        }
+    }
+    return NULL;
+}
+
+void croft_pools_start(CroftPools *pools)
+{
+    pools->refiller = g_thread_new("refill", run, pools);
+}
+
+void croft_pools_stop(CroftPools *pools)
+{
+    g_mutex_lock(&pools->lock);
+    pools->stopping = TRUE;
+    g_cond_signal(&pools->changed);
+    g_mutex_unlock(&pools->lock);
+    g_clear_pointer(&pools->refiller, g_thread_join);
+    croft_pools_retire(pools, NULL);
+}

@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/vm/saved-memory.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "machine/vm/devices.h"
+#include "machine/vm/hardware.h"
+#include "machine/vm/pages.h"
+
+/* Covers the files here and the devices of domain-xml.c. A later one must still run this one. */
+#define FORMAT "1"
+#define CAPTURE_ATTEMPTS 8
+/* The kernel reads no more than this ahead for one request. */
+#define PREFETCH_BYTES (2 * CROFT_MIB)
+
+static int open_part(CroftItem *memory, const char *name, int flags, GError **error)
+{
+    g_autofree char *path = g_build_filename(memory->directory, name, NULL);
+
+    return croft_file_open(path, flags, 0600, error);
+}
+
+static GBytes *read_devices(CroftItem *memory, GError **error)
+{
+    g_autofree char *path = g_build_filename(memory->directory, "devices", NULL);
+
+    return croft_devices_read(path, error);
+}
+
+static gboolean write_devices(CroftItem *memory, GBytes *devices, GError **error)
+{
+    croft_autofd int fd = open_part(memory, "devices", O_WRONLY | O_CREAT | O_TRUNC, error);
+
+    return fd >= 0 && croft_fd_write_at(fd, g_bytes_get_data(devices, NULL),
+                                        g_bytes_get_size(devices), 0, error);
+}
+
+static gboolean locate(CroftMachine *machine, CroftPagePlace *place, GError **error)
+{
+    if (!croft_machine_is_alive(machine))
+        return croft_fail(error, CROFT_ERROR_INTERRUPTED, "The virtual machine has ended");
+    return croft_pages_locate(machine->pid, machine->size.memory, machine->base_id != NULL, place,
+                              error);
+}
+
+typedef gboolean (*SinkFunc)(GArray *runs, const CroftPagePlace *from, const CroftSize *size,
+                             gpointer target, GError **error);
+
+/*
+ * QEMU goes on delivering the channel's input to a paused guest's memory. The device state moves
+ * with each delivery, so if it is the same after the copy as before, the pages belong to it. The
+ * guest offers no new buffers meanwhile, so the deliveries soon stop.
+ */
+static GBytes *capture(CroftMachine *machine, SinkFunc sink, gpointer target, GError **error)
+{
+    g_autoptr(GBytes) before = NULL;
+    CroftPagePlace from = {0};
+
+    if (!locate(machine, &from, error) || (before = croft_devices_save(machine, error)) == NULL)
+        return NULL;
+    for (int attempt = 0; attempt < CAPTURE_ATTEMPTS; attempt++) {
+        g_autoptr(GArray) runs = croft_pages_find_changed(&from, machine->size.memory, error);
+        g_autoptr(GBytes) after = NULL;
+
+        if (runs == NULL || !sink(runs, &from, &machine->size, target, error) ||
+            (after = croft_devices_save(machine, error)) == NULL)
+            return NULL;
+        if (g_bytes_equal(before, after))
+            return g_steal_pointer(&after);
+        g_bytes_unref(before);
+        before = g_steal_pointer(&after);
+    }
+    croft_fail(error, CROFT_ERROR_INTERNAL, "The paused guest's devices do not come to rest");
+    return NULL;
+}
+
+static gboolean sink_to_machine(GArray *runs, const CroftPagePlace *from, const CroftSize *size,
+                                gpointer blank, GError **error)
+{
+    CroftPagePlace to = {0};
+
+    return locate(blank, &to, error) && croft_pages_copy(runs, from, &to, error);
+}
+
+static gboolean sink_to_item(GArray *runs, const CroftPagePlace *from, const CroftSize *size,
+                             gpointer target, GError **error)
+{
+    CroftItem *memory = target;
+    croft_autofd int fd = open_part(memory, memory->parent != NULL ? "pages" : "ram",
+                                    O_WRONLY | O_CREAT | O_TRUNC, error);
+    CroftPagePlace to = {CROFT_PAGES_SPARSE, .fd = fd};
+
+    if (fd < 0)
+        return FALSE;
+    if (memory->parent == NULL && ftruncate(fd, size->memory) < 0)
+        return croft_fail_errno(error, "Cannot save the guest's memory");
+    return (memory->parent == NULL ||
+            croft_pages_write_index(fd, runs, size->memory, &to, error)) &&
+           croft_pages_copy(runs, from, &to, error);
+}
+
+CroftItem *croft_memory_prepare(CroftMachine *machine, GError **error)
+{
+    return croft_store_create_memory(machine->host->store, machine->base_id, error);
+}
+
+gboolean croft_memory_save(CroftMachine *machine, CroftItem *memory, GError **error)
+{
+    g_autoptr(GBytes) devices = capture(machine, sink_to_item, memory, error);
+
+    if (devices != NULL && write_devices(memory, devices, error))
+        return TRUE;
+    g_prefix_error(error, "The memory was not saved: ");
+    return FALSE;
+}
+
+GBytes *croft_memory_copy(CroftMachine *source, CroftMachine *blank, GError **error)
+{
+    return capture(source, sink_to_machine, blank, error);
+}
+
+gboolean croft_memory_seal(CroftItem **memory, const CroftSize *size, GError **error)
+{
+    g_autofree char *cpus = g_strdup_printf("%" G_GINT64_FORMAT, size->cpus);
+    g_autofree char *bytes = g_strdup_printf("%" G_GINT64_FORMAT, size->memory);
+
+    return croft_item_seal(memory,
+                           g_variant_new_parsed("{'format': %s, 'machineType': %s, 'cpu': %s,"
+                                                " 'accelerator': %s, 'cpus': %s, 'memory': %s}",
+                                                FORMAT, CROFT_MACHINE_TYPE, croft_hardware()->cpu,
+                                                croft_hardware()->accelerator, cpus, bytes),
+                           error);
+}
+
+static gboolean has_property(CroftItem *memory, const char *name, const char *expected)
+{
+    g_autofree char *value = croft_item_property(memory, name);
+
+    return g_str_equal(value, expected);
+}
+
+gboolean croft_memory_fits_host(CroftItem *memory)
+{
+    return has_property(memory, "format", FORMAT) &&
+           has_property(memory, "machineType", CROFT_MACHINE_TYPE) &&
+           has_property(memory, "accelerator", croft_hardware()->accelerator) &&
+           has_property(memory, "cpu", croft_hardware()->cpu);
+}
+
+static gint64 size_of_part(CroftItem *memory, const char *name)
+{
+    croft_autofd int fd = open_part(memory, name, O_RDONLY, NULL);
+    struct stat file;
+
+    return fd >= 0 && fstat(fd, &file) == 0 ? file.st_size : 0;
+}
+
+CroftItem *croft_memory_get_base(CroftItem *memory, const CroftSize *size, GError **error)
+{
+    g_autoptr(CroftItem) base = memory->parent != NULL
+                                    ? croft_store_get(memory->store, memory->parent, error)
+                                    : croft_item_ref(memory);
+
+    if (base != NULL && size_of_part(base, "ram") != size->memory) {
+        croft_fail(error, CROFT_ERROR_INTERNAL, "The saved memory in %s is missing or cut short",
+                   base->directory);
+        return NULL;
+    }
+    return g_steal_pointer(&base);
+}
+
+gint64 croft_memory_get_changed_bytes(CroftItem *memory)
+{
+    return size_of_part(memory, "pages");
+}
+
+static gboolean copy_saved_pages(CroftItem *memory, const CroftSize *size, const CroftPagePlace *to,
+                                 GError **error)
+{
+    croft_autofd int fd = open_part(memory, "pages", O_RDONLY, error);
+    CroftPagePlace from = {0};
+    g_autoptr(GArray) runs =
+        fd >= 0 ? croft_pages_read_index(fd, size->memory, &from, error) : NULL;
+
+    return runs != NULL && croft_pages_copy(runs, &from, to, error);
+}
+
+gboolean croft_memory_load(CroftItem *memory, CroftMachine *blank, GError **error)
+{
+    g_autoptr(GBytes) devices = read_devices(memory, error);
+    CroftPagePlace to = {0};
+
+    return devices != NULL &&
+           (memory->parent == NULL ||
+            (locate(blank, &to, error) && copy_saved_pages(memory, &blank->size, &to, error))) &&
+           croft_devices_load(blank, devices, error);
+}
+
+gboolean croft_memory_flatten(CroftItem **memory, const CroftSize *size, GError **error)
+{
+    if ((*memory)->parent == NULL)
+        return TRUE;
+
+    g_autoptr(CroftItem) base = NULL, flat = NULL;
+    g_autoptr(GBytes) devices = NULL;
+    croft_autofd int from = -1, to = -1;
+    if ((base = croft_memory_get_base(*memory, size, error)) == NULL ||
+        (devices = read_devices(*memory, error)) == NULL ||
+        (flat = croft_store_create_memory(base->store, NULL, error)) == NULL ||
+        (from = open_part(base, "ram", O_RDONLY, error)) < 0 ||
+        (to = open_part(flat, "ram", O_WRONLY | O_CREAT, error)) < 0)
+        return FALSE;
+
+    CroftPagePlace place = {CROFT_PAGES_FLAT, .fd = to};
+    if (!croft_fd_copy(from, to, error) || !copy_saved_pages(*memory, size, &place, error) ||
+        !write_devices(flat, devices, error))
+        return FALSE;
+    croft_item_unref(*memory);
+    *memory = g_steal_pointer(&flat);
+    return TRUE;
+}
+
+void croft_memory_prefetch(CroftItem *memory)
+{
+    croft_autofd int fd = open_part(memory, "ram", O_RDONLY, NULL);
+
+    /* Holes are passed over, or they would fill the cache with zeros. */
+    for (off_t start, end = 0; fd >= 0 && (start = lseek(fd, end, SEEK_DATA)) >= 0;) {
+        if ((end = lseek(fd, start, SEEK_HOLE)) < 0)
+            break;
+        for (; start < end; start += PREFETCH_BYTES)
+            posix_fadvise(fd, start, MIN(end - start, PREFETCH_BYTES), POSIX_FADV_WILLNEED);
+    }
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/vm/supply.h"
+
+#include "machine/vm/pool.h"
+#include "machine/vm/saved-memory.h"
+
+/* Up to here, copying a disk to a machine that is waiting beats starting a machine for it. */
+#define QUICK_COPY_BYTES (48 * CROFT_MIB)
+
+static CroftLooseMachine *start_blank(CroftHost *host, const CroftSize *size, CroftItem *base,
+                                      const char *parent_id, GError **error)
+{
+    g_autoptr(CroftItem) disk = croft_store_create_disk(host->store, parent_id, size->disk, error);
+
+    return disk != NULL ? croft_machine_start_blank(host, size, disk, base, NULL, error) : NULL;
+}
+
+CroftLooseMachine *croft_supply_blank(CroftHost *host, const CroftSize *size, const char *base_id,
+                                      const char *parent_id, GError **error)
+{
+    CroftMachine *blank = croft_pools_take_blank(host->pools, size, base_id, parent_id, TRUE);
+    g_autoptr(CroftItem) base = NULL;
+
+    if (blank != NULL)
+        return blank;
+    if (base_id != NULL && (base = croft_store_get(host->store, base_id, error)) == NULL)
+        return NULL;
+    return start_blank(host, size, base, parent_id, error);
+}
+
+static gboolean copy_durably(CroftItem *from, CroftItem *to, GError **error)
+{
+    return croft_item_copy_disk(from, to, error) && croft_item_flush(to, error);
+}
+
+static CroftLooseMachine *supply_boot(CroftHost *host, const CroftSize *size, CroftItem *disk,
+                                      CroftDiskUse use, GError **error)
+{
+    g_autoptr(CroftItem) own =
+        use == CROFT_DISK_OWN
+            ? croft_item_ref(disk)
+            : croft_store_create_disk(host->store, use == CROFT_DISK_COPY ? disk->parent : disk->id,
+                                      size->disk, error);
+
+    if (own == NULL || (use == CROFT_DISK_COPY && !copy_durably(disk, own, error)))
+        return NULL;
+    return croft_machine_start_boot(host, size, own, error);
+}
+
+static CroftLooseMachine *supply_blank_with_disk(CroftHost *host, const CroftSize *size,
+                                                 CroftItem *disk, CroftDiskUse use, CroftItem *base,
+                                                 GError **error)
+{
+    const char *parent_id = use == CROFT_DISK_SEALED ? disk->id : disk->parent;
+    g_autoptr(CroftLooseMachine) blank = NULL;
+
+    if (use != CROFT_DISK_OWN || disk->disk_used <= QUICK_COPY_BYTES)
+        blank = croft_pools_take_blank(host->pools, size, base->id, parent_id, FALSE);
+    if (blank == NULL && use == CROFT_DISK_OWN)
+        return croft_machine_start_blank(host, size, disk, base, NULL, error);
+    if (blank == NULL && (blank = start_blank(host, size, base, parent_id, error)) == NULL)
+        return NULL;
+    if (use != CROFT_DISK_SEALED && !copy_durably(disk, blank->disk, error))
+        return NULL;
+    return g_steal_pointer(&blank);
+}
+
+CroftLooseMachine *croft_supply_machine(CroftHost *host, const CroftSize *size, CroftItem *disk,
+                                        CroftDiskUse use, CroftItem *memory, GError **error)
+{
+    if (memory == NULL)
+        return supply_boot(host, size, disk, use, error);
+
+    g_autoptr(CroftItem) base = croft_memory_get_base(memory, size, error);
+    g_autoptr(CroftLooseMachine) machine =
+        base != NULL ? supply_blank_with_disk(host, size, disk, use, base, error) : NULL;
+    if (machine == NULL || !croft_memory_load(memory, machine, error))
+        return NULL;
+    return g_steal_pointer(&machine);
+}
