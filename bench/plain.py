@@ -174,7 +174,9 @@ def measure(client: Client, figures: Figures) -> None:
     connection = libvirt.open("qemu:///system")
     remove(connection)
 
+    # A clone has no kernel line to copy; a sandbox that boots from its disk has.
     model = client.create()
+    client.rest("POST", f"/sandboxes/{model}/reboot")
     xml = describe_like(connection.lookupByName(f"croft-{client.machine(model)}").XMLDesc())
     try:
         copy_image(client, int(client.call(model, "Describe")["disk"]))
