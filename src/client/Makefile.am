@@ -7,5 +7,7 @@ libcroft_client_a_SOURCES = \
 	src/client/session.c src/client/session.h \
 	src/client/tar.c src/client/tar.h
 
-check_PROGRAMS += tests/unit/test-json
+check_PROGRAMS += tests/unit/test-json tests/unit/test-env-file tests/unit/test-websocket
 tests_unit_test_json_LDADD = $(TEST_LIBS)
+tests_unit_test_env_file_LDADD = libcroft-client.a $(TEST_LIBS)
+tests_unit_test_websocket_LDADD = $(TEST_LIBS)

@@ -26,3 +26,8 @@ croft_SOURCES = \
 	src/croft/verb-ttl.c \
 	src/croft/verbs.h
 croft_LDADD = libcroft-client.a $(COMMON_LIBS) $(ARCHIVE_LIBS) $(SMARTCOLS_LIBS)
+
+man_MANS += man/croft.1
+
+check_PROGRAMS += tests/bus/test-croft
+tests_bus_test_croft_LDADD = $(GATEWAY_TEST_LIBS) $(ARCHIVE_LIBS)

@@ -196,6 +196,8 @@ static struct libscols_table *table_new(void)
     scols_table_enable_colors(table, (no_color == NULL || *no_color == '\0') &&
                                          g_strcmp0(g_getenv("TERM"), "dumb") != 0);
     scols_table_set_column_separator(table, "  ");
+    /* Cells come escaped already. */
+    scols_table_enable_noencoding(table, TRUE);
     /* A long line wraps; fitting the window would drop whole columns. */
     scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
     return table;

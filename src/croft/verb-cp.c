@@ -95,7 +95,7 @@ static gboolean send_file(const char *sandbox, const char *source, const struct 
 {
     g_autoptr(GString) query = query_for(path);
 
-    /* Only a new file: a tar would replace an old one's mode, and not in one step. */
+    /* Only a new file: a tar would replace an old one's mode, or a link to it. */
     if (old->kind == KIND_MISSING && S_ISREG(local->st_mode) &&
         local->st_size - local->st_blocks * STAT_BLOCK_BYTES >= HOLES_WORTH_A_TAR) {
         g_autofree char *folder = g_path_get_dirname(path);

@@ -18,6 +18,7 @@ croft_gatewayd_SOURCES = \
 croft_gatewayd_LDADD = $(CHANNEL_LIBS) $(SOUP_LIBS) $(SYSTEMD_LIBS)
 
 unit_DATA += units/croft-gatewayd.service units/croft-gatewayd.socket
+man_MANS += man/croft-gatewayd.8
 
 check_LIBRARIES += libcroft-test-gateway.a
 libcroft_test_gateway_a_SOURCES = tests/bus/gateway-fixture.c tests/bus/gateway-fixture.h

@@ -1,0 +1,293 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The croft command through the real gateway, against what no well-behaved guest would send. */
+#include <archive.h>
+#include <archive_entry.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pty.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "bus/gateway-fixture.h"
+
+#define HOSTILE "a\\u001b]0;title\\u0007\\u009b2J\\r\\u202eb"
+
+static GPid croft;
+static int croft_output;
+static char printed[64 * 1024];
+
+/* Starts croft in the scratch folder, with both outputs on one pipe or terminal. */
+static void start(gboolean on_terminal, const char *input, const char *arguments)
+{
+    g_autofree char *line =
+        g_strdup_printf("'%s/croft' %s", g_getenv("CROFT_BUILD_DIR"), arguments);
+    int stdin_fd = open(input != NULL ? input : "/dev/null", O_RDONLY | O_CLOEXEC);
+    g_auto(GStrv) argv = NULL;
+    int ends[2];
+
+    ck_assert_int_eq(chdir(gateway_root()), 0);
+    ck_assert_int_eq(on_terminal ? openpty(&ends[0], &ends[1], NULL, NULL, NULL) : pipe(ends), 0);
+    g_setenv("NO_COLOR", "1", TRUE);
+    g_setenv("TERM", "dumb", TRUE);
+    /* A shell's background job, such as make's, would pass on that it ignores this. */
+    signal(SIGINT, SIG_DFL);
+    ck_assert(g_shell_parse_argv(line, NULL, &argv, NULL));
+    ck_assert(g_spawn_async_with_fds(NULL, argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL,
+                                     &croft, stdin_fd, ends[1], ends[1], NULL));
+    close(stdin_fd);
+    close(ends[1]);
+    croft_output = ends[0];
+}
+
+static void expect_status(int expected)
+{
+    int status;
+
+    ck_assert_int_eq(waitpid(croft, &status, 0), croft);
+    ck_assert_msg(WIFEXITED(status) && WEXITSTATUS(status) == expected, "status %#x: %s", status,
+                  printed);
+}
+
+static void finish(int status, const char *part)
+{
+    gsize length = 0;
+
+    for (gssize n; (n = read(croft_output, printed + length, sizeof printed - 1 - length)) > 0;)
+        length += n;
+    printed[length] = '\0';
+    close(croft_output);
+    expect_status(status);
+    assert_holds(printed, part);
+}
+
+static int open_stream(const char *operation)
+{
+    return machined_reply_stream(machined_expect("OpenStream", operation));
+}
+
+static void assert_contents(const char *path, const char *expected)
+{
+    g_autofree char *contents = NULL;
+
+    g_file_get_contents(path, &contents, NULL, NULL);
+    ck_assert_pstr_eq(contents, expected);
+}
+
+START_TEST(text_from_a_sandbox_cannot_control_the_terminal)
+{
+    static const char *const cases[][3] = {
+        {"list", "ListSandboxes", "([{'name': <'n'>, 'labels': <{'k': '" HOSTILE "'}>}],)"},
+        {"show " ID, "Describe", "({'reason': <'" HOSTILE "'>},)"},
+        {"history " ID, "GetHistory", "([{'command': <['" HOSTILE "']>}],)"},
+        {"logs " ID, "GetLogs", "(b'\\033[1;32mOK\\033[0m a\\033]0;title\\007\\302\\2332J',)"},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        start(TRUE, NULL, cases[i][0]);
+        machined_reply(machined_expect(cases[i][1], ""), cases[i][2]);
+        finish(0, "a\\x1b]0;title\\x07\\xc2\\x9b2J");
+        ck_assert_ptr_null(strpbrk(printed, "\033\007\x9b\xe2"));
+    }
+    assert_holds(printed, "OK a");
+}
+END_TEST
+
+/* Entries are "TYPE NAME [TARGET]", with f for a file, s for a symbolic and h for a hard link. */
+static void send_archive(int guest, const char *entries)
+{
+    g_auto(GStrv) lines = g_strsplit(entries, ",", -1);
+    struct archive *tar = archive_write_new();
+    char bytes[32 * 1024];
+    size_t size;
+
+    archive_write_set_format_pax(tar);
+    archive_write_open_memory(tar, bytes, sizeof bytes, &size);
+    for (char **line = lines; *line != NULL; line++) {
+        g_auto(GStrv) words = g_strsplit(*line, " ", 3);
+        struct archive_entry *entry = archive_entry_new();
+
+        archive_entry_set_pathname(entry, words[1]);
+        archive_entry_set_mode(entry, (**line == 's' ? S_IFLNK : S_IFREG) | 06777);
+        archive_entry_set_size(entry, **line == 'f' ? 3 : 0);
+        if (**line != 'f')
+            (**line == 's' ? archive_entry_set_symlink : archive_entry_set_hardlink)(entry,
+                                                                                     words[2]);
+        ck_assert_int_eq(archive_write_header(tar, entry), ARCHIVE_OK);
+        archive_write_data(tar, "new", 3);
+        archive_entry_free(entry);
+    }
+    archive_write_free(tar);
+    ck_assert(
+        croft_record_send(guest, CROFT_RECORD_DATA, bytes, size, -1, CROFT_NO_DEADLINE, NULL));
+}
+
+static int begin_folder_download(void)
+{
+    start(FALSE, NULL, "cp " ID ":. target");
+    guest_send_fields(open_stream("file.stat"), CROFT_RECORD_END, "type", "directory", NULL);
+    return open_stream("archive.read");
+}
+
+START_TEST(an_archive_writes_nothing_outside_its_target)
+{
+    g_autofree char *absolute = g_strdup_printf("f %s/outside", gateway_root());
+    const char *const refused[] = {"f ../outside", absolute, "s up ..,f up/outside",
+                                   "h hard ../outside", "s up ..,h hard up/outside"};
+    struct stat status;
+
+    ck_assert_int_eq(chdir(gateway_root()), 0);
+    ck_assert(g_file_set_contents_full("outside", "old", -1, 0, 0600, NULL));
+    for (gsize i = 0; i < G_N_ELEMENTS(refused); i++) {
+        int guest = begin_folder_download();
+
+        send_archive(guest, refused[i]);
+        close(guest);
+        finish(1, "\"error\"");
+        assert_contents("outside", "old");
+    }
+
+    int guest = begin_folder_download();
+    send_archive(guest, "s . ..,s link ../outside,h twin link,f twin,f link");
+    guest_send_fields(guest, CROFT_RECORD_END, NULL);
+    finish(0, "copied");
+    assert_contents("outside", "old");
+    assert_contents("target/link", "new");
+    ck_assert(stat("outside", &status) == 0 && status.st_nlink == 1 &&
+              (status.st_mode & ALLPERMS) == 0600);
+    ck_assert(stat("target/link", &status) == 0 && (status.st_mode & ALLPERMS) == 0777);
+}
+END_TEST
+
+START_TEST(a_download_that_is_cut_off_leaves_the_old_file)
+{
+    start(FALSE, NULL, "cp " ID ":a old");
+    ck_assert(g_file_set_contents("old", "old", -1, NULL));
+    guest_send_fields(open_stream("file.stat"), CROFT_RECORD_END, "type", "file", NULL);
+
+    int guest = open_stream("file.read");
+    guest_send_fields(guest, CROFT_RECORD_INFO, "size", "6", NULL);
+    guest_send(guest, CROFT_RECORD_DATA, "new");
+    close(guest);
+    finish(1, "interrupted");
+    assert_contents("old", "old");
+
+    g_autoptr(GDir) folder = g_dir_open(".", 0, NULL);
+    for (const char *name; (name = g_dir_read_name(folder)) != NULL;)
+        ck_assert_int_ne(*name, '.');
+
+    guest = begin_folder_download();
+    send_archive(guest, "f whole");
+    guest_send_fields(guest, CROFT_RECORD_END, "error", "forbidden", NULL);
+    finish(1, "interrupted");
+}
+END_TEST
+
+START_TEST(run_leases_its_sandbox_and_deletes_it_whatever_happens)
+{
+    start(FALSE, NULL, "run -e A=1 -- true");
+    machined_reply(machined_expect("Create", "'leaseSeconds'"), "(objectpath '" SANDBOX_PATH "',)");
+    machined_reply(machined_expect("Describe", ""), "({'id': <'" ID "'>},)");
+    close(machined_reply_stream(machined_expect("Exec", "'shell': <true>")));
+    machined_reply(machined_expect("Delete", ""), "()");
+    finish(125, "{\"type\":\"error\",\"code\":\"interrupted\"");
+}
+END_TEST
+
+START_TEST(a_signal_is_passed_on)
+{
+    start(FALSE, NULL, "exec " ID " -- sleep 100");
+
+    int guest = machined_reply_stream(machined_expect("Exec", "[b'sleep', b'100']"));
+    kill(croft, SIGINT);
+
+    g_autoptr(CroftRecord) record = guest_expect(guest, CROFT_RECORD_SIGNAL);
+    ck_assert_str_eq(croft_fields_get(record->fields, "signal"), "2");
+    guest_send_fields(guest, CROFT_RECORD_END, "exitCode", "7", NULL);
+    finish(7, "");
+}
+END_TEST
+
+START_TEST(a_signal_that_cannot_get_through_ends_the_command)
+{
+    start(FALSE, "/dev/zero", "exec " ID " -- sleep 100");
+
+    int guest = machined_reply_stream(machined_expect("Exec", ""));
+    kill(croft, SIGTERM);
+    finish(128 + SIGTERM, "");
+    ck_assert_int_eq(poll(&(struct pollfd){guest, 0}, 1, -1), 1);
+    close(guest);
+
+    g_autofree char *more_than_a_pipe_holds = g_strnfill(128 * 1024, 'y');
+    start(FALSE, NULL, "exec " ID " -- yes");
+    guest = machined_reply_stream(machined_expect("Exec", ""));
+    guest_send(guest, CROFT_RECORD_DATA, more_than_a_pipe_holds);
+    kill(croft, SIGTERM);
+    expect_status(128 + SIGTERM);
+    close(croft_output);
+    close(guest);
+}
+END_TEST
+
+START_TEST(mistakes_in_usage_never_reach_the_gateway)
+{
+    static const char *const cases[][2] = {
+        {"", "verb is missing"},
+        {"snapshot bogus", "not a verb"},
+        {"new a b", "too many"},
+        {"new --bogus", "--bogus"},
+        {"new --ttl soon", "not a duration"},
+        {"new -l key", "KEY=VALUE"},
+        {"new -e CROFT_TEST_UNSET", "not set"},
+        {"new --env-file missing", "missing: "},
+        {"new \xff", "UTF-8"},
+        {"show", "missing"},
+        {"show ''", "not a name"},
+        {"rm", "either"},
+        {"rm .", "not a name"},
+        {"cp a b", "SANDBOX:PATH"},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        start(FALSE, NULL, cases[i][0]);
+        finish(2, cases[i][1]);
+    }
+    start(FALSE, NULL, "exec web ls");
+    finish(125, "Put -- before");
+}
+END_TEST
+
+START_TEST(every_verb_and_flag_is_in_the_manual)
+{
+    g_autofree char *path = g_build_filename(g_getenv("CROFT_SOURCE_DIR"), "man/croft.1.rst", NULL);
+    g_autofree char *manual = NULL;
+    guint verbs = 0;
+
+    ck_assert(g_file_get_contents(path, &manual, NULL, NULL));
+    start(FALSE, NULL, "--help");
+    finish(0, "snapshot accept");
+
+    g_auto(GStrv) lines = g_strsplit(printed, "\n  ", -1);
+    for (char **line = lines + 1; *line != NULL; line++, verbs++) {
+        g_autofree char *verb = g_strndup(*line, strstr(*line, "  ") - *line);
+        g_autofree char *bold = g_strdup_printf("\n**%s**", verb);
+        g_autofree char *arguments = g_strconcat(verb, " --help", NULL);
+
+        assert_holds(manual, bold);
+        start(FALSE, NULL, arguments);
+        finish(0, "--json");
+        for (const char *at = printed; (at = strstr(at + 1, " --")) != NULL;) {
+            g_autofree char *flag = g_strndup(at + 1, strcspn(at + 1, " =;\n"));
+            assert_holds(manual, flag);
+        }
+    }
+    ck_assert_uint_gt(verbs, 20);
+}
+END_TEST
+
+CROFT_TEST_MAIN_WITH_FIXTURE(
+    gateway_up, gateway_down, text_from_a_sandbox_cannot_control_the_terminal,
+    an_archive_writes_nothing_outside_its_target, a_download_that_is_cut_off_leaves_the_old_file,
+    run_leases_its_sandbox_and_deletes_it_whatever_happens, a_signal_is_passed_on,
+    a_signal_that_cannot_get_through_ends_the_command, mistakes_in_usage_never_reach_the_gateway,
+    every_verb_and_flag_is_in_the_manual)
