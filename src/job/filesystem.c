@@ -5,6 +5,8 @@
 #include <glib/gi18n.h>
 
 #define READ_BYTES (128 << 10)
+#define HOLE_BYTES_MIN (1 << 20)
+#define RANGES_MAX 16384
 #define SUPERBLOCK_UNIT 1024
 
 struct CroftFilesystem {
@@ -171,18 +173,19 @@ gboolean croft_filesystem_load(CroftFilesystem *filesystem, ext2_ino_t number, C
            fail_damaged(error, _("a file is encrypted"));
 }
 
-gboolean croft_filesystem_read(CroftFilesystem *filesystem, const CroftNode *file,
+gboolean croft_filesystem_read(CroftFilesystem *filesystem, const CroftNode *file, CroftRange range,
                                CroftExtentFunc func, gpointer data, GError **error)
 {
     g_autofree guint8 *bytes = g_malloc(READ_BYTES);
-    gint64 size = croft_node_size(file);
     ext2_file_t opened;
-    gboolean done = TRUE;
 
     if (!check(filesystem, ext2fs_file_open(filesystem->fs, file->number, 0, &opened), error))
         return FALSE;
-    for (gint64 at = 0; done && at < size;) {
-        unsigned wanted = MIN(READ_BYTES, size - at);
+
+    gboolean done =
+        check(filesystem, ext2fs_file_llseek(opened, range.start, EXT2_SEEK_SET, NULL), error);
+    for (gint64 at = range.start; done && at < range.end;) {
+        unsigned wanted = MIN(READ_BYTES, range.end - at);
         unsigned got = 0;
 
         done = check(filesystem, ext2fs_file_read(opened, bytes, wanted, &got), error) &&
@@ -192,6 +195,45 @@ gboolean croft_filesystem_read(CroftFilesystem *filesystem, const CroftNode *fil
     }
     ext2fs_file_close(opened);
     return done;
+}
+
+typedef struct {
+    GArray *ranges;
+    gint64 size;
+} Mapping;
+
+static int add_block(ext2_filsys fs, blk64_t *block, e2_blkcnt_t index, blk64_t parent, int slot,
+                     void *data)
+{
+    Mapping *mapping = data;
+    GArray *ranges = mapping->ranges;
+    CroftRange *last = ranges->len > 0 ? &g_array_index(ranges, CroftRange, ranges->len - 1) : NULL;
+    CroftRange range = {index * fs->blocksize, MIN((index + 1) * fs->blocksize, mapping->size)};
+
+    if (range.start >= mapping->size)
+        return BLOCK_ABORT;
+    if (last != NULL && (range.start - last->end < HOLE_BYTES_MIN || ranges->len == RANGES_MAX))
+        last->end = MAX(last->end, range.end);
+    else
+        g_array_append_val(ranges, range);
+    return 0;
+}
+
+GArray *croft_filesystem_map(CroftFilesystem *filesystem, const CroftNode *file, GError **error)
+{
+    g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(CroftRange));
+    Mapping mapping = {ranges, croft_node_size(file)};
+    CroftRange whole = {0, mapping.size};
+
+    if (mapping.size < HOLE_BYTES_MIN || (file->inode.i_flags & EXT4_INLINE_DATA_FL))
+        g_array_append_val(ranges, whole);
+    else if (!check(filesystem,
+                    ext2fs_block_iterate3(filesystem->fs, file->number,
+                                          BLOCK_FLAG_DATA_ONLY | BLOCK_FLAG_READ_ONLY, NULL,
+                                          add_block, &mapping),
+                    error))
+        return NULL;
+    return g_steal_pointer(&ranges);
 }
 
 static gboolean copy_bytes(gint64 offset, const guint8 *bytes, gsize length, gpointer to,
@@ -214,7 +256,7 @@ char *croft_filesystem_read_link(CroftFilesystem *filesystem, const CroftNode *l
         return g_strndup((const char *)link->inode.i_block, size);
 
     g_autofree char *target = g_malloc0(size + 1);
-    return croft_filesystem_read(filesystem, link, copy_bytes, target, error)
+    return croft_filesystem_read(filesystem, link, (CroftRange){0, size}, copy_bytes, target, error)
                ? g_steal_pointer(&target)
                : NULL;
 }
@@ -242,7 +284,7 @@ gboolean croft_filesystem_resolve(CroftFilesystem *filesystem, const char *path,
         return FALSE;
     while (rest->len > 0) {
         if (!LINUX_S_ISDIR(node->inode.i_mode))
-            return croft_fail(error, CROFT_ERROR_NOT_FOUND, "%s", g_strerror(ENOTDIR));
+            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "%s", g_strerror(ENOTDIR));
         g_string_erase(rest, 0, (gssize)strspn(rest->str, "/"));
 
         gsize length = strcspn(rest->str, "/");

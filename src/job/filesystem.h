@@ -20,6 +20,10 @@ typedef struct {
     char name[];
 } CroftChild;
 
+typedef struct {
+    gint64 start, end;
+} CroftRange;
+
 /* Shows it as it would be after its journal is replayed. */
 CroftFilesystem *croft_filesystem_open(CroftChain *chain, GError **error);
 void croft_filesystem_close(CroftFilesystem *filesystem);
@@ -38,9 +42,13 @@ GPtrArray *croft_filesystem_list(CroftFilesystem *filesystem, const CroftNode *f
 char *croft_filesystem_read_link(CroftFilesystem *filesystem, const CroftNode *link,
                                  GError **error);
 
-/* Gives all of a file to @func, holes included. */
+/* Gives @range of a file to @func, holes included. */
 CROFT_MUST_USE gboolean croft_filesystem_read(CroftFilesystem *filesystem, const CroftNode *file,
-                                              CroftExtentFunc func, gpointer data, GError **error);
+                                              CroftRange range, CroftExtentFunc func, gpointer data,
+                                              GError **error);
+
+/* An array of rising CroftRange, with only zeros between them. Small holes may be left in. */
+GArray *croft_filesystem_map(CroftFilesystem *filesystem, const CroftNode *file, GError **error);
 
 gint64 croft_node_size(const CroftNode *node);
 

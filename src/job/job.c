@@ -41,8 +41,6 @@ CroftChain *croft_job_chain(CroftJob *job, GError **error)
 
 void croft_job_answer(CroftJob *job, GError *error)
 {
-    g_autoptr(GError) unsent = NULL;
-
     if (!g_atomic_int_compare_and_exchange(&job->answered, FALSE, TRUE))
         return;
     if (error != NULL) {
@@ -50,8 +48,8 @@ void croft_job_answer(CroftJob *job, GError *error)
         g_variant_dict_insert(&job->result, "error", "s", croft_error_info(error)->code);
         g_variant_dict_insert(&job->result, "message", "s", error->message);
     }
-    if (!croft_message_send(job->socket, g_variant_dict_end(&job->result), NULL, &unsent))
-        g_message("Cannot answer: %s", unsent->message);
+    if (!croft_message_send(job->socket, g_variant_dict_end(&job->result), NULL, NULL))
+        g_message("The answer did not reach croft-snapshotd");
 }
 
 static gboolean wait_for(int fd, short event, GError **error)

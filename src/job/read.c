@@ -11,6 +11,8 @@
 #define PERMISSION_BITS 07777
 /* The longest answer that is worked out whole before any of it is sent. */
 #define AT_ONCE_BYTES_MAX (32 << 20)
+/* Further files with several names are stored once for each. */
+#define LINKED_FILES_MAX 200000
 
 typedef struct {
     int stream;
@@ -22,6 +24,7 @@ typedef struct {
     CroftTar *tar;
     GString *name;       /* of the current entry */
     GHashTable *folders; /* those seen, since a crafted disk can have a folder inside itself */
+    GHashTable *linked;  /* the first name of each file that has several */
 } Reader;
 
 static gboolean flush(Reader *reader, GError **error)
@@ -73,7 +76,8 @@ static gboolean read_file(Reader *reader, const CroftNode *node, GError **error)
                                                             : _("It is not a regular file"));
     add_description(info, node);
     croft_record_append(reader->unsent, CROFT_RECORD_INFO, info->data, info->len);
-    return croft_filesystem_read(reader->filesystem, node, send_extent, reader, error);
+    return croft_filesystem_read(reader->filesystem, node, (CroftRange){0, croft_node_size(node)},
+                                 send_extent, reader, error);
 }
 
 static gboolean write_extent(gint64 offset, const guint8 *bytes, gsize length, gpointer tar,
@@ -82,24 +86,60 @@ static gboolean write_extent(gint64 offset, const guint8 *bytes, gsize length, g
     return croft_tar_write(tar, bytes, length, error);
 }
 
-static gboolean add_header(Reader *reader, const CroftNode *node, GError **error)
+/* libarchive wants to be given the holes too, and leaves them out. */
+static gboolean write_zeros(CroftTar *tar, gint64 length, GError **error)
 {
-    g_autoptr(CroftTarEntry) entry = archive_entry_new();
+    static guint8 zeros[CROFT_EXTENT_BYTES_MAX];
 
-    archive_entry_copy_pathname(entry, reader->name->str);
-    archive_entry_set_mode(entry, node->inode.i_mode);
-    archive_entry_set_uid(entry, inode_uid(node->inode));
-    archive_entry_set_gid(entry, inode_gid(node->inode));
-    archive_entry_set_mtime(entry, croft_node_modified_at(node) / G_USEC_PER_SEC, 0);
-    archive_entry_set_size(entry, LINUX_S_ISREG(node->inode.i_mode) ? croft_node_size(node) : 0);
-    if (LINUX_S_ISLNK(node->inode.i_mode)) {
-        g_autofree char *target = croft_filesystem_read_link(reader->filesystem, node, error);
-
-        if (target == NULL)
+    for (; length > 0; length -= sizeof zeros) {
+        if (!croft_tar_write(tar, zeros, MIN((gsize)length, sizeof zeros), error))
             return FALSE;
-        archive_entry_copy_symlink(entry, target);
     }
-    return croft_tar_add(reader->tar, entry, error);
+    return TRUE;
+}
+
+static gboolean add_file(Reader *reader, const CroftNode *file, CroftTarEntry *entry,
+                         GError **error)
+{
+    const char *other = g_hash_table_lookup(reader->linked, GUINT_TO_POINTER(file->number));
+
+    if (other != NULL) {
+        archive_entry_copy_hardlink(entry, other);
+        return croft_tar_add(reader->tar, entry, error);
+    }
+    if (file->inode.i_links_count > 1 && g_hash_table_size(reader->linked) < LINKED_FILES_MAX)
+        g_hash_table_insert(reader->linked, GUINT_TO_POINTER(file->number),
+                            g_strdup(reader->name->str));
+
+    g_autoptr(GArray) map = croft_filesystem_map(reader->filesystem, file, error);
+    CroftRange last = {croft_node_size(file), croft_node_size(file)};
+    if (map == NULL)
+        return FALSE;
+    g_array_append_val(map, last);
+
+    const CroftRange *ranges = &g_array_index(map, CroftRange, 0);
+    archive_entry_set_size(entry, last.end);
+    for (guint i = 0; i < map->len; i++)
+        archive_entry_sparse_add_entry(entry, ranges[i].start, ranges[i].end - ranges[i].start);
+    if (!croft_tar_add(reader->tar, entry, error))
+        return FALSE;
+    for (guint i = 0; i < map->len; i++) {
+        if (!write_zeros(reader->tar, ranges[i].start - (i > 0 ? ranges[i - 1].end : 0), error) ||
+            (ranges[i].start < ranges[i].end &&
+             !croft_filesystem_read(reader->filesystem, file, ranges[i], write_extent, reader->tar,
+                                    error)))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean add_link(Reader *reader, const CroftNode *link, CroftTarEntry *entry,
+                         GError **error)
+{
+    g_autofree char *target = croft_filesystem_read_link(reader->filesystem, link, error);
+
+    archive_entry_copy_symlink(entry, target);
+    return target != NULL && croft_tar_add(reader->tar, entry, error);
 }
 
 static gboolean add_children(Reader *reader, const CroftNode *folder, GError **error);
@@ -114,16 +154,26 @@ static gboolean add_node(Reader *reader, ext2_ino_t number, GError **error)
     if (!croft_filesystem_load(reader->filesystem, number, &node, error))
         return FALSE;
 
-    guint mode = node.inode.i_mode;
-    /* Devices, sockets and pipes mean nothing outside their guest. */
-    if (!LINUX_S_ISREG(mode) && !LINUX_S_ISDIR(mode) && !LINUX_S_ISLNK(mode))
+    g_autoptr(CroftTarEntry) entry = archive_entry_new();
+    archive_entry_copy_pathname(entry, reader->name->str);
+    archive_entry_set_mode(entry, node.inode.i_mode);
+    archive_entry_set_uid(entry, inode_uid(node.inode));
+    archive_entry_set_gid(entry, inode_gid(node.inode));
+    archive_entry_set_mtime(entry, croft_node_modified_at(&node) / G_USEC_PER_SEC, 0);
+    archive_entry_set_size(entry, 0);
+    switch (node.inode.i_mode & LINUX_S_IFMT) {
+    case LINUX_S_IFREG:
+        return add_file(reader, &node, entry, error);
+    case LINUX_S_IFLNK:
+        return add_link(reader, &node, entry, error);
+    case LINUX_S_IFDIR:
+        return croft_tar_add(reader->tar, entry, error) && add_children(reader, &node, error);
+    case LINUX_S_IFIFO:
+        return croft_tar_add(reader->tar, entry, error);
+    default:
+        /* Devices and sockets mean nothing outside their guest. */
         return TRUE;
-    if (!add_header(reader, &node, error))
-        return FALSE;
-    if (LINUX_S_ISDIR(mode))
-        return add_children(reader, &node, error);
-    return LINUX_S_ISLNK(mode) ||
-           croft_filesystem_read(reader->filesystem, &node, write_extent, reader->tar, error);
+    }
 }
 
 static gboolean add_children(Reader *reader, const CroftNode *folder, GError **error)
@@ -153,7 +203,15 @@ static gboolean read_archive(Reader *reader, const CroftNode *node, GError **err
     g_autoptr(CroftTar) tar = reader->tar = croft_tar_create(send_data, reader);
     g_autoptr(GString) name = reader->name = g_string_new(NULL);
     g_autoptr(GHashTable) folders = reader->folders = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) linked = reader->linked = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return add_children(reader, node, error) && croft_tar_finish(tar, error);
+}
+
+static char *make_absolute(const char *path)
+{
+    if (path[0] == '~' && (path[1] == '/' || path[1] == '\0'))
+        return g_strconcat(HOME, path + 1, NULL);
+    return g_strconcat(path[0] == '/' ? "" : HOME "/", path, NULL);
 }
 
 static gboolean perform(CroftJob *job, Reader *reader, const char *path, GByteArray *result,
@@ -162,7 +220,7 @@ static gboolean perform(CroftJob *job, Reader *reader, const char *path, GByteAr
     g_autoptr(CroftChain) chain = croft_job_chain(job, error);
     g_autoptr(CroftFilesystem) filesystem = reader->filesystem =
         chain != NULL ? croft_filesystem_open(chain, error) : NULL;
-    g_autofree char *absolute = g_strconcat(path[0] == '/' ? "" : HOME "/", path, NULL);
+    g_autofree char *absolute = make_absolute(path);
     const char *operation = "";
     CroftNode node;
 

@@ -194,7 +194,8 @@ CroftTar *croft_tar_create(CroftTarWriteFunc func, gpointer data)
     tar->archive = archive_write_new();
     tar->write = func;
     tar->write_data = data;
-    archive_write_set_format_gnutar(tar->archive);
+    archive_write_set_format_pax_restricted(tar->archive);
+    archive_write_set_options(tar->archive, "hdrcharset=BINARY");
     archive_write_set_bytes_per_block(tar->archive, BUFFER_BYTES);
     archive_write_set_bytes_in_last_block(tar->archive, 1);
     archive_write_open(tar->archive, tar, NULL, on_write, NULL);

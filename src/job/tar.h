@@ -37,7 +37,7 @@ GKeyFile *croft_manifest_parse(const GString *text, const char *group, int versi
 typedef gboolean (*CroftTarWriteFunc)(const void *bytes, gsize length, gpointer data,
                                       GError **error);
 
-/* Writes in GNU's format, whose names are bytes in no particular encoding. */
+/* Writes ustar, with pax headers where it needs them. Names are bytes in no encoding. */
 CroftTar *croft_tar_create(CroftTarWriteFunc func, gpointer data);
 CROFT_MUST_USE gboolean croft_tar_add(CroftTar *tar, struct archive_entry *entry, GError **error);
 CROFT_MUST_USE gboolean croft_tar_write(CroftTar *tar, const void *bytes, gsize length,

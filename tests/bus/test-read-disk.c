@@ -14,7 +14,8 @@ static void set_up(void)
     snapshotd_up();
     croft_test_do(
         ROOT, "mkdir -p tree/home/user/work/empty tree/etc; cd tree; echo guest >etc/passwd;"
-              "truncate -s 40M large; seq 5000 >>large; cd home/user;"
+              "truncate -s 40M large; seq 5000 >>large; truncate -s 3M blank; echo a >holes;"
+              "truncate -s 2M holes; echo b >>holes; truncate -s 9M holes; cd home/user;"
               "ln -s /etc/passwd absolute; ln -s ../../../../../etc up; ln -s loop loop;"
               "ln -s $CROFT_ROOT/agent host; mkfifo pipe; cd work;"
               "seq 90000 >script; chmod 755 script; touch -d @1700000000 script; ln script twin;"
@@ -106,7 +107,7 @@ END_TEST
 
 START_TEST(links_resolve_inside_the_disk)
 {
-    static const char *const paths[] = {"absolute", "up/passwd", "/../etc//./passwd",
+    static const char *const paths[] = {"absolute", "~/up/passwd", "/../etc//./passwd",
                                         "up/../etc/passwd"};
 
     for (gsize i = 0; i < G_N_ELEMENTS(paths); i++)
@@ -120,7 +121,7 @@ END_TEST
 START_TEST(wrong_requests_say_why)
 {
     assert_fails("file.stat", "missing", CROFT_ERROR_NOT_FOUND, "No such file");
-    assert_fails("file.stat", "absolute/", CROFT_ERROR_NOT_FOUND, "Not a directory");
+    assert_fails("file.stat", "absolute/", CROFT_ERROR_INVALID_REQUEST, "Not a directory");
     assert_fails("file.stat", "", CROFT_ERROR_INVALID_REQUEST, "1 to 4095");
     assert_fails("file.read", "work", CROFT_ERROR_INVALID_REQUEST, "a folder");
     assert_fails("file.read", "pipe", CROFT_ERROR_INVALID_REQUEST, "not a regular file");
@@ -136,11 +137,13 @@ START_TEST(a_folder_becomes_a_tar)
 {
     croft_record_free(finish(open_stream("archive.read", "work")));
     croft_assert_prints(
-        "755 1700000000", ROOT,
+        "755 1700000000 2", ROOT,
         "mkdir got; tar xpf out -C got; diff -r --no-dereference got tree/home/user/work;"
-        "stat -c '%%a %%Y' got/script");
+        "stat -c '%%a %%Y %%h' got/script");
     croft_record_free(finish(open_stream("archive.read", "/")));
-    croft_test_do(ROOT, "tar xOf out large | cmp - tree/large");
+    croft_test_do(ROOT, "test $(stat -c %%s out) -lt 1000000; mkdir all; tar xf out -C all; test "
+                        "-p all/home/user/pipe;"
+                        "for file in large holes blank; do cmp all/$file tree/$file; done");
 }
 END_TEST
 
