@@ -22,3 +22,14 @@ libcroft_service_a_SOURCES = \
 	src/common/settings.c src/common/settings.h
 nodist_libcroft_service_a_SOURCES = dbus/interfaces.c dbus/interfaces.h
 SERVICE_LIBS = libcroft-service.a $(COMMON_LIBS) $(SQLITE_LIBS) $(SYSTEMD_LIBS)
+man_MANS += man/croft.conf.5
+
+check_PROGRAMS += tests/unit/test-database tests/unit/test-error tests/unit/test-file \
+	tests/unit/test-names tests/unit/test-options tests/unit/test-quantity tests/unit/test-settings
+tests_unit_test_database_LDADD = $(STORE_TEST_LIBS)
+tests_unit_test_file_LDADD = $(STORE_TEST_LIBS)
+tests_unit_test_settings_LDADD = $(STORE_TEST_LIBS)
+tests_unit_test_error_LDADD = $(TEST_LIBS)
+tests_unit_test_names_LDADD = $(TEST_LIBS)
+tests_unit_test_options_LDADD = $(TEST_LIBS)
+tests_unit_test_quantity_LDADD = $(TEST_LIBS)

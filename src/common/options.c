@@ -5,9 +5,37 @@
 
 #include "common/quantity.h"
 
+/*
+ * Reading one string out of a GVariant flattens it. From then on it holds no reference to its
+ * children, so those that we lend need one from here.
+ */
+static GPrivate lent = G_PRIVATE_INIT((GDestroyNotify)g_ptr_array_unref);
+
+static GVariant *lend(GVariant *value)
+{
+    if (g_private_get(&lent) == NULL)
+        g_private_set(&lent, g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref));
+    g_ptr_array_add(g_private_get(&lent), g_variant_ref(value));
+    return value;
+}
+
+void croft_options_release(void)
+{
+    g_private_replace(&lent, NULL);
+}
+
 static gboolean get_number(GVariant *value, double *number)
 {
     switch (g_variant_classify(value)) {
+    case G_VARIANT_CLASS_BYTE:
+        *number = g_variant_get_byte(value);
+        return TRUE;
+    case G_VARIANT_CLASS_INT16:
+        *number = g_variant_get_int16(value);
+        return TRUE;
+    case G_VARIANT_CLASS_UINT16:
+        *number = g_variant_get_uint16(value);
+        return TRUE;
     case G_VARIANT_CLASS_INT32:
         *number = g_variant_get_int32(value);
         return TRUE;
@@ -97,7 +125,7 @@ static gboolean parse_text(const CroftOption *option, GVariant *value, GError **
         return fail_type(option, _("a string"), error);
 
     const char *text = g_variant_get_bytestring(value);
-    if (strlen(text) + 1 != g_variant_get_size(value))
+    if (strlen(text) + 1 != g_variant_get_size(value) || text != g_variant_get_data(value))
         return fail_type(option, _("a string that ends with its only NUL byte"), error);
     *(const char **)option->value = text;
     return TRUE;
@@ -118,12 +146,12 @@ static gboolean parse_one(const CroftOption *option, GVariant *value, GError **e
         if (!g_variant_is_of_type(value, G_VARIANT_TYPE_BYTESTRING) &&
             !g_variant_is_of_type(value, G_VARIANT_TYPE_STRING))
             return fail_type(option, _("bytes or a string"), error);
-        *(GVariant **)option->value = value;
+        *(GVariant **)option->value = lend(value);
         return TRUE;
     case CROFT_OPTION_MAP:
         if (!g_variant_is_of_type(value, G_VARIANT_TYPE("a{ss}")))
             return fail_type(option, _("a map from strings to strings"), error);
-        *(GVariant **)option->value = value;
+        *(GVariant **)option->value = lend(value);
         return TRUE;
     default:
         return parse_number(option, value, error);

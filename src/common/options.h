@@ -27,8 +27,11 @@ typedef struct {
 } CroftOption;
 
 /*
- * @known ends with a NULL name; any other option is an error. Strings and variants are borrowed
- * from @options, which must be in tree form (built or received, not loaded from bytes).
+ * @known ends with a NULL name; any other option is an error. Strings are borrowed from @options.
+ * Variants are lent until this thread calls croft_options_release().
  */
 CROFT_MUST_USE gboolean croft_options_parse(GVariant *options, const CroftOption *known,
                                             GError **error);
+
+/* A service does this after each call that it answers. */
+void croft_options_release(void);

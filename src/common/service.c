@@ -6,6 +6,8 @@
 #include <locale.h>
 #include <systemd/sd-daemon.h>
 
+#include "common/options.h"
+
 #define IDLE_CHECK_SECONDS 1
 #define DRAIN_CHECK_MS 10
 #define REQUEST_NAME_DO_NOT_QUEUE 4
@@ -83,6 +85,7 @@ static void answer(gpointer item, gpointer data)
         g_dbus_method_invocation_return_gerror(call.invocation, error);
     }
     g_clear_object(&call.reply_fds);
+    croft_options_release();
     croft_service_release(service);
 }
 

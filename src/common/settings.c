@@ -8,6 +8,7 @@
 
 #define SECTION "[Croft]"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 #define FILE_BYTES_MAX CROFT_MIB
 
 typedef enum {
@@ -141,6 +142,8 @@ static gboolean apply_line(CroftSettings *settings, char *line, GError **error)
 
     if (line[0] == '\0' || g_ascii_strcasecmp(line, SECTION) == 0)
         return TRUE;
+    if (strstr(line, REPLACEMENT_CHARACTER) != NULL)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s is not UTF-8"), quoted);
     if (line[0] == '[')
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("%s is not a section: the only one is %s"), quoted, SECTION);
@@ -165,11 +168,12 @@ static gboolean apply_line(CroftSettings *settings, char *line, GError **error)
 gboolean croft_settings_apply(CroftSettings *settings, const char *path, const char *text,
                               gsize length, GError **error)
 {
-    if (length > FILE_BYTES_MAX || !g_utf8_validate_len(text, length, NULL))
+    if (length > FILE_BYTES_MAX || memchr(text, '\0', length) != NULL)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("%s: it must be UTF-8 text of at most 1 MiB"), path);
 
-    g_autofree char *whole = g_strndup(text, length);
+    /* A comment may be in any encoding. */
+    g_autofree char *whole = g_utf8_make_valid(text, (gssize)length);
     const char *start = whole + (g_str_has_prefix(whole, BYTE_ORDER_MARK) ? 3 : 0);
     g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", start, 0, 0);
     g_autoptr(GString) joined = g_string_new(NULL);
