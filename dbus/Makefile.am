@@ -11,3 +11,10 @@ dbus/interfaces.c: $(dist_businterface_DATA)
 	$(codegen) --interface-info-body --output $@ $^
 
 BUILT_SOURCES += dbus/interfaces.h dbus/interfaces.c
+
+nodist_man_MANS = man/org.croft.Machine1.5 man/org.croft.Snapshot1.5
+CLEANFILES += $(nodist_man_MANS) $(nodist_man_MANS:=.rst)
+EXTRA_DIST += tools/interface-to-rst.py
+
+man/%.5.rst: dbus/%.xml tools/interface-to-rst.py
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PYTHON) $(top_srcdir)/tools/interface-to-rst.py $< $@

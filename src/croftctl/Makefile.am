@@ -13,3 +13,4 @@ croftctl_SOURCES = \
 croftctl_LDADD = $(SERVICE_LIBS) $(SMARTCOLS_LIBS)
 
 unit_DATA += units/croft-gc.service units/croft-gc.timer
+man_MANS += man/croftctl.1

@@ -25,6 +25,7 @@ croft_job_SOURCES = src/job/main.c
 croft_job_LDADD = $(JOB_LIBS)
 
 unit_DATA += units/croft-job.socket units/croft-job@.service
+man_MANS += man/croft-job.8
 
 check_PROGRAMS += tests/unit/test-chain tests/unit/test-filesystem tests/unit/test-job-message
 tests_unit_test_chain_LDADD = $(STORE_TEST_LIBS) $(JOB_LIBS)

@@ -16,6 +16,7 @@ croft_snapshotd_SOURCES = \
 croft_snapshotd_LDADD = libcroft-storage.a $(SERVICE_LIBS) $(NETTLE_LIBS)
 
 unit_DATA += units/croft-snapshotd.service
+man_MANS += man/croft-snapshotd.8
 
 check_LIBRARIES += libcroft-test-store.a
 libcroft_test_store_a_SOURCES = \
