@@ -34,12 +34,19 @@ static xmlNode *add_empty(xmlNode *parent, const char *name)
     return add(parent, name, NULL, NULL);
 }
 
+/* A file that many machines share must not be given to the user id of one. */
+static void keep_owner(xmlNode *source)
+{
+    add(source, "seclabel", NULL, "model", "dac", "relabel", "no", NULL);
+}
+
 static void add_system(xmlNode *root, const CroftDomain *domain)
 {
     g_autofree char *name = g_strconcat(CROFT_DOMAIN_PREFIX, domain->machine, NULL);
     g_autofree char *memory = g_strdup_printf("%" G_GINT64_FORMAT, domain->size.memory);
     g_autofree char *cpus = g_strdup_printf("%" G_GINT64_FORMAT, domain->size.cpus);
-    g_autofree char *label = g_strdup_printf("+%u:+%u", domain->user, domain->group);
+    /* The group opens /dev/kvm and, by our tmpfiles.d entry, libvirt's state folder. */
+    g_autofree char *label = g_strdup_printf("+%u:kvm", domain->user);
 
     add(root, "name", name, NULL);
     add(root, "memory", memory, "unit", "b", NULL);
@@ -61,7 +68,8 @@ static void add_system(xmlNode *root, const CroftDomain *domain)
 
     /* A reboot is a new domain: a clone has no kernel to load. */
     add(root, "on_reboot", "destroy", NULL);
-    add(add(root, "seclabel", NULL, "type", "static", "model", "dac", "relabel", "no", NULL),
+    /* libvirt hands QEMU its own folders only if it may relabel. See keep_owner() for ours. */
+    add(add(root, "seclabel", NULL, "type", "static", "model", "dac", "relabel", "yes", NULL),
         "label", label, NULL);
 }
 
@@ -91,8 +99,7 @@ static void add_slot(xmlNode *device, const char *slot)
         "0", NULL);
 }
 
-/* Every format and parent is stated, so that nothing is read from a file that a QEMU has written.
- */
+/* Every format and parent is stated, so nothing is read from a file that a QEMU has written. */
 static void add_disk(xmlNode *devices, const char *const *files)
 {
     xmlNode *disk = add(devices, "disk", NULL, "type", "file", "device", "disk", NULL);
@@ -101,11 +108,11 @@ static void add_disk(xmlNode *devices, const char *const *files)
     /* On a full host the guest waits, rather than being told that its writes were lost. */
     add(disk, "driver", NULL, "name", "qemu", "type", "qcow2", "discard", "unmap", "error_policy",
         "enospace", NULL);
-    add(disk, "source", NULL, "file", files[0], NULL);
+    keep_owner(add(disk, "source", NULL, "file", files[0], NULL));
     for (files++; *files != NULL; files++) {
         layer = add(layer, "backingStore", NULL, "type", "file", NULL);
         add(layer, "format", NULL, "type", files[1] != NULL ? "qcow2" : "raw", NULL);
-        add(layer, "source", NULL, "file", *files, NULL);
+        keep_owner(add(layer, "source", NULL, "file", *files, NULL));
     }
     add_empty(layer, "backingStore");
     add(disk, "target", NULL, "dev", "vda", "bus", "virtio", NULL);
@@ -121,10 +128,10 @@ static void add_devices(xmlNode *root, const CroftDomain *domain)
     add_slot(add(devices, "controller", NULL, "type", "virtio-serial", "ports", "2", NULL), "4");
 
     xmlNode *channel = add(devices, "channel", NULL, "type", "unix", NULL);
-    add(channel, "source", NULL, "mode", "bind", "path", domain->channel, NULL);
+    keep_owner(add(channel, "source", NULL, "mode", "bind", "path", domain->channel, NULL));
     add(channel, "target", NULL, "type", "virtio", "name", "org.croft.agent.0", NULL);
-    add(add(devices, "serial", NULL, "type", "file", NULL), "source", NULL, "path", domain->console,
-        "append", "on", NULL);
+    keep_owner(add(add(devices, "serial", NULL, "type", "file", NULL), "source", NULL, "path",
+                   domain->console, "append", "on", NULL));
 
     /* QEMU 7.2 answers a balloon by punching holes in the memory file that clones share. */
     add(devices, "memballoon", NULL, "model", "none", NULL);

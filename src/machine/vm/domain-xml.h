@@ -10,7 +10,6 @@ typedef struct {
     gboolean kvm;
     gulong qemu_version;
     uid_t user;
-    gid_t group;
     const char *const *disks; /* the qcow2 that is written, then its parents; the last is raw */
     const char *channel;
     const char *console;

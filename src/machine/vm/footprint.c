@@ -61,6 +61,18 @@ char *croft_footprint_add(const char *machine, const char *file, const char *nam
     return NULL;
 }
 
+char *croft_footprint_add_copy(const char *machine, const char *file, const char *name,
+                               GError **error)
+{
+    g_autofree char *folder = croft_footprint_folder(machine);
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    croft_autofd int from = croft_file_open(file, O_RDONLY, 0, error);
+    croft_autofd int to =
+        from >= 0 ? croft_file_open(path, O_WRONLY | O_CREAT | O_EXCL, 0400, error) : -1;
+
+    return to >= 0 && croft_fd_copy(from, to, error) ? g_steal_pointer(&path) : NULL;
+}
+
 uid_t croft_footprint_user(const char *machine)
 {
     g_autofree char *folder = croft_footprint_folder(machine);

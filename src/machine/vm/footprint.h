@@ -20,6 +20,9 @@ CROFT_MUST_USE gboolean croft_footprint_create(const char *machine, uid_t user, 
 /* Returns the path at which the machine finds @file. */
 char *croft_footprint_add(const char *machine, const char *file, const char *name, GError **error);
 
+/* The same for a file that libvirt will give to the QEMU's user id, which could then change it. */
+char *croft_footprint_add_copy(const char *machine, const char *file, const char *name,
+                               GError **error);
 /* The user id of its QEMU, or 0 if the machine has no folder. */
 uid_t croft_footprint_user(const char *machine);
 

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <glib/gi18n.h>
-#include <sys/stat.h>
 
 #include "common/file.h"
 
@@ -50,15 +49,11 @@ static void detect(CroftHardware *hardware)
     /* The flags come first: some hosts have a /dev/kvm without them, on which guests hang. */
     gboolean capable = croft_cpuinfo_has_virtualization(cpuinfo);
     croft_autofd int fd = capable ? open("/dev/kvm", O_RDWR | O_CLOEXEC) : -1;
-    struct stat device;
 
-    hardware->kvm = fd >= 0 && fstat(fd, &device) == 0;
-    if (hardware->kvm)
-        hardware->kvm_group = device.st_gid;
-    else if (capable)
-        hardware->no_kvm_reason = _("/dev/kvm cannot be opened");
-    else
-        hardware->no_kvm_reason = _("the processor shows neither vmx nor svm");
+    hardware->kvm = fd >= 0;
+    if (!hardware->kvm)
+        hardware->no_kvm_reason =
+            capable ? _("/dev/kvm cannot be opened") : _("the processor shows neither vmx nor svm");
     hardware->accelerator = hardware->kvm ? "kvm" : "tcg";
     hardware->cpu = hardware->kvm ? croft_cpuinfo_fingerprint(cpuinfo) : EMULATED_CPU;
     hardware->boot = read_or_empty("/proc/sys/kernel/random/boot_id");

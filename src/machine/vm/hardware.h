@@ -9,7 +9,6 @@
 
 typedef struct {
     gboolean kvm;
-    gid_t kvm_group;
     const char *no_kvm_reason;
     const char *accelerator; /* kvm or tcg */
     const char *cpu;         /* differs wherever a guest would see a different processor */

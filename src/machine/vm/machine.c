@@ -259,14 +259,16 @@ static GStrv link_disks(CroftMachine *machine, GError **error)
     return g_steal_pointer(&paths);
 }
 
-static gboolean link_boot_files(CroftMachine *machine, char **kernel, char **initrd, GError **error)
+static gboolean copy_boot_files(CroftMachine *machine, char **kernel, char **initrd, GError **error)
 {
     g_autofree char *stored_kernel = NULL, *stored_initrd = NULL;
 
     return croft_store_get_boot_files(machine->host->store, machine->disk_id, &stored_kernel,
                                       &stored_initrd, error) &&
-           (*kernel = croft_footprint_add(machine->id, stored_kernel, "vmlinuz", error)) != NULL &&
-           (*initrd = croft_footprint_add(machine->id, stored_initrd, "initrd", error)) != NULL;
+           (*kernel = croft_footprint_add_copy(machine->id, stored_kernel, "vmlinuz", error)) !=
+               NULL &&
+           (*initrd = croft_footprint_add_copy(machine->id, stored_initrd, "initrd", error)) !=
+               NULL;
 }
 
 static gboolean link_ram(CroftMachine *machine, char **ram, GError **error)
@@ -285,7 +287,7 @@ static gboolean create_domain(CroftMachine *machine, GBytes *log, GError **error
     g_auto(GStrv) disks = link_disks(machine, error);
     gulong version;
 
-    if (disks == NULL || (machine->boots && !link_boot_files(machine, &kernel, &initrd, error)) ||
+    if (disks == NULL || (machine->boots && !copy_boot_files(machine, &kernel, &initrd, error)) ||
         (machine->base != NULL && !link_ram(machine, &ram, error)) ||
         !croft_hypervisor_get_qemu_version(machine->host->hypervisor, &version, error))
         return FALSE;
@@ -300,7 +302,6 @@ static gboolean create_domain(CroftMachine *machine, GBytes *log, GError **error
         .kvm = hardware->kvm,
         .qemu_version = version,
         .user = machine->user,
-        .group = hardware->kvm ? hardware->kvm_group : machine->user,
         .disks = (const char *const *)disks,
         .channel = channel,
         .console = console,
