@@ -3,6 +3,7 @@ libcroft_client_a_SOURCES = \
 	src/client/attach.c \
 	src/client/env-file.c src/client/env-file.h \
 	src/client/http.c src/client/http.h \
+	src/client/libarchive.c src/client/libarchive.h \
 	src/client/local.c src/client/local.h \
 	src/client/session.c src/client/session.h \
 	src/client/tar.c src/client/tar.h

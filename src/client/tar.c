@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/tar.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <errno.h>
 #include <glib/gi18n.h>
 #include <locale.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/libarchive.h"
 #include "client/local.h"
 
 #define BLOCK_SIZE (256 * 1024)
@@ -17,10 +16,12 @@
      ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS | ARCHIVE_EXTRACT_SAFE_WRITES | ARCHIVE_EXTRACT_PERM | \
      ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_SPARSE)
 
+static CroftLibarchive lib;
+
 typedef struct archive Archive;
 typedef struct archive_entry Entry;
 typedef struct archive_entry_linkresolver LinkResolver;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(LinkResolver, archive_entry_linkresolver_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LinkResolver, lib.archive_entry_linkresolver_free)
 
 /* Entries go from @reader to @writer. One of them is the disk and the other is @http. */
 typedef struct {
@@ -35,22 +36,23 @@ static void copy_clear(Copy *copy)
 {
     /* Freeing would otherwise pad the entry in hand, and close the archive as if it were whole. */
     if (copy->writer != NULL && !copy->complete)
-        archive_write_fail(copy->writer);
-    archive_free(copy->writer);
-    archive_free(copy->reader);
+        lib.archive_write_fail(copy->writer);
+    lib.archive_free(copy->writer);
+    lib.archive_free(copy->reader);
     g_clear_error(&copy->http_error);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Copy, copy_clear)
 
-/* In a UTF-8 locale libarchive would normalise names; in this one they stay the bytes they are. */
-static void keep_names_as_bytes(void)
+static gboolean prepare(GError **error)
 {
+    /* In a UTF-8 locale libarchive would normalise names; in this one they stay as they are. */
     setlocale(LC_CTYPE, "C");
+    return croft_libarchive_load(&lib, error);
 }
 
 static gboolean fail(Copy *copy, Archive *archive, GError **error)
 {
-    const char *cause = archive_error_string(archive);
+    const char *cause = lib.archive_error_string(archive);
 
     if (copy->http_error != NULL) {
         g_propagate_error(error, g_steal_pointer(&copy->http_error));
@@ -58,7 +60,7 @@ static gboolean fail(Copy *copy, Archive *archive, GError **error)
     }
 
     g_autofree char *name = croft_quote(copy->name != NULL ? copy->name : ".");
-    int number = archive_errno(archive);
+    int number = lib.archive_errno(archive);
     gboolean is_system = number > 0 && number != EILSEQ;
     return croft_fail(error,
                       number == ENOSPC   ? CROFT_ERROR_DISK_FULL
@@ -73,11 +75,11 @@ static gboolean next_entry(Copy *copy, Entry **entry, GError **error)
 {
     copy->name = NULL;
 
-    int result = archive_read_next_header(copy->reader, entry);
+    int result = lib.archive_read_next_header(copy->reader, entry);
     if (result == ARCHIVE_EOF)
         *entry = NULL;
     else if ((result != ARCHIVE_OK && result != ARCHIVE_WARN) ||
-             (copy->name = archive_entry_pathname(*entry)) == NULL)
+             (copy->name = lib.archive_entry_pathname(*entry)) == NULL)
         return fail(copy, copy->reader, error);
     return TRUE;
 }
@@ -103,7 +105,7 @@ static gboolean send_data(Copy *copy, gint64 size, GError **error)
         la_int64_t offset;
         size_t length;
 
-        result = archive_read_data_block(copy->reader, &bytes, &length, &offset);
+        result = lib.archive_read_data_block(copy->reader, &bytes, &length, &offset);
         if (result != ARCHIVE_OK && result != ARCHIVE_EOF)
             return fail(copy, copy->reader, error);
         if (result == ARCHIVE_EOF) {
@@ -111,10 +113,10 @@ static gboolean send_data(Copy *copy, gint64 size, GError **error)
             length = 0;
         }
         for (gint64 gap; (gap = MIN(offset - done, (gint64)sizeof zeros)) > 0; done += gap) {
-            if (archive_write_data(copy->writer, zeros, gap) < 0)
+            if (lib.archive_write_data(copy->writer, zeros, gap) < 0)
                 return fail(copy, copy->writer, error);
         }
-        if (length > 0 && archive_write_data(copy->writer, bytes, length) < 0)
+        if (length > 0 && lib.archive_write_data(copy->writer, bytes, length) < 0)
             return fail(copy, copy->writer, error);
         done += (gint64)length;
     }
@@ -123,10 +125,10 @@ static gboolean send_data(Copy *copy, gint64 size, GError **error)
 
 static gboolean is_copied(Entry *entry)
 {
-    mode_t type = archive_entry_filetype(entry);
+    mode_t type = lib.archive_entry_filetype(entry);
 
     return type == AE_IFREG || type == AE_IFDIR || type == AE_IFLNK || type == AE_IFIFO ||
-           archive_entry_hardlink(entry) != NULL;
+           lib.archive_entry_hardlink(entry) != NULL;
 }
 
 static gboolean send_entry(Copy *copy, LinkResolver *links, Entry *entry, const char *name,
@@ -136,45 +138,47 @@ static gboolean send_entry(Copy *copy, LinkResolver *links, Entry *entry, const 
 
     if (!is_copied(entry))
         return TRUE;
-    archive_entry_copy_pathname(entry, name);
-    copy->name = archive_entry_pathname(entry);
-    archive_entry_unset_atime(entry);
-    archive_entry_unset_ctime(entry);
-    archive_entry_linkify(links, &entry, &unused);
-    if (archive_write_header(copy->writer, entry) < ARCHIVE_WARN)
+    lib.archive_entry_copy_pathname(entry, name);
+    copy->name = lib.archive_entry_pathname(entry);
+    lib.archive_entry_unset_atime(entry);
+    lib.archive_entry_unset_ctime(entry);
+    lib.archive_entry_linkify(links, &entry, &unused);
+    if (lib.archive_write_header(copy->writer, entry) < ARCHIVE_WARN)
         return fail(copy, copy->writer, error);
-    if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_size(entry) == 0)
+    if (lib.archive_entry_filetype(entry) != AE_IFREG || lib.archive_entry_size(entry) == 0)
         return TRUE;
-    return send_data(copy, archive_entry_size(entry), error);
+    return send_data(copy, lib.archive_entry_size(entry), error);
 }
 
 static gboolean open_upload(Copy *copy, const char *path, GError **error)
 {
-    archive_read_disk_set_symlink_hybrid(copy->reader);
-    archive_read_disk_set_behavior(copy->reader, ARCHIVE_READDISK_NO_XATTR |
-                                                     ARCHIVE_READDISK_NO_ACL |
-                                                     ARCHIVE_READDISK_NO_FFLAGS);
-    if (archive_read_disk_open(copy->reader, path) != ARCHIVE_OK)
+    lib.archive_read_disk_set_symlink_hybrid(copy->reader);
+    lib.archive_read_disk_set_behavior(copy->reader, ARCHIVE_READDISK_NO_XATTR |
+                                                         ARCHIVE_READDISK_NO_ACL |
+                                                         ARCHIVE_READDISK_NO_FFLAGS);
+    if (lib.archive_read_disk_open(copy->reader, path) != ARCHIVE_OK)
         return fail(copy, copy->reader, error);
 
-    archive_write_set_format_pax_restricted(copy->writer);
-    archive_write_set_options(copy->writer, "hdrcharset=BINARY");
-    archive_write_set_bytes_per_block(copy->writer, BLOCK_SIZE);
-    archive_write_set_bytes_in_last_block(copy->writer, 1);
-    return archive_write_open(copy->writer, copy, NULL, send_block, NULL) == ARCHIVE_OK ||
+    lib.archive_write_set_format_pax_restricted(copy->writer);
+    lib.archive_write_set_options(copy->writer, "hdrcharset=BINARY");
+    lib.archive_write_set_bytes_per_block(copy->writer, BLOCK_SIZE);
+    lib.archive_write_set_bytes_in_last_block(copy->writer, 1);
+    return lib.archive_write_open(copy->writer, copy, NULL, send_block, NULL) == ARCHIVE_OK ||
            fail(copy, copy->writer, error);
 }
 
 gboolean croft_tar_upload(const CroftTarget *target, const char *path, const char *name,
                           GError **error)
 {
+    if (!prepare(error))
+        return FALSE;
+
     g_autoptr(CroftHttp) http = croft_http_begin(target, CROFT_HTTP_CHUNKED, NULL, error);
-    g_autoptr(LinkResolver) links = archive_entry_linkresolver_new();
-    g_auto(Copy) copy = {http, archive_read_disk_new(), archive_write_new()};
+    g_autoptr(LinkResolver) links = lib.archive_entry_linkresolver_new();
+    g_auto(Copy) copy = {http, lib.archive_read_disk_new(), lib.archive_write_new()};
     Entry *entry;
 
-    keep_names_as_bytes();
-    archive_entry_linkresolver_set_strategy(links, ARCHIVE_FORMAT_TAR_PAX_RESTRICTED);
+    lib.archive_entry_linkresolver_set_strategy(links, ARCHIVE_FORMAT_TAR_PAX_RESTRICTED);
     if (http == NULL || !open_upload(&copy, path, error) || !next_entry(&copy, &entry, error))
         return FALSE;
 
@@ -183,12 +187,12 @@ gboolean croft_tar_upload(const CroftTarget *target, const char *path, const cha
         const char *below = copy.name + root_length;
         g_autofree char *relative = g_strdup(name != NULL ? name : below + strspn(below, "/"));
 
-        archive_read_disk_descend(copy.reader);
+        lib.archive_read_disk_descend(copy.reader);
         if ((*relative != '\0' && !send_entry(&copy, links, entry, relative, error)) ||
             !next_entry(&copy, &entry, error))
             return FALSE;
     }
-    copy.complete = archive_write_close(copy.writer) == ARCHIVE_OK;
+    copy.complete = lib.archive_write_close(copy.writer) == ARCHIVE_OK;
     return copy.complete ? croft_http_finish(http, error) : fail(&copy, copy.writer, error);
 }
 
@@ -206,9 +210,8 @@ static la_ssize_t receive_block(Archive *archive, void *data, const void **bytes
 
 static gboolean open_download(Copy *copy, GError **error)
 {
-    keep_names_as_bytes();
-    archive_read_support_format_tar(copy->reader);
-    return archive_read_open(copy->reader, copy, NULL, receive_block, NULL) == ARCHIVE_OK ||
+    lib.archive_read_support_format_tar(copy->reader);
+    return lib.archive_read_open(copy->reader, copy, NULL, receive_block, NULL) == ARCHIVE_OK ||
            fail(copy, copy->reader, error);
 }
 
@@ -228,7 +231,7 @@ static gboolean next_block(Copy *copy, const void **bytes, gssize *length, la_in
                            GError **error)
 {
     size_t size = 0;
-    int result = archive_read_data_block(copy->reader, bytes, &size, offset);
+    int result = lib.archive_read_data_block(copy->reader, bytes, &size, offset);
 
     *length = result == ARCHIVE_OK ? (gssize)size : -1;
     return result == ARCHIVE_OK || result == ARCHIVE_EOF || fail(copy, copy->reader, error);
@@ -240,23 +243,23 @@ static gboolean extract_entry(Copy *copy, Entry *entry, GError **error)
     la_int64_t offset;
     gssize length;
 
-    archive_entry_set_perm(entry, archive_entry_perm(entry) & ACCESSPERMS);
-    archive_entry_acl_clear(entry);
+    lib.archive_entry_set_perm(entry, lib.archive_entry_perm(entry) & ACCESSPERMS);
+    lib.archive_entry_acl_clear(entry);
     /* A hard link with data would be opened, and it may be a link to a symbolic link. */
-    if (archive_entry_hardlink(entry) != NULL)
-        archive_entry_set_size(entry, 0);
-    if (archive_write_header(copy->writer, entry) != ARCHIVE_OK)
+    if (lib.archive_entry_hardlink(entry) != NULL)
+        lib.archive_entry_set_size(entry, 0);
+    if (lib.archive_write_header(copy->writer, entry) != ARCHIVE_OK)
         return fail(copy, copy->writer, error);
 
-    while (archive_entry_size(entry) > 0) {
+    while (lib.archive_entry_size(entry) > 0) {
         if (!next_block(copy, &bytes, &length, &offset, error))
             return FALSE;
         if (length < 0)
             break;
-        if (archive_write_data_block(copy->writer, bytes, length, offset) < ARCHIVE_OK)
+        if (lib.archive_write_data_block(copy->writer, bytes, length, offset) < ARCHIVE_OK)
             return fail(copy, copy->writer, error);
     }
-    return archive_write_finish_entry(copy->writer) == ARCHIVE_OK ||
+    return lib.archive_write_finish_entry(copy->writer) == ARCHIVE_OK ||
            fail(copy, copy->writer, error);
 }
 
@@ -267,12 +270,15 @@ static gboolean names_the_folder_itself(const char *name)
 
 gboolean croft_tar_download(CroftHttp *http, const char *folder, GError **error)
 {
-    g_auto(Copy) copy = {http, archive_read_new(), archive_write_disk_new()};
+    if (!prepare(error))
+        return FALSE;
+
+    g_auto(Copy) copy = {http, lib.archive_read_new(), lib.archive_write_disk_new()};
     Entry *entry;
 
     if (g_mkdir_with_parents(folder, ACCESSPERMS) < 0 || chdir(folder) < 0)
         return croft_local_fail(error, _("Cannot write"), folder);
-    archive_write_disk_set_options(copy.writer, EXTRACT_FLAGS);
+    lib.archive_write_disk_set_options(copy.writer, EXTRACT_FLAGS);
     if (!open_download(&copy, error))
         return FALSE;
     do {
@@ -282,14 +288,17 @@ gboolean croft_tar_download(CroftHttp *http, const char *folder, GError **error)
             !extract_entry(&copy, entry, error))
             return FALSE;
     } while (entry != NULL);
-    copy.complete = archive_write_close(copy.writer) == ARCHIVE_OK;
+    copy.complete = lib.archive_write_close(copy.writer) == ARCHIVE_OK;
     return copy.complete ? read_to_end(http, error) : fail(&copy, copy.writer, error);
 }
 
 gboolean croft_tar_download_file(CroftHttp *http, const char *path, mode_t mode, GError **error)
 {
+    if (!prepare(error))
+        return FALSE;
+
     g_autoptr(CroftLocalFile) file = croft_local_file_create(path, mode, error);
-    g_auto(Copy) copy = {http, archive_read_new()};
+    g_auto(Copy) copy = {http, lib.archive_read_new()};
     const void *bytes;
     la_int64_t offset;
     gssize length;
@@ -297,7 +306,7 @@ gboolean croft_tar_download_file(CroftHttp *http, const char *path, mode_t mode,
 
     if (file == NULL || !open_download(&copy, error) || !next_entry(&copy, &entry, error))
         return FALSE;
-    if (entry == NULL || archive_entry_filetype(entry) != AE_IFREG)
+    if (entry == NULL || lib.archive_entry_filetype(entry) != AE_IFREG)
         return croft_fail(error, CROFT_ERROR_INTERNAL, _("The sandbox sent no file"));
     do {
         if (!next_block(&copy, &bytes, &length, &offset, error))
@@ -306,6 +315,6 @@ gboolean croft_tar_download_file(CroftHttp *http, const char *path, mode_t mode,
                            !croft_local_file_write(file, bytes, length, error)))
             return FALSE;
     } while (length >= 0);
-    return croft_local_file_skip_to(file, archive_entry_size(entry), error) &&
+    return croft_local_file_skip_to(file, lib.archive_entry_size(entry), error) &&
            read_to_end(http, error) && croft_local_file_commit(file, error);
 }

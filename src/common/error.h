@@ -36,8 +36,11 @@ typedef struct {
     gboolean retryable;
 } CroftErrorInfo;
 
-/* The first call also teaches GDBus our error names; make it before any bus call. */
 GQuark croft_error_quark(void);
+const CroftErrorInfo *croft_error_lookup(CroftError code);
+
+/* Teaches GDBus our error names. Call it before any bus call. */
+void croft_error_register(void);
 
 /* Errors of other domains are classed too: a full disk, a service that is away, or internal. */
 const CroftErrorInfo *croft_error_info(const GError *error);

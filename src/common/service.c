@@ -136,7 +136,7 @@ CroftService *croft_service_new(const char *bus_name, GError **error)
     bind_textdomain_codeset(GETTEXT_PACKAGE, "UTF-8");
     textdomain(GETTEXT_PACKAGE);
     signal(SIGPIPE, SIG_IGN);
-    croft_error_quark();
+    croft_error_register();
 
     GDBusConnection *bus = g_bus_get_sync(G_BUS_TYPE_SYSTEM, NULL, error);
     if (bus == NULL)

@@ -25,7 +25,7 @@ croft_SOURCES = \
 	src/croft/verb-suspend.c \
 	src/croft/verb-ttl.c \
 	src/croft/verbs.h
-croft_LDADD = libcroft-client.a $(COMMON_LIBS) $(ARCHIVE_LIBS) $(SMARTCOLS_LIBS)
+croft_LDADD = libcroft-client.a $(COMMON_LIBS) $(SMARTCOLS_LIBS)
 
 man_MANS += man/croft.1
 

@@ -76,13 +76,15 @@ const char *croft_cli_operand(const CroftCli *cli, guint index)
 
 int croft_cli_report(const CroftCli *cli, GError *error)
 {
-    croft_error_normalize(error);
+    /* Not croft_error_info(), which needs GIO: loading that would double our start-up time. */
+    const CroftErrorInfo *info =
+        croft_error_lookup(error->domain == CROFT_ERROR ? error->code : CROFT_ERROR_INTERNAL);
 
-    const CroftErrorInfo *info = croft_error_info(error);
     if (cli->json) {
+        g_autofree char *message = g_utf8_make_valid(error->message, -1);
         g_autofree char *json = croft_json_format(g_variant_new_parsed(
             "{'type': <'error'>, 'code': <%s>, 'message': <%s>, 'retryable': <%b>}", info->code,
-            error->message, info->retryable));
+            message, info->retryable));
         fprintf(stderr, "%s\n", json);
     } else {
         g_autofree char *message = croft_output_safe(error->message);

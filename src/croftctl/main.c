@@ -113,7 +113,7 @@ int main(int argc, char **argv)
     bindtextdomain(GETTEXT_PACKAGE, LOCALEDIR);
     bind_textdomain_codeset(GETTEXT_PACKAGE, "UTF-8");
     textdomain(GETTEXT_PACKAGE);
-    croft_error_quark();
+    croft_error_register();
 
     int status = run(argc, argv, &error);
     if (error == NULL && (fflush(stdout) != 0 || ferror(stdout)))

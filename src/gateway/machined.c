@@ -21,7 +21,7 @@ struct CroftMachined {
 
 CroftMachined *croft_machined_new(GError **error)
 {
-    croft_error_quark();
+    croft_error_register();
 
     GDBusConnection *bus = g_bus_get_sync(G_BUS_TYPE_SYSTEM, NULL, error);
     if (bus == NULL)

@@ -285,9 +285,21 @@ START_TEST(every_verb_and_flag_is_in_the_manual)
 }
 END_TEST
 
+START_TEST(starting_loads_no_heavy_library)
+{
+    /* The dynamic loader then lists what it would load, and runs nothing. */
+    g_setenv("LD_TRACE_LOADED_OBJECTS", "1", TRUE);
+    start(FALSE, NULL, "");
+    g_unsetenv("LD_TRACE_LOADED_OBJECTS");
+    finish(0, "libglib");
+    ck_assert_msg(strstr(printed, "libgio") == NULL && strstr(printed, "libarchive") == NULL, "%s",
+                  printed);
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(
     gateway_up, gateway_down, text_from_a_sandbox_cannot_control_the_terminal,
     an_archive_writes_nothing_outside_its_target, a_download_that_is_cut_off_leaves_the_old_file,
     run_leases_its_sandbox_and_deletes_it_whatever_happens, a_signal_is_passed_on,
     a_signal_that_cannot_get_through_ends_the_command, mistakes_in_usage_never_reach_the_gateway,
-    every_verb_and_flag_is_in_the_manual)
+    every_verb_and_flag_is_in_the_manual, starting_loads_no_heavy_library)

@@ -27,7 +27,7 @@ void croft_test_bus_up(CroftTestBus *bus)
 {
     g_autoptr(GError) error = NULL;
 
-    croft_error_quark();
+    croft_error_register();
     bus->root = g_dir_make_tmp("croft-XXXXXX", &error);
     croft_assert_ok(bus->root, error);
     g_setenv("CROFT_ROOT", bus->root, TRUE);
