@@ -221,11 +221,16 @@ static bool remove_file(CroftFields request, CroftBuffer *result, Failure *failu
 
 static bool read_archive(CroftFields request, CroftBuffer *result, Failure *failure)
 {
-    AUTO_FD dir = open(path_of(request), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const char *path = path_of(request);
+    AUTO_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
 
-    if (dir < 0)
-        return fail_errno(failure, "read the folder", path_of(request));
-    return tar_pack(dir, STDOUT_FILENO, failure);
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fail_errno(failure, "read", path);
+    if (S_ISDIR(status.st_mode))
+        return tar_pack(fd, STDOUT_FILENO, failure);
+    return check_regular(&status, path, failure) &&
+           tar_pack_file(fd, basename(path), STDOUT_FILENO, failure);
 }
 
 static bool write_archive(CroftFields request, CroftBuffer *result, Failure *failure)

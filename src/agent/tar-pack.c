@@ -223,15 +223,14 @@ static const char *find_other_name(Packer *packer, const struct stat *status)
     return NULL;
 }
 
-static bool add_file(Packer *packer, int dir, const char *name)
+static bool add_open_file(Packer *packer, int fd)
 {
-    AUTO_FD fd = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     CROFT_AUTO_BUFFER(extents);
     TarHeader header = {0};
     struct stat status;
 
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return errno == ENOENT || fail_on_path(packer);
+    if (fstat(fd, &status) < 0)
+        return fail_on_path(packer);
 
     const char *other = status.st_nlink > 1 ? find_other_name(packer, &status) : NULL;
     if (other != NULL) {
@@ -248,6 +247,13 @@ static bool add_file(Packer *packer, int dir, const char *name)
         return false;
     pad(packer, status.st_size);
     return true;
+}
+
+static bool add_file(Packer *packer, int dir, const char *name)
+{
+    AUTO_FD fd = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+    return fd >= 0 ? add_open_file(packer, fd) : errno == ENOENT || fail_on_path(packer);
 }
 
 static bool add_symlink(Packer *packer, int dir, const char *name, const struct stat *status)
@@ -312,17 +318,29 @@ static bool add_contents(Packer *packer, int parent, const char *name, int depth
     return errno == 0 || fail_on_path(packer);
 }
 
+static bool finish(Packer *packer, bool packed)
+{
+    if (packed) {
+        add_zeros(packer, 2 * TAR_BLOCK);
+        packed = flush(packer);
+    }
+    tdestroy(packer->linked, free);
+    croft_buffer_free(&packer->pending);
+    croft_buffer_free(&packer->path);
+    return packed;
+}
+
 bool tar_pack(int dir, int out, Failure *failure)
 {
     Packer packer = {.out = out, .failure = failure};
-    bool packed = add_contents(&packer, dir, ".", 0);
 
-    if (packed) {
-        add_zeros(&packer, 2 * TAR_BLOCK);
-        packed = flush(&packer);
-    }
-    tdestroy(packer.linked, free);
-    croft_buffer_free(&packer.pending);
-    croft_buffer_free(&packer.path);
-    return packed;
+    return finish(&packer, add_contents(&packer, dir, ".", 0));
+}
+
+bool tar_pack_file(int fd, const char *name, int out, Failure *failure)
+{
+    Packer packer = {.out = out, .failure = failure};
+
+    text_join(&packer.path, name, NULL);
+    return finish(&packer, add_open_file(&packer, fd));
 }

@@ -86,5 +86,8 @@ void tar_reader_clear(TarReader *reader);
 /* Writes the contents of @dir, without sockets and devices. */
 TAR_MUST_USE bool tar_pack(int dir, int out, Failure *failure);
 
+/* Writes an archive of one regular file, which keeps its holes off the channel. */
+TAR_MUST_USE bool tar_pack_file(int fd, const char *name, int out, Failure *failure);
+
 /* Reads up to the archive's end marker. Nothing outside @dir is touched, whatever it holds. */
 TAR_MUST_USE bool tar_unpack(int in, int dir, Failure *failure);
