@@ -273,6 +273,18 @@ static bool forward_data(Link *link, Caller *caller)
     return true;
 }
 
+/* Every stream could otherwise keep the room that a long request took. */
+static void shrink(CroftBuffer *buffer)
+{
+    CroftBuffer kept = {0};
+
+    if (buffer->capacity <= 2 * READ_SIZE)
+        return;
+    croft_buffer_append(&kept, buffer->data, buffer->size);
+    croft_buffer_free(buffer);
+    *buffer = kept;
+}
+
 /* Takes one step through the caller's input; false if there is none to take. */
 static bool forward(Link *link, Caller *caller)
 {
@@ -285,6 +297,8 @@ static bool forward(Link *link, Caller *caller)
         send_frame(link, caller,
                    caller->request_left > 0 ? CROFT_FRAME_REQUEST_PART : CROFT_RECORD_REQUEST,
                    size);
+        if (caller->request_left == 0)
+            shrink(&caller->in);
         return true;
     }
     if (caller->data_left > 0)
