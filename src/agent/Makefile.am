@@ -32,3 +32,15 @@ croft_agent_SOURCES = $(agent_sources) $(channel_plain_sources) \
 	src/agent/init.c src/agent/init.h src/agent/main.c
 croft_agent_CFLAGS = $(WARN_CFLAGS) -fstack-protector-strong -ffunction-sections -fdata-sections
 croft_agent_LDFLAGS = -static -Wl,--gc-sections
+
+# The same code with the sanitizers.
+check_LIBRARIES += libcroft-agent-test.a
+libcroft_agent_test_a_SOURCES = $(agent_sources) tests/support/agent.c tests/support/agent.h
+AGENT_TEST_LIBS = libcroft-agent-test.a $(LINK_TEST_LIBS)
+
+check_PROGRAMS += tests/unit/test-agent-commands tests/unit/test-agent-files \
+	tests/unit/test-agent-tar tests/unit/test-agent-text
+tests_unit_test_agent_commands_LDADD = $(AGENT_TEST_LIBS)
+tests_unit_test_agent_files_LDADD = $(AGENT_TEST_LIBS)
+tests_unit_test_agent_tar_LDADD = $(AGENT_TEST_LIBS) $(ARCHIVE_LIBS)
+tests_unit_test_agent_text_LDADD = $(AGENT_TEST_LIBS)

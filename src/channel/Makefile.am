@@ -7,3 +7,11 @@ channel_plain_sources = \
 noinst_LIBRARIES += libcroft-channel.a
 libcroft_channel_a_SOURCES = $(channel_plain_sources) src/channel/stream.c src/channel/stream.h
 CHANNEL_LIBS = libcroft-channel.a $(COMMON_LIBS)
+
+check_LIBRARIES += libcroft-link-test.a
+libcroft_link_test_a_SOURCES = tests/support/link.c tests/support/link.h
+LINK_TEST_LIBS = libcroft-link-test.a libcroft-channel.a $(TEST_LIBS)
+
+check_PROGRAMS += tests/unit/test-codecs tests/unit/test-stream
+tests_unit_test_codecs_LDADD = $(LINK_TEST_LIBS)
+tests_unit_test_stream_LDADD = $(LINK_TEST_LIBS)

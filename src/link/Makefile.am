@@ -1,6 +1,11 @@
+noinst_LIBRARIES += libcroft-link.a
+libcroft_link_a_SOURCES = src/link/caller.c src/link/channel.c src/link/link.c src/link/link.h
+
 pkglibexec_PROGRAMS += croft-link
-croft_link_SOURCES = src/link/caller.c src/link/channel.c src/link/link.c src/link/link.h \
-	src/link/main.c
-croft_link_LDADD = libcroft-channel.a $(LIBINTL)
+croft_link_SOURCES = src/link/main.c
+croft_link_LDADD = libcroft-link.a libcroft-channel.a $(LIBINTL)
 
 unit_DATA += units/croft-link@.service units/croft-link@.socket
+
+check_PROGRAMS += tests/unit/test-link
+tests_unit_test_link_LDADD = libcroft-link.a $(LINK_TEST_LIBS)

@@ -1,0 +1,277 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Commands through the link and the agent. What needs cgroups or root is in the system tests. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "support/agent.h"
+
+#define START(...) open_stream("exec", "shell", "1", "arg", __VA_ARGS__, NULL)
+#define AWAIT_GO "until [ -e go ]; do sleep 0.01; done; "
+
+static void check_output(Outcome *outcome, const char *expected)
+{
+    ck_assert_str_eq(outcome->out->str, expected);
+    ck_assert_int_eq(result_of(outcome, "exitCode"), 0);
+    outcome_free(outcome);
+}
+
+static void check_status(Outcome *outcome, int code, int signal)
+{
+    ck_assert_int_eq(result_of(outcome, "exitCode"), code);
+    ck_assert_int_eq(result_of(outcome, "signal"), signal);
+    outcome_free(outcome);
+}
+
+static void await_output(int stream, const char *text)
+{
+    g_autoptr(GString) seen = g_string_new(NULL);
+
+    while (strstr(seen->str, text) == NULL) {
+        g_autoptr(CroftRecord) record = receive(stream);
+
+        ck_assert_msg(record->type != CROFT_RECORD_END, "no %s in %s", text, seen->str);
+        if (record->type == CROFT_RECORD_DATA)
+            g_string_append_len(seen, (const char *)record->fields.data, record->fields.size);
+    }
+}
+
+static char *detach(const char *script)
+{
+    g_autoptr(Outcome) started = RUN(script, "detach", "1");
+
+    return g_strdup(croft_fields_get(started->end->fields, "pid"));
+}
+
+START_TEST(output_is_exact_and_its_two_streams_apart)
+{
+    g_autoptr(Outcome) outcome = RUN("printf 'a\\000\\377\\r\\nb'; echo no >&2; exit 3");
+
+    ck_assert_uint_eq(outcome->out->len, 6);
+    ck_assert_mem_eq(outcome->out->str, "a\0\377\r\nb", 6);
+    ck_assert_str_eq(outcome->err->str, "no\n");
+    ck_assert_int_eq(result_of(outcome, "exitCode"), 3);
+    check_output(CALL("exec", "arg", "printf", "arg", "[%s]", "arg", "", "arg", "$x *"),
+                 "[][$x *]");
+}
+END_TEST
+
+START_TEST(each_way_of_ending_has_its_status)
+{
+    check_status(RUN("kill -9 $$"), 137, 9);
+    check_status(RUN("exit 137"), 137, -1);
+    check_status(RUN("no-such-command"), 127, -1);
+    check_status(CALL("exec", "arg", "no-such-command"), 127, -1);
+    check_status(CALL("exec", "arg", "etc/passwd"), 126, -1);
+    check_status(RUN("true", "cwd", "missing"), 126, -1);
+
+    g_autoptr(Outcome) late = RUN("trap '' TERM; sleep 300 | cat", "timeoutMs", "50");
+    ck_assert(result_of(late, "exitCode") == 124 && result_of(late, "timedOut") == 1);
+}
+END_TEST
+
+START_TEST(bad_requests_are_named)
+{
+    assert_fails(CALL("exec"), "invalid_request", "empty");
+    assert_fails(CALL("dance"), "invalid_request", "dance");
+    assert_fails(RUN("true", "arg", "two"), "invalid_request", "one string");
+    assert_fails(RUN("true", "user", "nobody-here"), "invalid_request", "nobody-here");
+    assert_fails(RUN("true", "timeoutMs", "soon"), "invalid_request", "timeoutMs");
+    assert_fails(RUN("true", "env", "NAME"), "invalid_request", "NAME=value");
+    assert_fails(CALL("process.status", "pid", "1"), "not_found", "pid 1");
+    assert_fails(CALL("identity", "machineId", "xyz"), "invalid_request", "machineId");
+    assert_fails(CALL("identity", "setEnv", "1", "env", "A B=1"), "invalid_request", "A B");
+}
+END_TEST
+
+/* Plain words skip the shell, which nobody may be able to tell. */
+START_TEST(a_plain_command_does_what_the_shell_would)
+{
+    static const char *const scripts[] = {
+        "basename  a/b.c   .c",
+        " true",
+        "A=1 printenv A",
+        "cd etc",
+        "echo -e a",
+        "exit 4",
+        "etc",
+        "./etc/passwd",
+        "type ls",
+        "expr 1 + 2",
+        "",
+        "if",
+        "ls -d etc ",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(scripts); i++) {
+        g_autoptr(Outcome) ours = RUN(scripts[i]);
+        g_autoptr(Outcome) bash = CALL("exec", "arg", "bash", "arg", "-c", "arg", scripts[i]);
+
+        ck_assert_str_eq(ours->out->str, bash->out->str);
+        ck_assert_str_eq(ours->err->str, bash->err->str);
+        ck_assert_int_eq(result_of(ours, "exitCode"), result_of(bash, "exitCode"));
+    }
+}
+END_TEST
+
+typedef struct {
+    int stream;
+    GBytes *bytes;
+    GThread *thread;
+} Echo;
+
+static gpointer feed(gpointer data)
+{
+    Echo *echo = data;
+
+    if (croft_record_send(echo->stream, CROFT_RECORD_DATA, g_bytes_get_data(echo->bytes, NULL),
+                          g_bytes_get_size(echo->bytes), -1, croft_test_deadline(), NULL))
+        (void)!croft_record_send(echo->stream, CROFT_RECORD_EOF, NULL, 0, -1, croft_test_deadline(),
+                                 NULL);
+    return NULL;
+}
+
+/* While one is read, the others have full windows both ways. */
+START_TEST(streams_do_not_mix_or_block_each_other)
+{
+    g_autoptr(GRand) rand = croft_test_rand_new();
+    Echo echoes[6];
+
+    for (size_t i = 0; i < G_N_ELEMENTS(echoes); i++) {
+        echoes[i] =
+            (Echo){START("cat"), croft_test_noise(rand, g_rand_int_range(rand, 1, (8 << 20) >> i))};
+        echoes[i].thread = g_thread_new("feed", feed, &echoes[i]);
+    }
+    for (size_t i = G_N_ELEMENTS(echoes); i-- > 0;) {
+        g_autoptr(Outcome) outcome = collect(dup(echoes[i].stream));
+        g_autoptr(GBytes) back = g_bytes_new(outcome->out->str, outcome->out->len);
+
+        ck_assert(g_bytes_equal(back, echoes[i].bytes));
+        g_thread_join(echoes[i].thread);
+        g_bytes_unref(echoes[i].bytes);
+        close(echoes[i].stream);
+    }
+}
+END_TEST
+
+START_TEST(a_terminal_is_resized_and_signals_arrive)
+{
+    int stream = START("trap 'stty size' WINCH; trap 'exit 7' USR1; stty size;"
+                       "while :; do sleep 0.01; done",
+                       "terminal", "1", "rows", "30", "columns", "100");
+
+    await_output(stream, "30 100\r\n");
+    send_number(stream, CROFT_RECORD_RESIZE, "rows", 50);
+    await_output(stream, "50 80");
+    send_number(stream, CROFT_RECORD_SIGNAL, "signal", SIGUSR1);
+    check_status(collect(stream), 7, -1);
+
+    stream = START("wc -c", "terminal", "1");
+    send_record(stream, CROFT_RECORD_DATA, "abc", 3);
+    send_record(stream, CROFT_RECORD_EOF, NULL, 0);
+    check_output(collect(stream), "abc3\r\n");
+}
+END_TEST
+
+START_TEST(a_command_dies_with_its_caller_but_its_background_does_not)
+{
+    int stream = START("yes");
+    g_autoptr(CroftRecord) info = receive(stream);
+
+    close(stream);
+    while (kill(croft_fields_get_number(info->fields, "pid", 0), 0) == 0)
+        g_usleep(1000);
+
+    check_output(RUN("(" AWAIT_GO "head -c 1000000 /dev/zero && touch done) & echo started"),
+                 "started\n");
+    check_output(RUN("touch go; until [ -e done ]; do sleep 0.01; done"), "");
+}
+END_TEST
+
+START_TEST(a_job_can_be_followed_from_any_offset_and_killed)
+{
+    g_autofree char *pid = detach("echo one; " AWAIT_GO "echo two >&2; exit 5");
+    int early = open_stream("process.attach", "pid", pid, NULL);
+
+    await_output(early, "one\n");
+    g_autoptr(Outcome) running = CALL("process.status", "pid", pid);
+    ck_assert(result_of(running, "running") == 1 && result_of(running, "outputBytes") == 4);
+    assert_fails(CALL("process.attach", "pid", pid, "offset", "5"), "invalid_request", "offset");
+    croft_test_shell("touch go");
+    check_status(collect(early), 5, -1);
+
+    g_autoptr(Outcome) late = CALL("process.attach", "pid", pid, "offset", "2");
+    ck_assert_str_eq(late->out->str, "e\n");
+    ck_assert_str_eq(late->err->str, "two\n");
+
+    g_autofree char *sleeper = detach("sleep 300");
+    assert_done(CALL("process.kill", "pid", sleeper));
+    check_status(CALL("process.attach", "pid", sleeper), 143, SIGTERM);
+    g_autoptr(Outcome) list = CALL("process.list");
+    ck_assert_uint_eq(list->infos->len, 2);
+}
+END_TEST
+
+/* The link dies with frames under way in both directions. */
+START_TEST(a_restart_of_the_link_loses_no_job)
+{
+    g_autoptr(GRand) rand = croft_test_rand_new();
+    g_autofree char *pid = detach("seq 100000; " AWAIT_GO "seq 100001 200000");
+    g_autoptr(Outcome) expected = RUN("seq 200000");
+
+    for (int i = 0; i < 15; i++) {
+        Echo echo = {START("cat"), croft_test_noise(rand, 4 << 20)};
+
+        echo.thread = g_thread_new("feed", feed, &echo);
+        for (int n = g_rand_int_range(rand, 0, 30); n > 0; n--)
+            croft_record_free(receive(echo.stream));
+        croft_test_agent_relink();
+        g_thread_join(echo.thread);
+        g_bytes_unref(echo.bytes);
+        close(echo.stream);
+
+        check_output(RUN("echo back"), "back\n");
+        g_autoptr(Outcome) status = CALL("link.status");
+        ck_assert_int_eq(result_of(status, "jobs"), 1);
+    }
+    croft_test_shell("touch go");
+    g_autoptr(Outcome) job = CALL("process.attach", "pid", pid);
+    ck_assert(g_string_equal(job->out, expected->out));
+}
+END_TEST
+
+START_TEST(a_shutdown_interrupts_what_runs)
+{
+    int stream = START("trap 'exit 0' TERM; echo up; sleep 300 & wait");
+
+    await_output(stream, "up");
+    assert_done(CALL("shutdown"));
+    assert_fails(collect(stream), "interrupted", "shutting down");
+}
+END_TEST
+
+START_TEST(an_identity_changes_only_what_it_names)
+{
+    croft_test_shell("printf '127.0.0.1 localhost\\n127.0.1.1\\told\\n' >etc/hosts");
+    assert_done(CALL("identity", "hostname", "box-1", "hostKey", "secret", "machineId",
+                     "0123456789abcdef0123456789abcdef", "setEnv", "1", "env", "A=1", "env", "B=2",
+                     "stayFrozen", "1"));
+    assert_done(CALL("identity", "warm", "1", "timeUs", "1"));
+    check_output(RUN("cat etc/hostname etc/machine-id etc/hosts; stat -c %a etc/ssh/*; echo $A$B",
+                     "env", "B=3"),
+                 "box-1\n0123456789abcdef0123456789abcdef\n127.0.1.1\tbox-1\n127.0.0.1 localhost\n"
+                 "600\n13\n");
+    assert_done(CALL("identity", "setEnv", "1"));
+    check_output(RUN("echo $A$B"), "\n");
+}
+END_TEST
+
+CROFT_TEST_MAIN_WITH_FIXTURE(croft_test_agent_set_up, croft_test_agent_tear_down,
+                             output_is_exact_and_its_two_streams_apart,
+                             each_way_of_ending_has_its_status, bad_requests_are_named,
+                             a_plain_command_does_what_the_shell_would,
+                             streams_do_not_mix_or_block_each_other,
+                             a_terminal_is_resized_and_signals_arrive,
+                             a_command_dies_with_its_caller_but_its_background_does_not,
+                             a_job_can_be_followed_from_any_offset_and_killed,
+                             a_restart_of_the_link_loses_no_job, a_shutdown_interrupts_what_runs,
+                             an_identity_changes_only_what_it_names)
