@@ -90,8 +90,7 @@ CroftGuest *croft_command_start(CroftRequest *request, GError **error)
     g_autoptr(GVariant) command = croft_params_take(request->fields, "command");
     gboolean is_base64;
 
-    if (!croft_params_forbid(request->fields, "shell", error) ||
-        !croft_params_take_encoding(request->fields, "commandEncoding", &is_base64, error) ||
+    if (!croft_params_take_encoding(request->fields, "commandEncoding", &is_base64, error) ||
         !add_arguments(&argv, command, is_base64, error))
         return NULL;
     if (g_variant_is_of_type(command, G_VARIANT_TYPE_STRING))

@@ -4,6 +4,9 @@
 
 #include "gateway/guest.h"
 
+#define CROFT_COMMAND_FIELDS                                                                       \
+    "command, commandEncoding, user, cwd, env, timeoutSeconds, terminal, rows, columns"
+
 /* Takes "command" and "commandEncoding", and passes on the other fields. */
 CroftGuest *croft_command_start(CroftRequest *request, GError **error);
 

@@ -67,7 +67,7 @@ static gboolean begin(CroftRequest *request, GError **error)
 
     if (!check_headers(soup_server_message_get_request_headers(message), error) ||
         !croft_route_find(request, error) ||
-        !croft_params_read_query(request->fields,
+        !croft_params_read_query(request->fields, request->route->fields,
                                  g_uri_get_query(soup_server_message_get_uri(message)), error))
         return FALSE;
     if (request->route->takes_bytes)
@@ -136,8 +136,8 @@ static gboolean finish(Connection *connection, GError **error)
 
     /* In a PATCH some mean "remove it" by null, and others "leave it". */
     gboolean null_is_error = g_str_equal(request->route->method, "PATCH");
-    if (json->len > 0 &&
-        !croft_params_read_json(request->fields, json->str, json->len, null_is_error, error))
+    if (json->len > 0 && !croft_params_read_json(request->fields, request->route->fields, json->str,
+                                                 json->len, null_is_error, error))
         return FALSE;
     return request->route->handle(request, error);
 }

@@ -96,12 +96,19 @@ static gboolean fail_field(GError **error, const char *name, const char *expecte
     return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s must be %s"), quoted, expected);
 }
 
-static gboolean fail_unknown(GError **error, const char *name)
+static gboolean check_known(const char *known, const char *name, GError **error)
 {
-    g_autofree char *quoted = croft_quote(name);
+    g_auto(GStrv) names = g_strsplit(known, ", ", -1);
 
-    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("Unknown field %s: leave it out"),
-                      quoted);
+    if (g_strv_contains((const char *const *)names, name))
+        return TRUE;
+
+    g_autofree char *quoted = croft_quote(name);
+    if (names[0] == NULL)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("Unknown field %s: leave it out"),
+                          quoted);
+    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("Unknown field %s: use %s"), quoted,
+                      known);
 }
 
 static gboolean fail_too_many(GError **error)
@@ -114,15 +121,14 @@ static gboolean add_field(GVariantDict *fields, const char *name, GVariant *valu
 {
     g_autoptr(GVariant) held = g_variant_ref_sink(value);
 
-    if (g_str_equal(name, "caller") || g_str_equal(name, "wait"))
-        return fail_unknown(error, name);
     if (g_variant_dict_contains(fields, name))
         return fail_field(error, name, _("given only once"));
     g_variant_dict_insert_value(fields, name, held);
     return TRUE;
 }
 
-static gboolean read_parameter(GVariantDict *fields, char *parameter, GError **error)
+static gboolean read_parameter(GVariantDict *fields, const char *known, char *parameter,
+                               GError **error)
 {
     const char *equals = strchrnul(g_strdelimit(parameter, "+", ' '), '=');
     g_autofree char *name = g_uri_unescape_segment(parameter, equals, NULL);
@@ -131,6 +137,8 @@ static gboolean read_parameter(GVariantDict *fields, char *parameter, GError **e
 
     if (name == NULL || text == NULL || !g_utf8_validate(name, -1, NULL))
         return fail_field(error, parameter, _("percent-encoded, without a NUL"));
+    if (!check_known(known, name, error))
+        return FALSE;
     while (query_types[type].name != NULL && !g_str_equal(query_types[type].name, name))
         type++;
 
@@ -140,14 +148,15 @@ static gboolean read_parameter(GVariantDict *fields, char *parameter, GError **e
     return add_field(fields, name, value, error);
 }
 
-gboolean croft_params_read_query(GVariantDict *fields, const char *query, GError **error)
+gboolean croft_params_read_query(GVariantDict *fields, const char *known, const char *query,
+                                 GError **error)
 {
     g_auto(GStrv) parameters = g_strsplit(query != NULL ? query : "", "&", CROFT_PARAMS_MAX + 1);
 
     if (g_strv_length(parameters) > CROFT_PARAMS_MAX)
         return fail_too_many(error);
     for (char **parameter = parameters; *parameter != NULL; parameter++) {
-        if (**parameter != '\0' && !read_parameter(fields, *parameter, error))
+        if (**parameter != '\0' && !read_parameter(fields, known, *parameter, error))
             return FALSE;
     }
     return TRUE;
@@ -195,8 +204,8 @@ static gboolean read_member(GVariantDict *fields, const char *name, GVariant *va
     return value != NULL && add_field(fields, name, value, error);
 }
 
-gboolean croft_params_read_json(GVariantDict *fields, const char *text, gsize length,
-                                gboolean null_is_error, GError **error)
+gboolean croft_params_read_json(GVariantDict *fields, const char *known, const char *text,
+                                gsize length, gboolean null_is_error, GError **error)
 {
     g_autoptr(GVariant) object =
         croft_json_parse(text, length, CROFT_PARAMS_JSON_VALUES_MAX, error);
@@ -213,7 +222,8 @@ gboolean croft_params_read_json(GVariantDict *fields, const char *text, gsize le
         const char *name;
 
         g_variant_get_child(object, i, "{&sv}", &name, &value);
-        if (!read_member(fields, name, value, null_is_error, error))
+        if (!check_known(known, name, error) ||
+            !read_member(fields, name, value, null_is_error, error))
             return FALSE;
     }
     return TRUE;
@@ -291,11 +301,6 @@ gboolean croft_params_take_encoding(GVariantDict *fields, const char *name, gboo
     return fail_field(error, name, _("\"utf8\" or \"base64\""));
 }
 
-gboolean croft_params_forbid(GVariantDict *fields, const char *name, GError **error)
-{
-    return !g_variant_dict_contains(fields, name) || fail_unknown(error, name);
-}
-
 GVariant *croft_params_take_all(GVariantDict *fields)
 {
     GVariant *all = g_variant_ref_sink(g_variant_dict_end(fields));
@@ -312,5 +317,5 @@ gboolean croft_params_check_none(GVariantDict *fields, GError **error)
     if (g_variant_n_children(left) == 0)
         return TRUE;
     g_variant_get_child(left, 0, "{&sv}", &name, NULL);
-    return fail_unknown(error, name);
+    return check_known("", name, error);
 }

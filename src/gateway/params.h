@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * A request's fields, from its query and its JSON body, in the types that D-Bus options have.
- * What a route does not take out goes to croft-machined, which knows what is valid.
+ * What a route does not take out goes to croft-machined, which checks the values.
  */
 #pragma once
 
@@ -10,11 +10,13 @@
 #define CROFT_PARAMS_MAX 64
 #define CROFT_PARAMS_JSON_VALUES_MAX (256 * 1024)
 
-CROFT_MUST_USE gboolean croft_params_read_query(GVariantDict *fields, const char *query,
-                                                GError **error);
+/* @known is the names allowed, as "a, b". */
+CROFT_MUST_USE gboolean croft_params_read_query(GVariantDict *fields, const char *known,
+                                                const char *query, GError **error);
 
 /* A null is the same as a field left out, unless @null_is_error. */
-CROFT_MUST_USE gboolean croft_params_read_json(GVariantDict *fields, const char *text, gsize length,
+CROFT_MUST_USE gboolean croft_params_read_json(GVariantDict *fields, const char *known,
+                                               const char *text, gsize length,
                                                gboolean null_is_error, GError **error);
 
 /* Removes a field and returns its value, or NULL. */
@@ -33,9 +35,6 @@ CROFT_MUST_USE gboolean croft_params_take_signal(GVariantDict *fields, int *numb
 /* "utf8" or "base64". */
 CROFT_MUST_USE gboolean croft_params_take_encoding(GVariantDict *fields, const char *name,
                                                    gboolean *is_base64, GError **error);
-
-/* Fails if the client sent @name, which is the gateway's to set. */
-CROFT_MUST_USE gboolean croft_params_forbid(GVariantDict *fields, const char *name, GError **error);
 
 /* Returns all the fields as an a{sv}, not floating, and leaves none. */
 GVariant *croft_params_take_all(GVariantDict *fields);

@@ -79,8 +79,7 @@ static gboolean take_stdin(CroftRequest *request, gboolean detached, GBytes **in
     g_autoptr(GVariant) given = croft_params_take(request->fields, "stdin");
     gboolean is_base64;
 
-    if (!croft_params_forbid(request->fields, "noStdin", error) ||
-        !croft_params_take_encoding(request->fields, "stdinEncoding", &is_base64, error))
+    if (!croft_params_take_encoding(request->fields, "stdinEncoding", &is_base64, error))
         return FALSE;
     if (given == NULL) {
         g_variant_dict_insert(request->fields, "noStdin", "b", TRUE);

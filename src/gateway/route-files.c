@@ -167,8 +167,6 @@ gboolean croft_route_file_write(CroftRequest *request, GError **error)
 {
     gint64 length = croft_request_body_length(request);
 
-    if (!croft_params_forbid(request->fields, "size", error))
-        return FALSE;
     if (length >= 0)
         g_variant_dict_insert(request->fields, "size", "x", length);
     return begin_upload(request, "file.write", error);

@@ -30,8 +30,6 @@ static CroftGuest *open_process(CroftRequest *request, const char *operation, GE
         croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s is not a process id"), quoted);
         return NULL;
     }
-    if (!croft_params_forbid(request->fields, "pid", error))
-        return NULL;
     g_variant_dict_insert(request->fields, "pid", "x", pid);
     return croft_guest_open(request, operation, error);
 }

@@ -36,6 +36,13 @@ static void send_event(Session *session, const char *type, GVariant *object)
                                croft_json_object_prepend(held, "type", g_variant_new_string(type)));
 }
 
+static gboolean read_fields(GVariantDict *fields, const char *known,
+                            const CroftWebsocketMessage *message, GError **error)
+{
+    return croft_params_read_json(fields, known, (const char *)message->data, message->size, FALSE,
+                                  error);
+}
+
 static gboolean start(Session *session, const CroftWebsocketMessage *message, GError **error)
 {
     GVariantDict *fields = session->request->fields;
@@ -43,8 +50,7 @@ static gboolean start(Session *session, const CroftWebsocketMessage *message, GE
     if (message->kind != CROFT_WEBSOCKET_TEXT)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("The first message must be text: JSON with a \"command\""));
-    if (!croft_params_read_json(fields, (const char *)message->data, message->size, FALSE, error) ||
-        !croft_params_forbid(fields, "detach", error))
+    if (!read_fields(fields, CROFT_COMMAND_FIELDS ", noStdin", message, error))
         return FALSE;
     g_variant_dict_lookup(fields, "noStdin", "b", &session->input_ended);
     session->guest = croft_command_start(session->request, error);
@@ -88,7 +94,7 @@ static gboolean obey(Session *session, const CroftWebsocketMessage *message, GEr
     g_autoptr(GVariantDict) fields = g_variant_dict_new(NULL);
     g_autofree char *type = NULL;
 
-    if (!croft_params_read_json(fields, (const char *)message->data, message->size, FALSE, error) ||
+    if (!read_fields(fields, "type, signal, rows, columns", message, error) ||
         !croft_params_take_string(fields, "type", &type, error))
         return FALSE;
     if (g_strcmp0(type, "signal") == 0)
@@ -250,8 +256,6 @@ gboolean croft_route_session(CroftRequest *request, GError **error)
 {
     g_autoptr(GError) cause = NULL;
 
-    if (!croft_params_check_none(request->fields, error))
-        return FALSE;
     if (!soup_websocket_server_check_handshake(request->message, NULL, NULL, NULL, &cause))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("%s: use POST to run a command without a WebSocket"), cause->message);

@@ -7,6 +7,7 @@
 struct CroftRoute {
     const char *method;
     const char *pattern; /* below /api/v1; a star stands for one segment */
+    const char *fields;  /* all that a client may give, as "a, b" */
     CroftRequestFunc handle;
     const char *bus_method; /* for the handlers that serve several routes */
     const char *list_name;  /* what a list is called in the answer */
