@@ -18,22 +18,61 @@ gboolean croft_cli_fail_usage(const CroftCli *cli, GError **error, const char *f
                       cli->verb->name, cli->verb->usage);
 }
 
+static void print_flags(const GOptionEntry *flags)
+{
+    for (const GOptionEntry *flag = flags; flag->long_name != NULL; flag++) {
+        g_autofree char *name = g_strjoin(" ", flag->long_name, flag->arg_description, NULL);
+        const char letter[] = {'-', flag->short_name, ',', '\0'};
+
+        if (!(flag->flags & G_OPTION_FLAG_HIDDEN))
+            printf("  %3s --%-19s%s\n", flag->short_name != '\0' ? letter : "", name,
+                   _(flag->description));
+    }
+}
+
+/* GLib's own would put the flags before the sandbox, under two headings that say nothing. */
+static void print_help(const CroftVerb *verb, const GOptionEntry *const *groups,
+                       const GOptionEntry *shared)
+{
+    printf(_("Usage: croft %s %s\n\n%s.\n\n"), verb->name, verb->usage, _(verb->summary));
+    for (; *groups != NULL; groups++)
+        print_flags(*groups);
+    print_flags(shared);
+    if (verb->runs_command)
+        printf(_("\nOne word after -- is a shell command; several are an exact argument list.\n"));
+    if (verb->example != NULL)
+        printf(_("\nExample: croft %s %s\n"), verb->name, verb->example);
+}
+
 static gboolean parse_flags(CroftCli *cli, const GOptionEntry *const *groups, int *argc,
                             char ***argv, GError **error)
 {
-    g_autoptr(GOptionContext) context = g_option_context_new(cli->verb->usage);
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_autoptr(GError) cause = NULL;
+    gboolean helps = FALSE;
     const GOptionEntry shared[] = {
         {"json", 0, 0, G_OPTION_ARG_NONE, &cli->json, N_("Print JSON, even on a terminal")},
+        {"help", 'h', G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &helps},
         {NULL},
     };
 
-    g_option_context_set_summary(context, _(cli->verb->summary));
-    for (; *groups != NULL; groups++)
-        g_option_context_add_main_entries(context, *groups, GETTEXT_PACKAGE);
-    g_option_context_add_main_entries(context, shared, GETTEXT_PACKAGE);
-    return g_option_context_parse(context, argc, argv, &cause) ||
-           croft_cli_fail_usage(cli, error, "%s", cause->message);
+    g_option_context_set_help_enabled(context, FALSE);
+    for (const GOptionEntry *const *group = groups; *group != NULL; group++)
+        g_option_context_add_main_entries(context, *group, NULL);
+    g_option_context_add_main_entries(context, shared, NULL);
+    if (!g_option_context_parse(context, argc, argv, &cause)) {
+        gboolean lacks_dashes = cli->verb->runs_command &&
+                                cause->code == G_OPTION_ERROR_UNKNOWN_OPTION &&
+                                !g_strv_contains((const char *const *)cli->words, "--");
+
+        return croft_cli_fail_usage(cli, error, "%s%s", cause->message,
+                                    lacks_dashes ? _(": put -- before the command") : "");
+    }
+    if (helps) {
+        print_help(cli->verb, groups, shared);
+        exit(EXIT_SUCCESS);
+    }
+    return TRUE;
 }
 
 gboolean croft_cli_parse(CroftCli *cli, const GOptionEntry *const *groups, guint min, guint max,

@@ -16,6 +16,7 @@ typedef struct {
     CroftVerbFunc run;
     const char *usage; /* what follows the name */
     const char *summary;
+    const char *example;
     gboolean runs_command; /* its words follow --, and its status becomes ours */
 } CroftVerb;
 

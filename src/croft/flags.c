@@ -38,9 +38,9 @@ const GOptionEntry croft_flags_create[] = {
     {"no-env", 0, 0, G_OPTION_ARG_NONE, &given.no_env, N_("Let it inherit no variables")},
     {"label", 'l', 0, TEXTS, &given.labels, N_("Add a label"), "K=V"},
     {"idle", 0, 0, TEXT, &given.idle, N_("Stop it when idle for this long, or off"), "TIME"},
-    {"ttl", 0, 0, TEXT, &given.ttl, N_("Stop it after this long"), "TIME"},
+    {"ttl", 0, 0, TEXT, &given.ttl, N_("Stop it after this long, such as 90s, 1h or 2d"), "TIME"},
     {"no-auto-stop", 0, 0, G_OPTION_ARG_NONE, &given.no_auto_stop,
-     N_("Set no deadline and, unless --idle is given, no idle stop")},
+     N_("No deadline and, without --idle, no idle stop")},
     {"delete-after", 0, 0, TEXT, &given.delete_after, N_("Delete it after this long"), "TIME"},
     {NULL},
 };

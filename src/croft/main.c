@@ -7,25 +7,29 @@
 
 static const CroftVerb verbs[] = {
     {"run", croft_verb_run, "[FLAG...] -- COMMAND...",
-     N_("Run a command in a new, isolated sandbox, then delete it"), TRUE},
-    {"new", croft_verb_new, "[NAME]", N_("Make a sandbox")},
+     N_("Run a command in a new, isolated sandbox, then delete it"),
+     "-- 'python3 -c \"print(6*7)\"'", TRUE},
+    {"new", croft_verb_new, "[NAME] [FLAG...]", N_("Make a sandbox"),
+     "web --size small -l project=shop --env-file .env"},
     {"list", croft_verb_list, "[-l K=V]", N_("List your sandboxes")},
     {"show", croft_verb_show, "SANDBOX", N_("Describe a sandbox")},
     {"logs", croft_verb_logs, "SANDBOX", N_("Print what a sandbox wrote to its console")},
     {"history", croft_verb_history, "SANDBOX", N_("List what was done with a sandbox")},
     {"rm", croft_verb_rm, "SANDBOX... | -l K=V", N_("Delete sandboxes with their disks")},
     {"exec", croft_verb_exec, "SANDBOX [FLAG...] -- COMMAND...", N_("Run a command in a sandbox"),
-     TRUE},
+     "web -t -- bash", TRUE},
     {"cp", croft_verb_cp, "SOURCE DESTINATION",
-     N_("Copy a file or a folder; one side is SANDBOX:PATH")},
+     N_("Copy a file or a folder; one side is SANDBOX:PATH"), "./site web:"},
     {"suspend", croft_verb_suspend, "SANDBOX", N_("Halt a sandbox's processors")},
     {"stop", croft_verb_stop, "SANDBOX", N_("Save a sandbox's memory and free its machine")},
-    {"resume", croft_verb_resume, "SANDBOX", N_("Make a sandbox run again, or resize it")},
+    {"resume", croft_verb_resume, "SANDBOX", N_("Make a sandbox run again, or resize it"),
+     "web --size large"},
     {"reboot", croft_verb_reboot, "SANDBOX", N_("Shut a sandbox down and boot it")},
-    {"idle", croft_verb_idle, "SANDBOX TIME|off",
-     N_("Set how long it may be idle before it stops")},
-    {"ttl", croft_verb_ttl, "SANDBOX TIME|off", N_("Set how long from now it stops")},
-    {"fork", croft_verb_fork, "SANDBOX [NAME]", N_("Copy a sandbox with its memory and processes")},
+    {"idle", croft_verb_idle, "SANDBOX TIME|off", N_("Set how long it may be idle before it stops"),
+     "web 1h30m"},
+    {"ttl", croft_verb_ttl, "SANDBOX TIME|off", N_("Set how long from now it stops"), "web 2d"},
+    {"fork", croft_verb_fork, "SANDBOX [NAME]", N_("Copy a sandbox with its memory and processes"),
+     "web trial --count 3"},
     {"rollback", croft_verb_rollback, "SANDBOX SNAPSHOT", N_("Put a sandbox back to a snapshot")},
     {"snapshot save", croft_verb_snapshot_save, "SANDBOX NAME",
      N_("Save a sandbox's disk, or its memory too")},
@@ -41,11 +45,28 @@ static const CroftVerb verbs[] = {
      N_("Copy a snapshot that was shared with you")},
 };
 
-static const char *resolve_alias(const char *word)
+/* What other tools call the same thing. */
+static const struct {
+    const char *theirs, *ours;
+    gboolean is_alias; /* or else it is only suggested */
+} synonyms[] = {
+    {"scp", "cp", TRUE},  {"ls", "list", TRUE},
+    {"copy", "cp"},       {"create", "new"},
+    {"delete", "rm"},     {"remove", "rm"},
+    {"destroy", "rm"},    {"ps", "list"},
+    {"inspect", "show"},  {"status", "show"},
+    {"info", "show"},     {"start", "resume"},
+    {"pause", "suspend"}, {"restart", "reboot"},
+    {"clone", "fork"},    {"shell", "exec SANDBOX -t -- bash"},
+};
+
+static const char *translate(const char *word, gboolean only_aliases)
 {
-    if (g_str_equal(word, "scp"))
-        return "cp";
-    return g_str_equal(word, "ls") ? "list" : word;
+    for (gsize i = 0; i < G_N_ELEMENTS(synonyms); i++) {
+        if (g_str_equal(synonyms[i].theirs, word) && (synonyms[i].is_alias || !only_aliases))
+            return synonyms[i].ours;
+    }
+    return word;
 }
 
 static gboolean asks_for_help(const char *word)
@@ -53,43 +74,66 @@ static gboolean asks_for_help(const char *word)
     return word != NULL && g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, word);
 }
 
-static void print_help(void)
+/* The verbs that start with @group. */
+static void print_help(const char *group)
 {
-    printf("%s\n\n", _("Usage: croft VERB [ARGUMENT...] [--json]"));
-    for (gsize i = 0; i < G_N_ELEMENTS(verbs); i++)
-        printf("  %-18s%s\n", verbs[i].name, _(verbs[i].summary));
-    printf("\n%s\n", _("See croft VERB --help, and man croft."));
+    printf(_("Usage: croft %sVERB [ARGUMENT...] [--json]\n\n"), group);
+    for (gsize i = 0; i < G_N_ELEMENTS(verbs); i++) {
+        if (g_str_has_prefix(verbs[i].name, group))
+            printf("  %-18s%s\n", verbs[i].name + strlen(group), _(verbs[i].summary));
+    }
+    printf(_("\nFor a verb's flags: croft %sVERB --help. For the rest: man croft.\n"), group);
+    if (*group == '\0')
+        printf(_("To begin: croft run -- uname -a\n"));
+}
+
+static gboolean fail_verb(const char *group, const char *word, GError **error)
+{
+    if (word == NULL)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("A verb is missing: see croft %s--help"), group);
+
+    g_autofree char *quoted = croft_quote(word);
+    if (*group == '\0' && translate(word, FALSE) != word)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s is not a verb: try croft %s"),
+                          quoted, translate(word, FALSE));
+    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s is not a verb: see croft %s--help"),
+                      quoted, group);
 }
 
 static gboolean dispatch(CroftCli *cli, char **words, GError **error)
 {
+    static char *help_flag[] = {"--help", NULL};
+    gboolean helps = asks_for_help(words[0]);
+    const char *group = "";
+
     if (g_strcmp0(words[0], "--version") == 0) {
         puts("croft " PACKAGE_VERSION);
         return TRUE;
     }
-    if (words[0] == NULL)
-        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                          _("A verb is missing: see croft --help"));
-
-    gboolean has_two_words = g_str_equal(words[0], "snapshot") && words[1] != NULL;
-    if (asks_for_help(words[has_two_words])) {
-        print_help();
+    words += helps;
+    if (g_strcmp0(words[0], "snapshot") == 0) {
+        group = "snapshot ";
+        words++;
+    }
+    if (asks_for_help(words[0]) || (words[0] == NULL && (helps || !cli->json))) {
+        print_help(group);
+        if (words[0] == NULL && !helps)
+            cli->status = croft_error_lookup(CROFT_ERROR_INVALID_REQUEST)->exit_status;
         return TRUE;
     }
+    if (words[0] == NULL)
+        return fail_verb(group, NULL, error);
 
-    g_autofree char *name =
-        g_strconcat(has_two_words ? "snapshot " : "", resolve_alias(words[has_two_words]), NULL);
+    g_autofree char *name = g_strconcat(group, translate(words[0], TRUE), NULL);
     for (gsize i = 0; i < G_N_ELEMENTS(verbs); i++) {
         if (g_str_equal(verbs[i].name, name)) {
             cli->verb = &verbs[i];
-            cli->words = words + 1 + has_two_words;
+            cli->words = helps ? help_flag : words + 1;
             return verbs[i].run(cli, error);
         }
     }
-
-    g_autofree char *quoted = croft_quote(name);
-    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s is not a verb: see croft --help"),
-                      quoted);
+    return fail_verb(group, words[0], error);
 }
 
 /* Otherwise our socket could get the number of a closed stdout, and be sent the output. */

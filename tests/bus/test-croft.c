@@ -234,6 +234,8 @@ START_TEST(mistakes_in_usage_never_reach_the_gateway)
     static const char *const cases[][2] = {
         {"", "verb is missing"},
         {"snapshot bogus", "not a verb"},
+        {"snapshot", "see croft snapshot --help"},
+        {"create", "try croft new"},
         {"new a b", "too many"},
         {"new --bogus", "--bogus"},
         {"new --ttl soon", "not a duration"},
@@ -254,6 +256,8 @@ START_TEST(mistakes_in_usage_never_reach_the_gateway)
     }
     start(FALSE, NULL, "exec web ls");
     finish(125, "Put -- before");
+    start(FALSE, NULL, "exec web ls -la");
+    finish(125, "put -- before");
 }
 END_TEST
 
@@ -271,7 +275,8 @@ START_TEST(every_verb_and_flag_is_in_the_manual)
     for (char **line = lines + 1; *line != NULL; line++, verbs++) {
         g_autofree char *verb = g_strndup(*line, strstr(*line, "  ") - *line);
         g_autofree char *bold = g_strdup_printf("\n**%s**", verb);
-        g_autofree char *arguments = g_strconcat(verb, " --help", NULL);
+        g_autofree char *arguments =
+            verbs % 2 == 0 ? g_strconcat(verb, " --help", NULL) : g_strconcat("help ", verb, NULL);
 
         assert_holds(manual, bold);
         start(FALSE, NULL, arguments);
