@@ -282,7 +282,7 @@ START_TEST(every_verb_and_flag_is_in_the_manual)
         start(FALSE, NULL, arguments);
         finish(0, "--json");
         for (const char *at = printed; (at = strstr(at + 1, " --")) != NULL;) {
-            g_autofree char *flag = g_strndup(at + 1, strcspn(at + 1, " =;\n"));
+            g_autofree char *flag = g_strndup(at + 1, strcspn(at + 1, " ,;\n"));
             assert_holds(manual, flag);
         }
     }
