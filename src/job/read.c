@@ -195,16 +195,20 @@ static gboolean add_children(Reader *reader, const CroftNode *folder, GError **e
     return children != NULL;
 }
 
-static gboolean read_archive(Reader *reader, const CroftNode *node, GError **error)
+static gboolean read_archive(Reader *reader, const CroftNode *node, const char *path,
+                             GError **error)
 {
-    if (!LINUX_S_ISDIR(node->inode.i_mode))
-        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("It is not a folder"));
+    gboolean is_file = LINUX_S_ISREG(node->inode.i_mode);
+
+    if (!is_file && !LINUX_S_ISDIR(node->inode.i_mode))
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("It is not a regular file"));
 
     g_autoptr(CroftTar) tar = reader->tar = croft_tar_create(send_data, reader);
-    g_autoptr(GString) name = reader->name = g_string_new(NULL);
+    g_autoptr(GString) name = reader->name = g_string_new(is_file ? strrchr(path, '/') + 1 : "");
     g_autoptr(GHashTable) folders = reader->folders = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) linked = reader->linked = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    return add_children(reader, node, error) && croft_tar_finish(tar, error);
+    return (is_file ? add_node(reader, node->number, error) : add_children(reader, node, error)) &&
+           croft_tar_finish(tar, error);
 }
 
 static char *make_absolute(const char *path)
@@ -236,7 +240,7 @@ static gboolean perform(CroftJob *job, Reader *reader, const char *path, GByteAr
     if (g_str_equal(operation, "file.read"))
         return read_file(reader, &node, error);
     if (g_str_equal(operation, "archive.read"))
-        return read_archive(reader, &node, error);
+        return read_archive(reader, &node, absolute, error);
     add_description(result, &node);
     return TRUE;
 }

@@ -125,7 +125,7 @@ START_TEST(wrong_requests_say_why)
     assert_fails("file.stat", "", CROFT_ERROR_INVALID_REQUEST, "1 to 4095");
     assert_fails("file.read", "work", CROFT_ERROR_INVALID_REQUEST, "a folder");
     assert_fails("file.read", "pipe", CROFT_ERROR_INVALID_REQUEST, "not a regular file");
-    assert_fails("archive.read", "absolute", CROFT_ERROR_INVALID_REQUEST, "not a folder");
+    assert_fails("archive.read", "pipe", CROFT_ERROR_INVALID_REQUEST, "not a regular file");
     snapshotd_assert_refuses(CROFT_ERROR_INVALID_REQUEST, "only file.stat", -1, "ReadDisk",
                              "(%s, 'file.write', b'x')", disk);
     croft_test_do(ROOT, "qemu-io -c 'write -z 0 64k' %s", snapshotd_chain(disk));
@@ -140,6 +140,9 @@ START_TEST(a_folder_becomes_a_tar)
         "755 1700000000 2", ROOT,
         "mkdir got; tar xpf out -C got; diff -r --no-dereference got tree/home/user/work;"
         "stat -c '%%a %%Y %%h' got/script");
+    croft_record_free(finish(open_stream("archive.read", "/large")));
+    croft_test_do(ROOT,
+                  "test $(stat -c %%s out) -lt 1000000; tar xOf out large | cmp - tree/large");
     croft_record_free(finish(open_stream("archive.read", "/")));
     croft_test_do(ROOT, "test $(stat -c %%s out) -lt 1000000; mkdir all; tar xf out -C all; test "
                         "-p all/home/user/pipe;"
