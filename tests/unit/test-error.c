@@ -5,6 +5,7 @@
 
 START_TEST(every_code_survives_the_bus_and_its_name)
 {
+    croft_error_register();
     for (int code = 0; code < CROFT_N_ERRORS; code++) {
         g_autoptr(GError) sent = g_error_new_literal(CROFT_ERROR, code, "Why");
         const CroftErrorInfo *info = croft_error_info(sent);
