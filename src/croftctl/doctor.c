@@ -64,16 +64,23 @@ static char *read_last_words(void)
     return words;
 }
 
-static GVariant *diagnose_absence(void)
+/* NULL if they are good, or not ours to read. */
+static GVariant *diagnose_settings(void)
 {
     g_autoptr(GError) error = NULL;
     CroftSettings settings;
 
-    if (!croft_settings_load(&settings, &error))
-        return new_error("settings", error->message,
-                         _("Correct that as croft.conf(5) describes, then run \"systemctl restart "
-                           "croft-machined\""));
+    if (croft_settings_load(&settings, &error) ||
+        g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_ACCES))
+        return NULL;
+    return new_error("settings", error->message,
+                     _("Correct that as croft.conf(5) describes, then run \"systemctl restart "
+                       "croft-machined\""));
+}
 
+static GVariant *diagnose_absence(void)
+{
+    g_autoptr(GError) error = NULL;
     g_autoptr(GDBusConnection) bus = g_bus_get_sync(G_BUS_TYPE_SYSTEM, NULL, &error);
     if (bus == NULL)
         return new_error("bus", error->message,
@@ -126,7 +133,10 @@ int croftctl_doctor(char **operands, GError **error)
 
     croftctl_print_progress(_("Checking the host. The first time, this boots a guest."));
 
-    g_autoptr(GVariant) findings = croftctl_call_machined("Diagnose", "aa{sv}", &cause);
+    /* First, because the bus waits 25 seconds for a service that cannot start. */
+    g_autoptr(GVariant) findings = diagnose_settings();
+    if (findings == NULL)
+        findings = croftctl_call_machined("Diagnose", "aa{sv}", &cause);
     if (findings == NULL && cause->code != CROFT_ERROR_UNAVAILABLE &&
         cause->code != CROFT_ERROR_INTERRUPTED) {
         g_propagate_error(error, g_steal_pointer(&cause));
