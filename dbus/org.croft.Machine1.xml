@@ -247,7 +247,7 @@
     <!--
       Describe:
       @options: None.
-      @sandbox: id, name, owner, state, image, size, accelerator, createdAt, lastActivityAt (s); cpus, memory, disk, diskUsed (x); isolated, noEnv, hasSavedMemory (b); idleStopMinutes (d); labels (a{ss}); lineage (aa{sv}, nearest first: kind, id and name). Where they apply: reason, expiresAt, deleteAt (s), and from the last resume memoryRestored (b) and resumeReason (s).
+      @sandbox: id, name, owner, state, image, size, accelerator, createdAt, lastActivityAt (s); cpus, memory, disk, diskUsed (x); isolated, noEnv, hasSavedMemory (b); idleStopMinutes (d); labels (a{ss}); lineage (aa{sv}, nearest first: kind, id and name). Where they apply: machine (s), which names its domain; reason (s), for a failed one the cause and for a stopped one user, idle, deadline, host or guest; expiresAt, deleteAt (s); and from the last resume memoryRestored (b) and resumeReason (s).
 
       Describes the sandbox without waking it.
     -->
@@ -323,8 +323,8 @@
       @options: Its fields: path (s or ay), user (s), pid, offset, signal, mode, size (numbers), recursive (b).
       @stream: As for Exec.
 
-      Works with detached commands and with files. A stopped sandbox's files are read from its disk,
-      without waking it.
+      Works with detached commands and with files. Where use would not wake the sandbox, its files
+      are read from its disk.
     -->
     <method name="OpenStream">
       <arg name="operation" type="s" direction="in"/>
@@ -378,7 +378,7 @@
     <!--
       Fork:
       @options: name (s), which gets -1, -2 and so on if there are several; count (up to 64); diskOnly (b); isolated, noEnv (b), which need diskOnly.
-      @sandboxes: The copies, as Describe gives them.
+      @sandboxes: The copies, as Describe gives them, each with pausedMs (d): how long the parent was paused.
 
       Copies memory, processes and disk at one instant. Either all the copies are made or none.
     -->

@@ -72,3 +72,11 @@ EXTRA_DIST += apparmor/croft.in
 CLEANFILES += apparmor/croft
 
 unit_DATA += units/croft-machined.service units/croft-sandbox@.service units/croft-sandboxes.service
+man_MANS += man/croft-machined.8
+
+check_PROGRAMS += tests/unit/test-domain tests/unit/test-pages tests/unit/test-turns \
+	tests/bus/test-machined
+tests_unit_test_domain_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
+tests_unit_test_pages_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
+tests_unit_test_turns_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
+tests_bus_test_machined_LDADD = $(STORE_TEST_LIBS) $(MACHINE_LIBS)

@@ -32,7 +32,8 @@ def pytest_runtest_makereport(item):
         report.longrepr = f"no test may be skipped in CI: {report.longrepr}"
     journal = getattr(item, "funcargs", {}).get("session_journal")
     if report.failed and report.when != "teardown" and journal:
-        entries = journal.entries()[-JOURNAL_LINES_SHOWN:]
+        entries = [entry for entry in journal.entries()
+                   if not entry.is_routine()][-JOURNAL_LINES_SHOWN:]
         report.sections.append(("Journal", "\n".join(map(str, entries))))
 
 

@@ -134,7 +134,7 @@ def test_a_disk_only_fork_boots_afresh_and_may_be_stricter(alice):
 
 
 @pytest.mark.parametrize("route", ["image", "fork", "count", "stopped", "memory", "disk"])
-def test_eight_copies_have_their_own_randomness_clock_and_identity(alice, route, request):
+def test_eight_copies_have_their_own_randomness_clock_and_identity(alice, route, disk_snapshot):
     source = alice.new()
     options = {}
     if route == "stopped":
@@ -142,7 +142,7 @@ def test_eight_copies_have_their_own_randomness_clock_and_identity(alice, route,
     elif route == "memory":
         options["fromSnapshot"] = source.call("Snapshot", name="memory", memory=True)["name"]
     elif route == "disk":
-        options["fromSnapshot"] = request.getfixturevalue("disk_snapshot")
+        options["fromSnapshot"] = disk_snapshot
 
     if route in ("count", "stopped"):
         copies = source.fork(count=8)

@@ -170,7 +170,7 @@ static void add_command_line(xmlNode *root, const CroftDomain *domain)
     add_option(line, "-global", "migration.send-configuration=off");
     add_option(line, "-machine", "suppress-vmdesc=on");
     /* Saved memory fixes the devices, so the card is there although it leads nowhere. */
-    add_option(line, "-device", "virtio-net-pci,bus=pci.0,addr=0x5,romfile=");
+    add_option(line, "-device", "virtio-net-pci,id=card,bus=pci.0,addr=0x5,romfile=");
     if (domain->ram != NULL)
         add_ram(line, domain);
     if (domain->incoming)

@@ -33,6 +33,11 @@ class Entry:
         return self.unit.startswith("croft") and (
             self.priority <= WARNING or ALARMING_TEXT.search(self.message) is not None)
 
+    def is_routine(self):
+        """What systemd and libvirt say of every machine."""
+        return " is tainted: " in self.message or (
+            self.priority > WARNING and self.unit.startswith(("croft-link@", "croft-sandbox@")))
+
     def __str__(self):
         return f"<{self.priority}> {self.unit}: {self.message}"
 

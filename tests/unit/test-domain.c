@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What libvirt is told of a machine, tried on its test driver. */
+#include <libxml/xpath.h>
+
+#include "common/quantity.h"
+#include "machine/sandbox/size-request.h"
+#include "machine/vm/domain-xml.h"
+#include "machine/vm/hardware.h"
+#include "machine/vm/hypervisor.h"
+#include "support/suite.h"
+
+#define AWKWARD "/a <b> & \"c\",share=on"
+#define MACHINE "0123456789abcdef0123"
+
+static const char *const disks[] = {AWKWARD "/own", "/template", "/image", NULL};
+static const CroftDomain clone_of_template = {
+    .machine = MACHINE,
+    .size = {2, CROFT_GIB, 10 * CROFT_GIB},
+    .qemu_version = 7002000,
+    .user = 20001,
+    .disks = disks,
+    .channel = "/channel",
+    .console = "/console",
+    .incoming = TRUE,
+    .ram = AWKWARD "/ram",
+};
+
+static void assert_xpath(const CroftDomain *domain, const char *path, const char *expected)
+{
+    g_autofree char *xml = croft_domain_xml(domain);
+    xmlDoc *document = xmlParseDoc(BAD_CAST xml);
+
+    ck_assert_ptr_nonnull(document);
+    xmlXPathContext *context = xmlXPathNewContext(document);
+    xmlXPathObject *result = xmlXPathEval(BAD_CAST path, context);
+    xmlChar *text = xmlXPathCastToString(result);
+
+    ck_assert_str_eq((const char *)text, expected);
+    xmlFree(text);
+    xmlXPathFreeObject(result);
+    xmlXPathFreeContext(context);
+    xmlFreeDoc(document);
+}
+
+#define RAM_OPTION "//@value[starts-with(., 'memory-backend-file')]"
+
+START_TEST(paths_stay_text_in_xml_and_in_qemu_options)
+{
+    assert_xpath(&clone_of_template, "//disk/source/@file", AWKWARD "/own");
+    assert_xpath(&clone_of_template, "substring-after(" RAM_OPTION ", 'mem-path=')",
+                 "/a <b> & \"c\",,share=on/ram,size=1073741824,share=off");
+}
+END_TEST
+
+START_TEST(no_format_is_probed_and_no_shared_file_is_given_away)
+{
+    assert_xpath(&clone_of_template,
+                 "concat(//driver/@type, ' ', (//format)[1]/@type, ' ', (//format)[2]/@type)",
+                 "qcow2 qcow2 raw");
+    assert_xpath(&clone_of_template, "count(//backingStore[not(*)])", "1");
+    assert_xpath(&clone_of_template, "count(//source[not(seclabel/@relabel = 'no')])", "0");
+    assert_xpath(&clone_of_template, "/domain/seclabel/label", "+20001:kvm");
+    assert_xpath(&clone_of_template, "//memballoon/@model", "none");
+}
+END_TEST
+
+START_TEST(a_newer_qemu_opens_the_template_read_only_by_itself)
+{
+    CroftDomain domain = clone_of_template;
+
+    assert_xpath(&domain, "count(//*[@name = 'LD_PRELOAD'])", "1");
+    domain.qemu_version = 10000000;
+    assert_xpath(&domain, "count(//*[@name = 'LD_PRELOAD'])", "0");
+    assert_xpath(&domain, "contains(" RAM_OPTION ", 'readonly=on,rom=off')", "true");
+}
+END_TEST
+
+START_TEST(libvirts_answers_become_our_errors)
+{
+    CroftHypervisor *hypervisor = croft_hypervisor_new("test:///default", NULL, NULL);
+    g_autoptr(GError) error = NULL;
+
+    ck_assert(!croft_hypervisor_set_running(hypervisor, MACHINE, TRUE, &error));
+    croft_assert_error(error, CROFT_ERROR_NOT_FOUND, "libvirt: ");
+    croft_assert_ok(croft_hypervisor_destroy(hypervisor, MACHINE, &error), error);
+    ck_assert(!croft_hypervisor_create(hypervisor, "<domain", &error));
+    croft_assert_error(error, CROFT_ERROR_INTERNAL, "libvirt: ");
+    croft_hypervisor_free(hypervisor);
+}
+END_TEST
+
+START_TEST(only_the_processors_own_flags_tell_of_kvm)
+{
+    ck_assert(croft_cpuinfo_has_virtualization("model\t: 1\nflags\t\t: fpu vmx sse\n"));
+    ck_assert(croft_cpuinfo_has_virtualization("flags\t\t: fpu svm\n"));
+    ck_assert(!croft_cpuinfo_has_virtualization("flags\t\t: fpu svm_lock\nvmx flags\t: vmx\n"));
+    ck_assert(!croft_cpuinfo_has_virtualization(""));
+}
+END_TEST
+
+START_TEST(a_fingerprint_follows_features_and_not_speed)
+{
+    g_autofree char *first = croft_cpuinfo_fingerprint("cpu MHz\t: 1\nflags\t: fpu avx\n");
+    g_autofree char *faster = croft_cpuinfo_fingerprint("cpu MHz\t: 2\nflags\t: fpu avx\n");
+    g_autofree char *older = croft_cpuinfo_fingerprint("cpu MHz\t: 1\nflags\t: fpu\n");
+
+    ck_assert_str_eq(first, faster);
+    ck_assert_str_ne(first, older);
+}
+END_TEST
+
+START_TEST(numbers_go_over_a_named_size_in_whole_mib)
+{
+    CroftSizeRequest request = {"small", {.memory = CROFT_GIB + 1}};
+    CroftSize size = {1, CROFT_GIB, 10 * CROFT_GIB};
+    g_autoptr(GError) error = NULL;
+
+    croft_assert_ok(croft_size_request_apply(&request, size.disk, &size, &error), error);
+    ck_assert(croft_size_equal(&size, &(CroftSize){2, CROFT_GIB + CROFT_MIB, 20 * CROFT_GIB}));
+    request.name = "tiny";
+    ck_assert(!croft_size_request_apply(&request, size.disk, &size, &error));
+    croft_assert_error(error, CROFT_ERROR_INVALID_REQUEST, "cannot shrink");
+}
+END_TEST
+
+CROFT_TEST_MAIN(paths_stay_text_in_xml_and_in_qemu_options,
+                no_format_is_probed_and_no_shared_file_is_given_away,
+                a_newer_qemu_opens_the_template_read_only_by_itself,
+                libvirts_answers_become_our_errors, only_the_processors_own_flags_tell_of_kvm,
+                a_fingerprint_follows_features_and_not_speed,
+                numbers_go_over_a_named_size_in_whole_mib)

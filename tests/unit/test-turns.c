@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/parallel.h"
+#include "machine/turns.h"
+#include "support/suite.h"
+
+#define OPERATIONS 2000
+#define THREADS 8
+
+static const char *const ids[] = {"a", "b", "c"};
+
+typedef struct {
+    CroftTurns *turns;
+    guint targets[OPERATIONS];
+    gint inside[G_N_ELEMENTS(ids)];
+    guint done[G_N_ELEMENTS(ids)]; /* guarded by the turn alone */
+} Walk;
+
+static gboolean operate(guint index, gpointer data, GError **error)
+{
+    Walk *walk = data;
+    guint target = walk->targets[index];
+    g_autoptr(CroftTurn) turn = index % 2 ? croft_turn_try(walk->turns, ids[target]) : NULL;
+
+    if (turn == NULL)
+        turn = croft_turn_take(walk->turns, ids[target]);
+    gboolean alone = g_atomic_int_add(&walk->inside[target], 1) == 0;
+    guint done = walk->done[target];
+    g_thread_yield();
+    walk->done[target] = done + 1;
+    g_atomic_int_add(&walk->inside[target], -1);
+    return alone || croft_fail(error, CROFT_ERROR_INTERNAL, "two had the turn");
+}
+
+START_TEST(operations_on_one_id_never_interleave)
+{
+    g_autoptr(GRand) rand = croft_test_rand_new();
+    g_autoptr(GError) error = NULL;
+    Walk walk = {croft_turns_new()};
+    guint expected[G_N_ELEMENTS(ids)] = {0};
+
+    for (guint i = 0; i < OPERATIONS; i++)
+        expected[walk.targets[i] = g_rand_int_range(rand, 0, G_N_ELEMENTS(ids))]++;
+    croft_assert_ok(croft_parallel(OPERATIONS, THREADS, operate, &walk, &error), error);
+    ck_assert_mem_eq(walk.done, expected, sizeof expected);
+    croft_turns_free(walk.turns);
+}
+END_TEST
+
+START_TEST(a_turn_holds_up_only_its_own_id)
+{
+    CroftTurns *turns = croft_turns_new();
+    CroftTurn *first = croft_turn_take(turns, "a"), *other = croft_turn_try(turns, "b");
+
+    ck_assert_ptr_nonnull(other);
+    ck_assert_ptr_null(croft_turn_try(turns, "a"));
+    croft_turn_end(first);
+    ck_assert_ptr_nonnull(first = croft_turn_try(turns, "a"));
+    croft_turn_end(first);
+    croft_turn_end(other);
+    croft_turns_free(turns);
+}
+END_TEST
+
+static gboolean fail_from_ten(guint index, gpointer begun, GError **error)
+{
+    g_atomic_int_inc((gint *)begun);
+    return index < 10 || croft_fail(error, CROFT_ERROR_TOO_LARGE, "past ten");
+}
+
+START_TEST(parallel_work_ends_at_a_failure)
+{
+    g_autoptr(GError) error = NULL;
+    gint begun = 0;
+
+    ck_assert(!croft_parallel(OPERATIONS, THREADS, fail_from_ten, &begun, &error));
+    croft_assert_error(error, CROFT_ERROR_TOO_LARGE, "past ten");
+    ck_assert_int_le(begun, 10 + THREADS);
+    croft_assert_ok(croft_parallel(0, THREADS, fail_from_ten, NULL, &error), error);
+}
+END_TEST
+
+CROFT_TEST_MAIN(operations_on_one_id_never_interleave, a_turn_holds_up_only_its_own_id,
+                parallel_work_ends_at_a_failure)
