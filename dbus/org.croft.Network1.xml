@@ -1,0 +1,71 @@
+<!DOCTYPE node PUBLIC "-//freedesktop//DTD D-BUS Object Introspection 1.0//EN"
+  "http://www.freedesktop.org/standards/dbus/1.0/introspect.dtd">
+<!-- SPDX-License-Identifier: LGPL-2.1-or-later -->
+<node>
+  <!--
+    org.croft.Network1.Manager:
+    @short_description: Connects machines, and enforces what each may reach
+
+    At /org/croft/Network1 on org.croft.Network1. Only root may call it, and croft-machined does:
+    owners change a sandbox's networks and egress there. Every method can be repeated.
+
+    A machine's tap is named "cr" and the first 13 digits of its id. libvirt makes it, and it goes
+    away with the machine's QEMU.
+  -->
+  <interface name="org.croft.Network1.Manager">
+    <!--
+      Adopt:
+      @machine: Its id. The guest has not run yet.
+
+      Moves the tap into Croft's network namespace, where it reaches nothing until Apply.
+    -->
+    <method name="Adopt">
+      <arg name="machine" type="s" direction="in"/>
+    </method>
+
+    <!--
+      Apply:
+      @machine: Its id.
+      @policy: sandbox (its id), name and mac (s); owner (x); place (x), which gives its addresses; isolated (b); networks (as), with "default" if it is in that one; egress (s): open, none or allow; allow (as): domains, domains that start with "*.", and CIDRs.
+
+      Replaces the machine's whole policy, and returns when it is enforced. An earlier machine of
+      the same sandbox, or in the same place, is closed.
+    -->
+    <method name="Apply">
+      <arg name="machine" type="s" direction="in"/>
+      <arg name="policy" type="a{sv}" direction="in"/>
+    </method>
+
+    <!--
+      Release:
+      @machine: Its id, known or not.
+
+      Closes the machine and forgets it.
+    -->
+    <method name="Release">
+      <arg name="machine" type="s" direction="in"/>
+    </method>
+
+    <!--
+      GetRefusals:
+      @sandbox: Its id.
+      @refusals: Oldest first. Each has time (RFC 3339) and kind (dns, tcp, udp or other), target (a name or an address) and reason (all s), count (x), and may have port (x).
+
+      Tells what the sandbox was refused recently.
+    -->
+    <method name="GetRefusals">
+      <arg name="sandbox" type="s" direction="in"/>
+      <arg name="refusals" type="aa{sv}" direction="out"/>
+    </method>
+
+    <!--
+      Diagnose:
+      @findings: As Diagnose of org.croft.Machine1.Manager gives them.
+
+      Checks the host for subnets that clash and for rules that drop guests' traffic.
+    -->
+    <method name="Diagnose">
+      <arg name="findings" type="aa{sv}" direction="out"/>
+    </method>
+  </interface>
+</node>
