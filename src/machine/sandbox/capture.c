@@ -7,7 +7,7 @@
 
 gboolean croft_hold_begin(CroftHold *hold, CroftSandbox *sandbox, gboolean sync, GError **error)
 {
-    *hold = (CroftHold){sandbox, croft_machines_find(sandbox->host, sandbox->machine), NULL, -1};
+    *hold = (CroftHold){sandbox, croft_machines_find(sandbox->host, sandbox->machine)};
     if ((sandbox->state == CROFT_SUSPENDED && !croft_machine_run(hold->machine, error)) ||
         !croft_guest_freeze(hold->machine, sync, error))
         return FALSE;
@@ -15,42 +15,21 @@ gboolean croft_hold_begin(CroftHold *hold, CroftSandbox *sandbox, gboolean sync,
     return croft_machine_pause(hold->machine, error);
 }
 
-static void leave_for_later(CroftHold *hold, const GError *error)
-{
-    croft_sandbox_log(hold->sandbox, "it does not go on yet after being copied: %s",
-                      error->message);
-    g_atomic_int_set(&hold->machine->unsettled, TRUE);
-}
-
-void croft_hold_release(CroftHold *hold)
-{
-    g_autoptr(GError) error = NULL;
-
-    if (hold->machine == NULL || hold->thaw != NULL)
-        return;
-    hold->thaw = croft_request_new("identity");
-    croft_identity_add_time(hold->thaw);
-    /* A suspended one stays frozen too. The thaw comes with its resume. */
-    if (hold->sandbox->state == CROFT_SUSPENDED
-            ? !croft_machine_pause(hold->machine, &error)
-            : (hold->thaw_stream = croft_guest_run_with(hold->machine, hold->thaw, &error)) < 0)
-        leave_for_later(hold, error);
-    hold->paused_for = g_get_monotonic_time() - hold->paused_at;
-}
-
 void croft_hold_end(CroftHold *hold)
 {
+    g_autoptr(CroftMachine) machine = g_steal_pointer(&hold->machine);
     g_autoptr(GError) error = NULL;
 
-    if (hold->machine == NULL)
+    if (machine == NULL)
         return;
-    croft_hold_release(hold);
-    if (hold->thaw_stream >= 0 &&
-        !croft_guest_finish(hold->machine, hold->thaw_stream, hold->thaw, &error))
-        leave_for_later(hold, error);
-    croft_fd_clear(&hold->thaw_stream);
-    g_clear_pointer(&hold->thaw, g_byte_array_unref);
-    g_clear_pointer(&hold->machine, croft_machine_unref);
+    /* A suspended one stays frozen too. The thaw comes with its resume. */
+    if (!(hold->sandbox->state == CROFT_SUSPENDED ? croft_machine_pause(machine, &error)
+                                                  : croft_guest_carry_on_behind(machine, &error))) {
+        croft_sandbox_log(hold->sandbox, "it does not go on yet after being copied: %s",
+                          error->message);
+        g_atomic_int_set(&machine->unsettled, TRUE);
+    }
+    hold->paused_for = g_get_monotonic_time() - hold->paused_at;
 }
 
 void croft_copy_clear(CroftCopy *copy)
@@ -70,7 +49,7 @@ static gboolean take_running(CroftCopy *copy, CroftSandbox *sandbox, CroftItem *
         (with_memory && !croft_memory_save(machine, copy->memory, error)) ||
         !croft_item_copy_disk(disk, copy->disk, error))
         return FALSE;
-    croft_hold_release(&hold);
+    croft_hold_end(&hold);
     copy->paused_for = hold.paused_for;
     return TRUE;
 }

@@ -9,21 +9,17 @@
 typedef struct {
     CroftSandbox *sandbox;
     CroftMachine *machine;
-    GByteArray *thaw;
-    int thaw_stream;
     gint64 paused_at;
     GTimeSpan paused_for;
 } CroftHold;
 
+/* Sets paused_for. It may be called before the end of the scope too. */
 void croft_hold_end(CroftHold *hold);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CroftHold, croft_hold_end)
 
 /* @hold starts as zeros. With @sync the disk is whole without the memory. */
 CROFT_MUST_USE gboolean croft_hold_begin(CroftHold *hold, CroftSandbox *sandbox, gboolean sync,
                                          GError **error);
-
-/* Lets the guest run, without waiting for it to thaw. */
-void croft_hold_release(CroftHold *hold);
 
 typedef struct {
     CroftItem *disk;   /* unsealed, and not yet durable */

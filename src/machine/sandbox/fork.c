@@ -63,7 +63,7 @@ static gboolean fork_directly(CroftSandbox *parent, CroftSandbox *child, GTimeSp
 
     gboolean copied = croft_parallel(2, 2, copy_memory_or_disk, &direct, error);
     G_GNUC_UNUSED g_autoptr(GBytes) devices = direct.devices;
-    croft_hold_release(&hold);
+    croft_hold_end(&hold);
     *paused_for = hold.paused_for;
     return copied && croft_parallel(2, 2, load_or_flush, &direct, error) &&
            croft_sandbox_launch(child, &blank, FALSE, error) &&

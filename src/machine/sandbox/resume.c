@@ -140,7 +140,7 @@ static gboolean unsuspend(CroftSandbox *sandbox, GError **error)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
 
-    if (!croft_guest_carry_on(machine, error) ||
+    if (!croft_guest_carry_on_behind(machine, error) ||
         !croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
                            "state = 'running', last_activity = ?, resume_reason = NULL,"
                            " resumes = coalesce(resumes, 0) + 1",

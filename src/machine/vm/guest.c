@@ -205,6 +205,37 @@ gboolean croft_guest_carry_on(CroftMachine *machine, GError **error)
                        : croft_guest_call(machine, request, error);
 }
 
+typedef struct {
+    CroftMachine *machine;
+    int stream;
+} Thaw;
+
+static gboolean watch_thaw(gpointer data, GError **error)
+{
+    g_autofree Thaw *thaw = data;
+    g_autoptr(CroftMachine) machine = thaw->machine;
+    croft_autofd int stream = thaw->stream;
+    g_autoptr(CroftRecord) end =
+        read_end(machine->host->leaving, stream, after(AGENT_TIMEOUT), NULL);
+
+    /* Asking again from here, without the turn, could undo a later freeze. */
+    if (end == NULL)
+        g_atomic_int_set(&machine->unsettled, TRUE);
+    return TRUE;
+}
+
+gboolean croft_guest_carry_on_behind(CroftMachine *machine, GError **error)
+{
+    g_autoptr(GByteArray) request = croft_request_new("identity");
+
+    croft_identity_add_time(request);
+    Thaw thaw = {machine, croft_guest_run_with(machine, request, NULL)};
+    if (thaw.stream < 0)
+        return croft_guest_carry_on(machine, error);
+    croft_machine_ref(machine);
+    return croft_host_run_for(machine->host, 0, watch_thaw, g_memdup2(&thaw, sizeof thaw), error);
+}
+
 static CroftRecord *ask_link(CroftMachine *machine, const char *operation, GError **error)
 {
     g_autofree char *link = croft_footprint_link(machine->id);

@@ -36,6 +36,9 @@ CROFT_MUST_USE gboolean croft_guest_freeze(CroftMachine *machine, gboolean sync,
 /* Runs a machine that may be paused or frozen, and sets its clock. */
 CROFT_MUST_USE gboolean croft_guest_carry_on(CroftMachine *machine, GError **error);
 
+/* The same, without waiting for the guest, which takes requests in order. */
+CROFT_MUST_USE gboolean croft_guest_carry_on_behind(CroftMachine *machine, GError **error);
+
 /* Ends all streams. */
 void croft_guest_cut(CroftMachine *machine);
 

@@ -27,6 +27,7 @@ typedef enum {
 typedef struct {
     GMutex lock;
     virConnect *connection;
+    GHashTable *domains; /* by machine: looking one up costs a call of its own */
 } Lane;
 
 struct CroftHypervisor {
@@ -86,8 +87,10 @@ static virConnect *connect_lane(CroftHypervisor *hypervisor, LaneName name, GErr
     Lane *lane = &hypervisor->lanes[name];
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lane->lock);
 
-    if (lane->connection != NULL && virConnectIsAlive(lane->connection) != 1)
+    if (lane->connection != NULL && virConnectIsAlive(lane->connection) != 1) {
+        g_hash_table_remove_all(lane->domains);
         g_clear_pointer(&lane->connection, virConnectClose);
+    }
     if (lane->connection == NULL) {
         lane->connection = virConnectOpen(hypervisor->uri);
         if (lane->connection == NULL) {
@@ -112,6 +115,11 @@ static gpointer run_events(gpointer data)
     return NULL;
 }
 
+static void release_domain(gpointer domain)
+{
+    virDomainFree(domain);
+}
+
 CroftHypervisor *croft_hypervisor_new(const char *uri, CroftGuestEventFunc func, gpointer data)
 {
     CroftHypervisor *hypervisor = g_new0(CroftHypervisor, 1);
@@ -122,8 +130,11 @@ CroftHypervisor *croft_hypervisor_new(const char *uri, CroftGuestEventFunc func,
     hypervisor->uri = g_strdup(uri);
     hypervisor->on_event = func;
     hypervisor->data = data;
-    for (int i = 0; i < N_LANES; i++)
+    for (int i = 0; i < N_LANES; i++) {
         g_mutex_init(&hypervisor->lanes[i].lock);
+        hypervisor->lanes[i].domains =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_domain);
+    }
     hypervisor->event_thread = g_thread_new("libvirt", run_events, hypervisor);
     return hypervisor;
 }
@@ -135,6 +146,7 @@ static void wake(int timer, void *data)
 void croft_hypervisor_free(CroftHypervisor *hypervisor)
 {
     for (int i = 0; i < N_LANES; i++) {
+        g_hash_table_unref(hypervisor->lanes[i].domains);
         g_clear_pointer(&hypervisor->lanes[i].connection, virConnectClose);
         g_mutex_clear(&hypervisor->lanes[i].lock);
     }
@@ -174,16 +186,41 @@ gboolean croft_hypervisor_create(CroftHypervisor *hypervisor, const char *xml, G
     return domain != NULL || fail_libvirt(connection, error);
 }
 
+static virDomain *find_domain(Lane *lane, virConnect *connection, const char *machine)
+{
+    g_autofree char *name = g_strconcat(CROFT_DOMAIN_PREFIX, machine, NULL);
+
+    g_mutex_lock(&lane->lock);
+    virDomain *domain = g_hash_table_lookup(lane->domains, machine);
+    gboolean known =
+        domain != NULL && virDomainGetConnect(domain) == connection && virDomainRef(domain) == 0;
+    g_mutex_unlock(&lane->lock);
+    if (known || (domain = virDomainLookupByName(connection, name)) == NULL)
+        return domain;
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lane->lock);
+    virDomainRef(domain);
+    g_hash_table_insert(lane->domains, g_strdup(machine), domain);
+    return domain;
+}
+
+static void forget_domain(CroftHypervisor *hypervisor, const char *machine)
+{
+    for (int i = 0; i < N_LANES; i++) {
+        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hypervisor->lanes[i].lock);
+        g_hash_table_remove(hypervisor->lanes[i].domains, machine);
+    }
+}
+
 static gboolean try_on_domain(CroftHypervisor *hypervisor, LaneName lane, const char *machine,
                               DomainFunc func, gpointer data, GError **error)
 {
-    g_autofree char *name = g_strconcat(CROFT_DOMAIN_PREFIX, machine, NULL);
     g_autoptr(virConnect) connection = connect_lane(hypervisor, lane, error);
 
     if (connection == NULL)
         return FALSE;
 
-    g_autoptr(virDomain) domain = virDomainLookupByName(connection, name);
+    g_autoptr(virDomain) domain = find_domain(&hypervisor->lanes[lane], connection, machine);
     return (domain != NULL && func(domain, data) >= 0) || fail_libvirt(connection, error);
 }
 
@@ -214,8 +251,10 @@ gboolean croft_hypervisor_destroy(CroftHypervisor *hypervisor, const char *machi
 {
     g_autoptr(GError) failure = NULL;
 
-    if (on_domain(hypervisor, ENDS, machine, destroy, NULL, &failure) ||
-        failure->code == CROFT_ERROR_NOT_FOUND)
+    gboolean destroyed = on_domain(hypervisor, ENDS, machine, destroy, NULL, &failure);
+
+    forget_domain(hypervisor, machine);
+    if (destroyed || failure->code == CROFT_ERROR_NOT_FOUND)
         return TRUE;
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;
