@@ -35,6 +35,11 @@ class Sandbox:
         assert result.status == 0, f"{script!r} failed: {result}"
         return result.text
 
+    def fill_disk(self):
+        """Leaves no block free, even for root, and writes next to nothing on the host."""
+        self.sh("for size in 1G 64M 4M 256K 4K; do while fallocate -l $size /filler$((n += 1)); "
+                "do :; done; sync; done; ! echo x >/filler", user="root")
+
     def describe(self):
         return self.call("Describe")
 
