@@ -35,8 +35,6 @@ struct CroftHypervisor {
     CroftGuestEventFunc on_event;
     gpointer data;
     Lane lanes[N_LANES];
-    GThread *event_thread;
-    gint quitting;
 };
 
 /* Returns what libvirt did: below 0 for failure. */
@@ -106,15 +104,6 @@ static virConnect *connect_lane(CroftHypervisor *hypervisor, LaneName name, GErr
     return lane->connection;
 }
 
-static gpointer run_events(gpointer data)
-{
-    CroftHypervisor *hypervisor = data;
-
-    while (!g_atomic_int_get(&hypervisor->quitting))
-        virEventRunDefaultImpl();
-    return NULL;
-}
-
 static void release_domain(gpointer domain)
 {
     virDomainFree(domain);
@@ -126,6 +115,7 @@ CroftHypervisor *croft_hypervisor_new(const char *uri, CroftGuestEventFunc func,
 
     virInitialize();
     virSetErrorFunc(NULL, ignore_error);
+    /* These are sources of GLib's default context, which only the main thread may run. */
     virEventRegisterDefaultImpl();
     hypervisor->uri = g_strdup(uri);
     hypervisor->on_event = func;
@@ -135,12 +125,7 @@ CroftHypervisor *croft_hypervisor_new(const char *uri, CroftGuestEventFunc func,
         hypervisor->lanes[i].domains =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_domain);
     }
-    hypervisor->event_thread = g_thread_new("libvirt", run_events, hypervisor);
     return hypervisor;
-}
-
-static void wake(int timer, void *data)
-{
 }
 
 void croft_hypervisor_free(CroftHypervisor *hypervisor)
@@ -150,9 +135,6 @@ void croft_hypervisor_free(CroftHypervisor *hypervisor)
         g_clear_pointer(&hypervisor->lanes[i].connection, virConnectClose);
         g_mutex_clear(&hypervisor->lanes[i].lock);
     }
-    g_atomic_int_set(&hypervisor->quitting, TRUE);
-    virEventAddTimeout(0, wake, NULL, NULL);
-    g_thread_join(hypervisor->event_thread);
     g_free(hypervisor->uri);
     g_free(hypervisor);
 }
