@@ -74,7 +74,12 @@ static char *format_bound(const CroftOption *option, gint64 bound)
 {
     if (option->type == CROFT_OPTION_BYTES)
         return croft_bytes_format(bound);
-    return g_strdup_printf("%.16g", (double)bound / scale_of(option->type));
+
+    double scale = scale_of(option->type);
+    if (scale > 1 && bound >= G_TIME_SPAN_DAY && bound % G_TIME_SPAN_DAY == 0)
+        return g_strdup_printf("%.16g (%dd)", (double)bound / scale,
+                               (int)(bound / G_TIME_SPAN_DAY));
+    return g_strdup_printf("%.16g", (double)bound / scale);
 }
 
 static gboolean parse_number(const CroftOption *option, GVariant *value, GError **error)
@@ -105,8 +110,10 @@ static gboolean parse_number(const CroftOption *option, GVariant *value, GError 
     if (!(number >= (double)option->min && number <= (double)option->max && number < 0x1p63)) {
         g_autofree char *min = format_bound(option, option->min);
         g_autofree char *max = format_bound(option, option->max);
-        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" must be from %s to %s"),
-                          option->name, min, max);
+        gboolean may_lack_unit = option->type == CROFT_OPTION_BYTES && number < CROFT_MIB;
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" must be from %s to %s%s"),
+                          option->name, min, max,
+                          may_lack_unit ? _(": give a unit, as in 2G") : "");
     }
     if (!is_duration && number != (double)(gint64)number)
         return fail_type(option, _("a whole number"), error);

@@ -140,10 +140,10 @@ GVariant *croft_cli_call(const CroftCli *cli, const char *activity, const CroftT
     return croft_http_call(target, body, error);
 }
 
-gboolean croft_cli_change_sandbox(const CroftCli *cli, const char *activity, const char *method,
-                                  const char *rest, GVariant *body, GError **error)
+gboolean croft_cli_change_sandbox(const CroftCli *cli, const char *activity, const char *rest,
+                                  GVariant *body, GError **error)
 {
-    CroftTarget target = {method, "sandboxes", croft_cli_operand(cli, 0), rest};
+    CroftTarget target = {"POST", "sandboxes", croft_cli_operand(cli, 0), rest};
     g_autoptr(GVariant) sandbox = croft_cli_call(cli, activity, &target, body, error);
 
     if (sandbox != NULL)

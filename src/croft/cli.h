@@ -56,5 +56,4 @@ GVariant *croft_cli_call(const CroftCli *cli, const char *activity, const CroftT
 
 /* Calls the sandbox that the first operand names, and prints it as it is afterwards. */
 CROFT_MUST_USE gboolean croft_cli_change_sandbox(const CroftCli *cli, const char *activity,
-                                                 const char *method, const char *rest,
-                                                 GVariant *body, GError **error);
+                                                 const char *rest, GVariant *body, GError **error);

@@ -104,6 +104,17 @@ gboolean croft_flags_add_duration(GVariantDict *body, const char *field, const c
     return TRUE;
 }
 
+GVariant *croft_flags_set_duration(CroftCli *cli, const char *field, GTimeSpan unit, GError **error)
+{
+    g_auto(GVariantDict) body = G_VARIANT_DICT_INIT(NULL);
+
+    if (!croft_cli_parse(cli, CROFT_FLAGS(NULL), 2, 2, error) ||
+        !croft_flags_add_duration(&body, field, croft_cli_operand(cli, 1), unit, error))
+        return NULL;
+    return croft_http_call(&(CroftTarget){"PATCH", "sandboxes", croft_cli_operand(cli, 0)},
+                           g_variant_dict_end(&body), error);
+}
+
 /* Returns where the value starts. */
 static const char *split_label(const char *pair, GError **error)
 {

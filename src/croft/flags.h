@@ -16,6 +16,10 @@ CROFT_MUST_USE gboolean croft_flags_add_duration(GVariantDict *body, const char 
 CROFT_MUST_USE gboolean croft_flags_add_labels(GVariantDict *body, const char *field, char **pairs,
                                                GError **error);
 
+/* For a verb whose operands are a sandbox and a duration: sets @field, and returns the sandbox. */
+GVariant *croft_flags_set_duration(CroftCli *cli, const char *field, GTimeSpan unit,
+                                   GError **error);
+
 /* The query that lists what has all of the K=V @pairs. */
 GString *croft_flags_labels_query(char **pairs, GError **error);
 

@@ -8,6 +8,8 @@
 #include "common/quantity.h"
 
 #define ESCAPE '\033'
+#define ELLIPSIS "…"
+#define SHELL_SPECIALS " \t\n\"'`\\$&|;<>()*?[]{}#~!"
 
 static gboolean changes_direction(gunichar c)
 {
@@ -42,13 +44,21 @@ char *croft_output_safe(const char *text)
 /* Past the sequence ESC [ PARAMETERS LETTER, or @p itself if that is not what it starts. */
 static const char *skip_control_sequence(const char *p, const char *end)
 {
-    if (end - p < 3 || p[0] != ESCAPE || p[1] != '[')
-        return p;
+    const char *last = p + 1;
 
-    const char *last = p + 2;
-    while (last < end && *last >= ' ' && *last < '@')
-        last++;
-    return last < end && *last >= '@' && *last <= '~' ? last + 1 : p;
+    if (*p != ESCAPE)
+        return p;
+    if (last < end && *last == '[') {
+        for (last++; last < end && *last >= ' ' && *last < '@';)
+            last++;
+        if (last < end && *last >= '@' && *last <= '~')
+            return last + 1;
+    }
+    /* systemd shortens a long line of its boot messages even in the middle of a sequence. */
+    return memmem(last, MIN(end - last, (gssize)strlen(ELLIPSIS)), ELLIPSIS, strlen(ELLIPSIS)) !=
+                   NULL
+               ? last
+               : p;
 }
 
 char *croft_output_safe_console(const char *bytes, gsize length)
@@ -124,8 +134,27 @@ static void append_time(GString *text, const char *stamp)
 
 static void append_value(GString *text, const char *field, GVariant *value);
 
-/* Labels as K=V, a command as its words, and lineage as "KIND NAME" for each ancestor. */
-static void append_items(GString *text, const char *field, GVariant *items)
+/* As it would be typed after --, where one word alone is a shell command. */
+static void append_command(GString *text, GVariant *words)
+{
+    gsize count = g_variant_n_children(words);
+
+    for (gsize i = 0; i < count; i++) {
+        g_autoptr(GVariant) item = NULL;
+
+        g_variant_get_child(words, i, "v", &item);
+
+        const char *word = g_variant_is_of_type(item, G_VARIANT_TYPE_STRING)
+                               ? g_variant_get_string(item, NULL)
+                               : "";
+        gboolean is_plain = count == 1 || (*word != '\0' && strpbrk(word, SHELL_SPECIALS) == NULL);
+        g_autofree char *shown = is_plain ? g_strdup(word) : g_shell_quote(word);
+        g_string_append_printf(text, "%s%s", i > 0 ? " " : "", shown);
+    }
+}
+
+/* Labels as K=V, and lineage as "KIND NAME" for each ancestor. */
+static void append_items(GString *text, GVariant *items)
 {
     gboolean is_map = g_variant_is_of_type(items, G_VARIANT_TYPE_VARDICT);
 
@@ -134,7 +163,7 @@ static void append_items(GString *text, const char *field, GVariant *items)
         const char *key;
 
         if (i > 0)
-            g_string_append(text, g_str_equal(field, "command") ? " " : ", ");
+            g_string_append(text, ", ");
         if (is_map) {
             g_variant_get_child(items, i, "{&sv}", &key, &item);
             g_string_append_printf(text, "%s=", key);
@@ -161,15 +190,17 @@ static void append_value(GString *text, const char *field, GVariant *value)
     } else if (g_variant_is_of_type(value, G_VARIANT_TYPE_INT64) && counts_bytes(field)) {
         g_autofree char *bytes = croft_bytes_format(g_variant_get_int64(value));
         g_string_append(text, bytes);
+    } else if (g_variant_is_of_type(value, G_VARIANT_TYPE("av")) && g_str_equal(field, "command")) {
+        append_command(text, value);
     } else if (g_variant_is_of_type(value, G_VARIANT_TYPE_VARDICT) ||
                g_variant_is_of_type(value, G_VARIANT_TYPE("av"))) {
-        append_items(text, field, value);
+        append_items(text, value);
     } else if (!g_variant_is_of_type(value, G_VARIANT_TYPE_MAYBE)) {
         croft_json_append(text, value);
     }
 }
 
-static char *format_field(GVariant *object, const char *field)
+char *croft_output_field(GVariant *object, const char *field)
 {
     g_autoptr(GVariant) value = g_variant_lookup_value(object, field, NULL);
     g_autoptr(GString) text = g_string_new(NULL);
@@ -211,7 +242,7 @@ static void table_finish(struct libscols_table *table)
 
 static void set_cell(struct libscols_line *line, gsize column, GVariant *object, const char *field)
 {
-    g_autofree char *text = format_field(object, field);
+    g_autofree char *text = croft_output_field(object, field);
     const char *color = g_str_equal(text, "running")  ? "green"
                         : g_str_equal(text, "failed") ? "red"
                                                       : "brown";

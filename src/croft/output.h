@@ -20,6 +20,9 @@ void croft_output_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 const char *croft_output_text(GVariant *object, const char *name);
 gboolean croft_output_flag(GVariant *object, const char *name);
 
+/* Any field as a person reads it, made safe; "" if it is absent. */
+char *croft_output_field(GVariant *object, const char *field);
+
 /* JSON, or else a line that tells the sandbox's state. */
 void croft_output_sandbox(const CroftCli *cli, const char *type, GVariant *sandbox);
 

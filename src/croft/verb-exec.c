@@ -34,6 +34,7 @@ static const CroftColumn columns[] = {
 static gboolean start(CroftCli *cli, const char *sandbox, GError **error)
 {
     g_auto(GVariantDict) body = G_VARIANT_DICT_INIT(NULL);
+    gint64 pid;
 
     if (!croft_flags_add_env(&body, error) || !croft_command_add(cli, &body, error))
         return FALSE;
@@ -45,12 +46,13 @@ static gboolean start(CroftCli *cli, const char *sandbox, GError **error)
         &(CroftTarget){"POST", "sandboxes", sandbox, "exec"}, g_variant_dict_end(&body), error);
     if (answer == NULL)
         return FALSE;
-    if (g_variant_lookup(answer, "pid", "x", NULL)) {
-        croft_output_object(cli, "process", answer);
-    } else {
-        fputs(croft_output_text(answer, "stderr"), stderr);
-        croft_command_conclude(cli, answer);
-    }
+    if (!g_variant_lookup(answer, "pid", "x", &pid))
+        return croft_fail(error, CROFT_ERROR_INTERRUPTED, _("The sandbox gave no process id"));
+    if (cli->json)
+        croft_output_json("process", answer);
+    else
+        croft_output_line(_("Started. Follow it with: croft exec %s --attach %d"), sandbox,
+                          (int)pid);
     return TRUE;
 }
 

@@ -14,6 +14,6 @@ gboolean croft_verb_stop(CroftCli *cli, GError **error)
 {
     return croft_cli_parse(cli, CROFT_FLAGS(flags), 1, 1, error) &&
            croft_cli_change_sandbox(
-               cli, _("Stopping"), "POST", "stop",
+               cli, _("Stopping"), "stop",
                g_variant_new_parsed("{'cold': %b, 'noWait': %b}", cold, no_wait), error);
 }

@@ -4,5 +4,5 @@
 gboolean croft_verb_suspend(CroftCli *cli, GError **error)
 {
     return croft_cli_parse(cli, CROFT_FLAGS(NULL), 1, 1, error) &&
-           croft_cli_change_sandbox(cli, _("Suspending"), "POST", "suspend", NULL, error);
+           croft_cli_change_sandbox(cli, _("Suspending"), "suspend", NULL, error);
 }

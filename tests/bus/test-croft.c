@@ -90,6 +90,10 @@ START_TEST(text_from_a_sandbox_cannot_control_the_terminal)
         ck_assert_ptr_null(strpbrk(printed, "\033\007\x9b\xe2"));
     }
     assert_holds(printed, "OK a");
+
+    start(TRUE, NULL, "logs " ID);
+    machined_reply(machined_expect("GetLogs", ""), "(b'a\\033[0…b\\033…c\\033',)");
+    finish(0, "a…b…c\\x1b");
 }
 END_TEST
 

@@ -92,9 +92,9 @@ def test_each_kind_of_failure_has_its_exit_status(alice, bob, carol, shared_sand
         (["new", "My_Box"], 2, "invalid_request", "lower-case"),
         (["new", "--size", "huge"], 2, "invalid_request", "tiny"),
         (["new", "--cpus", "0"], 2, "invalid_request", "cpus"),
-        (["new", "--memory", "2048"], 2, "invalid_request", "memory"),
+        (["new", "--memory", "2048"], 2, "invalid_request", "give a unit"),
         (["new", "--disk", "lots"], 2, "invalid_request", "2G"),
-        (["new", "--ttl", "31d"], 2, "invalid_request", "ttl"),
+        (["new", "--ttl", "31d"], 2, "invalid_request", "30d"),
         (["new", "-e", "A B=1"], 2, "invalid_request", "variable name"),
         (["new", "--image", "base", "--from", "a"], 2, "invalid_request", "only one"),
         (["idle", name, "soon"], 2, "invalid_request", "30s"),
@@ -200,18 +200,19 @@ def test_variables_of_new_reach_every_command(alice, folder):
 
 def test_history_has_command_lines_but_no_variables_or_input(alice):
     alice.croft("new", "past", "-e", "FIRST=hidden-1")
-    alice.croft("exec", "past", "-e", "SECOND=hidden-2", "--user", "root", "--", "wc", "-c",
-                input="hidden-3")
+    alice.croft("exec", "past", "-e", "SECOND=hidden-2", "--user", "root", "--",
+                "grep", "-vc", "a b", input="hidden-3")
     alice.croft("exec", "past", "--", "echo $FIRST")
     alice.croft("rm", "past")
 
     result = alice.croft("history", "past")
     assert [(entry["action"], entry.get("command"), entry.get("user"))
             for entry in expect(result, "history")["history"]] == [
-        ("create", None, None), ("exec", ["wc", "-c"], "root"), ("exec", ["echo $FIRST"], None),
-        ("delete", None, None)]
+        ("create", None, None), ("exec", ["grep", "-vc", "a b"], "root"),
+        ("exec", ["echo $FIRST"], None), ("delete", None, None)]
     assert b"hidden" not in result.stdout and b"SECOND" not in result.stdout
-    assert re.search(r"exec +root +wc -c\n", on_terminal(alice, "history", "past"))
+    assert re.search(r"exec +root +grep -vc 'a b'\n.*exec +echo \$FIRST\n",
+                     on_terminal(alice, "history", "past"))
 
 
 def test_exec_gives_the_commands_own_bytes_and_status(shared_sandbox):
@@ -259,6 +260,11 @@ def test_detached_commands(alice, shared_sandbox):
     assert_fails(alice, ["exec", shared_sandbox, "--status", 99999], 125, "not_found")
 
 
+def test_detaching_on_a_terminal_tells_how_to_attach(alice, shared_sandbox):
+    told = on_terminal(alice, "exec", shared_sandbox, "--detach", "--", "echo", "hello")
+    assert alice.run(*told[told.index("croft exec"):].split()).stdout == b"hello\n"
+
+
 def test_cp_chooses_its_destination_as_cp_does(alice, shared_sandbox, folder):
     def copy(source, destination, verb="cp", **options):
         return alice.croft(verb, source, destination, cwd=folder, **options)
@@ -295,6 +301,9 @@ def test_life_cycle_verbs(alice, sandbox):
     expect(alice.croft("idle", sandbox, "1h30m"), "sandbox", idleStopMinutes=90)
     assert expect(alice.croft("ttl", sandbox, "30d"), "sandbox")["expiresAt"]
     expect(alice.croft("ttl", sandbox, "off"), "sandbox", expiresAt=None)
+    for verb, time, told in [("idle", "5m", "stops after 5m"), ("ttl", "1h", "stops at 2"),
+                             ("idle", "off", "does not stop"), ("ttl", "off", "has no deadline")]:
+        assert told in on_terminal(alice, verb, sandbox, time)
 
     for verb, state in (["suspend"], "suspended"), (["stop", "--wait"], "stopped"):
         expect(alice.croft(*verb, sandbox), "sandbox", state=state)
@@ -320,6 +329,11 @@ def test_verbs_that_boot(alice, sandbox):
     assert "Rebooting... " in on_terminal(alice, "reboot", sandbox)
     expect(alice.croft("fork", sandbox, "--disk-only", "--isolated"), "ready", isolated=True)
     assert "systemd" in on_terminal(alice, "logs", sandbox)
+
+
+@pytest.mark.slow
+def test_the_lease_of_run_does_not_count_a_first_boot(alice):
+    assert alice.croft("run", "--size", "small", "--", "nproc").text == "2"
 
 
 def test_snapshot_verbs(alice, bob, sandbox):
