@@ -15,6 +15,7 @@ agent_sources = \
 	src/agent/loop.c src/agent/loop.h \
 	src/agent/operations.c src/agent/operations.h \
 	src/agent/port.c src/agent/port.h \
+	src/agent/pressure.c src/agent/pressure.h \
 	src/agent/spawn.c src/agent/spawn.h \
 	src/agent/stream.c src/agent/stream.h \
 	src/agent/systemd.c src/agent/systemd.h \

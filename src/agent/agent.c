@@ -12,6 +12,7 @@
 #include "agent/freezer.h"
 #include "agent/io.h"
 #include "agent/port.h"
+#include "agent/pressure.h"
 #include "agent/stream.h"
 
 /* How long commands have to exit when the guest goes down. */
@@ -94,8 +95,10 @@ void agent_serve(int channel, const char *root)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     loop_init();
     watch_signals();
-    if (agent_is_in_guest())
+    if (agent_is_in_guest()) {
         cgroups_init();
+        pressure_watch();
+    }
     port_open(channel);
 
     for (;;) {
@@ -107,6 +110,7 @@ void agent_serve(int channel, const char *root)
         streams_pump();
         port_flush();
         commands_tidy();
+        pressure_pump();
     }
     stop();
 }
