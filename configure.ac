@@ -32,6 +32,8 @@ PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.6])
 PKG_CHECK_MODULES([EXT2FS], [ext2fs com_err])
 PKG_CHECK_MODULES([NETTLE], [nettle >= 3.8])
 PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
+PKG_CHECK_MODULES([MNL], [libmnl >= 1.0.4])
+PKG_CHECK_MODULES([LDNS], [ldns >= 1.8])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15])
 
 AC_DEFUN([CROFT_NEED_PROG], [

@@ -5,9 +5,11 @@ libcroft_common_a_SOURCES = \
 	src/common/file.c src/common/file.h \
 	src/common/json-parse.c src/common/json-write.c src/common/json.h \
 	src/common/names.c src/common/names.h \
+	src/common/network.c src/common/network.h \
 	src/common/options.c src/common/options.h \
 	src/common/paths.c src/common/paths.h \
 	src/common/quantity.c src/common/quantity.h \
+	src/common/range.c src/common/range.h \
 	src/common/signals.c src/common/signals.h \
 	src/common/sizes.c src/common/sizes.h \
 	src/common/socket.c src/common/socket.h \

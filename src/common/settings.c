@@ -19,6 +19,12 @@ typedef enum {
     COUNT,
     RATIO,
     BYTES,
+    BANDWIDTH,
+    PATH,
+    PROXY,
+    SUBNET,
+    PREFIX6,
+    EXCEPTIONS,
 } Type;
 
 typedef struct {
@@ -48,6 +54,14 @@ static const Setting table[] = {
     /* Above the ranges that systemd hands to containers. */
     {"QemuUserFirst", COUNT, AT(qemu_user_first), "1900000000", 1000, 2000000000},
     {"QemuUserCount", COUNT, AT(qemu_user_count), "4096", 1, 65536},
+    {"Subnet", SUBNET, AT(subnet), "10.213.0.0/16", 8, 28},
+    {"IPv6Prefix", PREFIX6, AT(prefix6), "", 32, 104},
+    {"DefaultNetwork", BOOLEAN, AT(default_network), "yes"},
+    {"NetworkExceptions", EXCEPTIONS, AT(exceptions), ""},
+    {"GuestCA", PATH, AT(guest_ca), ""},
+    {"GuestProxy", PROXY, AT(guest_proxy), ""},
+    {"SandboxBandwidth", BANDWIDTH, AT(sandbox_bandwidth), "512M", 128 << 10, 8 * CROFT_GIB},
+    {"SandboxConnections", COUNT, AT(sandbox_connections), "4096", 16, 65536},
 };
 
 static gboolean is_one_of(const char *value, const char *const *words)
@@ -90,6 +104,92 @@ static gboolean parse_ratio(const Setting *setting, const char *value, double *r
                       _("write a number above 0 and up to %d, such as 1.5"), (int)setting->max);
 }
 
+static gboolean parse_text(const char *value, char *result, GError **error)
+{
+    return g_strlcpy(result, value, CROFT_SETTING_TEXT_MAX) < CROFT_SETTING_TEXT_MAX ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("the value is too long"));
+}
+
+static gboolean parse_bandwidth(const Setting *setting, const char *value, gint64 *result,
+                                GError **error)
+{
+    static const char *const none[] = {"off", "no", "infinity", NULL};
+
+    *result = 0;
+    return is_one_of(value, none) ||
+           (croft_bytes_parse(value, result, NULL) && *result >= setting->min &&
+            *result <= setting->max) ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("write the bytes for one second, from 128K to 8G, or off"));
+}
+
+static gboolean check_proxy(const char *value, GError **error)
+{
+    g_autofree char *scheme = NULL;
+    g_autofree char *host = NULL;
+    int port;
+
+    return (g_uri_split_network(value, G_URI_FLAGS_NONE, &scheme, &host, &port, NULL) &&
+            (g_str_equal(scheme, "http") || g_str_equal(scheme, "https")) && host[0] != '\0' &&
+            port != 0 && strpbrk(value, " \t") == NULL) ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("write a URL such as http://proxy.example.org:3128"));
+}
+
+static gboolean parse_prefix(const Setting *setting, const char *value, CroftRange *result,
+                             GError **error)
+{
+    int family = setting->type == SUBNET ? AF_INET : AF_INET6;
+
+    *result = (CroftRange){0};
+    if (value[0] == '\0')
+        return TRUE;
+    if (!croft_range_parse(value, result, error))
+        return FALSE;
+    return (result->family == family && result->length >= setting->min &&
+            result->length <= setting->max) ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("write an %s range from /%d to /%d"),
+                      family == AF_INET ? "IPv4" : "IPv6", (int)setting->min, (int)setting->max);
+}
+
+/* RANGE, IPV4-RANGE:PORT or [IPV6-RANGE]:PORT. */
+static gboolean parse_destination(char *word, CroftDestination *result, GError **error)
+{
+    char *colon = strrchr(word, ':');
+    guint64 port = 0;
+
+    if (word[0] == '[' && colon != NULL && colon[-1] == ']') {
+        colon[-1] = '\0';
+        word++;
+    } else if (colon != strchr(word, ':')) {
+        colon = NULL;
+    }
+    if (colon != NULL) {
+        *colon = '\0';
+        if (!g_ascii_string_to_unsigned(colon + 1, 10, 1, G_MAXUINT16, &port, error))
+            return FALSE;
+    }
+    result->port = port;
+    return croft_range_parse(word, &result->range, error);
+}
+
+static gboolean parse_exceptions(const char *value, CroftExceptions *result, GError **error)
+{
+    g_auto(GStrv) words = g_strsplit_set(value, " \t,", -1);
+
+    result->count = 0;
+    for (char **word = words; *word != NULL; word++) {
+        if (**word == '\0')
+            continue;
+        if (result->count == CROFT_EXCEPTIONS_MAX)
+            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("list at most %d"),
+                              CROFT_EXCEPTIONS_MAX);
+        if (!parse_destination(*word, &result->list[result->count++], error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
 static gboolean assign(CroftSettings *settings, const Setting *setting, const char *value,
                        GError **error)
 {
@@ -101,8 +201,20 @@ static gboolean assign(CroftSettings *settings, const Setting *setting, const ch
     case BOOLEAN:
         return parse_boolean(value, field, error);
     case TEXT:
-        return g_strlcpy(field, value, CROFT_SETTING_TEXT_MAX) < CROFT_SETTING_TEXT_MAX ||
-               croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("the value is too long"));
+        return parse_text(value, field, error);
+    case PATH:
+        if (value[0] != '\0' && value[0] != '/')
+            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("write an absolute path"));
+        return parse_text(value, field, error);
+    case PROXY:
+        return (value[0] == '\0' || check_proxy(value, error)) && parse_text(value, field, error);
+    case BANDWIDTH:
+        return parse_bandwidth(setting, value, field, error);
+    case SUBNET:
+    case PREFIX6:
+        return parse_prefix(setting, value, field, error);
+    case EXCEPTIONS:
+        return parse_exceptions(value, field, error);
     case SIZE:
         return croft_size_from_name(value, field, error);
     case DURATION:

@@ -2,9 +2,21 @@
 /* /etc/croft/croft.conf and croft.conf.d/, as croft.conf(5) describes them. */
 #pragma once
 
+#include "common/range.h"
 #include "common/sizes.h"
 
 #define CROFT_SETTING_TEXT_MAX 256
+#define CROFT_EXCEPTIONS_MAX 64
+
+typedef struct {
+    CroftRange range;
+    guint16 port; /* 0 is all */
+} CroftDestination;
+
+typedef struct {
+    guint count;
+    CroftDestination list[CROFT_EXCEPTIONS_MAX];
+} CroftExceptions;
 
 typedef struct {
     gboolean allow_emulation;
@@ -22,6 +34,14 @@ typedef struct {
     gint64 disk_reserve;
     gint64 qemu_user_first;
     gint64 qemu_user_count;
+    CroftRange subnet;
+    CroftRange prefix6; /* its family is 0 if there is none */
+    gboolean default_network;
+    CroftExceptions exceptions;
+    char guest_ca[CROFT_SETTING_TEXT_MAX];    /* a path, or empty */
+    char guest_proxy[CROFT_SETTING_TEXT_MAX]; /* a URL, or empty */
+    gint64 sandbox_bandwidth;                 /* bytes a second; 0 is no limit */
+    gint64 sandbox_connections;
 } CroftSettings;
 
 void croft_settings_init(CroftSettings *settings);
