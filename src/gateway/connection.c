@@ -26,8 +26,10 @@ typedef struct {
 
 static void allow_silence(Connection *connection, int seconds)
 {
-    g_source_set_ready_time(connection->watchdog,
-                            g_get_monotonic_time() + seconds * G_TIME_SPAN_SECOND);
+    /* In whole seconds, because each change costs a system call, and chunks are only 8 KiB. */
+    gint64 now = g_get_monotonic_time() / G_TIME_SPAN_SECOND + 1;
+
+    g_source_set_ready_time(connection->watchdog, (now + seconds) * G_TIME_SPAN_SECOND);
 }
 
 static void refuse(CroftRequest *request, GError *error)

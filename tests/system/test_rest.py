@@ -278,6 +278,14 @@ def test_a_detached_command_has_a_status_and_events(shared_sandbox):
         assert_error(shared_sandbox.rest("GET", path), 404, "not_found")
 
 
+def test_an_upload_is_asked_for_or_refused_before_it_is_sent(alice, shared_sandbox):
+    for name, status in (shared_sandbox.id, b"100"), ("nope", b"404"):
+        with alice.connect() as connection:
+            connection.sendall(f"PUT /api/v1/sandboxes/{name}/files?path=a HTTP/1.1\r\nHost: a\r\n"
+                               "Expect: 100-continue\r\nContent-Length: 1\r\n\r\n".encode())
+            assert connection.recv(4096).split()[1] == status
+
+
 def test_files_and_archives(shared_sandbox):
     data = os.urandom(700_000)
     written = shared_sandbox.rest("PUT", "/files?path=a/b%2B+c&mode=750", body=data, expect=200)
@@ -368,18 +376,20 @@ SANDBOX_ROUTES = [
 
 
 def test_to_another_owner_a_sandbox_is_like_one_that_never_was(alice, bob, root):
-    hers = alice.new("hers", labels={"a": "1"})
+    # Bob keeps the history of his own sandbox of that name, from an earlier run.
+    name = f"hers-{os.urandom(4).hex()}"
+    hers = alice.new(name, labels={"a": "1"})
     for method, path, fields in SANDBOX_ROUTES:
-        for key, unknown in (hers.id, UNKNOWN_ID), ("hers", "never"):
+        for key, unknown in (hers.id, UNKNOWN_ID), (name, "never"):
             never = bob.rest(method, f"/sandboxes/{unknown}{path}", fields).json["message"]
             assert_error(bob.rest(method, f"/sandboxes/{key}{path}", fields), 404, "not_found",
                          never.replace(unknown, key))
     assert names(bob) == names(bob, "?labels=a=1") == []
     assert_error(bob.rest("GET", "/sandboxes?allOwners=true"), 403, "forbidden")
-    assert "hers" in names(root, "?allOwners=true") and "hers" not in names(root)
+    assert name in names(root, "?allOwners=true") and name not in names(root)
 
-    his = bob.rest("POST", "/sandboxes", {"name": "hers"}, expect=201).json
-    assert (his["owner"], bob.rest("GET", "/sandboxes/hers").json["id"]) == ("bob", his["id"])
+    his = bob.rest("POST", "/sandboxes", {"name": name}, expect=201).json
+    assert (his["owner"], bob.rest("GET", f"/sandboxes/{name}").json["id"]) == ("bob", his["id"])
     assert hers.describe().items() >= {"state": "running", "labels": {"a": "1"}}.items()
 
 
