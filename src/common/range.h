@@ -2,8 +2,6 @@
 /* A range of IPv4 or IPv6 addresses. One address is a range of full length. */
 #pragma once
 
-#include <sys/socket.h>
-
 #include "common/error.h"
 
 /* Bits beyond the length are zero, and there is no padding, so ranges compare as bytes. */

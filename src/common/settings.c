@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 #include <glob.h>
+#include <sys/socket.h>
 
 #include "common/paths.h"
 
