@@ -46,6 +46,7 @@ MEASURES = {
     "many.exec": ("ms", "true, with many up"),
     "many.memory": ("MiB", "PSS of each of many idle sandboxes"),
     "fork.idle": ("ms", "fork until the child answers, idle"),
+    "fork.idle.reply": ("ms", "  of which the fork"),
     "fork.paused": ("ms", "  parent paused"),
     "fork.changed": ("ms", "fork with 256 MiB changed"),
     "fork.family": ("MiB", "PSS of all the forks of that one"),

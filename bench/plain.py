@@ -7,6 +7,7 @@ import socket
 import time
 from contextlib import suppress
 from pathlib import Path
+from statistics import median
 from typing import Any
 from xml.etree import ElementTree
 
@@ -21,6 +22,7 @@ from .loads import CHANGE_MEMORY, IDLE_SECONDS, TRANSFER_BYTES
 NAME = "bench-plain"
 FOLDER = Path("/var/tmp/croft-bench")
 RAW_PORT = "/dev/virtio-ports/raw"
+PAUSES = (0.001, 0.003, 0.01, 0.02, 0.04)
 COPIED_FROM_CROFT = ("memory", "vcpu", "os", "features", "cpu", "clock")
 DEVICES = f"""
 <devices>
@@ -69,6 +71,7 @@ def describe_like(model_xml: str) -> str:
 class Guest:
     def __init__(self, connection: Any, xml: str) -> None:
         self.connection = connection
+        self.pause = max(PAUSES)
         self.domain = connection.createXML(xml)
         host.wait_for(self.answers, "qemu-guest-agent", pause=0.05)
 
@@ -88,14 +91,25 @@ class Guest:
     def start(self, *argv: str) -> int:
         return int(self.ask("guest-exec", path=argv[0], arg=argv[1:])["pid"])
 
-    def finish(self, pid: int, pause: float = 0.001) -> None:
-        while not (status := self.ask("guest-exec-status", pid=pid))["exited"]:
-            time.sleep(pause)
+    def finish(self, pid: int, pause: float | None = None) -> None:
+        while True:
+            time.sleep(pause or self.pause)
+            if (status := self.ask("guest-exec-status", pid=pid))["exited"]:
+                break
         if status.get("exitcode") != 0:
             raise RuntimeError(f"a command failed in the plain guest: {status}")
 
-    def run(self, *argv: str, pause: float = 0.001) -> None:
+    def run(self, *argv: str, pause: float | None = None) -> None:
         self.finish(self.start(*argv), pause)
+
+    def choose_pause(self) -> None:
+        """Asking for a command's status too often takes the guest's processor from the command."""
+        def time_true(pause: float) -> float:
+            started = time.perf_counter()
+            self.run("true", pause=pause)
+            return time.perf_counter() - started
+
+        self.pause = min(PAUSES, key=lambda pause: median(time_true(pause) for _ in range(9)))
 
     def save(self) -> None:
         self.domain.save(str(FOLDER / "save"))
@@ -139,6 +153,8 @@ def measure_guest(guest: Guest, figures: Figures) -> None:
     time.sleep(IDLE_SECONDS)
     figures.add("plain.memory", host.pss(host.qemu_pid(NAME)))
 
+    guest.choose_pause()
+    figures.facts["guestExecPollMs"] = guest.pause * 1000
     for _ in figures.rounds(times=5):
         with figures.timing("plain.exec"):
             guest.run("true")

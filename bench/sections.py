@@ -55,7 +55,10 @@ class Sections:
 
     def time_forks(self, key: str, parent: str, paused_key: str | None = None) -> None:
         def fork() -> str:
+            started = time.perf_counter()
             [child] = self.client.rest("POST", f"/sandboxes/{parent}/fork")["sandboxes"]
+            if key == "fork.idle":
+                self.figures.add("fork.idle.reply", (time.perf_counter() - started) * 1000)
             self.client.run(child["id"], "true")
             if paused_key:
                 self.figures.add(paused_key, child["pausedMs"])
