@@ -339,7 +339,8 @@ def test_a_whole_life_with_systemctl_and_busctl_alone():
     [[copy]] = call(path, "Sandbox", "Fork", "a{sv}", 0)
     call(path, "Sandbox", "Rollback", "a{sv}", 1, "snapshot", "s", "by-hand")
     assert shell(path, "cat /dev/shm/note") == b"one\n"
-    assert shell(f"/org/croft/Machine1/sandbox/{copy['id']['data']}", "cat /dev/shm/note") == b"two\n"
+    copy_path = f"/org/croft/Machine1/sandbox/{copy['id']['data']}"
+    assert shell(copy_path, "cat /dev/shm/note") == b"two\n"
 
     call(path, "Sandbox", "Delete", "a{sv}", 0)
     wait_for_unit("inactive")

@@ -44,8 +44,6 @@ def wait_for_pool(image="base", size="tiny", timeout=240):
 
 def inventory():
     """Every sandbox and snapshot, as (kind, owner, id)."""
-    if not Path("/usr/libexec/croft/croft-machined").exists():
-        return set()
     found = {("sandbox", "root", sandbox["id"])
              for sandbox in User("root").call("ListSandboxes", allOwners=True)}
     return found | {("snapshot", owner.name, snapshot["id"])
