@@ -104,7 +104,7 @@ gboolean croft_sandbox_awaken(CroftSandbox *sandbox, CroftMachine *machine, gboo
                              "x", g_get_real_time());
 }
 
-static gboolean bind(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+static gboolean record_machine(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
 {
     const CroftIdentity *identity =
         sandbox->identity.guest_id != NULL ? &sandbox->identity : machine->fresh;
@@ -128,7 +128,7 @@ gboolean croft_sandbox_launch(CroftSandbox *sandbox, CroftLooseMachine **loose, 
     gboolean had_items = sandbox->disk_item != NULL;
     g_autoptr(GError) failure = NULL, unrecorded = NULL;
 
-    if (!bind(sandbox, *loose, error))
+    if (!record_machine(sandbox, *loose, error))
         return FALSE;
 
     g_autoptr(CroftMachine) machine = g_steal_pointer(loose);
