@@ -19,7 +19,7 @@ static const char *const migrations[] = {
     "  isolated INTEGER NOT NULL, no_env INTEGER NOT NULL,"
     "  created_at INTEGER NOT NULL, last_activity INTEGER NOT NULL,"
     "  idle_stop INTEGER, expires_at INTEGER, delete_at INTEGER, lease INTEGER,"
-    "  disk_item TEXT, memory_item TEXT, machine TEXT UNIQUE, base_item TEXT, host_boot TEXT,"
+    "  disk_item TEXT, memory_item TEXT, machine TEXT UNIQUE, base_item TEXT,"
     "  guest_id TEXT, host_key TEXT, host_key_public TEXT, mac TEXT,"
     "  UNIQUE (owner, name)) STRICT;"
 

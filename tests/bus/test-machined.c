@@ -89,8 +89,8 @@ static void record(const char *id, const char *state, const char *machine, const
                 records, CROFT_COMMIT_LAZY, &error,
                 "INSERT INTO sandboxes (id, owner, name, state, image, cpus, memory, disk, "
                 "isolated,"
-                " no_env, created_at, last_activity, machine, disk_item, host_boot) VALUES"
-                " (?1, 1, ?2, ?2, 'base', 1, 1 << 30, 10 << 30, 0, 0, 1, 1, ?3, ?4, 'earlier')",
+                " no_env, created_at, last_activity, machine, disk_item) VALUES"
+                " (?1, 1, ?2, ?2, 'base', 1, 1 << 30, 10 << 30, 0, 0, 1, 1, ?3, ?4)",
                 "ssss", id, state, machine, disk),
         error);
 }

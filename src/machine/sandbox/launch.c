@@ -7,7 +7,6 @@
 #include "machine/sandbox/mirror.h"
 #include "machine/vm/console.h"
 #include "machine/vm/guest.h"
-#include "machine/vm/hardware.h"
 
 /* A time that took longer than this to arrive is sent again. */
 #define CLOCK_ERROR_MAX (400 * G_TIME_SPAN_MILLISECOND)
@@ -114,11 +113,11 @@ static gboolean record_machine(CroftSandbox *sandbox, CroftMachine *machine, GEr
     return croft_sandbox_set(
         sandbox, commit, error,
         "state = 'starting', machine = ?, disk_item = ?, base_item = ?, memory_item = NULL,"
-        " host_boot = ?, cpus = ?, memory = ?, disk = ?,"
+        " cpus = ?, memory = ?, disk = ?,"
         " guest_id = ?, host_key = ?, host_key_public = ?, mac = ?",
-        "ssssxxxssss", machine->id, machine->disk_id, machine->base_id, croft_hardware()->boot,
-        machine->size.cpus, machine->size.memory, machine->size.disk, identity->guest_id,
-        identity->host_key, identity->host_key_public, identity->mac);
+        "sssxxxssss", machine->id, machine->disk_id, machine->base_id, machine->size.cpus,
+        machine->size.memory, machine->size.disk, identity->guest_id, identity->host_key,
+        identity->host_key_public, identity->mac);
 }
 
 gboolean croft_sandbox_launch(CroftSandbox *sandbox, CroftLooseMachine **loose, gboolean own_memory,

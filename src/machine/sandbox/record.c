@@ -65,7 +65,6 @@ static void fill(CroftSandbox *sandbox, GVariant *row)
     sandbox->memory_item = croft_row_text(row, "memory_item");
     sandbox->machine = croft_row_text(row, "machine");
     sandbox->base_item = croft_row_text(row, "base_item");
-    sandbox->host_boot = croft_row_text(row, "host_boot");
     sandbox->identity = (CroftIdentity){
         (char *)croft_row_text(row, "guest_id"),
         (char *)croft_row_text(row, "host_key"),

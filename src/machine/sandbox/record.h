@@ -61,7 +61,6 @@ typedef struct {
     const char *memory_item;
     const char *machine;
     const char *base_item;
-    const char *host_boot;
     CroftIdentity identity;
 } CroftSandbox;
 

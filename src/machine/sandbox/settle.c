@@ -10,7 +10,6 @@
 #include "machine/sandbox/stop.h"
 #include "machine/vm/footprint.h"
 #include "machine/vm/guest.h"
-#include "machine/vm/hardware.h"
 
 /* libvirt tells why a guest ended, and its QEMU may be gone a moment earlier. */
 #define EVENT_DELAY_MAX (300 * G_TIME_SPAN_MILLISECOND)
@@ -32,7 +31,7 @@ static gboolean settle_ended(CroftSandbox *sandbox, CroftMachine *machine, GErro
 
     if (sandbox->state == CROFT_STOPPING) {
         /* It is where it was going, though without its memory. */
-    } else if (g_strcmp0(sandbox->host_boot, croft_hardware()->boot) != 0) {
+    } else if (!croft_footprint_is_of_this_boot(sandbox->machine)) {
         cause = CROFT_CAUSE_HOST;
         croft_history_add(sandbox->host, sandbox->id, "stop", "the host went down");
     } else {

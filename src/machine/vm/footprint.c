@@ -81,6 +81,13 @@ uid_t croft_footprint_user(const char *machine)
     return lstat(folder, &info) == 0 ? info.st_uid : 0;
 }
 
+gboolean croft_footprint_is_of_this_boot(const char *machine)
+{
+    g_autofree char *devices = croft_footprint_devices(machine);
+
+    return g_file_test(devices, G_FILE_TEST_EXISTS);
+}
+
 pid_t croft_footprint_pid(const char *machine)
 {
     g_autofree char *path = croft_path("/run/libvirt/qemu/" CROFT_DOMAIN_PREFIX "%s.pid", machine);

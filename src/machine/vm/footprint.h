@@ -26,6 +26,8 @@ char *croft_footprint_add_copy(const char *machine, const char *file, const char
 /* The user id of its QEMU, or 0 if the machine has no folder. */
 uid_t croft_footprint_user(const char *machine);
 
+/* Told by its files in /run, since a container or a soft reboot keeps the kernel's boot id. */
+gboolean croft_footprint_is_of_this_boot(const char *machine);
 /* The process id that libvirt noted for its QEMU, or 0. */
 pid_t croft_footprint_pid(const char *machine);
 

@@ -56,7 +56,6 @@ static void detect(CroftHardware *hardware)
             capable ? _("/dev/kvm cannot be opened") : _("the processor shows neither vmx nor svm");
     hardware->accelerator = hardware->kvm ? "kvm" : "tcg";
     hardware->cpu = hardware->kvm ? croft_cpuinfo_fingerprint(cpuinfo) : EMULATED_CPU;
-    hardware->boot = read_or_empty("/proc/sys/kernel/random/boot_id");
 }
 
 const CroftHardware *croft_hardware(void)

@@ -12,7 +12,6 @@ typedef struct {
     const char *no_kvm_reason;
     const char *accelerator; /* kvm or tcg */
     const char *cpu;         /* differs wherever a guest would see a different processor */
-    const char *boot;        /* differs after each boot of the host */
 } CroftHardware;
 
 const CroftHardware *croft_hardware(void);
