@@ -7,6 +7,7 @@
 #include "machine/sandbox/mirror.h"
 #include "machine/vm/console.h"
 #include "machine/vm/guest.h"
+#include "machine/vm/pool.h"
 
 /* A time that took longer than this to arrive is sent again. */
 #define CLOCK_ERROR_MAX (400 * G_TIME_SPAN_MILLISECOND)
@@ -81,6 +82,8 @@ gboolean croft_sandbox_awaken(CroftSandbox *sandbox, CroftMachine *machine, gboo
 {
     g_autoptr(GByteArray) request = make_identity_request(sandbox, machine, own_memory, error);
     gint64 sent = g_get_monotonic_time();
+
+    croft_pools_keep_quiet(sandbox->host->pools);
     croft_autofd int stream = request != NULL ? croft_guest_run_with(machine, request, error) : -1;
 
     /* The records are flushed while the guest works. */
@@ -97,6 +100,7 @@ gboolean croft_sandbox_awaken(CroftSandbox *sandbox, CroftMachine *machine, gboo
     if ((machine->boots || g_get_monotonic_time() - sent > CLOCK_ERROR_MAX) &&
         !set_clock(machine, error))
         return FALSE;
+    croft_pools_keep_quiet(sandbox->host->pools);
     return croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
                              "state = 'running', stop_cause = NULL, reason = NULL,"
                              " last_activity = ?",

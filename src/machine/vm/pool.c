@@ -5,9 +5,25 @@
 #include "machine/vm/saved-memory.h"
 
 #define QUIET_AFTER_TAKE (300 * G_TIME_SPAN_MILLISECOND)
+#define QUIET_PROCESSORS_MAX 4
 #define RETRY_AFTER_FAILURE (10 * G_TIME_SPAN_MINUTE)
 #define IN_USE_FOR (1 * G_TIME_SPAN_MINUTE)
 #define BLANKS_MAX 4
+
+/* Only on a small host would a refill take the processor from a new sandbox's first command. */
+static void keep_quiet_locked(CroftPools *pools)
+{
+    if (g_get_num_processors() <= QUIET_PROCESSORS_MAX)
+        pools->quiet_at = g_get_monotonic_time() + QUIET_AFTER_TAKE;
+    g_cond_signal(&pools->changed);
+}
+
+void croft_pools_keep_quiet(CroftPools *pools)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
+
+    keep_quiet_locked(pools);
+}
 
 static void pool_clear(gpointer data)
 {
@@ -210,8 +226,7 @@ static CroftPool *get(CroftPools *pools, const CroftSource *source, gboolean bla
     if ((known = find_locked(pools, source, blanks_only)) != NULL)
         return known;
     g_ptr_array_add(pools->all, croft_pool_ref(pool));
-    pools->quiet_at = g_get_monotonic_time() + QUIET_AFTER_TAKE;
-    g_cond_signal(&pools->changed);
+    keep_quiet_locked(pools);
     return g_steal_pointer(&pool);
 }
 
@@ -288,8 +303,7 @@ gboolean croft_pool_obtain_template(CroftPool *pool, GError **error)
 static void note_demand_locked(CroftPool *pool)
 {
     pool->wanted_at = g_get_monotonic_time();
-    pool->pools->quiet_at = pool->wanted_at + QUIET_AFTER_TAKE;
-    g_cond_signal(&pool->pools->changed);
+    keep_quiet_locked(pool->pools);
 }
 
 static CroftLooseMachine *take_locked(CroftPool *pool, CroftShelfKind kind, gboolean count_miss)
@@ -335,10 +349,7 @@ static CroftLooseMachine *take_clone(CroftPool *pool, GError **error)
     if (machine != NULL && croft_memory_load(pool->template.memory, machine, NULL))
         return g_steal_pointer(&machine);
 
-    CroftMachine *clone = croft_pool_try_clone(pool, error);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool->pools->lock);
-    note_demand_locked(pool);
-    return clone;
+    return croft_pool_try_clone(pool, error);
 }
 
 CroftLooseMachine *croft_pool_take(CroftPool *pool, GError **error)

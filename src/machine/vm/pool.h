@@ -26,6 +26,8 @@ void croft_pools_start(CroftPools *pools);
 void croft_pools_stop(CroftPools *pools);
 void croft_pools_free(CroftPools *pools);
 
+/* Puts refills off for a moment, because a guest is about to be busy. */
+void croft_pools_keep_quiet(CroftPools *pools);
 /* Looks at the images again. */
 void croft_pools_review(CroftPools *pools);
 
