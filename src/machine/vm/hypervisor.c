@@ -27,6 +27,7 @@ typedef enum {
 typedef struct {
     GMutex lock;
     virConnect *connection;
+    int callback;        /* libvirt's id for our events, or -1 */
     GHashTable *domains; /* by machine: looking one up costs a call of its own */
 } Lane;
 
@@ -80,15 +81,23 @@ static void on_monitor_event(virConnect *connection, virDomain *domain, const ch
         hypervisor->on_event(name, CROFT_GUEST_POWERED_OFF, hypervisor->data);
 }
 
+/* A domain or a callback that is left keeps the connection's descriptors open. */
+static void disconnect_lane(Lane *lane)
+{
+    g_hash_table_remove_all(lane->domains);
+    if (lane->callback >= 0)
+        virConnectDomainQemuMonitorEventDeregister(lane->connection, lane->callback);
+    lane->callback = -1;
+    g_clear_pointer(&lane->connection, virConnectClose);
+}
+
 static virConnect *connect_lane(CroftHypervisor *hypervisor, LaneName name, GError **error)
 {
     Lane *lane = &hypervisor->lanes[name];
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lane->lock);
 
-    if (lane->connection != NULL && virConnectIsAlive(lane->connection) != 1) {
-        g_hash_table_remove_all(lane->domains);
-        g_clear_pointer(&lane->connection, virConnectClose);
-    }
+    if (lane->connection != NULL && virConnectIsAlive(lane->connection) != 1)
+        disconnect_lane(lane);
     if (lane->connection == NULL) {
         lane->connection = virConnectOpen(hypervisor->uri);
         if (lane->connection == NULL) {
@@ -96,7 +105,7 @@ static virConnect *connect_lane(CroftHypervisor *hypervisor, LaneName name, GErr
             return NULL;
         }
         if (name == EVENTS)
-            virConnectDomainQemuMonitorEventRegister(
+            lane->callback = virConnectDomainQemuMonitorEventRegister(
                 lane->connection, NULL, "^(SHUTDOWN|BLOCK_IO_ERROR)$", on_monitor_event, hypervisor,
                 NULL, VIR_CONNECT_DOMAIN_QEMU_MONITOR_EVENT_REGISTER_REGEX);
     }
@@ -122,6 +131,7 @@ CroftHypervisor *croft_hypervisor_new(const char *uri, CroftGuestEventFunc func,
     hypervisor->data = data;
     for (int i = 0; i < N_LANES; i++) {
         g_mutex_init(&hypervisor->lanes[i].lock);
+        hypervisor->lanes[i].callback = -1;
         hypervisor->lanes[i].domains =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_domain);
     }
@@ -131,8 +141,8 @@ CroftHypervisor *croft_hypervisor_new(const char *uri, CroftGuestEventFunc func,
 void croft_hypervisor_free(CroftHypervisor *hypervisor)
 {
     for (int i = 0; i < N_LANES; i++) {
+        disconnect_lane(&hypervisor->lanes[i]);
         g_hash_table_unref(hypervisor->lanes[i].domains);
-        g_clear_pointer(&hypervisor->lanes[i].connection, virConnectClose);
         g_mutex_clear(&hypervisor->lanes[i].lock);
     }
     g_free(hypervisor->uri);
