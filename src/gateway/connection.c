@@ -15,6 +15,8 @@
 #include "gateway/params.h"
 #include "gateway/routes.h"
 
+#define PEEK_INTERVAL_MS 10
+
 typedef struct {
     CroftRequest *request;
     GSource *watchdog;
@@ -252,6 +254,38 @@ static GIOStream *stream_for(int fd, GError **error)
                           : NULL;
 }
 
+/*
+ * libsoup keeps the name of every method that it has seen for good, so it must see no made-up
+ * ones. The bytes stay in the socket, where poll cannot wait for more of them.
+ */
+static gboolean await_method(int socket, GError **error)
+{
+    static const char *const methods[] = {"GET ",   "POST ", "PUT ",    "DELETE ",
+                                          "PATCH ", "HEAD ", "OPTIONS "};
+    gint64 deadline = g_get_monotonic_time() + CROFT_CONNECTION_HEAD_SECONDS * G_TIME_SPAN_SECOND;
+    gboolean may_match;
+
+    poll(&(struct pollfd){socket, POLLIN}, 1, CROFT_CONNECTION_HEAD_SECONDS * 1000);
+    do {
+        char start[sizeof "OPTIONS "];
+        gssize size = recv(socket, start, sizeof start, MSG_PEEK | MSG_DONTWAIT);
+
+        may_match = FALSE;
+        for (gsize i = 0; size > 0 && i < G_N_ELEMENTS(methods); i++) {
+            gsize length = strlen(methods[i]);
+
+            if (memcmp(start, methods[i], MIN((gsize)size, length)) != 0)
+                continue;
+            if ((gsize)size >= length)
+                return TRUE;
+            may_match = TRUE;
+        }
+    } while (may_match && g_get_monotonic_time() < deadline &&
+             poll(&(struct pollfd){socket, POLLRDHUP}, 1, PEEK_INTERVAL_MS) == 0);
+    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("A request must start with GET, POST, PUT, PATCH or DELETE"));
+}
+
 static gboolean speak_http(Connection *connection, GMainContext *context, GError **error)
 {
     CroftRequest *request = connection->request;
@@ -295,7 +329,7 @@ void croft_connection_serve(CroftRequest *request)
     allow_silence(&connection, CROFT_CONNECTION_HEAD_SECONDS);
 
     g_main_context_push_thread_default(context);
-    if (!speak_http(&connection, context, &error))
+    if (!await_method(request->socket, &error) || !speak_http(&connection, context, &error))
         refuse(request, error);
     g_source_destroy(watchdog);
     while (g_main_context_iteration(context, FALSE))

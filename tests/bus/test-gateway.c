@@ -157,6 +157,19 @@ START_TEST(what_is_not_http_is_answered_in_json)
 }
 END_TEST
 
+START_TEST(a_made_up_method_is_refused_and_a_slow_one_is_not)
+{
+    client_expect(client_request("GETS /api/v1/images", NULL), 400, "must start with GET");
+
+    int client = client_connect();
+    client_send(client, "GE");
+    /* Gives the gateway time to see the first part alone. */
+    client_expect(client_request("GET /", NULL), 404, "no route");
+    client_send(client, "T / HTTP/1.1\r\nHost: a\r\n\r\n");
+    client_expect(client, 404, "no route");
+}
+END_TEST
+
 START_TEST(a_head_without_end_is_not_kept)
 {
     g_autofree char *filler = g_strnfill(1 << 20, 'a');
@@ -206,7 +219,7 @@ START_TEST(clients_that_leave_cost_nothing)
     for (int i = 0; i < 20; i++) {
         int client = client_connect();
 
-        client_send(client, i % 2 == 0 ? "" : "GET /api");
+        client_send(client, (const char *[]){"", "GE", "GET /api"}[i % 3]);
         close(client);
         close(client_send_head("POST /api/v1/sandboxes", "Content-Length: 5\r\n"));
 
@@ -265,12 +278,11 @@ START_TEST(a_user_has_only_so_many_connections)
 }
 END_TEST
 
-CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down, create_passes_fields_on_and_waits,
-                             routes_are_one_call_each, a_name_is_looked_up_first,
-                             errors_keep_their_codes, bad_requests_never_reach_the_bus,
-                             what_is_not_http_is_answered_in_json, a_head_without_end_is_not_kept,
-                             a_huge_body_is_refused_before_it_has_come,
-                             a_range_and_an_old_client_get_the_whole_answer,
-                             clients_that_leave_cost_nothing, calls_go_on_after_machined_restarts,
-                             calls_beyond_the_limit_wait_their_turn,
-                             a_user_has_only_so_many_connections)
+CROFT_TEST_MAIN_WITH_FIXTURE(
+    gateway_up, gateway_down, create_passes_fields_on_and_waits, routes_are_one_call_each,
+    a_name_is_looked_up_first, errors_keep_their_codes, bad_requests_never_reach_the_bus,
+    what_is_not_http_is_answered_in_json, a_made_up_method_is_refused_and_a_slow_one_is_not,
+    a_head_without_end_is_not_kept, a_huge_body_is_refused_before_it_has_come,
+    a_range_and_an_old_client_get_the_whole_answer, clients_that_leave_cost_nothing,
+    calls_go_on_after_machined_restarts, calls_beyond_the_limit_wait_their_turn,
+    a_user_has_only_so_many_connections)
