@@ -183,7 +183,7 @@ gboolean croft_tar_upload(const CroftTarget *target, const char *path, const cha
         return FALSE;
 
     /* A folder's own entry is left out: the destination keeps its mode. */
-    for (gsize root_length = strlen(copy.name); entry != NULL;) {
+    for (gsize root_length = entry != NULL ? strlen(copy.name) : 0; entry != NULL;) {
         const char *below = copy.name + root_length;
         g_autofree char *relative = g_strdup(name != NULL ? name : below + strspn(below, "/"));
 

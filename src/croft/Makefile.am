@@ -7,12 +7,14 @@ croft_SOURCES = \
 	src/croft/output.c src/croft/output.h \
 	src/croft/progress.c src/croft/progress.h \
 	src/croft/verb-cp.c \
+	src/croft/verb-egress.c \
 	src/croft/verb-exec.c \
 	src/croft/verb-fork.c \
 	src/croft/verb-history.c \
 	src/croft/verb-idle.c \
 	src/croft/verb-list.c \
 	src/croft/verb-logs.c \
+	src/croft/verb-networks.c \
 	src/croft/verb-new.c \
 	src/croft/verb-reboot.c \
 	src/croft/verb-resume.c \

@@ -25,7 +25,7 @@ static void print_flags(const GOptionEntry *flags)
         const char letter[] = {'-', flag->short_name, ',', '\0'};
 
         if (!(flag->flags & G_OPTION_FLAG_HIDDEN))
-            printf("  %3s --%-19s%s\n", flag->short_name != '\0' ? letter : "", name,
+            printf("  %3s --%-20s%s\n", flag->short_name != '\0' ? letter : "", name,
                    _(flag->description));
     }
 }
@@ -111,6 +111,15 @@ gboolean croft_cli_parse(CroftCli *cli, const GOptionEntry *const *groups, guint
 const char *croft_cli_operand(const CroftCli *cli, guint index)
 {
     return index < cli->operands->len ? cli->operands->pdata[index] : NULL;
+}
+
+char **croft_cli_operands_from(const CroftCli *cli, guint index)
+{
+    g_autoptr(GStrvBuilder) operands = g_strv_builder_new();
+
+    for (; index < cli->operands->len; index++)
+        g_strv_builder_add(operands, cli->operands->pdata[index]);
+    return g_strv_builder_end(operands);
 }
 
 int croft_cli_report(const CroftCli *cli, GError *error)

@@ -43,6 +43,9 @@ CROFT_MUST_USE gboolean croft_cli_parse(CroftCli *cli, const GOptionEntry *const
 /* NULL if there are not that many. */
 const char *croft_cli_operand(const CroftCli *cli, guint index);
 
+/* A new vector of those from @index on. */
+char **croft_cli_operands_from(const CroftCli *cli, guint index);
+
 /* Fails with the problem and the verb's usage. */
 gboolean croft_cli_fail_usage(const CroftCli *cli, GError **error, const char *format, ...)
     G_GNUC_PRINTF(3, 4);

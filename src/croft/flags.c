@@ -11,6 +11,7 @@ static struct {
     char *size, *cpus, *memory, *disk;
     char **variables, **env_files;
     char *image, *snapshot, **snapshot_labels, **labels, *idle, *ttl, *delete_after;
+    char **networks, *egress, **allowed;
     gboolean isolated, no_env, no_auto_stop;
 } given;
 
@@ -34,7 +35,12 @@ const GOptionEntry croft_flags_create[] = {
     {"from", 0, 0, TEXT, &given.snapshot, N_("Start from this snapshot"), "SNAPSHOT"},
     {"from-labels", 0, 0, TEXTS, &given.snapshot_labels,
      N_("Start from the newest snapshot with this label"), "K=V"},
-    {"isolated", 0, 0, G_OPTION_ARG_NONE, &given.isolated, N_("Isolate it, and its copies")},
+    {"isolated", 0, 0, G_OPTION_ARG_NONE, &given.isolated,
+     N_("Keep it, and its copies, off your default network")},
+    {"network", 0, 0, TEXTS, &given.networks, N_("Join this network too"), "NETWORK"},
+    {"egress", 0, 0, TEXT, &given.egress, N_("Whether it reaches the internet"), "open|none"},
+    {"allow", 0, 0, TEXTS, &given.allowed, N_("Let it reach only this; may be repeated"),
+     "HOST|CIDR"},
     {"no-env", 0, 0, G_OPTION_ARG_NONE, &given.no_env, N_("Let it inherit no variables")},
     {"label", 'l', 0, TEXTS, &given.labels, N_("Add a label"), "K=V"},
     {"idle", 0, 0, TEXT, &given.idle, N_("Stop it when idle for this long, or off"), "TIME"},
@@ -102,6 +108,42 @@ gboolean croft_flags_add_duration(GVariantDict *body, const char *field, const c
         g_variant_dict_insert_value(
             body, field, g_variant_new_printf("%" G_GINT64_FORMAT "ms", (span + 999) / 1000));
     return TRUE;
+}
+
+gboolean croft_flags_add_list(GVariantDict *body, const char *field, char **words, GError **error)
+{
+    g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
+
+    if (words == NULL)
+        return TRUE;
+    for (; *words != NULL; words++) {
+        if (!check_text(*words, error))
+            return FALSE;
+
+        /* An empty word stays, to be refused: it is likely a variable that was not set. */
+        g_auto(GStrv) items = g_strsplit(*words, ",", -1);
+        if (items[0] == NULL)
+            g_variant_builder_add(&list, "s", "");
+        for (char **item = items; *item != NULL; item++)
+            g_variant_builder_add(&list, "s", g_strstrip(*item));
+    }
+    g_variant_dict_insert_value(body, field, g_variant_builder_end(&list));
+    return TRUE;
+}
+
+gboolean croft_flags_add_egress(const CroftCli *cli, GVariantDict *body, const char *mode,
+                                char **allowed, GError **error)
+{
+    if (mode != NULL && !g_str_equal(mode, "open") && !g_str_equal(mode, "none")) {
+        g_autofree char *quoted = croft_quote(mode);
+        return croft_cli_fail_usage(cli, error,
+                                    _("%s is not open or none: a host goes after --allow"), quoted);
+    }
+    if (allowed == NULL)
+        return croft_flags_add_text(body, "egress", mode, error);
+    if (g_strcmp0(mode, "open") == 0)
+        return croft_cli_fail_usage(cli, error, _("Give open egress or --allow, not both"));
+    return croft_flags_add_list(body, "egress", allowed, error);
 }
 
 GVariant *croft_flags_set_duration(CroftCli *cli, const char *field, GTimeSpan unit, GError **error)
@@ -236,6 +278,8 @@ gboolean croft_flags_add_create(const CroftCli *cli, GVariantDict *body, GError 
            croft_flags_add_text(body, "fromSnapshot", given.snapshot, error) &&
            croft_flags_add_labels(body, "fromLabels", given.snapshot_labels, error) &&
            croft_flags_add_labels(body, "labels", given.labels, error) &&
+           croft_flags_add_list(body, "networks", given.networks, error) &&
+           croft_flags_add_egress(cli, body, given.egress, given.allowed, error) &&
            croft_flags_add_duration(body, "idleStopMinutes",
                                     given.idle != NULL ? given.idle : fallback, G_TIME_SPAN_MINUTE,
                                     error) &&

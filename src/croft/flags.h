@@ -16,6 +16,13 @@ CROFT_MUST_USE gboolean croft_flags_add_duration(GVariantDict *body, const char 
 CROFT_MUST_USE gboolean croft_flags_add_labels(GVariantDict *body, const char *field, char **pairs,
                                                GError **error);
 
+/* Each word may hold several items, between commas. */
+CROFT_MUST_USE gboolean croft_flags_add_list(GVariantDict *body, const char *field, char **words,
+                                             GError **error);
+/* @mode is open or none. With @allowed, none means nothing but those. */
+CROFT_MUST_USE gboolean croft_flags_add_egress(const CroftCli *cli, GVariantDict *body,
+                                               const char *mode, char **allowed, GError **error);
+
 /* For a verb whose operands are a sandbox and a duration: sets @field, and returns the sandbox. */
 GVariant *croft_flags_set_duration(CroftCli *cli, const char *field, GTimeSpan unit,
                                    GError **error);

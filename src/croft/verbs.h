@@ -21,6 +21,8 @@ gboolean croft_verb_idle(CroftCli *cli, GError **error);
 gboolean croft_verb_ttl(CroftCli *cli, GError **error);
 gboolean croft_verb_fork(CroftCli *cli, GError **error);
 gboolean croft_verb_rollback(CroftCli *cli, GError **error);
+gboolean croft_verb_networks(CroftCli *cli, GError **error);
+gboolean croft_verb_egress(CroftCli *cli, GError **error);
 gboolean croft_verb_snapshot_save(CroftCli *cli, GError **error);
 gboolean croft_verb_snapshot_list(CroftCli *cli, GError **error);
 gboolean croft_verb_snapshot_rm(CroftCli *cli, GError **error);

@@ -13,7 +13,7 @@
 static const CroftRoute routes[] = {
     {"POST", "/sandboxes",
      "name, " SIZE ", image, fromSnapshot, fromLabels, isolated, noEnv, env, labels, " TIMES
-     ", leaseSeconds",
+     ", leaseSeconds, networks, egress",
      croft_route_create, .status = CREATED},
     {"GET", "/sandboxes", "labels, allOwners", croft_route_manager, "ListSandboxes", "sandboxes"},
     {"GET", "/sandboxes/*", "", croft_route_sandbox, "Describe"},
@@ -46,6 +46,11 @@ static const CroftRoute routes[] = {
     {"POST", "/sandboxes/*/rollback", "snapshot", croft_route_sandbox, "Rollback"},
     {"POST", "/sandboxes/*/snapshots", "name, memory, labels", croft_route_sandbox, "Snapshot",
      .status = CREATED},
+
+    {"GET", "/sandboxes/*/networks", "", croft_route_sandbox, "GetNetworks"},
+    {"PUT", "/sandboxes/*/networks", "networks", croft_route_sandbox, "SetNetworks"},
+    {"GET", "/sandboxes/*/egress", "", croft_route_sandbox, "GetEgress"},
+    {"PUT", "/sandboxes/*/egress", "egress", croft_route_sandbox, "SetEgress"},
 
     {"GET", "/snapshots", "labels", croft_route_manager, "ListSnapshots", "snapshots"},
     {"POST", "/snapshots/import", "name", croft_route_import, .takes_bytes = TRUE},

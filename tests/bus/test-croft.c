@@ -80,6 +80,7 @@ START_TEST(text_from_a_sandbox_cannot_control_the_terminal)
         {"list", "ListSandboxes", "([{'name': <'n'>, 'labels': <{'k': '" HOSTILE "'}>}],)"},
         {"show " ID, "Describe", "({'reason': <'" HOSTILE "'>},)"},
         {"history " ID, "GetHistory", "([{'command': <['" HOSTILE "']>}],)"},
+        {"egress " ID, "GetEgress", "({'refused': <[{'target': <'" HOSTILE "'>}]>},)"},
         {"logs " ID, "GetLogs", "(b'\\033[1;32mOK\\033[0m a\\033]0;title\\007\\302\\2332J',)"},
     };
 
@@ -233,6 +234,29 @@ START_TEST(a_signal_that_cannot_get_through_ends_the_command)
 }
 END_TEST
 
+START_TEST(network_flags_become_fields)
+{
+    static const char *const cases[][3] = {
+        {"new --network a --network b,c", "Create", "'networks': <['a', 'b', 'c']>"},
+        {"new --egress none", "Create", "'egress': <'none'>"},
+        {"new --egress none --allow a --allow ''", "Create", "'egress': <['a', '']>"},
+        {"networks " ID, "GetNetworks", ""},
+        {"networks " ID " a b", "SetNetworks", "'networks': <['a', 'b']>"},
+        {"networks " ID " --clear", "SetNetworks", "'networks': <@as []>"},
+        {"egress " ID, "GetEgress", ""},
+        {"egress " ID " open", "SetEgress", "'egress': <'open'>"},
+        {"egress " ID " --allow 'a, b' *.c", "SetEgress", "'egress': <['a', 'b', '*.c']>"},
+        {"egress " ID " none --allow a", "SetEgress", "'egress': <['a']>"},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        start(FALSE, NULL, cases[i][0]);
+        machined_fail(machined_expect(cases[i][1], cases[i][2]), "org.croft.Error.Forbidden", "No");
+        finish(5, "forbidden");
+    }
+}
+END_TEST
+
 START_TEST(mistakes_in_usage_never_reach_the_gateway)
 {
     static const char *const cases[][2] = {
@@ -251,6 +275,11 @@ START_TEST(mistakes_in_usage_never_reach_the_gateway)
         {"show ''", "not a name"},
         {"rm", "either"},
         {"rm .", "not a name"},
+        {"new --egress open --allow a", "not both"},
+        {"networks web a --clear", "not both"},
+        {"egress web a.test", "goes after --allow"},
+        {"egress web a.test b.test", "--allow before"},
+        {"egress web open --allow a", "not both"},
         {"cp a b", "SANDBOX:PATH"},
     };
 
@@ -286,7 +315,7 @@ START_TEST(every_verb_and_flag_is_in_the_manual)
         start(FALSE, NULL, arguments);
         finish(0, "--json");
         for (const char *at = printed; (at = strstr(at + 1, " --")) != NULL;) {
-            g_autofree char *flag = g_strndup(at + 1, strcspn(at + 1, " ,;\n"));
+            g_autofree char *flag = g_strndup(at + 1, strcspn(at + 1, " ,;]\n"));
             assert_holds(manual, flag);
         }
     }
@@ -306,9 +335,12 @@ START_TEST(starting_loads_no_heavy_library)
 }
 END_TEST
 
-CROFT_TEST_MAIN_WITH_FIXTURE(
-    gateway_up, gateway_down, text_from_a_sandbox_cannot_control_the_terminal,
-    an_archive_writes_nothing_outside_its_target, a_download_that_is_cut_off_leaves_the_old_file,
-    run_leases_its_sandbox_and_deletes_it_whatever_happens, a_signal_is_passed_on,
-    a_signal_that_cannot_get_through_ends_the_command, mistakes_in_usage_never_reach_the_gateway,
-    every_verb_and_flag_is_in_the_manual, starting_loads_no_heavy_library)
+CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down,
+                             text_from_a_sandbox_cannot_control_the_terminal,
+                             an_archive_writes_nothing_outside_its_target,
+                             a_download_that_is_cut_off_leaves_the_old_file,
+                             run_leases_its_sandbox_and_deletes_it_whatever_happens,
+                             a_signal_is_passed_on,
+                             a_signal_that_cannot_get_through_ends_the_command,
+                             network_flags_become_fields, mistakes_in_usage_never_reach_the_gateway,
+                             every_verb_and_flag_is_in_the_manual, starting_loads_no_heavy_library)

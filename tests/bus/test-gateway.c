@@ -31,6 +31,7 @@ END_TEST
 
 START_TEST(routes_are_one_call_each)
 {
+    /* NOLINTBEGIN(bugprone-suspicious-missing-comma): the URLs are joined on purpose. */
     static const char *const cases[][6] = {
         {"GET /api/v1/sandboxes/?labels=a%3D1,b=x%5C,y+z", NULL, "ListSandboxes",
          "{'a': '1', 'b': 'x,y z'}", NO_SANDBOXES, "{\"sandboxes\":[]}"},
@@ -46,6 +47,7 @@ START_TEST(routes_are_one_call_each)
          "{\"resumeReason\":null,\"memoryRestored\":true}"},
         {"DELETE /api/v1/snapshots/a%2Fb/share", NULL, "UnshareSnapshot", "('a/b', ", "()", "ok"},
     };
+    /* NOLINTEND(bugprone-suspicious-missing-comma) */
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         int client = client_request(cases[i][0], cases[i][1]);
