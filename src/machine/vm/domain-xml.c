@@ -13,8 +13,11 @@
 #define KERNEL_LINE                                                                                \
     "root=/dev/vda rw console=ttyS0 loglevel=4 systemd.show_status=yes panic=-1 "                  \
     "cryptomgr.notests no_timer_check"
-/* An emulated processor does not speculate, and the cures cost most there. */
-#define KERNEL_LINE_EMULATED KERNEL_LINE " mitigations=off"
+/*
+ * An emulated processor does not speculate, and the cures cost most there. QEMU translates a
+ * program afresh for each address that it is loaded at, so random ones slow every start fourfold.
+ */
+#define KERNEL_LINE_EMULATED KERNEL_LINE " mitigations=off norandmaps"
 
 /* Adds an element with @text, which may be NULL, and the attributes given as pairs. */
 G_GNUC_NULL_TERMINATED static xmlNode *add(xmlNode *parent, const char *name, const char *text, ...)
