@@ -13,6 +13,8 @@ agent_sources = \
 	src/agent/io.c src/agent/io.h \
 	src/agent/job.c src/agent/job.h \
 	src/agent/loop.c src/agent/loop.h \
+	src/agent/netlink.c src/agent/netlink.h \
+	src/agent/network.c src/agent/network.h \
 	src/agent/operations.c src/agent/operations.h \
 	src/agent/port.c src/agent/port.h \
 	src/agent/pressure.c src/agent/pressure.h \
@@ -23,6 +25,7 @@ agent_sources = \
 	src/agent/tar-reader.c \
 	src/agent/tar-unpack.c \
 	src/agent/transcript.c src/agent/transcript.h \
+	src/agent/trust.c src/agent/trust.h \
 	src/agent/warm.c src/agent/warm.h \
 	src/agent/worker.c src/agent/worker.h \
 	src/agent/tar.h

@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,7 +40,6 @@ static void append_quoted(CroftBuffer *text, const char *value)
 bool environment_save(const char *path, CroftFields request, Failure *failure)
 {
     CROFT_AUTO_BUFFER(text);
-    CROFT_AUTO_BUFFER(temporary);
     CroftField field;
 
     while (croft_fields_next_named(&request, "env", &field)) {
@@ -53,10 +51,7 @@ bool environment_save(const char *path, CroftFields request, Failure *failure)
         croft_buffer_append(&text, field.value, name + 1);
         append_quoted(&text, field.value + name + 1);
     }
-    const char *beside = text_join(&temporary, path, ".new", NULL);
-    if (!io_overwrite(beside, text.data, text.size, 0644) || rename(beside, path) < 0)
-        return fail_errno(failure, "write", path);
-    return true;
+    return io_replace(path, text.data, text.size, 0644) || fail_errno(failure, "write", path);
 }
 
 static char **find(const Environment *environment, const char *name, size_t length)

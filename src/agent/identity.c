@@ -1,15 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What makes a copy of a guest a machine of its own. */
 #include <fcntl.h>
-#include <glob.h>
+#include <limits.h>
 #include <linux/random.h>
-#include <net/if.h>
-#include <net/if_arp.h>
-#include <netinet/ether.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,8 +12,10 @@
 #include "agent/environment.h"
 #include "agent/freezer.h"
 #include "agent/io.h"
+#include "agent/network.h"
 #include "agent/operations.h"
 #include "agent/systemd.h"
+#include "agent/trust.h"
 #include "agent/warm.h"
 
 #define ENTROPY_MAX 512
@@ -61,15 +58,9 @@ static bool set_clock(CroftFields request, Failure *failure)
            fail_errno(failure, "set", "the clock");
 }
 
-/* Leaves the disk clean when the host repeats itself. */
 static bool update_file(const char *path, const char *text, mode_t mode)
 {
-    CROFT_AUTO_BUFFER(old);
-
-    path = agent_path(path);
-    return (io_read_file(AT_FDCWD, path, &old, TEXT_MAX) &&
-            strcmp(croft_buffer_text(&old), text) == 0) ||
-           io_overwrite(path, text, strlen(text), mode);
+    return io_update(agent_path(path), text, mode);
 }
 
 /* sudo complains at every call if the name does not resolve. */
@@ -186,39 +177,6 @@ static bool set_host_key(CroftFields request, Failure *failure)
            fail_errno(failure, "write", HOST_KEY);
 }
 
-/* The first interface with a device behind it. */
-static bool find_card(char *name)
-{
-    glob_t cards;
-
-    if (glob("/sys/class/net/*/device", 0, NULL, &cards) != 0)
-        return false;
-    const char *start = cards.gl_pathv[0] + strlen("/sys/class/net/");
-    snprintf(name, IFNAMSIZ, "%.*s", (int)strcspn(start, "/"), start);
-    globfree(&cards);
-    return true;
-}
-
-static bool set_mac(CroftFields request, Failure *failure)
-{
-    const char *text = croft_fields_get(request, "mac");
-    struct ifreq card = {.ifr_hwaddr.sa_family = ARPHRD_ETHER};
-    struct ether_addr address;
-
-    if (text == NULL)
-        return true;
-    if (ether_aton_r(text, &address) == NULL)
-        return fail(failure, "invalid_request", "mac is not an Ethernet address");
-    /* Root may have unloaded the driver, or moved the card to a namespace. */
-    if (!agent_is_in_guest() || !find_card(card.ifr_name))
-        return true;
-
-    AUTO_FD fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    memcpy(card.ifr_hwaddr.sa_data, &address, sizeof address);
-    return ioctl(fd, SIOCSIFHWADDR, &card) == 0 ||
-           fail_errno(failure, "set the address of", card.ifr_name);
-}
-
 /* Takes the steps of a claim, and changes nothing. */
 static void rehearse_claim(void)
 {
@@ -241,7 +199,8 @@ bool identity_apply(Stream *stream, CroftFields request, Failure *failure)
 
     if (!reseed(request, failure) || !set_clock(request, failure) ||
         !set_hostname(request, failure) || !set_machine_id(request, failure) ||
-        !set_host_key(request, failure) || !set_mac(request, failure) ||
+        !set_host_key(request, failure) || !network_apply(request, failure) ||
+        !trust_apply(request, failure) ||
         (set_env && !environment_save(agent_path(ENVIRONMENT_FILE), request, failure)))
         return false;
 
@@ -253,6 +212,7 @@ bool identity_apply(Stream *stream, CroftFields request, Failure *failure)
         claim_pending = false;
     }
     if (croft_fields_get_flag(request, "warm")) {
+        network_prepare();
         rehearse_claim();
         warm_start(stream);
     } else {

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -81,6 +82,29 @@ bool io_overwrite(const char *path, const void *data, size_t size, mode_t mode)
         return false;
     /* Truncating is slow on ext4, even to the same size. */
     return lseek(fd, 0, SEEK_END) == (off_t)size || ftruncate(fd, size) == 0;
+}
+
+bool io_update(const char *path, const char *text, mode_t mode)
+{
+    CROFT_AUTO_BUFFER(old);
+
+    return (io_read_file(AT_FDCWD, path, &old, strlen(text)) &&
+            strcmp(croft_buffer_text(&old), text) == 0) ||
+           io_overwrite(path, text, strlen(text), mode);
+}
+
+bool io_replace(const char *path, const void *data, size_t size, mode_t mode)
+{
+    CROFT_AUTO_BUFFER(temporary);
+    const char *beside = text_join(&temporary, path, ".new", NULL);
+
+    if (io_overwrite(beside, data, size, mode) && rename(beside, path) == 0)
+        return true;
+
+    int cause = errno;
+    unlink(beside);
+    errno = cause;
+    return false;
 }
 
 bool io_write_setting(int dir, const char *path, const char *value)

@@ -34,6 +34,12 @@ bool io_read_file(int dir, const char *path, CroftBuffer *contents, size_t limit
 /* In place, so that it needs no new block on a full disk and reaches through a bind mount. */
 bool io_overwrite(const char *path, const void *data, size_t size, mode_t mode);
 
+/* The same, but leaves the disk clean if the file already holds @text. */
+bool io_update(const char *path, const char *text, mode_t mode);
+
+/* In one step, by way of a file beside it. */
+bool io_replace(const char *path, const void *data, size_t size, mode_t mode);
+
 /* For the kernel's control files. */
 bool io_write_setting(int dir, const char *path, const char *value);
 

@@ -265,6 +265,39 @@ START_TEST(an_identity_changes_only_what_it_names)
 }
 END_TEST
 
+START_TEST(the_resolver_is_written_only_when_the_gateway_changes)
+{
+    assert_done(CALL("identity", "address", "10.0.0.9", "gateway", "10.0.0.1"));
+    check_output(RUN("cat etc/resolv.conf; echo mine >etc/resolv.conf"),
+                 "nameserver 10.0.0.1\nsearch croft\n");
+    assert_done(CALL("identity", "address", "10.0.0.8", "gateway", "10.0.0.1"));
+    check_output(RUN("cat etc/resolv.conf"), "mine\n");
+    assert_done(CALL("identity", "gateway", "10.0.0.2"));
+    check_output(RUN("head -1 etc/resolv.conf"), "nameserver 10.0.0.2\n");
+    assert_fails(CALL("identity", "gateway", "10.0.0.1\nx"), "invalid_request", "gateway");
+    assert_fails(CALL("identity", "address6", "10.0.0.1"), "invalid_request", "IPv6");
+}
+END_TEST
+
+START_TEST(an_authority_is_added_replaced_and_removed)
+{
+    static const char show[] = "cat etc/ssl/certs/*; echo -; find usr -type f -exec cat {} +";
+    g_autofree char *huge = g_strnfill(256 * 1024 + 1, 'x');
+
+    croft_test_shell("mkdir -p etc/ssl/certs; echo public >etc/ssl/certs/ca-certificates.crt");
+    assert_done(CALL("identity", "ca", "first"));
+    assert_done(CALL("identity", "ca", "first\n"));
+    check_output(RUN(show), "public\nfirst\n-\nfirst\n");
+    croft_test_shell("echo users >>etc/ssl/certs/ca-certificates.crt");
+    assert_done(CALL("identity", "ca", "public\n"));
+    assert_done(CALL("identity"));
+    check_output(RUN(show), "public\nusers\npublic\n-\npublic\n");
+    assert_done(CALL("identity", "ca", ""));
+    check_output(RUN(show), "users\npublic\n-\n");
+    assert_fails(CALL("identity", "ca", huge), "too_large", "ca");
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(croft_test_agent_set_up, croft_test_agent_tear_down,
                              output_is_exact_and_its_two_streams_apart,
                              each_way_of_ending_has_its_status, bad_requests_are_named,
@@ -274,4 +307,6 @@ CROFT_TEST_MAIN_WITH_FIXTURE(croft_test_agent_set_up, croft_test_agent_tear_down
                              a_command_dies_with_its_caller_but_its_background_does_not,
                              a_job_can_be_followed_from_any_offset_and_killed,
                              a_restart_of_the_link_loses_no_job, a_shutdown_interrupts_what_runs,
-                             an_identity_changes_only_what_it_names)
+                             an_identity_changes_only_what_it_names,
+                             the_resolver_is_written_only_when_the_gateway_changes,
+                             an_authority_is_added_replaced_and_removed)

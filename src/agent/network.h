@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * The network card's part of an identity. Only what the host gave is ever changed, and only when
+ * the host gives something else. Root may have taken the card away, so only a bad request fails.
+ */
+#pragma once
+
+#include "agent/failure.h"
+#include "channel/record.h"
+
+/* Brings the card up, silent and without an address, so that no copy has to. */
+void network_prepare(void);
+
+bool network_apply(CroftFields request, Failure *failure);
