@@ -17,6 +17,7 @@ agent_sources = \
 	src/agent/network.c src/agent/network.h \
 	src/agent/operations.c src/agent/operations.h \
 	src/agent/port.c src/agent/port.h \
+	src/agent/precedence.c src/agent/precedence.h \
 	src/agent/pressure.c src/agent/pressure.h \
 	src/agent/spawn.c src/agent/spawn.h \
 	src/agent/stream.c src/agent/stream.h \

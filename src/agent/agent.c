@@ -12,6 +12,7 @@
 #include "agent/freezer.h"
 #include "agent/io.h"
 #include "agent/port.h"
+#include "agent/precedence.h"
 #include "agent/pressure.h"
 #include "agent/stream.h"
 
@@ -97,6 +98,7 @@ void agent_serve(int channel, const char *root)
     watch_signals();
     if (agent_is_in_guest()) {
         cgroups_init();
+        precedence_init();
         pressure_watch();
     }
     port_open(channel);
@@ -110,6 +112,7 @@ void agent_serve(int channel, const char *root)
         streams_pump();
         port_flush();
         commands_tidy();
+        precedence_pump(freezer_is_frozen());
         pressure_pump();
     }
     stop();

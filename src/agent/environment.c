@@ -37,7 +37,7 @@ static void append_quoted(CroftBuffer *text, const char *value)
     croft_buffer_append(text, "\"\n", 2);
 }
 
-bool environment_save(const char *path, CroftFields request, Failure *failure)
+bool environment_save(const char *path, CroftFields request, bool in_place, Failure *failure)
 {
     CROFT_AUTO_BUFFER(text);
     CroftField field;
@@ -51,7 +51,8 @@ bool environment_save(const char *path, CroftFields request, Failure *failure)
         croft_buffer_append(&text, field.value, name + 1);
         append_quoted(&text, field.value + name + 1);
     }
-    return io_replace(path, text.data, text.size, 0644) || fail_errno(failure, "write", path);
+    return (in_place ? io_overwrite : io_replace)(path, text.data, text.size, 0644) ||
+           fail_errno(failure, "write", path);
 }
 
 static char **find(const Environment *environment, const char *name, size_t length)

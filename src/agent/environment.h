@@ -18,8 +18,9 @@ typedef struct {
     CroftBuffer file;
 } Environment;
 
-/* Replaces the file at @path with the request's env fields. */
-bool environment_save(const char *path, CroftFields request, Failure *failure);
+/* Replaces the file at @path with the request's env fields. @in_place is quicker, and is for
+ * when no reader can be running. */
+bool environment_save(const char *path, CroftFields request, bool in_place, Failure *failure);
 
 /* @entry is NAME=value, and takes the place of any other of its name. */
 void environment_set(Environment *environment, const char *entry);

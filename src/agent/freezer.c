@@ -12,6 +12,7 @@
 #include "agent/cgroup.h"
 #include "agent/io.h"
 #include "agent/operations.h"
+#include "agent/precedence.h"
 
 #define GROUPS_MAX 256
 #define TEXT_MAX 4096
@@ -66,6 +67,11 @@ static void wait_until_frozen(void)
     }
 }
 
+bool freezer_is_frozen(void)
+{
+    return n_frozen > 0;
+}
+
 void freezer_thaw(void)
 {
     for (; n_frozen > 0; n_frozen--) {
@@ -111,6 +117,7 @@ static bool sync_disk(Failure *failure)
 bool freezer_freeze(Stream *stream, CroftFields request, Failure *failure)
 {
     if (agent_is_in_guest()) {
+        precedence_put_systemd_last();
         if (n_frozen == 0)
             freeze_groups();
         wait_until_frozen();

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/random.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -14,11 +15,14 @@
 #include "agent/io.h"
 #include "agent/network.h"
 #include "agent/operations.h"
+#include "agent/precedence.h"
 #include "agent/systemd.h"
 #include "agent/trust.h"
 #include "agent/warm.h"
 
 #define ENTROPY_MAX 512
+/* The host's time is itself this old when it arrives, and setting the clock wakes systemd. */
+#define CLOCK_TOLERANCE_US 200000
 #define MACHINE_ID_LENGTH 32
 #define TEXT_MAX (1024 * 1024)
 #define HOST_KEY "/etc/ssh/ssh_host_ed25519_key"
@@ -49,10 +53,13 @@ static bool reseed(CroftFields request, Failure *failure)
 static bool set_clock(CroftFields request, Failure *failure)
 {
     int64_t time = -1;
+    struct timespec now;
 
     if (!request_get_number(request, "timeUs", 0, INT64_MAX, &time, failure))
         return false;
+    clock_gettime(CLOCK_REALTIME, &now);
     return time < 0 || !agent_is_in_guest() ||
+           llabs(time - now.tv_sec * 1000000 - now.tv_nsec / 1000) < CLOCK_TOLERANCE_US ||
            clock_settime(CLOCK_REALTIME,
                          &(struct timespec){time / 1000000, time % 1000000 * 1000}) == 0 ||
            fail_errno(failure, "set", "the clock");
@@ -170,7 +177,7 @@ static bool set_host_key(CroftFields request, Failure *failure)
     const char *key = croft_fields_get(request, "hostKey");
     const char *public_key = croft_fields_get(request, "hostKeyPublic");
 
-    if (key != NULL)
+    if (key != NULL && access(agent_path("/etc/ssh"), F_OK) < 0)
         mkdir(agent_path("/etc/ssh"), 0755);
     return ((key == NULL || update_file(HOST_KEY, key, 0600)) &&
             (public_key == NULL || update_file(HOST_KEY ".pub", public_key, 0644))) ||
@@ -188,7 +195,8 @@ static void rehearse_claim(void)
         write_hostname(hostname);
     croft_buffer_add_field(&request, "env", "NAME=value");
     for (int i = 0; i < 2; i++)
-        environment_save(agent_path(REHEARSAL_FILE), croft_buffer_fields(&request), &ignored);
+        environment_save(agent_path(REHEARSAL_FILE), croft_buffer_fields(&request), false,
+                         &ignored);
     unlink(agent_path(REHEARSAL_FILE));
 }
 
@@ -197,11 +205,13 @@ bool identity_apply(Stream *stream, CroftFields request, Failure *failure)
     static bool claim_pending;
     bool set_env = croft_fields_get_flag(request, "setEnv");
 
+    precedence_put_systemd_last();
     if (!reseed(request, failure) || !set_clock(request, failure) ||
         !set_hostname(request, failure) || !set_machine_id(request, failure) ||
         !set_host_key(request, failure) || !network_apply(request, failure) ||
         !trust_apply(request, failure) ||
-        (set_env && !environment_save(agent_path(ENVIRONMENT_FILE), request, failure)))
+        (set_env &&
+         !environment_save(agent_path(ENVIRONMENT_FILE), request, freezer_is_frozen(), failure)))
         return false;
 
     claim_pending |= set_env;

@@ -43,7 +43,7 @@ static const char unit[] = "[Unit]\n"
                            "ExecStart=" AGENT_PROGRAM " --serve\n"
                            "Slice=-.slice\n"
                            "Restart=always\n"
-                           "OOMScoreAdjust=-1000\n"
+                           "OOMScoreAdjust=" AGENT_OOM_SCORE "\n"
                            "LimitNOFILE=524288\n"
                            "TasksMax=infinity\n"
                            "TimeoutStopSec=10\n";
@@ -108,8 +108,9 @@ static void mount_disk(void)
     for (int i = 0; i < DISK_WAIT_STEPS && access(DISK, F_OK) < 0; i++)
         usleep(DISK_WAIT_STEP_US);
     mkdir(NEW_ROOT, 0755);
-    /* Zeroing inode tables in the background would fill every sandbox's overlay. */
-    require(mount(DISK, NEW_ROOT, "ext4", 0, "noinit_itable") == 0, "mount", DISK);
+    /* Zeroing inode tables in the background would fill every sandbox's overlay, and access times
+     * would make one that only reads write to its disk. */
+    require(mount(DISK, NEW_ROOT, "ext4", MS_NOATIME, "noinit_itable") == 0, "mount", DISK);
 }
 
 static void grow_filesystem(void)

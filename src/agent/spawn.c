@@ -135,15 +135,27 @@ static bool make_arguments(Launch *launch, CroftFields request, Failure *failure
     return true;
 }
 
-void spawn_leave_agent(void)
+/* Our shield from the OOM killer is lowered for the fork: a child's own /proc costs far more. */
+pid_t spawn_fork(Cgroup *cgroup)
 {
+    static int score = -1;
     sigset_t none;
 
-    if (agent_is_in_guest())
-        io_write_setting(AT_FDCWD, "/proc/self/oom_score_adj", "0");
+    if (score < 0 && agent_is_in_guest())
+        score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    io_write_all(score, "0", 1);
+    pid_t pid = cgroup_fork(cgroup);
+    if (pid != 0) {
+        int cause = errno;
+
+        io_write_all(score, AGENT_OOM_SCORE, strlen(AGENT_OOM_SCORE));
+        errno = cause;
+        return pid;
+    }
     signal(SIGPIPE, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    return 0;
 }
 
 static _Noreturn void cannot(const char *action, const char *subject, int status)
@@ -193,7 +205,6 @@ static _Noreturn void run_child(const Launch *launch, const Account *account, co
         dup2(stdio[fd], fd);
     if (terminal)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
-    spawn_leave_agent();
     if (!account_become(account))
         cannot("become", account->name, STATUS_CANNOT_RUN);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
@@ -223,7 +234,7 @@ pid_t spawn_command(CroftFields request, const Account *account, const int stdio
         !make_arguments(&launch, request, failure))
         return -1;
 
-    pid_t pid = cgroup_fork(cgroup);
+    pid_t pid = spawn_fork(cgroup);
     if (pid == 0)
         run_child(&launch, account, stdio, terminal);
     if (pid < 0)

@@ -12,5 +12,5 @@
 pid_t spawn_command(CroftFields request, const Account *account, const int stdio[3], bool terminal,
                     Cgroup *cgroup, Failure *failure);
 
-/* For every child: gives up the agent's signal handling, and its shelter from the OOM killer. */
-void spawn_leave_agent(void);
+/* A fork whose child has the usual signals and OOM score. @cgroup may be NULL. */
+pid_t spawn_fork(Cgroup *cgroup);

@@ -137,8 +137,7 @@ void systemd_release_units(void)
     if (!agent_is_in_guest() || !io_read_file(AT_FDCWD, HELD_FILE, &held, TEXT_MAX))
         return;
     unlink(HELD_FILE);
-    if (fork() == 0) {
-        spawn_leave_agent();
+    if (spawn_fork(NULL) == 0) {
         closefrom(STDERR_FILENO + 1);
         start_skipped(&held);
         _exit(0);

@@ -67,7 +67,6 @@ static _Noreturn void run_child(CroftFields request, WorkerFunc func, const Acco
     dup2(control, CONTROL_FD);
     closefrom(CONTROL_FD + 1);
     fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC);
-    spawn_leave_agent();
     signal(SIGPIPE, SIG_IGN);
 
     if ((account != NULL && !enter_account(account, &failure)) ||
@@ -150,7 +149,7 @@ bool worker_start(Stream *stream, CroftFields request, WorkerFunc func, WorkerKi
     }
     if (pipe2(input, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0 &&
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) == 0)
-        pid = cgroup_fork(kind != WORKER_SYSTEM ? cgroup_for_workers() : NULL);
+        pid = spawn_fork(kind != WORKER_SYSTEM ? cgroup_for_workers() : NULL);
     if (pid == 0)
         run_child(request, func, account, input[0], output[1], control[1]);
     io_close(&input[0]);

@@ -2,6 +2,7 @@
 #include "support/agent.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -36,6 +37,8 @@ void croft_test_agent_set_up(void)
     ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
     agent = fork();
     if (agent == 0) {
+        /* Check's handler would end the test if a command were signalled before its exec. */
+        signal(SIGTERM, SIG_DFL);
         dup3(ends[1], CHANNEL_FD, O_CLOEXEC);
         closefrom(CHANNEL_FD + 1);
         agent_serve(CHANNEL_FD, test_link.folder);

@@ -195,6 +195,7 @@ def test_the_user_and_the_directory(box):
 def test_a_command_inherits_nothing_of_the_agent(box):
     assert box.exec("ls", "/proc/self/fd").text.split() == ["0", "1", "2", "3"]
     assert box.exec("cat", "/proc/self/oom_score_adj").text == "0"
+    assert box.exec("cat /proc/$PPID/oom_score_adj").text == "-1000"
     masks = box.exec("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status").text.split()
     assert [int(mask, 16) for mask in masks[1::2]] == [0, 0]
 

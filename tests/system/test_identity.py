@@ -59,3 +59,9 @@ def test_an_identity_does_without_the_card(sandbox):
     give_identity(sandbox, **fields)
     assert addresses(sandbox) == {"192.0.2.10/32"}
     assert sandbox.sh("cat /sys/class/net/eth0/address") == fields["mac"]
+
+
+def test_the_clock_is_set_and_systemd_gets_its_priority_back(sandbox):
+    give_identity(sandbox, timeUs=str(2_000_000_000 * 10 ** 6))
+    assert sandbox.sh("date +%Y") == "2033"
+    wait_for(lambda: sandbox.sh("cat /proc/1/autogroup").endswith(" nice 0"), "the usual priority")

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * A freeze, a thaw and a new time each give systemd chores, just when a copy's first command is
+ * waiting for the processor. So for a moment systemd gets only the time that nobody else wants.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+void precedence_init(void);
+
+/* Until a moment after the last call, or after the thaw. */
+void precedence_put_systemd_last(void);
+void precedence_pump(bool frozen);
