@@ -37,6 +37,7 @@ croft_agent_SOURCES = $(agent_sources) $(channel_plain_sources) \
 	src/agent/init.c src/agent/init.h src/agent/main.c
 croft_agent_CFLAGS = $(WARN_CFLAGS) -fstack-protector-strong -ffunction-sections -fdata-sections
 croft_agent_LDFLAGS = -static -Wl,--gc-sections
+man_MANS += man/croft-agent.8
 
 # The same code with the sanitizers.
 check_LIBRARIES += libcroft-agent-test.a

@@ -6,6 +6,7 @@ croft_link_SOURCES = src/link/main.c
 croft_link_LDADD = libcroft-link.a libcroft-channel.a $(LIBINTL)
 
 unit_DATA += units/croft-link@.service units/croft-link@.socket
+man_MANS += man/croft-link.8
 
 check_PROGRAMS += tests/unit/test-link
 tests_unit_test_link_LDADD = libcroft-link.a $(LINK_TEST_LIBS)
