@@ -101,7 +101,7 @@ static gboolean check_room(CroftHost *host, const CroftCapacity *capacity, guint
 gboolean croft_capacity_admit(CroftHost *host, guint machines, const CroftSize *size,
                               gboolean disk_grew, GError **error)
 {
-    CroftCapacity capacity;
+    CroftCapacity capacity = {0};
 
     if (g_atomic_int_get(&host->closed))
         return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
@@ -139,7 +139,7 @@ gboolean croft_capacity_check_disk(CroftHost *host, GError **error)
 
 gboolean croft_capacity_has_spare(CroftHost *host)
 {
-    CroftCapacity capacity;
+    CroftCapacity capacity = {0};
 
     return croft_capacity_read(host, &capacity, NULL) &&
            check_room(host, &capacity, SPARE_MACHINES, NULL);
