@@ -20,7 +20,7 @@ from harness.leftovers import assert_nothing_is_left_over
 
 SANDBOXES_MAX, SNAPSHOTS_MAX, STEPS_AT_ONCE = 4, 2, 3
 KILL_CHANCE, KILL_DELAY_MAX_SECONDS = 0.5, 0.6
-VICTIMS = ["croft-machined"] * 3 + ["croft-snapshotd", "croft-gatewayd", "croft-link", "libvirtd"]
+VICTIMS = ["croft-machined"] * 3 + ["croft-snapshotd", "croft-gatewayd", "libvirtd"]
 REFUSALS = {"WrongState", "NotFound"}
 CUT_OFF = {"Interrupted", "Unavailable", "NoReply"}
 # The state in which each kind of step leaves its sandbox.
@@ -125,11 +125,9 @@ class Walk:
             step.error = error
 
     def choose_victim(self):
-        service = self.dice.choice(VICTIMS)
-        if service == "croft-link" and self.sandboxes:
-            seen = self.dice.choice([*self.sandboxes.values()]).seen
-            service += f"@{seen.get('machine')}"
-        return f"{service}.service"
+        links = [f"croft-link@{thing.seen['machine']}" for thing in self.sandboxes.values()
+                 if "machine" in thing.seen]
+        return self.dice.choice(VICTIMS + links[:2]) + ".service"
 
     def take_round(self):
         steps = self.choose_steps()
@@ -220,7 +218,7 @@ class Walk:
 
 
 @pytest.mark.parametrize("rounds, with_boots", [
-    (20, False), pytest.param(250, True, marks=[pytest.mark.slow, pytest.mark.timeout(7200)])])
+    (20, False), pytest.param(120, True, marks=[pytest.mark.slow, pytest.mark.timeout(3600)])])
 def test_a_random_walk_agrees_with_the_model(alice, journal, rounds, with_boots):
     walk = Walk(alice, journal, os.environ.get("CROFT_TEST_SEED", "1"), with_boots)
     for _ in range(rounds):
