@@ -49,6 +49,7 @@ include src/agent/Makefile.am
 include src/link/Makefile.am
 include src/snapshot/Makefile.am
 include src/job/Makefile.am
+include src/network/Makefile.am
 include src/machine/Makefile.am
 include src/client/Makefile.am
 include src/gateway/Makefile.am

@@ -49,7 +49,7 @@
     <!--
       GetRefusals:
       @sandbox: Its id.
-      @refusals: Oldest first. Each has time (RFC 3339) and kind (dns, tcp, udp or other), target (a name or an address) and reason (all s), count (x), and may have port (x).
+      @refusals: Oldest first. Each has time (RFC 3339) and kind (dns, tcp, udp or other), target (a name or an address) and reason (egress, network, private, host, mail or limit), all s; count (x); and perhaps port (x). An unknown sandbox has none.
 
       Tells what the sandbox was refused recently.
     -->

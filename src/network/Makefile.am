@@ -1,0 +1,49 @@
+noinst_LIBRARIES += libcroft-network.a
+libcroft_network_a_SOURCES = \
+	src/network/blockers.c src/network/blockers.h \
+	src/network/bus.c src/network/bus.h \
+	src/network/doctor.c src/network/doctor.h \
+	src/network/elements.c src/network/elements.h \
+	src/network/fleet.c src/network/fleet.h \
+	src/network/guest.c src/network/guest.h \
+	src/network/links.c src/network/links.h \
+	src/network/lookup.h \
+	src/network/lookups.c src/network/lookups.h \
+	src/network/namespace.c src/network/namespace.h \
+	src/network/netlink.c src/network/netlink.h \
+	src/network/nft.c src/network/nft.h \
+	src/network/packet-log.c src/network/packet-log.h \
+	src/network/policy.c src/network/policy.h \
+	src/network/refusals.c src/network/refusals.h \
+	src/network/ruleset.c src/network/ruleset.h \
+	src/network/sweep.c src/network/sweep.h \
+	src/network/upkeep.c src/network/upkeep.h
+NETWORK_LIBS = libcroft-network.a $(SERVICE_LIBS) $(MNL_LIBS)
+
+# Each file of rules becomes an array of its lines, without the comments.
+network_templates = src/network/host.nft src/network/namespace.nft
+src/network/templates.h: $(network_templates)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && for file in $^; do \
+		echo "static const char *const $$(basename $$file .nft)_template[] = {" && \
+		$(SED) -e '/^ *#/d' -e 's/"/\\"/g' -e 's/.*/"&",/' $$file && echo 'NULL};' || exit; \
+	done >$@
+BUILT_SOURCES += src/network/templates.h
+EXTRA_DIST += $(network_templates)
+
+noinst_LIBRARIES += libcroft-resolver.a
+libcroft_resolver_a_SOURCES = \
+	src/network/resolver/dns.c src/network/resolver/dns.h \
+	src/network/resolver/resolve.c src/network/resolver/resolve.h \
+	src/network/resolver/server.c src/network/resolver/server.h \
+	src/network/resolver/upstream.c src/network/resolver/upstream.h \
+	src/network/resolver/wire.c src/network/resolver/wire.h
+
+pkglibexec_PROGRAMS += croft-networkd croft-resolver
+croft_networkd_SOURCES = src/network/main.c
+croft_networkd_LDADD = $(NETWORK_LIBS)
+croft_resolver_SOURCES = src/network/resolver/main.c
+croft_resolver_LDADD = libcroft-resolver.a $(COMMON_LIBS) $(LDNS_LIBS) $(SYSTEMD_LIBS)
+
+unit_DATA += units/croft-namespace.service units/croft-networkd.service \
+	units/croft-resolver.service units/croft-resolver.socket
+man_MANS += man/croft-networkd.8 man/croft-resolver.8

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "network/bus.h"
+
+#include "common/names.h"
+#include "dbus/interfaces.h"
+#include "network/doctor.h"
+#include "network/links.h"
+
+#define OBJECT_PATH "/org/croft/Network1"
+
+static gboolean change(CroftFleet *fleet, const char *method, const char *machine,
+                       GVariant *parameters, GError **error)
+{
+    if (g_str_equal(method, "Adopt")) {
+        g_autofree char *tap = croft_network_tap_name(machine);
+        return croft_links_adopt(fleet->space, tap, error);
+    }
+    if (g_str_equal(method, "Apply")) {
+        g_autoptr(GVariant) policy = g_variant_get_child_value(parameters, 1);
+        return croft_fleet_apply(fleet, machine, policy, error);
+    }
+    return croft_fleet_release(fleet, machine, error);
+}
+
+static GVariant *answer(CroftCall *call, gpointer data, GError **error)
+{
+    const char *method = g_dbus_method_invocation_get_method_name(call->invocation);
+    CroftFleet *fleet = data;
+    g_autofree char *id = NULL;
+
+    if (g_str_equal(method, "Diagnose"))
+        return g_variant_new("(@aa{sv})", croft_network_diagnose(&fleet->settings));
+
+    g_variant_get_child(call->parameters, 0, "s", &id);
+    if (!croft_id_is_valid(id)) {
+        g_autofree char *quoted = croft_quote(id);
+        croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "%s is not an id", quoted);
+        return NULL;
+    }
+    if (g_str_equal(method, "GetRefusals"))
+        return g_variant_new("(@aa{sv})", croft_refusals_describe(fleet->refusals, id));
+    return change(fleet, method, id, call->parameters, error) ? croft_call_reply_nothing() : NULL;
+}
+
+static void on_call(GDBusConnection *connection, const char *sender, const char *path,
+                    const char *interface, const char *method, GVariant *parameters,
+                    GDBusMethodInvocation *invocation, gpointer data)
+{
+    CroftNetworkBus *bus = data;
+
+    croft_service_dispatch(bus->service, invocation, answer, bus->fleet);
+}
+
+gboolean croft_network_bus_export(CroftNetworkBus *bus, GError **error)
+{
+    static const GDBusInterfaceVTable vtable = {on_call};
+
+    return g_dbus_connection_register_object(
+               croft_service_bus(bus->service), OBJECT_PATH,
+               (GDBusInterfaceInfo *)&croft_network1_manager_interface, &vtable, bus, NULL,
+               error) != 0;
+}

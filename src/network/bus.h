@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* org.croft.Network1.Manager. The bus lets only root call it. */
+#pragma once
+
+#include "common/service.h"
+#include "network/fleet.h"
+
+#define CROFT_NETWORK_BUS_NAME "org.croft.Network1"
+
+typedef struct {
+    CroftService *service;
+    CroftFleet *fleet;
+} CroftNetworkBus;
+
+CROFT_MUST_USE gboolean croft_network_bus_export(CroftNetworkBus *bus, GError **error);

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "network/doctor.h"
+
+#include <glib/gi18n.h>
+
+#include "network/blockers.h"
+#include "network/links.h"
+#include "network/lookups.h"
+#include "network/namespace.h"
+#include "network/upkeep.h"
+
+/* VPNs replace the default route by a few as short as this. */
+#define CATCH_ALL_LENGTH_MAX 7
+
+/* Takes @message. */
+static void report(GVariantBuilder *findings, const char *check, const char *level, char *message,
+                   const char *fix)
+{
+    g_autofree char *valid = g_utf8_make_valid(message, -1);
+
+    g_free(message);
+    g_variant_builder_open(findings, G_VARIANT_TYPE_VARDICT);
+    g_variant_builder_add_parsed(findings, "{'check', <%s>}", check);
+    g_variant_builder_add_parsed(findings, "{'level', <%s>}", level);
+    g_variant_builder_add_parsed(findings, "{'message', <%s>}", valid);
+    if (fix != NULL)
+        g_variant_builder_add_parsed(findings, "{'fix', <%s>}", fix);
+    g_variant_builder_close(findings);
+}
+
+/* The widest of other people's routes within @ours, or else one around it. */
+static const CroftRoute *find_clash(const GArray *routes, const CroftRange *ours)
+{
+    const CroftRoute *within = NULL, *around = NULL;
+
+    for (guint i = 0; i < routes->len; i++) {
+        const CroftRoute *route = &g_array_index(routes, CroftRoute, i);
+
+        if (g_str_equal(route->device, CROFT_HOST_LINK))
+            continue;
+        if (croft_range_contains(ours, &route->range) &&
+            (within == NULL || route->range.length < within->range.length))
+            within = route;
+        if (croft_range_contains(&route->range, ours) && route->range.length > CATCH_ALL_LENGTH_MAX)
+            around = route;
+    }
+    /* An IPv6 prefix is usually cut out of the host's own. */
+    return within != NULL || ours->family == AF_INET6 ? within : around;
+}
+
+static void check_subnet(GVariantBuilder *findings, const char *setting, const CroftRange *ours)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GArray) routes = croft_links_list_host_routes(&error);
+    g_autofree char *text = croft_range_format(ours);
+    const CroftRoute *clash = routes != NULL ? find_clash(routes, ours) : NULL;
+
+    if (routes == NULL) {
+        report(findings, "subnet", "warning", g_strdup(error->message), _("Run doctor again"));
+    } else if (clash == NULL) {
+        report(findings, "subnet", "ok", g_strdup_printf(_("Nothing else uses %s"), text), NULL);
+    } else {
+        g_autofree char *theirs = croft_range_format(&clash->range);
+        g_autofree char *fix = g_strdup_printf(
+            _("Stop the sandboxes, set %s in croft.conf to a free range, and restart "
+              "croft-networkd and croft-machined"),
+            setting);
+
+        report(findings, "subnet", clash->range.length < ours->length ? "warning" : "error",
+               g_strdup_printf(_("The sandboxes' range %s clashes with %s on %s"), text, theirs,
+                               clash->device),
+               fix);
+    }
+}
+
+static gboolean file_matches(const char *path, const char *pattern)
+{
+    g_autofree char *text = NULL;
+
+    return g_file_get_contents(path, &text, NULL, NULL) &&
+           g_regex_match_simple(pattern, text, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+}
+
+static gboolean check_forwarding(GVariantBuilder *findings, const char *sysctl)
+{
+    g_autofree char *path = g_strdelimit(g_strconcat("/proc/sys/", sysctl, NULL), ".", '/');
+    g_autofree char *fix = g_strdup_printf("sysctl %s=1", sysctl);
+
+    if (file_matches(path, "^1"))
+        return TRUE;
+    report(findings, "firewall", "error",
+           g_strdup_printf(_("Sandboxes reach nothing outside, since %s is off"), sysctl), fix);
+    return FALSE;
+}
+
+static void check_firewall(GVariantBuilder *findings, gboolean with_ipv6)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *listing = croft_nft_run(CROFT_NAMESPACE_HOST, "list ruleset\n", &error);
+    g_autoptr(GPtrArray) blockers = croft_blockers_find(listing != NULL ? listing : "", with_ipv6);
+    gboolean forwards = check_forwarding(findings, "net.ipv4.ip_forward") &&
+                        (!with_ipv6 || check_forwarding(findings, "net.ipv6.conf.all.forwarding"));
+
+    for (guint i = 0; i < blockers->len; i++) {
+        const CroftBlocker *blocker = blockers->pdata[i];
+        g_autofree char *fix = croft_blocker_fix(blocker);
+
+        report(findings, "firewall", "error",
+               g_strdup_printf(_("Sandboxes reach nothing outside, since the chain %s of the "
+                                 "table %s %s has \"%s\""),
+                               blocker->chain, blocker->family, blocker->table, blocker->rule),
+               fix);
+    }
+    if (listing == NULL)
+        report(findings, "firewall", "warning", g_strdup(error->message), "nft list ruleset");
+    else if (forwards && blockers->len == 0)
+        report(findings, "firewall", "ok",
+               g_strdup(_("No nftables rule drops all that sandboxes send")), NULL);
+}
+
+static void check_resolver(GVariantBuilder *findings)
+{
+    if (!croft_lookups_are_served())
+        report(findings, "dns", "error", g_strdup(_("croft-resolver is not running")),
+               "systemctl restart croft-resolver.socket");
+    else if (!file_matches("/etc/resolv.conf", "^nameserver\\s"))
+        report(findings, "dns", "warning",
+               g_strdup(_("The host names no name server, so lookups go to 127.0.0.1")),
+               _("Put a nameserver line in /etc/resolv.conf"));
+    else
+        report(findings, "dns", "ok", g_strdup(_("Lookups go to the host's name servers")), NULL);
+}
+
+static void check_proxy(GVariantBuilder *findings, const CroftSettings *settings)
+{
+    static const CroftRange loopback[] = {{AF_INET, 8, {127}}, {AF_INET6, 128, {[15] = 1}}};
+    const char *fix = _("Set GuestProxy in croft.conf to an address that other machines can reach");
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GArray) proxies = croft_proxy_resolve(settings, &error);
+
+    if (proxies == NULL) {
+        report(findings, "proxy", "error", g_strdup(error->message), fix);
+        return;
+    }
+
+    const CroftRange *first = &g_array_index(proxies, CroftDestination, 0).range;
+    g_autofree char *text = croft_range_format(first);
+    if (croft_range_contains(&loopback[0], first) || croft_range_contains(&loopback[1], first))
+        report(findings, "proxy", "error",
+               g_strdup_printf(_("The proxy is at %s, which in a sandbox is the sandbox"), text),
+               fix);
+    else
+        report(findings, "proxy", "ok",
+               g_strdup_printf(_("Sandboxes with open egress may reach the proxy at %s"), text),
+               NULL);
+}
+
+GVariant *croft_network_diagnose(const CroftSettings *settings)
+{
+    GVariantBuilder findings = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+
+    check_subnet(&findings, "Subnet", &settings->subnet);
+    if (settings->prefix6.family != 0)
+        check_subnet(&findings, "IPv6Prefix", &settings->prefix6);
+    check_firewall(&findings, settings->prefix6.family != 0);
+    check_resolver(&findings);
+    if (settings->guest_proxy[0] != '\0')
+        check_proxy(&findings, settings);
+    return g_variant_builder_end(&findings);
+}

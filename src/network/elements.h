@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * The rules are fixed; all that differs by sandbox is elements of their sets and maps. A guest's
+ * elements name only its own tap, so a change costs the same however many others there are.
+ */
+#pragma once
+
+#include <net/if.h>
+
+#include "network/guest.h"
+
+#define CROFT_KEY_MAX (IFNAMSIZ + 16)
+
+/* Without padding, so that elements compare as bytes. */
+typedef struct {
+    char set[12];
+    guint8 key_size;
+    guint8 end_size;    /* 0 unless it is a range */
+    guint16 value_size; /* 0 unless it belongs to a map */
+    guint32 value;
+    guint8 key[CROFT_KEY_MAX];
+    guint8 end[CROFT_KEY_MAX];
+} CroftElement;
+
+/* Each returns a hash table that is a set of CroftElement. */
+GHashTable *croft_elements_of_guest(const CroftGuest *guest);
+GHashTable *croft_elements_of_host(const GArray *addresses);
+
+/* Until these are in, everything is dropped: a table half filled must reset no connection. */
+GHashTable *croft_elements_of_readiness(void);

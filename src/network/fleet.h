@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* All guests, and the namespace's table that enforces their policies. Any thread may call. */
+#pragma once
+
+#include "network/guest.h"
+#include "network/nft.h"
+#include "network/refusals.h"
+
+typedef struct {
+    CroftSettings settings;
+    int space;
+    int changed; /* an eventfd, written when there are connections to sweep */
+    CroftRefusals *refusals;
+
+    GMutex lock; /* over the rest, which is fleet.c's */
+    CroftNft nft;
+    char *rules;
+    gboolean stale; /* the kernel may not have what we have */
+    GHashTable *host_elements;
+    GHashTable *by_machine;
+    GHashTable *by_address;
+    GHashTable *unswept; /* addresses */
+    guint32 last_network;
+} CroftFleet;
+
+/* Takes up the guests of an earlier run. Nothing is enforced anew until the first repair. */
+CroftFleet *croft_fleet_new(const CroftSettings *settings, int space, GError **error);
+
+/*
+ * Loads the table if it is not as we left it, or if @rules are new. Also blocks @host_addresses,
+ * ends old grants, and forgets guests whose taps are gone.
+ */
+CROFT_MUST_USE gboolean croft_fleet_repair(CroftFleet *fleet, const char *rules,
+                                           const GArray *host_addresses, GError **error);
+
+CROFT_MUST_USE gboolean croft_fleet_apply(CroftFleet *fleet, const char *machine, GVariant *source,
+                                          GError **error);
+CROFT_MUST_USE gboolean croft_fleet_release(CroftFleet *fleet, const char *machine, GError **error);
+
+/* Sets the verdict. If @lookup reports addresses, they are allowed when this returns. */
+void croft_fleet_judge(CroftFleet *fleet, CroftLookup *lookup);
+
+/* The id of the sandbox that has @address, or NULL. */
+char *croft_fleet_find_sandbox(CroftFleet *fleet, const CroftRange *address);
+
+/* The set of addresses whose policy has changed or gone since the last call. */
+GHashTable *croft_fleet_take_unswept(CroftFleet *fleet);

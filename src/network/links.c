@@ -1,0 +1,375 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "network/links.h"
+
+#include <linux/fib_rules.h>
+#include <linux/rtnetlink.h>
+#include <linux/veth.h>
+#include <net/if.h>
+#include <netinet/ether.h>
+#include <sys/ioctl.h>
+
+#include "common/file.h"
+#include "common/paths.h"
+#include "network/namespace.h"
+#include "network/netlink.h"
+
+/* Given by us, or udev would change it under the namespace's neighbour entry. */
+#define HOST_LINK_MAC "02:63:72:00:00:02"
+#define RULE_PRIORITY 100
+#define DUMP_TRIES 8
+#define LAYOUT_FILE CROFT_RUN_DIR "/network/layout"
+
+#define CREATE (NLM_F_CREATE | NLM_F_EXCL)
+#define REPLACE (NLM_F_CREATE | NLM_F_REPLACE)
+
+static const CroftRange link_local = {AF_INET6, 64, {0xfe, 0x80}};
+
+static gboolean ask(int space, CroftRequest *request, const char *what, GError **error)
+{
+    croft_autofd int fd = croft_netlink_open(space, NETLINK_ROUTE, 0, error);
+
+    return fd >= 0 && (croft_netlink_ask(fd, request, NULL, NULL) ||
+                       (errno == EEXIST && (request->header.nlmsg_flags & NLM_F_EXCL) != 0) ||
+                       croft_fail_errno(error, "Cannot %s", what));
+}
+
+static void put_address(CroftRequest *request, guint16 type, const CroftRange *address)
+{
+    mnl_attr_put(&request->header, type, croft_range_size(address), address->bytes);
+}
+
+static void put_name_and_mac(CroftRequest *request, const char *name, const char *mac)
+{
+    struct ether_addr bytes;
+
+    mnl_attr_put_strz(&request->header, IFLA_IFNAME, name);
+    if (mac != NULL)
+        mnl_attr_put(&request->header, IFLA_ADDRESS, ETH_ALEN, ether_aton_r(mac, &bytes));
+}
+
+/* 0 if there is none. Unlike netlink, this does not wait for the kernel's lock over all links. */
+static guint index_of(int space, const char *name)
+{
+    croft_autofd int fd = croft_namespace_socket(space, AF_INET, SOCK_DGRAM, 0, NULL);
+    struct ifreq request = {0};
+
+    g_strlcpy(request.ifr_name, name, sizeof request.ifr_name);
+    return ioctl(fd, SIOCGIFINDEX, &request) == 0 ? request.ifr_ifindex : 0;
+}
+
+gboolean croft_links_is_gone(int space, const char *name)
+{
+    return index_of(space, name) == 0 && errno == ENODEV;
+}
+
+static void begin_raising(CroftRequest *request, const char *name, const char *mac)
+{
+    struct ifinfomsg *link = croft_netlink_begin(request, RTM_SETLINK, 0, sizeof *link);
+
+    link->ifi_flags = link->ifi_change = IFF_UP;
+    put_name_and_mac(request, name, mac);
+}
+
+static gboolean raise_link(int space, const char *name, GError **error)
+{
+    CroftRequest request;
+
+    begin_raising(&request, name, NULL);
+    return ask(space, &request, "bring an interface up", error);
+}
+
+static gboolean add_address(int space, guint index, const CroftRange *range, guint32 place,
+                            GError **error)
+{
+    CroftRange address = croft_range_at(range, place);
+    CroftRequest request;
+    struct ifaddrmsg *header = croft_netlink_begin(&request, RTM_NEWADDR, CREATE, sizeof *header);
+
+    header->ifa_family = address.family;
+    header->ifa_prefixlen = range == &link_local ? link_local.length : address.length;
+    header->ifa_flags = address.family == AF_INET6 ? IFA_F_NODAD : 0;
+    header->ifa_index = index;
+    put_address(&request, IFA_LOCAL, &address);
+    return ask(space, &request, "add an address", error);
+}
+
+/* @via may be NULL. */
+static gboolean add_route(int space, guint16 flags, guint index, const CroftRange *to,
+                          const CroftRange *via, GError **error)
+{
+    CroftRequest request;
+    struct rtmsg *route = croft_netlink_begin(&request, RTM_NEWROUTE, flags, sizeof *route);
+
+    route->rtm_family = to->family;
+    route->rtm_dst_len = to->length;
+    route->rtm_table = RT_TABLE_MAIN;
+    route->rtm_protocol = RTPROT_STATIC;
+    route->rtm_type = RTN_UNICAST;
+    route->rtm_scope = via != NULL ? RT_SCOPE_UNIVERSE : RT_SCOPE_LINK;
+    route->rtm_flags = via != NULL && to->family == AF_INET ? RTNH_F_ONLINK : 0;
+    put_address(&request, RTA_DST, to);
+    mnl_attr_put_u32(&request.header, RTA_OIF, index);
+    if (via != NULL)
+        put_address(&request, RTA_GATEWAY, via);
+    return ask(space, &request, "add a route", error);
+}
+
+/* Our own packets and checked ones are routed; the rest are not. */
+static gboolean add_rules(int space, int family, GError **error)
+{
+    enum {
+        OWN,
+        CHECKED,
+        REST
+    };
+
+    for (int step = REST; step >= OWN; step--) {
+        CroftRequest request;
+        struct fib_rule_hdr *rule =
+            croft_netlink_begin(&request, RTM_NEWRULE, CREATE, sizeof *rule);
+
+        rule->family = family;
+        rule->action = step == REST ? FR_ACT_BLACKHOLE : FR_ACT_TO_TBL;
+        rule->table = step == REST ? RT_TABLE_UNSPEC : RT_TABLE_MAIN;
+        mnl_attr_put_u32(&request.header, FRA_PRIORITY, RULE_PRIORITY + step);
+        if (step == OWN)
+            mnl_attr_put_strz(&request.header, FRA_IIFNAME, "lo");
+        if (step == CHECKED)
+            mnl_attr_put_u32(&request.header, FRA_FWMARK, CROFT_MARK_CHECKED);
+        if (!ask(space, &request, "add a routing rule", error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean croft_links_prepare(int space, const CroftSettings *settings, GError **error)
+{
+    /* A new namespace inherits some of the host's, so those that matter are all set. */
+    static const char *const sysctls[][2] = {
+        {"ipv4/ip_forward", "1"},
+        {"ipv4/conf/all/rp_filter", "1"},
+        {"ipv4/conf/default/rp_filter", "1"},
+        {"ipv4/conf/all/src_valid_mark", "1"},
+        {"ipv4/conf/all/arp_ignore", "0"},
+        {"ipv4/conf/default/arp_ignore", "0"},
+        {"ipv4/conf/all/proxy_arp", "0"},
+        {"ipv4/conf/default/proxy_arp", "0"},
+        {"ipv4/conf/all/send_redirects", "0"},
+        {"ipv4/conf/default/send_redirects", "0"},
+        /* Or a refusal would often be silence. */
+        {"ipv4/icmp_ratemask", "0"},
+        {"ipv6/icmp/ratelimit", "0"},
+        {"ipv6/conf/default/disable_ipv6", "0"},
+        {"ipv6/conf/default/addr_gen_mode", "1"},
+        {"ipv6/conf/default/accept_ra", "0"},
+        {"ipv6/conf/all/forwarding", "1"},
+    };
+    gboolean has_ipv6 = settings->prefix6.family != 0;
+
+    if (!add_rules(space, AF_INET, error) || (has_ipv6 && !add_rules(space, AF_INET6, error)))
+        return FALSE;
+    for (gsize i = 0; i < G_N_ELEMENTS(sysctls); i++) {
+        if ((has_ipv6 || g_str_has_prefix(sysctls[i][0], "ipv4")) &&
+            !croft_namespace_set(space, sysctls[i][0], sysctls[i][1], error))
+            return FALSE;
+    }
+    return raise_link(space, "lo", error);
+}
+
+static gboolean remake_veth(int space, GError **error)
+{
+    CroftRequest request;
+    struct nlmsghdr *message = &request.header;
+
+    croft_netlink_begin(&request, RTM_DELLINK, 0, sizeof(struct ifinfomsg));
+    put_name_and_mac(&request, CROFT_HOST_LINK, NULL);
+    if (index_of(CROFT_NAMESPACE_HOST, CROFT_HOST_LINK) != 0 &&
+        !ask(CROFT_NAMESPACE_HOST, &request, "remove " CROFT_HOST_LINK, error))
+        return FALSE;
+
+    croft_netlink_begin(&request, RTM_NEWLINK, NLM_F_CREATE, sizeof(struct ifinfomsg));
+    put_name_and_mac(&request, CROFT_HOST_LINK, HOST_LINK_MAC);
+
+    struct nlattr *info = mnl_attr_nest_start(message, IFLA_LINKINFO);
+    mnl_attr_put_strz(message, IFLA_INFO_KIND, "veth");
+    struct nlattr *data = mnl_attr_nest_start(message, IFLA_INFO_DATA);
+    struct nlattr *peer = mnl_attr_nest_start(message, VETH_INFO_PEER);
+    mnl_nlmsg_put_extra_header(message, sizeof(struct ifinfomsg));
+    put_name_and_mac(&request, CROFT_UPLINK, CROFT_GATEWAY_MAC);
+    mnl_attr_put_u32(message, IFLA_NET_NS_FD, space);
+    mnl_attr_nest_end(message, peer);
+    mnl_attr_nest_end(message, data);
+    mnl_attr_nest_end(message, info);
+    return ask(CROFT_NAMESPACE_HOST, &request, "make the veth " CROFT_HOST_LINK, error);
+}
+
+static gboolean have_veth(int space, const CroftSettings *settings, GError **error)
+{
+    g_autofree char *path = croft_path(LAYOUT_FILE);
+    g_autofree char *subnet = croft_range_format(&settings->subnet);
+    g_autofree char *prefix = croft_range_format(&settings->prefix6);
+    g_autofree char *layout = g_strdup_printf("1 %s %s\n", subnet, prefix);
+    g_autofree char *made_for = NULL;
+
+    if (g_file_get_contents(path, &made_for, NULL, NULL) && g_str_equal(made_for, layout) &&
+        index_of(space, CROFT_UPLINK) != 0)
+        return TRUE;
+    return remake_veth(space, error) && g_file_set_contents(path, layout, -1, error);
+}
+
+/* @hops has the addresses by which the two ends know each other. */
+static gboolean route_veth(int space, const CroftRange *guests, const CroftRange *hops,
+                           GError **error)
+{
+    guint inner = index_of(space, CROFT_UPLINK);
+    guint outer = index_of(CROFT_NAMESPACE_HOST, CROFT_HOST_LINK);
+    CroftRange gateway = croft_range_at(hops, CROFT_PLACE_GATEWAY);
+    CroftRange host = croft_range_at(hops, CROFT_PLACE_HOST);
+    CroftRange everything = {guests->family};
+
+    return add_address(space, inner, guests, CROFT_PLACE_GATEWAY, error) &&
+           add_address(space, inner, hops, CROFT_PLACE_GATEWAY, error) &&
+           add_address(CROFT_NAMESPACE_HOST, outer, hops, CROFT_PLACE_HOST, error) &&
+           add_route(space, CREATE, inner, &everything, &host, error) &&
+           add_route(CROFT_NAMESPACE_HOST, CREATE, outer, guests, &gateway, error);
+}
+
+gboolean croft_links_join_host(int space, const CroftSettings *settings, GError **error)
+{
+    return have_veth(space, settings, error) && raise_link(space, CROFT_UPLINK, error) &&
+           raise_link(CROFT_NAMESPACE_HOST, CROFT_HOST_LINK, error) &&
+           route_veth(space, &settings->subnet, &settings->subnet, error) &&
+           (settings->prefix6.family == 0 ||
+            route_veth(space, &settings->prefix6, &link_local, error));
+}
+
+static gboolean move_tap(int space, int from, const char *tap, GError **error)
+{
+    CroftRequest request;
+
+    /* The kernel moves it first, so it is never up in the wrong place. */
+    begin_raising(&request, tap, CROFT_GATEWAY_MAC);
+    mnl_attr_put_u32(&request.header, IFLA_NET_NS_FD, space);
+    return ask(from, &request, "move a tap", error);
+}
+
+gboolean croft_links_adopt(int space, const char *tap, GError **error)
+{
+    if (index_of(space, tap) != 0)
+        return TRUE;
+    if (index_of(CROFT_NAMESPACE_HOST, tap) == 0)
+        return croft_fail(error, CROFT_ERROR_NOT_FOUND, "There is no tap %s", tap);
+    return move_tap(space, CROFT_NAMESPACE_HOST, tap, error);
+}
+
+/* A list that changes while it is read is read again. */
+static GArray *list(int space, guint16 type, gsize item_size, CroftNetlinkFunc func, GError **error)
+{
+    croft_autofd int fd = croft_netlink_open(space, NETLINK_ROUTE, 0, error);
+
+    if (fd < 0)
+        return NULL;
+    for (int tries = 1;; tries++) {
+        g_autoptr(GArray) items = g_array_new(FALSE, FALSE, item_size);
+        CroftRequest request;
+
+        croft_netlink_begin(&request, type, NLM_F_DUMP, sizeof(struct rtgenmsg));
+        if (croft_netlink_ask(fd, &request, func, items))
+            return g_steal_pointer(&items);
+        if (errno != EAGAIN || tries == DUMP_TRIES) {
+            croft_fail_errno(error, "Cannot list interfaces, addresses or routes");
+            return NULL;
+        }
+    }
+}
+
+static void on_link(const struct nlmsghdr *message, gpointer taps)
+{
+    const struct nlattr *name = croft_netlink_find(message, sizeof(struct ifinfomsg), IFLA_IFNAME);
+    char tap[IFNAMSIZ] = "";
+
+    if (name != NULL && g_str_has_prefix(mnl_attr_get_str(name), "cr")) {
+        g_strlcpy(tap, mnl_attr_get_str(name), sizeof tap);
+        g_array_append_vals(taps, tap, 1);
+    }
+}
+
+gboolean croft_links_adopt_all(int space, int from, GError **error)
+{
+    g_autoptr(GArray) taps = list(from, RTM_GETLINK, IFNAMSIZ, on_link, error);
+
+    for (guint i = 0; taps != NULL && i < taps->len; i++) {
+        const char *tap = taps->data + i * IFNAMSIZ;
+
+        /* Its QEMU may have ended meanwhile. */
+        if (!move_tap(space, from, tap, error) && index_of(from, tap) != 0)
+            return FALSE;
+        g_clear_error(error);
+    }
+    return taps != NULL;
+}
+
+/* A permanent neighbour, so that no guest has a say in where an address is. */
+static gboolean route_address(int space, guint index, const CroftRange *address,
+                              const struct ether_addr *mac, GError **error)
+{
+    CroftRequest request;
+    struct ndmsg *header = croft_netlink_begin(&request, RTM_NEWNEIGH, REPLACE, sizeof *header);
+
+    header->ndm_family = address->family;
+    header->ndm_ifindex = (int)index;
+    header->ndm_state = NUD_PERMANENT;
+    put_address(&request, NDA_DST, address);
+    mnl_attr_put(&request.header, NDA_LLADDR, ETH_ALEN, mac);
+    return ask(space, &request, "add a neighbour", error) &&
+           add_route(space, REPLACE, index, address, NULL, error);
+}
+
+gboolean croft_links_route(int space, const char *tap, const CroftPolicy *policy, GError **error)
+{
+    guint index = index_of(space, tap);
+
+    if (index == 0)
+        return croft_fail(error, CROFT_ERROR_NOT_FOUND, "There is no tap %s", tap);
+    return route_address(space, index, &policy->address, &policy->mac, error) &&
+           (policy->address6.family == 0 ||
+            (add_address(space, index, &link_local, CROFT_PLACE_GATEWAY, error) &&
+             route_address(space, index, &policy->address6, &policy->mac, error)));
+}
+
+static void on_address(const struct nlmsghdr *message, gpointer addresses)
+{
+    const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
+    const struct nlattr *local = croft_netlink_find(message, sizeof *header, IFA_LOCAL);
+    CroftRange address = croft_netlink_get_address(
+        local != NULL ? local : croft_netlink_find(message, sizeof *header, IFA_ADDRESS),
+        header->ifa_family);
+
+    /* These come and go with every tap, and are never routed. */
+    if (address.family != 0 && !croft_range_contains(&link_local, &address))
+        g_array_append_val((GArray *)addresses, address);
+}
+
+GArray *croft_links_list_host_addresses(GError **error)
+{
+    return list(CROFT_NAMESPACE_HOST, RTM_GETADDR, sizeof(CroftRange), on_address, error);
+}
+
+static void on_route(const struct nlmsghdr *message, gpointer routes)
+{
+    const struct rtmsg *header = mnl_nlmsg_get_payload(message);
+    const struct nlattr *device = croft_netlink_find(message, sizeof *header, RTA_OIF);
+    CroftRoute route = {croft_netlink_get_address(
+        croft_netlink_find(message, sizeof *header, RTA_DST), header->rtm_family)};
+
+    if (route.range.family == 0 || device == NULL ||
+        if_indextoname(mnl_attr_get_u32(device), route.device) == NULL)
+        return;
+    route.range.length = header->rtm_dst_len;
+    g_array_append_val((GArray *)routes, route);
+}
+
+GArray *croft_links_list_host_routes(GError **error)
+{
+    return list(CROFT_NAMESPACE_HOST, RTM_GETROUTE, sizeof(CroftRoute), on_route, error);
+}

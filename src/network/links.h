@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Interfaces and routes: a tap for each machine, and one veth between the namespace and the host.
+ */
+#pragma once
+
+#include "network/policy.h"
+
+/* The two ends of the veth. */
+#define CROFT_HOST_LINK "croft0"
+#define CROFT_UPLINK "uplink"
+
+/* The namespace forwards only packets that the table has given this mark. */
+#define CROFT_MARK_CHECKED 1
+
+typedef struct {
+    CroftRange range;
+    char device[16];
+} CroftRoute;
+
+/* Sets up a namespace so that it forwards nothing while it has no table. */
+CROFT_MUST_USE gboolean croft_links_prepare(int space, const CroftSettings *settings,
+                                            GError **error);
+
+/* Adds whatever the veth lacks. It is made anew if it was made for other addresses. */
+CROFT_MUST_USE gboolean croft_links_join_host(int space, const CroftSettings *settings,
+                                              GError **error);
+
+/* FALSE also if that cannot be told. */
+gboolean croft_links_is_gone(int space, const char *name);
+
+/* Moves @tap into @space, unless it is there. */
+CROFT_MUST_USE gboolean croft_links_adopt(int space, const char *tap, GError **error);
+CROFT_MUST_USE gboolean croft_links_adopt_all(int space, int from, GError **error);
+
+/* Routes the policy's addresses to @tap. The routes go away with it. */
+CROFT_MUST_USE gboolean croft_links_route(int space, const char *tap, const CroftPolicy *policy,
+                                          GError **error);
+
+/* Of CroftRange, and of CroftRoute. */
+GArray *croft_links_list_host_addresses(GError **error);
+GArray *croft_links_list_host_routes(GError **error);

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * croft-networkd: connects machines, and enforces what each may reach. All that it sets up stays
+ * in force when it ends.
+ */
+#include <stdlib.h>
+#include <sysexits.h>
+
+#include "common/file.h"
+#include "network/bus.h"
+#include "network/links.h"
+#include "network/lookups.h"
+#include "network/namespace.h"
+#include "network/packet-log.h"
+#include "network/upkeep.h"
+
+static int open_namespace(const CroftSettings *settings, GError **error)
+{
+    croft_autofd int kept = croft_namespace_take_kept();
+    croft_autofd int space = croft_namespace_open(error);
+
+    if (space < 0 || !croft_links_prepare(space, settings, error) ||
+        (kept >= 0 && !croft_namespace_is_current(kept) &&
+         !croft_links_adopt_all(space, kept, error)))
+        return -1;
+    croft_namespace_keep(space);
+    return g_steal_fd(&space);
+}
+
+static gboolean serve(const CroftSettings *settings, GError **error)
+{
+    g_autoptr(CroftService) service = croft_service_new(CROFT_NETWORK_BUS_NAME, error);
+    int space = service != NULL ? open_namespace(settings, error) : -1;
+    /* Never freed: threads use it until the process ends. */
+    CroftFleet *fleet = space >= 0 ? croft_fleet_new(settings, space, error) : NULL;
+    CroftNetworkBus bus = {service, fleet};
+
+    return fleet != NULL && croft_upkeep_start(fleet, error) &&
+           croft_packet_log_start(fleet, error) && croft_lookups_start(fleet, error) &&
+           croft_network_bus_export(&bus, error) && croft_service_run(service, 0, error);
+}
+
+int main(int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    CroftSettings settings;
+    gboolean configured = croft_settings_load(&settings, &error);
+
+    if (configured && serve(&settings, &error))
+        return EXIT_SUCCESS;
+    g_printerr("%s\n", error->message);
+    return configured ? EXIT_FAILURE : EX_CONFIG;
+}

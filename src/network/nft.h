@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * The table "inet croft" of one namespace. Rules are loaded by nft(8), which takes tens of
+ * milliseconds; elements go straight to the kernel.
+ */
+#pragma once
+
+#include "common/error.h"
+
+#define CROFT_TABLE "croft"
+
+typedef struct {
+    int space;
+    int fd;             /* kept, because closing it waits for the kernel to tidy up */
+    guint32 generation; /* of the namespace's whole ruleset, as we left it */
+} CroftNft;
+
+CROFT_MUST_USE gboolean croft_nft_open(CroftNft *nft, int space, GError **error);
+
+/* Runs nft in @space with @script as its input. Returns what it printed. */
+char *croft_nft_run(int space, const char *script, GError **error);
+
+/* Replaces the table at one stroke by one that holds @body. */
+CROFT_MUST_USE gboolean croft_nft_load(CroftNft *nft, const char *body, GError **error);
+
+/*
+ * Turns one set of elements into another at one stroke; NULL is none. Fails if somebody else has
+ * changed the namespace's ruleset.
+ */
+CROFT_MUST_USE gboolean croft_nft_change(CroftNft *nft, GHashTable *from, GHashTable *to,
+                                         GError **error);
+
+gboolean croft_nft_is_untouched(const CroftNft *nft);
+guint croft_nft_count_rules(const CroftNft *nft);

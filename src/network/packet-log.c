@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "network/packet-log.h"
+
+#include <glib-unix.h>
+#include <netinet/ip.h>
+#include <netinet/ip6.h>
+
+#include <linux/netfilter/nfnetlink.h>
+#include <linux/netfilter/nfnetlink_log.h>
+
+#include "common/file.h"
+#include "network/netlink.h"
+#include "network/ruleset.h"
+
+/* A transport header starts with the source port and the target's. */
+static void read_port(CroftPacket *packet, int protocol, const guint8 *bytes, gsize size,
+                      gsize offset)
+{
+    if (protocol != IPPROTO_TCP && protocol != IPPROTO_UDP)
+        return;
+    packet->kind = protocol == IPPROTO_TCP ? "tcp" : "udp";
+    if (offset + 4 <= size)
+        packet->port = bytes[offset + 2] << 8 | bytes[offset + 3];
+}
+
+gboolean croft_packet_parse(const guint8 *bytes, gsize size, CroftPacket *packet)
+{
+    struct iphdr v4;
+    struct ip6_hdr v6;
+
+    *packet = (CroftPacket){.kind = "other"};
+    if (size >= sizeof v4 && bytes[0] >> 4 == 4) {
+        memcpy(&v4, bytes, sizeof v4);
+        packet->source = croft_range_of_address(AF_INET, &v4.saddr);
+        packet->target = croft_range_of_address(AF_INET, &v4.daddr);
+        read_port(packet, v4.protocol, bytes, size, v4.ihl * 4);
+    } else if (size >= sizeof v6 && bytes[0] >> 4 == 6) {
+        memcpy(&v6, bytes, sizeof v6);
+        packet->source = croft_range_of_address(AF_INET6, &v6.ip6_src);
+        packet->target = croft_range_of_address(AF_INET6, &v6.ip6_dst);
+        read_port(packet, v6.ip6_nxt, bytes, size, sizeof v6);
+    }
+    return packet->source.family != 0;
+}
+
+static void on_message(const struct nlmsghdr *message, gpointer data)
+{
+    const struct nlattr *reason =
+        croft_netlink_find(message, sizeof(struct nfgenmsg), NFULA_PREFIX);
+    const struct nlattr *payload =
+        croft_netlink_find(message, sizeof(struct nfgenmsg), NFULA_PAYLOAD);
+    CroftFleet *fleet = data;
+    CroftPacket packet;
+
+    if (message->nlmsg_type != (NFNL_SUBSYS_ULOG << 8 | NFULNL_MSG_PACKET) || reason == NULL ||
+        payload == NULL ||
+        !croft_packet_parse(mnl_attr_get_payload(payload), mnl_attr_get_payload_len(payload),
+                            &packet))
+        return;
+
+    g_autofree char *sandbox = croft_fleet_find_sandbox(fleet, &packet.source);
+    g_autofree char *target = croft_range_format(&packet.target);
+    if (sandbox != NULL)
+        croft_refusals_add(fleet->refusals, sandbox, packet.kind, target, packet.port,
+                           mnl_attr_get_str(reason));
+}
+
+static gboolean on_readable(int fd, GIOCondition condition, gpointer fleet)
+{
+    croft_netlink_drain(fd, on_message, fleet);
+    return G_SOURCE_CONTINUE;
+}
+
+gboolean croft_packet_log_start(CroftFleet *fleet, GError **error)
+{
+    croft_autofd int fd = croft_netlink_open(fleet->space, NETLINK_NETFILTER, 0, error);
+    struct nfulnl_msg_config_cmd command = {NFULNL_CFG_CMD_BIND};
+    CroftRequest request;
+
+    if (fd < 0)
+        return FALSE;
+    croft_netlink_begin_netfilter(&request, NFNL_SUBSYS_ULOG, NFULNL_MSG_CONFIG, 0, AF_UNSPEC,
+                                  CROFT_LOG_GROUP);
+    mnl_attr_put(&request.header, NFULA_CFG_CMD, sizeof command, &command);
+    /* Or the kernel would gather packets for a second. */
+    mnl_attr_put_u32(&request.header, NFULA_CFG_QTHRESH, g_htonl(1));
+    if (!croft_netlink_ask(fd, &request, NULL, NULL))
+        return croft_fail_errno(error, "Cannot listen for refused packets");
+    g_unix_fd_add(g_steal_fd(&fd), G_IO_IN, on_readable, fleet);
+    return TRUE;
+}

@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "network/policy.h"
+
+#include <netinet/ether.h>
+
+#include "common/names.h"
+
+static void clear_entry(gpointer entry)
+{
+    g_free(((CroftEntry *)entry)->domain);
+}
+
+void croft_policy_free(CroftPolicy *policy)
+{
+    g_variant_unref(policy->source);
+    g_free(policy->sandbox);
+    g_free(policy->name);
+    g_strfreev(policy->networks);
+    g_array_unref(policy->entries);
+    g_free(policy);
+}
+
+static guint32 mark_of(const CroftPolicy *policy, const char *reason)
+{
+    g_autofree char *text = g_strconcat(policy->sandbox, " ", reason, NULL);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+
+    hash[8] = '\0';
+    /* A new connection has 0. */
+    return MAX((guint32)g_ascii_strtoull(hash, NULL, 16), 1);
+}
+
+static gboolean covers(const CroftEntry *outer, const CroftEntry *inner)
+{
+    if (outer->domain != NULL || inner->domain != NULL)
+        return g_strcmp0(outer->domain, inner->domain) == 0;
+    return croft_range_contains(&outer->range, &inner->range);
+}
+
+/* The kernel refuses ranges that overlap. */
+static gboolean add_entry(CroftPolicy *policy, const char *text, GError **error)
+{
+    g_autofree char *normal = croft_egress_entry_normalize(text, error);
+    CroftEntry entry = {0};
+
+    if (normal == NULL)
+        return FALSE;
+    entry.mark = mark_of(policy, normal);
+    if (!croft_range_parse(normal, &entry.range, NULL))
+        entry.domain = normal;
+
+    for (guint i = policy->entries->len; i-- > 0;) {
+        const CroftEntry *other = &g_array_index(policy->entries, CroftEntry, i);
+
+        if (covers(other, &entry))
+            return TRUE;
+        if (covers(&entry, other))
+            g_array_remove_index(policy->entries, i);
+    }
+    entry.domain = g_strdup(entry.domain);
+    g_array_append_val(policy->entries, entry);
+    return TRUE;
+}
+
+static gboolean need(const CroftPolicy *policy, const char *key, const char *format, void *value,
+                     GError **error)
+{
+    return g_variant_lookup(policy->source, key, format, value) ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "The policy needs \"%s\", of type %s",
+                      key, format + (format[0] == '^'));
+}
+
+static gboolean invalid(GError **error, const char *key, const char *rule)
+{
+    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "The policy's \"%s\" %s", key, rule);
+}
+
+static gboolean parse_egress(CroftPolicy *policy, GError **error)
+{
+    g_autofree char *egress = NULL;
+    g_auto(GStrv) allow = NULL;
+
+    if (!need(policy, "egress", "s", &egress, error))
+        return FALSE;
+    policy->open_mark = mark_of(policy, "");
+    policy->reach = g_str_equal(egress, "open") ? CROFT_REACH_OPEN : CROFT_REACH_NONE;
+    if (!g_str_equal(egress, "allow"))
+        return policy->reach == CROFT_REACH_OPEN || g_str_equal(egress, "none") ||
+               invalid(error, "egress", "must be open, none or allow");
+
+    policy->reach = CROFT_REACH_LISTED;
+    if (!need(policy, "allow", "^as", &allow, error))
+        return FALSE;
+    if (g_strv_length(allow) > CROFT_EGRESS_ENTRIES_MAX)
+        return invalid(error, "allow",
+                       "may have " G_STRINGIFY(CROFT_EGRESS_ENTRIES_MAX) " entries at most");
+    for (char **text = allow; *text != NULL; text++) {
+        if (!add_entry(policy, *text, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean parse_networks(CroftPolicy *policy, GError **error)
+{
+    if (!need(policy, "isolated", "b", &policy->isolated, error) ||
+        !need(policy, "networks", "^as", &policy->networks, error))
+        return FALSE;
+    if (g_strv_length(policy->networks) > CROFT_SLOTS)
+        return invalid(error, "networks", "are too many");
+    if (policy->isolated &&
+        g_strv_contains((const char *const *)policy->networks, CROFT_NETWORK_DEFAULT))
+        return invalid(error, "networks", "cannot have the default one, since it is isolated");
+    return TRUE;
+}
+
+static gboolean parse_identity(CroftPolicy *policy, const CroftSettings *settings, GError **error)
+{
+    g_autofree char *mac = NULL;
+    gint64 place;
+
+    if (!need(policy, "sandbox", "s", &policy->sandbox, error) ||
+        !need(policy, "name", "s", &policy->name, error) ||
+        !need(policy, "mac", "s", &mac, error) ||
+        !need(policy, "owner", "x", &policy->owner, error) ||
+        !need(policy, "place", "x", &place, error))
+        return FALSE;
+    if (!croft_id_is_valid(policy->sandbox))
+        return invalid(error, "sandbox", "must be an id");
+    if (ether_aton_r(mac, &policy->mac) == NULL)
+        return invalid(error, "mac", "must be a MAC address");
+    if (place < CROFT_PLACE_FIRST || place > croft_network_last_place(settings))
+        return invalid(error, "place",
+                       "lies outside Subnet of croft.conf: after changing that, restart both "
+                       "croft-networkd and croft-machined");
+
+    policy->address = croft_range_at(&settings->subnet, place);
+    if (settings->prefix6.family != 0)
+        policy->address6 = croft_range_at(&settings->prefix6, place);
+    return TRUE;
+}
+
+CroftPolicy *croft_policy_parse(GVariant *source, const CroftSettings *settings, GError **error)
+{
+    g_autoptr(CroftPolicy) policy = g_new0(CroftPolicy, 1);
+
+    policy->source = g_variant_ref_sink(source);
+    policy->entries = g_array_new(FALSE, FALSE, sizeof(CroftEntry));
+    g_array_set_clear_func(policy->entries, clear_entry);
+    if (!parse_identity(policy, settings, error) || !parse_networks(policy, error) ||
+        !parse_egress(policy, error))
+        return NULL;
+    return g_steal_pointer(&policy);
+}
+
+static gboolean domain_matches(const char *domain, const char *name)
+{
+    if (domain[0] != '*')
+        return g_str_equal(domain, name);
+    return strlen(name) >= strlen(domain) && g_str_has_suffix(name, domain + 1);
+}
+
+const CroftEntry *croft_policy_match(const CroftPolicy *policy, const char *name)
+{
+    for (guint i = 0; i < policy->entries->len; i++) {
+        const CroftEntry *entry = &g_array_index(policy->entries, CroftEntry, i);
+
+        if (entry->domain != NULL && domain_matches(entry->domain, name))
+            return entry;
+    }
+    return NULL;
+}
+
+gboolean croft_policy_has_mark(const CroftPolicy *policy, guint32 mark)
+{
+    for (guint i = 0; i < policy->entries->len; i++) {
+        if (g_array_index(policy->entries, CroftEntry, i).mark == mark)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+gboolean croft_policies_meet(const CroftPolicy *a, const CroftPolicy *b)
+{
+    if (a->owner != b->owner || (a->isolated && b->isolated))
+        return FALSE;
+    for (char **network = a->networks; *network != NULL; network++) {
+        if (g_strv_contains((const char *const *)b->networks, *network))
+            return TRUE;
+    }
+    return FALSE;
+}

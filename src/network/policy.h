@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What one sandbox may reach, as Apply of org.croft.Network1 states it. */
+#pragma once
+
+#include <net/ethernet.h>
+#include <sys/socket.h>
+
+#include "common/network.h"
+
+/* The named networks and the default one. */
+#define CROFT_SLOTS (CROFT_NETWORKS_MAX + 1)
+
+typedef enum {
+    CROFT_REACH_NONE,
+    CROFT_REACH_LISTED,
+    CROFT_REACH_OPEN,
+} CroftReach;
+
+/*
+ * A mark stands for one reason why a sandbox's connection may go out: an entry, or open egress.
+ * The connection carries it, and lives as long as the policy has it. It is a hash, so that it is
+ * the same after a restart.
+ */
+typedef struct {
+    char *domain; /* NULL for a range */
+    CroftRange range;
+    guint32 mark;
+} CroftEntry;
+
+typedef struct {
+    GVariant *source;
+    char *sandbox;
+    char *name;
+    struct ether_addr mac;
+    gint64 owner;
+    CroftRange address;
+    CroftRange address6; /* its family is 0 if there is none */
+    gboolean isolated;
+    GStrv networks;
+    CroftReach reach;
+    guint32 open_mark;
+    GArray *entries; /* of CroftEntry; no range lies within another */
+} CroftPolicy;
+
+CroftPolicy *croft_policy_parse(GVariant *source, const CroftSettings *settings, GError **error);
+void croft_policy_free(CroftPolicy *policy);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftPolicy, croft_policy_free)
+
+/* The entry that allows @name, which is in lower case and has no trailing dot, or NULL. */
+const CroftEntry *croft_policy_match(const CroftPolicy *policy, const char *name);
+
+gboolean croft_policy_has_mark(const CroftPolicy *policy, guint32 mark);
+
+/* Whether two sandboxes reach each other. */
+gboolean croft_policies_meet(const CroftPolicy *a, const CroftPolicy *b);

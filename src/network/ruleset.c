@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * The rules are in namespace.nft and host.nft. A line there that has a $word is written once for
+ * each value of that word, and so not at all if it has none.
+ */
+#include "network/ruleset.h"
+
+#include "network/links.h"
+#include "network/templates.h"
+
+#define WORDS_MAX 16
+
+typedef struct {
+    const char *name;
+    GPtrArray *values;
+} Word;
+
+typedef struct {
+    Word list[WORDS_MAX];
+    guint count;
+} Words;
+
+static void words_clear(Words *words)
+{
+    for (guint i = 0; i < words->count; i++)
+        g_ptr_array_unref(words->list[i].values);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Words, words_clear)
+
+static GPtrArray *define(Words *words, const char *name)
+{
+    g_assert(words->count < WORDS_MAX);
+    words->list[words->count] = (Word){name, g_ptr_array_new_with_free_func(g_free)};
+    return words->list[words->count++].values;
+}
+
+static void define_number(Words *words, const char *name, gint64 number)
+{
+    GPtrArray *values = define(words, name);
+
+    if (number > 0)
+        g_ptr_array_add(values, g_strdup_printf("%" G_GINT64_FORMAT, number));
+}
+
+static char *match(const char *side, const CroftRange *range, guint port)
+{
+    g_autofree char *text = croft_range_format(range);
+    const char *protocol = range->family == AF_INET ? "ip" : "ip6";
+
+    if (port == 0)
+        return g_strdup_printf("%s %s %s", protocol, side, text);
+    return g_strdup_printf("%s %s %s meta l4proto { tcp, udp } th dport %u", protocol, side, text,
+                           port);
+}
+
+static void define_guests(Words *words, const char *name, const char *side,
+                          const CroftSettings *settings)
+{
+    GPtrArray *values = define(words, name);
+
+    g_ptr_array_add(values, match(side, &settings->subnet, 0));
+    if (settings->prefix6.family != 0)
+        g_ptr_array_add(values, match(side, &settings->prefix6, 0));
+}
+
+/* A range opens none of the host's own addresses, and port 25 opens only where it is named. */
+static void define_exceptions(Words *words, const CroftExceptions *exceptions)
+{
+    GPtrArray *addresses = define(words, "$excepted_address");
+    GPtrArray *ranges = define(words, "$excepted_range");
+    GPtrArray *mail = define(words, "$excepted_mail");
+
+    for (guint i = 0; i < exceptions->count; i++) {
+        const CroftDestination *each = &exceptions->list[i];
+        gboolean single = each->range.length == croft_range_size(&each->range) * 8;
+
+        g_ptr_array_add(single ? addresses : ranges, match("daddr", &each->range, each->port));
+        if (each->port == 25)
+            g_ptr_array_add(mail, match("daddr", &each->range, 0));
+    }
+}
+
+static void define_all(Words *words, const CroftSettings *settings, const GArray *proxies)
+{
+    static const char *const reasons[] = {"egress", "host", "limit", "mail", "network", "private"};
+    GPtrArray *values = define(words, "$proxy");
+
+    for (guint i = 0; i < proxies->len; i++) {
+        const CroftDestination *proxy = &g_array_index(proxies, CroftDestination, i);
+
+        g_ptr_array_add(values, match("daddr", &proxy->range, proxy->port));
+    }
+    values = define(words, "$slot");
+    for (guint i = 0; i < CROFT_SLOTS; i++)
+        g_ptr_array_add(values, g_strdup_printf("slot%u", i));
+    values = define(words, "$reason");
+    for (gsize i = 0; i < G_N_ELEMENTS(reasons); i++)
+        g_ptr_array_add(values, g_strdup(reasons[i]));
+
+    g_ptr_array_add(define(words, "$gateway"), croft_network_gateway(settings));
+    define_guests(words, "$to_guests", "daddr", settings);
+    define_guests(words, "$from_guests", "saddr", settings);
+    define_exceptions(words, &settings->exceptions);
+    define_number(words, "$bandwidth", settings->sandbox_bandwidth);
+    define_number(words, "$connections", settings->sandbox_connections);
+    define_number(words, "$checked", CROFT_MARK_CHECKED);
+    define_number(words, "$log_group", CROFT_LOG_GROUP);
+}
+
+static void expand(GString *text, const char *line, const Words *words)
+{
+    for (const Word *word = words->list; word < words->list + words->count; word++) {
+        if (strstr(line, word->name) == NULL)
+            continue;
+        for (guint i = 0; i < word->values->len; i++) {
+            g_autoptr(GString) filled = g_string_new(line);
+
+            g_string_replace(filled, word->name, word->values->pdata[i], 0);
+            expand(text, filled->str, words);
+        }
+        return;
+    }
+    g_string_append_printf(text, "%s\n", line);
+}
+
+static char *fill(const char *const *lines, const CroftSettings *settings, const GArray *proxies)
+{
+    GString *text = g_string_new(NULL);
+    g_auto(Words) words = {0};
+
+    define_all(&words, settings, proxies);
+    for (; *lines != NULL; lines++)
+        expand(text, *lines, &words);
+    return g_string_free(text, FALSE);
+}
+
+char *croft_ruleset_of_namespace(const CroftSettings *settings, const GArray *proxies)
+{
+    return fill(namespace_template, settings, proxies);
+}
+
+char *croft_ruleset_of_host(const CroftSettings *settings, const GArray *proxies)
+{
+    return fill(host_template, settings, proxies);
+}

@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""The servers of the stand-ins, on every address of the namespace that this runs in."""
+
+import http.server
+import socket
+import socketserver
+import ssl
+import threading
+import time
+
+KEYS = "/var/lib/standins"
+NAMES = {"203.0.113.10": "public.test", "2001:db8:113::10": "public.test",
+         "203.0.113.11": "other.test", "2001:db8:113::11": "other.test",
+         "10.99.0.10": "private.test", "fd99::10": "private.test"}
+BLOCK = bytes(65536)
+BYTES_MAX = 1 << 34
+TICKS_MAX = 3000
+
+
+def plain(address):
+    return address[0].removeprefix("::ffff:")
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    """GET /bytes/N, /ticks and /peer; anything else gives the name. PUT counts the bytes."""
+
+    protocol_version = "HTTP/1.1"
+    timeout = 600
+
+    def begin(self, length):
+        self.send_response(200)
+        self.send_header("Content-Length", str(length))
+        self.end_headers()
+
+    def say(self, text):
+        self.begin(len(text) + 1)
+        self.wfile.write(f"{text}\n".encode())
+
+    def do_GET(self):
+        if self.path.startswith("/bytes/"):
+            left = min(int(self.path.removeprefix("/bytes/")), BYTES_MAX)
+            self.begin(left)
+            while left > 0:
+                left -= self.wfile.write(BLOCK[:left])
+        elif self.path == "/ticks":
+            self.begin(TICKS_MAX)
+            for _ in range(TICKS_MAX):
+                self.wfile.write(b"\n")
+                time.sleep(0.1)
+        elif self.path == "/peer":
+            self.say(plain(self.client_address))
+        elif self.path.startswith("http://"):
+            self.say(f"proxied {self.path}")
+        else:
+            self.say(NAMES.get(plain(self.connection.getsockname()), "nameless"))
+
+    def do_PUT(self):
+        length = left = int(self.headers["Content-Length"])
+        while left > 0 and (chunk := self.rfile.read(min(left, len(BLOCK)))):
+            left -= len(chunk)
+        self.say(str(length - left))
+
+    def log_message(self, *arguments):
+        pass
+
+
+class Server(socketserver.ThreadingTCPServer):
+    address_family = socket.AF_INET6
+    allow_reuse_address = daemon_threads = True
+    request_queue_size = 1024
+
+    def handle_error(self, request, client_address):
+        """Clients are cut off on purpose."""
+
+
+def echo(address):
+    """Bound to one address, so that replies come from the one that was asked."""
+    with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET,
+                       socket.SOCK_DGRAM) as udp:
+        try:
+            udp.bind((address, 7))
+        except OSError:
+            return  # It belongs to the other namespace.
+        while True:
+            udp.sendto(*udp.recvfrom(2048))
+
+
+def main():
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(f"{KEYS}/server.crt", f"{KEYS}/server.key")
+    for address in NAMES:
+        threading.Thread(target=echo, args=[address]).start()
+    for port in 443, 3128, 25, 80:
+        server = Server(("::", port), Handler)
+        if port == 443:
+            server.socket = context.wrap_socket(server.socket, server_side=True,
+                                                do_handshake_on_connect=False)
+        threading.Thread(target=server.serve_forever).start()
+    threading.Event().wait()
+
+
+if __name__ == "__main__":
+    main()
