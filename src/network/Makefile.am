@@ -47,3 +47,10 @@ croft_resolver_LDADD = libcroft-resolver.a $(COMMON_LIBS) $(LDNS_LIBS) $(SYSTEMD
 unit_DATA += units/croft-namespace.service units/croft-networkd.service \
 	units/croft-resolver.service units/croft-resolver.socket
 man_MANS += man/croft-networkd.8 man/croft-resolver.8
+
+check_PROGRAMS += tests/unit/test-network tests/unit/test-network-reports tests/unit/test-policy \
+	tests/unit/test-resolver
+tests_unit_test_network_LDADD = $(STORE_TEST_LIBS)
+tests_unit_test_network_reports_LDADD = $(NETWORK_LIBS) $(STORE_TEST_LIBS)
+tests_unit_test_policy_LDADD = $(NETWORK_LIBS) $(STORE_TEST_LIBS)
+tests_unit_test_resolver_LDADD = libcroft-resolver.a $(TEST_LIBS) $(LDNS_LIBS)

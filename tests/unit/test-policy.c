@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* croft-networkd's policies, and what they become in the table. */
+#include "network/elements.h"
+#include "network/ruleset.h"
+#include "support/disks.h"
+
+#define MACHINE "0123456789abcdef0123"
+#define PLAIN                                                                                      \
+    "{'sandbox': <'aaaaaaaaaaaaaaaaaaaa'>, 'name': <'web'>, 'mac': <'52:54:00:00:00:01'>,"         \
+    " 'owner': <@x 1>, 'place': <@x 3>, 'isolated': <false>, 'networks': <['default']>,"           \
+    " 'egress': <'allow'>, 'allow': <@as []>}"
+
+static CroftSettings settings;
+
+static void set_up(void)
+{
+    static const char text[] = "IPv6Prefix=2001:db8:c::/64";
+
+    croft_test_folder_up();
+    croft_settings_init(&settings);
+    ck_assert(croft_settings_apply(&settings, "", text, strlen(text), NULL));
+}
+
+static CroftPolicy *parse_edited(const char *from, const char *to, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(PLAIN);
+
+    ck_assert_uint_eq(g_string_replace(text, from, to, 1), 1);
+    return croft_policy_parse(g_variant_new_parsed(text->str), &settings, error);
+}
+
+static CroftPolicy *allowing(const char *entries)
+{
+    g_autoptr(GError) error = NULL;
+    CroftPolicy *policy = parse_edited("[]", entries, &error);
+
+    croft_assert_ok(policy, error);
+    return policy;
+}
+
+/* What the kernel does for a lookup of @key, which follows the tap's name. */
+static const CroftElement *look_up(GHashTable *elements, const char *set, const void *key,
+                                   gsize size)
+{
+    const CroftElement *element, *found = NULL;
+    GHashTableIter each;
+
+    g_hash_table_iter_init(&each, elements);
+    while (g_hash_table_iter_next(&each, (gpointer *)&element, NULL)) {
+        const guint8 *end = element->end_size > 0 ? element->end : element->key;
+
+        if (!g_str_equal(element->set, set))
+            continue;
+        g_assert_cmpuint(element->key_size, ==, IFNAMSIZ + size);
+        g_assert_cmpstr((const char *)element->key, ==, "cr0123456789abc");
+        if (memcmp(element->key + IFNAMSIZ, key, size) > 0 || memcmp(end + IFNAMSIZ, key, size) < 0)
+            continue;
+        ck_assert_msg(found == NULL, "elements of %s overlap", set);
+        found = element;
+    }
+    return found;
+}
+
+static gboolean lets_out(GHashTable *elements, const char *map, const CroftRange *address)
+{
+    g_autofree char *set = g_strconcat(map, address->family == AF_INET ? "4" : "6", NULL);
+    const CroftElement *found = look_up(elements, set, address->bytes, croft_range_size(address));
+
+    /* Or the replies would be dropped. */
+    g_assert_true(found == NULL || look_up(elements, "marks", &found->value, 4) != NULL);
+    return found != NULL;
+}
+
+START_TEST(a_bad_policy_names_its_fault)
+{
+    static const char *const cases[][3] = {
+        {"'owner'", "'Owner'", "\"owner\""},
+        {"<@x 3>", "<'3'>", "of type x"},
+        {"@x 3", "@x 2", "outside Subnet"},
+        {"@x 3", "@x 65535", "outside Subnet"},
+        {"52:54", "5254", "MAC"},
+        {"'aaaa", "'", "an id"},
+        {"false", "true", "isolated"},
+        {"<'allow'>", "<'all'>", "open, none or allow"},
+        {"[]", "['a b']", "cannot be allowed"},
+        {"'default'", "'0','1','2','3','4','5','6','7','8','9'", "too many"},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GError) error = NULL;
+
+        ck_assert_ptr_null(parse_edited(cases[i][0], cases[i][1], &error));
+        croft_assert_error(error, CROFT_ERROR_INVALID_REQUEST, cases[i][2]);
+    }
+}
+END_TEST
+
+START_TEST(a_wildcard_matches_whole_labels_below_its_domain)
+{
+    static const char *const allowed[] = {"a.org", "x.b.org", "y.x.b.org", "?.b.org"};
+    static const char *const refused[] = {"x.a.org", "xa.org", "a.org.x", "b.org", "xb.org",
+                                          "x?b.org", ".b.org", "org",     ".",     "192.0.2.1"};
+    g_autoptr(CroftPolicy) policy = allowing("['A.org.', '*.b.org', '192.0.2.1']");
+
+    for (gsize i = 0; i < G_N_ELEMENTS(allowed); i++)
+        ck_assert_msg(croft_policy_match(policy, allowed[i]) != NULL, "%s", allowed[i]);
+    for (gsize i = 0; i < G_N_ELEMENTS(refused); i++)
+        ck_assert_msg(croft_policy_match(policy, refused[i]) == NULL, "%s", refused[i]);
+}
+END_TEST
+
+/* Within a space so small that they often nest. */
+static CroftRange random_range(GRand *rand, guint free_bits)
+{
+    CroftRange range = {g_rand_boolean(rand) ? AF_INET : AF_INET6, 0, {32}};
+    gsize size = croft_range_size(&range);
+
+    range.length = size * 8 - free_bits;
+    range.bytes[size - 1] = g_rand_int_range(rand, 0, 64) >> free_bits << free_bits;
+    return range;
+}
+
+START_TEST(the_ranges_in_the_table_are_those_of_the_list_and_never_overlap)
+{
+    g_autoptr(GRand) rand = croft_test_rand_new();
+
+    for (int round = 0; round < 300; round++) {
+        g_autoptr(GString) text = g_string_new("['a.org'");
+        CroftRange listed[8];
+
+        for (gsize i = 0; i < G_N_ELEMENTS(listed); i++) {
+            listed[i] = random_range(rand, g_rand_int_range(rand, 0, 6));
+
+            g_autofree char *entry = croft_range_format(&listed[i]);
+            g_string_append_printf(text, ", '%s'", entry);
+        }
+
+        g_autoptr(CroftGuest) guest =
+            croft_guest_new(MACHINE, allowing(g_string_append_c(text, ']')->str));
+        g_autoptr(GHashTable) elements = croft_elements_of_guest(guest);
+        for (int try = 0; try < 30; try++) {
+            CroftRange address = random_range(rand, 0);
+            gboolean expected = FALSE;
+
+            for (gsize i = 0; i < G_N_ELEMENTS(listed); i++)
+                expected |= croft_range_contains(&listed[i], &address);
+            ck_assert_msg(lets_out(elements, "ranges", &address) == expected, "%s", text->str);
+        }
+    }
+}
+END_TEST
+
+START_TEST(only_open_egress_is_open_and_isolation_is_marked)
+{
+    static const struct {
+        const char *from, *to;
+        gboolean open, isolated, networked;
+    } cases[] = {
+        {"<'allow'>", "<'open'>", TRUE, FALSE, TRUE},
+        {"<'allow'>", "<'none'>", FALSE, FALSE, TRUE},
+        {"[]", "['0.0.0.0/0']", FALSE, FALSE, TRUE},
+        {"<false>, 'networks': <['default']>", "<true>, 'networks': <@as []>", FALSE, TRUE, FALSE},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(CroftGuest) guest =
+            croft_guest_new(MACHINE, parse_edited(cases[i].from, cases[i].to, NULL));
+
+        guest->networks[0] = 7;
+
+        g_autoptr(GHashTable) elements = croft_elements_of_guest(guest);
+        ck_assert_int_eq(look_up(elements, "open", "", 0) != NULL, cases[i].open);
+        ck_assert_int_eq(look_up(elements, "isolated", "", 0) != NULL, cases[i].isolated);
+        ck_assert_int_eq(look_up(elements, "slot0", "", 0) != NULL, cases[i].networked);
+        ck_assert_int_eq(look_up(elements, "members", &(guint32){7}, 4) != NULL,
+                         cases[i].networked);
+        ck_assert(look_up(elements, "sources4", (guint8[]){10, 213, 0, 3}, 4) != NULL);
+        ck_assert(look_up(elements, "sources6", guest->policy->address6.bytes, 16) != NULL);
+    }
+}
+END_TEST
+
+START_TEST(an_address_is_allowed_while_a_grant_for_it_holds)
+{
+    static const char *const names[] = {"a.org", "b.org"};
+    static const char *const lists[] = {"[]", "['a.org']", "['b.org']", "['b.org', 'a.org']"};
+    g_autoptr(GRand) rand = croft_test_rand_new();
+    g_autoptr(CroftGuest) guest = croft_guest_new(MACHINE, allowing(lists[3]));
+    gint64 now = 0, ends[4][2] = {0};
+
+    for (int round = 0; round < 3000; round++) {
+        int host = g_rand_int_range(rand, 0, 4), name = g_rand_int_range(rand, 0, 2);
+        const CroftEntry *entry = croft_policy_match(guest->policy, names[name]);
+        CroftRange address = {AF_INET, 32, {192, 0, 2, host}};
+
+        if (round % 10 == 0) {
+            int list = g_rand_int_range(rand, 0, 4);
+
+            croft_guest_set_policy(guest, allowing(lists[list]));
+            for (int i = 0; i < 8; i++)
+                ends[i / 2][i % 2] *= list >> (i % 2) & 1;
+        } else if (entry != NULL && g_rand_boolean(rand)) {
+            ck_assert_int_eq(croft_guest_grant(guest, &address, entry->mark, now),
+                             ends[host][name] <= now);
+            ends[host][name] = now + CROFT_GRANT_LIFE;
+        }
+        now += CROFT_GRANT_LIFE / 8;
+        croft_guest_expire(guest, now);
+
+        g_autoptr(GHashTable) elements = croft_elements_of_guest(guest);
+        ck_assert_int_eq(lets_out(elements, "grants", &address),
+                         MAX(ends[host][0], ends[host][1]) > now);
+    }
+}
+END_TEST
+
+START_TEST(a_record_brings_back_the_newest_grants_and_damage_is_refused)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(CroftGuest) guest = croft_guest_new(MACHINE, allowing("['a.org']"));
+    CroftRange range = {AF_INET, 8, {32}};
+
+    for (guint i = 0; i <= CROFT_GRANTS_MAX; i++) {
+        CroftRange address = croft_range_at(&range, i);
+
+        croft_guest_grant(guest, &address, croft_policy_match(guest->policy, "a.org")->mark, i);
+    }
+    g_setenv("CROFT_ROOT", croft_test_folder, TRUE);
+    croft_test_do(croft_test_folder, "mkdir -p run/croft/network");
+    croft_assert_ok(croft_guest_save(guest, &error), error);
+
+    g_autoptr(CroftGuest) loaded = croft_guest_load(MACHINE, &settings, &error);
+    croft_assert_ok(loaded, error);
+    g_autoptr(GHashTable) elements = croft_elements_of_guest(loaded);
+    CroftRange oldest = croft_range_at(&range, 0),
+               newest = croft_range_at(&range, CROFT_GRANTS_MAX);
+    ck_assert_uint_eq(loaded->grants->len, CROFT_GRANTS_MAX);
+    ck_assert(!lets_out(elements, "grants", &oldest) && lets_out(elements, "grants", &newest));
+
+    croft_test_do(croft_test_folder, "truncate -s 40 run/croft/network/" MACHINE);
+    ck_assert_ptr_null(croft_guest_load(MACHINE, &settings, &error));
+}
+END_TEST
+
+START_TEST(the_rules_follow_the_settings)
+{
+    static const char text[] = "SandboxBandwidth=off\nNetworkExceptions=10.1.0.0/16 [fd00::5]:443";
+    g_autoptr(GArray) proxies = g_array_new(FALSE, FALSE, sizeof(CroftDestination));
+    g_autofree char *before = croft_ruleset_of_namespace(&settings, proxies);
+
+    ck_assert(croft_settings_apply(&settings, "", text, strlen(text), NULL));
+
+    g_autofree char *after = croft_ruleset_of_namespace(&settings, proxies);
+    g_autofree char *host = croft_ruleset_of_host(&settings, proxies);
+    ck_assert(!strchr(before, '$') && !strchr(after, '$') && !strchr(host, '$'));
+    ck_assert(strstr(before, "536870912 bytes/second") && !strstr(after, "bytes/second"));
+    ck_assert(strstr(after, "ip daddr 10.1.0.0/16") > strstr(after, "daddr @host4"));
+    ck_assert(strstr(host, "ip6 daddr fd00::5") && !strstr(host, "10.1.0.0"));
+}
+END_TEST
+
+CROFT_TEST_MAIN_WITH_FIXTURE(set_up, croft_test_folder_down, a_bad_policy_names_its_fault,
+                             a_wildcard_matches_whole_labels_below_its_domain,
+                             the_ranges_in_the_table_are_those_of_the_list_and_never_overlap,
+                             only_open_egress_is_open_and_isolation_is_marked,
+                             an_address_is_allowed_while_a_grant_for_it_holds,
+                             a_record_brings_back_the_newest_grants_and_damage_is_refused,
+                             the_rules_follow_the_settings)
