@@ -20,7 +20,7 @@
     <!--
       Create:
       @name: A DNS label, or "" to have one made up.
-      @options: size (s); cpus, memory, disk (numbers, over the size); one of image (s), fromSnapshot (s) and fromLabels (a{ss}); isolated, noEnv (b); env, labels (a{ss}); idleStopMinutes, ttlSeconds, deleteAfterSeconds (0 is never); leaseSeconds; wait (b).
+      @options: size (s); cpus, memory, disk (numbers, over the size); one of image (s), fromSnapshot (s) and fromLabels (a{ss}); isolated, noEnv (b); networks and egress, as for SetNetworks and SetEgress; env, labels (a{ss}); idleStopMinutes, ttlSeconds, deleteAfterSeconds (0 is never); leaseSeconds; wait (b).
       @sandbox: The new sandbox.
 
       Returns when the sandbox is running or, without wait, after 20 seconds while it is still
@@ -83,7 +83,7 @@
     <!--
       ListSnapshots:
       @options: labels (a{ss}), which must all match.
-      @snapshots: Oldest first. Each has id, name, image, size, createdAt (s), hasMemory, isolated, shared (b), cpus, memory, disk, diskUsed (x), labels (a{ss}), and may have sandbox (s), the id of its source.
+      @snapshots: Oldest first. Each has id, name, image, size, egress, createdAt (s), hasMemory, isolated, shared (b), cpus, memory, disk, diskUsed (x), labels (a{ss}), and may have sandbox (s), the id of its source.
 
       Lists the caller's snapshots.
     -->
@@ -247,7 +247,7 @@
     <!--
       Describe:
       @options: None.
-      @sandbox: id, name, owner, state, image, size, accelerator, createdAt, lastActivityAt (s); cpus, memory, disk, diskUsed (x); isolated, noEnv, hasSavedMemory (b); idleStopMinutes (d); labels (a{ss}); lineage (aa{sv}, nearest first: kind, id and name). Where they apply: machine (s), which names its domain; reason (s), for a failed one the cause and for a stopped one user, idle, deadline, host or guest; expiresAt, deleteAt (s); and from the last resume memoryRestored (b) and resumeReason (s).
+      @sandbox: id, name, owner, state, image, size, accelerator, createdAt, lastActivityAt (s); cpus, memory, disk, diskUsed (x); isolated, noEnv, hasSavedMemory (b); idleStopMinutes (d); networks (as); egress (s); labels (a{ss}); lineage (aa{sv}, nearest first: kind, id and name). Where they apply: address, address6 (s); allow (as); machine (s), which names its domain; reason (s), for a failed one the cause and for a stopped one user, idle, deadline, host or guest; expiresAt, deleteAt (s); and from the last resume memoryRestored (b) and resumeReason (s).
 
       Describes the sandbox without waking it.
     -->
@@ -408,6 +408,54 @@
       <arg name="options" type="a{sv}" direction="in"/>
       <arg name="sandbox" type="a{sv}" direction="out"/>
     </method>
+    <!--
+      GetNetworks:
+      @options: None.
+      @networks: networks (as), the named ones; default (b), whether it is in that one too.
+
+      Tells which networks the sandbox is in.
+    -->
+    <method name="GetNetworks">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="networks" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
+      SetNetworks:
+      @options: networks (as, required): up to 8 DNS labels, in place of the named ones that it has.
+      @networks: As GetNetworks gives them.
+
+      Changes the networks at once, without waking the sandbox.
+    -->
+    <method name="SetNetworks">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="networks" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
+      GetEgress:
+      @options: None.
+      @egress: egress (s): open, none or allow; allow (as); refused (aa{sv}), as GetRefusals of org.croft.Network1.Manager gives them.
+
+      Tells what the sandbox may reach, and what it was refused recently.
+    -->
+    <method name="GetEgress">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="egress" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
+      SetEgress:
+      @options: egress (required): "open" or "none" (s), or an allowlist (as) of up to 256 domains, domains that start with "*.", and CIDRs.
+      @egress: As GetEgress gives it.
+
+      Changes the egress at once, without waking the sandbox.
+    -->
+    <method name="SetEgress">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="egress" type="a{sv}" direction="out"/>
+    </method>
+
     <!-- Id: Random, and never used again. -->
     <property name="Id" type="s" access="read"/>
     <!-- Name: Unique among the owner's sandboxes. -->

@@ -138,6 +138,19 @@ static gboolean parse_text(const CroftOption *option, GVariant *value, GError **
     return TRUE;
 }
 
+static gboolean parse_list(const CroftOption *option, GVariant *value, GError **error)
+{
+    gboolean may_be_one = option->type == CROFT_OPTION_WORDS;
+
+    if (!g_variant_is_of_type(value, G_VARIANT_TYPE_STRING_ARRAY) &&
+        !(may_be_one && g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)))
+        return fail_type(option,
+                         may_be_one ? _("a string or a list of strings") : _("a list of strings"),
+                         error);
+    *(GVariant **)option->value = lend(value);
+    return TRUE;
+}
+
 static gboolean parse_one(const CroftOption *option, GVariant *value, GError **error)
 {
     switch (option->type) {
@@ -160,6 +173,9 @@ static gboolean parse_one(const CroftOption *option, GVariant *value, GError **e
             return fail_type(option, _("a map from strings to strings"), error);
         *(GVariant **)option->value = lend(value);
         return TRUE;
+    case CROFT_OPTION_LIST:
+    case CROFT_OPTION_WORDS:
+        return parse_list(option, value, error);
     default:
         return parse_number(option, value, error);
     }

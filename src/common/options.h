@@ -17,6 +17,8 @@ typedef enum {
     CROFT_OPTION_FILENAME, /* const char *, from s or from ay that ends in its only NUL */
     CROFT_OPTION_DATA,     /* GVariant * of type ay or s */
     CROFT_OPTION_MAP,      /* GVariant * of type a{ss} */
+    CROFT_OPTION_LIST,     /* GVariant * of type as */
+    CROFT_OPTION_WORDS,    /* GVariant * of type s or as */
 } CroftOptionType;
 
 typedef struct {

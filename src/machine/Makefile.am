@@ -6,16 +6,21 @@ libcroft_machine_a_SOURCES = \
 	src/machine/bus/dispatch.c \
 	src/machine/bus/manager.c \
 	src/machine/bus/methods.h \
+	src/machine/bus/network.c \
 	src/machine/bus/sandbox.c \
 	src/machine/bus/snapshots.c \
 	src/machine/bus/streams.c \
 	src/machine/capacity.c src/machine/capacity.h \
 	src/machine/host.c src/machine/host.h \
+	src/machine/network/card.c src/machine/network/card.h \
+	src/machine/network/egress.c src/machine/network/egress.h \
+	src/machine/network/policy.c src/machine/network/policy.h \
 	src/machine/owner/history.c src/machine/owner/history.h \
 	src/machine/owner/lineage.c src/machine/owner/lineage.h \
 	src/machine/owner/owner.c src/machine/owner/owner.h \
 	src/machine/owner/pairs.c src/machine/owner/pairs.h \
 	src/machine/parallel.c src/machine/parallel.h \
+	src/machine/peer.c src/machine/peer.h \
 	src/machine/sandbox/capture.c src/machine/sandbox/capture.h \
 	src/machine/sandbox/create.c src/machine/sandbox/create.h \
 	src/machine/sandbox/describe.c src/machine/sandbox/describe.h \
@@ -30,6 +35,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/sandbox/stop.c src/machine/sandbox/stop.h \
 	src/machine/sandbox/streams.c src/machine/sandbox/streams.h \
 	src/machine/sandbox/timers.c src/machine/sandbox/timers.h \
+	src/machine/sandbox/variables.c src/machine/sandbox/variables.h \
 	src/machine/schema.c src/machine/schema.h \
 	src/machine/snapshot/snapshot.c src/machine/snapshot/snapshot.h \
 	src/machine/snapshot/transfer.c src/machine/snapshot/transfer.h \
@@ -75,8 +81,9 @@ unit_DATA += units/croft-machined.service units/croft-sandbox@.service units/cro
 man_MANS += man/croft-machined.8
 
 check_PROGRAMS += tests/unit/test-domain tests/unit/test-pages tests/unit/test-turns \
-	tests/bus/test-machined
+	tests/unit/test-egress tests/bus/test-machined
 tests_unit_test_domain_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
+tests_unit_test_egress_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_pages_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_turns_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_bus_test_machined_LDADD = $(STORE_TEST_LIBS) $(MACHINE_LIBS)

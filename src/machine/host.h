@@ -10,10 +10,12 @@ typedef struct CroftHost CroftHost;
 
 struct CroftHost {
     CroftSettings settings;
+    const char *guest_ca;
     CroftService *service;
     CroftDatabase *records;
     struct CroftTurns *turns;
     struct CroftStore *store;
+    struct CroftPeer *networkd;
     struct CroftHypervisor *hypervisor;
     struct CroftMachines *machines;
     struct CroftPools *pools;

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 
 #include "machine/bus/methods.h"
+#include "machine/network/card.h"
+#include "machine/peer.h"
 #include "machine/sandbox/mirror.h"
 #include "machine/sandbox/settle.h"
 #include "machine/sandbox/timers.h"
@@ -12,6 +14,7 @@
 
 /* For the unit, which does not restart the service over a mistake in its settings. */
 #define EXIT_BAD_SETTINGS 78
+#define NETWORKD_TIMEOUT_MS 30000
 
 static void on_images_changed(GDBusConnection *bus, const char *sender, const char *path,
                               const char *interface, const char *name, GVariant *parameters,
@@ -52,7 +55,11 @@ static gboolean run(CroftHost *host, GError **error)
     g_autoptr(CroftDatabase) records = host->records =
         service != NULL ? croft_records_open(error) : NULL;
 
-    if (records == NULL || (host->store = croft_store_new(records, error)) == NULL)
+    g_autoptr(CroftPeer) networkd = host->networkd =
+        records != NULL ? croft_peer_new("croft-networkd", "Network1", NETWORKD_TIMEOUT_MS, error)
+                        : NULL;
+
+    if (networkd == NULL || (host->store = croft_store_new(records, error)) == NULL)
         return FALSE;
 
     g_autoptr(GCancellable) leaving = host->leaving = g_cancellable_new();
@@ -84,7 +91,8 @@ int main(void)
     g_autoptr(GError) error = NULL;
 
     umask(0077);
-    if (!croft_settings_load(&host.settings, &error)) {
+    if (!croft_settings_load(&host.settings, &error) ||
+        (host.guest_ca = croft_card_read_ca(&host.settings, &error)) == NULL) {
         g_printerr("%s\n", error->message);
         return EXIT_BAD_SETTINGS;
     }

@@ -21,6 +21,8 @@ static const char *const migrations[] = {
     "  idle_stop INTEGER, expires_at INTEGER, delete_at INTEGER, lease INTEGER,"
     "  disk_item TEXT, memory_item TEXT, machine TEXT UNIQUE, base_item TEXT,"
     "  guest_id TEXT, host_key TEXT, host_key_public TEXT, mac TEXT,"
+    "  place INTEGER UNIQUE, networks TEXT NOT NULL DEFAULT '', egress TEXT NOT NULL DEFAULT "
+    "'open',"
     "  UNIQUE (owner, name)) STRICT;"
 
     "CREATE TABLE snapshots ("
@@ -29,7 +31,7 @@ static const char *const migrations[] = {
     "  cpus INTEGER NOT NULL, memory INTEGER NOT NULL, disk INTEGER NOT NULL,"
     "  isolated INTEGER NOT NULL, no_env INTEGER NOT NULL, created_at INTEGER NOT NULL,"
     "  disk_item TEXT NOT NULL, memory_item TEXT, disk_used INTEGER, share_hash TEXT UNIQUE,"
-    "  UNIQUE (owner, name)) STRICT;"
+    "  egress TEXT NOT NULL DEFAULT 'open', UNIQUE (owner, name)) STRICT;"
 
     /* A subject is a sandbox or a snapshot. */
     "CREATE TABLE pairs (subject TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,"

@@ -5,17 +5,11 @@
 
 #include "common/file.h"
 #include "common/names.h"
-
-#define BUS_NAME "org.croft.Snapshot1"
-#define OBJECT "/org/croft/Snapshot1"
-#define INTERFACE BUS_NAME ".Manager"
-#define ATTEMPTS 3
-#define RETRY_DELAY (200 * G_TIME_SPAN_MILLISECOND)
+#include "machine/peer.h"
 
 struct CroftStore {
     CroftDatabase *records;
-    /* Its own, so that a stuck store cannot use up the replies that other calls may wait for. */
-    GDBusConnection *bus;
+    CroftPeer *peer;
     char *holder;
     /* Imports take long, so they hold their items under names that a sweep leaves alone. */
     char *import_prefix;
@@ -33,60 +27,6 @@ struct CroftStore {
     guint images_version;
 };
 
-static GVariant *call_once(CroftStore *store, const char *method, GVariant *parameters,
-                           const char *reply_type, int fd, GUnixFDList **reply_fds, GError **error)
-{
-    g_autoptr(GUnixFDList) fds = fd >= 0 ? g_unix_fd_list_new() : NULL;
-    g_autoptr(GVariant) owned = parameters != NULL ? g_variant_ref_sink(parameters) : NULL;
-    GError *failure = NULL;
-
-    if (fd >= 0 && g_unix_fd_list_append(fds, fd, error) < 0)
-        return NULL;
-
-    GVariant *reply = g_dbus_connection_call_with_unix_fd_list_sync(
-        store->bus, BUS_NAME, OBJECT, INTERFACE, method, owned, G_VARIANT_TYPE(reply_type),
-        G_DBUS_CALL_FLAGS_NONE, G_MAXINT, fds, reply_fds, NULL, &failure);
-    if (reply == NULL) {
-        gboolean from_bus = failure->domain != CROFT_ERROR;
-
-        croft_error_normalize(failure);
-        if (from_bus)
-            g_prefix_error(&failure, "croft-snapshotd: ");
-        g_propagate_error(error, failure);
-    }
-    return reply;
-}
-
-/* For calls that can be repeated, so that the death of croft-snapshotd fails nothing. */
-static GVariant *call(CroftStore *store, const char *method, GVariant *parameters,
-                      const char *reply_type, GError **error)
-{
-    g_autoptr(GVariant) owned = parameters != NULL ? g_variant_ref_sink(parameters) : NULL;
-
-    for (int attempt = 1;; attempt++) {
-        g_autoptr(GError) failure = NULL;
-        GVariant *reply = call_once(store, method, owned, reply_type, -1, NULL, &failure);
-
-        if (reply != NULL)
-            return reply;
-        if (failure->code == CROFT_ERROR_INTERRUPTED)
-            failure->code = CROFT_ERROR_UNAVAILABLE;
-        if (attempt == ATTEMPTS || failure->code != CROFT_ERROR_UNAVAILABLE) {
-            g_propagate_error(error, g_steal_pointer(&failure));
-            return NULL;
-        }
-        g_usleep(RETRY_DELAY * (attempt - 1));
-    }
-}
-
-static gboolean call_for_nothing(CroftStore *store, const char *method, GVariant *parameters,
-                                 GError **error)
-{
-    g_autoptr(GVariant) reply = call(store, method, parameters, "()", error);
-
-    return reply != NULL;
-}
-
 static void count_pin(CroftStore *store, const char *id, int change)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
@@ -103,7 +43,7 @@ static void count_pin(CroftStore *store, const char *id, int change)
 static CroftItem *call_for_item(CroftStore *store, const char *method, GVariant *parameters,
                                 GError **error)
 {
-    g_autoptr(GVariant) reply = call(store, method, parameters, "(a{sv})", error);
+    g_autoptr(GVariant) reply = croft_peer_call(store->peer, method, parameters, "(a{sv})", error);
 
     if (reply == NULL)
         return NULL;
@@ -154,23 +94,15 @@ char *croft_item_property(CroftItem *item, const char *name)
 CroftStore *croft_store_new(CroftDatabase *records, GError **error)
 {
     g_autoptr(GVariant) instance = croft_database_get(records, error, "SELECT * FROM instance", "");
-    g_autofree char *address =
-        instance != NULL ? g_dbus_address_get_for_bus_sync(G_BUS_TYPE_SYSTEM, NULL, error) : NULL;
+    CroftPeer *peer =
+        instance != NULL ? croft_peer_new("croft-snapshotd", "Snapshot1", G_MAXINT, error) : NULL;
 
-    if (address == NULL)
-        return NULL;
-
-    GDBusConnection *bus =
-        g_dbus_connection_new_for_address_sync(address,
-                                               G_DBUS_CONNECTION_FLAGS_AUTHENTICATION_CLIENT |
-                                                   G_DBUS_CONNECTION_FLAGS_MESSAGE_BUS_CONNECTION,
-                                               NULL, NULL, error);
-    if (bus == NULL)
+    if (peer == NULL)
         return NULL;
 
     CroftStore *store = g_new0(CroftStore, 1);
     store->records = records;
-    store->bus = bus;
+    store->peer = peer;
     store->holder = g_strdup_printf("%s/machined", croft_row_text(instance, "id"));
     store->import_prefix = g_strdup_printf("%s/import/", croft_row_text(instance, "id"));
     store->last_held = g_ptr_array_new();
@@ -183,8 +115,7 @@ CroftStore *croft_store_new(CroftDatabase *records, GError **error)
 
 void croft_store_free(CroftStore *store)
 {
-    g_dbus_connection_close_sync(store->bus, NULL, NULL);
-    g_object_unref(store->bus);
+    croft_peer_free(store->peer);
     g_free(store->holder);
     g_free(store->import_prefix);
     g_ptr_array_unref(store->last_held);
@@ -229,8 +160,8 @@ CroftItem *croft_store_create_memory(CroftStore *store, const char *parent, GErr
 
 gboolean croft_item_copy_disk(CroftItem *source, CroftItem *target, GError **error)
 {
-    return call_for_nothing(source->store, "CopyDisk",
-                            g_variant_new("(ss)", source->id, target->id), error);
+    return croft_peer_do(source->store->peer, "CopyDisk",
+                         g_variant_new("(ss)", source->id, target->id), error);
 }
 
 gboolean croft_item_flush(CroftItem *disk, GError **error)
@@ -259,7 +190,8 @@ gboolean croft_item_grow(CroftItem **item, gint64 size, GError **error)
 {
     CroftStore *store = (*item)->store;
 
-    return call_for_nothing(store, "GrowDisk", g_variant_new("(sx)", (*item)->id, size), error) &&
+    return croft_peer_do(store->peer, "GrowDisk", g_variant_new("(sx)", (*item)->id, size),
+                         error) &&
            replace(item, croft_store_get(store, (*item)->id, error));
 }
 
@@ -267,7 +199,7 @@ gboolean croft_store_get_boot_files(CroftStore *store, const char *id, char **ke
                                     GError **error)
 {
     g_autoptr(GVariant) reply =
-        call(store, "GetBootFiles", g_variant_new("(s)", id), "(ss)", error);
+        croft_peer_call(store->peer, "GetBootFiles", g_variant_new("(s)", id), "(ss)", error);
 
     if (reply != NULL)
         g_variant_get(reply, "(ss)", kernel, initrd);
@@ -283,7 +215,7 @@ GVariant *croft_store_list_images(CroftStore *store, GError **error)
     if (images != NULL)
         return images;
 
-    g_autoptr(GVariant) reply = call(store, "ListImages", NULL, "(aa{sv})", error);
+    g_autoptr(GVariant) reply = croft_peer_call(store->peer, "ListImages", NULL, "(aa{sv})", error);
     if (reply == NULL)
         return NULL;
 
@@ -330,14 +262,14 @@ gboolean croft_store_export(CroftItem *disk, CroftItem *memory, GVariant *notes,
     GVariant *parameters =
         g_variant_new("(ss@a{ss}h)", disk->id, memory != NULL ? memory->id : "", notes, 0);
     g_autoptr(GVariant) reply =
-        call_once(disk->store, "Export", parameters, "()", archive, NULL, error);
+        croft_peer_call_once(disk->store->peer, "Export", parameters, "()", archive, NULL, error);
 
     return reply != NULL;
 }
 
 static gboolean release_holds(CroftStore *store, const char *prefix, GError **error)
 {
-    return call_for_nothing(store, "SetHolds", g_variant_new("(sa(ss))", prefix, NULL), error);
+    return croft_peer_do(store->peer, "SetHolds", g_variant_new("(sa(ss))", prefix, NULL), error);
 }
 
 GVariant *croft_store_import(CroftStore *store, int archive, gboolean trusted, CroftItem **disk,
@@ -351,8 +283,8 @@ GVariant *croft_store_import(CroftStore *store, int archive, gboolean trusted, C
         return NULL;
 
     g_autoptr(GVariant) reply =
-        call_once(store, "Import", g_variant_new("(shb)", holder, 0, trusted), "(a{sv})", archive,
-                  NULL, error);
+        croft_peer_call_once(store->peer, "Import", g_variant_new("(shb)", holder, 0, trusted),
+                             "(a{sv})", archive, NULL, error);
     if (reply == NULL)
         return NULL;
 
@@ -372,8 +304,9 @@ int croft_store_read_disk(CroftStore *store, const char *id, const char *operati
                           const char *path, GError **error)
 {
     g_autoptr(GUnixFDList) fds = NULL;
-    g_autoptr(GVariant) reply = call_once(
-        store, "ReadDisk", g_variant_new("(ss^ay)", id, operation, path), "(h)", -1, &fds, error);
+    g_autoptr(GVariant) reply =
+        croft_peer_call_once(store->peer, "ReadDisk", g_variant_new("(ss^ay)", id, operation, path),
+                             "(h)", -1, &fds, error);
 
     return reply != NULL ? g_unix_fd_list_get(fds, 0, error) : -1;
 }
@@ -434,9 +367,9 @@ static gboolean send_holds(CroftStore *store, GPtrArray *held, GError **error)
         return FALSE;
     for (guint i = 0; i < held->len; i++)
         g_variant_builder_add(&holds, "(ss)", store->holder, held->pdata[i]);
-    return call_for_nothing(
-               store, "SetHolds",
-               g_variant_new("(s@a(ss))", store->holder, g_variant_builder_end(&holds)), error) &&
+    return croft_peer_do(store->peer, "SetHolds",
+                         g_variant_new("(s@a(ss))", store->holder, g_variant_builder_end(&holds)),
+                         error) &&
            (store->swept_once || release_holds(store, store->import_prefix, error));
 }
 
@@ -474,7 +407,7 @@ gboolean croft_store_collect(CroftStore *store, gint64 *items, gint64 *bytes, GE
     if (!croft_store_sweep(store, error))
         return FALSE;
 
-    g_autoptr(GVariant) reply = call(store, "Collect", NULL, "(xx)", error);
+    g_autoptr(GVariant) reply = croft_peer_call(store->peer, "Collect", NULL, "(xx)", error);
     if (reply != NULL)
         g_variant_get(reply, "(xx)", items, bytes);
     return reply != NULL;

@@ -10,6 +10,7 @@
 #include "common/paths.h"
 #include "machine/admin/admin.h"
 #include "machine/capacity.h"
+#include "machine/peer.h"
 #include "machine/sandbox/streams.h"
 #include "machine/vm/guest.h"
 #include "machine/vm/hardware.h"
@@ -159,6 +160,24 @@ static void check_reflinks(Doctor *doctor)
               "long as it takes to copy what that has written"));
 }
 
+static gboolean check_network(Doctor *doctor)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GVariant) reply =
+        croft_peer_call(doctor->host->networkd, "Diagnose", NULL, "(aa{sv})", &error);
+
+    if (reply == NULL)
+        return report(doctor, "network", "error",
+                      _("Mend what \"journalctl -u croft-networkd\" shows"), "%s", error->message);
+
+    g_autoptr(GVariant) findings = g_variant_get_child_value(reply, 0);
+    for (gsize i = 0; i < g_variant_n_children(findings); i++) {
+        g_autoptr(GVariant) finding = g_variant_get_child_value(findings, i);
+        g_variant_builder_add_value(&doctor->findings, finding);
+    }
+    return TRUE;
+}
+
 static gboolean run_true(CroftMachine *clone, GError **error)
 {
     g_autoptr(GByteArray) request = croft_request_new("exec");
@@ -221,6 +240,7 @@ GVariant *croft_admin_diagnose(CroftHost *host)
     check_users(&doctor);
     can_run &= check_capacity(&doctor);
     check_reflinks(&doctor);
+    can_run &= check_network(&doctor);
 
     /* A fault that was mended since is not held against the host. */
     croft_pools_retire_failed(host->pools);

@@ -85,6 +85,7 @@ static const CroftMethod *find_method(const char *interface, const char *name)
     } tables[] = {
         {croft_machine1_sandbox_interface.name, croft_stream_methods},
         {croft_machine1_sandbox_interface.name, croft_sandbox_methods},
+        {croft_machine1_sandbox_interface.name, croft_network_methods},
         {croft_machine1_manager_interface.name, croft_manager_methods},
         {croft_machine1_manager_interface.name, croft_snapshot_methods},
         {PROPERTIES_INTERFACE, property_methods},

@@ -5,6 +5,7 @@
 #include "common/names.h"
 #include "machine/admin/admin.h"
 #include "machine/bus/methods.h"
+#include "machine/network/egress.h"
 #include "machine/owner/history.h"
 #include "machine/owner/pairs.h"
 #include "machine/sandbox/create.h"
@@ -52,6 +53,8 @@ static GVariant *handle_create(CroftRequest *request, GError **error)
         .idle_stop = request->host->settings.default_idle_stop,
         .ttl = request->host->settings.default_ttl,
     };
+    GVariant *given_egress = NULL;
+    g_autofree char *egress = NULL;
     const CroftOption known[] = {
         CROFT_SIZE_OPTIONS(create.size),
         {"image", CROFT_OPTION_STRING, &create.image},
@@ -59,6 +62,8 @@ static GVariant *handle_create(CroftRequest *request, GError **error)
         {"fromLabels", CROFT_OPTION_MAP, &create.snapshot_labels},
         {"isolated", CROFT_OPTION_BOOLEAN, &create.isolated},
         {"noEnv", CROFT_OPTION_BOOLEAN, &create.no_env},
+        {"networks", CROFT_OPTION_LIST, &create.networks},
+        {"egress", CROFT_OPTION_WORDS, &given_egress},
         {"env", CROFT_OPTION_MAP, &create.variables},
         {"labels", CROFT_OPTION_MAP, &create.labels},
         {"idleStopMinutes", CROFT_OPTION_MINUTES, &create.idle_stop, 0, CROFT_TTL_MAX},
@@ -70,7 +75,9 @@ static GVariant *handle_create(CroftRequest *request, GError **error)
         {NULL},
     };
 
-    if (!croft_options_parse(request->options, known, error) || !check_create(&create, error))
+    if (!croft_options_parse(request->options, known, error) || !check_create(&create, error) ||
+        (given_egress != NULL &&
+         (create.egress = egress = croft_egress_from_option(given_egress, error)) == NULL))
         return NULL;
 
     g_autofree char *id = croft_sandbox_create(request->host, &request->owner, &create, error);

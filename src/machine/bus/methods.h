@@ -30,6 +30,7 @@ extern const CroftMethod croft_manager_methods[];
 extern const CroftMethod croft_snapshot_methods[];
 extern const CroftMethod croft_sandbox_methods[];
 extern const CroftMethod croft_stream_methods[];
+extern const CroftMethod croft_network_methods[];
 
 /* The first argument, of type s. */
 const char *croft_request_get_name(const CroftRequest *request);

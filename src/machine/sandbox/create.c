@@ -3,6 +3,8 @@
 
 #include <glib/gi18n.h>
 
+#include "machine/network/egress.h"
+#include "machine/network/policy.h"
 #include "machine/owner/history.h"
 #include "machine/sandbox/draft.h"
 #include "machine/sandbox/launch.h"
@@ -60,6 +62,18 @@ static gboolean check_memory_allows(const CroftSnapshot *snapshot, gboolean isol
                       snapshot->name);
 }
 
+static gboolean check_egress_allows(const CroftSnapshot *snapshot, const char *egress,
+                                    GError **error)
+{
+    g_autofree char *allowed = croft_egress_meet(egress, snapshot->egress);
+
+    return g_str_equal(allowed, egress) ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("Snapshot \"%s\" limits egress, and a copy may not be looser: give no "
+                        "egress, and change it afterwards with \"croft egress\""),
+                      snapshot->name);
+}
+
 static gboolean draft_from_snapshot(const CroftSnapshot *snapshot,
                                     const CroftCreateRequest *request, CroftDraft *draft,
                                     GError **error)
@@ -72,7 +86,10 @@ static gboolean draft_from_snapshot(const CroftSnapshot *snapshot,
     draft->source_id = snapshot->id;
     draft->source_name = snapshot->name;
     draft->inherits_variables = TRUE;
+    if (request->egress == NULL)
+        draft->egress = snapshot->egress;
     if (!check_memory_allows(snapshot, request->isolated, request->no_env, error) ||
+        !check_egress_allows(snapshot, draft->egress, error) ||
         !croft_size_request_apply(&request->size, snapshot->size.disk, &draft->size, error))
         return FALSE;
     return snapshot->memory_item == NULL || croft_size_equal(&draft->size, &snapshot->size) ||
@@ -111,6 +128,7 @@ char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
         .name = request->name,
         .isolated = request->isolated,
         .no_env = request->no_env,
+        .egress = request->egress != NULL ? request->egress : CROFT_EGRESS_OPEN,
         .idle_stop = request->idle_stop,
         .expires_at = request->ttl > 0 ? now + request->ttl : 0,
         .delete_at = request->delete_after > 0 ? now + request->delete_after : 0,
@@ -121,7 +139,13 @@ char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
     g_autoptr(CroftSnapshot) snapshot = NULL;
     g_autoptr(GVariant) image = NULL;
     g_autoptr(CroftPool) pool = get_pool(host, owner, request, &draft, &snapshot, &image, error);
-    GPtrArray *sandboxes = pool != NULL ? croft_draft_record(host, &draft, 1, error) : NULL;
+    g_autofree char *networks =
+        pool != NULL ? croft_networks_from_option(
+                           request->networks, croft_policy_has_default(host, draft.isolated), error)
+                     : NULL;
+
+    draft.networks = networks;
+    GPtrArray *sandboxes = networks != NULL ? croft_draft_record(host, &draft, 1, error) : NULL;
 
     if (sandboxes == NULL)
         return NULL;
@@ -173,7 +197,11 @@ gboolean croft_sandbox_roll_back(CroftSandbox *sandbox, const char *name, GError
     CroftSize size = snapshot->memory_item != NULL ? snapshot->size : sandbox->size;
     size.disk = MAX(size.disk, snapshot->size.disk);
     g_autoptr(CroftPool) pool = croft_snapshot_get_pool(snapshot, &size, error);
+    g_autofree char *egress = croft_egress_meet(sandbox->egress, snapshot->egress);
+
     if (pool == NULL ||
+        (!g_str_equal(egress, sandbox->egress) &&
+         !croft_policy_change(sandbox, NULL, egress, error)) ||
         (sandbox->machine == NULL && !croft_sandbox_admit(sandbox, &sandbox->size, error)) ||
         !replace_machine(sandbox, snapshot, pool, error))
         return FALSE;

@@ -15,6 +15,8 @@ typedef struct {
     GVariant *snapshot_labels;
     gboolean isolated;
     gboolean no_env;
+    GVariant *networks; /* as the option gives them, or NULL */
+    const char *egress; /* or NULL */
     GVariant *variables;
     GVariant *labels;
     GTimeSpan idle_stop;
@@ -28,6 +30,7 @@ typedef struct {
 char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
                            const CroftCreateRequest *request, GError **error);
 
-/* With the turn held. If no machine can be had, the sandbox is as it was. */
+/* With the turn held. If no machine can be had, the sandbox is as it was but for stricter egress.
+ */
 CROFT_MUST_USE gboolean croft_sandbox_roll_back(CroftSandbox *sandbox, const char *snapshot,
                                                 GError **error);

@@ -3,6 +3,9 @@
 
 #include <sys/stat.h>
 
+#include "common/network.h"
+#include "machine/network/card.h"
+#include "machine/network/egress.h"
 #include "machine/owner/lineage.h"
 #include "machine/owner/pairs.h"
 #include "machine/vm/hardware.h"
@@ -29,6 +32,25 @@ static void add_time(GVariantBuilder *fields, const char *name, gint64 time)
     g_autofree char *text = time != 0 ? croft_time_format(time) : NULL;
 
     add_text(fields, name, text);
+}
+
+static void add_network(GVariantBuilder *fields, const CroftSandbox *sandbox)
+{
+    const char *kind = croft_egress_kind(sandbox->egress);
+
+    if (croft_card_has_place(sandbox->host, sandbox->place)) {
+        g_autofree char *address = croft_network_address(&sandbox->host->settings, sandbox->place);
+        g_autofree char *address6 =
+            croft_network_address6(&sandbox->host->settings, sandbox->place);
+
+        add_text(fields, "address", address);
+        add_text(fields, "address6", address6);
+    }
+    g_variant_builder_add(fields, "{sv}", "networks",
+                          croft_networks_list(sandbox->networks, FALSE));
+    add_text(fields, "egress", kind);
+    if (!g_str_equal(kind, sandbox->egress))
+        g_variant_builder_add(fields, "{sv}", "allow", croft_egress_entries(sandbox->egress));
 }
 
 static gint64 used_by_item(CroftHost *host, const char *id)
@@ -83,6 +105,7 @@ GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, 
     add_text(&fields, "machine", sandbox->machine);
     add_flag(&fields, "isolated", sandbox->isolated);
     add_flag(&fields, "noEnv", sandbox->no_env);
+    add_network(&fields, sandbox);
     add_flag(&fields, "hasSavedMemory", sandbox->memory_item != NULL);
     g_variant_builder_add(&fields, "{sv}", "labels", labels);
     add_time(&fields, "createdAt", sandbox->created_at);

@@ -28,12 +28,13 @@ static gboolean insert(CroftHost *host, const CroftDraft *draft, const char *id,
     return croft_database_write(
         host->records, CROFT_COMMIT_LAZY, error,
         "INSERT INTO sandboxes (id, owner, name, state, image, cpus, memory, disk, isolated,"
-        " no_env, created_at, last_activity, idle_stop, expires_at, delete_at, lease) VALUES"
-        " (?, ?, ?, 'starting', ?, ?, ?, ?, ?, ?, ?, ?,"
-        " nullif(?, 0), nullif(?, 0), nullif(?, 0), nullif(?, 0))",
-        "sxssxxxiixxxxxx", id, draft->owner, name, draft->image, draft->size.cpus,
+        " no_env, created_at, last_activity, idle_stop, expires_at, delete_at, lease,"
+        " networks, egress) VALUES (?, ?, ?, 'starting', ?, ?, ?, ?, ?, ?, ?, ?,"
+        " nullif(?, 0), nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?)",
+        "sxssxxxiixxxxxxss", id, draft->owner, name, draft->image, draft->size.cpus,
         draft->size.memory, draft->size.disk, draft->isolated, draft->no_env, now, now,
-        draft->idle_stop, draft->expires_at, draft->delete_at, draft->lease);
+        draft->idle_stop, draft->expires_at, draft->delete_at, draft->lease, draft->networks,
+        draft->egress);
 }
 
 static char *choose_name(const Batch *batch, guint number)

@@ -11,6 +11,8 @@ typedef struct {
     CroftSize size;
     gboolean isolated;
     gboolean no_env;
+    const char *networks;
+    const char *egress;
     GTimeSpan idle_stop;
     gint64 expires_at;
     gint64 delete_at;

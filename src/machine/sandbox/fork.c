@@ -135,6 +135,8 @@ static GPtrArray *record_children(const CroftSandbox *parent, const CroftForkReq
         .size = parent->size,
         .isolated = parent->isolated || request->isolated,
         .no_env = parent->no_env || request->no_env,
+        .networks = parent->networks,
+        .egress = parent->egress,
         .idle_stop = parent->idle_stop,
         .expires_at = default_ttl > 0 ? now + default_ttl : 0,
         .source_kind = "sandbox",

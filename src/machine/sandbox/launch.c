@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/launch.h"
 
+#include <glib/gi18n.h>
+
 #include "common/file.h"
+#include "machine/network/card.h"
+#include "machine/network/policy.h"
 #include "machine/owner/history.h"
-#include "machine/owner/pairs.h"
 #include "machine/sandbox/mirror.h"
+#include "machine/sandbox/variables.h"
 #include "machine/vm/console.h"
 #include "machine/vm/guest.h"
 #include "machine/vm/pool.h"
@@ -23,34 +27,6 @@ static void discard(CroftSandbox *sandbox, const char *machine_id)
     croft_store_note_release(sandbox->host->store);
 }
 
-static void add_variable(GByteArray *request, const char *name, const char *value)
-{
-    g_autofree char *assignment = g_strconcat(name, "=", value, NULL);
-
-    croft_fields_add(request, "env", assignment);
-}
-
-static gboolean add_name_and_variables(GByteArray *request, CroftSandbox *sandbox, GError **error)
-{
-    g_autoptr(GVariant) variables =
-        croft_pairs_get(sandbox->host, sandbox->id, CROFT_VARIABLES, error);
-    const char *name, *value;
-    GVariantIter iter;
-
-    if (variables == NULL)
-        return FALSE;
-    croft_fields_add(request, "hostname", sandbox->name);
-    croft_fields_add_flag(request, "setEnv", TRUE);
-    for (g_variant_iter_init(&iter, variables);
-         g_variant_iter_next(&iter, "{&s&s}", &name, &value);)
-        add_variable(request, name, value);
-    add_variable(request, "CROFT_ID", sandbox->id);
-    add_variable(request, "CROFT_NAME", sandbox->name);
-    /* Names are unique only for one owner, and ids everywhere. */
-    add_variable(request, "CROFT_SUBDOMAIN", sandbox->id);
-    return TRUE;
-}
-
 static GByteArray *make_identity_request(CroftSandbox *sandbox, CroftMachine *machine,
                                          gboolean own_memory, GError **error)
 {
@@ -61,7 +37,12 @@ static GByteArray *make_identity_request(CroftSandbox *sandbox, CroftMachine *ma
     croft_identity_add_entropy(request);
     if (!own_memory && !has_identity)
         croft_identity_add(request, &sandbox->identity);
-    if (!own_memory && !add_name_and_variables(request, sandbox, error))
+    if (!own_memory)
+        croft_fields_add(request, "hostname", sandbox->name);
+    /* These go to a guest with its own memory too: the host's settings may have changed since. */
+    if (!has_identity)
+        croft_card_add_settings(request, sandbox->host, sandbox->place);
+    if (!croft_variables_add(request, sandbox, error))
         return NULL;
     /* During a boot it would grow old waiting for the agent. */
     if (!machine->boots)
@@ -107,21 +88,35 @@ gboolean croft_sandbox_awaken(CroftSandbox *sandbox, CroftMachine *machine, gboo
                              "x", g_get_real_time());
 }
 
+static gboolean connect_card(CroftSandbox *sandbox, CroftMachine *machine, gint64 place,
+                             const char *mac, GError **error)
+{
+    if (place == 0)
+        return croft_fail(
+            error, CROFT_ERROR_CAPACITY_EXCEEDED,
+            _("Every address is taken: delete sandboxes, or widen Subnet in croft.conf"));
+    return croft_policy_apply(sandbox, machine, place, mac, error);
+}
+
 static gboolean record_machine(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
 {
     const CroftIdentity *identity =
         sandbox->identity.guest_id != NULL ? &sandbox->identity : machine->fresh;
+    gint64 place =
+        croft_card_has_place(sandbox->host, sandbox->place) ? sandbox->place : machine->fresh_place;
     /* Old memory over a newer disk corrupts the filesystem, so it is spent before anything runs. */
     CroftCommit commit = sandbox->memory_item != NULL ? CROFT_COMMIT_DURABLE : CROFT_COMMIT_LAZY;
 
-    return croft_sandbox_set(
-        sandbox, commit, error,
-        "state = 'starting', machine = ?, disk_item = ?, base_item = ?, memory_item = NULL,"
-        " cpus = ?, memory = ?, disk = ?,"
-        " guest_id = ?, host_key = ?, host_key_public = ?, mac = ?",
-        "sssxxxssss", machine->id, machine->disk_id, machine->base_id, machine->size.cpus,
-        machine->size.memory, machine->size.disk, identity->guest_id, identity->host_key,
-        identity->host_key_public, identity->mac);
+    /* The card comes first, so that its failure costs no memory. */
+    return connect_card(sandbox, machine, place, identity->mac, error) &&
+           croft_sandbox_set(
+               sandbox, commit, error,
+               "state = 'starting', machine = ?, disk_item = ?, base_item = ?, memory_item = NULL,"
+               " cpus = ?, memory = ?, disk = ?,"
+               " guest_id = ?, host_key = ?, host_key_public = ?, mac = ?, place = ?",
+               "sssxxxssssx", machine->id, machine->disk_id, machine->base_id, machine->size.cpus,
+               machine->size.memory, machine->size.disk, identity->guest_id, identity->host_key,
+               identity->host_key_public, identity->mac, place);
 }
 
 gboolean croft_sandbox_launch(CroftSandbox *sandbox, CroftLooseMachine **loose, gboolean own_memory,
@@ -131,8 +126,14 @@ gboolean croft_sandbox_launch(CroftSandbox *sandbox, CroftLooseMachine **loose, 
     gboolean had_items = sandbox->disk_item != NULL;
     g_autoptr(GError) failure = NULL, unrecorded = NULL;
 
-    if (!record_machine(sandbox, *loose, error))
+    if (!record_machine(sandbox, *loose, error)) {
+        g_autoptr(CroftMachine) stays = croft_machines_find(sandbox->host, previous);
+
+        /* It may have lost its address to the new one. */
+        if (stays != NULL)
+            g_atomic_int_set(&stays->unsettled, TRUE);
         return FALSE;
+    }
 
     g_autoptr(CroftMachine) machine = g_steal_pointer(loose);
     if (had_items)

@@ -65,6 +65,9 @@ static void fill(CroftSandbox *sandbox, GVariant *row)
     sandbox->memory_item = croft_row_text(row, "memory_item");
     sandbox->machine = croft_row_text(row, "machine");
     sandbox->base_item = croft_row_text(row, "base_item");
+    sandbox->place = croft_row_number(row, "place");
+    sandbox->networks = croft_row_text(row, "networks");
+    sandbox->egress = croft_row_text(row, "egress");
     sandbox->identity = (CroftIdentity){
         (char *)croft_row_text(row, "guest_id"),
         (char *)croft_row_text(row, "host_key"),

@@ -62,6 +62,10 @@ typedef struct {
     const char *machine;
     const char *base_item;
     CroftIdentity identity;
+
+    gint64 place;
+    const char *networks; /* these two as in network/egress.h */
+    const char *egress;
 } CroftSandbox;
 
 void croft_sandbox_free(CroftSandbox *sandbox);

@@ -4,6 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "machine/capacity.h"
+#include "machine/network/policy.h"
 #include "machine/owner/history.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/resume.h"
@@ -49,6 +50,13 @@ static gboolean settle_ended(CroftSandbox *sandbox, CroftMachine *machine, GErro
         sandbox, cause == CROFT_CAUSE_REBOOT ? CROFT_STARTING : CROFT_STOPPED, cause, NULL, error);
 }
 
+static gboolean match_record(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+{
+    return (sandbox->state == CROFT_SUSPENDED ? croft_machine_pause(machine, error)
+                                              : croft_guest_carry_on(machine, error)) &&
+           croft_policy_apply(sandbox, machine, sandbox->place, sandbox->identity.mac, error);
+}
+
 static gboolean settle_alive(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
 {
     g_autoptr(GError) failure = NULL;
@@ -62,9 +70,7 @@ static gboolean settle_alive(CroftSandbox *sandbox, CroftMachine *machine, GErro
     } else if (g_atomic_int_get(&machine->unsettled) && croft_capacity_check_not_full(NULL)) {
         /* On a full disk it would only stall again. */
         g_atomic_int_set(&machine->unsettled, FALSE);
-        if (!(sandbox->state == CROFT_SUSPENDED ? croft_machine_pause(machine, &failure)
-                                                : croft_guest_carry_on(machine, &failure)) &&
-            croft_error_is_passing(failure))
+        if (!match_record(sandbox, machine, &failure) && croft_error_is_passing(failure))
             g_atomic_int_set(&machine->unsettled, TRUE);
     }
     if (failure == NULL)

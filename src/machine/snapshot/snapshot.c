@@ -5,6 +5,7 @@
 
 #include "common/names.h"
 #include "machine/capacity.h"
+#include "machine/network/egress.h"
 #include "machine/owner/history.h"
 #include "machine/owner/lineage.h"
 #include "machine/owner/pairs.h"
@@ -34,6 +35,7 @@ CroftSnapshot *croft_snapshot_from_row(CroftHost *host, GVariant *row)
                  croft_row_number(row, "disk")},
         .isolated = croft_row_number(row, "isolated") != 0,
         .no_env = croft_row_number(row, "no_env") != 0,
+        .egress = croft_row_text(row, "egress"),
         .disk_item = croft_row_text(row, "disk_item"),
         .memory_item = croft_row_text(row, "memory_item"),
         .disk_used = croft_row_number(row, "disk_used"),
@@ -106,6 +108,7 @@ GVariant *croft_snapshot_describe(const CroftSnapshot *snapshot, GError **error)
     g_variant_builder_add_parsed(&fields, "{'diskUsed', <%x>}", snapshot->disk_used);
     g_variant_builder_add_parsed(&fields, "{'hasMemory', <%b>}", snapshot->memory_item != NULL);
     g_variant_builder_add_parsed(&fields, "{'isolated', <%b>}", snapshot->isolated);
+    g_variant_builder_add_parsed(&fields, "{'egress', <%s>}", croft_egress_kind(snapshot->egress));
     g_variant_builder_add_parsed(&fields, "{'shared', <%b>}",
                                  croft_row_text(snapshot->row, "share_hash") != NULL);
     g_variant_builder_add_parsed(&fields, "{'createdAt', <%s>}", created_at);
@@ -146,12 +149,12 @@ static gboolean insert(gpointer data, GError **error)
            croft_database_write(
                host->records, CROFT_COMMIT_DURABLE, error,
                "INSERT INTO snapshots (id, owner, name, sandbox, image, cpus, memory, disk,"
-               " isolated, no_env, created_at, disk_item, memory_item, disk_used)"
-               " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-               "sxsssxxxiixssx", work->id, draft->owner, draft->name, draft->sandbox, draft->image,
+               " isolated, no_env, created_at, disk_item, memory_item, disk_used, egress)"
+               " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+               "sxsssxxxiixssxs", work->id, draft->owner, draft->name, draft->sandbox, draft->image,
                draft->size.cpus, draft->size.memory, draft->size.disk, draft->isolated,
                draft->no_env, g_get_real_time(), draft->disk_item, draft->memory_item,
-               draft->disk_used) &&
+               draft->disk_used, draft->egress) &&
            croft_pairs_add(host, work->id, CROFT_LABELS, work->labels, error) &&
            croft_pairs_add(host, work->id, CROFT_VARIABLES, work->variables, error) &&
            (work->source == NULL || croft_lineage_set(host, work->id, "sandbox", work->source->id,
@@ -202,6 +205,7 @@ CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, gboo
         .size = sandbox->size,
         .isolated = sandbox->isolated,
         .no_env = sandbox->no_env,
+        .egress = sandbox->egress,
         .disk_item = copy.disk->id,
         .memory_item = with_memory ? copy.memory->id : NULL,
         .disk_used = copy.disk->disk_used + (with_memory ? copy.memory->disk_used : 0),

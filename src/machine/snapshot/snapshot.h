@@ -17,6 +17,7 @@ typedef struct {
     CroftSize size;
     gboolean isolated;
     gboolean no_env;
+    const char *egress;
     const char *disk_item;
     const char *memory_item; /* or NULL */
     gint64 disk_used;

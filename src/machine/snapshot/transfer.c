@@ -5,6 +5,7 @@
 
 #include "common/names.h"
 #include "machine/capacity.h"
+#include "machine/network/egress.h"
 #include "machine/owner/pairs.h"
 
 #define CODE_DIGITS 32
@@ -39,6 +40,7 @@ static GVariant *write_notes(const CroftSnapshot *snapshot, GError **error)
 
     g_variant_builder_add(&notes, "{ss}", "name", snapshot->name);
     g_variant_builder_add(&notes, "{ss}", "image", snapshot->image);
+    g_variant_builder_add(&notes, "{ss}", "egress", snapshot->egress);
     add_number(&notes, "cpus", snapshot->size.cpus);
     add_number(&notes, "memory", snapshot->size.memory);
     add_number(&notes, "isolated", snapshot->isolated);
@@ -101,12 +103,16 @@ static gboolean read_number(GVariant *notes, const char *key, gint64 min, gint64
 
 /* Anyone can write an archive, so its notes are checked like a request. */
 static gboolean read_notes(GVariant *notes, GVariant *labels, GVariant *variables,
-                           CroftSnapshot *draft, GError **error)
+                           CroftSnapshot *draft, char **egress, GError **error)
 {
     gint64 isolated = 0, no_env = 0;
 
+    const char *given_egress = CROFT_EGRESS_OPEN;
+
+    g_variant_lookup(notes, "egress", "&s", &given_egress);
     draft->image = read_text(notes, "image");
     if (!croft_name_check("image", draft->image, error) ||
+        (draft->egress = *egress = croft_egress_parse(given_egress, error)) == NULL ||
         !read_number(notes, "cpus", 1, CROFT_CPUS_MAX, &draft->size.cpus, error) ||
         !read_number(notes, "memory", CROFT_MEMORY_MIN, CROFT_MEMORY_MAX, &draft->size.memory,
                      error) ||
@@ -147,7 +153,9 @@ CroftSnapshot *croft_snapshot_import(CroftHost *host, const CroftOwner *owner, i
         .memory_item = memory != NULL ? memory->id : NULL,
         .disk_used = disk->disk_used + (memory != NULL ? memory->disk_used : 0),
     };
-    if (!read_notes(notes, labels, variables, &draft, error))
+    g_autofree char *egress = NULL;
+
+    if (!read_notes(notes, labels, variables, &draft, &egress, error))
         return NULL;
     return croft_snapshot_add(&draft, labels, variables, NULL, error);
 }

@@ -3,6 +3,7 @@
 
 #include <libxml/tree.h>
 
+#include "common/network.h"
 #include "machine/vm/hardware.h"
 #include "machine/vm/hypervisor.h"
 
@@ -122,11 +123,24 @@ static void add_disk(xmlNode *devices, const char *const *files)
     add_slot(disk, "3");
 }
 
+/* libvirt makes the tap, which then lasts only as long as QEMU has it open. */
+static void add_card(xmlNode *devices, const char *machine)
+{
+    xmlNode *card = add(devices, "interface", NULL, "type", "ethernet", NULL);
+    g_autofree char *tap = croft_network_tap_name(machine);
+
+    add(card, "target", NULL, "dev", tap, NULL);
+    add(card, "model", NULL, "type", "virtio", NULL);
+    add(card, "rom", NULL, "enabled", "no", NULL);
+    add_slot(card, "5");
+}
+
 static void add_devices(xmlNode *root, const CroftDomain *domain)
 {
     xmlNode *devices = add_empty(root, "devices");
 
     add_disk(devices, domain->disks);
+    add_card(devices, domain->machine);
     add(devices, "controller", NULL, "type", "usb", "model", "none", NULL);
     add_slot(add(devices, "controller", NULL, "type", "virtio-serial", "ports", "2", NULL), "4");
 
@@ -172,8 +186,8 @@ static void add_command_line(xmlNode *root, const CroftDomain *domain)
     /* Device state that is saved alone has neither of these sections. */
     add_option(line, "-global", "migration.send-configuration=off");
     add_option(line, "-machine", "suppress-vmdesc=on");
-    /* Saved memory fixes the devices, so the card is there although it leads nowhere. */
-    add_option(line, "-device", "virtio-net-pci,id=card,bus=pci.0,addr=0x5,romfile=");
+    /* A routed tap has no switch to tell of a move, and the telling would keep a new guest busy. */
+    add_option(line, "-global", "migration.announce-rounds=0");
     if (domain->ram != NULL)
         add_ram(line, domain);
     if (domain->incoming)

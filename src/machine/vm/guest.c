@@ -208,13 +208,13 @@ gboolean croft_guest_carry_on(CroftMachine *machine, GError **error)
 typedef struct {
     CroftMachine *machine;
     int stream;
-} Thaw;
+} Told;
 
-static gboolean watch_thaw(gpointer data, GError **error)
+static gboolean watch(gpointer data, GError **error)
 {
-    g_autofree Thaw *thaw = data;
-    g_autoptr(CroftMachine) machine = thaw->machine;
-    croft_autofd int stream = thaw->stream;
+    g_autofree Told *told = data;
+    g_autoptr(CroftMachine) machine = told->machine;
+    croft_autofd int stream = told->stream;
     g_autoptr(CroftRecord) end =
         read_end(machine->host->leaving, stream, after(AGENT_TIMEOUT), NULL);
 
@@ -224,16 +224,28 @@ static gboolean watch_thaw(gpointer data, GError **error)
     return TRUE;
 }
 
+static gboolean watch_behind(CroftMachine *machine, int stream, GError **error)
+{
+    Told told = {croft_machine_ref(machine), stream};
+
+    return croft_host_run_for(machine->host, 0, watch, g_memdup2(&told, sizeof told), error);
+}
+
+gboolean croft_guest_tell(CroftMachine *machine, const GByteArray *request, GError **error)
+{
+    int stream = croft_guest_open(machine, request, error);
+
+    return stream >= 0 && watch_behind(machine, stream, error);
+}
+
 gboolean croft_guest_carry_on_behind(CroftMachine *machine, GError **error)
 {
     g_autoptr(GByteArray) request = croft_request_new("identity");
 
     croft_identity_add_time(request);
-    Thaw thaw = {machine, croft_guest_run_with(machine, request, NULL)};
-    if (thaw.stream < 0)
-        return croft_guest_carry_on(machine, error);
-    croft_machine_ref(machine);
-    return croft_host_run_for(machine->host, 0, watch_thaw, g_memdup2(&thaw, sizeof thaw), error);
+    int stream = croft_guest_run_with(machine, request, NULL);
+    return stream >= 0 ? watch_behind(machine, stream, error)
+                       : croft_guest_carry_on(machine, error);
 }
 
 static CroftRecord *ask_link(CroftMachine *machine, const char *operation, GError **error)

@@ -30,13 +30,17 @@ CROFT_MUST_USE gboolean croft_guest_finish(CroftMachine *machine, int stream,
 CROFT_MUST_USE gboolean croft_guest_call(CroftMachine *machine, const GByteArray *request,
                                          GError **error);
 
+/* Opens without waiting for the guest, which takes requests in order. */
+CROFT_MUST_USE gboolean croft_guest_tell(CroftMachine *machine, const GByteArray *request,
+                                         GError **error);
+
 CROFT_MUST_USE gboolean croft_guest_await_boot(CroftMachine *machine, GError **error);
 CROFT_MUST_USE gboolean croft_guest_freeze(CroftMachine *machine, gboolean sync, GError **error);
 
 /* Runs a machine that may be paused or frozen, and sets its clock. */
 CROFT_MUST_USE gboolean croft_guest_carry_on(CroftMachine *machine, GError **error);
 
-/* The same, without waiting for the guest, which takes requests in order. */
+/* The same, without waiting for the guest. */
 CROFT_MUST_USE gboolean croft_guest_carry_on_behind(CroftMachine *machine, GError **error);
 
 /* Ends all streams. */

@@ -10,6 +10,7 @@
 
 #include "common/file.h"
 #include "common/names.h"
+#include "machine/network/card.h"
 #include "machine/vm/domain-xml.h"
 #include "machine/vm/footprint.h"
 #include "machine/vm/guest.h"
@@ -222,6 +223,7 @@ static void tear_down(CroftHost *host, const char *id)
 
     if (machine->pidfd < 0)
         find_process(machine);
+    croft_card_unplug(machine);
     if (!croft_hypervisor_destroy(host->hypervisor, id, &error))
         g_message("Machine %s is ended by force: %s", id, error->message);
     g_clear_error(&error);
@@ -319,6 +321,7 @@ static gpointer make_identity(gpointer data)
     CroftMachine *machine = data;
     GError *error = NULL;
 
+    croft_card_reserve_place(machine);
     machine->fresh = croft_identity_new(machine->id, &error);
     return error;
 }
@@ -346,7 +349,7 @@ static gboolean bring_up(CroftMachine *machine, GBytes *console, GError **error)
     if (machine->pidfd < 0)
         return croft_fail(error, CROFT_ERROR_INTERNAL,
                           "The QEMU of machine %s is not in /run/libvirt/qemu", machine->id);
-    return croft_guest_attach(machine, error);
+    return croft_card_plug_in(machine, error) && croft_guest_attach(machine, error);
 }
 
 static CroftLooseMachine *start(CroftHost *host, const CroftSize *size, CroftItem *disk,

@@ -19,13 +19,14 @@ typedef struct {
     CroftItem *base;
     char *base_id;        /* the memory that it maps; NULL if it booted */
     CroftIdentity *fresh; /* for a sandbox that has none yet */
-    gboolean has_fresh;   /* whether the guest has been given that one */
+    gint64 fresh_place;   /* the same; 0 if the subnet is full */
+    gboolean has_fresh;   /* whether the guest has been given those */
     gboolean boots;
     pid_t pid;
     int pidfd;
 
     gint last_event; /* the CroftGuestEvent with which it ended, or 0 */
-    gint unsettled;  /* it may be paused or frozen against its sandbox's record */
+    gint unsettled;  /* its state or its policy may be at odds with its sandbox's record */
     gint discarded;
 } CroftMachine;
 

@@ -2,6 +2,7 @@
 #include "machine/vm/template.h"
 
 #include "common/file.h"
+#include "machine/network/card.h"
 #include "machine/vm/console.h"
 #include "machine/vm/guest.h"
 #include "machine/vm/saved-memory.h"
@@ -184,6 +185,7 @@ gboolean croft_template_warm(const CroftTemplate *template, CroftMachine *clone,
     croft_identity_add_entropy(request);
     croft_identity_add_time(request);
     croft_identity_add(request, clone->fresh);
+    croft_card_add_settings(request, clone->host, clone->fresh_place);
     croft_fields_add_flag(request, "warm", TRUE);
     croft_fields_add_flag(request, "stayFrozen", template->has_processes);
 

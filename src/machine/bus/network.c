@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A Sandbox's methods for what it may reach. */
+#include <glib/gi18n.h>
+
+#include "common/options.h"
+#include "machine/bus/methods.h"
+#include "machine/network/egress.h"
+#include "machine/network/policy.h"
+#include "machine/sandbox/settle.h"
+
+static GVariant *reply_networks(const CroftSandbox *sandbox)
+{
+    return g_variant_new_parsed("({'networks': %v, 'default': <%b>},)",
+                                croft_networks_list(sandbox->networks, FALSE),
+                                croft_policy_has_default(sandbox->host, sandbox->isolated));
+}
+
+static GVariant *reply_egress(const CroftSandbox *sandbox, GError **error)
+{
+    g_autoptr(GVariant) refused = croft_policy_get_refusals(sandbox, error);
+
+    if (refused == NULL)
+        return NULL;
+    return g_variant_new_parsed("({'egress': <%s>, 'allow': %v, 'refused': %v},)",
+                                croft_egress_kind(sandbox->egress),
+                                croft_egress_entries(sandbox->egress), refused);
+}
+
+/* For a method with one option, which is required. */
+static CroftSandbox *begin_with(CroftRequest *request, const char *name, CroftOptionType type,
+                                GVariant **value, GError **error)
+{
+    const CroftOption known[] = {{name, type, value}, {NULL}};
+
+    if (!croft_options_parse(request->options, known, error))
+        return NULL;
+    if (*value != NULL)
+        return croft_sandbox_begin(request->host, request->sandbox, error);
+    croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" is required"), name);
+    return NULL;
+}
+
+static GVariant *handle_get_networks(CroftRequest *request, GError **error)
+{
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(request->host, request->sandbox, error);
+
+    return sandbox != NULL ? reply_networks(sandbox) : NULL;
+}
+
+static GVariant *handle_set_networks(CroftRequest *request, GError **error)
+{
+    GVariant *names = NULL;
+    g_autoptr(CroftSandbox) sandbox =
+        begin_with(request, "networks", CROFT_OPTION_LIST, &names, error);
+
+    if (sandbox == NULL)
+        return NULL;
+    g_autofree char *networks = croft_networks_from_option(
+        names, croft_policy_has_default(request->host, sandbox->isolated), error);
+    return networks != NULL && croft_policy_change(sandbox, networks, NULL, error)
+               ? reply_networks(sandbox)
+               : NULL;
+}
+
+static GVariant *handle_get_egress(CroftRequest *request, GError **error)
+{
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(request->host, request->sandbox, error);
+
+    return sandbox != NULL ? reply_egress(sandbox, error) : NULL;
+}
+
+static GVariant *handle_set_egress(CroftRequest *request, GError **error)
+{
+    GVariant *value = NULL;
+    g_autoptr(CroftSandbox) sandbox =
+        begin_with(request, "egress", CROFT_OPTION_WORDS, &value, error);
+    g_autofree char *egress = sandbox != NULL ? croft_egress_from_option(value, error) : NULL;
+
+    return egress != NULL && croft_policy_change(sandbox, NULL, egress, error)
+               ? reply_egress(sandbox, error)
+               : NULL;
+}
+
+const CroftMethod croft_network_methods[] = {
+    {"GetNetworks", CROFT_ACTION_VIEW, handle_get_networks},
+    {"SetNetworks", CROFT_ACTION_MANAGE, handle_set_networks, TRUE},
+    {"GetEgress", CROFT_ACTION_VIEW, handle_get_egress},
+    {"SetEgress", CROFT_ACTION_MANAGE, handle_set_egress, TRUE},
+    {NULL},
+};

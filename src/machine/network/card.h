@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A machine's network card: its tap on the host, and its settings in the guest. */
+#pragma once
+
+#include "machine/vm/machine.h"
+
+/* Reads GuestCA. Returns its text, which is empty if there is none. */
+char *croft_card_read_ca(const CroftSettings *settings, GError **error);
+
+/* Gives the machine a place in the subnet that no sandbox has, if one is left. */
+void croft_card_reserve_place(CroftMachine *machine);
+gboolean croft_card_has_place(CroftHost *host, gint64 place);
+
+/* Hands the tap to croft-networkd, before the guest first runs. */
+CROFT_MUST_USE gboolean croft_card_plug_in(CroftMachine *machine, GError **error);
+void croft_card_unplug(CroftMachine *machine);
+
+/* Adds the addresses of @place, and the CA, to an "identity" request. */
+void croft_card_add_settings(GByteArray *request, CroftHost *host, gint64 place);

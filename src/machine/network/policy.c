@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/network/policy.h"
+
+#include <glib/gi18n.h>
+
+#include "machine/network/egress.h"
+#include "machine/owner/history.h"
+#include "machine/peer.h"
+#include "machine/sandbox/variables.h"
+
+gboolean croft_policy_has_default(CroftHost *host, gboolean isolated)
+{
+    return host->settings.default_network && !isolated;
+}
+
+gboolean croft_policy_apply(const CroftSandbox *sandbox, CroftMachine *machine, gint64 place,
+                            const char *mac, GError **error)
+{
+    gboolean in_default = croft_policy_has_default(sandbox->host, sandbox->isolated);
+
+    return croft_peer_do(
+        sandbox->host->networkd, "Apply",
+        g_variant_new_parsed("(%s, {'sandbox': <%s>, 'name': <%s>, 'mac': <%s>, 'owner': <%x>,"
+                             " 'place': <%x>, 'isolated': <%b>, 'networks': %v, 'egress': <%s>,"
+                             " 'allow': %v})",
+                             machine->id, sandbox->id, sandbox->name, mac, sandbox->owner, place,
+                             sandbox->isolated, croft_networks_list(sandbox->networks, in_default),
+                             croft_egress_kind(sandbox->egress),
+                             croft_egress_entries(sandbox->egress)),
+        error);
+}
+
+gboolean croft_policy_change(CroftSandbox *sandbox, const char *networks, const char *egress,
+                             GError **error)
+{
+    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
+    gboolean had_proxy = croft_variables_have_proxy(sandbox);
+
+    if (!croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, error,
+                           "networks = coalesce(?, networks), egress = coalesce(?, egress)", "ss",
+                           networks, egress))
+        return FALSE;
+    if (networks != NULL)
+        croft_history_add(sandbox->host, sandbox->id, "networks", networks);
+    if (egress != NULL)
+        croft_history_add(sandbox->host, sandbox->id, "egress", egress);
+    if (machine == NULL)
+        return TRUE;
+
+    if (!croft_policy_apply(sandbox, machine, sandbox->place, sandbox->identity.mac, error)) {
+        g_atomic_int_set(&machine->unsettled, TRUE);
+        g_prefix_error(error, _("The change is recorded, but is not enforced yet: "));
+        return FALSE;
+    }
+    return had_proxy == croft_variables_have_proxy(sandbox) ||
+           croft_variables_send(sandbox, machine, error);
+}
+
+GVariant *croft_policy_get_refusals(const CroftSandbox *sandbox, GError **error)
+{
+    g_autoptr(GVariant) reply =
+        croft_peer_call(sandbox->host->networkd, "GetRefusals", g_variant_new("(s)", sandbox->id),
+                        "(aa{sv})", error);
+
+    return reply != NULL ? g_variant_get_child_value(reply, 0) : NULL;
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The variables that a guest is given: its owner's, and those that Croft sets. */
+#pragma once
+
+#include "machine/sandbox/record.h"
+#include "machine/vm/machine.h"
+
+/* Whether they name the host's HTTP proxy, which only open egress reaches. */
+gboolean croft_variables_have_proxy(const CroftSandbox *sandbox);
+
+/* Adds them to an "identity" request. */
+CROFT_MUST_USE gboolean croft_variables_add(GByteArray *request, const CroftSandbox *sandbox,
+                                            GError **error);
+
+/* Gives them to a guest that is running or suspended, for the commands that follow. */
+CROFT_MUST_USE gboolean croft_variables_send(const CroftSandbox *sandbox, CroftMachine *machine,
+                                             GError **error);
