@@ -1,5 +1,5 @@
 EXTRA_DIST += bench/__init__.py bench/__main__.py bench/client.py bench/figures.py bench/host.py \
-	bench/loads.py bench/plain.py bench/report.py bench/run bench/sections.py
+	bench/internet.py bench/loads.py bench/plain.py bench/report.py bench/run bench/sections.py
 
 .PHONY: bench
 bench:

@@ -57,7 +57,7 @@ class Client:
         return response
 
     def rest(self, method: str, path: str, **fields: object) -> Any:
-        body = json.dumps(fields).encode() if method == "POST" else None
+        body = json.dumps(fields).encode() if method in ("POST", "PUT") else None
         with self.open(method, path, body) as response:
             return json.loads(response.read() or b"null")
 

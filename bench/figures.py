@@ -27,6 +27,8 @@ MEASURES = {
     "plain.in": ("MiB/s", "plain: raw channel, into the guest"),
     "plain.memory": ("MiB", "plain: PSS after a cold boot"),
     "plain.memory.changed": ("MiB", "plain: PSS with 256 MiB changed"),
+    "plain.net.in": ("MiB/s", "plain: TCP through NAT, into the guest"),
+    "plain.net.out": ("MiB/s", "plain: TCP through NAT, out of the guest"),
     "create.warm": ("ms", "create until true, pool warm"),
     "create.warm.reply": ("ms", "  of which the create"),
     "create.empty": ("ms", "create until true, pool empty"),
@@ -40,10 +42,14 @@ MEASURES = {
     "exec.output": ("MiB/s", "output of croft exec"),
     "file.out": ("MiB/s", "file download over REST"),
     "file.in": ("MiB/s", "file upload over REST"),
+    "net.in": ("MiB/s", "TCP into a sandbox"),
+    "net.out": ("MiB/s", "TCP out of a sandbox"),
     "few.create": ("ms", "create until true, with few up"),
     "few.exec": ("ms", "true, with few up"),
+    "few.policy": ("ms", "change networks and egress, with few up"),
     "many.create": ("ms", "create until true, with many up"),
     "many.exec": ("ms", "true, with many up"),
+    "many.policy": ("ms", "change networks and egress, with many up"),
     "many.memory": ("MiB", "PSS of each of many idle sandboxes"),
     "fork.idle": ("ms", "fork until the child answers, idle"),
     "fork.idle.reply": ("ms", "  of which the fork"),
@@ -80,9 +86,9 @@ class Figures:
         yield
         self.add(key, (time.perf_counter() - started) * 1000)
 
-    def rounds(self, times: int = 1) -> Iterator[int]:
+    def rounds(self, times: int = 1, seconds: int = SECONDS_PER_MEASURE) -> Iterator[int]:
         """Counts the samples of one measure; a quick one can take several times as many."""
-        deadline = time.monotonic() + SECONDS_PER_MEASURE
+        deadline = time.monotonic() + seconds
         for number in range(self.most_samples * times):
             if number >= FEWEST_SAMPLES and time.monotonic() > deadline:
                 return

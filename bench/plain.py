@@ -5,7 +5,8 @@ import json
 import shutil
 import socket
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -36,6 +37,20 @@ DEVICES = f"""
   <memballoon model='none'/>
 </devices>
 """
+# Only the guest of the network's yardstick has a card, which would make a restore slower.
+CARD = f"""
+<interface type='network'>
+  <source network='{NAME}'/><model type='virtio'/><rom enabled='no'/>
+</interface>
+"""
+NAT_NETWORK = f"""
+<network>
+  <name>{NAME}</name><forward mode='nat'/><bridge stp='off'/><dns enable='no'/>
+  <ip address='192.168.211.1' prefix='24'/>
+</network>
+"""
+CONFIGURE_CARD = ("cd /sys/class/net; ip link set e* up; ip address add 192.168.211.2/24 dev e*;"
+                  " ip route add default via 192.168.211.1")
 
 
 def copy_image(client: Client, disk_bytes: int) -> None:
@@ -54,12 +69,14 @@ def copy_image(client: Client, disk_bytes: int) -> None:
     host.output("sync", "--file-system", FOLDER)
 
 
-def describe_like(model_xml: str) -> str:
+def describe_like(model_xml: str, with_card: bool) -> str:
     model = ElementTree.fromstring(model_xml)
     domain = ElementTree.Element("domain", type=model.attrib["type"])
     ElementTree.SubElement(domain, "name").text = NAME
     domain.extend(element for element in model if element.tag in COPIED_FROM_CROFT)
-    domain.append(ElementTree.fromstring(DEVICES))
+    domain.append(devices := ElementTree.fromstring(DEVICES))
+    if with_card:
+        devices.append(ElementTree.fromstring(CARD))
     for element in domain.iterfind("os/*"):
         if element.tag in ("kernel", "initrd"):
             element.text = str(FOLDER / element.tag)
@@ -149,7 +166,6 @@ def measure_channel(guest: Guest, figures: Figures) -> None:
 
 
 def measure_guest(guest: Guest, figures: Figures) -> None:
-    guest.run("systemctl", "is-system-running", "--wait", pause=0.2)
     time.sleep(IDLE_SECONDS)
     figures.add("plain.memory", host.pss(host.qemu_pid(NAME)))
 
@@ -181,10 +197,13 @@ def measure_guest(guest: Guest, figures: Figures) -> None:
 def remove(connection: Any) -> None:
     with suppress(libvirt.libvirtError):
         connection.lookupByName(NAME).destroy()
+    with suppress(libvirt.libvirtError):
+        connection.networkLookupByName(NAME).destroy()
     shutil.rmtree(FOLDER, ignore_errors=True)
 
 
-def measure(client: Client, figures: Figures) -> None:
+@contextmanager
+def booted(client: Client, figures: Figures, with_card: bool = False) -> Iterator[Guest]:
     # Errors arrive as exceptions; without a handler libvirt prints each one too.
     libvirt.registerErrorHandler(lambda *_: None, None)
     connection = libvirt.open("qemu:///system")
@@ -193,13 +212,19 @@ def measure(client: Client, figures: Figures) -> None:
     # A clone has no kernel line to copy; a sandbox that boots from its disk has.
     model = client.create()
     client.rest("POST", f"/sandboxes/{model}/reboot")
-    xml = describe_like(connection.lookupByName(f"croft-{client.machine(model)}").XMLDesc())
+    xml = describe_like(connection.lookupByName(f"croft-{client.machine(model)}").XMLDesc(),
+                        with_card)
     try:
         copy_image(client, int(client.call(model, "Describe")["disk"]))
         client.delete(model)
+        if with_card:
+            connection.networkCreateXML(NAT_NETWORK)
         client.settle()
         with figures.timing("plain.boot"):
             guest = Guest(connection, xml)
-        measure_guest(guest, figures)
+        guest.run("systemctl", "is-system-running", "--wait", pause=0.2)
+        if with_card:
+            guest.run("sh", "-ec", CONFIGURE_CARD)
+        yield guest
     finally:
         remove(connection)

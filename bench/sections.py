@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import IO
 
-from . import host, plain
+from . import host, internet, plain
 from .client import LABEL, Client
 from .figures import MIB, Figures, Flow, say
 from .loads import CHANGE_MEMORY, IDLE_SECONDS, TRANSFER_BYTES, fill
@@ -16,7 +17,8 @@ from .loads import CHANGE_MEMORY, IDLE_SECONDS, TRANSFER_BYTES, fill
 FEW = 5
 GUESTS_PER_STEP = 5
 # The burst is last, because the pool grows to meet it.
-NAMES = ("baseline", "create", "commands", "fork", "sleep", "snapshot", "scale", "burst")
+NAMES = ("baseline", "create", "commands", "network", "fork", "sleep", "snapshot", "scale",
+         "burst")
 
 
 @dataclass
@@ -53,6 +55,13 @@ class Sections:
             with self.figures.timing(key):
                 self.client.run(sandbox, "true")
 
+    def time_policy(self, key: str, sandbox: str) -> None:
+        for number in self.figures.rounds(times=5):
+            with self.figures.timing(key):
+                self.client.rest("PUT", f"/sandboxes/{sandbox}/networks", networks=[f"n{number}"])
+                self.client.rest("PUT", f"/sandboxes/{sandbox}/egress",
+                                 egress="open" if number % 2 else ["a.test", "203.0.113.0/24"])
+
     def time_forks(self, key: str, parent: str, paused_key: str | None = None) -> None:
         def fork() -> str:
             started = time.perf_counter()
@@ -66,7 +75,15 @@ class Sections:
         self.time_making(key, fork)
 
     def baseline(self) -> None:
-        plain.measure(self.client, self.figures)
+        with plain.booted(self.client, self.figures) as guest:
+            plain.measure_guest(guest, self.figures)
+
+    def network(self) -> None:
+        with plain.booted(self.client, self.figures, with_card=True) as guest:
+            sandbox = self.client.create_and_run()
+            self.client.settle()
+            internet.measure(self.figures, {"plain.net": partial(guest.run, pause=0.5),
+                                            "net": partial(self.client.run, sandbox)})
 
     def create(self) -> None:
         client, figures = self.client, self.figures
@@ -187,6 +204,7 @@ class Sections:
                         self.figures.add("many.memory", host.machine_pss(client.machine(sandbox)))
                 self.time_making(f"{name}.create", client.create_and_run)
                 self.time_true(f"{name}.exec", sandboxes[-1])
+                self.time_policy(f"{name}.policy", sandboxes[-1])
             client.delete_all()
 
     def time_burst(self, key: str, make: Callable[[], str]) -> None:

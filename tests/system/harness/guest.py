@@ -6,6 +6,7 @@ IDENTITY = {
     "host key": "cut -d ' ' -f 2 /etc/ssh/ssh_host_ed25519_key.pub",
     "hostname": "hostname",
     "MAC": "cat /sys/class/net/e*/address",
+    "address": "hostname -I",
     "CROFT_ID": "echo $CROFT_ID",
 }
 
