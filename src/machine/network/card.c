@@ -86,16 +86,17 @@ void croft_card_unplug(CroftMachine *machine)
 
 void croft_card_add_settings(GByteArray *request, CroftHost *host, gint64 place)
 {
+    g_autofree char *gateway = croft_network_gateway(&host->settings);
+
+    croft_fields_add(request, "gateway", gateway);
+    croft_fields_add(request, "ca", host->guest_ca);
     if (!croft_card_has_place(host, place))
         return;
 
     g_autofree char *address = croft_network_address(&host->settings, place);
     g_autofree char *address6 = croft_network_address6(&host->settings, place);
-    g_autofree char *gateway = croft_network_gateway(&host->settings);
 
     croft_fields_add(request, "address", address);
     if (address6 != NULL)
         croft_fields_add(request, "address6", address6);
-    croft_fields_add(request, "gateway", gateway);
-    croft_fields_add(request, "ca", host->guest_ca);
 }

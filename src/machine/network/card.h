@@ -15,5 +15,6 @@ gboolean croft_card_has_place(CroftHost *host, gint64 place);
 CROFT_MUST_USE gboolean croft_card_plug_in(CroftMachine *machine, GError **error);
 void croft_card_unplug(CroftMachine *machine);
 
-/* Adds the addresses of @place, and the CA, to an "identity" request. */
+/* Adds the gateway, the CA and, unless it is 0, the addresses of @place to an "identity" request.
+ */
 void croft_card_add_settings(GByteArray *request, CroftHost *host, gint64 place);

@@ -188,6 +188,7 @@ static void add_command_line(xmlNode *root, const CroftDomain *domain)
     add_option(line, "-machine", "suppress-vmdesc=on");
     /* A routed tap has no switch to tell of a move, and the telling would keep a new guest busy. */
     add_option(line, "-global", "migration.announce-rounds=0");
+    add_option(line, "-global", "virtio-net-pci.guest_announce=off");
     if (domain->ram != NULL)
         add_ram(line, domain);
     if (domain->incoming)

@@ -22,6 +22,7 @@ static gboolean boot_and_freeze(CroftMachine *machine, GError **error)
 
     /* What a first command needs is then in the memory that all clones share. */
     croft_identity_add_entropy(warm);
+    croft_card_add_settings(warm, machine->host, 0);
     croft_fields_add_flag(warm, "warm", TRUE);
     if (!croft_machine_run(machine, error) || !croft_guest_await_boot(machine, error)) {
         croft_console_explain(machine->id, error);
