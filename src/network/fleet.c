@@ -7,10 +7,12 @@
 #include "network/links.h"
 
 #define SUFFIX ".croft"
+/* A guest answers a sweep once in half a second, so it may ignore the first after a change. */
+#define SECOND_SWEEP G_TIME_SPAN_SECOND
 
-static GHashTable *address_set_new(void)
+static GHashTable *address_table_new(void)
 {
-    return g_hash_table_new_full(croft_range_hash, croft_range_equal, g_free, NULL);
+    return g_hash_table_new_full(croft_range_hash, croft_range_equal, g_free, g_free);
 }
 
 static GPtrArray *list_guests(CroftFleet *fleet)
@@ -81,9 +83,11 @@ static void enforce(CroftFleet *fleet, CroftGuest *guest)
 
 static void sweep_later(CroftFleet *fleet, const CroftPolicy *policy)
 {
-    g_hash_table_add(fleet->unswept, g_memdup2(&policy->address, sizeof(CroftRange)));
-    if (policy->address6.family != 0)
-        g_hash_table_add(fleet->unswept, g_memdup2(&policy->address6, sizeof(CroftRange)));
+    const CroftRange *addresses[] = {&policy->address, &policy->address6};
+
+    for (gsize i = 0; i < G_N_ELEMENTS(addresses) && addresses[i]->family != 0; i++)
+        g_hash_table_insert(fleet->unswept, g_memdup2(addresses[i], sizeof(CroftRange)),
+                            g_new0(gint64, 1));
 }
 
 static void index_addresses(CroftFleet *fleet, CroftGuest *guest)
@@ -323,10 +327,22 @@ char *croft_fleet_find_sandbox(CroftFleet *fleet, const CroftRange *address)
 GHashTable *croft_fleet_take_unswept(CroftFleet *fleet)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&fleet->lock);
-    GHashTable *addresses = fleet->unswept;
+    GHashTable *due = address_table_new();
+    gint64 now = g_get_monotonic_time(), *swept;
+    GHashTableIter each;
+    gpointer address;
 
-    fleet->unswept = address_set_new();
-    return addresses;
+    g_hash_table_iter_init(&each, fleet->unswept);
+    while (g_hash_table_iter_next(&each, &address, (gpointer *)&swept)) {
+        if (*swept != 0 && now < *swept + SECOND_SWEEP)
+            continue;
+        g_hash_table_insert(due, g_memdup2(address, sizeof(CroftRange)), NULL);
+        if (*swept == 0)
+            *swept = now;
+        else
+            g_hash_table_iter_remove(&each);
+    }
+    return due;
 }
 
 static void take_up(CroftFleet *fleet, const char *machine)
@@ -361,7 +377,7 @@ CroftFleet *croft_fleet_new(const CroftSettings *settings, int space, GError **e
     fleet->by_machine =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)croft_guest_free);
     fleet->by_address = g_hash_table_new(croft_range_hash, croft_range_equal);
-    fleet->unswept = address_set_new();
+    fleet->unswept = address_table_new();
     g_mutex_init(&fleet->lock);
     for (char **machine = machines; *machine != NULL; machine++)
         take_up(fleet, *machine);

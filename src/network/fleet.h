@@ -19,7 +19,7 @@ typedef struct {
     GHashTable *host_elements;
     GHashTable *by_machine;
     GHashTable *by_address;
-    GHashTable *unswept; /* addresses */
+    GHashTable *unswept; /* from an address to when it was first swept, or 0 */
     guint32 last_network;
 } CroftFleet;
 
@@ -43,5 +43,5 @@ void croft_fleet_judge(CroftFleet *fleet, CroftLookup *lookup);
 /* The id of the sandbox that has @address, or NULL. */
 char *croft_fleet_find_sandbox(CroftFleet *fleet, const CroftRange *address);
 
-/* The set of addresses whose policy has changed or gone since the last call. */
+/* The set of addresses that are due for a sweep, because their policy has changed or gone. */
 GHashTable *croft_fleet_take_unswept(CroftFleet *fleet);

@@ -58,7 +58,7 @@ static gboolean hand_over(int resolver)
            sendmsg(resolver, &message, MSG_NOSIGNAL) >= 0;
 }
 
-/* The resolver parses what guests send, so it is trusted no further than they are. */
+/* The resolver parses what guests send, so what it says is checked too. */
 static gboolean is_sound(CroftLookup *lookup)
 {
     if (lookup->count > CROFT_LOOKUP_ADDRESSES_MAX || lookup->name[CROFT_DOMAIN_MAX] != '\0')

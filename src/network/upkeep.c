@@ -33,6 +33,7 @@ typedef struct {
     guint host_rule_count;
     GArray *proxies;
     gint64 proxies_due;
+    gint64 round_due;
     char *complaint;
 } Upkeep;
 
@@ -123,7 +124,8 @@ static gboolean repair(Upkeep *upkeep, GError **error)
            croft_links_join_host(fleet->space, &fleet->settings, error);
 }
 
-static void wait_for_news(Upkeep *upkeep)
+/* Returns whether to look for damage, which a change of policy is no reason to. */
+static gboolean wait_for_news(Upkeep *upkeep)
 {
     eventfd_t count;
 
@@ -132,6 +134,11 @@ static void wait_for_news(Upkeep *upkeep)
     croft_netlink_drain(upkeep->watched[ADDRESSES].fd, NULL, NULL);
     croft_netlink_drain(upkeep->watched[HOST_RULES].fd, NULL, NULL);
     eventfd_read(upkeep->watched[POLICIES].fd, &count);
+    if (upkeep->watched[ADDRESSES].revents == 0 && upkeep->watched[HOST_RULES].revents == 0 &&
+        g_get_monotonic_time() < upkeep->round_due)
+        return FALSE;
+    upkeep->round_due = g_get_monotonic_time() + ROUND_MS * G_TIME_SPAN_MILLISECOND;
+    return TRUE;
 }
 
 static gpointer watch(gpointer data)
@@ -140,9 +147,9 @@ static gpointer watch(gpointer data)
 
     while (croft_namespace_is_current(upkeep->fleet->space)) {
         g_autoptr(GError) error = NULL;
+        gboolean whole = !wait_for_news(upkeep) || repair(upkeep, &error);
 
-        wait_for_news(upkeep);
-        if (repair(upkeep, &error) && croft_sweep(upkeep->fleet, &error)) {
+        if (croft_sweep(upkeep->fleet, whole ? &error : NULL) && whole) {
             g_clear_pointer(&upkeep->complaint, g_free);
         } else if (g_strcmp0(upkeep->complaint, error->message) != 0) {
             g_warning("Cannot keep the network up: %s", error->message);

@@ -65,7 +65,7 @@ START_TEST(a_packet_is_read_within_its_size)
 
     for (int round = 0; round < 20000; round++) {
         gsize size = g_rand_int_range(rand, 1, 65);
-        g_autofree guint8 *bytes = g_malloc(size);
+        g_autofree guint8 *bytes = g_malloc0(size);
 
         for (gsize i = 0; i < size; i++)
             bytes[i] = g_rand_boolean(rand) ? 6 : g_rand_int(rand);
