@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -68,6 +69,8 @@ static _Noreturn void run_child(CroftFields request, WorkerFunc func, const Acco
     closefrom(CONTROL_FD + 1);
     fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC);
     signal(SIGPIPE, SIG_IGN);
+    /* Not woken for each piece that the agent hands over: a switch costs more than the piece. */
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 
     if ((account != NULL && !enter_account(account, &failure)) ||
         !func(request, &result, &failure)) {
