@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Forks and snapshots: what a copy shares with its source, and what it must not."""
 
+import os
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import BusError, domains, run, wait_for
+from harness import BusError, domains, run, wait_for, wait_for_pool
 from harness.guest import IDENTITY, boot_id, identity, start_witness, witness
+from harness.host import memory_folder
 
 RANDOM = "od -An -N16 -tx8 /dev/urandom"
 UNIT = """[Service]
@@ -179,6 +181,29 @@ def test_labels_choose_the_newest_snapshot_that_has_them_all(alice, sandbox):
         alice.new(fromLabels={"a": "2"})
     with pytest.raises(BusError, match="NameTaken"):
         sandbox.call("Snapshot", name="old")
+
+
+def test_a_sandbox_from_damaged_memory_boots_and_says_so(alice, sandbox):
+    sandbox.sh("echo kept >file")
+    sandbox.call("Snapshot", name="sound", memory=True)
+    assert alice.new(fromSnapshot="sound").describe()["memoryRestored"]
+
+    snapshot = sandbox.call("Snapshot", name="damaged", memory=True)
+    os.truncate(memory_folder("snapshots", snapshot["id"]) / "devices", 1000)
+    copy = alice.new(fromSnapshot="damaged")
+    assert copy.describe()["resumeReason"] == "restore_failed"
+    assert copy.sh("cat file") == "kept"
+
+
+@pytest.mark.slow
+def test_a_template_that_no_longer_loads_is_made_again(alice):
+    wait_for_pool()
+    records = "/var/lib/croft/records/machine.db"
+    for item in run("sqlite3", records, "SELECT memory_item FROM templates").text.split():
+        os.truncate(f"/var/lib/croft/store/{item}/devices", 1000)
+    run("systemctl", "restart", "croft-machined.service")
+    wait_for_pool()
+    assert boot_id(alice.new()) == boot_id(alice.new())
 
 
 def test_a_copy_is_never_looser_than_its_source(alice):

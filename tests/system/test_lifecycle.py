@@ -8,24 +8,18 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from harness import BusError, domains, run, systemctl, wait_for
 from harness.guest import boot_id, identity, start_witness, witness
+from harness.host import memory_folder
 
 GIB = 1024 ** 3
 
 
 def outcome(description):
     return description["memoryRestored"], description.get("resumeReason")
-
-
-def saved_memory(sandbox):
-    with closing(sqlite3.connect("file:/var/lib/croft/records/machine.db?mode=ro", uri=True)) as db:
-        return db.execute("SELECT memory_item FROM sandboxes WHERE id = ?",
-                          [sandbox.id]).fetchone()[0]
 
 
 def test_a_suspended_guest_stands_still_until_it_is_used(sandbox):
@@ -131,11 +125,10 @@ def test_memory_that_has_run_is_not_used_again_after_a_crash(sandbox):
     assert sandbox.sh("cat file") == "synced"
 
 
-@pytest.mark.parametrize("part", ["pages", pytest.param("devices", marks=pytest.mark.slow)])
-def test_damaged_memory_costs_no_file(sandbox, part):
+def test_damaged_memory_costs_no_file(sandbox):
     sandbox.sh("echo never synced >file")
     sandbox.call("Stop")
-    path = Path("/var/lib/croft/store", saved_memory(sandbox), part)
+    path = memory_folder("sandboxes", sandbox.id) / "pages"
     os.truncate(path, path.stat().st_size // 2)
 
     assert outcome(sandbox.call("Resume")) == (False, "restore_failed")
@@ -147,7 +140,7 @@ def test_memory_from_another_processor_is_not_run(sandbox):
     sandbox.call("Stop")
     with closing(sqlite3.connect("/var/lib/croft/store/store.db")) as db, db:
         db.execute("UPDATE items SET properties = replace(properties, ?, ?) WHERE id = ?",
-                   ["'cpu': '", "'cpu': 'another ", saved_memory(sandbox)])
+                   ["'cpu': '", "'cpu': 'another ", memory_folder("sandboxes", sandbox.id).name])
 
     assert outcome(sandbox.call("Resume")) == (False, "cpu_mismatch")
     assert sandbox.sh("cat file") == "kept"

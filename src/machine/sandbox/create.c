@@ -11,6 +11,7 @@
 #include "machine/sandbox/resume.h"
 #include "machine/snapshot/snapshot.h"
 #include "machine/vm/pool.h"
+#include "machine/vm/saved-memory.h"
 
 /* Less than the 25 seconds after which D-Bus clients give up. */
 #define PATIENCE (20 * G_TIME_SPAN_SECOND)
@@ -18,18 +19,36 @@
 typedef struct {
     GPtrArray *sandboxes; /* one */
     CroftPool *pool;
+    CroftSnapshot *snapshot; /* or NULL */
 } Start;
+
+/* Why a machine from the snapshot's pool lacks the snapshot's memory, or NULL if it has it. */
+static const char *explain_boot(const CroftSnapshot *snapshot, const CroftMachine *machine)
+{
+    if (snapshot->memory_item == NULL)
+        return "no_memory_snapshot";
+    if (!machine->boots)
+        return NULL;
+
+    g_autoptr(CroftItem) memory =
+        croft_store_get(snapshot->host->store, snapshot->memory_item, NULL);
+    return memory != NULL && !croft_memory_fits_host(memory) ? "cpu_mismatch" : "restore_failed";
+}
 
 static gboolean start(gpointer data, GError **error)
 {
     g_autofree Start *work = data;
     g_autoptr(GPtrArray) sandboxes = work->sandboxes;
     g_autoptr(CroftPool) pool = work->pool;
+    g_autoptr(CroftSnapshot) snapshot = work->snapshot;
     g_autoptr(GError) failure = NULL;
     g_autoptr(CroftLooseMachine) machine = croft_pool_take(pool, &failure);
     CroftSandbox *sandbox = sandboxes->pdata[0];
 
-    if (machine != NULL && croft_sandbox_launch(sandbox, &machine, FALSE, &failure))
+    if (machine != NULL &&
+        (snapshot == NULL || snapshot->memory_item == NULL ||
+         croft_sandbox_note_resume(sandbox, explain_boot(snapshot, machine), &failure)) &&
+        croft_sandbox_launch(sandbox, &machine, FALSE, &failure))
         return TRUE;
     croft_draft_abandon(sandbox, failure);
     g_propagate_error(error, g_steal_pointer(&failure));
@@ -152,7 +171,7 @@ char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
 
     g_autofree char *id = g_strdup(((CroftSandbox *)sandboxes->pdata[0])->id);
     Start *work = g_new(Start, 1);
-    *work = (Start){sandboxes, g_steal_pointer(&pool)};
+    *work = (Start){sandboxes, g_steal_pointer(&pool), g_steal_pointer(&snapshot)};
     if (!(request->wait ? start(work, error)
                         : croft_host_run_for(host, PATIENCE, start, work, error)))
         return NULL;
@@ -163,13 +182,12 @@ static gboolean replace_machine(CroftSandbox *sandbox, const CroftSnapshot *snap
                                 CroftPool *pool, GError **error)
 {
     g_autoptr(CroftLooseMachine) machine = croft_pool_take(pool, error);
-    const char *reason = snapshot->memory_item == NULL ? "no_memory_snapshot" : NULL;
     g_autoptr(GError) failure = NULL;
 
     if (machine == NULL)
         return FALSE;
-    if (reason == NULL && g_strcmp0(machine->base_id, snapshot->memory_item) != 0)
-        reason = "restore_failed";
+
+    const char *reason = explain_boot(snapshot, machine);
     if (croft_sandbox_launch(sandbox, &machine, FALSE, &failure))
         return croft_sandbox_note_resume(sandbox, reason, error) &&
                croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error, "image = ?", "s",

@@ -32,6 +32,7 @@ struct CroftPool {
     gboolean has_template;
     char *failure; /* why there is no fast path */
     gboolean retired;
+    guint failed_refills; /* in a row; only the refiller uses it */
     gint64 retry_at;
     gint64 wanted_at;
     CroftShelf shelves[CROFT_N_SHELVES];

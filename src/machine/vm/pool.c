@@ -259,7 +259,9 @@ gboolean croft_pool_note_failure(CroftPool *pool, const GError *error)
     if (pool->failure == NULL) {
         g_message("Sandboxes from %s will boot from disk: %s", pool->label, error->message);
         pool->failure = g_utf8_make_valid(error->message, -1);
-        pool->retry_at = g_get_monotonic_time() + RETRY_AFTER_FAILURE;
+        /* An old template may be damaged, or from another QEMU: a new one is tried at once. */
+        pool->retry_at =
+            pool->template.was_stored ? 0 : g_get_monotonic_time() + RETRY_AFTER_FAILURE;
         if (pool->has_template && pool->memory_id == NULL && !pool->blanks_only)
             croft_template_forget(pool->pools->host, pool->source->id);
     }
@@ -357,6 +359,12 @@ CroftLooseMachine *croft_pool_take(CroftPool *pool, GError **error)
     CroftHost *host = pool->pools->host;
     g_autoptr(GError) failure = NULL;
     CroftMachine *clone = take_clone(pool, &failure);
+
+    /* One QEMU that died is no reason to give the template up. */
+    if (clone == NULL && !croft_error_is_passing(failure)) {
+        g_clear_error(&failure);
+        clone = croft_pool_try_clone(pool, &failure);
+    }
 
     if (clone != NULL)
         return clone;

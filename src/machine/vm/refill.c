@@ -7,6 +7,7 @@
 
 #define LOOK_INTERVAL (2 * G_TIME_SPAN_SECOND)
 #define RETRY_INTERVAL (3 * G_TIME_SPAN_SECOND)
+#define FAILED_REFILLS_MAX 2
 #define SHRINK_INTERVAL (15 * G_TIME_SPAN_SECOND)
 #define POOL_LIFE (15 * G_TIME_SPAN_MINUTE)
 /* Short, because such a pool keeps a sandbox's memory on the disk after the sandbox is deleted. */
@@ -132,6 +133,10 @@ static void refill(CroftPool *pool, CroftShelfKind kind, gboolean has_template)
         done = (machine = make_machine(pool, kind, &error)) != NULL;
     if (error != NULL && !croft_error_is_leaving(error))
         g_message("The pool of %s was not refilled: %s", pool->label, error->message);
+    pool->failed_refills =
+        error != NULL && !croft_error_is_passing(error) ? pool->failed_refills + 1 : 0;
+    if (pool->failed_refills >= FAILED_REFILLS_MAX)
+        croft_pool_note_failure(pool, error);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
     if (!done && pool->failure == NULL)

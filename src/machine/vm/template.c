@@ -91,7 +91,7 @@ gboolean croft_template_obtain(CroftHost *host, CroftItem *source, CroftTemplate
     /* The initrd's path changes with the agent in it. */
     if (!croft_store_get_boot_files(host->store, source->id, &kernel, &initrd, error))
         return FALSE;
-    if (load(host, source, initrd, template))
+    if ((template->was_stored = load(host, source, initrd, template)))
         return TRUE;
 
     gint64 began = g_get_monotonic_time();

@@ -11,6 +11,7 @@ typedef struct {
     CroftItem *memory;
     /* A snapshot's guest has its owner's processes, which must not run before it is claimed. */
     gboolean has_processes;
+    gboolean was_stored; /* rather than made just now */
 } CroftTemplate;
 
 void croft_template_clear(CroftTemplate *template);

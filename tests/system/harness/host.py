@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """The host, as its administrator sees it."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from .bus import BusError
@@ -32,6 +34,13 @@ def domains():
 
 def status():
     return User("root").call("Status")
+
+
+def memory_folder(table, record_id):
+    """Where the saved memory of one of the sandboxes or snapshots is."""
+    with closing(sqlite3.connect("file:/var/lib/croft/records/machine.db?mode=ro", uri=True)) as db:
+        [item] = db.execute(f"SELECT memory_item FROM {table} WHERE id = ?", [record_id]).fetchone()
+    return Path("/var/lib/croft/store", item)
 
 
 def wait_for_pool(image="base", size="tiny", timeout=240):
