@@ -365,3 +365,26 @@ def test_a_snapshot_goes_through_a_file(alice, sandbox, folder):
     assert_fails(alice, ["snapshot", "import", "/etc/passwd"], 2, "invalid_request", "archive")
     assert_fails(alice, ["snapshot", "export", "nope", folder / "nope"], 3, "not_found")
     assert [path.name for path in folder.iterdir()] == ["out"]
+
+
+def test_network_verbs(alice):
+    made = expect(alice.croft("new", "net", "--network", "jobs", "--allow", "public.test"), "ready",
+                  networks=["jobs"], egress="allow", allow=["public.test"])
+    for verb in ["list"], ["show", "net"]:
+        assert made["address"] in on_terminal(alice, *verb).split()
+
+    expect(alice.croft("networks", "net", "a", "b"), "networks", networks=["a", "b"], default=True)
+    assert on_terminal(alice, "networks", "net") == "net is on: default, a, b\n"
+    expect(alice.croft("networks", "net", "--clear"), "networks", networks=[])
+    assert_fails(alice, ["networks", "net", "My_Net"], 2, "invalid_request", "My_Net")
+
+    expect(alice.croft("egress", "net", "--allow", "public.test", "203.0.113.10/31"), "egress",
+           egress="allow", allow=["203.0.113.10/31", "public.test"])
+    assert alice.croft("exec", "net", "--", "getent hosts other.test", check=False).status != 0
+    wait_for(lambda: "other.test" in [item["target"]
+                                      for item in alice.croft("egress", "net").json["refused"]])
+    assert re.search(r"only: .*public\.test(.|\n)*\nother\.test +dns",
+                     on_terminal(alice, "egress", "net"))
+    for mode in "none", "open":
+        expect(alice.croft("egress", "net", mode), "egress", egress=mode)
+    assert_fails(alice, ["egress", "net", "--allow", "a b"], 2, "invalid_request", "a b")

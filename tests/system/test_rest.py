@@ -434,3 +434,37 @@ def test_requests_leave_nothing_behind_in_the_gateway(shared_sandbox, alice):
     wait_for(lambda: descriptors() <= at_rest + 2, "the gateway to close its descriptors")
     # Each thread's heap keeps its largest buffers, so this allows 4 KiB for each request.
     assert heap_kib() - warm < 8 * 1024
+
+
+def test_networks_and_egress(alice, bob):
+    made = alice.rest("POST", "/sandboxes", {"networks": ["jobs"], "egress": ["Public.Test."]},
+                      expect=201).json
+    assert made.items() >= {"networks": ["jobs"], "egress": "allow",
+                            "allow": ["public.test"]}.items()
+    sandbox = alice.sandbox(made["id"])
+    assert made["address"] in sandbox.sh("hostname -I").split()
+
+    for path, fields, expected in [
+        ("/networks", {"networks": ["a", "b"]}, {"networks": ["a", "b"], "default": True}),
+        ("/networks", {"networks": []}, {"networks": [], "default": True}),
+        ("/egress", {"egress": ["*.public.test"]}, {"egress": "allow", "allow": ["*.public.test"]}),
+        ("/egress", {"egress": "none"}, {"egress": "none"}),
+    ]:
+        assert sandbox.rest("PUT", path, fields, expect=200).json.items() >= expected.items()
+        assert sandbox.rest("GET", path, expect=200).json.items() >= expected.items()
+        for method, body in ("GET", None), ("PUT", fields):
+            assert_error(bob.rest(method, f"/sandboxes/{sandbox}{path}", body), 404, "not_found")
+
+    for field, value, cause in [
+        ("networks", "jobs", "networks"), ("networks", ["Jobs!"], "Jobs!"),
+        ("networks", [f"n{number}" for number in range(1000)], "networks"),
+        ("egress", "closed", "none"), ("egress", True, "egress"), ("egress", [5], "egress[0]"),
+        ("egress", ["a b"], "a b"), ("egress", ["203.0.113.0/33"], "203.0.113.0/33"),
+    ]:
+        print(field, value)
+        for response in (sandbox.rest("PUT", f"/{field}", {field: value}),
+                         alice.rest("POST", "/sandboxes", {field: value})):
+            assert_error(response, 400, "invalid_request", cause)
+    for field in "networks", "egress":
+        assert_error(sandbox.rest("PUT", f"/{field}"), 400, "invalid_request", field)
+    assert sandbox.describe().items() >= {"networks": [], "egress": "none"}.items()
