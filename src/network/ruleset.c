@@ -99,6 +99,7 @@ static void define_all(Words *words, const CroftSettings *settings, const GArray
         g_ptr_array_add(values, g_strdup(reasons[i]));
 
     g_ptr_array_add(define(words, "$gateway"), croft_network_gateway(settings));
+    g_ptr_array_add(define(words, "$host_end"), croft_network_address(settings, CROFT_PLACE_HOST));
     define_guests(words, "$to_guests", "daddr", settings);
     define_guests(words, "$from_guests", "saddr", settings);
     define_exceptions(words, &settings->exceptions);
