@@ -3,8 +3,10 @@
 
 import hashlib
 import io
+import json
 import lzma
 import os
+import re
 import subprocess
 import tarfile
 from pathlib import Path
@@ -90,12 +92,11 @@ def test_memory_from_another_host_is_only_for_root(alice, root):
 
 def test_signed_memory_cannot_be_altered(alice, root):
     take_in(root, archive.snapshot(**MEMORY))
-    signed = root.croft("snapshot", "export", "crafted", "-").stdout
-    signature = signed.partition(b'Signature="')[2][:64].decode()
-    notes = {"name": "crafted", **MEMORY["notes"]}
+    manifest = exported_parts(root, "crafted")["manifest"].decode()
+    signed = {key: json.loads(value)
+              for key, value in re.findall(r"^(Notes|Signature)=(.*)", manifest, re.MULTILINE)}
     for name, parts, kept in [("same", {}, True), ("other", {"memory/devices": b"DEVICES"}, False)]:
-        again = archive.snapshot(**MEMORY | {"Signature": signature, "notes": notes,
-                                             "parts": MEMORY["parts"] | parts})
+        again = archive.snapshot(**MEMORY | signed | {"parts": MEMORY["parts"] | parts})
         assert take_in(alice, again, "--name", name).json["hasMemory"] == kept
 
 

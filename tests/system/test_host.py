@@ -246,7 +246,7 @@ def is_answered(operation):
 
 
 def kill_in_the_middle(operation, service, delay, journal):
-    """Returns whether the call was still under way at the kill."""
+    """Returns None or, if the call ended too soon to be hit, the seconds that it took."""
     operation.prepare()
     if service != "croft-link":
         systemctl("start", f"{service}.service")
@@ -256,15 +256,16 @@ def kill_in_the_middle(operation, service, delay, journal):
     pids = set(shown.split()) - {"0"}
     assert pids, f"{service} does not run"
     with ThreadPoolExecutor(1) as thread:
+        began = time.monotonic()
         answer = thread.submit(is_answered, operation)
-        in_time = not wait([answer], delay).done
-        for pid in pids if in_time else []:
+        took = time.monotonic() - began if wait([answer], delay).done else None
+        for pid in pids if took is None else []:
             # A link may have ended with its machine.
             with contextlib.suppress(ProcessLookupError):
                 os.kill(int(pid), signal.SIGKILL)
     assert_nothing_is_left_over()
     operation.check(answer.result())
-    return in_time
+    return took
 
 
 OPERATIONS = [Create, Exec, Suspend, Wake, Stop, Resume, Fork, ForkSeveral, Snapshot, Rollback,
@@ -288,10 +289,14 @@ def test_a_kill_in_the_middle_harms_nothing(alice, bystander, journal, service, 
     operation.check(True)
 
     for moment in range(moments):
-        delay = duration * (moment + dice.random()) / moments
+        share = (moment + dice.random()) / moments
         systemctl("reset-failed")
-        assert any(kill_in_the_middle(operation, service, delay / 2 ** attempt, journal)
-                   for attempt in range(KILL_ATTEMPTS))
+        for attempt in range(KILL_ATTEMPTS):
+            took = kill_in_the_middle(operation, service, duration * share / 2 ** attempt, journal)
+            if took is None:
+                break
+            duration = took
+        assert took is None, "every call ended before its kill"
     bystander.assert_unharmed()
 
 
