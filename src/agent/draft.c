@@ -27,7 +27,7 @@ void draft_make_temporary_name(char *name)
 
 bool draft_begin(Draft *draft, int dir, const char *name, bool quick)
 {
-    *draft = (Draft){.fd = -1, .dir = dir, .name = name};
+    *draft = (Draft){.fd = -1, .dir = dir, .name = name, .direct_from = IO_DIRECT_THRESHOLD};
     if (quick) {
         draft->fd = openat(dir, name, CREATE_FLAGS, 0600);
         draft->in_place = draft->fd >= 0;
@@ -58,7 +58,7 @@ static bool write_run(Draft *draft, int64_t offset, const uint8_t *data, size_t 
     for (size_t done = 0; done < size;) {
         bool aligned = (((uintptr_t)data + done) | (offset + done) | size) % IO_BLOCK == 0;
 
-        set_direct(draft, aligned && !draft->direct_failed && offset >= IO_DIRECT_THRESHOLD &&
+        set_direct(draft, aligned && !draft->direct_failed && offset >= draft->direct_from &&
                               size >= DIRECT_RUN_MIN);
         ssize_t n = pwrite(draft->fd, data + done, size - done, offset + done);
         if (n < 0 && errno == EINVAL && draft->is_direct && !draft->direct_failed) {
@@ -89,7 +89,7 @@ static bool is_zero(const uint8_t *data, size_t size)
     return size == 0;
 }
 
-static bool write_with_holes(Draft *draft, int64_t offset, const uint8_t *data, size_t size)
+bool draft_write_pages(Draft *draft, int64_t offset, const uint8_t *data, size_t size)
 {
     size_t run = 0;
 
@@ -109,10 +109,10 @@ static bool flush_batch(Draft *draft)
     size_t size = draft->batch_size;
 
     draft->batch_size = 0;
-    return size == 0 || write_with_holes(draft, draft->batch_offset, draft->batch, size);
+    return size == 0 || draft_write_pages(draft, draft->batch_offset, draft->batch, size);
 }
 
-uint8_t *draft_get_room(Draft *draft, int64_t offset, size_t *size)
+static uint8_t *get_room(Draft *draft, int64_t offset, size_t *size)
 {
     if (draft->batch == NULL)
         draft->batch = aligned_alloc(IO_BLOCK, IO_DIRECT_STEP);
@@ -126,17 +126,16 @@ uint8_t *draft_get_room(Draft *draft, int64_t offset, size_t *size)
 
 bool draft_write(Draft *draft, int64_t offset, const uint8_t *data, size_t size)
 {
-    if (draft->batch == NULL && offset < IO_DIRECT_THRESHOLD)
-        return write_with_holes(draft, offset, data, size);
+    if (draft->batch == NULL && offset < draft->direct_from)
+        return draft_write_pages(draft, offset, data, size);
     if (offset != draft->batch_offset + (int64_t)draft->batch_size && !flush_batch(draft))
         return false;
 
     for (size_t done = 0, room; done < size;) {
-        uint8_t *to = draft_get_room(draft, offset + done, &room);
+        uint8_t *to = get_room(draft, offset + done, &room);
         size_t part = CROFT_MIN(room, size - done);
 
-        if (to != data + done)
-            memcpy(to, data + done, part);
+        memcpy(to, data + done, part);
         draft->batch_size += part;
         done += part;
         if (part == room && !flush_batch(draft))

@@ -19,6 +19,7 @@ typedef struct {
     uint8_t *batch;
     int64_t batch_offset;
     size_t batch_size;
+    int64_t direct_from;
     bool is_direct, direct_failed;
 } Draft;
 
@@ -31,8 +32,8 @@ bool draft_begin(Draft *draft, int dir, const char *name, bool quick);
 /* Leaves holes for blocks of zeros. Offsets must rise. */
 bool draft_write(Draft *draft, int64_t offset, const uint8_t *data, size_t size);
 
-/* For reading straight into the batch: fill up to @size bytes, and give those to draft_write(). */
-uint8_t *draft_get_room(Draft *draft, int64_t offset, size_t *size);
+/* The same, in place of draft_write(), for long pieces that start on a page: it gathers nothing. */
+bool draft_write_pages(Draft *draft, int64_t offset, const uint8_t *data, size_t size);
 
 /* Comes after the last write. */
 bool draft_set_size(Draft *draft, int64_t size);

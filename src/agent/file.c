@@ -135,22 +135,23 @@ static bool receive_contents(Draft *draft, const char *path, int64_t expected, F
 {
     int64_t size = 0;
 
+    if (expected > IO_DIRECT_THRESHOLD)
+        draft->direct_from = 0;
     for (;;) {
-        size_t room;
-        uint8_t *data = draft_get_room(draft, size, &room);
-        ssize_t n = TEMP_FAILURE_RETRY(read(STDIN_FILENO, data, room));
+        size_t n;
+        const uint8_t *data = worker_take_input(&n, failure);
 
+        if (data == NULL)
+            return false;
         if (n == 0)
             break;
-        if (n < 0 || !draft_write(draft, size, data, n))
+        if (!draft_write_pages(draft, size, data, n))
             return fail_errno(failure, "write", path);
         size += n;
         if (expected >= 0 && size > expected)
             return fail(failure, "invalid_request",
                         "The upload is longer than the %" PRId64 " bytes announced", expected);
     }
-    if (!worker_check_input_complete(failure))
-        return false;
     if (size < expected)
         return fail(failure, "invalid_request",
                     "The upload ended after %" PRId64 " of %" PRId64 " bytes", size, expected);
@@ -239,11 +240,13 @@ static bool write_archive(CroftFields request, CroftBuffer *result, Failure *fai
 
     if (dir < 0)
         return fail_errno(failure, "make the folder", path_of(request));
-    if (!tar_unpack(STDIN_FILENO, dir, failure))
+    if (!tar_unpack(worker_take_input, dir, failure))
         return false;
-    for (char padding[16 * 1024]; read(STDIN_FILENO, padding, sizeof padding) > 0;)
-        continue;
-    return worker_check_input_complete(failure);
+    for (size_t padding = 1; padding > 0;) {
+        if (worker_take_input(&padding, failure) == NULL)
+            return false;
+    }
+    return true;
 }
 
 static bool start(Stream *stream, CroftFields request, WorkerFunc func, WorkerKind kind,

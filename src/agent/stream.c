@@ -66,6 +66,15 @@ static void receive_request(Stream *stream, const CroftFrame *frame)
         start(stream);
 }
 
+static void receive_input(Stream *stream, const CroftFrame *frame)
+{
+    size_t taken = stream->input.size == 0 && stream->handler->take != NULL
+                       ? stream->handler->take(stream, frame->payload, frame->size)
+                       : 0;
+
+    croft_buffer_append(&stream->input, frame->payload + taken, frame->size - taken);
+}
+
 void streams_receive(const CroftFrame *frame)
 {
     Stream *stream = stream_find(frame->stream);
@@ -81,7 +90,7 @@ void streams_receive(const CroftFrame *frame)
     case CROFT_RECORD_DATA:
         stream->uncredited += CROFT_FRAME_OVERHEAD + frame->size;
         if (stream->input_wanted)
-            croft_buffer_append(&stream->input, frame->payload, frame->size);
+            receive_input(stream, frame);
         break;
     case CROFT_RECORD_EOF:
         stream->input_ended = true;

@@ -19,6 +19,8 @@ typedef struct {
     void (*control)(Stream *stream, CroftRecordType type, CroftFields fields);
     /* The stream is about to be freed, because it ended or because the caller left. */
     void (*release)(Stream *stream);
+    /* Is offered input as it arrives, to save a copy. Returns how much it took. */
+    size_t (*take)(Stream *stream, const uint8_t *data, size_t size);
 } StreamHandler;
 
 struct Stream {

@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "agent/tar.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "agent/io.h"
 
-#define READ_SIZE (256 * 1024)
 /* Far beyond any disk, and small enough to add without overflow. */
 #define SIZE_LIMIT (INT64_C(1) << 60)
 
@@ -26,15 +23,15 @@ static bool fail_damaged(Failure *failure, const char *what)
 static bool fill(TarReader *reader, size_t wanted, Failure *failure)
 {
     while (reader->buffer.size < wanted) {
-        ssize_t n = TEMP_FAILURE_RETRY(
-            read(reader->fd, croft_buffer_reserve(&reader->buffer, READ_SIZE), READ_SIZE));
+        size_t n;
+        const uint8_t *piece = reader->source(&n, failure);
 
-        if (n < 0)
-            return fail_errno(failure, "read", "the archive");
+        if (piece == NULL)
+            return false;
         if (n == 0)
             return fail(failure, "invalid_request",
                         "The archive is cut short, or is not a tar file");
-        reader->buffer.size += n;
+        croft_buffer_append(&reader->buffer, piece, n);
     }
     return true;
 }

@@ -261,9 +261,9 @@ static bool unpack_entry(Unpacker *unpacker)
     return entry->type == TAR_FOLDER ? unpack_folder(unpacker, name) : unpack_node(unpacker, name);
 }
 
-bool tar_unpack(int in, int dir, Failure *failure)
+bool tar_unpack(TarSource source, int dir, Failure *failure)
 {
-    Unpacker unpacker = {.reader.fd = in, .root = dir, .parent = -1, .failure = failure};
+    Unpacker unpacker = {.reader.source = source, .root = dir, .parent = -1, .failure = failure};
     bool sound;
 
     do

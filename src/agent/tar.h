@@ -65,9 +65,12 @@ typedef struct {
     CroftBuffer extents; /* TarExtent: where its stored bytes go, in rising order */
 } TarEntry;
 
-/* All zeros but for the descriptor is a new one. */
+/* Gives the next piece of an archive, which is empty at its end. NULL on failure. */
+typedef const uint8_t *(*TarSource)(size_t *size, Failure *failure);
+
+/* All zeros but for the source is a new one. */
 typedef struct {
-    int fd;
+    TarSource source;
     CroftBuffer buffer;
     int64_t unread; /* of the current entry's bytes and their padding */
     bool started;
@@ -90,4 +93,4 @@ TAR_MUST_USE bool tar_pack(int dir, int out, Failure *failure);
 TAR_MUST_USE bool tar_pack_file(int fd, const char *name, int out, Failure *failure);
 
 /* Reads up to the archive's end marker. Nothing outside @dir is touched, whatever it holds. */
-TAR_MUST_USE bool tar_unpack(int in, int dir, Failure *failure);
+TAR_MUST_USE bool tar_unpack(TarSource source, int dir, Failure *failure);

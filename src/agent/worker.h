@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Work that may block, done in a child with the user's rights. Its stdin is the caller's DATA and
- * its stdout goes to the caller. It is never killed: when the caller leaves its pipes close, and
- * it cleans up.
+ * Work that may block, done in a child with the user's rights. It is never killed: when the caller
+ * leaves, its input or output fails, and it cleans up.
+ *
+ * Its stdout goes to the caller, by splicing. Its input comes through a ring of slots that it
+ * shares with the agent, and that the disk can write from directly: a pipe would copy each page
+ * twice more.
  */
 #pragma once
 
@@ -22,7 +25,10 @@ bool worker_start(Stream *stream, CroftFields request, WorkerFunc func, WorkerKi
 /* The rest is for the child. An INFO arrives before any output that is written after it. */
 void worker_send_info(const CroftBuffer *fields);
 
-/* Once stdin has ended: fails unless that was the caller's EOF. */
-bool worker_check_input_complete(Failure *failure);
+/*
+ * The next piece of input, which holds until the next call. It starts on a page, and all but the
+ * last are whole pages. @size is 0 after the caller's EOF. NULL if the upload was cut off.
+ */
+const uint8_t *worker_take_input(size_t *size, Failure *failure);
 
 bool worker_is_abandoned(int wait_ms);

@@ -36,7 +36,14 @@ START_TEST(files_of_any_size_come_back_the_same)
             memset(data + (holes == 0 ? size - length : g_rand_int(rand) % (size - length)), 0,
                    length);
         }
-        assert_done(upload(open_stream("file.write", "path", "f", NULL), data, size));
+        g_autofree char *announced = g_strdup_printf("%zu", size);
+        assert_done(upload(open_stream("file.write", "path", "d/g", NULL), data, size));
+        assert_done(
+            upload(open_stream("file.write", "path", "d/f", "size", announced, NULL), data, size));
+        g_autoptr(Outcome) packed = CALL("archive.read", "path", "d");
+        assert_done(upload(open_stream("archive.write", "path", ".", NULL), packed->out->str,
+                           packed->out->len));
+        croft_test_shell("cmp f g");
 
         g_autoptr(Outcome) back = CALL("file.read", "path", "~/f");
         const CroftRecord *info = back->infos->pdata[0];

@@ -23,21 +23,29 @@
     "    find . -type f -exec cksum {} + | sort); }\n"                                             \
     "list tree >want; list out >got; diff -a want got; test $(stat -c %b out/sparse) -lt 4096\n"
 
-static char *folder;
 static Failure failure;
 
 static void set_up(void)
 {
-    folder = g_dir_make_tmp("croft-XXXXXX", NULL);
-    ck_assert_int_eq(chdir(folder), 0);
+    croft_test_agent_set_up();
     croft_test_shell("mkdir out");
 }
 
 static void tear_down(void)
 {
     croft_test_shell("chmod -R u+rwx .");
-    ck_assert(croft_file_remove_tree(folder, NULL));
-    g_free(folder);
+    croft_test_agent_tear_down();
+}
+
+static int source_fd;
+
+/* In pieces that end anywhere in a block. */
+static const uint8_t *read_source(size_t *size, Failure *unused)
+{
+    static uint8_t piece[3001];
+
+    *size = read(source_fd, piece, sizeof piece);
+    return piece;
 }
 
 static bool unpack(void)
@@ -45,7 +53,8 @@ static bool unpack(void)
     croft_autofd int in = open("archive", O_RDONLY);
     croft_autofd int dir = open("out", O_RDONLY);
 
-    return tar_unpack(in, dir, &failure);
+    source_fd = in;
+    return tar_unpack(read_source, dir, &failure);
 }
 
 static void clear_out(void)
@@ -56,10 +65,9 @@ static void clear_out(void)
 START_TEST(gnu_tar_reads_what_is_packed)
 {
     croft_test_shell(MAKE_TREE);
-    croft_autofd int dir = open("tree", O_RDONLY);
-    croft_autofd int out = open("archive", O_WRONLY | O_CREAT, 0600);
+    g_autoptr(Outcome) packed = CALL("archive.read", "path", "tree");
 
-    ck_assert_msg(tar_pack(dir, out, &failure), "%s", failure.message);
+    ck_assert(g_file_set_contents("archive", packed->out->str, packed->out->len, NULL));
     croft_test_shell("tar -C out -xpf archive\n" COMPARE_TREES);
     clear_out();
     ck_assert_msg(unpack(), "%s", failure.message);
@@ -188,9 +196,10 @@ static void mend_checksum(TarHeader *header)
 static bool reads_to_the_end(const char *bytes, gsize size)
 {
     croft_autofd int fd = memfd_create("archive", 0);
-    TarReader reader = {fd};
+    TarReader reader = {read_source};
     bool sound;
 
+    source_fd = fd;
     ck_assert_int_eq(pwrite(fd, bytes, size, 0), size);
     while ((sound = tar_reader_next(&reader, &failure)) && reader.entry.type != TAR_END) {
         const TarExtent *extents = (const TarExtent *)reader.entry.extents.data;
