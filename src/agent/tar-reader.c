@@ -373,7 +373,7 @@ static bool check_not_compressed(TarReader *reader, Failure *failure)
 
 bool tar_reader_next(TarReader *reader, Failure *failure)
 {
-    static const TarHeader end_marker;
+    static const char end_marker[TAR_BLOCK];
     Overrides overrides = {.stored = -1, .real_size = -1};
     TarHeader header;
     int64_t size;
@@ -385,7 +385,7 @@ bool tar_reader_next(TarReader *reader, Failure *failure)
     for (;;) {
         if (!skip_unread(reader, failure) || !read_block(reader, &header, failure))
             return false;
-        if (memcmp(&header, &end_marker, TAR_BLOCK) == 0) {
+        if (memcmp((const char *)&header, end_marker, TAR_BLOCK) == 0) {
             reader->entry.type = TAR_END;
             return true;
         }

@@ -268,7 +268,7 @@ def test_no_sandbox_may_have_more_memory_than_the_host(alice):
 
 def test_each_qemu_has_a_user_of_its_own(shared_sandbox):
     def can(user, test, path):
-        return subprocess.run(["test", test, path], user=user, group=user, extra_groups=[],
+        return subprocess.run(["test", test, path], user=user, group="kvm", extra_groups=[],
                               check=False).returncode == 0
 
     sandboxes = [shared_sandbox, *shared_sandbox.fork()]
@@ -280,6 +280,10 @@ def test_each_qemu_has_a_user_of_its_own(shared_sandbox):
 
     assert can(users[0], "-w", own / "disk-0.qcow2")
     assert not can(users[0], "-r", other / "disk-0.qcow2")
+    [others_folder] = Path("/var/lib/libvirt/qemu").glob(f"domain-*-croft-{other.name[:12]}*")
+    assert can(users[1], "-r", others_folder / "master-key.aes")
+    assert not can(users[0], "-r", others_folder / "master-key.aes")
+    assert not can(users[0], "-w", others_folder / "monitor.sock")
     assert not can(users[0], "-x", STORE) and not can(users[0], "-x", STATE / "records")
     shared = [path for path in own.iterdir() if path.name != "disk-0.qcow2"]
     assert own / "ram" in shared and not any(can(users[0], "-w", path) for path in shared)

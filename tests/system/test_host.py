@@ -19,7 +19,8 @@ from harness import Sandbox, archive, host, main_pid, run, status, systemctl, wa
 from harness.leftovers import STATE, assert_nothing_is_left_over
 
 MIB = 1 << 20
-SERVICES = ["croft-machined", "croft-snapshotd", "croft-gatewayd", "croft-link", "libvirtd"]
+SERVICES = ["croft-machined", "croft-snapshotd", "croft-networkd", "croft-gatewayd", "croft-link",
+            "libvirtd"]
 CUT_OFF = {"interrupted", "unavailable"}
 KILL_ATTEMPTS = 6
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -272,7 +273,7 @@ OPERATIONS = [Create, Exec, Suspend, Wake, Stop, Resume, Fork, ForkSeveral, Snap
               Delete, Import]
 IN_CI = {"croft-machined": [Create, Suspend, Stop, Resume, Fork, Delete],
          "croft-snapshotd": [Stop, Import], "croft-gatewayd": [Exec], "croft-link": [Fork],
-         "libvirtd": [Stop, Resume]}
+         "croft-networkd": [Resume], "libvirtd": [Stop, Resume]}
 
 
 @pytest.mark.parametrize("service, kind, moments", [
@@ -303,7 +304,7 @@ def test_a_kill_in_the_middle_harms_nothing(alice, bystander, journal, service, 
 def count_descriptors():
     """By service and kind, without those that follow demand: of machines and of the databases."""
     found = Counter()
-    for unit in ("croft-machined", "croft-snapshotd", "croft-gatewayd"):
+    for unit in ("croft-machined", "croft-snapshotd", "croft-networkd", "croft-gatewayd"):
         listing = run("find", f"/proc/{main_pid(unit)}/fd/", "-type", "l", "-printf", r"%l\n",
                       check=False).text
         found.update((unit, re.sub(r"\[\d+\]", "", target)) for target in listing.splitlines()

@@ -35,6 +35,19 @@ def units(pattern):
     return [line.split()[0] for line in lines]
 
 
+def taps_in(*command):
+    """The taps that a command's output names, on the host or in Croft's namespace."""
+    text = run(*command).text + run("ip", "netns", "exec", "croft", *command).text
+    return set(re.findall(r"\bcr([0-9a-f]{13})\b", text))
+
+
+def taps_in_policy():
+    """Meters are left out: the kernel fills them, and lets them expire."""
+    listing = run("ip", "netns", "exec", "croft", "nft", "list", "ruleset").text
+    fixed = "".join(part for part in re.split(r"\n\t}", listing) if "flags dynamic" not in part)
+    return set(re.findall(r"\bcr([0-9a-f]{13})\b", fixed))
+
+
 def store_items():
     return ids_of_files(STORE)
 
@@ -61,6 +74,8 @@ def find_leftovers():
     all_of = {
         "domains": (ids_in(domains()), machines),
         "QEMUs": (set(re.findall(r"guest=croft-(\w+)", qemus)), machines),
+        "taps": (taps_in("ip", "link"), {machine[:13] for machine in machines}),
+        "rules": (taps_in_policy(), {machine[:13] for machine in claimed}),
         "link sockets": (ids_in(units("croft-link@*.socket")), machines),
         "sandbox units": (ids_in(units("croft-sandbox@*")),
                           {each["id"] for each in sandboxes if "machine" in each}),
