@@ -293,9 +293,13 @@ def test_commands_run_in_full_memory_and_a_hog_is_named(sandbox):
 import mmap, re, signal, sys
 def available():
     return int(re.search(r"MemAvailable: *(\\d+)", open("/proc/meminfo").read())[1]) * 1024
-held = []
-while (size := available() // 2) > 2 ** 20 or sys.argv[1] == "all":
+def take(size):
     held.append(mmap.mmap(-1, max(size, 2 ** 20), mmap.MAP_PRIVATE | mmap.MAP_POPULATE))
+held = []
+while available() > 64 * 2 ** 20 or sys.argv[1] == "all":
+    take(available() // 2)
+# The rest in one step: creeping up to the limit stalls the guest, and so gets it killed.
+take(available() - 8 * 2 ** 20)
 print("full", flush=True)
 signal.pause()
 """
