@@ -218,6 +218,8 @@ def booted(client: Client, figures: Figures, with_card: bool = False) -> Iterato
         copy_image(client, int(client.call(model, "Describe")["disk"]))
         client.delete(model)
         if with_card:
+            # libvirt needs it even without dnsmasq, and makes it only for that.
+            Path("/var/lib/libvirt/dnsmasq").mkdir(exist_ok=True)
             connection.networkCreateXML(NAT_NETWORK)
         client.settle()
         with figures.timing("plain.boot"):

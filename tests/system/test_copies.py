@@ -136,7 +136,8 @@ def test_a_disk_only_fork_boots_afresh_and_may_be_stricter(alice):
 
 
 @pytest.mark.parametrize("route", ["image", "fork", "count", "stopped", "memory", "disk"])
-def test_eight_copies_have_their_own_randomness_clock_and_identity(alice, route, disk_snapshot):
+@pytest.mark.parametrize("count", [3, pytest.param(8, marks=pytest.mark.slow)])
+def test_copies_have_their_own_randomness_clock_and_identity(alice, route, count, disk_snapshot):
     source = alice.new()
     options = {}
     if route == "stopped":
@@ -147,9 +148,10 @@ def test_eight_copies_have_their_own_randomness_clock_and_identity(alice, route,
         options["fromSnapshot"] = disk_snapshot
 
     if route in ("count", "stopped"):
-        copies = source.fork(count=8)
+        copies = source.fork(count=count)
     else:
-        copies = [source.fork()[0] if route == "fork" else alice.new(**options) for _ in range(8)]
+        copies = [source.fork()[0] if route == "fork" else alice.new(**options)
+                  for _ in range(count)]
 
     values = set()
     for copy in copies:
@@ -157,7 +159,7 @@ def test_eight_copies_have_their_own_randomness_clock_and_identity(alice, route,
         value, now = copy.sh(f"{RANDOM}; date +%s.%N").splitlines()
         assert earliest - 1 < float(now) < time.time() + 1
         values.add(value)
-    assert len(values) == 8
+    assert len(values) == count
     assert_all_differ(copies)
 
 
@@ -183,6 +185,7 @@ def test_labels_choose_the_newest_snapshot_that_has_them_all(alice, sandbox):
         sandbox.call("Snapshot", name="old")
 
 
+@pytest.mark.slow
 def test_a_sandbox_from_damaged_memory_boots_and_says_so(alice, sandbox):
     sandbox.sh("echo kept >file")
     sandbox.call("Snapshot", name="sound", memory=True)

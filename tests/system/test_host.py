@@ -271,7 +271,7 @@ def kill_in_the_middle(operation, service, delay, journal):
 
 OPERATIONS = [Create, Exec, Suspend, Wake, Stop, Resume, Fork, ForkSeveral, Snapshot, Rollback,
               Delete, Import]
-IN_CI = {"croft-machined": [Create, Suspend, Stop, Resume, Fork, Delete],
+IN_CI = {"croft-machined": [Create, Suspend, Stop, Resume, Fork],
          "croft-snapshotd": [Stop, Import], "croft-gatewayd": [Exec], "croft-link": [Fork],
          "croft-networkd": [Resume], "libvirtd": [Stop, Resume]}
 

@@ -135,6 +135,7 @@ def test_damaged_memory_costs_no_file(sandbox):
     assert sandbox.sh("cat file") == "never synced"
 
 
+@pytest.mark.slow
 def test_memory_from_another_processor_is_not_run(sandbox):
     sandbox.sh("echo kept >file")
     sandbox.call("Stop")

@@ -113,7 +113,8 @@ class Connection:
 
     def assert_ticks(self):
         before = len(self.lines())
-        assert wait_for(lambda: self.lines()[before + 1:], "ticks")[-1] == "tick"
+        wait_for(lambda: len(lines := self.lines()) > before + 1 or lines[-1] == "reset", "ticks")
+        assert self.lines()[-1] == "tick"
 
     def assert_ends(self):
         wait_for(lambda: self.lines()[-1] == "reset", "the connection to be reset", 30)
