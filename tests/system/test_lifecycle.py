@@ -280,6 +280,10 @@ def test_saving_the_host_brings_back_only_what_ran(alice):
     running, stopped = alice.new(), alice.new()
     before = start_witness(running)
     stopped.call("Stop")
+    # A refill that is under way must not outlast the saving.
+    machines = set(os.listdir("/var/lib/croft/machines"))
+    alice.new().delete()
+    wait_for(lambda: set(os.listdir("/var/lib/croft/machines")) - machines, "a refill")
     try:
         systemctl("stop", "croft-sandboxes.service")
         assert (running.state, running.describe()["reason"]) == ("stopped", "host")

@@ -127,6 +127,7 @@ gboolean croft_admin_save_all(CroftHost *host, GError **error)
     croft_pools_retire(host->pools, NULL);
 
     gboolean saved = go_round(host, save, error);
+    croft_pools_await_refill(host->pools);
     croft_machines_await_discarded(host, NULL);
     return saved;
 }

@@ -41,6 +41,7 @@ struct CroftPool {
 struct CroftPools {
     CroftHost *host;
     GThread *refiller;
+    GMutex refilling; /* held while a machine is being made */
 
     GMutex lock; /* over the rest */
     GCond changed;

@@ -54,6 +54,7 @@ CroftPools *croft_pools_new(CroftHost *host)
     pools->host = host;
     pools->all = g_ptr_array_new_with_free_func((GDestroyNotify)croft_pool_unref);
     pools->review = TRUE;
+    g_mutex_init(&pools->refilling);
     g_mutex_init(&pools->lock);
     g_cond_init(&pools->changed);
     return pools;
@@ -62,6 +63,7 @@ CroftPools *croft_pools_new(CroftHost *host)
 void croft_pools_free(CroftPools *pools)
 {
     g_ptr_array_unref(pools->all);
+    g_mutex_clear(&pools->refilling);
     g_mutex_clear(&pools->lock);
     g_cond_clear(&pools->changed);
     g_free(pools);

@@ -22,6 +22,8 @@ CroftPools *croft_pools_new(CroftHost *host);
 /* Begins to refill, starting with the default image's pool. */
 void croft_pools_start(CroftPools *pools);
 
+/* Waits for the machine that is being made, if one is. */
+void croft_pools_await_refill(CroftPools *pools);
 /* Stops refilling, and discards all that was waiting. */
 void croft_pools_stop(CroftPools *pools);
 void croft_pools_free(CroftPools *pools);

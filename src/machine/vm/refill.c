@@ -188,8 +188,10 @@ static gpointer run(gpointer data)
         } else if (open && (pool = choose(pools, now, &kind)) != NULL) {
             gboolean has_template = pool->has_template;
 
+            g_mutex_lock(&pools->refilling);
             g_mutex_unlock(&pools->lock);
             refill(pool, kind, has_template);
+            g_mutex_unlock(&pools->refilling);
             croft_pool_unref(pool);
             g_mutex_lock(&pools->lock);
         } else {
@@ -202,6 +204,12 @@ static gpointer run(gpointer data)
 void croft_pools_start(CroftPools *pools)
 {
     pools->refiller = g_thread_new("refill", run, pools);
+}
+
+void croft_pools_await_refill(CroftPools *pools)
+{
+    g_mutex_lock(&pools->refilling);
+    g_mutex_unlock(&pools->refilling);
 }
 
 void croft_pools_stop(CroftPools *pools)
