@@ -30,6 +30,9 @@ BUILT_SOURCES =
 CLEANFILES = $(BUILT_SOURCES)
 EXTRA_DIST = README.md docs
 INSTALL_DATA_HOOKS =
+dist_businterface_DATA =
+dist_buspolicy_DATA =
+dist_busservice_DATA =
 # Made from NAME.in beside it.
 unit_DATA =
 # Made from NAME.rst beside it.
@@ -51,9 +54,18 @@ include src/snapshot/Makefile.am
 include src/job/Makefile.am
 include src/network/Makefile.am
 include src/machine/Makefile.am
+include src/machine/fleet/Makefile.am
+include src/proxy/Makefile.am
+include src/proxy/secrets/Makefile.am
+include src/edge/Makefile.am
 include src/client/Makefile.am
 include src/gateway/Makefile.am
+include src/gateway/e2b/Makefile.am
 include src/croft/Makefile.am
+include src/croft/agents/Makefile.am
+include src/mcp/Makefile.am
+include console/Makefile.am
+include sdk/Makefile.am
 include src/croftctl/Makefile.am
 include tests/Makefile.am
 include tools/Makefile.am

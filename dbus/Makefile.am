@@ -1,8 +1,8 @@
-dist_businterface_DATA = dbus/org.croft.Machine1.xml dbus/org.croft.Network1.xml \
+dist_businterface_DATA += dbus/org.croft.Machine1.xml dbus/org.croft.Network1.xml \
 	dbus/org.croft.Snapshot1.xml
-dist_buspolicy_DATA = dbus/org.croft.Machine1.conf dbus/org.croft.Network1.conf \
+dist_buspolicy_DATA += dbus/org.croft.Machine1.conf dbus/org.croft.Network1.conf \
 	dbus/org.croft.Snapshot1.conf
-dist_busservice_DATA = dbus/org.croft.Machine1.service dbus/org.croft.Network1.service \
+dist_busservice_DATA += dbus/org.croft.Machine1.service dbus/org.croft.Network1.service \
 	dbus/org.croft.Snapshot1.service
 
 codegen = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(GDBUS_CODEGEN) --interface-prefix org.croft. \
@@ -15,8 +15,7 @@ dbus/interfaces.c: $(dist_businterface_DATA)
 
 BUILT_SOURCES += dbus/interfaces.h dbus/interfaces.c
 
-nodist_man_MANS = man/org.croft.Machine1.5 man/org.croft.Network1.5 \
-	man/org.croft.Snapshot1.5
+nodist_man_MANS = $(patsubst dbus/%.xml,man/%.5,$(dist_businterface_DATA))
 CLEANFILES += $(nodist_man_MANS) $(nodist_man_MANS:=.rst)
 EXTRA_DIST += tools/interface-to-rst.py
 

@@ -13,14 +13,15 @@
     error. A number may have any numeric type; a size may be a string such as "2G", and a duration
     a string such as "5m". Errors are named like org.croft.Error.NameTaken.
 
-    The gateway alone may add the option "caller", of type (uu): the user id and process id of the
-    client that it speaks for.
+    The gateway alone may say whom it speaks for, with one of the options caller ((uu): a user id and
+    a process id), callerKey (s: a key) and callerTicket (s: what a sandbox's link sent). It adds
+    callerAudience (s) for a call from /mcp. Anyone may add requestId (s), which goes to the journal.
   -->
   <interface name="org.croft.Machine1.Manager">
     <!--
       Create:
       @name: A DNS label, or "" to have one made up.
-      @options: size (s); cpus, memory, disk (numbers, over the size); one of image (s), fromSnapshot (s) and fromLabels (a{ss}); isolated, noEnv (b); networks and egress, as for SetNetworks and SetEgress; env, labels (a{ss}); idleStopMinutes, ttlSeconds, deleteAfterSeconds (0 is never); leaseSeconds; wait (b).
+      @options: size (s); cpus, memory, disk (numbers, over the size); one of image (s), fromSnapshot (s) and fromLabels (a{ss}); isolated, noEnv (b); access (s): self or owner; secrets (as); networks and egress, as for SetNetworks and SetEgress; env, labels (a{ss}); idleStopMinutes, ttlSeconds, deleteAfterSeconds (0 is never); leaseSeconds; wait (b).
       @sandbox: The new sandbox.
 
       Returns when the sandbox is running or, without wait, after 20 seconds while it is still
@@ -180,6 +181,176 @@
       <arg name="snapshot" type="a{sv}" direction="out"/>
     </method>
     <!--
+      DescribeCaller:
+      @options: None.
+      @caller: owner and kind (s): user, key or sandbox; scopes (as); isolated (b). Where they apply: key (its id), sandbox (an id), audience, expiresAt (s).
+
+      Tells whom a call counts as coming from, and what they may do.
+    -->
+    <method name="DescribeCaller">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="caller" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      CreateKey:
+      @options: name (s), a note; scopes (as) of read, exec, ssh, manage, ports, env and keys, or all, the default; sandbox (s), the only one that it reaches; isolated (b): what it makes is isolated; expiresInSeconds; sshKey (s), a public key: with sandbox, it can only open ssh, and only for that key; audience (s): mcp makes it good only there; owner (s), for the administrator.
+      @key: As in ListKeys, with key (s), which is never shown again.
+
+      Makes a key. One that is made with a key is never wider than that one, expires no later, and
+      is revoked with it.
+    -->
+    <method name="CreateKey">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="key" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      ListKeys:
+      @options: owner (s), for the administrator.
+      @keys: Oldest first. Each has id, name, owner, createdAt (s), scopes (as), isolated, expired (b), and may have sandbox, parent, expiresAt, lastUsedAt, sshKey and audience (s).
+
+      Lists the caller's keys. A key that is not as wide as its owner sees itself and what it made.
+    -->
+    <method name="ListKeys">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="keys" type="aa{sv}" direction="out"/>
+    </method>
+    <!--
+      RevokeKey:
+      @id: A key's id.
+      @options: None.
+
+      Deletes a key and those made with it. Root may name any.
+    -->
+    <method name="RevokeKey">
+      <arg name="id" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
+      GetVariables:
+      @options: None.
+      @variables: env (a{ss}).
+
+      Gives the owner's variables.
+    -->
+    <method name="GetVariables">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="variables" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      SetVariables:
+      @options: env (a{ss}, required). Those of other names stay.
+
+      Stores variables for the sandboxes that are made from now on, unless they are isolated or
+      noEnv.
+    -->
+    <method name="SetVariables">
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
+      DeleteVariable:
+      @name: Its name.
+      @options: None.
+
+      Removes a variable. Sandboxes that have it keep it.
+    -->
+    <method name="DeleteVariable">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
+      AddSecret:
+      @name: A DNS label.
+      @options: upstream (s), an https URL; header (s), its name; prefix (s), such as "Bearer "; value (s). All but prefix are required.
+      @secret: As in ListSecrets.
+
+      Gives a value to croft-proxyd, which adds it to the requests of the sandboxes that are granted
+      it.
+    -->
+    <method name="AddSecret">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="secret" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      ListSecrets:
+      @options: None.
+      @secrets: Oldest first. Each has id, name, upstream, header, createdAt, url (s), its base URL in a sandbox, variable (s), which holds that URL there, and sandboxes (as), the ids of those that are granted it.
+
+      Lists the caller's secrets, without their values.
+    -->
+    <method name="ListSecrets">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="secrets" type="aa{sv}" direction="out"/>
+    </method>
+    <!--
+      DeleteSecret:
+      @name: Its name.
+      @options: None.
+
+      Deletes a secret, and ends the requests that are using it.
+    -->
+    <method name="DeleteSecret">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
+      CheckVisit:
+      @subdomain: A sandbox's subdomain.
+      @options: port (required); tokens (as), up to 16 that the visitor showed.
+      @visit: id (s), which Revoked may name; sandbox (s); public (b); token (s), the right one, if it was shown.
+
+      For croft-proxyd: judges a visit to a hosted port, without waking the sandbox. It fails with
+      NotFound if the port is not hosted, and with Unauthorized if it is private and no token is
+      right.
+    -->
+    <method name="CheckVisit">
+      <arg name="subdomain" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="visit" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      OpenVisit:
+      @subdomain: A sandbox's subdomain.
+      @options: port (required); tokens (as), up to 16 that the visitor showed.
+      @stream: A dial stream of docs/channel.md.
+      @visit: As for CheckVisit.
+
+      For croft-proxyd: judges a visit as CheckVisit does, wakes the sandbox as any use does, and
+      dials the port.
+    -->
+    <method name="OpenVisit">
+      <arg name="subdomain" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="stream" type="h" direction="out"/>
+      <arg name="visit" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      CheckGrant:
+      @ticket: What the sandbox's link sent.
+      @name: The secret's name.
+      @options: None.
+      @grant: id (s), which Revoked may name; secret and sandbox (s), their ids.
+
+      For croft-proxyd: judges a sandbox's use of a secret. It fails with NotFound unless the secret
+      is granted.
+    -->
+    <method name="CheckGrant">
+      <arg name="ticket" type="s" direction="in"/>
+      <arg name="name" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="grant" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      Revoked:
+      @ids: Of keys, visits and grants.
+
+      These have been revoked, have expired or have changed. Whoever carries bytes on their strength
+      cuts them off. It is not repeated, so check again after croft-machined has restarted.
+    -->
+    <signal name="Revoked">
+      <arg name="ids" type="as"/>
+    </signal>
+    <!--
       Status:
       @options: None.
       @status: version, accelerator (s); fastPath (b); sandboxes (a{sv}: a count for each state); memory and disk (a{sv}: total, available, committed and limit, in bytes); pools (aa{sv}: image, size, state (s), ready, blank and target (x)). A pool's state is building, ready or failed; a failed one has a reason (s).
@@ -247,7 +418,7 @@
     <!--
       Describe:
       @options: None.
-      @sandbox: id, name, owner, state, image, size, accelerator, createdAt, lastActivityAt (s); cpus, memory, disk, diskUsed (x); isolated, noEnv, hasSavedMemory (b); idleStopMinutes (d); networks (as); egress (s); labels (a{ss}); lineage (aa{sv}, nearest first: kind, id and name). Where they apply: address, address6 (s); allow (as); machine (s), which names its domain; reason (s), for a failed one the cause and for a stopped one user, idle, deadline, host or guest; expiresAt, deleteAt (s); and from the last resume memoryRestored (b) and resumeReason (s).
+      @sandbox: id, name, owner, state, image, size, accelerator, access, createdAt, lastActivityAt (s); subdomain and hostedDomain (s), of which its ports' URLs are made; cpus, memory, disk, diskUsed (x); isolated, noEnv, hasSavedMemory (b); idleStopMinutes (d); networks (as); egress (s); labels (a{ss}); lineage (aa{sv}, nearest first: kind, id and name). Where they apply: hostKey (s), the public key of its sshd; secrets (as); address, address6 (s); allow (as); machine (s), which names its domain; reason (s), for a failed one the cause and for a stopped one user, idle, deadline, host or guest; expiresAt, deleteAt (s); and from the last resume memoryRestored (b) and resumeReason (s).
 
       Describes the sandbox without waking it.
     -->
@@ -454,6 +625,84 @@
     <method name="SetEgress">
       <arg name="options" type="a{sv}" direction="in"/>
       <arg name="egress" type="a{sv}" direction="out"/>
+    </method>
+
+    <!--
+      OpenTunnel:
+      @operation: dial, listen, accept or ssh, as in docs/channel.md.
+      @options: port, for dial and listen; connection, for accept; publicKey (s), for ssh: the one that sshd will let in.
+      @stream: As for Exec.
+
+      Opens a byte stream to a port or to sshd, or waits for connections in the guest.
+    -->
+    <method name="OpenTunnel">
+      <arg name="operation" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="stream" type="h" direction="out"/>
+    </method>
+    <!--
+      DeriveKey:
+      @options: None.
+      @key: key (s).
+
+      Makes a key that reaches only this sandbox. It is not stored, is the same each time, and lasts
+      as long as the caller's key, whose id it bears.
+    -->
+    <method name="DeriveKey">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="key" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      HostPort:
+      @options: port (required): 0 stands for every port that is not hosted by number, and has no url; public (b); localhost (b): also reach a server bound to loopback; rotate (b): make a new token. One that is left out stays as it was.
+      @port: port (x), url (s), public and localhost (b). A private one has token (s), which is in its url too, unless the caller may not publish ports.
+
+      Gives a port an HTTPS URL, without waking the sandbox. Calling it again keeps the URL and the
+      token.
+    -->
+    <method name="HostPort">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="port" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      ListPorts:
+      @options: None.
+      @ports: As HostPort gives them, by number.
+
+      Lists the hosted ports.
+    -->
+    <method name="ListPorts">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="ports" type="aa{sv}" direction="out"/>
+    </method>
+    <!--
+      UnhostPort:
+      @options: port (required).
+
+      Takes a port's URL away, and closes its connections.
+    -->
+    <method name="UnhostPort">
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
+      GrantSecret:
+      @options: name (s, required).
+      @secret: As in ListSecrets.
+
+      Lets the sandbox use a secret, without waking it.
+    -->
+    <method name="GrantSecret">
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="secret" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      RevokeSecret:
+      @options: name (s, required).
+
+      Withdraws a secret, and ends the requests that are using it.
+    -->
+    <method name="RevokeSecret">
+      <arg name="options" type="a{sv}" direction="in"/>
     </method>
 
     <!-- Id: Random, and never used again. -->

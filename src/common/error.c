@@ -25,6 +25,10 @@ static const CroftErrorInfo table[CROFT_N_ERRORS] = {
     [CROFT_ERROR_CAPACITY_EXCEEDED] = {"capacity_exceeded", BUS("CapacityExceeded"), 503, 6, TRUE},
     [CROFT_ERROR_UNAVAILABLE] = {"unavailable", BUS("Unavailable"), 503, 7, TRUE},
     [CROFT_ERROR_DISK_FULL] = {"disk_full", BUS("DiskFull"), 507, 6, FALSE},
+    [CROFT_ERROR_BUDGET_EXHAUSTED] = {"budget_exhausted", BUS("BudgetExhausted"), 402, 6, FALSE},
+    [CROFT_ERROR_IDEMPOTENCY_CONFLICT] = {"idempotency_conflict", BUS("IdempotencyConflict"), 409,
+                                          4, FALSE},
+    [CROFT_ERROR_NOT_LISTENING] = {"not_listening", BUS("NotListening"), 502, 7, FALSE},
 };
 
 GQuark croft_error_quark(void)
