@@ -1,5 +1,11 @@
 noinst_LIBRARIES += libcroft-machine.a
 libcroft_machine_a_SOURCES = \
+	src/machine/access/env.c src/machine/access/env.h \
+	src/machine/access/proof.c src/machine/access/proof.h \
+	src/machine/access/revoked.c src/machine/access/revoked.h \
+	src/machine/access/secrets.c src/machine/access/secrets.h \
+	src/machine/access/services.c src/machine/access/services.h \
+	src/machine/actor.c src/machine/actor.h \
 	src/machine/admin/admin.c src/machine/admin/admin.h \
 	src/machine/admin/doctor.c \
 	src/machine/bus/caller.c src/machine/bus/caller.h \
@@ -58,7 +64,8 @@ libcroft_machine_a_SOURCES = \
 	src/machine/vm/saved-memory.c src/machine/vm/saved-memory.h \
 	src/machine/vm/supply.c src/machine/vm/supply.h \
 	src/machine/vm/template.c src/machine/vm/template.h
-MACHINE_LIBS = libcroft-machine.a libcroft-channel.a $(SERVICE_LIBS) $(LIBVIRT_LIBS) $(XML_LIBS)
+MACHINE_LIBS = libcroft-machine.a libcroft-channel.a $(SERVICE_LIBS) $(LIBVIRT_LIBS) $(XML_LIBS) \
+	$(NETTLE_LIBS)
 
 pkglibexec_PROGRAMS += croft-machined
 croft_machined_SOURCES = src/machine/main.c

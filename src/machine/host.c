@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/host.h"
 
+#include "machine/actor.h"
+
 #define JOBS_AT_ONCE 256
 
 typedef struct {
     CroftJobFunc func;
     char *id;
+    CroftActor actor;
 } Job;
 
 static void run_job(gpointer item, gpointer data)
@@ -13,6 +16,7 @@ static void run_job(gpointer item, gpointer data)
     g_autofree Job *job = item;
     CroftHost *host = data;
 
+    croft_actor_set(&job->actor);
     job->func(host, job->id);
     g_free(job->id);
     croft_service_release(host->service);
@@ -25,7 +29,7 @@ GThreadPool *croft_host_jobs_new(CroftHost *host)
 
 void croft_host_defer(CroftHost *host, CroftJobFunc func, const char *id)
 {
-    Job job = {func, g_strdup(id)};
+    Job job = {func, g_strdup(id), *croft_actor_get()};
 
     croft_service_hold(host->service);
     g_thread_pool_push(host->jobs, g_memdup2(&job, sizeof job), NULL);
@@ -36,6 +40,7 @@ typedef struct {
     CroftWorkFunc func;
     gpointer data;
     GAsyncQueue *done; /* gets the work itself */
+    CroftActor actor;
     GError *error;
 } Work;
 
@@ -54,6 +59,7 @@ static gpointer run_work(gpointer data)
     Work *work = data;
     CroftService *service = work->host->service;
 
+    croft_actor_set(&work->actor);
     work->func(work->data, &work->error);
     g_async_queue_push(work->done, work);
     g_atomic_rc_box_release_full(work, work_clear);
@@ -66,7 +72,7 @@ gboolean croft_host_run_for(CroftHost *host, GTimeSpan patience, CroftWorkFunc f
 {
     Work *work = g_atomic_rc_box_new(Work);
 
-    *work = (Work){host, func, data, g_async_queue_new()};
+    *work = (Work){host, func, data, g_async_queue_new(), *croft_actor_get()};
     croft_service_hold(host->service);
     g_thread_unref(g_thread_new("work", run_work, g_atomic_rc_box_acquire(work)));
 

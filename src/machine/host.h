@@ -11,11 +11,13 @@ typedef struct CroftHost CroftHost;
 struct CroftHost {
     CroftSettings settings;
     const char *guest_ca;
+    const char *secret; /* see access/proof.h */
     CroftService *service;
     CroftDatabase *records;
     struct CroftTurns *turns;
     struct CroftStore *store;
     struct CroftPeer *networkd;
+    struct CroftPeer *proxyd;
     struct CroftHypervisor *hypervisor;
     struct CroftMachines *machines;
     struct CroftPools *pools;

@@ -2,7 +2,9 @@
 /* croft-machined: who has which sandbox, and its state. */
 #include <glib-unix.h>
 #include <sys/stat.h>
+#include <sysexits.h>
 
+#include "machine/access/proof.h"
 #include "machine/bus/methods.h"
 #include "machine/network/card.h"
 #include "machine/peer.h"
@@ -12,9 +14,7 @@
 #include "machine/schema.h"
 #include "machine/vm/pool.h"
 
-/* For the unit, which does not restart the service over a mistake in its settings. */
-#define EXIT_BAD_SETTINGS 78
-#define NETWORKD_TIMEOUT_MS 30000
+#define PEER_TIMEOUT_MS 30000
 
 static void on_images_changed(GDBusConnection *bus, const char *sender, const char *path,
                               const char *interface, const char *name, GVariant *parameters,
@@ -56,10 +56,14 @@ static gboolean run(CroftHost *host, GError **error)
         service != NULL ? croft_records_open(error) : NULL;
 
     g_autoptr(CroftPeer) networkd = host->networkd =
-        records != NULL ? croft_peer_new("croft-networkd", "Network1", NETWORKD_TIMEOUT_MS, error)
+        records != NULL ? croft_peer_new("croft-networkd", "Network1", PEER_TIMEOUT_MS, error)
                         : NULL;
 
-    if (networkd == NULL || (host->store = croft_store_new(records, error)) == NULL)
+    g_autoptr(CroftPeer) proxyd = host->proxyd =
+        networkd != NULL ? croft_peer_new("croft-proxyd", "Proxy1", PEER_TIMEOUT_MS, error) : NULL;
+    g_autofree char *secret = proxyd != NULL ? croft_proof_read_secret(records, error) : NULL;
+
+    if ((host->secret = secret) == NULL || (host->store = croft_store_new(records, error)) == NULL)
         return FALSE;
 
     g_autoptr(GCancellable) leaving = host->leaving = g_cancellable_new();
@@ -94,7 +98,8 @@ int main(void)
     if (!croft_settings_load(&host.settings, &error) ||
         (host.guest_ca = croft_card_read_ca(&host.settings, &error)) == NULL) {
         g_printerr("%s\n", error->message);
-        return EXIT_BAD_SETTINGS;
+        /* The unit does not restart the service over this. */
+        return EX_CONFIG;
     }
     if (run(&host, &error))
         return EXIT_SUCCESS;

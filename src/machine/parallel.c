@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/parallel.h"
 
+#include "machine/actor.h"
+
 typedef struct {
     guint count;
     CroftParallelFunc func;
     gpointer data;
+    CroftActor actor;
     gint next;
     GError *error;
 } Work;
@@ -13,6 +16,7 @@ static gpointer work_through(gpointer data)
 {
     Work *work = data;
 
+    croft_actor_set(&work->actor);
     while (g_atomic_pointer_get(&work->error) == NULL) {
         guint index = g_atomic_int_add(&work->next, 1);
         GError *error = NULL;
@@ -29,7 +33,7 @@ static gpointer work_through(gpointer data)
 gboolean croft_parallel(guint count, guint threads, CroftParallelFunc func, gpointer data,
                         GError **error)
 {
-    Work work = {count, func, data};
+    Work work = {count, func, data, *croft_actor_get()};
     g_autoptr(GPtrArray) others = g_ptr_array_new();
 
     for (guint i = 1; i < MIN(count, threads); i++)

@@ -59,6 +59,33 @@ static const char *const migrations[] = {
     "  UNION SELECT base_item FROM sandboxes"
     "  UNION SELECT disk_item FROM snapshots UNION SELECT memory_item FROM snapshots"
     "  UNION SELECT disk_item FROM templates UNION SELECT memory_item FROM templates;",
+
+    "ALTER TABLE instance ADD secret TEXT;"
+    "UPDATE instance SET secret = lower(hex(randomblob(32)));"
+    "ALTER TABLE sandboxes ADD access TEXT NOT NULL DEFAULT 'self';"
+    /* hash is the key's SHA-256, and scopes are names with a space between. */
+    "CREATE TABLE keys (id TEXT PRIMARY KEY, owner INTEGER NOT NULL REFERENCES owners,"
+    "  hash TEXT NOT NULL, name TEXT NOT NULL, scopes TEXT NOT NULL, isolated INTEGER NOT NULL,"
+    "  sandbox TEXT REFERENCES sandboxes ON DELETE CASCADE, ssh_key TEXT, audience TEXT,"
+    "  parent TEXT REFERENCES keys ON DELETE CASCADE, generation INTEGER NOT NULL,"
+    "  created_at INTEGER NOT NULL, expires_at INTEGER, last_used INTEGER) STRICT;"
+    "CREATE INDEX keys_of_owner ON keys (owner);"
+    "CREATE INDEX keys_of_sandbox ON keys (sandbox);"
+    "CREATE INDEX keys_of_parent ON keys (parent);"
+    "CREATE INDEX keys_by_expiry ON keys (expires_at);"
+    /* Port 0 is every other one. The id changes whenever those who were let in must be cut off. */
+    "CREATE TABLE ports (id TEXT NOT NULL UNIQUE,"
+    "  sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE, port INTEGER NOT NULL,"
+    "  token TEXT NOT NULL, public INTEGER NOT NULL, localhost INTEGER NOT NULL,"
+    "  PRIMARY KEY (sandbox, port)) STRICT;"
+    "CREATE TABLE secrets (id TEXT PRIMARY KEY, owner INTEGER NOT NULL REFERENCES owners,"
+    "  name TEXT NOT NULL, upstream TEXT NOT NULL, header TEXT NOT NULL,"
+    "  created_at INTEGER NOT NULL, UNIQUE (owner, name)) STRICT;"
+    "CREATE TABLE grants (id TEXT NOT NULL UNIQUE,"
+    "  sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE,"
+    "  secret TEXT NOT NULL REFERENCES secrets ON DELETE CASCADE ON UPDATE CASCADE,"
+    "  PRIMARY KEY (sandbox, secret)) STRICT;"
+    "CREATE INDEX grants_of_secret ON grants (secret);",
     NULL,
 };
 

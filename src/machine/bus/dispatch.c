@@ -22,6 +22,11 @@ GVariant *croft_reply_one(GVariant *value)
     return value != NULL ? g_variant_new_tuple(&value, 1) : NULL;
 }
 
+gboolean croft_request_require(gboolean given, const char *option, GError **error)
+{
+    return given || croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" is required"), option);
+}
+
 gboolean croft_request_check_labels(GVariant *labels, GError **error)
 {
     return labels == NULL || croft_labels_check(labels, error);

@@ -11,6 +11,7 @@
 #include "machine/sandbox/create.h"
 #include "machine/sandbox/describe.h"
 #include "machine/sandbox/timers.h"
+#include "machine/sandbox/variables.h"
 #include "machine/store.h"
 
 #define HISTORY_PAGE 1000
@@ -25,8 +26,6 @@ static GVariant *reply_path(const char *id)
 
 static gboolean check_create(const CroftCreateRequest *create, GError **error)
 {
-    static const char *const own[] = {"CROFT_ID", "CROFT_NAME", "CROFT_SUBDOMAIN"};
-
     if ((create->image != NULL) + (create->snapshot != NULL) + (create->snapshot_labels != NULL) >
         1)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
@@ -34,15 +33,17 @@ static gboolean check_create(const CroftCreateRequest *create, GError **error)
     if (create->snapshot_labels != NULL && g_variant_n_children(create->snapshot_labels) == 0)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("\"fromLabels\" needs at least one label"));
-    for (gsize i = 0; create->variables != NULL && i < G_N_ELEMENTS(own); i++) {
-        if (g_variant_lookup(create->variables, own[i], "&s", NULL))
-            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                              _("Croft sets the variable %s itself: leave it out"), own[i]);
-    }
     return (create->name == NULL || croft_name_check("sandbox", create->name, error)) &&
            croft_request_check_labels(create->labels, error) &&
            croft_request_check_labels(create->snapshot_labels, error) &&
-           croft_request_check_variables(create->variables, error);
+           croft_variables_check_given(create->variables, error);
+}
+
+static gboolean parse_access(const char *access, gboolean *is_owner, GError **error)
+{
+    *is_owner = g_str_equal(access, "owner");
+    return *is_owner || g_str_equal(access, "self") ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"access\" must be self or owner"));
 }
 
 static GVariant *handle_create(CroftRequest *request, GError **error)
@@ -53,6 +54,7 @@ static GVariant *handle_create(CroftRequest *request, GError **error)
         .idle_stop = request->host->settings.default_idle_stop,
         .ttl = request->host->settings.default_ttl,
     };
+    const char *access = "self";
     GVariant *given_egress = NULL;
     g_autofree char *egress = NULL;
     const CroftOption known[] = {
@@ -62,6 +64,8 @@ static GVariant *handle_create(CroftRequest *request, GError **error)
         {"fromLabels", CROFT_OPTION_MAP, &create.snapshot_labels},
         {"isolated", CROFT_OPTION_BOOLEAN, &create.isolated},
         {"noEnv", CROFT_OPTION_BOOLEAN, &create.no_env},
+        {"access", CROFT_OPTION_STRING, &access},
+        {"secrets", CROFT_OPTION_LIST, &create.secrets},
         {"networks", CROFT_OPTION_LIST, &create.networks},
         {"egress", CROFT_OPTION_WORDS, &given_egress},
         {"env", CROFT_OPTION_MAP, &create.variables},
@@ -76,6 +80,7 @@ static GVariant *handle_create(CroftRequest *request, GError **error)
     };
 
     if (!croft_options_parse(request->options, known, error) || !check_create(&create, error) ||
+        !parse_access(access, &create.owner_access, error) ||
         (given_egress != NULL &&
          (create.egress = egress = croft_egress_from_option(given_egress, error)) == NULL))
         return NULL;

@@ -38,6 +38,8 @@ const char *croft_request_get_name(const CroftRequest *request);
 /* The reply of one value, or NULL for NULL. */
 GVariant *croft_reply_one(GVariant *value);
 
+CROFT_MUST_USE gboolean croft_request_require(gboolean given, const char *option, GError **error);
+
 /* @labels may be NULL. */
 CROFT_MUST_USE gboolean croft_request_check_labels(GVariant *labels, GError **error);
 CROFT_MUST_USE gboolean croft_request_check_variables(GVariant *variables, GError **error);

@@ -32,12 +32,10 @@ static CroftSandbox *begin_with(CroftRequest *request, const char *name, CroftOp
 {
     const CroftOption known[] = {{name, type, value}, {NULL}};
 
-    if (!croft_options_parse(request->options, known, error))
+    if (!croft_options_parse(request->options, known, error) ||
+        !croft_request_require(*value != NULL, name, error))
         return NULL;
-    if (*value != NULL)
-        return croft_sandbox_begin(request->host, request->sandbox, error);
-    croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" is required"), name);
-    return NULL;
+    return croft_sandbox_begin(request->host, request->sandbox, error);
 }
 
 static GVariant *handle_get_networks(CroftRequest *request, GError **error)

@@ -24,12 +24,6 @@ static CroftSandbox *begin(CroftRequest *request, GError **error)
     return croft_sandbox_begin(request->host, request->sandbox, error);
 }
 
-static gboolean require(const char *value, const char *option, GError **error)
-{
-    return value != NULL ||
-           croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" is required"), option);
-}
-
 static GVariant *handle_describe(CroftRequest *request, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(request->host, request->sandbox, error);
@@ -174,7 +168,8 @@ static GVariant *handle_snapshot(CroftRequest *request, GError **error)
     g_autoptr(CroftSandbox) sandbox = NULL;
     g_autoptr(CroftSnapshot) snapshot = NULL;
 
-    if (!croft_options_parse(request->options, known, error) || !require(name, "name", error) ||
+    if (!croft_options_parse(request->options, known, error) ||
+        !croft_request_require(name != NULL, "name", error) ||
         !croft_request_check_labels(labels, error) || (sandbox = begin(request, error)) == NULL ||
         (snapshot = croft_snapshot_save(sandbox, name, memory, labels, error)) == NULL)
         return NULL;
@@ -188,7 +183,8 @@ static GVariant *handle_rollback(CroftRequest *request, GError **error)
     g_autoptr(CroftSandbox) sandbox = NULL;
 
     if (!croft_options_parse(request->options, known, error) ||
-        !require(snapshot, "snapshot", error) || (sandbox = begin(request, error)) == NULL ||
+        !croft_request_require(snapshot != NULL, "snapshot", error) ||
+        (sandbox = begin(request, error)) == NULL ||
         !croft_sandbox_roll_back(sandbox, snapshot, error))
         return NULL;
     return reply_sandbox(sandbox, error);

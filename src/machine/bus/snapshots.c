@@ -44,8 +44,10 @@ static GVariant *handle_list(CroftRequest *request, GError **error)
         (snapshots = croft_snapshot_list(request->host, request->owner.id, labels, error)) == NULL)
         return NULL;
     for (guint i = 0; i < snapshots->len; i++) {
-        GVariant *description = croft_snapshot_describe(snapshots->pdata[i], error);
+        if (!croft_owner_sees(&request->owner, ((CroftSnapshot *)snapshots->pdata[i])->sandbox))
+            continue;
 
+        GVariant *description = croft_snapshot_describe(snapshots->pdata[i], error);
         if (description == NULL)
             return NULL;
         g_variant_builder_add_value(&list, description);

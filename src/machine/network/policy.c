@@ -13,6 +13,15 @@ gboolean croft_policy_has_default(CroftHost *host, gboolean isolated)
     return host->settings.default_network && !isolated;
 }
 
+gboolean croft_policy_check_access(gboolean owner_access, gboolean isolated, const char *egress,
+                                   GError **error)
+{
+    return !owner_access || (!isolated && g_str_equal(egress, CROFT_EGRESS_OPEN)) ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("A sandbox with its owner's rights could lift any limit, so it can be "
+                        "neither isolated nor limited in egress: make one with access \"self\""));
+}
+
 gboolean croft_policy_apply(const CroftSandbox *sandbox, CroftMachine *machine, gint64 place,
                             const char *mac, GError **error)
 {
@@ -36,7 +45,9 @@ gboolean croft_policy_change(CroftSandbox *sandbox, const char *networks, const 
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
     gboolean had_proxy = croft_variables_have_proxy(sandbox);
 
-    if (!croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, error,
+    if ((egress != NULL &&
+         !croft_policy_check_access(sandbox->owner_access, sandbox->isolated, egress, error)) ||
+        !croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, error,
                            "networks = coalesce(?, networks), egress = coalesce(?, egress)", "ss",
                            networks, egress))
         return FALSE;

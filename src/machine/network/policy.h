@@ -17,3 +17,6 @@ CROFT_MUST_USE gboolean croft_policy_change(CroftSandbox *sandbox, const char *n
 
 /* aa{sv}, not floating. */
 GVariant *croft_policy_get_refusals(const CroftSandbox *sandbox, GError **error);
+
+CROFT_MUST_USE gboolean croft_policy_check_access(gboolean owner_access, gboolean isolated,
+                                                  const char *egress, GError **error);

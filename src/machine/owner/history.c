@@ -93,6 +93,8 @@ static GVariant *find_sandbox(CroftHost *host, const CroftOwner *owner, const ch
         "sxi", name, owner->id, owner->is_root);
     g_autofree char *quoted = croft_quote(name);
 
+    if (row != NULL && !croft_owner_sees(owner, croft_row_text(row, "id")))
+        g_clear_pointer(&row, g_variant_unref);
     if (row == NULL)
         croft_fail(error, CROFT_ERROR_NOT_FOUND, _("There is no sandbox %s, and no history of one"),
                    quoted);

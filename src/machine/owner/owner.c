@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/owner/owner.h"
 
+#include <glib/gi18n.h>
 #include <pwd.h>
 
 #define PASSWD_BYTES_MAX 16384
@@ -34,5 +35,33 @@ gboolean croft_owner_for_user(CroftHost *host, uid_t uid, CroftOwner *owner, GEr
             return FALSE;
     }
     *owner = (CroftOwner){croft_row_number(row, "id"), uid == 0};
+    return TRUE;
+}
+
+gboolean croft_owner_sees(const CroftOwner *owner, const char *id)
+{
+    return owner->sandbox[0] == '\0' || g_strcmp0(owner->sandbox, id) == 0;
+}
+
+gboolean croft_owner_find(CroftHost *host, const char *name, CroftOwner *owner, GError **error)
+{
+    g_autoptr(GVariant) row = croft_database_get(
+        host->records, NULL, "SELECT id FROM owners WHERE name = ? AND uid IS NULL", "s", name);
+    g_autofree char *buffer = g_malloc(PASSWD_BYTES_MAX), *quoted = croft_quote(name);
+    struct passwd entry, *user = NULL;
+
+    if (row == NULL) {
+        getpwnam_r(name, &entry, buffer, PASSWD_BYTES_MAX, &user);
+        if (user != NULL)
+            return croft_owner_for_user(host, user->pw_uid, owner, error);
+        /* A user who has been removed still owns what they made. */
+        row =
+            croft_database_get(host->records, NULL,
+                               "SELECT id FROM owners WHERE name = ? ORDER BY id DESC", "s", name);
+    }
+    if (row == NULL)
+        return croft_fail(error, CROFT_ERROR_NOT_FOUND,
+                          _("There is no owner %s: \"croftctl owner add\" makes one"), quoted);
+    *owner = (CroftOwner){croft_row_number(row, "id")};
     return TRUE;
 }

@@ -2,12 +2,22 @@
 /* Owners. Each Unix user who calls becomes one. */
 #pragma once
 
+#include "common/names.h"
 #include "machine/host.h"
 
 typedef struct {
     gint64 id;
     gboolean is_root; /* reaches any sandbox by its id */
+    /* Unless it is empty, the caller sees this sandbox alone, and its snapshots. */
+    char sandbox[CROFT_ID_LENGTH + 1];
 } CroftOwner;
+
+/* Whether the caller may see what belongs to that sandbox of the owner's. @id may be NULL. */
+gboolean croft_owner_sees(const CroftOwner *owner, const char *id);
+
+/* An owner's own name, or that of a Unix user. */
+CROFT_MUST_USE gboolean croft_owner_find(CroftHost *host, const char *name, CroftOwner *owner,
+                                         GError **error);
 
 CROFT_MUST_USE gboolean croft_owner_for_user(CroftHost *host, uid_t uid, CroftOwner *owner,
                                              GError **error);

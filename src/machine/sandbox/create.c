@@ -147,6 +147,8 @@ char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
         .name = request->name,
         .isolated = request->isolated,
         .no_env = request->no_env,
+        .owner_access = request->owner_access,
+        .secrets = request->secrets,
         .egress = request->egress != NULL ? request->egress : CROFT_EGRESS_OPEN,
         .idle_stop = request->idle_stop,
         .expires_at = request->ttl > 0 ? now + request->ttl : 0,
@@ -159,9 +161,11 @@ char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
     g_autoptr(GVariant) image = NULL;
     g_autoptr(CroftPool) pool = get_pool(host, owner, request, &draft, &snapshot, &image, error);
     g_autofree char *networks =
-        pool != NULL ? croft_networks_from_option(
-                           request->networks, croft_policy_has_default(host, draft.isolated), error)
-                     : NULL;
+        pool != NULL &&
+                croft_policy_check_access(draft.owner_access, draft.isolated, draft.egress, error)
+            ? croft_networks_from_option(request->networks,
+                                         croft_policy_has_default(host, draft.isolated), error)
+            : NULL;
 
     draft.networks = networks;
     GPtrArray *sandboxes = networks != NULL ? croft_draft_record(host, &draft, 1, error) : NULL;

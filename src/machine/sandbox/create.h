@@ -15,6 +15,8 @@ typedef struct {
     GVariant *snapshot_labels;
     gboolean isolated;
     gboolean no_env;
+    gboolean owner_access;
+    GVariant *secrets;  /* their names, or NULL */
     GVariant *networks; /* as the option gives them, or NULL */
     const char *egress; /* or NULL */
     GVariant *variables;

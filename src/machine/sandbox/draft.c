@@ -4,6 +4,8 @@
 #include <glib/gi18n.h>
 
 #include "common/names.h"
+#include "machine/access/env.h"
+#include "machine/access/secrets.h"
 #include "machine/capacity.h"
 #include "machine/owner/history.h"
 #include "machine/owner/lineage.h"
@@ -29,12 +31,12 @@ static gboolean insert(CroftHost *host, const CroftDraft *draft, const char *id,
         host->records, CROFT_COMMIT_LAZY, error,
         "INSERT INTO sandboxes (id, owner, name, state, image, cpus, memory, disk, isolated,"
         " no_env, created_at, last_activity, idle_stop, expires_at, delete_at, lease,"
-        " networks, egress) VALUES (?, ?, ?, 'starting', ?, ?, ?, ?, ?, ?, ?, ?,"
-        " nullif(?, 0), nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?)",
-        "sxssxxxiixxxxxxss", id, draft->owner, name, draft->image, draft->size.cpus,
+        " networks, egress, access) VALUES (?, ?, ?, 'starting', ?, ?, ?, ?, ?, ?, ?, ?,"
+        " nullif(?, 0), nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?, ?)",
+        "sxssxxxiixxxxxxsss", id, draft->owner, name, draft->image, draft->size.cpus,
         draft->size.memory, draft->size.disk, draft->isolated, draft->no_env, now, now,
         draft->idle_stop, draft->expires_at, draft->delete_at, draft->lease, draft->networks,
-        draft->egress);
+        draft->egress, draft->owner_access ? "owner" : "self");
 }
 
 static char *choose_name(const Batch *batch, guint number)
@@ -70,7 +72,11 @@ static gboolean insert_named(const Batch *batch, const char *id, guint number, G
 
 static gboolean add_pairs(CroftHost *host, const CroftDraft *draft, const char *id, GError **error)
 {
-    return (!draft->inherits_labels ||
+    const char *parent = g_str_equal(draft->source_kind, "sandbox") ? draft->source_id : NULL;
+
+    return (draft->isolated || draft->no_env ||
+            croft_env_give(host, draft->owner, parent, id, error)) &&
+           (!draft->inherits_labels ||
             croft_pairs_copy(host, draft->source_id, id, CROFT_LABELS, error)) &&
            (!draft->inherits_variables ||
             croft_pairs_copy(host, draft->source_id, id, CROFT_VARIABLES, error)) &&
@@ -98,6 +104,8 @@ static gboolean record_all(gpointer data, GError **error)
         sandbox->turn = croft_turn_take(host->turns, id);
         g_ptr_array_add(batch->sandboxes, sandbox);
         croft_history_add(host, id, "create", origin);
+        if (!croft_grants_add(host, draft->owner, id, draft->secrets, error))
+            return FALSE;
     }
     return croft_capacity_admit(host, batch->count, &draft->size, TRUE, error);
 }

@@ -11,6 +11,7 @@ typedef struct {
     CroftSize size;
     gboolean isolated;
     gboolean no_env;
+    gboolean owner_access;
     const char *networks;
     const char *egress;
     GTimeSpan idle_stop;
@@ -26,6 +27,7 @@ typedef struct {
     gboolean inherits_variables;
     GVariant *labels;    /* or NULL */
     GVariant *variables; /* or NULL */
+    GVariant *secrets;   /* their names, or NULL */
 } CroftDraft;
 
 /*

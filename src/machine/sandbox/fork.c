@@ -135,6 +135,7 @@ static GPtrArray *record_children(const CroftSandbox *parent, const CroftForkReq
         .size = parent->size,
         .isolated = parent->isolated || request->isolated,
         .no_env = parent->no_env || request->no_env,
+        .owner_access = parent->owner_access && !stricter,
         .networks = parent->networks,
         .egress = parent->egress,
         .idle_stop = parent->idle_stop,

@@ -4,6 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "common/file.h"
+#include "machine/access/services.h"
 #include "machine/network/card.h"
 #include "machine/network/policy.h"
 #include "machine/owner/history.h"
@@ -62,9 +63,13 @@ gboolean croft_sandbox_awaken(CroftSandbox *sandbox, CroftMachine *machine, gboo
                               GError **error)
 {
     g_autoptr(GByteArray) request = make_identity_request(sandbox, machine, own_memory, error);
+    g_autoptr(GError) untold = NULL;
     gint64 sent = g_get_monotonic_time();
 
     croft_pools_keep_quiet(sandbox->host->pools);
+    /* A link that misses this is mended by the next request, and is told then. */
+    if (!croft_services_announce(sandbox, machine, &untold))
+        g_debug("Machine %s was not told of its services: %s", machine->id, untold->message);
     croft_autofd int stream = request != NULL ? croft_guest_run_with(machine, request, error) : -1;
 
     /* The records are flushed while the guest works. */

@@ -55,6 +55,7 @@ static void fill(CroftSandbox *sandbox, GVariant *row)
                                 croft_row_number(row, "disk")};
     sandbox->isolated = croft_row_number(row, "isolated") != 0;
     sandbox->no_env = croft_row_number(row, "no_env") != 0;
+    sandbox->owner_access = g_strcmp0(croft_row_text(row, "access"), "owner") == 0;
     sandbox->created_at = croft_row_number(row, "created_at");
     sandbox->last_activity = croft_row_number(row, "last_activity");
     sandbox->idle_stop = croft_row_number(row, "idle_stop");
@@ -135,6 +136,10 @@ CroftSandbox *croft_sandbox_find(CroftHost *host, const CroftOwner *owner, const
                                  SELECT_SANDBOXES "WHERE s.name = ? AND s.owner = ?", "sx", name,
                                  owner->id);
 
+    if (row != NULL && !croft_owner_sees(owner, croft_row_text(row, "id"))) {
+        fail_missing(name, error);
+        return NULL;
+    }
     return explain_missing(row, name, error) != NULL ? from_row(host, row) : NULL;
 }
 
@@ -148,8 +153,10 @@ GPtrArray *croft_sandbox_list(CroftHost *host, const CroftOwner *owner, GError *
         return NULL;
 
     GPtrArray *list = g_ptr_array_new_with_free_func((GDestroyNotify)croft_sandbox_free);
-    for (guint i = 0; i < rows->len; i++)
-        g_ptr_array_add(list, from_row(host, rows->pdata[i]));
+    for (guint i = 0; i < rows->len; i++) {
+        if (owner == NULL || croft_owner_sees(owner, croft_row_text(rows->pdata[i], "id")))
+            g_ptr_array_add(list, from_row(host, rows->pdata[i]));
+    }
     return list;
 }
 

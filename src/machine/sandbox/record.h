@@ -51,6 +51,7 @@ typedef struct {
     CroftSize size;
     gboolean isolated;
     gboolean no_env;
+    gboolean owner_access; /* its guest has all the owner's rights */
     gint64 created_at;
     gint64 last_activity;
     GTimeSpan idle_stop;

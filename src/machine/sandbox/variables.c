@@ -1,29 +1,85 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/variables.h"
 
+#include <glib/gi18n.h>
+
+#include "machine/access/env.h"
+#include "machine/access/secrets.h"
+#include "machine/access/services.h"
 #include "machine/network/egress.h"
 #include "machine/owner/pairs.h"
 #include "machine/vm/guest.h"
 
-#define NOT_PROXIED "localhost,127.0.0.1,::1,.croft"
+#define NOT_PROXIED "localhost,127.0.0.1,::1,.croft," CROFT_GUEST_SERVICE_ADDRESS
+/* Clients want a token. The guest is known by its channel, so this one opens nothing. */
+#define GUEST_TOKEN_PREFIX "croft-guest-"
 
-static void add(GByteArray *request, const char *name, const char *value)
+gboolean croft_variables_check_given(GVariant *variables, GError **error)
+{
+    static const char *const own[] = {"CROFT_ID", "CROFT_NAME", "CROFT_SUBDOMAIN"};
+
+    for (gsize i = 0; variables != NULL && i < G_N_ELEMENTS(own); i++) {
+        if (g_variant_lookup(variables, own[i], "&s", NULL))
+            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                              _("Croft sets the variable %s itself: leave it out"), own[i]);
+    }
+    return variables == NULL || croft_variables_check(variables, error);
+}
+
+/* A request's variables. The first value that is offered for a name stands. */
+typedef struct {
+    GByteArray *request;
+    GHashTable *names;
+} Offer;
+
+static void offer(Offer *to, const char *name, const char *value)
 {
     g_autofree char *assignment = g_strconcat(name, "=", value, NULL);
 
-    croft_fields_add(request, "env", assignment);
+    if (g_hash_table_add(to->names, g_strdup(name)))
+        croft_fields_add(to->request, "env", assignment);
+}
+
+static gboolean offer_pairs(Offer *to, const CroftSandbox *sandbox, const char *kind,
+                            GError **error)
+{
+    g_autoptr(GVariant) pairs = croft_pairs_get(sandbox->host, sandbox->id, kind, error);
+    const char *name, *value;
+    GVariantIter iter;
+
+    if (pairs == NULL)
+        return FALSE;
+    for (g_variant_iter_init(&iter, pairs); g_variant_iter_next(&iter, "{&s&s}", &name, &value);)
+        offer(to, name, value);
+    return TRUE;
 }
 
 /* Programs disagree on the case. An owner's own value, in either, stands alone. */
-static void add_in_both_cases(GByteArray *request, GVariant *own, const char *lower,
-                              const char *value)
+static void offer_in_both_cases(Offer *to, const char *lower, const char *value)
 {
     g_autofree char *upper = g_ascii_strup(lower, -1);
 
-    if (g_variant_lookup(own, lower, "&s", NULL) || g_variant_lookup(own, upper, "&s", NULL))
+    if (g_hash_table_contains(to->names, lower) || g_hash_table_contains(to->names, upper))
         return;
-    add(request, lower, value);
-    add(request, upper, value);
+    offer(to, lower, value);
+    offer(to, upper, value);
+}
+
+static gboolean offer_services(Offer *to, const CroftSandbox *sandbox, GError **error)
+{
+    g_auto(GStrv) secrets = croft_grants_list(sandbox, error);
+    g_autofree char *token = g_strconcat(GUEST_TOKEN_PREFIX, sandbox->id, NULL);
+
+    for (char **name = secrets; name != NULL && *name != NULL; name++) {
+        g_autofree char *variable = croft_secret_variable(*name), *url = croft_secret_url(*name);
+
+        offer(to, variable, url);
+    }
+    if (!sandbox->isolated) {
+        offer(to, "CROFT_API_URL", CROFT_GUEST_API_URL);
+        offer(to, "CROFT_TOKEN", token);
+    }
+    return secrets != NULL;
 }
 
 gboolean croft_variables_have_proxy(const CroftSandbox *sandbox)
@@ -34,24 +90,23 @@ gboolean croft_variables_have_proxy(const CroftSandbox *sandbox)
 
 gboolean croft_variables_add(GByteArray *request, const CroftSandbox *sandbox, GError **error)
 {
-    g_autoptr(GVariant) own = croft_pairs_get(sandbox->host, sandbox->id, CROFT_VARIABLES, error);
-    const char *name, *value;
-    GVariantIter iter;
+    g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Offer to = {request, names};
 
-    if (own == NULL)
-        return FALSE;
     croft_fields_add_flag(request, "setEnv", TRUE);
-    for (g_variant_iter_init(&iter, own); g_variant_iter_next(&iter, "{&s&s}", &name, &value);)
-        add(request, name, value);
-    if (croft_variables_have_proxy(sandbox)) {
-        add_in_both_cases(request, own, "http_proxy", sandbox->host->settings.guest_proxy);
-        add_in_both_cases(request, own, "https_proxy", sandbox->host->settings.guest_proxy);
-        add_in_both_cases(request, own, "no_proxy", NOT_PROXIED);
-    }
-    add(request, "CROFT_ID", sandbox->id);
-    add(request, "CROFT_NAME", sandbox->name);
+    offer(&to, "CROFT_ID", sandbox->id);
+    offer(&to, "CROFT_NAME", sandbox->name);
     /* Names are unique only for one owner, and ids everywhere. */
-    add(request, "CROFT_SUBDOMAIN", sandbox->id);
+    offer(&to, "CROFT_SUBDOMAIN", sandbox->id);
+    if (!offer_pairs(&to, sandbox, CROFT_VARIABLES, error) ||
+        !offer_pairs(&to, sandbox, CROFT_OWNER_VARIABLES, error) ||
+        !offer_services(&to, sandbox, error))
+        return FALSE;
+    if (croft_variables_have_proxy(sandbox)) {
+        offer_in_both_cases(&to, "http_proxy", sandbox->host->settings.guest_proxy);
+        offer_in_both_cases(&to, "https_proxy", sandbox->host->settings.guest_proxy);
+        offer_in_both_cases(&to, "no_proxy", NOT_PROXIED);
+    }
     return TRUE;
 }
 

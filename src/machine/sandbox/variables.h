@@ -15,3 +15,6 @@ CROFT_MUST_USE gboolean croft_variables_add(GByteArray *request, const CroftSand
 /* Gives them to a guest that is running or suspended, for the commands that follow. */
 CROFT_MUST_USE gboolean croft_variables_send(const CroftSandbox *sandbox, CroftMachine *machine,
                                              GError **error);
+
+/* For those that a user gives a sandbox. @variables may be NULL. */
+CROFT_MUST_USE gboolean croft_variables_check_given(GVariant *variables, GError **error);

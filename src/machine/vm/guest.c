@@ -8,6 +8,7 @@
 #include <sys/un.h>
 
 #include "common/file.h"
+#include "machine/access/services.h"
 #include "machine/systemd.h"
 #include "machine/vm/footprint.h"
 
@@ -81,6 +82,14 @@ gboolean croft_guest_attach(CroftMachine *machine, GError **error)
     return FALSE;
 }
 
+static gboolean mend_link(CroftMachine *machine, GError **error)
+{
+    if (!croft_guest_start_link(machine, error) || !croft_guest_attach(machine, error))
+        return FALSE;
+    croft_services_restore(machine);
+    return TRUE;
+}
+
 int croft_guest_open(CroftMachine *machine, const GByteArray *request, GError **error)
 {
     g_autofree char *link = croft_footprint_link(machine->id);
@@ -94,7 +103,7 @@ int croft_guest_open(CroftMachine *machine, const GByteArray *request, GError **
         g_propagate_error(error, g_steal_pointer(&failure));
         return -1;
     }
-    if (!croft_guest_start_link(machine, error) || !croft_guest_attach(machine, error))
+    if (!mend_link(machine, error))
         return -1;
     return croft_stream_open(link, request, -1, after(LINK_TIMEOUT), error);
 }
@@ -248,6 +257,14 @@ gboolean croft_guest_carry_on_behind(CroftMachine *machine, GError **error)
                        : croft_guest_carry_on(machine, error);
 }
 
+gboolean croft_guest_tell_link(CroftMachine *machine, const GByteArray *request, GError **error)
+{
+    g_autofree char *link = croft_footprint_link(machine->id);
+    croft_autofd int stream = croft_stream_open(link, request, -1, after(LINK_TIMEOUT), error);
+
+    return stream >= 0;
+}
+
 static CroftRecord *ask_link(CroftMachine *machine, const char *operation, GError **error)
 {
     g_autofree char *link = croft_footprint_link(machine->id);
@@ -291,7 +308,7 @@ gboolean croft_guest_get_activity(CroftMachine *machine, CroftGuestActivity *act
     if (status == NULL || !croft_fields_get_flag(status->fields, "attached")) {
         /* A new link has yet to hear of the guest's jobs, so its start counts as activity. */
         *activity = (CroftGuestActivity){0};
-        return croft_guest_start_link(machine, error) && croft_guest_attach(machine, error);
+        return mend_link(machine, error);
     }
     activity->streams = croft_fields_get_number(status->fields, "streams", 0);
     activity->jobs = croft_fields_get_number(status->fields, "jobs", 0);

@@ -34,6 +34,10 @@ CROFT_MUST_USE gboolean croft_guest_call(CroftMachine *machine, const GByteArray
 CROFT_MUST_USE gboolean croft_guest_tell(CroftMachine *machine, const GByteArray *request,
                                          GError **error);
 
+/* For a request that the link itself acts on. It does not mend the link. */
+CROFT_MUST_USE gboolean croft_guest_tell_link(CroftMachine *machine, const GByteArray *request,
+                                              GError **error);
+
 CROFT_MUST_USE gboolean croft_guest_await_boot(CroftMachine *machine, GError **error);
 CROFT_MUST_USE gboolean croft_guest_freeze(CroftMachine *machine, gboolean sync, GError **error);
 
