@@ -1,0 +1,1 @@
+dist_businterface_DATA += dbus/org.croft.Machine1.Fleet.xml
