@@ -20,6 +20,8 @@ COMMON_LIBS = libcroft-common.a $(GLIB_LIBS)
 noinst_LIBRARIES += libcroft-service.a
 libcroft_service_a_SOURCES = \
 	src/common/database.c src/common/database.h \
+	src/common/destinations.c src/common/destinations.h \
+	src/common/hosted.c src/common/hosted.h \
 	src/common/service.c src/common/service.h \
 	src/common/settings.c src/common/settings.h
 nodist_libcroft_service_a_SOURCES = dbus/interfaces.c dbus/interfaces.h

@@ -26,6 +26,9 @@ typedef enum {
     SUBNET,
     PREFIX6,
     EXCEPTIONS,
+    LISTEN,
+    RANGES,
+    DOMAIN,
 } Type;
 
 typedef struct {
@@ -40,6 +43,7 @@ typedef struct {
 
 static const Setting table[] = {
     {"AllowEmulation", BOOLEAN, AT(allow_emulation), "no"},
+    {"AllowNesting", BOOLEAN, AT(allow_nesting), "no"},
     {"FastPath", BOOLEAN, AT(fast_path), "yes"},
     {"LibvirtURI", TEXT, AT(libvirt_uri), "qemu:///system"},
     {"DefaultImage", TEXT, AT(default_image), "base"},
@@ -63,6 +67,16 @@ static const Setting table[] = {
     {"GuestProxy", PROXY, AT(guest_proxy), ""},
     {"SandboxBandwidth", BANDWIDTH, AT(sandbox_bandwidth), "512M", 128 << 10, 8 * CROFT_GIB},
     {"SandboxConnections", COUNT, AT(sandbox_connections), "4096", 16, 65536},
+    {"APIListen", LISTEN, AT(api_listen), "localhost:7470"},
+    {"HostedListen", LISTEN, AT(hosted_listen), "localhost:7443"},
+    {"HostedPlainListen", LISTEN, AT(hosted_plain_listen), "off"},
+    {"HostedDomain", DOMAIN, AT(hosted_domain), "croft.localhost"},
+    {"HostedURLPort", COUNT, AT(hosted_url_port), "0", 0, 65535},
+    {"HostedAPI", BOOLEAN, AT(hosted_api), "yes"},
+    {"TLSCertificate", PATH, AT(tls_certificate), ""},
+    {"TLSKey", PATH, AT(tls_key), ""},
+    {"TrustedProxies", RANGES, AT(trusted_proxies), ""},
+    {"EdgeConnections", COUNT, AT(edge_connections), "4096", 16, 65536},
 };
 
 static gboolean is_one_of(const char *value, const char *const *words)
@@ -153,42 +167,21 @@ static gboolean parse_prefix(const Setting *setting, const char *value, CroftRan
                       family == AF_INET ? "IPv4" : "IPv6", (int)setting->min, (int)setting->max);
 }
 
-/* RANGE, IPV4-RANGE:PORT or [IPV6-RANGE]:PORT. */
-static gboolean parse_destination(char *word, CroftDestination *result, GError **error)
+static gboolean parse_domain(const char *value, char *result, GError **error)
 {
-    char *colon = strrchr(word, ':');
-    guint64 port = 0;
+    g_autofree char *name = g_ascii_strdown(value + (g_str_has_prefix(value, "*.") ? 2 : 0), -1);
 
-    if (word[0] == '[' && colon != NULL && colon[-1] == ']') {
-        colon[-1] = '\0';
-        word++;
-    } else if (colon != strchr(word, ':')) {
-        colon = NULL;
-    }
-    if (colon != NULL) {
-        *colon = '\0';
-        if (!g_ascii_string_to_unsigned(colon + 1, 10, 1, G_MAXUINT16, &port, error))
-            return FALSE;
-    }
-    result->port = port;
-    return croft_range_parse(word, &result->range, error);
-}
-
-static gboolean parse_exceptions(const char *value, CroftExceptions *result, GError **error)
-{
-    g_auto(GStrv) words = g_strsplit_set(value, " \t,", -1);
-
-    result->count = 0;
-    for (char **word = words; *word != NULL; word++) {
-        if (**word == '\0')
-            continue;
-        if (result->count == CROFT_EXCEPTIONS_MAX)
-            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("list at most %d"),
-                              CROFT_EXCEPTIONS_MAX);
-        if (!parse_destination(*word, &result->list[result->count++], error))
-            return FALSE;
-    }
-    return TRUE;
+    if (g_str_has_suffix(name, "."))
+        name[strlen(name) - 1] = '\0';
+    if (strlen(name) > CROFT_HOSTED_DOMAIN_MAX ||
+        !g_regex_match_simple("^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\\.)+"
+                              "[a-z]([a-z0-9-]{0,61}[a-z0-9])?$",
+                              name, G_REGEX_DOLLAR_ENDONLY, 0))
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("write a domain such as sandboxes.example.org, in ASCII, without a "
+                            "port, and of at most %d characters"),
+                          CROFT_HOSTED_DOMAIN_MAX);
+    return parse_text(name, result, error);
 }
 
 static gboolean assign(CroftSettings *settings, const Setting *setting, const char *value,
@@ -215,7 +208,13 @@ static gboolean assign(CroftSettings *settings, const Setting *setting, const ch
     case PREFIX6:
         return parse_prefix(setting, value, field, error);
     case EXCEPTIONS:
-        return parse_exceptions(value, field, error);
+        return croft_destinations_parse(value, field, error);
+    case LISTEN:
+        return croft_destinations_parse_listeners(value, field, error);
+    case RANGES:
+        return croft_destinations_parse_ranges(value, field, error);
+    case DOMAIN:
+        return parse_domain(value, field, error);
     case SIZE:
         return croft_size_from_name(value, field, error);
     case DURATION:

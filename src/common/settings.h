@@ -2,24 +2,18 @@
 /* /etc/croft/croft.conf and croft.conf.d/, as croft.conf(5) describes them. */
 #pragma once
 
-#include "common/range.h"
+#include "common/destinations.h"
 #include "common/sizes.h"
 
 #define CROFT_SETTING_TEXT_MAX 256
-#define CROFT_EXCEPTIONS_MAX 64
+/* Leaves room in a DNS name for a label of full length. */
+#define CROFT_HOSTED_DOMAIN_MAX 189
 
-typedef struct {
-    CroftRange range;
-    guint16 port; /* 0 is all */
-} CroftDestination;
-
-typedef struct {
-    guint count;
-    CroftDestination list[CROFT_EXCEPTIONS_MAX];
-} CroftExceptions;
+typedef CroftDestinations CroftExceptions;
 
 typedef struct {
     gboolean allow_emulation;
+    gboolean allow_nesting;
     gboolean fast_path;
     char libvirt_uri[CROFT_SETTING_TEXT_MAX];
     char default_image[CROFT_SETTING_TEXT_MAX];
@@ -42,6 +36,16 @@ typedef struct {
     char guest_proxy[CROFT_SETTING_TEXT_MAX]; /* a URL, or empty */
     gint64 sandbox_bandwidth;                 /* bytes a second; 0 is no limit */
     gint64 sandbox_connections;
+    CroftDestinations api_listen; /* in these three, each is one address and has a port */
+    CroftDestinations hosted_listen;
+    CroftDestinations hosted_plain_listen;
+    char hosted_domain[CROFT_SETTING_TEXT_MAX];
+    gint64 hosted_url_port; /* 0 leaves it to croft_hosted_domain() */
+    gboolean hosted_api;
+    char tls_certificate[CROFT_SETTING_TEXT_MAX]; /* a path, or empty */
+    char tls_key[CROFT_SETTING_TEXT_MAX];         /* a path, or empty */
+    CroftDestinations trusted_proxies;            /* without ports */
+    gint64 edge_connections;
 } CroftSettings;
 
 void croft_settings_init(CroftSettings *settings);

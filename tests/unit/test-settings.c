@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "common/settings.h"
+#include "common/hosted.h"
 #include "support/disks.h"
 
 #define CLEAN                                                                                      \
@@ -88,6 +88,14 @@ START_TEST(an_error_names_the_line_and_the_cause)
         {"MemoryOvercommit=1,5", "such as 1.5"},
         {"MemoryOvercommit=nan", "such as 1.5"},
         {"DiskReserve=1,024M", "number of bytes"},
+        {"APIListen=7470", "addresses with ports"},
+        {"HostedListen=10.0.0.0/8:443", "addresses with ports"},
+        {"HostedListen=example.org:443", "addresses with ports"},
+        {"HostedDomain=example.org:443", "without a port"},
+        {"HostedDomain=a.example b.example", "write a domain"},
+        {"HostedDomain=192.0.2.1", "write a domain"},
+        {"HostedDomain=org", "write a domain"},
+        {"TrustedProxies=10.0.0.1:80", "without ports"},
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -156,6 +164,28 @@ START_TEST(only_comments_may_be_in_another_encoding)
 }
 END_TEST
 
+START_TEST(a_hosted_url_has_the_port_that_visitors_use)
+{
+    static const char *const cases[][2] = {
+        {"", "https://abc-80.croft.localhost:7443"},
+        {"HostedDomain=*.Example.ORG.\nHostedListen=*:443", "https://abc-80.example.org"},
+        {"HostedListen=[::1]:8443, 127.0.0.1:9443", "https://abc-80.croft.localhost:8443"},
+        {"TrustedProxies=10.0.0.0/8 ::1", "https://abc-80.croft.localhost"},
+        {"TrustedProxies=::1\nHostedURLPort=444", "https://abc-80.croft.localhost:444"},
+        {"HostedListen=off", "https://abc-80.croft.localhost"},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GError) error = NULL;
+        CroftSettings settings;
+
+        croft_assert_ok(apply(&settings, cases[i][0], strlen(cases[i][0]), &error), error);
+        g_autofree char *url = croft_hosted_url(&settings, "abc", 80);
+        ck_assert_str_eq(url, cases[i][1]);
+    }
+}
+END_TEST
+
 START_TEST(the_manual_has_every_setting_with_its_default)
 {
     croft_assert_prints(
@@ -171,4 +201,4 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     croft_test_folder_up, croft_test_folder_down, the_defaults_refuse_emulation_and_set_no_deadline,
     ordinary_variations_read_the_same, only_comments_may_be_in_another_encoding,
     an_error_names_the_line_and_the_cause, random_damage_gives_settings_in_range_or_an_error,
-    drop_ins_apply_in_the_order_of_their_names, the_manual_has_every_setting_with_its_default)
+    drop_ins_apply_in_the_order_of_their_names, a_hosted_url_has_the_port_that_visitors_use, the_manual_has_every_setting_with_its_default)

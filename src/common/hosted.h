@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The names of hosted ports. */
+#pragma once
+
+#include "common/settings.h"
+
+/* The domain, with the port that visitors use unless that is 443: "croft.localhost:7443". */
+char *croft_hosted_domain(const CroftSettings *settings);
+
+/* "https://SUBDOMAIN-PORT.croft.localhost:7443", without a slash at the end. */
+char *croft_hosted_url(const CroftSettings *settings, const char *subdomain, guint port);
