@@ -11,6 +11,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 #define FILE_BYTES_MAX CROFT_MIB
+#define MONEY_MAX 1e9
 
 typedef enum {
     BOOLEAN,
@@ -29,6 +30,9 @@ typedef enum {
     LISTEN,
     RANGES,
     DOMAIN,
+    COUNT_OR_OFF,
+    BYTES_OR_OFF,
+    MONEY_OR_OFF,
 } Type;
 
 typedef struct {
@@ -77,6 +81,18 @@ static const Setting table[] = {
     {"TLSKey", PATH, AT(tls_key), ""},
     {"TrustedProxies", RANGES, AT(trusted_proxies), ""},
     {"EdgeConnections", COUNT, AT(edge_connections), "4096", 16, 65536},
+    {"EdgeAccessLog", BOOLEAN, AT(edge_access_log), "no"},
+    {"OwnerRunning", COUNT_OR_OFF, AT(owner_running), "50", 0, 1000000},
+    {"OwnerStartsPerMinute", COUNT_OR_OFF, AT(owner_starts_per_minute), "600", 0, 1000000},
+    {"OwnerMemory", BYTES_OR_OFF, AT(owner_memory), "off"},
+    {"OwnerStorage", BYTES_OR_OFF, AT(owner_storage), "off"},
+    {"OwnerBudget", MONEY_OR_OFF, AT(owner_budget), "off"},
+    {"PriceTiny", MONEY_OR_OFF, AT(prices[0]), "off"},
+    {"PriceSmall", MONEY_OR_OFF, AT(prices[1]), "off"},
+    {"PriceDefault", MONEY_OR_OFF, AT(prices[2]), "off"},
+    {"PriceLarge", MONEY_OR_OFF, AT(prices[3]), "off"},
+    {"PriceXlarge", MONEY_OR_OFF, AT(prices[4]), "off"},
+    {"Currency", TEXT, AT(currency), "USD"},
 };
 
 static gboolean is_one_of(const char *value, const char *const *words)
@@ -84,6 +100,13 @@ static gboolean is_one_of(const char *value, const char *const *words)
     g_autofree char *lower = g_ascii_strdown(value, -1);
 
     return g_strv_contains(words, lower);
+}
+
+static gboolean is_off(const char *value)
+{
+    static const char *const none[] = {"off", "no", "infinity", NULL};
+
+    return is_one_of(value, none);
 }
 
 static gboolean parse_boolean(const char *value, gboolean *result, GError **error)
@@ -119,6 +142,19 @@ static gboolean parse_ratio(const Setting *setting, const char *value, double *r
                       _("write a number above 0 and up to %d, such as 1.5"), (int)setting->max);
 }
 
+static gboolean parse_money(const char *value, double *result, GError **error)
+{
+    char *end;
+
+    *result = g_ascii_strtod(value, &end);
+    if (is_off(value))
+        *result = -1;
+    else if (*end != '\0' || !(*result >= 0 && *result <= MONEY_MAX))
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("write off, or a number from 0 to 1000000000, such as 0.05"));
+    return TRUE;
+}
+
 static gboolean parse_text(const char *value, char *result, GError **error)
 {
     return g_strlcpy(result, value, CROFT_SETTING_TEXT_MAX) < CROFT_SETTING_TEXT_MAX ||
@@ -128,10 +164,8 @@ static gboolean parse_text(const char *value, char *result, GError **error)
 static gboolean parse_bandwidth(const Setting *setting, const char *value, gint64 *result,
                                 GError **error)
 {
-    static const char *const none[] = {"off", "no", "infinity", NULL};
-
     *result = 0;
-    return is_one_of(value, none) ||
+    return is_off(value) ||
            (croft_bytes_parse(value, result, NULL) && *result >= setting->min &&
             *result <= setting->max) ||
            croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
@@ -221,6 +255,15 @@ static gboolean assign(CroftSettings *settings, const Setting *setting, const ch
         return parse_duration(value, field, error);
     case COUNT:
         return g_ascii_string_to_signed(value, 10, setting->min, setting->max, field, error);
+    case COUNT_OR_OFF:
+        *(gint64 *)field = -1;
+        return is_off(value) ||
+               g_ascii_string_to_signed(value, 10, setting->min, setting->max, field, error);
+    case BYTES_OR_OFF:
+        *(gint64 *)field = -1;
+        return is_off(value) || croft_bytes_parse(value, field, error);
+    case MONEY_OR_OFF:
+        return parse_money(value, field, error);
     case RATIO:
         return parse_ratio(setting, value, field, error);
     default:

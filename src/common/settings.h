@@ -46,6 +46,14 @@ typedef struct {
     char tls_key[CROFT_SETTING_TEXT_MAX];         /* a path, or empty */
     CroftDestinations trusted_proxies;            /* without ports */
     gint64 edge_connections;
+    gboolean edge_access_log;
+    gint64 owner_running; /* from here to the prices, off is -1 */
+    gint64 owner_starts_per_minute;
+    gint64 owner_memory;
+    gint64 owner_storage;
+    double owner_budget;
+    double prices[5]; /* of an hour, from tiny to xlarge */
+    char currency[CROFT_SETTING_TEXT_MAX];
 } CroftSettings;
 
 void croft_settings_init(CroftSettings *settings);

@@ -30,6 +30,8 @@ START_TEST(the_defaults_refuse_emulation_and_set_no_deadline)
 
     ck_assert(apply(&settings, "", 0, NULL));
     ck_assert(!settings.allow_emulation && settings.default_ttl == 0);
+    ck_assert(settings.owner_running == 50 && settings.owner_memory == -1);
+    ck_assert(settings.owner_budget < 0 && settings.prices[4] < 0);
     ck_assert_int_eq(settings.default_idle_stop, 30 * G_TIME_SPAN_MINUTE);
     ck_assert_str_eq(croft_size_name(&settings.default_size), "default");
 }
@@ -96,6 +98,9 @@ START_TEST(an_error_names_the_line_and_the_cause)
         {"HostedDomain=192.0.2.1", "write a domain"},
         {"HostedDomain=org", "write a domain"},
         {"TrustedProxies=10.0.0.1:80", "without ports"},
+        {"OwnerRunning=-1", "out of bounds"},
+        {"PriceTiny=$1", "such as 0.05"},
+        {"OwnerBudget=nan", "such as 0.05"},
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
