@@ -1,8 +1,11 @@
 agent_sources = \
 	src/agent/account.c src/agent/account.h \
+	src/agent/address.h \
 	src/agent/agent.c src/agent/agent.h \
 	src/agent/cgroup.c src/agent/cgroup.h \
 	src/agent/command.c src/agent/command.h \
+	src/agent/connection.c src/agent/connection.h \
+	src/agent/dial.c \
 	src/agent/download.c src/agent/download.h \
 	src/agent/draft.c src/agent/draft.h \
 	src/agent/environment.c src/agent/environment.h \
@@ -12,6 +15,7 @@ agent_sources = \
 	src/agent/identity.c \
 	src/agent/io.c src/agent/io.h \
 	src/agent/job.c src/agent/job.h \
+	src/agent/listener.c \
 	src/agent/loop.c src/agent/loop.h \
 	src/agent/netlink.c src/agent/netlink.h \
 	src/agent/network.c src/agent/network.h \
@@ -20,6 +24,7 @@ agent_sources = \
 	src/agent/precedence.c src/agent/precedence.h \
 	src/agent/pressure.c src/agent/pressure.h \
 	src/agent/spawn.c src/agent/spawn.h \
+	src/agent/ssh.c \
 	src/agent/stream.c src/agent/stream.h \
 	src/agent/systemd.c src/agent/systemd.h \
 	src/agent/tar-pack.c \
@@ -45,8 +50,9 @@ libcroft_agent_test_a_SOURCES = $(agent_sources) tests/support/agent.c tests/sup
 AGENT_TEST_LIBS = libcroft-agent-test.a $(LINK_TEST_LIBS)
 
 check_PROGRAMS += tests/unit/test-agent-commands tests/unit/test-agent-files \
-	tests/unit/test-agent-tar tests/unit/test-agent-text
+	tests/unit/test-agent-tar tests/unit/test-agent-text tests/unit/test-agent-tunnels
 tests_unit_test_agent_commands_LDADD = $(AGENT_TEST_LIBS)
 tests_unit_test_agent_files_LDADD = $(AGENT_TEST_LIBS)
 tests_unit_test_agent_tar_LDADD = $(AGENT_TEST_LIBS) $(ARCHIVE_LIBS)
 tests_unit_test_agent_text_LDADD = $(AGENT_TEST_LIBS)
+tests_unit_test_agent_tunnels_LDADD = $(AGENT_TEST_LIBS)

@@ -6,6 +6,7 @@
 
 #define AGENT_RUN_DIR "/run/croft"
 #define AGENT_PROGRAM AGENT_RUN_DIR "/croft-agent"
+#define AGENT_HOST_KEY "/etc/ssh/ssh_host_ed25519_key"
 #define AGENT_OOM_SCORE "-1000"
 #define AGENT_UNIT "croft-agent.service"
 

@@ -25,7 +25,6 @@
 #define CLOCK_TOLERANCE_US 200000
 #define MACHINE_ID_LENGTH 32
 #define TEXT_MAX (1024 * 1024)
-#define HOST_KEY "/etc/ssh/ssh_host_ed25519_key"
 #define OWN_ADDRESS "127.0.1.1"
 #define REHEARSAL_FILE AGENT_RUN_DIR "/rehearsal"
 
@@ -179,9 +178,9 @@ static bool set_host_key(CroftFields request, Failure *failure)
 
     if (key != NULL && access(agent_path("/etc/ssh"), F_OK) < 0)
         mkdir(agent_path("/etc/ssh"), 0755);
-    return ((key == NULL || update_file(HOST_KEY, key, 0600)) &&
-            (public_key == NULL || update_file(HOST_KEY ".pub", public_key, 0644))) ||
-           fail_errno(failure, "write", HOST_KEY);
+    return ((key == NULL || update_file(AGENT_HOST_KEY, key, 0600)) &&
+            (public_key == NULL || update_file(AGENT_HOST_KEY ".pub", public_key, 0644))) ||
+           fail_errno(failure, "write", AGENT_HOST_KEY);
 }
 
 /* Takes the steps of a claim, and changes nothing. */

@@ -42,6 +42,8 @@ void loop_wait(void)
 
         watch->readable |= (events[i].events & ~EPOLLOUT) != 0;
         watch->writable |= (events[i].events & ~EPOLLIN) != 0;
+        watch->hung_up |= (events[i].events & (EPOLLRDHUP | EPOLLHUP)) != 0;
+        watch->failed |= (events[i].events & EPOLLERR) != 0;
     }
     wake_at = NEVER;
     read_clock();
@@ -62,13 +64,25 @@ void loop_again(void)
     wake_at = 0;
 }
 
-void watch_open(Watch *watch, int fd, uint32_t events)
+static void add(Watch *watch, int fd, uint32_t events)
 {
     struct epoll_event event = {events | EPOLLET, {.ptr = watch}};
 
     *watch = (Watch){fd, .open = true, .writable = true};
-    if (fcntl(fd, F_SETFL, O_NONBLOCK) < 0 || epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &event) < 0)
+    if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &event) < 0)
         abort();
+}
+
+void watch_open(Watch *watch, int fd, uint32_t events)
+{
+    if (fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
+        abort();
+    add(watch, fd, events);
+}
+
+void watch_open_socket(Watch *watch, int fd)
+{
+    add(watch, fd, EPOLLIN | EPOLLOUT | EPOLLRDHUP);
 }
 
 void watch_close(Watch *watch)

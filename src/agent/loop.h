@@ -16,6 +16,7 @@
 typedef struct {
     int fd;
     bool open, readable, writable;
+    bool hung_up, failed; /* of a socket: its peer sends no more; it has had an error */
     bool is_busy_pipe;
 } Watch;
 
@@ -31,6 +32,8 @@ void loop_again(void);
 
 /* Takes @fd, and makes it non-blocking. */
 void watch_open(Watch *watch, int fd, uint32_t events);
+/* The same for a socket that already does not block. */
+void watch_open_socket(Watch *watch, int fd);
 void watch_close(Watch *watch);
 
 /* -1 if there is nothing now; 0 at the end and on any error. */

@@ -201,3 +201,9 @@ bool network_apply(CroftFields request, Failure *failure)
         set_addresses(&wanted);
     return true;
 }
+
+void network_get_addresses(struct in_addr *address, struct in6_addr *address6)
+{
+    *address = get_given()->addresses.address;
+    *address6 = get_given()->addresses.address6;
+}

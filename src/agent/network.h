@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <netinet/in.h>
+
 #include "agent/failure.h"
 #include "channel/record.h"
 
@@ -12,3 +14,6 @@
 void network_prepare(void);
 
 bool network_apply(CroftFields request, Failure *failure);
+
+/* What the host last gave, with zeros for none. */
+void network_get_addresses(struct in_addr *address, struct in6_addr *address6);

@@ -8,13 +8,25 @@ static const struct {
     const char *name;
     Operation start;
 } operations[] = {
-    {"exec", command_exec},          {"identity", identity_apply},
-    {"process.list", job_list},      {"process.status", job_status},
-    {"process.attach", job_attach},  {"process.kill", job_kill},
-    {"file.stat", file_stat},        {"file.read", file_read},
-    {"file.write", file_write},      {"file.remove", file_remove},
-    {"archive.read", archive_read},  {"archive.write", archive_write},
-    {"freeze", freezer_freeze},      {"boot.wait", systemd_wait_for_boot},
+    {"dial", dial_start},
+    {"listen", listener_listen},
+    {"service", listener_serve},
+    {"accept", listener_accept},
+    {"ssh", ssh_start},
+    {"exec", command_exec},
+    {"identity", identity_apply},
+    {"process.list", job_list},
+    {"process.status", job_status},
+    {"process.attach", job_attach},
+    {"process.kill", job_kill},
+    {"file.stat", file_stat},
+    {"file.read", file_read},
+    {"file.write", file_write},
+    {"file.remove", file_remove},
+    {"archive.read", archive_read},
+    {"archive.write", archive_write},
+    {"freeze", freezer_freeze},
+    {"boot.wait", systemd_wait_for_boot},
     {"shutdown", systemd_power_off},
 };
 

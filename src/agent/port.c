@@ -21,7 +21,7 @@ static struct {
     uint64_t epoch;
     bool in_step;
     bool has_room;
-    uint32_t jobs;
+    uint32_t jobs, link_revision;
     /* Pipes. A spliced payload is measured in one, and waits as a frame in the other. */
     int measure[2], stage[2];
     size_t staged; /* goes before @out */
@@ -57,6 +57,7 @@ static bool join_epoch(void)
         streams_abandon();
         /* The host judges whether it can speak our version. */
         port.epoch = greeting.epoch;
+        port.link_revision = greeting.jobs;
         port.in_step = true;
         croft_buffer_consume(&port.out, port.out.size);
         croft_greeting_append(
@@ -206,6 +207,11 @@ size_t port_splice(unsigned type, uint32_t stream, const Watch *source, size_t l
     flush_stage();
     loop_again();
     return n;
+}
+
+uint32_t port_link_revision(void)
+{
+    return port.link_revision;
 }
 
 void port_set_jobs(uint32_t running)

@@ -15,7 +15,6 @@
 #include "agent/environment.h"
 #include "agent/io.h"
 
-#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define USUAL_OPEN_FILES 1024
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
@@ -77,8 +76,8 @@ static bool make_environment(Launch *launch, CroftFields request, const Account 
     environment_set(environment, text_join(text++, "LOGNAME=", account->name, NULL));
     environment_set(environment, text_join(text++, "SHELL=", account->shell, NULL));
     environment_set(environment, text_join(text++, "PWD=", launch->folder, NULL));
-    environment_set(environment,
-                    text_join(text, "PATH=", account->home, "/.local/bin:" SYSTEM_PATH, NULL));
+    environment_set(environment, text_join(text, "PATH=", account->home,
+                                           "/.local/bin:" SPAWN_SYSTEM_PATH, NULL));
     environment_set(environment, "LANG=C.UTF-8");
     if (terminal)
         environment_set(environment, "TERM=xterm-256color");

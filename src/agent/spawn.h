@@ -5,6 +5,8 @@
 #include "agent/account.h"
 #include "agent/cgroup.h"
 
+#define SPAWN_SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 /*
  * @stdio becomes the first three descriptors, and with @terminal the controlling terminal.
  * What goes wrong after the fork is told as a shell would: on stderr, with status 126 or 127.

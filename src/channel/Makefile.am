@@ -1,6 +1,7 @@
 # Plain C, which the agent compiles for itself.
 channel_plain_sources = \
 	src/channel/buffer.c src/channel/buffer.h \
+	src/channel/door.c src/channel/door.h \
 	src/channel/frame.c src/channel/frame.h \
 	src/channel/record.c src/channel/record.h
 

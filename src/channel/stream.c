@@ -113,6 +113,7 @@ static CroftError error_from_end(const char *code)
     case CROFT_ERROR_INTERRUPTED:
     case CROFT_ERROR_UNAVAILABLE:
     case CROFT_ERROR_DISK_FULL:
+    case CROFT_ERROR_NOT_LISTENING:
         return known;
     default:
         return CROFT_ERROR_INTERNAL;

@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libcroft-link.a
-libcroft_link_a_SOURCES = src/link/caller.c src/link/channel.c src/link/link.c src/link/link.h
+libcroft_link_a_SOURCES = src/link/caller.c src/link/channel.c src/link/link.c src/link/link.h \
+	src/link/services.c
 
 pkglibexec_PROGRAMS += croft-link
 croft_link_SOURCES = src/link/main.c

@@ -28,7 +28,8 @@ Caller *croft_caller_new(int fd, int64_t now)
 
 void croft_caller_free(Caller *caller)
 {
-    close(caller->fd);
+    if (caller->fd >= 0)
+        close(caller->fd);
     if (caller->passed_fd >= 0)
         close(caller->passed_fd);
     croft_buffer_free(&caller->in);
@@ -41,8 +42,13 @@ void croft_caller_send(Caller *caller, CroftRecordType type, const void *payload
     uint8_t header[CROFT_RECORD_HEADER_SIZE];
 
     croft_record_header_write(header, type, size);
-    croft_buffer_append(&caller->out, header, sizeof header);
-    croft_buffer_append(&caller->out, payload, size);
+    if (caller->kind != KIND_BARE)
+        croft_buffer_append(&caller->out, header, sizeof header);
+    if (caller->kind != KIND_BARE || type == CROFT_RECORD_DATA)
+        croft_buffer_append(&caller->out, payload, size);
+    /* A service that does not read must not keep what has been cut. */
+    else if (type == CROFT_RECORD_END && size > 0)
+        croft_buffer_consume(&caller->out, caller->out.size);
 }
 
 static void send_frame(Link *link, Caller *caller, unsigned type, size_t size)
@@ -98,7 +104,8 @@ static void refuse(Link *link, Caller *caller, const char *problem)
 bool croft_caller_wants_input(const Caller *caller)
 {
     return caller->state == CALLER_ASKING ||
-           (caller->state == CALLER_OPEN && caller->in.size < CROFT_FRAME_MAX);
+           (caller->state == CALLER_OPEN && caller->in.size < CROFT_FRAME_MAX &&
+            !caller->read_ended);
 }
 
 static void keep_passed_fd(Caller *caller, struct msghdr *message)
@@ -162,27 +169,65 @@ static void cut(Link *link, Caller *caller)
 {
     const char *message = _("The sandbox was stopped or restarted");
 
-    croft_callers_fail(link, CALLER_OPEN, "interrupted", message);
-    croft_callers_fail(link, CALLER_WAITING, "interrupted", message);
+    for (size_t i = 0; i < link->n_callers; i++) {
+        Caller *other = link->callers[i];
+
+        if (other->kind != KIND_LISTENER &&
+            (other->state == CALLER_OPEN || other->state == CALLER_WAITING))
+            croft_caller_fail(link, other, "interrupted", message);
+    }
     accept_request(caller, CALLER_ENDING);
     end(link, caller, (CroftFields){0});
 }
 
+static void set_services(Link *link, Caller *caller, CroftFields request)
+{
+    const char *problem = croft_services_set(link, request);
+
+    if (problem != NULL) {
+        refuse(link, caller, problem);
+        return;
+    }
+    accept_request(caller, CALLER_ENDING);
+    end(link, caller, (CroftFields){0});
+}
+
+static CallerKind kind_of(const char *operation)
+{
+    static const struct {
+        const char *operation;
+        CallerKind kind;
+    } kinds[] = {
+        {"dial", KIND_TUNNEL},     {"accept", KIND_TUNNEL}, {"ssh", KIND_TUNNEL},
+        {"identity", KIND_SYSTEM}, {"freeze", KIND_SYSTEM}, {"boot.wait", KIND_SYSTEM},
+        {"shutdown", KIND_SYSTEM},
+    };
+
+    for (size_t i = 0; i < CROFT_COUNT(kinds); i++) {
+        if (strcmp(kinds[i].operation, operation) == 0)
+            return kinds[i].kind;
+    }
+    return KIND_COMMAND;
+}
+
 static void open_stream(Link *link, Caller *caller, const char *operation)
 {
-    bool is_owner = strcmp(operation, "boot.wait") != 0 && strcmp(operation, "identity") != 0 &&
-                    strcmp(operation, "freeze") != 0 && strcmp(operation, "shutdown") != 0;
+    CallerKind kind = kind_of(operation);
     char message[256];
 
     if (link->channel.state == CHANNEL_DETACHED) {
         croft_caller_fail(link, caller, "detached", _("The sandbox is not connected"));
-    } else if (is_owner && croft_link_count_streams(link) >= LINK_STREAMS_MAX) {
+    } else if (kind == KIND_COMMAND && croft_link_count(link, kind) >= LINK_STREAMS_MAX) {
         snprintf(message, sizeof message,
                  _("The sandbox has %d commands and transfers open: wait for one, or detach them"),
                  LINK_STREAMS_MAX);
         croft_caller_fail(link, caller, "limit_reached", message);
+    } else if (kind == KIND_TUNNEL && croft_link_count(link, kind) >= LINK_TUNNELS_MAX) {
+        snprintf(message, sizeof message,
+                 _("The sandbox has %d connections open: wait for one to close"), LINK_TUNNELS_MAX);
+        croft_caller_fail(link, caller, "limit_reached", message);
     } else {
-        caller->is_owner = is_owner;
+        caller->kind = kind;
         accept_request(caller, CALLER_WAITING);
     }
 }
@@ -237,6 +282,8 @@ static void take_request(Link *link, Caller *caller)
         attach(link, caller);
     else if (strcmp(operation, "link.cut") == 0)
         cut(link, caller);
+    else if (strcmp(operation, "link.services") == 0)
+        set_services(link, caller, (CroftFields){caller->in.data, size});
     else if (strcmp(operation, "link.status") == 0)
         accept_request(caller, CALLER_STATUS);
     else
@@ -327,8 +374,6 @@ static void flush(Link *link, Caller *caller)
         else if (errno != EAGAIN && errno != EINTR)
             croft_caller_leave(link, caller);
     }
-    if (caller->state == CALLER_ENDING && caller->out.size == 0)
-        caller->state = CALLER_GONE;
 }
 
 /* A record is shorter than its frame, so what is still queued never counts as delivered. */
@@ -360,7 +405,14 @@ int64_t croft_caller_advance(Link *link, Caller *caller)
     while (caller->state == CALLER_OPEN && croft_channel_has_room(&link->channel) &&
            forward(link, caller))
         continue;
-    flush(link, caller);
+    if (caller->kind == KIND_LISTENER)
+        croft_listener_drain(link, caller);
+    else if (caller->kind != KIND_BARE)
+        flush(link, caller);
+    else if (caller->state != CALLER_GONE)
+        again = croft_bare_drain(link, caller);
+    if (caller->state == CALLER_ENDING && caller->out.size == 0)
+        caller->state = CALLER_GONE;
     if (caller->state == CALLER_OPEN && croft_channel_has_room(&link->channel))
         give_credit(link, caller);
     return again;

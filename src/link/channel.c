@@ -32,8 +32,9 @@ static void greet(Link *link)
     channel->state = CHANNEL_GREETING;
     channel->epoch = croft_epoch_from_random(random);
     croft_buffer_consume(&channel->out, channel->out.size);
-    croft_greeting_append(&channel->out, (CroftGreeting){CROFT_GREETING_HELLO,
-                                                         CROFT_CHANNEL_VERSION, channel->epoch});
+    croft_greeting_append(&channel->out,
+                          (CroftGreeting){CROFT_GREETING_HELLO, CROFT_CHANNEL_VERSION,
+                                          channel->epoch, CROFT_REVISION_TUNNELS});
 }
 
 static void detach(Link *link, const char *message)
@@ -97,6 +98,11 @@ static const char *pass_on(Caller *caller, const CroftFrame *frame)
 
     if (problem != NULL)
         return problem;
+    if (frame->type == CROFT_RECORD_EOF && caller->kind != KIND_TUNNEL && caller->kind != KIND_BARE)
+        return "a frame that only the host may send";
+    if (frame->type != CROFT_RECORD_END && caller->output_ended)
+        return "more after its EOF";
+    caller->output_ended |= frame->type == CROFT_RECORD_EOF;
     if (frame->type == CROFT_RECORD_END) {
         caller->state = CALLER_ENDING;
     } else {
@@ -122,6 +128,7 @@ static const char *handle_frame(Link *link, const CroftFrame *frame)
     case CROFT_RECORD_DATA:
     case CROFT_RECORD_STDERR:
     case CROFT_RECORD_INFO:
+    case CROFT_RECORD_EOF:
     case CROFT_RECORD_END:
         return caller != NULL ? pass_on(caller, frame) : NULL;
     default:

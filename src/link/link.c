@@ -16,13 +16,18 @@ enum {
     POLL_CALLERS,
 };
 
-unsigned croft_link_count_streams(const Link *link)
+unsigned croft_link_count(const Link *link, CallerKind kind)
 {
     unsigned count = 0;
 
     for (size_t i = 0; i < link->n_callers; i++)
-        count += link->callers[i]->is_owner && link->callers[i]->state != CALLER_GONE;
+        count += link->callers[i]->kind == kind && link->callers[i]->state != CALLER_GONE;
     return count;
+}
+
+unsigned croft_link_count_streams(const Link *link)
+{
+    return croft_link_count(link, KIND_COMMAND) + croft_link_count(link, KIND_TUNNEL);
 }
 
 static int64_t monotonic_ms(void)
@@ -33,9 +38,11 @@ static int64_t monotonic_ms(void)
     return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
 }
 
-static void drop_gone_callers(Link *link)
+/* True if that made room for a guest's connection. */
+static bool drop_gone_callers(Link *link)
 {
     size_t kept = 0;
+    bool made_room = false;
 
     for (size_t i = 0; i < link->n_callers; i++) {
         Caller *caller = link->callers[i];
@@ -44,11 +51,13 @@ static void drop_gone_callers(Link *link)
             link->callers[kept++] = caller;
             continue;
         }
-        if (caller->is_owner)
+        if (caller->kind == KIND_COMMAND || caller->kind == KIND_TUNNEL)
             link->busy_at = link->now;
+        made_room |= caller->kind == KIND_BARE;
         croft_caller_free(caller);
     }
     link->n_callers = kept;
+    return made_room;
 }
 
 /* Whoever filled the channel's queue goes last next time, so that an upload starves nobody. */
@@ -67,6 +76,7 @@ static int64_t advance(Link *link)
     int64_t again = LINK_NEVER;
     size_t filler = SIZE_MAX;
 
+    croft_services_listen(link);
     for (size_t i = 0; i < link->n_callers; i++) {
         bool had_room = croft_channel_has_room(&link->channel);
         int64_t wanted = croft_caller_advance(link, link->callers[i]);
@@ -82,8 +92,8 @@ static int64_t advance(Link *link)
 
     bool was_full = !croft_channel_has_room(&link->channel);
     croft_channel_write(link);
-    drop_gone_callers(link);
-    return was_full && croft_channel_has_room(&link->channel) ? link->now : again;
+    bool made_room = drop_gone_callers(link);
+    return made_room || (was_full && croft_channel_has_room(&link->channel)) ? link->now : again;
 }
 
 static bool accept_caller(Link *link, int listener)
@@ -104,10 +114,12 @@ static void fill_poll_set(const Link *link, struct pollfd *fds)
         (struct pollfd){link->channel.fd, POLLIN | (link->channel.out.size > 0 ? POLLOUT : 0)};
     for (size_t i = 0; i < link->n_callers; i++) {
         const Caller *caller = link->callers[i];
+        short events =
+            (croft_caller_wants_input(caller) ? POLLIN : 0) | (caller->out.size > 0 ? POLLOUT : 0);
 
+        /* A hang-up is reported for as long as a service's last words wait for their window. */
         fds[POLL_CALLERS + i] =
-            (struct pollfd){caller->fd, (croft_caller_wants_input(caller) ? POLLIN : 0) |
-                                            (caller->out.size > 0 ? POLLOUT : 0)};
+            (struct pollfd){caller->hung_up && events == 0 ? -1 : caller->fd, events};
     }
 }
 
@@ -119,11 +131,17 @@ static void handle_events(Link *link, const struct pollfd *fds)
         croft_channel_read(link);
     for (size_t i = 0; i < link->n_callers; i++) {
         short events = fds[POLL_CALLERS + i].revents;
+        Caller *caller = link->callers[i];
 
-        if (events & (POLLHUP | POLLERR))
-            croft_caller_leave(link, link->callers[i]);
-        else if (events & POLLIN)
-            croft_caller_read(link, link->callers[i]);
+        if (caller->kind == KIND_BARE) {
+            caller->hung_up |= (events & (POLLHUP | POLLERR)) != 0;
+            if ((events & ~POLLOUT) && croft_caller_wants_input(caller))
+                croft_bare_read(caller);
+        } else if (events & (POLLHUP | POLLERR)) {
+            croft_caller_leave(link, caller);
+        } else if (events & POLLIN) {
+            croft_caller_read(link, caller);
+        }
     }
 }
 

@@ -9,13 +9,18 @@
 
 #include <libintl.h>
 
+#include "channel/door.h"
 #include "channel/frame.h"
 
 #define _(text) gettext(text)
 
 #define LINK_STREAMS_MAX 256
-/* More than that, so that croft-machined gets through when owners have taken every stream. */
-#define LINK_CALLERS_MAX (LINK_STREAMS_MAX + 64)
+/* Apart from those, so that a port's visitors cannot keep its owner out. */
+#define LINK_TUNNELS_MAX 512
+#define LINK_SERVICE_CONNECTIONS_MAX 64 /* to each service */
+/* More than all, so that croft-machined gets through when others have taken every stream. */
+#define LINK_CALLERS_MAX                                                                           \
+    (LINK_STREAMS_MAX + LINK_TUNNELS_MAX + CROFT_N_DOORS * LINK_SERVICE_CONNECTIONS_MAX + 64)
 #define LINK_REQUEST_TIMEOUT_MS 10000
 #define LINK_NEVER INT64_MAX
 
@@ -28,18 +33,30 @@ typedef enum {
     CALLER_GONE,
 } CallerState;
 
+typedef enum {
+    KIND_SYSTEM,   /* croft-machined's own, and one that has yet to say */
+    KIND_COMMAND,  /* an owner's command or transfer */
+    KIND_TUNNEL,   /* an owner's connection */
+    KIND_LISTENER, /* ours, for a service; it has no socket */
+    KIND_BARE,     /* a guest's connection to a service */
+} CallerKind;
+
 typedef struct {
     int fd;
     int passed_fd;
     CallerState state;
-    bool is_owner;
-    bool input_ended;
+    CallerKind kind;
+    bool input_ended, output_ended; /* an EOF has gone to the agent; one has come from it */
     int64_t request_deadline;
     uint32_t stream;
     CroftBuffer in, out;
     size_t request_left, data_left; /* of the record at the head of @in */
     size_t window;                  /* what we may still send to the agent */
     size_t uncredited;              /* what the agent has sent since our last credit */
+    const CroftDoor *door;          /* of a listener or a bare one */
+    /* Of a bare one's socket. */
+    bool read_ended, write_ended, write_failed, hung_up;
+    int64_t reset_at;
 } Caller;
 
 typedef enum {
@@ -61,7 +78,14 @@ typedef struct {
 } Channel;
 
 typedef struct {
+    bool wanted;
+    uint64_t asked_in; /* the epoch in which the agent was asked to listen */
+} Service;
+
+typedef struct {
     Channel channel;
+    Service services[CROFT_N_DOORS];
+    char ticket[CROFT_TICKET_MAX + 1];
     Caller *callers[LINK_CALLERS_MAX];
     size_t n_callers;
     uint32_t last_stream;
@@ -72,6 +96,8 @@ typedef struct {
 /* Serves the listening socket. Returns only if poll fails. */
 void croft_link_serve(int listener);
 
+unsigned croft_link_count(const Link *link, CallerKind kind);
+/* Those of owners, which keep a sandbox awake. */
 unsigned croft_link_count_streams(const Link *link);
 
 /* Takes @fd. */
@@ -93,3 +119,13 @@ void croft_caller_send(Caller *caller, CroftRecordType type, const void *payload
 void croft_caller_fail(Link *link, Caller *caller, const char *code, const char *message);
 /* Fails every caller in @state. */
 void croft_callers_fail(Link *link, CallerState state, const char *code, const char *message);
+
+/* Returns NULL, or what is wrong with the request. */
+const char *croft_services_set(Link *link, CroftFields request);
+/* Asks the agent for the listeners that this epoch lacks. */
+void croft_services_listen(Link *link);
+/* Takes up the connections that the agent has announced. */
+void croft_listener_drain(Link *link, Caller *listener);
+void croft_bare_read(Caller *caller);
+/* Writes to the service. Returns when to call again at the latest. */
+int64_t croft_bare_drain(Link *link, Caller *caller);

@@ -9,6 +9,8 @@ void croft_test_agent_set_up(void);
 /* Fails unless the agent stops cleanly. */
 void croft_test_agent_tear_down(void);
 
+/* Starts a new epoch. */
+void croft_test_agent_reattach(void);
 /* Kills the link and attaches a new one, as croft-machined would. */
 void croft_test_agent_relink(void);
 

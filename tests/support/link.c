@@ -28,6 +28,7 @@ static void start(void)
     closefrom(ACTIVATED_FD + 1);
     /* Or freed memory would count as the link's own. */
     g_setenv("ASAN_OPTIONS", "quarantine_size_mb=4", TRUE);
+    g_setenv("CROFT_ROOT", test_link.folder, TRUE);
     g_setenv("LISTEN_FDS", "1", TRUE);
     g_setenv("LISTEN_PID", g_strdup_printf("%d", getpid()), TRUE);
     execl(program, program, NULL);

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "channel/door.h"
+
+#include <string.h>
+
+const CroftDoor croft_doors[CROFT_N_DOORS] = {
+    {"api", 7470, "/run/croft/guest.sock"},
+    {"secrets", 7471, "/run/croft/secrets.sock"},
+};
+
+const CroftDoor *croft_door_find(const char *name)
+{
+    for (size_t i = 0; name != NULL && i < CROFT_N_DOORS; i++) {
+        if (strcmp(croft_doors[i].name, name) == 0)
+            return &croft_doors[i];
+    }
+    return NULL;
+}
