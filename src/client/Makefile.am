@@ -1,12 +1,17 @@
 noinst_LIBRARIES += libcroft-client.a
 libcroft_client_a_SOURCES = \
 	src/client/attach.c \
+	src/client/connect.c src/client/connect.h \
+	src/client/endpoint.c src/client/endpoint.h \
 	src/client/env-file.c src/client/env-file.h \
 	src/client/http.c src/client/http.h \
+	src/client/input.c src/client/input.h \
 	src/client/libarchive.c src/client/libarchive.h \
 	src/client/local.c src/client/local.h \
+	src/client/profiles.c src/client/profiles.h \
 	src/client/session.c src/client/session.h \
-	src/client/tar.c src/client/tar.h
+	src/client/tar.c src/client/tar.h \
+	src/client/tls.c src/client/tls.h
 
 check_PROGRAMS += tests/unit/test-json tests/unit/test-env-file tests/unit/test-websocket
 tests_unit_test_json_LDADD = $(TEST_LIBS)

@@ -1,26 +1,36 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/http.h"
 
-#include <errno.h>
 #include <glib/gi18n.h>
 #include <poll.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
+#include "client/connect.h"
 #include "common/file.h"
 #include "common/json.h"
-#include "common/paths.h"
+#include "common/names.h"
 #include "common/socket.h"
 
 #define LINE_MAX_BYTES (64 * 1024)
 #define ANSWER_VALUES_MAX (4 * 1024 * 1024)
-#define FIRST_ERROR_STATUS 400
+#define HEADERS_MAX 256
+#define WEBSOCKET_KEY_BYTES 16
+#define LIST_PAGES_MAX 1000
+
+enum {
+    STATUS_SWITCHING = 101,
+    STATUS_FIRST_FAILURE = 300,
+    STATUS_UNAUTHORIZED = 401,
+    STATUS_BAD_GATEWAY = 502,
+    STATUS_GATEWAY_TIMEOUT = 504,
+};
 
 struct CroftHttp {
     int socket;
+    int patience;
     gboolean sends_chunks;
 
+    guint status;
     GByteArray *input;
     gsize input_used;
     gboolean reads_chunks;
@@ -34,28 +44,6 @@ void croft_query_add(GString *query, const char *name, const char *value)
         return;
     g_string_append_printf(query, "%s%s=", query->len > 0 ? "&" : "", name);
     g_string_append_uri_escaped(query, value, NULL, FALSE);
-}
-
-static int connect_to_gateway(GError **error)
-{
-    g_autofree char *path = croft_path(CROFT_RUN_DIR "/api.sock");
-    croft_autofd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    struct sockaddr_un address = {AF_UNIX};
-
-    g_strlcpy(address.sun_path, path, sizeof address.sun_path);
-    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
-        return g_steal_fd(&fd);
-
-    int cause = errno;
-    if (cause == EACCES)
-        croft_fail(error, CROFT_ERROR_FORBIDDEN,
-                   _("You may not use %s: ask to be added to the group croft, and log in again"),
-                   path);
-    else
-        croft_fail(error, CROFT_ERROR_UNAVAILABLE,
-                   _("Cannot reach Croft at %s (%s): start it with systemctl start croft.target"),
-                   path, g_strerror(cause));
-    return -1;
 }
 
 static gboolean append_url(GString *head, const CroftTarget *target, GError **error)
@@ -93,7 +81,10 @@ static gboolean read_more(CroftHttp *http, GError **error)
     if (http->input_used > 0)
         g_byte_array_remove_range(http->input, 0, http->input_used);
     http->input_used = 0;
-    poll(&(struct pollfd){http->socket, POLLIN}, 1, -1);
+    if (poll(&(struct pollfd){http->socket, POLLIN}, 1,
+             http->patience > 0 ? http->patience * 1000 : -1) == 0)
+        return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                          _("Croft has sent nothing for %d seconds: try again"), http->patience);
     return croft_socket_fill(http->socket, http->input) || fail_cut(error);
 }
 
@@ -120,6 +111,17 @@ static const char *value_of(const char *line, const char *prefix)
     return g_ascii_strncasecmp(line, prefix, strlen(prefix)) == 0 ? line + strlen(prefix) : NULL;
 }
 
+/* For an answer that is not the gateway's own. */
+static gboolean fail_status(guint status, GError **error)
+{
+    if (status >= STATUS_BAD_GATEWAY && status <= STATUS_GATEWAY_TIMEOUT)
+        return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                          _("A proxy cannot reach Croft's gateway (status %u): try again"), status);
+    return croft_fail(
+        error, status == STATUS_UNAUTHORIZED ? CROFT_ERROR_UNAUTHORIZED : CROFT_ERROR_INTERNAL,
+        _("The server answered with status %u: check that the URL is Croft's API"), status);
+}
+
 static gboolean read_head(CroftHttp *http, GError **error)
 {
     const char *line = read_line(http, error);
@@ -127,23 +129,25 @@ static gboolean read_head(CroftHttp *http, GError **error)
 
     if (line == NULL)
         return FALSE;
-    if ((value = value_of(line, "HTTP/1.1 ")) == NULL)
+    if ((value = value_of(line, "HTTP/1.1 ")) == NULL &&
+        (value = value_of(line, "HTTP/1.0 ")) == NULL)
         return fail_garbled(error);
 
-    guint status = g_ascii_strtoull(value, NULL, 10);
-    while ((line = read_line(http, error)) != NULL && *line != '\0') {
+    http->status = g_ascii_strtoull(value, NULL, 10);
+    for (int count = 0; (line = read_line(http, error)) != NULL && *line != '\0'; count++) {
+        if (count == HEADERS_MAX)
+            return fail_garbled(error);
         if ((value = value_of(line, "Content-Length:")) != NULL)
             http->left = g_ascii_strtoull(value, NULL, 10);
         else if (value_of(line, "Transfer-Encoding:") != NULL)
             http->reads_chunks = TRUE;
     }
-    if (line == NULL || status < FIRST_ERROR_STATUS)
+    if (line == NULL || http->status < STATUS_FIRST_FAILURE)
         return line != NULL;
 
     g_autoptr(GVariant) object = croft_http_read_json(http, NULL);
-    if (object == NULL)
-        return croft_fail(error, CROFT_ERROR_INTERNAL, _("The gateway answered with status %u"),
-                          status);
+    if (object == NULL || !g_variant_lookup(object, "code", "&s", NULL))
+        return fail_status(http->status, error);
     return croft_http_fail_as_told(object, error);
 }
 
@@ -156,26 +160,47 @@ static gboolean send_bytes(CroftHttp *http, const void *bytes, gsize size, GErro
     return read_head(http, error) && fail_garbled(error);
 }
 
-CroftHttp *croft_http_begin(const CroftTarget *target, gint64 length, const char *headers,
-                            GError **error)
+static CroftHttp *begin(const CroftTarget *target, gint64 length, const char *headers,
+                        gboolean upgrades, GError **error)
 {
-    g_autoptr(GString) head = g_string_new(target->method);
+    const CroftEndpoint *endpoint = croft_endpoint_get(error);
+    g_autoptr(GString) head = g_string_new(NULL);
 
-    if (!append_url(g_string_append_c(head, ' '), target, error))
+    if (endpoint == NULL)
         return NULL;
-    g_string_append_printf(head, " HTTP/1.1\r\nHost: croft\r\n%s", headers != NULL ? headers : "");
+
+    gboolean is_remote = endpoint->url != NULL;
+    g_string_printf(head, "%s %s", target->method, is_remote ? endpoint->prefix : "");
+    if (!append_url(head, target, error))
+        return NULL;
+    g_string_append_printf(head,
+                           " HTTP/1.1\r\nHost: %s\r\nUser-Agent: croft/" PACKAGE_VERSION
+                           "\r\nConnection: %s\r\n%s",
+                           is_remote ? endpoint->authority : "croft",
+                           upgrades ? "Upgrade" : "close", headers != NULL ? headers : "");
+    if (is_remote)
+        g_string_append_printf(head, "Authorization: Bearer %s\r\n", endpoint->key);
     if (length == CROFT_HTTP_CHUNKED)
         g_string_append(head, "Transfer-Encoding: chunked\r\n\r\n");
+    else if (upgrades)
+        g_string_append(head, "\r\n");
     else
         g_string_append_printf(head, "Content-Length: %" G_GINT64_FORMAT "\r\n\r\n", length);
 
     g_autoptr(CroftHttp) http = g_new0(CroftHttp, 1);
     http->input = g_byte_array_sized_new(1);
     http->sends_chunks = length == CROFT_HTTP_CHUNKED;
-    http->socket = connect_to_gateway(error);
+    http->patience = target->patience;
+    http->socket = croft_connect(endpoint, upgrades || http->sends_chunks, error);
     if (http->socket < 0 || !send_bytes(http, head->str, head->len, error))
         return NULL;
     return g_steal_pointer(&http);
+}
+
+CroftHttp *croft_http_begin(const CroftTarget *target, gint64 length, const char *headers,
+                            GError **error)
+{
+    return begin(target, length, headers, FALSE, error);
 }
 
 void croft_http_free(CroftHttp *http)
@@ -260,9 +285,23 @@ GVariant *croft_http_read_json(CroftHttp *http, GError **error)
     return size >= 0 ? croft_http_parse_object(text->str, text->len, error) : NULL;
 }
 
-int croft_http_steal_socket(CroftHttp *http, GByteArray *input)
+int croft_http_upgrade(const CroftTarget *target, CroftWebsocket *websocket, GError **error)
 {
-    g_byte_array_append(input, http->input->data + http->input_used,
+    guint8 key[WEBSOCKET_KEY_BYTES];
+
+    croft_random_bytes(key, sizeof key);
+
+    g_autofree char *key_text = g_base64_encode(key, sizeof key);
+    g_autofree char *headers = g_strdup_printf(
+        "Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %s\r\n", key_text);
+    g_autoptr(CroftHttp) http = begin(target, 0, headers, TRUE, error);
+    if (http == NULL || !croft_http_finish(http, error))
+        return -1;
+    if (http->status != STATUS_SWITCHING) {
+        fail_status(http->status, error);
+        return -1;
+    }
+    g_byte_array_append(websocket->input, http->input->data + http->input_used,
                         http->input->len - http->input_used);
     return g_steal_fd(&http->socket);
 }
@@ -285,6 +324,39 @@ GVariant *croft_http_call(const CroftTarget *target, GVariant *body, GError **er
         !croft_http_finish(http, error))
         return NULL;
     return croft_http_read_json(http, error);
+}
+
+GVariant *croft_http_list(const CroftTarget *target, const char *field, GError **error)
+{
+    g_auto(GVariantBuilder) items = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("av"));
+    g_autofree char *cursor = NULL;
+
+    for (int pages = 0; pages < LIST_PAGES_MAX; pages++) {
+        g_autoptr(GString) query = g_string_new(target->query != NULL ? target->query->str : "");
+        CroftTarget paged = *target;
+
+        croft_query_add(query, "cursor", cursor);
+        paged.query = query;
+
+        g_autoptr(GVariant) page = croft_http_call(&paged, NULL, error);
+        if (page == NULL)
+            return NULL;
+        g_clear_pointer(&cursor, g_free);
+        if (!g_variant_lookup(page, "next", "s", &cursor) && pages == 0)
+            return g_steal_pointer(&page);
+
+        g_autoptr(GVariant) part = g_variant_lookup_value(page, field, G_VARIANT_TYPE("av"));
+        for (gsize i = 0; part != NULL && i < g_variant_n_children(part); i++) {
+            g_autoptr(GVariant) item = g_variant_get_child_value(part, i);
+            g_variant_builder_add_value(&items, item);
+        }
+        if (cursor == NULL)
+            return g_variant_ref_sink(
+                croft_json_object_prepend(NULL, field, g_variant_builder_end(&items)));
+    }
+    croft_fail(error, CROFT_ERROR_TOO_LARGE, _("The list has more than %d pages: narrow it"),
+               LIST_PAGES_MAX);
+    return NULL;
 }
 
 gboolean croft_http_fail_as_told(GVariant *object, GError **error)

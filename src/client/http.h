@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "common/error.h"
+#include "common/websocket.h"
 
 #define CROFT_HTTP_CHUNKED (-1)
 
@@ -16,6 +16,7 @@ typedef struct {
     const char *name;
     const char *rest;
     const GString *query;
+    int patience; /* seconds of silence after which the answer is given up; 0 is no limit */
 } CroftTarget;
 
 typedef struct CroftHttp CroftHttp;
@@ -44,14 +45,17 @@ gssize croft_http_read(CroftHttp *http, const guint8 **bytes, GError **error);
 /* The whole body, as an a{sv}. */
 GVariant *croft_http_read_json(CroftHttp *http, GError **error);
 
-/* After a change of protocol: returns the socket, and appends to @input what followed the head. */
-int croft_http_steal_socket(CroftHttp *http, GByteArray *input);
+/* Opens a WebSocket and returns its socket, or -1. Frames may already be in @websocket's input. */
+int croft_http_upgrade(const CroftTarget *target, CroftWebsocket *websocket, GError **error);
 
 /* A request without a body, whose answer is ready to be read. */
 CroftHttp *croft_http_open(const CroftTarget *target, GError **error);
 
 /* JSON in, JSON out. @body may be NULL; a floating one is consumed. */
 GVariant *croft_http_call(const CroftTarget *target, GVariant *body, GError **error);
+
+/* Follows "next" to the last page, and returns one answer that has all the items under @field. */
+GVariant *croft_http_list(const CroftTarget *target, const char *field, GError **error);
 
 /* The API's error object as a GError. Returns FALSE. */
 gboolean croft_http_fail_as_told(GVariant *object, GError **error);

@@ -207,6 +207,17 @@ gboolean croft_local_file_commit(CroftLocalFile *file, GError **error)
     return TRUE;
 }
 
+gboolean croft_local_write_private(const char *path, const char *text, GError **error)
+{
+    g_autoptr(CroftLocalFile) file = croft_local_file_create(path, S_IRUSR | S_IWUSR, error);
+
+    if (file == NULL || !croft_local_file_write(file, text, strlen(text), error))
+        return FALSE;
+    if (file->replaces && (fchmod(file->fd, S_IRUSR | S_IWUSR) < 0 || fsync(file->fd) < 0))
+        return croft_local_fail(error, _("Cannot write"), path);
+    return croft_local_file_commit(file, error);
+}
+
 gboolean croft_local_download(const CroftTarget *target, const char *path, mode_t mode,
                               GError **error)
 {

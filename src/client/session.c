@@ -14,13 +14,11 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "common/names.h"
 #include "common/socket.h"
 #include "common/websocket.h"
 
 #define STUCK_SECONDS 2
 #define INPUT_SIZE (128 * 1024)
-#define KEY_BYTES 16
 #define TAG_STDERR 2
 #define SIGNAL_STATUS_BASE 128
 
@@ -234,25 +232,6 @@ static gboolean pump(Session *session, GError **error)
                : fail_cut(error);
 }
 
-static gboolean connect_session(Session *session, const char *sandbox, GError **error)
-{
-    guint8 key[KEY_BYTES];
-
-    croft_random_bytes(key, sizeof key);
-
-    g_autofree char *key_text = g_base64_encode(key, sizeof key);
-    g_autofree char *headers = g_strdup_printf("Upgrade: websocket\r\nConnection: Upgrade\r\n"
-                                               "Sec-WebSocket-Version: 13\r\n"
-                                               "Sec-WebSocket-Key: %s\r\n",
-                                               key_text);
-    g_autoptr(CroftHttp) http =
-        croft_http_begin(&(CroftTarget){"GET", "sandboxes", sandbox, "exec"}, 0, headers, error);
-    if (http == NULL || !croft_http_finish(http, error))
-        return FALSE;
-    session->socket = croft_http_steal_socket(http, session->websocket->input);
-    return TRUE;
-}
-
 static void enter_raw_mode(Session *session)
 {
     if (tcgetattr(STDIN_FILENO, &session->cooked) < 0)
@@ -273,7 +252,9 @@ GVariant *croft_session_run(const char *sandbox, GVariant *fields, GError **erro
 
     session.reads_stdin = !g_variant_dict_contains(&start, "noStdin");
     session.has_terminal = g_variant_dict_contains(&start, "terminal");
-    if (!connect_session(&session, sandbox, error))
+    session.socket =
+        croft_http_upgrade(&(CroftTarget){"GET", "sandboxes", sandbox, "exec"}, websocket, error);
+    if (session.socket < 0)
         return NULL;
 
     catch_signals();

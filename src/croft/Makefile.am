@@ -13,6 +13,7 @@ croft_SOURCES = \
 	src/croft/verb-history.c \
 	src/croft/verb-idle.c \
 	src/croft/verb-list.c \
+	src/croft/verb-login.c \
 	src/croft/verb-logs.c \
 	src/croft/verb-networks.c \
 	src/croft/verb-new.c \

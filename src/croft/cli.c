@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "croft/cli.h"
 
+#include "client/endpoint.h"
 #include "common/json.h"
 #include "croft/output.h"
 #include "croft/progress.h"
@@ -49,9 +50,12 @@ static gboolean parse_flags(CroftCli *cli, const GOptionEntry *const *groups, in
 {
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_autoptr(GError) cause = NULL;
+    static char *profile;
     gboolean helps = FALSE;
     const GOptionEntry shared[] = {
         {"json", 0, 0, G_OPTION_ARG_NONE, &cli->json, N_("Print JSON, even on a terminal")},
+        {"profile", 0, 0, G_OPTION_ARG_FILENAME, &profile, N_("The saved host to use, or local"),
+         "NAME"},
         {"help", 'h', G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &helps},
         {NULL},
     };
@@ -72,6 +76,9 @@ static gboolean parse_flags(CroftCli *cli, const GOptionEntry *const *groups, in
         print_help(cli->verb, groups, shared);
         exit(EXIT_SUCCESS);
     }
+    if (profile != NULL)
+        cli->profile = profile;
+    croft_endpoint_choose_profile(cli->profile);
     return TRUE;
 }
 
@@ -147,6 +154,16 @@ GVariant *croft_cli_call(const CroftCli *cli, const char *activity, const CroftT
     g_autoptr(CroftProgress) progress = croft_progress_start(cli, activity);
 
     return croft_http_call(target, body, error);
+}
+
+gboolean croft_cli_list(const CroftCli *cli, const CroftTarget *target, const char *type,
+                        const CroftColumn *columns, GError **error)
+{
+    g_autoptr(GVariant) answer = croft_http_list(target, type, error);
+
+    if (answer != NULL)
+        croft_output_list(cli, type, answer, columns);
+    return answer != NULL;
 }
 
 gboolean croft_cli_change_sandbox(const CroftCli *cli, const char *activity, const char *rest,

@@ -20,11 +20,17 @@ typedef struct {
     gboolean runs_command; /* its words follow --, and its status becomes ours */
 } CroftVerb;
 
+typedef struct {
+    const char *heading;
+    const char *field;
+} CroftColumn;
+
 struct CroftCli {
     const CroftVerb *verb;
     char **words; /* those after the verb */
     gboolean json;
-    int status; /* for a verb that returns TRUE */
+    const char *profile; /* from --profile */
+    int status;          /* for a verb that returns TRUE */
 
     /* Set by croft_cli_parse(). */
     GPtrArray *operands;
@@ -56,6 +62,11 @@ int croft_cli_report(const CroftCli *cli, GError *error);
 /* Calls the gateway, showing @activity on a terminal if that takes a while. */
 GVariant *croft_cli_call(const CroftCli *cli, const char *activity, const CroftTarget *target,
                          GVariant *body, GError **error);
+
+/* Prints all the pages of a list, whose items are under @type. */
+CROFT_MUST_USE gboolean croft_cli_list(const CroftCli *cli, const CroftTarget *target,
+                                       const char *type, const CroftColumn *columns,
+                                       GError **error);
 
 /* Calls the sandbox that the first operand names, and prints it as it is afterwards. */
 CROFT_MUST_USE gboolean croft_cli_change_sandbox(const CroftCli *cli, const char *activity,

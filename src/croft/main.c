@@ -36,6 +36,13 @@ static const CroftVerb verbs[] = {
     {"egress", croft_verb_egress, "SANDBOX [open | none | --allow HOST|CIDR...]",
      N_("Show or set what it may reach on the internet"),
      "web --allow pypi.org '*.pythonhosted.org'"},
+    {"login", croft_verb_login, "URL [--ca FILE] [--profile NAME]",
+     N_("Save a key, read from stdin, for another host, and use that host"),
+     "https://api.croft.example.org < key.txt"},
+    {"logout", croft_verb_logout, "[PROFILE]", N_("Forget a host and its key")},
+    {"profile list", croft_verb_profile_list, "", N_("List the hosts that you have logged in to")},
+    {"profile use", croft_verb_profile_use, "PROFILE|local", N_("Choose the default host")},
+    {"whoami", croft_verb_whoami, "", N_("Tell whom the host takes you for, and what you may do")},
     {"snapshot save", croft_verb_snapshot_save, "SANDBOX NAME",
      N_("Save a sandbox's disk, or its memory too")},
     {"snapshot list", croft_verb_snapshot_list, "[-l K=V]", N_("List your snapshots")},
@@ -82,7 +89,7 @@ static gboolean asks_for_help(const char *word)
 /* The verbs that start with @group. */
 static void print_help(const char *group)
 {
-    printf(_("Usage: croft %sVERB [ARGUMENT...] [--json]\n\n"), group);
+    printf(_("Usage: croft %sVERB [ARGUMENT...] [--json] [--profile NAME]\n\n"), group);
     for (gsize i = 0; i < G_N_ELEMENTS(verbs); i++) {
         if (g_str_has_prefix(verbs[i].name, group))
             printf("  %-18s%s\n", verbs[i].name + strlen(group), _(verbs[i].summary));
@@ -106,21 +113,31 @@ static gboolean fail_verb(const char *group, const char *word, GError **error)
                       quoted, group);
 }
 
+/* "WORD " if that is how several verbs start, or else "". */
+static char *find_group(const char *word)
+{
+    g_autofree char *group = g_strconcat(word != NULL ? word : "", " ", NULL);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(verbs); i++) {
+        if (g_str_has_prefix(verbs[i].name, group))
+            return g_steal_pointer(&group);
+    }
+    return g_strdup("");
+}
+
 static gboolean dispatch(CroftCli *cli, char **words, GError **error)
 {
     static char *help_flag[] = {"--help", NULL};
     gboolean helps = asks_for_help(words[0]);
-    const char *group = "";
 
     if (g_strcmp0(words[0], "--version") == 0) {
         puts("croft " PACKAGE_VERSION);
         return TRUE;
     }
     words += helps;
-    if (g_strcmp0(words[0], "snapshot") == 0) {
-        group = "snapshot ";
-        words++;
-    }
+
+    g_autofree char *group = find_group(words[0]);
+    words += *group != '\0';
     if (asks_for_help(words[0]) || (words[0] == NULL && (helps || !cli->json))) {
         print_help(group);
         if (words[0] == NULL && !helps)
@@ -160,6 +177,20 @@ static gboolean wants_json(char **words)
     return !isatty(STDOUT_FILENO);
 }
 
+/* The flags that every verb takes may come before it. */
+static char **take_leading_flags(CroftCli *cli, char **words)
+{
+    for (; *words != NULL; words++) {
+        if (g_str_has_prefix(*words, "--profile="))
+            cli->profile = strchr(*words, '=') + 1;
+        else if (g_str_equal(*words, "--profile") && words[1] != NULL)
+            cli->profile = *++words;
+        else if (!g_str_equal(*words, "--json"))
+            break;
+    }
+    return words;
+}
+
 int main(int argc, char **argv)
 {
     g_autoptr(GPtrArray) operands = g_ptr_array_new();
@@ -173,7 +204,7 @@ int main(int argc, char **argv)
     textdomain(GETTEXT_PACKAGE);
 
     CroftCli cli = {.json = wants_json(words), .operands = operands};
-    if (dispatch(&cli, words + (g_strcmp0(words[0], "--json") == 0), &error) &&
+    if (dispatch(&cli, take_leading_flags(&cli, words), &error) &&
         (fflush(stdout) != 0 || ferror(stdout)))
         croft_fail_errno(&error, _("Cannot write the output"));
     return error != NULL ? croft_cli_report(&cli, error) : cli.status;

@@ -29,11 +29,6 @@ void croft_output_sandbox(const CroftCli *cli, const char *type, GVariant *sandb
 /* JSON, or else every field on a line of its own. */
 void croft_output_object(const CroftCli *cli, const char *type, GVariant *object);
 
-typedef struct {
-    const char *heading;
-    const char *field;
-} CroftColumn;
-
 /* JSON, or else a table of the list that @answer has under @type. @columns ends with NULLs. */
 void croft_output_list(const CroftCli *cli, const char *type, GVariant *answer,
                        const CroftColumn *columns);

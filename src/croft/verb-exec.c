@@ -56,16 +56,6 @@ static gboolean start(CroftCli *cli, const char *sandbox, GError **error)
     return TRUE;
 }
 
-static gboolean list_processes(const CroftCli *cli, const char *sandbox, GError **error)
-{
-    g_autoptr(GVariant) answer =
-        croft_http_call(&(CroftTarget){"GET", "sandboxes", sandbox, "processes"}, NULL, error);
-
-    if (answer != NULL)
-        croft_output_list(cli, "processes", answer, columns);
-    return answer != NULL;
-}
-
 static gboolean attach(CroftCli *cli, const char *sandbox, GError **error)
 {
     g_autoptr(GVariant) result = croft_session_attach(sandbox, attach_pid, offset, error);
@@ -116,6 +106,7 @@ gboolean croft_verb_exec(CroftCli *cli, GError **error)
                                     _("--offset goes with --attach, and --signal with --kill"));
 
     if (list)
-        return list_processes(cli, sandbox, error);
+        return croft_cli_list(cli, &(CroftTarget){"GET", "sandboxes", sandbox, "processes"},
+                              "processes", columns, error);
     return pid != NULL ? work_on_process(cli, sandbox, pid, error) : start(cli, sandbox, error);
 }

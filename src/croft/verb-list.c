@@ -26,9 +26,6 @@ gboolean croft_verb_list(CroftCli *cli, GError **error)
         (query = croft_flags_labels_query(labels, error)) == NULL)
         return FALSE;
 
-    g_autoptr(GVariant) answer =
-        croft_http_call(&(CroftTarget){"GET", "sandboxes", .query = query}, NULL, error);
-    if (answer != NULL)
-        croft_output_list(cli, "sandboxes", answer, columns);
-    return answer != NULL;
+    return croft_cli_list(cli, &(CroftTarget){"GET", "sandboxes", .query = query}, "sandboxes",
+                          columns, error);
 }

@@ -46,7 +46,8 @@ static gboolean find_by_labels(GPtrArray *chosen, GError **error)
 {
     g_autoptr(GString) query = croft_flags_labels_query(labels, error);
     CroftTarget target = {"GET", "sandboxes", .query = query};
-    g_autoptr(GVariant) answer = query != NULL ? croft_http_call(&target, NULL, error) : NULL;
+    g_autoptr(GVariant) answer =
+        query != NULL ? croft_http_list(&target, "sandboxes", error) : NULL;
     g_autoptr(GVariantIter) sandboxes = NULL;
     GVariant *sandbox;
 

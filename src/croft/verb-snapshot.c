@@ -98,11 +98,8 @@ gboolean croft_verb_snapshot_list(CroftCli *cli, GError **error)
         (query = croft_flags_labels_query(labels, error)) == NULL)
         return FALSE;
 
-    g_autoptr(GVariant) answer =
-        croft_http_call(&(CroftTarget){"GET", "snapshots", .query = query}, NULL, error);
-    if (answer != NULL)
-        croft_output_list(cli, "snapshots", answer, columns);
-    return answer != NULL;
+    return croft_cli_list(cli, &(CroftTarget){"GET", "snapshots", .query = query}, "snapshots",
+                          columns, error);
 }
 
 gboolean croft_verb_snapshot_rm(CroftCli *cli, GError **error)

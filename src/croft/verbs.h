@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Each is in a file of its own name. */
+/* Each is in a file named after it, or after its subject. */
 #pragma once
 
 #include "croft/cli.h"
@@ -23,6 +23,11 @@ gboolean croft_verb_fork(CroftCli *cli, GError **error);
 gboolean croft_verb_rollback(CroftCli *cli, GError **error);
 gboolean croft_verb_networks(CroftCli *cli, GError **error);
 gboolean croft_verb_egress(CroftCli *cli, GError **error);
+gboolean croft_verb_login(CroftCli *cli, GError **error);
+gboolean croft_verb_logout(CroftCli *cli, GError **error);
+gboolean croft_verb_profile_list(CroftCli *cli, GError **error);
+gboolean croft_verb_profile_use(CroftCli *cli, GError **error);
+gboolean croft_verb_whoami(CroftCli *cli, GError **error);
 gboolean croft_verb_snapshot_save(CroftCli *cli, GError **error);
 gboolean croft_verb_snapshot_list(CroftCli *cli, GError **error);
 gboolean croft_verb_snapshot_rm(CroftCli *cli, GError **error);
