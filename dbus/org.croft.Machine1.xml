@@ -21,7 +21,7 @@
     <!--
       Create:
       @name: A DNS label, or "" to have one made up.
-      @options: size (s); cpus, memory, disk (numbers, over the size); one of image (s), fromSnapshot (s) and fromLabels (a{ss}); isolated, noEnv (b); access (s): self or owner; secrets (as); networks and egress, as for SetNetworks and SetEgress; env, labels (a{ss}); idleStopMinutes, ttlSeconds, deleteAfterSeconds (0 is never); leaseSeconds; wait (b).
+      @options: size (s); cpus, memory, disk (numbers, over the size); one of image (s), fromSnapshot (s) and fromLabels (a{ss}); isolated, noEnv (b); access (s): self or owner; secrets (as); networks and egress, as for SetNetworks and SetEgress; env, labels (a{ss}); idleStopMinutes, ttlSeconds, deleteAfterSeconds (0 is never); leaseSeconds; wait (b); idempotencyKey (s), as in org.croft.Machine1.Fleet.
       @sandbox: The new sandbox.
 
       Returns when the sandbox is running or, without wait, after 20 seconds while it is still
@@ -48,8 +48,8 @@
     </method>
     <!--
       ListSandboxes:
-      @options: labels (a{ss}), which must all match; allOwners (b), for root.
-      @sandboxes: As Describe gives them, without diskUsed and lineage, oldest first.
+      @options: labels (a{ss}), which must all match; state (s or as); allOwners (b), for root; limit (at most 10000), with which each has a cursor (s); cursor, to go on after that one; newestFirst (b).
+      @sandboxes: As Describe gives them, without diskUsed, secrets and lineage, oldest first.
 
       Lists the caller's sandboxes.
     -->
@@ -61,7 +61,7 @@
       GetHistory:
       @name: A name or an id, also of a deleted sandbox.
       @options: limit (1000 unless given, at most 2000); before, an entry's id.
-      @entries: The newest that match, oldest first. Each has id (x), time (s) and action (s), and may have command (as), truncated (b), user, cwd and detail (s).
+      @entries: The newest that match, oldest first. Each has id (x), time (s) and action (s), and may have command (as), truncated (b), user, cwd and detail (s), and for who acted key, guest (a sandbox's id) and requestId (s).
 
       Tells what was done with a sandbox in the last 90 days.
     -->
@@ -83,7 +83,7 @@
     </method>
     <!--
       ListSnapshots:
-      @options: labels (a{ss}), which must all match.
+      @options: labels, limit, cursor and newestFirst, as for ListSandboxes.
       @snapshots: Oldest first. Each has id, name, image, size, egress, createdAt (s), hasMemory, isolated, shared (b), cpus, memory, disk, diskUsed (x), labels (a{ss}), and may have sandbox (s), the id of its source.
 
       Lists the caller's snapshots.
@@ -260,7 +260,7 @@
     <!--
       AddSecret:
       @name: A DNS label.
-      @options: upstream (s), an https URL; header (s), its name; prefix (s), such as "Bearer "; value (s). All but prefix are required.
+      @options: upstream (s), an https URL; header (s), its name; value (s); prefix (s), such as "Bearer "; replace (b): take the place of one of that name, and keep its grants. The first three are required.
       @secret: As in ListSecrets.
 
       Gives a value to croft-proxyd, which adds it to the requests of the sandboxes that are granted
@@ -297,7 +297,7 @@
       CheckVisit:
       @subdomain: A sandbox's subdomain.
       @options: port (required); tokens (as), up to 16 that the visitor showed.
-      @visit: id (s), which Revoked may name; sandbox (s); public (b); token (s), the right one, if it was shown.
+      @visit: id (s), which Revoked may name; sandbox (s); public, localhost (b); token (s), the right one, if it was shown.
 
       For croft-proxyd: judges a visit to a hosted port, without waking the sandbox. It fails with
       NotFound if the port is not hosted, and with Unauthorized if it is private and no token is
@@ -349,6 +349,15 @@
     -->
     <signal name="Revoked">
       <arg name="ids" type="as"/>
+    </signal>
+    <!--
+      Suspended:
+      @id: A sandbox's.
+
+      Its streams stand still until a new use wakes it, so none that was kept may be used again.
+    -->
+    <signal name="Suspended">
+      <arg name="id" type="s"/>
     </signal>
     <!--
       Status:
@@ -418,7 +427,7 @@
     <!--
       Describe:
       @options: None.
-      @sandbox: id, name, owner, state, image, size, accelerator, access, createdAt, lastActivityAt (s); subdomain and hostedDomain (s), of which its ports' URLs are made; cpus, memory, disk, diskUsed (x); isolated, noEnv, hasSavedMemory (b); idleStopMinutes (d); networks (as); egress (s); labels (a{ss}); lineage (aa{sv}, nearest first: kind, id and name). Where they apply: hostKey (s), the public key of its sshd; secrets (as); address, address6 (s); allow (as); machine (s), which names its domain; reason (s), for a failed one the cause and for a stopped one user, idle, deadline, host or guest; expiresAt, deleteAt (s); and from the last resume memoryRestored (b) and resumeReason (s).
+      @sandbox: id, name, owner, state, image, size, accelerator, access, createdAt, lastActivityAt (s); subdomain and hostedDomain (s), of which its ports' URLs are made; cpus, memory, disk, diskUsed (x); isolated, noEnv, hasSavedMemory (b); idleStopMinutes (d); networks, secrets (as); egress (s); labels (a{ss}); lineage (aa{sv}, nearest first: kind, id and name). Where they apply: hostKey (s), the public key of its sshd; address, address6 (s); allow (as); machine (s), which names its domain; reason (s), for a failed one the cause and for a stopped one user, idle, deadline, budget, host or guest; expiresAt, deleteAt (s); and from the last resume memoryRestored (b) and resumeReason (s).
 
       Describes the sandbox without waking it.
     -->
@@ -478,7 +487,7 @@
     <!--
       Exec:
       @argv: The exact argument list. Each is a byte string that ends with its only NUL.
-      @options: shell (b): argv is one shell command; user (s); cwd (s or ay); env (a{ss}); timeoutSeconds; detach (b); terminal (b), with rows and columns; noStdin (b).
+      @options: shell (b): argv is one shell command; user (s); cwd (s or ay); env (a{ss}); timeoutSeconds; detach (b); terminal (b), with rows and columns; noStdin (b); with detach also keepStdin, follow (b) and tag (s).
       @stream: A socket that speaks the records of docs/channel.md. The request is already sent.
 
       Starts a command.
@@ -491,7 +500,7 @@
     <!--
       OpenStream:
       @operation: One of the process, file and archive operations of docs/channel.md.
-      @options: Its fields: path (s or ay), user (s), pid, offset, signal, mode, size (numbers), recursive (b).
+      @options: Its fields: path, to (s or ay); user (s); pid, offset, signal, mode, size, depth, rows, columns (numbers); recursive, close (b).
       @stream: As for Exec.
 
       Works with detached commands and with files. Where use would not wake the sandbox, its files
@@ -548,7 +557,7 @@
     </method>
     <!--
       Fork:
-      @options: name (s), which gets -1, -2 and so on if there are several; count (up to 64); diskOnly (b); isolated, noEnv (b), which need diskOnly.
+      @options: name (s), which gets -1, -2 and so on if there are several; count (up to 64); diskOnly (b); isolated, noEnv (b), which need diskOnly; ttlSeconds and deleteAfterSeconds, for the copies; idempotencyKey (s).
       @sandboxes: The copies, as Describe gives them, each with pausedMs (d): how long the parent was paused.
 
       Copies memory, processes and disk at one instant. Either all the copies are made or none.
@@ -559,7 +568,7 @@
     </method>
     <!--
       Snapshot:
-      @options: name (s, required); memory (b); labels (a{ss}).
+      @options: name (s, required); memory (b); labels (a{ss}); idempotencyKey (s).
       @snapshot: As in ListSnapshots.
 
       Saves the disk, or the disk and the memory, under a name.

@@ -1,18 +1,26 @@
 noinst_LIBRARIES += libcroft-machine.a
 libcroft_machine_a_SOURCES = \
 	src/machine/access/env.c src/machine/access/env.h \
+	src/machine/access/keys.c src/machine/access/keys.h \
+	src/machine/access/ports.c src/machine/access/ports.h \
 	src/machine/access/proof.c src/machine/access/proof.h \
 	src/machine/access/revoked.c src/machine/access/revoked.h \
+	src/machine/access/rights.c src/machine/access/rights.h \
 	src/machine/access/secrets.c src/machine/access/secrets.h \
 	src/machine/access/services.c src/machine/access/services.h \
+	src/machine/access/ssh-key.c src/machine/access/ssh-key.h \
 	src/machine/actor.c src/machine/actor.h \
 	src/machine/admin/admin.c src/machine/admin/admin.h \
 	src/machine/admin/doctor.c \
 	src/machine/bus/caller.c src/machine/bus/caller.h \
 	src/machine/bus/dispatch.c \
+	src/machine/bus/env.c \
+	src/machine/bus/gate.c src/machine/bus/gate.h \
+	src/machine/bus/keys.c \
 	src/machine/bus/manager.c \
 	src/machine/bus/methods.h \
 	src/machine/bus/network.c \
+	src/machine/bus/ports.c \
 	src/machine/bus/sandbox.c \
 	src/machine/bus/snapshots.c \
 	src/machine/bus/streams.c \
@@ -41,6 +49,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/sandbox/stop.c src/machine/sandbox/stop.h \
 	src/machine/sandbox/streams.c src/machine/sandbox/streams.h \
 	src/machine/sandbox/timers.c src/machine/sandbox/timers.h \
+	src/machine/sandbox/tunnels.c src/machine/sandbox/tunnels.h \
 	src/machine/sandbox/variables.c src/machine/sandbox/variables.h \
 	src/machine/schema.c src/machine/schema.h \
 	src/machine/snapshot/snapshot.c src/machine/snapshot/snapshot.h \

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sysexits.h>
 
+#include "machine/access/keys.h"
 #include "machine/access/proof.h"
 #include "machine/bus/methods.h"
 #include "machine/network/card.h"
@@ -41,9 +42,11 @@ static gboolean serve(CroftHost *host, GError **error)
                                        G_DBUS_SIGNAL_FLAGS_NONE, on_images_changed, host, NULL);
 
     CroftTimers *timers = croft_timers_start(host);
+    guint expiries = croft_keys_watch(host);
     croft_pools_start(host->pools);
     gboolean served = croft_service_run(host->service, 0, error);
     g_cancellable_cancel(host->leaving);
+    g_source_remove(expiries);
     croft_timers_stop(timers);
     croft_pools_stop(host->pools);
     return served;

@@ -33,6 +33,17 @@ gboolean croft_revoke(CroftHost *host, const char *affected, const char *change,
     return done;
 }
 
+static void emit(CroftHost *host, const char *name, GVariant *parameters)
+{
+    g_dbus_connection_emit_signal(croft_service_bus(host->service), NULL, CROFT_MANAGER_PATH,
+                                  CROFT_BUS_NAME ".Manager", name, parameters, NULL);
+}
+
+void croft_suspended_announce(CroftHost *host, const char *sandbox)
+{
+    emit(host, "Suspended", g_variant_new("(s)", sandbox));
+}
+
 void croft_revoked_announce(CroftHost *host, GPtrArray *rows)
 {
     GVariantBuilder ids = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
@@ -41,7 +52,5 @@ void croft_revoked_announce(CroftHost *host, GPtrArray *rows)
         return;
     for (guint i = 0; i < rows->len; i++)
         g_variant_builder_add(&ids, "s", croft_row_text(rows->pdata[i], "id"));
-    g_dbus_connection_emit_signal(croft_service_bus(host->service), NULL, CROFT_MANAGER_PATH,
-                                  CROFT_BUS_NAME ".Manager", "Revoked",
-                                  g_variant_new("(@as)", g_variant_builder_end(&ids)), NULL);
+    emit(host, "Revoked", g_variant_new("(@as)", g_variant_builder_end(&ids)));
 }

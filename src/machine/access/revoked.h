@@ -13,3 +13,5 @@ CROFT_MUST_USE gboolean croft_revoke(CroftHost *host, const char *affected, cons
 
 /* Announces the column "id" of @rows. */
 void croft_revoked_announce(CroftHost *host, GPtrArray *rows);
+
+void croft_suspended_announce(CroftHost *host, const char *sandbox);

@@ -5,7 +5,6 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#define GATEWAY_USER "croft-gateway"
 #define REMEMBERED_MAX 4096
 /* A check costs as much as a create, so an owner's leave is taken on trust for this long. */
 #define LEAVE_LASTS (10 * G_TIME_SPAN_SECOND)
@@ -67,28 +66,38 @@ static gboolean is_privileged(uid_t uid)
     return uid == 0 || uid == geteuid();
 }
 
-static gboolean is_gateway(uid_t uid)
+static gboolean is_user(uid_t uid, const char *name)
 {
-    static Memory gateway;
+    static Memory users;
     struct passwd entry, *found = NULL;
     char buffer[4096];
     gint64 known = 0;
 
-    if (recall(&gateway, GATEWAY_USER, &known))
+    if (recall(&users, name, &known))
         return known == uid;
-    getpwnam_r(GATEWAY_USER, &entry, buffer, sizeof buffer, &found);
+    getpwnam_r(name, &entry, buffer, sizeof buffer, &found);
     if (found != NULL)
-        remember(&gateway, GATEWAY_USER, found->pw_uid);
+        remember(&users, name, found->pw_uid);
     return found != NULL && found->pw_uid == uid;
+}
+
+gboolean croft_action_is_a_services(const char *action)
+{
+    return g_str_equal(action, CROFT_ACTION_OF_GATEWAY) ||
+           g_str_equal(action, CROFT_ACTION_OF_PROXY);
+}
+
+gboolean croft_caller_check_may_speak(const CroftCaller *caller, GError **error)
+{
+    return is_privileged(caller->uid) || is_user(caller->uid, CROFT_ACTION_OF_GATEWAY) ||
+           croft_fail(error, CROFT_ERROR_FORBIDDEN,
+                      _("Only the gateway may speak for another caller"));
 }
 
 gboolean croft_caller_speak_for(CroftCaller *caller, GVariant *claim, GError **error)
 {
     guint32 uid, pid;
 
-    if (!is_privileged(caller->uid) && !is_gateway(caller->uid))
-        return croft_fail(error, CROFT_ERROR_FORBIDDEN,
-                          _("Only the gateway may speak for another caller"));
     if (!g_variant_is_of_type(claim, G_VARIANT_TYPE("(uu)")))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"caller\" must be of type (uu)"));
     g_variant_get(claim, "(uu)", &uid, &pid);
@@ -150,6 +159,10 @@ gboolean croft_caller_authorize(CroftHost *host, const CroftCaller *caller, cons
     if (is_privileged(caller->uid) ||
         (recall(&leave_until, key, &until) && g_get_monotonic_time() < until))
         return TRUE;
+    if (croft_action_is_a_services(action))
+        return is_user(caller->uid, action) ||
+               croft_fail(error, CROFT_ERROR_FORBIDDEN, _("Only the user %s may call this"),
+                          action);
     if (!ask_polkit(host, caller, action, error))
         return FALSE;
     if (!g_str_equal(action, CROFT_ACTION_ADMINISTER))

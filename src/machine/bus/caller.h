@@ -7,6 +7,9 @@
 #define CROFT_ACTION_VIEW "org.croft.view-sandboxes"
 #define CROFT_ACTION_MANAGE "org.croft.manage-sandboxes"
 #define CROFT_ACTION_ADMINISTER "org.croft.administer"
+/* Not polkit's: these are for root and that service, which call as nobody's owner. */
+#define CROFT_ACTION_OF_GATEWAY "croft-gateway"
+#define CROFT_ACTION_OF_PROXY "croft-proxy"
 
 typedef struct {
     const char *sender;
@@ -18,7 +21,12 @@ typedef struct {
 CROFT_MUST_USE gboolean croft_caller_identify(CroftHost *host, const char *sender,
                                               CroftCaller *caller, GError **error);
 
-/* Makes @caller the client that @claim, of type (uu), names. Only the gateway and root may. */
+gboolean croft_action_is_a_services(const char *action);
+
+/* Only the gateway and root may speak for another. */
+CROFT_MUST_USE gboolean croft_caller_check_may_speak(const CroftCaller *caller, GError **error);
+
+/* Makes @caller the client that @claim, of type (uu), names. */
 CROFT_MUST_USE gboolean croft_caller_speak_for(CroftCaller *caller, GVariant *claim,
                                                GError **error);
 

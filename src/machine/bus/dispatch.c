@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The one gate that every call passes: who is calling, may they, and is the sandbox theirs. */
+/* The objects on the bus, and the way from a call to its handler. */
 #include <glib/gi18n.h>
 
 #include "common/names.h"
 #include "dbus/interfaces.h"
-#include "machine/bus/methods.h"
+#include "machine/actor.h"
+#include "machine/bus/gate.h"
 #include "machine/sandbox/describe.h"
 
 #define PROPERTIES_INTERFACE "org.freedesktop.DBus.Properties"
@@ -20,6 +21,16 @@ const char *croft_request_get_name(const CroftRequest *request)
 GVariant *croft_reply_one(GVariant *value)
 {
     return value != NULL ? g_variant_new_tuple(&value, 1) : NULL;
+}
+
+GVariant *croft_reply_done(gboolean done)
+{
+    return done ? croft_call_reply_nothing() : NULL;
+}
+
+GVariant *croft_reply_stream(CroftRequest *request, int stream)
+{
+    return stream >= 0 ? croft_call_reply_fd(request->call, stream) : NULL;
 }
 
 gboolean croft_request_require(gboolean given, const char *option, GError **error)
@@ -82,89 +93,40 @@ static const CroftMethod property_methods[] = {
     {NULL},
 };
 
-static const CroftMethod *find_method(const char *interface, const char *name)
+/* GDBus has checked the call against its interface, and no two interfaces share a method's name. */
+static const CroftMethod *find_method(const char *name)
 {
-    const struct {
-        const char *interface;
-        const CroftMethod *methods;
-    } tables[] = {
-        {croft_machine1_sandbox_interface.name, croft_stream_methods},
-        {croft_machine1_sandbox_interface.name, croft_sandbox_methods},
-        {croft_machine1_sandbox_interface.name, croft_network_methods},
-        {croft_machine1_manager_interface.name, croft_manager_methods},
-        {croft_machine1_manager_interface.name, croft_snapshot_methods},
-        {PROPERTIES_INTERFACE, property_methods},
+    static const CroftMethod *const tables[] = {
+        croft_stream_methods,  croft_port_methods,    croft_sandbox_methods,
+        croft_network_methods, croft_manager_methods, croft_snapshot_methods,
+        croft_key_methods,     croft_env_methods,     property_methods,
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(tables); i++) {
-        for (const CroftMethod *method = tables[i].methods; method->name != NULL; method++) {
-            if (g_str_equal(method->name, name) && g_str_equal(tables[i].interface, interface))
+        for (const CroftMethod *method = tables[i]; method->name != NULL; method++) {
+            if (g_str_equal(method->name, name))
                 return method;
         }
     }
     return NULL;
 }
 
-/* The options without "caller", which changes @caller. */
-static GVariant *take_options(GVariant *parameters, CroftCaller *caller, GError **error)
-{
-    g_autoptr(GVariant) last =
-        g_variant_get_child_value(parameters, g_variant_n_children(parameters) - 1);
-    g_auto(GVariantBuilder) options = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
-    gboolean has_options = g_variant_is_of_type(last, G_VARIANT_TYPE_VARDICT);
-
-    for (gsize i = 0; has_options && i < g_variant_n_children(last); i++) {
-        g_autoptr(GVariant) value = NULL;
-        const char *name;
-
-        g_variant_get_child(last, i, "{&sv}", &name, &value);
-        if (!g_str_equal(name, "caller"))
-            g_variant_builder_add(&options, "{sv}", name, value);
-        else if (!croft_caller_speak_for(caller, value, error))
-            return NULL;
-    }
-    return g_variant_ref_sink(g_variant_builder_end(&options));
-}
-
-static gboolean check_sandbox(CroftRequest *request, const char *path, GError **error)
-{
-    if (g_str_equal(path, CROFT_MANAGER_PATH))
-        return TRUE;
-    request->sandbox = strrchr(path, '/') + 1;
-
-    g_autoptr(CroftSandbox) sandbox =
-        croft_sandbox_find(request->host, &request->owner, request->sandbox, error);
-    return sandbox != NULL;
-}
-
 static GVariant *answer(CroftCall *call, gpointer data, GError **error)
 {
-    static const CroftOption no_options[] = {{NULL}};
-    GDBusMessage *message = g_dbus_method_invocation_get_message(call->invocation);
     const char *name = g_dbus_method_invocation_get_method_name(call->invocation);
-    const CroftMethod *method =
-        find_method(g_dbus_method_invocation_get_interface_name(call->invocation), name);
-    CroftRequest request = {data, call};
-    g_autoptr(GVariant) options = NULL;
+    const CroftMethod *method = find_method(name);
     CroftCaller caller;
-
-    if (method == NULL) {
-        croft_fail(error, CROFT_ERROR_FORBIDDEN, _("Nobody may call %s"), name);
-        return NULL;
-    }
-    if (!croft_caller_identify(request.host, g_dbus_message_get_sender(message), &caller, error))
-        return NULL;
-    caller.interactive =
-        g_dbus_message_get_flags(message) & G_DBUS_MESSAGE_FLAGS_ALLOW_INTERACTIVE_AUTHORIZATION;
-    if ((request.options = options = take_options(call->parameters, &caller, error)) == NULL ||
-        !croft_caller_authorize(request.host, &caller, method->action, error) ||
-        !croft_owner_for_user(request.host, caller.uid, &request.owner, error) ||
-        !check_sandbox(&request, g_dbus_message_get_path(message), error) ||
-        (!method->has_options && !croft_options_parse(options, no_options, error)))
-        return NULL;
-
+    CroftRequest request = {data, call};
     g_autoptr(GError) failure = NULL;
-    GVariant *reply = method->handle(&request, &failure);
+    GVariant *reply = NULL;
+
+    if (method == NULL)
+        croft_fail(&failure, CROFT_ERROR_FORBIDDEN, _("Nobody may call %s"), name);
+    else if (croft_gate_pass(&request, &caller, method, &failure))
+        reply = method->handle(&request, &failure);
+    g_clear_pointer(&request.options, g_variant_unref);
+    croft_actor_set(NULL);
+
     if (croft_error_is_leaving(failure))
         croft_fail(error, CROFT_ERROR_INTERRUPTED, _("croft-machined was stopped during the call"));
     else if (failure != NULL)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/options.h"
+#include "machine/access/rights.h"
 #include "machine/bus/caller.h"
 
 #define CROFT_BUS_NAME "org.croft.Machine1"
@@ -13,7 +14,9 @@
 typedef struct {
     CroftHost *host;
     CroftCall *call;
-    CroftOwner owner;
+    const CroftCaller *caller;
+    CroftRights rights;
+    CroftOwner owner; /* that of the rights */
     GVariant *options;
     const char *sandbox; /* the id of the object called, which the owner may see; or NULL */
 } CroftRequest;
@@ -31,12 +34,19 @@ extern const CroftMethod croft_snapshot_methods[];
 extern const CroftMethod croft_sandbox_methods[];
 extern const CroftMethod croft_stream_methods[];
 extern const CroftMethod croft_network_methods[];
+extern const CroftMethod croft_key_methods[];
+extern const CroftMethod croft_env_methods[];
+extern const CroftMethod croft_port_methods[];
 
 /* The first argument, of type s. */
 const char *croft_request_get_name(const CroftRequest *request);
 
 /* The reply of one value, or NULL for NULL. */
 GVariant *croft_reply_one(GVariant *value);
+/* The empty reply, or NULL unless @done. */
+GVariant *croft_reply_done(gboolean done);
+/* Takes @stream, or returns NULL for -1. */
+GVariant *croft_reply_stream(CroftRequest *request, int stream);
 
 CROFT_MUST_USE gboolean croft_request_require(gboolean given, const char *option, GError **error);
 

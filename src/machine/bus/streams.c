@@ -85,11 +85,6 @@ static const char **get_words(GVariant *words, GError **error)
     return g_steal_pointer(&argv);
 }
 
-static GVariant *reply_stream(CroftRequest *request, int stream)
-{
-    return stream >= 0 ? croft_call_reply_fd(request->call, stream) : NULL;
-}
-
 static GVariant *handle_exec(CroftRequest *request, GError **error)
 {
     g_autoptr(GVariant) words = g_variant_get_child_value(request->call->parameters, 0);
@@ -103,70 +98,105 @@ static GVariant *handle_exec(CroftRequest *request, GError **error)
         {"rows", CROFT_OPTION_INTEGER, &command.rows, 0, TERMINAL_SIDE_MAX},
         {"columns", CROFT_OPTION_INTEGER, &command.columns, 0, TERMINAL_SIDE_MAX},
         {"noStdin", CROFT_OPTION_BOOLEAN, &command.no_stdin},
+        {"keepStdin", CROFT_OPTION_BOOLEAN, &command.keep_stdin},
+        {"follow", CROFT_OPTION_BOOLEAN, &command.follow},
+        {"tag", CROFT_OPTION_STRING, &command.tag},
         {NULL},
     };
 
     if (argv == NULL || !croft_options_parse(request->options, known, error) ||
         !check_command(&command, error))
         return NULL;
-    return reply_stream(request,
-                        croft_sandbox_exec(request->host, request->sandbox, &command, error));
+    return croft_reply_stream(request,
+                              croft_sandbox_exec(request->host, request->sandbox, &command, error));
 }
 
-/* The other operations of the channel are this service's own. */
-static gboolean check_operation(const char *operation, const char *path, gint64 pid, GError **error)
-{
-    static const char *const on_process[] = {"process.status", "process.attach", "process.kill",
-                                             NULL};
-    static const char *const on_path[] = {"file.stat",   "file.read",    "file.write",
-                                          "file.remove", "archive.read", "archive.write",
-                                          NULL};
-    g_autofree char *quoted = croft_quote(operation);
+typedef struct {
+    const char *name;
+    const char *needs[3];
+} Operation;
 
-    if (g_strv_contains(on_process, operation))
-        return pid != ABSENT ||
-               croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" is required"), "pid");
-    if (g_strv_contains(on_path, operation))
-        return (path != NULL && path[0] != '\0') ||
-               croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" is required"), "path");
-    return g_str_equal(operation, "process.list") ||
-           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                      _("%s is not a process, file or archive operation"), quoted);
+/* The channel's others are this service's own, or have methods of their own. */
+static const Operation operations[] = {
+    {"process.list"},
+    {"process.status", {"pid"}},
+    {"process.attach", {"pid"}},
+    {"process.kill", {"pid"}},
+    {"process.input", {"pid"}},
+    {"process.resize", {"pid", "rows", "columns"}},
+    {"file.stat", {"path"}},
+    {"file.read", {"path"}},
+    {"file.write", {"path"}},
+    {"file.remove", {"path"}},
+    {"file.list", {"path"}},
+    {"file.mkdir", {"path"}},
+    {"file.move", {"path", "to"}},
+    {"file.watch", {"path"}},
+    {"archive.read", {"path"}},
+    {"archive.write", {"path"}},
+};
+
+static gboolean check_operation(const char *name, const GByteArray *request, GError **error)
+{
+    const Operation *operation = NULL;
+    g_autofree char *quoted = croft_quote(name);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(operations); i++) {
+        if (g_str_equal(operations[i].name, name))
+            operation = &operations[i];
+    }
+    if (operation == NULL)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("%s is not a process, file or archive operation"), quoted);
+    for (gsize i = 0; i < G_N_ELEMENTS(operation->needs) && operation->needs[i] != NULL; i++) {
+        const char *value =
+            croft_fields_get((CroftFields){request->data, request->len}, operation->needs[i]);
+
+        if (!croft_request_require(value != NULL && value[0] != '\0', operation->needs[i], error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static void add_field(GByteArray *fields, const CroftOption *option)
+{
+    if (option->type == CROFT_OPTION_BOOLEAN)
+        croft_fields_add_flag(fields, option->name, *(gboolean *)option->value);
+    else if (option->type == CROFT_OPTION_INTEGER && *(gint64 *)option->value != ABSENT)
+        croft_fields_add_number(fields, option->name, *(gint64 *)option->value);
+    else if (option->type != CROFT_OPTION_INTEGER && *(const char **)option->value != NULL)
+        croft_fields_add(fields, option->name, *(const char **)option->value);
 }
 
 static GVariant *handle_open_stream(CroftRequest *request, GError **error)
 {
-    const char *operation = croft_request_get_name(request), *path = NULL, *user = NULL;
-    gint64 pid = ABSENT, offset = ABSENT, signal_number = ABSENT, mode = ABSENT, size = ABSENT;
-    gboolean recursive = FALSE;
+    const char *operation = croft_request_get_name(request);
     const CroftOption known[] = {
-        {"path", CROFT_OPTION_FILENAME, &path},
-        {"user", CROFT_OPTION_STRING, &user},
-        {"pid", CROFT_OPTION_INTEGER, &pid, 1, G_MAXINT32},
-        {"offset", CROFT_OPTION_INTEGER, &offset, 0, G_MAXINT64},
-        {"signal", CROFT_OPTION_INTEGER, &signal_number, 1, SIGRTMAX},
-        {"mode", CROFT_OPTION_INTEGER, &mode, 0, MODE_MAX},
-        {"size", CROFT_OPTION_INTEGER, &size, 0, G_MAXINT64},
-        {"recursive", CROFT_OPTION_BOOLEAN, &recursive},
+        {"path", CROFT_OPTION_FILENAME, &(const char *){NULL}},
+        {"to", CROFT_OPTION_FILENAME, &(const char *){NULL}},
+        {"user", CROFT_OPTION_STRING, &(const char *){NULL}},
+        {"pid", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 1, G_MAXINT32},
+        {"offset", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 0, G_MAXINT64},
+        {"signal", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 1, SIGRTMAX},
+        {"mode", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 0, MODE_MAX},
+        {"size", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 0, G_MAXINT64},
+        {"depth", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 1, G_MAXINT32},
+        {"rows", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 0, TERMINAL_SIDE_MAX},
+        {"columns", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 0, TERMINAL_SIDE_MAX},
+        {"recursive", CROFT_OPTION_BOOLEAN, &(gboolean){FALSE}},
+        {"close", CROFT_OPTION_BOOLEAN, &(gboolean){FALSE}},
         {NULL},
     };
-
-    if (!croft_options_parse(request->options, known, error) ||
-        !check_operation(operation, path, pid, error))
-        return NULL;
-
     g_autoptr(GByteArray) fields = croft_request_new(operation);
-    for (const CroftOption *option = known; option->name != NULL; option++) {
-        if (option->type == CROFT_OPTION_INTEGER && *(gint64 *)option->value != ABSENT)
-            croft_fields_add_number(fields, option->name, *(gint64 *)option->value);
-    }
-    if (path != NULL)
-        croft_fields_add(fields, "path", path);
-    if (user != NULL)
-        croft_fields_add(fields, "user", user);
-    croft_fields_add_flag(fields, "recursive", recursive);
-    return reply_stream(request,
-                        croft_sandbox_open_stream(request->host, request->sandbox, fields, error));
+
+    if (!croft_options_parse(request->options, known, error))
+        return NULL;
+    for (const CroftOption *option = known; option->name != NULL; option++)
+        add_field(fields, option);
+    if (!check_operation(operation, fields, error))
+        return NULL;
+    return croft_reply_stream(
+        request, croft_sandbox_open_stream(request->host, request->sandbox, fields, error));
 }
 
 const CroftMethod croft_stream_methods[] = {

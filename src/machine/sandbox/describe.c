@@ -3,7 +3,9 @@
 
 #include <sys/stat.h>
 
+#include "common/hosted.h"
 #include "common/network.h"
+#include "machine/access/secrets.h"
 #include "machine/network/card.h"
 #include "machine/network/egress.h"
 #include "machine/owner/lineage.h"
@@ -53,6 +55,17 @@ static void add_network(GVariantBuilder *fields, const CroftSandbox *sandbox)
         g_variant_builder_add(fields, "{sv}", "allow", croft_egress_entries(sandbox->egress));
 }
 
+static void add_access(GVariantBuilder *fields, const CroftSandbox *sandbox)
+{
+    g_autofree char *domain = croft_hosted_domain(&sandbox->host->settings);
+    g_autofree char *host_key = g_strdup(sandbox->identity.host_key_public);
+
+    add_text(fields, "access", sandbox->owner_access ? "owner" : "self");
+    add_text(fields, "subdomain", sandbox->id);
+    add_text(fields, "hostedDomain", domain);
+    add_text(fields, "hostKey", host_key != NULL ? g_strstrip(host_key) : NULL);
+}
+
 static gint64 used_by_item(CroftHost *host, const char *id)
 {
     g_autoptr(CroftItem) item = id != NULL ? croft_store_get(host->store, id, NULL) : NULL;
@@ -85,10 +98,12 @@ GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, 
 {
     g_autoptr(GVariant) labels = croft_pairs_get(sandbox->host, sandbox->id, CROFT_LABELS, error);
     GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+    g_auto(GStrv) secrets = NULL;
     GVariant *lineage = NULL;
 
     if (labels == NULL ||
-        (in_full && (lineage = croft_lineage_get(sandbox->host, sandbox->id, error)) == NULL))
+        (in_full && ((secrets = croft_grants_list(sandbox, error)) == NULL ||
+                     (lineage = croft_lineage_get(sandbox->host, sandbox->id, error)) == NULL)))
         return NULL;
 
     add_text(&fields, "id", sandbox->id);
@@ -106,6 +121,7 @@ GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, 
     add_flag(&fields, "isolated", sandbox->isolated);
     add_flag(&fields, "noEnv", sandbox->no_env);
     add_network(&fields, sandbox);
+    add_access(&fields, sandbox);
     add_flag(&fields, "hasSavedMemory", sandbox->memory_item != NULL);
     g_variant_builder_add(&fields, "{sv}", "labels", labels);
     add_time(&fields, "createdAt", sandbox->created_at);
@@ -120,6 +136,7 @@ GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, 
     if (in_full) {
         add_number(&fields, "diskUsed", disk_used(sandbox));
         g_variant_builder_add(&fields, "{sv}", "lineage", lineage);
+        g_variant_builder_add_parsed(&fields, "{'secrets', <%^as>}", secrets);
     }
     return g_variant_builder_end(&fields);
 }

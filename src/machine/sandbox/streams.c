@@ -53,6 +53,10 @@ static GByteArray *make_request(const CroftCommand *command)
     croft_fields_add_flag(request, "detach", command->detach);
     croft_fields_add_flag(request, "terminal", command->terminal);
     croft_fields_add_flag(request, "noStdin", command->no_stdin);
+    croft_fields_add_flag(request, "keepStdin", command->keep_stdin);
+    croft_fields_add_flag(request, "follow", command->follow);
+    if (command->tag != NULL)
+        croft_fields_add(request, "tag", command->tag);
     return request;
 }
 
@@ -68,21 +72,42 @@ int croft_sandbox_exec(CroftHost *host, const char *id, const CroftCommand *comm
     return stream;
 }
 
-int croft_sandbox_open_stream(CroftHost *host, const char *id, const GByteArray *request,
-                              GError **error)
+static int open_anywhere(CroftSandbox *sandbox, const GByteArray *request, GError **error)
 {
     static const char *const reads[] = {"file.stat", "file.read", "archive.read", NULL};
     CroftFields fields = {request->data, request->len};
     const char *operation = croft_fields_get(fields, "op");
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin(host, id, error);
 
-    if (sandbox == NULL)
-        return -1;
     if (!croft_sandbox_is_down(sandbox) || !g_strv_contains(reads, operation))
         return open_in_guest(sandbox, request, error);
-    croft_machines_await_discarded(host, sandbox->disk_item);
-    return croft_store_read_disk(host->store, sandbox->disk_item, operation,
+    croft_machines_await_discarded(sandbox->host, sandbox->disk_item);
+    return croft_store_read_disk(sandbox->host->store, sandbox->disk_item, operation,
                                  croft_fields_get(fields, "path"), error);
+}
+
+static void note_in_history(CroftHost *host, const char *id, CroftFields fields)
+{
+    static const char *const actions[][2] = {
+        {"file.write", "upload"},     {"archive.write", "upload"}, {"file.read", "download"},
+        {"archive.read", "download"}, {"file.remove", "remove"},   {"file.mkdir", "mkdir"},
+        {"file.move", "move"},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(actions); i++) {
+        if (g_str_equal(actions[i][0], croft_fields_get(fields, "op")))
+            croft_history_add(host, id, actions[i][1], croft_fields_get(fields, "path"));
+    }
+}
+
+int croft_sandbox_open_stream(CroftHost *host, const char *id, const GByteArray *request,
+                              GError **error)
+{
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin(host, id, error);
+    int stream = sandbox != NULL ? open_anywhere(sandbox, request, error) : -1;
+
+    if (stream >= 0)
+        note_in_history(host, id, (CroftFields){request->data, request->len});
+    return stream;
 }
 
 static GVariant *to_variant(const GByteArray *bytes)

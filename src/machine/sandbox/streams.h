@@ -18,13 +18,16 @@ typedef struct {
     gint64 rows;
     gint64 columns;
     gboolean no_stdin;
+    gboolean keep_stdin;
+    gboolean follow;
+    const char *tag;
 } CroftCommand;
 
 /* These two return a stream, or -1. */
 CROFT_MUST_USE int croft_sandbox_exec(CroftHost *host, const char *id, const CroftCommand *command,
                                       GError **error);
 
-/* @request is for a process, file or archive operation. */
+/* @request is for any other operation of an owner's. */
 CROFT_MUST_USE int croft_sandbox_open_stream(CroftHost *host, const char *id,
                                              const GByteArray *request, GError **error);
 

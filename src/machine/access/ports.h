@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Which ports have a URL, and who may visit them. */
+#pragma once
+
+#include "machine/sandbox/record.h"
+
+#define CROFT_PORTS_MAX 256
+#define CROFT_PORT_EVERY 0
+#define CROFT_PORT_UNCHANGED (-1)
+#define CROFT_VISIT_TOKENS_MAX 16
+
+typedef struct {
+    gint64 port;
+    int public; /* these two are TRUE, FALSE or CROFT_PORT_UNCHANGED */
+    int localhost;
+    gboolean rotate;
+} CroftPortChange;
+
+/* A floating a{sv}. */
+GVariant *croft_port_host(CroftHost *host, const char *sandbox, const CroftPortChange *change,
+                          GError **error);
+CROFT_MUST_USE gboolean croft_port_unhost(CroftHost *host, const char *sandbox, gint64 port,
+                                          GError **error);
+
+/* A floating aa{sv}. */
+GVariant *croft_ports_list(CroftHost *host, const char *sandbox, gboolean with_tokens,
+                           GError **error);
+
+typedef struct {
+    const char *subdomain;
+    gint64 port;
+    GVariant *tokens; /* an as, or NULL */
+} CroftVisit;
+
+/* Returns an a{sv}, which is not floating, as CheckVisit gives it. */
+GVariant *croft_visit_check(CroftHost *host, const CroftVisit *visit, GError **error);
+
+/* Wakes the sandbox, and returns a stream to the port or -1. */
+CROFT_MUST_USE int croft_visit_open(CroftHost *host, const CroftVisit *visit, GVariant **verdict,
+                                    GError **error);

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/sandbox/tunnels.h"
+
+#include "channel/stream.h"
+#include "machine/actor.h"
+#include "machine/owner/history.h"
+#include "machine/sandbox/streams.h"
+
+/* A forward opens a tunnel for each connection, and those of one minute make one entry. */
+#define REPEATS_WITHIN G_TIME_SPAN_MINUTE
+#define REPEATS_REMEMBERED_MAX 4096
+
+static gboolean is_repeat(const char *id, const char *detail)
+{
+    static GMutex lock;
+    static GHashTable *seen;
+    static gint64 seen_since;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    gint64 now = g_get_monotonic_time();
+
+    if (seen == NULL)
+        seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (now - seen_since > REPEATS_WITHIN || g_hash_table_size(seen) >= REPEATS_REMEMBERED_MAX) {
+        g_hash_table_remove_all(seen);
+        seen_since = now;
+    }
+    return !g_hash_table_add(seen, g_strjoin(" ", id, croft_actor_get()->key, detail, NULL));
+}
+
+static int open_noted(CroftHost *host, const char *id, const GByteArray *request,
+                      const char *detail, GError **error)
+{
+    int stream = croft_sandbox_open_stream(host, id, request, error);
+
+    if (stream >= 0 && !is_repeat(id, detail))
+        croft_history_add(host, id, "tunnel", detail);
+    return stream;
+}
+
+static GByteArray *make_dial(gint64 port, gboolean localhost)
+{
+    GByteArray *request = croft_request_new("dial");
+
+    croft_fields_add_number(request, "port", port);
+    croft_fields_add_flag(request, "localhost", localhost);
+    return request;
+}
+
+int croft_tunnel_dial(CroftHost *host, const char *id, gint64 port, GError **error)
+{
+    g_autoptr(GByteArray) request = make_dial(port, TRUE);
+    g_autofree char *detail = g_strdup_printf("to port %" G_GINT64_FORMAT, port);
+
+    return open_noted(host, id, request, detail, error);
+}
+
+int croft_tunnel_listen(CroftHost *host, const char *id, gint64 port, GError **error)
+{
+    g_autoptr(GByteArray) request = croft_request_new("listen");
+    g_autofree char *detail = g_strdup_printf("from port %" G_GINT64_FORMAT, port);
+
+    croft_fields_add_number(request, "port", port);
+    return open_noted(host, id, request, detail, error);
+}
+
+int croft_tunnel_accept(CroftHost *host, const char *id, gint64 connection, GError **error)
+{
+    g_autoptr(GByteArray) request = croft_request_new("accept");
+
+    croft_fields_add_number(request, "connection", connection);
+    return croft_sandbox_open_stream(host, id, request, error);
+}
+
+int croft_tunnel_ssh(CroftHost *host, const char *id, const char *public_key, GError **error)
+{
+    g_autoptr(GByteArray) request = croft_request_new("ssh");
+
+    croft_fields_add(request, "authorizedKey", public_key);
+    return open_noted(host, id, request, "ssh", error);
+}
+
+int croft_tunnel_visit(CroftHost *host, const char *id, gint64 port, gboolean localhost,
+                       GError **error)
+{
+    g_autoptr(GByteArray) request = make_dial(port, localhost);
+
+    return croft_sandbox_open_stream(host, id, request, error);
+}
