@@ -8,9 +8,11 @@ agent_sources = \
 	src/agent/dial.c \
 	src/agent/download.c src/agent/download.h \
 	src/agent/draft.c src/agent/draft.h \
+	src/agent/entry.c src/agent/entry.h \
 	src/agent/environment.c src/agent/environment.h \
 	src/agent/failure.c src/agent/failure.h \
 	src/agent/file.c \
+	src/agent/folder.c \
 	src/agent/freezer.c src/agent/freezer.h \
 	src/agent/identity.c \
 	src/agent/io.c src/agent/io.h \
@@ -33,6 +35,7 @@ agent_sources = \
 	src/agent/transcript.c src/agent/transcript.h \
 	src/agent/trust.c src/agent/trust.h \
 	src/agent/warm.c src/agent/warm.h \
+	src/agent/watcher.c \
 	src/agent/worker.c src/agent/worker.h \
 	src/agent/tar.h
 

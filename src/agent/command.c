@@ -70,16 +70,22 @@ static struct winsize read_window_size(CroftFields fields)
                             columns > 0 && columns <= UINT16_MAX ? columns : 80};
 }
 
+bool command_resize(Command *command, CroftFields fields)
+{
+    struct winsize size = read_window_size(fields);
+
+    return command->terminal && ioctl(command->input.fd, TIOCSWINSZ, &size) == 0;
+}
+
 static void control(Stream *stream, CroftRecordType type, CroftFields fields)
 {
     Command *command = stream->data;
     int64_t signal = croft_fields_get_number(fields, "signal", 0);
-    struct winsize size = read_window_size(fields);
 
     if (type == CROFT_RECORD_SIGNAL && signal > 0 && signal < NSIG)
         command_signal(command, signal);
-    else if (type == CROFT_RECORD_RESIZE && command->terminal && command->input.open)
-        ioctl(command->input.fd, TIOCSWINSZ, &size);
+    else if (type == CROFT_RECORD_RESIZE)
+        command_resize(command, fields);
 }
 
 static void release(Stream *stream)
@@ -176,12 +182,13 @@ static void command_free(Command *command)
 bool command_exec(Stream *stream, CroftFields request, Failure *failure)
 {
     bool detach = croft_fields_get_flag(request, "detach");
-    bool with_input = !detach && !croft_fields_get_flag(request, "noStdin");
+    bool with_input = detach ? croft_fields_get_flag(request, "keepStdin")
+                             : !croft_fields_get_flag(request, "noStdin");
     CROFT_AUTO_BUFFER(answer);
     int64_t timeout = 0;
 
     if (!request_get_number(request, "timeoutMs", 0, TIMEOUT_MAX_MS, &timeout, failure) ||
-        (detach && !jobs_make_room(failure)))
+        (detach && !jobs_admit(request, failure)))
         return false;
 
     Command *command = croft_allocate(sizeof *command);
@@ -198,7 +205,12 @@ bool command_exec(Stream *stream, CroftFields request, Failure *failure)
     croft_buffer_add_number(&answer, "pid", command->pid);
     if (detach) {
         command->job = job_new(command, command->pid, request);
-        stream_end(stream, &answer);
+        if (croft_fields_get_flag(request, "follow")) {
+            job_follow(command->job, stream);
+            stream_send(stream, CROFT_RECORD_INFO, answer.data, answer.size);
+        } else {
+            stream_end(stream, &answer);
+        }
         return true;
     }
     command->stream = stream;
@@ -232,24 +244,36 @@ void commands_note_exit(pid_t pid, int status)
     }
 }
 
+bool command_takes_input(const Command *command)
+{
+    return command->input.open;
+}
+
+bool command_feed(Command *command, Stream *stream)
+{
+    if (stream->input.size > 0) {
+        uint8_t last = stream->input.data[stream->input.size - 1];
+
+        command->mid_line = last != '\n' && last != '\r' && last != '\4';
+    }
+    return stream_feed(stream, &command->input);
+}
+
+void command_close_input(Command *command, Stream *stream)
+{
+    /* A terminal's input ends with Ctrl-D at the start of a line; elsewhere it ends the line. */
+    if (command->terminal)
+        croft_buffer_append(&stream->input, "\4\4", command->mid_line ? 2 : 1);
+    else
+        watch_close(&command->input);
+}
+
 static void pump_input(Command *command)
 {
-    Stream *stream = command->stream;
-
-    if (command->input_closed || !command->input.open)
+    if (command->input_closed || !command->input.open || !command_feed(command, command->stream))
         return;
-    if (stream->input.size > 0)
-        command->mid_line = stream->input.data[stream->input.size - 1] != '\n';
-    if (!stream_feed(stream, &command->input))
-        return;
-
     command->input_closed = true;
-    if (!command->terminal) {
-        watch_close(&command->input);
-        return;
-    }
-    /* A terminal's input ends with Ctrl-D at the start of a line; elsewhere it ends the line. */
-    croft_buffer_append(&stream->input, "\4\4", command->mid_line ? 2 : 1);
+    command_close_input(command, command->stream);
 }
 
 static ssize_t move_output(Command *command, int which, size_t limit)

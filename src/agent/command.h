@@ -4,6 +4,8 @@
 
 #include <sys/types.h>
 
+#include "agent/stream.h"
+
 typedef struct Command Command;
 
 void commands_note_exit(pid_t pid, int status);
@@ -17,3 +19,12 @@ void commands_terminate(void);
 
 /* Goes to the process group; SIGKILL, and any signal once the command has exited, to the tree. */
 void command_signal(Command *command, int signal);
+
+/* To the rows and columns in @fields. False if it has no terminal. */
+bool command_resize(Command *command, CroftFields fields);
+
+bool command_takes_input(const Command *command);
+/* Writes @stream's input to the command. Returns as stream_feed(). */
+bool command_feed(Command *command, Stream *stream);
+/* On a terminal, this adds to @stream's input what has yet to be fed. */
+void command_close_input(Command *command, Stream *stream);

@@ -12,6 +12,7 @@
 
 #include "agent/download.h"
 #include "agent/draft.h"
+#include "agent/entry.h"
 #include "agent/io.h"
 #include "agent/operations.h"
 #include "agent/tar.h"
@@ -23,35 +24,14 @@
 #define UNTRUSTED_SIZE_MAX 4096
 #define MEASURED_SIZE_MAX (64 * 1024 * 1024)
 
-/* A worker starts in the user's home. */
-static const char *path_of(CroftFields request)
-{
-    const char *path = croft_fields_get(request, "path");
-
-    if (path[0] == '~' && (path[1] == '/' || path[1] == '\0'))
-        path += 1 + strspn(path + 1, "/");
-    return path[0] != '\0' ? path : ".";
-}
-
-static void describe(const struct stat *status, CroftBuffer *fields)
-{
-    const char *type = S_ISDIR(status->st_mode) ? "directory" : "other";
-    int64_t seconds = CROFT_MAX(CROFT_MIN(status->st_mtim.tv_sec, INT64_MAX / 2000000), -INT32_MAX);
-
-    croft_buffer_add_field(fields, "type", S_ISREG(status->st_mode) ? "file" : type);
-    croft_buffer_add_number(fields, "size", status->st_size);
-    croft_buffer_add_number(fields, "mode", status->st_mode & ALLPERMS);
-    croft_buffer_add_number(fields, "modifiedAt",
-                            seconds * 1000000 + status->st_mtim.tv_nsec / 1000);
-}
-
 static bool stat_file(CroftFields request, CroftBuffer *result, Failure *failure)
 {
+    const char *path = entry_path(request, "path");
     struct stat status;
 
-    if (stat(path_of(request), &status) < 0)
-        return fail_errno(failure, "find", path_of(request));
-    describe(&status, result);
+    if (!entry_stat(AT_FDCWD, path, &status))
+        return fail_errno(failure, "find", path);
+    entry_describe(AT_FDCWD, path, path, &status, result);
     return true;
 }
 
@@ -64,7 +44,7 @@ static bool check_regular(const struct stat *status, const char *path, Failure *
 
 static bool read_file(CroftFields request, CroftBuffer *result, Failure *failure)
 {
-    const char *path = path_of(request);
+    const char *path = entry_path(request, "path");
     AUTO_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     CROFT_AUTO_BUFFER(contents);
     CROFT_AUTO_BUFFER(info);
@@ -80,7 +60,7 @@ static bool read_file(CroftFields request, CroftBuffer *result, Failure *failure
         return fail_errno(failure, "read", path);
     if (measured)
         status.st_size = contents.size;
-    describe(&status, &info);
+    entry_describe(AT_FDCWD, path, path, &status, &info);
     worker_send_info(&info);
     if (measured)
         return io_write_all(STDOUT_FILENO, contents.data, contents.size);
@@ -166,7 +146,7 @@ static bool inherit_owner(int fd, const struct stat *old)
 
 static bool write_file(CroftFields request, CroftBuffer *result, Failure *failure)
 {
-    const char *path = path_of(request), *name = NULL;
+    const char *path = entry_path(request, "path"), *name = NULL;
     CROFT_AUTO_BUFFER(resolved);
     struct stat status;
     bool exists = stat(path, &status) == 0;
@@ -191,7 +171,7 @@ static bool write_file(CroftFields request, CroftBuffer *result, Failure *failur
         mode &= ~(S_ISUID | S_ISGID);
     if (fchmod(draft.fd, mode) < 0 || fstat(draft.fd, &status) < 0 || !draft_commit(&draft))
         return fail_errno(failure, "write", path);
-    describe(&status, result);
+    entry_describe(AT_FDCWD, path, path, &status, result);
     return true;
 }
 
@@ -204,7 +184,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 
 static bool remove_file(CroftFields request, CroftBuffer *result, Failure *failure)
 {
-    const char *path = path_of(request);
+    const char *path = entry_path(request, "path");
 
     if (remove(path) == 0)
         return true;
@@ -222,7 +202,7 @@ static bool remove_file(CroftFields request, CroftBuffer *result, Failure *failu
 
 static bool read_archive(CroftFields request, CroftBuffer *result, Failure *failure)
 {
-    const char *path = path_of(request);
+    const char *path = entry_path(request, "path");
     AUTO_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat status;
 
@@ -236,10 +216,10 @@ static bool read_archive(CroftFields request, CroftBuffer *result, Failure *fail
 
 static bool write_archive(CroftFields request, CroftBuffer *result, Failure *failure)
 {
-    AUTO_FD dir = open_or_make_folder(path_of(request));
+    AUTO_FD dir = open_or_make_folder(entry_path(request, "path"));
 
     if (dir < 0)
-        return fail_errno(failure, "make the folder", path_of(request));
+        return fail_errno(failure, "make the folder", entry_path(request, "path"));
     if (!tar_unpack(worker_take_input, dir, failure))
         return false;
     for (size_t padding = 1; padding > 0;) {
@@ -252,11 +232,8 @@ static bool write_archive(CroftFields request, CroftBuffer *result, Failure *fai
 static bool start(Stream *stream, CroftFields request, WorkerFunc func, WorkerKind kind,
                   Failure *failure)
 {
-    const char *path = croft_fields_get(request, "path");
-
-    if (path == NULL || path[0] == '\0')
-        return fail(failure, "invalid_request", "The path is missing");
-    return worker_start(stream, request, func, kind, failure);
+    return request_need_path(request, "path", failure) &&
+           worker_start(stream, request, func, kind, failure);
 }
 
 bool file_stat(Stream *stream, CroftFields request, Failure *failure)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "agent/operations.h"
@@ -16,7 +17,7 @@ struct Job {
     pid_t pid;
     Command *command; /* until its output has closed */
     bool running;
-    unsigned readers;
+    unsigned readers; /* and writers */
     CroftBuffer description, result;
     Transcript transcript;
 };
@@ -27,6 +28,12 @@ typedef struct {
     int64_t offset;
     int64_t last; /* where the output stood when the job was first seen finished, or -1 */
 } Reader;
+
+/* A caller of process.input. */
+typedef struct {
+    Job *job;
+    bool close;
+} Writer;
 
 static Job *jobs; /* oldest first */
 static unsigned n_running;
@@ -55,12 +62,32 @@ static void forget_old_jobs(void)
     }
 }
 
-bool jobs_make_room(Failure *failure)
+bool jobs_admit(CroftFields request, Failure *failure)
 {
+    const char *tag = croft_fields_get(request, "tag");
+
+    if (tag != NULL && strlen(tag) > JOB_TAG_MAX)
+        return fail(failure, "invalid_request", "A tag may have %d bytes", JOB_TAG_MAX);
     forget_old_jobs();
     return n_running < JOBS_RUNNING_MAX ||
            fail(failure, "limit_reached", "The sandbox has %d detached commands running: end one",
                 JOBS_RUNNING_MAX);
+}
+
+/* Those that do not fit are left out whole. */
+static void describe_settings(CroftBuffer *description, CroftFields request)
+{
+    static const char *const shown[] = {"tag", "terminal", "cwd", "env"};
+    size_t limit = description->size + JOB_SETTINGS_MAX;
+
+    for (size_t i = 0; i < CROFT_COUNT(shown); i++) {
+        CroftField field;
+
+        for (CroftFields rest = request; croft_fields_next_named(&rest, shown[i], &field);) {
+            if (description->size + croft_field_size(field.name, field.size) <= limit)
+                croft_buffer_add_field(description, field.name, field.value);
+        }
+    }
 }
 
 static void describe_start(Job *job, CroftFields request)
@@ -73,14 +100,15 @@ static void describe_start(Job *job, CroftFields request)
     croft_buffer_add_number(description, "pid", job->pid);
     croft_buffer_add_number(description, "startedAt",
                             now.tv_sec * INT64_C(1000000) + now.tv_nsec / 1000);
-    while (description->size < JOB_ARGUMENTS_MAX &&
-           croft_fields_next_named(&request, "arg", &field)) {
+    for (CroftFields rest = request;
+         description->size < JOB_ARGUMENTS_MAX && croft_fields_next_named(&rest, "arg", &field);) {
         size_t kept = CROFT_MIN(field.size, JOB_ARGUMENTS_MAX - description->size);
         size_t size = croft_field_size("arg", kept);
 
         croft_field_write(croft_buffer_reserve(description, size), "arg", field.value, kept);
         description->size += size;
     }
+    describe_settings(description, request);
 }
 
 Job *job_new(Command *command, pid_t pid, CroftFields request)
@@ -247,7 +275,11 @@ static void control_reader(Stream *stream, CroftRecordType type, CroftFields fie
     const Reader *reader = stream->data;
     int64_t signal = croft_fields_get_number(fields, "signal", 0);
 
-    if (type == CROFT_RECORD_SIGNAL && signal > 0 && signal < NSIG && reader->job->command != NULL)
+    if (reader->job->command == NULL)
+        return;
+    if (type == CROFT_RECORD_RESIZE)
+        command_resize(reader->job->command, fields);
+    else if (signal > 0 && signal < NSIG)
         command_signal(reader->job->command, signal);
 }
 
@@ -259,21 +291,98 @@ static void release_reader(Stream *stream)
     free(reader);
 }
 
-bool job_attach(Stream *stream, CroftFields request, Failure *failure)
+void job_follow(Job *job, Stream *stream)
 {
     static const StreamHandler handler = {pump_reader, control_reader, release_reader};
+    Reader *reader = croft_allocate(sizeof *reader);
+
+    *reader = (Reader){job, .last = -1};
+    job->readers++;
+    stream->handler = &handler;
+    stream->data = reader;
+}
+
+bool job_attach(Stream *stream, CroftFields request, Failure *failure)
+{
     Job *job = find_job(request, failure);
     int64_t offset = 0;
 
     if (job == NULL ||
         !request_get_number(request, "offset", 0, job->transcript.end, &offset, failure))
         return false;
+    job_follow(job, stream);
+    move_reader(stream, CROFT_MAX(offset, job->transcript.start));
+    return true;
+}
 
-    Reader *reader = croft_allocate(sizeof *reader);
-    *reader = (Reader){job, .last = -1};
+static Job *find_running_job(CroftFields request, Failure *failure)
+{
+    Job *job = find_job(request, failure);
+
+    if (job == NULL || job->running)
+        return job;
+    fail(failure, "not_found", "The command with pid %d has ended", job->pid);
+    return NULL;
+}
+
+bool job_resize(Stream *stream, CroftFields request, Failure *failure)
+{
+    const Job *job = find_running_job(request, failure);
+    int64_t checked;
+
+    if (job == NULL || !request_get_number(request, "rows", 1, UINT16_MAX, &checked, failure) ||
+        !request_get_number(request, "columns", 1, UINT16_MAX, &checked, failure))
+        return false;
+    if (!command_resize(job->command, request))
+        return fail(failure, "invalid_request", "The command with pid %d has no terminal",
+                    job->pid);
+    stream_end(stream, NULL);
+    return true;
+}
+
+static void pump_writer(Stream *stream)
+{
+    Writer *writer = stream->data;
+    Command *command = writer->job->command;
+    bool open = writer->job->running && command_takes_input(command);
+    bool done = open ? command_feed(command, stream) : stream->input_ended;
+
+    if (open && done && writer->close) {
+        writer->close = false;
+        command_close_input(command, stream);
+        done = command_feed(command, stream);
+    }
+    if (!stream->input_wanted || (!open && stream->input.size > 0))
+        stream_fail(stream, &(Failure){"wrong_state", "The command no longer reads its input"});
+    else if (done)
+        stream_end(stream, NULL);
+}
+
+static void release_writer(Stream *stream)
+{
+    Writer *writer = stream->data;
+
+    writer->job->readers--;
+    free(writer);
+}
+
+bool job_input(Stream *stream, CroftFields request, Failure *failure)
+{
+    static const StreamHandler handler = {.pump = pump_writer, .release = release_writer};
+    Job *job = find_running_job(request, failure);
+
+    if (job == NULL)
+        return false;
+    if (!command_takes_input(job->command))
+        return fail(failure, "invalid_request",
+                    "The command with pid %d has no stdin: it was closed, or not asked for",
+                    job->pid);
+
+    Writer *writer = croft_allocate(sizeof *writer);
+    *writer = (Writer){job, croft_fields_get_flag(request, "close")};
     job->readers++;
     stream->handler = &handler;
-    stream->data = reader;
-    move_reader(stream, CROFT_MAX(offset, job->transcript.start));
+    stream->data = writer;
+    stream->input_wanted = true;
     return true;
 }

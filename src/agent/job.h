@@ -10,14 +10,18 @@
 /* Past either, the oldest finished ones are forgotten. */
 #define JOBS_FINISHED_MAX 256
 #define JOBS_FINISHED_BYTES_MAX (1024 * 1024 * 1024)
-/* Of the arguments, as they are shown. */
+/* Of what is shown of the arguments, and of the folder and variables. Together they fit a frame. */
 #define JOB_ARGUMENTS_MAX (16 * 1024)
+#define JOB_SETTINGS_MAX (12 * 1024)
+#define JOB_TAG_MAX 256
 
 typedef struct Job Job;
 
-bool jobs_make_room(Failure *failure);
+bool jobs_admit(CroftFields request, Failure *failure);
 
 Job *job_new(Command *command, pid_t pid, CroftFields request);
+/* Makes @stream a reader of all its output. */
+void job_follow(Job *job, Stream *stream);
 void job_add_output(Job *job, CroftRecordType type, const uint8_t *data, size_t size);
 void job_finish(Job *job, const CroftBuffer *result);
 void job_forget_command(Job *job);

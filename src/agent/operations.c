@@ -2,29 +2,36 @@
 #include "agent/operations.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 static const struct {
     const char *name;
     Operation start;
 } operations[] = {
+    {"exec", command_exec},
+    {"process.list", job_list},
+    {"process.status", job_status},
+    {"process.attach", job_attach},
+    {"process.kill", job_kill},
+    {"process.input", job_input},
+    {"process.resize", job_resize},
+    {"file.stat", file_stat},
+    {"file.read", file_read},
+    {"file.write", file_write},
+    {"file.remove", file_remove},
+    {"file.list", file_list},
+    {"file.mkdir", file_mkdir},
+    {"file.move", file_move},
+    {"file.watch", file_watch},
+    {"archive.read", archive_read},
+    {"archive.write", archive_write},
     {"dial", dial_start},
     {"listen", listener_listen},
     {"service", listener_serve},
     {"accept", listener_accept},
     {"ssh", ssh_start},
-    {"exec", command_exec},
     {"identity", identity_apply},
-    {"process.list", job_list},
-    {"process.status", job_status},
-    {"process.attach", job_attach},
-    {"process.kill", job_kill},
-    {"file.stat", file_stat},
-    {"file.read", file_read},
-    {"file.write", file_write},
-    {"file.remove", file_remove},
-    {"archive.read", archive_read},
-    {"archive.write", archive_write},
     {"freeze", freezer_freeze},
     {"boot.wait", systemd_wait_for_boot},
     {"shutdown", systemd_power_off},
@@ -55,6 +62,17 @@ bool operation_start(Stream *stream, CroftFields request, Failure *failure)
     return fail(failure, "invalid_request",
                 "This sandbox's agent does not know \"%.64s\": reboot the sandbox for a newer one",
                 name != NULL ? name : "");
+}
+
+bool request_need_path(CroftFields request, const char *name, Failure *failure)
+{
+    const char *path = croft_fields_get(request, name);
+
+    if (path == NULL || path[0] == '\0')
+        return fail(failure, "invalid_request", "The %s is missing",
+                    strcmp(name, "to") == 0 ? "path to move it to" : "path");
+    return strlen(path) < PATH_MAX ||
+           fail(failure, "invalid_request", "A path may have %d bytes", PATH_MAX - 1);
 }
 
 bool request_get_number(CroftFields request, const char *name, int64_t min, int64_t max,

@@ -12,10 +12,16 @@ bool job_list(Stream *stream, CroftFields request, Failure *failure);
 bool job_status(Stream *stream, CroftFields request, Failure *failure);
 bool job_attach(Stream *stream, CroftFields request, Failure *failure);
 bool job_kill(Stream *stream, CroftFields request, Failure *failure);
+bool job_input(Stream *stream, CroftFields request, Failure *failure);
+bool job_resize(Stream *stream, CroftFields request, Failure *failure);
 bool file_stat(Stream *stream, CroftFields request, Failure *failure);
 bool file_read(Stream *stream, CroftFields request, Failure *failure);
 bool file_write(Stream *stream, CroftFields request, Failure *failure);
 bool file_remove(Stream *stream, CroftFields request, Failure *failure);
+bool file_list(Stream *stream, CroftFields request, Failure *failure);
+bool file_mkdir(Stream *stream, CroftFields request, Failure *failure);
+bool file_move(Stream *stream, CroftFields request, Failure *failure);
+bool file_watch(Stream *stream, CroftFields request, Failure *failure);
 bool archive_read(Stream *stream, CroftFields request, Failure *failure);
 bool archive_write(Stream *stream, CroftFields request, Failure *failure);
 bool dial_start(Stream *stream, CroftFields request, Failure *failure);
@@ -27,6 +33,9 @@ bool identity_apply(Stream *stream, CroftFields request, Failure *failure);
 bool freezer_freeze(Stream *stream, CroftFields request, Failure *failure);
 bool systemd_wait_for_boot(Stream *stream, CroftFields request, Failure *failure);
 bool systemd_power_off(Stream *stream, CroftFields request, Failure *failure);
+
+/* Fails if the field is absent, empty or longer than a path can be. */
+bool request_need_path(CroftFields request, const char *name, Failure *failure);
 
 /* Leaves @value alone if the field is absent, and fails if it is not a number in the range. */
 bool request_get_number(CroftFields request, const char *name, int64_t min, int64_t max,

@@ -20,7 +20,7 @@
  * the other side, and says how much is in it.
  */
 #define CONTROL_FD 3
-#define PACKET_MAX 2048
+#define PACKET_MAX (24 * 1024) /* the deepest entry of a listing, with its link's target */
 #define SLOT_PACKET_SIZE 5
 
 #define SLOTS 4
@@ -81,18 +81,18 @@ static bool await_slot(size_t *size, Failure *failure)
     return true;
 }
 
-static void send_packet(CroftRecordType type, const CroftBuffer *fields)
+static bool send_packet(CroftRecordType type, const CroftBuffer *fields)
 {
     CROFT_AUTO_BUFFER(packet);
 
     croft_buffer_append(&packet, &(uint8_t){type}, 1);
     croft_buffer_append(&packet, fields->data, fields->size);
-    io_write_all(CONTROL_FD, packet.data, packet.size);
+    return io_write_all(CONTROL_FD, packet.data, packet.size);
 }
 
-void worker_send_info(const CroftBuffer *fields)
+bool worker_send_info(const CroftBuffer *fields)
 {
-    send_packet(CROFT_RECORD_INFO, fields);
+    return send_packet(CROFT_RECORD_INFO, fields);
 }
 
 /* A slot that is not full is the last. */
@@ -114,6 +114,13 @@ const uint8_t *worker_take_input(size_t *size, Failure *failure)
 bool worker_is_abandoned(int wait_ms)
 {
     return poll(&(struct pollfd){CONTROL_FD}, 1, wait_ms) > 0;
+}
+
+bool worker_await(int fd)
+{
+    struct pollfd both[] = {{CONTROL_FD}, {fd, POLLIN}};
+
+    return TEMP_FAILURE_RETRY(poll(both, CROFT_COUNT(both), -1)) > 0 && both[0].revents == 0;
 }
 
 static bool enter_account(const Account *account, Failure *failure)
@@ -149,9 +156,10 @@ static _Noreturn void run_child(CroftFields request, WorkerFunc func, const Acco
 
 static void take_packets(Stream *stream, Worker *worker)
 {
-    uint8_t packet[PACKET_MAX];
+    static uint8_t packet[PACKET_MAX];
 
-    for (ssize_t n; (n = watch_read(&worker->control, packet, sizeof packet)) >= 0;) {
+    for (ssize_t n; stream_can_send(stream) &&
+                    (n = watch_read(&worker->control, packet, sizeof packet)) >= 0;) {
         if (n == 0 && !worker->was_reset) {
             /* A child that leaves a packet unread resets the socket, which is told first. */
             worker->control.readable = worker->was_reset = true;

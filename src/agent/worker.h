@@ -22,8 +22,9 @@ typedef bool (*WorkerFunc)(CroftFields request, CroftBuffer *result, Failure *fa
 bool worker_start(Stream *stream, CroftFields request, WorkerFunc func, WorkerKind kind,
                   Failure *failure);
 
-/* The rest is for the child. An INFO arrives before any output that is written after it. */
-void worker_send_info(const CroftBuffer *fields);
+/* The rest is for the child. An INFO arrives before any output that is written after it.
+ * False if the caller has left. */
+bool worker_send_info(const CroftBuffer *fields);
 
 /*
  * The next piece of input, which holds until the next call. It starts on a page, and all but the
@@ -32,3 +33,5 @@ void worker_send_info(const CroftBuffer *fields);
 const uint8_t *worker_take_input(size_t *size, Failure *failure);
 
 bool worker_is_abandoned(int wait_ms);
+/* Until @fd can be read. False if the caller has left. */
+bool worker_await(int fd);

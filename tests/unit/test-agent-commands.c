@@ -298,15 +298,82 @@ START_TEST(an_authority_is_added_replaced_and_removed)
 }
 END_TEST
 
-CROFT_TEST_MAIN_WITH_FIXTURE(croft_test_agent_set_up, croft_test_agent_tear_down,
-                             output_is_exact_and_its_two_streams_apart,
-                             each_way_of_ending_has_its_status, bad_requests_are_named,
-                             a_plain_command_does_what_the_shell_would,
-                             streams_do_not_mix_or_block_each_other,
-                             a_terminal_is_resized_and_signals_arrive,
-                             a_command_dies_with_its_caller_but_its_background_does_not,
-                             a_job_can_be_followed_from_any_offset_and_killed,
-                             a_restart_of_the_link_loses_no_job, a_shutdown_interrupts_what_runs,
-                             an_identity_changes_only_what_it_names,
-                             the_resolver_is_written_only_when_the_gateway_changes,
-                             an_authority_is_added_replaced_and_removed)
+static Outcome *type_in(const char *pid, const char *text, const char *close)
+{
+    int stream = open_stream("process.input", "pid", pid, "close", close, NULL);
+
+    send_record(stream, CROFT_RECORD_DATA, text, strlen(text));
+    send_record(stream, CROFT_RECORD_EOF, NULL, 0);
+    return collect(stream);
+}
+
+static char *read_pid(int stream)
+{
+    g_autoptr(CroftRecord) info = receive(stream);
+
+    return g_strdup(croft_fields_get(info->fields, "pid"));
+}
+
+START_TEST(a_followed_job_takes_input_and_outlives_its_stream)
+{
+    g_autofree char *large = g_strnfill(3000000, 'x');
+    int stream = START("echo ready; wc -c", "detach", "1", "follow", "1", "keepStdin", "1", "tag",
+                       "mine", "cwd", "etc", "env", "A=1");
+    g_autofree char *pid = read_pid(stream);
+
+    await_output(stream, "ready");
+    close(stream);
+    g_autoptr(Outcome) status = CALL("process.status", "pid", pid);
+    ck_assert_str_eq(croft_fields_get(status->end->fields, "tag"), "mine");
+    ck_assert_str_eq(croft_fields_get(status->end->fields, "cwd"), "etc");
+    ck_assert_str_eq(croft_fields_get(status->end->fields, "env"), "A=1");
+    assert_fails(CALL("process.resize", "pid", pid), "invalid_request", "no terminal");
+    assert_done(type_in(pid, large, "0"));
+    assert_done(type_in(pid, "abc", "1"));
+    check_output(CALL("process.attach", "pid", pid), "ready\n3000003\n");
+    assert_fails(type_in(pid, "late", "0"), "not_found", "ended");
+
+    g_autofree char *deaf = detach(AWAIT_GO "true");
+    assert_fails(type_in(deaf, "x", "0"), "invalid_request", "no stdin");
+    croft_test_shell("touch go");
+    assert_fails(RUN("true", "detach", "1", "tag", large), "invalid_request", "tag");
+    check_status(RUN("sleep 300", "detach", "1", "follow", "1", "timeoutMs", "20"), 124, -1);
+}
+END_TEST
+
+START_TEST(input_that_a_job_will_never_read_fails)
+{
+    g_autofree char *large = g_strnfill(3000000, 'x');
+    int stream = START("head -c 1", "detach", "1", "follow", "1", "keepStdin", "1");
+    g_autofree char *pid = read_pid(stream);
+
+    assert_fails(type_in(pid, large, "0"), "wrong_state", "no longer reads");
+    check_output(collect(stream), "x");
+}
+END_TEST
+
+START_TEST(a_detached_terminal_is_typed_at_and_resized)
+{
+    int stream = START("stty -echo; stty size; read _; stty size; cat", "detach", "1", "follow",
+                       "1", "terminal", "1", "rows", "10", "columns", "20");
+    g_autofree char *pid = read_pid(stream);
+
+    await_output(stream, "10 20\r\n");
+    assert_fails(CALL("process.resize", "pid", pid, "rows", "0"), "invalid_request", "rows");
+    assert_done(CALL("process.resize", "pid", pid, "rows", "30", "columns", "40"));
+    assert_done(type_in(pid, "\rhalf", "1"));
+    check_output(collect(stream), "30 40\r\nhalf");
+}
+END_TEST
+
+CROFT_TEST_MAIN_WITH_FIXTURE(
+    croft_test_agent_set_up, croft_test_agent_tear_down, output_is_exact_and_its_two_streams_apart,
+    each_way_of_ending_has_its_status, bad_requests_are_named,
+    a_plain_command_does_what_the_shell_would, streams_do_not_mix_or_block_each_other,
+    a_terminal_is_resized_and_signals_arrive,
+    a_command_dies_with_its_caller_but_its_background_does_not,
+    a_job_can_be_followed_from_any_offset_and_killed, a_restart_of_the_link_loses_no_job,
+    a_shutdown_interrupts_what_runs, an_identity_changes_only_what_it_names,
+    the_resolver_is_written_only_when_the_gateway_changes,
+    an_authority_is_added_replaced_and_removed, a_followed_job_takes_input_and_outlives_its_stream,
+    input_that_a_job_will_never_read_fails, a_detached_terminal_is_typed_at_and_resized)

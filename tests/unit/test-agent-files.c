@@ -127,10 +127,105 @@ START_TEST(a_sparse_file_travels_as_an_archive_without_its_holes)
 }
 END_TEST
 
-CROFT_TEST_MAIN_WITH_FIXTURE(croft_test_agent_set_up, croft_test_agent_tear_down,
-                             files_of_any_size_come_back_the_same,
-                             a_write_keeps_the_mode_and_follows_a_link,
-                             a_failed_upload_leaves_the_old_file,
-                             what_is_no_file_is_refused_without_waiting,
-                             a_file_that_claims_to_be_empty_is_read, removing_follows_no_link,
-                             a_sparse_file_travels_as_an_archive_without_its_holes)
+/* That field of each INFO, with a space behind it. Takes @outcome. */
+static void check_column(Outcome *outcome, const char *name, const char *expected)
+{
+    g_autoptr(GString) found = g_string_new(NULL);
+
+    for (guint i = 0; i < outcome->infos->len; i++) {
+        const CroftRecord *info = outcome->infos->pdata[i];
+        const char *value = croft_fields_get(info->fields, name);
+
+        g_string_append_printf(found, "%s ", value != NULL ? value : "-");
+    }
+    g_string_replace(found, test_link.folder, "~", 0);
+    ck_assert_str_eq(found->str, expected);
+    assert_done(outcome);
+}
+
+START_TEST(a_listing_is_sorted_and_enters_no_link)
+{
+    croft_test_shell("mkdir -p d/b/c; touch d/b/c/deep d/a; ln -s b d/link; ln -s none d/lost");
+    check_column(CALL("file.list", "path", "d"), "name", "a b link lost ");
+    check_column(CALL("file.list", "path", "d"), "type", "file directory directory other ");
+    check_column(CALL("file.list", "path", "d"), "target", "- - b none ");
+    check_column(CALL("file.list", "path", "d/b"), "owner", "user ");
+    check_column(CALL("file.list", "path", "~/./d//", "depth", "2"), "path",
+                 "~/d/a ~/d/b ~/d/b/c ~/d/link ~/d/lost ");
+    assert_fails(CALL("file.list", "path", "d/a"), "invalid_request", "d/a");
+    assert_fails(CALL("file.list", "path", "e"), "not_found", "e");
+    assert_fails(CALL("file.list", "path", "d", "depth", "0"), "invalid_request", "depth");
+}
+END_TEST
+
+START_TEST(a_long_listing_waits_for_its_reader)
+{
+    croft_test_shell("mkdir d; cd d; seq -f %0200g 5000 | xargs touch");
+
+    int stream = open_stream("file.list", "path", "d", NULL);
+    assert_done(RUN("sleep 0.3"));
+    Outcome *listing = collect(stream);
+    ck_assert_uint_eq(listing->infos->len, 5000);
+    assert_done(listing);
+}
+END_TEST
+
+START_TEST(folders_are_made_and_things_moved)
+{
+    g_autoptr(Outcome) made = CALL("file.mkdir", "path", "a/b");
+    g_autoptr(Outcome) again = CALL("file.mkdir", "path", "a/b/");
+
+    ck_assert(result_of(made, "existed") == -1 && result_of(again, "existed") == 1);
+    ck_assert_str_eq(croft_fields_get(made->end->fields, "type"), "directory");
+    assert_fails(CALL("file.mkdir", "path", "etc/passwd"), "invalid_request", "not a folder");
+
+    g_autoptr(Outcome) moved = CALL("file.move", "path", "a", "to", "x/y/z/");
+    ck_assert_str_eq(croft_fields_get(moved->end->fields, "name"), "z");
+    assert_fails(CALL("file.move", "path", "a", "to", "new/a"), "not_found", "a");
+    assert_fails(CALL("file.move", "path", "x"), "invalid_request", "missing");
+    assert_fails(CALL("file.move", "path", "x", "to", "etc"), "invalid_request", "etc");
+    croft_test_shell("test -d x/y/z/b; test ! -e new");
+}
+END_TEST
+
+static void expect_change(int stream, const char *script, const char *event, const char *name)
+{
+    croft_test_shell(script);
+
+    g_autoptr(CroftRecord) info = receive(stream);
+    ck_assert_pstr_eq(croft_fields_get(info->fields, "event"), event);
+    ck_assert_pstr_eq(croft_fields_get(info->fields, "name"), name);
+}
+
+START_TEST(a_watch_follows_folders_as_they_come_and_move)
+{
+    assert_fails(CALL("file.watch", "path", "d"), "not_found", "d");
+    croft_test_shell("mkdir -p d/old");
+
+    int stream = open_stream("file.watch", "path", "d", "recursive", "1", NULL);
+    int flat = open_stream("file.watch", "path", "d", NULL);
+    expect_change(stream, ":", NULL, NULL);
+    expect_change(flat, ":", NULL, NULL);
+    expect_change(stream, ">>d/old/f", "create", "old/f");
+    expect_change(stream, "echo >>d/old/f", "write", "old/f");
+    expect_change(stream, "mv d/old d/new", "rename", "old");
+    expect_change(flat, ":", "rename", "old");
+    expect_change(stream, ":", "create", "new");
+    /* Told only once the folder before it is watched. */
+    expect_change(stream, "mkdir d/sub", "create", "sub");
+    expect_change(stream, "chmod 600 d/new/f", "chmod", "new/f");
+    expect_change(stream, "rm d/new/f", "remove", "new/f");
+    expect_change(stream, ">>d/sub/g", "create", "sub/g");
+    close(flat);
+    croft_test_shell("rm -r d");
+    assert_fails(collect(stream), "not_found", "has gone");
+}
+END_TEST
+
+CROFT_TEST_MAIN_WITH_FIXTURE(
+    croft_test_agent_set_up, croft_test_agent_tear_down, files_of_any_size_come_back_the_same,
+    a_write_keeps_the_mode_and_follows_a_link, a_failed_upload_leaves_the_old_file,
+    what_is_no_file_is_refused_without_waiting, a_file_that_claims_to_be_empty_is_read,
+    removing_follows_no_link, a_sparse_file_travels_as_an_archive_without_its_holes,
+    a_listing_is_sorted_and_enters_no_link, a_long_listing_waits_for_its_reader,
+    folders_are_made_and_things_moved, a_watch_follows_folders_as_they_come_and_move)
