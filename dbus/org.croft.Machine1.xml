@@ -487,7 +487,7 @@
     <!--
       Exec:
       @argv: The exact argument list. Each is a byte string that ends with its only NUL.
-      @options: shell (b): argv is one shell command; user (s); cwd (s or ay); env (a{ss}); timeoutSeconds; detach (b); terminal (b), with rows and columns; noStdin (b); with detach also keepStdin, follow (b) and tag (s).
+      @options: shell (b): argv is one shell command; user (s); cwd (s or ay); env (a{ss}); timeoutSeconds; detach (b); terminal (b), with rows and columns; noStdin (b); errand (s); with detach also keepStdin, follow (b) and tag (s).
       @stream: A socket that speaks the records of docs/channel.md. The request is already sent.
 
       Starts a command.
@@ -500,7 +500,7 @@
     <!--
       OpenStream:
       @operation: One of the process, file and archive operations of docs/channel.md.
-      @options: Its fields: path, to (s or ay); user (s); pid, offset, signal, mode, size, depth, rows, columns (numbers); recursive, close (b).
+      @options: Its fields: path, to (s or ay); user, errand (s); pid, offset, signal, mode, size, depth, rows, columns (numbers); recursive, close (b).
       @stream: As for Exec.
 
       Works with detached commands and with files. Where use would not wake the sandbox, its files

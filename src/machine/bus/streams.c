@@ -101,6 +101,7 @@ static GVariant *handle_exec(CroftRequest *request, GError **error)
         {"keepStdin", CROFT_OPTION_BOOLEAN, &command.keep_stdin},
         {"follow", CROFT_OPTION_BOOLEAN, &command.follow},
         {"tag", CROFT_OPTION_STRING, &command.tag},
+        {"errand", CROFT_OPTION_STRING, &command.errand},
         {NULL},
     };
 
@@ -124,6 +125,7 @@ static const Operation operations[] = {
     {"process.kill", {"pid"}},
     {"process.input", {"pid"}},
     {"process.resize", {"pid", "rows", "columns"}},
+    {"process.rejoin", {"errand"}},
     {"file.stat", {"path"}},
     {"file.read", {"path"}},
     {"file.write", {"path"}},
@@ -175,6 +177,7 @@ static GVariant *handle_open_stream(CroftRequest *request, GError **error)
         {"path", CROFT_OPTION_FILENAME, &(const char *){NULL}},
         {"to", CROFT_OPTION_FILENAME, &(const char *){NULL}},
         {"user", CROFT_OPTION_STRING, &(const char *){NULL}},
+        {"errand", CROFT_OPTION_STRING, &(const char *){NULL}},
         {"pid", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 1, G_MAXINT32},
         {"offset", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 0, G_MAXINT64},
         {"signal", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 1, SIGRTMAX},

@@ -21,6 +21,7 @@ typedef struct {
     gboolean keep_stdin;
     gboolean follow;
     const char *tag;
+    const char *errand;
 } CroftCommand;
 
 /* These two return a stream, or -1. */
