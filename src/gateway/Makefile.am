@@ -1,23 +1,30 @@
 pkglibexec_PROGRAMS += croft-gatewayd
 croft_gatewayd_SOURCES = \
+	src/gateway/caller.c src/gateway/caller.h \
 	src/gateway/command.c src/gateway/command.h \
 	src/gateway/connection.c src/gateway/connection.h \
 	src/gateway/guest.c src/gateway/guest.h \
+	src/gateway/journal.c src/gateway/journal.h \
+	src/gateway/ledger.c src/gateway/ledger.h \
 	src/gateway/listener.c src/gateway/listener.h \
 	src/gateway/machined.c src/gateway/machined.h \
 	src/gateway/main.c \
 	src/gateway/params.c src/gateway/params.h \
 	src/gateway/request.c src/gateway/request.h \
+	src/gateway/revocation.c src/gateway/revocation.h \
 	src/gateway/route-exec.c \
 	src/gateway/route-files.c \
 	src/gateway/route-processes.c \
 	src/gateway/route-sandboxes.c \
 	src/gateway/route-session.c \
 	src/gateway/route-transfer.c \
-	src/gateway/routes.c src/gateway/routes.h
+	src/gateway/routes.c src/gateway/routes.h \
+	src/gateway/share.c src/gateway/share.h \
+	src/gateway/site.c src/gateway/site.h
 croft_gatewayd_LDADD = $(CHANNEL_LIBS) $(SOUP_LIBS) $(SYSTEMD_LIBS)
 
-unit_DATA += units/croft-gatewayd.service units/croft-gatewayd.socket
+unit_DATA += units/croft-gatewayd.service units/croft-gatewayd.socket \
+	units/croft-gatewayd-edge.socket units/croft-gatewayd-guest.socket
 man_MANS += man/croft-gatewayd.8
 
 check_LIBRARIES += libcroft-test-gateway.a

@@ -12,15 +12,15 @@
 #include <poll.h>
 
 #include "common/json.h"
+#include "gateway/caller.h"
 #include "gateway/params.h"
-#include "gateway/routes.h"
+#include "gateway/site.h"
 
 #define PEEK_INTERVAL_MS 10
 
 typedef struct {
     CroftRequest *request;
     GSource *watchdog;
-    GString *json;
     gint64 received;
     gboolean answered;
     gboolean switched; /* to the WebSocket protocol */
@@ -36,11 +36,19 @@ static void allow_silence(Connection *connection, int seconds)
 
 static void refuse(CroftRequest *request, GError *error)
 {
-    croft_request_refuse(request, error, CROFT_CONNECTION_LINGER_SECONDS * G_TIME_SPAN_SECOND);
+    /* Strangers wait on their own account, or not at all: the door's is for those with keys too. */
+    gboolean may_linger = croft_caller_count_stranger(request, NULL);
+    int seconds = request->shares[0].kind == &croft_share_door ? CROFT_CONNECTION_BRIEF_SECONDS
+                                                               : CROFT_CONNECTION_LINGER_SECONDS;
+
+    croft_request_refuse(request, error, may_linger ? seconds * G_TIME_SPAN_SECOND : 0);
 }
 
-static gboolean check_json_size(gint64 size, GError **error)
+static gboolean check_body_size(const CroftRequest *request, gint64 size, GError **error)
 {
+    if (request->route->keyless && size > CROFT_REQUEST_KEYLESS_BODY_MAX)
+        return croft_fail(error, CROFT_ERROR_TOO_LARGE, _("A body may have %d KiB here"),
+                          CROFT_REQUEST_KEYLESS_BODY_MAX >> 10);
     return size <= CROFT_REQUEST_JSON_MAX ||
            croft_fail(error, CROFT_ERROR_TOO_LARGE,
                       _("A JSON body may have %d MiB: send large input as a file"),
@@ -48,15 +56,16 @@ static gboolean check_json_size(gint64 size, GError **error)
 }
 
 /* Ignoring any of these would store other bytes than the client means. */
-static gboolean check_headers(SoupMessageHeaders *headers, GError **error)
+static gboolean check_headers(const CroftRequest *request, GError **error)
 {
-    const char *coding = soup_message_headers_get_list(headers, "Content-Encoding");
-    const char *length = soup_message_headers_get_list(headers, "Content-Length");
+    const char *coding = croft_request_header(request, "Content-Encoding");
+    const char *length = croft_request_header(request, "Content-Length");
+    gboolean is_raw = request->route != NULL && request->route->fields == NULL;
 
-    if (coding != NULL && g_ascii_strcasecmp(coding, "identity") != 0)
+    if (coding != NULL && !is_raw && g_ascii_strcasecmp(coding, "identity") != 0)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("Content-Encoding is not supported: send the bytes as they are"));
-    if (soup_message_headers_get_one(headers, "Content-Range") != NULL)
+    if (croft_request_header(request, "Content-Range") != NULL)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("Content-Range is not supported: send the whole body"));
     if (length != NULL && !g_ascii_string_to_unsigned(length, 10, 0, G_MAXINT64, NULL, NULL))
@@ -67,16 +76,34 @@ static gboolean check_headers(SoupMessageHeaders *headers, GError **error)
 
 static gboolean begin(CroftRequest *request, GError **error)
 {
-    SoupServerMessage *message = request->message;
+    const char *query = g_uri_get_query(soup_server_message_get_uri(request->message));
+    g_autoptr(GError) no_route = NULL;
+    gboolean found = croft_site_route(request, &no_route);
 
-    if (!check_headers(soup_server_message_get_request_headers(message), error) ||
-        !croft_route_find(request, error) ||
-        !croft_params_read_query(request->fields, request->route->fields,
-                                 g_uri_get_query(soup_server_message_get_uri(message)), error))
+    if (!check_headers(request, error))
         return FALSE;
-    if (request->route->takes_bytes)
-        return request->route->handle(request, error);
-    return check_json_size(croft_request_body_length(request), error);
+    if (!found) {
+        g_propagate_error(error, g_steal_pointer(&no_route));
+        return FALSE;
+    }
+
+    const CroftRoute *route = request->route;
+    if (!croft_caller_identify(request, error) ||
+        (route->fields != NULL &&
+         !croft_params_read_query(request->fields, route->fields, query, error)))
+        return FALSE;
+    if (route->takes_bytes)
+        return route->handle(request, error);
+    return check_body_size(request, croft_request_body_length(request), error);
+}
+
+/* A stranger's small body has one deadline, however it trickles. */
+static void allow_stall(Connection *connection)
+{
+    const CroftRequest *request = connection->request;
+
+    if (request->shares[0].kind != &croft_share_strangers)
+        allow_silence(connection, CROFT_CONNECTION_STALL_SECONDS);
 }
 
 static void on_got_headers(SoupServerMessage *message, Connection *connection)
@@ -92,7 +119,7 @@ static void on_got_headers(SoupServerMessage *message, Connection *connection)
         croft_fail(&error, CROFT_ERROR_INVALID_REQUEST, _("The request's URL is not valid"));
     if (error != NULL || !begin(request, &error))
         refuse(request, error);
-    allow_silence(connection, CROFT_CONNECTION_STALL_SECONDS);
+    allow_stall(connection);
 }
 
 static void on_got_chunk(SoupServerMessage *message, GBytes *chunk, Connection *connection)
@@ -106,11 +133,11 @@ static void on_got_chunk(SoupServerMessage *message, GBytes *chunk, Connection *
     connection->received += size;
     if (request->consume != NULL)
         request->consume(request, chunk, &error);
-    else if (check_json_size(connection->received, &error))
-        g_string_append_len(connection->json, g_bytes_get_data(chunk, NULL), size);
+    else if (check_body_size(request, connection->received, &error))
+        g_string_append_len(request->body, g_bytes_get_data(chunk, NULL), size);
     if (error != NULL)
         refuse(request, error);
-    allow_silence(connection, CROFT_CONNECTION_STALL_SECONDS);
+    allow_stall(connection);
 }
 
 /*
@@ -130,7 +157,7 @@ static gboolean body_is_whole(Connection *connection)
 static gboolean finish(Connection *connection, GError **error)
 {
     CroftRequest *request = connection->request;
-    GString *json = connection->json;
+    GString *json = request->body;
 
     if (!body_is_whole(connection))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
@@ -140,8 +167,9 @@ static gboolean finish(Connection *connection, GError **error)
 
     /* In a PATCH some mean "remove it" by null, and others "leave it". */
     gboolean null_is_error = g_str_equal(request->route->method, "PATCH");
-    if (json->len > 0 && !croft_params_read_json(request->fields, request->route->fields, json->str,
-                                                 json->len, null_is_error, error))
+    if (request->route->fields != NULL && json->len > 0 &&
+        !croft_params_read_json(request->fields, request->route->fields, json->str, json->len,
+                                null_is_error, error))
         return FALSE;
     return request->route->handle(request, error);
 }
@@ -167,12 +195,13 @@ static void on_ready_for_chunk(SoupServerMessage *message, Connection *connectio
     g_autoptr(GError) error = NULL;
 
     connection->answered = TRUE;
+    request->status = soup_server_message_get_status(message);
     if (request->produce == NULL)
         return;
 
     g_autoptr(GBytes) chunk = request->produce(request, &error);
     if (chunk == NULL) {
-        g_message("Request %s was cut off: %s", request->id, error->message);
+        croft_request_note_error(request, error);
         croft_request_cut(request);
     }
     if (chunk != NULL && g_bytes_get_size(chunk) > 0) {
@@ -189,6 +218,7 @@ static void on_wrote_informational(SoupServerMessage *message, Connection *conne
     if (soup_server_message_get_status(message) == SOUP_STATUS_SWITCHING_PROTOCOLS) {
         g_autoptr(GIOStream) copy = soup_server_message_steal_connection(message);
         connection->switched = TRUE;
+        connection->request->status = SOUP_STATUS_SWITCHING_PROTOCOLS;
     }
 }
 
@@ -204,6 +234,7 @@ static void prepare_for_bad_head(CroftRequest *request)
     g_autoptr(GError) error = not_http_error_new();
     char *json = croft_json_format(croft_request_describe_error(request, error));
 
+    g_clear_error(&request->failure);
     soup_server_message_set_response(request->message, "application/json", SOUP_MEMORY_TAKE, json,
                                      strlen(json));
 }
@@ -320,16 +351,16 @@ void croft_connection_serve(CroftRequest *request)
 {
     g_autoptr(GMainContext) context = g_main_context_new();
     g_autoptr(GSource) watchdog = g_unix_fd_source_new(request->socket, G_IO_HUP | G_IO_ERR);
-    g_autoptr(GString) json = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
-    Connection connection = {request, watchdog, json};
+    Connection connection = {request, watchdog};
 
     g_source_set_callback(watchdog, G_SOURCE_FUNC(on_silence_or_hangup), &connection, NULL);
     g_source_attach(watchdog, context);
     allow_silence(&connection, CROFT_CONNECTION_HEAD_SECONDS);
 
     g_main_context_push_thread_default(context);
-    if (!await_method(request->socket, &error) || !speak_http(&connection, context, &error))
+    if ((request->door == CROFT_DOOR_GUEST && !croft_caller_read_ticket(request, &error)) ||
+        !await_method(request->socket, &error) || !speak_http(&connection, context, &error))
         refuse(request, error);
     g_source_destroy(watchdog);
     while (g_main_context_iteration(context, FALSE))

@@ -12,6 +12,19 @@
 /* The end of the year 9999, after which there is no RFC 3339. */
 #define TIME_MAX (G_GINT64_CONSTANT(253402300799) * G_USEC_PER_SEC)
 
+CroftGuest *croft_guest_new(const CroftRequest *request, int socket)
+{
+    CroftGuest *guest = g_new(CroftGuest, 1);
+
+    *guest = (CroftGuest){socket,
+                          request->socket,
+                          request->departure,
+                          g_byte_array_new(),
+                          g_byte_array_new(),
+                          croft_decoder_new()};
+    return guest;
+}
+
 static CroftGuest *open_with(CroftRequest *request, const char *method, GVariant *argument,
                              GError **error)
 {
@@ -19,13 +32,7 @@ static CroftGuest *open_with(CroftRequest *request, const char *method, GVariant
     g_autoptr(GVariant) reply =
         croft_machined_call_sandbox(request, method, argument, &socket, error);
 
-    if (reply == NULL)
-        return NULL;
-
-    CroftGuest *guest = g_new(CroftGuest, 1);
-    *guest = (CroftGuest){socket, request->socket, g_byte_array_new(), g_byte_array_new(),
-                          croft_decoder_new()};
-    return guest;
+    return reply != NULL ? croft_guest_new(request, socket) : NULL;
 }
 
 CroftGuest *croft_guest_exec(CroftRequest *request, GVariant *argv, GError **error)
@@ -36,6 +43,11 @@ CroftGuest *croft_guest_exec(CroftRequest *request, GVariant *argv, GError **err
 CroftGuest *croft_guest_open(CroftRequest *request, const char *operation, GError **error)
 {
     return open_with(request, "OpenStream", g_variant_new_string(operation), error);
+}
+
+CroftGuest *croft_guest_tunnel(CroftRequest *request, const char *operation, GError **error)
+{
+    return open_with(request, "OpenTunnel", g_variant_new_string(operation), error);
 }
 
 void croft_guest_free(CroftGuest *guest)
@@ -72,10 +84,9 @@ static gboolean take_record(CroftGuest *guest, CroftRecord **record, GError **er
 /* Waits until bytes can move either way, and moves some. */
 static gboolean transfer(CroftGuest *guest, int timeout_ms, GError **error)
 {
-    /* Asked for nothing, poll reports only a client that is gone, not one that is done sending. */
     struct pollfd watched[] = {
         {guest->socket, POLLIN | (guest->output->len > 0 ? POLLOUT : 0)},
-        {guest->client, 0},
+        {guest->client, guest->departure},
     };
 
     if (poll(watched, G_N_ELEMENTS(watched), timeout_ms) <= 0)

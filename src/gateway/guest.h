@@ -13,15 +13,19 @@
 typedef struct {
     int socket;
     int client;
+    short departure; /* as in CroftRequest */
     GByteArray *input, *output;
     CroftDecoder *decoder;
     gboolean closed;
     CroftRecord *early_end; /* one that came while we were sending */
 } CroftGuest;
 
-/* Both pass on the request's fields. A floating @argv is consumed. */
+/* These pass on the request's fields. A floating @argv is consumed. */
 CroftGuest *croft_guest_exec(CroftRequest *request, GVariant *argv, GError **error);
 CroftGuest *croft_guest_open(CroftRequest *request, const char *operation, GError **error);
+CroftGuest *croft_guest_tunnel(CroftRequest *request, const char *operation, GError **error);
+/* Takes @socket. */
+CroftGuest *croft_guest_new(const CroftRequest *request, int socket);
 void croft_guest_free(CroftGuest *guest);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftGuest, croft_guest_free)
 

@@ -1,106 +1,127 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gateway/listener.h"
 
+#include <gio/gunixsocketaddress.h>
 #include <glib/gi18n.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
 
+#include "common/paths.h"
+#include "gateway/caller.h"
 #include "gateway/connection.h"
+#include "gateway/journal.h"
+#include "gateway/ledger.h"
 #include "gateway/machined.h"
 
 #define SPARE_THREADS 16
 
-struct CroftListener {
-    CroftMachined *machined;
-    GSocketService *service;
-    GThreadPool *threads;
-
-    GMutex lock;
-    GCond request_ended;
-    GHashTable *open; /* from CroftRequest to the GSocketConnection that holds its socket */
+/* Each is both the socket's name and its FileDescriptorName=. */
+static const char *const door_names[CROFT_N_DOORS] = {
+    [CROFT_DOOR_LOCAL] = "api",
+    [CROFT_DOOR_EDGE] = "edge",
+    [CROFT_DOOR_GUEST] = "guest",
 };
 
-static gboolean admit(CroftListener *listener, CroftRequest *request, GSocketConnection *connection,
-                      GError **error)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&listener->lock);
-    GHashTableIter iter;
-    gpointer other;
-    guint of_user = 0;
+struct CroftListener {
+    CroftMachined *machined;
+    CroftLedger *ledger;
+    GSocketService *service;
+    GThreadPool *threads;
+};
 
-    g_hash_table_iter_init(&iter, listener->open);
-    while (g_hash_table_iter_next(&iter, &other, NULL))
-        of_user += ((CroftRequest *)other)->peer.uid == request->peer.uid;
-    if (of_user >= CROFT_LISTENER_USER_CONNECTIONS_MAX ||
-        g_hash_table_size(listener->open) >= CROFT_LISTENER_CONNECTIONS_MAX)
-        return croft_fail(error, CROFT_ERROR_RATE_LIMITED,
-                          _("Too many connections are open (a user may have %d, and all %d)"),
-                          CROFT_LISTENER_USER_CONNECTIONS_MAX, CROFT_LISTENER_CONNECTIONS_MAX);
-    g_hash_table_insert(listener->open, request, g_object_ref(connection));
-    return TRUE;
-}
-
-static void serve(gpointer item, gpointer data)
+static void serve(gpointer item, gpointer unused)
 {
-    CroftListener *listener = data;
     g_autoptr(CroftRequest) request = item;
 
     croft_connection_serve(request);
-
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&listener->lock);
-    g_hash_table_remove(listener->open, request);
-    g_cond_signal(&listener->request_ended);
+    croft_journal_request(request);
+    croft_ledger_remove(request);
 }
 
-static gboolean on_incoming(GSocketService *service, GSocketConnection *connection, GObject *source,
+static gboolean on_incoming(GSocketService *service, GSocketConnection *connection, GObject *door,
                             CroftListener *listener)
 {
-    int socket = g_socket_get_fd(g_socket_connection_get_socket(connection));
+    g_autoptr(CroftRequest) request = croft_request_new_for_connection(
+        listener->machined, listener->ledger, GPOINTER_TO_INT(g_object_get_data(door, "door")),
+        connection);
     g_autoptr(GError) error = NULL;
-    struct ucred peer;
 
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
+    if (request == NULL)
         return TRUE;
-
-    g_autoptr(CroftRequest) request =
-        croft_request_new_for_socket(listener->machined, socket, &peer);
-    if (!admit(listener, request, connection, &error))
+    if (!croft_caller_admit(request, &error)) {
         croft_request_refuse(request, error, 0);
-    else if (!g_thread_pool_push(listener->threads, g_steal_pointer(&request), &error))
+        croft_journal_request(request);
+    } else if (!g_thread_pool_push(listener->threads, g_steal_pointer(&request), &error)) {
         g_message("A request waits for a thread: %s", error->message);
+    }
     return TRUE;
 }
 
-CroftListener *croft_listener_new(GSocket *socket, CroftMachined *machined, GError **error)
+/* Takes @socket, which is NULL if it could not be had. */
+static gboolean add_door(CroftListener *listener, CroftDoor door, GSocket *socket, GError **error)
+{
+    g_autoptr(GSocket) held = socket;
+    g_autoptr(GObject) tag = g_object_new(G_TYPE_OBJECT, NULL);
+
+    g_object_set_data(tag, "door", GINT_TO_POINTER(door));
+    return socket != NULL &&
+           g_socket_listener_add_socket(G_SOCKET_LISTENER(listener->service), socket, tag, error);
+}
+
+static GSocket *make_socket(CroftDoor door, GError **error)
+{
+    g_autofree char *path = croft_path(CROFT_RUN_DIR "/%s.sock", door_names[door]);
+    g_autoptr(GSocketAddress) address = g_unix_socket_address_new(path);
+    g_autoptr(GSocket) socket = g_socket_new(G_SOCKET_FAMILY_UNIX, G_SOCKET_TYPE_STREAM, 0, error);
+
+    if (socket == NULL || !g_socket_bind(socket, address, FALSE, error))
+        return NULL;
+    if (door != CROFT_DOOR_LOCAL && chmod(path, S_IRUSR | S_IWUSR) < 0) {
+        croft_fail_errno(error, _("Cannot close %s to others"), path);
+        return NULL;
+    }
+    g_socket_set_listen_backlog(socket, SOMAXCONN);
+    return g_socket_listen(socket, error) ? g_steal_pointer(&socket) : NULL;
+}
+
+static gboolean add_passed_door(CroftListener *listener, const char *name, int fd, GError **error)
+{
+    for (CroftDoor door = 0; door < CROFT_N_DOORS; door++) {
+        if (g_str_equal(name, door_names[door]))
+            return add_door(listener, door, g_socket_new_from_fd(fd, error), error);
+    }
+    return croft_fail(error, CROFT_ERROR_INTERNAL,
+                      _("The socket \"%s\" needs a FileDescriptorName= of api, edge or guest"),
+                      name);
+}
+
+static gboolean open_doors(CroftListener *listener, GError **error)
+{
+    g_auto(GStrv) names = NULL;
+    int passed = sd_listen_fds_with_names(TRUE, &names);
+
+    for (int i = 0; i < passed; i++) {
+        if (!add_passed_door(listener, names[i], SD_LISTEN_FDS_START + i, error))
+            return FALSE;
+    }
+    for (CroftDoor door = 0; passed <= 0 && door < CROFT_N_DOORS; door++) {
+        if (!add_door(listener, door, make_socket(door, error), error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+CroftListener *croft_listener_new(CroftMachined *machined, CroftLedger *ledger, GError **error)
 {
     g_autoptr(CroftListener) listener = g_new0(CroftListener, 1);
 
-    g_mutex_init(&listener->lock);
-    g_cond_init(&listener->request_ended);
     g_thread_pool_set_max_unused_threads(SPARE_THREADS);
     listener->machined = machined;
-    listener->open = g_hash_table_new_full(NULL, NULL, NULL, g_object_unref);
-    listener->threads = g_thread_pool_new(serve, listener, -1, FALSE, NULL);
+    listener->ledger = ledger;
+    listener->threads = g_thread_pool_new(serve, NULL, -1, FALSE, NULL);
     listener->service = g_socket_service_new();
     g_signal_connect(listener->service, "incoming", G_CALLBACK(on_incoming), listener);
-    if (!g_socket_listener_add_socket(G_SOCKET_LISTENER(listener->service), socket, NULL, error))
-        return NULL;
-    return g_steal_pointer(&listener);
-}
-
-static void cut(gpointer request, gpointer connection, gpointer unused)
-{
-    shutdown(((CroftRequest *)request)->socket, SHUT_RDWR);
-}
-
-static void end_requests(CroftListener *listener)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&listener->lock);
-    gint64 deadline = g_get_monotonic_time() + CROFT_LISTENER_GRACE_SECONDS * G_TIME_SPAN_SECOND;
-
-    while (g_hash_table_size(listener->open) > 0 &&
-           g_cond_wait_until(&listener->request_ended, &listener->lock, deadline))
-        continue;
-    g_hash_table_foreach(listener->open, cut, NULL);
-    croft_machined_cancel(listener->machined);
+    return open_doors(listener, error) ? g_steal_pointer(&listener) : NULL;
 }
 
 void croft_listener_free(CroftListener *listener)
@@ -108,11 +129,9 @@ void croft_listener_free(CroftListener *listener)
     g_socket_service_stop(listener->service);
     while (g_main_context_iteration(NULL, FALSE))
         continue;
-    end_requests(listener);
+    croft_ledger_end_all(listener->ledger, CROFT_LISTENER_GRACE_SECONDS * G_TIME_SPAN_SECOND);
+    croft_machined_cancel(listener->machined);
     g_thread_pool_free(listener->threads, FALSE, TRUE);
     g_object_unref(listener->service);
-    g_hash_table_unref(listener->open);
-    g_mutex_clear(&listener->lock);
-    g_cond_clear(&listener->request_ended);
     g_free(listener);
 }

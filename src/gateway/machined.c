@@ -6,16 +6,18 @@
 #include "common/json.h"
 #include "common/names.h"
 #include "gateway/params.h"
+#include "gateway/site.h"
 
-#define BUS_NAME "org.croft.Machine1"
+#define BUS_NAME CROFT_MACHINED_NAME
 
 struct CroftMachined {
     GDBusConnection *bus;
     GCancellable *cancellable;
+    char *sender;
 
     GMutex lock; /* over the rest */
     GCond call_ended;
-    GHashTable *calls_by_user;
+    GHashTable *tally;
     int calls;
 };
 
@@ -30,7 +32,7 @@ CroftMachined *croft_machined_new(GError **error)
     CroftMachined *machined = g_new0(CroftMachined, 1);
     machined->bus = bus;
     machined->cancellable = g_cancellable_new();
-    machined->calls_by_user = g_hash_table_new(NULL, NULL);
+    machined->tally = croft_tally_new();
     g_mutex_init(&machined->lock);
     g_cond_init(&machined->call_ended);
     return machined;
@@ -40,7 +42,8 @@ void croft_machined_free(CroftMachined *machined)
 {
     g_object_unref(machined->bus);
     g_object_unref(machined->cancellable);
-    g_hash_table_unref(machined->calls_by_user);
+    g_hash_table_unref(machined->tally);
+    g_free(machined->sender);
     g_mutex_clear(&machined->lock);
     g_cond_clear(&machined->call_ended);
     g_free(machined);
@@ -51,52 +54,108 @@ void croft_machined_cancel(CroftMachined *machined)
     g_cancellable_cancel(machined->cancellable);
 }
 
-static int calls_of(CroftMachined *machined, uid_t user)
+gboolean croft_machined_is_cancelled(CroftMachined *machined)
 {
-    return GPOINTER_TO_INT(g_hash_table_lookup(machined->calls_by_user, GUINT_TO_POINTER(user)));
+    return g_cancellable_is_cancelled(machined->cancellable);
 }
 
-static void count_call(CroftMachined *machined, uid_t user, int change)
+GDBusConnection *croft_machined_bus(CroftMachined *machined)
 {
-    machined->calls += change;
-    g_hash_table_insert(machined->calls_by_user, GUINT_TO_POINTER(user),
-                        GINT_TO_POINTER(calls_of(machined, user) + change));
+    return machined->bus;
 }
 
-static gboolean begin_turn(CroftMachined *machined, uid_t user, GError **error)
+void croft_machined_set_sender(CroftMachined *machined, const char *sender)
+{
+    g_free(machined->sender);
+    machined->sender = g_strdup(sender);
+}
+
+gboolean croft_machined_is_sender(CroftMachined *machined, const char *sender)
+{
+    return g_strcmp0(machined->sender, sender) == 0;
+}
+
+static gboolean has_room(CroftMachined *machined, const CroftShare *shares)
+{
+    for (gsize i = 0; i < CROFT_REQUEST_SHARES && shares[i].kind != NULL; i++) {
+        if (croft_tally_get(machined->tally, &shares[i]) >= shares[i].kind->calls)
+            return FALSE;
+    }
+    return machined->calls < (shares[0].kind == &croft_share_door ? CROFT_MACHINED_DOOR_CALLS_MAX
+                                                                  : CROFT_MACHINED_CALLS_MAX);
+}
+
+static gboolean begin_turn(CroftMachined *machined, const CroftShare *shares, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machined->lock);
     gint64 deadline =
         g_get_monotonic_time() + CROFT_MACHINED_TURN_WAIT_SECONDS * G_TIME_SPAN_SECOND;
 
-    while (machined->calls >= CROFT_MACHINED_CALLS_MAX ||
-           calls_of(machined, user) >= CROFT_MACHINED_USER_CALLS_MAX) {
+    while (!has_room(machined, shares)) {
         if (!g_cond_wait_until(&machined->call_ended, &machined->lock, deadline))
             return croft_fail(error, CROFT_ERROR_RATE_LIMITED,
                               _("Too many calls are under way: try again when some have finished"));
     }
-    count_call(machined, user, 1);
+    machined->calls++;
+    croft_tally_add(machined->tally, shares, 1);
     return TRUE;
 }
 
-static void end_turn(CroftMachined *machined, uid_t user)
+static void end_turn(CroftMachined *machined, const CroftShare *shares)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machined->lock);
 
-    count_call(machined, user, -1);
+    machined->calls--;
+    croft_tally_add(machined->tally, shares, -1);
     g_cond_broadcast(&machined->call_ended);
+}
+
+/* Every call says whom it is for, so that none is ever taken for the gateway's own. */
+static void add_caller(GVariantBuilder *options, const CroftRequest *request)
+{
+    const char *credential = request->credential != NULL ? request->credential : "";
+
+    if (request->door == CROFT_DOOR_LOCAL)
+        g_variant_builder_add(options, "{sv}", "caller",
+                              g_variant_new("(uu)", request->peer.uid, request->peer.pid));
+    else
+        g_variant_builder_add(options, "{sv}",
+                              request->door == CROFT_DOOR_EDGE ? "callerKey" : "callerTicket",
+                              g_variant_new_string(credential));
+    if (request->door == CROFT_DOOR_EDGE && request->site != NULL &&
+        request->site->audience != NULL)
+        g_variant_builder_add(options, "{sv}", "callerAudience",
+                              g_variant_new_string(request->site->audience));
+    if (request->id != NULL)
+        g_variant_builder_add(options, "{sv}", "requestId", g_variant_new_string(request->id));
+}
+
+static GVariant *build_options(const CroftRequest *request, GVariant *given)
+{
+    g_autoptr(GVariant) held = given != NULL ? g_variant_ref_sink(given) : NULL;
+    GVariantBuilder options = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+
+    add_caller(&options, request);
+    for (gsize i = 0; held != NULL && i < g_variant_n_children(held); i++) {
+        g_autoptr(GVariant) option = g_variant_get_child_value(held, i);
+        const char *name;
+
+        /* Whatever a site lets through, a client cannot say who it is. */
+        g_variant_get_child(option, 0, "&s", &name);
+        if (!g_str_has_prefix(name, "caller") && !g_str_equal(name, "requestId"))
+            g_variant_builder_add_value(&options, option);
+    }
+    return g_variant_builder_end(&options);
 }
 
 static GVariant *build_parameters(const CroftRequest *request, const CroftBusCall *call)
 {
-    GVariant *caller = g_variant_new("(uu)", request->peer.uid, request->peer.pid);
     GVariantBuilder parameters;
 
     g_variant_builder_init(&parameters, G_VARIANT_TYPE_TUPLE);
     for (gsize i = 0; i < G_N_ELEMENTS(call->arguments) && call->arguments[i] != NULL; i++)
         g_variant_builder_add_value(&parameters, call->arguments[i]);
-    g_variant_builder_add_value(&parameters,
-                                croft_json_object_prepend(call->options, "caller", caller));
+    g_variant_builder_add_value(&parameters, build_options(request, call->options));
     return g_variant_ref_sink(g_variant_builder_end(&parameters));
 }
 
@@ -165,7 +224,7 @@ GVariant *croft_machined_call(const CroftRequest *request, const CroftBusCall *c
     g_autoptr(GError) cause = NULL;
     int attempts = only_looks(call) ? 2 : 1;
 
-    if (!begin_turn(machined, request->peer.uid, error))
+    if (!begin_turn(machined, request->shares, error))
         return NULL;
     /* By its well-known name, so that the bus starts the service again if it has gone. */
     do {
@@ -177,7 +236,7 @@ GVariant *croft_machined_call(const CroftRequest *request, const CroftBusCall *c
             call->fds != NULL ? G_MAXINT : CROFT_MACHINED_CALL_SECONDS * 1000, call->fds, &fds,
             machined->cancellable, &cause);
     } while (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_NO_REPLY) && --attempts > 0);
-    end_turn(machined, request->peer.uid);
+    end_turn(machined, request->shares);
 
     if (reply == NULL) {
         explain(call, cause, error);

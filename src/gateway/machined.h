@@ -6,12 +6,13 @@
 
 #include "gateway/request.h"
 
-/* The bus allows a connection 128 pending replies. One user cannot take them all. */
-#define CROFT_MACHINED_CALLS_MAX 120
-#define CROFT_MACHINED_USER_CALLS_MAX 80
+/* The bus allows a connection 128 pending replies. The last few are kept for judging keys. */
+#define CROFT_MACHINED_CALLS_MAX 112
+#define CROFT_MACHINED_DOOR_CALLS_MAX 126
 #define CROFT_MACHINED_TURN_WAIT_SECONDS 60
 #define CROFT_MACHINED_CALL_SECONDS 1800
 
+#define CROFT_MACHINED_NAME "org.croft.Machine1"
 #define CROFT_MANAGER_PATH "/org/croft/Machine1"
 
 CroftMachined *croft_machined_new(GError **error);
@@ -20,12 +21,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftMachined, croft_machined_free)
 
 /* Makes every call fail, now and from now on. */
 void croft_machined_cancel(CroftMachined *machined);
+gboolean croft_machined_is_cancelled(CroftMachined *machined);
+
+GDBusConnection *croft_machined_bus(CroftMachined *machined);
+
+/* The unique name that croft-machined has on the bus. These are for the main thread. */
+void croft_machined_set_sender(CroftMachined *machined, const char *sender);
+gboolean croft_machined_is_sender(CroftMachined *machined, const char *sender);
 
 typedef struct {
     const char *path;
     const char *method;
     GVariant *arguments[2]; /* those before the options; floating ones are consumed */
-    GVariant *options;      /* a{sv} or NULL; "caller" is added */
+    GVariant *options;      /* a{sv} or NULL; the caller and the request's id are added */
     GUnixFDList *fds;       /* a call that has some moves an archive, and has no time limit */
 } CroftBusCall;
 

@@ -7,18 +7,33 @@
 #include "common/json.h"
 #include "common/names.h"
 #include "common/socket.h"
+#include "gateway/site.h"
 
 #define REQUEST_ID_DIGITS 16
 #define RETRY_AFTER_SECONDS "1"
+#define HOST_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-_:[]"
+#define HOST_MAX 261
 
-CroftRequest *croft_request_new_for_socket(CroftMachined *machined, int socket,
-                                           const struct ucred *peer)
+CroftRequest *croft_request_new_for_connection(CroftMachined *machined, CroftLedger *ledger,
+                                               CroftDoor door, GSocketConnection *connection)
 {
-    CroftRequest *request = g_new0(CroftRequest, 1);
+    int socket = g_socket_get_fd(g_socket_connection_get_socket(connection));
+    struct ucred peer;
 
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
+        return NULL;
+
+    CroftRequest *request = g_new0(CroftRequest, 1);
     request->machined = machined;
+    request->ledger = ledger;
+    request->connection = g_object_ref(connection);
     request->socket = socket;
-    request->peer = *peer;
+    /* TCP cannot tell a client that has left from one that is done sending, so a relay cannot. */
+    request->departure = door == CROFT_DOOR_LOCAL ? 0 : POLLRDHUP;
+    request->door = door;
+    request->peer = peer;
+    request->began = g_get_monotonic_time();
+    request->body = g_string_new(NULL);
     request->id = croft_random_hex(REQUEST_ID_DIGITS);
     request->fields = g_variant_dict_new(NULL);
     return request;
@@ -34,6 +49,11 @@ void croft_request_free(CroftRequest *request)
     g_clear_object(&request->message);
     g_free(request->allowed_methods);
     g_free(request->id);
+    g_free(request->credential);
+    g_clear_pointer(&request->caller, g_variant_unref);
+    g_string_free(request->body, TRUE);
+    g_clear_error(&request->failure);
+    g_object_unref(request->connection);
     g_free(request);
 }
 
@@ -42,6 +62,52 @@ gpointer croft_request_keep(CroftRequest *request, gpointer state, GDestroyNotif
     request->state = state;
     request->state_free = state_free;
     return state;
+}
+
+const char *croft_request_header(const CroftRequest *request, const char *name)
+{
+    if (request->message == NULL)
+        return NULL;
+    return soup_message_headers_get_list(soup_server_message_get_request_headers(request->message),
+                                         name);
+}
+
+/* Only the edge's word counts, and it comes last. */
+static const char *forwarded(const CroftRequest *request, const char *name)
+{
+    const char *list =
+        request->door == CROFT_DOOR_EDGE ? croft_request_header(request, name) : NULL;
+
+    if (list == NULL)
+        return "";
+
+    const char *last = strrchr(list, ',');
+    return last != NULL ? last + 1 + strspn(last + 1, " ") : list;
+}
+
+static gboolean is_host(const char *text)
+{
+    gsize length = text != NULL ? strspn(text, HOST_CHARACTERS) : 0;
+
+    return length > 0 && length <= HOST_MAX && text[length] == '\0';
+}
+
+const char *croft_request_address(const CroftRequest *request)
+{
+    const char *address = forwarded(request, "X-Forwarded-For");
+
+    return is_host(address) ? address : "";
+}
+
+char *croft_request_origin(const CroftRequest *request)
+{
+    const char *host = forwarded(request, "X-Forwarded-Host");
+    gboolean is_secure = g_str_equal(forwarded(request, "X-Forwarded-Proto"), "https");
+
+    if (!is_host(host))
+        host = croft_request_header(request, "Host");
+    return g_strconcat(is_secure ? "https://" : "http://", is_host(host) ? host : "localhost",
+                       NULL);
 }
 
 gint64 croft_request_body_length(CroftRequest *request)
@@ -72,6 +138,20 @@ void croft_request_reply_named(CroftRequest *request, guint status, const char *
     croft_request_reply(request, status, croft_json_object_prepend(NULL, name, value));
 }
 
+void croft_request_reply_bytes(CroftRequest *request, guint status, const char *content_type,
+                               const void *bytes, gsize size)
+{
+    soup_server_message_set_status(request->message, status, NULL);
+    soup_server_message_set_response(request->message, content_type, SOUP_MEMORY_COPY, bytes, size);
+}
+
+void croft_request_set_header(CroftRequest *request, const char *name, const char *value)
+{
+    if (strpbrk(value, "\r\n") == NULL)
+        soup_message_headers_replace(soup_server_message_get_response_headers(request->message),
+                                     name, value);
+}
+
 void croft_request_reply_ok(CroftRequest *request)
 {
     croft_request_reply_named(request, SOUP_STATUS_OK, "ok", g_variant_new_boolean(TRUE));
@@ -92,11 +172,16 @@ void croft_request_reply_stream(CroftRequest *request, const char *content_type,
     request->produce = produce;
 }
 
-GVariant *croft_request_describe_error(CroftRequest *request, GError *error)
+void croft_request_note_error(CroftRequest *request, GError *error)
 {
     croft_error_normalize(error);
-    if (error->code == CROFT_ERROR_INTERNAL)
-        g_message("Request %s failed: %s", request->id, error->message);
+    if (request->failure == NULL)
+        request->failure = g_error_copy(error);
+}
+
+GVariant *croft_request_describe_error(CroftRequest *request, GError *error)
+{
+    croft_request_note_error(request, error);
 
     const CroftErrorInfo *info = croft_error_info(error);
     return g_variant_new_parsed("{'ok': <false>, 'status': <%u>, 'code': <%s>, 'message': <%s>, "
@@ -105,14 +190,31 @@ GVariant *croft_request_describe_error(CroftRequest *request, GError *error)
                                 info->retryable);
 }
 
-void croft_request_reply_error(CroftRequest *request, GError *error)
+/* Returns the floating body, in the words of the request's site, and sets the request's status. */
+static GVariant *word_error(CroftRequest *request, GError *error, SoupMessageHeaders *headers)
 {
     const CroftErrorInfo *info = croft_error_info(error);
+    GVariant *body = NULL;
 
+    croft_request_note_error(request, error);
+    request->status = info->http_status;
     if (info->retryable)
-        soup_message_headers_replace(soup_server_message_get_response_headers(request->message),
-                                     "Retry-After", RETRY_AFTER_SECONDS);
-    croft_request_reply(request, info->http_status, croft_request_describe_error(request, error));
+        soup_message_headers_replace(headers, "Retry-After", RETRY_AFTER_SECONDS);
+    if (request->allowed_methods != NULL)
+        soup_message_headers_replace(headers, "Allow", request->allowed_methods);
+    if (error->code == CROFT_ERROR_UNAUTHORIZED)
+        soup_message_headers_replace(headers, "WWW-Authenticate", "Bearer realm=\"Croft\"");
+    if (request->site != NULL && request->site->describe_error != NULL)
+        body = request->site->describe_error(request, error, &request->status, headers);
+    return body != NULL ? body : croft_request_describe_error(request, error);
+}
+
+void croft_request_reply_error(CroftRequest *request, GError *error)
+{
+    GVariant *body =
+        word_error(request, error, soup_server_message_get_response_headers(request->message));
+
+    croft_request_reply(request, request->status, body);
 }
 
 void croft_request_linger(CroftRequest *request, GTimeSpan linger)
@@ -130,20 +232,26 @@ void croft_request_linger(CroftRequest *request, GTimeSpan linger)
     }
 }
 
+static void append_header(const char *name, const char *value, gpointer answer)
+{
+    g_string_append_printf(answer, "%s: %s\r\n", name, value);
+}
+
 void croft_request_refuse(CroftRequest *request, GError *error, GTimeSpan linger)
 {
-    const CroftErrorInfo *info = croft_error_info(error);
-    g_autofree char *json = croft_json_format(croft_request_describe_error(request, error));
-    g_autofree char *allow = request->allowed_methods != NULL
-                                 ? g_strdup_printf("Allow: %s\r\n", request->allowed_methods)
-                                 : g_strdup("");
-    g_autofree char *answer = g_strdup_printf(
-        "HTTP/1.1 %u %s\r\nConnection: close\r\nX-Request-Id: %s\r\n%s%s"
-        "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s\n",
-        info->http_status, soup_status_get_phrase(info->http_status), request->id, allow,
-        info->retryable ? "Retry-After: " RETRY_AFTER_SECONDS "\r\n" : "", strlen(json) + 1, json);
+    g_autoptr(SoupMessageHeaders) headers = soup_message_headers_new(SOUP_MESSAGE_HEADERS_RESPONSE);
+    g_autofree char *json = croft_json_format(word_error(request, error, headers));
+    g_autoptr(GString) answer = g_string_new(NULL);
 
-    if (croft_socket_send_all(request->socket, answer, strlen(answer), 0))
+    g_string_printf(answer, "HTTP/1.1 %u %s\r\nConnection: close\r\nX-Request-Id: %s\r\n",
+                    request->status, soup_status_get_phrase(request->status), request->id);
+    soup_message_headers_foreach(headers, append_header, answer);
+    g_string_append_printf(answer,
+                           "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n"
+                           "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s\n",
+                           strlen(json) + 1, json);
+
+    if (croft_socket_send_all(request->socket, answer->str, answer->len, 0))
         croft_request_linger(request, linger);
     croft_request_cut(request);
 }

@@ -9,13 +9,24 @@
 #include <sys/socket.h>
 
 #include "common/error.h"
+#include "gateway/share.h"
 
 #define CROFT_REQUEST_JSON_MAX (16 * 1024 * 1024)
+#define CROFT_REQUEST_KEYLESS_BODY_MAX (16 * 1024)
 #define CROFT_REQUEST_CAPTURES_MAX 2
 
+typedef struct CroftLedger CroftLedger;
 typedef struct CroftMachined CroftMachined;
 typedef struct CroftRequest CroftRequest;
 typedef struct CroftRoute CroftRoute;
+typedef struct CroftSite CroftSite;
+
+typedef enum {
+    CROFT_DOOR_LOCAL, /* api.sock */
+    CROFT_DOOR_EDGE,
+    CROFT_DOOR_GUEST,
+    CROFT_N_DOORS
+} CroftDoor;
 
 typedef gboolean (*CroftRequestFunc)(CroftRequest *request, GError **error);
 typedef gboolean (*CroftConsumeFunc)(CroftRequest *request, GBytes *chunk, GError **error);
@@ -24,15 +35,26 @@ typedef GBytes *(*CroftProduceFunc)(CroftRequest *request, GError **error);
 
 struct CroftRequest {
     CroftMachined *machined;
+    CroftLedger *ledger;
+    GSocketConnection *connection;
     int socket;
-    struct ucred peer;
+    /* What to ask poll for on the socket: any answer means that the client has left. */
+    short departure;
     char *id;
     SoupServerMessage *message;
 
+    CroftDoor door;
+    struct ucred peer;
+    char *credential; /* the key or the ticket */
+    GVariant *caller; /* what DescribeCaller said of it; NULL at api.sock and for strangers */
+    CroftShare shares[CROFT_REQUEST_SHARES];
+
+    const CroftSite *site;
     const CroftRoute *route;
     char *allowed_methods;                      /* if only the method kept a route from matching */
     char *captures[CROFT_REQUEST_CAPTURES_MAX]; /* what the route's stars stand for */
     GVariantDict *fields;                       /* from the query and the JSON body */
+    GString *body; /* whole when the route runs, unless it takes bytes */
 
     /* A route whose body is not JSON sets both. @finish runs only if the body came whole. */
     CroftConsumeFunc consume;
@@ -44,15 +66,31 @@ struct CroftRequest {
     gpointer state; /* the route's own */
     GDestroyNotify state_free;
     gboolean over; /* nothing more is read or written */
+
+    /* For the journal. */
+    gint64 began;
+    guint status;
+    GError *failure;
+    gint revoked; /* set by another thread */
 };
 
-CroftRequest *croft_request_new_for_socket(CroftMachined *machined, int socket,
-                                           const struct ucred *peer);
+/* NULL if the kernel does not say who has connected. */
+CroftRequest *croft_request_new_for_connection(CroftMachined *machined, CroftLedger *ledger,
+                                               CroftDoor door, GSocketConnection *connection);
 void croft_request_free(CroftRequest *request);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftRequest, croft_request_free)
 
 /* Returns @state. */
 gpointer croft_request_keep(CroftRequest *request, gpointer state, GDestroyNotify state_free);
+
+/* A header's values, joined with commas, or NULL. Not always UTF-8. */
+const char *croft_request_header(const CroftRequest *request, const char *name);
+
+/* The client's address as the edge saw it, or "". */
+const char *croft_request_address(const CroftRequest *request);
+
+/* The scheme, host and port that the client used, such as "https://api.example.org". */
+char *croft_request_origin(const CroftRequest *request);
 
 /* The body's declared length, or -1 if it is chunked. */
 gint64 croft_request_body_length(CroftRequest *request);
@@ -61,10 +99,15 @@ gint64 croft_request_body_length(CroftRequest *request);
 void croft_request_reply(CroftRequest *request, guint status, GVariant *body);
 void croft_request_reply_named(CroftRequest *request, guint status, const char *name,
                                GVariant *value);
+void croft_request_reply_bytes(CroftRequest *request, guint status, const char *content_type,
+                               const void *bytes, gsize size);
 void croft_request_reply_ok(CroftRequest *request);
 void croft_request_reply_stream(CroftRequest *request, const char *content_type,
                                 CroftProduceFunc produce);
 void croft_request_reply_error(CroftRequest *request, GError *error);
+
+/* Sets a header of the answer, unless @value holds a line break. */
+void croft_request_set_header(CroftRequest *request, const char *name, const char *value);
 
 /* Ends our half of the connection, and discards input until the client leaves or time is up. */
 void croft_request_linger(CroftRequest *request, GTimeSpan linger);
@@ -79,7 +122,10 @@ void croft_request_refuse(CroftRequest *request, GError *error, GTimeSpan linger
  */
 void croft_request_cut(CroftRequest *request);
 
-/* The floating JSON object of an error. */
+/* Keeps the first error for the journal. */
+void croft_request_note_error(CroftRequest *request, GError *error);
+
+/* The floating JSON object of an error, as REST has it. The error is noted. */
 GVariant *croft_request_describe_error(CroftRequest *request, GError *error);
 
 /* Returns FALSE. Nobody will read the message, but the route unwinds as for any error. */

@@ -85,7 +85,8 @@ static Transfer *begin(CroftRequest *request, const char *method, const char *na
 
 static gboolean wait_for(Transfer *transfer, short events, GError **error)
 {
-    struct pollfd watched[] = {{transfer->socket, events}, {transfer->request->socket, 0}};
+    struct pollfd watched[] = {{transfer->socket, events},
+                               {transfer->request->socket, transfer->request->departure}};
 
     poll(watched, G_N_ELEMENTS(watched), -1);
     return watched[1].revents == 0 || croft_request_fail_client_left(error);

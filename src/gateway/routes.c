@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gateway/routes.h"
 
-#include <glib/gi18n.h>
-
 #include "gateway/command.h"
 
-#define BASE "/api/v1"
 #define CREATED SOUP_STATUS_CREATED
 #define SIZE "size, cpus, memory, disk"
 #define TIMES "idleStopMinutes, ttlSeconds, deleteAfterSeconds"
@@ -62,56 +59,7 @@ static const CroftRoute routes[] = {
     {"DELETE", "/snapshots/*/share", "", croft_route_manager, "UnshareSnapshot"},
 
     {"GET", "/images", "", croft_route_manager, "ListImages", "images"},
+    {NULL},
 };
 
-/* On a match, @starts has where each star's segment begins. One slash may trail. */
-static gboolean match(const char *pattern, const char *path, const char **starts)
-{
-    for (; *pattern != '\0'; pattern++) {
-        if (*pattern == '*' && *path != '/' && *path != '\0') {
-            *starts++ = path;
-            path = strchrnul(path, '/');
-        } else if (*pattern != *path++) {
-            return FALSE;
-        }
-    }
-    return *path == '\0' || g_str_equal(path, "/");
-}
-
-static gboolean capture(CroftRequest *request, const char *const *starts, GError **error)
-{
-    for (gsize i = 0; i < CROFT_REQUEST_CAPTURES_MAX && starts[i] != NULL; i++) {
-        request->captures[i] = g_uri_unescape_segment(starts[i], strchrnul(starts[i], '/'), NULL);
-        if (request->captures[i] == NULL || !g_utf8_validate(request->captures[i], -1, NULL))
-            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                              _("The URL's path must be percent-encoded UTF-8, without a NUL"));
-    }
-    return TRUE;
-}
-
-gboolean croft_route_find(CroftRequest *request, GError **error)
-{
-    const char *method = soup_server_message_get_method(request->message);
-    const char *path = g_uri_get_path(soup_server_message_get_uri(request->message));
-    g_autoptr(GString) allowed = g_string_new(NULL);
-
-    for (gsize i = 0; i < G_N_ELEMENTS(routes) && g_str_has_prefix(path, BASE); i++) {
-        const char *starts[CROFT_REQUEST_CAPTURES_MAX] = {NULL};
-
-        if (!match(routes[i].pattern, path + strlen(BASE), starts))
-            continue;
-        if (g_str_equal(routes[i].method, method)) {
-            request->route = &routes[i];
-            return capture(request, starts, error);
-        }
-        g_string_append_printf(allowed, "%s%s", allowed->len > 0 ? ", " : "", routes[i].method);
-    }
-
-    g_autofree char *quoted = croft_quote(path);
-    if (allowed->len == 0)
-        return croft_fail(error, CROFT_ERROR_NOT_FOUND,
-                          _("There is no route %s: start from %s/sandboxes"), quoted, BASE);
-    request->allowed_methods = g_strdup(allowed->str);
-    return croft_fail(error, CROFT_ERROR_METHOD_NOT_ALLOWED, _("%s takes only %s"), quoted,
-                      allowed->str);
-}
+const CroftSite croft_rest_site = {.routes = routes, .base = CROFT_REST_BASE};

@@ -2,21 +2,11 @@
 /* The REST routes of docs/api.md. */
 #pragma once
 
-#include "gateway/request.h"
+#include "gateway/site.h"
 
-struct CroftRoute {
-    const char *method;
-    const char *pattern; /* below /api/v1; a star stands for one segment */
-    const char *fields;  /* all that a client may give, as "a, b" */
-    CroftRequestFunc handle;
-    const char *bus_method; /* for the handlers that serve several routes */
-    const char *list_name;  /* what a list is called in the answer */
-    guint status;           /* 200 if 0 */
-    gboolean takes_bytes;   /* the body is not JSON, and @handle runs before it comes */
-};
+#define CROFT_REST_BASE "/api/v1"
 
-/* Sets the request's route and captures. */
-CROFT_MUST_USE gboolean croft_route_find(CroftRequest *request, GError **error);
+extern const CroftSite croft_rest_site;
 
 /* route-sandboxes.c */
 gboolean croft_route_manager(CroftRequest *request, GError **error);

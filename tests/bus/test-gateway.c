@@ -4,8 +4,7 @@
 
 #include "bus/gateway-fixture.h"
 #include "common/socket.h"
-#include "gateway/listener.h"
-#include "gateway/machined.h"
+#include "gateway/request.h"
 
 #define NO_SANDBOXES "(@aa{sv} [],)"
 
@@ -250,8 +249,8 @@ END_TEST
 
 START_TEST(calls_beyond_the_limit_wait_their_turn)
 {
-    GDBusMessage *held[CROFT_MACHINED_USER_CALLS_MAX];
-    int clients[2 * CROFT_MACHINED_USER_CALLS_MAX];
+    GDBusMessage *held[CROFT_SHARE_OWNER_CALLS];
+    int clients[2 * CROFT_SHARE_OWNER_CALLS];
 
     for (gsize i = 0; i < G_N_ELEMENTS(clients); i++)
         clients[i] = client_request("GET /api/v1/sandboxes", NULL);
@@ -270,7 +269,7 @@ END_TEST
 
 START_TEST(a_user_has_only_so_many_connections)
 {
-    int idle[CROFT_LISTENER_USER_CONNECTIONS_MAX + 1];
+    int idle[CROFT_SHARE_OWNER_CONNECTIONS + 1];
 
     for (gsize i = 0; i < G_N_ELEMENTS(idle); i++)
         idle[i] = client_connect();

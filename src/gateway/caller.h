@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Who is calling. Each door has one source of identity, and looks at no other: the kernel's word at
+ * api.sock, a key at edge.sock, the link's ticket at guest.sock. croft-machined judges all three.
+ */
+#pragma once
+
+#include "gateway/request.h"
+
+#define CROFT_CALLER_KEY_MAX 512
+#define CROFT_CALLER_TICKET_MAX 128
+#define CROFT_CALLER_TICKET_SECONDS 10
+
+/* A browser can set no header on a WebSocket, so it offers this and "bearer.KEY" as protocols. */
+#define CROFT_WEBSOCKET_PROTOCOL "croft"
+
+/* Enters a new connection in the ledger. */
+CROFT_MUST_USE gboolean croft_caller_admit(CroftRequest *request, GError **error);
+
+/* At guest.sock: reads the link's line, and has it judged. */
+CROFT_MUST_USE gboolean croft_caller_read_ticket(CroftRequest *request, GError **error);
+
+/* Once the route is known and before any of the body is read: has the key judged, at the edge. */
+CROFT_MUST_USE gboolean croft_caller_identify(CroftRequest *request, GError **error);
+
+/* For a keyless route that has found a key by itself. It does nothing but at the edge. */
+CROFT_MUST_USE gboolean croft_caller_use_key(CroftRequest *request, const char *key,
+                                             GError **error);
+
+/* Counts one who came by the edge and is not identified against their address. */
+CROFT_MUST_USE gboolean croft_caller_count_stranger(CroftRequest *request, GError **error);
+
+/* The key in Authorization or among the WebSocket protocols, or NULL. */
+char *croft_caller_find_bearer(CroftRequest *request);

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "gateway/revocation.h"
+
+#include "gateway/ledger.h"
+#include "gateway/machined.h"
+#include "gateway/site.h"
+
+#define CHECK_ATTEMPTS 5
+#define CHECK_PAUSE G_TIME_SPAN_SECOND
+
+struct CroftRevocation {
+    CroftMachined *machined;
+    CroftLedger *ledger;
+    GThreadPool *checker;
+    guint subscription, watch;
+    guint clock; /* while croft-machined is away, and so announces no expiry */
+};
+
+static void on_revoked(GDBusConnection *bus, const char *sender, const char *path,
+                       const char *interface, const char *signal, GVariant *parameters,
+                       gpointer data)
+{
+    CroftRevocation *revocation = data;
+    g_autofree const char **ids = NULL;
+
+    /* Anyone may send a signal straight to us, and GDBus 2.74 does not look at who did. */
+    if (!croft_machined_is_sender(revocation->machined, sender) ||
+        !g_variant_is_of_type(parameters, G_VARIANT_TYPE("(as)")))
+        return;
+    g_variant_get(parameters, "(^a&s)", &ids);
+    for (const char **id = ids; *id != NULL; id++)
+        croft_ledger_revoke(revocation->ledger, *id);
+}
+
+/* A key that cannot be judged is not good. */
+static gboolean is_good(CroftRevocation *revocation, const CroftKeyInUse *key)
+{
+    CroftSite site = {.audience = key->audience};
+    CroftRequest request = {
+        .machined = revocation->machined,
+        .door = CROFT_DOOR_EDGE,
+        .site = &site,
+        .credential = key->key,
+        .shares = {croft_share(&croft_share_door, "again")},
+    };
+
+    for (int attempt = 1;; attempt++) {
+        g_autoptr(GError) error = NULL;
+        g_autoptr(GVariant) caller = croft_machined_call(
+            &request, &(CroftBusCall){CROFT_MANAGER_PATH, "DescribeCaller"}, NULL, &error);
+
+        if (caller != NULL || error->code == CROFT_ERROR_UNAUTHORIZED ||
+            attempt == CHECK_ATTEMPTS || croft_machined_is_cancelled(revocation->machined))
+            return caller != NULL;
+        g_usleep(CHECK_PAUSE);
+    }
+}
+
+static void check_keys(gpointer data, gpointer unused)
+{
+    CroftRevocation *revocation = data;
+    g_autoptr(GPtrArray) keys = croft_ledger_list_keys(revocation->ledger);
+
+    for (guint i = 0; i < keys->len; i++) {
+        const CroftKeyInUse *key = keys->pdata[i];
+
+        if (!is_good(revocation, key))
+            croft_ledger_revoke(revocation->ledger, key->id);
+    }
+}
+
+static gboolean on_tick(gpointer data)
+{
+    CroftRevocation *revocation = data;
+
+    croft_ledger_revoke_expired(revocation->ledger);
+    return G_SOURCE_CONTINUE;
+}
+
+/* The one before it may have died between a revocation and its signal. */
+static void on_appeared(GDBusConnection *bus, const char *name, const char *owner, gpointer data)
+{
+    CroftRevocation *revocation = data;
+
+    croft_machined_set_sender(revocation->machined, owner);
+    g_clear_handle_id(&revocation->clock, g_source_remove);
+    g_thread_pool_push(revocation->checker, revocation, NULL);
+}
+
+static void on_vanished(GDBusConnection *bus, const char *name, gpointer data)
+{
+    CroftRevocation *revocation = data;
+
+    if (revocation->clock == 0)
+        revocation->clock = g_timeout_add_seconds(1, on_tick, revocation);
+}
+
+CroftRevocation *croft_revocation_new(CroftMachined *machined, CroftLedger *ledger)
+{
+    CroftRevocation *revocation = g_new(CroftRevocation, 1);
+    GDBusConnection *bus = croft_machined_bus(machined);
+
+    *revocation =
+        (CroftRevocation){machined, ledger, g_thread_pool_new(check_keys, NULL, 1, FALSE, NULL)};
+    revocation->subscription = g_dbus_connection_signal_subscribe(
+        bus, CROFT_MACHINED_NAME, CROFT_MACHINED_NAME ".Manager", "Revoked", CROFT_MANAGER_PATH,
+        NULL, G_DBUS_SIGNAL_FLAGS_NONE, on_revoked, revocation, NULL);
+    revocation->watch =
+        g_bus_watch_name_on_connection(bus, CROFT_MACHINED_NAME, G_BUS_NAME_WATCHER_FLAGS_NONE,
+                                       on_appeared, on_vanished, revocation, NULL);
+    return revocation;
+}
+
+void croft_revocation_free(CroftRevocation *revocation)
+{
+    g_bus_unwatch_name(revocation->watch);
+    g_dbus_connection_signal_unsubscribe(croft_machined_bus(revocation->machined),
+                                         revocation->subscription);
+    g_clear_handle_id(&revocation->clock, g_source_remove);
+    g_thread_pool_free(revocation->checker, TRUE, TRUE);
+    g_free(revocation);
+}

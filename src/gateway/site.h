@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A site is a table of routes with its own way of finding a key and of wording an error. */
+#pragma once
+
+#include "gateway/request.h"
+
+struct CroftRoute {
+    const char *method;  /* "*" is any */
+    const char *pattern; /* a star stands for one segment, and two at the end for all the rest */
+    /*
+     * All that a client may give, as "a, b". With NULL neither the query nor the body is parsed,
+     * Content-Encoding is the route's to judge, and the body is in request->body.
+     */
+    const char *fields;
+    CroftRequestFunc handle;
+    const char *bus_method; /* for the handlers that serve several routes */
+    const char *list_name;  /* what a list is called in the answer */
+    guint status;           /* 200 if 0 */
+    gboolean takes_bytes;   /* @handle runs before the body comes, and sets request->consume */
+    /* Anyone is served, with a small body. From the edge its calls are made as nobody. */
+    gboolean keyless;
+    gboolean idempotent; /* honours Idempotency-Key */
+};
+
+struct CroftSite {
+    /* Whether the request is for this site. @path is still percent-encoded. */
+    gboolean (*claims)(CroftRequest *request, const char *path);
+    const CroftRoute *routes; /* the first match counts; the last has no method */
+    const char *base;         /* what precedes each pattern, or NULL */
+
+    /* The rest may be NULL. This returns a new string or NULL, in place of the bearer key. */
+    char *(*find_key)(CroftRequest *request);
+    const char *audience;
+    /*
+     * Returns the floating JSON body of any error, or NULL for REST's. It may change @status, and
+     * add to @headers. request->route may be NULL.
+     */
+    GVariant *(*describe_error)(CroftRequest *request, const GError *error, guint *status,
+                                SoupMessageHeaders *headers);
+};
+
+/* Adds a site to the program that the file is linked into. What no site claims goes to REST. */
+#define CROFT_SITE_REGISTER(site)                                                                  \
+    __attribute__((constructor)) static void register_##site(void)                                 \
+    {                                                                                              \
+        croft_site_add(&(site));                                                                   \
+    }
+
+void croft_site_add(const CroftSite *site);
+
+/* Sets the request's site, route and captures. */
+CROFT_MUST_USE gboolean croft_site_route(CroftRequest *request, GError **error);
