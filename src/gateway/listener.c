@@ -119,9 +119,13 @@ CroftListener *croft_listener_new(CroftMachined *machined, CroftLedger *ledger, 
     listener->machined = machined;
     listener->ledger = ledger;
     listener->threads = g_thread_pool_new(serve, NULL, -1, FALSE, NULL);
-    listener->service = g_socket_service_new();
+    /* An active service drops a waiting connection when it is given another socket. */
+    listener->service = g_object_new(G_TYPE_SOCKET_SERVICE, "active", FALSE, NULL);
     g_signal_connect(listener->service, "incoming", G_CALLBACK(on_incoming), listener);
-    return open_doors(listener, error) ? g_steal_pointer(&listener) : NULL;
+    if (!open_doors(listener, error))
+        return NULL;
+    g_socket_service_start(listener->service);
+    return g_steal_pointer(&listener);
 }
 
 void croft_listener_free(CroftListener *listener)
