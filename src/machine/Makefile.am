@@ -97,9 +97,15 @@ unit_DATA += units/croft-machined.service units/croft-sandbox@.service units/cro
 man_MANS += man/croft-machined.8
 
 check_PROGRAMS += tests/unit/test-domain tests/unit/test-pages tests/unit/test-turns \
-	tests/unit/test-egress tests/bus/test-machined
+	tests/unit/test-egress tests/unit/test-ssh-key tests/bus/test-access tests/bus/test-machined
 tests_unit_test_domain_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_egress_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_pages_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_turns_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
-tests_bus_test_machined_LDADD = $(STORE_TEST_LIBS) $(MACHINE_LIBS)
+tests_unit_test_ssh_key_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
+tests_bus_test_access_LDADD = $(MACHINED_TEST_LIBS)
+tests_bus_test_machined_LDADD = $(MACHINED_TEST_LIBS)
+
+check_LIBRARIES += libcroft-test-machined.a
+libcroft_test_machined_a_SOURCES = tests/support/machined.c tests/support/machined.h
+MACHINED_TEST_LIBS = libcroft-test-machined.a $(STORE_TEST_LIBS) $(MACHINE_LIBS)

@@ -1,0 +1,263 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Keys and hosted ports, as croft-machined judges them. The test speaks as the gateway would. */
+#include "common/database.h"
+#include "support/machined.h"
+
+#define ONE "aaaaaaaaaaaaaaaaaaaa"
+#define OTHER "bbbbbbbbbbbbbbbbbbbb"
+#define CHAIN_ROUNDS 150
+#define PORT_ROUNDS 150
+
+static void start_with_two_sandboxes(void)
+{
+    machined_record(ONE, "stopped", NULL, NULL);
+    machined_record(OTHER, "failed", NULL, NULL);
+    machined_start("");
+}
+
+/* @arguments, each with its comma, come before the options. @key may be NULL. */
+static GVariant *call_with(const char *key, const char *path, const char *method,
+                           const char *arguments, const char *options, GError **error)
+{
+    g_autofree char *claim =
+        key != NULL ? g_strdup_printf("'callerKey': <'%s'>", key) : g_strdup("");
+    g_autofree char *parameters =
+        g_strdup_printf("(%s @a{sv} {%s%s%s}%s)", arguments, claim,
+                        claim[0] != '\0' && options[0] != '\0' ? ", " : "", options,
+                        arguments[0] == '\0' ? "," : "");
+
+    return machined_call(path, method, parameters, error);
+}
+
+static GVariant *succeed(const char *key, const char *path, const char *method,
+                         const char *arguments, const char *options)
+{
+    g_autoptr(GError) error = NULL;
+    GVariant *reply = call_with(key, path, method, arguments, options, &error);
+
+    croft_assert_ok(reply, error);
+    return reply;
+}
+
+static void refuse(const char *key, const char *path, const char *method, const char *arguments,
+                   const char *options, CroftError code, const char *part)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GVariant) reply = call_with(key, path, method, arguments, options, &error);
+
+    croft_assert_error(error, code, part);
+}
+
+static char *make_key(const char *maker, const char *options)
+{
+    g_autoptr(GVariant) made = succeed(maker, MANAGER, "CreateKey", "", options);
+
+    return g_strdup(croft_row_text(made, "key"));
+}
+
+static void assert_no_wider(GVariant *child, GVariant *parent)
+{
+    g_autofree const char **scopes = NULL, **parents = NULL;
+    gboolean isolated = FALSE, parent_isolated = FALSE;
+    const char *tie = croft_row_text(parent, "sandbox"), *end = croft_row_text(parent, "expiresAt");
+
+    ck_assert(g_variant_lookup(child, "scopes", "^a&s", &scopes));
+    ck_assert(g_variant_lookup(parent, "scopes", "^a&s", &parents));
+    for (const char **scope = scopes; *scope != NULL; scope++)
+        ck_assert(g_strv_contains(parents, *scope));
+    g_variant_lookup(child, "isolated", "b", &isolated);
+    g_variant_lookup(parent, "isolated", "b", &parent_isolated);
+    ck_assert(isolated || !parent_isolated);
+    if (tie != NULL)
+        ck_assert_pstr_eq(croft_row_text(child, "sandbox"), tie);
+    if (end != NULL)
+        ck_assert(croft_row_text(child, "expiresAt") != NULL &&
+                  strcmp(croft_row_text(child, "expiresAt"), end) <= 0);
+}
+
+static char *invent_options(GRand *rand)
+{
+    static const char *const choices[][3] = {
+        {"'scopes': <['keys', 'exec']>", "'scopes': <['all']>", "'scopes': <['keys', 'ports']>"},
+        {"'sandbox': <'stopped'>", "'sandbox': <'" OTHER "'>", "'sandbox': <'" ONE "'>"},
+        {"'isolated': <true>", "'isolated': <false>", "'isolated': <false>"},
+        {"'expiresInSeconds': <600>", "'expiresInSeconds': <'2h'>", "'expiresInSeconds': <0>"},
+    };
+    GString *options = g_string_new("'name': <'link'>");
+
+    for (gsize i = 0; i < G_N_ELEMENTS(choices); i++) {
+        if (g_rand_int_range(rand, 0, 3) == 0)
+            g_string_append_printf(options, ", %s", choices[i][g_rand_int_range(rand, 0, 3)]);
+    }
+    return g_string_free(options, FALSE);
+}
+
+START_TEST(no_chain_of_keys_ever_widens_and_all_go_with_the_first)
+{
+    g_autoptr(GRand) rand = croft_test_rand_new();
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
+    guint refused = 0;
+
+    start_with_two_sandboxes();
+    g_ptr_array_add(keys, make_key(NULL, ""));
+    for (int round = 0; round < CHAIN_ROUNDS; round++) {
+        const char *maker = keys->pdata[g_rand_int_range(rand, 0, (gint32)keys->len)];
+        g_autofree char *options = invent_options(rand);
+        g_autoptr(GVariant) made = call_with(maker, MANAGER, "CreateKey", "", options, NULL);
+
+        refused += made == NULL;
+        if (made == NULL)
+            continue;
+        g_ptr_array_add(keys, g_strdup(croft_row_text(made, "key")));
+
+        g_autoptr(GVariant) parent = succeed(maker, MANAGER, "DescribeCaller", "", "");
+        g_autoptr(GVariant) child =
+            succeed(croft_row_text(made, "key"), MANAGER, "DescribeCaller", "", "");
+        assert_no_wider(child, parent);
+    }
+    ck_assert(refused > 0 && keys->len > 1);
+
+    g_autofree char *id = g_strdup_printf("'%.20s',", (char *)keys->pdata[0] + strlen("croft_"));
+    g_variant_unref(succeed(NULL, MANAGER, "RevokeKey", id, ""));
+    for (guint i = 0; i < keys->len; i++)
+        refuse(keys->pdata[i], MANAGER, "DescribeCaller", "", "", CROFT_ERROR_UNAUTHORIZED,
+               "revoked");
+}
+END_TEST
+
+START_TEST(no_changed_or_shortened_key_passes)
+{
+    start_with_two_sandboxes();
+    g_autofree char *key = make_key(NULL, "");
+    g_autoptr(GVariant) derived = succeed(key, ON_SANDBOX(ONE), "DeriveKey", "", "");
+    const char *const genuine[] = {key, croft_row_text(derived, "key")};
+
+    for (gsize which = 0; which < G_N_ELEMENTS(genuine); which++) {
+        g_variant_unref(succeed(genuine[which], ON_SANDBOX(ONE), "Describe", "", ""));
+        for (gsize i = 0; genuine[which][i] != '\0'; i++) {
+            g_autofree char *changed = g_strdup(genuine[which]),
+                            *cut = g_strndup(genuine[which], i);
+
+            changed[i] = changed[i] == 'b' ? 'c' : 'b';
+            refuse(changed, MANAGER, "DescribeCaller", "", "", CROFT_ERROR_UNAUTHORIZED,
+                   "not known");
+            refuse(cut, MANAGER, "DescribeCaller", "", "", CROFT_ERROR_UNAUTHORIZED, "not known");
+        }
+    }
+    refuse(genuine[1], ON_SANDBOX(OTHER), "Describe", "", "", CROFT_ERROR_NOT_FOUND, "no sandbox");
+    refuse(genuine[1], MANAGER, "CreateKey", "", "", CROFT_ERROR_FORBIDDEN, "keys");
+}
+END_TEST
+
+START_TEST(a_key_is_good_only_where_and_while_it_was_meant_to_be)
+{
+    start_with_two_sandboxes();
+    g_autofree char *whole = make_key(NULL, ""), *mcp = make_key(NULL, "'audience': <'mcp'>");
+
+    refuse(whole, MANAGER, "Status", "", "", CROFT_ERROR_FORBIDDEN, "administrator");
+    refuse(whole, MANAGER, "CheckVisit", "'" ONE "',", "'port': <80>", CROFT_ERROR_FORBIDDEN,
+           "host");
+    refuse(whole, MANAGER, "CreateKey", "", "'owner': <'me'>", CROFT_ERROR_FORBIDDEN,
+           "administrator");
+    refuse(whole, MANAGER, "ListSandboxes", "", "'allOwners': <true>", CROFT_ERROR_FORBIDDEN,
+           "root");
+    refuse(whole, MANAGER, "Create", "'',", "'access': <'self'>, 'access': <'owner'>",
+           CROFT_ERROR_INVALID_REQUEST, "twice");
+    refuse(mcp, MANAGER, "ListSandboxes", "", "", CROFT_ERROR_UNAUTHORIZED, "/mcp");
+    g_variant_unref(succeed(mcp, MANAGER, "ListSandboxes", "", "'callerAudience': <'mcp'>"));
+
+    machined_write("UPDATE keys SET expires_at = 1");
+    refuse(whole, MANAGER, "ListSandboxes", "", "", CROFT_ERROR_UNAUTHORIZED, "expired");
+}
+END_TEST
+
+START_TEST(a_narrow_key_gains_nothing_from_a_sandbox_with_its_owners_rights)
+{
+    static const char *const limits[] = {"'scopes': <['exec', 'manage']>", "'isolated': <true>",
+                                         "'expiresInSeconds': <600>"};
+
+    start_with_two_sandboxes();
+    machined_write("UPDATE sandboxes SET access = 'owner'");
+    for (gsize i = 0; i < G_N_ELEMENTS(limits); i++) {
+        g_autofree char *key = make_key(NULL, limits[i]);
+
+        refuse(key, MANAGER, "Create", "'',", "'access': <'owner'>", CROFT_ERROR_FORBIDDEN,
+               "more rights");
+        refuse(key, ON_SANDBOX(ONE), "Run", "['id'],", "", CROFT_ERROR_FORBIDDEN, "more rights");
+        refuse(key, ON_SANDBOX(ONE), "OpenTunnel", "'ssh',", "", CROFT_ERROR_FORBIDDEN,
+               "more rights");
+        refuse(key, ON_SANDBOX(ONE), "Fork", "", "", CROFT_ERROR_FORBIDDEN, "more rights");
+        refuse(key, ON_SANDBOX(ONE), "Rollback", "", "'snapshot': <'s'>", CROFT_ERROR_FORBIDDEN,
+               "more rights");
+    }
+}
+END_TEST
+
+typedef struct {
+    gboolean hosted;
+    gboolean public;
+    char token[64];
+} Port;
+
+static void change_port(GRand *rand, Port *port, int number)
+{
+    static const char *const changes[] = {"'localhost': <true>", "'public': <true>",
+                                          "'public': <false>", "'rotate': <true>"};
+    int choice = g_rand_int_range(rand, 0, G_N_ELEMENTS(changes) + 1);
+    g_autofree char *only = g_strdup_printf("'port': <%d>", number);
+
+    if (choice == G_N_ELEMENTS(changes)) {
+        g_autoptr(GVariant) reply = call_with(NULL, ON_SANDBOX(ONE), "UnhostPort", "", only, NULL);
+
+        ck_assert_int_eq(reply != NULL, port->hosted);
+        *port = (Port){0};
+        return;
+    }
+
+    g_autofree char *options = g_strconcat(only, ", ", changes[choice], NULL);
+    g_autoptr(GVariant) reply = succeed(NULL, ON_SANDBOX(ONE), "HostPort", "", options);
+    const char *token = croft_row_text(reply, "token");
+    port->hosted = TRUE;
+    port->public = choice == 1 || (port->public && choice != 2);
+    ck_assert_int_eq(token == NULL, port->public);
+    if (token != NULL && port->token[0] != '\0')
+        ck_assert_int_eq(g_str_equal(token, port->token), choice != 3);
+    if (token != NULL || choice == 3)
+        g_strlcpy(port->token, token != NULL ? token : "", sizeof port->token);
+}
+
+START_TEST(a_visit_is_judged_by_the_latest_word_on_its_port)
+{
+    g_autoptr(GRand) rand = croft_test_rand_new();
+    Port ports[3] = {0};
+
+    start_with_two_sandboxes();
+    for (int round = 0; round < PORT_ROUNDS; round++) {
+        int changed = g_rand_int_range(rand, 0, 3), visited = g_rand_int_range(rand, 1, 3);
+        Port before = ports[changed];
+
+        change_port(rand, &ports[changed], changed);
+
+        const Port *rule = ports[visited].hosted ? &ports[visited] : &ports[0];
+        const char *shown =
+            g_rand_boolean(rand) ? before.token : ports[g_rand_int_range(rand, 0, 3)].token;
+        g_autofree char *options =
+            g_strdup_printf("'port': <%d>, 'tokens': <['%s']>", visited, shown);
+        if (!rule->hosted)
+            refuse(NULL, MANAGER, "CheckVisit", "'" ONE "',", options, CROFT_ERROR_NOT_FOUND,
+                   "hosted");
+        else if (rule->public || g_str_equal(shown, rule->token))
+            g_variant_unref(succeed(NULL, MANAGER, "CheckVisit", "'" ONE "',", options));
+        else
+            refuse(NULL, MANAGER, "CheckVisit", "'" ONE "',", options, CROFT_ERROR_UNAUTHORIZED,
+                   "private");
+    }
+}
+END_TEST
+
+CROFT_TEST_MAIN_WITH_FIXTURE(machined_up, machined_down,
+                             no_chain_of_keys_ever_widens_and_all_go_with_the_first,
+                             no_changed_or_shortened_key_passes,
+                             a_key_is_good_only_where_and_while_it_was_meant_to_be,
+                             a_narrow_key_gains_nothing_from_a_sandbox_with_its_owners_rights,
+                             a_visit_is_judged_by_the_latest_word_on_its_port)
