@@ -10,6 +10,7 @@ agent_sources = \
 	src/agent/draft.c src/agent/draft.h \
 	src/agent/entry.c src/agent/entry.h \
 	src/agent/environment.c src/agent/environment.h \
+	src/agent/errand.c src/agent/errand.h \
 	src/agent/failure.c src/agent/failure.h \
 	src/agent/file.c \
 	src/agent/folder.c \
@@ -17,6 +18,7 @@ agent_sources = \
 	src/agent/identity.c \
 	src/agent/io.c src/agent/io.h \
 	src/agent/job.c src/agent/job.h \
+	src/agent/launcher.c src/agent/launcher.h \
 	src/agent/listener.c \
 	src/agent/loop.c src/agent/loop.h \
 	src/agent/netlink.c src/agent/netlink.h \
@@ -46,6 +48,14 @@ croft_agent_SOURCES = $(agent_sources) $(channel_plain_sources) \
 croft_agent_CFLAGS = $(WARN_CFLAGS) -fstack-protector-strong -ffunction-sections -fdata-sections
 croft_agent_LDFLAGS = -static -Wl,--gc-sections
 man_MANS += man/croft-agent.8
+
+# What a guest fetches when it first runs croft.
+guestbundledir = $(pkglibexecdir)
+guestbundle_DATA = croft-for-guests.tar
+croft-for-guests.tar: croft$(EXEEXT) src/agent/bundle-command
+	$(AM_V_GEN)STRIP='$(STRIP)' $(srcdir)/src/agent/bundle-command ./croft$(EXEEXT) $@
+CLEANFILES += $(guestbundle_DATA)
+EXTRA_DIST += src/agent/bundle-command
 
 # The same code with the sanitizers.
 check_LIBRARIES += libcroft-agent-test.a

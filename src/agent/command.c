@@ -13,9 +13,11 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "agent/errand.h"
 #include "agent/io.h"
 #include "agent/job.h"
 #include "agent/operations.h"
+#include "agent/port.h"
 #include "agent/spawn.h"
 
 #define STATUS_TIMED_OUT 124
@@ -39,6 +41,8 @@ struct Command {
     Cgroup *cgroup;
     Stream *stream; /* while a caller listens */
     Job *job;       /* if it is detached */
+    Errand *errand; /* if it is one, until it has ended */
+    Stream left;    /* holds the input of an errand whose caller has gone */
     Watch input, output[N_OUTPUTS];
     size_t backlog[N_OUTPUTS]; /* once it has exited: what is left of its own output */
     bool terminal, input_closed, mid_line;
@@ -93,6 +97,14 @@ static void release(Stream *stream)
     Command *command = stream->data;
 
     command->stream = NULL;
+    if (command->errand != NULL && (stream->input_ended || command->exited) && !command->spared) {
+        command->left = (Stream){.input = stream->input, .input_ended = true};
+        stream->input = (CroftBuffer){0};
+        return;
+    }
+    if (command->errand != NULL)
+        errand_abandon(command->errand);
+    command->errand = NULL;
     if (!command->exited && !command->spared)
         command_signal(command, SIGKILL);
 }
@@ -173,6 +185,7 @@ static void command_free(Command *command)
     watch_close(&command->input);
     watch_close(&command->output[OUT]);
     watch_close(&command->output[ERR]);
+    croft_buffer_free(&command->left.input);
     cgroup_release(command->cgroup);
     if (command->job != NULL)
         job_forget_command(command->job);
@@ -184,11 +197,13 @@ bool command_exec(Stream *stream, CroftFields request, Failure *failure)
     bool detach = croft_fields_get_flag(request, "detach");
     bool with_input = detach ? croft_fields_get_flag(request, "keepStdin")
                              : !croft_fields_get_flag(request, "noStdin");
+    const char *errand = detach ? NULL : croft_fields_get(request, "errand");
     CROFT_AUTO_BUFFER(answer);
     int64_t timeout = 0;
 
     if (!request_get_number(request, "timeoutMs", 0, TIMEOUT_MAX_MS, &timeout, failure) ||
-        (detach && !jobs_admit(request, failure)))
+        (detach && !jobs_admit(request, failure)) ||
+        (errand != NULL && !errands_admit(errand, failure)))
         return false;
 
     Command *command = croft_allocate(sizeof *command);
@@ -214,6 +229,7 @@ bool command_exec(Stream *stream, CroftFields request, Failure *failure)
         return true;
     }
     command->stream = stream;
+    command->errand = errand != NULL ? errand_new(command, errand) : NULL;
     stream->handler = &handler;
     stream->data = command;
     stream->input_wanted = with_input;
@@ -268,25 +284,39 @@ void command_close_input(Command *command, Stream *stream)
         watch_close(&command->input);
 }
 
-static void pump_input(Command *command)
+static void pump_input(Command *command, Stream *stream)
 {
-    if (command->input_closed || !command->input.open || !command_feed(command, command->stream))
-        return;
-    command->input_closed = true;
-    command_close_input(command, command->stream);
+    if (command->input.open && !command->input_closed && command_feed(command, stream)) {
+        command->input_closed = true;
+        command_close_input(command, stream);
+    }
+    if (command->input_closed && command->terminal)
+        stream_feed(stream, &command->input);
 }
 
 static ssize_t move_output(Command *command, int which, size_t limit)
 {
     static uint8_t bytes[2 * CROFT_FRAME_MAX];
     CroftRecordType type = which == OUT ? CROFT_RECORD_DATA : CROFT_RECORD_STDERR;
+    bool kept = command->errand != NULL && errand_has_room(command->errand, type);
+    Stream *stream = command->stream;
 
-    if (command->stream != NULL)
-        return stream_send_from(command->stream, type, &command->output[which], limit);
+    if (stream != NULL && !kept)
+        return stream_send_from(stream, type, &command->output[which], limit);
+    if (stream != NULL && (!command->output[which].readable || !stream_can_send(stream)))
+        return -1;
 
-    ssize_t n = watch_read(&command->output[which], bytes, CROFT_MIN(limit, sizeof bytes));
-    if (n > 0 && command->job != NULL)
-        job_add_output(command->job, type, bytes, n);
+    uint8_t *room = stream != NULL ? port_begin() : bytes;
+    size_t size = stream != NULL ? CROFT_FRAME_PAYLOAD_MAX : sizeof bytes;
+    ssize_t n = watch_read(&command->output[which], room, CROFT_MIN(limit, size));
+    if (n <= 0)
+        return n;
+    if (kept)
+        errand_add_output(command->errand, type, room, n);
+    if (command->job != NULL)
+        job_add_output(command->job, type, room, n);
+    if (stream != NULL)
+        stream_finish_frame(stream, type, n);
     return n;
 }
 
@@ -328,6 +358,9 @@ static void report(Command *command)
         croft_buffer_add_number(&result, "outOfMemory", 1);
 
     command->reported = true;
+    if (command->errand != NULL)
+        errand_finish(command->errand, &result, command->stream != NULL);
+    command->errand = NULL;
     if (command->stream != NULL)
         stream_end(command->stream, &result);
     if (command->job != NULL)
@@ -339,11 +372,10 @@ static void report(Command *command)
 
 static void pump(Command *command)
 {
-    if (command->stream != NULL) {
-        pump_input(command);
-        if (command->input_closed && command->terminal)
-            stream_feed(command->stream, &command->input);
-    }
+    if (command->stream != NULL)
+        pump_input(command, command->stream);
+    else if (command->errand != NULL)
+        pump_input(command, &command->left);
     pump_output(command, OUT);
     pump_output(command, ERR);
 

@@ -197,6 +197,9 @@ static void rehearse_claim(void)
         environment_save(agent_path(REHEARSAL_FILE), croft_buffer_fields(&request), false,
                          &ignored);
     unlink(agent_path(REHEARSAL_FILE));
+    if (symlink(AGENT_PROGRAM, agent_path(REHEARSAL_FILE)) == 0)
+        unlink(agent_path(REHEARSAL_FILE));
+    listener_rehearse();
 }
 
 bool identity_apply(Stream *stream, CroftFields request, Failure *failure)

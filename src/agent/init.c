@@ -17,6 +17,7 @@
 #include "agent/agent.h"
 #include "agent/environment.h"
 #include "agent/io.h"
+#include "agent/launcher.h"
 #include "agent/systemd.h"
 
 /* <sys/mount.h> and <linux/fs.h> cannot both be included in every glibc. */
@@ -149,7 +150,7 @@ static void install_service(const CroftBuffer *program)
             "install", AGENT_UNIT);
 }
 
-/* All that the agent adds to an image. A full disk must still boot. */
+/* With the next, all that the agent adds to an image. A full disk must still boot. */
 static void link_environment(void)
 {
     if (!io_make_folders("/etc/croft") ||
@@ -160,6 +161,15 @@ static void link_environment(void)
         complain("write", PROFILE_SCRIPT);
         unlink(PROFILE_SCRIPT);
     }
+}
+
+/* An image's own croft stays. */
+static void link_command(void)
+{
+    if (mkdir(LAUNCHER_CACHE, 0) < 0 || chmod(LAUNCHER_CACHE, S_ISVTX | ACCESSPERMS) < 0 ||
+        !io_make_folders("/usr/local/bin") ||
+        (symlink(LAUNCHER_SWITCH, LAUNCHER_ON_PATH) < 0 && errno != EEXIST))
+        complain("make", LAUNCHER_ON_PATH);
 }
 
 void init_run(void)
@@ -176,6 +186,7 @@ void init_run(void)
     switch_root();
     install_service(&program);
     link_environment();
+    link_command();
     systemd_hold_units();
 
     execl("/sbin/init", "/sbin/init", NULL);

@@ -9,6 +9,7 @@
 #include "agent/address.h"
 #include "agent/connection.h"
 #include "agent/io.h"
+#include "agent/launcher.h"
 #include "agent/operations.h"
 #include "channel/door.h"
 
@@ -190,7 +191,18 @@ bool listener_serve(Stream *stream, CroftFields request, Failure *failure)
     keep(stream, listener);
     /* Now, since the next frame may start a command that calls it. */
     open_service(listener);
+    if (service == &croft_doors[CROFT_DOOR_COMMAND])
+        launcher_enable();
     return true;
+}
+
+void listener_rehearse(void)
+{
+    Address address = address_v4(CROFT_DOOR_ADDRESS, 0);
+    Watch watch = {0};
+
+    listen_on(&watch, &address);
+    watch_close(&watch);
 }
 
 bool listener_accept(Stream *stream, CroftFields request, Failure *failure)

@@ -8,6 +8,7 @@
 #include "agent/agent.h"
 #include "agent/init.h"
 #include "agent/io.h"
+#include "agent/launcher.h"
 
 #define PORT_NAME "org.croft.agent.0"
 #define PORT_CLASS "/sys/class/virtio-ports"
@@ -35,6 +36,8 @@ int main(int argc, char **argv)
 {
     if (getpid() == 1 && strcmp(argv[0], "/init") == 0)
         init_run();
+    if (argc > 0 && strcmp(basename(argv[0]), LAUNCHER_NAME) == 0)
+        launcher_run(argc, argv);
     if (argc != 2 || strcmp(argv[1], "--serve") != 0) {
         fputs("croft-agent runs in a sandbox, and starts itself there: see croft-agent(8).\n",
               stderr);

@@ -16,6 +16,7 @@ static const struct {
     {"process.kill", job_kill},
     {"process.input", job_input},
     {"process.resize", job_resize},
+    {"process.rejoin", errand_rejoin},
     {"file.stat", file_stat},
     {"file.read", file_read},
     {"file.write", file_write},

@@ -14,6 +14,7 @@ bool job_attach(Stream *stream, CroftFields request, Failure *failure);
 bool job_kill(Stream *stream, CroftFields request, Failure *failure);
 bool job_input(Stream *stream, CroftFields request, Failure *failure);
 bool job_resize(Stream *stream, CroftFields request, Failure *failure);
+bool errand_rejoin(Stream *stream, CroftFields request, Failure *failure);
 bool file_stat(Stream *stream, CroftFields request, Failure *failure);
 bool file_read(Stream *stream, CroftFields request, Failure *failure);
 bool file_write(Stream *stream, CroftFields request, Failure *failure);
@@ -33,6 +34,9 @@ bool identity_apply(Stream *stream, CroftFields request, Failure *failure);
 bool freezer_freeze(Stream *stream, CroftFields request, Failure *failure);
 bool systemd_wait_for_boot(Stream *stream, CroftFields request, Failure *failure);
 bool systemd_power_off(Stream *stream, CroftFields request, Failure *failure);
+
+/* Takes the steps of a service's start, so that a claim finds their code ready. */
+void listener_rehearse(void);
 
 /* Fails if the field is absent, empty or longer than a path can be. */
 bool request_need_path(CroftFields request, const char *name, Failure *failure);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/errand.h"
 #include "agent/io.h"
 #include "agent/stream.h"
 
@@ -55,6 +56,7 @@ static bool join_epoch(void)
         if (greeting.kind != CROFT_GREETING_HELLO)
             continue;
         streams_abandon();
+        errands_kill();
         /* The host judges whether it can speak our version. */
         port.epoch = greeting.epoch;
         port.link_revision = greeting.jobs;

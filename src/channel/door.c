@@ -4,8 +4,9 @@
 #include <string.h>
 
 const CroftDoor croft_doors[CROFT_N_DOORS] = {
-    {"api", 7470, "/run/croft/guest.sock"},
-    {"secrets", 7471, "/run/croft/secrets.sock"},
+    [CROFT_DOOR_API] = {"api", 7470, "/run/croft/guest.sock"},
+    [CROFT_DOOR_SECRETS] = {"secrets", 7471, "/run/croft/secrets.sock"},
+    [CROFT_DOOR_COMMAND] = {"command", 7472, PKGLIBEXECDIR "/croft-for-guests.tar"},
 };
 
 const CroftDoor *croft_door_find(const char *name)

@@ -6,7 +6,13 @@
 
 /* 127.0.0.74: where the agent listens for them, and where no dial goes. */
 #define CROFT_DOOR_ADDRESS 0x7f00004a
-#define CROFT_N_DOORS 2
+
+enum {
+    CROFT_DOOR_API,
+    CROFT_DOOR_SECRETS,
+    CROFT_DOOR_COMMAND, /* comes with the first, and leads to a file in place of a socket */
+    CROFT_N_DOORS,
+};
 
 /* The link first writes this, a ticket and a newline. */
 #define CROFT_TICKET_PREFIX "croft1 "
@@ -15,8 +21,8 @@
 
 typedef struct {
     const char *name;
-    uint16_t port;      /* in the guest */
-    const char *socket; /* on the host */
+    uint16_t port;    /* in the guest */
+    const char *path; /* on the host */
 } CroftDoor;
 
 extern const CroftDoor croft_doors[CROFT_N_DOORS];

@@ -6,6 +6,8 @@
 #include "link/link.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -87,6 +89,7 @@ const char *croft_services_set(Link *link, CroftFields request)
             return "a service that it does not know";
         any = wanted[door - croft_doors] = true;
     }
+    wanted[CROFT_DOOR_COMMAND] = wanted[CROFT_DOOR_API];
     size_t length = ticket != NULL ? strlen(ticket) : 0;
     if (any && (length == 0 || length > CROFT_TICKET_MAX ||
                 strspn(ticket, CROFT_TICKET_CHARACTERS) != length))
@@ -107,16 +110,19 @@ const char *croft_services_set(Link *link, CroftFields request)
     return NULL;
 }
 
-static int connect_to(const CroftDoor *door, const char *ticket)
+static int open_door(const CroftDoor *door, const char *ticket)
 {
     const char *root = getenv("CROFT_ROOT");
     struct sockaddr_un address = {AF_UNIX};
-    char line[sizeof CROFT_TICKET_PREFIX + CROFT_TICKET_MAX + 1];
+    char line[sizeof CROFT_TICKET_PREFIX + CROFT_TICKET_MAX + 1], path[PATH_MAX];
     int length = snprintf(line, sizeof line, CROFT_TICKET_PREFIX "%s\n", ticket);
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-    snprintf(address.sun_path, sizeof address.sun_path, "%s%s", root != NULL ? root : "",
-             door->socket);
+    snprintf(path, sizeof path, "%s%s", root != NULL ? root : "", door->path);
+    if (door == &croft_doors[CROFT_DOOR_COMMAND])
+        return open(path, O_RDONLY | O_CLOEXEC);
+
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    memcpy(address.sun_path, path, strnlen(path, sizeof address.sun_path - 1));
     if (fd >= 0 && (connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
                     send(fd, line, length, MSG_NOSIGNAL) != length)) {
         close(fd);
@@ -127,7 +133,7 @@ static int connect_to(const CroftDoor *door, const char *ticket)
 
 static void accept_connection(Link *link, const CroftDoor *door, int64_t id)
 {
-    Caller *caller = add_caller(link, KIND_BARE, door, connect_to(door, link->ticket));
+    Caller *caller = add_caller(link, KIND_BARE, door, open_door(door, link->ticket));
 
     croft_buffer_add_field(&caller->in, "op", "accept");
     croft_buffer_add_number(&caller->in, "connection", id);
@@ -162,7 +168,7 @@ void croft_listener_drain(Link *link, Caller *listener)
 void croft_bare_read(Caller *caller)
 {
     uint8_t *header = croft_buffer_reserve(&caller->in, CROFT_RECORD_HEADER_SIZE + READ_SIZE);
-    ssize_t n = recv(caller->fd, header + CROFT_RECORD_HEADER_SIZE, READ_SIZE, 0);
+    ssize_t n = read(caller->fd, header + CROFT_RECORD_HEADER_SIZE, READ_SIZE);
 
     if (n > 0) {
         croft_record_header_write(header, CROFT_RECORD_DATA, n);

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "agent/errand.h"
 #include "support/agent.h"
 
 #define START(...) open_stream("exec", "shell", "1", "arg", __VA_ARGS__, NULL)
@@ -366,6 +367,65 @@ START_TEST(a_detached_terminal_is_typed_at_and_resized)
 }
 END_TEST
 
+#define TOKEN(last) "0123456789abcdef0123456789abcde" last
+
+START_TEST(an_errand_outlives_its_caller_once_its_input_is_whole)
+{
+    g_autofree char *input = g_strnfill(200000, 'x');
+    int stream = START("echo first; " AWAIT_GO "wc -c; echo bad >&2; exit 3", "errand", TOKEN("0"));
+    int cut = START("echo first; cat", "errand", TOKEN("1"));
+
+    send_record(stream, CROFT_RECORD_DATA, input, strlen(input));
+    send_record(stream, CROFT_RECORD_EOF, NULL, 0);
+    await_output(stream, "first");
+    await_output(cut, "first");
+    assert_fails(RUN("true", "errand", TOKEN("0")), "invalid_request", "new token");
+    assert_done(RUN("sleep 0.1"));
+    close(stream);
+    close(cut);
+    assert_fails(CALL("process.rejoin", "errand", TOKEN("1")), "not_found", "no longer");
+    croft_test_shell("touch go");
+    for (int i = 0; i < 2; i++) {
+        Outcome *again = CALL("process.rejoin", "errand", TOKEN("0"));
+
+        ck_assert_str_eq(again->out->str, "first\n200000\n");
+        ck_assert_str_eq(again->err->str, "bad\n");
+        check_status(again, 3, -1);
+    }
+    g_autoptr(Outcome) jobs = CALL("process.list");
+    ck_assert_uint_eq(jobs->infos->len, 0);
+}
+END_TEST
+
+START_TEST(errands_are_kept_within_bounds_and_end_with_their_epoch)
+{
+    int stream = START("echo first; " AWAIT_GO "head -c 12000000 /dev/zero", "errand", TOKEN("0"),
+                       "noStdin", "1");
+
+    await_output(stream, "first");
+    close(stream);
+    for (int i = 0; i <= ERRANDS_ANSWERED_MAX; i++) {
+        g_autofree char *token = g_strdup_printf("%032d", i);
+
+        check_output(RUN("echo hi", "errand", token), "hi\n");
+    }
+    assert_fails(CALL("process.rejoin", "errand", "00000000000000000000000000000000"), "not_found",
+                 "no longer");
+    check_output(CALL("process.rejoin", "errand", "00000000000000000000000000000001"), "hi\n");
+    croft_test_shell("touch go");
+    g_autoptr(Outcome) large = CALL("process.rejoin", "errand", TOKEN("0"));
+    ck_assert_uint_eq(large->out->len, ERRAND_OUTPUT_MAX);
+
+    stream =
+        START("echo $$ >pid; echo first; exec sleep 300", "errand", TOKEN("2"), "noStdin", "1");
+    await_output(stream, "first");
+    croft_test_agent_reattach();
+    close(stream);
+    assert_fails(CALL("process.rejoin", "errand", TOKEN("2")), "not_found", "no longer");
+    croft_test_shell("while kill -0 $(cat pid); do sleep 0.01; done");
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(
     croft_test_agent_set_up, croft_test_agent_tear_down, output_is_exact_and_its_two_streams_apart,
     each_way_of_ending_has_its_status, bad_requests_are_named,
@@ -376,4 +436,6 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     a_shutdown_interrupts_what_runs, an_identity_changes_only_what_it_names,
     the_resolver_is_written_only_when_the_gateway_changes,
     an_authority_is_added_replaced_and_removed, a_followed_job_takes_input_and_outlives_its_stream,
-    input_that_a_job_will_never_read_fails, a_detached_terminal_is_typed_at_and_resized)
+    input_that_a_job_will_never_read_fails, a_detached_terminal_is_typed_at_and_resized,
+    an_errand_outlives_its_caller_once_its_input_is_whole,
+    errands_are_kept_within_bounds_and_end_with_their_epoch)

@@ -237,7 +237,7 @@ static int serve_door(const CroftDoor *door)
     struct sockaddr_un address = {AF_UNIX};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-    g_strlcpy(address.sun_path, door->socket + 1, sizeof address.sun_path);
+    g_strlcpy(address.sun_path, door->path + 1, sizeof address.sun_path);
     ck_assert_int_eq(bind(fd, (struct sockaddr *)&address, sizeof address), 0);
     ck_assert_int_eq(listen(fd, SOMAXCONN), 0);
     return fd;
@@ -366,6 +366,7 @@ START_TEST(an_early_answer_arrives_before_the_reset)
     SET_SERVICES("ticket", "t", "service", "api");
     croft_autofd int guest = call_door(api);
     int host = accept(server, NULL, NULL);
+    hear(host, "croft1 t\n");
     say(host, "too large");
     close(host);
     while (send(guest, block, sizeof block, MSG_NOSIGNAL) > 0)
@@ -374,9 +375,28 @@ START_TEST(an_early_answer_arrives_before_the_reset)
 }
 END_TEST
 
+START_TEST(the_command_comes_with_the_api_alone)
+{
+    const CroftDoor *door = &croft_doors[CROFT_DOOR_COMMAND];
+
+    croft_test_shell("mkdir -p ./" PKGLIBEXECDIR "; printf bundle >./" PKGLIBEXECDIR
+                     "/croft-for-guests.tar");
+    SET_SERVICES("ticket", "t", "service", "secrets");
+    ck_assert_int_eq(call_door(door), -1);
+    croft_test_shell("test ! -L run/croft/croft");
+    SET_SERVICES("ticket", "t", "service", "api");
+    croft_test_shell("test -L run/croft/croft");
+
+    croft_autofd int guest = call_door(door);
+    hear(guest, "bundle");
+    hear(guest, "");
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(
     croft_test_agent_set_up, croft_test_agent_tear_down, either_side_may_finish_first,
     a_reset_passes_both_ways, only_localhost_reaches_loopback, bad_requests_are_named,
     a_slow_reader_holds_the_writer_up, a_listener_lasts_as_long_as_its_stream,
     a_service_is_reached_with_the_ticket, listeners_outlast_an_epoch_and_connections_do_not,
-    connections_past_the_limit_wait, an_early_answer_arrives_before_the_reset)
+    connections_past_the_limit_wait, an_early_answer_arrives_before_the_reset,
+    the_command_comes_with_the_api_alone)
