@@ -4,12 +4,13 @@
 from .bus import MANAGER_PATH, BusError
 from .host import IMAGE_ARCHIVE, domains, main_pid, status, systemctl, wait_for_pool
 from .process import Result, run
-from .rest import API_SOCKET, Response
+from .rest import API_SOCKET, API_URL, Key, Response
 from .sandbox import Sandbox
 from .user import User
 from .wait import wait_for
 
 __all__ = [
-    "API_SOCKET", "IMAGE_ARCHIVE", "MANAGER_PATH", "BusError", "Response", "Result", "Sandbox",
-    "User", "domains", "main_pid", "run", "status", "systemctl", "wait_for", "wait_for_pool",
+    "API_SOCKET", "API_URL", "IMAGE_ARCHIVE", "MANAGER_PATH", "BusError", "Key", "Response",
+    "Result", "Sandbox", "User", "domains", "main_pid", "run", "status", "systemctl", "wait_for",
+    "wait_for_pool",
 ]

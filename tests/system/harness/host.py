@@ -36,10 +36,15 @@ def status():
     return User("root").call("Status")
 
 
+def query(sql, *arguments):
+    """Reads croft-machined's records."""
+    with closing(sqlite3.connect("file:/var/lib/croft/records/machine.db?mode=ro", uri=True)) as db:
+        return db.execute(sql, arguments).fetchall()
+
+
 def memory_folder(table, record_id):
     """Where the saved memory of one of the sandboxes or snapshots is."""
-    with closing(sqlite3.connect("file:/var/lib/croft/records/machine.db?mode=ro", uri=True)) as db:
-        [item] = db.execute(f"SELECT memory_item FROM {table} WHERE id = ?", [record_id]).fetchone()
+    [[item]] = query(f"SELECT memory_item FROM {table} WHERE id = ?", record_id)
     return Path("/var/lib/croft/store", item)
 
 
@@ -52,11 +57,15 @@ def wait_for_pool(image="base", size="tiny", timeout=240):
 
 
 def inventory():
-    """Every sandbox and snapshot, as (kind, owner, id)."""
-    found = {("sandbox", "root", sandbox["id"])
-             for sandbox in User("root").call("ListSandboxes", allOwners=True)}
-    return found | {("snapshot", owner.name, snapshot["id"])
-                    for owner in OWNERS for snapshot in owner.call("ListSnapshots")}
+    """All that owners have made, as (kind, owner, id). Every test pays for it, so it is quick."""
+    found = query("""
+        SELECT 'sandbox', 'root', id FROM sandboxes
+        UNION SELECT 'key', 'root', id FROM keys
+        UNION SELECT 'snapshot', o.name, s.id FROM snapshots s JOIN owners o ON o.id = owner
+        UNION SELECT 'secret', o.name, s.name FROM secrets s JOIN owners o ON o.id = owner
+        UNION SELECT 'variable', o.name, p.name FROM pairs p JOIN owners o
+            ON subject = 'owner ' || o.id""")
+    return {row for row in found if User(row[1]) in OWNERS}
 
 
 def remove_all_but(kept):
@@ -65,8 +74,8 @@ def remove_all_but(kept):
             if kind == "sandbox":
                 Sandbox(User(owner), item).delete()
             else:
-                User(owner).call("DeleteSnapshot", item)
+                User(owner).call("RevokeKey" if kind == "key" else f"Delete{kind.title()}", item)
         except BusError:
-            # A lease or a deadline may have got there first.
+            # A lease, a deadline or the removal of its parent may have got there first.
             if (kind, owner, item) in inventory():
                 raise

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""HTTP over the gateway's local socket, as any user."""
+"""HTTP over the gateway's local socket as any user, and through the edge with a key."""
 
 import ctypes
 import http.client
@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from .process import TIMEOUT_SECONDS
 
 API_SOCKET = "/run/croft/api.sock"
+API_ADDRESS = ("127.0.0.1", 7470)
+API_URL = "http://127.0.0.1:7470"
 API_BASE = "/api/v1"
 SYS_SETGROUPS, SYS_SETRESUID, SYS_SETRESGID = 116, 117, 119  # on x86-64
 
@@ -28,6 +30,28 @@ class Response:
     @property
     def json(self):
         return json_module.loads(self.body)
+
+
+@dataclass(frozen=True)
+class Key:
+    """A key, which stands wherever a user's name does below."""
+    id: str
+    text: str
+
+    @property
+    def env(self):
+        """For croft and the SDKs."""
+        return {"CROFT_API_URL": API_URL, "CROFT_TOKEN": self.text}
+
+    def rest(self, method, path, json=None, **options):
+        return request(self, method, path, json, **options)
+
+    def rest_stream(self, method, path, json=None, **options):
+        return stream(self, method, path, json, **options)
+
+    def key(self, **fields):
+        made = self.rest("POST", "/keys", fields, expect=201).json
+        return Key(made["id"], made["key"])
 
 
 def become_in_this_thread(user):
@@ -62,7 +86,11 @@ def stream(user, method, path, json=None, body=None, headers=None, timeout=TIMEO
         body = json_module.dumps(json).encode()
         headers.setdefault("Content-Type", "application/json")
     client = http.client.HTTPConnection("localhost", blocksize=256 * 1024)
-    client.sock = connect(user, timeout)
+    if isinstance(user, Key):
+        headers.setdefault("Authorization", f"Bearer {user.text}")
+        client.sock = socket.create_connection(API_ADDRESS, timeout)
+    else:
+        client.sock = connect(user, timeout)
     try:
         client.request(method, API_BASE + path, body, headers)
     except (BrokenPipeError, ConnectionResetError):

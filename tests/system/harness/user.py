@@ -44,6 +44,11 @@ class User:
         """Makes a running sandbox, with the options of Create."""
         return Sandbox(self, self.call("Create", name, wait=True, **options).rpartition("/")[2])
 
+    def key(self, **options):
+        """Makes a key, with the options of CreateKey."""
+        made = self.call("CreateKey", **options)
+        return rest.Key(made["id"], made["key"])
+
     def sandbox(self, name):
         """Finds a sandbox by its name or id."""
         return Sandbox(self, self.call("GetSandbox", name).rpartition("/")[2])
