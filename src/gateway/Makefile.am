@@ -1,23 +1,35 @@
 pkglibexec_PROGRAMS += croft-gatewayd
 croft_gatewayd_SOURCES = \
+	src/gateway/base64url.c src/gateway/base64url.h \
+	src/gateway/bell.c src/gateway/bell.h \
 	src/gateway/caller.c src/gateway/caller.h \
 	src/gateway/command.c src/gateway/command.h \
 	src/gateway/connection.c src/gateway/connection.h \
+	src/gateway/dialogue.c src/gateway/dialogue.h \
+	src/gateway/event-stream.c src/gateway/event-stream.h \
+	src/gateway/files.h \
 	src/gateway/guest.c src/gateway/guest.h \
 	src/gateway/journal.c src/gateway/journal.h \
 	src/gateway/ledger.c src/gateway/ledger.h \
 	src/gateway/listener.c src/gateway/listener.h \
 	src/gateway/machined.c src/gateway/machined.h \
 	src/gateway/main.c \
+	src/gateway/once.c src/gateway/once.h \
+	src/gateway/page.c src/gateway/page.h \
 	src/gateway/params.c src/gateway/params.h \
 	src/gateway/request.c src/gateway/request.h \
 	src/gateway/revocation.c src/gateway/revocation.h \
+	src/gateway/route-events.c \
 	src/gateway/route-exec.c \
 	src/gateway/route-files.c \
+	src/gateway/route-folders.c \
+	src/gateway/route-host.c \
+	src/gateway/route-lists.c \
 	src/gateway/route-processes.c \
 	src/gateway/route-sandboxes.c \
 	src/gateway/route-session.c \
 	src/gateway/route-transfer.c \
+	src/gateway/route-tunnel.c \
 	src/gateway/routes.c src/gateway/routes.h \
 	src/gateway/share.c src/gateway/share.h \
 	src/gateway/site.c src/gateway/site.h

@@ -108,3 +108,74 @@ gboolean croft_command_check_end(const CroftRecord *end, gboolean detached, GErr
     return croft_fail(error, CROFT_ERROR_INTERRUPTED,
                       _("The sandbox did not say how the command ended"));
 }
+
+static GVariant *bytes_of(GByteArray *output)
+{
+    return g_variant_new_from_data(G_VARIANT_TYPE_BYTESTRING, output->data, output->len, TRUE,
+                                   (GDestroyNotify)g_byte_array_unref, g_byte_array_ref(output));
+}
+
+static GVariant *outcome_of(const CroftRecord *end, GByteArray *out, GByteArray *err,
+                            gboolean truncated)
+{
+    g_autoptr(GVariantDict) outcome = g_variant_dict_new(NULL);
+    gint64 signal = croft_fields_get_number(end->fields, "signal", -1);
+
+    g_variant_dict_insert(outcome, "exitCode", "x",
+                          croft_fields_get_number(end->fields, "exitCode", -1));
+    if (signal >= 0)
+        g_variant_dict_insert(outcome, "signal", "x", signal);
+    g_variant_dict_insert(outcome, "timedOut", "b", croft_fields_get_flag(end->fields, "timedOut"));
+    g_variant_dict_insert(outcome, "outOfMemory", "b",
+                          croft_fields_get_flag(end->fields, "outOfMemory"));
+    g_variant_dict_insert(outcome, "truncated", "b", truncated);
+    g_variant_dict_insert_value(outcome, "stdout", bytes_of(out));
+    g_variant_dict_insert_value(outcome, "stderr", bytes_of(err));
+    return croft_params_take_all(outcome);
+}
+
+GVariant *croft_command_collect(CroftGuest *guest, GBytes *input, gboolean detached,
+                                gboolean *started, GError **error)
+{
+    g_autoptr(GByteArray) out = g_byte_array_sized_new(1), err = g_byte_array_sized_new(1);
+    gboolean truncated = FALSE;
+
+    if (input != NULL) {
+        if (g_bytes_get_size(input) > 0)
+            croft_guest_queue(guest, CROFT_RECORD_DATA, g_bytes_get_data(input, NULL),
+                              g_bytes_get_size(input));
+        croft_guest_queue(guest, CROFT_RECORD_EOF, NULL, 0);
+    }
+    for (;;) {
+        g_autoptr(CroftRecord) record = croft_guest_next(guest, error);
+
+        if (record == NULL)
+            return NULL;
+        *started = TRUE;
+        if (record->type == CROFT_RECORD_END) {
+            gint64 pid = detached ? croft_fields_get_number(record->fields, "pid", 0) : 0;
+
+            if (!croft_command_check_end(record, detached, error))
+                return NULL;
+            return pid > 0 ? g_variant_ref_sink(g_variant_new_parsed("{'pid': <%x>}", pid))
+                           : outcome_of(record, out, err, truncated);
+        }
+        if (record->type != CROFT_RECORD_DATA && record->type != CROFT_RECORD_STDERR)
+            continue;
+
+        GByteArray *kept = record->type == CROFT_RECORD_DATA ? out : err;
+        gsize size = MIN(record->fields.size, CROFT_COMMAND_OUTPUT_MAX - kept->len);
+        g_byte_array_append(kept, record->fields.data, size);
+        truncated |= size < record->fields.size;
+    }
+}
+
+GVariant *croft_command_run(CroftRequest *request, GBytes *input, GError **error)
+{
+    gboolean detached = FALSE, started;
+
+    g_variant_dict_lookup(request->fields, "detach", "b", &detached);
+
+    g_autoptr(CroftGuest) guest = croft_command_start(request, error);
+    return guest != NULL ? croft_command_collect(guest, input, detached, &started, error) : NULL;
+}

@@ -4,11 +4,25 @@
 
 #include "gateway/guest.h"
 
+/* Of stdout and of stderr. The command goes on, and the rest is dropped. */
+#define CROFT_COMMAND_OUTPUT_MAX (10 * 1024 * 1024)
+
 #define CROFT_COMMAND_FIELDS                                                                       \
     "command, commandEncoding, user, cwd, env, timeoutSeconds, terminal, rows, columns"
 
 /* Takes "command" and "commandEncoding", and passes on the other fields. */
 CroftGuest *croft_command_start(CroftRequest *request, GError **error);
+
+/*
+ * Sends @input, unless it is NULL, and waits for the outcome: an a{sv} that can cross the bus. It
+ * has pid (x) alone if @detached, or else exitCode and perhaps signal (x), timedOut, outOfMemory
+ * and truncated (b), and stdout and stderr (ay). @started is set once the guest has spoken of it.
+ */
+GVariant *croft_command_collect(CroftGuest *guest, GBytes *input, gboolean detached,
+                                gboolean *started, GError **error);
+
+/* Starts the command and collects it. */
+GVariant *croft_command_run(CroftRequest *request, GBytes *input, GError **error);
 
 /* The bytes of a string field, s or ay, decoded if @is_base64. */
 GBytes *croft_command_decode(const char *name, GVariant *value, gboolean is_base64, GError **error);

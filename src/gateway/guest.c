@@ -175,6 +175,15 @@ void croft_guest_add_number(GVariantBuilder *object, const CroftRecord *record, 
                           number >= 0 ? g_variant_new_int64(number) : null_value());
 }
 
+void croft_guest_add_text(GVariantBuilder *object, const CroftRecord *record, const char *name)
+{
+    const char *text = croft_fields_get(record->fields, name);
+
+    if (text != NULL)
+        g_variant_builder_add(object, "{sv}", name,
+                              g_variant_new_take_string(g_utf8_make_valid(text, -1)));
+}
+
 void croft_guest_add_time(GVariantBuilder *object, const CroftRecord *record, const char *name)
 {
     gint64 time = croft_fields_get_number(record->fields, name, -1);

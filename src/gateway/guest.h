@@ -51,4 +51,6 @@ CroftRecord *croft_guest_expect_info(CroftGuest *guest, GError **error);
 /* These add a record's fields to an a{sv}, in the API's types. */
 void croft_guest_add_result(GVariantBuilder *object, const CroftRecord *end);
 void croft_guest_add_number(GVariantBuilder *object, const CroftRecord *record, const char *name);
+/* Nothing, if the record lacks it. */
+void croft_guest_add_text(GVariantBuilder *object, const CroftRecord *record, const char *name);
 void croft_guest_add_time(GVariantBuilder *object, const CroftRecord *record, const char *name);

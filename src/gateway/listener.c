@@ -35,6 +35,10 @@ static void serve(gpointer item, gpointer unused)
 
     croft_connection_serve(request);
     croft_journal_request(request);
+    if (request->epilogue != NULL) {
+        croft_request_cut(request);
+        request->epilogue(request);
+    }
     croft_ledger_remove(request);
 }
 

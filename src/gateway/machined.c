@@ -5,6 +5,7 @@
 
 #include "common/json.h"
 #include "common/names.h"
+#include "gateway/bell.h"
 #include "gateway/params.h"
 #include "gateway/site.h"
 
@@ -13,6 +14,8 @@
 struct CroftMachined {
     GDBusConnection *bus;
     GCancellable *cancellable;
+    int stop_fd;
+    CroftBell *bell;
     char *sender;
 
     GMutex lock; /* over the rest */
@@ -32,6 +35,8 @@ CroftMachined *croft_machined_new(GError **error)
     CroftMachined *machined = g_new0(CroftMachined, 1);
     machined->bus = bus;
     machined->cancellable = g_cancellable_new();
+    machined->stop_fd = g_cancellable_get_fd(machined->cancellable);
+    machined->bell = croft_bell_new(bus);
     machined->tally = croft_tally_new();
     g_mutex_init(&machined->lock);
     g_cond_init(&machined->call_ended);
@@ -40,6 +45,8 @@ CroftMachined *croft_machined_new(GError **error)
 
 void croft_machined_free(CroftMachined *machined)
 {
+    croft_bell_free(machined->bell);
+    g_cancellable_release_fd(machined->cancellable);
     g_object_unref(machined->bus);
     g_object_unref(machined->cancellable);
     g_hash_table_unref(machined->tally);
@@ -54,9 +61,20 @@ void croft_machined_cancel(CroftMachined *machined)
     g_cancellable_cancel(machined->cancellable);
 }
 
-gboolean croft_machined_is_cancelled(CroftMachined *machined)
+int croft_machined_stop_fd(CroftMachined *machined)
 {
-    return g_cancellable_is_cancelled(machined->cancellable);
+    return machined->stop_fd;
+}
+
+gboolean croft_machined_may_recover(CroftMachined *machined, const GError *error)
+{
+    return !g_cancellable_is_cancelled(machined->cancellable) &&
+           (croft_error_info(error)->retryable || error->code == CROFT_ERROR_INTERRUPTED);
+}
+
+CroftBell *croft_machined_bell(CroftMachined *machined)
+{
+    return machined->bell;
 }
 
 GDBusConnection *croft_machined_bus(CroftMachined *machined)
@@ -110,7 +128,7 @@ static void end_turn(CroftMachined *machined, const CroftShare *shares)
     g_cond_broadcast(&machined->call_ended);
 }
 
-/* Every call says whom it is for, so that none is ever taken for the gateway's own. */
+/* Even a stranger is named, so that the call is never taken for the gateway's own. */
 static void add_caller(GVariantBuilder *options, const CroftRequest *request)
 {
     const char *credential = request->credential != NULL ? request->credential : "";
@@ -126,16 +144,18 @@ static void add_caller(GVariantBuilder *options, const CroftRequest *request)
         request->site->audience != NULL)
         g_variant_builder_add(options, "{sv}", "callerAudience",
                               g_variant_new_string(request->site->audience));
-    if (request->id != NULL)
-        g_variant_builder_add(options, "{sv}", "requestId", g_variant_new_string(request->id));
 }
 
-static GVariant *build_options(const CroftRequest *request, GVariant *given)
+static GVariant *build_options(const CroftRequest *request, const CroftBusCall *call)
 {
+    GVariant *given = call->options;
     g_autoptr(GVariant) held = given != NULL ? g_variant_ref_sink(given) : NULL;
     GVariantBuilder options = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
 
-    add_caller(&options, request);
+    if (!call->is_own)
+        add_caller(&options, request);
+    if (request->id != NULL)
+        g_variant_builder_add(&options, "{sv}", "requestId", g_variant_new_string(request->id));
     for (gsize i = 0; held != NULL && i < g_variant_n_children(held); i++) {
         g_autoptr(GVariant) option = g_variant_get_child_value(held, i);
         const char *name;
@@ -155,13 +175,20 @@ static GVariant *build_parameters(const CroftRequest *request, const CroftBusCal
     g_variant_builder_init(&parameters, G_VARIANT_TYPE_TUPLE);
     for (gsize i = 0; i < G_N_ELEMENTS(call->arguments) && call->arguments[i] != NULL; i++)
         g_variant_builder_add_value(&parameters, call->arguments[i]);
-    g_variant_builder_add_value(&parameters, build_options(request, call->options));
+    g_variant_builder_add_value(&parameters, build_options(request, call));
     return g_variant_ref_sink(g_variant_builder_end(&parameters));
 }
 
 static gboolean is_manager(const CroftBusCall *call)
 {
     return g_str_equal(call->path, CROFT_MANAGER_PATH);
+}
+
+static const char *interface_of(const CroftBusCall *call)
+{
+    if (call->is_fleet)
+        return CROFT_FLEET_INTERFACE;
+    return is_manager(call) ? BUS_NAME ".Manager" : BUS_NAME ".Sandbox";
 }
 
 static gboolean only_looks(const CroftBusCall *call)
@@ -230,9 +257,8 @@ GVariant *croft_machined_call(const CroftRequest *request, const CroftBusCall *c
     do {
         g_clear_error(&cause);
         reply = g_dbus_connection_call_with_unix_fd_list_sync(
-            machined->bus, BUS_NAME, call->path,
-            is_manager(call) ? BUS_NAME ".Manager" : BUS_NAME ".Sandbox", call->method, parameters,
-            NULL, G_DBUS_CALL_FLAGS_NONE,
+            machined->bus, BUS_NAME, call->path, interface_of(call), call->method, parameters, NULL,
+            G_DBUS_CALL_FLAGS_NONE,
             call->fds != NULL ? G_MAXINT : CROFT_MACHINED_CALL_SECONDS * 1000, call->fds, &fds,
             machined->cancellable, &cause);
     } while (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_NO_REPLY) && --attempts > 0);
@@ -245,8 +271,8 @@ GVariant *croft_machined_call(const CroftRequest *request, const CroftBusCall *c
     return unpack(reply, fds, fd, error);
 }
 
-GVariant *croft_machined_call_manager(CroftRequest *request, const char *method,
-                                      const char *argument, GError **error)
+static GVariant *call_with_fields(CroftRequest *request, gboolean is_fleet, const char *method,
+                                  const char *argument, GError **error)
 {
     g_autoptr(GVariant) options = croft_params_take_all(request->fields);
     CroftBusCall call = {
@@ -254,9 +280,22 @@ GVariant *croft_machined_call_manager(CroftRequest *request, const char *method,
         method,
         {argument != NULL ? g_variant_new_string(argument) : NULL},
         options,
+        .is_fleet = is_fleet,
     };
 
     return croft_machined_call(request, &call, NULL, error);
+}
+
+GVariant *croft_machined_call_manager(CroftRequest *request, const char *method,
+                                      const char *argument, GError **error)
+{
+    return call_with_fields(request, FALSE, method, argument, error);
+}
+
+GVariant *croft_machined_call_fleet(CroftRequest *request, const char *method, const char *argument,
+                                    GError **error)
+{
+    return call_with_fields(request, TRUE, method, argument, error);
 }
 
 gboolean croft_machined_resolve_sandbox(CroftRequest *request, GError **error)

@@ -72,20 +72,17 @@ static GVariant *parse_labels(const char *text)
 
 /* A query has no types, so these say what is not a string. */
 static const struct {
-    const char *name;
+    const char *names; /* with a space before and after each */
     QueryParser parse;
     const char *expected;
 } query_types[] = {
-    {"path", g_variant_new_bytestring, NULL},
-    {"labels", parse_labels, N_("written as KEY=VALUE,KEY=VALUE")},
-    {"mode", parse_mode, N_("an octal mode such as 644")},
-    {"offset", parse_integer, N_("a whole number, from 0")},
-    {"limit", parse_integer, N_("a whole number, from 0")},
-    {"before", parse_integer, N_("a whole number, from 0")},
-    {"recursive", parse_boolean, N_("true or false")},
-    {"allOwners", parse_boolean, N_("true or false")},
-    {"cold", parse_boolean, N_("true or false")},
-    {"noWait", parse_boolean, N_("true or false")},
+    {" path ", g_variant_new_bytestring, NULL},
+    {" labels ", parse_labels, N_("written as KEY=VALUE,KEY=VALUE")},
+    {" mode ", parse_mode, N_("an octal mode such as 644")},
+    {" offset limit before after depth port listen accept rows columns ", parse_integer,
+     N_("a whole number, from 0")},
+    {" recursive allOwners cold noWait newestFirst newest follow ssh close ", parse_boolean,
+     N_("true or false")},
     {NULL, parse_string, N_("UTF-8 text")},
 };
 
@@ -139,7 +136,11 @@ static gboolean read_parameter(GVariantDict *fields, const char *known, char *pa
         return fail_field(error, parameter, _("percent-encoded, without a NUL"));
     if (!check_known(known, name, error))
         return FALSE;
-    while (query_types[type].name != NULL && !g_str_equal(query_types[type].name, name))
+
+    /* "to" is a file's name where "path" is, and elsewhere a time. */
+    gboolean is_path = g_str_equal(name, "to") && strstr(known, "path") != NULL;
+    g_autofree char *word = g_strdup_printf(" %s ", is_path ? "path" : name);
+    while (query_types[type].names != NULL && strstr(query_types[type].names, word) == NULL)
         type++;
 
     GVariant *value = query_types[type].parse(text);
@@ -307,6 +308,29 @@ GVariant *croft_params_take_all(GVariantDict *fields)
 
     g_variant_dict_init(fields, NULL);
     return all;
+}
+
+GVariant *croft_params_peek_all(GVariantDict *fields)
+{
+    GVariant *all = g_variant_ref_sink(g_variant_dict_end(fields));
+
+    g_variant_dict_init(fields, all);
+    return all;
+}
+
+GVariant *croft_params_without(GVariant *object, const char *name)
+{
+    GVariantBuilder rest = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+
+    for (gsize i = 0; i < g_variant_n_children(object); i++) {
+        g_autoptr(GVariant) member = g_variant_get_child_value(object, i);
+        const char *its_name;
+
+        g_variant_get_child(member, 0, "&s", &its_name);
+        if (!g_str_equal(its_name, name))
+            g_variant_builder_add_value(&rest, member);
+    }
+    return g_variant_builder_end(&rest);
 }
 
 gboolean croft_params_check_none(GVariantDict *fields, GError **error)

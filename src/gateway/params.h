@@ -38,6 +38,11 @@ CROFT_MUST_USE gboolean croft_params_take_encoding(GVariantDict *fields, const c
 
 /* Returns all the fields as an a{sv}, not floating, and leaves none. */
 GVariant *croft_params_take_all(GVariantDict *fields);
+/* The same, but leaves them. */
+GVariant *croft_params_peek_all(GVariantDict *fields);
+
+/* A floating copy of the a{sv} @object that lacks @name. */
+GVariant *croft_params_without(GVariant *object, const char *name);
 
 /* Fails if a field is left. */
 CROFT_MUST_USE gboolean croft_params_check_none(GVariantDict *fields, GError **error);

@@ -10,7 +10,8 @@
 #include "gateway/site.h"
 
 #define REQUEST_ID_DIGITS 16
-#define RETRY_AFTER_SECONDS "1"
+#define RETRY_AFTER_MARK " [Retry-After: "
+#define IDEMPOTENCY_KEY_MAX 255
 #define HOST_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-_:[]"
 #define HOST_MAX 261
 
@@ -110,6 +111,23 @@ char *croft_request_origin(const CroftRequest *request)
                        NULL);
 }
 
+gboolean croft_request_idempotency_key(const CroftRequest *request, const char **key,
+                                       GError **error)
+{
+    gsize length = 0;
+
+    *key = request->route->idempotent ? croft_request_header(request, "Idempotency-Key") : NULL;
+    if (*key == NULL)
+        return TRUE;
+    while (g_ascii_isprint((*key)[length]))
+        length++;
+    return (length > 0 && length <= IDEMPOTENCY_KEY_MAX && (*key)[length] == '\0') ||
+           croft_fail(
+               error, CROFT_ERROR_INVALID_REQUEST,
+               _("Idempotency-Key must be 1 to %d printable ASCII characters, such as a UUID"),
+               IDEMPOTENCY_KEY_MAX);
+}
+
 gint64 croft_request_body_length(CroftRequest *request)
 {
     SoupMessageHeaders *headers = soup_server_message_get_request_headers(request->message);
@@ -175,6 +193,14 @@ void croft_request_reply_stream(CroftRequest *request, const char *content_type,
 void croft_request_note_error(CroftRequest *request, GError *error)
 {
     croft_error_normalize(error);
+
+    /* An error on the bus is only a name and a message. */
+    char *mark = g_strrstr(error->message, RETRY_AFTER_MARK);
+    if (mark != NULL && error->code == CROFT_ERROR_RATE_LIMITED) {
+        request->retry_after =
+            MIN(g_ascii_strtoull(mark + strlen(RETRY_AFTER_MARK), NULL, 10), G_MAXUINT16);
+        *mark = '\0';
+    }
     if (request->failure == NULL)
         request->failure = g_error_copy(error);
 }
@@ -198,8 +224,11 @@ static GVariant *word_error(CroftRequest *request, GError *error, SoupMessageHea
 
     croft_request_note_error(request, error);
     request->status = info->http_status;
-    if (info->retryable)
-        soup_message_headers_replace(headers, "Retry-After", RETRY_AFTER_SECONDS);
+    if (info->retryable) {
+        g_autofree char *seconds = g_strdup_printf("%u", MAX(request->retry_after, 1));
+
+        soup_message_headers_replace(headers, "Retry-After", seconds);
+    }
     if (request->allowed_methods != NULL)
         soup_message_headers_replace(headers, "Allow", request->allowed_methods);
     if (error->code == CROFT_ERROR_UNAUTHORIZED)

@@ -14,7 +14,9 @@
 #define CROFT_REQUEST_JSON_MAX (16 * 1024 * 1024)
 #define CROFT_REQUEST_KEYLESS_BODY_MAX (16 * 1024)
 #define CROFT_REQUEST_CAPTURES_MAX 2
+#define CROFT_REQUEST_REPLAYED_HEADER "Idempotency-Replayed"
 
+typedef struct CroftBell CroftBell;
 typedef struct CroftLedger CroftLedger;
 typedef struct CroftMachined CroftMachined;
 typedef struct CroftRequest CroftRequest;
@@ -62,6 +64,9 @@ struct CroftRequest {
     CroftProduceFunc produce;
     /* Owns the socket, once libsoup has switched protocols. */
     void (*converse)(CroftRequest *request);
+    /* Work that is left when the client has had its answer. */
+    void (*epilogue)(CroftRequest *request);
+    gboolean stream_ended; /* the last event has been made */
 
     gpointer state; /* the route's own */
     GDestroyNotify state_free;
@@ -71,7 +76,8 @@ struct CroftRequest {
     gint64 began;
     guint status;
     GError *failure;
-    gint revoked; /* set by another thread */
+    guint retry_after; /* in seconds, if croft-machined said */
+    gint revoked;      /* set by another thread */
 };
 
 /* NULL if the kernel does not say who has connected. */
@@ -91,6 +97,10 @@ const char *croft_request_address(const CroftRequest *request);
 
 /* The scheme, host and port that the client used, such as "https://api.example.org". */
 char *croft_request_origin(const CroftRequest *request);
+
+/* Sets @key to the Idempotency-Key, or to NULL. */
+CROFT_MUST_USE gboolean croft_request_idempotency_key(const CroftRequest *request, const char **key,
+                                                      GError **error);
 
 /* The body's declared length, or -1 if it is chunked. */
 gint64 croft_request_body_length(CroftRequest *request);

@@ -49,8 +49,8 @@ static gboolean is_good(CroftRevocation *revocation, const CroftKeyInUse *key)
         g_autoptr(GVariant) caller = croft_machined_call(
             &request, &(CroftBusCall){CROFT_MANAGER_PATH, "DescribeCaller"}, NULL, &error);
 
-        if (caller != NULL || error->code == CROFT_ERROR_UNAUTHORIZED ||
-            attempt == CHECK_ATTEMPTS || croft_machined_is_cancelled(revocation->machined))
+        if (caller != NULL || attempt == CHECK_ATTEMPTS ||
+            !croft_machined_may_recover(revocation->machined, error))
             return caller != NULL;
         g_usleep(CHECK_PAUSE);
     }

@@ -2,46 +2,13 @@
 /* POST exec: a command from start to end, with its output in the answer. */
 #include <glib/gi18n.h>
 
-#include "gateway/command.h"
+#include "gateway/once.h"
 #include "gateway/params.h"
 #include "gateway/routes.h"
 
-/* Of stdout and of stderr. The command goes on, and the rest is dropped. */
-#define OUTPUT_MAX (10 * 1024 * 1024)
-
-typedef struct {
-    GString *out, *err;
-    gboolean truncated;
-} Output;
-
-static void output_clear(Output *output)
+static gboolean is_text(const char *at, gsize size)
 {
-    g_string_free(output->out, TRUE);
-    g_string_free(output->err, TRUE);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Output, output_clear)
-
-/* Returns the END. */
-static CroftRecord *collect(CroftGuest *guest, Output *output, GError **error)
-{
-    for (;;) {
-        g_autoptr(CroftRecord) record = croft_guest_next(guest, error);
-
-        if (record == NULL || record->type == CROFT_RECORD_END)
-            return g_steal_pointer(&record);
-        if (record->type != CROFT_RECORD_DATA && record->type != CROFT_RECORD_STDERR)
-            continue;
-
-        GString *kept = record->type == CROFT_RECORD_DATA ? output->out : output->err;
-        gsize size = MIN(record->fields.size, OUTPUT_MAX - kept->len);
-        g_string_append_len(kept, (const char *)record->fields.data, (gssize)size);
-        output->truncated |= size < record->fields.size;
-    }
-}
-
-static gboolean is_text(const GString *bytes)
-{
-    const char *at = bytes->str, *end = bytes->str + bytes->len;
+    const char *end = at + size;
 
     /* JSON can hold a NUL, at which GLib's check stops. */
     while (!g_utf8_validate_len(at, end - at, &at)) {
@@ -51,27 +18,51 @@ static gboolean is_text(const GString *bytes)
     return TRUE;
 }
 
-static GVariant *base64_of(const GString *bytes)
-{
-    return g_variant_new_take_string(g_base64_encode((const guchar *)bytes->str, bytes->len));
-}
-
-static void add_output(GVariantBuilder *answer, const char *name, const GString *bytes,
+static void add_output(GVariantBuilder *answer, GVariant *outcome, const char *name,
                        gboolean as_base64)
 {
-    if (as_base64) {
-        g_variant_builder_add(answer, "{sv}", name, base64_of(bytes));
-        return;
-    }
-    g_variant_builder_add(
-        answer, "{sv}", name,
-        g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, bytes->str, bytes->len, 1));
+    g_autoptr(GVariant) kept = g_variant_lookup_value(outcome, name, G_VARIANT_TYPE_BYTESTRING);
+    gsize size = kept != NULL ? g_variant_get_size(kept) : 0;
+    const char *bytes = size > 0 ? g_variant_get_data(kept) : "";
+    g_autofree char *exact_name = g_strconcat(name, "Base64", NULL);
 
+    if (!as_base64)
+        g_variant_builder_add(answer, "{sv}", name, size > 0 ? kept : g_variant_new_string(""));
     /* The command cannot be run again to get the bytes that the text has lost. */
-    if (!is_text(bytes)) {
-        g_autofree char *exact_name = g_strconcat(name, "Base64", NULL);
-        g_variant_builder_add(answer, "{sv}", exact_name, base64_of(bytes));
+    if (as_base64 || !is_text(bytes, size))
+        g_variant_builder_add(
+            answer, "{sv}", as_base64 ? name : exact_name,
+            g_variant_new_take_string(g_base64_encode((const guchar *)bytes, size)));
+}
+
+/* What the outcome lacks is null. */
+static void add_member(GVariantBuilder *answer, GVariant *outcome, const char *name)
+{
+    g_autoptr(GVariant) value = g_variant_lookup_value(outcome, name, NULL);
+
+    g_variant_builder_add(answer, "{sv}", name,
+                          value != NULL ? value
+                                        : g_variant_new_maybe(G_VARIANT_TYPE_VARIANT, NULL));
+}
+
+static GVariant *describe(GVariant *outcome, gboolean as_base64)
+{
+    GVariantBuilder answer = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+
+    if (g_variant_lookup(outcome, "pid", "x", NULL)) {
+        add_member(&answer, outcome, "pid");
+        return g_variant_builder_end(&answer);
     }
+    add_member(&answer, outcome, "exitCode");
+    add_member(&answer, outcome, "signal");
+    add_member(&answer, outcome, "timedOut");
+    add_member(&answer, outcome, "outOfMemory");
+    add_output(&answer, outcome, "stdout", as_base64);
+    add_output(&answer, outcome, "stderr", as_base64);
+    g_variant_builder_add(&answer, "{sv}", "encoding",
+                          g_variant_new_string(as_base64 ? "base64" : "utf8"));
+    add_member(&answer, outcome, "truncated");
+    return g_variant_builder_end(&answer);
 }
 
 static gboolean take_stdin(CroftRequest *request, gboolean detached, GBytes **input, GError **error)
@@ -87,49 +78,28 @@ static gboolean take_stdin(CroftRequest *request, gboolean detached, GBytes **in
     }
     if (detached)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                          _("A detached command has no \"stdin\": put its input in a file"));
+                          _("A detached command has no \"stdin\": give \"keepStdin\", and send it "
+                            "to .../processes/PID/input"));
     *input = croft_command_decode("stdin", given, is_base64, error);
     return *input != NULL;
 }
 
 gboolean croft_route_exec(CroftRequest *request, GError **error)
 {
-    g_auto(Output) output = {g_string_new(NULL), g_string_new(NULL)};
+    const char *key;
     g_autoptr(GBytes) input = NULL;
     gboolean as_base64, detached = FALSE;
 
     g_variant_dict_lookup(request->fields, "detach", "b", &detached);
-    if (!croft_params_take_encoding(request->fields, "encoding", &as_base64, error) ||
+    if (!croft_request_idempotency_key(request, &key, error) ||
+        !croft_params_take_encoding(request->fields, "encoding", &as_base64, error) ||
         !take_stdin(request, detached, &input, error))
         return FALSE;
 
-    g_autoptr(CroftGuest) guest = croft_command_start(request, error);
-    if (guest == NULL)
+    g_autoptr(GVariant) outcome = key != NULL ? croft_command_run_once(request, key, input, error)
+                                              : croft_command_run(request, input, error);
+    if (outcome == NULL)
         return FALSE;
-    if (input != NULL) {
-        if (g_bytes_get_size(input) > 0)
-            croft_guest_queue(guest, CROFT_RECORD_DATA, g_bytes_get_data(input, NULL),
-                              g_bytes_get_size(input));
-        croft_guest_queue(guest, CROFT_RECORD_EOF, NULL, 0);
-    }
-
-    g_autoptr(CroftRecord) end = collect(guest, &output, error);
-    if (end == NULL || !croft_command_check_end(end, detached, error))
-        return FALSE;
-
-    GVariantBuilder answer;
-    g_variant_builder_init(&answer, G_VARIANT_TYPE_VARDICT);
-    if (detached && croft_fields_get(end->fields, "pid") != NULL) {
-        croft_guest_add_number(&answer, end, "pid");
-    } else {
-        croft_guest_add_result(&answer, end);
-        add_output(&answer, "stdout", output.out, as_base64);
-        add_output(&answer, "stderr", output.err, as_base64);
-        g_variant_builder_add(&answer, "{sv}", "encoding",
-                              g_variant_new_string(as_base64 ? "base64" : "utf8"));
-        g_variant_builder_add(&answer, "{sv}", "truncated",
-                              g_variant_new_boolean(output.truncated));
-    }
-    croft_request_reply(request, SOUP_STATUS_OK, g_variant_builder_end(&answer));
+    croft_request_reply(request, SOUP_STATUS_OK, describe(outcome, as_base64));
     return TRUE;
 }

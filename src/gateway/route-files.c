@@ -2,7 +2,7 @@
 /* Files and folders, streamed between the HTTP body and the guest. */
 #include <glib/gi18n.h>
 
-#include "gateway/guest.h"
+#include "gateway/files.h"
 #include "gateway/params.h"
 #include "gateway/routes.h"
 
@@ -25,46 +25,29 @@ static void copy_free(gpointer data)
     g_free(copy);
 }
 
+CroftGuest *croft_files_open(CroftRequest *request, const char *operation, GError **error)
+{
+    if (g_variant_dict_contains(request->fields, "path"))
+        return croft_guest_open(request, operation, error);
+    croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+               _("\"path\" is required: add ?path=... to the URL"));
+    return NULL;
+}
+
 static Copy *begin(CroftRequest *request, const char *operation, GError **error)
 {
     Copy *copy = croft_request_keep(request, g_new0(Copy, 1), copy_free);
 
     copy->pending = g_byte_array_new();
-    if (!g_variant_dict_contains(request->fields, "path")) {
-        croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                   _("\"path\" is required: add ?path=... to the URL"));
-        return NULL;
-    }
-    copy->guest = croft_guest_open(request, operation, error);
+    copy->guest = croft_files_open(request, operation, error);
     return copy->guest != NULL ? copy : NULL;
 }
 
-static char *format_mode(const CroftRecord *record)
+char *croft_files_format_mode(const CroftRecord *record)
 {
     gint64 mode = croft_fields_get_number(record->fields, "mode", 0);
 
     return g_strdup_printf("%04o", (unsigned)(mode & MODE_BITS));
-}
-
-gboolean croft_route_file_stat(CroftRequest *request, GError **error)
-{
-    Copy *copy = begin(request, "file.stat", error);
-    g_autoptr(CroftRecord) end = copy != NULL ? croft_guest_finish(copy->guest, error) : NULL;
-    GVariantBuilder status;
-
-    if (end == NULL)
-        return FALSE;
-
-    const char *type = croft_fields_get(end->fields, "type");
-    if (g_strcmp0(type, "file") != 0 && g_strcmp0(type, "directory") != 0)
-        type = "other";
-    g_variant_builder_init(&status, G_VARIANT_TYPE_VARDICT);
-    g_variant_builder_add(&status, "{sv}", "type", g_variant_new_string(type));
-    croft_guest_add_number(&status, end, "size");
-    g_variant_builder_add(&status, "{sv}", "mode", g_variant_new_take_string(format_mode(end)));
-    croft_guest_add_time(&status, end, "modifiedAt");
-    croft_request_reply(request, SOUP_STATUS_OK, g_variant_builder_end(&status));
-    return TRUE;
 }
 
 gboolean croft_route_file_remove(CroftRequest *request, GError **error)
@@ -106,7 +89,7 @@ gboolean croft_route_file_read(CroftRequest *request, GError **error)
     /* Not a Content-Length: a log grows while it is read, and files in /proc claim to be empty. */
     g_autofree char *size =
         g_strdup_printf("%" G_GINT64_FORMAT, croft_fields_get_number(info->fields, "size", 0));
-    g_autofree char *mode = format_mode(info);
+    g_autofree char *mode = croft_files_format_mode(info);
     soup_message_headers_replace(headers, "Croft-File-Size", size);
     soup_message_headers_replace(headers, "Croft-File-Mode", mode);
     croft_request_reply_stream(request, "application/octet-stream", produce_data);

@@ -2,23 +2,24 @@
 /* Detached commands. */
 #include <glib/gi18n.h>
 
-#include "common/json.h"
 #include "gateway/command.h"
+#include "gateway/event-stream.h"
+#include "gateway/page.h"
 #include "gateway/params.h"
 #include "gateway/routes.h"
 
-#define HEARTBEAT_MS (15 * 1000)
 /* A guest could send a list without end. */
-#define LIST_BYTES_MAX (4 * 1024 * 1024)
+#define LIST_BYTES_MAX (32 * 1024 * 1024)
+/* No output is this long, and sums from it cannot overflow. */
+#define OFFSET_MAX (G_MAXINT64 / 2)
 #define UTF8_LENGTH_MAX 4
 
 typedef struct {
     CroftGuest *guest;
     gboolean as_base64;
-    guint64 offset; /* of the first byte not yet sent */
-    GString *held;  /* the start of a character whose end has not come */
+    gint64 offset; /* of the first byte not yet sent */
+    GString *held; /* the start of a character whose end has not come */
     CroftRecordType held_type;
-    gboolean ended;
 } Follower;
 
 static CroftGuest *open_process(CroftRequest *request, const char *operation, GError **error)
@@ -50,16 +51,30 @@ static GVariant *describe(const CroftRecord *record)
     g_variant_builder_add(&process, "{sv}", "running",
                           g_variant_new_boolean(croft_fields_get_flag(record->fields, "running")));
     g_variant_builder_add(&process, "{sv}", "command", g_variant_builder_end(&command));
+    croft_guest_add_text(&process, record, "tag");
+    g_variant_builder_add(&process, "{sv}", "terminal",
+                          g_variant_new_boolean(croft_fields_get_flag(record->fields, "terminal")));
     croft_guest_add_time(&process, record, "startedAt");
     croft_guest_add_number(&process, record, "outputBytes");
     croft_guest_add_result(&process, record);
     return g_variant_builder_end(&process);
 }
 
+static void offer_process(CroftPage *page, const CroftRecord *record)
+{
+    g_autofree char *place =
+        g_strdup_printf("%020" G_GINT64_FORMAT " %010" G_GINT64_FORMAT,
+                        croft_fields_get_number(record->fields, "startedAt", 0),
+                        croft_fields_get_number(record->fields, "pid", 0));
+
+    croft_page_offer(page, place, describe(record));
+}
+
 gboolean croft_route_process_list(CroftRequest *request, GError **error)
 {
-    g_auto(GVariantBuilder) processes = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    g_autoptr(CroftGuest) guest = croft_guest_open(request, "process.list", error);
+    g_autoptr(CroftPage) page = croft_page_new(request, error);
+    g_autoptr(CroftGuest) guest =
+        page != NULL ? croft_guest_open(request, "process.list", error) : NULL;
 
     if (guest == NULL)
         return FALSE;
@@ -69,12 +84,11 @@ gboolean croft_route_process_list(CroftRequest *request, GError **error)
         if (record == NULL)
             return FALSE;
         if (record->type == CROFT_RECORD_END) {
-            croft_request_reply_named(request, SOUP_STATUS_OK, "processes",
-                                      g_variant_builder_end(&processes));
+            croft_page_reply(page, request);
             return TRUE;
         }
         if (record->type == CROFT_RECORD_INFO)
-            g_variant_builder_add_value(&processes, describe(record));
+            offer_process(page, record);
         bytes += MAX(record->fields.size, CROFT_RECORD_CONTROL_MAX);
     }
     return croft_fail(error, CROFT_ERROR_TOO_LARGE,
@@ -92,6 +106,43 @@ gboolean croft_route_process_status(CroftRequest *request, GError **error)
     return end != NULL;
 }
 
+/* Takes @guest, which is NULL if it could not be opened. */
+static gboolean reply_when_done(CroftRequest *request, CroftGuest *guest, GError **error)
+{
+    g_autoptr(CroftGuest) held = guest;
+    g_autoptr(CroftRecord) end = held != NULL ? croft_guest_finish(held, error) : NULL;
+
+    if (end != NULL)
+        croft_request_reply_ok(request);
+    return end != NULL;
+}
+
+gboolean croft_route_process_resize(CroftRequest *request, GError **error)
+{
+    return reply_when_done(request, open_process(request, "process.resize", error), error);
+}
+
+static gboolean consume_input(CroftRequest *request, GBytes *chunk, GError **error)
+{
+    croft_guest_queue(request->state, CROFT_RECORD_DATA, g_bytes_get_data(chunk, NULL),
+                      g_bytes_get_size(chunk));
+    return croft_guest_flush(request->state, error);
+}
+
+static gboolean finish_input(CroftRequest *request, GError **error)
+{
+    croft_guest_queue(request->state, CROFT_RECORD_EOF, NULL, 0);
+    return reply_when_done(request, g_steal_pointer(&request->state), error);
+}
+
+gboolean croft_route_process_input(CroftRequest *request, GError **error)
+{
+    request->consume = consume_input;
+    request->finish = finish_input;
+    return croft_request_keep(request, open_process(request, "process.input", error),
+                              (GDestroyNotify)croft_guest_free) != NULL;
+}
+
 gboolean croft_route_process_kill(CroftRequest *request, GError **error)
 {
     int number = SIGTERM;
@@ -99,12 +150,7 @@ gboolean croft_route_process_kill(CroftRequest *request, GError **error)
     if (!croft_params_take_signal(request->fields, &number, error))
         return FALSE;
     g_variant_dict_insert(request->fields, "signal", "x", (gint64)number);
-
-    g_autoptr(CroftGuest) guest = open_process(request, "process.kill", error);
-    g_autoptr(CroftRecord) end = guest != NULL ? croft_guest_finish(guest, error) : NULL;
-    if (end != NULL)
-        croft_request_reply_ok(request);
-    return end != NULL;
+    return reply_when_done(request, open_process(request, "process.kill", error), error);
 }
 
 static void follower_free(gpointer data)
@@ -114,15 +160,6 @@ static void follower_free(gpointer data)
     g_clear_pointer(&follower->guest, croft_guest_free);
     g_string_free(follower->held, TRUE);
     g_free(follower);
-}
-
-static void append_event(const Follower *follower, GString *events, const char *name,
-                         GVariant *data)
-{
-    g_string_append_printf(events, "id: %" G_GUINT64_FORMAT "\nevent: %s\ndata: ", follower->offset,
-                           name);
-    croft_json_append(events, data);
-    g_string_append(events, "\n\n");
 }
 
 /* Sends the first @size of the held bytes. */
@@ -136,10 +173,10 @@ static void release(Follower *follower, gsize size, GString *events)
     GVariant *text = follower->as_base64
                          ? g_variant_new_take_string(g_base64_encode(bytes, size))
                          : g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, bytes, size, 1);
-    GVariant *data = g_variant_new_parsed("{'offset': <%t>, 'data': %v}", follower->offset, text);
-    follower->offset += size;
-    append_event(follower, events, follower->held_type == CROFT_RECORD_DATA ? "stdout" : "stderr",
-                 data);
+    GVariant *data = g_variant_new_parsed("{'offset': <%x>, 'data': %v}", follower->offset, text);
+    follower->offset += (gint64)size;
+    croft_event_stream_append(events, follower->offset,
+                              follower->held_type == CROFT_RECORD_DATA ? "stdout" : "stderr", data);
     g_string_erase(follower->held, 0, (gssize)size);
 }
 
@@ -158,7 +195,7 @@ static void jump_to_offset(Follower *follower, const CroftRecord *info)
 {
     gint64 offset = croft_fields_get_number(info->fields, "offset", -1);
 
-    if (offset >= 0)
+    if (offset >= 0 && offset <= OFFSET_MAX)
         follower->offset = offset;
 }
 
@@ -183,46 +220,32 @@ static gboolean append_record(Follower *follower, const CroftRecord *record, GSt
             return FALSE;
         g_variant_builder_init(&result, G_VARIANT_TYPE_VARDICT);
         croft_guest_add_result(&result, record);
-        append_event(follower, events, "exit", g_variant_builder_end(&result));
-        follower->ended = TRUE;
+        croft_event_stream_append(events, follower->offset, "exit", g_variant_builder_end(&result));
+    }
+    return TRUE;
+}
+
+static gboolean next_output(CroftRequest *request, GString *events, GError **error)
+{
+    Follower *follower = request->state;
+
+    while (events->len == 0) {
+        g_autoptr(CroftRecord) record = NULL;
+
+        if (!croft_guest_poll(follower->guest, CROFT_EVENT_STREAM_HEARTBEAT_MS, &record, error))
+            return FALSE;
+        if (record == NULL)
+            break;
+        if (!append_record(follower, record, events, error))
+            return FALSE;
+        request->stream_ended = record->type == CROFT_RECORD_END;
     }
     return TRUE;
 }
 
 static GBytes *produce_events(CroftRequest *request, GError **unused)
 {
-    Follower *follower = request->state;
-    GString *events = g_string_new(NULL);
-
-    while (events->len == 0 && !follower->ended) {
-        g_autoptr(CroftRecord) record = NULL;
-        g_autoptr(GError) error = NULL;
-
-        if (!croft_guest_poll(follower->guest, HEARTBEAT_MS, &record, &error) ||
-            (record != NULL && !append_record(follower, record, events, &error))) {
-            append_event(follower, events, "error", croft_request_describe_error(request, error));
-            follower->ended = TRUE;
-        } else if (record == NULL) {
-            g_string_append(events, ":\n\n");
-        }
-    }
-    return g_string_free_to_bytes(events);
-}
-
-/* A client that reconnects sends the id that it saw last, along with its first URL. */
-static gboolean resume_from_header(CroftRequest *request, GError **error)
-{
-    const char *last = soup_message_headers_get_one(
-        soup_server_message_get_request_headers(request->message), "Last-Event-ID");
-    gint64 offset;
-
-    if (last == NULL)
-        return TRUE;
-    if (!g_ascii_string_to_signed(last, 10, 0, G_MAXINT64, &offset, NULL))
-        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                          _("Last-Event-ID must be the id of an event: a byte offset"));
-    g_variant_dict_insert(request->fields, "offset", "x", offset);
-    return TRUE;
+    return croft_event_stream_produce(request, next_output);
 }
 
 gboolean croft_route_process_output(CroftRequest *request, GError **error)
@@ -231,7 +254,7 @@ gboolean croft_route_process_output(CroftRequest *request, GError **error)
 
     follower->held = g_string_new(NULL);
     if (!croft_params_take_encoding(request->fields, "encoding", &follower->as_base64, error) ||
-        !resume_from_header(request, error))
+        !croft_event_stream_resume(request, "offset", error))
         return FALSE;
     follower->guest = open_process(request, "process.attach", error);
     if (follower->guest == NULL)
@@ -241,6 +264,6 @@ gboolean croft_route_process_output(CroftRequest *request, GError **error)
     if (info == NULL)
         return FALSE;
     jump_to_offset(follower, info);
-    croft_request_reply_stream(request, "text/event-stream", produce_events);
+    croft_event_stream_begin(request, produce_events);
     return TRUE;
 }

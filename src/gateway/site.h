@@ -13,7 +13,7 @@ struct CroftRoute {
      */
     const char *fields;
     CroftRequestFunc handle;
-    const char *bus_method; /* for the handlers that serve several routes */
+    const char *bus_method; /* or the guest's operation, for handlers of several routes */
     const char *list_name;  /* what a list is called in the answer */
     guint status;           /* 200 if 0 */
     gboolean takes_bytes;   /* @handle runs before the body comes, and sets request->consume */
