@@ -2,6 +2,7 @@ noinst_LIBRARIES += libcroft-client.a
 libcroft_client_a_SOURCES = \
 	src/client/attach.c \
 	src/client/connect.c src/client/connect.h \
+	src/client/csv.c src/client/csv.h \
 	src/client/endpoint.c src/client/endpoint.h \
 	src/client/env-file.c src/client/env-file.h \
 	src/client/http.c src/client/http.h \
@@ -10,8 +11,11 @@ libcroft_client_a_SOURCES = \
 	src/client/local.c src/client/local.h \
 	src/client/profiles.c src/client/profiles.h \
 	src/client/session.c src/client/session.h \
+	src/client/sse.c src/client/sse.h \
+	src/client/ssh-config.c src/client/ssh-config.h \
 	src/client/tar.c src/client/tar.h \
-	src/client/tls.c src/client/tls.h
+	src/client/tls.c src/client/tls.h \
+	src/client/tunnel.c src/client/tunnel.h
 
 check_PROGRAMS += tests/unit/test-json tests/unit/test-env-file tests/unit/test-websocket
 tests_unit_test_json_LDADD = $(TEST_LIBS)

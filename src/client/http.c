@@ -350,9 +350,12 @@ GVariant *croft_http_list(const CroftTarget *target, const char *field, GError *
             g_autoptr(GVariant) item = g_variant_get_child_value(part, i);
             g_variant_builder_add_value(&items, item);
         }
-        if (cursor == NULL)
-            return g_variant_ref_sink(
-                croft_json_object_prepend(NULL, field, g_variant_builder_end(&items)));
+        if (cursor == NULL) {
+            g_auto(GVariantDict) whole = G_VARIANT_DICT_INIT(page);
+
+            g_variant_dict_insert_value(&whole, field, g_variant_builder_end(&items));
+            return g_variant_ref_sink(g_variant_dict_end(&whole));
+        }
     }
     croft_fail(error, CROFT_ERROR_TOO_LARGE, _("The list has more than %d pages: narrow it"),
                LIST_PAGES_MAX);

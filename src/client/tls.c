@@ -192,10 +192,13 @@ static gboolean move_up(Connection *connection)
     Flow *flow = &connection->up;
 
     flow->waits_for = 0;
-    if (flow->end == 0)
-        flow->end = (int)MAX(read(connection->inner, flow->bytes, BUFFER_SIZE), 0);
-    if (flow->end == 0)
-        return FALSE;
+    if (flow->end == 0) {
+        gssize n = read(connection->inner, flow->bytes, BUFFER_SIZE);
+
+        if (n <= 0)
+            return FALSE;
+        flow->end = (int)n;
+    }
     lib.ERR_clear_error();
 
     int result = lib.SSL_write(connection->ssl, flow->bytes, flow->end);

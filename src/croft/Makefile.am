@@ -8,10 +8,15 @@ croft_SOURCES = \
 	src/croft/progress.c src/croft/progress.h \
 	src/croft/verb-cp.c \
 	src/croft/verb-egress.c \
+	src/croft/verb-env.c \
+	src/croft/verb-events.c \
 	src/croft/verb-exec.c \
 	src/croft/verb-fork.c \
+	src/croft/verb-forward.c \
 	src/croft/verb-history.c \
+	src/croft/verb-host.c \
 	src/croft/verb-idle.c \
+	src/croft/verb-key.c \
 	src/croft/verb-list.c \
 	src/croft/verb-login.c \
 	src/croft/verb-logs.c \
@@ -22,11 +27,14 @@ croft_SOURCES = \
 	src/croft/verb-rm.c \
 	src/croft/verb-rollback.c \
 	src/croft/verb-run.c \
+	src/croft/verb-secret.c \
 	src/croft/verb-show.c \
 	src/croft/verb-snapshot.c \
+	src/croft/verb-ssh.c \
 	src/croft/verb-stop.c \
 	src/croft/verb-suspend.c \
 	src/croft/verb-ttl.c \
+	src/croft/verb-usage.c \
 	src/croft/verbs.h
 croft_LDADD = libcroft-client.a $(COMMON_LIBS) $(SMARTCOLS_LIBS)
 

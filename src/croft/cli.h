@@ -18,6 +18,7 @@ typedef struct {
     const char *summary;
     const char *example;
     gboolean runs_command; /* its words follow --, and its status becomes ours */
+    gboolean is_hidden;    /* for other programs to run */
 } CroftVerb;
 
 typedef struct {

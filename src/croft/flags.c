@@ -11,7 +11,7 @@ static struct {
     char *size, *cpus, *memory, *disk;
     char **variables, **env_files;
     char *image, *snapshot, **snapshot_labels, **labels, *idle, *ttl, *delete_after;
-    char **networks, *egress, **allowed;
+    char **networks, *egress, **allowed, *access, **secrets;
     gboolean isolated, no_env, no_auto_stop;
 } given;
 
@@ -42,6 +42,8 @@ const GOptionEntry croft_flags_create[] = {
     {"allow", 0, 0, TEXTS, &given.allowed, N_("Let it reach only this; may be repeated"),
      "HOST|CIDR"},
     {"no-env", 0, 0, G_OPTION_ARG_NONE, &given.no_env, N_("Let it inherit no variables")},
+    {"secret", 0, 0, TEXTS, &given.secrets, N_("Let it use this secret"), "NAME"},
+    {"access", 0, 0, TEXT, &given.access, N_("Whose rights croft has inside it"), "self|owner"},
     {"label", 'l', 0, TEXTS, &given.labels, N_("Add a label"), "K=V"},
     {"idle", 0, 0, TEXT, &given.idle, N_("Stop it when idle for this long, or off"), "TIME"},
     {"ttl", 0, 0, TEXT, &given.ttl, N_("Stop it after this long, such as 90s, 1h or 2d"), "TIME"},
@@ -89,6 +91,19 @@ gboolean croft_flags_add_count(GVariantDict *body, const char *field, const char
                           field);
     g_variant_dict_insert(body, field, "x", count);
     return TRUE;
+}
+
+gboolean croft_flags_parse_port(const CroftCli *cli, const char *text, gboolean takes_zero,
+                                guint16 *port, GError **error)
+{
+    g_autofree char *quoted = croft_quote(text);
+    guint64 number = 0;
+    gboolean is_valid =
+        g_ascii_string_to_unsigned(text, 10, !takes_zero, G_MAXUINT16, &number, NULL);
+
+    *port = (guint16)number;
+    return is_valid ||
+           croft_cli_fail_usage(cli, error, _("%s is not a port from 1 to 65535"), quoted);
 }
 
 gboolean croft_flags_add_duration(GVariantDict *body, const char *field, const char *text,
@@ -251,6 +266,11 @@ static gboolean add_variable(GHashTable *variables, const char *assignment, GErr
 
 gboolean croft_flags_add_env(GVariantDict *body, GError **error)
 {
+    return croft_flags_add_env_with(body, NULL, error);
+}
+
+gboolean croft_flags_add_env_with(GVariantDict *body, char **assignments, GError **error)
+{
     g_autoptr(GHashTable) variables = map_new();
 
     for (char **path = given.env_files; path != NULL && *path != NULL; path++) {
@@ -258,6 +278,10 @@ gboolean croft_flags_add_env(GVariantDict *body, GError **error)
             return FALSE;
     }
     for (char **one = given.variables; one != NULL && *one != NULL; one++) {
+        if (!add_variable(variables, *one, error))
+            return FALSE;
+    }
+    for (char **one = assignments; one != NULL && *one != NULL; one++) {
         if (!add_variable(variables, *one, error))
             return FALSE;
     }
@@ -279,6 +303,8 @@ gboolean croft_flags_add_create(const CroftCli *cli, GVariantDict *body, GError 
            croft_flags_add_labels(body, "fromLabels", given.snapshot_labels, error) &&
            croft_flags_add_labels(body, "labels", given.labels, error) &&
            croft_flags_add_list(body, "networks", given.networks, error) &&
+           croft_flags_add_list(body, "secrets", given.secrets, error) &&
+           croft_flags_add_text(body, "access", given.access, error) &&
            croft_flags_add_egress(cli, body, given.egress, given.allowed, error) &&
            croft_flags_add_duration(body, "idleStopMinutes",
                                     given.idle != NULL ? given.idle : fallback, G_TIME_SPAN_MINUTE,

@@ -27,6 +27,9 @@ CROFT_MUST_USE gboolean croft_flags_add_egress(const CroftCli *cli, GVariantDict
 GVariant *croft_flags_set_duration(CroftCli *cli, const char *field, GTimeSpan unit,
                                    GError **error);
 
+CROFT_MUST_USE gboolean croft_flags_parse_port(const CroftCli *cli, const char *text,
+                                               gboolean takes_zero, guint16 *port, GError **error);
+
 /* The query that lists what has all of the K=V @pairs. */
 GString *croft_flags_labels_query(char **pairs, GError **error);
 
@@ -37,6 +40,9 @@ CROFT_MUST_USE gboolean croft_flags_add_size(GVariantDict *body, GError **error)
 /* -e and --env-file. */
 extern const GOptionEntry croft_flags_env[];
 CROFT_MUST_USE gboolean croft_flags_add_env(GVariantDict *body, GError **error);
+/* The same, and then @assignments, each as after -e. */
+CROFT_MUST_USE gboolean croft_flags_add_env_with(GVariantDict *body, char **assignments,
+                                                 GError **error);
 
 /* The other flags of new. Adding takes in the size and the variables too. */
 extern const GOptionEntry croft_flags_create[];

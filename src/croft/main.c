@@ -15,6 +15,12 @@ static const CroftVerb verbs[] = {
     {"show", croft_verb_show, "SANDBOX", N_("Describe a sandbox")},
     {"logs", croft_verb_logs, "SANDBOX", N_("Print what a sandbox wrote to its console")},
     {"history", croft_verb_history, "SANDBOX", N_("List what was done with a sandbox")},
+    {"metrics", croft_verb_metrics, "SANDBOX", N_("Measure its processors, memory and disk")},
+    {"events", croft_verb_events, "[SANDBOX] [--after ID] [--follow]",
+     N_("List or follow what happens to your sandboxes")},
+    {"limits", croft_verb_limits, "", N_("Tell what you may have, and what is free")},
+    {"usage", croft_verb_usage, "[FLAG...]", N_("Sum up running time and cost"),
+     "--from 7d --by label=project --csv"},
     {"rm", croft_verb_rm, "SANDBOX... | -l K=V", N_("Delete sandboxes with their disks")},
     {"exec", croft_verb_exec, "SANDBOX [FLAG...] -- COMMAND...", N_("Run a command in a sandbox"),
      "web -t -- bash", TRUE},
@@ -36,6 +42,34 @@ static const CroftVerb verbs[] = {
     {"egress", croft_verb_egress, "SANDBOX [open | none | --allow HOST|CIDR...]",
      N_("Show or set what it may reach on the internet"),
      "web --allow pypi.org '*.pythonhosted.org'"},
+    {"host", croft_verb_host, "SANDBOX [PORT] [FLAG...]",
+     N_("Give a port an HTTPS URL, or list those that have one"), "web 8000 --localhost"},
+    {"unhost", croft_verb_unhost, "SANDBOX PORT", N_("Take a port's URL away")},
+    {"forward", croft_verb_forward, "SANDBOX [LOCAL:]REMOTE... [--reverse]",
+     N_("Join a port here to a port in a sandbox"), "db 15432:5432"},
+    {"ssh", croft_verb_ssh, "[USER@]SANDBOX [SSH-OPTION...] [COMMAND...]",
+     N_("Log in to a sandbox with OpenSSH"), "web -L 8000:localhost:8000"},
+    {"ssh-config", croft_verb_ssh_config, "[--install | --uninstall]",
+     N_("Let ssh, scp, rsync and editors reach NAME.croft")},
+    {"ssh-proxy", croft_verb_ssh_proxy, "NAME.croft", N_("Serve as ssh's ProxyCommand"),
+     .is_hidden = TRUE},
+    {"ssh-host-key", croft_verb_ssh_host_key, "NAME.croft", N_("Serve as ssh's KnownHostsCommand"),
+     .is_hidden = TRUE},
+    {"env set", croft_verb_env_set, "K[=V]... | --env-file FILE",
+     N_("Store variables for your new sandboxes")},
+    {"env list", croft_verb_env_list, "[--values]", N_("List them")},
+    {"env rm", croft_verb_env_rm, "NAME...", N_("Remove some")},
+    {"secret add", croft_verb_secret_add, "NAME --upstream URL --header NAME",
+     N_("Store a key, read from stdin, that sandboxes can use but never see"),
+     "models --upstream https://api.example.org --header x-api-key < key.txt"},
+    {"secret list", croft_verb_secret_list, "", N_("List your secrets")},
+    {"secret rm", croft_verb_secret_rm, "NAME", N_("Delete a secret")},
+    {"secret grant", croft_verb_secret_grant, "NAME SANDBOX", N_("Let a sandbox use a secret")},
+    {"secret revoke", croft_verb_secret_revoke, "NAME SANDBOX", N_("Withdraw it at once")},
+    {"key create", croft_verb_key_create, "[FLAG...]", N_("Make a key for the API"),
+     "--name ci --scope manage,exec --isolated --expires 30d"},
+    {"key list", croft_verb_key_list, "", N_("List your keys")},
+    {"key revoke", croft_verb_key_revoke, "ID", N_("End a key, and those made with it")},
     {"login", croft_verb_login, "URL [--ca FILE] [--profile NAME]",
      N_("Save a key, read from stdin, for another host, and use that host"),
      "https://api.croft.example.org < key.txt"},
@@ -62,14 +96,24 @@ static const struct {
     const char *theirs, *ours;
     gboolean is_alias; /* or else it is only suggested */
 } synonyms[] = {
-    {"scp", "cp", TRUE},  {"ls", "list", TRUE},
-    {"copy", "cp"},       {"create", "new"},
-    {"delete", "rm"},     {"remove", "rm"},
-    {"destroy", "rm"},    {"ps", "list"},
-    {"inspect", "show"},  {"status", "show"},
-    {"info", "show"},     {"start", "resume"},
-    {"pause", "suspend"}, {"restart", "reboot"},
-    {"clone", "fork"},    {"shell", "exec SANDBOX -t -- bash"},
+    {"scp", "cp", TRUE},
+    {"ls", "list", TRUE},
+    {"stats", "metrics", TRUE},
+    {"ports", "host SANDBOX"},
+    {"copy", "cp"},
+    {"create", "new"},
+    {"delete", "rm"},
+    {"remove", "rm"},
+    {"destroy", "rm"},
+    {"ps", "list"},
+    {"inspect", "show"},
+    {"status", "show"},
+    {"info", "show"},
+    {"start", "resume"},
+    {"pause", "suspend"},
+    {"restart", "reboot"},
+    {"clone", "fork"},
+    {"shell", "exec SANDBOX -t -- bash"},
 };
 
 static const char *translate(const char *word, gboolean only_aliases)
@@ -91,7 +135,7 @@ static void print_help(const char *group)
 {
     printf(_("Usage: croft %sVERB [ARGUMENT...] [--json] [--profile NAME]\n\n"), group);
     for (gsize i = 0; i < G_N_ELEMENTS(verbs); i++) {
-        if (g_str_has_prefix(verbs[i].name, group))
+        if (g_str_has_prefix(verbs[i].name, group) && !verbs[i].is_hidden)
             printf("  %-18s%s\n", verbs[i].name + strlen(group), _(verbs[i].summary));
     }
     printf(_("\nFor a verb's flags: croft %sVERB --help. For the rest: man croft.\n"), group);

@@ -101,6 +101,32 @@ void croft_output_line(const char *format, ...)
     puts(safe);
 }
 
+void croft_output_done(const CroftCli *cli, const char *type, const char *field, const char *name,
+                       const char *done)
+{
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+
+    if (cli->json)
+        croft_output_json(type, g_variant_new_parsed("{%s: <%s>}", field, valid));
+    else
+        croft_output_line("%s %s", done, name);
+}
+
+GPtrArray *croft_output_rows(GVariant *answer, const char *field)
+{
+    g_autoptr(GVariant) list = g_variant_lookup_value(answer, field, G_VARIANT_TYPE("av"));
+    GPtrArray *rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
+
+    for (gsize i = 0; list != NULL && i < g_variant_n_children(list); i++) {
+        g_autoptr(GVariant) row = NULL;
+
+        g_variant_get_child(list, i, "v", &row);
+        if (g_variant_is_of_type(row, G_VARIANT_TYPE_VARDICT))
+            g_ptr_array_add(rows, g_steal_pointer(&row));
+    }
+    return rows;
+}
+
 const char *croft_output_text(GVariant *object, const char *name)
 {
     const char *text = "";
@@ -119,8 +145,8 @@ gboolean croft_output_flag(GVariant *object, const char *name)
 
 static gboolean counts_bytes(const char *field)
 {
-    return g_strv_contains((const char *[]){"memory", "disk", "diskUsed", "outputBytes", NULL},
-                           field);
+    return g_strv_contains(
+        (const char *[]){"memory", "memoryUsed", "disk", "diskUsed", "outputBytes", NULL}, field);
 }
 
 static void append_time(GString *text, const char *stamp)
@@ -277,13 +303,13 @@ void croft_output_object(const CroftCli *cli, const char *type, GVariant *object
 void croft_output_list(const CroftCli *cli, const char *type, GVariant *answer,
                        const CroftColumn *columns)
 {
-    g_autoptr(GVariant) rows = g_variant_lookup_value(answer, type, G_VARIANT_TYPE("av"));
-
     if (cli->json) {
         croft_output_json(type, answer);
         return;
     }
-    if (rows == NULL || g_variant_n_children(rows) == 0) {
+
+    g_autoptr(GPtrArray) rows = croft_output_rows(answer, type);
+    if (rows->len == 0) {
         croft_output_line(_("Nothing to list."));
         return;
     }
@@ -293,13 +319,11 @@ void croft_output_list(const CroftCli *cli, const char *type, GVariant *answer,
         scols_cell_set_color(
             scols_column_get_header(scols_table_new_column(table, _(column->heading), 0, 0)),
             "bold");
-    for (gsize i = 0; i < g_variant_n_children(rows); i++) {
+    for (guint i = 0; i < rows->len; i++) {
         struct libscols_line *line = scols_table_new_line(table, NULL);
-        g_autoptr(GVariant) row = NULL;
 
-        g_variant_get_child(rows, i, "v", &row);
         for (gsize column = 0; columns[column].field != NULL; column++)
-            set_cell(line, column, row, columns[column].field);
+            set_cell(line, column, rows->pdata[i], columns[column].field);
     }
     table_finish(table);
 }

@@ -16,6 +16,13 @@ void croft_output_json(const char *type, GVariant *object);
 /* A line for a person, made safe. */
 void croft_output_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* {"type": @type, @field: @name}, or else "@done @name". */
+void croft_output_done(const CroftCli *cli, const char *type, const char *field, const char *name,
+                       const char *done);
+
+/* The objects of the list that @answer has under @field. */
+GPtrArray *croft_output_rows(GVariant *answer, const char *field);
+
 /* An answer's string field, or "". */
 const char *croft_output_text(GVariant *object, const char *name);
 gboolean croft_output_flag(GVariant *object, const char *name);

@@ -11,13 +11,8 @@ static const GOptionEntry flags[] = {
 };
 
 static const CroftColumn columns[] = {
-    {N_("ID"), "id"},
-    {N_("TIME"), "time"},
-    {N_("ACTION"), "action"},
-    {N_("USER"), "user"},
-    {N_("DETAIL"), "detail"},
-    {N_("COMMAND"), "command"},
-    {NULL},
+    {N_("ID"), "id"},   {N_("TIME"), "time"},     {N_("ACTION"), "action"},   {N_("USER"), "user"},
+    {N_("KEY"), "key"}, {N_("DETAIL"), "detail"}, {N_("COMMAND"), "command"}, {NULL},
 };
 
 gboolean croft_verb_history(CroftCli *cli, GError **error)

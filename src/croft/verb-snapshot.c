@@ -61,12 +61,7 @@ static gboolean print_new(const CroftCli *cli, GVariant *snapshot)
 /* Tells of the snapshot that the first operand names. */
 static void print_done(const CroftCli *cli, const char *type, const char *done)
 {
-    const char *name = croft_cli_operand(cli, 0);
-
-    if (cli->json)
-        croft_output_json(type, g_variant_new_parsed("{'snapshot': <%s>}", name));
-    else
-        croft_output_line("%s %s", done, name);
+    croft_output_done(cli, type, "snapshot", croft_cli_operand(cli, 0), done);
 }
 
 static GVariant *call(const CroftCli *cli, const char *method, const char *rest, GError **error)

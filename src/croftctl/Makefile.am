@@ -5,8 +5,10 @@ croftctl_SOURCES = \
 	src/croftctl/gc.c \
 	src/croftctl/image-build.c \
 	src/croftctl/image.c \
+	src/croftctl/key.c \
 	src/croftctl/main.c \
 	src/croftctl/output.c src/croftctl/output.h \
+	src/croftctl/owner.c \
 	src/croftctl/pool.c \
 	src/croftctl/status.c \
 	src/croftctl/verbs.h

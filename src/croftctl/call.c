@@ -23,13 +23,14 @@ static void explain(GError **error, const char *program)
             _("No answer from %s (%s): \"croftctl doctor\" says why"), program, cause->message);
 }
 
-static GVariant *call(const char *service, const char *method, GVariant *parameters,
-                      GUnixFDList *fds, const char *reply_type, GError **error)
+static GVariant *call(const char *service, const char *face, const char *method,
+                      GVariant *parameters, GUnixFDList *fds, const char *reply_type,
+                      GError **error)
 {
     g_autoptr(GVariant) held = parameters != NULL ? g_variant_ref_sink(parameters) : NULL;
     g_autofree char *name = g_strconcat("org.croft.", service, NULL);
     g_autofree char *path = g_strconcat("/org/croft/", service, NULL);
-    g_autofree char *interface = g_strconcat(name, ".Manager", NULL);
+    g_autofree char *interface = g_strconcat(name, ".", face, NULL);
     static GDBusConnection *bus;
 
     if (bus == NULL && (bus = g_bus_get_sync(G_BUS_TYPE_SYSTEM, NULL, error)) == NULL)
@@ -42,12 +43,18 @@ static GVariant *call(const char *service, const char *method, GVariant *paramet
 
 GVariant *croftctl_call_machined(const char *method, const char *result_type, GError **error)
 {
+    return croftctl_call_machined_with("Manager", method, g_variant_new("(a{sv})", NULL),
+                                       result_type, error);
+}
+
+GVariant *croftctl_call_machined_with(const char *face, const char *method, GVariant *parameters,
+                                      const char *result_type, GError **error)
+{
     g_autofree char *reply_type = g_strdup_printf("(%s)", result_type);
-    g_autoptr(GVariant) reply =
-        call("Machine1", method, g_variant_new("(a{sv})", NULL), NULL, reply_type, error);
+    g_autoptr(GVariant) reply = call("Machine1", face, method, parameters, NULL, reply_type, error);
 
     if (reply != NULL)
-        return g_variant_get_child_value(reply, 0);
+        return *result_type != '\0' ? g_variant_get_child_value(reply, 0) : g_steal_pointer(&reply);
     explain(error, "croft-machined");
     return NULL;
 }
@@ -55,7 +62,7 @@ GVariant *croftctl_call_machined(const char *method, const char *result_type, GE
 GVariant *croftctl_call_snapshotd(const char *method, GVariant *parameters, GUnixFDList *fds,
                                   const char *reply_type, GError **error)
 {
-    GVariant *reply = call("Snapshot1", method, parameters, fds, reply_type, error);
+    GVariant *reply = call("Snapshot1", "Manager", method, parameters, fds, reply_type, error);
 
     if (reply == NULL)
         explain(error, "croft-snapshotd");

@@ -15,6 +15,7 @@ typedef struct {
     guint least, most;
     CroftctlVerbFunc run;
     const char *summary;
+    const GOptionEntry *flags;
 } Verb;
 
 static const Verb verbs[] = {
@@ -22,6 +23,16 @@ static const Verb verbs[] = {
     {NULL, "status", "", 0, 0, croftctl_status, N_("Sum up sandboxes, memory, disk and pools")},
     {NULL, "pool", "", 0, 0, croftctl_pool, N_("List the machines that are kept ready")},
     {NULL, "gc", "", 0, 0, croftctl_gc, N_("Remove what nothing refers to")},
+    {"owner", "add", "NAME [QUOTA...]", 1, 1, croftctl_owner_add,
+     N_("Add an owner, who need not be a Unix user"), croftctl_quota_flags},
+    {"owner", "list", "", 0, 0, croftctl_owner_list, N_("List the owners, with what they use")},
+    {"owner", "quota", "NAME [QUOTA...]", 1, 1, croftctl_owner_quota,
+     N_("Show or set an owner's limits; each may be off or default"), croftctl_quota_flags},
+    {"key", "create", "--owner OWNER", 0, 0, croftctl_key_create, N_("Make a key for an owner"),
+     croftctl_key_create_flags},
+    {"key", "list", "--owner OWNER", 0, 0, croftctl_key_list, N_("List an owner's keys"),
+     croftctl_key_list_flags},
+    {"key", "revoke", "ID", 1, 1, croftctl_key_revoke, N_("End a key, and those made with it")},
     {"image", "build", "NAME [RECIPE]", 1, 2, croftctl_image_build,
      N_("Build an image from a recipe, and add it")},
     {"image", "import", "NAME FILE", 2, 2, croftctl_image_import,
@@ -43,23 +54,37 @@ static char *list_verbs(void)
 
     for (gsize i = 0; i < G_N_ELEMENTS(verbs); i++) {
         g_autofree char *usage = format_usage(&verbs[i]);
-        g_string_append_printf(text, "\n  %-27s %s", usage, _(verbs[i].summary));
+        g_string_append_printf(text, "\n  %-28s %s", usage, _(verbs[i].summary));
     }
     return g_string_free(text, FALSE);
 }
 
-static int run_verb(char **words, GError **error)
+/* By the first words that are not flags: a verb's own flags come after it. */
+static const Verb *find_verb(char **words)
 {
+    const char *first = NULL, *second = NULL;
+
+    for (; *words != NULL && second == NULL; words++) {
+        if (**words != '-')
+            *(first == NULL ? &first : &second) = *words;
+    }
     for (const Verb *verb = verbs; verb < verbs + G_N_ELEMENTS(verbs); verb++) {
-        char **rest = verb->noun != NULL ? words + 1 : words;
+        if (verb->noun != NULL
+                ? g_strcmp0(verb->noun, first) == 0 && g_strcmp0(verb->name, second) == 0
+                : g_strcmp0(verb->name, first) == 0)
+            return verb;
+    }
+    return NULL;
+}
 
-        if ((verb->noun != NULL && !g_str_equal(verb->noun, words[0])) ||
-            g_strcmp0(verb->name, rest[0]) != 0)
-            continue;
+static int run_verb(const Verb *verb, char **words, GError **error)
+{
+    if (verb != NULL) {
+        char **operands = words + (verb->noun != NULL ? 2 : 1);
+        guint count = g_strv_length(operands);
 
-        guint count = g_strv_length(rest + 1);
         if (count >= verb->least && count <= verb->most)
-            return verb->run(rest + 1, error);
+            return verb->run(operands, error);
 
         g_autofree char *usage = format_usage(verb);
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("Usage: croftctl %s"), usage);
@@ -85,9 +110,12 @@ static int run(int argc, char **argv, GError **error)
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_autoptr(GError) misuse = NULL;
     g_autofree char *summary = list_verbs();
+    const Verb *verb = find_verb(argv + (argc > 0));
 
     g_option_context_set_summary(context, summary);
     g_option_context_add_main_entries(context, options, GETTEXT_PACKAGE);
+    if (verb != NULL && verb->flags != NULL)
+        g_option_context_add_main_entries(context, verb->flags, GETTEXT_PACKAGE);
     if (!g_option_context_parse(context, &argc, &argv, &misuse))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "%s", misuse->message);
     if (version) {
@@ -102,7 +130,7 @@ static int run(int argc, char **argv, GError **error)
         g_print("%s", help);
         return EXIT_SUCCESS;
     }
-    return run_verb(words, error);
+    return run_verb(verb, words, error);
 }
 
 int main(int argc, char **argv)

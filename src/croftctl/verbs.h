@@ -13,8 +13,17 @@ int croftctl_image_build(char **operands, GError **error);
 int croftctl_image_import(char **operands, GError **error);
 int croftctl_image_list(char **operands, GError **error);
 int croftctl_image_rm(char **operands, GError **error);
+int croftctl_key_create(char **operands, GError **error);
+int croftctl_key_list(char **operands, GError **error);
+int croftctl_key_revoke(char **operands, GError **error);
+int croftctl_owner_add(char **operands, GError **error);
+int croftctl_owner_list(char **operands, GError **error);
+int croftctl_owner_quota(char **operands, GError **error);
 int croftctl_pool(char **operands, GError **error);
 int croftctl_status(char **operands, GError **error);
+
+extern const GOptionEntry croftctl_key_create_flags[], croftctl_key_list_flags[],
+    croftctl_quota_flags[];
 
 /* Shared by two verbs each. @pools is aa{sv}. */
 void croftctl_pools_print(GVariant *pools);
