@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Running openssl and haproxy. */
+#pragma once
+
+#include "common/error.h"
+
+/* Returns what it printed. If it fails, the error is what it said about that. */
+char *croft_program_run(const char *const *argv, GError **error);
+
+#define croft_run(error, ...) croft_program_run((const char *const[]){__VA_ARGS__, NULL}, error)
+
+/* The same, for when only success matters. */
+gboolean croft_program_succeeds(const char *const *argv, GError **error);
+
+#define croft_succeeds(error, ...)                                                                 \
+    croft_program_succeeds((const char *const[]){__VA_ARGS__, NULL}, error)
