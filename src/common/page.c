@@ -56,12 +56,12 @@ char *croft_page_render(const CroftPage *page, gboolean with_body)
     g_autofree char *title = mark_up(page->title);
     g_autofree char *advice = mark_up(page->advice);
     /* HTML lets the last end tags be left out, so the bytes end as the page does. */
-    g_autofree char *body = g_strdup_printf(
-        "<!DOCTYPE html>\n<meta charset=\"utf-8\">\n"
-        "<meta name=\"viewport\" content=\"width=device-width\">\n"
-        "<title>%s</title>\n<style>%s</style>\n<h1>%s</h1>\n<p>%s</p>\n"
-        "<p class=\"end\">Croft · HTTP %u",
-        title, STYLE, title, advice, page->status);
+    g_autofree char *body =
+        g_strdup_printf("<!DOCTYPE html>\n<meta charset=\"utf-8\">\n"
+                        "<meta name=\"viewport\" content=\"width=device-width\">\n"
+                        "<title>%s</title>\n<style>%s</style>\n<h1>%s</h1>\n<p>%s</p>\n"
+                        "<p class=\"end\">Croft · HTTP %u",
+                        title, STYLE, title, advice, page->status);
 
     return g_strdup_printf(
         "HTTP/1.1 %u %s\r\n" CROFT_PAGE_MARKER ": %s\r\n"

@@ -19,6 +19,7 @@ struct CroftService {
     GThreadPool *workers;
     GTimeSpan idle_exit;
     gboolean leaving;
+    GArray *farewells;
 
     GMutex lock; /* over the rest */
     GHashTable *calls_by_sender;
@@ -32,6 +33,16 @@ typedef struct {
     CroftCallFunc func;
     gpointer data;
 } Work;
+
+typedef struct {
+    GSourceOnceFunc func;
+    gpointer data;
+} Farewell;
+
+void croft_service_on_leaving(CroftService *service, GSourceOnceFunc func, gpointer data)
+{
+    g_array_append_vals(service->farewells, &(Farewell){func, data}, 1);
+}
 
 void croft_service_hold(CroftService *service)
 {
@@ -145,6 +156,7 @@ CroftService *croft_service_new(const char *bus_name, GError **error)
     CroftService *service = g_new0(CroftService, 1);
     service->bus_name = g_strdup(bus_name);
     service->bus = bus;
+    service->farewells = g_array_new(FALSE, FALSE, sizeof(Farewell));
     service->calls_by_sender = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     service->workers = g_thread_pool_new(answer, service, CROFT_SERVICE_CALLS_MAX, FALSE, NULL);
     service->last_release = g_get_monotonic_time();
@@ -156,6 +168,7 @@ void croft_service_free(CroftService *service)
 {
     g_thread_pool_free(service->workers, FALSE, TRUE);
     g_hash_table_unref(service->calls_by_sender);
+    g_array_unref(service->farewells);
     g_mutex_clear(&service->lock);
     g_object_unref(service->bus);
     g_free(service->bus_name);
@@ -205,6 +218,11 @@ static void leave(CroftService *service)
     g_autoptr(GVariant) released =
         call_bus(service, "ReleaseName", g_variant_new("(s)", service->bus_name), NULL);
 
+    for (guint i = 0; i < service->farewells->len; i++) {
+        const Farewell *farewell = &g_array_index(service->farewells, Farewell, i);
+
+        farewell->func(farewell->data);
+    }
     while (g_main_context_pending(NULL) || !has_been_idle(service, 0)) {
         if (!g_main_context_iteration(NULL, FALSE))
             g_usleep(DRAIN_CHECK_MS * G_TIME_SPAN_MILLISECOND);

@@ -39,6 +39,9 @@ void croft_service_dispatch(CroftService *service, GDBusMethodInvocation *invoca
 void croft_service_hold(CroftService *service);
 void croft_service_release(CroftService *service);
 
+/* @func runs when the name has been given up, and must see to it that holds end. */
+void croft_service_on_leaving(CroftService *service, GSourceOnceFunc func, gpointer data);
+
 /*
  * Takes the name and serves until SIGTERM or, unless it is 0, @idle_exit with nothing to do. Then
  * it gives the name up and finishes what it has.

@@ -120,16 +120,15 @@ static gboolean certify_server(const char *domain, const char *authority_key, co
 {
     g_autofree char *names = g_strdup_printf("subjectAltName=DNS:*.%s,DNS:%s", domain, domain);
 
-    return store_made(path,
-                      croft_run(error, REQUEST, "-newkey", "ec", "-pkeyopt",
-                                "ec_paramgen_curve:P-256", "-noenc", "-keyout", "-", "-CA",
-                                authority, "-CAkey", authority_key, "-days", SERVER_DAYS, "-subj",
-                                "/O=Croft/CN=Croft edge", "-addext", names, "-addext",
-                                "basicConstraints=critical,CA:FALSE", "-addext",
-                                "keyUsage=critical,digitalSignature", "-addext",
-                                "extendedKeyUsage=serverAuth", "-addext",
-                                "authorityKeyIdentifier=keyid"),
-                      error);
+    return store_made(
+        path,
+        croft_run(error, REQUEST, "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc",
+                  "-keyout", "-", "-CA", authority, "-CAkey", authority_key, "-days", SERVER_DAYS,
+                  "-subj", "/O=Croft/CN=Croft edge", "-addext", names, "-addext",
+                  "basicConstraints=critical,CA:FALSE", "-addext",
+                  "keyUsage=critical,digitalSignature", "-addext", "extendedKeyUsage=serverAuth",
+                  "-addext", "authorityKeyIdentifier=keyid"),
+        error);
 }
 
 static gboolean publish(const char *authority, GError **error)

@@ -97,8 +97,8 @@ static void add_binds(GString *binds, const CroftDestinations *listeners, gboole
         g_autofree char *text = croft_range_format(address);
 
         if (ipv6 || !is_implied_ipv6(address))
-            g_string_append_printf(binds, "    bind %s:%u tcp-ut " UNACKNOWLEDGED_MAX "%s%s\n", text,
-                                   listeners->list[i].port,
+            g_string_append_printf(binds, "    bind %s:%u tcp-ut " UNACKNOWLEDGED_MAX "%s%s\n",
+                                   text, listeners->list[i].port,
                                    address->family == AF_INET6 ? " v6only" : "",
                                    plain_loopback && is_loopback(address) ? "" : TLS_OPTIONS);
     }

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "proxy/machined.h"
+
+#include <gio/gunixfdlist.h>
+#include <glib/gi18n.h>
+
+#include "proxy/turns.h"
+
+struct CroftMachined {
+    GDBusConnection *bus;
+    GCancellable *cancellable;
+    CroftTurns *by_subject;
+    CroftTurns *all;
+};
+
+CroftMachined *croft_machined_new(GDBusConnection *bus)
+{
+    GTimeSpan patience = CROFT_MACHINED_CALL_SECONDS * G_TIME_SPAN_SECOND;
+    CroftMachined machined = {
+        g_object_ref(bus),
+        g_cancellable_new(),
+        croft_turns_new(CROFT_MACHINED_SUBJECT_CALLS_MAX, CROFT_MACHINED_WAITING_MAX, patience),
+        croft_turns_new(CROFT_MACHINED_CALLS_MAX, CROFT_MACHINED_WAITING_MAX, patience),
+    };
+
+    return g_memdup2(&machined, sizeof machined);
+}
+
+void croft_machined_free(CroftMachined *machined)
+{
+    g_object_unref(machined->bus);
+    g_object_unref(machined->cancellable);
+    croft_turns_free(machined->by_subject);
+    croft_turns_free(machined->all);
+    g_free(machined);
+}
+
+void croft_machined_cancel(CroftMachined *machined)
+{
+    g_cancellable_cancel(machined->cancellable);
+}
+
+static gboolean take_stream(GVariant *reply, GUnixFDList *fds, int *stream, GError **error)
+{
+    gint32 handle;
+
+    g_variant_get_child(reply, 0, "h", &handle);
+    if (fds == NULL || handle < 0 || handle >= g_unix_fd_list_get_length(fds))
+        return croft_fail(error, CROFT_ERROR_INTERNAL, _("croft-machined sent no stream"));
+    *stream = g_unix_fd_list_get(fds, handle, error);
+    return *stream >= 0;
+}
+
+static GVariant *call(CroftMachined *machined, const char *method, GVariant *parameters,
+                      int *stream, GError **error)
+{
+    g_autoptr(GUnixFDList) fds = NULL;
+    g_autoptr(GVariant) reply = NULL;
+    g_autoptr(GError) cause = NULL;
+    int attempts = 2;
+
+    /* Nothing has reached the guest yet, so a call that a restart cut off can be made again. */
+    do {
+        g_clear_error(&cause);
+        reply = g_dbus_connection_call_with_unix_fd_list_sync(
+            machined->bus, CROFT_MACHINED_NAME, CROFT_MACHINED_PATH, CROFT_MACHINED_MANAGER, method,
+            parameters, G_VARIANT_TYPE(stream != NULL ? "(ha{sv})" : "(a{sv})"),
+            G_DBUS_CALL_FLAGS_NONE, CROFT_MACHINED_CALL_SECONDS * 1000, NULL, &fds,
+            machined->cancellable, &cause);
+    } while (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_NO_REPLY) && --attempts > 0);
+
+    if (reply == NULL) {
+        /* Only croft-machined's own words may count as a verdict. */
+        CroftError code = cause->domain == CROFT_ERROR ? cause->code : CROFT_ERROR_UNAVAILABLE;
+
+        croft_error_normalize(cause);
+        croft_fail(error, code, "%s", cause->message);
+        return NULL;
+    }
+    if (stream != NULL && !take_stream(reply, fds, stream, error))
+        return NULL;
+    return g_variant_get_child_value(reply, stream != NULL);
+}
+
+GVariant *croft_machined_call(CroftMachined *machined, const char *method, GVariant *parameters,
+                              int socket, int *stream, GError **error)
+{
+    g_autoptr(GVariant) held = g_variant_ref_sink(parameters);
+    g_autofree char *subject = NULL;
+    GVariant *reply = NULL;
+
+    g_variant_get_child(held, 0, "s", &subject);
+    if (!croft_turns_begin(machined->by_subject, subject, socket, error))
+        return NULL;
+    if (croft_turns_begin(machined->all, "", socket, error)) {
+        reply = call(machined, method, held, stream, error);
+        croft_turns_end(machined->all, "");
+    }
+    croft_turns_end(machined->by_subject, subject);
+    return reply;
+}

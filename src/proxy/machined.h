@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Blocking calls to croft-machined's manager, from any thread. */
+#pragma once
+
+#include "common/error.h"
+
+#define CROFT_MACHINED_NAME "org.croft.Machine1"
+#define CROFT_MACHINED_PATH "/org/croft/Machine1"
+#define CROFT_MACHINED_MANAGER CROFT_MACHINED_NAME ".Manager"
+
+/* The bus lets a connection wait for 128 replies. One waking sandbox must not take them all. */
+#define CROFT_MACHINED_CALLS_MAX 112
+#define CROFT_MACHINED_SUBJECT_CALLS_MAX 8
+#define CROFT_MACHINED_WAITING_MAX 1024
+/* For a turn, and again for the reply, which may wait for a boot. */
+#define CROFT_MACHINED_CALL_SECONDS 300
+
+typedef struct CroftMachined CroftMachined;
+
+CroftMachined *croft_machined_new(GDBusConnection *bus);
+void croft_machined_free(CroftMachined *machined);
+
+/* Fails all calls, now and from now on. */
+void croft_machined_cancel(CroftMachined *machined);
+
+/*
+ * @parameters, which may be floating, start with a string that names the call's subject. Returns
+ * the a{sv} that ends the reply; with @stream, a descriptor comes before it. The wait for a turn
+ * ends if the peer of @socket (or -1) leaves.
+ */
+GVariant *croft_machined_call(CroftMachined *machined, const char *method, GVariant *parameters,
+                              int socket, int *stream, GError **error);

@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "proxy/request.h"
+
+#include "proxy/body.h"
+
+#define PARAMETER "_token"
+#define TOKEN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-"
+
+void croft_request_free(CroftRequest *request)
+{
+    g_ptr_array_unref(request->tokens);
+    g_byte_array_unref(request->forwarded);
+    g_free(request->location);
+    g_free(request);
+}
+
+static gboolean take_name(CroftRequest *request, const char *subdomain, const char *port)
+{
+    guint64 number;
+
+    /* With a leading zero, one port would have many origins. */
+    if (!croft_id_is_valid(subdomain) || port[0] == '0' ||
+        !g_ascii_string_to_unsigned(port, 10, 1, G_MAXUINT16, &number, NULL))
+        return FALSE;
+    g_strlcpy(request->subdomain, subdomain, sizeof request->subdomain);
+    request->port = number;
+    return TRUE;
+}
+
+/* The edge has checked the domain. */
+static void read_host(CroftRequest *request, const char *host)
+{
+    g_autofree char *label = g_ascii_strdown(host, (gssize)strcspn(host, "."));
+    char *dash = strchr(label, '-');
+
+    if (dash == NULL)
+        return;
+    *dash = '\0';
+    if (!take_name(request, label, dash + 1))
+        take_name(request, dash + 1, label);
+}
+
+static void show(CroftRequest *request, const char *token)
+{
+    gsize length = strspn(token, TOKEN_CHARACTERS);
+
+    if (length > 0 && length <= CROFT_TOKEN_BYTES_MAX && token[length] == '\0' &&
+        request->tokens->len < CROFT_TOKENS_MAX &&
+        !g_ptr_array_find_with_equal_func(request->tokens, token, g_str_equal, NULL))
+        g_ptr_array_add(request->tokens, g_strdup(token));
+}
+
+/* The rest stays byte for byte. The tokens go to @request, unless that is NULL. */
+static char *strip_url(const char *url, gpointer request)
+{
+    const char *mark = strchr(url, '?');
+
+    if (mark == NULL || mark[1] == '\0')
+        return g_strdup(url);
+
+    g_auto(GStrv) pairs = g_strsplit(mark + 1, "&", -1);
+    GString *kept = g_string_new_len(url, mark - url);
+    char separator = '?';
+
+    for (char **pair = pairs; *pair != NULL; pair++) {
+        const char *equals = *pair + strcspn(*pair, "=");
+        g_autofree char *name = g_uri_unescape_segment(*pair, equals, NULL);
+
+        if (g_strcmp0(name, PARAMETER) != 0) {
+            g_string_append(g_string_append_c(kept, separator), *pair);
+            separator = '&';
+        } else if (request != NULL && *equals == '=') {
+            show(request, equals + 1);
+        }
+    }
+    return g_string_free(kept, FALSE);
+}
+
+static char *take_header(const char *value, gpointer request)
+{
+    show(request, value);
+    return NULL;
+}
+
+gboolean croft_cookie_is_ours(const char *pair)
+{
+    /* The value of a cookie without a name is sent back alone, and can then pass for a pair. */
+    pair += strspn(pair, " \t=");
+    if (g_ascii_strncasecmp(pair, CROFT_COOKIE_NAME, strlen(CROFT_COOKIE_NAME)) != 0)
+        return FALSE;
+    pair += strlen(CROFT_COOKIE_NAME);
+    return pair[strspn(pair, " \t")] == '=';
+}
+
+static char *take_cookie(const char *value, gpointer tokens)
+{
+    g_auto(GStrv) pairs = g_strsplit(value, ";", -1);
+    g_autoptr(GString) kept = g_string_new(NULL);
+
+    for (char **pair = pairs; *pair != NULL; pair++) {
+        if (croft_cookie_is_ours(*pair))
+            g_ptr_array_add(tokens, g_strdup(g_strstrip(strrchr(*pair, '=') + 1)));
+        else
+            g_string_append(g_string_append_c(kept, ';'), *pair);
+    }
+    return kept->len > 1 ? g_strdup(g_strstrip(kept->str + 1)) : NULL;
+}
+
+static gboolean has(const CroftHead *head, const char *name, const char *value)
+{
+    return g_strcmp0(croft_head_get(head, name), value) == 0;
+}
+
+static gboolean is_own_origin(const char *origin, const char *host)
+{
+    g_autofree char *own = g_strconcat("https://", host, NULL);
+
+    if (g_str_has_suffix(own, ":443"))
+        *strrchr(own, ':') = '\0';
+    return g_ascii_strcasecmp(origin, own) == 0;
+}
+
+/*
+ * All sandboxes are one site to a browser, so SameSite does not keep them apart. Origin is absent
+ * from images, scripts and frames, but Sec-Fetch-Site is not. Following a link is always allowed.
+ */
+static gboolean is_foreign(const CroftHead *head, const char *host, gboolean only_looks)
+{
+    const char *origin = croft_head_get(head, "origin");
+    const char *site = croft_head_get(head, "sec-fetch-site");
+    gboolean same_origin = g_strcmp0(site, "same-origin") == 0;
+
+    /* A page with Referrer-Policy: no-referrer posts its own forms with the origin "null". */
+    if (origin != NULL)
+        return !is_own_origin(origin, host) && !(same_origin && g_str_equal(origin, "null"));
+    if (site == NULL || same_origin || g_str_equal(site, "none"))
+        return FALSE;
+    return !(only_looks && has(head, "sec-fetch-mode", "navigate") &&
+             has(head, "sec-fetch-dest", "document"));
+}
+
+/* A client may send a whole URL, whose host the edge has compared with Host. */
+static char *origin_form(const char *target)
+{
+    const char *slashes = strstr(target, "://");
+
+    if (target[0] == '/' || g_str_equal(target, "*"))
+        return g_strdup(target);
+    if (slashes == NULL)
+        return NULL;
+
+    const char *path = slashes + 3 + strcspn(slashes + 3, "/?");
+    return g_strconcat(path[0] == '/' ? "" : "/", path, NULL);
+}
+
+/* A browser would read //example.org, and /\example.org, as another host. */
+static char *local_reference(const char *target)
+{
+    return g_strconcat(strchr("/\\\t", target[1]) != NULL && target[1] != '\0' ? "/." : "", target,
+                       NULL);
+}
+
+static void take_tokens(CroftRequest *request, CroftHead *head, const char *target)
+{
+    gboolean only_looks = request->is_head || g_str_equal(head->words[0], "GET");
+    gboolean foreign = is_foreign(head, croft_head_get(head, "host"), only_looks);
+    g_autoptr(GPtrArray) cookies = g_ptr_array_new_with_free_func(g_free);
+
+    g_free(head->words[1]);
+    head->words[1] = strip_url(target, request);
+    /* Another origin's script or image could not use the cookie, so it is served at once. */
+    if (!g_str_equal(head->words[1], target) && only_looks && !request->is_upgrade &&
+        (!foreign || has(head, "sec-fetch-mode", "navigate")))
+        request->location = local_reference(head->words[1]);
+
+    croft_head_edit(head, "referer", strip_url, NULL);
+    croft_head_edit(head, "x-croft-token", take_header, request);
+    croft_head_edit(head, "e2b-traffic-access-token", take_header, request);
+    croft_head_edit(head, "cookie", take_cookie, cookies);
+    request->cookie_refused = foreign && cookies->len > 0;
+    for (guint i = 0; !foreign && i < cookies->len; i++)
+        show(request, cookies->pdata[i]);
+}
+
+static void set_connection(CroftRequest *request, CroftHead *head)
+{
+    croft_head_remove(head, "connection");
+    croft_head_remove(head, "keep-alive");
+    if (!request->is_upgrade)
+        croft_head_remove(head, "upgrade");
+    if (!request->is_repeatable)
+        croft_head_add(head, "connection", request->is_upgrade ? "Upgrade" : "close");
+}
+
+CroftRequest *croft_request_from_head(CroftHead *head)
+{
+    static const char *const safe[] = {"GET", "HEAD", "OPTIONS", NULL};
+    g_autofree char *target = origin_form(head->words[1]);
+    const char *host = croft_head_get(head, "host");
+    gboolean is_modern = g_str_equal(head->words[2], "HTTP/1.1");
+    CroftBody body;
+
+    if (target == NULL || host == NULL || !croft_body_init(&body, head) ||
+        !(is_modern || g_str_equal(head->words[2], "HTTP/1.0")))
+        return NULL;
+
+    CroftRequest *request = g_new0(CroftRequest, 1);
+    request->tokens = g_ptr_array_new_null_terminated(CROFT_TOKENS_MAX, g_free, TRUE);
+    request->forwarded = g_byte_array_new();
+    request->is_head = g_str_equal(head->words[0], "HEAD");
+    request->is_upgrade =
+        croft_head_lists(head, "connection", "upgrade") && croft_head_get(head, "upgrade") != NULL;
+    request->takes_chunks = is_modern;
+    request->is_repeatable =
+        is_modern && !request->is_upgrade && g_strv_contains(safe, head->words[0]) &&
+        (body.state == CROFT_BODY_COMPLETE || body.state == CROFT_BODY_UNTIL_CLOSE);
+    read_host(request, host);
+    take_tokens(request, head, target);
+    set_connection(request, head);
+    croft_head_write(head, request->forwarded);
+    return request;
+}
