@@ -52,12 +52,12 @@
       @sandbox: A name or an id, also of a deleted sandbox if the key was used on it.
       @request: Whatever tells this command from another. Only a hash of it is kept.
       @options: idempotencyKey (s, required); claim (s, required): 32 random hexadecimal digits, new for each attempt.
-      @answer: state (s): run, pending or done. With done, result (a{sv}), as FinishExec was given it.
+      @answer: state (s): run, rejoin, pending or done. With the first two, sandbox (s), its id, and errand (s), the first claim. With done, result (a{sv}), as FinishExec was given it.
 
       Claims the one run of a command. After run, the caller starts it with Exec and then calls
       FinishExec. After pending, another claim is running it: ask again. If that one's holder has
-      left the bus, this fails with Interrupted, and the command is not run again. The same claim
-      may be made twice.
+      left the bus the answer is rejoin: the caller does not start the command, but gets its outcome
+      from the guest and calls FinishExec. The same claim may be made twice.
     -->
     <method name="BeginExec">
       <arg name="sandbox" type="s" direction="in"/>
@@ -68,7 +68,7 @@
     <!--
       FinishExec:
       @claim: As given to BeginExec, on the same connection to the bus.
-      @result: Any fields, in up to 24 MiB. If it is empty the command never started, and the key is free again.
+      @result: Any fields, in up to 24 MiB. An empty one gives the claim up; after run it says that the command never started, and frees the key.
       @options: None.
 
       Keeps a command's result. An owner who has 1 GiB of results kept loses stdout and stderr of

@@ -45,8 +45,9 @@ gboolean croft_capacity_read(CroftHost *host, CroftCapacity *capacity, GError **
 
     g_autoptr(GVariant) sums =
         croft_database_get(host->records, error,
-                           "SELECT sum(disk) AS disk, sum(memory) FILTER"
-                           " (WHERE state NOT IN ('stopped', 'failed')) AS memory FROM sandboxes",
+                           "SELECT (SELECT sum(disks) FROM accounts) AS disk, sum(memory) AS memory"
+                           " FROM sandboxes INDEXED BY sandboxes_up"
+                           " WHERE state NOT IN ('stopped', 'failed')",
                            "");
     if (sums == NULL)
         return FALSE;

@@ -3,8 +3,12 @@
 
 #include "common/paths.h"
 
+/* For triggers. It has milliseconds, and stands still within a statement. */
+#define NOW "(CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)"
+#define MONTH_OF(time) "(unixepoch(" time " / 1000000, 'unixepoch', 'start of month') * 1000000)"
+
 /* Times are microseconds since 1970, and spans microseconds. A released entry never changes. */
-static const char *const migrations[] = {
+const char *const croft_records_migrations[] = {
     /* The id marks our holds in the store, so that new records cannot release an old one's disks.
      */
     "CREATE TABLE instance (id TEXT NOT NULL, sweeps INTEGER NOT NULL) STRICT;"
@@ -86,6 +90,163 @@ static const char *const migrations[] = {
     "  secret TEXT NOT NULL REFERENCES secrets ON DELETE CASCADE ON UPDATE CASCADE,"
     "  PRIMARY KEY (sandbox, secret)) STRICT;"
     "CREATE INDEX grants_of_secret ON grants (secret);",
+
+    /* clang-format off */
+    /*
+     * Events, usage and totals are written by triggers, so that they change together with the
+     * records that they follow, whoever changes those.
+     */
+    "ALTER TABLE instance ADD alive_at INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE history ADD key TEXT;"
+    "ALTER TABLE history ADD guest TEXT;"
+    "ALTER TABLE history ADD request TEXT;"
+    /* batch is the first of those that were made together. next_* are held for a rollback. */
+    "ALTER TABLE sandboxes ADD batch TEXT;"
+    "ALTER TABLE sandboxes ADD abandoned INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD next_memory INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD next_disk INTEGER NOT NULL DEFAULT 0;"
+
+    "CREATE INDEX sandboxes_up ON sandboxes (owner) WHERE state NOT IN ('stopped', 'failed');"
+    "CREATE INDEX sandboxes_by_deadline ON sandboxes (expires_at) WHERE expires_at NOT NULL;"
+    "CREATE INDEX sandboxes_by_deletion ON sandboxes (delete_at) WHERE delete_at NOT NULL;"
+    "CREATE INDEX sandboxes_by_lease ON sandboxes (last_activity + lease) WHERE lease NOT NULL;"
+    "CREATE INDEX sandboxes_in_order ON sandboxes (owner, created_at, id);"
+    "CREATE INDEX sandboxes_by_state ON sandboxes (owner, state);"
+    "CREATE INDEX snapshots_in_order ON snapshots (owner, created_at, id);"
+
+    /* Labels again, in the order of a list. */
+    "CREATE TABLE labelled (owner INTEGER, kind TEXT, name TEXT, value TEXT, created_at INTEGER,"
+    "  id TEXT, PRIMARY KEY (owner, kind, name, value, created_at, id)) STRICT, WITHOUT ROWID;"
+    "CREATE INDEX labelled_by_id ON labelled (id, name);"
+    "CREATE VIEW subjects AS SELECT id, owner, 'sandboxes' AS kind, created_at FROM sandboxes"
+    "  UNION ALL SELECT id, owner, 'snapshots', created_at FROM snapshots;"
+    "INSERT INTO labelled SELECT owner, s.kind, name, value, created_at, id"
+    "  FROM subjects s JOIN pairs p ON subject = id AND p.kind = 'label';"
+    "CREATE TRIGGER label_added AFTER INSERT ON pairs WHEN new.kind = 'label' BEGIN"
+    "  DELETE FROM labelled WHERE id = new.subject AND name = new.name;"
+    "  INSERT INTO labelled SELECT owner, kind, new.name, new.value, created_at, id"
+    "    FROM subjects WHERE id = new.subject; END;"
+    "CREATE TRIGGER label_removed AFTER DELETE ON pairs WHEN old.kind = 'label' BEGIN"
+    "  DELETE FROM labelled WHERE id = old.subject AND name = old.name; END;"
+
+    /*
+     * A max_* is NULL for the host's default, and -1 for none. spent is what the closed spans cost
+     * in the month that begins at month. notice is what the owner has been told of the budget.
+     */
+    "CREATE TABLE accounts (owner INTEGER PRIMARY KEY REFERENCES owners,"
+    "  max_running INTEGER, max_starts INTEGER, max_memory INTEGER, max_storage INTEGER,"
+    "  max_budget REAL, disks INTEGER NOT NULL DEFAULT 0, snapshots INTEGER NOT NULL DEFAULT 0,"
+    "  month INTEGER NOT NULL DEFAULT 0, spent REAL NOT NULL DEFAULT 0,"
+    "  notice INTEGER NOT NULL DEFAULT 0, request_bytes INTEGER NOT NULL DEFAULT 0,"
+    "  last_expired_event INTEGER NOT NULL DEFAULT 0) STRICT;"
+    "INSERT INTO accounts (owner, disks, snapshots) SELECT id,"
+    "  (SELECT coalesce(sum(disk), 0) FROM sandboxes WHERE owner = o.id),"
+    "  (SELECT coalesce(sum(disk_used), 0) FROM snapshots WHERE owner = o.id) FROM owners o;"
+    "CREATE TRIGGER owner_added AFTER INSERT ON owners BEGIN"
+    "  INSERT INTO accounts (owner) VALUES (new.id); END;"
+    "CREATE TABLE starts (owner INTEGER NOT NULL, time INTEGER NOT NULL) STRICT;"
+    "CREATE INDEX starts_of_owner ON starts (owner, time);"
+
+    /* A span is a stretch of running with one size, price (for an hour) and set of labels. */
+    "CREATE TABLE prices (cpus INTEGER NOT NULL, memory INTEGER NOT NULL, price REAL NOT NULL)"
+    "  STRICT;"
+    "CREATE TABLE spans (id INTEGER PRIMARY KEY, owner INTEGER NOT NULL, sandbox TEXT NOT NULL,"
+    "  name TEXT NOT NULL, cpus INTEGER NOT NULL, memory INTEGER NOT NULL,"
+    "  suspended INTEGER NOT NULL, labels TEXT NOT NULL, price REAL NOT NULL,"
+    "  started_at INTEGER NOT NULL, ended_at INTEGER) STRICT;"
+    "CREATE INDEX spans_of_owner ON spans (owner, ended_at);"
+    "CREATE UNIQUE INDEX spans_open ON spans (sandbox) WHERE ended_at IS NULL;"
+    "CREATE TRIGGER span_closed AFTER UPDATE OF ended_at ON spans WHEN old.ended_at IS NULL BEGIN"
+    "  UPDATE accounts SET spent = 0, month = " MONTH_OF("new.ended_at")
+    "    WHERE owner = new.owner AND month < " MONTH_OF("new.ended_at") ";"
+    "  UPDATE accounts SET"
+    "    spent = spent + new.price * max(new.ended_at - max(new.started_at, month), 0) / 3.6e9"
+    "    WHERE owner = new.owner; END;"
+    /* Inserting a sandbox's id ends its span, and begins another if it is still up. */
+    "CREATE VIEW meter AS SELECT '' AS sandbox;"
+    "CREATE TRIGGER meter_read INSTEAD OF INSERT ON meter BEGIN"
+    "  UPDATE spans SET ended_at = max(" NOW ", started_at)"
+    "    WHERE sandbox = new.sandbox AND ended_at IS NULL;"
+    "  INSERT INTO spans (owner, sandbox, name, cpus, memory, suspended, labels, price, started_at)"
+    "    SELECT owner, id, name, cpus, memory, state = 'suspended',"
+    "    (SELECT json_group_object(name, value) FROM pairs"
+    "      WHERE subject = s.id AND kind = 'label'),"
+    "    coalesce((SELECT price FROM prices"
+    "        WHERE cpus >= s.cpus AND memory >= s.memory ORDER BY cpus LIMIT 1),"
+    "      (SELECT price * max(1.0 * s.cpus / cpus, 1.0 * s.memory / memory) FROM prices"
+    "        ORDER BY cpus DESC LIMIT 1), 0), " NOW
+    "    FROM sandboxes s WHERE id = new.sandbox AND state IN ('running', 'suspended'); END;"
+    "INSERT INTO meter SELECT id FROM sandboxes;"
+
+    "CREATE TABLE events (id INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL,"
+    "  time INTEGER NOT NULL, type TEXT NOT NULL, sandbox TEXT, snapshot TEXT, name TEXT,"
+    "  state TEXT, previous TEXT, reason TEXT, used REAL, budget REAL) STRICT;"
+    "INSERT INTO sqlite_sequence VALUES ('events', 0);"
+    "CREATE INDEX events_of_owner ON events (owner);"
+    "CREATE INDEX events_of_sandbox ON events (sandbox);"
+    "CREATE TABLE tallies (type TEXT PRIMARY KEY, count INTEGER NOT NULL) STRICT, WITHOUT ROWID;"
+    "CREATE TRIGGER event_added AFTER INSERT ON events BEGIN"
+    "  INSERT INTO tallies VALUES (new.type, 1) ON CONFLICT DO UPDATE SET count = count + 1; END;"
+    "CREATE TRIGGER event_expired AFTER DELETE ON events BEGIN"
+    "  UPDATE accounts SET last_expired_event = max(last_expired_event, old.id)"
+    "    WHERE owner = old.owner; END;"
+
+    "CREATE TRIGGER sandbox_counted AFTER INSERT ON sandboxes BEGIN"
+    "  UPDATE accounts SET disks = disks + new.disk WHERE owner = new.owner;"
+    "  INSERT INTO meter VALUES (new.id);"
+    "  INSERT INTO events (owner, time, type, sandbox, name, state)"
+    "    VALUES (new.owner, " NOW ", 'sandbox.created', new.id, new.name, new.state); END;"
+    "CREATE TRIGGER sandbox_resized AFTER UPDATE OF disk ON sandboxes"
+    "  WHEN new.disk != old.disk BEGIN"
+    "  UPDATE accounts SET disks = disks + new.disk - old.disk WHERE owner = new.owner; END;"
+    "CREATE TRIGGER sandbox_changed AFTER UPDATE OF state ON sandboxes"
+    "  WHEN new.state != old.state BEGIN"
+    "  INSERT INTO meter VALUES (new.id);"
+    "  INSERT INTO events (owner, time, type, sandbox, name, state, previous, reason) VALUES"
+    "    (new.owner, " NOW ", 'sandbox.' || new.state, new.id, new.name, new.state, old.state,"
+    "    CASE WHEN new.state = 'failed' THEN new.reason"
+    "      WHEN new.state IN ('stopping', 'stopped')"
+    "      THEN coalesce(nullif(new.stop_cause, 'cold'), 'user') END); END;"
+    "CREATE TRIGGER sandbox_uncounted AFTER DELETE ON sandboxes BEGIN"
+    "  UPDATE accounts SET disks = disks - old.disk WHERE owner = old.owner;"
+    "  INSERT INTO meter VALUES (old.id);"
+    "  INSERT INTO events (owner, time, type, sandbox, name, previous, reason) VALUES"
+    "    (old.owner, " NOW ", 'sandbox.deleted', old.id, old.name, old.state,"
+    "    CASE WHEN old.abandoned THEN 'failed' WHEN old.delete_at <= " NOW " + 1000 THEN 'expired'"
+    "      WHEN old.last_activity + old.lease <= " NOW " + 1000 THEN 'lease' ELSE 'user' END); END;"
+    "CREATE TRIGGER snapshot_counted AFTER INSERT ON snapshots BEGIN"
+    "  UPDATE accounts SET snapshots = snapshots + coalesce(new.disk_used, 0)"
+    "    WHERE owner = new.owner;"
+    "  INSERT INTO events (owner, time, type, sandbox, snapshot, name)"
+    "    VALUES (new.owner, " NOW ", 'snapshot.created', new.sandbox, new.id, new.name); END;"
+    "CREATE TRIGGER snapshot_uncounted AFTER DELETE ON snapshots BEGIN"
+    "  UPDATE accounts SET snapshots = snapshots - coalesce(old.disk_used, 0)"
+    "    WHERE owner = old.owner;"
+    "  INSERT INTO events (owner, time, type, sandbox, snapshot, name)"
+    "    VALUES (old.owner, " NOW ", 'snapshot.deleted', old.sandbox, old.id, old.name); END;"
+
+    /*
+     * Calls with an idempotency key. made is a batch or a snapshot. A command has instead a claim,
+     * its holder, and the first claim as its errand. A result is a little-endian GVariant of type
+     * v, in base64, in parts.
+     */
+    "CREATE TABLE requests (id INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL,"
+    "  realm TEXT NOT NULL, key TEXT NOT NULL, digest TEXT NOT NULL, sandbox TEXT,"
+    "  sandbox_name TEXT, owner_access INTEGER NOT NULL, created_at INTEGER NOT NULL,"
+    "  made TEXT, claim TEXT, holder TEXT, errand TEXT,"
+    "  done INTEGER NOT NULL DEFAULT 0, bytes INTEGER NOT NULL, UNIQUE (owner, realm, key)) STRICT;"
+    "CREATE INDEX requests_by_made ON requests (made) WHERE made NOT NULL;"
+    "CREATE UNIQUE INDEX requests_by_claim ON requests (claim) WHERE claim NOT NULL;"
+    "CREATE TABLE results (request INTEGER NOT NULL REFERENCES requests ON DELETE CASCADE,"
+    "  part INTEGER NOT NULL, text TEXT NOT NULL, PRIMARY KEY (request, part)) STRICT;"
+    "CREATE TRIGGER request_added AFTER INSERT ON requests BEGIN"
+    "  UPDATE accounts SET request_bytes = request_bytes + new.bytes WHERE owner = new.owner; END;"
+    "CREATE TRIGGER request_grew AFTER UPDATE OF bytes ON requests BEGIN"
+    "  UPDATE accounts SET request_bytes = request_bytes + new.bytes - old.bytes"
+    "    WHERE owner = new.owner; END;"
+    "CREATE TRIGGER request_removed AFTER DELETE ON requests BEGIN"
+    "  UPDATE accounts SET request_bytes = request_bytes - old.bytes WHERE owner = old.owner; END;",
+    /* clang-format on */
     NULL,
 };
 
@@ -93,5 +254,5 @@ CroftDatabase *croft_records_open(GError **error)
 {
     g_autofree char *path = croft_path(CROFT_STATE_DIR "/records/machine.db");
 
-    return croft_database_open(path, migrations, error);
+    return croft_database_open(path, croft_records_migrations, error);
 }

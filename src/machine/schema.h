@@ -5,3 +5,6 @@
 #include "common/database.h"
 
 CroftDatabase *croft_records_open(GError **error);
+
+/* As croft_database_open() takes them. */
+extern const char *const croft_records_migrations[];

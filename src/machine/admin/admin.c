@@ -2,6 +2,7 @@
 #include "machine/admin/admin.h"
 
 #include "machine/capacity.h"
+#include "machine/fleet/quota.h"
 #include "machine/owner/history.h"
 #include "machine/parallel.h"
 #include "machine/sandbox/resume.h"
@@ -20,13 +21,10 @@ static GVariant *describe_resource(const CroftResource *resource)
         resource->available, resource->committed, resource->limit);
 }
 
-static GVariant *count_states(GPtrArray *sandboxes)
+static GVariant *describe_counts(const gint64 *count)
 {
     GVariantBuilder counts = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
-    gint64 count[CROFT_N_STATES] = {0};
 
-    for (guint i = 0; i < sandboxes->len; i++)
-        count[((CroftSandbox *)sandboxes->pdata[i])->state]++;
     for (int state = 0; state < CROFT_N_STATES; state++)
         g_variant_builder_add_parsed(&counts, "{%s, <%x>}", croft_state_name(state), count[state]);
     return g_variant_builder_end(&counts);
@@ -46,16 +44,16 @@ static gboolean has_fast_path(CroftHost *host, GVariant *pools)
 
 GVariant *croft_admin_status(CroftHost *host, GError **error)
 {
-    g_autoptr(GPtrArray) sandboxes = croft_sandbox_list(host, NULL, error);
     g_autoptr(GVariant) pools = g_variant_ref_sink(croft_pools_describe(host->pools));
+    gint64 counts[CROFT_N_STATES];
     CroftCapacity capacity;
 
-    if (sandboxes == NULL || !croft_capacity_read(host, &capacity, error))
+    if (!croft_sandbox_count(host, counts, error) || !croft_capacity_read(host, &capacity, error))
         return NULL;
     return g_variant_new_parsed("{'version': <%s>, 'accelerator': <%s>, 'fastPath': <%b>,"
                                 " 'sandboxes': %v, 'memory': %v, 'disk': %v, 'pools': %v}",
                                 PACKAGE_VERSION, croft_hardware()->accelerator,
-                                has_fast_path(host, pools), count_states(sandboxes),
+                                has_fast_path(host, pools), describe_counts(counts),
                                 describe_resource(&capacity.memory),
                                 describe_resource(&capacity.disk), pools);
 }
@@ -134,9 +132,18 @@ gboolean croft_admin_save_all(CroftHost *host, GError **error)
 
 static gboolean restore(CroftSandbox *sandbox, GError **error)
 {
-    if (sandbox->cause != CROFT_CAUSE_HOST || croft_sandbox_is_down(sandbox))
+    g_autoptr(GError) failure = NULL;
+
+    if (sandbox->cause != CROFT_CAUSE_HOST || croft_sandbox_is_down(sandbox) ||
+        croft_sandbox_resume(sandbox, NULL, &failure))
         return TRUE;
-    return croft_sandbox_resume(sandbox, NULL, error);
+    if (!croft_error_is_quota(failure)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return FALSE;
+    }
+    /* That is its owner's affair, and no failure of the host's. */
+    croft_sandbox_log(sandbox, "it stays stopped: %s", failure->message);
+    return TRUE;
 }
 
 gboolean croft_admin_restore_all(CroftHost *host, GError **error)

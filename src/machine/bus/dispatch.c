@@ -6,6 +6,7 @@
 #include "dbus/interfaces.h"
 #include "machine/actor.h"
 #include "machine/bus/gate.h"
+#include "machine/fleet/journal.h"
 #include "machine/sandbox/describe.h"
 
 #define PROPERTIES_INTERFACE "org.freedesktop.DBus.Properties"
@@ -97,9 +98,9 @@ static const CroftMethod property_methods[] = {
 static const CroftMethod *find_method(const char *name)
 {
     static const CroftMethod *const tables[] = {
-        croft_stream_methods,  croft_port_methods,    croft_sandbox_methods,
-        croft_network_methods, croft_manager_methods, croft_snapshot_methods,
-        croft_key_methods,     croft_env_methods,     property_methods,
+        croft_stream_methods,  croft_port_methods,     croft_sandbox_methods, croft_network_methods,
+        croft_manager_methods, croft_snapshot_methods, croft_key_methods,     croft_env_methods,
+        croft_fleet_methods,   property_methods,
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(tables); i++) {
@@ -125,6 +126,9 @@ static GVariant *answer(CroftCall *call, gpointer data, GError **error)
     else if (croft_gate_pass(&request, &caller, method, &failure))
         reply = method->handle(&request, &failure);
     g_clear_pointer(&request.options, g_variant_unref);
+    if (failure != NULL && croft_actor_get()->request_id[0] != '\0')
+        croft_journal_log(request.sandbox, "%s was refused or failed: %s", name,
+                          croft_error_info(failure)->code);
     croft_actor_set(NULL);
 
     if (croft_error_is_leaving(failure))
@@ -191,6 +195,9 @@ gboolean croft_bus_export(CroftHost *host, GError **error)
     return g_dbus_connection_register_object(
                bus, CROFT_MANAGER_PATH, (GDBusInterfaceInfo *)&croft_machine1_manager_interface,
                &vtable, host, NULL, error) != 0 &&
+           g_dbus_connection_register_object(bus, CROFT_MANAGER_PATH,
+                                             (GDBusInterfaceInfo *)&croft_machine1_fleet_interface,
+                                             &vtable, host, NULL, error) != 0 &&
            g_dbus_connection_register_subtree(bus, CROFT_SANDBOXES_PATH, &subtree,
                                               G_DBUS_SUBTREE_FLAGS_DISPATCH_TO_UNENUMERATED_NODES,
                                               host, NULL, error) != 0;

@@ -5,9 +5,10 @@
 #include "common/names.h"
 #include "machine/admin/admin.h"
 #include "machine/bus/methods.h"
+#include "machine/fleet/listing.h"
+#include "machine/fleet/replay.h"
 #include "machine/network/egress.h"
 #include "machine/owner/history.h"
-#include "machine/owner/pairs.h"
 #include "machine/sandbox/create.h"
 #include "machine/sandbox/describe.h"
 #include "machine/sandbox/timers.h"
@@ -46,7 +47,21 @@ static gboolean parse_access(const char *access, gboolean *is_owner, GError **er
            croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"access\" must be self or owner"));
 }
 
-static GVariant *handle_create(CroftRequest *request, GError **error)
+static GVariant *make_sandbox(CroftRequest *request, gpointer data, const CroftOnce *once,
+                              GError **error)
+{
+    CroftCreateRequest *create = data;
+
+    create->once = once;
+
+    g_autofree char *id = croft_sandbox_create(request->host, &request->owner, create, error);
+    g_autoptr(CroftSandbox) sandbox =
+        id != NULL ? croft_sandbox_read(request->host, id, error) : NULL;
+    return sandbox != NULL ? croft_sandbox_describe(sandbox, TRUE, error) : NULL;
+}
+
+/* Returns its description. */
+static GVariant *create_sandbox(CroftRequest *request, GError **error)
 {
     const char *name = croft_request_get_name(request);
     CroftCreateRequest create = {
@@ -54,6 +69,7 @@ static GVariant *handle_create(CroftRequest *request, GError **error)
         .idle_stop = request->host->settings.default_idle_stop,
         .ttl = request->host->settings.default_ttl,
     };
+    CroftKeyedCall call = {CROFT_MAKE_SANDBOX, NULL, name};
     const char *access = "self";
     GVariant *given_egress = NULL;
     g_autofree char *egress = NULL;
@@ -76,6 +92,7 @@ static GVariant *handle_create(CroftRequest *request, GError **error)
          CROFT_DELETE_AFTER_MAX},
         {"leaseSeconds", CROFT_OPTION_SECONDS, &create.lease, 0, CROFT_TTL_MAX},
         {"wait", CROFT_OPTION_BOOLEAN, &create.wait},
+        {"idempotencyKey", CROFT_OPTION_STRING, &call.key},
         {NULL},
     };
 
@@ -84,9 +101,21 @@ static GVariant *handle_create(CroftRequest *request, GError **error)
         (given_egress != NULL &&
          (create.egress = egress = croft_egress_from_option(given_egress, error)) == NULL))
         return NULL;
+    return croft_replay_or_make(request, &call, make_sandbox, &create, error);
+}
 
-    g_autofree char *id = croft_sandbox_create(request->host, &request->owner, &create, error);
-    return id != NULL ? reply_path(id) : NULL;
+static GVariant *handle_create(CroftRequest *request, GError **error)
+{
+    g_autoptr(GVariant) sandbox = create_sandbox(request, error);
+
+    return sandbox != NULL ? reply_path(croft_row_text(sandbox, "id")) : NULL;
+}
+
+static GVariant *handle_create_sandbox(CroftRequest *request, GError **error)
+{
+    g_autoptr(GVariant) sandbox = create_sandbox(request, error);
+
+    return croft_reply_one(sandbox);
 }
 
 static GVariant *handle_get_sandbox(CroftRequest *request, GError **error)
@@ -97,13 +126,20 @@ static GVariant *handle_get_sandbox(CroftRequest *request, GError **error)
     return sandbox != NULL ? reply_path(sandbox->id) : NULL;
 }
 
+static GVariant *describe_row(CroftHost *host, GVariant *row, GError **error)
+{
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_from_row(host, row);
+
+    return croft_sandbox_describe(sandbox, FALSE, error);
+}
+
 static GVariant *handle_list_sandboxes(CroftRequest *request, GError **error)
 {
-    g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    GVariant *labels = NULL;
+    CroftListing listing = {0};
     gboolean all_owners = FALSE;
     const CroftOption known[] = {
-        {"labels", CROFT_OPTION_MAP, &labels},
+        CROFT_LISTING_OPTIONS(listing),
+        {"state", CROFT_OPTION_WORDS, &listing.states},
         {"allOwners", CROFT_OPTION_BOOLEAN, &all_owners},
         {NULL},
     };
@@ -114,21 +150,11 @@ static GVariant *handle_list_sandboxes(CroftRequest *request, GError **error)
         croft_fail(error, CROFT_ERROR_FORBIDDEN, _("Only root may list every owner's sandboxes"));
         return NULL;
     }
+    listing.owner = all_owners ? NULL : &request->owner;
 
-    g_autoptr(GPtrArray) sandboxes =
-        croft_sandbox_list(request->host, all_owners ? NULL : &request->owner, error);
-    for (guint i = 0; sandboxes != NULL && i < sandboxes->len; i++) {
-        GVariant *floating = croft_sandbox_describe(sandboxes->pdata[i], FALSE, error);
-
-        if (floating == NULL)
-            return NULL;
-
-        g_autoptr(GVariant) description = g_variant_ref_sink(floating);
-        g_autoptr(GVariant) has = g_variant_lookup_value(description, "labels", NULL);
-        if (croft_pairs_match(has, labels))
-            g_variant_builder_add_value(&list, description);
-    }
-    return sandboxes != NULL ? croft_reply_one(g_variant_builder_end(&list)) : NULL;
+    GPtrArray *rows = croft_listing_get_sandboxes(request->host, &listing, error);
+    return croft_reply_one(
+        croft_listing_describe(request->host, &listing, rows, describe_row, error));
 }
 
 static GVariant *handle_get_history(CroftRequest *request, GError **error)
@@ -192,6 +218,7 @@ static GVariant *handle_restore_all(CroftRequest *request, GError **error)
 
 const CroftMethod croft_manager_methods[] = {
     {"Create", CROFT_ACTION_MANAGE, handle_create, TRUE},
+    {"CreateSandbox", CROFT_ACTION_MANAGE, handle_create_sandbox, TRUE},
     {"GetSandbox", CROFT_ACTION_VIEW, handle_get_sandbox},
     {"ListSandboxes", CROFT_ACTION_VIEW, handle_list_sandboxes, TRUE},
     {"GetHistory", CROFT_ACTION_VIEW, handle_get_history, TRUE},

@@ -37,6 +37,7 @@ extern const CroftMethod croft_network_methods[];
 extern const CroftMethod croft_key_methods[];
 extern const CroftMethod croft_env_methods[];
 extern const CroftMethod croft_port_methods[];
+extern const CroftMethod croft_fleet_methods[];
 
 /* The first argument, of type s. */
 const char *croft_request_get_name(const CroftRequest *request);

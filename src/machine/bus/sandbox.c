@@ -4,6 +4,7 @@
 
 #include "common/json.h"
 #include "machine/bus/methods.h"
+#include "machine/fleet/replay.h"
 #include "machine/sandbox/create.h"
 #include "machine/sandbox/describe.h"
 #include "machine/sandbox/fork.h"
@@ -116,7 +117,7 @@ static GVariant *handle_reboot(CroftRequest *request, GError **error)
                                                                    : NULL;
 }
 
-static GVariant *reply_copies(GPtrArray *copies, GTimeSpan paused_for, GError **error)
+static GVariant *describe_copies(GPtrArray *copies, GTimeSpan paused_for, GError **error)
 {
     g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
 
@@ -131,49 +132,88 @@ static GVariant *reply_copies(GPtrArray *copies, GTimeSpan paused_for, GError **
         g_variant_builder_add_value(&list,
                                     croft_json_object_prepend(description, "pausedMs", paused));
     }
-    return croft_reply_one(g_variant_builder_end(&list));
+    return g_variant_builder_end(&list);
+}
+
+static GVariant *reply_keyed(CroftRequest *request, const CroftKeyedCall *call, CroftMakeFunc make,
+                             gpointer data, GError **error)
+{
+    g_autoptr(GVariant) result = croft_replay_or_make(request, call, make, data, error);
+
+    return croft_reply_one(result);
+}
+
+static GVariant *make_copies(CroftRequest *request, gpointer data, const CroftOnce *once,
+                             GError **error)
+{
+    g_autoptr(CroftSandbox) parent = begin(request, error);
+    CroftForkRequest *fork = data;
+    GTimeSpan paused_for = 0;
+
+    fork->once = once;
+
+    g_autoptr(GPtrArray) copies =
+        parent != NULL ? croft_sandbox_fork(parent, fork, &paused_for, error) : NULL;
+    return copies != NULL ? describe_copies(copies, paused_for, error) : NULL;
 }
 
 static GVariant *handle_fork(CroftRequest *request, GError **error)
 {
-    CroftForkRequest fork = {.count = 1};
+    CroftForkRequest fork = {.count = 1, .ttl = CROFT_SPAN_UNCHANGED};
+    CroftKeyedCall call = {CROFT_MAKE_COPIES, NULL, request->sandbox};
     const CroftOption known[] = {
         {"name", CROFT_OPTION_STRING, &fork.name},
         {"count", CROFT_OPTION_INTEGER, &fork.count, 1, CROFT_FORK_COUNT_MAX},
         {"diskOnly", CROFT_OPTION_BOOLEAN, &fork.disk_only},
         {"isolated", CROFT_OPTION_BOOLEAN, &fork.isolated},
         {"noEnv", CROFT_OPTION_BOOLEAN, &fork.no_env},
+        {"ttlSeconds", CROFT_OPTION_SECONDS, &fork.ttl, 0, CROFT_TTL_MAX},
+        {"deleteAfterSeconds", CROFT_OPTION_SECONDS, &fork.delete_after, 0, CROFT_DELETE_AFTER_MAX},
+        {"idempotencyKey", CROFT_OPTION_STRING, &call.key},
         {NULL},
     };
-    g_autoptr(CroftSandbox) parent =
-        croft_options_parse(request->options, known, error) ? begin(request, error) : NULL;
-    GTimeSpan paused_for = 0;
-    g_autoptr(GPtrArray) copies =
-        parent != NULL ? croft_sandbox_fork(parent, &fork, &paused_for, error) : NULL;
 
-    return copies != NULL ? reply_copies(copies, paused_for, error) : NULL;
+    if (!croft_options_parse(request->options, known, error))
+        return NULL;
+    return reply_keyed(request, &call, make_copies, &fork, error);
+}
+
+typedef struct {
+    const char *name;
+    gboolean memory;
+    GVariant *labels;
+} SnapshotRequest;
+
+static GVariant *make_snapshot(CroftRequest *request, gpointer data, const CroftOnce *once,
+                               GError **error)
+{
+    const SnapshotRequest *save = data;
+    g_autoptr(CroftSandbox) sandbox = begin(request, error);
+    g_autoptr(CroftSnapshot) snapshot =
+        sandbox != NULL
+            ? croft_snapshot_save(sandbox, save->name, save->memory, save->labels, once, error)
+            : NULL;
+
+    return snapshot != NULL ? croft_snapshot_describe(snapshot, error) : NULL;
 }
 
 static GVariant *handle_snapshot(CroftRequest *request, GError **error)
 {
-    const char *name = NULL;
-    gboolean memory = FALSE;
-    GVariant *labels = NULL;
+    CroftKeyedCall call = {CROFT_MAKE_SNAPSHOT, NULL, request->sandbox};
+    SnapshotRequest save = {0};
     const CroftOption known[] = {
-        {"name", CROFT_OPTION_STRING, &name},
-        {"memory", CROFT_OPTION_BOOLEAN, &memory},
-        {"labels", CROFT_OPTION_MAP, &labels},
+        {"name", CROFT_OPTION_STRING, &save.name},
+        {"memory", CROFT_OPTION_BOOLEAN, &save.memory},
+        {"labels", CROFT_OPTION_MAP, &save.labels},
+        {"idempotencyKey", CROFT_OPTION_STRING, &call.key},
         {NULL},
     };
-    g_autoptr(CroftSandbox) sandbox = NULL;
-    g_autoptr(CroftSnapshot) snapshot = NULL;
 
     if (!croft_options_parse(request->options, known, error) ||
-        !croft_request_require(name != NULL, "name", error) ||
-        !croft_request_check_labels(labels, error) || (sandbox = begin(request, error)) == NULL ||
-        (snapshot = croft_snapshot_save(sandbox, name, memory, labels, error)) == NULL)
+        !croft_request_require(save.name != NULL, "name", error) ||
+        !croft_request_check_labels(save.labels, error))
         return NULL;
-    return croft_reply_one(croft_snapshot_describe(snapshot, error));
+    return reply_keyed(request, &call, make_snapshot, &save, error);
 }
 
 static GVariant *handle_rollback(CroftRequest *request, GError **error)

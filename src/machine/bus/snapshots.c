@@ -5,6 +5,7 @@
 #include "common/file.h"
 #include "common/json.h"
 #include "machine/bus/methods.h"
+#include "machine/fleet/listing.h"
 #include "machine/snapshot/transfer.h"
 
 static CroftSnapshot *find(CroftRequest *request, GError **error)
@@ -33,26 +34,24 @@ static gboolean parse_name(CroftRequest *request, const char **name, GError **er
     return croft_options_parse(request->options, known, error);
 }
 
+static GVariant *describe_row(CroftHost *host, GVariant *row, GError **error)
+{
+    g_autoptr(CroftSnapshot) snapshot = croft_snapshot_from_row(host, g_variant_ref(row));
+
+    return croft_snapshot_describe(snapshot, error);
+}
+
 static GVariant *handle_list(CroftRequest *request, GError **error)
 {
-    g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    GVariant *labels = NULL;
-    const CroftOption known[] = {{"labels", CROFT_OPTION_MAP, &labels}, {NULL}};
-    g_autoptr(GPtrArray) snapshots = NULL;
+    CroftListing listing = {&request->owner};
+    const CroftOption known[] = {CROFT_LISTING_OPTIONS(listing), {NULL}};
 
-    if (!croft_options_parse(request->options, known, error) ||
-        (snapshots = croft_snapshot_list(request->host, request->owner.id, labels, error)) == NULL)
+    if (!croft_options_parse(request->options, known, error))
         return NULL;
-    for (guint i = 0; i < snapshots->len; i++) {
-        if (!croft_owner_sees(&request->owner, ((CroftSnapshot *)snapshots->pdata[i])->sandbox))
-            continue;
 
-        GVariant *description = croft_snapshot_describe(snapshots->pdata[i], error);
-        if (description == NULL)
-            return NULL;
-        g_variant_builder_add_value(&list, description);
-    }
-    return croft_reply_one(g_variant_builder_end(&list));
+    GPtrArray *rows = croft_listing_get_snapshots(request->host, &listing, error);
+    return croft_reply_one(
+        croft_listing_describe(request->host, &listing, rows, describe_row, error));
 }
 
 static GVariant *handle_describe(CroftRequest *request, GError **error)

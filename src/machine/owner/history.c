@@ -4,6 +4,8 @@
 #include <glib/gi18n.h>
 
 #include "common/json.h"
+#include "machine/actor.h"
+#include "machine/fleet/journal.h"
 
 #define TEXT_BYTES_MAX 1024
 
@@ -18,15 +20,21 @@ static void add(CroftHost *host, const char *sandbox, const char *action, const 
     g_autofree char *short_detail = shorten(detail, TEXT_BYTES_MAX);
     g_autofree char *short_user = shorten(user, TEXT_BYTES_MAX);
     g_autofree char *short_cwd = shorten(cwd, TEXT_BYTES_MAX);
+    g_autofree char *quoted = detail != NULL ? croft_quote(detail) : NULL;
+    const CroftActor *actor = croft_actor_get();
     g_autoptr(GError) error = NULL;
 
+    /* A command line may hold a secret, and the journal has more readers than the owner. */
+    croft_journal_log(sandbox, "Sandbox %s: %s%s%s", sandbox, action, quoted != NULL ? " " : "",
+                      quoted != NULL ? quoted : "");
     if (!croft_database_write(
             host->records, CROFT_COMMIT_LAZY, &error,
-            "INSERT INTO history"
-            " (owner, sandbox, name, time, action, detail, command, truncated, user, cwd)"
-            " SELECT owner, id, name, ?, ?, ?, ?, nullif(?, 0), ?, ? FROM sandboxes WHERE id = ?",
-            "xsssisss", g_get_real_time(), action, short_detail, command, truncated, short_user,
-            short_cwd, sandbox))
+            "INSERT INTO history (owner, sandbox, name, time, action, detail, command, truncated,"
+            " user, cwd, key, guest, request) SELECT owner, id, name, ?, ?, ?, ?, nullif(?, 0), ?, "
+            "?,"
+            " nullif(?, ''), nullif(?, ''), nullif(?, '') FROM sandboxes WHERE id = ?",
+            "xsssissssss", g_get_real_time(), action, short_detail, command, truncated, short_user,
+            short_cwd, actor->key, actor->guest, actor->request_id, sandbox))
         g_message("The history of %s lacks an entry: %s", sandbox, error->message);
 }
 
@@ -112,8 +120,9 @@ GVariant *croft_history_get(CroftHost *host, const CroftOwner *owner, const char
 
     g_autoptr(GPtrArray) rows = croft_database_query(
         host->records, error,
-        "SELECT id, time, action, detail, command, truncated, user, cwd FROM history"
-        " WHERE sandbox = ? AND id < ? AND time >= ? ORDER BY id DESC LIMIT ?",
+        "SELECT id, time, action, detail, command, truncated, user, cwd, key, guest,"
+        " request AS requestId FROM history WHERE sandbox = ? AND id < ? AND time >= ? ORDER BY id "
+        "DESC LIMIT ?",
         "sxxx", croft_row_text(sandbox, "id"), before, g_get_real_time() - CROFT_HISTORY_AGE_MAX,
         limit);
     if (rows == NULL)

@@ -47,15 +47,3 @@ gboolean croft_pairs_clear(CroftHost *host, const char *subject, const char *kin
                                 "DELETE FROM pairs WHERE subject = ? AND kind = ?", "ss", subject,
                                 kind);
 }
-
-gboolean croft_pairs_match(GVariant *pairs, GVariant *wanted)
-{
-    for (gsize i = 0; wanted != NULL && i < g_variant_n_children(wanted); i++) {
-        const char *name, *value, *found;
-
-        g_variant_get_child(wanted, i, "{&s&s}", &name, &value);
-        if (!g_variant_lookup(pairs, name, "&s", &found) || !g_str_equal(found, value))
-            return FALSE;
-    }
-    return TRUE;
-}

@@ -17,6 +17,3 @@ CROFT_MUST_USE gboolean croft_pairs_copy(CroftHost *host, const char *from, cons
                                          const char *kind, GError **error);
 CROFT_MUST_USE gboolean croft_pairs_clear(CroftHost *host, const char *subject, const char *kind,
                                           GError **error);
-
-/* Whether @pairs has all of @wanted, which may be NULL. */
-gboolean croft_pairs_match(GVariant *pairs, GVariant *wanted);

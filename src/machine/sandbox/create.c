@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "machine/fleet/quota.h"
 #include "machine/network/egress.h"
 #include "machine/network/policy.h"
 #include "machine/owner/history.h"
@@ -156,6 +157,7 @@ char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
         .lease = request->lease,
         .labels = request->labels,
         .variables = request->variables,
+        .once = request->once,
     };
     g_autoptr(CroftSnapshot) snapshot = NULL;
     g_autoptr(GVariant) image = NULL;
@@ -202,6 +204,46 @@ static gboolean replace_machine(CroftSandbox *sandbox, const CroftSnapshot *snap
     return FALSE;
 }
 
+typedef struct {
+    CroftSandbox *sandbox;
+    const CroftSize *size;
+} Rollback;
+
+/* The record keeps its size until the new machine is had, so the new size is held beside it. */
+static gboolean admit_rollback(gpointer data, GError **error)
+{
+    CroftSandbox *sandbox = ((Rollback *)data)->sandbox;
+    const CroftSize *size = ((Rollback *)data)->size;
+    gboolean is_up = sandbox->machine != NULL;
+    CroftGrowth growth = {is_up ? 1 : 0, FALSE, size->memory > sandbox->size.memory,
+                          size->disk > sandbox->size.disk};
+
+    return croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error, "next_memory = ?, next_disk = ?",
+                             "xx", size->memory, size->disk) &&
+           (is_up || croft_sandbox_admit(sandbox, &sandbox->size, error)) &&
+           croft_quota_admit(sandbox->host, sandbox->owner, growth, error);
+}
+
+static gboolean roll_back_to(CroftSandbox *sandbox, const CroftSnapshot *snapshot, CroftPool *pool,
+                             const CroftSize *size, GError **error)
+{
+    g_autofree char *egress = croft_egress_meet(sandbox->egress, snapshot->egress);
+    g_autoptr(GError) unreleased = NULL;
+    Rollback rollback = {sandbox, size};
+
+    if (!croft_database_transact(sandbox->host->records, CROFT_COMMIT_LAZY, admit_rollback,
+                                 &rollback, error))
+        return FALSE;
+
+    gboolean done = (g_str_equal(egress, sandbox->egress) ||
+                     croft_policy_change(sandbox, NULL, egress, error)) &&
+                    replace_machine(sandbox, snapshot, pool, error);
+    if (!croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, &unreleased,
+                           "next_memory = 0, next_disk = 0", ""))
+        croft_sandbox_log(sandbox, "%s", unreleased->message);
+    return done;
+}
+
 gboolean croft_sandbox_roll_back(CroftSandbox *sandbox, const char *name, GError **error)
 {
     g_autoptr(CroftSnapshot) snapshot =
@@ -219,13 +261,7 @@ gboolean croft_sandbox_roll_back(CroftSandbox *sandbox, const char *name, GError
     CroftSize size = snapshot->memory_item != NULL ? snapshot->size : sandbox->size;
     size.disk = MAX(size.disk, snapshot->size.disk);
     g_autoptr(CroftPool) pool = croft_snapshot_get_pool(snapshot, &size, error);
-    g_autofree char *egress = croft_egress_meet(sandbox->egress, snapshot->egress);
-
-    if (pool == NULL ||
-        (!g_str_equal(egress, sandbox->egress) &&
-         !croft_policy_change(sandbox, NULL, egress, error)) ||
-        (sandbox->machine == NULL && !croft_sandbox_admit(sandbox, &sandbox->size, error)) ||
-        !replace_machine(sandbox, snapshot, pool, error))
+    if (pool == NULL || !roll_back_to(sandbox, snapshot, pool, &size, error))
         return FALSE;
     croft_history_add(sandbox->host, sandbox->id, "rollback", snapshot->name);
     return TRUE;

@@ -26,6 +26,7 @@ typedef struct {
     GTimeSpan delete_after;
     GTimeSpan lease;
     gboolean wait;
+    const struct CroftOnce *once; /* or NULL */
 } CroftCreateRequest;
 
 /* Returns its id. */

@@ -7,6 +7,9 @@
 #include "machine/access/env.h"
 #include "machine/access/secrets.h"
 #include "machine/capacity.h"
+#include "machine/fleet/events.h"
+#include "machine/fleet/once.h"
+#include "machine/fleet/quota.h"
 #include "machine/owner/history.h"
 #include "machine/owner/lineage.h"
 #include "machine/owner/pairs.h"
@@ -20,23 +23,24 @@ typedef struct {
     const CroftDraft *draft;
     guint count;
     GPtrArray *sandboxes;
+    char id[CROFT_ID_LENGTH + 1]; /* that of its first sandbox */
 } Batch;
 
-static gboolean insert(CroftHost *host, const CroftDraft *draft, const char *id, const char *name,
-                       GError **error)
+static gboolean insert(const Batch *batch, const char *id, const char *name, GError **error)
 {
+    const CroftDraft *draft = batch->draft;
     gint64 now = g_get_real_time();
 
     return croft_database_write(
-        host->records, CROFT_COMMIT_LAZY, error,
+        batch->host->records, CROFT_COMMIT_LAZY, error,
         "INSERT INTO sandboxes (id, owner, name, state, image, cpus, memory, disk, isolated,"
         " no_env, created_at, last_activity, idle_stop, expires_at, delete_at, lease,"
-        " networks, egress, access) VALUES (?, ?, ?, 'starting', ?, ?, ?, ?, ?, ?, ?, ?,"
-        " nullif(?, 0), nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?, ?)",
-        "sxssxxxiixxxxxxsss", id, draft->owner, name, draft->image, draft->size.cpus,
+        " networks, egress, access, batch) VALUES (?, ?, ?, 'starting', ?, ?, ?, ?, ?, ?, ?, ?,"
+        " nullif(?, 0), nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?, ?, ?)",
+        "sxssxxxiixxxxxxssss", id, draft->owner, name, draft->image, draft->size.cpus,
         draft->size.memory, draft->size.disk, draft->isolated, draft->no_env, now, now,
         draft->idle_stop, draft->expires_at, draft->delete_at, draft->lease, draft->networks,
-        draft->egress, draft->owner_access ? "owner" : "self");
+        draft->egress, draft->owner_access ? "owner" : "self", batch->id);
 }
 
 static char *choose_name(const Batch *batch, guint number)
@@ -56,7 +60,7 @@ static gboolean insert_named(const Batch *batch, const char *id, guint number, G
 
         if (!croft_name_check("sandbox", name, error))
             return FALSE;
-        if (insert(batch->host, batch->draft, id, name, &failure))
+        if (insert(batch, id, name, &failure))
             return TRUE;
         if (failure->code != CROFT_ERROR_NAME_TAKEN) {
             g_propagate_error(error, g_steal_pointer(&failure));
@@ -95,6 +99,8 @@ static gboolean record_all(gpointer data, GError **error)
         g_autofree char *id = croft_id_new();
         CroftSandbox *sandbox;
 
+        if (number == 1)
+            g_strlcpy(batch->id, id, sizeof batch->id);
         if (!insert_named(batch, id, number, error) || !add_pairs(host, draft, id, error) ||
             !croft_lineage_set(host, id, draft->source_kind, draft->source_id, draft->source_name,
                                error) ||
@@ -103,11 +109,17 @@ static gboolean record_all(gpointer data, GError **error)
         /* Nobody else knows the id yet, so this does not wait. */
         sandbox->turn = croft_turn_take(host->turns, id);
         g_ptr_array_add(batch->sandboxes, sandbox);
-        croft_history_add(host, id, "create", origin);
         if (!croft_grants_add(host, draft->owner, id, draft->secrets, error))
             return FALSE;
     }
-    return croft_capacity_admit(host, batch->count, &draft->size, TRUE, error);
+    if (!croft_quota_admit(host, draft->owner, (CroftGrowth){batch->count, TRUE, TRUE, TRUE},
+                           error) ||
+        !croft_capacity_admit(host, batch->count, &draft->size, TRUE, error) ||
+        !croft_once_record(draft->once, batch->id, error))
+        return FALSE;
+    for (guint i = 0; i < batch->count; i++)
+        croft_history_add(host, ((CroftSandbox *)batch->sandboxes->pdata[i])->id, "create", origin);
+    return TRUE;
 }
 
 GPtrArray *croft_draft_record(CroftHost *host, const CroftDraft *draft, guint count, GError **error)
@@ -119,7 +131,19 @@ GPtrArray *croft_draft_record(CroftHost *host, const CroftDraft *draft, guint co
     if (!croft_hardware_check_allowed(host, error) ||
         !croft_database_transact(host->records, CROFT_COMMIT_LAZY, record_all, &batch, error))
         return NULL;
+    croft_events_announce(host);
     return g_steal_pointer(&sandboxes);
+}
+
+/* A crash while a batch is being removed must leave none of it to a retry. */
+static gboolean mark_abandoned(gpointer data, GError **error)
+{
+    const CroftSandbox *sandbox = data;
+
+    return croft_database_write(sandbox->host->records, CROFT_COMMIT_LAZY, error,
+                                "UPDATE sandboxes SET abandoned = TRUE WHERE batch = ?", "s",
+                                sandbox->batch) &&
+           croft_once_forget(sandbox->host, sandbox->batch, error);
 }
 
 void croft_draft_abandon(CroftSandbox *sandbox, const GError *cause)
@@ -129,6 +153,30 @@ void croft_draft_abandon(CroftSandbox *sandbox, const GError *cause)
     if (croft_error_is_leaving(cause))
         return;
     croft_history_add(sandbox->host, sandbox->id, "fail", cause->message);
-    if (!croft_sandbox_remove(sandbox, &error))
+    if (!croft_database_transact(sandbox->host->records, CROFT_COMMIT_LAZY, mark_abandoned, sandbox,
+                                 &error) ||
+        !croft_sandbox_remove(sandbox, &error))
         croft_sandbox_log(sandbox, "%s", error->message);
+}
+
+static gboolean remove_half_made(gpointer data, GError **error)
+{
+    static const char *const steps[] = {
+        "UPDATE sandboxes SET abandoned = TRUE WHERE batch IN"
+        " (SELECT batch FROM sandboxes WHERE state = 'starting' AND disk_item IS NULL)",
+        "DELETE FROM requests WHERE made IN (SELECT batch FROM sandboxes WHERE abandoned)",
+        "DELETE FROM sandboxes WHERE abandoned",
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(steps); i++) {
+        if (!croft_database_write(data, CROFT_COMMIT_DURABLE, error, steps[i], ""))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean croft_draft_recover(CroftHost *host, GError **error)
+{
+    return croft_database_transact(host->records, CROFT_COMMIT_DURABLE, remove_half_made,
+                                   host->records, error);
 }

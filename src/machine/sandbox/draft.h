@@ -25,9 +25,10 @@ typedef struct {
     const char *source_name;
     gboolean inherits_labels;
     gboolean inherits_variables;
-    GVariant *labels;    /* or NULL */
-    GVariant *variables; /* or NULL */
-    GVariant *secrets;   /* their names, or NULL */
+    GVariant *labels;             /* or NULL */
+    GVariant *variables;          /* or NULL */
+    GVariant *secrets;            /* their names, or NULL */
+    const struct CroftOnce *once; /* or NULL */
 } CroftDraft;
 
 /*
@@ -39,3 +40,6 @@ GPtrArray *croft_draft_record(CroftHost *host, const CroftDraft *draft, guint co
 
 /* Removes a sandbox that could not be started, unless the next croft-machined will finish it. */
 void croft_draft_abandon(CroftSandbox *sandbox, const GError *cause);
+
+/* At the start: removes what is left of forks and creates of which some part never got a disk. */
+CROFT_MUST_USE gboolean croft_draft_recover(CroftHost *host, GError **error);

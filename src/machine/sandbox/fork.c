@@ -124,7 +124,7 @@ static gboolean fork_by_copy(CroftSandbox *parent, GPtrArray *children, gboolean
 static GPtrArray *record_children(const CroftSandbox *parent, const CroftForkRequest *request,
                                   GError **error)
 {
-    GTimeSpan default_ttl = parent->host->settings.default_ttl;
+    GTimeSpan ttl = request->ttl >= 0 ? request->ttl : parent->host->settings.default_ttl;
     gint64 now = g_get_real_time();
     gboolean stricter = (request->isolated && !parent->isolated) ||
                         (request->no_env && !parent->no_env && !parent->isolated);
@@ -139,12 +139,14 @@ static GPtrArray *record_children(const CroftSandbox *parent, const CroftForkReq
         .networks = parent->networks,
         .egress = parent->egress,
         .idle_stop = parent->idle_stop,
-        .expires_at = default_ttl > 0 ? now + default_ttl : 0,
+        .expires_at = ttl > 0 ? now + ttl : 0,
+        .delete_at = request->delete_after > 0 ? now + request->delete_after : 0,
         .source_kind = "sandbox",
         .source_id = parent->id,
         .source_name = parent->name,
         .inherits_labels = TRUE,
         .inherits_variables = !stricter,
+        .once = request->once,
     };
 
     if (stricter && !request->disk_only) {
@@ -153,8 +155,8 @@ static GPtrArray *record_children(const CroftSandbox *parent, const CroftForkReq
                      "of the disk only"));
         return NULL;
     }
-    /* Forking is no way round a deadline. */
-    if (parent->expires_at > now)
+    /* Forking is no way round a deadline, unless it is asked for as an update could be. */
+    if (request->ttl < 0 && parent->expires_at > now)
         draft.expires_at = parent->expires_at;
     return croft_draft_record(parent->host, &draft, request->count, error);
 }

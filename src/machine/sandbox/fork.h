@@ -12,6 +12,9 @@ typedef struct {
     gboolean disk_only;
     gboolean isolated;
     gboolean no_env;
+    GTimeSpan ttl;                /* 0 is never, and CROFT_SPAN_UNCHANGED the parent's deadline */
+    GTimeSpan delete_after;       /* 0 is never */
+    const struct CroftOnce *once; /* or NULL */
 } CroftForkRequest;
 
 /* Returns all the copies, or makes none. The parent's turn ends as soon as it has been copied. */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/paths.h"
+#include "machine/fleet/events.h"
 #include "machine/sandbox/record.h"
 #include "machine/systemd.h"
 
@@ -24,13 +25,19 @@ struct CroftMirror {
     gboolean stopping;
 };
 
-void croft_mirror_note(CroftMirror *mirror, const char *id)
+static void look_later(CroftMirror *mirror, const char *id)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mirror->lock);
     gint64 time = g_get_monotonic_time() + DELAY;
 
     g_hash_table_insert(mirror->due, g_strdup(id), g_memdup2(&time, sizeof time));
     g_cond_signal(&mirror->changed);
+}
+
+void croft_mirror_note(CroftMirror *mirror, const char *id)
+{
+    look_later(mirror, id);
+    croft_events_announce(mirror->host);
 }
 
 static gboolean follow(CroftMirror *mirror, const char *id, GError **error)
@@ -43,7 +50,7 @@ static gboolean follow(CroftMirror *mirror, const char *id, GError **error)
     if (!croft_unit_get_state(mirror->host, unit, &state, error))
         return FALSE;
     if (state == CROFT_UNIT_CHANGING) {
-        croft_mirror_note(mirror, id);
+        look_later(mirror, id);
         return TRUE;
     }
     unlink(start_mark);
@@ -71,9 +78,9 @@ static void note_all(CroftMirror *mirror)
         mirror->host->records, NULL, "SELECT id FROM sandboxes WHERE machine NOT NULL", "");
 
     for (guint i = 0; units != NULL && i < units->len; i++)
-        croft_mirror_note(mirror, units->pdata[i]);
+        look_later(mirror, units->pdata[i]);
     for (guint i = 0; rows != NULL && i < rows->len; i++)
-        croft_mirror_note(mirror, croft_row_text(rows->pdata[i], "id"));
+        look_later(mirror, croft_row_text(rows->pdata[i], "id"));
 }
 
 /* NULL when the mirror stops. */

@@ -10,5 +10,5 @@ typedef struct CroftMirror CroftMirror;
 CroftMirror *croft_mirror_new(CroftHost *host);
 void croft_mirror_free(CroftMirror *mirror);
 
-/* The sandbox's state has changed, or it is gone. The unit follows a moment later. */
+/* The sandbox's state has changed, or it is gone. Followers are told now, and the unit soon. */
 void croft_mirror_note(CroftMirror *mirror, const char *id);

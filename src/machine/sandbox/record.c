@@ -4,6 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "common/names.h"
+#include "machine/fleet/journal.h"
 #include "machine/sandbox/mirror.h"
 
 #define SELECT_SANDBOXES                                                                           \
@@ -14,7 +15,7 @@ static const char *const state_names[CROFT_N_STATES] = {
 };
 
 static const char *const cause_names[CROFT_N_CAUSES] = {
-    NULL, "user", "cold", "idle", "deadline", "host", "guest", "reboot",
+    NULL, "user", "cold", "idle", "deadline", "host", "guest", "reboot", "budget",
 };
 
 const char *croft_state_name(CroftState state)
@@ -50,6 +51,7 @@ static void fill(CroftSandbox *sandbox, GVariant *row)
     sandbox->reason = croft_row_text(row, "reason");
     sandbox->resume_reason = croft_row_text(row, "resume_reason");
     sandbox->resumes = croft_row_number(row, "resumes");
+    sandbox->batch = croft_row_text(row, "batch");
     sandbox->image = croft_row_text(row, "image");
     sandbox->size = (CroftSize){croft_row_number(row, "cpus"), croft_row_number(row, "memory"),
                                 croft_row_number(row, "disk")};
@@ -77,7 +79,7 @@ static void fill(CroftSandbox *sandbox, GVariant *row)
     };
 }
 
-static CroftSandbox *from_row(CroftHost *host, GVariant *row)
+CroftSandbox *croft_sandbox_from_row(CroftHost *host, GVariant *row)
 {
     CroftSandbox *sandbox = g_new0(CroftSandbox, 1);
 
@@ -121,7 +123,7 @@ CroftSandbox *croft_sandbox_read(CroftHost *host, const char *id, GError **error
 {
     g_autoptr(GVariant) row = read_row(host, id, error);
 
-    return row != NULL ? from_row(host, row) : NULL;
+    return row != NULL ? croft_sandbox_from_row(host, row) : NULL;
 }
 
 CroftSandbox *croft_sandbox_find(CroftHost *host, const CroftOwner *owner, const char *name,
@@ -140,7 +142,7 @@ CroftSandbox *croft_sandbox_find(CroftHost *host, const CroftOwner *owner, const
         fail_missing(name, error);
         return NULL;
     }
-    return explain_missing(row, name, error) != NULL ? from_row(host, row) : NULL;
+    return explain_missing(row, name, error) != NULL ? croft_sandbox_from_row(host, row) : NULL;
 }
 
 GPtrArray *croft_sandbox_list(CroftHost *host, const CroftOwner *owner, GError **error)
@@ -155,9 +157,21 @@ GPtrArray *croft_sandbox_list(CroftHost *host, const CroftOwner *owner, GError *
     GPtrArray *list = g_ptr_array_new_with_free_func((GDestroyNotify)croft_sandbox_free);
     for (guint i = 0; i < rows->len; i++) {
         if (owner == NULL || croft_owner_sees(owner, croft_row_text(rows->pdata[i], "id")))
-            g_ptr_array_add(list, from_row(host, rows->pdata[i]));
+            g_ptr_array_add(list, croft_sandbox_from_row(host, rows->pdata[i]));
     }
     return list;
+}
+
+gboolean croft_sandbox_count(CroftHost *host, gint64 counts[CROFT_N_STATES], GError **error)
+{
+    g_autoptr(GPtrArray) rows = croft_database_query(
+        host->records, error, "SELECT state, count(*) AS count FROM sandboxes GROUP BY state", "");
+
+    memset(counts, 0, CROFT_N_STATES * sizeof *counts);
+    for (guint i = 0; rows != NULL && i < rows->len; i++)
+        counts[index_of(croft_row_text(rows->pdata[i], "state"), state_names, CROFT_N_STATES,
+                        CROFT_FAILED)] += croft_row_number(rows->pdata[i], "count");
+    return rows != NULL;
 }
 
 gboolean croft_sandbox_reread(CroftSandbox *sandbox, GError **error)
@@ -197,8 +211,7 @@ void croft_sandbox_log(const CroftSandbox *sandbox, const char *format, ...)
     va_start(args, format);
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
-    g_log_structured(G_LOG_DOMAIN, G_LOG_LEVEL_MESSAGE, "CROFT_SANDBOX", sandbox->id, "MESSAGE",
-                     "Sandbox %s: %s", sandbox->id, text);
+    croft_journal_log(sandbox->id, "Sandbox %s: %s", sandbox->id, text);
 }
 
 gboolean croft_sandbox_fail_state(const CroftSandbox *sandbox, GError **error)

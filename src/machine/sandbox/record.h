@@ -26,6 +26,7 @@ typedef enum {
     CROFT_CAUSE_HOST,
     CROFT_CAUSE_GUEST,
     CROFT_CAUSE_REBOOT,
+    CROFT_CAUSE_BUDGET,
     CROFT_N_CAUSES
 } CroftCause;
 
@@ -47,6 +48,7 @@ typedef struct {
     const char *reason; /* for having failed */
     const char *resume_reason;
     gint64 resumes;
+    const char *batch; /* the first of those that were made with it */
     const char *image;
     CroftSize size;
     gboolean isolated;
@@ -72,6 +74,9 @@ typedef struct {
 void croft_sandbox_free(CroftSandbox *sandbox);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftSandbox, croft_sandbox_free)
 
+/* From a whole row with owner_name. */
+CroftSandbox *croft_sandbox_from_row(CroftHost *host, GVariant *row);
+
 CroftSandbox *croft_sandbox_read(CroftHost *host, const char *id, GError **error);
 
 /* By name or id. What @owner may not see is not found. */
@@ -80,6 +85,10 @@ CroftSandbox *croft_sandbox_find(CroftHost *host, const CroftOwner *owner, const
 
 /* Oldest first. Everyone's, if @owner is NULL. */
 GPtrArray *croft_sandbox_list(CroftHost *host, const CroftOwner *owner, GError **error);
+
+/* Counts everyone's, by state. */
+CROFT_MUST_USE gboolean croft_sandbox_count(CroftHost *host, gint64 counts[CROFT_N_STATES],
+                                            GError **error);
 
 /* Changes columns, with the arguments of croft_database_write(), and reads the record again. */
 #define croft_sandbox_set(sandbox, commit, error, assignments, types, ...)                         \
@@ -95,7 +104,7 @@ CROFT_MUST_USE gboolean croft_sandbox_set_state(CroftSandbox *sandbox, CroftStat
 /* Notes activity now. */
 void croft_sandbox_touch(CroftSandbox *sandbox);
 
-/* For the journal, where CROFT_SANDBOX finds it. */
+/* For the journal, where CROFT_SANDBOX and the actor's CROFT_REQUEST_ID find it. */
 void croft_sandbox_log(const CroftSandbox *sandbox, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Returns FALSE, with an error that names the state and the way out. */

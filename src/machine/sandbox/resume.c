@@ -4,6 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "machine/capacity.h"
+#include "machine/fleet/quota.h"
 #include "machine/owner/history.h"
 #include "machine/sandbox/launch.h"
 #include "machine/vm/guest.h"
@@ -30,6 +31,9 @@ static gboolean admit(gpointer data, GError **error)
     gint64 now = g_get_real_time();
     /* A deadline that has passed is spent. */
     gint64 expires_at = sandbox->expires_at > now ? sandbox->expires_at : 0;
+    /* What the host stopped comes back all at once, which was not its owner's doing. */
+    CroftGrowth growth = {sandbox->cause == CROFT_CAUSE_HOST ? 0 : 1, TRUE, TRUE,
+                          size->disk > sandbox->size.disk};
 
     if (expires_at == 0 && ttl > 0 &&
         (sandbox->expires_at != 0 || sandbox->cause == CROFT_CAUSE_DEADLINE))
@@ -41,7 +45,8 @@ static gboolean admit(gpointer data, GError **error)
                "xxxsxs", size->cpus, size->memory, size->disk,
                croft_size_equal(size, &sandbox->size) ? sandbox->memory_item : NULL, expires_at,
                sandbox->id) &&
-           croft_capacity_admit(host, 1, size, size->disk > sandbox->size.disk, error);
+           croft_quota_admit(host, sandbox->owner, growth, error) &&
+           croft_capacity_admit(host, 1, size, growth.storage, error);
 }
 
 gboolean croft_sandbox_admit(CroftSandbox *sandbox, const CroftSize *size, GError **error)
@@ -165,7 +170,8 @@ gboolean croft_sandbox_resume(CroftSandbox *sandbox, const CroftSizeRequest *res
                           _("Sandbox \"%s\" is %s: stop it before you resize it"), sandbox->name,
                           croft_state_name(sandbox->state));
     if (sandbox->state == CROFT_SUSPENDED)
-        return unsuspend(sandbox, error);
+        return croft_quota_check_budget(sandbox->host, sandbox->owner, error) &&
+               unsuspend(sandbox, error);
     croft_sandbox_touch(sandbox);
     return croft_sandbox_note_resume(sandbox, NULL, error);
 }
@@ -182,6 +188,9 @@ gboolean croft_sandbox_is_down(const CroftSandbox *sandbox)
 
 gboolean croft_sandbox_use(CroftSandbox *sandbox, GError **error)
 {
+    if (sandbox->cause == CROFT_CAUSE_BUDGET &&
+        !croft_quota_check_budget(sandbox->host, sandbox->owner, error))
+        return FALSE;
     if (croft_sandbox_is_down(sandbox))
         return croft_sandbox_fail_state(sandbox, error);
     if (sandbox->state != CROFT_RUNNING)

@@ -4,8 +4,12 @@
 #include <glib/gi18n.h>
 
 #include "machine/capacity.h"
+#include "machine/fleet/events.h"
+#include "machine/fleet/once.h"
+#include "machine/fleet/usage.h"
 #include "machine/network/policy.h"
 #include "machine/owner/history.h"
+#include "machine/sandbox/draft.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/resume.h"
 #include "machine/sandbox/stop.h"
@@ -88,7 +92,8 @@ static gboolean settle_without_machine(CroftSandbox *sandbox, GError **error)
 
     if (sandbox->disk_item == NULL) {
         croft_sandbox_log(sandbox, "it was never started, so it is removed");
-        return croft_sandbox_remove(sandbox, error) && croft_sandbox_reread(sandbox, error);
+        return croft_once_forget(sandbox->host, sandbox->batch, error) &&
+               croft_sandbox_remove(sandbox, error) && croft_sandbox_reread(sandbox, error);
     }
     if (sandbox->cause != CROFT_CAUSE_REBOOT)
         return croft_sandbox_set_state(sandbox, CROFT_STOPPED, error);
@@ -158,20 +163,48 @@ void croft_sandbox_settle_machine(CroftHost *host, const char *machine_id)
         settle_job(host, croft_row_text(row, "id"));
 }
 
+/* What the records say of a croft-machined that is gone. None of it is worth refusing to start. */
+static void tidy_records(CroftHost *host)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!croft_events_recover(host, &error) || !croft_draft_recover(host, &error) ||
+        !croft_database_write(host->records, CROFT_COMMIT_LAZY, &error,
+                              "UPDATE sandboxes SET next_memory = 0, next_disk = 0"
+                              " WHERE next_memory > 0",
+                              ""))
+        g_message("The records are not in order yet: %s", error->message);
+}
+
+static void adopt(const CroftSandbox *sandbox)
+{
+    g_autoptr(CroftMachine) machine = croft_machine_adopt(
+        sandbox->host, sandbox->machine, &sandbox->size, sandbox->disk_item, sandbox->base_item);
+    g_autoptr(GError) error = NULL;
+
+    if (!croft_machine_is_alive(machine) &&
+        !croft_usage_cut_short(sandbox->host, sandbox->id, &error))
+        croft_sandbox_log(sandbox, "its usage runs on: %s", error->message);
+}
+
 gboolean croft_sandbox_recover_all(CroftHost *host, GError **error)
 {
+    g_autoptr(GError) unpriced = NULL;
+
+    tidy_records(host);
+
     g_autoptr(GPtrArray) sandboxes = croft_sandbox_list(host, NULL, error);
     g_autoptr(GPtrArray) machines = sandboxes != NULL ? croft_footprint_list(error) : NULL;
-
     if (machines == NULL)
         return FALSE;
     for (guint i = 0; i < sandboxes->len; i++) {
         const CroftSandbox *sandbox = sandboxes->pdata[i];
 
         if (sandbox->machine != NULL)
-            croft_machine_unref(croft_machine_adopt(host, sandbox->machine, &sandbox->size,
-                                                    sandbox->disk_item, sandbox->base_item));
+            adopt(sandbox);
     }
+    if (!croft_usage_apply_prices(host, &unpriced))
+        g_message("The old prices still hold: %s", unpriced->message);
 
     for (guint i = 0; i < machines->len; i++) {
         g_autoptr(CroftMachine) known = croft_machines_find(host, machines->pdata[i]);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/stop.h"
 
+#include "machine/access/revoked.h"
 #include "machine/capacity.h"
 #include "machine/owner/history.h"
 #include "machine/sandbox/launch.h"
@@ -22,6 +23,7 @@ gboolean croft_sandbox_suspend(CroftSandbox *sandbox, GError **error)
         return FALSE;
     }
     croft_history_add(sandbox->host, sandbox->id, "suspend", NULL);
+    croft_suspended_announce(sandbox->host, sandbox->id);
     return TRUE;
 }
 
@@ -56,9 +58,10 @@ static gboolean bring_down(CroftSandbox *sandbox, CroftMachine *machine, GError 
         return shut_down(sandbox, machine, error);
     if (save(sandbox, machine, &failure))
         return TRUE;
-    /* The host will not wait, and no guest may talk its way past a deadline. */
+    /* The host will not wait, and no guest may talk its way past a deadline or a budget. */
     if (sandbox->cause == CROFT_CAUSE_HOST ||
-        (sandbox->cause == CROFT_CAUSE_DEADLINE && !croft_error_is_passing(failure))) {
+        ((sandbox->cause == CROFT_CAUSE_DEADLINE || sandbox->cause == CROFT_CAUSE_BUDGET) &&
+         !croft_error_is_passing(failure))) {
         croft_sandbox_log(sandbox, "it is shut down instead of saved: %s", failure->message);
         if (croft_machine_run(machine, NULL))
             return shut_down(sandbox, machine, error);

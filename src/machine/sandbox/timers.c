@@ -2,6 +2,10 @@
 #include "machine/sandbox/timers.h"
 
 #include "machine/capacity.h"
+#include "machine/fleet/budget.h"
+#include "machine/fleet/events.h"
+#include "machine/fleet/once.h"
+#include "machine/fleet/usage.h"
 #include "machine/owner/history.h"
 #include "machine/owner/pairs.h"
 #include "machine/sandbox/launch.h"
@@ -11,11 +15,15 @@
 
 #define TICK (500 * G_TIME_SPAN_MILLISECOND)
 #define TICKS_FOR_EACH_SWEEP 4
+/* A power cut loses at most this much usage. */
+#define TICKS_FOR_EACH_UPKEEP 10
+#define PRUNED_AT_ONCE 2000
 
 struct CroftTimers {
     CroftHost *host;
     GThread *thread;
     GAsyncQueue *stop;
+    gint64 last_event;
 };
 
 static gboolean has_passed(gint64 time)
@@ -63,6 +71,8 @@ static gboolean do_what_is_due(CroftSandbox *sandbox, GError **error)
     }
     if (!croft_capacity_check_not_full(NULL))
         return TRUE;
+    if (sandbox->machine != NULL && croft_budget_is_spent(sandbox->host, sandbox->owner))
+        return croft_sandbox_stop(sandbox, CROFT_CAUSE_BUDGET, error);
     if (has_passed(sandbox->expires_at))
         return meet_deadline(sandbox, error);
     if (sandbox->machine == NULL || !is_unused_for(sandbox, sandbox->idle_stop, TRUE) ||
@@ -93,12 +103,18 @@ static void tick(CroftHost *host)
 {
     g_autoptr(GPtrArray) machines = croft_machines_list(host);
 
-    visit_rows(host, croft_database_query(
-                         host->records, NULL,
-                         "SELECT id FROM sandboxes WHERE delete_at <= ?1 OR expires_at <= ?1"
-                         " OR last_activity + lease <= ?1 OR state IN ('starting', 'stopping')"
-                         " OR (machine NOT NULL AND last_activity + idle_stop <= ?1)",
-                         "x", g_get_real_time()));
+    visit_rows(host,
+               croft_database_query(
+                   host->records, NULL,
+                   "SELECT id FROM sandboxes WHERE delete_at <= ?1"
+                   " UNION ALL SELECT id FROM sandboxes WHERE expires_at <= ?1"
+                   " UNION ALL SELECT id FROM sandboxes INDEXED BY sandboxes_by_lease"
+                   " WHERE lease NOT NULL AND last_activity + lease <= ?1"
+                   " UNION ALL SELECT id FROM sandboxes INDEXED BY sandboxes_up"
+                   " WHERE state NOT IN ('stopped', 'failed')"
+                   " AND (state IN ('starting', 'stopping') OR last_activity + idle_stop <= ?1)",
+                   "x", g_get_real_time()));
+    visit_rows(host, croft_budget_review(host, NULL));
     for (guint i = 0; i < machines->len; i++) {
         CroftMachine *machine = machines->pdata[i];
 
@@ -124,6 +140,25 @@ static void sweep(CroftHost *host, const char *unused)
     g_atomic_int_set(&sweeping, FALSE);
 }
 
+static void keep_up(CroftHost *host, const char *unused)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!croft_usage_note_alive(host, &error) || !croft_once_prune(host, PRUNED_AT_ONCE, &error) ||
+        !croft_events_prune(host, PRUNED_AT_ONCE, &error) ||
+        !croft_usage_prune(host, PRUNED_AT_ONCE, &error))
+        g_debug("The records were not kept up: %s", error->message);
+}
+
+static void announce_events(CroftTimers *timers)
+{
+    gint64 last = croft_events_get_last(timers->host, NULL);
+
+    if (last != timers->last_event)
+        croft_events_announce(timers->host);
+    timers->last_event = last;
+}
+
 static gpointer run(gpointer data)
 {
     CroftTimers *timers = data;
@@ -132,6 +167,9 @@ static gpointer run(gpointer data)
         if (g_cancellable_is_cancelled(timers->host->leaving))
             continue;
         tick(timers->host);
+        announce_events(timers);
+        if (ticks % TICKS_FOR_EACH_UPKEEP == 0)
+            croft_host_defer(timers->host, keep_up, NULL);
         if (ticks % TICKS_FOR_EACH_SWEEP == 0)
             croft_host_defer(timers->host, sweep, NULL);
     }
@@ -182,7 +220,8 @@ static gboolean update(gpointer data, GError **error)
                work->id) &&
            (changes->labels == NULL ||
             (croft_pairs_clear(work->host, work->id, CROFT_LABELS, error) &&
-             croft_pairs_add(work->host, work->id, CROFT_LABELS, changes->labels, error)));
+             croft_pairs_add(work->host, work->id, CROFT_LABELS, changes->labels, error) &&
+             croft_usage_note_labels(work->host, work->id, error)));
 }
 
 gboolean croft_sandbox_update(CroftHost *host, const char *id, const CroftChanges *changes,

@@ -5,6 +5,9 @@
 
 #include "common/names.h"
 #include "machine/capacity.h"
+#include "machine/fleet/events.h"
+#include "machine/fleet/listing.h"
+#include "machine/fleet/quota.h"
 #include "machine/network/egress.h"
 #include "machine/owner/history.h"
 #include "machine/owner/lineage.h"
@@ -46,9 +49,11 @@ CroftSnapshot *croft_snapshot_from_row(CroftHost *host, GVariant *row)
 CroftSnapshot *croft_snapshot_find(CroftHost *host, gint64 owner, const char *name, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    GVariant *row = croft_database_get(
-        host->records, &failure, "SELECT * FROM snapshots WHERE owner = ?1 AND ?2 IN (name, id)",
-        "xs", owner, name);
+    GVariant *row =
+        croft_database_get(host->records, &failure,
+                           "SELECT * FROM snapshots WHERE owner = ?1 AND name = ?2"
+                           " UNION ALL SELECT * FROM snapshots WHERE owner = ?1 AND id = ?2",
+                           "xs", owner, name);
     g_autofree char *quoted = croft_quote(name);
 
     if (row == NULL && failure->code == CROFT_ERROR_NOT_FOUND)
@@ -59,31 +64,14 @@ CroftSnapshot *croft_snapshot_find(CroftHost *host, gint64 owner, const char *na
     return croft_snapshot_from_row(host, row);
 }
 
-GPtrArray *croft_snapshot_list(CroftHost *host, gint64 owner, GVariant *labels, GError **error)
-{
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        host->records, error, "SELECT * FROM snapshots WHERE owner = ? ORDER BY rowid", "x", owner);
-    g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)croft_snapshot_free);
-
-    for (guint i = 0; rows != NULL && i < rows->len; i++) {
-        g_autoptr(GVariant) has =
-            croft_pairs_get(host, croft_row_text(rows->pdata[i], "id"), CROFT_LABELS, error);
-
-        if (has == NULL)
-            return NULL;
-        if (croft_pairs_match(has, labels))
-            g_ptr_array_add(list, croft_snapshot_from_row(host, g_variant_ref(rows->pdata[i])));
-    }
-    return rows != NULL ? g_steal_pointer(&list) : NULL;
-}
-
 CroftSnapshot *croft_snapshot_find_newest(CroftHost *host, gint64 owner, GVariant *labels,
                                           GError **error)
 {
-    g_autoptr(GPtrArray) list = croft_snapshot_list(host, owner, labels, error);
+    CroftListing newest = {&(CroftOwner){owner}, labels, .limit = 1, .newest_first = TRUE};
+    g_autoptr(GPtrArray) list = croft_listing_get_snapshots(host, &newest, error);
 
     if (list != NULL && list->len > 0)
-        return g_ptr_array_steal_index(list, list->len - 1);
+        return croft_snapshot_from_row(host, g_variant_ref(list->pdata[0]));
     if (list != NULL)
         croft_fail(error, CROFT_ERROR_NOT_FOUND,
                    _("No snapshot has all those labels: \"croft snapshot list\" shows yours"));
@@ -155,6 +143,8 @@ static gboolean insert(gpointer data, GError **error)
                draft->size.cpus, draft->size.memory, draft->size.disk, draft->isolated,
                draft->no_env, g_get_real_time(), draft->disk_item, draft->memory_item,
                draft->disk_used, draft->egress) &&
+           croft_quota_admit(host, draft->owner, (CroftGrowth){.storage = TRUE}, error) &&
+           croft_once_record(draft->once, work->id, error) &&
            croft_pairs_add(host, work->id, CROFT_LABELS, work->labels, error) &&
            croft_pairs_add(host, work->id, CROFT_VARIABLES, work->variables, error) &&
            (work->source == NULL || croft_lineage_set(host, work->id, "sandbox", work->source->id,
@@ -170,11 +160,12 @@ CroftSnapshot *croft_snapshot_add(const CroftSnapshot *draft, GVariant *labels, 
 
     if (!croft_database_transact(draft->host->records, CROFT_COMMIT_DURABLE, insert, &work, error))
         return NULL;
+    croft_events_announce(draft->host);
     return croft_snapshot_find(draft->host, draft->owner, id, error);
 }
 
 CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, gboolean with_memory,
-                                   GVariant *labels, GError **error)
+                                   GVariant *labels, const CroftOnce *once, GError **error)
 {
     CroftHost *host = sandbox->host;
     g_autoptr(GVariant) variables = NULL;
@@ -182,6 +173,7 @@ CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, gboo
 
     if (!croft_snapshot_check_name(host, sandbox->owner, name, error) ||
         !croft_capacity_check_disk(host, error) ||
+        !croft_quota_admit(host, sandbox->owner, (CroftGrowth){.storage = TRUE}, error) ||
         (variables = croft_pairs_get(host, sandbox->id, CROFT_VARIABLES, error)) == NULL ||
         !croft_copy_take(&copy, sandbox, with_memory, error))
         return NULL;
@@ -209,6 +201,7 @@ CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, gboo
         .disk_item = copy.disk->id,
         .memory_item = with_memory ? copy.memory->id : NULL,
         .disk_used = copy.disk->disk_used + (with_memory ? copy.memory->disk_used : 0),
+        .once = once,
     };
     CroftSnapshot *snapshot = croft_snapshot_add(&draft, labels, variables, sandbox, error);
     if (snapshot != NULL)

@@ -2,6 +2,7 @@
 /* Named snapshots: an owner's name and labels for sealed items of the store. */
 #pragma once
 
+#include "machine/fleet/once.h"
 #include "machine/sandbox/record.h"
 #include "machine/vm/pool.h"
 
@@ -21,6 +22,7 @@ typedef struct {
     const char *disk_item;
     const char *memory_item; /* or NULL */
     gint64 disk_used;
+    const CroftOnce *once; /* in one that is yet to be added, or NULL */
 } CroftSnapshot;
 
 void croft_snapshot_free(CroftSnapshot *snapshot);
@@ -34,9 +36,6 @@ CroftSnapshot *croft_snapshot_find(CroftHost *host, gint64 owner, const char *na
 CroftSnapshot *croft_snapshot_find_newest(CroftHost *host, gint64 owner, GVariant *labels,
                                           GError **error);
 
-/* Those that have all of @labels, which may be NULL; oldest first. */
-GPtrArray *croft_snapshot_list(CroftHost *host, gint64 owner, GVariant *labels, GError **error);
-
 /* A floating a{sv}. */
 GVariant *croft_snapshot_describe(const CroftSnapshot *snapshot, GError **error);
 
@@ -49,7 +48,7 @@ CroftSnapshot *croft_snapshot_add(const CroftSnapshot *draft, GVariant *labels, 
 
 /* The sandbox's turn ends as soon as it has been copied. */
 CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, gboolean with_memory,
-                                   GVariant *labels, GError **error);
+                                   GVariant *labels, const CroftOnce *once, GError **error);
 
 CROFT_MUST_USE gboolean croft_snapshot_delete(const CroftSnapshot *snapshot, GError **error);
 

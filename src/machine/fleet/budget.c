@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/fleet/budget.h"
+
+#include "machine/fleet/fields.h"
+#include "machine/fleet/quota.h"
+
+/* The records hold the numbers. */
+typedef enum {
+    NOTICE_NONE,
+    NOTICE_WARNING,
+    NOTICE_EXHAUSTED
+} Notice;
+
+static Notice judge(const CroftStanding *standing)
+{
+    double budget = standing->limit[CROFT_QUOTA_BUDGET], used = standing->used[CROFT_QUOTA_BUDGET];
+
+    if (budget < 0 || used < budget * CROFT_BUDGET_WARNING_SHARE)
+        return NOTICE_NONE;
+    return used < budget ? NOTICE_WARNING : NOTICE_EXHAUSTED;
+}
+
+typedef struct {
+    CroftHost *host;
+    gint64 owner;
+    Notice given;
+    CroftStanding standing;
+} Review;
+
+/* A notice that no longer holds is taken back in silence, so that it can be given again. */
+static gboolean give_notice(gpointer data, GError **error)
+{
+    const Review *review = data;
+    CroftDatabase *records = review->host->records;
+    g_autofree char *used = croft_real_format(review->standing.used[CROFT_QUOTA_BUDGET]);
+    g_autofree char *budget = croft_real_format(review->standing.limit[CROFT_QUOTA_BUDGET]);
+    Notice due = judge(&review->standing);
+
+    for (Notice notice = review->given + 1; notice <= due; notice++) {
+        if (!croft_database_write(records, CROFT_COMMIT_DURABLE, error,
+                                  "INSERT INTO events (owner, time, type, used, budget)"
+                                  " VALUES (?, ?, ?, CAST(? AS REAL), CAST(? AS REAL))",
+                                  "xxsss", review->owner, g_get_real_time(),
+                                  notice == NOTICE_WARNING ? "budget.warning" : "budget.exhausted",
+                                  used, budget))
+            return FALSE;
+    }
+    return croft_database_write(records, CROFT_COMMIT_DURABLE, error,
+                                "UPDATE accounts SET notice = ? WHERE owner = ?", "ix", due,
+                                review->owner);
+}
+
+GPtrArray *croft_budget_review(CroftHost *host, GError **error)
+{
+    g_autoptr(GPtrArray) accounts = croft_database_query(
+        host->records, error,
+        "SELECT owner, notice FROM accounts WHERE notice > 0 OR coalesce(max_budget >= 0, ?)", "i",
+        host->settings.owner_budget >= 0);
+
+    if (accounts == NULL)
+        return NULL;
+    for (guint i = 0; i < accounts->len; i++) {
+        Review review = {host, croft_row_number(accounts->pdata[i], "owner"),
+                         (Notice)croft_row_number(accounts->pdata[i], "notice")};
+
+        if (!croft_quota_read(host, review.owner, &review.standing, error) ||
+            (judge(&review.standing) != review.given &&
+             !croft_database_transact(host->records, CROFT_COMMIT_DURABLE, give_notice, &review,
+                                      error)))
+            return NULL;
+    }
+    return croft_database_query(host->records, error,
+                                "SELECT id FROM accounts a CROSS JOIN sandboxes s"
+                                " INDEXED BY sandboxes_up ON s.owner = a.owner"
+                                " WHERE notice = ? AND state NOT IN ('stopped', 'failed')",
+                                "i", NOTICE_EXHAUSTED);
+}
+
+gboolean croft_budget_is_spent(CroftHost *host, gint64 owner)
+{
+    CroftStanding standing = {0};
+
+    return croft_quota_read(host, owner, &standing, NULL) && judge(&standing) == NOTICE_EXHAUSTED;
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Telling whether two requests say the same. */
+#pragma once
+
+#include <glib.h>
+
+/*
+ * A SHA-256 of @value, whose floating reference is consumed. The order of a dictionary, the type of
+ * a number and the wrapping of variants make no difference.
+ */
+char *croft_digest(GVariant *value);

@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/fleet/once.h"
+
+#include <glib/gi18n.h>
+
+#include "machine/actor.h"
+#include "machine/fleet/digest.h"
+#include "machine/sandbox/record.h"
+
+/* Roughly what a row and its index entries take. */
+#define ROW_BYTES 512
+/* Others wait while a part is written. */
+#define PART_BYTES ((gsize)192 * 1024)
+
+void croft_once_free(CroftOnce *once)
+{
+    g_clear_pointer(&once->turn, croft_turn_end);
+    g_clear_pointer(&once->earlier, g_variant_unref);
+    g_free(once->realm);
+    g_free(once->key);
+    g_free(once->digest);
+    g_free(once->sandbox);
+    g_free(once->sandbox_name);
+    g_free(once);
+}
+
+static gboolean check_key(const char *key, GError **error)
+{
+    gsize length = 0;
+
+    while (g_ascii_isprint(key[length]))
+        length++;
+    return (length > 0 && length <= CROFT_ONCE_KEY_MAX && key[length] == '\0') ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("An idempotency key is 1 to %d printable ASCII characters, such as a UUID"),
+                      CROFT_ONCE_KEY_MAX);
+}
+
+/*
+ * A redeployed client may retry with another of its owner's keys, so those share a realm. Whoever
+ * is tied to a sandbox can neither read that realm nor use its keys up.
+ */
+static char *get_realm(const CroftOwner *owner)
+{
+    gboolean is_guest = owner->sandbox[0] != '\0' && croft_actor_get()->guest[0] != '\0';
+
+    return g_strconcat(owner->sandbox, is_guest ? " guest" : "", NULL);
+}
+
+gboolean croft_once_reread(CroftOnce *once, GError **error)
+{
+    g_autoptr(GPtrArray) rows = croft_database_query(
+        once->host->records, error,
+        "SELECT * FROM requests WHERE owner = ? AND realm = ? AND key = ? AND created_at > ?",
+        "xssx", once->owner, once->realm, once->key, g_get_real_time() - CROFT_ONCE_AGE_MAX);
+
+    g_clear_pointer(&once->earlier, g_variant_unref);
+    if (rows != NULL && rows->len > 0)
+        once->earlier = g_variant_ref(rows->pdata[0]);
+    return rows != NULL;
+}
+
+static gboolean is_same(const CroftOnce *once, const char *sandbox)
+{
+    const char *earlier = croft_row_text(once->earlier, "sandbox");
+
+    if (!g_str_equal(once->digest, croft_row_text(once->earlier, "digest")))
+        return FALSE;
+    /* A name may have passed to another sandbox since. */
+    if (once->sandbox != NULL)
+        return g_strcmp0(earlier, once->sandbox) == 0;
+    return g_strcmp0(earlier, sandbox) == 0 ||
+           g_strcmp0(croft_row_text(once->earlier, "sandbox_name"), sandbox) == 0;
+}
+
+CroftOnce *croft_once_begin(CroftHost *host, const CroftOwner *owner, const char *key,
+                            const char *sandbox, GVariant *request, GError **error)
+{
+    g_autoptr(CroftOnce) once = g_new0(CroftOnce, 1);
+    g_autoptr(CroftSandbox) found = NULL;
+    g_autoptr(GError) missing = NULL;
+
+    *once =
+        (CroftOnce){host, NULL, owner->id, get_realm(owner), g_strdup(key), croft_digest(request)};
+    if (!check_key(key, error))
+        return NULL;
+
+    g_autofree char *queue =
+        g_strdup_printf("%" G_GINT64_FORMAT "/%s/%s", once->owner, once->realm, key);
+    once->turn = croft_turn_take(host->turns, queue);
+    if (sandbox != NULL && (found = croft_sandbox_find(host, owner, sandbox, &missing)) != NULL) {
+        once->sandbox = g_strdup(found->id);
+        once->sandbox_name = g_strdup(found->name);
+        once->owner_access = found->owner_access;
+    }
+    if (!croft_once_reread(once, error))
+        return NULL;
+    if (once->earlier == NULL && missing != NULL) {
+        g_propagate_error(error, g_steal_pointer(&missing));
+        return NULL;
+    }
+    if (once->earlier != NULL)
+        once->owner_access |= croft_row_number(once->earlier, "owner_access") != 0;
+    if (once->earlier == NULL || is_same(once, sandbox))
+        return g_steal_pointer(&once);
+
+    g_autofree char *quoted = croft_quote(key);
+    croft_fail(error, CROFT_ERROR_IDEMPOTENCY_CONFLICT,
+               _("The idempotency key %s was used for another request in the last 24 hours: send "
+                 "that one again unchanged, or use a new key"),
+               quoted);
+    return NULL;
+}
+
+typedef struct {
+    const CroftOnce *once;
+    const char *made, *claim, *holder;
+} Entry;
+
+static gboolean insert(gpointer data, GError **error)
+{
+    const Entry *entry = data;
+    const CroftOnce *once = entry->once;
+    CroftDatabase *records = once->host->records;
+    g_autoptr(GVariant) account = croft_database_get(
+        records, error, "SELECT request_bytes FROM accounts WHERE owner = ?", "x", once->owner);
+
+    if (account == NULL)
+        return FALSE;
+    if (croft_row_number(account, "request_bytes") >= CROFT_ONCE_BYTES_MAX)
+        return croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
+                          _("Your idempotency keys of the last 24 hours take 2 GiB, which is the "
+                            "most: wait for some to expire, or send no key"));
+    /* An expired one may still be there. */
+    return croft_database_write(records, CROFT_COMMIT_LAZY, error,
+                                "DELETE FROM requests WHERE owner = ? AND realm = ? AND key = ?",
+                                "xss", once->owner, once->realm, once->key) &&
+           croft_database_write(
+               records, CROFT_COMMIT_LAZY, error,
+               "INSERT INTO requests (owner, realm, key, digest, sandbox, sandbox_name,"
+               " owner_access, created_at, made, claim, errand, holder, bytes)"
+               " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?10, ?10, ?11, ?12)",
+               "xsssssixsssi", once->owner, once->realm, once->key, once->digest, once->sandbox,
+               once->sandbox_name, once->owner_access, g_get_real_time(), entry->made, entry->claim,
+               entry->holder, ROW_BYTES);
+}
+
+gboolean croft_once_record(const CroftOnce *once, const char *made, GError **error)
+{
+    Entry entry = {once, made};
+
+    return once == NULL || insert(&entry, error);
+}
+
+gboolean croft_once_record_claim(const CroftOnce *once, const char *claim, const char *holder,
+                                 GError **error)
+{
+    Entry entry = {once, NULL, claim, holder};
+
+    return croft_database_transact(once->host->records, CROFT_COMMIT_DURABLE, insert, &entry,
+                                   error);
+}
+
+gboolean croft_once_forget(CroftHost *host, const char *made, GError **error)
+{
+    return croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                "DELETE FROM requests WHERE made = ?", "s", made);
+}
+
+gboolean croft_result_store(CroftHost *host, gint64 request, GVariant *result, GError **error)
+{
+    g_autoptr(GVariant) boxed = g_variant_ref_sink(g_variant_new_variant(result));
+    const guchar *bytes = g_variant_get_data(boxed);
+    gsize size = g_variant_get_size(boxed), stored = 0;
+
+    G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
+    if (!croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                              "DELETE FROM results WHERE request = ?", "x", request))
+        return FALSE;
+    for (gsize at = 0; at < size; at += PART_BYTES) {
+        g_autofree char *text = g_base64_encode(bytes + at, MIN(size - at, PART_BYTES));
+
+        stored += strlen(text);
+        if (!croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                  "INSERT INTO results VALUES (?, ?, ?)", "xis", request,
+                                  (int)(at / PART_BYTES), text))
+            return FALSE;
+    }
+    return croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                "UPDATE requests SET done = TRUE, bytes = ? WHERE id = ?", "xx",
+                                (gint64)stored + ROW_BYTES, request);
+}
+
+GVariant *croft_result_load(CroftHost *host, gint64 request, GError **error)
+{
+    g_autoptr(GPtrArray) parts = croft_database_query(
+        host->records, error, "SELECT text FROM results WHERE request = ? ORDER BY part", "x",
+        request);
+
+    if (parts == NULL)
+        return NULL;
+    if (parts->len == 0) {
+        croft_fail(error, CROFT_ERROR_NOT_FOUND, _("The idempotency key has just expired"));
+        return NULL;
+    }
+
+    GByteArray *whole = g_byte_array_new();
+    for (guint i = 0; i < parts->len; i++) {
+        gsize size;
+        g_autofree guchar *part = g_base64_decode(croft_row_text(parts->pdata[i], "text"), &size);
+
+        g_byte_array_append(whole, part, size);
+    }
+
+    g_autoptr(GBytes) bytes = g_byte_array_free_to_bytes(whole);
+    g_autoptr(GVariant) boxed =
+        g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE_VARIANT, bytes, FALSE));
+    return g_variant_get_variant(boxed);
+}
+
+gboolean croft_once_prune(CroftHost *host, int most, GError **error)
+{
+    return croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                "DELETE FROM requests WHERE created_at <= ?1"
+                                " AND (SELECT created_at FROM requests ORDER BY id LIMIT 1) <= ?1"
+                                " AND id IN (SELECT id FROM requests ORDER BY id LIMIT ?2)",
+                                "xi", g_get_real_time() - CROFT_ONCE_AGE_MAX, most);
+}
