@@ -15,3 +15,15 @@ libcroft_machine_a_SOURCES += \
 	src/machine/fleet/quota.c src/machine/fleet/quota.h \
 	src/machine/fleet/replay.c src/machine/fleet/replay.h \
 	src/machine/fleet/usage.c src/machine/fleet/usage.h
+
+check_LIBRARIES += libcroft-test-records.a
+libcroft_test_records_a_SOURCES = tests/support/records.c tests/support/records.h
+RECORDS_TEST_LIBS = libcroft-test-records.a $(MACHINE_LIBS) $(TEST_LIBS)
+
+check_PROGRAMS += tests/unit/test-listing tests/unit/test-once tests/unit/test-quota \
+	tests/unit/test-usage tests/bus/test-fleet
+tests_unit_test_listing_LDADD = $(RECORDS_TEST_LIBS)
+tests_unit_test_once_LDADD = $(RECORDS_TEST_LIBS)
+tests_unit_test_quota_LDADD = $(RECORDS_TEST_LIBS)
+tests_unit_test_usage_LDADD = $(RECORDS_TEST_LIBS)
+tests_bus_test_fleet_LDADD = $(MACHINED_TEST_LIBS)
