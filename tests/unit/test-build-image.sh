@@ -30,7 +30,7 @@ expect 'a recipe is found by name' "$ACCEPTED" base
 expect 'a missing recipe is named' 'nosuch is neither' nosuch
 expect_of_text 'a byte-order mark, CRLF, spaces and no last newline' "$ACCEPTED" \
     '\xef\xbb\xbf[Image]\r\n\r\n; note\r\n Packages = g++, git\t jq \r\nSuite = bookworm'
-expect_of_text 'an empty file' 'Suite is missing' ''
+expect_of_text 'an empty file' 'Distribution is missing' ''
 expect_of_text 'no section' 'recipe:1: a recipe starts with [Image]' 'Suite=bookworm\n'
 expect_of_text 'an unknown key' 'recipe:3: unknown key Package' '[Image]\n\nPackage=git\n'
 expect_of_text 'a line with no value' 'recipe:2: expected KEY=VALUE' '[Image]\ngit\n'
@@ -38,5 +38,32 @@ expect_of_text 'a bad package' "recipe:2: '--purge' is not a package" '[Image]\n
 expect_of_text 'a bad suite' 'recipe:2: Suite is a codename' '[Image]\nSuite=../x\n'
 truncate -s 2M "$work/huge"
 expect 'a huge file' 'at most 1 MiB' "$work/huge"
+expect_of_text 'a bad distribution' 'recipe:2: Distribution is debian-12' '[Image]\nDistribution=arch'
+expect_of_text 'a bad condition' "recipe:2: unknown condition 'debian'" '[Image]\n[If debian]'
+expect_of_text 'a missing parent' 'recipe:2: nosuch is neither' '[Image]\nFrom=nosuch'
+expect_of_text 'a flag for npm' "'--prefix=/' is not a package" '[Image]\nNpm=--prefix=/'
+expect_of_text 'a channel for conda' "'other::uv' is not a package" '[Image]\nConda=other::uv'
+
+# plan TITLE PATTERN ARGUMENT...: the pattern is matched against the plan, on one line.
+plan() {
+    local output
+    count=$((count + 1))
+    output=$("$builder" --dry-run "${@:3}" 2>&1 | tr '\n' '|')
+    if [[ $output =~ $2 ]]; then echo "ok $count - $1"; else echo "not ok $count - $1: $output"; fi
+}
+
+printf '%s\n' '[Image]' From=b '[If debian-13]' Run=new '[If !debian-13]' Run=old '[Image]' \
+    Distribution=debian-13 >"$work/a.recipe"
+printf '%s\n' '[Image]' 'From=a base' Run=parent >"$work/b.recipe"
+printf '%s\n' '[Image]' From=base Packages=mine >"$work/base.recipe"
+plan 'recipes that name each other count once, parents first' \
+    '^Suite=trixie\|Packages=python3 .* mine .*Npm=\|Run=parent\|Run=new\|$' "$work/a.recipe"
+plan 'the flag wins over the recipe' '^Suite=bookworm.*Run=parent\|Run=old\|$' \
+    --distribution debian-12 "$work/a.recipe"
+plan 'full, on Debian 12' '^Suite=bookworm.* docker.io .* chromium .* rustc-web .*Npm=pnpm bun\|' full
+plan 'full, on Debian 13' '^Suite=trixie.* docker-buildx .* rustc ' --distribution=debian-13 full
+plan 'Ubuntu has a kernel of its own' '^Suite=noble.* linux-image-virtual\|' \
+    --distribution=ubuntu-24.04 full
+plan 'the agents are an option' 'Npm=pnpm bun @anthropic-ai/claude-code @openai/codex\|' full-agents
 
 echo "1..$count"
