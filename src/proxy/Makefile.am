@@ -26,3 +26,9 @@ dist_buspolicy_DATA += dbus/org.croft.Proxy1.conf
 dist_busservice_DATA += dbus/org.croft.Proxy1.service
 unit_DATA += units/croft-proxyd.service units/croft-proxyd.socket
 man_MANS += man/croft-proxyd.8
+
+check_PROGRAMS += tests/unit/test-proxy-answer tests/unit/test-proxy-request \
+	tests/unit/test-proxy-turns
+tests_unit_test_proxy_answer_LDADD = libcroft-proxy.a $(TEST_LIBS)
+tests_unit_test_proxy_request_LDADD = libcroft-proxy.a $(TEST_LIBS)
+tests_unit_test_proxy_turns_LDADD = libcroft-proxy.a $(TEST_LIBS)

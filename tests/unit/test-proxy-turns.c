@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <sys/socket.h>
+
+#include "proxy/turns.h"
+#include "support/suite.h"
+
+#define ACTIVE_MAX 3
+#define THREADS 12
+
+static int active, done;
+
+static gpointer take_turns(gpointer turns)
+{
+    for (int i = 0; i < 200; i++) {
+        ck_assert(croft_turns_begin(turns, "a", -1, NULL));
+        ck_assert(g_atomic_int_add(&active, 1) < ACTIVE_MAX);
+        g_thread_yield();
+        g_atomic_int_add(&active, -1);
+        croft_turns_end(turns, "a");
+        g_atomic_int_inc(&done);
+    }
+    return NULL;
+}
+
+START_TEST(all_get_their_turn_and_never_too_many_at_once)
+{
+    CroftTurns *turns = croft_turns_new(ACTIVE_MAX, THREADS, G_TIME_SPAN_HOUR);
+    GThread *threads[THREADS];
+
+    for (int i = 0; i < THREADS; i++)
+        threads[i] = g_thread_new("turns", take_turns, turns);
+    for (int i = 0; i < THREADS; i++)
+        g_thread_join(threads[i]);
+    ck_assert_int_eq(done, THREADS * 200);
+    croft_turns_free(turns);
+}
+END_TEST
+
+START_TEST(a_wait_ends_with_a_full_line_its_patience_or_its_client)
+{
+    CroftTurns *kinds[] = {croft_turns_new(1, 0, G_TIME_SPAN_HOUR), croft_turns_new(1, 1, 1000),
+                           croft_turns_new(1, 1, G_TIME_SPAN_HOUR)};
+    g_autoptr(GError) error = NULL;
+    int pair[2];
+
+    ck_assert(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0 && close(pair[1]) == 0);
+    for (gsize i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        ck_assert(croft_turns_begin(kinds[i], "a", -1, NULL));
+        ck_assert(!croft_turns_begin(kinds[i], "a", i == 2 ? pair[0] : -1, &error));
+        croft_assert_error(error, CROFT_ERROR_RATE_LIMITED, "Too many");
+        ck_assert(croft_turns_begin(kinds[i], "b", -1, NULL));
+        croft_turns_end(kinds[i], "a");
+        ck_assert(croft_turns_begin(kinds[i], "a", -1, NULL));
+        croft_turns_free(kinds[i]);
+    }
+    close(pair[0]);
+}
+END_TEST
+
+CROFT_TEST_MAIN(all_get_their_turn_and_never_too_many_at_once,
+                a_wait_ends_with_a_full_line_its_patience_or_its_client)
