@@ -97,13 +97,19 @@ static gboolean is_finished(const Relay *relay)
            relay->answer->state == CROFT_ANSWER_COMPLETE;
 }
 
+static int patience_ms(const Relay *relay)
+{
+    if (relay->linger_deadline != 0)
+        return (int)MAX((relay->linger_deadline - g_get_monotonic_time()) / 1000, 0);
+    return relay->up->len > 0 ? CROFT_RELAY_STALL_SECONDS * 1000 : -1;
+}
+
 /* Waits, then reads what there is room for. FALSE if the visitor is gone. */
 static gboolean read_both(Relay *relay, guint8 *bytes)
 {
     gboolean reads_visitor = !relay->visitor_is_done && relay->up->len == 0;
     gboolean reads_guest = !is_finished(relay) && relay->down->len == 0;
     gboolean lingers = relay->linger_deadline != 0;
-    gint64 left = lingers ? relay->linger_deadline - g_get_monotonic_time() : 0;
     struct pollfd both[] = {{relay->socket}, {relay->dial->stream}};
 
     /* The edge closes its side of anything but a tunnel only when the visitor has left. */
@@ -115,9 +121,8 @@ static gboolean read_both(Relay *relay, guint8 *bytes)
         both[0].fd = -1;
     if (both[1].events == 0)
         both[1].fd = -1;
-    if (left < 0)
+    if (poll(both, G_N_ELEMENTS(both), patience_ms(relay)) == 0)
         return FALSE;
-    (void)poll(both, G_N_ELEMENTS(both), lingers ? (int)(left / 1000 + 1) : -1);
 
     if ((both[0].revents & (POLLRDHUP | POLLHUP | POLLERR)) != 0) {
         if (!is_tunnel(relay) || croft_permit_is_revoked(relay->dial->permit))

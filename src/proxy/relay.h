@@ -7,6 +7,8 @@
 
 /* How long the last bytes of a visitor who has left may take to reach the application. */
 #define CROFT_RELAY_LINGER_SECONDS 5
+/* While an application takes no bytes, the edge cannot see that their sender has left. */
+#define CROFT_RELAY_STALL_SECONDS 300
 
 /*
  * @early is what came behind the request's head. TRUE when the answer, or the tunnel, has been
