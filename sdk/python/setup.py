@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Adds croft._sync, which is made from croft._async, to what setuptools builds."""
+
+import runpy
+from pathlib import Path
+
+from setuptools import setup
+
+HERE = Path(__file__).parent
+
+runpy.run_path(str(HERE / "unasync.py"))["generate"](HERE / "src/croft")
+setup()

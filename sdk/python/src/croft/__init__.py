@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Linux sandboxes for agents. Start from Croft, or from AsyncCroft with asyncio."""
+
+from ._async.client import AsyncCroft, AsyncSnapshots
+from ._async.commands import AsyncProcess, AsyncSession
+from ._async.files import AsyncFiles
+from ._async.sandbox import AsyncSandbox
+from ._config import VERSION
+from ._sync.client import Croft, Snapshots
+from ._sync.commands import Process, Session
+from ._sync.files import Files
+from ._sync.sandbox import Sandbox
+from .errors import (
+    BudgetExhaustedError,
+    CommandError,
+    ConnectionLostError,
+    CroftError,
+    CutOffError,
+    DiskFullError,
+    ForbiddenError,
+    IdempotencyConflictError,
+    InvalidRequestError,
+    LimitReachedError,
+    NameTakenError,
+    NotFoundError,
+    NotListeningError,
+    OutputLostError,
+    ProtocolError,
+    RateLimitedError,
+    TooLargeError,
+    UnauthorizedError,
+    UnavailableError,
+    UnreachableError,
+    WaitTimeoutError,
+    WrongStateError,
+)
+from .models import (
+    Egress,
+    Event,
+    ExecResult,
+    Exit,
+    FileEntry,
+    FileInfo,
+    Limit,
+    Limits,
+    Metrics,
+    Networks,
+    Output,
+    Port,
+    ProcessInfo,
+    SandboxInfo,
+    Snapshot,
+    State,
+    Usage,
+    UsageRow,
+)
+
+__version__ = VERSION
+__all__ = [
+    "AsyncCroft", "AsyncFiles", "AsyncProcess", "AsyncSandbox", "AsyncSession", "AsyncSnapshots",
+    "BudgetExhaustedError", "CommandError", "ConnectionLostError", "Croft", "CroftError",
+    "CutOffError", "DiskFullError", "Egress", "Event", "ExecResult", "Exit", "FileEntry",
+    "FileInfo", "Files", "ForbiddenError", "IdempotencyConflictError", "InvalidRequestError",
+    "Limit", "LimitReachedError", "Limits", "Metrics", "NameTakenError", "Networks",
+    "NotFoundError", "NotListeningError", "Output", "OutputLostError", "Port", "Process",
+    "ProcessInfo", "ProtocolError", "RateLimitedError", "Sandbox", "SandboxInfo", "Session",
+    "Snapshot", "Snapshots", "State", "TooLargeError", "UnauthorizedError", "UnavailableError",
+    "UnreachableError", "Usage", "UsageRow", "WaitTimeoutError", "WrongStateError",
+]

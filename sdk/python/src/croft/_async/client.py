@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""The way in: an owner's sandboxes, snapshots, limits, usage and events."""
+
+import builtins
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from .._config import Endpoint, header_value, label_query, segment, with_query
+from .._io import AsyncFlow, AsyncSource
+from .._retry import Repeat
+from .._wire import parse_object
+from ..errors import InvalidRequestError
+from ..models import Event, Limit, Limits, Snapshot, State, Usage, UsageRow
+from .sandbox import AsyncSandbox
+from .transport import AsyncTransport
+
+DEFAULT_RETRIES = 6
+
+
+def rfc3339(time: datetime | None) -> str | None:
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z") if time else None
+
+
+class AsyncSnapshots:
+    """Each is named by its name or its id. A sandbox makes them."""
+
+    def __init__(self, transport: AsyncTransport) -> None:
+        self._transport = transport
+
+    async def list(self, *, labels: Mapping[str, str] | None = None) -> builtins.list[Snapshot]:
+        found = await self._transport.pages("/snapshots", "snapshots", labels=label_query(labels))
+        return [Snapshot.from_json(each) for each in found]
+
+    async def get(self, name: str) -> Snapshot:
+        return Snapshot.from_json(await self._transport.call("GET", f"/snapshots/{segment(name)}"))
+
+    async def delete(self, name: str) -> None:
+        await self._transport.call("DELETE", f"/snapshots/{segment(name)}")
+
+    def export_archive(self, name: str) -> AsyncFlow[bytes]:
+        return self._transport.download(f"/snapshots/{segment(name)}/export")
+
+    async def import_archive(self, archive: bytes | AsyncSource,
+                             name: str | None = None) -> Snapshot:
+        target = with_query("/snapshots/import", name=name)
+        return Snapshot.from_json(
+            await self._transport.upload("POST", target, archive, Repeat.REFUSED))
+
+
+class AsyncCroft:
+    """A client, which holds no connection and may be shared freely.
+
+    With no arguments it uses CROFT_API_URL, CROFT_TOKEN and CROFT_CA_FILE, or else the local
+    socket.
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None, *,
+                 socket_path: str | None = None, ca_file: str | None = None,
+                 retries: int = DEFAULT_RETRIES) -> None:
+        if not isinstance(retries, int) or retries < 0:
+            raise InvalidRequestError("retries must be a whole number, 0 or more")
+        self._transport = AsyncTransport(Endpoint(url, token, socket_path, ca_file), retries)
+        self.snapshots = AsyncSnapshots(self._transport)
+
+    async def create(
+            self, name: str | None = None, *, size: str | None = None, cpus: int | None = None,
+            memory: int | str | None = None, disk: int | str | None = None,
+            image: str | None = None, from_snapshot: str | None = None,
+            from_labels: Mapping[str, str] | None = None, isolated: bool | None = None,
+            no_env: bool | None = None, env: Mapping[str, str] | None = None,
+            secrets: Sequence[str] | None = None, labels: Mapping[str, str] | None = None,
+            networks: Sequence[str] | None = None, egress: str | Sequence[str] | None = None,
+            access: Literal["self", "owner"] | None = None, idle_stop_minutes: float | None = None,
+            ttl_seconds: float | None = None, delete_after_seconds: float | None = None,
+            lease_seconds: float | None = None, idempotency_key: str | None = None) -> AsyncSandbox:
+        """Makes one sandbox, however often the request is sent, and returns when it runs."""
+        fields = {
+            "name": name, "size": size, "cpus": cpus, "memory": memory, "disk": disk,
+            "image": image, "fromSnapshot": from_snapshot, "fromLabels": from_labels,
+            "isolated": isolated, "noEnv": no_env, "env": env, "secrets": secrets, "labels": labels,
+            "networks": networks, "egress": egress, "access": access,
+            "idleStopMinutes": idle_stop_minutes, "ttlSeconds": ttl_seconds,
+            "deleteAfterSeconds": delete_after_seconds, "leaseSeconds": lease_seconds}
+        return AsyncSandbox(
+            self._transport, await self._transport.call_once("/sandboxes", fields, idempotency_key))
+
+    async def get(self, name: str) -> AsyncSandbox:
+        """Finds a sandbox by its name or id, without waking it."""
+        return AsyncSandbox(
+            self._transport, await self._transport.call("GET", f"/sandboxes/{segment(name)}"))
+
+    async def list(self, *, labels: Mapping[str, str] | None = None,
+                   state: State | None = None) -> builtins.list[AsyncSandbox]:
+        """All that have these labels, oldest first, from however many pages."""
+        found = await self._transport.pages("/sandboxes", "sandboxes", labels=label_query(labels),
+                                            state=state)
+        return [AsyncSandbox(self._transport, each) for each in found]
+
+    async def limits(self) -> Limits:
+        raw = await self._transport.call("GET", "/limits")
+        return Limits(
+            raw=raw, running=Limit.from_json(raw["running"]),
+            starts_per_minute=Limit.from_json(raw["startsPerMinute"]),
+            memory=Limit.from_json(raw["memory"]), storage=Limit.from_json(raw["storage"]),
+            budget=Limit.from_json(raw["budget"]))
+
+    async def usage(self, *, since: datetime | None = None, until: datetime | None = None,
+                    by: Literal["sandbox", "label", "owner"] | None = None,
+                    label: str | None = None, labels: Mapping[str, str] | None = None) -> Usage:
+        """With by="label", a row for each value of label. labels chooses the sandboxes."""
+        query = {"from": rfc3339(since), "to": rfc3339(until), "by": by, "label": label,
+                 "labels": label_query(labels)}
+        raw = page = await self._transport.call("GET", with_query("/usage", **query))
+        while (cursor := page.get("next")) is not None:
+            page = await self._transport.call("GET", with_query("/usage", **query, cursor=cursor))
+            raw["usage"] += page["usage"]
+        return Usage.from_json(raw, usage=[UsageRow.from_json(row) for row in raw["usage"]],
+                               total=UsageRow.from_json(raw["total"]))
+
+    async def events(self, *, after: int = 0, sandbox: str | None = None) -> builtins.list[Event]:
+        """What has happened since the event with that id, oldest first."""
+        found: builtins.list[Event] = []
+        while True:
+            page = await self._transport.call(
+                "GET", with_query("/events", after=after, sandbox=sandbox))
+            found += map(Event.from_json, page["events"])
+            if page.get("next") is None:
+                return found
+            after = page["next"]
+
+    async def follow_events(self, *, after: int | None = None,
+                            sandbox: str | None = None) -> AsyncFlow[Event]:
+        """Events from now, or after the one with that id, each once, across lost connections."""
+        last: int | str | None = after
+
+        def target() -> str:
+            return with_query("/events", after=last, sandbox=sandbox)
+
+        async with aclosing(self._transport.follow(target)) as events:
+            async for event in events:
+                last = event.id or last
+                if event.data:
+                    yield Event.from_json(parse_object(event.data))
+
+    async def request(self, method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"], path: str,
+                      fields: Mapping[str, object] | None = None) -> dict[str, Any]:
+        """Any JSON route of the API, such as ("GET", "/keys"). Only a GET is ever sent twice."""
+        repeat = Repeat.CUT_OFF if method == "GET" else Repeat.REFUSED
+        return await self._transport.call(
+            header_value("The method", method), header_value("The path", path), fields, repeat)

@@ -1,0 +1,240 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""One sandbox."""
+
+import base64
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from .._config import segment, with_query
+from .._io import async_sleep
+from .._retry import Repeat
+from ..errors import (
+    CommandError,
+    CroftError,
+    NotFoundError,
+    NotListeningError,
+    WaitTimeoutError,
+    WrongStateError,
+)
+from ..models import Egress, ExecResult, Metrics, Networks, Port, ProcessInfo, SandboxInfo, Snapshot
+from .commands import AsyncProcess, AsyncSession
+from .files import AsyncFiles
+from .transport import AsyncTransport, Json
+from .websocket import AsyncWebSocket
+
+POLL_SECONDS = 0.2
+Command = str | Sequence[str]
+
+
+class AsyncSandbox:
+    """A handle on a sandbox. Leaving its scope deletes the sandbox."""
+
+    def __init__(self, transport: AsyncTransport, description: Json) -> None:
+        self.info = SandboxInfo.from_json(description)
+        """As it was last seen: see refresh()."""
+        self.id = self.info.id
+        self.name = self.info.name
+        self._transport = transport
+        self._path = f"/sandboxes/{segment(self.id)}"
+        self.files = AsyncFiles(transport, self._path)
+
+    def __repr__(self) -> str:
+        return f"<AsyncSandbox {self.name} {self.id}>"
+
+    async def __aenter__(self) -> "AsyncSandbox":
+        return self
+
+    async def __aexit__(self, _kind: object, raised: BaseException | None, _trace: object) -> None:
+        try:
+            with suppress(NotFoundError):
+                await self.delete()
+        except CroftError as error:
+            if raised is None:
+                raise
+            raised.add_note(f"The sandbox {self.name} could not be deleted: {error}")
+
+    async def _change(self, method: str, route: str, fields: Mapping[str, object] | None = None,
+                      repeat: Repeat = Repeat.CUT_OFF) -> SandboxInfo:
+        description = await self._transport.call(method, self._path + route, fields, repeat)
+        self.info = info = SandboxInfo.from_json(description)
+        return info
+
+    async def refresh(self) -> SandboxInfo:
+        """Looks, which does not wake it."""
+        return await self._change("GET", "")
+
+    async def _is_listening(self, port: int) -> bool:
+        try:
+            target = with_query(f"{self._path}/tunnel", port=port)
+            websocket = AsyncWebSocket(await self._transport.upgrade(target))
+            try:
+                await websocket.receive()
+            finally:
+                websocket.close()
+        except NotListeningError:
+            return False
+        return True
+
+    async def wait_until_ready(self, *, port: int | None = None,
+                               timeout_seconds: float = 300) -> SandboxInfo:
+        """Waits until it runs and, if a port is given, until something listens there."""
+        deadline = time.monotonic() + timeout_seconds
+        while True:
+            info = await self.refresh()
+            if info.state not in ("starting", "running"):
+                reason = f" ({info.reason})" if info.reason else ""
+                raise WrongStateError(f"{self.name} is {info.state}{reason}: resume it")
+            if info.state == "running" and (port is None or await self._is_listening(port)):
+                return info
+            if time.monotonic() >= deadline:
+                lack = f"has nothing on port {port}" if info.state == "running" else "is starting"
+                raise WaitTimeoutError(f"After {timeout_seconds} s, {self.name} still {lack}")
+            await async_sleep(POLL_SECONDS)
+
+    async def update(self, *, labels: Mapping[str, str] | None = None,
+                     idle_stop_minutes: float | None = None, ttl_seconds: float | None = None,
+                     delete_after_seconds: float | None = None) -> SandboxInfo:
+        """The labels replace all that it has. Times count from now, and 0 is never."""
+        return await self._change("PATCH", "", {
+            "labels": labels, "idleStopMinutes": idle_stop_minutes, "ttlSeconds": ttl_seconds,
+            "deleteAfterSeconds": delete_after_seconds})
+
+    async def delete(self) -> None:
+        await self._transport.call("DELETE", self._path)
+
+    async def exec(self, command: Command, *, stdin: str | bytes | None = None,
+                   env: Mapping[str, str] | None = None, cwd: str | None = None,
+                   user: str | None = None, timeout_seconds: float | None = None,
+                   check: bool = False, idempotency_key: str | None = None) -> ExecResult:
+        """Runs a shell command, or an exact argument list, to its end.
+
+        It runs once, even if the connection is lost. With check, a failure raises CommandError.
+        """
+        fields: Json = {"command": command, "env": env, "cwd": cwd, "user": user,
+                        "timeoutSeconds": timeout_seconds, "encoding": "base64"}
+        if stdin is not None:
+            data = stdin.encode() if isinstance(stdin, str) else stdin
+            fields |= {"stdin": base64.b64encode(data).decode(), "stdinEncoding": "base64"}
+        answer = await self._transport.call_once(f"{self._path}/exec", fields, idempotency_key,
+                                                 is_command=True)
+        stdout, stderr = (base64.b64decode(answer.pop(name)) for name in ("stdout", "stderr"))
+        result = ExecResult.from_json(answer, stdout_bytes=stdout, stderr_bytes=stderr)
+        if check and result.exit_code != 0:
+            raise CommandError(result)
+        return result
+
+    async def stream(self, command: Command, *, stdin: bool = False,
+                     terminal: tuple[int, int] | None = None, env: Mapping[str, str] | None = None,
+                     cwd: str | None = None, user: str | None = None,
+                     timeout_seconds: float | None = None) -> AsyncSession:
+        """Starts a command whose output, of any size, comes as it is written.
+
+        With stdin, or a terminal of (rows, columns), it takes input.
+        """
+        fields: Json = {"command": command, "env": env, "cwd": cwd, "user": user,
+                        "timeoutSeconds": timeout_seconds, "noStdin": not (stdin or terminal)}
+        if terminal:
+            fields |= {"terminal": True, "rows": terminal[0], "columns": terminal[1]}
+        websocket = AsyncWebSocket(await self._transport.upgrade(f"{self._path}/exec"))
+        session = AsyncSession(websocket)
+        try:
+            await websocket.send_json(fields)
+            await session._begin()
+        except BaseException:
+            session.close()
+            raise
+        return session
+
+    async def spawn(self, command: Command, *, env: Mapping[str, str] | None = None,
+                    cwd: str | None = None, user: str | None = None,
+                    timeout_seconds: float | None = None,
+                    idempotency_key: str | None = None) -> AsyncProcess:
+        """Starts a detached command, once."""
+        fields = {"command": command, "env": env, "cwd": cwd, "user": user,
+                  "timeoutSeconds": timeout_seconds, "detach": True}
+        answer = await self._transport.call_once(f"{self._path}/exec", fields, idempotency_key,
+                                                 is_command=True)
+        return self.process(answer["pid"])
+
+    def process(self, pid: int) -> AsyncProcess:
+        """A handle on a detached command that was started earlier, by anyone."""
+        return AsyncProcess(self._transport, self._path, pid)
+
+    async def processes(self) -> list[ProcessInfo]:
+        found = await self._transport.pages(f"{self._path}/processes", "processes")
+        return [ProcessInfo.from_json(each) for each in found]
+
+    async def suspend(self) -> SandboxInfo:
+        return await self._change("POST", "/suspend", {})
+
+    async def stop(self, *, cold: bool = False) -> SandboxInfo:
+        """Frees the virtual machine. Its memory is saved, unless cold."""
+        return await self._change("POST", "/stop", {"cold": cold})
+
+    async def resume(self, *, size: str | None = None, cpus: int | None = None,
+                     memory: int | str | None = None, disk: int | str | None = None) -> SandboxInfo:
+        """The answer has memory_restored and resume_reason."""
+        return await self._change("POST", "/resume",
+                                  {"size": size, "cpus": cpus, "memory": memory, "disk": disk})
+
+    async def reboot(self) -> SandboxInfo:
+        return await self._change("POST", "/reboot", {}, Repeat.REFUSED)
+
+    async def rollback(self, snapshot: str) -> SandboxInfo:
+        return await self._change("POST", "/rollback", {"snapshot": snapshot}, Repeat.REFUSED)
+
+    async def fork(self, name: str | None = None, *, disk_only: bool | None = None,
+                   isolated: bool | None = None, no_env: bool | None = None,
+                   idempotency_key: str | None = None) -> "AsyncSandbox":
+        """Copies its memory, processes and disk at one instant."""
+        [copy] = await self.fork_many(1, name, disk_only=disk_only, isolated=isolated,
+                                      no_env=no_env, idempotency_key=idempotency_key)
+        return copy
+
+    async def fork_many(self, count: int, name: str | None = None, *, disk_only: bool | None = None,
+                        isolated: bool | None = None, no_env: bool | None = None,
+                        idempotency_key: str | None = None) -> list["AsyncSandbox"]:
+        """Makes all the copies, of the same instant, or none."""
+        fields = {"count": count, "name": name, "diskOnly": disk_only, "isolated": isolated,
+                  "noEnv": no_env}
+        answer = await self._transport.call_once(f"{self._path}/fork", fields, idempotency_key)
+        return [AsyncSandbox(self._transport, copy) for copy in answer["sandboxes"]]
+
+    async def snapshot(self, name: str, *, memory: bool = False,
+                       labels: Mapping[str, str] | None = None,
+                       idempotency_key: str | None = None) -> Snapshot:
+        fields = {"name": name, "memory": memory, "labels": labels}
+        return Snapshot.from_json(
+            await self._transport.call_once(f"{self._path}/snapshots", fields, idempotency_key))
+
+    async def networks(self) -> Networks:
+        return Networks.from_json(await self._transport.call("GET", f"{self._path}/networks"))
+
+    async def set_networks(self, networks: Sequence[str]) -> Networks:
+        return Networks.from_json(
+            await self._transport.call("PUT", f"{self._path}/networks", {"networks": networks}))
+
+    async def egress(self) -> Egress:
+        return Egress.from_json(await self._transport.call("GET", f"{self._path}/egress"))
+
+    async def set_egress(self, egress: str | Sequence[str]) -> Egress:
+        """Takes "open", "none", or a list of domains, *.domains, addresses and CIDRs."""
+        return Egress.from_json(
+            await self._transport.call("PUT", f"{self._path}/egress", {"egress": egress}))
+
+    async def host(self, port: int, *, public: bool | None = None, localhost: bool | None = None,
+                   rotate: bool | None = None) -> Port:
+        """Gives a port an HTTPS URL, which has its token unless it is public."""
+        fields = {"port": port, "public": public, "localhost": localhost, "rotate": rotate}
+        return Port.from_json(await self._transport.call("POST", f"{self._path}/ports", fields))
+
+    async def unhost(self, port: int) -> None:
+        await self._transport.call("DELETE", f"{self._path}/ports/{segment(port)}")
+
+    async def ports(self) -> list[Port]:
+        found = await self._transport.pages(f"{self._path}/ports", "ports")
+        return [Port.from_json(each) for each in found]
+
+    async def metrics(self) -> Metrics:
+        return Metrics.from_json(await self._transport.call("GET", f"{self._path}/metrics"))

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+// Where the API is, and how a request to it is spelled.
+
+import { existsSync, readFileSync } from "node:fs";
+import { isIP } from "node:net";
+import { createSecureContext, rootCertificates, type SecureContext } from "node:tls";
+
+import { InvalidRequestError } from "./errors.js";
+import type { ClientOptions, Labels } from "./types.js";
+
+const LOCAL_SOCKET = "/run/croft/api.sock";
+const LOCAL_CA = "/var/lib/croft/edge/ca.pem";
+const LOOPBACK = /^((.+\.)?localhost|127(\.\d+){3}|::1)$/;
+const BASE = "/api/v1";
+const VERSION = "0.1.0";
+
+export interface Endpoint {
+  name: string;
+  base: string;
+  isTls: boolean;
+  headers: Record<string, string>;
+  address: {
+    socketPath?: string;
+    host?: string;
+    port?: string;
+    servername?: string;
+    secureContext?: SecureContext;
+  };
+}
+
+export type Query = Record<string, string | number | boolean | Uint8Array | undefined>;
+
+/** A value that was pasted or read from a file may bring a byte-order mark or a line's end. */
+function setting(given: string | undefined, variable: string): string {
+  return (given ?? process.env[variable] ?? "").trim();
+}
+
+function parseUrl(text: string): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search) {
+    throw new InvalidRequestError(
+      "The API's URL must be like https://HOST:PORT, with no user or query");
+  }
+  return url;
+}
+
+function readCa(path: string): string {
+  try {
+    return readFileSync(path, "utf8").trim();
+  } catch (cause) {
+    throw new InvalidRequestError(`Cannot use the CA file ${path}: ${String(cause)}`, { cause });
+  }
+}
+
+function authorities(host: string, caFile: string): string[] | undefined {
+  if (caFile) return [readCa(caFile)];
+  // Naming any would switch off those that the user gave to Node.
+  if (!LOOPBACK.test(host) || process.env.NODE_EXTRA_CA_CERTS || !existsSync(LOCAL_CA)) return;
+  return [...rootCertificates, readCa(LOCAL_CA)];
+}
+
+export function findEndpoint(options: ClientOptions): Endpoint {
+  if (options.url && options.socketPath) {
+    throw new InvalidRequestError("Give url or socketPath, not both");
+  }
+  const headers: Endpoint["headers"] = { "User-Agent": `croft-typescript/${VERSION}` };
+  const name = options.socketPath ? "" : setting(options.url, "CROFT_API_URL");
+  const token = setting(options.token, "CROFT_TOKEN");
+  if (!name) {
+    if (token && !options.socketPath) {
+      throw new InvalidRequestError("A key needs a URL too: give url, or set CROFT_API_URL");
+    }
+    const socketPath = options.socketPath || LOCAL_SOCKET;
+    return { name: socketPath, base: BASE, isTls: false, headers, address: { socketPath } };
+  }
+
+  const url = parseUrl(name);
+  const isTls = url.protocol === "https:";
+  const host = url.hostname.replace(/^\[|\]$/g, "");
+  if (!isTls && !LOOPBACK.test(host) && setting(undefined, "CROFT_INSECURE_HTTP") !== "1") {
+    throw new InvalidRequestError(
+      "Plain HTTP would show the key to the network: use https, or set CROFT_INSECURE_HTTP=1");
+  }
+  headers.Host = url.host;
+  if (token) headers.Authorization = `Bearer ${headerValue("The key", token)}`;
+  const ca = isTls ? authorities(host, setting(options.caFile, "CROFT_CA_FILE")) : undefined;
+  const address = {
+    // RFC 6761: these names are loopback, whether or not the system's resolver knows it.
+    host: host.endsWith(".localhost") ? "localhost" : host,
+    port: url.port,
+    servername: isIP(host) ? "" : host,
+    secureContext: ca && createSecureContext({ ca }),
+  };
+  const base = url.pathname.replace(/(\/api\/v1)?\/*$/, "") + BASE;
+  return { name, base, isTls, headers, address };
+}
+
+export function headerValue(what: string, value: string): string {
+  if (!/^[!-~]+$/.test(value)) {
+    throw new InvalidRequestError(`${what} must be printable ASCII, without spaces, and not empty`);
+  }
+  return value;
+}
+
+function percentEncode(value: string | number | boolean | Uint8Array): string {
+  const bytes = Buffer.from(value instanceof Uint8Array ? value : Buffer.from(String(value)));
+  return bytes.toString("latin1").replace(
+    /[^\w.~-]/g, (byte) => `%${byte.charCodeAt(0).toString(16).padStart(2, "0")}`);
+}
+
+/** One step of a path. A server would resolve "", "." and "..", and so reach another route. */
+export function segment(name: string | number): string {
+  if (/^\.{0,2}$/.test(String(name ?? ""))) {
+    throw new InvalidRequestError(`${JSON.stringify(name)} is not a name or an id`);
+  }
+  return percentEncode(name);
+}
+
+export function withQuery(path: string, query: Query): string {
+  const pairs = Object.entries(query).flatMap(
+    ([name, value]) => (value === undefined ? [] : `${name}=${percentEncode(value)}`));
+  return pairs.length > 0 ? `${path}?${pairs.join("&")}` : path;
+}
+
+export function labelQuery(labels: Labels = {}): string | undefined {
+  const pairs = Object.entries(labels).map((pair) => pair.join("=").replace(/[\\,]/g, "\\$&"));
+  return pairs.join(",") || undefined;
+}

@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/// <reference lib="esnext.disposable" preserve="true" />
+
+export { Croft, Snapshots } from "./client.js";
+export { Process, Session } from "./commands.js";
+export * from "./errors.js";
+export { Files } from "./files.js";
+export { Sandbox } from "./sandbox.js";
+export type * from "./types.js";

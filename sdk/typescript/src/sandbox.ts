@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+// One sandbox.
+
+import { Process, Session } from "./commands.js";
+import { segment, withQuery } from "./endpoint.js";
+import {
+  CommandError, NotFoundError, NotListeningError, WaitTimeoutError, WrongStateError,
+} from "./errors.js";
+import { Files } from "./files.js";
+import { Repeat, sleep } from "./retry.js";
+import type { Transport } from "./transport.js";
+import type {
+  CallOptions, Command, CommandOptions, Egress, EgressRule, ExecOptions, ExecResult, ForkOptions,
+  Labels, Metrics, Networks, OnceOptions, Port, ProcessInfo, SandboxInfo, Settings, Size, Snapshot,
+  StreamOptions,
+} from "./types.js";
+import { WebSocket } from "./websocket.js";
+
+const POLL_SECONDS = 0.2;
+const READY_SECONDS = 300;
+
+/** A handle on a sandbox. With "await using", leaving its scope deletes the sandbox. */
+export class Sandbox {
+  readonly id: string;
+  readonly name: string;
+  readonly files: Files;
+  /** As it was last seen: see refresh(). */
+  info: SandboxInfo;
+  readonly #transport: Transport;
+  readonly #path: string;
+
+  /** @internal */
+  constructor(transport: Transport, info: SandboxInfo) {
+    this.id = info.id;
+    this.name = info.name;
+    this.info = info;
+    this.#transport = transport;
+    this.#path = `/sandboxes/${segment(info.id)}`;
+    this.files = new Files(transport, this.#path);
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.delete().catch((error: unknown) => {
+      if (!(error instanceof NotFoundError)) throw error;
+    });
+  }
+
+  #call<T>(method: string, route: string, options?: object, repeat?: Repeat): Promise<T> {
+    return this.#transport.call(method, this.#path + route, options, repeat);
+  }
+
+  async #change(method: string, route: string, options?: object, repeat?: Repeat) {
+    return (this.info = await this.#call<SandboxInfo>(method, route, options, repeat));
+  }
+
+  /** Looks, which does not wake it. */
+  refresh(options?: CallOptions): Promise<SandboxInfo> {
+    return this.#change("GET", "", options);
+  }
+
+  async #isListening(port: number, signal?: AbortSignal): Promise<boolean> {
+    let websocket;
+    try {
+      const target = withQuery(`${this.#path}/tunnel`, { port });
+      websocket = new WebSocket(await this.#transport.upgrade(target, signal), signal);
+      await websocket.receive();
+      return true;
+    } catch (error) {
+      if (error instanceof NotListeningError) return false;
+      throw error;
+    } finally {
+      websocket?.close();
+    }
+  }
+
+  /** Waits until it runs and, if a port is given, until something listens there. */
+  async waitUntilReady(
+    options: CallOptions & { port?: number; timeoutSeconds?: number } = {},
+  ): Promise<SandboxInfo> {
+    const { port, signal, timeoutSeconds = READY_SECONDS } = options;
+    const deadline = performance.now() + timeoutSeconds * 1000;
+    for (;;) {
+      const info = await this.refresh({ signal });
+      if (info.state !== "starting" && info.state !== "running") {
+        const reason = info.reason ? ` (${info.reason})` : "";
+        throw new WrongStateError(`${this.name} is ${info.state}${reason}: resume it`);
+      }
+      const runs = info.state === "running";
+      if (runs && (port === undefined || await this.#isListening(port, signal))) return info;
+      if (!(performance.now() < deadline)) {
+        const lack = runs ? `has nothing on port ${port}` : "is starting";
+        throw new WaitTimeoutError(`After ${timeoutSeconds} s, ${this.name} still ${lack}`);
+      }
+      await sleep(POLL_SECONDS, signal);
+    }
+  }
+
+  /** The labels replace all that it has. */
+  update(options: Settings & CallOptions): Promise<SandboxInfo> {
+    return this.#change("PATCH", "", options);
+  }
+
+  async delete(options?: CallOptions): Promise<void> {
+    await this.#call("DELETE", "", options);
+  }
+
+  /** Runs a command to its end. It runs once, even if the connection is lost. */
+  async exec(command: Command, { check, stdin, ...rest }: ExecOptions = {}): Promise<ExecResult> {
+    const input = stdin === undefined
+      ? {} : { stdin: Buffer.from(stdin).toString("base64"), stdinEncoding: "base64" };
+    const fields = { ...rest, ...input, command, encoding: "base64" };
+    const { exitCode, signal, timedOut, outOfMemory, truncated, stdout, stderr } =
+      await this.#transport.callOnce<ExecResult>(`${this.#path}/exec`, fields, true);
+    const stdoutBytes = Buffer.from(stdout, "base64"), stderrBytes = Buffer.from(stderr, "base64");
+    const result = {
+      exitCode, signal, timedOut, outOfMemory, truncated, stdoutBytes, stderrBytes,
+      stdout: stdoutBytes.toString(), stderr: stderrBytes.toString(),
+    };
+    if (check && exitCode !== 0) throw new CommandError(result);
+    return result;
+  }
+
+  /** Starts a command whose output, of any size, comes as it is written. The signal kills it. */
+  async stream(command: Command, options: StreamOptions = {}): Promise<Session> {
+    const { signal, stdin, terminal, ...rest } = options;
+    const socket = await this.#transport.upgrade(`${this.#path}/exec`, signal);
+    return new Session(new WebSocket(socket, signal)).begin({
+      ...rest, ...(terminal && { terminal: true, ...terminal }), command,
+      noStdin: !stdin && !terminal,
+    });
+  }
+
+  /** Starts a detached command, once. */
+  async spawn(command: Command, options?: CommandOptions & OnceOptions): Promise<Process> {
+    const fields = { ...options, command, detach: true };
+    const { pid } = await this.#transport.callOnce<ProcessInfo>(`${this.#path}/exec`, fields, true);
+    return this.process(pid);
+  }
+
+  /** A handle on a detached command that was started earlier, by anyone. */
+  process(pid: number): Process {
+    return new Process(this.#transport, this.#path, pid);
+  }
+
+  processes(options?: CallOptions): Promise<ProcessInfo[]> {
+    return this.#transport.list(`${this.#path}/processes`, "processes", {}, options?.signal);
+  }
+
+  suspend(options?: CallOptions): Promise<SandboxInfo> {
+    return this.#change("POST", "/suspend", options);
+  }
+
+  /** Frees the virtual machine. Its memory is saved, unless cold. */
+  stop(options?: CallOptions & { cold?: boolean }): Promise<SandboxInfo> {
+    return this.#change("POST", "/stop", options);
+  }
+
+  /** The answer has memoryRestored and resumeReason. */
+  resume(options?: CallOptions & Size): Promise<SandboxInfo> {
+    return this.#change("POST", "/resume", options);
+  }
+
+  reboot(options?: CallOptions): Promise<SandboxInfo> {
+    return this.#change("POST", "/reboot", options, Repeat.Refused);
+  }
+
+  rollback(snapshot: string, options?: CallOptions): Promise<SandboxInfo> {
+    return this.#change("POST", "/rollback", { ...options, snapshot }, Repeat.Refused);
+  }
+
+  /** Copies its memory, processes and disk at one instant. */
+  async fork(options?: ForkOptions): Promise<Sandbox> {
+    return (await this.forkMany(1, options))[0]!;
+  }
+
+  /** Makes all the copies, of the same instant, or none. */
+  async forkMany(count: number, options?: ForkOptions): Promise<Sandbox[]> {
+    const fields = { ...options, count };
+    const { sandboxes } =
+      await this.#transport.callOnce<{ sandboxes: SandboxInfo[] }>(`${this.#path}/fork`, fields);
+    return sandboxes.map((info) => new Sandbox(this.#transport, info));
+  }
+
+  snapshot(
+    name: string, options?: OnceOptions & { memory?: boolean; labels?: Labels },
+  ): Promise<Snapshot> {
+    const fields = { ...options, name };
+    return this.#transport.callOnce(`${this.#path}/snapshots`, fields);
+  }
+
+  networks(options?: CallOptions): Promise<Networks> {
+    return this.#call("GET", "/networks", options);
+  }
+
+  setNetworks(networks: readonly string[], options?: CallOptions): Promise<Networks> {
+    return this.#call("PUT", "/networks", { ...options, networks });
+  }
+
+  egress(options?: CallOptions): Promise<Egress> {
+    return this.#call("GET", "/egress", options);
+  }
+
+  /** A list holds domains, *.domains, addresses and CIDRs. */
+  setEgress(egress: EgressRule, options?: CallOptions): Promise<Egress> {
+    return this.#call("PUT", "/egress", { ...options, egress });
+  }
+
+  /** Gives a port an HTTPS URL, which has its token unless it is public. */
+  host(
+    port: number,
+    options?: CallOptions & { public?: boolean; localhost?: boolean; rotate?: boolean },
+  ): Promise<Port> {
+    return this.#call("POST", "/ports", { ...options, port });
+  }
+
+  async unhost(port: number, options?: CallOptions): Promise<void> {
+    await this.#call("DELETE", `/ports/${segment(port)}`, options);
+  }
+
+  ports(options?: CallOptions): Promise<Port[]> {
+    return this.#transport.list(`${this.#path}/ports`, "ports", {}, options?.signal);
+  }
+
+  metrics(options?: CallOptions): Promise<Metrics> {
+    return this.#call("GET", "/metrics", options);
+  }
+}

@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""The SDKs, installed from their packages. What they do is in sdk/scenarios.{py,mjs}."""
+
+import runpy
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness.relay import faulty_relay
+from harness.sdk import PYTHON_ENV, SUPPLY, make_project
+
+PYTHON = ["python3", "-W", "error"]
+PROGRAMS = {"typescript": ["node", "scenarios.mjs"], "asyncio": [*PYTHON, "scenarios.py"],
+            "blocking": [*PYTHON, "blocking.py"]}
+DOORS = {"socket": None, "edge": "http://127.0.0.1:7470", "tls": "https://api.croft.localhost:7443"}
+
+
+def cases(all_cases, in_ci):
+    return [pytest.param(*case, marks=() if case in in_ci else pytest.mark.slow)
+            for case in all_cases]
+
+
+def each_sdk(*in_ci):
+    return pytest.mark.parametrize("sdk", cases([(sdk,) for sdk in PROGRAMS],
+                                                [(sdk,) for sdk in in_ci]))
+
+
+def each_sdk_and_door(*in_ci):
+    return pytest.mark.parametrize("sdk, door", cases(
+        [(sdk, door) for sdk in PROGRAMS for door in ("socket", "tls")], in_ci))
+
+
+@pytest.fixture(scope="module")
+def project():
+    folder = make_project(Path(__file__).with_name("sdk"), Path(tempfile.mkdtemp(dir="/var/tmp")))
+    unasync = runpy.run_path(str(SUPPLY / "unasync.py"))["unasync"]
+    (folder / "blocking.py").write_text(unasync((folder / "scenarios.py").read_text()))
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="module")
+def key(alice):
+    return alice.key().text
+
+
+@pytest.fixture
+def play(alice, project, shared_sandbox, key):
+    def run(sdk, scenario, url=None):
+        env = {**PYTHON_ENV, "SANDBOX": shared_sandbox.id}
+        if url:
+            env |= {"CROFT_API_URL": url, "CROFT_TOKEN": key,
+                    "CROFT_CA_FILE": "/var/lib/croft/edge/ca.pem"}
+        alice.run(*PROGRAMS[sdk], scenario, cwd=project, env=env)
+    return run
+
+
+@pytest.fixture
+def relay(alice):
+    with faulty_relay(alice.connect) as relay:
+        yield relay.url
+
+
+def test_parsers_do_not_care_how_bytes_are_cut_up(alice, project):
+    alice.run("node", "formats.mjs", cwd=project)
+    alice.run(*PYTHON, "formats.py", cwd=project, env=PYTHON_ENV)
+
+
+def test_the_packages_have_their_types():
+    assert (SUPPLY / "python/croft/py.typed").exists()
+    assert "Croft" in (SUPPLY / "node_modules/@croft/sdk/dist/index.d.ts").read_text()
+
+
+@each_sdk_and_door(("typescript", "socket"), ("asyncio", "tls"))
+def test_commands_are_run_streamed_and_detached(play, sdk, door):
+    play(sdk, "commands", DOORS[door])
+
+
+@each_sdk_and_door(("typescript", "tls"), ("blocking", "tls"))
+def test_threads_and_tasks_share_a_client(play, sdk, door):
+    play(sdk, "sharing", DOORS[door])
+
+
+@each_sdk_and_door(("typescript", "tls"), ("blocking", "socket"))
+def test_files_are_text_bytes_and_streams(play, sdk, door):
+    play(sdk, "files", DOORS[door])
+
+
+@each_sdk("typescript", "blocking")
+def test_a_sandbox_from_creation_to_usage(play, sdk):
+    play(sdk, "lifecycle", DOORS["edge"])
+
+
+@each_sdk("typescript", "asyncio")
+def test_keys_and_certificates_are_checked(play, sdk):
+    play(sdk, "keys", DOORS["tls"])
+
+
+@each_sdk("typescript", "asyncio")
+def test_lost_connections_lose_and_repeat_nothing(play, relay, sdk):
+    play(sdk, "faults", relay)
+
+
+@each_sdk("typescript", "blocking")
+def test_refusals_are_typed_and_retried_only_when_safe(play, relay, sdk):
+    play(sdk, "refusals", relay)
+
+
+@each_sdk("typescript", "blocking")
+def test_a_redeployed_orchestrator_carries_on(play, relay, sdk):
+    play(sdk, "redeploy", relay)
+
+
+@each_sdk()
+def test_a_slow_reader_gets_every_byte_in_flat_memory(play, sdk):
+    play(sdk, "large")
+
+
+@each_sdk()
+def test_a_reboot_cuts_commands_off(play, sdk):
+    play(sdk, "reboot")
