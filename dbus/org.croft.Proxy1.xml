@@ -4,10 +4,10 @@
 <node>
   <!--
     org.croft.Proxy1.Manager:
-    @short_description: Carries visits to hosted ports
+    @short_description: Carries visits to hosted ports, and keeps secrets
 
-    At /org/croft/Proxy1 on org.croft.Proxy1. Only root may call it. Hosted ports are changed
-    through org.croft.Machine1.
+    At /org/croft/Proxy1 on org.croft.Proxy1. Only root may call it. Hosted ports and secrets are
+    changed through org.croft.Machine1.
   -->
   <interface name="org.croft.Proxy1.Manager">
     <!--
@@ -20,6 +20,27 @@
     <method name="Status">
       <arg name="options" type="a{sv}" direction="in"/>
       <arg name="status" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      StoreSecret:
+      @id: The id that croft-machined gave it.
+      @options: upstream (s), an https URL; header (s), its name; prefix (s); value (s). All but prefix are required.
+
+      Checks a secret and writes it to the disk. It fails with InvalidRequest, and never repeats the
+      value.
+    -->
+    <method name="StoreSecret">
+      <arg name="id" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
+      KeepSecrets:
+      @ids: Those that croft-machined has records of.
+
+      Erases all other secrets.
+    -->
+    <method name="KeepSecrets">
+      <arg name="ids" type="as" direction="in"/>
     </method>
   </interface>
 </node>

@@ -4,6 +4,7 @@
 #include "common/options.h"
 #include "dbus/interfaces.h"
 #include "proxy/hosting.h"
+#include "proxy/secrets/secrets.h"
 
 #define OBJECT_PATH "/org/croft/Proxy1"
 
@@ -21,6 +22,8 @@ static const struct {
     GVariant *(*handler)(CroftProxy *proxy, CroftCall *call, GError **error);
 } methods[] = {
     {"Status", status},
+    {"StoreSecret", croft_secrets_store},
+    {"KeepSecrets", croft_secrets_keep},
 };
 
 static GVariant *answer(CroftCall *call, gpointer proxy, GError **error)

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* croft-proxyd: serves hosted ports. */
+/* croft-proxyd: serves hosted ports, and adds secrets to guests' requests. */
 #include <stdlib.h>
 
 #include "proxy/bus.h"
 #include "proxy/hosting.h"
 #include "proxy/listener.h"
+#include "proxy/secrets/secrets.h"
 
 #define IDLE_EXIT G_TIME_SPAN_MINUTE
 
@@ -22,9 +23,13 @@ static gboolean run(CroftProxy *proxy, GError **error)
 {
     g_autoptr(CroftListener) visits =
         croft_listener_new(proxy->service, "proxy", croft_hosting_serve, proxy->hosting, error);
+    g_autoptr(CroftListener) uses =
+        visits != NULL
+            ? croft_listener_new(proxy->service, "secrets", croft_secrets_serve, proxy, error)
+            : NULL;
 
     croft_service_on_leaving(proxy->service, on_leaving, proxy->machined);
-    return visits != NULL && croft_proxy_bus_export(proxy, error) &&
+    return uses != NULL && croft_proxy_bus_export(proxy, error) &&
            croft_service_run(proxy->service, IDLE_EXIT, error);
 }
 

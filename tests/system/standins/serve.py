@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """The servers of the stand-ins, on every address of the namespace that this runs in."""
 
+import hashlib
 import http.server
+import json
 import socket
 import socketserver
 import ssl
@@ -22,7 +24,11 @@ def plain(address):
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
-    """GET /bytes/N, /ticks and /peer; anything else gives the name. PUT counts the bytes."""
+    """GET /bytes/N, /ticks and /peer; anything else gives the name. PUT counts the bytes.
+
+    GET .../echo repeats the request, with a hash of each header. /redirect leads to other.test,
+    and /silence never answers.
+    """
 
     protocol_version = "HTTP/1.1"
     timeout = 600
@@ -47,6 +53,18 @@ class Handler(http.server.BaseHTTPRequestHandler):
             for _ in range(TICKS_MAX):
                 self.wfile.write(b"\n")
                 time.sleep(0.1)
+        elif self.path.partition("?")[0].endswith("/echo"):
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            self.say(json.dumps({"path": self.path, "headers": headers, "hashes": {
+                name: hashlib.sha256(value.encode()).hexdigest()
+                for name, value in headers.items()}}))
+        elif self.path == "/redirect":
+            self.send_response(302)
+            self.send_header("Location", "https://other.test/echo")
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+        elif self.path == "/silence":
+            self.rfile.read(1)
         elif self.path == "/peer":
             self.say(plain(self.client_address))
         elif self.path.startswith("http://"):

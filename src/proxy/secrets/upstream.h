@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A verified TLS connection to a secret's upstream. */
+#pragma once
+
+#include "proxy/secrets/secret.h"
+
+/* For each address that is tried, and again for each step of the handshake. */
+#define CROFT_UPSTREAM_CONNECT_SECONDS 10
+#define CROFT_UPSTREAM_ADDRESSES_MAX 6
+/* A model may think for ten minutes before it says a word. */
+#define CROFT_UPSTREAM_SILENCE_SECONDS 900
+
+/* Refuses what is seen to be blocked without a look-up. */
+CROFT_MUST_USE gboolean croft_upstream_check(const CroftSecret *secret, GError **error);
+
+/* Each address is judged just before it is connected to, so DNS cannot change its mind between. */
+GIOStream *croft_upstream_connect(const CroftSecret *secret, GCancellable *cancellable,
+                                  GError **error);
