@@ -33,7 +33,10 @@ static const char *const options[] = {
     "X11Forwarding=yes",
     "StreamLocalBindUnlink=yes",
     "MaxSessions=100",
-    "AcceptEnv=COLORTERM NO_COLOR",
+    "MaxAuthTries=64",        /* an ssh-agent offers all its keys */
+    "ClientAliveInterval=15", /* a frozen client must not keep the sandbox awake */
+    "ClientAliveCountMax=4",
+    "AcceptEnv=LC_* COLORTERM NO_COLOR",
     "Subsystem=sftp internal-sftp",
 };
 
