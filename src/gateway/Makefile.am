@@ -43,6 +43,9 @@ check_LIBRARIES += libcroft-test-gateway.a
 libcroft_test_gateway_a_SOURCES = tests/bus/gateway-fixture.c tests/bus/gateway-fixture.h
 GATEWAY_TEST_LIBS = libcroft-test-gateway.a libcroft-channel.a $(TEST_LIBS)
 
-check_PROGRAMS += tests/bus/test-gateway tests/bus/test-gateway-streams
+check_PROGRAMS += tests/bus/test-gateway tests/bus/test-gateway-streams \
+	tests/bus/test-gateway-doors tests/bus/test-gateway-fleet
 tests_bus_test_gateway_LDADD = $(GATEWAY_TEST_LIBS)
 tests_bus_test_gateway_streams_LDADD = $(GATEWAY_TEST_LIBS)
+tests_bus_test_gateway_doors_LDADD = $(GATEWAY_TEST_LIBS)
+tests_bus_test_gateway_fleet_LDADD = $(GATEWAY_TEST_LIBS)

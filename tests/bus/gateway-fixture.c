@@ -19,6 +19,7 @@ static GSubprocess *gateway;
 static GDBusConnection *machined;
 static GAsyncQueue *calls;
 static char *last_answer;
+static const char *door;
 static guint descriptors_at_rest;
 
 static gint64 deadline(void)
@@ -77,7 +78,7 @@ static guint count_descriptors(void)
 
 static int try_to_connect(void)
 {
-    g_autofree char *path = croft_path(CROFT_RUN_DIR "/api.sock");
+    g_autofree char *path = croft_path(CROFT_RUN_DIR "/%s.sock", door);
     struct sockaddr_un address = {AF_UNIX};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
@@ -86,6 +87,11 @@ static int try_to_connect(void)
         return fd;
     close(fd);
     return -1;
+}
+
+void client_use_door(const char *name)
+{
+    door = name;
 }
 
 int client_connect(void)
@@ -102,6 +108,7 @@ int client_connect(void)
 
 void gateway_up(void)
 {
+    door = "api";
     croft_test_bus_up(&bus);
     calls = g_async_queue_new_full(g_object_unref);
     machined_up();
@@ -150,8 +157,13 @@ int client_send_head(const char *start, const char *headers)
 
 int client_request(const char *start, const char *body)
 {
+    return client_request_with(start, "", body);
+}
+
+int client_request_with(const char *start, const char *headers, const char *body)
+{
     g_autofree char *length =
-        g_strdup_printf("Content-Length: %zu\r\n", body != NULL ? strlen(body) : 0);
+        g_strdup_printf("%sContent-Length: %zu\r\n", headers, body != NULL ? strlen(body) : 0);
     int fd = client_send_head(start, length);
 
     client_send(fd, body != NULL ? body : "");
@@ -185,7 +197,9 @@ GDBusMessage *machined_expect(const char *method, const char *part)
 
     g_autofree char *arguments = g_variant_print(g_dbus_message_get_body(call), FALSE);
     g_autofree char *caller = g_strdup_printf("{'caller': <(uint32 %u, ", getuid());
-    assert_holds(arguments, caller);
+    gboolean is_own = g_str_equal(method, "FinishExec") || g_str_equal(method, "GetHealth");
+    ck_assert_int_eq(strstr(arguments, caller) != NULL, g_str_equal(door, "api") && !is_own);
+    ck_assert_int_eq(strstr(arguments, "'caller") != NULL, !is_own);
     assert_holds(arguments, part);
     return call;
 }
@@ -276,4 +290,98 @@ GString *guest_read_input(int fd)
             return g_steal_pointer(&input);
         g_string_append_len(input, (const char *)record->fields.data, (gssize)record->fields.size);
     }
+}
+
+void websocket_flush(int client, CroftWebsocket *websocket)
+{
+    ck_assert(croft_socket_send_all(client, websocket->output->data, websocket->output->len, -1));
+    g_byte_array_set_size(websocket->output, 0);
+}
+
+void websocket_say(int client, CroftWebsocket *websocket, const char *json)
+{
+    croft_websocket_queue(websocket, CROFT_WEBSOCKET_TEXT, json, strlen(json));
+    websocket_flush(client, websocket);
+}
+
+void websocket_hear(int client, CroftWebsocket *websocket, CroftWebsocketKind kind,
+                    const char *part)
+{
+    CroftWebsocketMessage message;
+
+    for (;;) {
+        ck_assert(croft_websocket_next(websocket, &message, NULL));
+        if (message.kind != CROFT_WEBSOCKET_NONE)
+            break;
+        poll(&(struct pollfd){client, POLLIN}, 1, -1);
+        ck_assert(croft_socket_fill(client, websocket->input));
+    }
+
+    g_autofree char *text = g_strndup((const char *)message.data, message.size);
+    ck_assert_int_eq(message.kind, kind);
+    assert_holds(text, part);
+}
+
+const char *client_await(int fd, const char *end)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    for (char c; !g_str_has_suffix(text->str, end); g_string_append_c(text, c)) {
+        ck_assert_msg(poll(&(struct pollfd){fd, POLLIN}, 1, PATIENCE / 1000) > 0 &&
+                          read(fd, &c, 1) == 1,
+                      "no \"%s\" after: %.600s", end, text->str);
+    }
+    g_free(last_answer);
+    return last_answer = g_strdup(text->str);
+}
+
+void client_expect_upgrade(int fd)
+{
+    const char *head = client_await(fd, "\r\n\r\n");
+
+    assert_holds(head, "s3pPLMBiTxaQ9kYGzzhZRbK+xOo=");
+    ck_assert_ptr_null(strstr(head, "close"));
+}
+
+int client_open_websocket(const char *url)
+{
+    g_autofree char *start = g_strconcat("GET ", url, NULL);
+    int client = client_send_head(start, UPGRADE);
+
+    client_expect_upgrade(client);
+    return client;
+}
+
+void client_expect_cut(int fd)
+{
+    g_autoptr(GByteArray) rest = g_byte_array_new();
+
+    do
+        ck_assert_msg(poll(&(struct pollfd){fd, POLLIN}, 1, PATIENCE / 1000) > 0, "still open");
+    while (croft_socket_fill(fd, rest));
+    close(fd);
+}
+
+void machined_emit(const char *interface, const char *signal, const char *arguments)
+{
+    g_autofree char *name = g_strconcat("org.croft.Machine1.", interface, NULL);
+
+    ck_assert(g_dbus_connection_emit_signal(machined, NULL, "/org/croft/Machine1", name, signal,
+                                            g_variant_new_parsed(arguments), NULL));
+}
+
+void machined_down(void)
+{
+    g_dbus_connection_close_sync(machined, NULL, NULL);
+}
+
+void gateway_restart(void)
+{
+    croft_test_bus_stop(&gateway);
+    for (const char *const *name = (const char *[]){"api", "edge", "guest", NULL}; *name; name++) {
+        g_autofree char *path = croft_path(CROFT_RUN_DIR "/%s.sock", *name);
+
+        ck_assert_int_eq(unlink(path), 0);
+    }
+    gateway = croft_test_bus_start(&bus, "croft-gatewayd", NULL);
 }

@@ -181,65 +181,20 @@ static GByteArray *data_record(void)
     return record;
 }
 
-static void flush(int client, CroftWebsocket *websocket)
-{
-    ck_assert(croft_socket_send_all(client, websocket->output->data, websocket->output->len, -1));
-    g_byte_array_set_size(websocket->output, 0);
-}
-
-static void say(int client, CroftWebsocket *websocket, const char *json)
-{
-    croft_websocket_queue(websocket, CROFT_WEBSOCKET_TEXT, json, strlen(json));
-    flush(client, websocket);
-}
-
-static void hear(int client, CroftWebsocket *websocket, CroftWebsocketKind kind, const char *part)
-{
-    CroftWebsocketMessage message;
-
-    for (;;) {
-        ck_assert(croft_websocket_next(websocket, &message, NULL));
-        if (message.kind != CROFT_WEBSOCKET_NONE)
-            break;
-        poll(&(struct pollfd){client, POLLIN}, 1, -1);
-        ck_assert(croft_socket_fill(client, websocket->input));
-    }
-
-    g_autofree char *text = g_strndup((const char *)message.data, message.size);
-    ck_assert_int_eq(message.kind, kind);
-    assert_holds(text, part);
-}
-
-static int open_websocket(void)
-{
-    g_autoptr(GString) head = g_string_new(NULL);
-    /* The key and its answer are the example of RFC 6455. */
-    int client = client_send_head(
-        "GET " SANDBOX_URL "/exec",
-        "Upgrade: websocket\r\nConnection: Upgrade\r\n"
-        "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n");
-
-    for (char c; !g_str_has_suffix(head->str, "\r\n\r\n"); g_string_append_c(head, c))
-        ck_assert_int_eq(read(client, &c, 1), 1);
-    assert_holds(head->str, "s3pPLMBiTxaQ9kYGzzhZRbK+xOo=");
-    ck_assert_ptr_null(strstr(head->str, "close"));
-    return client;
-}
-
 START_TEST(a_websocket_carries_input_signals_and_output)
 {
     g_autoptr(CroftWebsocket) websocket = croft_websocket_new(TRUE);
-    int client = open_websocket();
+    int client = client_open_websocket(SANDBOX_URL "/exec");
 
-    say(client, websocket, "{\"command\":[\"/w==\"],\"commandEncoding\":\"base64\"}");
+    websocket_say(client, websocket, "{\"command\":[\"/w==\"],\"commandEncoding\":\"base64\"}");
     int guest = machined_reply_stream(machined_expect("Exec", "[b'\\377']"));
     guest_send_fields(guest, CROFT_RECORD_INFO, "pid", "7", NULL);
-    hear(client, websocket, CROFT_WEBSOCKET_TEXT, "{\"type\":\"started\",\"pid\":7}");
+    websocket_hear(client, websocket, CROFT_WEBSOCKET_TEXT, "{\"type\":\"started\",\"pid\":7}");
 
-    say(client, websocket, "{\"type\":\"signal\",\"signal\":\"SIGINT\"}");
-    say(client, websocket, "{\"type\":\"resize\",\"rows\":5,\"columns\":6}");
+    websocket_say(client, websocket, "{\"type\":\"signal\",\"signal\":\"SIGINT\"}");
+    websocket_say(client, websocket, "{\"type\":\"resize\",\"rows\":5,\"columns\":6}");
     croft_websocket_queue(websocket, CROFT_WEBSOCKET_BINARY, "in", 2);
-    say(client, websocket, "{\"type\":\"eof\"}");
+    websocket_say(client, websocket, "{\"type\":\"eof\"}");
 
     g_autoptr(CroftRecord) signal = guest_expect(guest, CROFT_RECORD_SIGNAL);
     g_autoptr(CroftRecord) resize = guest_expect(guest, CROFT_RECORD_RESIZE);
@@ -250,15 +205,15 @@ START_TEST(a_websocket_carries_input_signals_and_output)
 
     guest_send(guest, CROFT_RECORD_STDERR, "oh");
     end_command(guest);
-    hear(client, websocket, CROFT_WEBSOCKET_BINARY, "\002oh");
-    hear(client, websocket, CROFT_WEBSOCKET_TEXT, "{\"type\":\"exit\",\"exitCode\":0,");
-    hear(client, websocket, CROFT_WEBSOCKET_CLOSE, "\x03\xe8");
+    websocket_hear(client, websocket, CROFT_WEBSOCKET_BINARY, "\002oh");
+    websocket_hear(client, websocket, CROFT_WEBSOCKET_TEXT, "{\"type\":\"exit\",\"exitCode\":0,");
+    websocket_hear(client, websocket, CROFT_WEBSOCKET_CLOSE, "\x03\xe8");
     close(client);
 
-    client = open_websocket();
-    say(client, websocket, "{\"command\":\"x\",\"caller\":1}");
-    hear(client, websocket, CROFT_WEBSOCKET_TEXT,
-         "{\"type\":\"error\",\"ok\":false,\"status\":400");
+    client = client_open_websocket(SANDBOX_URL "/exec");
+    websocket_say(client, websocket, "{\"command\":\"x\",\"caller\":1}");
+    websocket_hear(client, websocket, CROFT_WEBSOCKET_TEXT,
+                   "{\"type\":\"error\",\"ok\":false,\"status\":400");
     close(client);
 }
 END_TEST
@@ -277,8 +232,8 @@ START_TEST(a_slow_end_halts_the_other)
     guests[1] = open_stream("file.write");
     assert_stalls(clients[1], record);
 
-    clients[2] = open_websocket();
-    say(clients[2], websocket, "{\"command\":\"yes\"}");
+    clients[2] = client_open_websocket(SANDBOX_URL "/exec");
+    websocket_say(clients[2], websocket, "{\"command\":\"yes\"}");
     guests[2] = machined_reply_stream(machined_expect("Exec", ""));
     assert_stalls(guests[2], record);
     croft_websocket_queue(websocket, CROFT_WEBSOCKET_BINARY, record->data, record->len);
@@ -337,10 +292,84 @@ START_TEST(an_import_gets_the_body_or_refuses_it_midway)
 }
 END_TEST
 
+static int open_tunnel(const char *start, const char *part, int *guest)
+{
+    int client = client_send_head(start, UPGRADE);
+
+    *guest = machined_reply_stream(machined_expect("OpenTunnel", part));
+    client_expect_upgrade(client);
+    return client;
+}
+
+START_TEST(a_tunnel_closes_each_direction_by_itself)
+{
+    g_autoptr(CroftWebsocket) websocket = croft_websocket_new(TRUE);
+    int guest, client = open_tunnel("GET " SANDBOX_URL "/tunnel?port=80", "('dial', ", &guest);
+
+    guest_send_fields(guest, CROFT_RECORD_INFO, NULL);
+    guest_send(guest, CROFT_RECORD_DATA, "hello");
+    guest_send(guest, CROFT_RECORD_EOF, "");
+    websocket_hear(client, websocket, CROFT_WEBSOCKET_TEXT, "{\"type\":\"open\"}");
+    websocket_hear(client, websocket, CROFT_WEBSOCKET_BINARY, "hello");
+    websocket_hear(client, websocket, CROFT_WEBSOCKET_TEXT, "{\"type\":\"eof\"}");
+
+    croft_websocket_queue(websocket, CROFT_WEBSOCKET_BINARY, "late", 4);
+    websocket_say(client, websocket, "{\"type\":\"eof\"}");
+    g_autoptr(GString) input = guest_read_input(guest);
+    ck_assert_str_eq(input->str, "late");
+    guest_send_fields(guest, CROFT_RECORD_END, NULL);
+    websocket_hear(client, websocket, CROFT_WEBSOCKET_TEXT, "{\"type\":\"end\"}");
+    websocket_hear(client, websocket, CROFT_WEBSOCKET_CLOSE, "\x03\xe8");
+    close(client);
+
+    client = open_tunnel("GET " SANDBOX_URL "/tunnel?accept=7", "'connection': <int64 7>", &guest);
+    guest_send_fields(guest, CROFT_RECORD_END, "error", "not_listening", "message", "No", NULL);
+    websocket_hear(client, websocket, CROFT_WEBSOCKET_TEXT, "\"code\":\"not_listening\"");
+    close(client);
+}
+END_TEST
+
+START_TEST(a_listener_tells_of_connections_until_its_client_leaves)
+{
+    g_autoptr(CroftWebsocket) websocket = croft_websocket_new(TRUE);
+    int guest, client = open_tunnel("GET " SANDBOX_URL "/tunnel?listen=0", "('listen', ", &guest);
+
+    guest_send_fields(guest, CROFT_RECORD_INFO, "port", "4000", NULL);
+    guest_send_fields(guest, CROFT_RECORD_INFO, "connection", "3", NULL);
+    websocket_hear(client, websocket, CROFT_WEBSOCKET_TEXT, "{\"type\":\"open\",\"port\":4000}");
+    websocket_hear(client, websocket, CROFT_WEBSOCKET_TEXT, "{\"type\":\"connection\",\"id\":3}");
+    close(client);
+    ck_assert_ptr_null(guest_read_input(guest));
+
+    client_expect(client_send_head("GET " SANDBOX_URL "/tunnel?port=1&ssh=true", UPGRADE), 400,
+                  "exactly one");
+    client_expect(client_request("GET " SANDBOX_URL "/tunnel?port=1", NULL), 400, "WebSocket");
+}
+END_TEST
+
+START_TEST(a_tunnel_moves_at_the_pace_of_its_slower_end)
+{
+    static const guint8 zeros[64 * 1024];
+    g_autoptr(CroftWebsocket) websocket = croft_websocket_new(TRUE);
+    g_autoptr(GByteArray) record = data_record();
+    int guest, client = open_tunnel("GET " SANDBOX_URL "/tunnel?port=80", "", &guest);
+
+    guest_send_fields(guest, CROFT_RECORD_INFO, NULL);
+    assert_stalls(guest, record);
+    croft_websocket_queue(websocket, CROFT_WEBSOCKET_BINARY, zeros, sizeof zeros);
+    assert_stalls(client, websocket->output);
+    close(client);
+    client_expect_cut(guest);
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(
-    gateway_up, gateway_down, exec_keeps_every_byte, exec_keeps_only_so_much_output,
-    a_command_that_is_cut_off_is_never_a_success, a_client_that_leaves_takes_its_command_along,
-    events_hold_whole_characters_and_count_bytes, an_upload_is_committed_only_if_it_came_whole,
-    a_full_disk_is_told_in_the_middle_of_an_upload, a_download_that_fails_lacks_its_last_chunk,
-    a_websocket_carries_input_signals_and_output, a_slow_end_halts_the_other,
-    an_export_is_whole_only_if_its_call_succeeds, an_import_gets_the_body_or_refuses_it_midway)
+    gateway_up, gateway_down, a_tunnel_closes_each_direction_by_itself,
+    a_listener_tells_of_connections_until_its_client_leaves,
+    a_tunnel_moves_at_the_pace_of_its_slower_end, exec_keeps_every_byte,
+    exec_keeps_only_so_much_output, a_command_that_is_cut_off_is_never_a_success,
+    a_client_that_leaves_takes_its_command_along, events_hold_whole_characters_and_count_bytes,
+    an_upload_is_committed_only_if_it_came_whole, a_full_disk_is_told_in_the_middle_of_an_upload,
+    a_download_that_fails_lacks_its_last_chunk, a_websocket_carries_input_signals_and_output,
+    a_slow_end_halts_the_other, an_export_is_whole_only_if_its_call_succeeds,
+    an_import_gets_the_body_or_refuses_it_midway)

@@ -13,7 +13,7 @@ START_TEST(create_passes_fields_on_and_waits)
     int client =
         client_request("POST /api/v1/sandboxes",
                        "{\"name\":\"a\",\"labels\":{\"k\":\"v\"},\"cpus\":2,\"size\":null}");
-    GDBusMessage *call = machined_expect("Create", "('a', {");
+    GDBusMessage *call = machined_expect("CreateSandbox", "('a', {");
     g_autofree char *arguments = g_variant_print(g_dbus_message_get_body(call), FALSE);
     g_autofree char *pid = g_strdup_printf("uint32 %d)>", getpid());
 
@@ -22,8 +22,7 @@ START_TEST(create_passes_fields_on_and_waits)
     assert_holds(arguments, "'labels': <{'k': 'v'}>");
     assert_holds(arguments, "'cpus': <int64 2>");
     ck_assert_ptr_null(strstr(arguments, "size"));
-    machined_reply(call, "(objectpath '" SANDBOX_PATH "',)");
-    machined_reply(machined_expect("Describe", ""), "({'name': <'a'>},)");
+    machined_reply(call, "({'name': <'a'>},)");
     assert_holds(client_expect(client, 201, "\r\n\r\n{\"name\":\"a\"}\n"), "Connection: close");
 }
 END_TEST
