@@ -83,13 +83,8 @@ gboolean croft_route_create(CroftRequest *request, GError **error)
         return FALSE;
     g_variant_dict_insert(request->fields, "wait", "b", TRUE);
 
-    g_autoptr(GVariant) path =
-        croft_machined_call_manager(request, "Create", name != NULL ? name : "", error);
-    if (path == NULL)
-        return FALSE;
-
-    CroftBusCall describe = {g_variant_get_string(path, NULL), "Describe"};
-    g_autoptr(GVariant) sandbox = croft_machined_call(request, &describe, NULL, error);
+    g_autoptr(GVariant) sandbox =
+        croft_machined_call_fleet(request, "CreateSandbox", name != NULL ? name : "", error);
     return sandbox != NULL && reply(request, g_variant_ref_sink(unmark(request, sandbox)));
 }
 

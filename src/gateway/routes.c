@@ -13,7 +13,7 @@ static const CroftRoute routes[] = {
      "name, " SIZE ", image, fromSnapshot, fromLabels, isolated, noEnv, env, labels, " TIMES
      ", leaseSeconds, networks, egress, access, secrets",
      croft_route_create, .status = CREATED, .idempotent = TRUE},
-    {"GET", "/sandboxes", "labels, state, allOwners, newestFirst, " PAGE, croft_route_short_list,
+    {"GET", "/sandboxes", "labels, state, allOwners, newestFirst, " PAGE, croft_route_long_list,
      "ListSandboxes", "sandboxes"},
     {"GET", "/sandboxes/*", "", croft_route_sandbox, "Describe"},
     {"PATCH", "/sandboxes/*", "labels, " TIMES, croft_route_sandbox, "Update"},
@@ -70,7 +70,7 @@ static const CroftRoute routes[] = {
     {"PUT", "/sandboxes/*/secrets/*", "", croft_route_grant, "GrantSecret"},
     {"DELETE", "/sandboxes/*/secrets/*", "", croft_route_grant, "RevokeSecret"},
 
-    {"GET", "/snapshots", "labels, newestFirst, " PAGE, croft_route_short_list, "ListSnapshots",
+    {"GET", "/snapshots", "labels, newestFirst, " PAGE, croft_route_long_list, "ListSnapshots",
      "snapshots"},
     {"POST", "/snapshots/import", "name", croft_route_import, .takes_bytes = TRUE},
     {"POST", "/snapshots/accept", "code, name", croft_route_accept, "AcceptSnapshot",
