@@ -372,6 +372,7 @@ void machined_emit(const char *interface, const char *signal, const char *argume
 
 void machined_down(void)
 {
+    g_dbus_connection_flush_sync(machined, NULL, NULL);
     g_dbus_connection_close_sync(machined, NULL, NULL);
 }
 

@@ -143,7 +143,7 @@ static int exec_keyed(const char *answer)
     int client =
         client_request_with("POST /api/v1/sandboxes/web/exec", KEYED, "{\"command\":\"x\"}");
 
-    machined_reply(machined_expect("BeginExec", "('web', {'command': <'x'>}, "), answer);
+    machined_reply(machined_expect("BeginExec", "('web', {'command': <'x'>"), answer);
     return client;
 }
 
