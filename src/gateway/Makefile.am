@@ -1,5 +1,6 @@
-pkglibexec_PROGRAMS += croft-gatewayd
-croft_gatewayd_SOURCES = \
+noinst_LIBRARIES += libcroft-gateway.a
+libcroft_gateway_a_SOURCES = \
+	src/gateway/assets.c src/gateway/assets.h \
 	src/gateway/base64url.c src/gateway/base64url.h \
 	src/gateway/bell.c src/gateway/bell.h \
 	src/gateway/caller.c src/gateway/caller.h \
@@ -13,7 +14,7 @@ croft_gatewayd_SOURCES = \
 	src/gateway/ledger.c src/gateway/ledger.h \
 	src/gateway/listener.c src/gateway/listener.h \
 	src/gateway/machined.c src/gateway/machined.h \
-	src/gateway/main.c \
+	src/gateway/oauth/client.c src/gateway/oauth/client.h \
 	src/gateway/once.c src/gateway/once.h \
 	src/gateway/page.c src/gateway/page.h \
 	src/gateway/params.c src/gateway/params.h \
@@ -33,7 +34,27 @@ croft_gatewayd_SOURCES = \
 	src/gateway/routes.c src/gateway/routes.h \
 	src/gateway/share.c src/gateway/share.h \
 	src/gateway/site.c src/gateway/site.h
-croft_gatewayd_LDADD = $(CHANNEL_LIBS) $(SOUP_LIBS) $(SYSTEMD_LIBS)
+GATEWAY_LIBS = libcroft-gateway.a $(CHANNEL_LIBS) $(SOUP_LIBS) $(SYSTEMD_LIBS)
+
+# Sites belong here: nothing refers to them, so the linker would leave them out of a library.
+pkglibexec_PROGRAMS += croft-gatewayd
+croft_gatewayd_SOURCES = \
+	src/gateway/main.c \
+	src/gateway/oauth/codes.c src/gateway/oauth/codes.h \
+	src/gateway/oauth/consent.c \
+	src/gateway/oauth/oauth.h \
+	src/gateway/oauth/site.c \
+	src/gateway/oauth/token.c
+nodist_croft_gatewayd_SOURCES = gateway-assets.c
+croft_gatewayd_LDADD = $(GATEWAY_LIBS)
+
+gateway_assets = src/gateway/assets.xml src/gateway/openapi.json src/gateway/oauth/consent.css \
+	src/gateway/oauth/consent.html src/gateway/oauth/refusal.html
+gateway-assets.c: $(gateway_assets)
+	$(AM_V_GEN)glib-compile-resources --generate-source --internal \
+		--sourcedir=$(top_srcdir)/src/gateway --target=$@ $<
+EXTRA_DIST += $(gateway_assets)
+CLEANFILES += gateway-assets.c
 
 unit_DATA += units/croft-gatewayd.service units/croft-gatewayd.socket \
 	units/croft-gatewayd-edge.socket units/croft-gatewayd-guest.socket
@@ -44,8 +65,13 @@ libcroft_test_gateway_a_SOURCES = tests/bus/gateway-fixture.c tests/bus/gateway-
 GATEWAY_TEST_LIBS = libcroft-test-gateway.a libcroft-channel.a $(TEST_LIBS)
 
 check_PROGRAMS += tests/bus/test-gateway tests/bus/test-gateway-streams \
-	tests/bus/test-gateway-doors tests/bus/test-gateway-fleet
+	tests/bus/test-gateway-doors tests/bus/test-gateway-fleet tests/bus/test-gateway-oauth
 tests_bus_test_gateway_LDADD = $(GATEWAY_TEST_LIBS)
 tests_bus_test_gateway_streams_LDADD = $(GATEWAY_TEST_LIBS)
 tests_bus_test_gateway_doors_LDADD = $(GATEWAY_TEST_LIBS)
 tests_bus_test_gateway_fleet_LDADD = $(GATEWAY_TEST_LIBS)
+tests_bus_test_gateway_oauth_LDADD = $(GATEWAY_TEST_LIBS)
+
+check_PROGRAMS += tests/unit/test-openapi tests/unit/test-oauth-client
+tests_unit_test_openapi_LDADD = $(GATEWAY_LIBS) $(TEST_LIBS)
+tests_unit_test_oauth_client_LDADD = $(GATEWAY_LIBS) $(TEST_LIBS)

@@ -16,7 +16,6 @@ struct CroftMachined {
     GCancellable *cancellable;
     int stop_fd;
     CroftBell *bell;
-    char *sender;
 
     GMutex lock; /* over the rest */
     GCond call_ended;
@@ -50,7 +49,6 @@ void croft_machined_free(CroftMachined *machined)
     g_object_unref(machined->bus);
     g_object_unref(machined->cancellable);
     g_hash_table_unref(machined->tally);
-    g_free(machined->sender);
     g_mutex_clear(&machined->lock);
     g_cond_clear(&machined->call_ended);
     g_free(machined);
@@ -80,17 +78,6 @@ CroftBell *croft_machined_bell(CroftMachined *machined)
 GDBusConnection *croft_machined_bus(CroftMachined *machined)
 {
     return machined->bus;
-}
-
-void croft_machined_set_sender(CroftMachined *machined, const char *sender)
-{
-    g_free(machined->sender);
-    machined->sender = g_strdup(sender);
-}
-
-gboolean croft_machined_is_sender(CroftMachined *machined, const char *sender)
-{
-    return g_strcmp0(machined->sender, sender) == 0;
 }
 
 static gboolean has_room(CroftMachined *machined, const CroftShare *shares)

@@ -31,10 +31,6 @@ gboolean croft_machined_may_recover(CroftMachined *machined, const GError *error
 GDBusConnection *croft_machined_bus(CroftMachined *machined);
 CroftBell *croft_machined_bell(CroftMachined *machined);
 
-/* The unique name that croft-machined has on the bus. These are for the main thread. */
-void croft_machined_set_sender(CroftMachined *machined, const char *sender);
-gboolean croft_machined_is_sender(CroftMachined *machined, const char *sender);
-
 typedef struct {
     const char *path;
     const char *method;

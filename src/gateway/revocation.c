@@ -12,6 +12,7 @@ struct CroftRevocation {
     CroftMachined *machined;
     CroftLedger *ledger;
     GThreadPool *checker;
+    char *sender; /* croft-machined's unique name on the bus */
     guint subscription, watch;
     guint clock; /* while croft-machined is away, and so announces no expiry */
 };
@@ -23,8 +24,8 @@ static void on_revoked(GDBusConnection *bus, const char *sender, const char *pat
     CroftRevocation *revocation = data;
     g_autofree const char **ids = NULL;
 
-    /* Anyone may send a signal straight to us, and GDBus 2.74 does not look at who did. */
-    if (!croft_machined_is_sender(revocation->machined, sender) ||
+    /* Anyone may send a signal straight to us, and older GDBus does not look at who did. */
+    if (g_strcmp0(revocation->sender, sender) != 0 ||
         !g_variant_is_of_type(parameters, G_VARIANT_TYPE("(as)")))
         return;
     g_variant_get(parameters, "(^a&s)", &ids);
@@ -82,8 +83,11 @@ static void on_appeared(GDBusConnection *bus, const char *name, const char *owne
 {
     CroftRevocation *revocation = data;
 
-    croft_machined_set_sender(revocation->machined, owner);
     g_clear_handle_id(&revocation->clock, g_source_remove);
+    if (g_strcmp0(revocation->sender, owner) == 0)
+        return;
+    g_free(revocation->sender);
+    revocation->sender = g_strdup(owner);
     g_thread_pool_push(revocation->checker, revocation, NULL);
 }
 
@@ -108,6 +112,14 @@ CroftRevocation *croft_revocation_new(CroftMachined *machined, CroftLedger *ledg
     revocation->watch =
         g_bus_watch_name_on_connection(bus, CROFT_MACHINED_NAME, G_BUS_NAME_WATCHER_FLAGS_NONE,
                                        on_appeared, on_vanished, revocation, NULL);
+
+    /* The watch would tell only when requests are already being served. */
+    g_autoptr(GVariant) owner = g_dbus_connection_call_sync(
+        bus, "org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus",
+        "GetNameOwner", g_variant_new("(s)", CROFT_MACHINED_NAME), G_VARIANT_TYPE("(s)"),
+        G_DBUS_CALL_FLAGS_NONE, -1, NULL, NULL);
+    if (owner != NULL)
+        g_variant_get(owner, "(s)", &revocation->sender);
     return revocation;
 }
 
@@ -118,5 +130,6 @@ void croft_revocation_free(CroftRevocation *revocation)
                                          revocation->subscription);
     g_clear_handle_id(&revocation->clock, g_source_remove);
     g_thread_pool_free(revocation->checker, TRUE, TRUE);
+    g_free(revocation->sender);
     g_free(revocation);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The host's own routes, which monitoring expects also without /api/v1. */
+/* The host's own routes. Monitoring expects two of them also without /api/v1. */
+#include "gateway/assets.h"
 #include "gateway/machined.h"
 #include "gateway/routes.h"
 
@@ -27,6 +28,12 @@ gboolean croft_route_metrics(CroftRequest *request, GError **error)
     const char *text = g_variant_get_string(metrics, &length);
     croft_request_reply_bytes(request, SOUP_STATUS_OK, "text/plain; version=0.0.4; charset=utf-8",
                               text, length);
+    return TRUE;
+}
+
+gboolean croft_route_openapi(CroftRequest *request, GError **error)
+{
+    croft_assets_reply(request, "openapi.json", "application/json");
     return TRUE;
 }
 

@@ -72,7 +72,8 @@ static const CroftRoute routes[] = {
 
     {"GET", "/snapshots", "labels, newestFirst, " PAGE, croft_route_long_list, "ListSnapshots",
      "snapshots"},
-    {"POST", "/snapshots/import", "name", croft_route_import, .takes_bytes = TRUE},
+    {"POST", "/snapshots/import", "name", croft_route_import, .status = CREATED,
+     .takes_bytes = TRUE},
     {"POST", "/snapshots/accept", "code, name", croft_route_accept, "AcceptSnapshot",
      .status = CREATED},
     {"GET", "/snapshots/*", "", croft_route_manager, "DescribeSnapshot"},
@@ -103,6 +104,7 @@ static const CroftRoute routes[] = {
      "ListEvents"},
     {"GET", "/metrics", "", croft_route_metrics},
     {"GET", "/health", "", croft_route_health, .keyless = TRUE},
+    {"GET", "/openapi.json", "", croft_route_openapi, .keyless = TRUE},
     {NULL},
 };
 

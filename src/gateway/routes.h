@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The REST routes of docs/api.md. */
+/* The REST routes of docs/api.md and openapi.json. */
 #pragma once
 
 #include "gateway/site.h"
@@ -30,6 +30,7 @@ gboolean croft_route_history(CroftRequest *request, GError **error);
 /* route-events.c and route-host.c */
 gboolean croft_route_events(CroftRequest *request, GError **error);
 gboolean croft_route_health(CroftRequest *request, GError **error);
+gboolean croft_route_openapi(CroftRequest *request, GError **error);
 gboolean croft_route_metrics(CroftRequest *request, GError **error);
 
 /* route-exec.c, route-session.c and route-tunnel.c */

@@ -61,6 +61,7 @@ void machined_restart(void)
 
     /* The new one queues for the name first, as if the bus had started it on demand. */
     machined_up();
+    g_dbus_connection_flush_sync(old, NULL, NULL);
     g_dbus_connection_close_sync(old, NULL, NULL);
 }
 

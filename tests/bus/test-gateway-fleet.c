@@ -9,7 +9,7 @@
 #define REPLAYED "Idempotency-Replayed: true"
 #define RUN "({'state': <'run'>, 'sandbox': <'" ID "'>},)"
 #define REJOIN "({'state': <'rejoin'>, 'errand': <'e1'>, 'sandbox': <'" ID "'>},)"
-#define NOTHING "', @a{sv} {}, {"
+#define NOTHING "', {}, {"
 #define PORTS 40
 
 static GVariant *body_of(const char *answer)

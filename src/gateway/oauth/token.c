@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* POST /oauth/token: a code and its PKCE verifier become a key that is good only at /mcp. */
+#include <glib/gi18n.h>
+
+#include "gateway/base64url.h"
+#include "gateway/caller.h"
+#include "gateway/machined.h"
+#include "gateway/oauth/codes.h"
+#include "gateway/oauth/oauth.h"
+
+#define VERIFIER_MIN 43
+#define VERIFIER_MAX 128
+#define SHA256_BYTES 32
+
+static const char *text_of(GVariant *object, const char *name)
+{
+    const char *text = "";
+
+    g_variant_lookup(object, name, "&s", &text);
+    return text;
+}
+
+static gboolean meets_challenge(const char *verifier, const char *challenge)
+{
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+    guint8 digest[SHA256_BYTES];
+
+    g_checksum_update(sum, (const guchar *)verifier, -1);
+    g_checksum_get_digest(sum, digest, &(gsize){sizeof digest});
+
+    g_autofree char *answer = croft_base64url_encode(digest, sizeof digest);
+    return strlen(verifier) >= VERIFIER_MIN && strlen(verifier) <= VERIFIER_MAX &&
+           g_str_equal(answer, challenge);
+}
+
+static gboolean fits(GHashTable *form, GVariant *consent)
+{
+    const char *redirect = croft_oauth_get(form, "redirect_uri");
+
+    return g_str_equal(croft_oauth_get(form, "client_id"), text_of(consent, "client")) &&
+           (*redirect == '\0' || g_str_equal(redirect, text_of(consent, "redirect"))) &&
+           meets_challenge(croft_oauth_get(form, "code_verifier"), text_of(consent, "challenge"));
+}
+
+/* What keeps the consenting key from making another is a fault of the grant. */
+static gboolean fail_with(CroftRequest *request, GError *cause, GError **error)
+{
+    const CroftErrorInfo *info = croft_error_info(cause);
+
+    if (!info->retryable && info->http_status < SOUP_STATUS_INTERNAL_SERVER_ERROR)
+        return croft_oauth_fail(request, error, "invalid_grant", cause->message);
+    return croft_fail(error, cause->code, "%s", cause->message);
+}
+
+/* Two parties hold the code and its verifier, and one of them has the key. */
+static gboolean fail_spent(CroftRequest *request, const char *key_id, GError **error)
+{
+    if (key_id != NULL) {
+        g_autoptr(GVariant) done = croft_machined_call_manager(request, "RevokeKey", key_id, NULL);
+    }
+    return croft_oauth_fail(request, error, "invalid_grant",
+                            _("The code has been used before: authorize again"));
+}
+
+static void reply_key(CroftRequest *request, GVariant *key)
+{
+    GVariantBuilder answer = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+    g_autoptr(GDateTime) expiry = g_date_time_new_from_iso8601(text_of(key, "expiresAt"), NULL);
+    g_auto(GStrv) scopes = NULL;
+
+    g_variant_builder_add_parsed(&answer, "{'access_token', <%s>}", text_of(key, "key"));
+    g_variant_builder_add_parsed(&answer, "{'token_type', <'Bearer'>}");
+    if (expiry != NULL)
+        g_variant_builder_add_parsed(&answer, "{'expires_in', <%x>}",
+                                     g_date_time_to_unix(expiry) -
+                                         g_get_real_time() / G_USEC_PER_SEC);
+    if (g_variant_lookup(key, "scopes", "^as", &scopes))
+        g_variant_builder_add(&answer, "{sv}", "scope",
+                              g_variant_new_take_string(g_strjoinv(" ", scopes)));
+    croft_request_reply(request, SOUP_STATUS_OK, g_variant_builder_end(&answer));
+}
+
+gboolean croft_oauth_token(CroftRequest *request, GError **error)
+{
+    g_autoptr(GHashTable) form = croft_oauth_read_form(request, error);
+    g_autoptr(GError) cause = NULL;
+    g_autofree char *earlier_key = NULL;
+
+    if (form == NULL || !croft_oauth_check_resource(request, form, error))
+        return FALSE;
+    if (!g_str_equal(croft_oauth_get(form, "grant_type"), "authorization_code"))
+        return croft_oauth_fail(request, error, "unsupported_grant_type",
+                                _("grant_type must be authorization_code, in a form-encoded body"));
+
+    const char *code = croft_oauth_get(form, "code");
+    g_autoptr(GVariant) consent = croft_oauth_code_find(code);
+    if (consent == NULL || !fits(form, consent))
+        return croft_oauth_fail(request, error, "invalid_grant",
+                                _("The code has expired, or is not for this client_id, "
+                                  "redirect_uri and code_verifier: authorize again"));
+    if (!croft_caller_use_key(request, text_of(consent, "key"), &cause))
+        return fail_with(request, cause, error);
+    if (!croft_oauth_code_spend(code, &earlier_key))
+        return fail_spent(request, earlier_key, error);
+
+    g_autoptr(GVariant) options = g_variant_lookup_value(consent, "options", NULL);
+    g_autoptr(GVariant) key = croft_machined_call(
+        request, &(CroftBusCall){CROFT_MANAGER_PATH, "CreateKey", .options = options}, NULL,
+        &cause);
+    if (key == NULL)
+        return fail_with(request, cause, error);
+    croft_oauth_code_note_key(code, text_of(key, "id"));
+    reply_key(request, key);
+    return TRUE;
+}
