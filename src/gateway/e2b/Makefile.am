@@ -1,0 +1,25 @@
+# The parts that need no request, and so have unit tests.
+noinst_LIBRARIES += libcroft-e2b.a
+libcroft_e2b_a_SOURCES = \
+	src/gateway/e2b/envelope.c src/gateway/e2b/envelope.h \
+	src/gateway/e2b/multipart.c src/gateway/e2b/multipart.h \
+	src/gateway/e2b/rules.c src/gateway/e2b/rules.h
+libcroft_common_a_SOURCES += src/common/members.c src/common/members.h
+
+croft_gatewayd_SOURCES += \
+	src/gateway/e2b/call.c src/gateway/e2b/call.h \
+	src/gateway/e2b/filesystem.c \
+	src/gateway/e2b/handlers.h \
+	src/gateway/e2b/info.c \
+	src/gateway/e2b/lifecycle.c \
+	src/gateway/e2b/process.c \
+	src/gateway/e2b/routes.c \
+	src/gateway/e2b/snapshots.c \
+	src/gateway/e2b/stream.c src/gateway/e2b/stream.h \
+	src/gateway/e2b/transfer.c
+# Ours need libcroft-common.a after them.
+croft_gatewayd_LDADD += libcroft-e2b.a $(COMMON_LIBS)
+
+check_PROGRAMS += tests/unit/test-e2b tests/unit/test-members
+tests_unit_test_e2b_LDADD = libcroft-e2b.a $(TEST_LIBS)
+tests_unit_test_members_LDADD = $(TEST_LIBS)

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* One request of E2B's SDK, and what its handlers share. docs/e2b.md describes the translation. */
+#pragma once
+
+#include "gateway/e2b/rules.h"
+#include "gateway/guest.h"
+#include "gateway/site.h"
+
+/* The SDK turns features on by it: this one has closing stdin and plain uploads, no file metadata.
+ */
+#define CROFT_E2B_ENVD_VERSION "0.5.7"
+#define CROFT_E2B_PAGE_MAX 100
+#define CROFT_E2B_NEXT_HEADER "X-Next-Token"
+#define CROFT_E2B_KEEPALIVE_SECONDS 15
+
+/* What E2B knows of a sandbox or a snapshot, and Croft does not, is kept in labels. */
+#define CROFT_E2B_LABEL_PREFIX "e2b."
+#define CROFT_E2B_LABEL_FORMAT "e2b.format" /* on everything that was made this way */
+#define CROFT_E2B_FORMAT "1"
+#define CROFT_E2B_LABEL_ON_TIMEOUT "e2b.onTimeout"
+#define CROFT_E2B_LABEL_TEMPLATE "e2b.template"
+
+typedef struct CroftE2bStream CroftE2bStream;
+
+typedef struct {
+    CroftRequest *request;
+    CroftMembers read; /* holds every variant that the functions below return */
+    GVariant *body;    /* NULL if there is none */
+    GHashTable *query;
+
+    CroftGuest *guest;
+    gpointer state; /* the handler's own */
+    GDestroyNotify state_free;
+
+    const CroftE2bStream *stream;
+    GVariant *first; /* its first message, until that is sent */
+    gint64 deadline; /* in monotonic time */
+    gboolean ended;
+} CroftE2bCall;
+
+typedef gboolean (*CroftE2bFunc)(CroftE2bCall *call, GError **error);
+
+void croft_e2b_call_free(gpointer call);
+
+/* @query may be NULL. */
+GHashTable *croft_e2b_parse_query(const char *query, GError **error);
+/* NULL if it is absent or empty. */
+const char *croft_e2b_query(const CroftE2bCall *call, const char *name);
+CROFT_MUST_USE gboolean croft_e2b_query_number(const CroftE2bCall *call, const char *name,
+                                               gint64 min, gint64 max, gint64 *number,
+                                               GError **error);
+
+/* Calls to croft-machined. @argument and @options may be NULL; floating options are consumed. */
+GVariant *croft_e2b_ask_manager(CroftE2bCall *call, const char *method, const char *argument,
+                                GVariant *options, GError **error);
+GVariant *croft_e2b_ask_fleet(CroftE2bCall *call, const char *method, const char *argument,
+                              GVariant *options, GError **error);
+GVariant *croft_e2b_ask_sandbox(CroftE2bCall *call, const char *id, const char *method,
+                                GVariant *options, GError **error);
+
+/* The sandbox that the URL names, as Describe gives it. One made in another way is not found. */
+GVariant *croft_e2b_describe(CroftE2bCall *call, GError **error);
+const char *croft_e2b_label(CroftE2bCall *call, GVariant *described, const char *name);
+gboolean croft_e2b_is_paused(CroftE2bCall *call, GVariant *sandbox);
+
+gboolean croft_e2b_reply_empty(CroftE2bCall *call);
+gboolean croft_e2b_reply(CroftE2bCall *call, guint status, GVariant *body);
+
+/*
+ * These replace call->guest, and pass on the request's fields. The first runs @argv if it is given.
+ * The second waits for the operation's END.
+ */
+CROFT_MUST_USE gboolean croft_e2b_open(CroftE2bCall *call, const char *operation, GVariant *argv,
+                                       GError **error);
+CroftRecord *croft_e2b_perform(CroftE2bCall *call, const char *operation, GError **error);
+
+/* Adds the field "user" if Basic authentication or the query names one. */
+CROFT_MUST_USE gboolean croft_e2b_add_user(CroftE2bCall *call, GError **error);
+
+/* The SDK must not take a sandbox that is gone or paused for a missing file or process. */
+void croft_e2b_explain_absence(GError **error);
+
+/* A field of a guest's record as a floating value that JSON shows as a string, "" if absent. */
+GVariant *croft_e2b_field(const CroftRecord *record, const char *name);

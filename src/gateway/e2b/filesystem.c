@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* filesystem.Filesystem: all that is done with files, but for moving their bytes. */
+#include <glib/gi18n.h>
+
+#include "common/json.h"
+#include "common/quantity.h"
+#include "gateway/e2b/envelope.h"
+#include "gateway/e2b/handlers.h"
+#include "gateway/e2b/stream.h"
+
+#define LIST_BYTES_MAX (32 * 1024 * 1024)
+#define DEPTH_MAX 32
+
+static char *format_permissions(char kind, guint mode)
+{
+    char *text = g_strdup("-rwxrwxrwx");
+
+    text[0] = kind;
+    for (guint i = 1; text[i] != '\0'; i++) {
+        if ((mode & (01000U >> i)) == 0)
+            text[i] = '-';
+    }
+    return text;
+}
+
+static GVariant *describe(const CroftRecord *record)
+{
+    g_autoptr(GVariant) path = g_variant_ref_sink(croft_e2b_field(record, "path"));
+    g_autofree char *name = g_path_get_basename(g_variant_get_string(path, NULL));
+    const char *type = croft_fields_get(record->fields, "type");
+    gboolean is_link = croft_fields_get(record->fields, "target") != NULL;
+    gboolean is_folder = g_strcmp0(type, "directory") == 0;
+    guint mode = (guint)(croft_fields_get_number(record->fields, "mode", 0) & 0777);
+    const char *entry_type = is_folder ? "FILE_TYPE_DIRECTORY" : "FILE_TYPE_FILE";
+    char kind = is_folder ? 'd' : '-';
+    GVariantBuilder entry = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+
+    if (is_link) {
+        kind = 'L';
+        if (g_strcmp0(type, "other") == 0)
+            entry_type = "FILE_TYPE_SYMLINK";
+        g_variant_builder_add(&entry, "{sv}", "symlinkTarget", croft_e2b_field(record, "target"));
+    }
+    g_variant_builder_add(&entry, "{sv}", "name", g_variant_new_string(name));
+    g_variant_builder_add(&entry, "{sv}", "path", path);
+    g_variant_builder_add(&entry, "{sv}", "type", g_variant_new_string(entry_type));
+    croft_guest_add_number(&entry, record, "size");
+    g_variant_builder_add(&entry, "{sv}", "mode", g_variant_new_uint32(mode));
+    g_variant_builder_add(&entry, "{sv}", "permissions",
+                          g_variant_new_take_string(format_permissions(kind, mode)));
+    g_variant_builder_add(&entry, "{sv}", "owner", croft_e2b_field(record, "owner"));
+    g_variant_builder_add(&entry, "{sv}", "group", croft_e2b_field(record, "group"));
+
+    gint64 time = croft_fields_get_number(record->fields, "modifiedAt", -1);
+    g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(time / G_USEC_PER_SEC);
+    if (time >= 0 && date != NULL)
+        g_variant_builder_add(&entry, "{sv}", "modifiedTime",
+                              g_variant_new_take_string(croft_time_format(time)));
+    return g_variant_builder_end(&entry);
+}
+
+/* An empty path is the home, and a protobuf message leaves it out. */
+static gboolean add_path(CroftE2bCall *call, const char *member, const char *field, GError **error)
+{
+    const char *path = croft_members_text(&call->read, call->body, member);
+
+    g_variant_dict_insert(call->request->fields, field, "s",
+                          path != NULL && *path != '\0' ? path : ".");
+    return croft_members_check(&call->read, error) && croft_e2b_add_user(call, error);
+}
+
+static gboolean reply_entry(CroftE2bCall *call, const char *operation, GError **error)
+{
+    g_autoptr(CroftRecord) end = croft_e2b_perform(call, operation, error);
+
+    if (end == NULL)
+        return FALSE;
+    if (croft_fields_get_flag(end->fields, "existed"))
+        return croft_fail(error, CROFT_ERROR_NAME_TAKEN, _("The folder exists already"));
+    croft_request_reply_named(call->request, SOUP_STATUS_OK, "entry", describe(end));
+    return TRUE;
+}
+
+gboolean croft_e2b_stat(CroftE2bCall *call, GError **error)
+{
+    return add_path(call, "path", "path", error) && reply_entry(call, "file.stat", error);
+}
+
+gboolean croft_e2b_make_dir(CroftE2bCall *call, GError **error)
+{
+    return add_path(call, "path", "path", error) && reply_entry(call, "file.mkdir", error);
+}
+
+gboolean croft_e2b_move(CroftE2bCall *call, GError **error)
+{
+    croft_members_need_text(&call->read, call->body, "source");
+    croft_members_need_text(&call->read, call->body, "destination");
+    return add_path(call, "source", "path", error) && add_path(call, "destination", "to", error) &&
+           reply_entry(call, "file.move", error);
+}
+
+gboolean croft_e2b_remove(CroftE2bCall *call, GError **error)
+{
+    const char *path = croft_members_text(&call->read, call->body, "path");
+
+    if (path == NULL || *path == '\0')
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("\"path\" must say what to remove"));
+    g_variant_dict_insert(call->request->fields, "recursive", "b", TRUE);
+    if (!add_path(call, "path", "path", error))
+        return FALSE;
+
+    /* To E2B, what was never there has been removed. */
+    g_autoptr(CroftRecord) end = croft_e2b_perform(call, "file.remove", error);
+    if (end == NULL && !g_error_matches(*error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND))
+        return FALSE;
+    g_clear_error(error);
+    return croft_e2b_reply(call, SOUP_STATUS_OK, g_variant_new("a{sv}", NULL));
+}
+
+gboolean croft_e2b_list_dir(CroftE2bCall *call, GError **error)
+{
+    gint64 depth = croft_members_integer(&call->read, call->body, "depth", 0, G_MAXUINT32, 1);
+    /* As text, since an entry takes ten times the memory as a variant. */
+    g_autoptr(GString) json = g_string_new("{\"entries\":[");
+
+    g_variant_dict_insert(call->request->fields, "depth", "x", CLAMP(depth, 1, DEPTH_MAX));
+    if (!add_path(call, "path", "path", error) || !croft_e2b_open(call, "file.list", NULL, error))
+        return FALSE;
+    for (const char *comma = ""; json->len <= LIST_BYTES_MAX; comma = ",") {
+        g_autoptr(CroftRecord) record = croft_guest_next(call->guest, error);
+
+        if (record == NULL)
+            return FALSE;
+        if (record->type == CROFT_RECORD_END) {
+            g_string_append(json, "]}");
+            croft_request_reply_bytes(call->request, SOUP_STATUS_OK, "application/json", json->str,
+                                      json->len);
+            return TRUE;
+        }
+        croft_json_append(g_string_append(json, comma), describe(record));
+    }
+    return croft_fail(error, CROFT_ERROR_TOO_LARGE,
+                      _("The list is longer than %d MiB: list a smaller folder, or less deeply"),
+                      LIST_BYTES_MAX >> 20);
+}
+
+static gboolean translate(CroftE2bCall *call, const CroftRecord *record, GString *frames,
+                          GError **error)
+{
+    static const char *const events[] = {"create", "write", "remove", "rename", "chmod", NULL};
+    const char *event = croft_fields_get(record->fields, "event");
+
+    if (record->type == CROFT_RECORD_INFO && event != NULL && g_strv_contains(events, event)) {
+        g_autofree char *upper = g_ascii_strup(event, -1);
+        g_autofree char *type = g_strconcat("EVENT_TYPE_", upper, NULL);
+
+        croft_envelope_append(frames, CROFT_ENVELOPE_MESSAGE,
+                              g_variant_new_parsed("{'filesystem': {'name': %@s, 'type': %s}}",
+                                                   croft_e2b_field(record, "name"), type));
+    }
+    return TRUE;
+}
+
+gboolean croft_e2b_watch_dir(CroftE2bCall *call, GError **error)
+{
+    static const CroftE2bStream stream = {"{\"keepalive\":{}}", translate};
+
+    g_variant_dict_insert(call->request->fields, "recursive", "b",
+                          croft_members_flag(&call->read, call->body, "recursive", FALSE));
+    if (!add_path(call, "path", "path", error) || !croft_e2b_stream_read_deadline(call, error) ||
+        !croft_e2b_open(call, "file.watch", NULL, error))
+        return FALSE;
+
+    g_autoptr(CroftRecord) ready = croft_guest_expect_info(call->guest, error);
+    return ready != NULL &&
+           croft_e2b_stream_reply(call, &stream, g_variant_new_parsed("{'start': @a{sv} {}}"));
+}

@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * E2B has two servers, and so two sites here: its control plane, and the daemon in its guests. A
+ * request for that names its sandbox in a header.
+ */
+#include <glib/gi18n.h>
+
+#include "common/json.h"
+#include "common/names.h"
+#include "gateway/e2b/envelope.h"
+#include "gateway/e2b/handlers.h"
+#include "gateway/e2b/stream.h"
+#include "gateway/params.h"
+
+#define SANDBOX_HEADER "E2b-Sandbox-Id"
+#define ENVD_PORT "49983"
+#define PROCESS "/process.Process/"
+#define FILESYSTEM "/filesystem.Filesystem/"
+
+typedef enum {
+    JSON,
+    STREAM,
+    BYTES
+} Body;
+
+static gboolean unserved(CroftE2bCall *call, GError **error);
+
+/* clang-format off */
+#define CONTROL_ROUTES(X)                                                                          \
+    X("POST", "/v2/sandboxes", JSON, croft_e2b_create)                                             \
+    X("POST", "/sandboxes", JSON, croft_e2b_create)                                                \
+    X("GET", "/v2/sandboxes", JSON, croft_e2b_list)                                                \
+    X("GET", "/sandboxes", JSON, croft_e2b_list)                                                   \
+    X("GET", "/sandboxes/metrics", JSON, unserved)                                                 \
+    X("GET", "/sandboxes/*", JSON, croft_e2b_get_info)                                             \
+    X("DELETE", "/sandboxes/*", JSON, croft_e2b_kill)                                              \
+    X("POST", "/v2/sandboxes/*/connect", JSON, croft_e2b_connect)                                  \
+    X("POST", "/sandboxes/*/connect", JSON, croft_e2b_connect)                                     \
+    X("POST", "/sandboxes/*/resume", JSON, croft_e2b_connect)                                      \
+    X("POST", "/sandboxes/*/timeout", JSON, croft_e2b_set_timeout)                                 \
+    X("POST", "/sandboxes/*/pause", JSON, croft_e2b_pause)                                         \
+    X("POST", "/sandboxes/*/fork", JSON, croft_e2b_fork)                                           \
+    X("PUT", "/sandboxes/*/network", JSON, croft_e2b_set_network)                                  \
+    X("GET", "/sandboxes/*/metrics", JSON, croft_e2b_get_metrics)                                  \
+    X("POST", "/sandboxes/*/snapshots", JSON, croft_e2b_snapshot)                                  \
+    X("GET", "/snapshots", JSON, croft_e2b_list_snapshots)                                         \
+    X("DELETE", "/templates/tags", BYTES, unserved)                                                \
+    X("DELETE", "/templates/*", JSON, croft_e2b_delete_snapshot)                                   \
+    X("*", "/**", BYTES, unserved)
+
+#define GUEST_ROUTES(X)                                                                            \
+    X("POST", PROCESS "Start", STREAM, croft_e2b_process_start)                                    \
+    X("POST", PROCESS "Connect", STREAM, croft_e2b_process_connect)                                \
+    X("POST", PROCESS "List", JSON, croft_e2b_process_list)                                        \
+    X("POST", PROCESS "Update", JSON, croft_e2b_process_update)                                    \
+    X("POST", PROCESS "SendInput", JSON, croft_e2b_process_send_input)                             \
+    X("POST", PROCESS "CloseStdin", JSON, croft_e2b_process_close_stdin)                           \
+    X("POST", PROCESS "SendSignal", JSON, croft_e2b_process_send_signal)                           \
+    X("POST", FILESYSTEM "Stat", JSON, croft_e2b_stat)                                             \
+    X("POST", FILESYSTEM "MakeDir", JSON, croft_e2b_make_dir)                                      \
+    X("POST", FILESYSTEM "Move", JSON, croft_e2b_move)                                             \
+    X("POST", FILESYSTEM "ListDir", JSON, croft_e2b_list_dir)                                      \
+    X("POST", FILESYSTEM "Remove", JSON, croft_e2b_remove)                                         \
+    X("POST", FILESYSTEM "WatchDir", STREAM, croft_e2b_watch_dir)                                  \
+    X("GET", "/files", JSON, croft_e2b_download)                                                   \
+    X("POST", "/files", BYTES, croft_e2b_upload)                                                   \
+    X("GET", "/health", JSON, croft_e2b_get_health)                                                \
+    X("*", "/**", BYTES, unserved)
+/* clang-format on */
+
+typedef struct {
+    Body body;
+    CroftE2bFunc handle;
+} Handler;
+
+static gboolean serve_control(CroftRequest *request, GError **error);
+static gboolean serve_guest(CroftRequest *request, GError **error);
+
+#define CONTROL_ROUTE(method, pattern, body, handle)                                               \
+    {method, pattern, NULL, serve_control, .takes_bytes = (body) == BYTES},
+#define GUEST_ROUTE(method, pattern, body, handle)                                                 \
+    {method, pattern, NULL, serve_guest, .takes_bytes = (body) == BYTES},
+#define HANDLER(method, pattern, body, handle) {body, handle},
+
+static const CroftRoute control_routes[] = {CONTROL_ROUTES(CONTROL_ROUTE){NULL}};
+static const CroftRoute guest_routes[] = {GUEST_ROUTES(GUEST_ROUTE){NULL}};
+static const Handler control_handlers[] = {CONTROL_ROUTES(HANDLER)};
+static const Handler guest_handlers[] = {GUEST_ROUTES(HANDLER)};
+
+static const char *path_of(const CroftRequest *request)
+{
+    return g_uri_get_path(soup_server_message_get_uri(request->message));
+}
+
+static gboolean unserved(CroftE2bCall *call, GError **error)
+{
+    g_autofree char *path = croft_quote(path_of(call->request));
+    g_autofree char *route =
+        g_strconcat(soup_server_message_get_method(call->request->message), " ", path, NULL);
+
+    return croft_e2b_fail_unserved(error, route, _("Croft's docs/e2b.md says what to use instead"));
+}
+
+static gboolean read_body(CroftE2bCall *call, Body kind, GError **error)
+{
+    const char *type = croft_request_header(call->request, "Content-Type");
+    const char *coding = croft_request_header(call->request, "Content-Encoding");
+    const char *text = call->request->body->str;
+    gsize length = call->request->body->len;
+
+    if (type != NULL && (strstr(type, "proto") != NULL || strstr(type, "grpc") != NULL))
+        return croft_e2b_fail_unserved(error, _("binary protobuf"), _("use the JSON codec"));
+    if (coding != NULL && g_ascii_strcasecmp(coding, "identity") != 0)
+        return croft_e2b_fail_unserved(error, _("compressed calls"), _("send plain JSON"));
+    if (kind == STREAM && !croft_envelope_read(text, length, &text, &length, error))
+        return FALSE;
+    if (length == 0)
+        return TRUE;
+    call->body = croft_members_hold(
+        &call->read, croft_json_parse(text, length, CROFT_PARAMS_JSON_VALUES_MAX, error));
+    return call->body != NULL &&
+           (g_variant_is_of_type(call->body, G_VARIANT_TYPE_VARDICT) ||
+            croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The JSON must be an object")));
+}
+
+static gboolean serve(CroftRequest *request, const Handler *handler, GError **error)
+{
+    CroftE2bCall *call = croft_request_keep(request, g_new0(CroftE2bCall, 1), croft_e2b_call_free);
+
+    call->request = request;
+    call->query = croft_e2b_parse_query(
+        g_uri_get_query(soup_server_message_get_uri(request->message)), error);
+    return call->query != NULL &&
+           (handler->body == BYTES || read_body(call, handler->body, error)) &&
+           handler->handle(call, error);
+}
+
+static gboolean serve_control(CroftRequest *request, GError **error)
+{
+    return serve(request, &control_handlers[request->route - control_routes], error);
+}
+
+static gboolean name_sandbox(CroftRequest *request, GError **error)
+{
+    const char *id = croft_request_header(request, SANDBOX_HEADER);
+    const char *port = croft_request_header(request, "E2b-Sandbox-Port");
+
+    if (port != NULL && !g_str_equal(port, ENVD_PORT))
+        return croft_e2b_fail_unserved(error, _("code interpreter, or other ports at this URL"),
+                                       _("use commands.run(), or getHost()"));
+    if (id == NULL || !croft_id_is_valid(id))
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("%s must be a sandbox's id: update the SDK"), SANDBOX_HEADER);
+    g_free(request->captures[0]);
+    request->captures[0] = g_strdup(id);
+    return TRUE;
+}
+
+static gboolean serve_guest(CroftRequest *request, GError **error)
+{
+    const Handler *handler = &guest_handlers[request->route - guest_routes];
+
+    if (name_sandbox(request, error) && serve(request, handler, error))
+        return TRUE;
+    if (handler->body != STREAM)
+        return FALSE;
+
+    /* Of a stream's failure the SDK reads only the last frame, and only after a 200. */
+    g_autoptr(GError) failure = g_steal_pointer(error);
+    g_autoptr(GString) frame = g_string_new(NULL);
+    croft_e2b_stream_append_failure(request, frame, failure);
+    croft_request_reply_bytes(request, SOUP_STATUS_OK, CROFT_E2B_STREAM_TYPE, frame->str,
+                              frame->len);
+    return TRUE;
+}
+
+static gboolean is_rpc(const char *path)
+{
+    return g_str_has_prefix(path, PROCESS) || g_str_has_prefix(path, FILESYSTEM);
+}
+
+static gboolean claims_guest(CroftRequest *request, const char *path)
+{
+    return croft_request_header(request, SANDBOX_HEADER) != NULL || is_rpc(path) ||
+           g_str_equal(path, "/files");
+}
+
+/* Without the header, /sandboxes is more likely a slip for /api/v1/sandboxes. */
+static gboolean claims_control(CroftRequest *request, const char *path)
+{
+    return croft_request_header(request, "X-API-KEY") != NULL && !claims_guest(request, path) &&
+           !g_str_has_prefix(path, "/api/") && !g_str_has_prefix(path, "/mcp");
+}
+
+static char *find_key(CroftRequest *request)
+{
+    const char *token = croft_request_header(request, "X-Access-Token");
+
+    return g_strdup(token != NULL ? token : croft_request_header(request, "X-API-KEY"));
+}
+
+static GVariant *plain_error(const GError *error, guint *status)
+{
+    if (g_error_matches(error, CROFT_ERROR, CROFT_E2B_ERROR_UNSERVED))
+        *status = SOUP_STATUS_NOT_IMPLEMENTED;
+    return g_variant_new_parsed("{'code': <%u>, 'message': <%s>}", *status, error->message);
+}
+
+static GVariant *describe_control_error(CroftRequest *request, const GError *error, guint *status,
+                                        SoupMessageHeaders *headers)
+{
+    /* The SDK repeats a call after a 502, and takes a 409 for "paused already". */
+    if (*status == SOUP_STATUS_BAD_GATEWAY)
+        *status = SOUP_STATUS_INTERNAL_SERVER_ERROR;
+    if (g_error_matches(error, CROFT_ERROR, CROFT_ERROR_WRONG_STATE))
+        *status = SOUP_STATUS_BAD_REQUEST;
+    return plain_error(error, status);
+}
+
+static GVariant *describe_guest_error(CroftRequest *request, const GError *error, guint *status,
+                                      SoupMessageHeaders *headers)
+{
+    const char *query = g_uri_get_query(soup_server_message_get_uri(request->message));
+    g_autoptr(GError) signed_url = NULL;
+
+    if (is_rpc(path_of(request)))
+        return croft_e2b_connect_error(error, status);
+    if (query != NULL && strstr(query, "signature=") != NULL &&
+        croft_request_header(request, SANDBOX_HEADER) == NULL)
+        croft_e2b_fail_unserved(&signed_url, _("signed URLs"),
+                                _("use files.read() and files.write()"));
+    return plain_error(signed_url != NULL ? signed_url : error, status);
+}
+
+static const CroftSite control_site = {claims_control, control_routes, .find_key = find_key,
+                                       .describe_error = describe_control_error};
+static const CroftSite guest_site = {claims_guest, guest_routes, .find_key = find_key,
+                                     .describe_error = describe_guest_error};
+
+CROFT_SITE_REGISTER(control_site)
+CROFT_SITE_REGISTER(guest_site)

@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* GET and POST /files. An upload is a form or plain bytes, perhaps gzipped, and is never held. */
+#include <glib/gi18n.h>
+
+#include "gateway/e2b/handlers.h"
+#include "gateway/e2b/multipart.h"
+
+#define INFLATE_STEP (64 * 1024)
+/* Of the paths in an answer, which the guest chooses. */
+#define ANSWER_BYTES_MAX (16 * 1024 * 1024)
+
+typedef struct {
+    GConverter *inflater;
+    gboolean inflated; /* to the end of a gzip member */
+    CroftMultipart *form;
+    GByteArray *pending; /* libsoup's chunks are too small to be records */
+    GPtrArray *written;
+    gsize answer_size;
+} Upload;
+
+static gboolean open_file(CroftE2bCall *call, const char *operation, const char *path,
+                          GError **error)
+{
+    if (path == NULL || *path == '\0')
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("\"path\" is required: add ?path=... to the URL"));
+    g_variant_dict_insert(call->request->fields, "path", "^ay", path);
+    return croft_e2b_add_user(call, error) && croft_e2b_open(call, operation, NULL, error);
+}
+
+static GBytes *produce(CroftRequest *request, GError **error)
+{
+    CroftE2bCall *call = request->state;
+
+    for (;;) {
+        g_autoptr(CroftRecord) record = croft_guest_next(call->guest, error);
+
+        if (record == NULL)
+            return NULL;
+        if (record->type == CROFT_RECORD_END)
+            return g_bytes_new(NULL, 0);
+        if (record->type == CROFT_RECORD_DATA && record->fields.size > 0)
+            return g_bytes_ref(record->payload);
+    }
+}
+
+gboolean croft_e2b_download(CroftE2bCall *call, GError **error)
+{
+    if (!open_file(call, "file.read", croft_e2b_query(call, "path"), error))
+        return FALSE;
+
+    g_autoptr(CroftRecord) info = croft_guest_expect_info(call->guest, error);
+    if (info != NULL)
+        croft_request_reply_stream(call->request, "application/octet-stream", produce);
+    return info != NULL;
+}
+
+static void upload_free(gpointer data)
+{
+    Upload *upload = data;
+
+    g_clear_object(&upload->inflater);
+    g_clear_pointer(&upload->form, croft_multipart_free);
+    g_byte_array_unref(upload->pending);
+    g_ptr_array_unref(upload->written);
+    g_free(upload);
+}
+
+static void queue_pending(CroftE2bCall *call)
+{
+    GByteArray *pending = ((Upload *)call->state)->pending;
+
+    if (pending->len > 0)
+        croft_guest_queue(call->guest, CROFT_RECORD_DATA, pending->data, pending->len);
+    g_byte_array_set_size(pending, 0);
+}
+
+static gboolean write_bytes(CroftE2bCall *call, const void *data, gsize size, GError **error)
+{
+    Upload *upload = call->state;
+
+    g_byte_array_append(upload->pending, data, size);
+    if (upload->pending->len < CROFT_GUEST_BACKLOG_MAX)
+        return TRUE;
+    queue_pending(call);
+    return croft_guest_flush(call->guest, error);
+}
+
+static gboolean close_file(CroftE2bCall *call, GError **error)
+{
+    Upload *upload = call->state;
+
+    queue_pending(call);
+    croft_guest_queue(call->guest, CROFT_RECORD_EOF, NULL, 0);
+
+    g_autoptr(CroftRecord) end = croft_guest_finish(call->guest, error);
+    if (end == NULL)
+        return FALSE;
+    g_clear_pointer(&call->guest, croft_guest_free);
+    upload->answer_size += end->fields.size;
+    if (upload->answer_size > ANSWER_BYTES_MAX)
+        return croft_fail(error, CROFT_ERROR_TOO_LARGE,
+                          _("The files' paths are too long together: send fewer at once"));
+
+    g_autoptr(GVariant) path = g_variant_ref_sink(croft_e2b_field(end, "path"));
+    g_autofree char *name = g_path_get_basename(g_variant_get_string(path, NULL));
+    g_ptr_array_add(upload->written, g_variant_ref_sink(g_variant_new_parsed(
+                                         "{'name': %s, 'path': %@s, 'type': 'file'}", name, path)));
+    return TRUE;
+}
+
+/* Parts of other names are skipped, and have no stream. */
+static gboolean take_part(CroftE2bCall *call, const CroftMultipartEvent *event, GError **error)
+{
+    const char *path = croft_e2b_query(call, "path");
+
+    if (event->kind == CROFT_MULTIPART_BEGIN && g_strcmp0(event->name, "file") == 0) {
+        if (path != NULL && ((Upload *)call->state)->written->len > 0)
+            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                              _("Several files cannot have one path: leave ?path= out"));
+        return open_file(call, "file.write", path != NULL ? path : event->filename, error);
+    }
+    if (call->guest != NULL && event->kind == CROFT_MULTIPART_DATA)
+        return write_bytes(call, event->data, event->size, error);
+    return call->guest == NULL || event->kind != CROFT_MULTIPART_END || close_file(call, error);
+}
+
+static gboolean take_plain(CroftE2bCall *call, const void *data, gsize size, GError **error)
+{
+    Upload *upload = call->state;
+    CroftMultipartEvent event;
+
+    if (upload->form == NULL)
+        return write_bytes(call, data, size, error);
+    croft_multipart_feed(upload->form, data, size);
+    do {
+        if (!croft_multipart_next(upload->form, &event, error) || !take_part(call, &event, error))
+            return FALSE;
+    } while (event.kind != CROFT_MULTIPART_NONE);
+    return TRUE;
+}
+
+static gboolean fail_gzip(GError **error)
+{
+    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The body is not whole, valid gzip"));
+}
+
+static gboolean take_gzip(CroftE2bCall *call, const guint8 *data, gsize size, GError **error)
+{
+    Upload *upload = call->state;
+    g_autofree guint8 *plain = g_malloc(INFLATE_STEP);
+    gsize taken, made = 0;
+
+    while (size > 0 || (made == INFLATE_STEP && !upload->inflated)) {
+        g_autoptr(GError) failure = NULL;
+
+        if (upload->inflated)
+            g_converter_reset(upload->inflater);
+
+        GConverterResult result = g_converter_convert(upload->inflater, data, size, plain,
+                                                      INFLATE_STEP, 0, &taken, &made, &failure);
+        if (result == G_CONVERTER_ERROR)
+            return (size == 0 && g_error_matches(failure, G_IO_ERROR, G_IO_ERROR_PARTIAL_INPUT)) ||
+                   fail_gzip(error);
+        upload->inflated = result == G_CONVERTER_FINISHED;
+        data += taken;
+        size -= taken;
+        if (!take_plain(call, plain, made, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean consume(CroftRequest *request, GBytes *chunk, GError **error)
+{
+    CroftE2bCall *call = request->state;
+    gsize size;
+    const guint8 *data = g_bytes_get_data(chunk, &size);
+
+    return ((Upload *)call->state)->inflater != NULL ? take_gzip(call, data, size, error)
+                                                     : take_plain(call, data, size, error);
+}
+
+static gboolean finish(CroftRequest *request, GError **error)
+{
+    CroftE2bCall *call = request->state;
+    Upload *upload = call->state;
+
+    if (upload->inflater != NULL && !upload->inflated)
+        return fail_gzip(error);
+    if (!(upload->form != NULL ? croft_multipart_finish(upload->form, error)
+                               : close_file(call, error)))
+        return FALSE;
+    if (upload->written->len == 0)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("The form has no part named \"file\""));
+    return croft_e2b_reply(
+        call, SOUP_STATUS_OK,
+        g_variant_new_array(NULL, (GVariant **)upload->written->pdata, upload->written->len));
+}
+
+gboolean croft_e2b_upload(CroftE2bCall *call, GError **error)
+{
+    g_autoptr(GHashTable) parameters = NULL;
+    const char *type = soup_message_headers_get_content_type(
+        soup_server_message_get_request_headers(call->request->message), &parameters);
+    const char *coding = croft_request_header(call->request, "Content-Encoding");
+    Upload *upload = call->state = g_new0(Upload, 1);
+
+    call->state_free = upload_free;
+    upload->pending = g_byte_array_new();
+    upload->written = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
+    call->request->consume = consume;
+    call->request->finish = finish;
+    if (coding != NULL && g_ascii_strcasecmp(coding, "gzip") == 0)
+        upload->inflater = G_CONVERTER(g_zlib_decompressor_new(G_ZLIB_COMPRESSOR_FORMAT_GZIP));
+    else if (coding != NULL && g_ascii_strcasecmp(coding, "identity") != 0)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("Content-Encoding may only be gzip"));
+
+    if (type == NULL || g_ascii_strcasecmp(type, "multipart/form-data") != 0)
+        return open_file(call, "file.write", croft_e2b_query(call, "path"), error);
+    upload->form = croft_multipart_new(g_hash_table_lookup(parameters, "boundary"), error);
+    return upload->form != NULL;
+}

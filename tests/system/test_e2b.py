@@ -1,0 +1,157 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""E2B's protocol: its unmodified SDK (clients/e2b.mjs), and what that SDK never sends."""
+
+import gzip
+import http.client
+import json
+import struct
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from harness import Sandbox
+
+PROGRAM = Path(__file__).parent / "clients" / "e2b.mjs"
+NODE = "/opt/croft/supplies/node/node"
+API = "127.0.0.1", 7470
+URL = "http://%s:%d" % API
+
+
+@pytest.fixture(scope="module")
+def key(alice):
+    made = alice.call("CreateKey")
+    yield made["key"]
+    alice.call("RevokeKey", made["id"])
+
+
+@pytest.fixture(scope="module")
+def program(alice, key):
+    def run(*arguments, url=URL, key=key):
+        return alice.run(NODE, PROGRAM, *arguments, env={
+            "E2B_API_URL": url, "E2B_SANDBOX_URL": url, "E2B_DOMAIN": "croft.localhost:7443",
+            "E2B_API_KEY": key, "NODE_EXTRA_CA_CERTS": "/var/lib/croft/edge/ca.pem"}).text
+    return run
+
+
+@pytest.fixture(scope="module")
+def made(alice, program):
+    return Sandbox(alice, program("create"))
+
+
+def send(method, path, body=None, **headers):
+    with closing(http.client.HTTPConnection(*API, timeout=120)) as connection:
+        connection.request(method, path, body, {k.replace("_", "-"): v for k, v in headers.items()})
+        response = connection.getresponse()
+        return response.status, response.read()
+
+
+@pytest.fixture(scope="module")
+def token(made, key):
+    status, body = send("POST", f"/sandboxes/{made.id}/connect", X_API_KEY=key)
+    assert status == 200
+    return json.loads(body)["envdAccessToken"]
+
+
+@pytest.fixture(scope="module")
+def guest(made, token):
+    def call(path, body, **headers):
+        return send("POST", path, body, E2b_Sandbox_Id=made.id, X_Access_Token=token, **headers)
+    return call
+
+
+def frame(message):
+    text = json.dumps(message).encode()
+    return struct.pack(">BI", 0, len(text)) + text
+
+
+def messages(stream):
+    while stream:
+        [length] = struct.unpack_from(">I", stream, 1)
+        yield json.loads(stream[5:5 + length])
+        stream = stream[5 + length:]
+
+
+def test_a_sandbox_is_isolated_and_lives_by_its_timeout(made):
+    described = made.describe()
+    assert described["isolated"] and described["deleteAt"] and described["idleStopMinutes"] == 0
+
+
+@pytest.mark.parametrize("case", ["commands", "network", "refusals", "lifecycle"])
+def test_sdk(program, made, case):
+    program(case, made.id)
+
+
+def test_sdk_files_over_tls(program, made):
+    program("files", made.id, url="https://api.croft.localhost:7443")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", ["timeouts", "snapshots"])
+def test_sdk_at_length(program, case):
+    program(case)
+
+
+def test_other_sandboxes_are_out_of_reach(program, made, token, bob):
+    labels = made.describe()["labels"]
+    bobs = bob.call("CreateKey")
+    try:
+        program("foreign", made.id, key=bobs["key"])
+        status, _ = send("GET", "/files?path=/etc/passwd", E2b_Sandbox_Id=made.id,
+                         X_Access_Token=bobs["key"])
+        assert status == 502
+        made.call("Update", labels={"mine": "by hand"})
+        program("foreign", made.id)
+    finally:
+        made.call("Update", labels=labels)
+        bob.call("RevokeKey", bobs["id"])
+    assert send("POST", "/v2/sandboxes", '{"templateID": "base"}', X_API_KEY=token)[0] == 403
+    assert send("GET", "/files?path=/etc/passwd", E2b_Sandbox_Id=made.id)[0] == 401
+
+
+def test_a_tagged_command_takes_sigterm(made, token, guest):
+    script = "trap 'exit 9' TERM; echo ready; sleep 1000 & wait"
+    start = frame({"process": {"cmd": "sh", "args": ["-c", script]}, "tag": "mine"})
+    with closing(http.client.HTTPConnection(*API, timeout=120)) as connection:
+        connection.request("POST", "/process.Process/Start", start,
+                           {"E2b-Sandbox-Id": made.id, "X-Access-Token": token})
+        response, seen = connection.getresponse(), b""
+        while b"stdout" not in seen:
+            seen += (more := response.read1())
+            assert more, seen
+        signal = json.dumps({"process": {"tag": "mine"}, "signal": "SIGNAL_SIGTERM"})
+        assert guest("/process.Process/SendSignal", signal)[0] == 200
+        *_, end, trailer = messages(seen + response.read())
+    assert (end["event"]["end"]["exitCode"], trailer) == (9, {})
+    assert guest("/process.Process/SendSignal", signal)[0] == 404
+
+
+def test_bad_calls_get_connects_errors(guest):
+    for body in [b"", b"\0\xff\xff\xff\xff{}", frame([]), frame({"process": {"cmd": 1}}),
+                 frame({"process": {"cmd": "true", "args": ["a\0b"]}})]:
+        status, stream = guest("/process.Process/Start", body)
+        assert (status, next(messages(stream))["error"]["code"]) == (200, "invalid_argument")
+    for path, body, headers, code in [
+        ("/filesystem.Filesystem/Remove", "{}", {}, "invalid_argument"),
+        ("/filesystem.Filesystem/Stat", "{}", {"Authorization": "Basic /w=="}, "invalid_argument"),
+        ("/filesystem.Filesystem/Stat", "", {"Content_Type": "application/proto"}, "unimplemented"),
+        ("/filesystem.Filesystem/CreateWatcher", "{}", {}, "unimplemented"),
+        ("/process.Process/SendInput", '{"input": {"stdin": "?"}}', {}, "invalid_argument"),
+        ("/execute", "{}", {"E2b_Sandbox_Port": "49999"}, 501),
+    ]:
+        assert json.loads(guest(path, body, **headers)[1])["code"] == code, path
+
+
+def test_a_broken_upload_leaves_the_old_file(made, guest):
+    form = b'--b\r\nContent-Disposition: form-data; name="file"; filename="kept"\r\n\r\nnew'
+    is_form = {"Content_Type": "multipart/form-data; boundary=b"}
+    is_gzip = {"Content_Encoding": "gzip"}
+
+    assert guest("/files?path=kept", gzip.compress(b"o") + gzip.compress(b"ld"), **is_gzip)[0] == 200
+    for path, body, headers in [
+        ("/files", form, is_form), ("/files", b"--b--", is_form),
+        ("/files?path=kept", gzip.compress(b"new")[:-1], is_gzip),
+        ("/files?path=kept", b"not gzip", is_gzip), ("/files?path=kept%00x", b"new", {}),
+    ]:
+        assert guest(path, body, **headers)[0] == 400, body
+    assert made.sh("cat kept") == "old"
