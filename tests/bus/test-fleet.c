@@ -210,6 +210,17 @@ START_TEST(a_start_removes_all_of_a_fork_that_was_cut_off)
 }
 END_TEST
 
+START_TEST(a_reboot_is_no_way_round_a_spent_budget)
+{
+    machined_record(ONE, "starting", NULL, "disk");
+    machined_write("UPDATE sandboxes SET stop_cause = 'reboot'");
+    machined_start("OwnerBudget=0\n");
+    machined_assert_refused(ON_SANDBOX(ONE), "Resume", "(@a{sv} {},)", CROFT_ERROR_BUDGET_EXHAUSTED,
+                            "budget");
+    expect("ListEvents", "(@a{sv} {},)", "'previous': <'starting'>, 'reason': <'budget'>");
+}
+END_TEST
+
 START_TEST(owners_need_no_unix_user)
 {
     machined_record(ONE, "stopped", NULL, NULL);
@@ -232,4 +243,4 @@ CROFT_TEST_MAIN_WITH_FIXTURE(machined_up, machined_down, a_command_is_claimed_on
                              a_result_reaches_only_keys_that_could_have_run_it,
                              a_snapshot_is_replayed_with_or_without_its_result_or_its_sandbox,
                              a_create_that_fails_leaves_its_key_free,
-                             a_start_removes_all_of_a_fork_that_was_cut_off, owners_need_no_unix_user)
+                             a_start_removes_all_of_a_fork_that_was_cut_off, a_reboot_is_no_way_round_a_spent_budget, owners_need_no_unix_user)

@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "machine/fleet/budget.h"
 #include "machine/capacity.h"
 #include "machine/fleet/events.h"
 #include "machine/fleet/once.h"
@@ -97,6 +98,9 @@ static gboolean settle_without_machine(CroftSandbox *sandbox, GError **error)
     }
     if (sandbox->cause != CROFT_CAUSE_REBOOT)
         return croft_sandbox_set_state(sandbox, CROFT_STOPPED, error);
+    /* Or a guest that kept rebooting would never be caught running. */
+    if (croft_budget_is_spent(sandbox->host, sandbox->owner))
+        return croft_sandbox_leave_machine(sandbox, CROFT_STOPPED, CROFT_CAUSE_BUDGET, NULL, error);
     if (croft_sandbox_boot_again(sandbox, &failure) || sandbox->state == CROFT_FAILED)
         return TRUE;
     g_propagate_error(error, g_steal_pointer(&failure));
