@@ -1,0 +1,38 @@
+#!/bin/sh
+# SPDX-License-Identifier: LGPL-2.1-or-later
+# Runs an agent in the guest. The prompt is $1; src/croft/agents/verb-prompt.c sets the CROFT_PROMPT_
+# variables from the provider's file and the flags.
+
+command -v "$CROFT_PROMPT_PROGRAM" >/dev/null || {
+    echo "$CROFT_PROMPT_PROGRAM is not in this sandbox: use the image full-agents, or run" \
+        "sudo npm install --global $CROFT_PROMPT_PACKAGE" >&2
+    exit 127
+}
+
+# Agents keep their conversations by folder.
+memory=${XDG_STATE_HOME:-$HOME/.local/state}/croft/$CROFT_PROMPT_PROVIDER.folder
+if [ -n "${CROFT_PROMPT_RETURN-}" ] && [ -f "$memory" ]; then
+    cd "$(cat "$memory")" || exit
+fi
+{ mkdir -p "${memory%/*}" && pwd >"$memory"; } 2>/dev/null
+
+url=$(printenv "${CROFT_PROMPT_SECRET-}")
+if [ -n "$url" ] && [ -n "${CROFT_PROMPT_URL-}" ]; then
+    # The host puts the real key in, but no agent starts without one.
+    # shellcheck disable=SC2086
+    unset $CROFT_PROMPT_LOGIN
+    export "$CROFT_PROMPT_URL=$url" "${CROFT_PROMPT_LOGIN%% *}=kept-outside-the-sandbox"
+elif [ -n "${CROFT_PROMPT_INSIST-}" ]; then
+    echo "This sandbox was not granted that secret: see croft secret grant" >&2
+    exit 1
+fi
+
+sh -c "$CROFT_PROMPT_COMMAND" "$CROFT_PROMPT_PROVIDER" "$1"
+status=$?
+for name in $CROFT_PROMPT_LOGIN; do
+    [ -z "$(printenv "$name")" ] || exit $status
+done
+[ $status = 0 ] || [ -z "$CROFT_PROMPT_LOGIN" ] ||
+    echo "This sandbox has no ${CROFT_PROMPT_LOGIN%% *}. To save it for new ones:" \
+        "croft prompt --provider $CROFT_PROMPT_PROVIDER --login" >&2
+exit $status
