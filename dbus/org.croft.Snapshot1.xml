@@ -23,8 +23,9 @@
     <!--
       ImportImage:
       @name: A DNS label. An image that has it already loses it.
-      @archive: What croft-build-image wrote.
-      @options: None.
+      @archive: What croft-build-image or "docker save" wrote, an OCI archive, or a root tarball.
+      @options: kernel (s): an image whose kernel the last three are to have, in place of their own
+        or the default image's.
       @item: The image, with its name (s).
 
       Adds an image.

@@ -11,6 +11,14 @@
 
 #define BUILDER "croft-build-image"
 
+static char *distribution;
+
+const GOptionEntry croftctl_image_build_flags[] = {
+    {"distribution", 0, 0, G_OPTION_ARG_STRING, &distribution,
+     N_("In place of the recipe's: debian-12, debian-13 or ubuntu-24.04"), N_("NAME")},
+    {NULL},
+};
+
 static gboolean pass_signal_on(gpointer builder)
 {
     g_subprocess_send_signal(builder, SIGTERM);
@@ -27,9 +35,10 @@ static gboolean run_builder(const char *recipe, const char *output, GError **err
 {
     static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
     g_autofree char *found = g_find_program_in_path(BUILDER);
-    g_autoptr(GSubprocess) builder =
-        g_subprocess_new(G_SUBPROCESS_FLAGS_NONE, error, found != NULL ? found : BINDIR "/" BUILDER,
-                         recipe, output, NULL);
+    const char *program = found != NULL ? found : BINDIR "/" BUILDER;
+    g_autoptr(GSubprocess) builder = distribution != NULL ?
+        g_subprocess_new(G_SUBPROCESS_FLAGS_NONE, error, program, "--distribution", distribution, recipe, output, NULL) :
+        g_subprocess_new(G_SUBPROCESS_FLAGS_NONE, error, program, recipe, output, NULL);
     guint watches[G_N_ELEMENTS(signals)];
     gboolean ended = FALSE;
 

@@ -12,6 +12,14 @@
 #include "croftctl/output.h"
 #include "croftctl/verbs.h"
 
+static char *kernel;
+
+const GOptionEntry croftctl_image_import_flags[] = {
+    {"kernel", 0, 0, G_OPTION_ARG_STRING, &kernel,
+     N_("Give a root or a container image the kernel of this one"), N_("IMAGE")},
+    {NULL},
+};
+
 /* The fields that ListImages of croft-machined also has. The rest is the store's own business. */
 static GVariant *summarize(GVariant *item)
 {
@@ -29,13 +37,16 @@ static GVariant *summarize(GVariant *item)
 gboolean croftctl_image_add(const char *name, int archive, GError **error)
 {
     g_autoptr(GUnixFDList) fds = g_unix_fd_list_new();
+    g_auto(GVariantDict) options = G_VARIANT_DICT_INIT(NULL);
 
+    if (kernel != NULL)
+        g_variant_dict_insert(&options, "kernel", "s", kernel);
     if (g_unix_fd_list_append(fds, archive, error) < 0)
         return FALSE;
     croftctl_print_progress(_("Importing the image..."));
 
     g_autoptr(GVariant) reply = croftctl_call_snapshotd(
-        "ImportImage", g_variant_new("(sha{sv})", name, 0, NULL), fds, "(a{sv})", error);
+        "ImportImage", g_variant_new("(sh@a{sv})", name, 0, g_variant_dict_end(&options)), fds, "(a{sv})", error);
     if (reply == NULL)
         return FALSE;
 
@@ -62,7 +73,7 @@ static int open_archive(const char *path, GError **error)
                    _("Cannot open %s: %s"), quoted, g_strerror(cause));
     else if (isatty(fd) || (fstat(fd, &info) == 0 && S_ISDIR(info.st_mode)))
         croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                   _("%s is not a file: give the archive that croft-build-image wrote"), quoted);
+                   _("%s is not a file: give a tar archive"), quoted);
     else
         return g_steal_fd(&fd);
     return -1;

@@ -28,3 +28,5 @@ extern const GOptionEntry croftctl_key_create_flags[], croftctl_key_list_flags[]
 /* Shared by two verbs each. @pools is aa{sv}. */
 void croftctl_pools_print(GVariant *pools);
 CROFT_MUST_USE gboolean croftctl_image_add(const char *name, int archive, GError **error);
+
+extern const GOptionEntry croftctl_image_build_flags[], croftctl_image_import_flags[];

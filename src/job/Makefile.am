@@ -1,6 +1,7 @@
 # What croft-snapshotd shares with its jobs. None of it parses a disk or an archive.
 noinst_LIBRARIES += libcroft-storage.a
 libcroft_storage_a_SOURCES = \
+	src/job/cpio.c src/job/cpio.h \
 	src/job/message.c src/job/message.h \
 	src/job/qcow2.c src/job/qcow2.h \
 	src/job/sparse.c src/job/sparse.h
@@ -15,6 +16,14 @@ libcroft_job_a_SOURCES = \
 	src/job/job.c src/job/job.h \
 	src/job/journal.c src/job/journal.h \
 	src/job/read.c \
+	src/job/root/accounts.c \
+	src/job/root/adapt.c \
+	src/job/root/container.c \
+	src/job/root/ext4.c \
+	src/job/root/kernel.c \
+	src/job/root/layer.c \
+	src/job/root/root.c src/job/root/root.h \
+	src/job/root/tree.c src/job/root/tree.h \
 	src/job/snapshot.h \
 	src/job/tar.c src/job/tar.h
 JOB_LIBS = libcroft-job.a libcroft-storage.a $(CHANNEL_LIBS) $(ARCHIVE_LIBS) $(EXT2FS_LIBS) \
@@ -27,7 +36,10 @@ croft_job_LDADD = $(JOB_LIBS)
 unit_DATA += units/croft-job.socket units/croft-job@.service
 man_MANS += man/croft-job.8
 
-check_PROGRAMS += tests/unit/test-chain tests/unit/test-filesystem tests/unit/test-job-message
+check_PROGRAMS += tests/unit/test-chain tests/unit/test-filesystem tests/unit/test-job-message \
+	tests/unit/test-layers tests/bus/test-import-root
 tests_unit_test_chain_LDADD = $(STORE_TEST_LIBS) $(JOB_LIBS)
 tests_unit_test_filesystem_LDADD = $(STORE_TEST_LIBS) $(JOB_LIBS)
+tests_unit_test_layers_LDADD = $(STORE_TEST_LIBS) $(JOB_LIBS)
+tests_bus_test_import_root_LDADD = $(STORE_TEST_LIBS)
 tests_unit_test_job_message_LDADD = libcroft-storage.a $(TEST_LIBS)

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Unpacks what croft-build-image wrote. */
+/* Unpacks what croft-build-image wrote, and hands any other archive on to src/job/root. */
 #include <glib/gi18n.h>
 
 #include "common/sizes.h"
-#include "job/job.h"
-#include "job/tar.h"
+#include "job/root/root.h"
 
 #define IMAGE_VERSION 1
 
@@ -39,6 +38,31 @@ static gboolean read_part(CroftJob *job, CroftTar *tar, const Part *part, gint64
            croft_output_finish(&output, size, error);
 }
 
+/* The one that ends the list, if there is none. */
+static Part *find_part(Part *parts, const char *name)
+{
+    while (parts->name != NULL && !g_str_equal(parts->name, name))
+        parts++;
+    return parts;
+}
+
+/* The name of the first entry after the top folder's own, or "". It is left to be read again. */
+static const char *peek(CroftTar *tar, GError **error)
+{
+    for (int i = 0;; i++) {
+        CroftTarEntry *entry;
+
+        if (!croft_tar_next_entry(tar, &entry, error))
+            return NULL;
+
+        const char *path = entry != NULL ? archive_entry_pathname(entry) : "";
+        if (i > 0 || !g_str_equal(path, "./")) {
+            croft_tar_put_back(tar);
+            return g_str_has_prefix(path, "./") ? path + 2 : path;
+        }
+    }
+}
+
 gboolean croft_job_import_image(CroftJob *job, GError **error)
 {
     g_autoptr(CroftTar) tar = croft_tar_open(croft_job_fd(job, "archive", 0), error);
@@ -49,18 +73,22 @@ gboolean croft_job_import_image(CroftJob *job, GError **error)
         {"disk.raw", CROFT_DISK_MAX},
         {NULL},
     };
+    const char *first = tar != NULL ? peek(tar, error) : NULL;
 
+    if (first == NULL)
+        return FALSE;
+    if (find_part(parts, first)->name == NULL)
+        return croft_root_import(job, tar, error);
     for (;;) {
         const char *name;
         gint64 size;
-        Part *part = parts;
 
-        if (tar == NULL || !croft_tar_next(tar, &name, &size, error))
+        if (!croft_tar_next(tar, &name, &size, error))
             return FALSE;
         if (name == NULL)
             break;
-        while (part->name != NULL && !g_str_equal(part->name, name))
-            part++;
+
+        Part *part = find_part(parts, name);
         if (part->name == NULL || part->seen) {
             g_autofree char *quoted = croft_quote(name);
             return croft_tar_refuse(error,

@@ -3,6 +3,7 @@
 
 #include <archive.h>
 #include <glib/gi18n.h>
+#include <locale.h>
 
 #include "job/job.h"
 
@@ -15,7 +16,10 @@ struct CroftTar {
     GError *error; /* from our callback, which knows more than libarchive's text says */
 
     int fd;
+    gint64 part_at, part_end; /* the end is negative for a stream */
     guint8 *buffer;
+    CroftTarEntry *entry;
+    gboolean put_back;
     gint64 size; /* of the current file */
     guint folders;
 
@@ -62,20 +66,32 @@ static gboolean fail_archive(CroftTar *tar, GError **error)
 static la_ssize_t on_read(struct archive *archive, void *data, const void **bytes)
 {
     CroftTar *tar = data;
+    gint64 length = MIN(tar->part_end - tar->part_at, BUFFER_BYTES);
 
     *bytes = tar->buffer;
-    return tar->error != NULL ? -1
-                              : croft_job_read(tar->fd, tar->buffer, BUFFER_BYTES, &tar->error);
+    if (tar->error != NULL)
+        return -1;
+    if (tar->part_end < 0)
+        return croft_job_read(tar->fd, tar->buffer, BUFFER_BYTES, &tar->error);
+    tar->part_at += length;
+    return croft_sparse_read(tar->fd, tar->buffer, length, tar->part_at - length, &tar->error)
+               ? length
+               : -1;
 }
 
-CroftTar *croft_tar_open(int fd, GError **error)
+static CroftTar *open_archive(int fd, gint64 start, gint64 end, gboolean is_tar, GError **error)
 {
     g_autoptr(CroftTar) tar = g_new0(CroftTar, 1);
 
     tar->archive = archive_read_new();
     tar->fd = fd;
+    tar->part_at = start;
+    tar->part_end = end;
     tar->buffer = g_malloc(BUFFER_BYTES);
-    archive_read_support_format_tar(tar->archive);
+    if (is_tar)
+        archive_read_support_format_tar(tar->archive);
+    else
+        archive_read_support_format_raw(tar->archive);
     archive_read_support_filter_gzip(tar->archive);
     archive_read_support_filter_xz(tar->archive);
     archive_read_support_filter_zstd(tar->archive);
@@ -86,18 +102,83 @@ CroftTar *croft_tar_open(int fd, GError **error)
     return g_steal_pointer(&tar);
 }
 
+CroftTar *croft_tar_open(int fd, GError **error)
+{
+    return open_archive(fd, 0, -1, TRUE, error);
+}
+
+CroftTar *croft_tar_open_part(int fd, gint64 offset, gint64 size, GError **error)
+{
+    return open_archive(fd, offset, offset + size, TRUE, error);
+}
+
+GString *croft_decompress_part(int fd, gint64 offset, gint64 size, gint64 limit, GError **error)
+{
+    g_autoptr(CroftTar) tar = open_archive(fd, offset, offset + size, FALSE, error);
+    g_autoptr(GString) text = g_string_new(NULL);
+    char bytes[CROFT_PAGE_BYTES];
+    CroftTarEntry *entry;
+
+    if (tar == NULL || !croft_tar_next_entry(tar, &entry, error))
+        return NULL;
+    for (la_ssize_t got; (got = archive_read_data(tar->archive, bytes, sizeof bytes)) != 0;) {
+        if (got < 0 || (gint64)text->len + got > limit) {
+            croft_tar_refuse(error, _("a compressed file in it is damaged or too large"));
+            return NULL;
+        }
+        g_string_append_len(text, bytes, got);
+    }
+    return g_steal_pointer(&text);
+}
+
+/*
+ * In a UTF-8 locale libarchive normalizes names, and two files may become one. In the C locale it
+ * cannot convert them, so it warns and keeps their bytes.
+ */
+static int read_header(CroftTar *tar)
+{
+    locale_t plain = newlocale(LC_CTYPE_MASK, "C", NULL), usual = uselocale(plain);
+    int status = archive_read_next_header(tar->archive, &tar->entry);
+
+    uselocale(usual);
+    freelocale(plain);
+    return status == ARCHIVE_WARN ? ARCHIVE_OK : status;
+}
+
+gboolean croft_tar_next_entry(CroftTar *tar, CroftTarEntry **entry, GError **error)
+{
+    if (tar->put_back) {
+        tar->put_back = FALSE;
+        *entry = tar->entry;
+        return TRUE;
+    }
+
+    int status = read_header(tar);
+    if (status == ARCHIVE_EOF)
+        tar->entry = NULL;
+    else if (status != ARCHIVE_OK ||
+             archive_entry_pathname(tar->entry) == NULL)
+        return fail_archive(tar, error);
+    *entry = tar->entry;
+    tar->size = *entry != NULL ? archive_entry_size(*entry) : 0;
+    return TRUE;
+}
+
+void croft_tar_put_back(CroftTar *tar)
+{
+    tar->put_back = TRUE;
+}
+
 gboolean croft_tar_next(CroftTar *tar, const char **name, gint64 *size, GError **error)
 {
-    struct archive_entry *entry;
+    CroftTarEntry *entry = NULL;
 
     *name = NULL;
     do {
-        int status = archive_read_next_header(tar->archive, &entry);
-
-        if (status == ARCHIVE_EOF)
+        if (!croft_tar_next_entry(tar, &entry, error))
+            return FALSE;
+        if (entry == NULL)
             return TRUE;
-        if (status != ARCHIVE_OK || archive_entry_pathname(entry) == NULL)
-            return fail_archive(tar, error);
     } while (archive_entry_filetype(entry) == AE_IFDIR && tar->folders++ < FOLDERS_MAX);
 
     const char *path = archive_entry_pathname(entry);
@@ -107,7 +188,7 @@ gboolean croft_tar_next(CroftTar *tar, const char **name, gint64 *size, GError *
         return croft_tar_refuse(error, _("%s is not a regular file"), quoted);
     }
     *name = g_str_has_prefix(path, "./") ? path + 2 : path;
-    *size = tar->size = archive_entry_size(entry);
+    *size = tar->size;
     return TRUE;
 }
 

@@ -14,11 +14,26 @@ typedef struct CroftTar CroftTar;
 void croft_tar_free(CroftTar *tar);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftTar, croft_tar_free)
 
+typedef struct archive_entry CroftTarEntry;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftTarEntry, archive_entry_free)
+
 /* "The archive cannot be used", and why. Returns FALSE. */
 gboolean croft_tar_refuse(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* It may be compressed with gzip, xz or zstd. */
 CroftTar *croft_tar_open(int fd, GError **error);
+
+/* The same, for @size bytes of a file. */
+CroftTar *croft_tar_open_part(int fd, gint64 offset, gint64 size, GError **error);
+
+/* Such a part that is no tar, whether it is compressed or not. It may grow to @limit bytes. */
+GString *croft_decompress_part(int fd, gint64 offset, gint64 size, gint64 limit, GError **error);
+
+/* Lends the next entry, of any kind, which has a name. It is NULL at the end. */
+CROFT_MUST_USE gboolean croft_tar_next_entry(CroftTar *tar, CroftTarEntry **entry, GError **error);
+
+/* Makes the last entry the next one again. */
+void croft_tar_put_back(CroftTar *tar);
 
 /* Goes to the next file; @name is NULL at the end. Folders are passed over, and links refused. */
 CROFT_MUST_USE gboolean croft_tar_next(CroftTar *tar, const char **name, gint64 *size,
@@ -43,6 +58,3 @@ CROFT_MUST_USE gboolean croft_tar_add(CroftTar *tar, struct archive_entry *entry
 CROFT_MUST_USE gboolean croft_tar_write(CroftTar *tar, const void *bytes, gsize length,
                                         GError **error);
 CROFT_MUST_USE gboolean croft_tar_finish(CroftTar *tar, GError **error);
-
-typedef struct archive_entry CroftTarEntry;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftTarEntry, archive_entry_free)

@@ -41,15 +41,16 @@ static GVariant *announce_images(CroftSnapshotBus *bus, GVariant *reply)
 static GVariant *import_image(CroftSnapshotBus *bus, CroftCall *call, GError **error)
 {
     g_autoptr(GVariant) options = NULL;
-    const char *name;
+    const char *name, *kernel = NULL;
+    const CroftOption known[] = {{"kernel", CROFT_OPTION_STRING, &kernel}, {NULL}};
     gint32 handle;
 
     g_variant_get(call->parameters, "(&sh@a{sv})", &name, &handle, &options);
 
     croft_autofd int archive = croft_call_get_fd(call, handle, error);
-    if (archive < 0 || !croft_options_parse(options, (CroftOption[]){{NULL}}, error))
+    if (archive < 0 || !croft_options_parse(options, known, error))
         return NULL;
-    return announce_images(bus, reply_item(croft_image_import(bus->store, name, archive, error)));
+    return announce_images(bus, reply_item(croft_image_import(bus->store, name, archive, kernel, error)));
 }
 
 static GVariant *list_images(CroftSnapshotBus *bus, CroftCall *call, GError **error)

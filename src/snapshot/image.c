@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/file.h"
 #include "common/names.h"
+#include "common/settings.h"
 #include "common/sizes.h"
 #include "job/qcow2.h"
 #include "snapshot/item.h"
@@ -17,7 +19,7 @@ void croft_image_prepare(const CroftItem *image, CroftTask *task)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(files); i++) {
         g_autofree char *path = croft_item_path(image, files[i]);
-        croft_task_add_file(task, files[i], path, O_WRONLY | O_CREAT | O_EXCL);
+        croft_task_add_file(task, files[i], path, O_RDWR | O_CREAT | O_EXCL);
     }
 }
 
@@ -43,7 +45,48 @@ gboolean croft_image_finish(CroftItem *image, GError **error)
     return TRUE;
 }
 
-CroftItem *croft_image_import(CroftStore *store, const char *name, int archive, GError **error)
+static gboolean fail_no_image(const char *name, GError **error)
+{
+    g_autofree char *quoted = croft_quote(name);
+
+    return croft_fail(error, CROFT_ERROR_NOT_FOUND,
+                      _("There is no image %s: \"croftctl image list\" shows them"), quoted);
+}
+
+static CroftItem *open_named(CroftStore *store, const char *name, GError **error)
+{
+    g_autoptr(GPtrArray) rows = croft_database_query(
+        croft_store_records(store), error, "SELECT id FROM items WHERE name = ?", "s", name);
+
+    if (rows == NULL || (rows->len == 0 && !fail_no_image(name, error)))
+        return NULL;
+    return croft_item_open(store, croft_row_text(rows->pdata[0], "id"), CROFT_KIND_IMAGE, error);
+}
+
+/* Only the job can tell whether an archive needs another image's kernel, so one is always offered. */
+static gboolean offer_kernel(CroftStore *store, const char *named, CroftTask *task, GError **error)
+{
+    CroftSettings settings;
+
+    if (!croft_settings_load(&settings, NULL))
+        croft_settings_init(&settings);
+
+    g_autoptr(CroftItem) lender = named != NULL ? open_named(store, named, error)
+                                                : open_named(store, settings.default_image, NULL);
+    if (lender == NULL)
+        return named == NULL;
+
+    g_autofree char *kernel = croft_item_path(lender, CROFT_FILE_KERNEL);
+    g_autofree char *modules = croft_item_path(lender, CROFT_FILE_MODULES);
+    croft_task_add_file(task, "lent", kernel, O_RDONLY);
+    croft_task_add_file(task, "lent", modules, O_RDONLY);
+    croft_task_add_chain(task, lender, NULL);
+    croft_task_set(task, "mustBorrow", g_variant_new_boolean(named != NULL));
+    return TRUE;
+}
+
+CroftItem *croft_image_import(CroftStore *store, const char *name, int archive,
+                              const char *kernel_from, GError **error)
 {
     if (!croft_name_check("image", name, error))
         return NULL;
@@ -55,7 +98,11 @@ CroftItem *croft_image_import(CroftStore *store, const char *name, int archive, 
     image->image = g_strdup(name);
 
     g_autoptr(CroftTask) task = croft_task_new("import-image");
+    croft_autofd int scratch = croft_store_scratch(store, error);
+    if (scratch < 0 || !offer_kernel(store, kernel_from, task, error))
+        return NULL;
     croft_task_add_fd(task, "archive", archive);
+    croft_task_add_fd(task, "scratch", scratch);
     croft_image_prepare(image, task);
 
     g_autoptr(GVariant) answer = croft_task_run(task, error);
@@ -95,15 +142,13 @@ GPtrArray *croft_images_list(CroftStore *store, GError **error)
 gboolean croft_image_remove(CroftStore *store, const char *name, GError **error)
 {
     CroftDatabase *records = croft_store_records(store);
-    g_autofree char *quoted = croft_quote(name);
     g_autoptr(GPtrArray) rows =
         croft_database_query(records, error, "SELECT id FROM items WHERE name = ?", "s", name);
 
     if (rows == NULL)
         return FALSE;
     if (rows->len == 0)
-        return croft_fail(error, CROFT_ERROR_NOT_FOUND,
-                          _("There is no image %s: \"croftctl image list\" shows them"), quoted);
+        return fail_no_image(name, error);
     if (!croft_database_write(records, CROFT_COMMIT_DURABLE, error,
                               "UPDATE items SET name = NULL WHERE name = ?", "s", name))
         return FALSE;

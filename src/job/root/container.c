@@ -1,0 +1,258 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Finds the one image in an OCI layout or in what "docker save" wrote, and stacks its layers. */
+#include <glib/gi18n.h>
+#include <nettle/sha2.h>
+
+#include "common/json.h"
+#include "job/root/root.h"
+
+#define DOCKER_MANIFEST "manifest.json"
+#define OCI_INDEX "index.json"
+#define BLOBS "blobs/sha256/"
+#define JSON_VALUES_MAX 100000
+#define INDEX_DEPTH_MAX 4
+
+/* Paths in the archive. */
+typedef struct {
+    char *config;
+    GPtrArray *layers;
+} Image;
+
+static void image_clear(Image *image)
+{
+    g_free(image->config);
+    g_ptr_array_unref(image->layers);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Image, image_clear)
+
+gboolean croft_container_is_in(CroftTree *archive)
+{
+    return croft_tree_find(archive, DOCKER_MANIFEST, S_IFREG) != NULL ||
+           croft_tree_find(archive, OCI_INDEX, S_IFREG) != NULL;
+}
+
+static gboolean refuse(const char *path, const char *cause, GError **error)
+{
+    g_autofree char *quoted = croft_quote(path);
+
+    return croft_tar_refuse(error, "%s %s", quoted, cause);
+}
+
+static gboolean add_to_hash(gint64 offset, const guint8 *bytes, gsize length, gpointer hash,
+                            GError **error)
+{
+    sha256_update(hash, length, bytes);
+    return TRUE;
+}
+
+/* One that is named by its checksum must have it. */
+static const CroftEntry *find_blob(CroftTree *archive, const char *path, GError **error)
+{
+    const CroftEntry *blob = croft_tree_find(archive, path, S_IFREG);
+    g_autoptr(GString) name = g_string_new(BLOBS);
+    guint8 digest[SHA256_DIGEST_SIZE];
+    struct sha256_ctx hash;
+
+    if (blob == NULL) {
+        refuse(path, _("is listed, but is not in it"), error);
+        return NULL;
+    }
+    if (!g_str_has_prefix(path, BLOBS))
+        return blob;
+    sha256_init(&hash);
+    if (!croft_tree_read(archive, blob, add_to_hash, &hash, error))
+        return NULL;
+    sha256_digest(&hash, sizeof digest, digest);
+    for (gsize i = 0; i < sizeof digest; i++)
+        g_string_append_printf(name, "%02x", digest[i]);
+    if (!g_str_equal(name->str, path)) {
+        refuse(path, _("is damaged: its checksum is wrong"), error);
+        return NULL;
+    }
+    return blob;
+}
+
+static GVariant *read_json(CroftTree *archive, const char *path, const char *type, GError **error)
+{
+    g_autoptr(GString) text =
+        find_blob(archive, path, error) != NULL ? croft_tree_read_text(archive, path, error) : NULL;
+
+    if (text == NULL)
+        return NULL;
+
+    g_autoptr(GVariant) json = croft_json_parse(text->str, text->len, JSON_VALUES_MAX, NULL);
+    if (json == NULL || !g_variant_is_of_type(json, G_VARIANT_TYPE(type))) {
+        refuse(path, _("is not the JSON that it should be"), error);
+        return NULL;
+    }
+    return g_steal_pointer(&json);
+}
+
+/* These take NULL, and what is absent or of another type is NULL too. */
+static GVariant *field(GVariant *object, const char *name, const char *type)
+{
+    return object != NULL ? g_variant_lookup_value(object, name, G_VARIANT_TYPE(type)) : NULL;
+}
+
+static char *text_field(GVariant *object, const char *name)
+{
+    g_autoptr(GVariant) text = field(object, name, "s");
+
+    return text != NULL ? g_variant_dup_string(text, NULL) : NULL;
+}
+
+static gsize count(GVariant *array)
+{
+    return array != NULL ? g_variant_n_children(array) : 0;
+}
+
+static GVariant *item(GVariant *array, gsize index, const char *type)
+{
+    g_autoptr(GVariant) value = NULL;
+
+    g_variant_get_child(array, index, "v", &value);
+    return g_variant_is_of_type(value, G_VARIANT_TYPE(type)) ? g_steal_pointer(&value) : NULL;
+}
+
+static char *text_item(GVariant *array, gsize index)
+{
+    g_autoptr(GVariant) text = item(array, index, "s");
+
+    return text != NULL ? g_variant_dup_string(text, NULL) : g_strdup("");
+}
+
+static gboolean refuse_count(gsize images, GError **error)
+{
+    if (images == 0)
+        return croft_tar_refuse(error, _("it holds no image for linux/amd64"));
+    return croft_tar_refuse(error, _("it holds %u images: save only one"), (guint)images);
+}
+
+static gboolean find_in_docker_manifest(CroftTree *archive, Image *image, GError **error)
+{
+    g_autoptr(GVariant) images = read_json(archive, DOCKER_MANIFEST, "av", error);
+
+    if (images == NULL)
+        return FALSE;
+    if (count(images) != 1)
+        return refuse_count(count(images), error);
+
+    g_autoptr(GVariant) manifest = item(images, 0, "a{sv}");
+    g_autoptr(GVariant) layers = field(manifest, "Layers", "av");
+    for (gsize i = 0; i < count(layers); i++)
+        g_ptr_array_add(image->layers, text_item(layers, i));
+    image->config = text_field(manifest, "Config");
+    return image->config != NULL || refuse(DOCKER_MANIFEST, _("names no configuration"), error);
+}
+
+static char *path_of_descriptor(GVariant *descriptor)
+{
+    g_autofree char *digest = text_field(descriptor, "digest");
+
+    return g_strdelimit(g_strconcat("blobs/", digest, NULL), ":", '/');
+}
+
+/* A platform that is not stated is taken to be ours. */
+static gboolean is_for_us(GVariant *platform)
+{
+    g_autofree char *os = text_field(platform, "os");
+    g_autofree char *architecture = text_field(platform, "architecture");
+
+    return (os == NULL || g_str_equal(os, "linux")) &&
+           (architecture == NULL || g_str_equal(architecture, "amd64"));
+}
+
+/* The path of the one manifest that is for us. One image may be listed under several tags. */
+static char *choose_manifest(GVariant *manifests, GError **error)
+{
+    g_autofree char *chosen = NULL;
+    gsize found = 0;
+
+    for (gsize i = 0; i < count(manifests); i++) {
+        g_autoptr(GVariant) descriptor = item(manifests, i, "a{sv}");
+        g_autoptr(GVariant) platform = field(descriptor, "platform", "a{sv}");
+        g_autofree char *path = path_of_descriptor(descriptor);
+
+        if (is_for_us(platform) && g_strcmp0(path, chosen) != 0 && found++ == 0)
+            chosen = g_steal_pointer(&path);
+    }
+    return found == 1 || refuse_count(found, error) ? g_steal_pointer(&chosen) : NULL;
+}
+
+static gboolean find_in_index(CroftTree *archive, const char *path, guint depth, Image *image,
+                              GError **error)
+{
+    g_autoptr(GVariant) json = read_json(archive, path, "a{sv}", error);
+    g_autoptr(GVariant) manifests = field(json, "manifests", "av");
+    g_autoptr(GVariant) layers = field(json, "layers", "av");
+    g_autoptr(GVariant) config = field(json, "config", "a{sv}");
+
+    if (json == NULL)
+        return FALSE;
+    if (manifests != NULL && depth < INDEX_DEPTH_MAX) {
+        g_autofree char *next = choose_manifest(manifests, error);
+        return next != NULL && find_in_index(archive, next, depth + 1, image, error);
+    }
+    if (config == NULL)
+        return refuse(path, _("names no configuration"), error);
+    image->config = path_of_descriptor(config);
+    for (gsize i = 0; i < count(layers); i++) {
+        g_autoptr(GVariant) descriptor = item(layers, i, "a{sv}");
+        g_ptr_array_add(image->layers, path_of_descriptor(descriptor));
+    }
+    return TRUE;
+}
+
+static gboolean read_defaults(CroftTree *archive, const char *path, CroftDefaults *defaults,
+                              GError **error)
+{
+    g_autoptr(GVariant) json = read_json(archive, path, "a{sv}", error);
+    g_autoptr(GVariant) config = field(json, "config", "a{sv}");
+    g_autoptr(GVariant) variables = field(config, "Env", "av");
+
+    if (json == NULL)
+        return FALSE;
+    if (!is_for_us(json))
+        return refuse_count(0, error);
+    defaults->variables = g_new0(char *, count(variables) + 1);
+    for (gsize i = 0; i < count(variables); i++)
+        defaults->variables[i] = text_item(variables, i);
+    defaults->folder = text_field(config, "WorkingDir");
+    defaults->user = text_field(config, "User");
+    if (defaults->user == NULL || *defaults->user == '\0') {
+        g_free(defaults->user);
+        defaults->user = g_strdup("0");
+    }
+    return TRUE;
+}
+
+static gboolean apply_layer(CroftTree *archive, const char *path, CroftTree *root, GError **error)
+{
+    const CroftEntry *blob = find_blob(archive, path, error);
+    g_autoptr(CroftTar) tar = blob != NULL ? croft_tar_open_part(croft_tree_spool(root)->output.fd,
+                                                                 blob->offset, blob->size, error)
+                                           : NULL;
+
+    return tar != NULL && croft_layer_apply(root, tar, TRUE, error);
+}
+
+gboolean croft_container_unpack(CroftTree *archive, CroftTree *root, CroftDefaults *defaults,
+                                GError **error)
+{
+    g_auto(Image) image = {.layers = g_ptr_array_new_with_free_func(g_free)};
+
+    /* A newer Docker writes both, and its index also lists platforms that it has left out. */
+    if (!(croft_tree_find(archive, DOCKER_MANIFEST, S_IFREG) != NULL
+              ? find_in_docker_manifest(archive, &image, error)
+              : find_in_index(archive, OCI_INDEX, 0, &image, error)) ||
+        !read_defaults(archive, image.config, defaults, error))
+        return FALSE;
+    if (image.layers->len == 0 || image.layers->len > CROFT_LAYERS_MAX)
+        return croft_tar_refuse(error, _("its image has no layers, or more than %d"),
+                                CROFT_LAYERS_MAX);
+    for (guint i = 0; i < image.layers->len; i++) {
+        if (!apply_layer(archive, image.layers->pdata[i], root, error))
+            return FALSE;
+    }
+    return TRUE;
+}

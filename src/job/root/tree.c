@@ -1,0 +1,354 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "job/root/tree.h"
+
+#include <glib/gi18n.h>
+
+#include "job/filesystem.h"
+#include "job/tar.h"
+
+#define READ_BYTES (256 << 10)
+#define TEXT_FILE_BYTES_MAX (16 * CROFT_MIB)
+#define FOLDER_MODE (S_IFDIR | 0755)
+
+struct CroftTree {
+    CroftSpool *spool;
+    GPtrArray *entries; /* the first is the root */
+    guint layer, names;
+    gint64 text_bytes;
+};
+
+typedef enum {
+    WALK_FOLLOW = 1 << 0, /* a link at the end too */
+    WALK_MAKE = 1 << 1,   /* missing folders */
+} WalkFlags;
+
+/* Where a path leads. Without a name it is the folder itself. */
+typedef struct {
+    CroftEntry *folder;
+    char name[CROFT_TREE_NAME_BYTES_MAX + 1];
+} Place;
+
+static void entry_free(gpointer data)
+{
+    CroftEntry *entry = data;
+
+    g_clear_pointer(&entry->children, g_tree_unref);
+    g_clear_pointer(&entry->attributes, g_variant_unref);
+    g_free(entry->target);
+    g_free(entry);
+}
+
+static int compare_names(gconstpointer a, gconstpointer b, gpointer unused)
+{
+    return strcmp(a, b);
+}
+
+static CroftEntry *entry_new(CroftTree *tree, guint32 mode)
+{
+    CroftEntry *entry = g_new0(CroftEntry, 1);
+
+    entry->mode = mode;
+    entry->modified_at = g_get_real_time() / G_USEC_PER_SEC;
+    /* Not a hash table, whose names could be chosen to collide. */
+    if (S_ISDIR(mode))
+        entry->children = g_tree_new_full(compare_names, NULL, NULL, g_free);
+    g_ptr_array_add(tree->entries, entry);
+    return entry;
+}
+
+CroftTree *croft_tree_new(CroftSpool *spool)
+{
+    CroftTree *tree = g_new0(CroftTree, 1);
+
+    tree->spool = spool;
+    tree->entries = g_ptr_array_new_with_free_func(entry_free);
+    entry_new(tree, FOLDER_MODE);
+    return tree;
+}
+
+void croft_tree_free(CroftTree *tree)
+{
+    g_ptr_array_unref(tree->entries);
+    g_free(tree);
+}
+
+CroftSpool *croft_tree_spool(CroftTree *tree)
+{
+    return tree->spool;
+}
+
+gboolean croft_tree_charge(CroftTree *tree, gsize bytes, GError **error)
+{
+    tree->text_bytes += (gint64)bytes;
+    return tree->text_bytes <= CROFT_TREE_TEXT_BYTES_MAX ||
+           croft_tar_refuse(error, _("its names, links and attributes take more than 128 MiB"));
+}
+
+static gboolean refuse_path(const char *path, const char *cause, GError **error)
+{
+    g_autofree char *quoted = croft_quote(path);
+
+    return croft_tar_refuse(error, "%s %s", quoted, cause);
+}
+
+static gboolean attach(CroftTree *tree, const Place *place, CroftEntry *entry, GError **error)
+{
+    gsize size = strlen(place->name) + 1;
+    CroftName *name = g_malloc(sizeof *name + size);
+
+    name->entry = entry;
+    name->layer = tree->layer;
+    memcpy(name->text, place->name, size);
+    g_tree_replace(place->folder->children, name->text, name);
+    if (++tree->names > CROFT_TREE_NAMES_MAX)
+        return croft_tar_refuse(error, _("it has more than %d files"), CROFT_TREE_NAMES_MAX);
+    return croft_tree_charge(tree, size, error);
+}
+
+static CroftName *name_at(const Place *place)
+{
+    return g_tree_lookup(place->folder->children, place->name);
+}
+
+static CroftEntry *entry_at(const Place *place)
+{
+    const CroftName *name = name_at(place);
+
+    return place->name[0] == '\0' ? place->folder : name != NULL ? name->entry : NULL;
+}
+
+/* Goes into the folder that @place names. */
+static CroftEntry *enter(CroftTree *tree, const Place *place, WalkFlags flags, GError **error)
+{
+    if (name_at(place) == NULL &&
+        (!(flags & WALK_MAKE) || !attach(tree, place, entry_new(tree, FOLDER_MODE), error)))
+        return NULL;
+
+    CroftName *name = name_at(place);
+    if (flags & WALK_MAKE)
+        name->layer = tree->layer;
+    return name->entry;
+}
+
+/* Without WALK_MAKE, a missing folder is a failure that sets no error. */
+static gboolean walk(CroftTree *tree, const char *path, WalkFlags flags, Place *place,
+                     GError **error)
+{
+    CroftEntry *folders[CROFT_TREE_DEPTH_MAX + 1] = {tree->entries->pdata[0]};
+    g_autofree char *expanded = NULL;
+    guint depth = 0, links = 0;
+
+    for (const char *rest = path + strspn(path, "/"); *rest != '\0'; rest += strspn(rest, "/")) {
+        gsize length = strcspn(rest, "/");
+
+        if (length > CROFT_TREE_NAME_BYTES_MAX)
+            return refuse_path(path, _("has a name of more than 255 bytes"), error);
+        place->folder = folders[depth];
+        memcpy(place->name, rest, length);
+        place->name[length] = '\0';
+        rest += length;
+        if (g_str_equal(place->name, ".") || g_str_equal(place->name, "..")) {
+            depth -= length == 2 && depth > 0;
+            continue;
+        }
+
+        gboolean is_last = rest[strspn(rest, "/")] == '\0';
+        const CroftEntry *found = entry_at(place);
+        if (found != NULL && S_ISLNK(found->mode) && (!is_last || flags & WALK_FOLLOW)) {
+            if (++links > CROFT_LINKS_MAX)
+                return refuse_path(path, _("goes through too many links"), error);
+            depth = found->target[0] == '/' ? 0 : depth;
+
+            char *longer = g_strconcat(found->target, rest, NULL);
+            g_free(expanded);
+            rest = expanded = longer;
+        } else if (is_last) {
+            return TRUE;
+        } else if (found != NULL && !S_ISDIR(found->mode)) {
+            return refuse_path(path, _("is below something that is not a folder"), error);
+        } else if (depth == CROFT_TREE_DEPTH_MAX) {
+            return refuse_path(path, _("is more than 256 folders deep"), error);
+        } else if ((folders[++depth] = enter(tree, place, flags, error)) == NULL) {
+            return FALSE;
+        }
+    }
+    *place = (Place){folders[depth]};
+    return TRUE;
+}
+
+CroftEntry *croft_tree_find(CroftTree *tree, const char *path, guint32 type)
+{
+    Place place = {NULL};
+    CroftEntry *entry = walk(tree, path, WALK_FOLLOW, &place, NULL) ? entry_at(&place) : NULL;
+
+    return entry != NULL && (type == 0 || (entry->mode & S_IFMT) == type) ? entry : NULL;
+}
+
+CroftEntry *croft_tree_make(CroftTree *tree, const char *path, guint32 mode, GError **error)
+{
+    Place place = {NULL};
+
+    if (!walk(tree, path, WALK_MAKE, &place, error))
+        return NULL;
+
+    CroftEntry *entry = entry_at(&place);
+    if (entry != NULL && S_ISDIR(entry->mode) && S_ISDIR(mode)) {
+        entry->mode = mode;
+        return place.name[0] == '\0' ? entry : enter(tree, &place, WALK_MAKE, error);
+    }
+    if (place.name[0] == '\0') {
+        refuse_path(path, _("must be a folder"), error);
+        return NULL;
+    }
+    entry = entry_new(tree, mode);
+    return attach(tree, &place, entry, error) ? entry : NULL;
+}
+
+gboolean croft_tree_make_link(CroftTree *tree, const char *path, const char *existing,
+                              GError **error)
+{
+    Place place = {NULL};
+    CroftEntry *entry = walk(tree, existing, 0, &place, NULL) ? entry_at(&place) : NULL;
+
+    if (entry == NULL || S_ISDIR(entry->mode))
+        return refuse_path(path, _("is a hard link to a folder, or to nothing"), error);
+    if (!walk(tree, path, WALK_MAKE, &place, error))
+        return FALSE;
+    return place.name[0] != '\0' ? attach(tree, &place, entry, error)
+                                 : refuse_path(path, _("must be a folder"), error);
+}
+
+CroftEntry *croft_tree_make_symlink(CroftTree *tree, const char *path, const char *target,
+                                    GError **error)
+{
+    if (target == NULL || *target == '\0' || strlen(target) > CROFT_PATH_BYTES_MAX) {
+        refuse_path(path, _("is a link whose target is empty or too long"), error);
+        return NULL;
+    }
+
+    CroftEntry *link = croft_tree_charge(tree, strlen(target), error)
+                           ? croft_tree_make(tree, path, S_IFLNK | 0777, error)
+                           : NULL;
+    if (link != NULL)
+        link->target = g_strdup(target);
+    return link;
+}
+
+void croft_tree_begin_layer(CroftTree *tree)
+{
+    tree->layer++;
+}
+
+static void hide_below(CroftTree *tree, CroftEntry *folder)
+{
+    g_autoptr(GPtrArray) hidden = g_ptr_array_new();
+
+    for (GTreeNode *node = g_tree_node_first(folder->children); node != NULL;
+         node = g_tree_node_next(node)) {
+        CroftName *name = g_tree_node_value(node);
+
+        if (name->layer < tree->layer)
+            g_ptr_array_add(hidden, name->text);
+        else if (S_ISDIR(name->entry->mode) && name->entry->emptied_in != tree->layer)
+            hide_below(tree, name->entry);
+    }
+    for (guint i = 0; i < hidden->len; i++)
+        g_tree_remove(folder->children, hidden->pdata[i]);
+    folder->emptied_in = tree->layer;
+}
+
+void croft_tree_hide(CroftTree *tree, const char *path, gboolean keep_folder)
+{
+    Place place = {NULL};
+    CroftEntry *entry =
+        walk(tree, path, keep_folder ? WALK_FOLLOW : 0, &place, NULL) ? entry_at(&place) : NULL;
+
+    if (entry == NULL)
+        return;
+    if (!keep_folder && place.name[0] != '\0' && name_at(&place)->layer < tree->layer)
+        g_tree_remove(place.folder->children, place.name);
+    else if (S_ISDIR(entry->mode) && entry->emptied_in != tree->layer)
+        hide_below(tree, entry);
+}
+
+gboolean croft_filling_begin(const CroftFilling *filling, gint64 size, GError **error)
+{
+    CroftSpool *spool = filling->tree->spool;
+
+    if (size < 0 || size > CROFT_SPOOL_BYTES_MAX - spool->end)
+        return croft_tar_refuse(error, _("it unpacks to more than 256 GiB"));
+    filling->file->offset = spool->end;
+    filling->file->size = size;
+    spool->end += size;
+    return TRUE;
+}
+
+static gboolean store_run(gint64 offset, const guint8 *bytes, gsize length, gpointer data,
+                          GError **error)
+{
+    const CroftFilling *filling = data;
+    gint64 last = offset + (gint64)length - 1;
+
+    filling->file->pages += last / CROFT_PAGE_BYTES - offset / CROFT_PAGE_BYTES + 1;
+    return croft_output_write(&filling->tree->spool->output, bytes, length,
+                              filling->file->offset + offset, error);
+}
+
+gboolean croft_filling_write(gint64 offset, const guint8 *bytes, gsize length, gpointer filling,
+                             GError **error)
+{
+    return croft_sparse_split(offset, bytes, length, store_run, filling, error);
+}
+
+gboolean croft_tree_read(CroftTree *tree, const CroftEntry *file, CroftExtentFunc func,
+                         gpointer data, GError **error)
+{
+    g_autofree guint8 *bytes = g_malloc(MIN(file->size, READ_BYTES));
+
+    for (gint64 at = 0; at < file->size; at += READ_BYTES) {
+        gsize length = MIN(file->size - at, READ_BYTES);
+
+        if (!croft_sparse_read(tree->spool->output.fd, bytes, length, file->offset + at, error) ||
+            !func(at, bytes, length, data, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean append_text(gint64 offset, const guint8 *bytes, gsize length, gpointer text,
+                            GError **error)
+{
+    g_string_append_len(text, (const char *)bytes, (gssize)length);
+    return TRUE;
+}
+
+GString *croft_tree_read_text(CroftTree *tree, const char *path, GError **error)
+{
+    const CroftEntry *file = croft_tree_find(tree, path, S_IFREG);
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    if (file != NULL && file->size > TEXT_FILE_BYTES_MAX) {
+        refuse_path(path, _("is larger than 16 MiB"), error);
+        return NULL;
+    }
+    return file == NULL || croft_tree_read(tree, file, append_text, text, error)
+               ? g_steal_pointer(&text)
+               : NULL;
+}
+
+gboolean croft_tree_write_text(CroftTree *tree, const char *path, const char *text,
+                               guint32 permissions, GError **error)
+{
+    const CroftEntry *old = croft_tree_find(tree, path, S_IFREG);
+    CroftFilling filling = {
+        tree, croft_tree_make(tree, path, old != NULL ? old->mode : S_IFREG | permissions, error)};
+
+    if (filling.file == NULL)
+        return FALSE;
+    if (old != NULL) {
+        filling.file->uid = old->uid;
+        filling.file->gid = old->gid;
+    }
+    return croft_filling_begin(&filling, (gint64)strlen(text), error) &&
+           croft_filling_write(0, (const guint8 *)text, strlen(text), &filling, error);
+}
