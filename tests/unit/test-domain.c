@@ -75,6 +75,23 @@ START_TEST(a_newer_qemu_opens_the_template_read_only_by_itself)
 }
 END_TEST
 
+START_TEST(nesting_is_offered_only_when_allowed)
+{
+    CroftDomain domain = clone_of_template;
+
+    domain.kernel = domain.initrd = "/file";
+    /* An emulated processor stays as saved memory knows it. */
+    assert_xpath(&domain, "count(//feature[@name = 'svm' or @name = 'vmx'])", "0");
+    domain.kvm = TRUE;
+    assert_xpath(&domain, "concat(//feature[1]/@name, //feature[2]/@name)", "vmxsvm");
+    assert_xpath(&domain, "count(//feature[@policy = 'disable'])", "2");
+    assert_xpath(&domain, "contains(//cmdline, 'kvm')", "false");
+    domain.nesting = "vmx";
+    assert_xpath(&domain, "count(//feature)", "0");
+    assert_xpath(&domain, "substring-after(//cmdline, 'modules_load=')", "kvm_intel");
+}
+END_TEST
+
 START_TEST(libvirts_answers_become_our_errors)
 {
     CroftHypervisor *hypervisor = croft_hypervisor_new("test:///default", NULL, NULL);
@@ -126,6 +143,6 @@ END_TEST
 CROFT_TEST_MAIN(paths_stay_text_in_xml_and_in_qemu_options,
                 no_format_is_probed_and_no_shared_file_is_given_away,
                 a_newer_qemu_opens_the_template_read_only_by_itself,
-                libvirts_answers_become_our_errors, only_the_processors_own_flags_tell_of_kvm,
+                nesting_is_offered_only_when_allowed, libvirts_answers_become_our_errors, only_the_processors_own_flags_tell_of_kvm,
                 a_fingerprint_follows_features_and_not_speed,
                 numbers_go_over_a_named_size_in_whole_mib)

@@ -44,6 +44,17 @@ static void keep_owner(xmlNode *source)
     add(source, "seclabel", NULL, "model", "dac", "relabel", "no", NULL);
 }
 
+static char *make_kernel_line(const CroftDomain *domain)
+{
+    const char *line = domain->kvm ? KERNEL_LINE : KERNEL_LINE_EMULATED;
+
+    if (domain->nesting == NULL)
+        return g_strdup(line);
+    /* For the guest's systemd: its udev looks at no processors. */
+    return g_strconcat(line, " modules_load=",
+                       g_str_equal(domain->nesting, "vmx") ? "kvm_intel" : "kvm_amd", NULL);
+}
+
 static void add_system(xmlNode *root, const CroftDomain *domain)
 {
     g_autofree char *name = g_strconcat(CROFT_DOMAIN_PREFIX, domain->machine, NULL);
@@ -61,9 +72,11 @@ static void add_system(xmlNode *root, const CroftDomain *domain)
     xmlNode *os = add_empty(root, "os");
     add(os, "type", "hvm", "arch", "x86_64", "machine", CROFT_MACHINE_TYPE, NULL);
     if (domain->kernel != NULL) {
+        g_autofree char *line = make_kernel_line(domain);
+
         add(os, "kernel", domain->kernel, NULL);
         add(os, "initrd", domain->initrd, NULL);
-        add(os, "cmdline", domain->kvm ? KERNEL_LINE : KERNEL_LINE_EMULATED, NULL);
+        add(os, "cmdline", line, NULL);
     }
 
     /* The guest's own clock stands still in a pause, so a paused guest's device state does too. */
@@ -89,12 +102,19 @@ static void add_processor(xmlNode *root, const CroftDomain *domain)
     add_empty(features, "acpi");
     add_empty(features, "apic");
     add(cpu, "topology", NULL, "sockets", "1", "cores", cores, "threads", "1", NULL);
+    /* The host's processor would bring these along. */
+    if (domain->kvm && domain->nesting == NULL) {
+        add(cpu, "feature", NULL, "policy", "disable", "name", "vmx", NULL);
+        add(cpu, "feature", NULL, "policy", "disable", "name", "svm", NULL);
+    }
     if (domain->kvm)
         return;
     add(add_empty(features, "tcg"), "tb-cache", TRANSLATION_CACHE_MIB, "unit", "MiB", NULL);
     add(cpu, "model", "qemu64", NULL);
     for (gsize i = 0; i < G_N_ELEMENTS(emulated); i++)
         add(cpu, "feature", NULL, "policy", "require", "name", emulated[i], NULL);
+    if (domain->nesting != NULL)
+        add(cpu, "feature", NULL, "policy", "require", "name", domain->nesting, NULL);
 }
 
 static void add_slot(xmlNode *device, const char *slot)

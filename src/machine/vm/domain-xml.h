@@ -8,6 +8,7 @@ typedef struct {
     const char *machine;
     CroftSize size;
     gboolean kvm;
+    const char *nesting; /* vmx, svm or NULL */
     gulong qemu_version;
     uid_t user;
     const char *const *disks; /* the qcow2 that is written, then its parents; the last is raw */

@@ -43,9 +43,28 @@ static char *read_or_empty(const char *path)
     return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : g_strdup("");
 }
 
+static gboolean allows_nesting(void)
+{
+    CroftSettings settings;
+
+    return croft_settings_load(&settings, NULL) && settings.allow_nesting;
+}
+
+/* The emulator has svm whatever the host's processor is. */
+static void offer_nesting(CroftHardware *hardware, const char *cpuinfo)
+{
+    g_autofree char *flags = cpuinfo_value(cpuinfo, "flags");
+    g_autofree char *cpu = g_strconcat(hardware->cpu, "+nesting", NULL);
+    gboolean is_intel = hardware->kvm && g_regex_match_simple("(^| )vmx( |$)", flags, 0, 0);
+
+    hardware->nesting = is_intel ? "vmx" : "svm";
+    hardware->cpu = g_intern_string(cpu);
+}
+
 static void detect(CroftHardware *hardware)
 {
     g_autofree char *cpuinfo = read_or_empty("/proc/cpuinfo");
+    g_autofree char *fingerprint = croft_cpuinfo_fingerprint(cpuinfo);
     /* The flags come first: some hosts have a /dev/kvm without them, on which guests hang. */
     gboolean capable = croft_cpuinfo_has_virtualization(cpuinfo);
     croft_autofd int fd = capable ? open("/dev/kvm", O_RDWR | O_CLOEXEC) : -1;
@@ -55,7 +74,9 @@ static void detect(CroftHardware *hardware)
         hardware->no_kvm_reason =
             capable ? _("/dev/kvm cannot be opened") : _("the processor shows neither vmx nor svm");
     hardware->accelerator = hardware->kvm ? "kvm" : "tcg";
-    hardware->cpu = hardware->kvm ? croft_cpuinfo_fingerprint(cpuinfo) : EMULATED_CPU;
+    hardware->cpu = hardware->kvm ? g_intern_string(fingerprint) : EMULATED_CPU;
+    if (allows_nesting())
+        offer_nesting(hardware, cpuinfo);
 }
 
 const CroftHardware *croft_hardware(void)

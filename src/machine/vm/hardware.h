@@ -12,6 +12,7 @@ typedef struct {
     const char *no_kvm_reason;
     const char *accelerator; /* kvm or tcg */
     const char *cpu;         /* differs wherever a guest would see a different processor */
+    const char *nesting;     /* what a guest is offered to run guests with: vmx, svm or NULL */
 } CroftHardware;
 
 const CroftHardware *croft_hardware(void);
@@ -19,6 +20,6 @@ const CroftHardware *croft_hardware(void);
 /* Refuses to emulate unless the administrator allows it. */
 CROFT_MUST_USE gboolean croft_hardware_check_allowed(CroftHost *host, GError **error);
 
-/* These two read the text of /proc/cpuinfo. */
+/* These read the text of /proc/cpuinfo. */
 gboolean croft_cpuinfo_has_virtualization(const char *cpuinfo);
 char *croft_cpuinfo_fingerprint(const char *cpuinfo);
