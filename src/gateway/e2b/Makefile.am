@@ -23,3 +23,6 @@ croft_gatewayd_LDADD += libcroft-e2b.a $(COMMON_LIBS)
 check_PROGRAMS += tests/unit/test-e2b tests/unit/test-members
 tests_unit_test_e2b_LDADD = libcroft-e2b.a $(TEST_LIBS)
 tests_unit_test_members_LDADD = $(TEST_LIBS)
+
+check_PROGRAMS += tests/bus/test-gateway-e2b
+tests_bus_test_gateway_e2b_LDADD = libcroft-e2b.a $(GATEWAY_TEST_LIBS)

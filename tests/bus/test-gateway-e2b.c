@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* E2B's routes when croft-machined fails halfway, or a guest misbehaves. */
+#include <unistd.h>
+
+#include "bus/gateway-fixture.h"
+#include "common/socket.h"
+#include "gateway/e2b/envelope.h"
+
+#define CONTROL "X-API-KEY: unused\r\n"
+#define GUEST "E2b-Sandbox-Id: " ID "\r\n"
+#define FAILURE "org.croft.Error.CapacityExceeded"
+#define DESCRIPTION(state)                                                                         \
+    "{'id': <'" ID "'>, 'state': <'" state "'>, 'createdAt': <'2030-01-01T00:00:00Z'>,"            \
+    " 'deleteAt': <'2030-01-01T00:00:00Z'>, 'cursor': <'c'>,"                                      \
+    " 'labels': <{'e2b.format': '1', 'e2b.onTimeout': 'kill', 'job': 'x'}>}"
+
+static void answer(const char *method, const char *part, const char *reply)
+{
+    machined_reply(machined_expect(method, part), reply);
+}
+
+START_TEST(a_sandbox_that_cannot_be_handed_over_is_deleted)
+{
+    int client = client_request_with("POST /v2/sandboxes", CONTROL,
+                                     "{\"templateID\":\"mine:default\",\"timeout\":0}");
+
+    answer("ListSnapshots", "'e2b.template': 'mine'", "([{'id': <'old'>}, {'id': <'new'>}],)");
+    answer("CreateSandbox", "'fromSnapshot': <'new'>", "(" DESCRIPTION("running") ",)");
+    machined_fail(machined_expect("HostPort", "'port': <0>"), FAILURE, "Full");
+    answer("Delete", "", "()");
+    client_expect(client, 503, "{\"code\":503,\"message\":\"Full\"}");
+}
+END_TEST
+
+START_TEST(a_key_that_may_not_publish_still_gets_its_sandbox)
+{
+    int client = client_request_with("POST /sandboxes", CONTROL, "{\"templateID\":\"base\"}");
+
+    answer("CreateSandbox", "'isolated': <true>", "(" DESCRIPTION("running") ",)");
+    machined_fail(machined_expect("HostPort", ""), "org.croft.Error.Forbidden", "No");
+    client_expect(client, 201, "\"sandboxID\":\"" ID "\"");
+}
+END_TEST
+
+START_TEST(a_failed_pause_keeps_the_timeout_and_a_failed_resume_sets_none)
+{
+    int client = client_request_with("POST /sandboxes/" ID "/pause", CONTROL, "{}");
+
+    answer("Describe", "", "(" DESCRIPTION("running") ",)");
+    answer("Update", "'deleteAfterSeconds': <int64 0>", "(@a{sv} {},)");
+    machined_fail(machined_expect("Stop", ""), "org.croft.Error.WrongState", "Busy");
+    answer("Update", "'deleteAfterSeconds'", "(@a{sv} {},)");
+    /* A 409 would read as "paused already". */
+    client_expect(client, 400, "Busy");
+
+    client = client_request_with("POST /v2/sandboxes/" ID "/connect", CONTROL, "{}");
+    answer("Describe", "", "(" DESCRIPTION("stopped") ",)");
+    machined_fail(machined_expect("Resume", ""), FAILURE, "Full");
+    client_expect(client, 503, "Full");
+    machined_expect_nothing();
+}
+END_TEST
+
+START_TEST(a_list_is_paged_and_hides_our_labels)
+{
+    int client =
+        client_request_with("GET /v2/sandboxes?limit=1&metadata=job%3Da%252520b", CONTROL, "");
+
+    answer("ListSandboxes", "'job': 'a b'",
+           "([" DESCRIPTION("running") ", " DESCRIPTION("stopped") "],)");
+
+    const char *page = client_expect(client, 200, "\"metadata\":{\"job\":\"x\"}");
+    assert_holds(page, "X-Next-Token: c\r\n");
+    ck_assert_ptr_null(strstr(page, "paused"));
+    client_expect(client_request_with("GET /v2/sandboxes?metadata=a%3D%2525ff", CONTROL, ""), 400,
+                  "metadata");
+}
+END_TEST
+
+/* Frames hold NULs, which are made spaces. */
+static GString *read_frames(int client)
+{
+    GString *text = g_string_new(NULL);
+    char buffer[4096];
+
+    for (gssize size; (size = read(client, buffer, sizeof buffer)) > 0;) {
+        for (gssize i = 0; i < size; i++)
+            g_string_append_c(text, buffer[i] != '\0' ? buffer[i] : ' ');
+    }
+    close(client);
+    return text;
+}
+
+START_TEST(a_command_ends_well_only_if_the_guest_says_how)
+{
+    static const char *const outcomes[] = {
+        "\"exitCode\":-1,\"exited\":false,\"status\":\"signal: terminated\"",
+        "\"code\":\"unavailable\"", "\"code\":\"unavailable\"", "\"code\":\"deadline_exceeded\"",
+        "Output was dropped"};
+    g_autoptr(GString) frame = g_string_new(NULL);
+
+    croft_envelope_append(frame, CROFT_ENVELOPE_MESSAGE,
+                          g_variant_new_parsed("{'process': {'cmd': 'x'}}"));
+
+    g_autofree char *head = g_strdup_printf(GUEST "Content-Length: %zu\r\n", frame->len);
+    for (gsize way = 0; way < G_N_ELEMENTS(outcomes); way++) {
+        int client = client_send_head("POST /process.Process/Start", head);
+
+        ck_assert(croft_socket_send_all(client, frame->str, frame->len, -1));
+
+        int guest = machined_reply_stream(machined_expect("Exec", "'follow': <true>"));
+        guest_send_fields(guest, CROFT_RECORD_INFO, "pid", "7", NULL);
+        guest_send(guest, CROFT_RECORD_DATA, "\xff");
+        if (way == 0)
+            guest_send_fields(guest, CROFT_RECORD_END, "exitCode", "143", "signal", "15", NULL);
+        else if (way == 2)
+            guest_send_fields(guest, CROFT_RECORD_END, "exitCode", "\"", NULL);
+        else if (way == 3)
+            guest_send_fields(guest, CROFT_RECORD_END, "exitCode", "124", "timedOut", "1", NULL);
+        else if (way == 4)
+            guest_send_fields(guest, CROFT_RECORD_INFO, "offset", "2", NULL);
+        close(guest);
+
+        g_autoptr(GString) stream = read_frames(client);
+        assert_holds(stream->str, "{\"start\":{\"pid\":7}}");
+        assert_holds(stream->str, "{\"stdout\":\"/w==\"}");
+        assert_holds(stream->str, outcomes[way]);
+    }
+}
+END_TEST
+
+START_TEST(a_guests_fields_stay_values)
+{
+    int client = client_request_with("POST /filesystem.Filesystem/ListDir", GUEST, "{}");
+    int guest = machined_reply_stream(machined_expect("OpenStream", "file.list"));
+
+    guest_send_fields(guest, CROFT_RECORD_INFO, "path", "/\xff\"", "modifiedAt",
+                      "9223372036854775807", "mode", "-1", NULL);
+    guest_send_fields(guest, CROFT_RECORD_END, NULL);
+    ck_assert_ptr_null(
+        strstr(client_expect(client, 200, "\"name\":\"\xef\xbf\xbd\\\"\""), "modifiedTime"));
+
+    client = client_request_with("POST /process.Process/List", GUEST, "");
+    guest = machined_reply_stream(machined_expect("OpenStream", "process.list"));
+    guest_send_fields(guest, CROFT_RECORD_INFO, "running", "1", "pid", "99999999999", "arg", "a",
+                      "arg", "\xff", "env", "no sign", "env", "A=1", "env", "A=2", NULL);
+    guest_send_fields(guest, CROFT_RECORD_END, NULL);
+    client_expect(client, 200, "\"args\":[\"\xef\xbf\xbd\"],\"envs\":{\"A\":\"2\"}");
+}
+END_TEST
+
+START_TEST(a_missing_sandbox_is_no_missing_file)
+{
+    int client =
+        client_request_with("POST /filesystem.Filesystem/Remove", GUEST, "{\"path\":\"a\"}");
+
+    machined_fail(machined_expect("OpenStream", "file.remove"), "org.croft.Error.NotFound", "Gone");
+    client_expect(client, 503, "\"code\":\"unavailable\"");
+}
+END_TEST
+
+START_TEST(a_form_is_written_file_by_file)
+{
+    int client = client_request_with(
+        "POST /files?username=root", GUEST "Content-Type: multipart/form-data; boundary=b\r\n",
+        "--b\r\nContent-Disposition: form-data; name=other\r\n\r\nskipped\r\n"
+        "--b\r\nContent-Disposition: form-data; name=file; filename=a\r\n\r\none\r\n"
+        "--b\r\nContent-Disposition: form-data; name=file; filename=b\r\n\r\ncut off");
+    int guest = machined_reply_stream(machined_expect("OpenStream", "'path': <b'a'>"));
+    g_autoptr(GString) first = guest_read_input(guest);
+
+    ck_assert_str_eq(first->str, "one");
+    guest_send_fields(guest, CROFT_RECORD_END, "path", "/root/a", NULL);
+    guest = machined_reply_stream(machined_expect("OpenStream", "'user': <'root'>"));
+    client_expect(client, 400, "closing boundary");
+    ck_assert_ptr_null(guest_read_input(guest));
+}
+END_TEST
+
+CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down,
+                             a_sandbox_that_cannot_be_handed_over_is_deleted,
+                             a_key_that_may_not_publish_still_gets_its_sandbox,
+                             a_failed_pause_keeps_the_timeout_and_a_failed_resume_sets_none,
+                             a_list_is_paged_and_hides_our_labels,
+                             a_command_ends_well_only_if_the_guest_says_how,
+                             a_guests_fields_stay_values, a_missing_sandbox_is_no_missing_file,
+                             a_form_is_written_file_by_file)
