@@ -14,6 +14,7 @@
 
 /* Shorter writes are not worth a wait for the disk. */
 #define DIRECT_RUN_MIN (128 * 1024)
+#define TEMPORARY_PREFIX ".croft-"
 #define CREATE_FLAGS (O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC)
 
 void draft_make_temporary_name(char *name)
@@ -22,7 +23,13 @@ void draft_make_temporary_name(char *name)
 
     if (getrandom(&random, sizeof random, GRND_NONBLOCK) != sizeof random)
         random = getpid();
-    snprintf(name, DRAFT_TEMPORARY_SIZE, ".croft-%016" PRIx64, random);
+    snprintf(name, DRAFT_TEMPORARY_SIZE, TEMPORARY_PREFIX "%016" PRIx64, random);
+}
+
+bool draft_is_temporary_name(const char *name)
+{
+    return text_starts_with(name, TEMPORARY_PREFIX) &&
+           strspn(name + strlen(TEMPORARY_PREFIX), "0123456789abcdef") == 16;
 }
 
 bool draft_begin(Draft *draft, int dir, const char *name, bool quick)

@@ -41,3 +41,4 @@ bool draft_commit(Draft *draft);
 void draft_drop(Draft *draft);
 
 void draft_make_temporary_name(char *name);
+bool draft_is_temporary_name(const char *name);

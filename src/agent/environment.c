@@ -11,6 +11,22 @@
 #define ESCAPED "\"\\$`"
 #define FILE_MAX (2 * CROFT_RECORD_REQUEST_MAX + 4096)
 
+const char environment_profile_script[] =
+    "# The sandbox's variables, but for those that the command was given itself.\n"
+    "# croft-agent writes this file at each boot.\n"
+    "if [ -r " ENVIRONMENT_FILE " ]; then\n"
+    "    for _croft in ${" ENVIRONMENT_OWN "-}; do\n"
+    "        eval \"[ -z \\\"\\${$_croft+set}\\\" ] || _croft_$_croft=\\$$_croft\"\n"
+    "    done\n"
+    "    set -a\n"
+    "    . " ENVIRONMENT_FILE "\n"
+    "    set +a\n"
+    "    for _croft in ${" ENVIRONMENT_OWN "-}; do\n"
+    "        eval \"$_croft=\\${_croft_$_croft-\\${$_croft-}}; unset _croft_$_croft\"\n"
+    "    done\n"
+    "    unset _croft\n"
+    "fi\n";
+
 /* 0 unless @entry starts with a name that a shell accepts, and an equals sign. */
 static size_t measure_name(const char *entry)
 {
@@ -118,6 +134,14 @@ void environment_load(Environment *environment)
             next += *next != '\0';
         }
     }
+}
+
+bool environment_overrides(const Environment *environment, const char *entry)
+{
+    char **slot = find(environment, entry, strcspn(entry, "="));
+
+    return slot != NULL &&
+           (uintptr_t)*slot - (uintptr_t)environment->file.data < environment->file.size;
 }
 
 void environment_clear(Environment *environment)

@@ -11,6 +11,13 @@
 
 #define ENVIRONMENT_FILE AGENT_RUN_DIR "/env"
 
+/* Names the variables of a command that override the sandbox's, so that a login shell keeps them.
+ */
+#define ENVIRONMENT_OWN "CROFT_OWN_VARIABLES"
+
+/* For /etc/profile.d. */
+extern const char environment_profile_script[];
+
 /* Borrows its strings, or points into @file. */
 typedef struct {
     char **entries; /* ends with NULL */
@@ -26,4 +33,6 @@ bool environment_save(const char *path, CroftFields request, bool in_place, Fail
 void environment_set(Environment *environment, const char *entry);
 void environment_load(Environment *environment);
 const char *environment_get(const Environment *environment, const char *name);
+/* Whether setting @entry would replace one that was loaded. */
+bool environment_overrides(const Environment *environment, const char *entry);
 void environment_clear(Environment *environment);

@@ -171,6 +171,9 @@ static bool write_file(CroftFields request, CroftBuffer *result, Failure *failur
         mode &= ~(S_ISUID | S_ISGID);
     if (fchmod(draft.fd, mode) < 0 || fstat(draft.fd, &status) < 0 || !draft_commit(&draft))
         return fail_errno(failure, "write", path);
+    /* Setting that time alone tells watchers of a write, which a link or a rename does not. */
+    utimensat(dir, name, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, status.st_mtim},
+              AT_SYMLINK_NOFOLLOW);
     entry_describe(AT_FDCWD, path, path, &status, result);
     return true;
 }

@@ -49,13 +49,6 @@ static const char unit[] = "[Unit]\n"
                            "TasksMax=infinity\n"
                            "TimeoutStopSec=10\n";
 
-static const char profile_script[] = "# The sandbox's variables.\n"
-                                     "if [ -r " ENVIRONMENT_FILE " ]; then\n"
-                                     "    set -a\n"
-                                     "    . " ENVIRONMENT_FILE "\n"
-                                     "    set +a\n"
-                                     "fi\n";
-
 static void complain(const char *action, const char *subject)
 {
     fprintf(stderr, "croft-agent: cannot %s %s: %s\n", action, subject, strerror(errno));
@@ -156,8 +149,7 @@ static void link_environment(void)
     if (!io_make_folders("/etc/croft") ||
         (symlink(ENVIRONMENT_FILE, "/etc/croft/env") < 0 && errno != EEXIST))
         complain("make", "/etc/croft/env");
-    if (access(PROFILE_SCRIPT, F_OK) < 0 &&
-        !io_overwrite(PROFILE_SCRIPT, profile_script, strlen(profile_script), 0644)) {
+    if (!io_update(PROFILE_SCRIPT, environment_profile_script, 0644)) {
         complain("write", PROFILE_SCRIPT);
         unlink(PROFILE_SCRIPT);
     }

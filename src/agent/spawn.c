@@ -37,7 +37,7 @@ typedef struct {
     const char *folder;
     bool folder_is_default;
     Environment environment;
-    CroftBuffer words, folder_text, defaults[N_DEFAULTS];
+    CroftBuffer words, folder_text, own, defaults[N_DEFAULTS];
 } Launch;
 
 static void launch_clear(Launch *launch)
@@ -45,6 +45,7 @@ static void launch_clear(Launch *launch)
     free(launch->argv);
     environment_clear(&launch->environment);
     croft_buffer_free(&launch->words);
+    croft_buffer_free(&launch->own);
     croft_buffer_free(&launch->folder_text);
     for (size_t i = 0; i < N_DEFAULTS; i++)
         croft_buffer_free(&launch->defaults[i]);
@@ -62,6 +63,18 @@ static void choose_folder(Launch *launch, CroftFields request, const Account *ac
     else
         launch->folder = text_join(&launch->folder_text, account->home, "/",
                                    text_starts_with(cwd, "~/") ? cwd + 2 : cwd, NULL);
+}
+
+static void note_own(Launch *launch, const char *entry)
+{
+    /* By the time that it would be kept, /etc/profile has replaced it. */
+    if (text_starts_with(entry, "PATH=") || !environment_overrides(&launch->environment, entry))
+        return;
+    if (launch->own.size == 0)
+        text_join(&launch->own, ENVIRONMENT_OWN "=", NULL);
+    else
+        croft_buffer_append(&launch->own, " ", 1);
+    croft_buffer_append(&launch->own, entry, strcspn(entry, "="));
 }
 
 static bool make_environment(Launch *launch, CroftFields request, const Account *account,
@@ -85,8 +98,11 @@ static bool make_environment(Launch *launch, CroftFields request, const Account 
     while (croft_fields_next_named(&request, "env", &field)) {
         if (field.value[0] == '=' || strchr(field.value, '=') == NULL)
             return fail(failure, "invalid_request", "A variable must be given as NAME=value");
+        note_own(launch, field.value);
         environment_set(environment, field.value);
     }
+    if (launch->own.size > 0)
+        environment_set(environment, croft_buffer_text(&launch->own));
     return true;
 }
 

@@ -8,6 +8,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "agent/draft.h"
 #include "agent/entry.h"
 #include "agent/io.h"
 #include "agent/operations.h"
@@ -121,6 +122,18 @@ static const char *name_event(uint32_t mask)
     return mask & IN_MODIFY ? "write" : "chmod";
 }
 
+/* The kernel calls a file that has no name yet "#INODE". */
+static bool is_draft(const Folder *folder, const struct inotify_event *event)
+{
+    const char *name = event->name;
+    CROFT_AUTO_BUFFER(path);
+
+    return draft_is_temporary_name(name) ||
+           ((event->mask & (IN_MODIFY | IN_ATTRIB)) && name[0] == '#' &&
+            name[1 + strspn(name + 1, "0123456789")] == '\0' &&
+            access(text_join(&path, tree.top, "/", folder->prefix, name, NULL), F_OK) < 0);
+}
+
 static bool take_event(const struct inotify_event *event)
 {
     const Folder *folder = find_folder(event->wd);
@@ -131,7 +144,7 @@ static bool take_event(const struct inotify_event *event)
                     "Changes came faster than they were read, and some are lost: watch again");
     if (folder == tree.folders && (event->mask & (IN_DELETE_SELF | IN_MOVE_SELF | IN_UNMOUNT)))
         return fail(tree.failure, "not_found", "The folder \"%.512s\" has gone", tree.top);
-    if (folder == NULL || event->len == 0)
+    if (folder == NULL || event->len == 0 || is_draft(folder, event))
         return true;
     if (!tell(name_event(event->mask), text_join(&name, folder->prefix, event->name, NULL)))
         return false;

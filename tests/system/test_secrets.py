@@ -125,7 +125,7 @@ def test_the_key_is_in_no_file_of_a_stopped_sandbox_and_the_grant_is_its_alone(g
     assert witness in get(guest, f"/api/{witness}/echo")[2]
     guest.sh(f"echo {witness} >/dev/shm/witness")
     [child] = guest.fork()
-    assert child.sh("grep -ci 4A00007F /proc/net/tcp; true") == "0"
+    assert child.sh("ss -Htln src 127.0.0.74") == ""
 
     before = set(Path("/var/lib/croft/store").rglob("*"))
     guest.call("Stop")

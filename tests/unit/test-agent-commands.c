@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "agent/environment.h"
 #include "agent/errand.h"
 #include "support/agent.h"
 
@@ -426,6 +427,19 @@ START_TEST(errands_are_kept_within_bounds_and_end_with_their_epoch)
 }
 END_TEST
 
+START_TEST(a_login_shell_keeps_the_commands_own_variables)
+{
+    g_autoptr(GString) script = g_string_new(environment_profile_script);
+
+    g_string_replace(script, ENVIRONMENT_FILE, "." ENVIRONMENT_FILE, 0);
+    ck_assert(g_file_set_contents("profile", script->str, -1, NULL));
+    assert_done(CALL("identity", "setEnv", "1", "env", "A=1", "env", "B=1", "env", "C=1"));
+    check_output(CALL("exec", "env", "A=$(x) \"'", "env", "B=", "arg", "sh", "arg", "-uc", "arg",
+                      "unset C; . ./profile; printenv A B C; env | grep -c ^_croft; true"),
+                 "$(x) \"'\n\n1\n0\n");
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(
     croft_test_agent_set_up, croft_test_agent_tear_down, output_is_exact_and_its_two_streams_apart,
     each_way_of_ending_has_its_status, bad_requests_are_named,
@@ -438,4 +452,5 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     an_authority_is_added_replaced_and_removed, a_followed_job_takes_input_and_outlives_its_stream,
     input_that_a_job_will_never_read_fails, a_detached_terminal_is_typed_at_and_resized,
     an_errand_outlives_its_caller_once_its_input_is_whole,
-    errands_are_kept_within_bounds_and_end_with_their_epoch)
+    errands_are_kept_within_bounds_and_end_with_their_epoch,
+    a_login_shell_keeps_the_commands_own_variables)

@@ -222,10 +222,32 @@ START_TEST(a_watch_follows_folders_as_they_come_and_move)
 }
 END_TEST
 
+START_TEST(a_watch_sees_an_upload_as_a_write_and_no_draft)
+{
+    gboolean written = FALSE;
+
+    croft_test_shell("mkdir d; touch d/f");
+    int stream = open_stream("file.watch", "path", "d", NULL);
+    expect_change(stream, ":", NULL, NULL);
+    assert_done(upload(open_stream("file.write", "path", "d/f", NULL), "new", 3));
+    croft_test_shell("rm -r d");
+
+    g_autoptr(Outcome) seen = collect(stream);
+    for (guint i = 0; i < seen->infos->len; i++) {
+        const CroftRecord *info = seen->infos->pdata[i];
+
+        ck_assert_str_eq(croft_fields_get(info->fields, "name"), "f");
+        written |= g_str_equal(croft_fields_get(info->fields, "event"), "write");
+    }
+    ck_assert(written);
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(
     croft_test_agent_set_up, croft_test_agent_tear_down, files_of_any_size_come_back_the_same,
     a_write_keeps_the_mode_and_follows_a_link, a_failed_upload_leaves_the_old_file,
     what_is_no_file_is_refused_without_waiting, a_file_that_claims_to_be_empty_is_read,
     removing_follows_no_link, a_sparse_file_travels_as_an_archive_without_its_holes,
     a_listing_is_sorted_and_enters_no_link, a_long_listing_waits_for_its_reader,
-    folders_are_made_and_things_moved, a_watch_follows_folders_as_they_come_and_move)
+    folders_are_made_and_things_moved, a_watch_follows_folders_as_they_come_and_move,
+    a_watch_sees_an_upload_as_a_write_and_no_draft)

@@ -497,6 +497,80 @@ START_TEST(a_long_request_arrives_whole_and_is_not_kept)
 }
 END_TEST
 
+START_TEST(an_old_agent_is_asked_for_a_service_once_an_epoch)
+{
+    assert_done(CALL("link.services", "ticket", "t", "service", "secrets"));
+    for (int epoch = 0; epoch < 2; epoch++) {
+        attach();
+        int stream = open_stream("exec", NULL);
+        guest_join();
+
+        /* Before the command that was already waiting. */
+        CroftFrame first = guest_take();
+        ck_assert_pstr_eq(croft_fields_get((CroftFields){first.payload, first.size}, "op"),
+                          "service");
+        guest_send(CROFT_RECORD_END, first.stream, NULL, 0);
+        guest_send(CROFT_RECORD_END, guest_expect(CROFT_RECORD_REQUEST), NULL, 0);
+        assert_done(collect(stream));
+        check_round_trip();
+    }
+}
+END_TEST
+
+START_TEST(connections_have_their_own_limit_and_end_with_their_eof)
+{
+    int streams[LINK_TUNNELS_MAX];
+    uint32_t id = 0;
+
+    attach();
+    guest_join();
+    for (gsize i = 0; i < G_N_ELEMENTS(streams); i++) {
+        streams[i] = open_stream("dial", NULL);
+        id = guest_expect(CROFT_RECORD_REQUEST);
+    }
+    g_autoptr(GError) error = refusal_of("ssh");
+    croft_assert_error(error, CROFT_ERROR_LIMIT_REACHED, "connections");
+    check_round_trip();
+    ck_assert_int_eq(status_of("streams"), LINK_TUNNELS_MAX);
+
+    guest_send(CROFT_RECORD_EOF, id, NULL, 0);
+    guest_send(CROFT_RECORD_DATA, id, "x", 1);
+    for (gsize i = 0; i < G_N_ELEMENTS(streams); i++)
+        assert_fails(collect(streams[i]), "interrupted", "after its EOF");
+}
+END_TEST
+
+START_TEST(random_frames_for_services_leave_the_link_whole)
+{
+    static const unsigned types[] = {CROFT_RECORD_INFO, CROFT_RECORD_INFO, CROFT_RECORD_INFO,
+                                     CROFT_RECORD_DATA, CROFT_RECORD_DATA, CROFT_RECORD_STDERR,
+                                     CROFT_RECORD_EOF,  CROFT_RECORD_END};
+    g_autoptr(GRand) rand = croft_test_rand_new();
+    g_autofree char *folder = g_strconcat(test_link.folder, PKGLIBEXECDIR, NULL);
+    g_autofree char *file =
+        g_strconcat(test_link.folder, croft_doors[CROFT_DOOR_COMMAND].path, NULL);
+
+    g_mkdir_with_parents(folder, 0700);
+    ck_assert(g_file_set_contents(file, "bundle", -1, NULL));
+    assert_done(CALL("link.services", "ticket", "t", "service", "api"));
+    for (int round = 0; round < 200; round++) {
+        attach();
+        guest_join();
+        uint32_t first = guest_expect(CROFT_RECORD_REQUEST);
+        for (int i = 0; i < 30; i++) {
+            guest_send(types[g_rand_int_range(rand, 0, G_N_ELEMENTS(types))],
+                       first + g_rand_int_range(rand, 0, 6), NULL, 0);
+            if (i % 5 == 0)
+                assert_done(CALL("link.services", "ticket", "t", "service", "api"));
+        }
+    }
+    assert_done(CALL("link.services"));
+    attach();
+    guest_join();
+    check_round_trip();
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(
     croft_test_link_set_up, croft_test_link_tear_down, without_a_channel_streams_are_refused,
     a_silent_guest_is_awaited_for_ever, streams_wait_for_a_boot_and_keep_their_order,
@@ -506,4 +580,6 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     a_slow_reader_stops_the_credit_and_loses_nothing,
     a_broken_rule_is_named_and_the_channel_recovers, random_frames_never_reach_a_caller_unchecked,
     endless_garbage_fails_those_who_wait, a_bad_caller_is_refused, owners_cannot_take_every_stream,
-    a_long_request_arrives_whole_and_is_not_kept)
+    a_long_request_arrives_whole_and_is_not_kept, an_old_agent_is_asked_for_a_service_once_an_epoch,
+    connections_have_their_own_limit_and_end_with_their_eof,
+    random_frames_for_services_leave_the_link_whole)
