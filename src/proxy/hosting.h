@@ -4,8 +4,8 @@
 
 #include "proxy/proxy.h"
 
-/* For one sandbox. With the kept connections, its link still has streams left for its owner. */
-#define CROFT_HOSTING_VISITS_MAX 192
+/* For one sandbox. With the kept connections, its link still has some left for ssh and forwards. */
+#define CROFT_HOSTING_VISITS_MAX 384
 #define CROFT_HOSTING_WAITING_MAX 512
 #define CROFT_HOSTING_WAIT_SECONDS 60
 #define CROFT_HOSTING_HEAD_SECONDS 10
