@@ -2,6 +2,7 @@ noinst_LIBRARIES += libcroft-edge.a
 libcroft_edge_a_SOURCES = \
 	src/edge/certificate.c src/edge/certificate.h \
 	src/edge/config.c src/edge/config.h \
+	src/edge/doctor.c src/edge/doctor.h \
 	src/edge/program.c src/edge/program.h \
 	src/edge/reload.c src/edge/reload.h
 
