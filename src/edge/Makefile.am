@@ -17,7 +17,6 @@ BUILT_SOURCES += src/edge/haproxy.cfg.h
 EXTRA_DIST += src/edge/haproxy.cfg.in
 
 unit_DATA += units/croft-edge.service units/croft-edge-renew.service units/croft-edge-renew.timer
-dist_tmpfiles_DATA += units/tmpfiles/croft-edge.conf
 man_MANS += man/croft-edge.8
 
 check_PROGRAMS += tests/unit/test-edge

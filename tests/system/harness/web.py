@@ -14,7 +14,7 @@ from .rest import Response
 COOKIE = "__Host-croft_auth"
 AUTHORITY = Path("/var/lib/croft/edge/ca.pem")
 SETTINGS_FILE = Path("/etc/croft/croft.conf.d/90-edge.conf")
-TIMEOUT_SECONDS = 90
+TIMEOUT_SECONDS = 45
 
 
 @functools.cache
