@@ -104,16 +104,17 @@ static void add_binds(GString *binds, const CroftDestinations *listeners, gboole
     }
 }
 
-static char *match_trusted(const char *subject, const CroftDestinations *proxies)
+/* A file, since a line of the configuration has room for fewer words than the setting. */
+static char *list_ranges(const CroftDestinations *ranges)
 {
-    GString *test = g_string_new(proxies->count > 0 ? subject : "always_false");
+    GString *lines = g_string_new(NULL);
 
-    for (guint i = 0; i < proxies->count; i++) {
-        g_autofree char *range = croft_range_format(&proxies->list[i].range);
+    for (guint i = 0; i < ranges->count; i++) {
+        g_autofree char *range = croft_range_format(&ranges->list[i].range);
 
-        g_string_append_printf(test, " %s", range);
+        g_string_append_printf(lines, "%s\n", range);
     }
-    return g_string_free(test, FALSE);
+    return g_string_free(lines, FALSE);
 }
 
 /* Takes @value. */
@@ -141,9 +142,6 @@ static char *render_config(const CroftSettings *settings, gboolean ipv6)
     g_string_replace(text, "@HOSTED_API@", settings->hosted_api ? "1" : "0", 0);
     g_string_replace(text, "@ACCESS_LOG@", settings->edge_access_log ? "1" : "0", 0);
     g_string_replace(text, "@DOMAIN@", settings->hosted_domain, 0);
-    fill(text, "@TRUSTED@", match_trusted("src", &settings->trusted_proxies));
-    fill(text, "@CLIENT_TRUSTED@",
-         match_trusted("var(txn.client) -m ip", &settings->trusted_proxies));
     fill(text, "@CONNECTIONS@", g_strdup_printf("%d", (int)settings->edge_connections));
     fill(text, "@CLIENT_CONNECTIONS@", g_strdup_printf("%d", (int)settings->edge_connections / 4));
     fill(text, "@RUN@", croft_path(CROFT_RUN_DIR));
@@ -169,6 +167,7 @@ GHashTable *croft_edge_files(const CroftSettings *settings, gboolean ipv6)
     GHashTable *files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 
     g_hash_table_insert(files, g_strdup(CROFT_EDGE_CONFIG_NAME), render_config(settings, ipv6));
+    g_hash_table_insert(files, g_strdup("trusted.list"), list_ranges(&settings->trusted_proxies));
     for (gsize i = 0; i < G_N_ELEMENTS(failures); i++) {
         const CroftPage *each = &failures[i];
         CroftPage page = {each->status, each->code, _(each->title), _(each->advice)};

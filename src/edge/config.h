@@ -11,7 +11,7 @@
 CROFT_MUST_USE gboolean croft_edge_check_settings(const CroftSettings *settings, GError **error);
 
 /*
- * From the names of files to their texts: the configuration, and the error pages that it names.
+ * From the names of files to their texts: the configuration, and the files that it names.
  * The certificate belongs beside them. Without @ipv6, ::1 and :: are not listened on.
  */
 GHashTable *croft_edge_files(const CroftSettings *settings, gboolean ipv6);
