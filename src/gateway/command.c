@@ -7,6 +7,8 @@
 
 #define BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 #define EXIT_CODE_MAX 255
+#define REVOCATION_CHECK_MS 500
+#define KILL_PATIENCE (5 * G_TIME_SPAN_SECOND)
 
 /* GLib's decoder skips what it does not know, which would change the bytes in silence. */
 static gboolean is_base64_text(const char *text)
@@ -134,6 +136,39 @@ static GVariant *outcome_of(const CroftRecord *end, GByteArray *out, GByteArray 
     return croft_params_take_all(outcome);
 }
 
+/* Closing the stream would leave an errand running, so it is killed first. */
+static void kill_command(CroftGuest *guest)
+{
+    g_autoptr(GByteArray) payload = g_byte_array_new();
+    gint64 deadline = g_get_monotonic_time() + KILL_PATIENCE;
+
+    croft_fields_add_number(payload, "signal", SIGKILL);
+    croft_guest_queue(guest, CROFT_RECORD_SIGNAL, payload->data, payload->len);
+    while (g_get_monotonic_time() < deadline) {
+        g_autoptr(CroftRecord) record = NULL;
+
+        if (!croft_guest_poll(guest, REVOCATION_CHECK_MS, &record, NULL) ||
+            (record != NULL && record->type == CROFT_RECORD_END))
+            return;
+    }
+}
+
+static CroftRecord *next_record(CroftGuest *guest, GError **error)
+{
+    CroftRecord *record = NULL;
+
+    if (guest->revoked == NULL)
+        return croft_guest_next(guest, error);
+    while (!g_atomic_int_get(guest->revoked)) {
+        if (!croft_guest_poll(guest, REVOCATION_CHECK_MS, &record, error) || record != NULL)
+            return record;
+    }
+    kill_command(guest);
+    croft_fail(error, CROFT_ERROR_INTERRUPTED,
+               _("The command was killed, because its key was revoked or has expired"));
+    return NULL;
+}
+
 GVariant *croft_command_collect(CroftGuest *guest, GBytes *input, gboolean detached,
                                 gboolean *started, GError **error)
 {
@@ -147,7 +182,7 @@ GVariant *croft_command_collect(CroftGuest *guest, GBytes *input, gboolean detac
         croft_guest_queue(guest, CROFT_RECORD_EOF, NULL, 0);
     }
     for (;;) {
-        g_autoptr(CroftRecord) record = croft_guest_next(guest, error);
+        g_autoptr(CroftRecord) record = next_record(guest, error);
 
         if (record == NULL)
             return NULL;

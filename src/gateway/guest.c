@@ -16,12 +16,14 @@ CroftGuest *croft_guest_new(const CroftRequest *request, int socket)
 {
     CroftGuest *guest = g_new(CroftGuest, 1);
 
-    *guest = (CroftGuest){socket,
-                          request->socket,
-                          request->departure,
-                          g_byte_array_new(),
-                          g_byte_array_new(),
-                          croft_decoder_new()};
+    *guest = (CroftGuest){
+        .socket = socket,
+        .client = request->socket,
+        .departure = request->departure,
+        .input = g_byte_array_new(),
+        .output = g_byte_array_new(),
+        .decoder = croft_decoder_new(),
+    };
     return guest;
 }
 

@@ -13,7 +13,8 @@
 typedef struct {
     int socket;
     int client;
-    short departure; /* as in CroftRequest */
+    short departure;     /* as in CroftRequest */
+    const gint *revoked; /* the request's, for a command that outlives its client; or NULL */
     GByteArray *input, *output;
     CroftDecoder *decoder;
     gboolean closed;

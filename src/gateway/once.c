@@ -140,7 +140,8 @@ static GVariant *begin(CroftRequest *request, const char *key, GVariant *print, 
 static GVariant *collect(CroftRequest *request, CroftGuest *guest, GBytes *input, gboolean detached,
                          gboolean *started, GError **error)
 {
-    /* It is given up only when the gateway stops. */
+    /* It is given up only when the gateway stops, or the key is revoked. */
+    guest->revoked = &request->revoked;
     guest->client = croft_machined_stop_fd(request->machined);
     guest->departure = POLLIN;
     return croft_command_collect(guest, input, detached, started, error);
