@@ -3,6 +3,7 @@
 
 #include <gio/gunixsocketaddress.h>
 #include <glib/gi18n.h>
+#include <malloc.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
@@ -14,6 +15,9 @@
 #include "gateway/machined.h"
 
 #define SPARE_THREADS 16
+/* glibc would raise both its thresholds to the largest body, and keep that much in each arena. */
+#define HEAP_SLACK (1024 * 1024)
+#define TRIM_SECONDS 2
 
 /* Each is both the socket's name and its FileDescriptorName=. */
 static const char *const door_names[CROFT_N_DOORS] = {
@@ -27,6 +31,7 @@ struct CroftListener {
     CroftLedger *ledger;
     GSocketService *service;
     GThreadPool *threads;
+    guint trim;
 };
 
 static void serve(gpointer item, gpointer unused)
@@ -42,6 +47,16 @@ static void serve(gpointer item, gpointer unused)
     croft_ledger_remove(request);
 }
 
+/* Gives back what a burst of connections has left free in the middle of the heap. */
+static gboolean on_trim(gpointer data)
+{
+    CroftListener *listener = data;
+
+    listener->trim = 0;
+    malloc_trim(0);
+    return G_SOURCE_REMOVE;
+}
+
 static gboolean on_incoming(GSocketService *service, GSocketConnection *connection, GObject *door,
                             CroftListener *listener)
 {
@@ -50,6 +65,8 @@ static gboolean on_incoming(GSocketService *service, GSocketConnection *connecti
         connection);
     g_autoptr(GError) error = NULL;
 
+    if (listener->trim == 0)
+        listener->trim = g_timeout_add_seconds(TRIM_SECONDS, on_trim, listener);
     if (request == NULL)
         return TRUE;
     if (!croft_caller_admit(request, &error)) {
@@ -119,6 +136,8 @@ CroftListener *croft_listener_new(CroftMachined *machined, CroftLedger *ledger, 
 {
     g_autoptr(CroftListener) listener = g_new0(CroftListener, 1);
 
+    mallopt(M_MMAP_THRESHOLD, HEAP_SLACK);
+    mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
     g_thread_pool_set_max_unused_threads(SPARE_THREADS);
     listener->machined = machined;
     listener->ledger = ledger;
@@ -137,6 +156,7 @@ void croft_listener_free(CroftListener *listener)
     g_socket_service_stop(listener->service);
     while (g_main_context_iteration(NULL, FALSE))
         continue;
+    g_clear_handle_id(&listener->trim, g_source_remove);
     croft_ledger_end_all(listener->ledger, CROFT_LISTENER_GRACE_SECONDS * G_TIME_SPAN_SECOND);
     croft_machined_cancel(listener->machined);
     g_thread_pool_free(listener->threads, FALSE, TRUE);

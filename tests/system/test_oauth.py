@@ -79,7 +79,7 @@ def test_a_user_consents_by_keyboard_and_the_client_gets_a_narrower_key(alice, c
     token = fetch(server["token_endpoint"], urlencode({
         **common, "grant_type": "authorization_code", "code": answer["code"],
         "code_verifier": verifier}))
-    assert token["scope"] == "read exec" and 29 < token["expires_in"] / 86400 <= 30
+    assert token["scope"] == "read exec ssh" and 29 < token["expires_in"] / 86400 <= 30
     [made] = [each for each in alice.call("ListKeys") if each.get("parent") == key.id]
     assert (made["name"], made["audience"], made["isolated"]) == (f"MCP: {NAME}", "mcp", True)
     refusal = Key(made["id"], token["access_token"]).rest("GET", "/whoami", expect=401)
