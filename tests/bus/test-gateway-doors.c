@@ -113,8 +113,8 @@ START_TEST(the_guests_door_takes_a_ticket_and_nothing_else)
 {
     g_autofree char *longest = g_strnfill(128, 'a');
     g_autofree char *too_long = g_strdup_printf("croft1 %sa\n", longest);
-    const char *const refused[] = {WHOAMI " HTTP/1.1\r\n", "croft1 \n", "croft1 A\n",
-                                   "croft2 a\n",           "\n",        too_long};
+    const char *const refused[] = {"GET / HTTP/1.1\r\n", "croft1 \n", "croft1 A\n",
+                                   "croft2 a\n",         "\n",        too_long};
 
     client_use_door("guest");
     for (gsize i = 0; i < G_N_ELEMENTS(refused); i++) {

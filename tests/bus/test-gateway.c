@@ -164,8 +164,8 @@ START_TEST(a_made_up_method_is_refused_and_a_slow_one_is_not)
     int client = client_connect();
     client_send(client, "GE");
     /* Gives the gateway time to see the first part alone. */
-    client_expect(client_request("GET /", NULL), 404, "no route");
-    client_send(client, "T / HTTP/1.1\r\nHost: a\r\n\r\n");
+    client_expect(client_request("GET /api", NULL), 404, "no route");
+    client_send(client, "T /api HTTP/1.1\r\nHost: a\r\n\r\n");
     client_expect(client, 404, "no route");
 }
 END_TEST
@@ -256,7 +256,7 @@ START_TEST(calls_beyond_the_limit_wait_their_turn)
     for (int round = 0; round < 2; round++) {
         for (gsize i = 0; i < G_N_ELEMENTS(held); i++)
             held[i] = machined_expect("ListSandboxes", "");
-        client_expect(client_request("GET /", NULL), 404, "not_found");
+        client_expect(client_request("GET /api", NULL), 404, "not_found");
         machined_expect_nothing();
         for (gsize i = 0; i < G_N_ELEMENTS(held); i++)
             machined_reply(held[i], NO_SANDBOXES);

@@ -57,7 +57,7 @@ const char *croft_oauth_get(GHashTable *form, const char *name)
 
 gboolean croft_oauth_check_resource(CroftRequest *request, GHashTable *form, GError **error)
 {
-    static const char *const paths[] = {CROFT_OAUTH_RESOURCE_PATH, CROFT_OAUTH_RESOURCE_PATH "/",
+    static const char *const paths[] = {CROFT_OAUTH_RESOURCE_PATH, (CROFT_OAUTH_RESOURCE_PATH "/"),
                                         "", "/", NULL};
     const char *resource = croft_oauth_get(form, "resource");
     g_autofree char *origin = croft_request_origin(request);
