@@ -17,7 +17,7 @@ from .sections import NAMES, Counts, Sections
 
 USER = "alice"
 SECONDS_PER_SECTION = 300
-QUICK = Counts(many=6, burst=3, forks=2, written_mib=32)
+QUICK = Counts(many=6, burst=3, forks=2, stopped=150, written_mib=32)
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -23,7 +23,7 @@ class Target:
         if not {self.measure, self.yardstick} <= figures.samples.keys():
             return entry
         value, limit = figures.median(self.measure), self.factor * figures.median(self.yardstick)
-        met = value >= limit if MEASURES[self.measure][0] == "MiB/s" else value <= limit
+        met = value >= limit if MEASURES[self.measure][0].endswith("/s") else value <= limit
         return {**entry, "verdict": "met" if met else "missed", "limit": round(limit, 2)}
 
 
@@ -38,8 +38,12 @@ TARGETS = [
     Target("many.create", 1.5, "few.create", "1.5 x few"),
     Target("many.exec", 1.5, "few.exec", "1.5 x few"),
     Target("many.policy", 1.25, "few.policy", "1.25 x few"),
+    *(Target(f"crowd.many.{key}", 1.5, f"crowd.few.{key}", "1.5 x few")
+      for key in ("create", "page", "last", "label", "state")),
     Target("net.in", 0.9, "plain.net.in", "90% of NAT"),
     Target("net.out", 0.9, "plain.net.out", "90% of NAT"),
+    *(Target(f"hosted.{name}", 0.8, f"plain.hosted.{name}", "80% of direct")
+      for name in ("requests", "closing", "out", "in")),
     Target("fork.idle", 1 / 8, "plain.F", "F/8"),
     Target("fork.paused", 1 / 25, "plain.F", "F/25"),
     Target("fork.changed", 1 / 2, "plain.F.changed", "its F/2"),

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
-from . import host, internet, plain
+from . import crowd, host, hosted, internet, plain
 from .client import LABEL, Client
 from .figures import MIB, Figures, Flow, say
 from .loads import CHANGE_MEMORY, IDLE_SECONDS, TRANSFER_BYTES, fill
@@ -17,8 +17,8 @@ from .loads import CHANGE_MEMORY, IDLE_SECONDS, TRANSFER_BYTES, fill
 FEW = 5
 GUESTS_PER_STEP = 5
 # The burst is last, because the pool grows to meet it.
-NAMES = ("baseline", "create", "commands", "network", "fork", "sleep", "snapshot", "scale",
-         "burst")
+NAMES = ("baseline", "create", "commands", "network", "hosted", "fork", "sleep", "snapshot",
+         "scale", "crowd", "burst")
 
 
 @dataclass
@@ -26,6 +26,7 @@ class Counts:
     many: int = 50
     burst: int = 15
     forks: int = 16
+    stopped: int = 2000
     written_mib: int = 2048
 
 
@@ -84,6 +85,9 @@ class Sections:
             self.client.settle()
             internet.measure(self.figures, {"plain.net": partial(guest.run, pause=0.5),
                                             "net": partial(self.client.run, sandbox)})
+
+    def hosted(self) -> None:
+        hosted.measure(self.client, self.figures)
 
     def create(self) -> None:
         client, figures = self.client, self.figures
@@ -189,7 +193,7 @@ class Sections:
     def scale(self) -> None:
         client = self.client
         sandboxes: list[str] = []
-        with host.settings(MemoryOvercommit=100):
+        with host.settings(MemoryOvercommit=100, OwnerRunning=self.counts.many + 1):
             for name, count in (("few", min(FEW, self.counts.many)), ("many", self.counts.many)):
                 while len(sandboxes) < count:
                     host.require_free_memory()
@@ -206,6 +210,9 @@ class Sections:
                 self.time_true(f"{name}.exec", sandboxes[-1])
                 self.time_policy(f"{name}.policy", sandboxes[-1])
             client.delete_all()
+
+    def crowd(self) -> None:
+        crowd.measure(self.client, self.figures, self.counts.stopped)
 
     def time_burst(self, key: str, make: Callable[[], str]) -> None:
         def finished_after(_: int) -> float:
