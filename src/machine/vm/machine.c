@@ -302,6 +302,7 @@ static gboolean create_domain(CroftMachine *machine, GBytes *log, GError **error
         .machine = machine->id,
         .size = machine->size,
         .kvm = hardware->kvm,
+        .nesting = hardware->nesting,
         .qemu_version = version,
         .user = machine->user,
         .disks = (const char *const *)disks,
