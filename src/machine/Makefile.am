@@ -73,8 +73,8 @@ libcroft_machine_a_SOURCES = \
 	src/machine/vm/saved-memory.c src/machine/vm/saved-memory.h \
 	src/machine/vm/supply.c src/machine/vm/supply.h \
 	src/machine/vm/template.c src/machine/vm/template.h
-MACHINE_LIBS = libcroft-machine.a libcroft-channel.a $(SERVICE_LIBS) $(LIBVIRT_LIBS) $(XML_LIBS) \
-	$(NETTLE_LIBS)
+MACHINE_LIBS = libcroft-machine.a libcroft-edge.a libcroft-channel.a $(SERVICE_LIBS) \
+	$(LIBVIRT_LIBS) $(XML_LIBS) $(NETTLE_LIBS)
 
 pkglibexec_PROGRAMS += croft-machined
 croft_machined_SOURCES = src/machine/main.c

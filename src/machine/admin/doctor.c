@@ -8,6 +8,7 @@
 
 #include "common/file.h"
 #include "common/paths.h"
+#include "edge/doctor.h"
 #include "machine/admin/admin.h"
 #include "machine/capacity.h"
 #include "machine/peer.h"
@@ -241,6 +242,8 @@ GVariant *croft_admin_diagnose(CroftHost *host)
     can_run &= check_capacity(&doctor);
     check_reflinks(&doctor);
     can_run &= check_network(&doctor);
+    g_variant_builder_add_value(&doctor.findings,
+                                croft_edge_diagnose(croft_service_bus(host->service)));
 
     /* A fault that was mended since is not held against the host. */
     croft_pools_retire_failed(host->pools);
