@@ -44,7 +44,8 @@ agent_sources = \
 # Static, because it runs from the initrd and in any image; so it cannot carry a sanitizer.
 pkglibexec_PROGRAMS += croft-agent
 croft_agent_SOURCES = $(agent_sources) $(channel_plain_sources) \
-	src/agent/init.c src/agent/init.h src/agent/main.c
+	src/agent/init.c src/agent/init.h src/agent/main.c \
+	src/agent/standalone.c src/agent/standalone.h
 croft_agent_CFLAGS = $(WARN_CFLAGS) -fstack-protector-strong -ffunction-sections -fdata-sections
 croft_agent_LDFLAGS = -static -Wl,--gc-sections
 man_MANS += man/croft-agent.8

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/environment.h"
 #include "channel/buffer.h"
 
 #define DEFAULT_USER "user"
@@ -99,6 +100,8 @@ const Account *account_of_request(CroftFields request, Failure *failure)
 {
     const char *wanted = croft_fields_get(request, "user");
 
+    if (wanted == NULL)
+        wanted = environment_get(environment_of_image(), "CROFT_IMAGE_USER");
     if (wanted == NULL)
         wanted = DEFAULT_USER;
     if (!files_have_changed() && cached.name != NULL && strcmp(cached.name, wanted) == 0)

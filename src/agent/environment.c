@@ -119,9 +119,9 @@ static char *unquote(char *value)
     return in;
 }
 
-void environment_load(Environment *environment)
+static void load_file(Environment *environment, const char *path)
 {
-    if (!io_read_file(AT_FDCWD, agent_path(ENVIRONMENT_FILE), &environment->file, FILE_MAX))
+    if (!io_read_file(AT_FDCWD, agent_path(path), &environment->file, FILE_MAX))
         return;
     for (char *line = croft_buffer_text(&environment->file), *next; *line != '\0'; line = next) {
         size_t name = measure_name(line);
@@ -142,6 +142,26 @@ bool environment_overrides(const Environment *environment, const char *entry)
 
     return slot != NULL &&
            (uintptr_t)*slot - (uintptr_t)environment->file.data < environment->file.size;
+}
+
+const Environment *environment_of_image(void)
+{
+    static Environment image;
+    static bool loaded;
+
+    if (!loaded)
+        load_file(&image, ENVIRONMENT_IMAGE_FILE);
+    loaded = true;
+    return &image;
+}
+
+void environment_load(Environment *environment)
+{
+    const Environment *image = environment_of_image();
+
+    for (size_t i = 0; i < image->count; i++)
+        environment_set(environment, image->entries[i]);
+    load_file(environment, ENVIRONMENT_FILE);
 }
 
 void environment_clear(Environment *environment)

@@ -10,6 +10,8 @@
 #include "channel/buffer.h"
 
 #define ENVIRONMENT_FILE AGENT_RUN_DIR "/env"
+/* The image's own, below them. Two of these choose the user and the folder of a command. */
+#define ENVIRONMENT_IMAGE_FILE "/etc/croft/image.env"
 
 /* Names the variables of a command that override the sandbox's, so that a login shell keeps them.
  */
@@ -31,6 +33,11 @@ bool environment_save(const char *path, CroftFields request, bool in_place, Fail
 
 /* @entry is NAME=value, and takes the place of any other of its name. */
 void environment_set(Environment *environment, const char *entry);
+
+/* Read once. */
+const Environment *environment_of_image(void);
+
+/* Sets the image's variables, then the sandbox's. */
 void environment_load(Environment *environment);
 const char *environment_get(const Environment *environment, const char *name);
 /* Whether setting @entry would replace one that was loaded. */

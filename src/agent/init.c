@@ -18,6 +18,7 @@
 #include "agent/environment.h"
 #include "agent/io.h"
 #include "agent/launcher.h"
+#include "agent/standalone.h"
 #include "agent/systemd.h"
 
 /* <sys/mount.h> and <linux/fs.h> cannot both be included in every glibc. */
@@ -131,12 +132,17 @@ static void switch_root(void)
             "mount", "/run");
 }
 
-static void install_service(const CroftBuffer *program)
+static void install_program(const CroftBuffer *program)
 {
     require(io_make_folders(AGENT_RUN_DIR) &&
                 io_overwrite(AGENT_PROGRAM, program->data, program->size, 0755) &&
-                io_overwrite(ENVIRONMENT_FILE, "", 0, 0644) &&
-                io_make_folders(SYSTEMD_RUN_UNITS "/sysinit.target.wants") &&
+                io_overwrite(ENVIRONMENT_FILE, "", 0, 0644),
+            "install", AGENT_PROGRAM);
+}
+
+static void install_service(void)
+{
+    require(io_make_folders(SYSTEMD_RUN_UNITS "/sysinit.target.wants") &&
                 io_overwrite(SYSTEMD_RUN_UNITS "/" AGENT_UNIT, unit, strlen(unit), 0644) &&
                 symlink("../" AGENT_UNIT, SYSTEMD_RUN_UNITS "/sysinit.target.wants/" AGENT_UNIT) ==
                     0,
@@ -176,12 +182,18 @@ void init_run(void)
     mount_disk();
     grow_filesystem();
     switch_root();
-    install_service(&program);
+    install_program(&program);
+    croft_buffer_free(&program);
     link_environment();
     link_command();
-    systemd_hold_units();
 
-    execl("/sbin/init", "/sbin/init", NULL);
-    execl("/lib/systemd/systemd", "/lib/systemd/systemd", NULL);
-    give_up("run", "/sbin/init");
+    /* Not /sbin/init: another kind of init would not start the agent. */
+    const char *systemd = access("/lib/systemd/systemd", X_OK) == 0 ? "/lib/systemd/systemd"
+                                                                    : "/usr/lib/systemd/systemd";
+    if (access(systemd, X_OK) < 0)
+        standalone_run();
+    install_service();
+    systemd_hold_units();
+    execl(systemd, systemd, NULL);
+    give_up("run", systemd);
 }

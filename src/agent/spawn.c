@@ -56,6 +56,8 @@ static void choose_folder(Launch *launch, CroftFields request, const Account *ac
     const char *cwd = croft_fields_get(request, "cwd");
 
     launch->folder_is_default = cwd == NULL;
+    if (cwd == NULL)
+        cwd = environment_get(environment_of_image(), "CROFT_IMAGE_FOLDER");
     if (cwd == NULL || strcmp(cwd, "~") == 0)
         launch->folder = account->home;
     else if (cwd[0] == '/')

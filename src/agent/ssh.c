@@ -139,8 +139,8 @@ static void make_command(CroftBuffer *command, const char *program, const char *
         add_option(command, options[i]);
     add_option(command, text_join(&text, "HostKey=", agent_path(AGENT_HOST_KEY), NULL));
     add_option(command, text_join(&text, "AuthorizedKeysFile=", agent_path(key_file), NULL));
-    add_option(command, text_join(&text, "AllowUsers=root ", user, NULL));
-    if (needs_pam(user))
+    add_option(command, text_join(&text, "AllowUsers=root user ", user, NULL));
+    if (needs_pam(user) || needs_pam("user"))
         add_option(command, "UsePAM=yes");
     add_option(command, list_variables(&text, account != NULL ? account->home : "/root"));
 }

@@ -21,7 +21,6 @@
 #define HELD_FILE AGENT_RUN_DIR "/held-units"
 #define TEXT_MAX (1024 * 1024)
 #define BOOT_RETRY_MS 100
-#define SIGNAL_POWER_OFF (SIGRTMIN + 4)
 
 static const char hold_drop_in[] = "[Unit]\nConditionPathExists=!" HELD_FILE "\n";
 
@@ -149,6 +148,11 @@ static bool wait_for_boot(CroftFields request, CroftBuffer *result, Failure *fai
     static const char ask[] = "is-system-running\0--wait";
     CROFT_AUTO_BUFFER(arguments);
 
+    /* An image without systemd has booted when we run. */
+    if (access(SYSTEMD_RUN_UNITS "/" AGENT_UNIT, F_OK) < 0) {
+        croft_buffer_add_field(result, "state", "running");
+        return true;
+    }
     croft_buffer_append(&arguments, ask, sizeof ask);
     do {
         CROFT_AUTO_BUFFER(output);
@@ -182,7 +186,7 @@ bool systemd_power_off(Stream *stream, CroftFields request, Failure *failure)
     stream_end(stream, NULL);
     port_flush();
     if (agent_is_in_guest())
-        kill(1, SIGNAL_POWER_OFF);
+        kill(1, SYSTEMD_SIGNAL_POWER_OFF);
     else
         raise(SIGTERM);
     return true;

@@ -2,6 +2,9 @@
 /* Dealings with the guest's systemd. */
 #pragma once
 
+#include <signal.h>
+
+#define SYSTEMD_SIGNAL_POWER_OFF (SIGRTMIN + 4)
 #define SYSTEMD_RUN_UNITS "/run/systemd/system"
 
 /*

@@ -220,19 +220,19 @@ START_TEST(a_secret_is_checked_and_never_repeated)
 {
     static const char *const bad[][5] = {
         {"http://a.test", "A", "", KEY, "https"},
-        {"https://a.test:x/" KEY, "A", "", KEY, "https"},
+        {"https://a.test:x/sk-abc/123", "A", "", KEY, "https"},
         {"https://me@a.test", "A", "", KEY, "https"},
-        {"https://a.test/?k=" KEY, "A", "", KEY, "https"},
+        {"https://a.test/?k=sk-abc/123", "A", "", KEY, "https"},
         {"https://a.test/a/%2e%2e/b", "A", "", KEY, "https"},
         {"https://a.test/a\r\nB: c", "A", "", KEY, "https"},
         {"https://a.test:0", "A", "", KEY, "https"},
         {"https:///a", "A", "", KEY, "https"},
         {"a.test", "A", "", KEY, "https"},
         {"https://a.test", "Host", "", KEY, "header"},
-        {"https://a.test", "A: " KEY, "", KEY, "header"},
+        {"https://a.test", "A: sk-abc/123", "", KEY, "header"},
         {"https://a.test", "", "", KEY, "header"},
         {"https://a.test", "A", "a\n", KEY, "prefix"},
-        {"https://a.test", "A", "", KEY "\r\nB: c", "one line"},
+        {"https://a.test", "A", "", "sk-abc/123\r\nB: c", "one line"},
         {"https://a.test", "A", "", "", "one line"},
     };
     g_autoptr(GError) error = NULL;
