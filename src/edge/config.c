@@ -35,7 +35,7 @@ static const CroftPage failures[] = {
      N_("The connection ended before a valid answer came: see whether the request took effect.")},
     {503, "unavailable", N_("Croft is not available"),
      N_("Try again shortly. If it lasts, the administrator can run `croftctl doctor`.")},
-    {504, "unavailable", N_("No answer came"), N_("The wait for an answer ran out: try again.")},
+    {504, "unavailable", N_("No answer came"), N_("The wait for an answer ran out: see whether the request took effect.")},
 };
 
 static gboolean is_loopback(const CroftRange *address)
@@ -155,7 +155,7 @@ static char *render_api_error(const CroftPage *page)
         "{\"ok\":false,\"status\":%u,\"code\":\"%s\",\"message\":\"%s\",\"requestId\":\"edge\","
         "\"retryable\":%s}\n",
         page->status, page->code, g_strdelimit(message, "`\"\\", '\''),
-        page->status == 408 || page->status >= 503 ? "true" : "false");
+        page->status == 408 || page->status == 503 ? "true" : "false");
 
     return g_strdup_printf("HTTP/1.1 %u %s\r\nContent-Type: application/json\r\n"
                            "Content-Length: %zu\r\nCache-Control: no-store\r\n\r\n%s",

@@ -32,3 +32,6 @@ check_PROGRAMS += tests/unit/test-proxy-answer tests/unit/test-proxy-request \
 tests_unit_test_proxy_answer_LDADD = libcroft-proxy.a $(TEST_LIBS)
 tests_unit_test_proxy_request_LDADD = libcroft-proxy.a $(TEST_LIBS)
 tests_unit_test_proxy_turns_LDADD = libcroft-proxy.a $(TEST_LIBS)
+
+check_PROGRAMS += tests/bus/test-proxy
+tests_bus_test_proxy_LDADD = libcroft-channel.a $(TEST_LIBS)

@@ -166,7 +166,8 @@ def test_an_apps_cookies_stay_with_its_own_name(port):
 def test_a_broken_answer_never_looks_whole(port):
     for answer in ("", "SSH-2.0-OpenSSH\r\n\r\n", "HTTP/1.1 200 OK\r\nContent-Length: x\r\n\r\n"):
         assert_own_page(raw(port, answer), 502, "interrupted")
-    for framing in ("Content-Length: 9\r\n\r\nhalf", "Transfer-Encoding: chunked\r\n\r\n1\r\nx\r\n"):
+    for framing in ("Content-Length: 9\r\n\r\nhalf",
+                    "Transfer-Encoding: chunked\r\n\r\n1\r\nx\r\n"):
         with contextlib.suppress(http.client.IncompleteRead, ConnectionError):
             assert raw(port, "HTTP/1.1 200 OK\r\n" + framing).status == 502
     assert raw(port, "HTTP/1.0 200 OK\n\nplain").body == b"plain"
@@ -187,7 +188,8 @@ def test_a_kept_connection_serves_only_the_same_tokens_and_holds_nobody_up(app, 
     assert fetch(port.url).status == 401
     assert fetch(port.url, headers={"X-Croft-Token": "0" * len(port.token)}).status == 401
     serial = Port(app, 8003)
-    assert [serial.fetch(method=each).status for each in ("GET", "POST", "GET", "HEAD")] == [200] * 4
+    for method in ("GET", "POST", "GET", "HEAD"):
+        assert serial.fetch(method=method).status == 200
     wait_for(lambda: proxy_status() == {"visits": 0, "kept": 0}, "kept connections to close")
 
 

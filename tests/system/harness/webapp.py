@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Runs in a guest: the application behind hosted ports. 8002 is on ::1 alone, and 8003 is serial."""
+"""Runs in a guest: the app behind hosted ports. 8002 is on ::1 alone, and 8003 is serial."""
 
 import base64
 import hashlib

@@ -1,0 +1,277 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The real croft-proxyd, with the test as its edge, croft-machined and guest: the races. */
+#include <gio/gunixfdlist.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "channel/stream.h"
+#include "common/file.h"
+#include "common/paths.h"
+#include "common/socket.h"
+#include "proxy/machined.h"
+#include "support/bus.h"
+#include "support/suite.h"
+
+#define PATIENCE_MS 30000
+#define ID "0123456789abcdef0123"
+#define HEADERS " HTTP/1.1\r\nhost: " ID "-80.a.test\r\nx-croft-token: t\r\n"
+#define GET "GET /" HEADERS "\r\n"
+#define UPGRADE "GET /" HEADERS "connection: upgrade\r\nupgrade: a\r\n\r\n"
+#define EMPTY "HTTP/1.1 204 No Content\r\n\r\n"
+#define SWITCHED "HTTP/1.1 101 Switching\r\n\r\n"
+
+static CroftTestBus bus;
+static GSubprocess *proxy;
+static GAsyncQueue *calls;
+
+static GDBusMessage *catch_call(GDBusConnection *connection, GDBusMessage *message,
+                                gboolean incoming, gpointer unused)
+{
+    if (!incoming || g_dbus_message_get_message_type(message) != G_DBUS_MESSAGE_TYPE_METHOD_CALL)
+        return message;
+    g_async_queue_push(calls, message);
+    return NULL;
+}
+
+static void ask_bus(const char *method, GVariant *parameters)
+{
+    g_autoptr(GVariant) reply = g_dbus_connection_call_sync(
+        bus.connection, "org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus",
+        method, parameters, NULL, G_DBUS_CALL_FLAGS_NONE, -1, NULL, NULL);
+
+    ck_assert_ptr_nonnull(reply);
+}
+
+static void set_up(void)
+{
+    croft_test_bus_up(&bus);
+    calls = g_async_queue_new_full(g_object_unref);
+    g_dbus_connection_add_filter(bus.connection, catch_call, NULL, NULL);
+    ask_bus("RequestName", g_variant_new("(su)", CROFT_MACHINED_NAME, 0));
+    proxy = croft_test_bus_start(&bus, "croft-proxyd", "org.croft.Proxy1");
+}
+
+static void tear_down(void)
+{
+    if (proxy != NULL)
+        croft_test_bus_stop(&proxy);
+    croft_test_bus_down(&bus);
+}
+
+/* The bus has passed the signal on by the time it answers, as it has when croft-machined does. */
+static void announce(const char *member, const char *parameters)
+{
+    ck_assert(g_dbus_connection_emit_signal(
+        bus.connection, NULL, CROFT_MACHINED_PATH, CROFT_MACHINED_MANAGER, member,
+        g_variant_new_parsed(parameters), NULL));
+    ask_bus("GetId", NULL);
+}
+
+static GDBusMessage *expect_call(const char *method)
+{
+    GDBusMessage *call = g_async_queue_timeout_pop(calls, PATIENCE_MS * G_TIME_SPAN_MILLISECOND);
+
+    ck_assert_msg(call != NULL, "%s was not called", method);
+    ck_assert_str_eq(g_dbus_message_get_member(call), method);
+    return call;
+}
+
+/* Takes both. */
+static void send_reply(GDBusMessage *call, GDBusMessage *reply)
+{
+    ck_assert(g_dbus_connection_send_message(bus.connection, reply, 0, NULL, NULL));
+    g_object_unref(reply);
+    g_object_unref(call);
+}
+
+static void refuse(const char *method, const char *error)
+{
+    GDBusMessage *call = expect_call(method);
+
+    send_reply(call, g_dbus_message_new_method_error_literal(call, error, "private words"));
+}
+
+/* Answers an OpenVisit, and returns the guest's end of the stream. */
+static int admit(GDBusMessage *call)
+{
+    GDBusMessage *reply = g_dbus_message_new_method_reply(call);
+    int pair[2];
+
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair), 0);
+    g_autoptr(GUnixFDList) fds = g_unix_fd_list_new_from_array(&pair[1], 1);
+    g_dbus_message_set_unix_fd_list(reply, fds);
+    g_dbus_message_set_body(
+        reply, g_variant_new_parsed("(handle 0, {'id': <'visit'>, 'sandbox': <'" ID "'>})"));
+    send_reply(call, reply);
+    return pair[0];
+}
+
+static int visit(const char *request)
+{
+    g_autofree char *path = croft_path(CROFT_RUN_DIR "/proxy.sock");
+    struct sockaddr_un address = {AF_UNIX};
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    g_strlcpy(address.sun_path, path, sizeof address.sun_path);
+    ck_assert_int_eq(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
+    ck_assert(croft_socket_send_all(fd, request, strlen(request), PATIENCE_MS));
+    return fd;
+}
+
+/* One read must begin with @start. "" stands for the end. */
+static void visitor_gets(int visitor, const char *start)
+{
+    char text[4096] = "";
+
+    ck_assert_int_eq(poll(&(struct pollfd){visitor, POLLIN}, 1, PATIENCE_MS), 1);
+    (void)recv(visitor, text, sizeof text - 1, 0);
+    ck_assert_msg(start[0] == '\0' ? text[0] == '\0' : g_str_has_prefix(text, start), "%s", text);
+    ck_assert_ptr_null(strstr(text, "private words"));
+}
+
+/* 0 stands for a close. */
+static void guest_gets(int guest, CroftRecordType type)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(CroftRecord) record = croft_record_receive(
+        guest, g_get_monotonic_time() + PATIENCE_MS * G_TIME_SPAN_MILLISECOND, &error);
+
+    ck_assert_int_eq(record != NULL ? record->type : 0, type);
+    ck_assert(record != NULL || error->code == CROFT_ERROR_INTERRUPTED);
+}
+
+static void guest_says(int guest, CroftRecordType type, const char *text)
+{
+    ck_assert(croft_record_send(guest, type, text, strlen(text), -1, CROFT_NO_DEADLINE, NULL));
+}
+
+static int open_tunnel(int *guest)
+{
+    int visitor = visit(UPGRADE);
+
+    *guest = admit(expect_call("OpenVisit"));
+    guest_gets(*guest, CROFT_RECORD_DATA);
+    guest_says(*guest, CROFT_RECORD_DATA, SWITCHED);
+    visitor_gets(visitor, SWITCHED);
+    return visitor;
+}
+
+/* Serves one GET to its end, and returns the stream that is then kept. */
+static int serve_one(int visitor)
+{
+    int guest = admit(expect_call("OpenVisit"));
+
+    guest_gets(guest, CROFT_RECORD_DATA);
+    guest_says(guest, CROFT_RECORD_DATA, EMPTY);
+    visitor_gets(visitor, EMPTY);
+    visitor_gets(visitor, "");
+    close(visitor);
+    return guest;
+}
+
+START_TEST(a_revocation_that_overtakes_the_reply_still_counts)
+{
+    croft_autofd int other_guest = -1, other = open_tunnel(&other_guest);
+    croft_autofd int visitor = visit(GET);
+    GDBusMessage *call = expect_call("OpenVisit");
+
+    announce("Revoked", "(['visit'],)");
+    /* Now it is certain that the signal has been dealt with. */
+    visitor_gets(other, "");
+    croft_autofd int guest = admit(call);
+    refuse("CheckVisit", "org.croft.Error.Unauthorized");
+    visitor_gets(visitor, "");
+}
+END_TEST
+
+START_TEST(a_kept_stream_is_not_used_after_news_or_stray_bytes)
+{
+    croft_autofd int first = serve_one(visit(GET));
+
+    announce("Suspended", "('" ID "',)");
+    croft_autofd int second = serve_one(visit(GET));
+    guest_says(second, CROFT_RECORD_DATA, "HTTP/1.1 200 Stray\r\n\r\n");
+    croft_autofd int third = serve_one(visit(GET));
+    announce("Revoked", "(['other', 'visit'],)");
+    croft_autofd int visitor = visit(GET);
+    refuse("OpenVisit", "org.croft.Error.Unauthorized");
+    visitor_gets(visitor, "HTTP/1.1 401 ");
+}
+END_TEST
+
+START_TEST(a_request_that_meets_the_close_of_a_kept_stream_is_sent_again)
+{
+    int guest = serve_one(visit(GET)), visitor = visit(GET);
+
+    /* On a slow machine this is the EOF that ends its keeping. */
+    ck_assert_int_eq(poll(&(struct pollfd){guest, POLLIN}, 1, PATIENCE_MS), 1);
+    close(guest);
+    guest = serve_one(visitor);
+    guest_gets(guest, CROFT_RECORD_EOF);
+    guest_gets(guest, 0);
+    close(guest);
+}
+END_TEST
+
+START_TEST(a_tunnel_closes_each_way_on_its_own)
+{
+    croft_autofd int guest = -1, visitor = open_tunnel(&guest);
+    croft_autofd int other_guest = -1, other = open_tunnel(&other_guest);
+
+    shutdown(visitor, SHUT_WR);
+    guest_gets(guest, CROFT_RECORD_EOF);
+    guest_says(guest, CROFT_RECORD_DATA, "late");
+    visitor_gets(visitor, "late");
+    guest_says(guest, CROFT_RECORD_END, "");
+    visitor_gets(visitor, "");
+
+    guest_says(other_guest, CROFT_RECORD_EOF, "");
+    visitor_gets(other, "");
+    ck_assert(croft_socket_send_all(other, "late", 4, PATIENCE_MS));
+    croft_fd_clear(&other);
+    guest_gets(other_guest, CROFT_RECORD_DATA);
+    guest_gets(other_guest, CROFT_RECORD_EOF);
+    guest_says(other_guest, CROFT_RECORD_END, "");
+    guest_gets(other_guest, 0);
+}
+END_TEST
+
+START_TEST(only_a_verdict_ends_a_stream_after_a_restart)
+{
+    static const char *const errors[] = {"org.freedesktop.DBus.Error.AccessDenied",
+                                         "org.croft.Error.NotFound"};
+    croft_autofd int guest = -1, visitor = open_tunnel(&guest);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(errors); i++) {
+        ask_bus("ReleaseName", g_variant_new("(s)", CROFT_MACHINED_NAME));
+        ask_bus("RequestName", g_variant_new("(su)", CROFT_MACHINED_NAME, 0));
+        guest_says(guest, CROFT_RECORD_DATA, "on");
+        visitor_gets(visitor, "on");
+        refuse("CheckVisit", errors[i]);
+    }
+    visitor_gets(visitor, "");
+    guest_gets(guest, 0);
+}
+END_TEST
+
+START_TEST(it_stops_cleanly_with_a_tunnel_a_call_and_a_head_under_way)
+{
+    croft_autofd int silent = visit("GET /");
+    croft_autofd int guest = -1, visitor = open_tunnel(&guest);
+    croft_autofd int waiting = visit(GET);
+    g_autoptr(GDBusMessage) unanswered = expect_call("OpenVisit");
+
+    croft_test_bus_stop(&proxy);
+    visitor_gets(visitor, "");
+    guest_gets(guest, CROFT_RECORD_EOF);
+    guest_gets(guest, 0);
+}
+END_TEST
+
+CROFT_TEST_MAIN_WITH_FIXTURE(set_up, tear_down, a_revocation_that_overtakes_the_reply_still_counts,
+                             a_kept_stream_is_not_used_after_news_or_stray_bytes,
+                             a_request_that_meets_the_close_of_a_kept_stream_is_sent_again,
+                             a_tunnel_closes_each_way_on_its_own,
+                             only_a_verdict_ends_a_stream_after_a_restart,
+                             it_stops_cleanly_with_a_tunnel_a_call_and_a_head_under_way)
