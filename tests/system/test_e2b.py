@@ -147,7 +147,8 @@ def test_a_broken_upload_leaves_the_old_file(made, guest):
     is_form = {"Content_Type": "multipart/form-data; boundary=b"}
     is_gzip = {"Content_Encoding": "gzip"}
 
-    assert guest("/files?path=kept", gzip.compress(b"o") + gzip.compress(b"ld"), **is_gzip)[0] == 200
+    two_members = gzip.compress(b"o") + gzip.compress(b"ld")
+    assert guest("/files?path=kept", two_members, **is_gzip)[0] == 200
     for path, body, headers in [
         ("/files", form, is_form), ("/files", b"--b--", is_form),
         ("/files?path=kept", gzip.compress(b"new")[:-1], is_gzip),
