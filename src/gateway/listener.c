@@ -17,6 +17,8 @@
 #define SPARE_THREADS 16
 /* glibc would raise both its thresholds to the largest body, and keep that much in each arena. */
 #define HEAP_SLACK (1024 * 1024)
+/* It would also make eight arenas for each processor, and each keeps its own slack. */
+#define ARENAS 2
 #define TRIM_SECONDS 2
 
 /* Each is both the socket's name and its FileDescriptorName=. */
@@ -136,6 +138,7 @@ CroftListener *croft_listener_new(CroftMachined *machined, CroftLedger *ledger, 
 {
     g_autoptr(CroftListener) listener = g_new0(CroftListener, 1);
 
+    mallopt(M_ARENA_MAX, ARENAS);
     mallopt(M_MMAP_THRESHOLD, HEAP_SLACK);
     mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
     g_thread_pool_set_max_unused_threads(SPARE_THREADS);

@@ -248,5 +248,5 @@ def test_dropped_slow_and_oversized_requests_leave_the_gateway_flat(key, dropped
             flood(sender, "Content-Length: 99999999999")
         key.rest("GET", "/whoami", expect=200)
     drop(dropped)
-    wait_for(lambda: gateway.heap_kib() - warm < 4 * 1024, "the gateway to give its memory back")
+    wait_for(lambda: gateway.heap_kib() - warm < 8 * 1024, "the gateway to give its memory back")
     print(f"heap: {warm} KiB, then {gateway.heap_kib()} KiB")

@@ -104,7 +104,7 @@ def test_a_sandbox_from_creation_to_deletion(alice):
     history = alice.rest("GET", "/sandboxes/web/history", expect=200).json["history"]
     assert [entry["action"] for entry in history] == ["create", "exec", "delete"]
     older = alice.rest("GET", f"/sandboxes/web/history?limit=1&before={history[2]['id']}")
-    assert older.json == {"history": history[1:2]}
+    assert older.json == {"history": history[1:2], "next": str(history[1]["id"])}
 
 
 def test_curl_needs_no_body_and_no_content_type(alice):
