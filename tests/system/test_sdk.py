@@ -4,16 +4,20 @@
 import runpy
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from harness import wait_for
 from harness.relay import faulty_relay
 from harness.sdk import PYTHON_ENV, SUPPLY, make_project
 
 PYTHON = ["python3", "-W", "error"]
-PROGRAMS = {"typescript": ["node", "scenarios.mjs"], "asyncio": [*PYTHON, "scenarios.py"],
-            "blocking": [*PYTHON, "blocking.py"]}
+NODE = "/opt/croft/supplies/node/node"
+SDKS = ["typescript", "asyncio", "blocking"]
+PROGRAMS = {"typescript": [NODE, "scenarios.mjs"], "old-node": ["node", "scenarios.mjs"],
+            "asyncio": [*PYTHON, "scenarios.py"], "blocking": [*PYTHON, "blocking.py"]}
 DOORS = {"socket": None, "edge": "http://127.0.0.1:7470", "tls": "https://api.croft.localhost:7443"}
 
 
@@ -23,13 +27,13 @@ def cases(all_cases, in_ci):
 
 
 def each_sdk(*in_ci):
-    return pytest.mark.parametrize("sdk", cases([(sdk,) for sdk in PROGRAMS],
+    return pytest.mark.parametrize("sdk", cases([(sdk,) for sdk in SDKS],
                                                 [(sdk,) for sdk in in_ci]))
 
 
 def each_sdk_and_door(*in_ci):
     return pytest.mark.parametrize("sdk, door", cases(
-        [(sdk, door) for sdk in PROGRAMS for door in ("socket", "tls")], in_ci))
+        [(sdk, door) for sdk in SDKS for door in ("socket", "tls")], in_ci))
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +70,12 @@ def relay(alice):
 def test_parsers_do_not_care_how_bytes_are_cut_up(alice, project):
     alice.run("node", "formats.mjs", cwd=project)
     alice.run(*PYTHON, "formats.py", cwd=project, env=PYTHON_ENV)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scenario", ["commands", "sharing", "files", "keys"])
+def test_debians_older_node_works_too(play, scenario):
+    play("old-node", scenario, DOORS["tls"])
 
 
 def test_the_packages_have_their_types():
@@ -116,6 +126,27 @@ def test_a_redeployed_orchestrator_carries_on(play, relay, sdk):
 @each_sdk()
 def test_a_slow_reader_gets_every_byte_in_flat_memory(play, sdk):
     play(sdk, "large")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sdk, door", [("typescript", "socket"), ("typescript", "tls"),
+                                       ("blocking", "socket"), ("asyncio", "tls")])
+def test_a_full_disk_and_a_hog_are_named(play, sdk, door):
+    play(sdk, "exhaustion", DOORS[door])
+
+
+@each_sdk()
+def test_commands_outlive_the_gateway(play, shared_sandbox, journal, sdk):
+    shared_sandbox.sh("rm -rf outage; mkdir outage; touch outage/runs")
+    with ThreadPoolExecutor(1) as thread:
+        playing = thread.submit(play, sdk, "outage", DOORS["edge"])
+        try:
+            wait_for(lambda: shared_sandbox.sh("wc -l <outage/runs") == "2", "both commands")
+            journal.kill("croft-gatewayd.service")
+        finally:
+            shared_sandbox.sh("touch outage/go")
+        playing.result()
+    assert shared_sandbox.sh("wc -l <outage/runs") == "2"
 
 
 @each_sdk()

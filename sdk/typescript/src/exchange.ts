@@ -93,7 +93,10 @@ async function readError(response: http.IncomingMessage): Promise<CroftError> {
     throw error;
   });
   let error: CroftError;
-  if (typeof body.code === "string") {
+  if ((status === 502 || status === 504) && body.requestId === "edge") {
+    // It has lost the gateway, which says nothing of how the work ended.
+    error = lost(`HTTP ${status} from the edge`);
+  } else if (typeof body.code === "string") {
     error = errorFromJson(body);
   } else if ([502, 503, 504].includes(status)) {
     // A proxy's own page, which does not tell whether the request got through.

@@ -353,7 +353,31 @@ async function reboot() {
   });
 }
 
+async function exhaustion() {
+  const box = await client.get(SANDBOX);
+  await box.exec("mkdir -p /mnt/small && mount -t tmpfs -o size=1M,mode=777 none /mnt/small",
+    { user: "root", check: true });
+  await box.files.write("/mnt/small/file", "old");
+  for (const data of [Buffer.alloc(50_000_000, 1), Array(50).fill(Buffer.alloc(1_000_000, 1))]) {
+    await rejects(box.files.write("/mnt/small/file", data), sdk.DiskFullError);
+  }
+  same(await box.files.readText("/mnt/small/file"), "old");
+  const result = await box.exec(["dd", "if=/dev/zero", "of=/dev/null", "bs=950M", "count=1"]);
+  same([result.exitCode, result.outOfMemory], [137, true]);
+}
+
+/** The test kills the gateway when both commands wait. */
+async function outage() {
+  const box = await client.get(SANDBOX);
+  const script =
+    "echo ran | tee -a outage/runs; until [ -e outage/go ]; do sleep 0.2; done; echo end";
+  const job = await box.spawn(script);
+  const [followed, result] = await Promise.all([textOf(job.output()), box.exec(script)]);
+  same([followed, result.stdout], ["ran\nend\n", "ran\nend\n"]);
+}
+
 const SCENARIOS = {
   commands, sharing, files, lifecycle, faults, redeploy, refusals, keys, large, reboot,
+  exhaustion, outage,
 };
 await SCENARIOS[process.argv[2]]();

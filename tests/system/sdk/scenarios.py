@@ -401,4 +401,27 @@ async def reboot():
             await box.files.stat("later")
 
 
+async def exhaustion():
+    box = await client.get(SANDBOX)
+    await box.exec("mkdir -p /mnt/small && mount -t tmpfs -o size=1M,mode=777 none /mnt/small",
+                   user="root", check=True)
+    await box.files.write("/mnt/small/file", "old")
+    for data in b"x" * 50_000_000, [b"x" * 1_000_000] * 50:
+        with raises(sdk.DiskFullError):
+            await box.files.write("/mnt/small/file", data)
+    same(await box.files.read_text("/mnt/small/file"), "old")
+    result = await box.exec(["dd", "if=/dev/zero", "of=/dev/null", "bs=950M", "count=1"])
+    same((result.exit_code, result.out_of_memory), (137, True))
+
+
+async def outage():
+    """The test kills the gateway when both commands wait."""
+    box = await client.get(SANDBOX)
+    script = "echo ran | tee -a outage/runs; until [ -e outage/go ]; do sleep 0.2; done; echo end"
+    process = await box.spawn(script)
+    followed, result = await async_together(partial(text_of, process.output()),
+                                            partial(box.exec, script))
+    same((followed, result.stdout), ("ran\nend\n", "ran\nend\n"))
+
+
 async_run(globals()[sys.argv[1]])

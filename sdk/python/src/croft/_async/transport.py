@@ -63,7 +63,10 @@ async def read_error(connection: AsyncConnection) -> errors.CroftError:
     with suppress(errors.ProtocolError):
         body = await read_json(connection)
     status = connection.status
-    if isinstance(body.get("code"), str):
+    if status in (502, 504) and body.get("requestId") == "edge":
+        # It has lost the gateway, which says nothing of how the work ended.
+        error: errors.CroftError = lost(f"HTTP {status} from the edge")
+    elif isinstance(body.get("code"), str):
         error = errors.from_json(body)
     elif status in (502, 503, 504):
         # A proxy's own page, which does not tell whether the request got through.
