@@ -14,11 +14,15 @@ export const key = {
 };
 
 async function send(method, path, { fields, signal }) {
-  const used = key.get();
-  const response = await fetch(BASE + path, {
-    method, signal, credentials: "omit", body: fields && JSON.stringify(fields),
-    headers: { Authorization: `Bearer ${used}` },
-  }).catch(() => {
+  const used = key.get(), headers = { Authorization: `Bearer ${used}` };
+  if (method === "POST" && /\/(sandboxes|fork|snapshots)$/.test(path)) {
+    headers["Idempotency-Key"] = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  }
+  const body = fields && JSON.stringify(fields);
+  const attempt = () => fetch(BASE + path, { method, headers, body, signal, credentials: "omit" });
+  // Chromium drops its requests when a network interface changes, which on the host itself any
+  // sandbox may cause. None of ours does harm twice.
+  const response = await attempt().catch(attempt).catch(attempt).catch(() => {
     throw new Error("The host does not answer. The page will carry on when it does.");
   });
   if (response.ok) return response;

@@ -131,7 +131,8 @@ def test_a_tour_by_keyboard(console, alice, shop):
     assert console.js("document.querySelectorAll('main img').length") == 0
     assert console.browser.get_cookies() == [] and console.js("localStorage.length") == 0
     assert key.text not in console.js("JSON.stringify(performance.getEntries())")
-    assert console.browser.complaints() == []
+    # The pool's machines change the host's interfaces; the console asks again then.
+    assert [each for each in console.browser.complaints() if "NETWORK_CHANGED" not in each] == []
 
     alice.call("RevokeKey", key.id)
     console.see("Sign in")
@@ -173,6 +174,12 @@ def test_the_tree_keeps_deleted_ancestors(console, alice, shop):
 @pytest.mark.slow
 def test_a_sandbox_is_made_used_and_deleted(console, alice):
     console.sign_in(alice.key(), "sandboxes")
+    console.js("""(real => window.fetch = async (url, options) => {
+        const response = await real(url, options);
+        if (options.method !== "POST") return response;
+        window.fetch = real;
+        throw new TypeError("the first answer is lost");
+    })(window.fetch.bind(window))""")
     console.press("New sandbox")
     console.type("scratch", Keys.TAB, Keys.SPACE, Keys.ENTER)
     console.see("scratch running isolated")
