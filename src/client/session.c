@@ -13,6 +13,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "client/endpoint.h"
 #include "common/file.h"
 #include "common/socket.h"
 #include "common/websocket.h"
@@ -26,6 +27,7 @@ typedef struct {
     int socket;
     CroftWebsocket *websocket;
     guint8 *input;
+    gboolean is_remote;
     gboolean reads_stdin;
     gboolean has_terminal;
     gboolean is_raw;
@@ -136,8 +138,11 @@ static gboolean write_output(Session *session, int fd, const guint8 *bytes, gsiz
                              GError **error)
 {
     for (gsize done = 0; done < size && session->result == NULL;) {
-        gssize n = write(fd, bytes + done, size - done);
+        /* The gateway drops a remote peer that is silent, and its pings wait behind this output. */
+        if (session->is_remote)
+            alarm(1);
 
+        gssize n = write(fd, bytes + done, size - done);
         if (n > 0)
             done += n;
         else if (errno == EAGAIN)
@@ -146,6 +151,8 @@ static gboolean write_output(Session *session, int fd, const guint8 *bytes, gsiz
             session->result = croft_session_result_of_signal(SIGPIPE);
         else if (errno != EINTR)
             return croft_fail_errno(error, _("Cannot write the command's output"));
+        if (n <= 0 && session->is_remote && session->last_signal == 0 && session->websocket->output->len == 0)
+            croft_websocket_queue(session->websocket, CROFT_WEBSOCKET_PONG, "", 0);
         if (done < size)
             attend_to_signals(session, n <= 0);
     }
@@ -257,6 +264,7 @@ GVariant *croft_session_run(const char *sandbox, GVariant *fields, GError **erro
     if (session.socket < 0)
         return NULL;
 
+    session.is_remote = croft_endpoint_get(NULL)->url != NULL;
     catch_signals();
     if (!session.has_terminal)
         signal(SIGTTIN, SIG_IGN);
