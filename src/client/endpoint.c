@@ -33,13 +33,11 @@ static gboolean host_is_valid(const char *host)
 
 static char *tidy_prefix(const char *path)
 {
-    gsize length = strlen(path), api = strlen(API_PATH);
+    char *prefix = g_strdup(path);
 
-    while (length > 0 && path[length - 1] == '/')
-        length--;
-    if (length >= api && strncmp(path + length - api, API_PATH, api) == 0)
-        length -= api;
-    return g_strndup(path, length);
+    while (g_str_has_suffix(prefix, "/") || g_str_has_suffix(prefix, API_PATH))
+        prefix[strlen(prefix) - (g_str_has_suffix(prefix, "/") ? 1 : strlen(API_PATH))] = '\0';
+    return prefix;
 }
 
 static gboolean split_url(CroftEndpoint *endpoint, const char *url)

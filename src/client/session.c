@@ -151,7 +151,8 @@ static gboolean write_output(Session *session, int fd, const guint8 *bytes, gsiz
             session->result = croft_session_result_of_signal(SIGPIPE);
         else if (errno != EINTR)
             return croft_fail_errno(error, _("Cannot write the command's output"));
-        if (n <= 0 && session->is_remote && session->last_signal == 0 && session->websocket->output->len == 0)
+        if (n <= 0 && session->is_remote && session->last_signal == 0 &&
+            session->websocket->output->len == 0)
             croft_websocket_queue(session->websocket, CROFT_WEBSOCKET_PONG, "", 0);
         if (done < size)
             attend_to_signals(session, n <= 0);

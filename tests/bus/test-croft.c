@@ -28,6 +28,9 @@ static void start(gboolean on_terminal, const char *input, const char *arguments
 
     ck_assert_int_eq(chdir(gateway_root()), 0);
     ck_assert_int_eq(on_terminal ? openpty(&ends[0], &ends[1], NULL, NULL, NULL) : pipe(ends), 0);
+    /* Whoever runs the tests may be logged in to a real host. */
+    g_setenv("XDG_CONFIG_HOME", gateway_root(), TRUE);
+    g_setenv("CROFT_PROFILE", "local", TRUE);
     g_setenv("NO_COLOR", "1", TRUE);
     g_setenv("TERM", "dumb", TRUE);
     /* A shell's background job, such as make's, would pass on that it ignores this. */
@@ -281,8 +284,33 @@ START_TEST(mistakes_in_usage_never_reach_the_gateway)
         {"egress web a.test b.test", "--allow before"},
         {"egress web open --allow a", "not both"},
         {"cp a b", "SANDBOX:PATH"},
+        {"key", "see croft key --help"},
+        {"key create --expires 0", "longer than 0"},
+        {"key create --ssh-key private", "goes with --sandbox"},
+        {"key create --sandbox web --ssh-key private", "one public key"},
+        {"login localhost croft_a_b", "others can see"},
+        {"login localhost", "not a key"},
+        {"login localhost --profile local", "socket"},
+        {"login localhost --profile ../a", "cannot name a profile"},
+        {"login http://localhost --ca private", "goes with https"},
+        {"secret add a b --upstream u --header h", "others can see"},
+        {"secret add a", "--upstream and --header"},
+        {"secret grant ../a web", "not a valid secret name"},
+        {"env set", "at least one"},
+        {"host web 0", "not a port"},
+        {"host web --public", "port is missing"},
+        {"host web 80 --public --private", "not both"},
+        {"forward web 80:65536", "not a port"},
+        {"forward web 0:80 --reverse", "not a port"},
+        {"forward web 80 --address here", "IP address"},
+        {"ssh", "missing"},
+        {"ssh-config --install --uninstall", "not both"},
+        {"events --after soon", "event's id"},
+        {"usage --by label", "which label"},
     };
 
+    ck_assert_int_eq(chdir(gateway_root()), 0);
+    ck_assert(g_file_set_contents("private", "-----BEGIN OPENSSH PRIVATE KEY-----\n", -1, NULL));
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         start(FALSE, NULL, cases[i][0]);
         finish(2, cases[i][1]);
@@ -330,8 +358,9 @@ START_TEST(starting_loads_no_heavy_library)
     start(FALSE, NULL, "");
     g_unsetenv("LD_TRACE_LOADED_OBJECTS");
     finish(0, "libglib");
-    ck_assert_msg(strstr(printed, "libgio") == NULL && strstr(printed, "libarchive") == NULL, "%s",
-                  printed);
+    ck_assert_msg(strstr(printed, "libgio") == NULL && strstr(printed, "libarchive") == NULL &&
+                      strstr(printed, "libssl") == NULL,
+                  "%s", printed);
 }
 END_TEST
 

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import signal
+import socket
 import subprocess
 import time
 
@@ -100,11 +101,26 @@ def test_a_key_goes_only_to_a_verified_host(alice, laptop):
             (HTTPS_URL, {"CROFT_CA_FILE": "other.pem"}, 7, "not trusted"),
             ("https://a.b.croft.localhost:7443", {}, 7, "mismatch"),
             (API_URL.replace("http", "https"), {}, 7, "Cannot speak TLS"),
-            (HTTPS_URL, {"CROFT_CA_FILE": "other.key"}, 2, "PEM"),
-            ("http://public.test", {}, 2, "in the clear")]:
+            (HTTPS_URL, {"CROFT_CA_FILE": "other.key"}, 2, "PEM")]:
         result = laptop.croft("list", check=False,
                               env={**alice.key().env, "CROFT_API_URL": url, **more})
         assert result.status == status and cause in result.error["message"], (url, result)
+
+
+def test_plain_http_off_loopback_takes_insisting(laptop):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        # Not loopback by its name, yet it leads to our own server.
+        laptop.env.update(CROFT_API_URL=f"http://0.0.0.0:{server.getsockname()[1]}/under",
+                          CROFT_TOKEN="refused")
+        assert "in the clear" in laptop.croft("list", check=False).error["message"]
+        server.settimeout(60)
+        with laptop.background("croft", "list", env={"CROFT_INSECURE_HTTP": "1",
+                                                     "CROFT_TOKEN": "sent"}) as process, \
+                server.accept()[0] as peer:
+            head = peer.recv(4096)
+            assert head.startswith(b"GET /under/api/v1/sandboxes ") and b"Bearer sent\r\n" in head
+            peer.sendall(b"HTTP/1.1 503 Away\r\nContent-Length: 4\r\n\r\n<h1>")
+            assert process.wait() == 7
 
 
 def test_keys_are_made_listed_and_revoked(alice, shared_sandbox, laptop):

@@ -252,7 +252,8 @@ def test_two_hundred_connections_at_once(laptop, shared_sandbox, server):
 
 @pytest.mark.slow
 def test_dead_connections_do_not_keep_a_sandbox_awake(laptop, sandbox):
-    with laptop.forward(sandbox, f"1:{REVERSE_PORT}", "-R") as (forward, _), \
+    with socket.create_server(("127.0.0.1", 0)) as unused, \
+            laptop.forward(sandbox, unused.getsockname()[1], "-R") as (forward, _), \
             laptop.background("ssh", "-F", ".ssh/config", f"{sandbox}.croft", "echo in; cat",
                               stdin=subprocess.PIPE) as ssh:
         assert ssh.stdout.readline() == b"in\n"
