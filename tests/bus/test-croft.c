@@ -194,8 +194,7 @@ END_TEST
 START_TEST(run_leases_its_sandbox_and_deletes_it_whatever_happens)
 {
     start(FALSE, NULL, "run -e A=1 -- true");
-    machined_reply(machined_expect("Create", "'leaseSeconds'"), "(objectpath '" SANDBOX_PATH "',)");
-    machined_reply(machined_expect("Describe", ""), "({'id': <'" ID "'>},)");
+    machined_reply(machined_expect("CreateSandbox", "'leaseSeconds'"), "({'id': <'" ID "'>},)");
     close(machined_reply_stream(machined_expect("Exec", "'shell': <true>")));
     machined_reply(machined_expect("Delete", ""), "()");
     finish(125, "{\"type\":\"error\",\"code\":\"interrupted\"");
@@ -240,9 +239,9 @@ END_TEST
 START_TEST(network_flags_become_fields)
 {
     static const char *const cases[][3] = {
-        {"new --network a --network b,c", "Create", "'networks': <['a', 'b', 'c']>"},
-        {"new --egress none", "Create", "'egress': <'none'>"},
-        {"new --egress none --allow a --allow ''", "Create", "'egress': <['a', '']>"},
+        {"new --network a --network b,c", "CreateSandbox", "'networks': <['a', 'b', 'c']>"},
+        {"new --egress none", "CreateSandbox", "'egress': <'none'>"},
+        {"new --egress none --allow a --allow ''", "CreateSandbox", "'egress': <['a', '']>"},
         {"networks " ID, "GetNetworks", ""},
         {"networks " ID " a b", "SetNetworks", "'networks': <['a', 'b']>"},
         {"networks " ID " --clear", "SetNetworks", "'networks': <@as []>"},

@@ -108,8 +108,8 @@ def test_scp_rsync_and_a_local_forward_reach_the_name(laptop, shared_sandbox, se
 
 def test_croft_ssh_needs_no_setting_up(shared_sandbox):
     with Laptop("alice") as fresh:
-        result = fresh.croft("ssh", shared_sandbox, "--", "sh", "-c", 'cat; echo "$0" $USER; exit 3',
-                             "a  b", input=b"\0\xff", check=False)
+        result = fresh.croft("ssh", shared_sandbox, "--", "sh", "-c",
+                             'cat; echo "$0" $USER; exit 3', "a  b", input=b"\0\xff", check=False)
         assert (result.status, result.stdout, result.stderr) == (3, b"\0\xffa  b user\n", b"")
         assert (fresh.home / ".config/croft/id_ed25519").stat().st_mode & 0o777 == 0o600
         assert not (fresh.home / ".ssh").exists()
