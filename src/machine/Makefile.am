@@ -25,6 +25,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/bus/snapshots.c \
 	src/machine/bus/streams.c \
 	src/machine/capacity.c src/machine/capacity.h \
+	src/machine/fields.c src/machine/fields.h \
 	src/machine/host.c src/machine/host.h \
 	src/machine/network/card.c src/machine/network/card.h \
 	src/machine/network/egress.c src/machine/network/egress.h \

@@ -2,7 +2,7 @@
 #include "support/records.h"
 
 #include "common/file.h"
-#include "machine/fleet/fields.h"
+#include "machine/fields.h"
 #include "machine/schema.h"
 #include "machine/turns.h"
 

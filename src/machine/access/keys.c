@@ -3,10 +3,10 @@
 
 #include <glib/gi18n.h>
 
-#include "common/json.h"
 #include "machine/access/proof.h"
 #include "machine/access/revoked.h"
 #include "machine/access/ssh-key.h"
+#include "machine/fields.h"
 #include "machine/owner/history.h"
 
 #define PREFIX "croft"
@@ -127,39 +127,25 @@ gboolean croft_key_redeem(CroftHost *host, const char *key, const char *audience
     return TRUE;
 }
 
-static void add_text(GVariantBuilder *fields, const char *name, const char *text)
-{
-    if (text != NULL)
-        g_variant_builder_add(fields, "{sv}", name, g_variant_new_string(text));
-}
-
-static void add_time(GVariantBuilder *fields, const char *name, gint64 time)
-{
-    g_autofree char *text = time != 0 ? croft_time_format(time) : NULL;
-
-    add_text(fields, name, text);
-}
-
 static GVariant *describe(GVariant *row, const char *key)
 {
     GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
     g_auto(GStrv) scopes = g_strsplit(croft_row_text(row, "scopes"), " ", -1);
 
-    add_text(&fields, "id", croft_row_text(row, "id"));
-    add_text(&fields, "key", key);
-    add_text(&fields, "name", croft_row_text(row, "name"));
-    add_text(&fields, "owner", croft_row_text(row, "owner_name"));
+    croft_vardict_add_text(&fields, "id", croft_row_text(row, "id"));
+    croft_vardict_add_text(&fields, "key", key);
+    croft_vardict_add_text(&fields, "name", croft_row_text(row, "name"));
+    croft_vardict_add_text(&fields, "owner", croft_row_text(row, "owner_name"));
     g_variant_builder_add_parsed(&fields, "{'scopes', <%^as>}", scopes);
-    g_variant_builder_add_parsed(&fields, "{'isolated', <%b>}",
-                                 croft_row_number(row, "isolated") != 0);
-    g_variant_builder_add_parsed(&fields, "{'expired', <%b>}", has_expired(row));
-    add_text(&fields, "sandbox", croft_row_text(row, "sandbox"));
-    add_text(&fields, "parent", croft_row_text(row, "parent"));
-    add_text(&fields, "sshKey", croft_row_text(row, "ssh_key"));
-    add_text(&fields, "audience", croft_row_text(row, "audience"));
-    add_time(&fields, "createdAt", croft_row_number(row, "created_at"));
-    add_time(&fields, "expiresAt", croft_row_number(row, "expires_at"));
-    add_time(&fields, "lastUsedAt", croft_row_number(row, "last_used"));
+    croft_vardict_add_flag(&fields, "isolated", croft_row_number(row, "isolated") != 0);
+    croft_vardict_add_flag(&fields, "expired", has_expired(row));
+    croft_vardict_add_text(&fields, "sandbox", croft_row_text(row, "sandbox"));
+    croft_vardict_add_text(&fields, "parent", croft_row_text(row, "parent"));
+    croft_vardict_add_text(&fields, "sshKey", croft_row_text(row, "ssh_key"));
+    croft_vardict_add_text(&fields, "audience", croft_row_text(row, "audience"));
+    croft_vardict_add_time_unless_0(&fields, "createdAt", croft_row_number(row, "created_at"));
+    croft_vardict_add_time_unless_0(&fields, "expiresAt", croft_row_number(row, "expires_at"));
+    croft_vardict_add_time_unless_0(&fields, "lastUsedAt", croft_row_number(row, "last_used"));
     return g_variant_builder_end(&fields);
 }
 

@@ -6,7 +6,6 @@ libcroft_machine_a_SOURCES += \
 	src/machine/fleet/claim.c src/machine/fleet/claim.h \
 	src/machine/fleet/digest.c src/machine/fleet/digest.h \
 	src/machine/fleet/events.c src/machine/fleet/events.h \
-	src/machine/fleet/fields.c src/machine/fleet/fields.h \
 	src/machine/fleet/journal.c src/machine/fleet/journal.h \
 	src/machine/fleet/listing.c src/machine/fleet/listing.h \
 	src/machine/fleet/metrics.c src/machine/fleet/metrics.h \

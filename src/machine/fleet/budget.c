@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/fleet/budget.h"
 
-#include "machine/fleet/fields.h"
+#include "machine/fields.h"
 #include "machine/fleet/quota.h"
 
 /* The records hold the numbers. */

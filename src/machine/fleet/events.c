@@ -5,7 +5,7 @@
 
 #include "common/paths.h"
 #include "machine/bus/methods.h"
-#include "machine/fleet/fields.h"
+#include "machine/fields.h"
 
 /* Far more than can be added between two durable commits. */
 #define IDS_SKIPPED_AT_BOOT 100000

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "machine/capacity.h"
-#include "machine/fleet/fields.h"
+#include "machine/fields.h"
 #include "machine/fleet/quota.h"
 #include "machine/sandbox/describe.h"
 #include "machine/vm/hardware.h"

@@ -4,7 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "common/json.h"
-#include "machine/fleet/fields.h"
+#include "machine/fields.h"
 #include "machine/fleet/quota.h"
 
 #define BYTES_MAX (G_GINT64_CONSTANT(1) << 53)

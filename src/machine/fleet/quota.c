@@ -3,7 +3,7 @@
 
 #include <glib/gi18n.h>
 
-#include "machine/fleet/fields.h"
+#include "machine/fields.h"
 #include "machine/fleet/usage.h"
 
 static const struct {

@@ -4,7 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "common/json.h"
-#include "machine/fleet/fields.h"
+#include "machine/fields.h"
 
 #define DATE_LENGTH 10
 

@@ -6,35 +6,13 @@
 #include "common/hosted.h"
 #include "common/network.h"
 #include "machine/access/secrets.h"
+#include "machine/fields.h"
 #include "machine/network/card.h"
 #include "machine/network/egress.h"
 #include "machine/owner/lineage.h"
 #include "machine/owner/pairs.h"
 #include "machine/vm/hardware.h"
 #include "machine/vm/machine.h"
-
-static void add_text(GVariantBuilder *fields, const char *name, const char *text)
-{
-    if (text != NULL)
-        g_variant_builder_add(fields, "{sv}", name, g_variant_new_string(text));
-}
-
-static void add_number(GVariantBuilder *fields, const char *name, gint64 number)
-{
-    g_variant_builder_add(fields, "{sv}", name, g_variant_new_int64(number));
-}
-
-static void add_flag(GVariantBuilder *fields, const char *name, gboolean flag)
-{
-    g_variant_builder_add(fields, "{sv}", name, g_variant_new_boolean(flag));
-}
-
-static void add_time(GVariantBuilder *fields, const char *name, gint64 time)
-{
-    g_autofree char *text = time != 0 ? croft_time_format(time) : NULL;
-
-    add_text(fields, name, text);
-}
 
 static void add_network(GVariantBuilder *fields, const CroftSandbox *sandbox)
 {
@@ -45,12 +23,12 @@ static void add_network(GVariantBuilder *fields, const CroftSandbox *sandbox)
         g_autofree char *address6 =
             croft_network_address6(&sandbox->host->settings, sandbox->place);
 
-        add_text(fields, "address", address);
-        add_text(fields, "address6", address6);
+        croft_vardict_add_text(fields, "address", address);
+        croft_vardict_add_text(fields, "address6", address6);
     }
     g_variant_builder_add(fields, "{sv}", "networks",
                           croft_networks_list(sandbox->networks, FALSE));
-    add_text(fields, "egress", kind);
+    croft_vardict_add_text(fields, "egress", kind);
     if (!g_str_equal(kind, sandbox->egress))
         g_variant_builder_add(fields, "{sv}", "allow", croft_egress_entries(sandbox->egress));
 }
@@ -60,10 +38,10 @@ static void add_access(GVariantBuilder *fields, const CroftSandbox *sandbox)
     g_autofree char *domain = croft_hosted_domain(&sandbox->host->settings);
     g_autofree char *host_key = g_strdup(sandbox->identity.host_key_public);
 
-    add_text(fields, "access", sandbox->owner_access ? "owner" : "self");
-    add_text(fields, "subdomain", sandbox->id);
-    add_text(fields, "hostedDomain", domain);
-    add_text(fields, "hostKey", host_key != NULL ? g_strstrip(host_key) : NULL);
+    croft_vardict_add_text(fields, "access", sandbox->owner_access ? "owner" : "self");
+    croft_vardict_add_text(fields, "subdomain", sandbox->id);
+    croft_vardict_add_text(fields, "hostedDomain", domain);
+    croft_vardict_add_text(fields, "hostKey", host_key != NULL ? g_strstrip(host_key) : NULL);
 }
 
 static gint64 used_by_item(CroftHost *host, const char *id)
@@ -106,35 +84,35 @@ GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, 
                      (lineage = croft_lineage_get(sandbox->host, sandbox->id, error)) == NULL)))
         return NULL;
 
-    add_text(&fields, "id", sandbox->id);
-    add_text(&fields, "name", sandbox->name);
-    add_text(&fields, "owner", sandbox->owner_name);
-    add_text(&fields, "state", croft_state_name(sandbox->state));
-    add_text(&fields, "reason", reason_of(sandbox));
-    add_text(&fields, "image", sandbox->image);
-    add_text(&fields, "size", croft_size_name(&sandbox->size));
-    add_number(&fields, "cpus", sandbox->size.cpus);
-    add_number(&fields, "memory", sandbox->size.memory);
-    add_number(&fields, "disk", sandbox->size.disk);
-    add_text(&fields, "accelerator", croft_hardware()->accelerator);
-    add_text(&fields, "machine", sandbox->machine);
-    add_flag(&fields, "isolated", sandbox->isolated);
-    add_flag(&fields, "noEnv", sandbox->no_env);
+    croft_vardict_add_text(&fields, "id", sandbox->id);
+    croft_vardict_add_text(&fields, "name", sandbox->name);
+    croft_vardict_add_text(&fields, "owner", sandbox->owner_name);
+    croft_vardict_add_text(&fields, "state", croft_state_name(sandbox->state));
+    croft_vardict_add_text(&fields, "reason", reason_of(sandbox));
+    croft_vardict_add_text(&fields, "image", sandbox->image);
+    croft_vardict_add_text(&fields, "size", croft_size_name(&sandbox->size));
+    croft_vardict_add_number(&fields, "cpus", sandbox->size.cpus);
+    croft_vardict_add_number(&fields, "memory", sandbox->size.memory);
+    croft_vardict_add_number(&fields, "disk", sandbox->size.disk);
+    croft_vardict_add_text(&fields, "accelerator", croft_hardware()->accelerator);
+    croft_vardict_add_text(&fields, "machine", sandbox->machine);
+    croft_vardict_add_flag(&fields, "isolated", sandbox->isolated);
+    croft_vardict_add_flag(&fields, "noEnv", sandbox->no_env);
     add_network(&fields, sandbox);
     add_access(&fields, sandbox);
-    add_flag(&fields, "hasSavedMemory", sandbox->memory_item != NULL);
+    croft_vardict_add_flag(&fields, "hasSavedMemory", sandbox->memory_item != NULL);
     g_variant_builder_add(&fields, "{sv}", "labels", labels);
-    add_time(&fields, "createdAt", sandbox->created_at);
-    add_time(&fields, "lastActivityAt", sandbox->last_activity);
+    croft_vardict_add_time_unless_0(&fields, "createdAt", sandbox->created_at);
+    croft_vardict_add_time_unless_0(&fields, "lastActivityAt", sandbox->last_activity);
     g_variant_builder_add(&fields, "{sv}", "idleStopMinutes",
                           g_variant_new_double((double)sandbox->idle_stop / G_TIME_SPAN_MINUTE));
-    add_time(&fields, "expiresAt", sandbox->expires_at);
-    add_time(&fields, "deleteAt", sandbox->delete_at);
+    croft_vardict_add_time_unless_0(&fields, "expiresAt", sandbox->expires_at);
+    croft_vardict_add_time_unless_0(&fields, "deleteAt", sandbox->delete_at);
     if (sandbox->resumes > 0)
-        add_flag(&fields, "memoryRestored", sandbox->resume_reason == NULL);
-    add_text(&fields, "resumeReason", sandbox->resume_reason);
+        croft_vardict_add_flag(&fields, "memoryRestored", sandbox->resume_reason == NULL);
+    croft_vardict_add_text(&fields, "resumeReason", sandbox->resume_reason);
     if (in_full) {
-        add_number(&fields, "diskUsed", disk_used(sandbox));
+        croft_vardict_add_number(&fields, "diskUsed", disk_used(sandbox));
         g_variant_builder_add(&fields, "{sv}", "lineage", lineage);
         g_variant_builder_add_parsed(&fields, "{'secrets', <%^as>}", secrets);
     }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "machine/fleet/fields.h"
+#include "machine/fields.h"
 
 #include "common/quantity.h"
 
@@ -13,6 +13,11 @@ double croft_row_real(GVariant *row, const char *column)
 char *croft_real_format(double value)
 {
     return g_ascii_dtostr(g_malloc(G_ASCII_DTOSTR_BUF_SIZE), G_ASCII_DTOSTR_BUF_SIZE, value);
+}
+
+void croft_vardict_add_flag(GVariantBuilder *fields, const char *name, gboolean flag)
+{
+    g_variant_builder_add(fields, "{sv}", name, g_variant_new_boolean(flag));
 }
 
 void croft_vardict_add_text(GVariantBuilder *fields, const char *name, const char *text)
@@ -31,6 +36,12 @@ void croft_vardict_add_time(GVariantBuilder *fields, const char *name, gint64 ti
     g_autofree char *text = croft_time_format(time);
 
     croft_vardict_add_text(fields, name, text);
+}
+
+void croft_vardict_add_time_unless_0(GVariantBuilder *fields, const char *name, gint64 time)
+{
+    if (time != 0)
+        croft_vardict_add_time(fields, name, time);
 }
 
 void croft_vardict_add_real(GVariantBuilder *fields, const char *name, double value)

@@ -10,10 +10,12 @@ double croft_row_real(GVariant *row, const char *column);
 /* @value as the text of a statement's argument, which CAST(? AS REAL) reads back whole. */
 char *croft_real_format(double value);
 
+void croft_vardict_add_flag(GVariantBuilder *fields, const char *name, gboolean flag);
 /* A NULL @text adds nothing. */
 void croft_vardict_add_text(GVariantBuilder *fields, const char *name, const char *text);
 void croft_vardict_add_number(GVariantBuilder *fields, const char *name, gint64 number);
 void croft_vardict_add_time(GVariantBuilder *fields, const char *name, gint64 time);
+void croft_vardict_add_time_unless_0(GVariantBuilder *fields, const char *name, gint64 time);
 
 /* Rounded to millionths, so that sums do not show their binary remainders. */
 void croft_vardict_add_real(GVariantBuilder *fields, const char *name, double value);
