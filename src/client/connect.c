@@ -68,12 +68,17 @@ static int look_up(const char *host, Address *addresses, GError **error)
 
     if (parse_address(host, addresses))
         return 1;
-    if (g_str_equal(host, "localhost") || g_str_has_suffix(host, ".localhost"))
-        return parse_address("127.0.0.1", addresses) + parse_address("::1", addresses + 1);
+    if (g_str_equal(host, "localhost") || g_str_has_suffix(host, ".localhost")) {
+        parse_address("127.0.0.1", addresses);
+        parse_address("::1", addresses + 1);
+        return 2;
+    }
 
     int failure = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (failure != 0)
-        return croft_fail(error, CROFT_ERROR_UNAVAILABLE, "%s", gai_strerror(failure));
+    if (failure != 0 || found == NULL) {
+        croft_fail(error, CROFT_ERROR_UNAVAILABLE, "%s", gai_strerror(failure));
+        return 0;
+    }
     for (struct addrinfo *one = found; one != NULL && count < ADDRESSES_MAX; one = one->ai_next)
         memcpy(&addresses[count++], one->ai_addr, MIN(one->ai_addrlen, sizeof *addresses));
     freeaddrinfo(found);
