@@ -90,7 +90,7 @@ def direct_config(address: str) -> str:
     common = (EDGE / "haproxy.cfg").read_text().partition(".if 1\nfrontend ")[0]
     return common + f"""
 frontend direct from frontends
-    bind 127.0.0.1:{DIRECT_PORT} ssl crt certificate.pem alpn h2,http/1.1
+    bind 127.0.0.1:{DIRECT_PORT} ssl crt certificate.pem alpn http/1.1
     use_backend %[var(txn.host),field(1,.)]
 backend clients from backends
     stick-table type ipv6 size 1k store conn_cur

@@ -11,7 +11,8 @@
 #include "common/page.h"
 #include "common/paths.h"
 
-#define TLS_OPTIONS " ssl crt " CROFT_EDGE_CERTIFICATE_NAME " alpn h2,http/1.1"
+/* Over HTTP/2, a large push from Debian 12's git to its HAProxy often stalls for good. */
+#define TLS_OPTIONS " ssl crt " CROFT_EDGE_CERTIFICATE_NAME " alpn http/1.1"
 /* Bytes that a client leaves unacknowledged for this long end its connection. */
 #define UNACKNOWLEDGED_MAX "5m"
 
@@ -35,7 +36,8 @@ static const CroftPage failures[] = {
      N_("The connection ended before a valid answer came: see whether the request took effect.")},
     {503, "unavailable", N_("Croft is not available"),
      N_("Try again shortly. If it lasts, the administrator can run `croftctl doctor`.")},
-    {504, "unavailable", N_("No answer came"), N_("The wait for an answer ran out: see whether the request took effect.")},
+    {504, "unavailable", N_("No answer came"),
+     N_("The wait for an answer ran out: see whether the request took effect.")},
 };
 
 static gboolean is_loopback(const CroftRange *address)

@@ -91,12 +91,11 @@ def test_curl_trades_the_token_for_a_cookie(port, tmp_path):
     assert {"Secure", "HttpOnly", "Path=/", "SameSite=Lax"} <= set(attributes)
 
     jar = tmp_path / "jar"
-    for version in ("--http1.1", "--http2"):
-        followed = run("curl", "-fsSL", version, "--path-as-is", "-c", jar,
-                       f"{port.url}//other.test/x?_token={port.token}")
-        assert followed.json["target"].endswith("//other.test/x")
-        assert port.token not in followed.text
-        assert run("curl", "-fsS", version, "-b", jar, port.url).json["target"] == "/"
+    followed = run("curl", "-fsSL", "--path-as-is", "-c", jar,
+                   f"{port.url}//other.test/x?_token={port.token}")
+    assert followed.json["target"].endswith("//other.test/x")
+    assert port.token not in followed.text
+    assert run("curl", "-fsS", "-b", jar, port.url).json["target"] == "/"
 
 
 def test_the_app_gets_the_request_as_it_was_but_for_our_tokens(app, port, journal):
@@ -145,11 +144,10 @@ def test_behind_another_proxy_only_that_one_is_believed(alice, port, journal):
         assert_own_page(fetch("https://api.croft.localhost:7443" + whoami, headers=bearer),
                         404, "not_found")
 
-        for version in ("--http1.1", "--http2"):
-            run("curl", "-fsSL", version, "-b", os.devnull, "-e", port.link,
-                f"{port.url}/logged?_token={port.token}")
+        run("curl", "-fsSL", "-b", os.devnull, "-e", port.link,
+            f"{port.url}/logged?_token={port.token}")
     log = "\n".join(entry.message for entry in journal.entries())
-    assert log.count('"/logged" 302') == 2
+    assert log.count('"/logged" 302') == 1
     assert port.token not in log and key not in log
 
 
@@ -216,12 +214,12 @@ def test_lines_arrive_as_written_and_the_app_sees_the_visitor_leave(port, kind):
 
     with run_curl_stream(port, kind) as curl:
         assert curl.stdout.readline() == b"data: 0\n"
-    wait_for(lambda: port.fetch("/streams").json == 0, "the same over HTTP/2", 15)
+    wait_for(lambda: port.fetch("/streams").json == 0, "the same for a killed curl", 15)
 
 
 @contextlib.contextmanager
 def run_curl_stream(port, kind):
-    with popen("curl", "-fsSN", "--http2", "-H", f"X-Croft-Token: {port.token}",
+    with popen("curl", "-fsSN", "-H", f"X-Croft-Token: {port.token}",
                f"{port.url}/lines?{kind}", stdout=PIPE) as curl:
         try:
             yield curl
@@ -238,17 +236,18 @@ def test_large_bodies_pass_in_flat_memory(app, port, folder, mib):
             digest.update(block)
     curl = ["curl", "-sS", "-H", f"X-Croft-Token: {port.token}"]
     with flat_memory(app), open(folder / "big", "rb") as file:
-        assert run(*curl, "--http2", "-T", file.name, port.url).json["md5"] == digest.hexdigest()
-        assert run(*curl, "--http1.1", "-T", "-", port.url,
-                   stdin=file).json["md5"] == digest.hexdigest()
+        assert run(*curl, "-T", file.name, port.url).json["md5"] == digest.hexdigest()
+        assert run(*curl, "-T", "-", port.url, stdin=file).json["md5"] == digest.hexdigest()
         assert run(*curl, "-o", "/dev/null", "-w", "%{size_download}",
                    f"{port.url}/zeros?{mib}").text == str(mib * MIB)
-        for version in ("--http1.1", "--http2"):
-            refused = run("curl", "-sS", version, "-H", "Expect:", "-T", file.name, port.url)
-            assert refused.text.endswith("Croft · HTTP 401")
+        refused = run("curl", "-sS", "-H", "Expect:", "-T", file.name, port.url)
+        assert refused.text.endswith("Croft · HTTP 401")
 
 
 def test_git_pushes_and_clones(app, port, folder):
+    # A push over HTTP/2 stalls only now and then, so that is ruled out directly.
+    assert run("curl", "-sS", "--http2", "-o", os.devnull, "-w", "%{http_version}",
+               port.url).text == "1.1"
     app.sh("git init -q --bare --initial-branch=main git/repo")
     (folder / "a").mkdir()
     # More than git's buffer, so that it probes first and then sends chunks.
@@ -257,7 +256,7 @@ def test_git_pushes_and_clones(app, port, folder):
            "-c", "user.email=a@example.org"]
     for words in ("init -q", "add .", "commit -qm data", f"push {port.url}/git/repo HEAD:main",
                   f"clone {port.url}/git/repo ../b"):
-        run(*git, *words.split(), cwd=folder / "a")
+        run(*git, *words.split(), cwd=folder / "a", timeout=60)
     assert (folder / "b/data").read_bytes() == (folder / "a/data").read_bytes()
 
 
