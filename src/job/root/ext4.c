@@ -38,17 +38,13 @@ static gboolean check(errcode_t code, GError **error)
                       _("Cannot write the image's disk: %s"), error_message(code));
 }
 
-#define FOR_EACH_NODE(node, folder)                                                                \
-    for (GTreeNode *node = g_tree_node_first((folder)->children); (node) != NULL;                  \
-         (node) = g_tree_node_next(node))
-
 /* Numbers what is in @folder, counts its links, and overestimates its blocks. */
 static void survey(Writer *writer, CroftEntry *folder)
 {
     gint64 name_bytes = 0;
 
-    FOR_EACH_NODE(node, folder)
-    {
+    for (GTreeNode *node = g_tree_node_first(folder->children); node != NULL;
+         node = g_tree_node_next(node)) {
         const CroftName *name = g_tree_node_value(node);
         CroftEntry *entry = name->entry;
 
@@ -80,10 +76,10 @@ static gboolean format(Writer *writer, int fd, gint64 blocks, GError **error)
         .s_feature_compat = EXT2_FEATURE_COMPAT_EXT_ATTR | EXT2_FEATURE_COMPAT_DIR_INDEX,
         .s_feature_incompat = EXT2_FEATURE_INCOMPAT_FILETYPE | EXT3_FEATURE_INCOMPAT_EXTENTS |
                               EXT4_FEATURE_INCOMPAT_64BIT | EXT4_FEATURE_INCOMPAT_FLEX_BG,
-        .s_feature_ro_compat = EXT2_FEATURE_RO_COMPAT_SPARSE_SUPER |
-                               EXT2_FEATURE_RO_COMPAT_LARGE_FILE |
-                               EXT4_FEATURE_RO_COMPAT_HUGE_FILE | EXT4_FEATURE_RO_COMPAT_GDT_CSUM |
-                               EXT4_FEATURE_RO_COMPAT_DIR_NLINK | EXT4_FEATURE_RO_COMPAT_EXTRA_ISIZE,
+        .s_feature_ro_compat =
+            EXT2_FEATURE_RO_COMPAT_SPARSE_SUPER | EXT2_FEATURE_RO_COMPAT_LARGE_FILE |
+            EXT4_FEATURE_RO_COMPAT_HUGE_FILE | EXT4_FEATURE_RO_COMPAT_GDT_CSUM |
+            EXT4_FEATURE_RO_COMPAT_DIR_NLINK | EXT4_FEATURE_RO_COMPAT_EXTRA_ISIZE,
     };
     /* The library closes it. */
     g_autofree char *name = g_strdup_printf("%d", dup(fd));
@@ -153,7 +149,8 @@ static void list_name(Listing *listing, const char *name, const CroftEntry *entr
     struct {
         struct ext2_dir_entry_2 fields;
         char padding[4];
-    } record = {{GUINT32_TO_LE(entry->number), GUINT16_TO_LE(length), strlen(name), type_of(entry)}};
+    } record = {
+        {GUINT32_TO_LE(entry->number), GUINT16_TO_LE(length), strlen(name), type_of(entry)}};
 
     if (listing->bytes->len % BLOCK_BYTES + length > BLOCK_BYTES)
         end_block(listing);
@@ -168,8 +165,8 @@ static GByteArray *list_folder(const CroftEntry *folder, const CroftEntry *paren
 
     list_name(&listing, ".", folder);
     list_name(&listing, "..", parent);
-    FOR_EACH_NODE(node, folder)
-    {
+    for (GTreeNode *node = g_tree_node_first(folder->children); node != NULL;
+         node = g_tree_node_next(node)) {
         const CroftName *name = g_tree_node_value(node);
         list_name(&listing, name->text, name->entry);
     }
@@ -292,8 +289,8 @@ static gboolean write_entry(Writer *writer, const CroftEntry *entry, const Croft
     g_autoptr(GByteArray) listing = list_folder(entry, parent);
     if (!write_one(writer, entry, listing->data, listing->len, error))
         return FALSE;
-    FOR_EACH_NODE(node, entry)
-    {
+    for (GTreeNode *node = g_tree_node_first(entry->children); node != NULL;
+         node = g_tree_node_next(node)) {
         const CroftName *name = g_tree_node_value(node);
 
         if (!write_entry(writer, name->entry, entry, error))

@@ -88,7 +88,8 @@ static gboolean refuse_path(const char *path, const char *cause, GError **error)
 {
     g_autofree char *quoted = croft_quote(path);
 
-    return croft_tar_refuse(error, "%s %s", quoted, cause);
+    croft_tar_refuse(error, "%s %s", quoted, cause);
+    return FALSE;
 }
 
 static gboolean attach(CroftTree *tree, const Place *place, CroftEntry *entry, GError **error)
