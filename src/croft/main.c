@@ -89,6 +89,9 @@ static const CroftVerb verbs[] = {
     {"snapshot unshare", croft_verb_snapshot_unshare, "NAME", N_("Revoke that code")},
     {"snapshot accept", croft_verb_snapshot_accept, "CODE [NAME]",
      N_("Copy a snapshot that was shared with you")},
+    {"prompt", croft_verb_prompt, "SANDBOX [--provider NAME] [FLAG...] TEXT|-",
+     N_("Set a coding agent to work in a sandbox"), "web --provider claude-code 'Fix the tests'"},
+    {"desktop", croft_verb_desktop, "SANDBOX", N_("Start a desktop, and print a URL that shows it")},
 };
 
 /* What other tools call the same thing. */

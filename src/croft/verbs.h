@@ -58,3 +58,5 @@ gboolean croft_verb_snapshot_import(CroftCli *cli, GError **error);
 gboolean croft_verb_snapshot_share(CroftCli *cli, GError **error);
 gboolean croft_verb_snapshot_unshare(CroftCli *cli, GError **error);
 gboolean croft_verb_snapshot_accept(CroftCli *cli, GError **error);
+gboolean croft_verb_prompt(CroftCli *cli, GError **error);
+gboolean croft_verb_desktop(CroftCli *cli, GError **error);

@@ -9,3 +9,24 @@ src/croft/agents/scripts.c: $(guest_scripts)
 		$(SED) -e '/^ *#/d; s/[\\"?]/\\&/g; s/.*/"&\\n"/' $$file; echo ';'; done; } >$@
 CLEANFILES += src/croft/agents/scripts.c
 EXTRA_DIST += $(guest_scripts)
+
+croft_SOURCES += \
+	src/croft/agents/follow.c src/croft/agents/follow.h \
+	src/croft/agents/provider.c src/croft/agents/provider.h \
+	src/croft/agents/verb-desktop.c \
+	src/croft/agents/verb-prompt.c
+croft_LDADD += libcroft-scripts.a
+
+providerdir = $(pkgdatadir)/providers
+dist_provider_DATA = \
+	src/croft/agents/providers/claude-code.provider \
+	src/croft/agents/providers/codex.provider \
+	src/croft/agents/providers/copilot.provider \
+	src/croft/agents/providers/gemini.provider \
+	src/croft/agents/providers/opencode.provider \
+	src/croft/agents/providers/qwen-code.provider
+man_MANS += man/croft-provider.5
+
+check_PROGRAMS += tests/unit/test-provider
+tests_unit_test_provider_SOURCES = tests/unit/test-provider.c src/croft/agents/provider.c
+tests_unit_test_provider_LDADD = libcroft-client.a $(TEST_LIBS)

@@ -121,7 +121,7 @@ screenshot)
     cat "$state/$$.png"
     ;;
 click) xdotool mousemove -- "$1" "$2" click --repeat "${4-1}" -- "${3-1}" ;;
-type) xdotool type --clearmodifiers --file - ;;
+type) LC_ALL=C.UTF-8 xdotool type --clearmodifiers --file - ;;
 key) xdotool key --clearmodifiers -- "$@" ;;
 open)
     has chromium || fail "This sandbox has no Chromium" $UNAVAILABLE

@@ -27,7 +27,9 @@ elif [ -n "${CROFT_PROMPT_INSIST-}" ]; then
     exit 1
 fi
 
-sh -c "$CROFT_PROMPT_COMMAND" "$CROFT_PROMPT_PROVIDER" "$1"
+# A cancel signals every process. The shells wait, so that the job lasts as long as the agent.
+trap : TERM
+sh -c "trap : TERM; $CROFT_PROMPT_COMMAND" "$CROFT_PROMPT_PROVIDER" "$1"
 status=$?
 for name in $CROFT_PROMPT_LOGIN; do
     [ -z "$(printenv "$name")" ] || exit $status
