@@ -60,3 +60,4 @@ gboolean croft_verb_snapshot_unshare(CroftCli *cli, GError **error);
 gboolean croft_verb_snapshot_accept(CroftCli *cli, GError **error);
 gboolean croft_verb_prompt(CroftCli *cli, GError **error);
 gboolean croft_verb_desktop(CroftCli *cli, GError **error);
+gboolean croft_verb_mcp(CroftCli *cli, GError **error);

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "mcp/handoff.h"
+
+#include <glib/gi18n.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "client/local.h"
+#include "client/tar.h"
+#include "common/file.h"
+#include "common/json.h"
+
+#define PROVIDER "claude-code"
+#define IMAGE "full-agents"
+#define GUEST_HOME "/home/user"
+#define REPLY_VALUES_MAX 64
+
+static gboolean is_within(const char *path, const char *folder)
+{
+    gsize length = g_str_equal(folder, "/") ? 0 : strlen(folder);
+
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
+}
+
+/* A model chooses it, so it is confined to where the user started us, and is never all they have.
+ */
+static char *choose_folder(const char *given, GError **error)
+{
+    g_autofree char *here = realpath(".", NULL);
+    g_autofree char *home = realpath(g_get_home_dir(), NULL);
+    g_autofree char *folder = realpath(given != NULL ? given : ".", NULL);
+
+    if (here == NULL || folder == NULL)
+        croft_local_fail(error, _("Cannot find"), given != NULL ? given : ".");
+    else if (is_within(home != NULL ? home : "/", here))
+        croft_fail(error, CROFT_ERROR_FORBIDDEN,
+                   _("This server was started in the home folder or above it: start \"croft mcp\" "
+                     "in the project's folder"));
+    else if (!is_within(folder, here) || !g_file_test(folder, G_FILE_TEST_IS_DIR))
+        croft_fail(error, CROFT_ERROR_FORBIDDEN,
+                   _("\"folder\" must be the working folder, or a folder inside it"));
+    else
+        return g_steal_pointer(&folder);
+    return NULL;
+}
+
+static gboolean copy_folder(const char *sandbox, const char *folder, const char *to, GError **error)
+{
+    g_autoptr(GString) query = g_string_new(NULL);
+
+    croft_query_add(query, "path", to);
+    return croft_tar_upload(&(CroftTarget){"PUT", "sandboxes", sandbox, "archive", query}, folder,
+                            NULL, error);
+}
+
+/* Not as an argument, which other users of this machine could read. */
+static gboolean put_on_stdin(const char *text, GError **error)
+{
+    int fd = memfd_create("prompt", MFD_CLOEXEC);
+    gboolean done = fd >= 0 && croft_local_write_all(fd, text, strlen(text)) &&
+                    lseek(fd, 0, SEEK_SET) == 0 && dup2(fd, STDIN_FILENO) >= 0;
+
+    if (!done)
+        croft_fail_errno(error, _("Cannot pass the prompt on"));
+    croft_fd_clear(&fd);
+    return done;
+}
+
+/* Returns what "croft prompt" prints. Each call of a tool has this process to itself. */
+static GVariant *start_agent(CroftMcpUse *use, const char *sandbox, const char *cwd, GError **error)
+{
+    const char *provider = croft_mcp_text(use, "provider");
+    g_autofree char *provider_flag =
+        g_strconcat("--provider=", provider != NULL ? provider : PROVIDER, NULL);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_autofree char *out = NULL, *err = NULL;
+    int status;
+
+    g_strv_builder_add(builder, "/proc/self/exe");
+    if (use->host->data != NULL)
+        g_strv_builder_add_many(builder, "--profile", use->host->data, NULL);
+    g_strv_builder_add_many(builder, "prompt", sandbox, provider_flag, "--cwd", cwd, "--detach",
+                            "--json", "--", "-", NULL);
+
+    g_auto(GStrv) argv = g_strv_builder_end(builder);
+    if (!put_on_stdin(croft_mcp_text(use, "prompt"), error) ||
+        !g_spawn_sync(NULL, argv, NULL, G_SPAWN_CHILD_INHERITS_STDIN, NULL, NULL, &out, &err,
+                      &status, error))
+        return NULL;
+
+    const char *text = g_strchomp(status == 0 ? out : err);
+    const char *last_line = strrchr(text, '\n') != NULL ? strrchr(text, '\n') : text;
+    GVariant *reply = croft_members_hold(
+        &use->read, croft_json_parse(last_line, strlen(last_line), REPLY_VALUES_MAX, NULL));
+    if (reply == NULL || !g_variant_is_of_type(reply, G_VARIANT_TYPE_VARDICT))
+        croft_fail(error, CROFT_ERROR_INTERNAL, _("The agent was not started: %s"), text);
+    else if (status != 0)
+        croft_http_fail_as_told(reply, error);
+    else
+        return reply;
+    return NULL;
+}
+
+static GVariant *get_sandbox(CroftMcpUse *use, GError **error)
+{
+    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
+
+    if (croft_mcp_text(use, "sandbox") != NULL)
+        return croft_mcp_call(use, (CroftMcpRequest){"GET", "/sandboxes/*"}, NULL, error);
+    g_variant_dict_insert(&fields, "image", "s", IMAGE);
+    croft_mcp_copy(use, use->arguments, "image secrets", &fields);
+    /* The agent needs the user's saved login, which no isolated sandbox has, or else a secret. */
+    g_variant_dict_insert(
+        &fields, "isolated", "b",
+        croft_members_count(croft_members_array(&use->read, use->arguments, "secrets")) > 0);
+    return croft_mcp_create(use, &fields, error);
+}
+
+static gboolean hand_off(CroftMcpUse *use, GError **error)
+{
+    g_auto(GVariantDict) result = G_VARIANT_DICT_INIT(NULL);
+    g_autofree char *folder = choose_folder(croft_mcp_text(use, "folder"), error);
+    GVariant *sandbox = folder != NULL ? get_sandbox(use, error) : NULL;
+
+    if (sandbox == NULL)
+        return FALSE;
+
+    const char *id = croft_members_text(&use->read, sandbox, "id");
+    const char *name = croft_members_text(&use->read, sandbox, "name");
+    g_autofree char *base = g_utf8_make_valid(strrchr(folder, '/') + 1, -1);
+    g_autofree char *cwd = g_build_filename(GUEST_HOME, base, NULL);
+    GVariant *job = copy_folder(id, folder, cwd, error) ? start_agent(use, id, cwd, error) : NULL;
+
+    if (job == NULL) {
+        if (croft_mcp_text(use, "sandbox") == NULL)
+            croft_mcp_call(use, (CroftMcpRequest){"DELETE", "/sandboxes/*", {id}}, NULL, NULL);
+        return FALSE;
+    }
+
+    g_autofree char *attach = g_strdup_printf("croft prompt %s --attach", name);
+    croft_mcp_copy(use, job, "pid provider", &result);
+    croft_mcp_copy(use, sandbox, "isolated", &result);
+    g_variant_dict_insert(&result, "sandbox", "s", name);
+    g_variant_dict_insert(&result, "cwd", "s", cwd);
+    g_variant_dict_insert(&result, "attach", "s", attach);
+    return croft_mcp_give(use, &result);
+}
+
+/* clang-format off */
+const CroftMcpTool croft_mcp_local_tools[] = {
+    {"handoff_session", "Hand the work to a sandbox",
+     "Copies the working folder, hidden files included, into a sandbox and starts a coding agent "
+     "there, which carries on after this session has ended. Follow it with read_job. A new "
+     "sandbox has the user's variables and saved logins, unless secrets are given.",
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_OPEN_WORLD, hand_off, CROFT_MCP_PARAMETERS(
+         {"prompt", CROFT_MCP_STRING, "The task, what is done and what is left. The agent knows "
+                                      "nothing else of this conversation", TRUE},
+         {"folder", CROFT_MCP_STRING, "A folder inside the working one. Default: all of that"},
+         {"provider", CROFT_MCP_STRING, "The agent, such as codex. Default: " PROVIDER},
+         {"sandbox", CROFT_MCP_STRING, "One to use. Default: a new one"},
+         {"image", CROFT_MCP_STRING, "For a new sandbox. Default: " IMAGE},
+         {"secrets", CROFT_MCP_STRINGS, "The user's secrets to grant a new sandbox, which is then "
+                                        "isolated"})},
+    {NULL},
+};
+/* clang-format on */

@@ -1,0 +1,310 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "mcp/tool.h"
+
+#include <glib/gi18n.h>
+
+#include "common/json.h"
+#include "mcp/text.h"
+
+/* Enough for a command's two outputs in base64. */
+#define ANSWER_BYTES_MAX (32 * 1024 * 1024)
+#define ANSWER_VALUES_MAX (1024 * 1024)
+#define MESSAGE_MAX 2048
+
+static GVariant *describe_parameter(const CroftMcpParameter *parameter)
+{
+    static const char *const schemas[] = {
+        [CROFT_MCP_STRING] = "{'type': <'string'>}",
+        [CROFT_MCP_INTEGER] = "{'type': <'integer'>}",
+        [CROFT_MCP_BOOLEAN] = "{'type': <'boolean'>}",
+        [CROFT_MCP_STRINGS] = "{'type': <'array'>, 'items': <{'type': 'string'}>}",
+        [CROFT_MCP_MAP] = "{'type': <'object'>, 'additionalProperties': <{'type': 'string'}>}",
+    };
+    g_autoptr(GVariant) base = g_variant_parse(NULL, schemas[parameter->type], NULL, NULL, NULL);
+    g_auto(GVariantDict) schema = G_VARIANT_DICT_INIT(base);
+
+    g_variant_dict_insert(&schema, "description", "s", parameter->description);
+    if (parameter->type == CROFT_MCP_INTEGER) {
+        g_variant_dict_insert(&schema, "minimum", "x", parameter->min);
+        g_variant_dict_insert(&schema, "maximum", "x", parameter->max);
+    }
+    return g_variant_dict_end(&schema);
+}
+
+GVariant *croft_mcp_tool_describe(const CroftMcpTool *tool)
+{
+    GVariantBuilder properties = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+    GVariantBuilder required = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
+
+    for (const CroftMcpParameter *each = tool->parameters; each != NULL && each->name != NULL;
+         each++) {
+        g_variant_builder_add(&properties, "{sv}", each->name, describe_parameter(each));
+        if (each->required)
+            g_variant_builder_add(&required, "s", each->name);
+    }
+    return g_variant_new_parsed(
+        "{'name': <%s>, 'title': <%s>, 'description': <%s>,"
+        " 'inputSchema': <{'type': <'object'>, 'properties': %v, 'required': %v,"
+        "                  'additionalProperties': <false>}>,"
+        " 'annotations': <{'readOnlyHint': %b, 'destructiveHint': %b, 'idempotentHint': %b,"
+        "                  'openWorldHint': %b}>}",
+        tool->name, tool->title, tool->description, g_variant_builder_end(&properties),
+        g_variant_builder_end(&required), (tool->hints & CROFT_MCP_READ_ONLY) != 0,
+        (tool->hints & CROFT_MCP_DESTRUCTIVE) != 0,
+        (tool->hints & (CROFT_MCP_IDEMPOTENT | CROFT_MCP_READ_ONLY)) != 0,
+        (tool->hints & CROFT_MCP_OPEN_WORLD) != 0);
+}
+
+static gboolean check_argument(CroftMcpUse *use, const CroftMcpParameter *parameter, GError **error)
+{
+    CroftMembers *read = &use->read;
+    const char *name = parameter->name;
+
+    if (parameter->required && croft_members_any(read, use->arguments, name) == NULL)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" is required"), name);
+    if (parameter->type == CROFT_MCP_STRING)
+        croft_members_text(read, use->arguments, name);
+    else if (parameter->type == CROFT_MCP_INTEGER)
+        croft_members_integer(read, use->arguments, name, parameter->min, parameter->max, 0);
+    else if (parameter->type == CROFT_MCP_BOOLEAN)
+        croft_members_flag(read, use->arguments, name, FALSE);
+    else if (parameter->type == CROFT_MCP_STRINGS)
+        croft_members_strings(read, use->arguments, name);
+    else
+        croft_members_map(read, use->arguments, name);
+    return croft_members_check(read, error);
+}
+
+static gboolean check_arguments(CroftMcpUse *use, GError **error)
+{
+    g_autoptr(GPtrArray) known = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+
+    for (const CroftMcpParameter *each = use->tool->parameters; each != NULL && each->name != NULL;
+         each++) {
+        if (!check_argument(use, each, error))
+            return FALSE;
+        g_ptr_array_add(known, (gpointer)each->name);
+    }
+    for (gsize i = 0; i < croft_members_count(use->arguments); i++) {
+        g_autofree char *name = NULL;
+
+        g_variant_get_child(use->arguments, i, "{sv}", &name, NULL);
+        if (!g_ptr_array_find_with_equal_func(known, name, g_str_equal, NULL)) {
+            g_autofree char *quoted = croft_quote(name);
+            g_autofree char *names = g_strjoinv(", ", (char **)known->pdata);
+
+            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                              _("Unknown argument %s: this tool takes %s"), quoted,
+                              known->len > 0 ? names : _("none"));
+        }
+    }
+    return TRUE;
+}
+
+static GVariant *text_content(const char *text)
+{
+    return g_variant_new_parsed("[{'type': 'text', 'text': %s}]", text);
+}
+
+GVariant *croft_mcp_tool_use(const CroftMcpTool *tool, const CroftMcpHost *host,
+                             GVariant *arguments)
+{
+    CroftMcpUse use = {host, tool, .arguments = arguments};
+    g_autoptr(GError) error = NULL;
+
+    if (!check_arguments(&use, &error) || !tool->run(&use, &error)) {
+        g_autofree char *message =
+            croft_mcp_text_fit(error->message, strlen(error->message), MESSAGE_MAX);
+        /* Not croft_error_info(), which would make croft load GIO. */
+        CroftError code = error->domain == CROFT_ERROR ? error->code : CROFT_ERROR_INTERNAL;
+        g_autofree char *text = g_strdup_printf("%s (%s)", message, croft_error_lookup(code)->code);
+
+        use.result = g_variant_new_parsed("{'content': %v, 'isError': <true>}", text_content(text));
+    }
+    croft_members_clear(&use.read);
+    return use.result;
+}
+
+const char *croft_mcp_text(CroftMcpUse *use, const char *name)
+{
+    return croft_members_text(&use->read, use->arguments, name);
+}
+
+gint64 croft_mcp_integer(CroftMcpUse *use, const char *name, gint64 fallback)
+{
+    return croft_members_integer(&use->read, use->arguments, name, G_MININT64, G_MAXINT64,
+                                 fallback);
+}
+
+gboolean croft_mcp_flag(CroftMcpUse *use, const char *name, gboolean fallback)
+{
+    return croft_members_flag(&use->read, use->arguments, name, fallback);
+}
+
+void croft_mcp_copy(CroftMcpUse *use, GVariant *object, const char *names, GVariantDict *to)
+{
+    g_auto(GStrv) list = g_strsplit(names, " ", -1);
+
+    for (char **name = list; *name != NULL; name++) {
+        GVariant *value = croft_members_any(&use->read, object, *name);
+
+        if (value != NULL)
+            g_variant_dict_insert_value(to, *name, value);
+    }
+}
+
+char *croft_mcp_query(CroftMcpUse *use, const char *names)
+{
+    g_auto(GStrv) list = g_strsplit(names, " ", -1);
+    GString *query = g_string_new(NULL);
+
+    for (char **name = list; *name != NULL; name++) {
+        GVariant *value = croft_members_any(&use->read, use->arguments, *name);
+
+        if (value == NULL)
+            continue;
+
+        g_autofree char *text = g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)
+                                    ? g_variant_dup_string(value, NULL)
+                                    : croft_json_format(value);
+        g_string_append_printf(query, "%s%s=", query->len > 0 ? "&" : "", *name);
+        g_string_append_uri_escaped(query, text, NULL, FALSE);
+    }
+    return g_string_free(query, FALSE);
+}
+
+gboolean croft_mcp_exchange(CroftMcpUse *use, CroftMcpRequest request, CroftMcpSink sink,
+                            gpointer data, GError **error)
+{
+    if (request.names[0] == NULL && strchr(request.pattern, '*') != NULL)
+        request.names[0] = croft_mcp_text(use, "sandbox");
+    /* In a URL these would lead elsewhere. */
+    if (request.names[0] != NULL && request.names[0][strspn(request.names[0], ".")] == '\0')
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("A name cannot be empty, or only dots"));
+    return use->host->exchange(use->host, &request, sink, data, error);
+}
+
+typedef struct {
+    GString *bytes;
+    gsize max;
+} Fetch;
+
+static gboolean keep(const guint8 *bytes, gsize size, gpointer data)
+{
+    Fetch *fetch = data;
+
+    g_string_append_len(fetch->bytes, (const char *)bytes,
+                        (gssize)MIN(size, fetch->max + 1 - fetch->bytes->len));
+    return fetch->bytes->len <= fetch->max;
+}
+
+GString *croft_mcp_fetch(CroftMcpUse *use, CroftMcpRequest request, gsize max, GError **error)
+{
+    g_autoptr(GString) bytes = g_string_new(NULL);
+
+    if (!croft_mcp_exchange(use, request, keep, &(Fetch){bytes, max}, error))
+        return NULL;
+    return g_steal_pointer(&bytes);
+}
+
+GVariant *croft_mcp_call(CroftMcpUse *use, CroftMcpRequest request, GVariantDict *fields,
+                         GError **error)
+{
+    g_autoptr(GBytes) body = NULL;
+
+    if (fields != NULL) {
+        char *json = croft_json_format(g_variant_dict_end(fields));
+
+        g_variant_dict_init(fields, NULL);
+        request.body = body = g_bytes_new_take(json, strlen(json));
+    }
+
+    g_autoptr(GString) answer = croft_mcp_fetch(use, request, ANSWER_BYTES_MAX, error);
+    if (answer == NULL)
+        return NULL;
+    if (answer->len > ANSWER_BYTES_MAX) {
+        croft_fail(error, CROFT_ERROR_TOO_LARGE, _("The answer is too long: ask for less"));
+        return NULL;
+    }
+    return croft_members_hold(&use->read,
+                              croft_json_parse(answer->str, answer->len, ANSWER_VALUES_MAX, error));
+}
+
+gboolean croft_mcp_give(CroftMcpUse *use, GVariantDict *object)
+{
+    GVariant *structured = croft_members_hold(&use->read, g_variant_dict_end(object));
+    g_autofree char *json = croft_json_format(structured);
+
+    g_variant_dict_init(object, NULL);
+    use->result = g_variant_new_parsed("{'content': %v, 'structuredContent': %v}",
+                                       text_content(json), structured);
+    return TRUE;
+}
+
+gboolean croft_mcp_give_text(CroftMcpUse *use, const char *text)
+{
+    use->result = g_variant_new_parsed("{'content': %v}", text_content(text));
+    return TRUE;
+}
+
+gboolean croft_mcp_give_image(CroftMcpUse *use, const char *type, const void *bytes, gsize size)
+{
+    use->result =
+        g_variant_new_parsed("{'content': <[{'type': 'image', 'mimeType': %s, 'data': %@s}]>}",
+                             type, g_variant_new_take_string(g_base64_encode(bytes, size)));
+    return TRUE;
+}
+
+/* Labels and a guest's words can be long. Such a member is given as a cut piece of its JSON. */
+static GVariant *pick(CroftMcpUse *use, GVariant *object, const char *names)
+{
+    GVariantBuilder picked = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+    g_auto(GStrv) list = g_strsplit(names, " ", -1);
+
+    for (char **name = list; *name != NULL; name++) {
+        GVariant *value = croft_members_any(&use->read, object, *name);
+        g_autofree char *json = value != NULL ? croft_json_format(value) : NULL;
+
+        if (json != NULL && strlen(json) > MESSAGE_MAX)
+            value = g_variant_new_take_string(croft_mcp_text_fit(json, strlen(json), MESSAGE_MAX));
+        if (value != NULL)
+            g_variant_builder_add(&picked, "{sv}", *name, value);
+    }
+    return croft_members_hold(&use->read, g_variant_new("a{sv}", &picked));
+}
+
+gboolean croft_mcp_give_members(CroftMcpUse *use, GVariant *answer, const char *names)
+{
+    g_auto(GVariantDict) object = G_VARIANT_DICT_INIT(pick(use, answer, names));
+
+    return answer != NULL && croft_mcp_give(use, &object);
+}
+
+gboolean croft_mcp_give_list(CroftMcpUse *use, GVariant *answer, const char *list,
+                             const char *names)
+{
+    g_auto(GVariantDict) object = G_VARIANT_DICT_INIT(NULL);
+    GVariantBuilder kept = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    GVariant *items = croft_members_array(&use->read, answer, list);
+    gsize count = 0, size = 0;
+
+    if (answer == NULL)
+        return FALSE;
+    for (; count < croft_members_count(items); count++) {
+        GVariant *item = pick(use, croft_members_item(&use->read, items, count), names);
+        g_autofree char *json = croft_json_format(item);
+
+        size += strlen(json) + 1;
+        if (size > CROFT_MCP_TEXT_MAX)
+            break;
+        g_variant_builder_add_value(&kept, item);
+    }
+    g_variant_dict_insert(&object, list, "aa{sv}", &kept);
+    if (count < croft_members_count(items))
+        g_variant_dict_insert(&object, "omitted", "t",
+                              (guint64)(croft_members_count(items) - count));
+    else
+        croft_mcp_copy(use, answer, "next", &object);
+    return croft_mcp_give(use, &object);
+}

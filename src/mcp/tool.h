@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A tool: its description, from which its schema and its checks both come, and one use of it. */
+#pragma once
+
+#include "common/members.h"
+#include "mcp/host.h"
+
+/* Of the text in one result: some 8,000 tokens. */
+#define CROFT_MCP_TEXT_MAX (24 * 1024)
+
+typedef enum {
+    CROFT_MCP_STRING,
+    CROFT_MCP_INTEGER,
+    CROFT_MCP_BOOLEAN,
+    CROFT_MCP_STRINGS,
+    CROFT_MCP_MAP,
+} CroftMcpType;
+
+typedef struct {
+    const char *name;
+    CroftMcpType type;
+    const char *description;
+    gboolean required;
+    gint64 min, max; /* of an integer */
+} CroftMcpParameter;
+
+typedef enum {
+    CROFT_MCP_READ_ONLY = 1 << 0,
+    CROFT_MCP_DESTRUCTIVE = 1 << 1,
+    CROFT_MCP_IDEMPOTENT = 1 << 2,
+    CROFT_MCP_OPEN_WORLD = 1 << 3,
+} CroftMcpHints;
+
+typedef struct {
+    const CroftMcpHost *host;
+    const CroftMcpTool *tool;
+    CroftMembers read;   /* holds every variant that the functions below return */
+    GVariant *arguments; /* a{sv}, checked */
+    GVariant *result;
+} CroftMcpUse;
+
+/* A table of them ends with one that has no name; so does a list of parameters. */
+struct CroftMcpTool {
+    const char *name;
+    const char *title;
+    const char *description;
+    CroftMcpHints hints;
+    gboolean (*run)(CroftMcpUse *use, GError **error);
+    const CroftMcpParameter *parameters;
+    /* For the functions that serve several tools. */
+    const char *method, *pattern;
+};
+
+#define CROFT_MCP_PARAMETERS(...) ((const CroftMcpParameter[]){__VA_ARGS__, {NULL}})
+/* clang-format off */
+#define CROFT_MCP_SANDBOX {"sandbox", CROFT_MCP_STRING, "The sandbox's name or id", TRUE}
+#define CROFT_MCP_USER {"user", CROFT_MCP_STRING, "The guest's user, such as root. Default: user"}
+/* clang-format on */
+
+extern const CroftMcpTool croft_mcp_sandbox_tools[], croft_mcp_command_tools[],
+    croft_mcp_file_tools[], croft_mcp_desktop_tools[];
+
+/* Both are floating. The second is a CallToolResult, also if the tool fails. */
+GVariant *croft_mcp_tool_describe(const CroftMcpTool *tool);
+GVariant *croft_mcp_tool_use(const CroftMcpTool *tool, const CroftMcpHost *host,
+                             GVariant *arguments);
+
+/* Arguments. An absent text is NULL. */
+const char *croft_mcp_text(CroftMcpUse *use, const char *name);
+gint64 croft_mcp_integer(CroftMcpUse *use, const char *name, gint64 fallback);
+gboolean croft_mcp_flag(CroftMcpUse *use, const char *name, gboolean fallback);
+
+/* Copies the members that @names lists, as "a b", where they are present. */
+void croft_mcp_copy(CroftMcpUse *use, GVariant *object, const char *names, GVariantDict *to);
+/* The same from the arguments to a new query. */
+char *croft_mcp_query(CroftMcpUse *use, const char *names);
+
+/* Where the request has no first name, the argument "sandbox" is that. */
+CROFT_MUST_USE gboolean croft_mcp_exchange(CroftMcpUse *use, CroftMcpRequest request,
+                                           CroftMcpSink sink, gpointer data, GError **error);
+/* The first @max bytes of the answer, and one more if there is any. */
+GString *croft_mcp_fetch(CroftMcpUse *use, CroftMcpRequest request, gsize max, GError **error);
+/* JSON in, JSON out. @fields may be NULL, and is left empty. */
+GVariant *croft_mcp_call(CroftMcpUse *use, CroftMcpRequest request, GVariantDict *fields,
+                         GError **error);
+
+/* These set the result, and return TRUE. The first leaves @object empty. */
+gboolean croft_mcp_give(CroftMcpUse *use, GVariantDict *object);
+gboolean croft_mcp_give_text(CroftMcpUse *use, const char *text);
+gboolean croft_mcp_give_image(CroftMcpUse *use, const char *type, const void *bytes, gsize size);
+/* These two pass on the members in @names. They return FALSE for a NULL @answer. */
+gboolean croft_mcp_give_members(CroftMcpUse *use, GVariant *answer, const char *names);
+/* Of each item of the answer's @list, as far as there is room; the rest is counted. */
+gboolean croft_mcp_give_list(CroftMcpUse *use, GVariant *answer, const char *list,
+                             const char *names);
+
+/* tools-sandboxes.c: makes one from the host's defaults and @fields, which is left empty. */
+GVariant *croft_mcp_create(CroftMcpUse *use, GVariantDict *fields, GError **error);
+
+/* tools-commands.c: runs the exec request in @fields. The caller frees both outputs. */
+GVariant *croft_mcp_exec(CroftMcpUse *use, GVariantDict *fields, GBytes **out, GBytes **err,
+                         GError **error);

@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The tools that run commands, to their end or as jobs. */
+#include <glib/gi18n.h>
+
+#include "common/json.h"
+#include "mcp/text.h"
+#include "mcp/tool.h"
+
+/* Clients commonly give up on a call after a minute. */
+#define RUN_SECONDS 50
+#define RUN_SECONDS_MAX 3600
+#define WAIT_SECONDS_MAX 600
+#define STDERR_MAX (CROFT_MCP_TEXT_MAX / 3)
+#define POLL_FIRST (50 * G_TIME_SPAN_MILLISECOND)
+#define POLL_MAX G_TIME_SPAN_SECOND
+/* Longer than any record of the channel is in base64. */
+#define EVENT_MAX (1024 * 1024)
+#define EVENT_VALUES_MAX 32
+#define EVENT_DATA "data: "
+#define RESULT "exitCode signal timedOut outOfMemory"
+/* The largest that every JSON reader holds exactly. */
+#define OFFSET_MAX ((G_GINT64_CONSTANT(1) << 53) - 1)
+
+static GBytes *decode(CroftMembers *read, GVariant *object, const char *name)
+{
+    const char *text = croft_members_text(read, object, name);
+    gsize size;
+    guchar *bytes = g_base64_decode(text != NULL ? text : "", &size);
+
+    return g_bytes_new_take(bytes, size);
+}
+
+GVariant *croft_mcp_exec(CroftMcpUse *use, GVariantDict *fields, GBytes **out, GBytes **err,
+                         GError **error)
+{
+    g_variant_dict_insert(fields, "encoding", "s", "base64");
+
+    GVariant *answer =
+        croft_mcp_call(use, (CroftMcpRequest){"POST", "/sandboxes/*/exec"}, fields, error);
+    *out = decode(&use->read, answer, "stdout");
+    *err = decode(&use->read, answer, "stderr");
+    return answer;
+}
+
+static char *fit(GBytes *bytes, gsize max)
+{
+    return croft_mcp_text_fit(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), max);
+}
+
+static gboolean run_command(CroftMcpUse *use, GError **error)
+{
+    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
+    g_autoptr(GBytes) out = NULL;
+    g_autoptr(GBytes) err = NULL;
+
+    g_variant_dict_insert(&fields, "timeoutSeconds", "i", RUN_SECONDS);
+    croft_mcp_copy(use, use->arguments, "command cwd env user stdin timeoutSeconds", &fields);
+
+    GVariant *answer = croft_mcp_exec(use, &fields, &out, &err, error);
+    if (answer == NULL)
+        return FALSE;
+
+    g_autofree char *err_text = fit(err, STDERR_MAX);
+    g_autofree char *out_text = fit(out, CROFT_MCP_TEXT_MAX - strlen(err_text));
+    croft_mcp_copy(use, answer, RESULT, &fields);
+    g_variant_dict_insert(&fields, "stdout", "s", out_text);
+    g_variant_dict_insert(&fields, "stderr", "s", err_text);
+    if (croft_members_flag(&use->read, answer, "truncated", FALSE))
+        g_variant_dict_insert(&fields, "note", "s",
+                              _("The output's true end was dropped: use start_job for so much"));
+    return croft_mcp_give(use, &fields);
+}
+
+static gboolean start_job(CroftMcpUse *use, GError **error)
+{
+    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
+    CroftMcpRequest request = {"POST", "/sandboxes/*/exec"};
+
+    croft_mcp_copy(use, use->arguments, "command cwd env user", &fields);
+    g_variant_dict_insert(&fields, "detach", "b", TRUE);
+    return croft_mcp_give_members(use, croft_mcp_call(use, request, &fields, error), "pid");
+}
+
+static gboolean list_jobs(CroftMcpUse *use, GError **error)
+{
+    GVariant *answer =
+        croft_mcp_call(use, (CroftMcpRequest){"GET", "/sandboxes/*/processes"}, NULL, error);
+    GVariant *jobs = croft_members_array(&use->read, answer, "processes");
+    GVariantBuilder newest_first = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("av"));
+
+    if (answer == NULL)
+        return FALSE;
+    for (gsize i = croft_members_count(jobs); i-- > 0;)
+        g_variant_builder_add(&newest_first, "v", croft_members_item(&use->read, jobs, i));
+    answer = croft_json_object_prepend(NULL, "jobs", g_variant_new("av", &newest_first));
+    return croft_mcp_give_list(use, croft_members_hold(&use->read, answer), "jobs",
+                               "pid running exitCode command startedAt outputBytes");
+}
+
+static char *pid_of(CroftMcpUse *use)
+{
+    return g_strdup_printf("%d", (int)croft_mcp_integer(use, "pid", 0));
+}
+
+static gboolean kill_job(CroftMcpUse *use, GError **error)
+{
+    g_autofree char *pid = pid_of(use);
+    g_autofree char *query = croft_mcp_query(use, "signal");
+    CroftMcpRequest request = {"DELETE", "/sandboxes/*/processes/*", {NULL, pid}, query};
+
+    return croft_mcp_give_members(use, croft_mcp_call(use, request, NULL, error), "ok");
+}
+
+typedef struct {
+    GString *pending; /* of the Server-Sent Events */
+    GString *output;
+    gint64 start; /* of @output; it moves on if the sandbox has dropped what was asked for */
+    gsize wanted;
+} Reading;
+
+/* Returns whether to go on. Output is the one kind of event that has an offset. */
+static gboolean read_event(Reading *reading, const char *json, gsize length)
+{
+    g_auto(CroftMembers) read = {0};
+    GVariant *event =
+        croft_members_hold(&read, croft_json_parse(json, length, EVENT_VALUES_MAX, NULL));
+    gint64 offset = croft_members_integer(&read, event, "offset", 0, OFFSET_MAX, -1);
+    g_autoptr(GBytes) bytes = decode(&read, event, "data");
+    gsize size = MIN(g_bytes_get_size(bytes), reading->wanted - reading->output->len);
+
+    if (offset >= 0 && reading->output->len == 0)
+        reading->start = offset;
+    if (offset != reading->start + (gint64)reading->output->len || size == 0)
+        return FALSE;
+    g_string_append_len(reading->output, g_bytes_get_data(bytes, NULL), (gssize)size);
+    return reading->output->len < reading->wanted;
+}
+
+static gboolean read_events(const guint8 *bytes, gsize size, gpointer data)
+{
+    Reading *reading = data;
+    GString *pending = g_string_append_len(reading->pending, (const char *)bytes, (gssize)size);
+    const char *line = pending->str;
+
+    for (const char *end; (end = strchr(line, '\n')) != NULL; line = end + 1) {
+        const char *json = line + strlen(EVENT_DATA);
+
+        /* A comment means that all has been said for now. */
+        if (*line == ':' ||
+            (g_str_has_prefix(line, EVENT_DATA) && !read_event(reading, json, (gsize)(end - json))))
+            return FALSE;
+    }
+    return g_string_erase(pending, 0, line - pending->str)->len <= EVENT_MAX;
+}
+
+static GVariant *await_job(CroftMcpUse *use, const char *pid, GError **error)
+{
+    CroftMcpRequest request = {"GET", "/sandboxes/*/processes/*", {NULL, pid}};
+    gint64 deadline =
+        g_get_monotonic_time() + croft_mcp_integer(use, "waitSeconds", 0) * G_TIME_SPAN_SECOND;
+
+    for (GTimeSpan pause = POLL_FIRST;; pause = MIN(2 * pause, POLL_MAX)) {
+        /* With a reader of its own, so that only the last answer is kept. */
+        CroftMcpUse look = {use->host, use->tool, .arguments = use->arguments};
+        GVariant *status = croft_mcp_call(&look, request, NULL, error);
+        GTimeSpan left = deadline - g_get_monotonic_time();
+        gboolean is_last = left <= 0 || !croft_members_flag(&look.read, status, "running", FALSE);
+
+        if (is_last && status != NULL)
+            croft_members_hold(&use->read, g_variant_ref(status));
+        croft_members_clear(&look.read);
+        if (is_last)
+            return status;
+        g_usleep(MIN(pause, left));
+    }
+}
+
+static gboolean read_job(CroftMcpUse *use, GError **error)
+{
+    g_auto(GVariantDict) result = G_VARIANT_DICT_INIT(NULL);
+    g_autoptr(GString) pending = g_string_new(NULL);
+    g_autoptr(GString) output = g_string_new(NULL);
+    g_autofree char *pid = pid_of(use);
+    GVariant *status = await_job(use, pid, error);
+
+    if (status == NULL)
+        return FALSE;
+
+    gint64 end = croft_members_integer(&use->read, status, "outputBytes", 0, OFFSET_MAX, 0);
+    gint64 start = MIN(croft_mcp_integer(use, "offset", MAX(end - CROFT_MCP_TEXT_MAX, 0)), end);
+    Reading reading = {pending, output, start, MIN(end - start, CROFT_MCP_TEXT_MAX)};
+    g_autofree char *query = g_strdup_printf("encoding=base64&offset=%" G_GINT64_FORMAT, start);
+    CroftMcpRequest request = {"GET", "/sandboxes/*/processes/*/output", {NULL, pid}, query};
+
+    if (reading.wanted > 0 && !croft_mcp_exchange(use, request, read_events, &reading, error))
+        return FALSE;
+    if (reading.start + (gint64)output->len < end ||
+        croft_members_flag(&use->read, status, "running", FALSE))
+        g_string_truncate(output, croft_mcp_text_whole(output->str, output->len));
+
+    g_autofree char *text = croft_mcp_text_fit(output->str, output->len, CROFT_MCP_TEXT_MAX);
+    croft_mcp_copy(use, status, "running outputBytes " RESULT, &result);
+    g_variant_dict_insert(&result, "output", "s", text);
+    g_variant_dict_insert(&result, "offset", "x", reading.start);
+    g_variant_dict_insert(&result, "nextOffset", "x", reading.start + (gint64)output->len);
+    return croft_mcp_give(use, &result);
+}
+
+/* clang-format off */
+#define COMMAND                                                                                    \
+    CROFT_MCP_SANDBOX, {"command", CROFT_MCP_STRING, "A command for bash", TRUE},                  \
+    {"cwd", CROFT_MCP_STRING, "Where to run it. Default: the user's home"},                        \
+    {"env", CROFT_MCP_MAP, "Variables for this command"}, CROFT_MCP_USER
+#define PID {"pid", CROFT_MCP_INTEGER, "From start_job", TRUE, 1, G_MAXINT32}
+
+const CroftMcpTool croft_mcp_command_tools[] = {
+    {"run_command", "Run a command",
+     "Runs a shell command in a sandbox, waits for it, and returns its exit code and output. Of "
+     "long output the middle is left out. Each call has a new shell.",
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_OPEN_WORLD, run_command, CROFT_MCP_PARAMETERS(
+         COMMAND,
+         {"stdin", CROFT_MCP_STRING, "All of its input"},
+         {"timeoutSeconds", CROFT_MCP_INTEGER,
+          "Then it is killed. Default: " G_STRINGIFY(RUN_SECONDS), FALSE, 1, RUN_SECONDS_MAX})},
+    {"start_job", "Start a background job",
+     "Starts a shell command, such as a server or a long build, and returns its pid at once. It "
+     "outlives this connection, a stop and a fork.",
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_OPEN_WORLD, start_job, CROFT_MCP_PARAMETERS(COMMAND)},
+    {"list_jobs", "List jobs", "Lists a sandbox's running and recent jobs, newest first.",
+     CROFT_MCP_READ_ONLY, list_jobs, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX)},
+    {"read_job", "Read a job's output",
+     "Tells whether a job is running or how it ended, with its stdout and stderr together.",
+     CROFT_MCP_READ_ONLY, read_job, CROFT_MCP_PARAMETERS(
+         CROFT_MCP_SANDBOX, PID,
+         {"offset", CROFT_MCP_INTEGER, "The byte to start at, such as the last nextOffset. "
+                                       "Default: as far back from the end as fits",
+          FALSE, 0, OFFSET_MAX},
+         {"waitSeconds", CROFT_MCP_INTEGER, "First wait up to this long for it to end. Default: 0",
+          FALSE, 0, WAIT_SECONDS_MAX})},
+    {"kill_job", "Signal a job", "Sends a signal to a job and its process group.",
+     CROFT_MCP_DESTRUCTIVE, kill_job, CROFT_MCP_PARAMETERS(
+         CROFT_MCP_SANDBOX, PID,
+         {"signal", CROFT_MCP_STRING, "Such as INT or KILL. Default: TERM"})},
+    {NULL},
+};
+/* clang-format on */

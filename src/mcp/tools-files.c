@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The tools for a sandbox's files. */
+#include <glib/gi18n.h>
+
+#include "mcp/text.h"
+#include "mcp/tool.h"
+
+#define FILES "/sandboxes/*/files"
+#define FILE_MAX (8 * 1024 * 1024)
+/* What models take, once it is base64. */
+#define IMAGE_MAX (3 * 1024 * 1024)
+#define DEPTH_MAX 8
+
+static GString *fetch(CroftMcpUse *use, GError **error)
+{
+    g_autofree char *query = croft_mcp_query(use, "path user");
+
+    return croft_mcp_fetch(use, (CroftMcpRequest){"GET", FILES, .query = query}, FILE_MAX, error);
+}
+
+static GVariant *store(CroftMcpUse *use, const char *bytes, gsize size, GError **error)
+{
+    g_autofree char *query = croft_mcp_query(use, "path user mode");
+    g_autoptr(GBytes) body = g_bytes_new(bytes, size);
+
+    return croft_mcp_call(use, (CroftMcpRequest){"PUT", FILES, .query = query, .body = body}, NULL,
+                          error);
+}
+
+static const char *image_type(const GString *file)
+{
+    if (g_str_has_prefix(file->str, "\x89PNG\r\n"))
+        return "image/png";
+    if (g_str_has_prefix(file->str, "\xff\xd8\xff"))
+        return "image/jpeg";
+    if (g_str_has_prefix(file->str, "GIF87a") || g_str_has_prefix(file->str, "GIF89a"))
+        return "image/gif";
+    if (file->len > 12 && g_str_has_prefix(file->str, "RIFF") &&
+        g_str_has_prefix(file->str + 8, "WEBP"))
+        return "image/webp";
+    return NULL;
+}
+
+static gboolean read_file(CroftMcpUse *use, GError **error)
+{
+    g_autoptr(GString) file = fetch(use, error);
+
+    if (file == NULL)
+        return FALSE;
+    if (image_type(file) != NULL && file->len <= IMAGE_MAX)
+        return croft_mcp_give_image(use, image_type(file), file->str, file->len);
+    if (memchr(file->str, '\0', MIN(file->len, CROFT_MCP_TEXT_MAX)) != NULL)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("The file is neither text nor an image of up to %d MiB: look at it "
+                            "with a command"),
+                          IMAGE_MAX >> 20);
+
+    gint64 first = croft_mcp_integer(use, "startLine", 1);
+    CroftMcpLines lines = croft_mcp_text_lines(
+        file, first, croft_mcp_integer(use, "lines", G_MAXINT32), CROFT_MCP_TEXT_MAX);
+    g_autofree char *shown =
+        croft_mcp_text_fit(file->str + lines.start, lines.end - lines.start, CROFT_MCP_TEXT_MAX);
+    g_autoptr(GString) text = g_string_new(shown);
+    long long next = first + lines.count;
+
+    if (lines.end < file->len && file->str[lines.end - 1] != '\n')
+        g_string_append_printf(text, _("\n[This line is cut. The next is startLine %lld]"), next);
+    else if (lines.end < file->len)
+        g_string_append_printf(text, _("[There is more: go on with startLine %lld]"), next);
+    else if (file->len > FILE_MAX)
+        g_string_append_printf(text, _("\n[Only a file's first %d MiB are read: use a command]"),
+                               FILE_MAX >> 20);
+    else if (lines.count == 0)
+        g_string_append(text, file->len == 0 ? _("[The file is empty]")
+                                             : _("[The file ends before that line]"));
+    return croft_mcp_give_text(use, text->str);
+}
+
+static gboolean write_file(CroftMcpUse *use, GError **error)
+{
+    const char *content = croft_mcp_text(use, "content");
+
+    return croft_mcp_give_members(use, store(use, content, strlen(content), error), "ok size");
+}
+
+static gboolean edit_file(CroftMcpUse *use, GError **error)
+{
+    g_auto(GVariantDict) result = G_VARIANT_DICT_INIT(NULL);
+    g_autoptr(GString) file = fetch(use, error);
+
+    if (file == NULL)
+        return FALSE;
+    if (file->len > FILE_MAX)
+        return croft_fail(error, CROFT_ERROR_TOO_LARGE,
+                          _("The file has more than %d MiB: use a command such as sed"),
+                          FILE_MAX >> 20);
+
+    gsize count =
+        croft_mcp_text_replace(file, croft_mcp_text(use, "oldText"), croft_mcp_text(use, "newText"),
+                               croft_mcp_flag(use, "replaceAll", FALSE), FILE_MAX, error);
+    g_variant_dict_insert(&result, "replacements", "t", (guint64)count);
+    return count > 0 && store(use, file->str, file->len, error) != NULL &&
+           croft_mcp_give(use, &result);
+}
+
+static gboolean list_files(CroftMcpUse *use, GError **error)
+{
+    g_autofree char *given = croft_mcp_query(use, "path depth user");
+    g_autofree char *query =
+        g_strconcat(croft_mcp_text(use, "path") == NULL ? "path=.&" : "", given, NULL);
+    CroftMcpRequest request = {"GET", FILES "/list", .query = query};
+
+    return croft_mcp_give_list(use, croft_mcp_call(use, request, NULL, error), "entries",
+                               "path type size target");
+}
+
+static gboolean move_file(CroftMcpUse *use, GError **error)
+{
+    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
+    CroftMcpRequest request = {"POST", FILES "/move"};
+
+    croft_mcp_copy(use, use->arguments, "path to user", &fields);
+    return croft_mcp_give_members(use, croft_mcp_call(use, request, &fields, error), "path type");
+}
+
+static gboolean delete_file(CroftMcpUse *use, GError **error)
+{
+    g_autofree char *query = croft_mcp_query(use, "path recursive user");
+    CroftMcpRequest request = {"DELETE", FILES, .query = query};
+
+    return croft_mcp_give_members(use, croft_mcp_call(use, request, NULL, error), "ok");
+}
+
+/* clang-format off */
+#define PATH {"path", CROFT_MCP_STRING, "Absolute, or from the user's home", TRUE}
+
+const CroftMcpTool croft_mcp_file_tools[] = {
+    {"read_file", "Read a file",
+     "Returns lines of a text file in a sandbox, as many as fit, or shows a PNG, JPEG, GIF or "
+     "WebP image.",
+     CROFT_MCP_READ_ONLY, read_file, CROFT_MCP_PARAMETERS(
+         CROFT_MCP_SANDBOX, PATH,
+         {"startLine", CROFT_MCP_INTEGER, "Default: 1, the first", FALSE, 1, G_MAXINT32},
+         {"lines", CROFT_MCP_INTEGER, "How many at most", FALSE, 1, G_MAXINT32}, CROFT_MCP_USER)},
+    {"write_file", "Write a file",
+     "Makes or replaces a text file in a sandbox, and the folders that it needs.",
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, write_file, CROFT_MCP_PARAMETERS(
+         CROFT_MCP_SANDBOX, PATH, {"content", CROFT_MCP_STRING, "All of it", TRUE},
+         {"mode", CROFT_MCP_STRING, "In octal, such as 755. Default: as it was, or 644"},
+         CROFT_MCP_USER)},
+    {"edit_file", "Edit a file",
+     "Replaces an exact piece of a file's text, which must occur only once unless replaceAll is "
+     "set. Edit one file with one call at a time.",
+     CROFT_MCP_DESTRUCTIVE, edit_file, CROFT_MCP_PARAMETERS(
+         CROFT_MCP_SANDBOX, PATH,
+         {"oldText", CROFT_MCP_STRING, "As it is in the file, with its indentation", TRUE},
+         {"newText", CROFT_MCP_STRING, "What takes its place", TRUE},
+         {"replaceAll", CROFT_MCP_BOOLEAN, "Replace every occurrence"}, CROFT_MCP_USER)},
+    {"list_files", "List files",
+     "Lists a folder in a sandbox. \"omitted\" counts the entries that did not fit.",
+     CROFT_MCP_READ_ONLY, list_files, CROFT_MCP_PARAMETERS(
+         CROFT_MCP_SANDBOX, {"path", CROFT_MCP_STRING, "The folder. Default: the user's home"},
+         {"depth", CROFT_MCP_INTEGER, "How many levels. Default: 1", FALSE, 1, DEPTH_MAX},
+         CROFT_MCP_USER)},
+    {"move_file", "Move a file", "Moves or renames a file or a folder, over any file that is there.",
+     CROFT_MCP_DESTRUCTIVE, move_file, CROFT_MCP_PARAMETERS(
+         CROFT_MCP_SANDBOX, PATH, {"to", CROFT_MCP_STRING, "Its whole new path", TRUE},
+         CROFT_MCP_USER)},
+    {"delete_file", "Delete a file", "Deletes a file or a folder in a sandbox.",
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, delete_file, CROFT_MCP_PARAMETERS(
+         CROFT_MCP_SANDBOX, PATH,
+         {"recursive", CROFT_MCP_BOOLEAN, "Needed for a folder that is not empty"},
+         CROFT_MCP_USER)},
+    {NULL},
+};
+/* clang-format on */

@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The tools for sandboxes, their ports and their snapshots. */
+#include "mcp/tool.h"
+
+#define BRIEF "id name state image size isolated labels"
+#define FULL                                                                                       \
+    BRIEF " reason cpus memory disk diskUsed egress allow networks secrets createdAt expiresAt "   \
+          "deleteAt memoryRestored resumeReason"
+#define SNAPSHOT "name sandbox image hasMemory isolated createdAt"
+#define PAGE "limit=50"
+#define TTL_SECONDS_MAX (30 * 24 * 3600)
+#define FORKS_MAX 16
+
+GVariant *croft_mcp_create(CroftMcpUse *use, GVariantDict *fields, GError **error)
+{
+    g_auto(GVariantDict) all = G_VARIANT_DICT_INIT(use->host->defaults);
+    GVariant *given = croft_members_hold(&use->read, g_variant_dict_end(fields));
+    GVariantIter iter;
+    const char *name;
+    GVariant *value;
+
+    g_variant_dict_init(fields, NULL);
+    /* A snapshot has a size of its own. */
+    if (croft_members_any(&use->read, given, "fromSnapshot") != NULL)
+        g_variant_dict_remove(&all, "size");
+    for (g_variant_iter_init(&iter, given); g_variant_iter_loop(&iter, "{&sv}", &name, &value);)
+        g_variant_dict_insert_value(&all, name, value);
+    return croft_mcp_call(use, (CroftMcpRequest){"POST", "/sandboxes"}, &all, error);
+}
+
+static gboolean create(CroftMcpUse *use, GError **error)
+{
+    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
+    GVariant *allowed = croft_members_strings(&use->read, use->arguments, "allow");
+
+    croft_mcp_copy(use, use->arguments, "name image fromSnapshot size env labels ttlSeconds",
+                   &fields);
+    g_variant_dict_insert(&fields, "isolated", "b", croft_mcp_flag(use, "isolated", TRUE));
+    if (allowed != NULL)
+        g_variant_dict_insert_value(
+            &fields, "egress",
+            croft_members_count(allowed) > 0 ? allowed : g_variant_new_string("none"));
+    return croft_mcp_give_members(use, croft_mcp_create(use, &fields, error), FULL);
+}
+
+/* The tool's own route, with every argument but the sandbox in the body. */
+static GVariant *pass_on(CroftMcpUse *use, GError **error)
+{
+    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(use->arguments);
+
+    g_variant_dict_remove(&fields, "sandbox");
+    return croft_mcp_call(use, (CroftMcpRequest){use->tool->method, use->tool->pattern},
+                          g_str_equal(use->tool->method, "POST") ? &fields : NULL, error);
+}
+
+static gboolean give_sandbox(CroftMcpUse *use, GError **error)
+{
+    return croft_mcp_give_members(use, pass_on(use, error), FULL);
+}
+
+static gboolean give_done(CroftMcpUse *use, GError **error)
+{
+    return croft_mcp_give_members(use, pass_on(use, error), "ok");
+}
+
+static gboolean give_page(CroftMcpUse *use, const char *names, GError **error)
+{
+    g_autofree char *cursor = croft_mcp_query(use, "cursor");
+    g_autofree char *query = g_strconcat(PAGE "&", cursor, NULL);
+    GVariant *page = croft_mcp_call(
+        use, (CroftMcpRequest){"GET", use->tool->pattern, .query = query}, NULL, error);
+
+    return croft_mcp_give_list(use, page, use->tool->pattern + 1, names);
+}
+
+static gboolean list_sandboxes(CroftMcpUse *use, GError **error)
+{
+    /* Without labels, so that a whole page always fits. */
+    return give_page(use, "id name state image size isolated", error);
+}
+
+static gboolean list_snapshots(CroftMcpUse *use, GError **error)
+{
+    return give_page(use, SNAPSHOT, error);
+}
+
+static gboolean list_images(CroftMcpUse *use, GError **error)
+{
+    return croft_mcp_give_list(use, pass_on(use, error), "images", "name createdAt");
+}
+
+static gboolean fork_sandbox(CroftMcpUse *use, GError **error)
+{
+    return croft_mcp_give_list(use, pass_on(use, error), "sandboxes", "id name state");
+}
+
+static gboolean snapshot(CroftMcpUse *use, GError **error)
+{
+    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
+    CroftMcpRequest request = {"POST", "/sandboxes/*/snapshots"};
+
+    croft_mcp_copy(use, use->arguments, "name", &fields);
+    g_variant_dict_insert(&fields, "memory", "b", croft_mcp_flag(use, "memory", TRUE));
+    return croft_mcp_give_members(use, croft_mcp_call(use, request, &fields, error), SNAPSHOT);
+}
+
+static gboolean delete_snapshot(CroftMcpUse *use, GError **error)
+{
+    CroftMcpRequest request = {"DELETE", "/snapshots/*", {croft_mcp_text(use, "snapshot")}};
+
+    return croft_mcp_give_members(use, croft_mcp_call(use, request, NULL, error), "ok");
+}
+
+static gboolean host_port(CroftMcpUse *use, GError **error)
+{
+    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
+    CroftMcpRequest request = {"POST", "/sandboxes/*/ports"};
+
+    croft_mcp_copy(use, use->arguments, "port public", &fields);
+    /* Development servers listen on loopback. */
+    g_variant_dict_insert(&fields, "localhost", "b", TRUE);
+    return croft_mcp_give_members(use, croft_mcp_call(use, request, &fields, error),
+                                  "port url public");
+}
+
+static gboolean unhost_port(CroftMcpUse *use, GError **error)
+{
+    g_autofree char *port = g_strdup_printf("%d", (int)croft_mcp_integer(use, "port", 0));
+    CroftMcpRequest request = {"DELETE", "/sandboxes/*/ports/*", {NULL, port}};
+
+    return croft_mcp_give_members(use, croft_mcp_call(use, request, NULL, error), "ok");
+}
+
+/* clang-format off */
+#define CURSOR {"cursor", CROFT_MCP_STRING, "The \"next\" of the page before"}
+#define PORT {"port", CROFT_MCP_INTEGER, "The TCP port in the sandbox", TRUE, 1, G_MAXUINT16}
+#define SNAPSHOT_NAME {"snapshot", CROFT_MCP_STRING, "The snapshot's name", TRUE}
+
+const CroftMcpTool croft_mcp_sandbox_tools[] = {
+    {"create_sandbox", "Create a sandbox",
+     "Starts a new Linux virtual machine, and returns its name. It stops when it is idle, and "
+     "wakes when it is used.",
+     0, create, CROFT_MCP_PARAMETERS(
+         {"name", CROFT_MCP_STRING, "Lower-case letters, digits and hyphens. Default: made up"},
+         {"image", CROFT_MCP_STRING, "One of list_images. Default: the host's"},
+         {"fromSnapshot", CROFT_MCP_STRING, "A snapshot to start from, in place of an image"},
+         {"size", CROFT_MCP_STRING, "A named size, such as small or large"},
+         {"env", CROFT_MCP_MAP, "Variables for every command"},
+         {"labels", CROFT_MCP_MAP, "Notes of your own"},
+         {"allow", CROFT_MCP_STRINGS, "The only domains, *.domains and CIDRs that it may reach; "
+                                      "[] for none. Default: all of the internet"},
+         {"ttlSeconds", CROFT_MCP_INTEGER, "Stop it after this long, busy or not",
+          FALSE, 1, TTL_SECONDS_MAX},
+         {"isolated", CROFT_MCP_BOOLEAN, "Keep it from the user's variables and other sandboxes. "
+                                         "Default: true; turn it off only if the user asks"})},
+    {"list_sandboxes", "List sandboxes", "Lists the user's sandboxes, oldest first.",
+     CROFT_MCP_READ_ONLY, list_sandboxes, CROFT_MCP_PARAMETERS(CURSOR), "GET", "/sandboxes"},
+    {"show_sandbox", "Show a sandbox",
+     "Gives a sandbox's state, size, labels, network rules and deadlines, without waking it.",
+     CROFT_MCP_READ_ONLY, give_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
+     "GET", "/sandboxes/*"},
+    {"stop_sandbox", "Stop a sandbox",
+     "Saves a sandbox with its memory and processes, and frees its machine until it is resumed.",
+     CROFT_MCP_IDEMPOTENT, give_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
+     "POST", "/sandboxes/*/stop"},
+    {"resume_sandbox", "Resume a sandbox", "Makes a stopped sandbox carry on where it was.",
+     CROFT_MCP_IDEMPOTENT, give_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
+     "POST", "/sandboxes/*/resume"},
+    {"fork_sandbox", "Fork a sandbox",
+     "Copies a sandbox with its files, memory and running processes, to try several ways at once.",
+     0, fork_sandbox, CROFT_MCP_PARAMETERS(
+         CROFT_MCP_SANDBOX,
+         {"name", CROFT_MCP_STRING, "The copy's name; several get -1, -2 and so on"},
+         {"count", CROFT_MCP_INTEGER, "How many copies. Default: 1", FALSE, 1, FORKS_MAX}),
+     "POST", "/sandboxes/*/fork"},
+    {"delete_sandbox", "Delete a sandbox", "Deletes a sandbox with all its files, for good.",
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, give_done,
+     CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX), "DELETE", "/sandboxes/*"},
+    {"list_images", "List images", "Lists the images that a sandbox can be made from.",
+     CROFT_MCP_READ_ONLY, list_images, NULL, "GET", "/images"},
+
+    {"snapshot_sandbox", "Snapshot a sandbox",
+     "Saves a sandbox under a name, to roll back to or to make others from. It goes on running.",
+     0, snapshot, CROFT_MCP_PARAMETERS(
+         CROFT_MCP_SANDBOX,
+         {"name", CROFT_MCP_STRING, "Lower-case letters, digits and hyphens", TRUE},
+         {"memory", CROFT_MCP_BOOLEAN, "Keep the running processes too. Default: true"})},
+    {"list_snapshots", "List snapshots", "Lists the user's snapshots, oldest first.",
+     CROFT_MCP_READ_ONLY, list_snapshots, CROFT_MCP_PARAMETERS(CURSOR), "GET", "/snapshots"},
+    {"rollback_sandbox", "Roll a sandbox back",
+     "Puts a snapshot in place of a sandbox's files and processes. All that it has now is lost.",
+     CROFT_MCP_DESTRUCTIVE, give_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX, SNAPSHOT_NAME),
+     "POST", "/sandboxes/*/rollback"},
+    {"delete_snapshot", "Delete a snapshot",
+     "Deletes a snapshot for good. Sandboxes that were made from it are unharmed.",
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, delete_snapshot,
+     CROFT_MCP_PARAMETERS(SNAPSHOT_NAME)},
+
+    {"host_port", "Host a port",
+     "Gives a web server in a sandbox an HTTPS URL for the user. The URL holds its own token, "
+     "unless it is public.",
+     CROFT_MCP_IDEMPOTENT | CROFT_MCP_OPEN_WORLD, host_port, CROFT_MCP_PARAMETERS(
+         CROFT_MCP_SANDBOX, PORT,
+         {"public", CROFT_MCP_BOOLEAN, "Let anyone in without a token. Only if the user asks"})},
+    {"unhost_port", "Unhost a port", "Takes a port's URL away.",
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, unhost_port,
+     CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX, PORT)},
+    {NULL},
+};
+/* clang-format on */

@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+// MCP's official client, which test_mcp.py runs by name: node mcp.mjs CASE stdio|http [ARGUMENT]
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import http from "node:http";
+import { createRequire } from "node:module";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+
+const SUPPLY = "/opt/croft/supplies/clients/";
+const sdk = (name) => createRequire(SUPPLY)(`@modelcontextprotocol/sdk/client/${name}.js`);
+const { UnauthorizedError } = sdk("auth");
+const { Client } = sdk("index");
+const { StdioClientTransport } = sdk("stdio");
+const { StreamableHTTPClientTransport } = sdk("streamableHttp");
+
+const [name, kind, argument] = process.argv.slice(2);
+const { MCP_URL, MCP_KEY } = process.env;
+const TEXT_MAX = 24 * 1024;
+// Emulated guests on a busy host outlast the client's own minute.
+const patient = { timeout: 400_000 };
+const client = new Client({ name: "test", version: "1" });
+
+const connect = () =>
+  client.connect(
+    kind === "stdio"
+      ? new StdioClientTransport({
+          command: "croft",
+          args: ["mcp", "--size", "tiny", "--ttl", "2h"],
+        })
+      : new StreamableHTTPClientTransport(new URL(MCP_URL), {
+          requestInit: { headers: { Authorization: `Bearer ${MCP_KEY}` } },
+        }),
+  );
+
+async function use(tool, args, options) {
+  const result = await client.callTool({ name: tool, arguments: args }, undefined, {
+    ...patient,
+    ...options,
+  });
+  const [content] = result.content;
+  if (result.isError) throw new Error(content.text);
+  if (result.structuredContent)
+    assert.deepEqual(JSON.parse(content.text), result.structuredContent);
+  return result.structuredContent ?? content.text ?? content;
+}
+
+const inside = (sandbox) => (tool, args, options) => use(tool, { sandbox, ...args }, options);
+
+async function until(condition, patience = 60_000) {
+  for (const deadline = Date.now() + patience; !(await condition()); await sleep(100))
+    assert.ok(Date.now() < deadline, `waited in vain for ${condition}`);
+}
+
+const cases = {
+  async work(sandbox) {
+    await connect();
+    const call = inside(sandbox);
+    const { tools } = await client.listTools();
+    assert.equal(
+      tools.some((tool) => tool.name === "handoff_session"),
+      kind === "stdio",
+    );
+    assert.equal(
+      tools.find((tool) => tool.name === "delete_sandbox").annotations.destructiveHint,
+      true,
+    );
+    assert.equal(tools.find((tool) => tool.name === "read_file").annotations.readOnlyHint, true);
+    assert.ok((await use("list_sandboxes")).sandboxes.some((each) => each.id === sandbox));
+    assert.ok((await use("list_images")).images.some((image) => image.name === "base"));
+
+    assert.deepEqual(
+      await call("run_command", {
+        command: 'cat; echo " $A $USER $PWD"; printf "\\e[31mno\\377" >&2; exit 3',
+        stdin: "ü",
+        env: { A: "b" },
+        user: "root",
+        cwd: "/tmp",
+      }),
+      {
+        exitCode: 3,
+        timedOut: false,
+        outOfMemory: false,
+        stdout: "ü b root /tmp\n",
+        stderr: "no\ufffd",
+      },
+    );
+    const { stdout } = await call("run_command", { command: "seq 30000" });
+    assert.match(stdout, /^1\n2\n.*bytes left out.*\n30000\n$/s);
+    assert.ok(stdout.length <= TEXT_MAX);
+
+    const { pid } = await call("start_job", { command: "seq 10000; exec sleep 1000" });
+    await until(async () => (await call("read_job", { pid })).output.endsWith("\n10000\n"));
+    const first = await call("read_job", { pid, offset: 0 });
+    const second = await call("read_job", { pid, offset: first.nextOffset });
+    assert.equal(
+      first.output + second.output,
+      Array.from({ length: 10000 }, (_, i) => `${i + 1}\n`).join(""),
+    );
+    assert.equal((await call("list_jobs")).jobs[0].pid, pid);
+    await call("kill_job", { pid, signal: "KILL" });
+    const last = await call("read_job", { pid, offset: second.nextOffset, waitSeconds: 100 });
+    assert.deepEqual([last.running, last.signal, last.output], [false, 9, ""]);
+
+    const path = `${kind}/a&b+ü.txt`;
+    await call("write_file", { path, content: "one\r\ntwo\r\nthree\r\n" });
+    assert.deepEqual(await call("edit_file", { path, oldText: "one\ntwo", newText: "1\n2" }), {
+      replacements: 1,
+    });
+    assert.match(
+      await call("read_file", { path, startLine: 2, lines: 1 }),
+      /^2\r\n\[.*startLine 3\]$/,
+    );
+    await call("move_file", { path, to: `${kind}/b` });
+    assert.deepEqual((await call("list_files", { path: kind })).entries, [
+      { path: `/home/user/${kind}/b`, type: "file", size: 13 },
+    ]);
+    await call("write_file", { path, content: "" });
+    assert.match(await call("read_file", { path }), /empty/);
+    await call("delete_file", { path: kind, recursive: true });
+    await assert.rejects(call("read_file", { path }), /No such file.*\(not_found\)/);
+    await assert.rejects(call("read_file", { path: "/bin/true" }), /neither text nor an image/);
+
+    const port = await call("host_port", { port: 8000 });
+    assert.match(port.url, /^https:.*-8000\..*_token=/);
+    await call("unhost_port", { port: 8000 });
+    assert.equal((await fetch(port.url)).status, 404);
+
+    await assert.rejects(call("screenshot"), /status 69.*image/);
+    await assert.rejects(use("show_sandbox", { sandbox: "a/../b" }), /not_found|invalid_request/);
+    await assert.rejects(use("no_such_tool"), { code: -32602 });
+  },
+
+  async cancel(sandbox) {
+    await connect();
+    const call = inside(sandbox);
+    const isRunning = async () =>
+      (await call("run_command", { command: 'pgrep -fx "sleep 987"' })).exitCode === 0;
+    const control = new AbortController();
+    const waiting = call(
+      "run_command",
+      { command: "exec sleep 987", timeoutSeconds: 900 },
+      { signal: control.signal },
+    );
+
+    await until(isRunning);
+    control.abort();
+    await assert.rejects(waiting);
+    await until(async () => !(await isRunning()));
+  },
+
+  async create() {
+    await connect();
+    const made = await use("create_sandbox", { labels: { by: kind }, allow: ["public.test"] });
+    assert.deepEqual([made.state, made.isolated, made.allow], ["running", true, ["public.test"]]);
+    if (kind === "stdio")
+      assert.equal(Math.round((Date.parse(made.expiresAt) - Date.now()) / 3_600_000), 2);
+    assert.deepEqual((await use("show_sandbox", { sandbox: made.name })).labels, { by: kind });
+    await use("delete_sandbox", { sandbox: made.name });
+    await assert.rejects(use("show_sandbox", { sandbox: made.name }), /not_found/);
+  },
+
+  async copies() {
+    await connect();
+    const call = inside((await use("create_sandbox")).name);
+    const note = { path: "note" };
+
+    await call("write_file", { ...note, content: "old" });
+    await call("snapshot_sandbox", { name: "mcp-old" });
+    await call("write_file", { ...note, content: "new" });
+    const [copy] = (await call("fork_sandbox")).sandboxes;
+    assert.equal((await call("stop_sandbox")).state, "stopped");
+    await assert.rejects(call("run_command", { command: "true" }), /wrong_state/);
+    assert.equal((await call("resume_sandbox")).memoryRestored, true);
+    await call("rollback_sandbox", { snapshot: "mcp-old" });
+    assert.equal(await call("read_file", note), "old");
+    assert.equal(await inside(copy.name)("read_file", note), "new");
+    assert.equal(
+      await inside((await use("create_sandbox", { fromSnapshot: "mcp-old" })).id)(
+        "read_file",
+        note,
+      ),
+      "old",
+    );
+    assert.ok((await use("list_snapshots")).snapshots.some((each) => each.name === "mcp-old"));
+    await use("delete_snapshot", { snapshot: "mcp-old" });
+  },
+
+  // The client knows only the URL. The key is what its user types into the consent page.
+  async oauth(sandbox) {
+    const kept = {};
+    const authProvider = {
+      redirectUrl: "http://127.0.0.1:9/callback",
+      clientMetadata: { client_name: "A test", redirect_uris: ["http://127.0.0.1:9/callback"] },
+      clientInformation: () => kept.client,
+      saveClientInformation: (value) => {
+        kept.client = value;
+      },
+      tokens: () => kept.tokens,
+      saveTokens: (value) => {
+        kept.tokens = value;
+      },
+      codeVerifier: () => kept.verifier,
+      saveCodeVerifier: (value) => {
+        kept.verifier = value;
+      },
+      redirectToAuthorization: (url) => {
+        kept.page = url;
+      },
+    };
+    const transport = () => new StreamableHTTPClientTransport(new URL(MCP_URL), { authProvider });
+
+    const first = transport();
+    await assert.rejects(
+      new Client({ name: "test", version: "1" }).connect(first),
+      UnauthorizedError,
+    );
+    assert.match(await (await fetch(kept.page)).text(), /A test/);
+    const consent = await fetch(new URL(kept.page.pathname, kept.page), {
+      method: "POST",
+      redirect: "manual",
+      body: new URLSearchParams([...kept.page.searchParams, ["key", MCP_KEY], ["access", "exec"]]),
+    });
+    await first.finishAuth(new URL(consent.headers.get("location")).searchParams.get("code"));
+
+    await client.connect(transport());
+    assert.equal((await inside(sandbox)("run_command", { command: "echo in" })).stdout, "in\n");
+    await assert.rejects(use("create_sandbox"), /forbidden/);
+    const headers = { Authorization: `Bearer ${kept.tokens.access_token}` };
+    assert.equal((await fetch(new URL("/api/v1/sandboxes", MCP_URL), { headers })).status, 401);
+  },
+
+  async desktop(sandbox) {
+    await connect();
+    const call = inside(sandbox);
+    const titled = (title) =>
+      until(
+        async () =>
+          (
+            await call("run_command", {
+              command: "xdotool getactivewindow getwindowname",
+              env: { DISPLAY: ":1" },
+            })
+          ).stdout.includes(title),
+        240_000,
+      );
+
+    await call("write_file", {
+      path: "/tmp/page.html",
+      content: `<meta charset="utf-8"><title>ready</title>
+      <input style="width: 95vw; height: 90vh" onclick="document.title = 'clicked'"
+             onchange="document.title = 'got ' + value">`,
+    });
+    await call("open_url", { url: "file:///tmp/page.html" });
+    await titled("ready");
+    await call("click", { x: 600, y: 500 });
+    await titled("clicked");
+    await call("type_text", { text: '-a "$b"' });
+    await call("press_key", { key: "Return" });
+    await titled('got -a "$b"');
+
+    const { mimeType, data } = await call("screenshot");
+    const png = Buffer.from(data, "base64");
+    assert.deepEqual(
+      [mimeType, png.readUInt32BE(16), png.readUInt32BE(20)],
+      ["image/png", 1280, 800],
+    );
+  },
+
+  // The suite cannot send a key, so it goes through a relay that adds one.
+  async conformance(scenarios) {
+    const relay = http
+      .createServer((request, response) => {
+        const headers = { ...request.headers, authorization: `Bearer ${MCP_KEY}` };
+        request.pipe(
+          http.request(MCP_URL, { method: request.method, headers }, (answer) => {
+            answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+          }),
+        );
+      })
+      .listen(0, "127.0.0.1");
+    await once(relay, "listening");
+    for (const scenario of scenarios.split(",")) {
+      const { stdout } = await promisify(execFile)(process.execPath, [
+        `${SUPPLY}node_modules/@modelcontextprotocol/conformance/dist/index.js`,
+        "server",
+        "--url",
+        `http://127.0.0.1:${relay.address().port}/mcp`,
+        "--scenario",
+        scenario,
+      ]);
+      console.log(scenario, stdout.match(/^Passed: .*/m)[0]);
+    }
+    relay.close();
+  },
+};
+
+try {
+  await cases[name](argument);
+} finally {
+  await client.close();
+}
