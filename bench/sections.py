@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
-from . import crowd, host, hosted, internet, plain
+from . import crowd, host, hosted, internet, plain, sdk
 from .client import LABEL, Client
 from .figures import MIB, Figures, Flow, say
 from .loads import CHANGE_MEMORY, IDLE_SECONDS, TRANSFER_BYTES, fill
@@ -18,7 +18,7 @@ FEW = 5
 GUESTS_PER_STEP = 5
 # The burst is last, because the pool grows to meet it.
 NAMES = ("baseline", "create", "commands", "network", "hosted", "fork", "sleep", "snapshot",
-         "scale", "crowd", "burst")
+         "scale", "crowd", "sdk", "burst", "sdk_burst")
 
 
 @dataclass
@@ -213,6 +213,12 @@ class Sections:
 
     def crowd(self) -> None:
         crowd.measure(self.client, self.figures, self.counts.stopped)
+
+    def sdk(self) -> None:
+        sdk.measure_commands(self.client, self.figures)
+
+    def sdk_burst(self) -> None:
+        sdk.measure_burst(self.client, self.figures, self.counts.many)
 
     def time_burst(self, key: str, make: Callable[[], str]) -> None:
         def finished_after(_: int) -> float:
