@@ -133,6 +133,7 @@ START_TEST(no_changed_or_shortened_key_passes)
     const char *const genuine[] = {key, croft_row_text(derived, "key")};
 
     for (gsize which = 0; which < G_N_ELEMENTS(genuine); which++) {
+        g_assert(genuine[which] != NULL);
         g_variant_unref(succeed(genuine[which], ON_SANDBOX(ONE), "Describe", "", ""));
         for (gsize i = 0; genuine[which][i] != '\0'; i++) {
             g_autofree char *changed = g_strdup(genuine[which]),
