@@ -102,21 +102,24 @@ START_TEST(pages_add_up_to_what_matches)
         change(rand, &models[changed], changed);
         for (int state = 0; state < CROFT_N_STATES; state++) {
             if (states & 1 << state)
-                g_string_append_printf(words, "%s%s", words->len ? "," : "", croft_state_name(state));
+                g_string_append_printf(words, "%s%s", words->len ? "," : "",
+                                       croft_state_name(state));
         }
         if (tie >= 0)
             g_snprintf(owner.sandbox, sizeof owner.sandbox, "%020d", tie);
 
         g_autoptr(GVariant) labels = make_labels(wanted);
         g_autoptr(GVariant) given = g_variant_ref_sink(g_variant_new_string(words->str));
-        CroftListing listing = {round % 7 ? &owner : NULL,    labels, given, NULL,
-                                g_rand_int_range(rand, 1, 9), g_rand_boolean(rand)};
+        CroftListing listing = {
+            round % 7 ? &owner : NULL, labels, given, NULL, g_rand_int_range(rand, 1, 9),
+            g_rand_boolean(rand)};
         for (int i = 0; i < SANDBOXES; i++) {
             int number = listing.newest_first ? SANDBOXES - 1 - i : i;
             const Model *model = &models[number];
 
             if (model->exists && (states == 0 || states & 1 << model->state) &&
-                (listing.owner == NULL || (model->owner == &test_ann && (tie < 0 || tie == number))) &&
+                (listing.owner == NULL ||
+                 (model->owner == &test_ann && (tie < 0 || tie == number))) &&
                 (wanted[0] < 0 || wanted[0] == model->labels[0]) &&
                 (wanted[1] < 0 || wanted[1] == model->labels[1]))
                 g_string_append_printf(expected, "s%d", number);
@@ -134,7 +137,8 @@ END_TEST
 
 START_TEST(bad_cursors_and_states_are_named)
 {
-    static const char *const cursors[] = {"", "x", "12", "12-", "-1-aaaaaaaaaaaaaaaaaaaa", "1-' OR"};
+    static const char *const cursors[] = {"",      "x", "12", "12-", "-1-aaaaaaaaaaaaaaaaaaaa",
+                                          "1-' OR"};
     g_autoptr(GVariant) states = g_variant_ref_sink(g_variant_new_string("running,asleep"));
     g_autoptr(GError) error = NULL;
 
@@ -182,7 +186,8 @@ START_TEST(a_follower_sees_each_change_once)
     records_add_sandbox(&test_ben, 1, "starting");
     g_string_append(expected, "s0:sandbox.created ");
     for (int round = 0; round < ROUNDS; round++) {
-        int number = g_rand_int_range(rand, 0, 2), state = g_rand_int_range(rand, 0, CROFT_N_STATES);
+        int number = g_rand_int_range(rand, 0, 2),
+            state = g_rand_int_range(rand, 0, CROFT_N_STATES);
 
         records_set_state(number, croft_state_name(state));
         if (number == 0 && state != states[0])
@@ -248,11 +253,14 @@ START_TEST(records_of_version_1_open_whole)
     records_add_sandbox(&test_ann, 2, "stopped");
     records_write("INSERT INTO snapshots (id, owner, name, image, cpus, memory, disk, isolated,"
                   " no_env, created_at, disk_item, disk_used)"
-                  " VALUES ('%020d', 1, 'kept', 'base', 1, 1, 1, 0, 0, 5, 'item', 4096)", 3);
+                  " VALUES ('%020d', 1, 'kept', 'base', 1, 1, 1, 0, 0, 5, 'item', 4096)",
+                  3);
     records_write("INSERT INTO pairs VALUES ('%020d', 'label', 'team', '1'),"
-                  " ('%020d', 'label', 'team', '1'), ('%020d', 'variable', 'team', '1')", 2, 3, 1);
+                  " ('%020d', 'label', 'team', '1'), ('%020d', 'variable', 'team', '1')",
+                  2, 3, 1);
     records_write("INSERT INTO history (owner, sandbox, name, time, action)"
-                  " VALUES (1, '%020d', 's1', unixepoch() * 1000000, 'create')", 1);
+                  " VALUES (1, '%020d', 's1', unixepoch() * 1000000, 'create')",
+                  1);
     records_upgrade();
 
     g_autofree char *all = read_pages((CroftListing){&test_ann, .limit = 1});

@@ -122,7 +122,8 @@ START_TEST(retry_after_is_enough_and_not_much_more)
         /* Back onto the grid. */
         gint64 now = g_get_real_time();
         records_write("UPDATE starts SET time = %" G_GINT64_FORMAT " - (%" G_GINT64_FORMAT
-                      " - time + 10000000) / 20000000 * 20000000", now, now);
+                      " - time + 10000000) / 20000000 * 20000000",
+                      now, now);
     }
     ck_assert_int_gt(refusals, ROUNDS / 10);
 }
@@ -133,12 +134,14 @@ static void assert_review(double spent, guint to_stop, int warnings, int exhaust
     g_autoptr(GError) error = NULL;
 
     records_write("UPDATE accounts SET spent = %f,"
-                  " month = unixepoch('now', 'start of month') * 1000000", spent);
+                  " month = unixepoch('now', 'start of month') * 1000000",
+                  spent);
 
     g_autoptr(GPtrArray) rows = croft_budget_review(&test_host, &error);
     croft_assert_ok(rows, error);
     ck_assert_uint_eq(rows->len, to_stop);
-    ck_assert(records_read("SELECT count(*) FROM events WHERE type = 'budget.warning'") == warnings);
+    ck_assert(records_read("SELECT count(*) FROM events WHERE type = 'budget.warning'") ==
+              warnings);
     ck_assert(records_read("SELECT count(*) FROM events WHERE type = 'budget.exhausted'") ==
               exhaustions);
 }

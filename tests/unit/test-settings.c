@@ -206,4 +206,5 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     croft_test_folder_up, croft_test_folder_down, the_defaults_refuse_emulation_and_set_no_deadline,
     ordinary_variations_read_the_same, only_comments_may_be_in_another_encoding,
     an_error_names_the_line_and_the_cause, random_damage_gives_settings_in_range_or_an_error,
-    drop_ins_apply_in_the_order_of_their_names, a_hosted_url_has_the_port_that_visitors_use, the_manual_has_every_setting_with_its_default)
+    drop_ins_apply_in_the_order_of_their_names, a_hosted_url_has_the_port_that_visitors_use,
+    the_manual_has_every_setting_with_its_default)
