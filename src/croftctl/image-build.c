@@ -36,9 +36,11 @@ static gboolean run_builder(const char *recipe, const char *output, GError **err
     static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
     g_autofree char *found = g_find_program_in_path(BUILDER);
     const char *program = found != NULL ? found : BINDIR "/" BUILDER;
-    g_autoptr(GSubprocess) builder = distribution != NULL ?
-        g_subprocess_new(G_SUBPROCESS_FLAGS_NONE, error, program, "--distribution", distribution, recipe, output, NULL) :
-        g_subprocess_new(G_SUBPROCESS_FLAGS_NONE, error, program, recipe, output, NULL);
+    g_autoptr(GSubprocess) builder =
+        distribution != NULL
+            ? g_subprocess_new(G_SUBPROCESS_FLAGS_NONE, error, program, "--distribution",
+                               distribution, recipe, output, NULL)
+            : g_subprocess_new(G_SUBPROCESS_FLAGS_NONE, error, program, recipe, output, NULL);
     guint watches[G_N_ELEMENTS(signals)];
     gboolean ended = FALSE;
 

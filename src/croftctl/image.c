@@ -46,7 +46,8 @@ gboolean croftctl_image_add(const char *name, int archive, GError **error)
     croftctl_print_progress(_("Importing the image..."));
 
     g_autoptr(GVariant) reply = croftctl_call_snapshotd(
-        "ImportImage", g_variant_new("(sh@a{sv})", name, 0, g_variant_dict_end(&options)), fds, "(a{sv})", error);
+        "ImportImage", g_variant_new("(sh@a{sv})", name, 0, g_variant_dict_end(&options)), fds,
+        "(a{sv})", error);
     if (reply == NULL)
         return FALSE;
 
@@ -72,8 +73,8 @@ static int open_archive(const char *path, GError **error)
         croft_fail(error, cause == EACCES ? CROFT_ERROR_FORBIDDEN : CROFT_ERROR_NOT_FOUND,
                    _("Cannot open %s: %s"), quoted, g_strerror(cause));
     else if (isatty(fd) || (fstat(fd, &info) == 0 && S_ISDIR(info.st_mode)))
-        croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                   _("%s is not a file: give a tar archive"), quoted);
+        croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s is not a file: give a tar archive"),
+                   quoted);
     else
         return g_steal_fd(&fd);
     return -1;

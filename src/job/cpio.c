@@ -10,8 +10,7 @@ static void append_padded(GString *cpio, const char *bytes, gsize length)
         g_string_append_c(cpio, '\0');
 }
 
-void croft_cpio_append(GString *cpio, const char *name, guint mode, const char *bytes,
-                         gsize length)
+void croft_cpio_append(GString *cpio, const char *name, guint mode, const char *bytes, gsize length)
 {
     /* inode, mode, user, group, links, time, size, four device numbers, name's size, checksum */
     const guint fields[] = {1, mode, 0, 0, 1, 0, length, 0, 0, 0, 0, strlen(name) + 1, 0};

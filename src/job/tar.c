@@ -156,8 +156,7 @@ gboolean croft_tar_next_entry(CroftTar *tar, CroftTarEntry **entry, GError **err
     int status = read_header(tar);
     if (status == ARCHIVE_EOF)
         tar->entry = NULL;
-    else if (status != ARCHIVE_OK ||
-             archive_entry_pathname(tar->entry) == NULL)
+    else if (status != ARCHIVE_OK || archive_entry_pathname(tar->entry) == NULL)
         return fail_archive(tar, error);
     *entry = tar->entry;
     tar->size = *entry != NULL ? archive_entry_size(*entry) : 0;

@@ -48,8 +48,8 @@ static gboolean take_stream(GVariant *reply, GUnixFDList *fds, int *stream, GErr
     if (fds == NULL || handle < 0 || handle >= g_unix_fd_list_get_length(fds))
         return croft_fail(error, CROFT_ERROR_INTERNAL, _("croft-machined sent no stream"));
     *stream = g_unix_fd_list_get(fds, handle, NULL);
-    return *stream >= 0 ||
-           croft_fail(error, CROFT_ERROR_UNAVAILABLE, _("There is no descriptor left for a stream"));
+    return *stream >= 0 || croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                                      _("There is no descriptor left for a stream"));
 }
 
 static GVariant *call(CroftMachined *machined, const char *method, GVariant *parameters,

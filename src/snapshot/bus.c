@@ -50,7 +50,8 @@ static GVariant *import_image(CroftSnapshotBus *bus, CroftCall *call, GError **e
     croft_autofd int archive = croft_call_get_fd(call, handle, error);
     if (archive < 0 || !croft_options_parse(options, known, error))
         return NULL;
-    return announce_images(bus, reply_item(croft_image_import(bus->store, name, archive, kernel, error)));
+    return announce_images(
+        bus, reply_item(croft_image_import(bus->store, name, archive, kernel, error)));
 }
 
 static GVariant *list_images(CroftSnapshotBus *bus, CroftCall *call, GError **error)

@@ -63,7 +63,8 @@ static CroftItem *open_named(CroftStore *store, const char *name, GError **error
     return croft_item_open(store, croft_row_text(rows->pdata[0], "id"), CROFT_KIND_IMAGE, error);
 }
 
-/* Only the job can tell whether an archive needs another image's kernel, so one is always offered. */
+/* Only the job can tell whether an archive needs another image's kernel, so one is always offered.
+ */
 static gboolean offer_kernel(CroftStore *store, const char *named, CroftTask *task, GError **error)
 {
     CroftSettings settings;

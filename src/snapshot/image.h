@@ -5,7 +5,8 @@
 #include "snapshot/task.h"
 
 /* @kernel_from may name an image whose kernel is to replace that of a root or a container image. */
-CroftItem *croft_image_import(CroftStore *store, const char *name, int archive, const char *kernel_from, GError **error);
+CroftItem *croft_image_import(CroftStore *store, const char *name, int archive,
+                              const char *kernel_from, GError **error);
 
 /* An array of open items, by name. */
 GPtrArray *croft_images_list(CroftStore *store, GError **error);

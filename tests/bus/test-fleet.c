@@ -60,9 +60,10 @@ START_TEST(a_command_is_claimed_once)
     expect("FinishExec", FINISH("2", "{'stdout': <b'today'>}"), "()");
     expect("FinishExec", FINISH("2", "{'stdout': <b'again'>}"), "()");
     expect("BeginExec", BEGIN("3"), "today");
-    refuse("BeginExec",
-           "('stopped', {'command': <'ls'>}, {'idempotencyKey': <'k'>, 'claim': <'" CLAIM("3") "'>})",
-           CROFT_ERROR_IDEMPOTENCY_CONFLICT, "another request");
+    refuse(
+        "BeginExec",
+        "('stopped', {'command': <'ls'>}, {'idempotencyKey': <'k'>, 'claim': <'" CLAIM("3") "'>})",
+        CROFT_ERROR_IDEMPOTENCY_CONFLICT, "another request");
     refuse("BeginExec", BEGIN("x"), CROFT_ERROR_INVALID_REQUEST, "hexadecimal");
     machined_write("DELETE FROM sandboxes");
     expect("BeginExec", BEGIN("3"), "today");
@@ -83,11 +84,11 @@ END_TEST
 
 START_TEST(a_command_whose_holder_left_is_rejoined_and_never_run_again)
 {
-    g_autoptr(GDBusConnection) first = g_dbus_connection_new_for_address_sync(
-        g_getenv("DBUS_SYSTEM_BUS_ADDRESS"),
-        G_DBUS_CONNECTION_FLAGS_AUTHENTICATION_CLIENT |
-            G_DBUS_CONNECTION_FLAGS_MESSAGE_BUS_CONNECTION,
-        NULL, NULL, NULL);
+    g_autoptr(GDBusConnection) first =
+        g_dbus_connection_new_for_address_sync(g_getenv("DBUS_SYSTEM_BUS_ADDRESS"),
+                                               G_DBUS_CONNECTION_FLAGS_AUTHENTICATION_CLIENT |
+                                                   G_DBUS_CONNECTION_FLAGS_MESSAGE_BUS_CONNECTION,
+                                               NULL, NULL, NULL);
 
     machined_record(ONE, "stopped", NULL, NULL);
     machined_start("");
@@ -198,8 +199,9 @@ START_TEST(a_start_removes_all_of_a_fork_that_was_cut_off)
     machined_record(OTHER, "starting", NULL, NULL);
     machined_write("UPDATE sandboxes SET batch = '" ONE "'");
     machined_record(THIRD, "stopped", NULL, NULL);
-    machined_write("INSERT INTO requests (owner, realm, key, digest, owner_access, created_at, made,"
-                   " bytes) VALUES (1, '', 'k', 'd', 0, unixepoch() * 1000000, '" ONE "', 0)");
+    machined_write(
+        "INSERT INTO requests (owner, realm, key, digest, owner_access, created_at, made,"
+        " bytes) VALUES (1, '', 'k', 'd', 0, unixepoch() * 1000000, '" ONE "', 0)");
     machined_start("");
 
     g_autoptr(GVariant) list = machined_call(MANAGER, "ListSandboxes", "(@a{sv} {},)", &error);
@@ -243,4 +245,5 @@ CROFT_TEST_MAIN_WITH_FIXTURE(machined_up, machined_down, a_command_is_claimed_on
                              a_result_reaches_only_keys_that_could_have_run_it,
                              a_snapshot_is_replayed_with_or_without_its_result_or_its_sandbox,
                              a_create_that_fails_leaves_its_key_free,
-                             a_start_removes_all_of_a_fork_that_was_cut_off, a_reboot_is_no_way_round_a_spent_budget, owners_need_no_unix_user)
+                             a_start_removes_all_of_a_fork_that_was_cut_off,
+                             a_reboot_is_no_way_round_a_spent_budget, owners_need_no_unix_user)

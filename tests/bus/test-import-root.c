@@ -30,8 +30,8 @@ static void import(const char *script, const char *options)
     croft_test_do(ROOT, "rm -rf w; mkdir w; cd w; " TOOLS "%s", script);
 
     croft_autofd int archive = croft_test_open(ROOT, "w/in.tar", O_RDONLY);
-    g_autoptr(GVariant) image = snapshotd_try(&error, archive, "ImportImage", "('new', @h 0, %@a{sv})",
-                                              g_variant_new_parsed(options));
+    g_autoptr(GVariant) image = snapshotd_try(
+        &error, archive, "ImportImage", "('new', @h 0, %@a{sv})", g_variant_new_parsed(options));
     croft_assert_ok(image, error);
     croft_test_do(ROOT,
                   "cd w; ln -s %s got; e2fsck -fn got/disk.raw; mkdir out;"
@@ -44,18 +44,20 @@ static void import(const char *script, const char *options)
 
 START_TEST(a_root_keeps_its_files_whatever_their_names_and_kinds)
 {
-    import("mkdir -p r/d/many; cd r/d; seq 200000 >big; ln big same; : >empty; mkfifo ../pipe;"
-           "printf a >sparse; truncate -s 9M sparse; printf b >>sparse; truncate -s 20M sparse;"
-           "ln -s big short; ln -s $(seq -s / 50) long; (cd many; seq -f file-%g 900 | xargs touch);"
-           "echo 1 >\"$(printf 'e\\314\\201')\"; echo 2 >\"$(printf '\\303\\251')\";"
-           "echo 3 >\"$(printf '\\377\\nx')\"; echo 4 >.wh.kept; echo 5 >$(printf %0255d 0);"
-           "chmod 4751 big; touch -d @1234567890 big; cd ../..;"
-           "tar -C r -cS --format=pax --owner=70000 --group=5 . | zstd >in.tar",
-           NO_OPTIONS);
+    import(
+        "mkdir -p r/d/many; cd r/d; seq 200000 >big; ln big same; : >empty; mkfifo ../pipe;"
+        "printf a >sparse; truncate -s 9M sparse; printf b >>sparse; truncate -s 20M sparse;"
+        "ln -s big short; ln -s $(seq -s / 50) long; (cd many; seq -f file-%g 900 | xargs touch);"
+        "echo 1 >\"$(printf 'e\\314\\201')\"; echo 2 >\"$(printf '\\303\\251')\";"
+        "echo 3 >\"$(printf '\\377\\nx')\"; echo 4 >.wh.kept; echo 5 >$(printf %0255d 0);"
+        "chmod 4751 big; touch -d @1234567890 big; cd ../..;"
+        "tar -C r -cS --format=pax --owner=70000 --group=5 . | zstd >in.tar",
+        NO_OPTIONS);
     assert_in("", "diff -r --no-dereference r/d out/d");
-    assert_in("Mode: 04751 User: 70000 Group: 5 Links: 2 mtime: 0x499602d2 Type: FIFO",
-              "{ debugfs -R 'stat d/big' got/disk.raw | grep -oE '(Mode|User|Group|Links|mtime): +\\w+';"
-              "debugfs -R 'stat pipe' got/disk.raw | grep -o 'Type: FIFO'; } 2>/dev/null | xargs");
+    assert_in(
+        "Mode: 04751 User: 70000 Group: 5 Links: 2 mtime: 0x499602d2 Type: FIFO",
+        "{ debugfs -R 'stat d/big' got/disk.raw | grep -oE '(Mode|User|Group|Links|mtime): +\\w+';"
+        "debugfs -R 'stat pipe' got/disk.raw | grep -o 'Type: FIFO'; } 2>/dev/null | xargs");
     assert_in("root:x:0:0::/root:/bin/sh\nuser:x:1000:1000::/home/user:/bin/sh\n"
               "CROFT_IMAGE_USER=\"root\"",
               "cat out/etc/passwd; grep ^C out/etc/croft/image.env");
@@ -77,7 +79,8 @@ START_TEST(a_root_keeps_devices_and_capabilities)
 END_TEST
 
 #define LAYERS                                                                                     \
-    "mkdir -p r/etc r/usr/lib r/old 2/etc 2/lib 2/old; ln -s /usr/lib r/lib; touch r/old/a r/gone;" \
+    "mkdir -p r/etc r/usr/lib r/old 2/etc 2/lib 2/old; ln -s /usr/lib r/lib; touch r/old/a "       \
+    "r/gone;"                                                                                      \
     "printf 'root:x:0:0::/root:/bin/sh\\nnode:x:1000:1000::/n:/bin/sh' >r/etc/passwd;"             \
     "echo staff:x:50: >r/etc/group; echo 'root:!:1::::::' >r/etc/shadow; tar -C r -cf 1.tar .;"    \
     "touch 2/old/.wh..wh..opq 2/old/b 2/.wh.gone 2/lib/new;"                                       \
@@ -93,7 +96,8 @@ START_TEST(an_oci_image_is_stacked_and_its_configuration_kept)
                   "echo \"{\\\"manifests\\\":[$(blob list),$(blob list)]}\" >oci/index.json;"
                   "tar -C oci -cJf in.tar .",
            NO_OPTIONS);
-    assert_in("b modules new my app", "cd out; test ! -e gone; echo $(ls -A old; ls usr/lib; ls srv)");
+    assert_in("b modules new my app",
+              "cd out; test ! -e gone; echo $(ls -A old; ls usr/lib; ls srv)");
     assert_in("$(x) \"`|/p|node|/srv/my app",
               ". out/etc/croft/image.env; echo \"$A|$PATH|$CROFT_IMAGE_USER|$CROFT_IMAGE_FOLDER\"");
     assert_in("node:x:1000:50::/n:/bin/sh\nuser:x:1001:1001::/home/user:/bin/sh\nroot:*\nuser:*",
@@ -103,10 +107,11 @@ END_TEST
 
 START_TEST(what_docker_saved_may_link_layers_and_run_as_a_number)
 {
-    import(LAYERS "mkdir -p s/a s/b s/c; mv 1.tar s/a/layer.tar; mv 2.tar s/b/layer.tar;"
-                  "ln -s ../b/layer.tar s/c/layer.tar; echo '{\"config\":{\"User\":\"77\"}}' >s/c.json;"
-                  "echo '[{\"Config\":\"c.json\",\"Layers\":[\"a/layer.tar\",\"c/layer.tar\"]}]'"
-                  " >s/manifest.json; cd s; tar -cf ../in.tar *",
+    import(LAYERS
+           "mkdir -p s/a s/b s/c; mv 1.tar s/a/layer.tar; mv 2.tar s/b/layer.tar;"
+           "ln -s ../b/layer.tar s/c/layer.tar; echo '{\"config\":{\"User\":\"77\"}}' >s/c.json;"
+           "echo '[{\"Config\":\"c.json\",\"Layers\":[\"a/layer.tar\",\"c/layer.tar\"]}]'"
+           " >s/manifest.json; cd s; tar -cf ../in.tar *",
            NO_OPTIONS);
     assert_in("b\nuser77:x:77:0::/home/user77:/bin/sh\nCROFT_IMAGE_USER=\"user77\"",
               "ls out/old; tail -qn 1 out/etc/passwd out/etc/croft/image.env");
@@ -118,8 +123,10 @@ END_TEST
     "touch .dockerenv lib/systemd/systemd lib/modules/6.9/modules.dep; echo LABEL=x >etc/fstab;"   \
     "echo old >boot/vmlinuz-6.9; echo new >boot/vmlinuz-6.10; cd lib/modules/6.10;"                \
     "printf 'k/%s.ko\\n' ext4 virtio_console virtio_net >modules.builtin;"                         \
-    "echo ring | xz >k/ring.ko.xz; echo pci | zstd >k/virtio_pci.ko.zst; echo blk >k/virtio-blk.ko;" \
-    "printf '%s\\n' 'k/virtio-blk.ko: k/ring.ko.xz' 'k/virtio_pci.ko.zst: k/ring.ko.xz' >modules.dep;" \
+    "echo ring | xz >k/ring.ko.xz; echo pci | zstd >k/virtio_pci.ko.zst; echo blk "                \
+    ">k/virtio-blk.ko;"                                                                            \
+    "printf '%s\\n' 'k/virtio-blk.ko: k/ring.ko.xz' 'k/virtio_pci.ko.zst: k/ring.ko.xz' "          \
+    ">modules.dep;"                                                                                \
     "cd ../../../..;"
 
 START_TEST(a_kernel_of_its_own_is_used_unless_another_is_named)
@@ -151,7 +158,8 @@ START_TEST(bad_archives_are_refused_and_leave_nothing)
         {"oci '{\"architecture\":\"arm64\"}' r/bin/sh; tar -C oci -cf in.tar .", "linux/amd64"},
         {"oci '{}' r/bin/sh; sed -i s/shell/other/ oci/blobs/*/*; tar -C oci -cf in.tar .",
          "checksum is wrong"},
-        {LAYERS "oci '{\"config\":{\"User\":\"x\"}}' 1.tar; tar -C oci -cf in.tar .", "no such user"},
+        {LAYERS "oci '{\"config\":{\"User\":\"x\"}}' 1.tar; tar -C oci -cf in.tar .",
+         "no such user"},
         {"echo '[{},{}]' >manifest.json; tar -cf in.tar manifest.json", "holds 2 images"},
         {"echo '[{\"Config\":\"/etc/passwd\"}]' >manifest.json; tar -cf in.tar manifest.json",
          "is not in it"},

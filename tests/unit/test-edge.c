@@ -97,7 +97,9 @@ END_TEST
 START_TEST(a_faulty_certificate_is_named_with_its_fault)
 {
     static const char *const cases[][2] = {
-        {"a.der", "not in PEM form"}, {".", "must be a file"}, {"a.pem", "no private key"},
+        {"a.der", "not in PEM form"},
+        {".", "must be a file"},
+        {"a.pem", "no private key"},
         {"locked.pem", "passphrase"},
     };
     g_autofree char *path = g_build_filename(croft_test_folder, "a.pem", NULL);
@@ -108,7 +110,8 @@ START_TEST(a_faulty_certificate_is_named_with_its_fault)
                   "-days 5 -subj /O=A -addext 'subjectAltName=DNS:*.a.test' 2>&1;"
                   "cat a.pem key >locked.pem; openssl x509 -in a.pem -outform DER -out a.der");
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autofree char *text = g_strdup_printf("TLSCertificate=%s/%s", croft_test_folder, cases[i][0]);
+        g_autofree char *text =
+            g_strdup_printf("TLSCertificate=%s/%s", croft_test_folder, cases[i][0]);
         CroftSettings settings = settings_of(text);
 
         ck_assert_ptr_null(croft_certificate_obtain(&settings, &error));

@@ -74,9 +74,10 @@ static void invent(GHashTable *layer, const char *folder, GRand *rand)
             g_hash_table_insert(layer, g_strdup_printf("%s.wh.%c", folder, *name), NULL);
         if (kind == 0 || (kind == 1 && strlen(folder) > 4))
             continue;
-        g_hash_table_insert(
-            layer, g_strdup_printf("%s%c", folder, *name),
-            GINT_TO_POINTER(kind == 2 || strlen(folder) > 4 ? g_rand_int_range(rand, 1, 100) : FOLDER));
+        g_hash_table_insert(layer, g_strdup_printf("%s%c", folder, *name),
+                            GINT_TO_POINTER(kind == 2 || strlen(folder) > 4
+                                                ? g_rand_int_range(rand, 1, 100)
+                                                : FOLDER));
         if (kind != 2 && strlen(folder) <= 4)
             invent(layer, below, rand);
     }
@@ -103,7 +104,8 @@ static void apply_to_model(GHashTable *model, GHashTable *layer)
     }
     for (const GList *path = paths; path != NULL; path = path->next) {
         if (strstr(path->data, ".wh.") == NULL)
-            g_hash_table_insert(model, g_strdup(path->data), g_hash_table_lookup(layer, path->data));
+            g_hash_table_insert(model, g_strdup(path->data),
+                                g_hash_table_lookup(layer, path->data));
     }
 }
 
@@ -191,7 +193,8 @@ START_TEST(a_damaged_layer_is_refused_or_makes_a_sound_disk)
             if (bytes->data[at] != '\0' && g_rand_int_range(rand, 0, 8) == 0)
                 damage_header(bytes->data + at, rand);
         }
-        if (!apply(tree, bytes, &error) || !croft_root_adapt(tree, &(CroftDefaults){NULL}, &error)) {
+        if (!apply(tree, bytes, &error) ||
+            !croft_root_adapt(tree, &(CroftDefaults){NULL}, &error)) {
             croft_assert_error(error, CROFT_ERROR_INVALID_REQUEST, "cannot be used");
             refused++;
         } else if (g_hash_table_size(layer) > 10 && taken++ < CHECKED_DISKS) {

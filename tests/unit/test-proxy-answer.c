@@ -56,7 +56,8 @@ START_TEST(each_kind_of_answer_ends_where_it_should)
         g_autofree char *out = feed(answer, cases[i].in, strlen(cases[i].in), NULL);
 
         ck_assert_pstr_eq(out, cases[i].out != NULL ? cases[i].out : cases[i].in);
-        ck_assert_msg(answer->state == cases[i].state && answer->keeps_alive == cases[i].keeps_alive,
+        ck_assert_msg(answer->state == cases[i].state &&
+                          answer->keeps_alive == cases[i].keeps_alive,
                       "%s", cases[i].in);
     }
 }
@@ -67,7 +68,8 @@ START_TEST(cookies_lose_their_domain_and_cannot_be_ours)
     static const char *const cases[][2] = {
         {"a=1; Domain=x.test; Path=/", "a=1; Path=/"},
         {"domain=1;\tdOmAiN\t=x.test;Domain; Domains=y", "domain=1; Domains=y"},
-        {"a=1; Expires=Wed, 21 Oct 2037 07:28:00 GMT", "a=1; Expires=Wed, 21 Oct 2037 07:28:00 GMT"},
+        {"a=1; Expires=Wed, 21 Oct 2037 07:28:00 GMT",
+         "a=1; Expires=Wed, 21 Oct 2037 07:28:00 GMT"},
         {"", ""},
         {CROFT_COOKIE_NAME "=x; Path=/; Secure", NULL},
         {"=" CROFT_COOKIE_NAME "=x", NULL},
@@ -76,9 +78,11 @@ START_TEST(cookies_lose_their_domain_and_cannot_be_ours)
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(CroftAnswer) answer = croft_answer_new(&old);
-        g_autofree char *in = g_strdup_printf(OK "X-Croft-Error: a\r\nSet-Cookie: %s\r\n\r\n", cases[i][0]);
+        g_autofree char *in =
+            g_strdup_printf(OK "X-Croft-Error: a\r\nSet-Cookie: %s\r\n\r\n", cases[i][0]);
         g_autofree char *out = feed(answer, in, strlen(in), NULL);
-        g_autofree char *wanted = cases[i][1] == NULL ? g_strdup(OK "\r\n")
+        g_autofree char *wanted = cases[i][1] == NULL
+                                      ? g_strdup(OK "\r\n")
                                       : g_strdup_printf(OK "Set-Cookie: %s\r\n\r\n", cases[i][1]);
 
         ck_assert_pstr_eq(out, wanted);
@@ -117,7 +121,8 @@ START_TEST(in_any_pieces_an_answer_is_whole_at_its_last_byte_and_no_sooner)
         g_autoptr(CroftAnswer) whole = croft_answer_new(&get), cut = croft_answer_new(&get);
         g_autoptr(GByteArray) rest = g_byte_array_new();
         g_autofree char *out = feed(whole, text->str, text->len, rand);
-        g_autofree char *part = feed(cut, text->str, g_rand_int_range(rand, 0, (int)text->len), rand);
+        g_autofree char *part =
+            feed(cut, text->str, g_rand_int_range(rand, 0, (int)text->len), rand);
 
         ck_assert_pstr_eq(out, text->str);
         ck_assert(whole->state == CROFT_ANSWER_COMPLETE && whole->keeps_alive);
@@ -149,11 +154,16 @@ END_TEST
 START_TEST(what_is_not_http_or_has_no_end_is_refused)
 {
     static const char *const cases[][2] = {
-        {"HTTP/2 200 OK\r\n\r\n", ""},       {"HTTP/1.1 099 A\r\n\r\n", ""},
-        {"HTTP/1.1 101 Unasked\r\n\r\n", ""}, {CHUNKED "1\r\nab", ""},
-        {CHUNKED "-1\r\n", ""},              {CHUNKED "1\n", ""},
-        {CHUNKED, "f"},                      {OK "a: ", "b"},
-        {OK, "a: b\r\n"},                    {"", "HTTP/1.1 100 Continue\r\n\r\n"},
+        {"HTTP/2 200 OK\r\n\r\n", ""},
+        {"HTTP/1.1 099 A\r\n\r\n", ""},
+        {"HTTP/1.1 101 Unasked\r\n\r\n", ""},
+        {CHUNKED "1\r\nab", ""},
+        {CHUNKED "-1\r\n", ""},
+        {CHUNKED "1\n", ""},
+        {CHUNKED, "f"},
+        {OK "a: ", "b"},
+        {OK, "a: b\r\n"},
+        {"", "HTTP/1.1 100 Continue\r\n\r\n"},
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -170,4 +180,5 @@ END_TEST
 CROFT_TEST_MAIN(each_kind_of_answer_ends_where_it_should,
                 cookies_lose_their_domain_and_cannot_be_ours,
                 in_any_pieces_an_answer_is_whole_at_its_last_byte_and_no_sooner,
-                damage_has_the_same_outcome_in_any_pieces, what_is_not_http_or_has_no_end_is_refused)
+                damage_has_the_same_outcome_in_any_pieces,
+                what_is_not_http_or_has_no_end_is_refused)

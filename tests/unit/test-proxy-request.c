@@ -21,7 +21,8 @@ static CroftRequest *read_bytes(const char *text, gsize size)
 
 static CroftRequest *read_request(const char *start, const char *host, const char *headers)
 {
-    g_autofree char *text = g_strdup_printf("%s HTTP/1.1\r\nhost: %s\r\n%s\r\n", start, host, headers);
+    g_autofree char *text =
+        g_strdup_printf("%s HTTP/1.1\r\nhost: %s\r\n%s\r\n", start, host, headers);
 
     return read_bytes(text, strlen(text));
 }
@@ -37,10 +38,18 @@ START_TEST(a_name_gives_its_sandbox_and_port_in_either_order)
         const char *host;
         guint port;
     } cases[] = {
-        {ID "-1.a.test", 1},      {"65535-" ID ".a.test", 65535}, {"0123456789ABCDEF0123-8.a", 8},
-        {ID "-0.a.test", 0},      {ID "-080.a.test", 0},          {ID "-65536.a.test", 0},
-        {ID "-+80.a.test", 0},    {ID "-80-80.a.test", 0},        {ID ".a-80.test", 0},
-        {"web-80.a.test", 0},     {"-", 0},                       {"", 0},
+        {ID "-1.a.test", 1},
+        {"65535-" ID ".a.test", 65535},
+        {"0123456789ABCDEF0123-8.a", 8},
+        {ID "-0.a.test", 0},
+        {ID "-080.a.test", 0},
+        {ID "-65536.a.test", 0},
+        {ID "-+80.a.test", 0},
+        {ID "-80-80.a.test", 0},
+        {ID ".a-80.test", 0},
+        {"web-80.a.test", 0},
+        {"-", 0},
+        {"", 0},
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -94,7 +103,8 @@ START_TEST(tokens_go_and_everything_else_stays_byte_for_byte)
         guint in_url = fill_lists(rand, with, without, url_secrets, pairs, "?", "&");
         g_string_append(with, " HTTP/1.1\r\nhost: " HOST);
         g_string_append(without, " HTTP/1.1\r\nhost: " HOST);
-        guint shown = in_url + fill_lists(rand, with, without, header_secrets, headers, "\r\n", "\r\n");
+        guint shown =
+            in_url + fill_lists(rand, with, without, header_secrets, headers, "\r\n", "\r\n");
         shown += fill_lists(rand, with, without, cookie_secrets, cookies, "\r\ncookie: ", "; ");
         g_string_append(with, "\r\n\r\n");
         g_string_append(without, "\r\n\r\n");
@@ -224,7 +234,8 @@ START_TEST(a_damaged_head_is_refused_or_passed_on_as_one_head_without_tokens)
                       "\r\nreferer: /?_token=t\r\nx-croft-token: u\r\ncontent-length: 0\r\n\r\n";
 
         for (int hits = g_rand_int_range(rand, 1, 4); hits > 0; hits--)
-            PICK(rand, text) = (char)(g_rand_boolean(rand) ? PICK(rand, marks) : (char)g_rand_int(rand));
+            PICK(rand, text) =
+                (char)(g_rand_boolean(rand) ? PICK(rand, marks) : (char)g_rand_int(rand));
 
         g_autoptr(CroftRequest) request = read_bytes(text, sizeof text - 1);
         if (request == NULL)

@@ -14,8 +14,9 @@ static const GOptionEntry flags[] = {
 
 static gboolean start(const CroftCli *cli, const char *sandbox, GError **error)
 {
-    const char *command[] = {"sh",    "-c", croft_desktop_script, "croft-desktop",
-                             address != NULL ? "open" : "start", address, NULL};
+    const char *command[] = {
+        "sh",    "-c", croft_desktop_script, "croft-desktop", address != NULL ? "open" : "start",
+        address, NULL};
     g_autoptr(GVariant) result = croft_cli_call(
         cli, _("Starting the desktop"), &(CroftTarget){"POST", "sandboxes", sandbox, "exec"},
         g_variant_new_parsed("{'command': <%^as>, 'timeoutSeconds': <%i>}", command,

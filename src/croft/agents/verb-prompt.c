@@ -118,10 +118,10 @@ static gboolean follow(CroftCli *cli, const char *sandbox, const char *pid, cons
     g_autoptr(GError) cause = NULL;
     g_autoptr(GVariant) result =
         cli->json ? croft_session_attach(sandbox, pid, NULL, &cause)
-                  : croft_prompt_show(sandbox, pid,
-                                      provider != NULL ? provider
-                                                       : &(CroftProvider){.shown = (char *[]){NULL}},
-                                      &cause);
+                  : croft_prompt_show(
+                        sandbox, pid,
+                        provider != NULL ? provider : &(CroftProvider){.shown = (char *[]){NULL}},
+                        &cause);
 
     if (result != NULL)
         croft_command_conclude(cli, result);
@@ -155,7 +155,9 @@ static gboolean cancel(const CroftCli *cli, const char *sandbox, const char *pid
             if (swept == NULL)
                 return FALSE;
             if (cli->json)
-                croft_output_json("cancelled", g_variant_new_parsed("{'pid': <%x>}", g_ascii_strtoll(pid, NULL, 10)));
+                croft_output_json(
+                    "cancelled",
+                    g_variant_new_parsed("{'pid': <%x>}", g_ascii_strtoll(pid, NULL, 10)));
             else
                 croft_output_line(_("Prompt %s has ended"), pid);
             return TRUE;
@@ -163,7 +165,8 @@ static gboolean cancel(const CroftCli *cli, const char *sandbox, const char *pid
         g_usleep(CANCEL_STEP_US);
     }
     return croft_fail(error, CROFT_ERROR_WRONG_STATE,
-                      _("The agent was killed, and has not ended: croft reboot %s ends it"), sandbox);
+                      _("The agent was killed, and has not ended: croft reboot %s ends it"),
+                      sandbox);
 }
 
 static gboolean work_on_job(CroftCli *cli, const char *sandbox, GError **error)
@@ -264,7 +267,8 @@ static char *read_text(const CroftCli *cli, GError **error)
     else if (strlen(text) > TEXT_BYTES_MAX)
         croft_fail(error, CROFT_ERROR_TOO_LARGE,
                    _("A prompt may have 120 KiB: copy more into the sandbox as a file"));
-    else if (!g_utf8_validate(text, -1, NULL) || (model != NULL && !g_utf8_validate(model, -1, NULL)))
+    else if (!g_utf8_validate(text, -1, NULL) ||
+             (model != NULL && !g_utf8_validate(model, -1, NULL)))
         croft_cli_fail_usage(cli, error, _("The prompt and the model must be UTF-8"));
     else
         return g_steal_pointer(&text);
@@ -290,7 +294,8 @@ static gboolean start(CroftCli *cli, const char *sandbox, GError **error)
     g_autoptr(CroftProvider) provider = text != NULL ? choose_provider(cli, sandbox, error) : NULL;
     gint64 number = 0;
 
-    if (provider == NULL || !check_provider(provider, error) || !croft_flags_add_env(&body, error) ||
+    if (provider == NULL || !check_provider(provider, error) ||
+        !croft_flags_add_env(&body, error) ||
         !croft_flags_add_text(&body, "cwd", directory, error) ||
         !croft_flags_add_duration(&body, "timeoutSeconds", timeout, G_TIME_SPAN_SECOND, error))
         return FALSE;
@@ -310,8 +315,9 @@ static gboolean start(CroftCli *cli, const char *sandbox, GError **error)
 
     g_autofree char *pid = g_strdup_printf("%" G_GINT64_FORMAT, number);
     if (!cli->json)
-        croft_output_line(_("Started %s. It goes on if you leave: croft prompt %s --attach, or --cancel"),
-                          provider->name, sandbox);
+        croft_output_line(
+            _("Started %s. It goes on if you leave: croft prompt %s --attach, or --cancel"),
+            provider->name, sandbox);
     else if (detaches)
         croft_output_json("prompt", g_variant_new_parsed("{'pid': <%x>, 'provider': <%s>}", number,
                                                          provider->name));

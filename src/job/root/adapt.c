@@ -13,8 +13,9 @@ static const struct {
     const char *path;
     guint32 permissions;
 } folders[] = {
-    {"/dev", 0755},  {"/etc", 0755},     {"/proc", 0555},     {"/run", 0755},        {"/sys", 0555},
-    {"/tmp", 01777}, {"/var/tmp", 01777}, {"/etc/profile.d", 0755}, {"/lost+found", 0700},
+    {"/dev", 0755},      {"/etc", 0755},           {"/proc", 0555},
+    {"/run", 0755},      {"/sys", 0555},           {"/tmp", 01777},
+    {"/var/tmp", 01777}, {"/etc/profile.d", 0755}, {"/lost+found", 0700},
 };
 
 static const char *const written[][2] = {

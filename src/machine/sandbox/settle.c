@@ -3,8 +3,8 @@
 
 #include <glib/gi18n.h>
 
-#include "machine/fleet/budget.h"
 #include "machine/capacity.h"
+#include "machine/fleet/budget.h"
 #include "machine/fleet/events.h"
 #include "machine/fleet/once.h"
 #include "machine/fleet/usage.h"

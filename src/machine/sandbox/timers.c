@@ -145,7 +145,8 @@ static void keep_up(CroftHost *host, const char *unused)
     g_autoptr(GError) error = NULL;
 
     /* On a full disk the records' reserve is for the deletes that make room. */
-    if (!croft_capacity_check_not_full(&error) || !croft_usage_note_alive(host, &error) || !croft_once_prune(host, PRUNED_AT_ONCE, &error) ||
+    if (!croft_capacity_check_not_full(&error) || !croft_usage_note_alive(host, &error) ||
+        !croft_once_prune(host, PRUNED_AT_ONCE, &error) ||
         !croft_events_prune(host, PRUNED_AT_ONCE, &error) ||
         !croft_usage_prune(host, PRUNED_AT_ONCE, &error))
         g_debug("The records were not kept up: %s", error->message);
