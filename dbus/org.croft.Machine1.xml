@@ -362,7 +362,7 @@
     <!--
       Status:
       @options: None.
-      @status: version, accelerator (s); fastPath (b); sandboxes (a{sv}: a count for each state); memory and disk (a{sv}: total, available, committed and limit, in bytes); pools (aa{sv}: image, size, state (s), ready, blank and target (x)). A pool's state is building, ready or failed; a failed one has a reason (s).
+      @status: version, accelerator (s); fastPath, drained (b); sandboxes (a{sv}: a count for each state); memory and disk (a{sv}: total, available, committed and limit, in bytes); pools (aa{sv}: image, size, state (s), ready, blank and target (x)). A pool's state is building, ready or failed; a failed one has a reason (s).
 
       Sums up the host, for its administrator.
     -->
@@ -410,6 +410,25 @@
       Resumes what SaveAll, or the host going down, stopped. For the administrator.
     -->
     <method name="RestoreAll">
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
+      Drain:
+      @options: graceSeconds (x): how long running sandboxes may go on first, up to a day.
+
+      As SaveAll, but the host stays closed across restarts and reboots, until Undrain. A sandbox
+      that cannot be saved keeps running, and the call fails. For the administrator.
+    -->
+    <method name="Drain">
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
+      Undrain:
+      @options: None.
+
+      Opens a drained host, and resumes what Drain stopped. For the administrator.
+    -->
+    <method name="Undrain">
       <arg name="options" type="a{sv}" direction="in"/>
     </method>
   </interface>

@@ -2,6 +2,7 @@ bin_PROGRAMS += croftctl
 croftctl_SOURCES = \
 	src/croftctl/call.c src/croftctl/call.h \
 	src/croftctl/doctor.c \
+	src/croftctl/drain.c \
 	src/croftctl/gc.c \
 	src/croftctl/image-build.c \
 	src/croftctl/image.c \

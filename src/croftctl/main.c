@@ -23,6 +23,8 @@ static const Verb verbs[] = {
     {NULL, "status", "", 0, 0, croftctl_status, N_("Sum up sandboxes, memory, disk and pools")},
     {NULL, "pool", "", 0, 0, croftctl_pool, N_("List the machines that are kept ready")},
     {NULL, "gc", "", 0, 0, croftctl_gc, N_("Remove what nothing refers to")},
+    {NULL, "drain", "", 0, 0, croftctl_drain, N_("Save every sandbox, and start no more"),
+     croftctl_drain_flags},
     {"owner", "add", "NAME [QUOTA...]", 1, 1, croftctl_owner_add,
      N_("Add an owner, who need not be a Unix user"), croftctl_quota_flags},
     {"owner", "list", "", 0, 0, croftctl_owner_list, N_("List the owners, with what they use")},

@@ -59,12 +59,14 @@ int croftctl_status(char **operands, GError **error)
     g_autofree char *version = croftctl_format_field(status, "version", CROFTCTL_TEXT);
     g_autofree char *accelerator = croftctl_format_field(status, "accelerator", CROFTCTL_TEXT);
     g_autoptr(GVariant) pools = g_variant_lookup_value(status, "pools", G_VARIANT_TYPE("aa{sv}"));
-    gboolean fast = FALSE;
+    gboolean fast = FALSE, drained = FALSE;
 
     g_variant_lookup(status, "fastPath", "b", &fast);
     print_line(_("Version"), version);
     print_line(_("Accelerator"), accelerator);
     print_line(_("Fast path"), fast ? _("on") : _("off (\"croftctl doctor\" says why)"));
+    if (g_variant_lookup(status, "drained", "b", &drained) && drained)
+        print_line(_("Drained"), _("no sandbox starts until \"croftctl drain --undo\""));
     print_counts(status);
     print_resource(status, "memory", _("Memory"));
     print_resource(status, "disk", _("Disk"));

@@ -8,6 +8,7 @@
 typedef int (*CroftctlVerbFunc)(char **operands, GError **error);
 
 int croftctl_doctor(char **operands, GError **error);
+int croftctl_drain(char **operands, GError **error);
 int croftctl_gc(char **operands, GError **error);
 int croftctl_image_build(char **operands, GError **error);
 int croftctl_image_import(char **operands, GError **error);
@@ -22,8 +23,8 @@ int croftctl_owner_quota(char **operands, GError **error);
 int croftctl_pool(char **operands, GError **error);
 int croftctl_status(char **operands, GError **error);
 
-extern const GOptionEntry croftctl_key_create_flags[], croftctl_key_list_flags[],
-    croftctl_quota_flags[];
+extern const GOptionEntry croftctl_drain_flags[], croftctl_key_create_flags[],
+    croftctl_key_list_flags[], croftctl_quota_flags[];
 
 /* Shared by two verbs each. @pools is aa{sv}. */
 void croftctl_pools_print(GVariant *pools);

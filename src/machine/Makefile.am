@@ -11,6 +11,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/access/ssh-key.c src/machine/access/ssh-key.h \
 	src/machine/actor.c src/machine/actor.h \
 	src/machine/admin/admin.c src/machine/admin/admin.h \
+	src/machine/admin/closing.c \
 	src/machine/admin/doctor.c \
 	src/machine/bus/caller.c src/machine/bus/caller.h \
 	src/machine/bus/dispatch.c \
@@ -72,6 +73,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/vm/pool-private.h \
 	src/machine/vm/refill.c \
 	src/machine/vm/saved-memory.c src/machine/vm/saved-memory.h \
+	src/machine/vm/shares.c src/machine/vm/shares.h \
 	src/machine/vm/supply.c src/machine/vm/supply.h \
 	src/machine/vm/template.c src/machine/vm/template.h
 MACHINE_LIBS = libcroft-machine.a libcroft-edge.a libcroft-channel.a $(SERVICE_LIBS) \

@@ -104,7 +104,11 @@ gboolean croft_capacity_admit(CroftHost *host, guint machines, const CroftSize *
 {
     CroftCapacity capacity = {0};
 
-    if (g_atomic_int_get(&host->closed))
+    if (croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN))
+        return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                          _("This host is drained: an administrator opens it again with "
+                            "\"croftctl drain --undo\""));
+    if (croft_host_is_closed(host, CROFT_CLOSED_FOR_SHUTDOWN))
         return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
                           _("This host has saved its sandboxes to shut down: an administrator "
                             "opens it again with \"systemctl start croft-sandboxes\""));

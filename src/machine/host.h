@@ -25,9 +25,20 @@ struct CroftHost {
     GThreadPool *jobs;
     /* Ends the waits that have no bound. The next start finishes what they were part of. */
     GCancellable *leaving;
-    /* Set between SaveAll and RestoreAll. */
-    gint closed;
+    guint closed; /* CroftClosed */
 };
+
+/* Why no sandbox may start. */
+typedef enum {
+    CROFT_CLOSED_FOR_SHUTDOWN = 1,
+    CROFT_CLOSED_BY_DRAIN = 2,
+    CROFT_CLOSED_AT_ALL = CROFT_CLOSED_FOR_SHUTDOWN | CROFT_CLOSED_BY_DRAIN,
+} CroftClosed;
+
+static inline gboolean croft_host_is_closed(CroftHost *host, CroftClosed causes)
+{
+    return (g_atomic_int_get(&host->closed) & causes) != 0;
+}
 
 typedef void (*CroftJobFunc)(CroftHost *host, const char *id);
 

@@ -3,11 +3,14 @@
 #include <glib-unix.h>
 #include <sys/stat.h>
 #include <sysexits.h>
+#include <systemd/sd-id128.h>
 
 #include "machine/access/keys.h"
 #include "machine/access/proof.h"
+#include "machine/admin/admin.h"
 #include "machine/bus/methods.h"
 #include "machine/network/card.h"
+#include "machine/owner/owner.h"
 #include "machine/peer.h"
 #include "machine/sandbox/mirror.h"
 #include "machine/sandbox/settle.h"
@@ -33,9 +36,19 @@ static gboolean on_terminate(gpointer data)
     return G_SOURCE_CONTINUE;
 }
 
+static gboolean settle_in(CroftHost *host, GError **error)
+{
+    char text[SD_ID128_STRING_MAX];
+    sd_id128_t machine_id;
+
+    return sd_id128_get_machine(&machine_id) < 0 ||
+           croft_owners_settle_in(host, sd_id128_to_string(machine_id, text), error);
+}
+
 static gboolean serve(CroftHost *host, GError **error)
 {
-    if (!croft_sandbox_recover_all(host, error) || !croft_bus_export(host, error))
+    if (!croft_admin_recall_drain(host, error) || !settle_in(host, error) ||
+        !croft_sandbox_recover_all(host, error) || !croft_bus_export(host, error))
         return FALSE;
     g_dbus_connection_signal_subscribe(croft_service_bus(host->service), "org.croft.Snapshot1",
                                        "org.croft.Snapshot1.Manager", "ImagesChanged", NULL, NULL,

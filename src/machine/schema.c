@@ -247,6 +247,10 @@ const char *const croft_records_migrations[] = {
     "CREATE TRIGGER request_removed AFTER DELETE ON requests BEGIN"
     "  UPDATE accounts SET request_bytes = request_bytes - old.bytes WHERE owner = old.owner; END;",
     /* clang-format on */
+
+    /* host is the machine-id of the system that the owners' uids belong to. */
+    "ALTER TABLE instance ADD drained INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE instance ADD host TEXT;",
     NULL,
 };
 

@@ -83,3 +83,23 @@ GPtrArray *croft_unit_list_instances(CroftHost *host, const char *template, GErr
     }
     return instances;
 }
+
+gboolean croft_unit_set_properties(CroftHost *host, const char *unit, GVariant *properties,
+                                   GError **error)
+{
+    g_autoptr(GVariant) reply =
+        call(host, "SetUnitProperties", g_variant_new("(sb@a(sv))", unit, TRUE, properties), "()",
+             error);
+
+    return reply != NULL;
+}
+
+gboolean croft_unit_start_transient(CroftHost *host, const char *unit, GVariant *properties,
+                                    GError **error)
+{
+    g_autoptr(GVariant) job =
+        call(host, "StartTransientUnit",
+             g_variant_new("(ss@a(sv)a(sa(sv)))", unit, "fail", properties, NULL), "(o)", error);
+
+    return job != NULL;
+}

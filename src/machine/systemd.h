@@ -19,3 +19,9 @@ CROFT_MUST_USE gboolean croft_unit_get_state(CroftHost *host, const char *unit,
 
 /* The instance names of the loaded units TEMPLATE@*. */
 GPtrArray *croft_unit_list_instances(CroftHost *host, const char *template, GError **error);
+
+/* Both take a floating a(sv). */
+CROFT_MUST_USE gboolean croft_unit_set_properties(CroftHost *host, const char *unit,
+                                                  GVariant *properties, GError **error);
+CROFT_MUST_USE gboolean croft_unit_start_transient(CroftHost *host, const char *unit,
+                                                   GVariant *properties, GError **error);

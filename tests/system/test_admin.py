@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""The administrator's side: croftctl, who may call what, admission, and the users of QEMU."""
+"""The administrator's side: croftctl, who may call what, and admission."""
 
 import gzip
 import os
@@ -204,7 +204,8 @@ def test_the_bus_lets_only_the_right_users_knock(alice, carol):
 
 
 def test_an_owner_cannot_act_for_others(alice):
-    assert error_of(alice.call, "SaveAll") == "Forbidden"
+    for method in ("SaveAll", "Drain", "Undrain"):
+        assert error_of(alice.call, method) == "Forbidden"
     assert error_of(alice.call, "ListSandboxes", allOwners=True) == "Forbidden"
     assert error_of(alice.busctl, "call", "org.croft.Machine1", "/org/croft/Machine1",
                     "org.croft.Machine1.Manager", "ListSandboxes", "a{sv}",
@@ -264,26 +265,3 @@ def test_creates_at_once_do_not_pass_the_limit(alice, settings):
 def test_no_sandbox_may_have_more_memory_than_the_host(alice):
     size = (status()["memory"]["total"] // GIB + 1) * GIB
     assert error_of(alice.new, memory=size) == "CapacityExceeded"
-
-
-def test_each_qemu_has_a_user_of_its_own(shared_sandbox):
-    def can(user, test, path):
-        return subprocess.run(["test", test, path], user=user, group="kvm", extra_groups=[],
-                              check=False).returncode == 0
-
-    sandboxes = [shared_sandbox, *shared_sandbox.fork()]
-    users = [Path(f"/proc/{each.qemu_pid()}").stat().st_uid for each in sandboxes]
-    own, other = (STATE / "machines" / each.describe()["machine"] for each in sandboxes)
-    assert len(set(users)) == 2 and min(users) >= 20000
-    assert "CapEff:\t0000000000000000" in Path(
-        f"/proc/{shared_sandbox.qemu_pid()}/status").read_text()
-
-    assert can(users[0], "-w", own / "disk-0.qcow2")
-    assert not can(users[0], "-r", other / "disk-0.qcow2")
-    [others_folder] = Path("/var/lib/libvirt/qemu").glob(f"domain-*-croft-{other.name[:12]}*")
-    assert can(users[1], "-r", others_folder / "master-key.aes")
-    assert not can(users[0], "-r", others_folder / "master-key.aes")
-    assert not can(users[0], "-w", others_folder / "monitor.sock")
-    assert not can(users[0], "-x", STORE) and not can(users[0], "-x", STATE / "records")
-    shared = [path for path in own.iterdir() if path.name != "disk-0.qcow2"]
-    assert own / "ram" in shared and not any(can(users[0], "-w", path) for path in shared)

@@ -408,7 +408,8 @@ def fill(settings):
             with_the_host_closed(lambda: run("umount", "--lazy", STATE))
 
 
-def test_a_full_filesystem_gives_coded_errors_and_loses_nothing(alice, bystander, fill, journal):
+def test_a_full_filesystem_gives_coded_errors_and_loses_nothing(root, alice, bystander, fill,
+                                                                journal):
     def assert_refused(response):
         assert (response.status, response.json.get("code")) == (503, "capacity_exceeded"), (
             response.body)
@@ -429,6 +430,8 @@ def test_a_full_filesystem_gives_coded_errors_and_loses_nothing(alice, bystander
     assert_refused(sandbox.rest("POST", "/snapshots", {"name": "none"}))
     assert_refused(sandbox.rest("POST", "/fork", {}))
     assert_refused(alice.rest("POST", "/sandboxes", {}))
+    assert root.croftctl("drain", check=False).error["code"] == "capacity_exceeded"
+    root.croftctl("drain", "--undo")
     for unit in ("croft-machined.service", "croft-snapshotd.service"):
         journal.kill(unit)
     assert sandbox.state == "running" and host.inventory() == records

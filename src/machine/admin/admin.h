@@ -11,3 +11,11 @@ GVariant *croft_admin_diagnose(CroftHost *host);
 /* Both go through every sandbox, and then report the first that failed. */
 CROFT_MUST_USE gboolean croft_admin_save_all(CroftHost *host, GError **error);
 CROFT_MUST_USE gboolean croft_admin_restore_all(CroftHost *host, GError **error);
+
+/* The same two, but the host stays closed across restarts, and first lets sandboxes run for @grace.
+ */
+CROFT_MUST_USE gboolean croft_admin_drain(CroftHost *host, GTimeSpan grace, GError **error);
+CROFT_MUST_USE gboolean croft_admin_undrain(CroftHost *host, GError **error);
+
+/* Closes the host if the records say that it was drained. */
+CROFT_MUST_USE gboolean croft_admin_recall_drain(CroftHost *host, GError **error);

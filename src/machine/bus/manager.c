@@ -15,6 +15,7 @@
 #include "machine/sandbox/variables.h"
 #include "machine/store.h"
 
+#define DRAIN_GRACE_MAX G_TIME_SPAN_DAY
 #define HISTORY_PAGE 1000
 #define HISTORY_PAGE_MAX 2000
 
@@ -216,6 +217,25 @@ static GVariant *handle_restore_all(CroftRequest *request, GError **error)
     return croft_admin_restore_all(request->host, error) ? croft_call_reply_nothing() : NULL;
 }
 
+static GVariant *handle_drain(CroftRequest *request, GError **error)
+{
+    GTimeSpan grace = 0;
+    const CroftOption known[] = {
+        {"graceSeconds", CROFT_OPTION_SECONDS, &grace, 0, DRAIN_GRACE_MAX},
+        {NULL},
+    };
+
+    if (!croft_options_parse(request->options, known, error) ||
+        !croft_admin_drain(request->host, grace, error))
+        return NULL;
+    return croft_call_reply_nothing();
+}
+
+static GVariant *handle_undrain(CroftRequest *request, GError **error)
+{
+    return croft_admin_undrain(request->host, error) ? croft_call_reply_nothing() : NULL;
+}
+
 const CroftMethod croft_manager_methods[] = {
     {"Create", CROFT_ACTION_MANAGE, handle_create, TRUE},
     {"CreateSandbox", CROFT_ACTION_MANAGE, handle_create_sandbox, TRUE},
@@ -228,5 +248,7 @@ const CroftMethod croft_manager_methods[] = {
     {"Collect", CROFT_ACTION_ADMINISTER, handle_collect},
     {"SaveAll", CROFT_ACTION_ADMINISTER, handle_save_all},
     {"RestoreAll", CROFT_ACTION_ADMINISTER, handle_restore_all},
+    {"Drain", CROFT_ACTION_ADMINISTER, handle_drain, TRUE},
+    {"Undrain", CROFT_ACTION_ADMINISTER, handle_undrain},
     {NULL},
 };

@@ -19,10 +19,11 @@ check_LIBRARIES += libcroft-test-records.a
 libcroft_test_records_a_SOURCES = tests/support/records.c tests/support/records.h
 RECORDS_TEST_LIBS = libcroft-test-records.a $(MACHINE_LIBS) $(TEST_LIBS)
 
-check_PROGRAMS += tests/unit/test-listing tests/unit/test-once tests/unit/test-quota \
-	tests/unit/test-usage tests/bus/test-fleet
+check_PROGRAMS += tests/unit/test-listing tests/unit/test-once tests/unit/test-owner \
+	tests/unit/test-quota tests/unit/test-usage tests/bus/test-fleet
 tests_unit_test_listing_LDADD = $(RECORDS_TEST_LIBS)
 tests_unit_test_once_LDADD = $(RECORDS_TEST_LIBS)
+tests_unit_test_owner_LDADD = $(RECORDS_TEST_LIBS)
 tests_unit_test_quota_LDADD = $(RECORDS_TEST_LIBS)
 tests_unit_test_usage_LDADD = $(RECORDS_TEST_LIBS)
 tests_bus_test_fleet_LDADD = $(MACHINED_TEST_LIBS)

@@ -82,7 +82,7 @@ GVariant *croft_metrics_of_sandbox(const CroftSandbox *sandbox, GError **error)
 GVariant *croft_metrics_get_health(CroftHost *host)
 {
     CroftCapacity capacity = {0};
-    gboolean open = !g_atomic_int_get(&host->closed);
+    gboolean open = !croft_host_is_closed(host, CROFT_CLOSED_AT_ALL);
     gboolean records = croft_capacity_read(host, &capacity, NULL);
     gboolean memory = capacity.memory.available >= host->settings.memory_reserve;
     gboolean disk = capacity.disk.available >= host->settings.disk_reserve;

@@ -21,7 +21,7 @@ static GVariant *describe(CroftHost *host, GVariant *row, GError **error)
     if (limits == NULL)
         return NULL;
     croft_vardict_add_text(&fields, "name", croft_row_text(row, "name"));
-    if (g_variant_lookup(row, "uid", "x", &uid))
+    if (g_variant_lookup(row, "uid", "x", &uid) && uid >= 0)
         croft_vardict_add_number(&fields, "uid", uid);
     croft_vardict_add_number(&fields, "sandboxes", croft_row_number(row, "sandboxes"));
     g_variant_builder_add(&fields, "{sv}", "limits", limits);

@@ -21,6 +21,32 @@ static GVariant *look_up(CroftHost *host, uid_t uid, GError **error)
                               (gint64)uid);
 }
 
+typedef struct {
+    CroftDatabase *records;
+    const char *machine_id;
+} Move;
+
+static gboolean note_move(gpointer data, GError **error)
+{
+    const Move *move = data;
+
+    /* A negative uid waits for the user of that name. */
+    return croft_database_write(
+               move->records, CROFT_COMMIT_LAZY, error,
+               "UPDATE owners SET uid = -id WHERE uid > 0 AND (SELECT host FROM instance) != ?",
+               "s", move->machine_id) &&
+           croft_database_write(move->records, CROFT_COMMIT_LAZY, error,
+                                "UPDATE instance SET host = ?1 WHERE host IS NOT ?1", "s",
+                                move->machine_id);
+}
+
+gboolean croft_owners_settle_in(CroftHost *host, const char *machine_id, GError **error)
+{
+    Move move = {host->records, machine_id};
+
+    return croft_database_transact(host->records, CROFT_COMMIT_LAZY, note_move, &move, error);
+}
+
 gboolean croft_owner_for_user(CroftHost *host, uid_t uid, CroftOwner *owner, GError **error)
 {
     g_autoptr(GVariant) row = look_up(host, uid, NULL);
@@ -29,6 +55,10 @@ gboolean croft_owner_for_user(CroftHost *host, uid_t uid, CroftOwner *owner, GEr
         g_autofree char *name = name_of_user(uid);
 
         if (!croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                  "UPDATE OR IGNORE owners SET uid = ? WHERE id ="
+                                  " (SELECT max(id) FROM owners WHERE uid < 0 AND name = ?)",
+                                  "xs", (gint64)uid, name) ||
+            !croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
                                   "INSERT OR IGNORE INTO owners (uid, name) VALUES (?, ?)", "xs",
                                   (gint64)uid, name) ||
             (row = look_up(host, uid, error)) == NULL)

@@ -21,3 +21,10 @@ CROFT_MUST_USE gboolean croft_owner_find(CroftHost *host, const char *name, Crof
 
 CROFT_MUST_USE gboolean croft_owner_for_user(CroftHost *host, uid_t uid, CroftOwner *owner,
                                              GError **error);
+
+/*
+ * Records from another system's backup have that system's uids, which may be other people's here.
+ * From then on each of those owners is matched by name, at the user's first call.
+ */
+CROFT_MUST_USE gboolean croft_owners_settle_in(CroftHost *host, const char *machine_id,
+                                               GError **error);

@@ -50,6 +50,13 @@ static gboolean shut_down(CroftSandbox *sandbox, CroftMachine *machine, GError *
     return croft_sandbox_leave_machine(sandbox, next, sandbox->cause, NULL, error);
 }
 
+/* A shutdown cannot wait for room. A drain can, and must lose no memory. */
+static gboolean host_will_not_wait(CroftHost *host, CroftCause cause)
+{
+    return cause == CROFT_CAUSE_HOST && (croft_host_is_closed(host, CROFT_CLOSED_FOR_SHUTDOWN) ||
+                                         !croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN));
+}
+
 static gboolean bring_down(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
 {
     g_autoptr(GError) failure = NULL;
@@ -58,8 +65,8 @@ static gboolean bring_down(CroftSandbox *sandbox, CroftMachine *machine, GError 
         return shut_down(sandbox, machine, error);
     if (save(sandbox, machine, &failure))
         return TRUE;
-    /* The host will not wait, and no guest may talk its way past a deadline or a budget. */
-    if (sandbox->cause == CROFT_CAUSE_HOST ||
+    /* No guest may talk its way past a deadline or a budget. */
+    if (host_will_not_wait(sandbox->host, sandbox->cause) ||
         ((sandbox->cause == CROFT_CAUSE_DEADLINE || sandbox->cause == CROFT_CAUSE_BUDGET) &&
          !croft_error_is_passing(failure))) {
         croft_sandbox_log(sandbox, "it is shut down instead of saved: %s", failure->message);
@@ -105,7 +112,8 @@ static gboolean restate_cause(CroftSandbox *sandbox, CroftCause cause, GError **
 {
     /* During a shutdown, stopping what the host has stopped must not keep it from coming back. */
     if (sandbox->state == CROFT_FAILED || cause == CROFT_CAUSE_HOST ||
-        (cause == CROFT_CAUSE_USER && g_atomic_int_get(&sandbox->host->closed)))
+        (cause == CROFT_CAUSE_USER &&
+         croft_host_is_closed(sandbox->host, CROFT_CLOSED_FOR_SHUTDOWN)))
         return TRUE;
     if (cause == CROFT_CAUSE_COLD)
         return croft_sandbox_leave_machine(sandbox, CROFT_STOPPED, cause, NULL, error);
@@ -116,7 +124,7 @@ static gboolean restate_cause(CroftSandbox *sandbox, CroftCause cause, GError **
 static gboolean begin_stop(CroftSandbox *sandbox, CroftCause cause, GError **error)
 {
     /* A guest that cannot write cannot sync. */
-    return (cause == CROFT_CAUSE_HOST || croft_capacity_check_not_full(error)) &&
+    return (host_will_not_wait(sandbox->host, cause) || croft_capacity_check_not_full(error)) &&
            croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
                              "state = 'stopping', stop_cause = ?", "s", croft_cause_name(cause));
 }

@@ -6,6 +6,7 @@
 #include "common/network.h"
 #include "machine/vm/hardware.h"
 #include "machine/vm/hypervisor.h"
+#include "machine/vm/shares.h"
 
 #define QEMU_NAMESPACE "http://libvirt.org/schemas/domain/qemu/1.0"
 #define QEMU_WITH_READ_ONLY_RAM 8002000
@@ -68,6 +69,7 @@ static void add_system(xmlNode *root, const CroftDomain *domain)
     /* Merged pages would let one guest learn what another holds. */
     add_empty(add_empty(root, "memoryBacking"), "nosharepages");
     add(root, "vcpu", cpus, NULL);
+    add(add_empty(root, "resource"), "partition", CROFT_PARTITION, NULL);
 
     xmlNode *os = add_empty(root, "os");
     add(os, "type", "hvm", "arch", "x86_64", "machine", CROFT_MACHINE_TYPE, NULL);

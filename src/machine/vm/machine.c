@@ -15,6 +15,7 @@
 #include "machine/vm/footprint.h"
 #include "machine/vm/guest.h"
 #include "machine/vm/hardware.h"
+#include "machine/vm/shares.h"
 
 #define EXIT_TIMEOUT (30 * G_TIME_SPAN_SECOND)
 #define START_ATTEMPTS 3
@@ -350,6 +351,7 @@ static gboolean bring_up(CroftMachine *machine, GBytes *console, GError **error)
     if (machine->pidfd < 0)
         return croft_fail(error, CROFT_ERROR_INTERNAL,
                           "The QEMU of machine %s is not in /run/libvirt/qemu", machine->id);
+    croft_host_defer(machine->host, croft_shares_give, machine->id);
     return croft_card_plug_in(machine, error) && croft_guest_attach(machine, error);
 }
 

@@ -171,7 +171,7 @@ static gpointer run(gpointer data)
 
     while (!pools->stopping) {
         gint64 now = g_get_monotonic_time();
-        gboolean open = !g_atomic_int_get(&pools->host->closed);
+        gboolean open = !croft_host_is_closed(pools->host, CROFT_CLOSED_AT_ALL);
         CroftShelfKind kind = CROFT_SHELF_READY;
         CroftPool *pool;
 

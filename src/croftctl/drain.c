@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include <glib/gi18n.h>
+#include <stdlib.h>
+
+#include "common/quantity.h"
+#include "croftctl/call.h"
+#include "croftctl/output.h"
+#include "croftctl/verbs.h"
+
+static char *grace;
+static gboolean undo;
+
+const GOptionEntry croftctl_drain_flags[] = {
+    {"grace", 0, 0, G_OPTION_ARG_STRING, &grace, N_("First let running sandboxes go on this long"),
+     "TIME"},
+    {"undo", 0, 0, G_OPTION_ARG_NONE, &undo, N_("Open the host, and resume what was stopped")},
+    {NULL},
+};
+
+int croftctl_drain(char **operands, GError **error)
+{
+    GTimeSpan span = 0;
+
+    if (undo && grace != NULL)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("--undo takes no --grace"));
+    if (grace != NULL && !croft_duration_parse(grace, &span, error))
+        return EXIT_FAILURE;
+
+    g_autoptr(GVariant) done =
+        undo ? croftctl_call_machined("Undrain", "", error)
+             : croftctl_call_machined_with(
+                   "Manager", "Drain",
+                   g_variant_new_parsed("({'graceSeconds': <%x>},)", span / G_TIME_SPAN_SECOND), "",
+                   error);
+    if (done == NULL)
+        return EXIT_FAILURE;
+
+    g_autoptr(GVariant) result =
+        g_variant_ref_sink(g_variant_new_parsed("{'drained': <%b>}", !undo));
+    if (croftctl_prints_json())
+        croftctl_print_object("drain", result);
+    else if (undo)
+        g_print(_("The host is open.\n"));
+    else
+        g_print(_("Every sandbox is saved. None starts until \"croftctl drain --undo\".\n"));
+    return EXIT_SUCCESS;
+}
