@@ -67,7 +67,9 @@ include src/mcp/Makefile.am
 include console/Makefile.am
 include sdk/Makefile.am
 include src/croftctl/Makefile.am
+include completion/Makefile.am
 include tests/Makefile.am
+include tests/manual/Makefile.am
 include tools/Makefile.am
 include bench/Makefile.am
 

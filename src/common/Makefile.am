@@ -1,6 +1,7 @@
 # Needs GLib alone, so that the client can use it.
 noinst_LIBRARIES += libcroft-common.a
 libcroft_common_a_SOURCES = \
+	src/common/completion.c src/common/completion.h \
 	src/common/error.c src/common/error-foreign.c src/common/error.h \
 	src/common/file.c src/common/file.h \
 	src/common/json-parse.c src/common/json-write.c src/common/json.h \

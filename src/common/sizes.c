@@ -36,3 +36,12 @@ const char *croft_size_name(const CroftSize *size)
     }
     return "custom";
 }
+
+char **croft_size_names(void)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+
+    for (gsize i = 0; i < G_N_ELEMENTS(named); i++)
+        g_strv_builder_add(names, named[i].name);
+    return g_strv_builder_end(names);
+}

@@ -20,3 +20,5 @@ CROFT_MUST_USE gboolean croft_size_from_name(const char *name, CroftSize *size, 
 
 /* "custom" if no named size matches. */
 const char *croft_size_name(const CroftSize *size);
+
+char **croft_size_names(void);

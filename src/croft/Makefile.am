@@ -4,6 +4,7 @@ croft_SOURCES = \
 	src/croft/command.c src/croft/command.h \
 	src/croft/flags.c src/croft/flags.h \
 	src/croft/main.c \
+	src/croft/names.c src/croft/names.h \
 	src/croft/output.c src/croft/output.h \
 	src/croft/progress.c src/croft/progress.h \
 	src/croft/verb-cp.c \

@@ -45,6 +45,18 @@ static void print_help(const CroftVerb *verb, const GOptionEntry *const *groups,
         printf(_("\nExample: croft %s %s\n"), verb->name, verb->example);
 }
 
+static void complete(const CroftCli *cli, const GOptionEntry *const *groups,
+                     const GOptionEntry *shared)
+{
+    g_autoptr(GPtrArray) all = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+
+    for (; *groups != NULL; groups++)
+        g_ptr_array_add(all, (gpointer)*groups);
+    g_ptr_array_add(all, (gpointer)shared);
+    croft_completion_offer_arguments(cli->completion, cli->verb->usage,
+                                     (const GOptionEntry *const *)all->pdata);
+}
+
 static gboolean parse_flags(CroftCli *cli, const GOptionEntry *const *groups, int *argc,
                             char ***argv, GError **error)
 {
@@ -71,6 +83,10 @@ static gboolean parse_flags(CroftCli *cli, const GOptionEntry *const *groups, in
 
         return croft_cli_fail_usage(cli, error, "%s%s", cause->message,
                                     lacks_dashes ? _(": put -- before the command") : "");
+    }
+    if (cli->completion != NULL) {
+        complete(cli, groups, shared);
+        exit(EXIT_SUCCESS);
     }
     if (helps) {
         print_help(cli->verb, groups, shared);

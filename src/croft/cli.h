@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "client/http.h"
+#include "common/completion.h"
 
 typedef struct CroftCli CroftCli;
 
@@ -14,7 +15,7 @@ typedef gboolean (*CroftVerbFunc)(CroftCli *cli, GError **error);
 typedef struct {
     const char *name;
     CroftVerbFunc run;
-    const char *usage; /* what follows the name */
+    const char *usage; /* what follows the name; completion reads its placeholders */
     const char *summary;
     const char *example;
     gboolean runs_command; /* its words follow --, and its status becomes ours */
@@ -30,8 +31,9 @@ struct CroftCli {
     const CroftVerb *verb;
     char **words; /* those after the verb */
     gboolean json;
-    const char *profile; /* from --profile */
-    int status;          /* for a verb that returns TRUE */
+    const char *profile;         /* from --profile */
+    int status;                  /* for a verb that returns TRUE */
+    CroftCompletion *completion; /* if set, croft_cli_parse() completes this and exits */
 
     /* Set by croft_cli_parse(). */
     GPtrArray *operands;

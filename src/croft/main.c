@@ -3,6 +3,8 @@
 #include <locale.h>
 #include <unistd.h>
 
+#include "client/endpoint.h"
+#include "croft/names.h"
 #include "croft/verbs.h"
 
 static const CroftVerb verbs[] = {
@@ -63,13 +65,13 @@ static const CroftVerb verbs[] = {
      N_("Store a key, read from stdin, that sandboxes can use but never see"),
      "models --upstream https://api.example.org --header x-api-key < key.txt"},
     {"secret list", croft_verb_secret_list, "", N_("List your secrets")},
-    {"secret rm", croft_verb_secret_rm, "NAME", N_("Delete a secret")},
-    {"secret grant", croft_verb_secret_grant, "NAME SANDBOX", N_("Let a sandbox use a secret")},
-    {"secret revoke", croft_verb_secret_revoke, "NAME SANDBOX", N_("Withdraw it at once")},
+    {"secret rm", croft_verb_secret_rm, "SECRET", N_("Delete a secret")},
+    {"secret grant", croft_verb_secret_grant, "SECRET SANDBOX", N_("Let a sandbox use a secret")},
+    {"secret revoke", croft_verb_secret_revoke, "SECRET SANDBOX", N_("Withdraw it at once")},
     {"key create", croft_verb_key_create, "[FLAG...]", N_("Make a key for the API"),
      "--name ci --scope manage,exec --isolated --expires 30d"},
     {"key list", croft_verb_key_list, "", N_("List your keys")},
-    {"key revoke", croft_verb_key_revoke, "ID", N_("End a key, and those made with it")},
+    {"key revoke", croft_verb_key_revoke, "KEY", N_("End a key, and those made with it")},
     {"login", croft_verb_login, "URL [--ca FILE] [--profile NAME]",
      N_("Save a key, read from stdin, for another host, and use that host"),
      "https://api.croft.example.org < key.txt"},
@@ -80,13 +82,14 @@ static const CroftVerb verbs[] = {
     {"snapshot save", croft_verb_snapshot_save, "SANDBOX NAME",
      N_("Save a sandbox's disk, or its memory too")},
     {"snapshot list", croft_verb_snapshot_list, "[-l K=V]", N_("List your snapshots")},
-    {"snapshot rm", croft_verb_snapshot_rm, "NAME", N_("Delete a snapshot")},
-    {"snapshot export", croft_verb_snapshot_export, "NAME FILE", N_("Write a snapshot to a file")},
+    {"snapshot rm", croft_verb_snapshot_rm, "SNAPSHOT", N_("Delete a snapshot")},
+    {"snapshot export", croft_verb_snapshot_export, "SNAPSHOT FILE",
+     N_("Write a snapshot to a file")},
     {"snapshot import", croft_verb_snapshot_import, "FILE [NAME]",
      N_("Make a snapshot from a file")},
-    {"snapshot share", croft_verb_snapshot_share, "NAME",
+    {"snapshot share", croft_verb_snapshot_share, "SNAPSHOT",
      N_("Make a code with which another owner can copy it")},
-    {"snapshot unshare", croft_verb_snapshot_unshare, "NAME", N_("Revoke that code")},
+    {"snapshot unshare", croft_verb_snapshot_unshare, "SNAPSHOT", N_("Revoke that code")},
     {"snapshot accept", croft_verb_snapshot_accept, "CODE [NAME]",
      N_("Copy a snapshot that was shared with you")},
     {"prompt", croft_verb_prompt, "SANDBOX [--provider NAME] [FLAG...] TEXT|-",
@@ -121,6 +124,8 @@ static const struct {
     {"clone", "fork"},
     {"shell", "exec SANDBOX -t -- bash"},
 };
+
+static char *help_flag[] = {"--help", NULL};
 
 static const char *translate(const char *word, gboolean only_aliases)
 {
@@ -175,9 +180,19 @@ static char *find_group(const char *word)
     return g_strdup("");
 }
 
+static const CroftVerb *find_verb(const char *group, const char *word)
+{
+    g_autofree char *name = g_strconcat(group, translate(word, TRUE), NULL);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(verbs); i++) {
+        if (g_str_equal(verbs[i].name, name))
+            return &verbs[i];
+    }
+    return NULL;
+}
+
 static gboolean dispatch(CroftCli *cli, char **words, GError **error)
 {
-    static char *help_flag[] = {"--help", NULL};
     gboolean helps = asks_for_help(words[0]);
 
     if (g_strcmp0(words[0], "--version") == 0) {
@@ -197,15 +212,10 @@ static gboolean dispatch(CroftCli *cli, char **words, GError **error)
     if (words[0] == NULL)
         return fail_verb(group, NULL, error);
 
-    g_autofree char *name = g_strconcat(group, translate(words[0], TRUE), NULL);
-    for (gsize i = 0; i < G_N_ELEMENTS(verbs); i++) {
-        if (g_str_equal(verbs[i].name, name)) {
-            cli->verb = &verbs[i];
-            cli->words = helps ? help_flag : words + 1;
-            return verbs[i].run(cli, error);
-        }
-    }
-    return fail_verb(group, words[0], error);
+    if ((cli->verb = find_verb(group, words[0])) == NULL)
+        return fail_verb(group, words[0], error);
+    cli->words = helps ? help_flag : words + 1;
+    return cli->verb->run(cli, error);
 }
 
 /* Otherwise our socket could get the number of a closed stdout, and be sent the output. */
@@ -241,6 +251,68 @@ static char **take_leading_flags(CroftCli *cli, char **words)
     return words;
 }
 
+/* The next word of each verb that starts with @group. */
+static void offer_verbs(const CroftCompletion *completion, const char *group)
+{
+    g_autofree char *previous = NULL;
+
+    for (gsize i = 0; i < G_N_ELEMENTS(verbs); i++) {
+        if (!g_str_has_prefix(verbs[i].name, group) || verbs[i].is_hidden)
+            continue;
+
+        const char *rest = verbs[i].name + strlen(group);
+        g_autofree char *word = g_strndup(rest, strcspn(rest, " "));
+        if (g_strcmp0(word, previous) != 0)
+            croft_completion_offer(completion, word,
+                                   g_str_equal(word, rest) ? _(verbs[i].summary) : NULL);
+        g_free(previous);
+        previous = g_steal_pointer(&word);
+    }
+}
+
+/* Wherever --profile is, since the names are those of that host. */
+static const char *find_profile(char **words)
+{
+    CroftCli flags = {0};
+
+    for (; *words != NULL; words++)
+        take_leading_flags(&flags, words);
+    return flags.profile;
+}
+
+static void complete(CroftCli *cli, char **typed)
+{
+    static const char *const own_flags[] = {"--help", "--version", "--json", "--profile"};
+    guint count = g_strv_length(typed) - 1;
+    g_autofree char **finished = g_memdup2(typed, (count + 1) * sizeof *typed);
+    CroftCompletion completion = {croft_names_offer, typed};
+
+    finished[count] = NULL;
+    croft_completion_begin();
+    croft_endpoint_choose_profile(find_profile(finished));
+
+    char **words = take_leading_flags(cli, finished);
+    words += asks_for_help(words[0]);
+    g_autofree char *group = find_group(words[0]);
+    words += *group != '\0';
+
+    if (g_strcmp0(words[0], "--profile") == 0) {
+        croft_names_offer(&completion, "PROFILE");
+    } else if (words[0] == NULL && typed[count][0] == '-') {
+        for (gsize i = 0; i < (*group == '\0' ? G_N_ELEMENTS(own_flags) : 1); i++)
+            croft_completion_offer(&completion, own_flags[i], NULL);
+    } else if (words[0] == NULL) {
+        offer_verbs(&completion, group);
+    } else if ((cli->verb = find_verb(group, words[0])) != NULL) {
+        /* Only the verb knows its flags. As for --help, it gets no further than naming them. */
+        completion.words = typed + (words + 1 - finished);
+        cli->completion = &completion;
+        cli->words = help_flag;
+        cli->verb->run(cli, NULL);
+        cli->completion = NULL;
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_autoptr(GPtrArray) operands = g_ptr_array_new();
@@ -254,8 +326,10 @@ int main(int argc, char **argv)
     textdomain(GETTEXT_PACKAGE);
 
     CroftCli cli = {.json = wants_json(words), .operands = operands};
-    if (dispatch(&cli, take_leading_flags(&cli, words), &error) &&
-        (fflush(stdout) != 0 || ferror(stdout)))
+    if (argc > 2 && g_str_equal(words[0], CROFT_COMPLETION_FLAG))
+        complete(&cli, words + 1);
+    else if (dispatch(&cli, take_leading_flags(&cli, words), &error) &&
+             (fflush(stdout) != 0 || ferror(stdout)))
         croft_fail_errno(&error, _("Cannot write the output"));
     return error != NULL ? croft_cli_report(&cli, error) : cli.status;
 }

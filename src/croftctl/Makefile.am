@@ -8,6 +8,7 @@ croftctl_SOURCES = \
 	src/croftctl/image.c \
 	src/croftctl/key.c \
 	src/croftctl/main.c \
+	src/croftctl/names.c src/croftctl/names.h \
 	src/croftctl/output.c src/croftctl/output.h \
 	src/croftctl/owner.c \
 	src/croftctl/pool.c \

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "croftctl/names.h"
 #include "croftctl/output.h"
 #include "croftctl/verbs.h"
 
@@ -28,20 +29,28 @@ static const Verb verbs[] = {
     {"owner", "add", "NAME [QUOTA...]", 1, 1, croftctl_owner_add,
      N_("Add an owner, who need not be a Unix user"), croftctl_quota_flags},
     {"owner", "list", "", 0, 0, croftctl_owner_list, N_("List the owners, with what they use")},
-    {"owner", "quota", "NAME [QUOTA...]", 1, 1, croftctl_owner_quota,
+    {"owner", "quota", "OWNER [QUOTA...]", 1, 1, croftctl_owner_quota,
      N_("Show or set an owner's limits; each may be off or default"), croftctl_quota_flags},
     {"key", "create", "--owner OWNER", 0, 0, croftctl_key_create, N_("Make a key for an owner"),
      croftctl_key_create_flags},
     {"key", "list", "--owner OWNER", 0, 0, croftctl_key_list, N_("List an owner's keys"),
      croftctl_key_list_flags},
-    {"key", "revoke", "ID", 1, 1, croftctl_key_revoke, N_("End a key, and those made with it")},
+    {"key", "revoke", "KEY", 1, 1, croftctl_key_revoke, N_("End a key, and those made with it")},
     {"image", "build", "NAME [RECIPE]", 1, 2, croftctl_image_build,
      N_("Build an image from a recipe, and add it"), croftctl_image_build_flags},
     {"image", "import", "NAME FILE", 2, 2, croftctl_image_import,
      N_("Add an image from an archive; - is standard input"), croftctl_image_import_flags},
     {"image", "list", "", 0, 0, croftctl_image_list, N_("List the images")},
-    {"image", "rm", "NAME", 1, 1, croftctl_image_rm,
+    {"image", "rm", "IMAGE", 1, 1, croftctl_image_rm,
      N_("Remove an image; what was made from it is unharmed")},
+};
+
+static gboolean version;
+
+static const GOptionEntry shared_flags[] = {
+    {"json", 0, 0, G_OPTION_ARG_NONE, &croftctl_json_wanted, N_("Print JSON, even on a terminal")},
+    {"version", 0, 0, G_OPTION_ARG_NONE, &version, N_("Print the version")},
+    {NULL},
 };
 
 static char *format_usage(const Verb *verb)
@@ -101,11 +110,7 @@ static int run_verb(const Verb *verb, char **words, GError **error)
 static int run(int argc, char **argv, GError **error)
 {
     g_auto(GStrv) words = NULL;
-    gboolean version = FALSE;
     const GOptionEntry options[] = {
-        {"json", 0, 0, G_OPTION_ARG_NONE, &croftctl_json_wanted,
-         N_("Print JSON, even on a terminal")},
-        {"version", 0, 0, G_OPTION_ARG_NONE, &version, N_("Print the version")},
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &words, NULL, N_("COMMAND")},
         {NULL},
     };
@@ -115,6 +120,7 @@ static int run(int argc, char **argv, GError **error)
     const Verb *verb = find_verb(argv + (argc > 0));
 
     g_option_context_set_summary(context, summary);
+    g_option_context_add_main_entries(context, shared_flags, GETTEXT_PACKAGE);
     g_option_context_add_main_entries(context, options, GETTEXT_PACKAGE);
     if (verb != NULL && verb->flags != NULL)
         g_option_context_add_main_entries(context, verb->flags, GETTEXT_PACKAGE);
@@ -135,6 +141,38 @@ static int run(int argc, char **argv, GError **error)
     return run_verb(verb, words, error);
 }
 
+/* The verbs after @noun or, if that is NULL, the first words of all. */
+static void offer_verbs(const CroftCompletion *completion, const char *noun)
+{
+    for (const Verb *verb = verbs; verb < verbs + G_N_ELEMENTS(verbs); verb++) {
+        if (g_strcmp0(verb->noun, noun) == 0)
+            croft_completion_offer(completion, verb->name, _(verb->summary));
+        else if (noun == NULL && (verb == verbs || g_strcmp0(verb->noun, verb[-1].noun) != 0))
+            croft_completion_offer(completion, verb->noun, NULL);
+    }
+}
+
+static void complete(char **typed)
+{
+    CroftCompletion completion = {croftctl_names_offer, typed};
+    g_autoptr(GPtrArray) named = g_ptr_array_new_null_terminated(2, NULL, TRUE);
+    const Verb *verb = NULL;
+
+    croft_completion_begin();
+    for (; verb == NULL && completion.words[1] != NULL; completion.words++) {
+        if (completion.words[0][0] != '-') {
+            g_ptr_array_add(named, completion.words[0]);
+            verb = find_verb((char **)named->pdata);
+        }
+    }
+
+    const GOptionEntry *groups[] = {shared_flags, verb != NULL ? verb->flags : NULL, NULL};
+    if (verb != NULL || completion.words[0][0] == '-')
+        croft_completion_offer_arguments(&completion, verb != NULL ? verb->operands : "", groups);
+    else if (named->len <= 1)
+        offer_verbs(&completion, named->len > 0 ? named->pdata[0] : NULL);
+}
+
 int main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
@@ -144,6 +182,10 @@ int main(int argc, char **argv)
     bind_textdomain_codeset(GETTEXT_PACKAGE, "UTF-8");
     textdomain(GETTEXT_PACKAGE);
     croft_error_register();
+    if (argc > 2 && g_str_equal(argv[1], CROFT_COMPLETION_FLAG)) {
+        complete(argv + 2);
+        return EXIT_SUCCESS;
+    }
 
     int status = run(argc, argv, &error);
     if (error == NULL && (fflush(stdout) != 0 || ferror(stdout)))

@@ -321,32 +321,10 @@ START_TEST(mistakes_in_usage_never_reach_the_gateway)
 }
 END_TEST
 
-START_TEST(every_verb_and_flag_is_in_the_manual)
+START_TEST(help_may_come_before_the_verb)
 {
-    g_autofree char *path = g_build_filename(g_getenv("CROFT_SOURCE_DIR"), "man/croft.1.rst", NULL);
-    g_autofree char *manual = NULL;
-    guint verbs = 0;
-
-    ck_assert(g_file_get_contents(path, &manual, NULL, NULL));
-    start(FALSE, NULL, "--help");
-    finish(0, "snapshot accept");
-
-    g_auto(GStrv) lines = g_strsplit(printed, "\n  ", -1);
-    for (char **line = lines + 1; *line != NULL; line++, verbs++) {
-        g_autofree char *verb = g_strndup(*line, strstr(*line, "  ") - *line);
-        g_autofree char *bold = g_strdup_printf("\n**%s**", verb);
-        g_autofree char *arguments =
-            verbs % 2 == 0 ? g_strconcat(verb, " --help", NULL) : g_strconcat("help ", verb, NULL);
-
-        assert_holds(manual, bold);
-        start(FALSE, NULL, arguments);
-        finish(0, "--json");
-        for (const char *at = printed; (at = strstr(at + 1, " --")) != NULL;) {
-            g_autofree char *flag = g_strndup(at + 1, strcspn(at + 1, " ,;]\n"));
-            assert_holds(manual, flag);
-        }
-    }
-    ck_assert_uint_gt(verbs, 20);
+    start(FALSE, NULL, "help snapshot save");
+    finish(0, "--memory");
 }
 END_TEST
 
@@ -371,4 +349,4 @@ CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down,
                              a_signal_is_passed_on,
                              a_signal_that_cannot_get_through_ends_the_command,
                              network_flags_become_fields, mistakes_in_usage_never_reach_the_gateway,
-                             every_verb_and_flag_is_in_the_manual, starting_loads_no_heavy_library)
+                             help_may_come_before_the_verb, starting_loads_no_heavy_library)

@@ -43,7 +43,7 @@ static int compare_names(gconstpointer a, gconstpointer b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-char *croft_providers_list(void)
+char **croft_provider_names(void)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(0, g_free, TRUE);
     g_auto(GStrv) folders = list_folders();
@@ -61,7 +61,14 @@ char *croft_providers_list(void)
         }
     }
     g_ptr_array_sort(names, compare_names);
-    return names->len > 0 ? g_strjoinv(", ", (GStrv)names->pdata) : g_strdup(_("none"));
+    return names->len > 0 ? g_strdupv((GStrv)names->pdata) : g_new0(char *, 1);
+}
+
+char *croft_providers_list(void)
+{
+    g_auto(GStrv) names = croft_provider_names();
+
+    return names[0] != NULL ? g_strjoinv(", ", names) : g_strdup(_("none"));
 }
 
 /* Unlike g_key_file_get_string(), this leaves a command's backslashes alone. */

@@ -19,7 +19,8 @@ CroftProvider *croft_provider_load(const char *name, const char *path, GError **
 void croft_provider_free(CroftProvider *provider);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftProvider, croft_provider_free)
 
-/* Sorted, with commas between them. */
+/* Sorted; the second has commas between them. */
+char **croft_provider_names(void);
 char *croft_providers_list(void);
 
 /* What a person wants to see of a line of the agent's output, in whole lines. It may be empty. */

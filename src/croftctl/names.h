@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The names that a shell completes. */
+#pragma once
+
+#include "common/completion.h"
+
+void croftctl_names_offer(CroftCompletion *completion, const char *placeholder);
