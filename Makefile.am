@@ -72,5 +72,6 @@ include tests/Makefile.am
 include tests/manual/Makefile.am
 include tools/Makefile.am
 include bench/Makefile.am
+include debian/Makefile.am
 
 install-data-hook: $(INSTALL_DATA_HOOKS)

@@ -3,7 +3,7 @@
 # shellcheck shell=bash
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-readonly top
+readonly top cache=/var/cache/croft-testhost
 export PATH="$PATH:/usr/sbin:/sbin"
 umask 022
 
@@ -48,3 +48,34 @@ copy_sources() {
 compiler() {
     if command -v ccache >/dev/null; then echo 'ccache gcc'; else echo gcc; fi
 }
+
+this_suite() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }
+
+check_suite() {
+    [[ $1 =~ ^[a-z]+$ ]] || fail "a suite is a codename of Debian's, such as trixie"
+}
+
+# Of the files, or of standard input.
+# shellcheck disable=SC2120
+digest() { cat "$@" | sha256sum | cut -c 1-16; }
+
+# cached PATH WHAT COMMAND...: has the command make the path, unless another caller already has.
+cached() (
+    [[ -e $1 ]] || say "Building $2; this can take a minute or two, once"
+    mkdir -p "$cache/logs"
+    exec 8>"$cache/logs/${1##*/}.lock"
+    flock 8
+    [[ -e $1 ]] || logged "$cache/logs/${1##*/}.log" "${@:3}" || fail "could not build $2"
+    touch "$1"
+)
+
+# bootstrap SUITE FOLDER PACKAGES [MMDEBSTRAP-OPTION...]: makes a minimal Debian, whole or not at all.
+bootstrap() (
+    # mmdebstrap names a pipe of its own to sh, which takes only descriptors below 10.
+    exec 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
+    rm -rf --one-file-system "$2.new" &&
+        "$top/images/croft-build-image" --sources "$1" |
+        mmdebstrap --mode=root --variant=minbase --format=directory --dpkgopt=force-unsafe-io \
+            --include="$3" "${@:4}" "$1" "$2.new" - &&
+        mv "$2.new" "$2"
+)
