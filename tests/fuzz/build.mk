@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+# tools/fuzz runs this in its own folder. It stands apart from automake, so that it needs no
+# configure run and compiles only the parsers.
+top := $(abspath $(dir $(lastword $(MAKEFILE_LIST)))/../..)
+VPATH = $(top)
+
+CC = $(shell command -v ccache) clang
+CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -I$(top)/src -I$(top)/tests -MMD -MP \
+	$(shell pkg-config --cflags gio-unix-2.0 libarchive ldns ext2fs nettle)
+CFLAGS = -O1 -gline-tables-only -fno-omit-frame-pointer -Wall -Werror $(SANITIZE)
+SANITIZE = -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+LDLIBS := -Wl,--as-needed $(shell pkg-config --libs gio-unix-2.0 libarchive ldns nettle)
+
+objects = $(patsubst %,src/%.o,$(1))
+
+fuzz-channel: $(call objects,channel/buffer channel/frame channel/record)
+fuzz-dns: $(call objects,network/resolver/dns common/range)
+fuzz-json: $(call objects,common/json-parse common/json-write gateway/params common/options \
+	common/signals common/quantity common/names)
+fuzz-multipart: $(call objects,gateway/e2b/multipart)
+fuzz-request: $(call objects,proxy/body proxy/head proxy/request common/names)
+fuzz-tar: $(call objects,agent/tar-reader agent/failure agent/io channel/buffer channel/record)
+
+fuzz-%: tests/fuzz/fuzz-%.o tests/fuzz/support.o src/common/error.o
+	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
+
+# The paths that a target's own checks take are not worth exploring.
+tests/%.o: SANITIZE = -fsanitize=address
+
+%.o: %.c tests/fuzz/build.mk
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+.SECONDARY:
+-include $(shell find . -name '*.d' -not -path './corpus/*')

@@ -1,0 +1,116 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""seeds.py FOLDER: writes each target's first inputs to FOLDER/NAME. Code can be read; blobs not."""
+import struct
+import sys
+import tarfile
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[2]
+
+
+def channel():
+    def field(name, value):
+        return name + b"\0" + struct.pack("<I", len(value)) + value + b"\0"
+
+    def frame(kind, payload=b""):
+        return struct.pack("<II", kind | len(payload) << 8, 7) + payload + b"epoc"
+
+    greeting = b"\0\0\xc7CROFTW\1\0\0\0\0epochabc"
+    fields = field(b"op", b"exec") + field(b"status", b"-9223372036854775808")
+    yield greeting + frame(1, fields) + frame(2) + frame(3, b"bytes") + frame(9, fields)
+    yield greeting + frame(33, b"\0\0\2\0") + frame(5, fields)[:20] + bytes(60) + greeting
+    yield b"\1\1\0\0" + struct.pack("<I", len(fields)) + fields
+
+
+def json():
+    yield b'\xef\xbb\xbf[1, -0.5e+3, 9223372036854775808, true, false, null, {"a": [[]], "b": {}}]'
+    yield '"\\u0000\\ud83d\\ude00\\n\\/\\u009b é日😀"'.encode()
+    yield (b'{"name":"a","command":["a","b"],"env":{"A":"b"},"stdin":"\\u0000","offset":1.0,'
+           b'"follow":true,"signal":"SIGTERM","encoding":"base64","mode":null}')
+    yield b"name=a+b&path=%2Fa%ff&to=b&labels=a=b\\,c,d=e&mode=644&offset=9&follow&signal=9"
+
+
+def request():
+    host = b"Host: 0123456789abcdef0123-8080.croft.localhost:443\r\n"
+    yield (b"GET /a?b=c&_token=abc HTTP/1.1\r\n" + host + b"Cookie: a=b; __Host-croft_auth=def\r\n"
+           b"Referer: /?%5ftoken=abc\r\nSec-Fetch-Site: same-site\r\nSec-Fetch-Mode: navigate\r\n"
+           b"Sec-Fetch-Dest: document\r\n\r\n")
+    yield (b"POST https://a//b HTTP/1.1\r\n" + host + b"Origin: null\r\nX-Croft-Token: abc\r\n"
+           b"Transfer-Encoding: chunked\r\n\r\n3;a=b\r\nabc\r\n0\r\nA: b\r\n\r\nGET")
+    yield b"PUT / HTTP/1.0\nHost: 80-0123456789abcdef0123.a\nContent-Length: 3\nKeep-Alive: 1\n\nabcd"
+    yield (b"HEAD * HTTP/1.1\r\n" + host + b"Connection: a, Upgrade\r\nUpgrade: websocket\r\n"
+           b"E2B-Traffic-Access-Token: abc\r\n\r\n")
+
+
+def dns():
+    def message(flags, question, answers=(), additional=()):
+        counts = (1, len(answers), 0, len(additional))
+        head = struct.pack(">6H", 0x4142, flags, *counts)
+        return head + question + b"".join([*answers, *additional])
+
+    def record(kind, data):
+        return b"\xc0\x0c" + struct.pack(">HHIH", kind, 1, 3600, len(data)) + data
+
+    edns = b"\0" + struct.pack(">HHIH", 41, 4096, 0x8000, 0)
+    address = record(1, bytes([192, 0, 2, 1]))
+    for kind, answers in ((1, [record(5, b"\1b\xc0\x0c"), address]), (28, [record(28, bytes(16))]),
+                          (16, [record(16, b"\3abc")]), (1, [address] * 129)):
+        question = b"\3WWW\7example\3org\0" + struct.pack(">HH", kind, 1)
+        query = message(0x100, question, additional=[edns] * (kind == 1))
+        yield bytes([len(query)]) + query + message(0x8180, question, answers)
+    yield b"\0" + message(0x100, (b"\x3f" + b"a" * 63) * 3 + b"\x3d" + b"a" * 61 + b"\0\0\1\0\1")
+
+
+def multipart():
+    yield (b'preamble\r\n---b-b\r\nContent-Disposition: form-data; name="file"; filename="a%22%0D%0A"'
+           b"\r\nContent-Type: text/plain\r\n\r\none\r\n---b-\r\n---b-b \r\n\r\n\r\n---b-b--\r\nend")
+    yield b"a file\r\n---b\r\n--"
+
+
+def member(name, data=b"", form=tarfile.USTAR_FORMAT, **fields):
+    """One entry of a tar file."""
+    info = tarfile.TarInfo(name)
+    info.size = len(data)
+    for key, value in fields.items():
+        setattr(info, key, value)
+    return info.tobuf(form) + data + bytes(-len(data) % 512)
+
+
+END = bytes(1024)
+
+
+def tar():
+    def pax(records, data):
+        return member("a", data, tarfile.PAX_FORMAT, pax_headers=records)
+
+    def sparse(data, **records):
+        return pax({"GNU.sparse." + key: value for key, value in records.items()}, data)
+
+    gnu = bytearray(member("a", b"abcd", tarfile.GNU_FORMAT, type=tarfile.GNUTYPE_SPARSE))
+    gnu[386:410] = b"%011o\0%011o\0" % (8, 2)
+    gnu[482:495] = b"\1%011o\0" % 99
+    gnu[512:512] = (b"%011o\0%011o\0" % (20, 2)).ljust(512, b"\0")
+    for entries in (
+        member("d/", type=tarfile.DIRTYPE) + member("d/" * 60 + "a", b"abc"),
+        member("n" * 120, form=tarfile.GNU_FORMAT, type=tarfile.SYMTYPE, linkname="l" * 120,
+               mtime=-1),
+        pax({"path": "b", "linkpath": "c", "size": "3", "mtime": "1.5"}, b"abc"),
+        sparse(b"abcd", size="99", offset="8", numbytes="4"),
+        sparse(b"abcd", size="99", map="8,2,20,2", name="b"),
+        sparse(b"2\n8\n2\n20\n2\n".ljust(512, b"\0") + b"abcd", major="1", realsize="99"),
+        bytes(gnu),
+    ):
+        yield entries + END[:512]
+
+
+def main():
+    for source in Path(__file__).parent.glob("fuzz-*.c"):
+        name = source.stem.removeprefix("fuzz-")
+        folder = Path(sys.argv[1], name)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(globals()[name.replace("-", "_")]()):
+            (folder / str(number)).write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main()
