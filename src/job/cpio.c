@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "job/cpio.h"
 
-#define CPIO_ALIGNMENT 4
-
 static void append_padded(GString *cpio, const char *bytes, gsize length)
 {
     g_string_append_len(cpio, bytes, (gssize)length);
-    while (cpio->len % CPIO_ALIGNMENT != 0)
+    while (cpio->len % CROFT_CPIO_ALIGNMENT != 0)
         g_string_append_c(cpio, '\0');
 }
 

@@ -4,6 +4,8 @@
 
 #include <glib.h>
 
+#define CROFT_CPIO_ALIGNMENT 4
+
 void croft_cpio_append(GString *cpio, const char *name, guint mode, const char *bytes,
                        gsize length);
 void croft_cpio_finish(GString *cpio);

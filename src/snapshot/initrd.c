@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "job/cpio.h"
 #include "snapshot/item.h"
 
 #define PREFIX "initrd-"
-#define CPIO_ALIGNMENT 4
 
 static GBytes *read_agent(GError **error)
 {
@@ -36,26 +36,6 @@ static char *name_for(GBytes *agent)
     return g_strdup_printf(PREFIX "%016" G_GINT64_MODIFIER "x", GUINT64_FROM_BE(digest[0]));
 }
 
-static void append_padded(GString *cpio, const char *bytes, gsize length)
-{
-    g_string_append_len(cpio, bytes, (gssize)length);
-    while (cpio->len % CPIO_ALIGNMENT != 0)
-        g_string_append_c(cpio, '\0');
-}
-
-static void append_entry(GString *cpio, const char *name, guint mode, const char *bytes,
-                         gsize length)
-{
-    /* inode, mode, user, group, links, time, size, four device numbers, name's size, checksum */
-    const guint fields[] = {1, mode, 0, 0, 1, 0, length, 0, 0, 0, 0, strlen(name) + 1, 0};
-
-    g_string_append(cpio, "070701");
-    for (gsize i = 0; i < G_N_ELEMENTS(fields); i++)
-        g_string_append_printf(cpio, "%08X", fields[i]);
-    append_padded(cpio, name, strlen(name) + 1);
-    append_padded(cpio, bytes, length);
-}
-
 static gboolean make(const CroftItem *image, GBytes *agent, const char *path, GError **error)
 {
     g_autofree char *modules_path = croft_item_path(image, CROFT_FILE_MODULES);
@@ -65,13 +45,13 @@ static gboolean make(const CroftItem *image, GBytes *agent, const char *path, GE
 
     if (initrd < 0 || !croft_fd_copy(modules, initrd, error))
         return FALSE;
-    append_entry(cpio, "init", S_IFREG | 0755, g_bytes_get_data(agent, NULL),
-                 g_bytes_get_size(agent));
-    append_entry(cpio, "TRAILER!!!", 0, "", 0);
+    croft_cpio_append(cpio, "init", S_IFREG | 0755, g_bytes_get_data(agent, NULL),
+                      g_bytes_get_size(agent));
+    croft_cpio_finish(cpio);
 
     gint64 end = lseek(initrd, 0, SEEK_END);
-    return croft_fd_write_at(initrd, cpio->str, cpio->len, end + (-end & (CPIO_ALIGNMENT - 1)),
-                             error) &&
+    return croft_fd_write_at(initrd, cpio->str, cpio->len,
+                             end + (-end & (CROFT_CPIO_ALIGNMENT - 1)), error) &&
            croft_scratch_install(initrd, path, CROFT_MODE_SEALED, error);
 }
 
