@@ -9,19 +9,27 @@ CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -I$(top)/src -I$(top)/tests -MMD -MP \
 	$(shell pkg-config --cflags gio-unix-2.0 libarchive ldns ext2fs nettle)
 CFLAGS = -O1 -gline-tables-only -fno-omit-frame-pointer -Wall -Werror $(SANITIZE)
 SANITIZE = -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
-LDLIBS := -Wl,--as-needed $(shell pkg-config --libs gio-unix-2.0 libarchive ldns nettle)
+LDLIBS := -Wl,--as-needed $(shell pkg-config --libs gio-unix-2.0 libarchive ldns ext2fs com_err nettle)
 
 objects = $(patsubst %,src/%.o,$(1))
+JOB = $(addprefix job/,chain job message qcow2 sparse tar) \
+	$(addprefix common/,file json-parse quantity)
 
 fuzz-channel: $(call objects,channel/buffer channel/frame channel/record)
 fuzz-dns: $(call objects,network/resolver/dns common/range)
+fuzz-env: $(call objects,client/env-file common/names)
+fuzz-image: $(call objects,$(JOB) $(addprefix job/root/,accounts adapt container ext4 kernel layer \
+	root tree) job/cpio job/filesystem job/journal common/names)
 fuzz-json: $(call objects,common/json-parse common/json-write gateway/params common/options \
 	common/signals common/quantity common/names)
 fuzz-multipart: $(call objects,gateway/e2b/multipart)
 fuzz-request: $(call objects,proxy/body proxy/head proxy/request common/names)
+fuzz-settings: $(call objects,$(addprefix common/,settings destinations names paths quantity range \
+	sizes))
+fuzz-snapshot: $(call objects,$(JOB) job/import)
 fuzz-tar: $(call objects,agent/tar-reader agent/failure agent/io channel/buffer channel/record)
 
-fuzz-%: tests/fuzz/fuzz-%.o tests/fuzz/support.o src/common/error.o
+fuzz-%: tests/fuzz/fuzz-%.o tests/fuzz/support.o src/common/error.o src/common/error-foreign.o
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
 
 # The paths that a target's own checks take are not worth exploring.

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""seeds.py FOLDER: writes each target's first inputs to FOLDER/NAME. Code can be read; blobs not."""
+"""seeds.py FOLDER: writes each target's first inputs to FOLDER/NAME."""
+import re
 import struct
 import sys
 import tarfile
+from hashlib import sha256
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
@@ -101,6 +103,57 @@ def tar():
         bytes(gnu),
     ):
         yield entries + END[:512]
+
+
+def env():
+    text = ('# a note\r\nexport A=b c # d\nB = "x\\n\\"y\\$\nz"\nC=\'#1\'\nD=\nLC_ALL\n'
+            "E=https://example.org/#é")
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        yield text.encode(encoding)
+
+
+def settings():
+    """Every key with its default, which the manual has."""
+    manual = (TOP / "man/croft.conf.5.rst").read_text()
+    for pair in re.findall(r"(?m)(?:^|, )([A-Z]\w+=[^,\s]*)", manual):
+        yield pair.encode()
+    yield (b"\xef\xbb\xbf[Croft]\r\n; a\r\nDefaultTTL = '1h \\\r\n30min'\r\nDiskReserve=1.5 GiB\r\n"
+           b"NetworkExceptions=10.0.0.0/8 [fd00::1]:80, 192.0.2.1:443\nIPv6Prefix=fd00::/48\n"
+           b"GuestProxy=http://a.example:3128\nTrustedProxies=::1\nHostedListen=*:443\n"
+           b"PriceTiny=0.05\nTLSCertificate=/a")
+
+
+def snapshot():
+    disk = {"kernel": b"k", "modules.cpio": b"m", "disk.raw": b"d"}
+    for parts in (disk, disk | {"memory/ram": b"r"}):
+        manifest = ('[Snapshot]\nVersion=1\nImage="a"\nNotes={"name":"b"}\nProperties={"c":"d"}\n'
+                    'Signature="00"\n[Sizes]\n' + "".join(f"{name}=9000\n" for name in parts))
+        hashed = {"manifest": manifest.encode()} | {
+            name: struct.pack(">QQ", 4096, len(data)) + data for name, data in parts.items()}
+        sums = "".join(f"{sha256(data).hexdigest()}  {name}\n" for name, data in hashed.items())
+        yield (member("manifest", manifest.encode())
+               + b"".join(member(f"{name}/{4096:016x}", data) for name, data in parts.items())
+               + member("checksums", sums.encode()) + END)
+
+
+def image():
+    def blob(data):
+        digest = sha256(data).hexdigest()
+        return member(f"blobs/sha256/{digest}", data), b'{"digest":"sha256:%s"}' % digest.encode()
+
+    shell = member("bin/sh", b"#")
+    config = b'{"os":"linux","config":{"Env":["A=b"],"User":"app:0","WorkingDir":"/a"}}'
+    accounts = member("etc/passwd", b"root:x:0:0::/root:/bin/sh\napp:x:1000:1000::/a:/bin/sh\n")
+    yield (shell + accounts + member("etc/group", b"root:x:0:\nsudo:x:27:app\n")
+           + member("lib", type=tarfile.SYMTYPE, linkname="usr/lib")
+           + member("usr/lib/systemd/systemd") + member("a", type=tarfile.LNKTYPE, linkname="bin/sh")
+           + member("b", form=tarfile.PAX_FORMAT, pax_headers={"SCHILY.xattr.user.a": "b"}) + END)
+    yield (member("manifest.json", b'[{"Config":"c","Layers":["l","m"]}]') + member("c", config)
+           + member("l", shell + accounts + member("d/e"))
+           + member("m", member("d/.wh..wh..opq") + member(".wh.f")) + END)
+    (layer, to_layer), (settings, to_settings) = blob(shell + accounts), blob(config)
+    manifest, to_manifest = blob(b'{"config":%s,"layers":[%s]}' % (to_settings, to_layer))
+    yield member("index.json", b'{"manifests":[%s]}' % to_manifest) + manifest + settings + layer + END
 
 
 def main():

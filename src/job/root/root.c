@@ -11,7 +11,8 @@ void croft_defaults_clear(CroftDefaults *defaults)
 }
 
 /* An archive's kind shows only at its end, so each is first unpacked as if it were a root. */
-static CroftTree *unpack(CroftSpool *spool, CroftTar *tar, CroftDefaults *defaults, GError **error)
+CroftTree *croft_root_unpack(CroftSpool *spool, CroftTar *tar, CroftDefaults *defaults,
+                             GError **error)
 {
     g_autoptr(CroftTree) archive = croft_tree_new(spool);
     g_autoptr(CroftTree) root = croft_tree_new(spool);
@@ -33,7 +34,7 @@ gboolean croft_root_import(CroftJob *job, CroftTar *tar, GError **error)
     CroftSpool spool = {croft_job_output(job, "scratch", 0)};
     CroftOutput disk = croft_job_output(job, "disk.raw", 0);
     g_auto(CroftDefaults) defaults = {NULL};
-    g_autoptr(CroftTree) root = unpack(&spool, tar, &defaults, error);
+    g_autoptr(CroftTree) root = croft_root_unpack(&spool, tar, &defaults, error);
 
     return root != NULL && croft_root_adapt(root, &defaults, error) &&
            croft_kernel_provide(job, root, error) && croft_ext4_write(root, &disk, error);

@@ -22,6 +22,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CroftDefaults, croft_defaults_clear)
 /* Takes all of the steps. */
 CROFT_MUST_USE gboolean croft_root_import(CroftJob *job, CroftTar *tar, GError **error);
 
+/* The root that @tar is, or that the container image in it has. */
+CroftTree *croft_root_unpack(CroftSpool *spool, CroftTar *tar, CroftDefaults *defaults,
+                             GError **error);
+
 /* Lays the rest of @tar over @tree. Only a container's layer has @whiteouts. */
 CROFT_MUST_USE gboolean croft_layer_apply(CroftTree *tree, CroftTar *tar, gboolean whiteouts,
                                           GError **error);
