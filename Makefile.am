@@ -43,6 +43,7 @@ substitute = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) -e 's|@bindir[@]|$(bindir)|g'
 
 include dbus/Makefile.am
 include man/Makefile.am
+include catalog/Makefile.am
 include polkit/Makefile.am
 include units/Makefile.am
 include images/Makefile.am

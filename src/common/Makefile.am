@@ -23,6 +23,7 @@ libcroft_service_a_SOURCES = \
 	src/common/database.c src/common/database.h \
 	src/common/destinations.c src/common/destinations.h \
 	src/common/hosted.c src/common/hosted.h \
+	src/common/notice.h \
 	src/common/page.c src/common/page.h \
 	src/common/service.c src/common/service.h \
 	src/common/settings.c src/common/settings.h

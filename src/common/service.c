@@ -6,6 +6,7 @@
 #include <locale.h>
 #include <systemd/sd-daemon.h>
 
+#include "common/notice.h"
 #include "common/options.h"
 
 #define IDLE_CHECK_SECONDS 1
@@ -91,8 +92,8 @@ static void answer(gpointer item, gpointer data)
     } else {
         croft_error_normalize(error);
         if (error->code == CROFT_ERROR_INTERNAL)
-            g_message("%s failed: %s", g_dbus_method_invocation_get_method_name(call.invocation),
-                      error->message);
+            croft_notice(CROFT_NOTICE_INTERNAL_ERROR, "%s failed: %s",
+                         g_dbus_method_invocation_get_method_name(call.invocation), error->message);
         g_dbus_method_invocation_return_gerror(call.invocation, error);
     }
     g_clear_object(&call.reply_fds);

@@ -3,6 +3,7 @@
 
 #include <sys/eventfd.h>
 
+#include "common/notice.h"
 #include "network/elements.h"
 #include "network/links.h"
 
@@ -221,7 +222,8 @@ gboolean croft_fleet_repair(CroftFleet *fleet, const char *rules, const GArray *
         fleet->rules = g_strdup(rules);
         fleet->stale = TRUE;
     } else if (!fleet->stale && !croft_nft_is_untouched(&fleet->nft)) {
-        g_message("Loading the table again: something else has changed the namespace's rules");
+        croft_notice(CROFT_NOTICE_RULES_RESTORED,
+                     "Loading the table again: something else has changed the namespace's rules");
         fleet->stale = TRUE;
     }
 

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "common/notice.h"
 #include "network/links.h"
 #include "network/namespace.h"
 #include "network/netlink.h"
@@ -100,7 +101,8 @@ static gboolean repair_host_table(Upkeep *upkeep, GError **error)
         if (upkeep->host_rule_count > 0 &&
             croft_nft_count_rules(&upkeep->host) == upkeep->host_rule_count)
             return TRUE;
-        g_message("Loading the host's table again: something else has changed it");
+        croft_notice(CROFT_NOTICE_RULES_RESTORED,
+                     "Loading the host's table again: something else has changed it");
     }
     if (!croft_nft_load(&upkeep->host, rules, error))
         return FALSE;
@@ -152,7 +154,8 @@ static gpointer watch(gpointer data)
         if (croft_sweep(upkeep->fleet, whole ? &error : NULL) && whole) {
             g_clear_pointer(&upkeep->complaint, g_free);
         } else if (g_strcmp0(upkeep->complaint, error->message) != 0) {
-            g_warning("Cannot keep the network up: %s", error->message);
+            croft_alarm(CROFT_NOTICE_NETWORK_DOWN, "Cannot keep the network up: %s",
+                        error->message);
             g_free(upkeep->complaint);
             upkeep->complaint = g_strdup(error->message);
         }

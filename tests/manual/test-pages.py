@@ -163,7 +163,7 @@ def test_each_unit_is_in_a_page_that_it_points_to():
 
 
 def test_each_unit_that_is_named_exists():
-    named = find(r"\bcroft[\w-]*(?:@\w*)?\.(?:service|socket|timer|target|slice)\b", all_pages())
+    named = find(r"(?<![\w-])croft[\w-]*(?:@\w*)?\.(?:service|socket|timer|target|slice)\b", all_pages())
     in_guests = find(r"\bcroft[\w-]*\.(?:service|socket|slice)\b", read("src/agent/*.[ch]"))
     assert_same(pages={re.sub(r"@\w*", "@", unit) for unit in named} - {*in_guests},
                 installation=installed("UNITS") - {*in_guests})
@@ -173,6 +173,14 @@ def test_each_page_that_is_named_exists():
     text = read("man/*.rst", "units/*.in", "src/**/*.c", "catalog/*.catalog", "tools/*-to-rst.py")
     named = find(r"\b((?:org\.)?croft[\w.-]*)(?:\*\*\\ ?)?\(([158])\)", text)
     assert_same(references=map(".".join, named), installation=installed("PAGES"))
+
+
+def test_the_catalogue_explains_each_notice():
+    ids = dict(find(r'^#define (CROFT_NOTICE_\w+) "(.*)"', read("src/common/notice.h")))
+    assert len(set(ids.values())) == len(ids)
+    assert_same(header=ids, code=find(r"\bCROFT_NOTICE_\w+", read("src/**/*.c")))
+    assert_same(header=ids.values(),
+                catalogue=find(r"^-- ([0-9a-f]{32})\nSubject: ", read("catalog/croft.catalog")))
 
 
 def members(path, kinds):

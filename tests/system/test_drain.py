@@ -26,6 +26,9 @@ def test_a_drained_host_stays_closed_and_loses_nothing(root, alice, journal):
     assert root.croftctl("drain").json == {"type": "drain", "drained": True}
     assert domains() == [] and working.state == "stopped"
     given_up.call("Stop")
+    explained = root.run("journalctl", "--catalog", "--lines=1", "--unit=croft-machined",
+                         "--grep=being drained")
+    assert "Subject: The host is being drained" in explained.text
 
     # As a reboot would.
     journal.kill("croft-machined.service")

@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "common/notice.h"
 #include "machine/access/proof.h"
 #include "machine/access/revoked.h"
 #include "machine/access/ssh-key.h"
@@ -263,7 +264,8 @@ GVariant *croft_key_create(CroftHost *host, const CroftRights *maker, const Crof
         !croft_database_transact(host->records, CROFT_COMMIT_DURABLE, insert, &work, error) ||
         (row = read_row(host, id, error)) == NULL)
         return NULL;
-    g_message("Key %s was made for %s", id, croft_row_text(row, "owner_name"));
+    croft_notice(CROFT_NOTICE_KEY_MADE, "Key %s was made for %s", id,
+                 croft_row_text(row, "owner_name"));
     if (rights.owner.sandbox[0] != '\0')
         croft_history_add(host, rights.owner.sandbox, "key", id);
     return describe(row, key);

@@ -2,6 +2,7 @@
 /* Closing the host, for a shutdown or by a drain, and opening it again. */
 #include <glib/gi18n.h>
 
+#include "common/notice.h"
 #include "machine/admin/admin.h"
 #include "machine/fleet/quota.h"
 #include "machine/parallel.h"
@@ -153,7 +154,7 @@ gboolean croft_admin_drain(CroftHost *host, GTimeSpan grace, GError **error)
         g_atomic_int_and(&host->closed, before | ~CROFT_CLOSED_BY_DRAIN);
         return FALSE;
     }
-    g_message("The host is being drained");
+    croft_notice(CROFT_NOTICE_DRAINED, "The host is being drained");
     if (!await_quiet(host, grace, error) ||
         (croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN) && !save_all(host, error)))
         return FALSE;

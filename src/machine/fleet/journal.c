@@ -5,7 +5,7 @@
 
 #include "machine/actor.h"
 
-void croft_journal_log(const char *sandbox, const char *format, ...)
+void croft_journal_notice(const char *id, const char *sandbox, const char *format, ...)
 {
     const CroftActor *actor = croft_actor_get();
     g_autoptr(GString) message = g_string_new(NULL);
@@ -20,6 +20,7 @@ void croft_journal_log(const char *sandbox, const char *format, ...)
 
     GLogField fields[] = {
         {"MESSAGE", message->str, -1},
+        {"MESSAGE_ID", id, -1},
         {"PRIORITY", G_STRINGIFY(LOG_NOTICE), -1},
         {"GLIB_DOMAIN", G_LOG_DOMAIN, -1},
         {"CROFT_SANDBOX", sandbox, -1},

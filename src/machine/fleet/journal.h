@@ -5,4 +5,8 @@
 #include <glib.h>
 
 /* Adds CROFT_SANDBOX, unless @sandbox is NULL, and the actor's CROFT_REQUEST_ID and CROFT_KEY. */
-void croft_journal_log(const char *sandbox, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define croft_journal_log(sandbox, ...) croft_journal_notice(NULL, sandbox, __VA_ARGS__)
+
+/* The same with an @id from common/notice.h. */
+void croft_journal_notice(const char *id, const char *sandbox, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);

@@ -4,7 +4,9 @@
 #include <glib/gi18n.h>
 
 #include "common/file.h"
+#include "common/notice.h"
 #include "machine/access/services.h"
+#include "machine/fleet/journal.h"
 #include "machine/network/card.h"
 #include "machine/network/policy.h"
 #include "machine/owner/history.h"
@@ -172,7 +174,8 @@ void croft_sandbox_mark_failed(CroftSandbox *sandbox, const char *reason)
     const char *machine = sandbox->machine;
     g_autoptr(GError) error = NULL;
 
-    croft_sandbox_log(sandbox, "failed: %s", reason);
+    croft_journal_notice(CROFT_NOTICE_SANDBOX_FAILED, sandbox->id, "Sandbox %s: failed: %s",
+                         sandbox->id, reason);
     croft_history_add(sandbox->host, sandbox->id, "fail", reason);
     if (croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, &error,
                           "state = 'failed', reason = ?, stop_cause = NULL,"

@@ -3,7 +3,9 @@
 
 #include <glib/gi18n.h>
 
+#include "common/notice.h"
 #include "machine/capacity.h"
+#include "machine/fleet/journal.h"
 #include "machine/fleet/quota.h"
 #include "machine/owner/history.h"
 #include "machine/sandbox/launch.h"
@@ -96,7 +98,9 @@ static gboolean restore(CroftSandbox *sandbox, const char **reason, GError **err
         g_propagate_error(error, g_steal_pointer(&failure));
         return FALSE;
     }
-    croft_sandbox_log(sandbox, "its memory was not restored: %s", failure->message);
+    croft_journal_notice(CROFT_NOTICE_MEMORY_NOT_RESTORED, sandbox->id,
+                         "Sandbox %s: its memory was not restored: %s", sandbox->id,
+                         failure->message);
     *reason = "restore_failed";
     return TRUE;
 }

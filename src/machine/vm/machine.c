@@ -10,6 +10,7 @@
 
 #include "common/file.h"
 #include "common/names.h"
+#include "common/notice.h"
 #include "machine/network/card.h"
 #include "machine/vm/domain-xml.h"
 #include "machine/vm/footprint.h"
@@ -232,7 +233,8 @@ static void tear_down(CroftHost *host, const char *id)
     croft_machine_kill(machine);
     croft_guest_stop_link(machine);
     if (!croft_machine_await_exit(machine, EXIT_TIMEOUT))
-        g_warning("The QEMU of machine %s will not end, so its files are left", id);
+        croft_alarm(CROFT_NOTICE_QEMU_STUCK,
+                    "The QEMU of machine %s will not end, so its files are left", id);
     else if (!croft_footprint_remove(id, &error))
         g_warning("%s", error->message);
 

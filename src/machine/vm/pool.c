@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <glib/gi18n.h>
 
+#include "common/notice.h"
 #include "machine/vm/pool-private.h"
 #include "machine/vm/saved-memory.h"
 
@@ -259,7 +260,8 @@ gboolean croft_pool_note_failure(CroftPool *pool, const GError *error)
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool->pools->lock);
     if (pool->failure == NULL) {
-        g_message("Sandboxes from %s will boot from disk: %s", pool->label, error->message);
+        croft_notice(CROFT_NOTICE_NO_FAST_PATH, "Sandboxes from %s will boot from disk: %s",
+                     pool->label, error->message);
         pool->failure = g_utf8_make_valid(error->message, -1);
         /* An old template may be damaged, or from another QEMU: a new one is tried at once. */
         pool->retry_at =

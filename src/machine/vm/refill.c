@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* One thread fills the pools, a machine at a time and only while nobody is being served. */
+#include "common/notice.h"
 #include "machine/capacity.h"
 #include "machine/vm/hardware.h"
 #include "machine/vm/pool-private.h"
@@ -132,7 +133,8 @@ static void refill(CroftPool *pool, CroftShelfKind kind, gboolean has_template)
     else if (done)
         done = (machine = make_machine(pool, kind, &error)) != NULL;
     if (error != NULL && !croft_error_is_leaving(error))
-        g_message("The pool of %s was not refilled: %s", pool->label, error->message);
+        croft_notice(CROFT_NOTICE_POOL_NOT_REFILLED, "The pool of %s was not refilled: %s",
+                     pool->label, error->message);
     pool->failed_refills =
         error != NULL && !croft_error_is_passing(error) ? pool->failed_refills + 1 : 0;
     if (pool->failed_refills >= FAILED_REFILLS_MAX)

@@ -5,6 +5,7 @@
 
 #include <systemd/sd-login.h>
 
+#include "common/notice.h"
 #include "machine/systemd.h"
 #include "machine/vm/machine.h"
 
@@ -50,5 +51,6 @@ void croft_shares_give(CroftHost *host, const char *id)
 
     if (machine != NULL && croft_machine_is_alive(machine) && !give(machine, &error) &&
         croft_machine_is_alive(machine))
-        g_message("Machine %s has no shares of its own: %s", id, error->message);
+        croft_notice(CROFT_NOTICE_NO_SHARES, "Machine %s has no shares of its own: %s", id,
+                     error->message);
 }

@@ -9,6 +9,7 @@
 
 #include "channel/door.h"
 #include "common/json.h"
+#include "common/notice.h"
 #include "common/options.h"
 #include "common/page.h"
 #include "proxy/secrets/exchange.h"
@@ -176,8 +177,8 @@ static void record(const Use *use, GTimeSpan took, const GError *error)
 
         croft_mask_text(mask, message);
     }
-    g_log_structured(G_LOG_DOMAIN, G_LOG_LEVEL_MESSAGE, "CROFT_SANDBOX", sandbox, "CROFT_SECRET",
-                     name, "MESSAGE", "%s", message);
+    g_log_structured(G_LOG_DOMAIN, G_LOG_LEVEL_MESSAGE, "MESSAGE_ID", CROFT_NOTICE_SECRET_USED,
+                     "CROFT_SANDBOX", sandbox, "CROFT_SECRET", name, "MESSAGE", "%s", message);
 }
 
 void croft_secrets_serve(gpointer proxy, int socket)

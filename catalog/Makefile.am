@@ -1,0 +1,2 @@
+catalogdir = $(prefix)/lib/systemd/catalog
+dist_catalog_DATA = catalog/croft.catalog
