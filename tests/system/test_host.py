@@ -6,17 +6,16 @@ import http.client
 import json
 import os
 import random
-import re
-import shutil
 import signal
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from harness import Sandbox, archive, host, main_pid, run, status, systemctl, wait_for
-from harness.leftovers import STATE, assert_nothing_is_left_over
+from harness import Sandbox, archive, host, main_pid, status, systemctl, wait_for
+from harness.disk import leave_free, small_filesystem
+from harness.leftovers import assert_nothing_is_left_over
+from harness.memory import count_descriptors
 
 MIB = 1 << 20
 SERVICES = ["croft-machined", "croft-snapshotd", "croft-networkd", "croft-gatewayd", "croft-link",
@@ -301,17 +300,6 @@ def test_a_kill_in_the_middle_harms_nothing(alice, bystander, journal, service, 
     bystander.assert_unharmed()
 
 
-def count_descriptors():
-    """By service and kind, without those that follow demand: of machines and of the databases."""
-    found = Counter()
-    for unit in ("croft-machined", "croft-snapshotd", "croft-networkd", "croft-gatewayd"):
-        listing = run("find", f"/proc/{main_pid(unit)}/fd/", "-type", "l", "-printf", r"%l\n",
-                      check=False).text
-        found.update((unit, re.sub(r"\[\d+\]", "", target)) for target in listing.splitlines()
-                     if not re.search(r"pidfd|\.db(-wal)?$", target))
-    return found
-
-
 def assert_no_more_descriptors_than(before):
     with contextlib.suppress(AssertionError):
         wait_for(lambda: count_descriptors() <= before, timeout=15)
@@ -371,41 +359,13 @@ def test_creates_and_deletes_leak_nothing(root, alice, bystander, count):
     bystander.assert_unharmed()
 
 
-def with_the_host_closed(change):
-    systemctl("stop", "croft-sandboxes.service")
-    systemctl("stop", "croft-machined.service", "croft-snapshotd.service")
-    try:
-        change()
-    finally:
-        systemctl("start", "croft-sandboxes.service")
-
-
 @pytest.fixture
 def fill(settings):
     """Moves the state to a small filesystem. fill(N) leaves N bytes of it free."""
-    def mount_copy():
-        used = int(run("du", "--summarize", "--block-size=1", STATE).text.split()[0])
-        original = os.open(STATE, os.O_DIRECTORY)
-        run("mount", "-t", "tmpfs", "-o", f"size={used + 512 * MIB},mode=711", "tmpfs", STATE)
-        try:
-            run("cp", "-a", "--sparse=always", f"/proc/{os.getpid()}/fd/{original}/.", STATE)
-        finally:
-            os.close(original)
-
-    def leave_free(size):
-        (STATE / "filler").unlink(missing_ok=True)
-        if size is not None:
-            run("fallocate", "--length", shutil.disk_usage(STATE).free - size, STATE / "filler")
-
     # With no reserve and no pool, it is the filesystem that refuses.
     settings(DiskReserve=0, PoolMax=0)
-    try:
-        with_the_host_closed(mount_copy)
+    with small_filesystem(512 * MIB):
         yield leave_free
-    finally:
-        if STATE.is_mount():
-            (STATE / "filler").unlink(missing_ok=True)
-            with_the_host_closed(lambda: run("umount", "--lazy", STATE))
 
 
 def test_a_full_filesystem_gives_coded_errors_and_loses_nothing(root, alice, bystander, fill,

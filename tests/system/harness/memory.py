@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Checks that a transfer is streamed, and not gathered in some process on its way."""
+"""What Croft's processes hold: memory and descriptors."""
 
 import contextlib
 import re
 import threading
+from collections import Counter
 from pathlib import Path
+
+from .host import main_pid
+from .process import run
 
 GROWTH_MAX_KIB = 32 * 1024
 SAMPLE_SECONDS = 0.2
@@ -20,8 +24,20 @@ def anonymous_memory():
     return found
 
 
+def count_descriptors():
+    """By service and kind, without those that follow demand: of machines and of the databases."""
+    found = Counter()
+    for unit in ("croft-machined", "croft-snapshotd", "croft-networkd", "croft-gatewayd"):
+        listing = run("find", f"/proc/{main_pid(unit)}/fd/", "-type", "l", "-printf", r"%l\n",
+                      check=False).text
+        found.update((unit, re.sub(r"\[\d+\]", "", target)) for target in listing.splitlines()
+                     if not re.search(r"pidfd|\.db(-wal)?$", target))
+    return found
+
+
 @contextlib.contextmanager
 def flat_memory(sandbox):
+    """Checks that a transfer is streamed, and not gathered in some process on its way."""
     before, growth, done = anonymous_memory(), {}, threading.Event()
 
     def watch():

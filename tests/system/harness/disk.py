@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""A state filesystem that is small enough to fill."""
+
+import contextlib
+import os
+import shutil
+
+from .host import systemctl
+from .leftovers import STATE
+from .process import run
+
+FILLER = STATE / "filler"
+
+
+def with_the_host_closed(change):
+    systemctl("stop", "croft-sandboxes.service")
+    systemctl("stop", "croft-machined.service", "croft-snapshotd.service")
+    try:
+        change()
+    finally:
+        systemctl("start", "croft-sandboxes.service")
+
+
+def leave_free(size):
+    """None gives all the room back."""
+    FILLER.unlink(missing_ok=True)
+    if size is not None:
+        # A writer may take some of it first.
+        run("fallocate", "--length", shutil.disk_usage(STATE).free - size, FILLER, check=False)
+        if size == 0:
+            run("dd", "if=/dev/zero", f"of={FILLER}", "bs=4K", "oflag=append", "conv=notrunc",
+                check=False)
+        assert shutil.disk_usage(STATE).free <= size + (1 << 20)
+
+
+@contextlib.contextmanager
+def small_filesystem(room):
+    """Works on a copy of the state, in memory, with so many bytes free."""
+    def mount_copy():
+        used = int(run("du", "--summarize", "--block-size=1", STATE).text.split()[0])
+        original = os.open(STATE, os.O_DIRECTORY)
+        run("mount", "-t", "tmpfs", "-o", f"size={used + room},mode=711", "tmpfs", STATE)
+        try:
+            run("cp", "-a", "--sparse=always", f"/proc/{os.getpid()}/fd/{original}/.", STATE)
+        finally:
+            os.close(original)
+
+    try:
+        with_the_host_closed(mount_copy)
+        yield
+    finally:
+        if STATE.is_mount():
+            leave_free(None)
+            with_the_host_closed(lambda: run("umount", "--lazy", STATE))
