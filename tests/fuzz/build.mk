@@ -17,7 +17,7 @@ JOB = $(addprefix job/,chain job message qcow2 sparse tar) \
 
 fuzz-channel: $(call objects,channel/buffer channel/frame channel/record)
 fuzz-dns: $(call objects,network/resolver/dns common/range)
-fuzz-env: $(call objects,client/env-file common/names)
+fuzz-env: $(call objects,client/env-file common/file common/names)
 fuzz-image: $(call objects,$(JOB) $(addprefix job/root/,accounts adapt container ext4 kernel layer \
 	root tree) job/cpio job/filesystem job/journal common/names)
 fuzz-json: $(call objects,common/json-parse common/json-write gateway/params common/options \

@@ -39,7 +39,8 @@ def request():
            b"Sec-Fetch-Dest: document\r\n\r\n")
     yield (b"POST https://a//b HTTP/1.1\r\n" + host + b"Origin: null\r\nX-Croft-Token: abc\r\n"
            b"Transfer-Encoding: chunked\r\n\r\n3;a=b\r\nabc\r\n0\r\nA: b\r\n\r\nGET")
-    yield b"PUT / HTTP/1.0\nHost: 80-0123456789abcdef0123.a\nContent-Length: 3\nKeep-Alive: 1\n\nabcd"
+    yield (b"PUT / HTTP/1.0\nHost: 80-0123456789abcdef0123.a\nContent-Length: 3\n"
+           b"Keep-Alive: 1\n\nabcd")
     yield (b"HEAD * HTTP/1.1\r\n" + host + b"Connection: a, Upgrade\r\nUpgrade: websocket\r\n"
            b"E2B-Traffic-Access-Token: abc\r\n\r\n")
 
@@ -64,8 +65,9 @@ def dns():
 
 
 def multipart():
-    yield (b'preamble\r\n---b-b\r\nContent-Disposition: form-data; name="file"; filename="a%22%0D%0A"'
-           b"\r\nContent-Type: text/plain\r\n\r\none\r\n---b-\r\n---b-b \r\n\r\n\r\n---b-b--\r\nend")
+    yield (b'preamble\r\n---b-b\r\nContent-Disposition: form-data; name="file"; '
+           b'filename="a%22%0D%0A"\r\nContent-Type: text/plain\r\n\r\n'
+           b"one\r\n---b-\r\n---b-b \r\n\r\n\r\n---b-b--\r\nend")
     yield b"a file\r\n---b\r\n--"
 
 
@@ -146,14 +148,16 @@ def image():
     accounts = member("etc/passwd", b"root:x:0:0::/root:/bin/sh\napp:x:1000:1000::/a:/bin/sh\n")
     yield (shell + accounts + member("etc/group", b"root:x:0:\nsudo:x:27:app\n")
            + member("lib", type=tarfile.SYMTYPE, linkname="usr/lib")
-           + member("usr/lib/systemd/systemd") + member("a", type=tarfile.LNKTYPE, linkname="bin/sh")
+           + member("usr/lib/systemd/systemd")
+           + member("a", type=tarfile.LNKTYPE, linkname="bin/sh")
            + member("b", form=tarfile.PAX_FORMAT, pax_headers={"SCHILY.xattr.user.a": "b"}) + END)
     yield (member("manifest.json", b'[{"Config":"c","Layers":["l","m"]}]') + member("c", config)
            + member("l", shell + accounts + member("d/e"))
            + member("m", member("d/.wh..wh..opq") + member(".wh.f")) + END)
     (layer, to_layer), (settings, to_settings) = blob(shell + accounts), blob(config)
     manifest, to_manifest = blob(b'{"config":%s,"layers":[%s]}' % (to_settings, to_layer))
-    yield member("index.json", b'{"manifests":[%s]}' % to_manifest) + manifest + settings + layer + END
+    index = member("index.json", b'{"manifests":[%s]}' % to_manifest)
+    yield index + manifest + settings + layer + END
 
 
 def main():

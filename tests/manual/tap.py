@@ -25,6 +25,7 @@ def assert_same(**two):
     """Of two sets, which the keywords name. Empty ones mean that a pattern has stopped matching."""
     (left_name, left), (right_name, right) = ((name, set(each)) for name, each in two.items())
     assert left and right, f"nothing was found in {right_name if left else left_name}"
-    assert_none([f"{each} is in {left_name} but not in {right_name}" for each in sorted(left - right)]
+    assert_none([f"{each} is in {left_name} but not in {right_name}"
+                 for each in sorted(left - right)]
                 + [f"{each} is in {right_name} but not in {left_name}"
                    for each in sorted(right - left)])

@@ -31,7 +31,8 @@ def all_pages():
 
 def entries(program):
     """Each verb's terms, with what is indented under them."""
-    term = {"croft": r"(?:^|, )\*\*([a-z -]+)\*\*", "croftctl": r"^([a-z]+(?: [a-z-]+)?)\b"}[program]
+    term = {"croft": r"(?:^|, )\*\*([a-z -]+)\*\*",
+            "croftctl": r"^([a-z]+(?: [a-z-]+)?)\b"}[program]
     found = {}
     for head, body in find(r"^(\S.*)\n((?:    .*\n|\n(?=    ))+)", page(f"{program}.1")):
         for verb in find(term, head) if body[0] == " " else []:
@@ -66,8 +67,9 @@ def test_each_flag_is_described_with_its_verb():
             for other in find(r"flags of\s+\*\*([a-z ]+)\*\*", text):
                 text += described[other]
             for long, short in flags(program, verb).items():
+                in_entry = {long, short} & {*find(FLAG, text)}
                 if (long not in anywhere or long not in shared and (
-                        short and short not in anywhere or not {long, short} & {*find(FLAG, text)})):
+                        short and short not in anywhere or not in_entry)):
                     yield f"{program} {verb} {long}"
 
     assert_none(fault for program in COMMANDS for fault in faults(program))
@@ -94,13 +96,15 @@ def test_each_verb_takes_the_flags_of_its_entry():
 def test_no_page_speaks_of_a_flag_that_is_gone():
     code = read("src/croft*/**/*.c", "src/mcp/verb.c")
     known = {"--version", "--help", "--complete"}
-    for long, short in find(r"""\{"([a-z-]+)", (?:0|'(.)'), [^,]+,\s+(?:G_OPTION_ARG|TEXT)""", code):
+    entry = r"""\{"([a-z-]+)", (?:0|'(.)'), [^,]+,\s+(?:G_OPTION_ARG|TEXT)"""
+    for long, short in find(entry, code):
         known |= {f"--{long}", f"-{short}"}
     assert_none(set(find(FLAG, read("man/croft*.1.rst", "man/croft-provider.5.rst"))) - known)
 
 
 def test_flags_of_the_image_builder():
-    labels = find(r"^ +(?:[^ ]+:-[a-z-]+ \| )*[^ ]+:(--[a-z-]+)\)", read("images/croft-build-image"))
+    labels = find(r"^ +(?:[^ ]+:-[a-z-]+ \| )*[^ ]+:(--[a-z-]+)\)",
+                  read("images/croft-build-image"))
     assert_same(code=labels, its_page=find(FLAG, page("croft-build-image.8")))
 
 
@@ -163,7 +167,8 @@ def test_each_unit_is_in_a_page_that_it_points_to():
 
 
 def test_each_unit_that_is_named_exists():
-    named = find(r"(?<![\w-])croft[\w-]*(?:@\w*)?\.(?:service|socket|timer|target|slice)\b", all_pages())
+    named = find(r"(?<![\w-])croft[\w-]*(?:@\w*)?\.(?:service|socket|timer|target|slice)\b",
+                 all_pages())
     in_guests = find(r"\bcroft[\w-]*\.(?:service|socket|slice)\b", read("src/agent/*.[ch]"))
     assert_same(pages={re.sub(r"@\w*", "@", unit) for unit in named} - {*in_guests},
                 installation=installed("UNITS") - {*in_guests})

@@ -11,7 +11,7 @@ import pytest
 
 from harness import (IMAGE_ARCHIVE, BusError, archive, run, status, systemctl, wait_for,
                      wait_for_pool)
-from harness.leftovers import STATE, STORE, assert_nothing_is_left_over, store_items
+from harness.leftovers import STORE, assert_nothing_is_left_over, store_items
 
 GIB = 1 << 30
 BAD_SETTINGS = Path("/etc/croft/croft.conf.d/90-bad.conf")

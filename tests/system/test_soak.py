@@ -62,8 +62,8 @@ class Tenant:
         return result["stdout"]
 
     def verify(self, sandbox=None):
-        held = self.sh("cat /proc/sys/kernel/random/boot_id; grep -s . w-* /dev/shm/w-* /dev/null; :",
-                       sandbox)
+        held = self.sh("cat /proc/sys/kernel/random/boot_id; "
+                       "grep -sH . w-* /dev/shm/w-*; true", sandbox)
         assert held.startswith(self.boot), f"{self.name} has lost its memory"
         lost = {f"{path}:{text}" for path, text in self.files.items()} - set(held.splitlines())
         assert not lost, self.name
