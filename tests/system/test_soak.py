@@ -19,7 +19,7 @@ from harness.leftovers import assert_nothing_is_left_over
 from harness.memory import anonymous_memory, count_descriptors
 
 GIB = 1 << 30
-SECONDS = int(os.environ.get("CROFT_SOAK_SECONDS", 1200))
+SECONDS = 1200
 SANDBOXES, WORKERS = 50, 4
 # As parts of the whole time.
 DISK_FULL, FAULTS_END, SETTLED = (0.25, 0.3), 0.6, 0.7
