@@ -53,8 +53,9 @@ def test_commands_files_and_terminals_work_remotely(alice, shared_sandbox, lapto
     assert (laptop.home / "back/a b").read_bytes() == data
     assert failure(laptop, "show", "nonesuch") == (3, "not_found")
 
+    # A shell ignores a Ctrl-C that comes while it waits for a child that then ends well.
     terminal = Terminal(laptop.user, "croft", "exec", box, "-t", "--",
-                        "stty size; exec sleep 100", env=laptop.env)
+                        "echo $(stty size); exec sleep 100", env=laptop.env)
     terminal.wait_for("24 100")
     terminal.type("\x03")
     terminal.finish(128 + signal.SIGINT)
