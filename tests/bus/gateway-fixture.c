@@ -189,13 +189,18 @@ const char *client_expect(int fd, guint status, const char *part)
     return last_answer;
 }
 
-GDBusMessage *machined_expect(const char *method, const char *part)
+GDBusMessage *machined_expect_any(const char *method)
 {
     GDBusMessage *call = g_async_queue_timeout_pop(calls, PATIENCE);
 
     ck_assert_msg(call != NULL, "no call to %s came", method);
     ck_assert_str_eq(g_dbus_message_get_member(call), method);
+    return call;
+}
 
+GDBusMessage *machined_expect(const char *method, const char *part)
+{
+    GDBusMessage *call = machined_expect_any(method);
     g_autofree char *arguments = g_variant_print(g_dbus_message_get_body(call), FALSE);
     g_autofree char *caller = g_strdup_printf("{'caller': <(uint32 %u, ", getuid());
     gboolean is_own = g_str_equal(method, "FinishExec") || g_str_equal(method, "GetHealth");

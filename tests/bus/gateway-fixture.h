@@ -49,6 +49,8 @@ void websocket_hear(int client, CroftWebsocket *websocket, CroftWebsocketKind ki
 
 /* croft-machined. The call's arguments, as GVariant prints them, must hold @part. */
 GDBusMessage *machined_expect(const char *method, const char *part);
+/* The same for a call that need not come from the gateway. */
+GDBusMessage *machined_expect_any(const char *method);
 void machined_expect_nothing(void);
 
 /* These take @call. @reply is a tuple in GVariant's syntax. */

@@ -20,6 +20,13 @@ static GSubprocess *start(const char *program, const char *words)
                              NULL);
 }
 
+/* croftctl calls the service itself, and so names no caller. */
+static GDBusMessage *expect_from(const char *program, const char *method)
+{
+    return g_str_equal(program, "croft") ? machined_expect(method, "")
+                                         : machined_expect_any(method);
+}
+
 static void finish(GSubprocess *taken, const char *expected)
 {
     g_autoptr(GSubprocess) process = taken;
@@ -46,7 +53,7 @@ START_TEST(a_name_costs_one_list)
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         GSubprocess *process = start(cases[i][0], cases[i][1]);
 
-        machined_reply(machined_expect(cases[i][2], ""),
+        machined_reply(expect_from(cases[i][0], cases[i][2]),
                        "([{'name': <'web'>, 'id': <'" ID "'>, 'state': <'stopped'>},"
                        " {'name': <'w\\u001b[2J'>}, {'name': <'w x'>}, {'name': <7>}],)");
         finish(process, cases[i][3]);
@@ -81,7 +88,7 @@ START_TEST(a_host_that_fails_or_stays_silent_gives_no_names)
     client = start("croft", "cp ''");
     GDBusMessage *sandboxes = machined_expect("ListSandboxes", "");
     GSubprocess *administrator = start("croftctl", "image rm ''");
-    GDBusMessage *images = machined_expect("ListImages", "");
+    GDBusMessage *images = expect_from("croftctl", "ListImages");
     finish(client, ":files\n");
     finish(administrator, "");
     machined_reply(sandboxes, "(@aa{sv} [],)");

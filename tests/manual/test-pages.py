@@ -206,9 +206,10 @@ def test_interfaces_are_those_that_the_services_implement():
         handled = find(r'^    \{"([A-Z]\w+)",[^"]*\},$', bus_face) + find(
             r'g_str_equal\(method, "(\w+)"', bus_face)
         declared = [name for path in paths for name in members(path, ("method",))]
-        assert_same(handlers=handled, interface=declared)
+        assert_same(handlers={*handled} - {"Get", "GetAll"}, interface=declared)
+        # A property is a field of the description, which starts in lower case.
         assert_none(name for path in paths for name in members(path, ("signal", "property"))
-                    if f'"{name}"' not in read(f"src/{folder}/**/*.c"))
+                    if f'"{name.lower()}"' not in read(f"src/{folder}/**/*.c").lower())
     assert_same(tested=SERVICE_SOURCES,
                 interfaces=[path.name.split(".")[2] for path in SOURCE.glob("dbus/*.xml")])
 

@@ -39,7 +39,7 @@ def find(pattern, text):
 @functools.cache
 def verbs(program):
     """Those that --help lists."""
-    return find(r"^  ([a-z-]*[a-z](?: [a-z][a-z-]*)?)(?= )",
+    return find(rf"^  (?!{program} )([a-z-]*[a-z](?: [a-z][a-z-]*)?)(?= )",
                 run(program, "--help").stdout.replace("\n  -", "\n-"))
 
 
