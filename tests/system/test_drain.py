@@ -18,7 +18,7 @@ def assert_refused(response):
     assert response.status == 503 and "drain --undo" in response.json["message"], response.body
 
 
-def test_a_drained_host_stays_closed_and_loses_nothing(root, alice, journal):
+def test_a_drained_host_stays_closed_and_loses_nothing(root, alice):
     working, parked, given_up = alice.new(), alice.new(), alice.new()
     working.sh("echo remembered >/dev/shm/note")
     parked.call("Stop")
@@ -31,8 +31,9 @@ def test_a_drained_host_stays_closed_and_loses_nothing(root, alice, journal):
     assert "Subject: The host is being drained" in explained.text
 
     # As a reboot would.
-    journal.kill("croft-machined.service")
-    systemctl("restart", "croft-sandboxes.service")
+    systemctl("stop", "croft-sandboxes.service")
+    systemctl("restart", "croft-machined.service")
+    systemctl("start", "croft-sandboxes.service")
     assert status()["drained"] and domains() == []
     assert alice.rest("GET", "/health", expect=503).json["checks"]["open"] is False
     assert_refused(alice.rest("POST", "/sandboxes", {}))
