@@ -280,6 +280,19 @@ void croft_settings_init(CroftSettings *settings)
     }
 }
 
+/* As in an env file, a # after a blank begins a comment, unless it is within quotes. */
+static char *drop_comment(char *value)
+{
+    char *start = value + strspn(value, " \t");
+    char *closing = *start == '"' || *start == '\'' ? strchr(start + 1, *start) : NULL;
+
+    for (char *at = closing != NULL ? closing : value; *at != '\0'; at++) {
+        if (g_ascii_isspace(at[0]) && at[1] == '#')
+            at[1] = '\0';
+    }
+    return g_strstrip(value);
+}
+
 static char *unquote(char *value)
 {
     gsize length = strlen(value);
@@ -295,7 +308,7 @@ static gboolean apply_line(CroftSettings *settings, char *line, GError **error)
     g_autofree char *quoted = croft_quote(line);
     char *equals = strchr(line, '=');
 
-    if (line[0] == '\0' || g_ascii_strcasecmp(line, SECTION) == 0)
+    if (line[0] == '\0' || (line[0] == '[' && g_ascii_strcasecmp(drop_comment(line), SECTION) == 0))
         return TRUE;
     if (strstr(line, REPLACEMENT_CHARACTER) != NULL)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s is not UTF-8"), quoted);
@@ -311,7 +324,7 @@ static gboolean apply_line(CroftSettings *settings, char *line, GError **error)
     for (gsize i = 0; i < G_N_ELEMENTS(table); i++) {
         if (g_ascii_strcasecmp(table[i].key, line) != 0)
             continue;
-        if (assign(settings, &table[i], unquote(g_strchug(equals + 1)), error))
+        if (assign(settings, &table[i], unquote(drop_comment(equals + 1)), error))
             return TRUE;
         g_prefix_error(error, "%s: ", quoted);
         return FALSE;

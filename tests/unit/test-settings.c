@@ -48,6 +48,7 @@ START_TEST(ordinary_variations_read_the_same)
         {"\n", "\n\n"},
         {"\nPool", "\n# PoolSize=9 \\\n; x\nPool"},
         {"yes", "True"},
+        {"\nPoolSize", " # not \"base\"\nPoolSize"},
         {"mine", "\"mine\""},
         {"5\n", "'5'\n"},
         {"PoolSize", "POOLSIZE"},
@@ -82,7 +83,7 @@ START_TEST(an_error_names_the_line_and_the_cause)
         {"[Other]", "not a section"},
         {"PoolSize 5", "Key=value"},
         {"Poolsise=5", "names no setting"},
-        {"PoolSize=5 # many", "not a signed number"},
+        {"PoolSize=5#many", "not a signed number"},
         {"PoolSize=257", "out of bounds"},
         {"FastPath=maybe", "yes or no"},
         {"DefaultSize=huge", "not a size"},
@@ -155,6 +156,18 @@ START_TEST(drop_ins_apply_in_the_order_of_their_names)
 }
 END_TEST
 
+START_TEST(a_comment_may_follow_a_value)
+{
+    static const char text[] = "TLSKey='/a #1' # old\nGuestCA=/b#2\t#new\nCurrency= # none\n";
+    CroftSettings settings;
+
+    ck_assert(apply(&settings, text, strlen(text), NULL));
+    ck_assert_str_eq(settings.tls_key, "/a #1");
+    ck_assert_str_eq(settings.guest_ca, "/b#2");
+    ck_assert_str_eq(settings.currency, "USD");
+}
+END_TEST
+
 START_TEST(only_comments_may_be_in_another_encoding)
 {
     static const char latin[] = "# Caf\xe9\n" CLEAN;
@@ -204,7 +217,7 @@ END_TEST
 
 CROFT_TEST_MAIN_WITH_FIXTURE(
     croft_test_folder_up, croft_test_folder_down, the_defaults_refuse_emulation_and_set_no_deadline,
-    ordinary_variations_read_the_same, only_comments_may_be_in_another_encoding,
-    an_error_names_the_line_and_the_cause, random_damage_gives_settings_in_range_or_an_error,
-    drop_ins_apply_in_the_order_of_their_names, a_hosted_url_has_the_port_that_visitors_use,
-    the_manual_has_every_setting_with_its_default)
+    ordinary_variations_read_the_same, a_comment_may_follow_a_value,
+    only_comments_may_be_in_another_encoding, an_error_names_the_line_and_the_cause,
+    random_damage_gives_settings_in_range_or_an_error, drop_ins_apply_in_the_order_of_their_names,
+    a_hosted_url_has_the_port_that_visitors_use, the_manual_has_every_setting_with_its_default)
