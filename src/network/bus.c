@@ -19,7 +19,9 @@ static gboolean change(CroftFleet *fleet, const char *method, const char *machin
         g_autoptr(GVariant) policy = g_variant_get_child_value(parameters, 1);
         return croft_fleet_apply(fleet, machine, policy, error);
     }
-    return croft_fleet_release(fleet, machine, error);
+    if (g_str_equal(method, "Release"))
+        return croft_fleet_release(fleet, machine, error);
+    return croft_fail(error, CROFT_ERROR_INTERNAL, "%s has no handler", method);
 }
 
 static GVariant *answer(CroftCall *call, gpointer data, GError **error)
