@@ -47,7 +47,7 @@ async function commands() {
   same(outputs.slice(0, 2), [["stdout", "", 2], ["stdout", "😀", 4]]);
   same([outputs[2][0], outputs.slice(2).map((each) => each[1]).join("")], ["stderr", "\ufffd"]);
   same((await session.wait()).exitCode, 0);
-  session = await box.stream("read -r _; stty size; exec sleep 99",
+  session = await box.stream("read -r _; echo $(stty size); exec sleep 99",
     { terminal: { rows: 9, columns: 9 } });
   await session.resize(31, 97);
   await session.write("\n");

@@ -62,7 +62,8 @@ async def commands():
         same([(each.stream, each.text, each.end) for each in outputs],
              [("stdout", "", 2), ("stdout", "😀", 4), ("stderr", "\ufffd", 5)])
         same((await session.wait()).exit_code, 0)
-    async with await box.stream("read -r _; stty size; exec sleep 99", terminal=(9, 9)) as session:
+    script = "read -r _; echo $(stty size); exec sleep 99"
+    async with await box.stream(script, terminal=(9, 9)) as session:
         await session.resize(31, 97)
         await session.write("\n")
         seen = ""
