@@ -55,6 +55,7 @@ expect_belongings() {
         expect "$name" "$name $name yes 1 public.test" "$(as alice croft exec $name -- "$probe")"
     done
     as alice croft stop resting >/dev/null
-    expect "the snapshot" "resting resting yes 1 public.test" \
-        "$(as alice croft run --from kept -- "$probe")"
+    as alice croft new copy --from kept -l test=belongings >/dev/null
+    expect "the snapshot" "resting resting yes 1 public.test" "$(as alice croft exec copy -- "$probe")"
+    as alice croft rm -y copy >/dev/null
 }
