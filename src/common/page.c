@@ -21,9 +21,9 @@ const char *croft_status_phrase(guint status)
         guint status;
         const char *phrase;
     } phrases[] = {
-        {400, "Bad Request"},         {401, "Unauthorized"},    {403, "Forbidden"},
-        {404, "Not Found"},           {408, "Request Timeout"}, {502, "Bad Gateway"},
-        {503, "Service Unavailable"}, {504, "Gateway Timeout"},
+        {400, "Bad Request"}, {401, "Unauthorized"},        {403, "Forbidden"},
+        {404, "Not Found"},   {408, "Request Timeout"},     {426, "Upgrade Required"},
+        {502, "Bad Gateway"}, {503, "Service Unavailable"}, {504, "Gateway Timeout"},
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(phrases); i++) {

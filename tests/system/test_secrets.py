@@ -33,15 +33,15 @@ def guest(alice):
     return alice.new(isolated=True, egress="none", secrets=list(UPSTREAMS))
 
 
-def start(guest, path):
+def start(guest, path, headers=""):
     stream = Stream(guest.describe()["machine"], "exec", arg=CALL, shell=1)
-    stream.send(DATA, f"GET {path} HTTP/1.1\r\nHost: other.test\r\n\r\n".encode())
+    stream.send(DATA, f"GET {path} HTTP/1.1\r\nHost: other.test\r\n{headers}\r\n".encode())
     stream.send(EOF)
     return stream
 
 
-def get(guest, path):
-    with start(guest, path) as stream:
+def get(guest, path, headers=""):
+    with start(guest, path, headers) as stream:
         head, _, body = stream.finish()[0].decode().partition("\r\n\r\n")
     return int(head.split()[1]), head, body
 
@@ -74,6 +74,7 @@ def test_the_upstream_gets_the_key_and_the_guest_does_not(guest, journal):
 def test_the_key_goes_nowhere_else(guest, alice):
     status, head, _ = get(guest, "/top/redirect")
     assert status == 302 and "https://other.test/echo" in head
+    assert get(guest, "/api/echo", "Connection: Upgrade\r\nUpgrade: websocket\r\n")[0] == 426
     for path, expected, part in [
         ("/api/%2e%2e/echo", 400, ".."), ("/other/echo", 404, "not granted"),
         ("/private/echo", 403, "blocked"), ("/nameless/echo", 502, "Cannot verify"),

@@ -135,17 +135,20 @@ static void refuse(Use *use, const GError *error)
 {
     const CroftErrorInfo *info = croft_error_info(error);
     const CroftHead *head = use->exchange.head;
+    /* Codex tries a WebSocket first, and goes on with plain HTTP after this status alone. */
+    guint status =
+        head != NULL && croft_head_lists(head, "upgrade", "websocket") ? 426 : info->http_status;
     g_autofree char *body = croft_json_format(g_variant_new_parsed(
-        "{'ok': <false>, 'status': <%u>, 'code': <%s>, 'message': <%s>, 'retryable': <%b>}",
-        info->http_status, info->code, error->message, info->retryable));
+        "{'ok': <false>, 'status': <%u>, 'code': <%s>, 'message': <%s>, 'retryable': <%b>}", status,
+        info->code, error->message, info->retryable));
     gboolean with_body = head == NULL || !g_str_equal(head->words[0], "HEAD");
     g_autofree char *reply = g_strdup_printf(
         "HTTP/1.1 %u %s\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n"
         "Connection: close\r\n" CROFT_PAGE_MARKER ": %s\r\n\r\n%s%s",
-        info->http_status, croft_status_phrase(info->http_status), strlen(body) + 1, info->code,
-        with_body ? body : "", with_body ? "\n" : "");
+        status, croft_status_phrase(status), strlen(body) + 1, info->code, with_body ? body : "",
+        with_body ? "\n" : "");
 
-    use->exchange.status = info->http_status;
+    use->exchange.status = status;
     croft_wire_put(use->exchange.guest, reply, strlen(reply), NULL, NULL);
 }
 
