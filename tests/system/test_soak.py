@@ -15,7 +15,7 @@ import pytest
 
 from harness import host, systemctl
 from harness.disk import leave_free, small_filesystem
-from harness.leftovers import assert_nothing_is_left_over
+from harness.leftovers import STORE, assert_nothing_is_left_over
 from harness.memory import anonymous_memory, count_descriptors
 
 GIB = 1 << 30
@@ -116,11 +116,21 @@ WEIGHTS = {Tenant.upload: 20, Tenant.write_and_sync: 20, Tenant.remember: 20, Te
            Tenant.roll_back: 1}
 
 
-def work(tenants, dice, peace, done):
+def allocate_templates():
+    """A full tmpfs, unlike a disk, kills a QEMU that reads a hole in its template's memory."""
+    for ram in STORE.glob("*/ram"):
+        with ram.open("r+b") as file:
+            os.posix_fallocate(file.fileno(), 0, ram.stat().st_size)
+
+
+def work(tenants, dice, emptied, peace, done):
     tally = Counter()
     while not done.is_set():
         tenant, [action] = dice.choice(tenants), dice.choices(list(WEIGHTS), WEIGHTS.values())
         in_peace = peace.is_set()
+        # It would run from memory that allocate_templates() has not seen.
+        if action is Tenant.roll_back and not emptied.is_set():
+            continue
         try:
             tenant.post("resume")
             action(tenant)
@@ -143,7 +153,7 @@ def services_memory():
                               "croft-gatewayd")}
 
 
-def cause_faults(journal, dice, pass_time):
+def cause_faults(journal, dice, emptied, pass_time):
     """pass_time(SHARE) waits until that part of the run is over."""
     kills, step = Counter(), SECONDS_BETWEEN_KILLS / SECONDS
     order = dice.sample(SERVICES, len(SERVICES))
@@ -151,8 +161,10 @@ def cause_faults(journal, dice, pass_time):
     for number in range(1, int(FAULTS_END / step)):
         pass_time(number * step)
         is_full = DISK_FULL[0] <= number * step <= DISK_FULL[1]
-        if is_full or was_full:
+        if is_full != was_full:
             leave_free(0 if is_full else None)
+        if was_full and not is_full:
+            emptied.set()
         was_full = is_full
         service = order[number % len(order)]
         kills[service] += 1
@@ -177,7 +189,8 @@ def test_nothing_is_lost_or_leaked(alice, bob, journal, settings):
             time.sleep(0.5)
 
     seed = os.environ.get("CROFT_TEST_SEED", "1")
-    peace, done, tenants = threading.Event(), threading.Event(), []
+    emptied, peace, done = (threading.Event() for _ in range(3))
+    tenants = []
     settings(DiskReserve=0, DiskOvercommit=1000, MemoryOvercommit=16, DefaultIdleStop="off")
     with small_filesystem(4 * GIB), ThreadPoolExecutor(WORKERS) as threads:
         before = host.inventory()
@@ -185,11 +198,14 @@ def test_nothing_is_lost_or_leaked(alice, bob, journal, settings):
             for number in range(SANDBOXES):
                 require_memory()
                 tenants.append(Tenant((alice, bob)[number % 2], f"soak-{number}"))
+            allocate_templates()
             began = time.monotonic()
             workers = [threads.submit(work, tenants[number::WORKERS],
-                                      random.Random(f"{seed} {number}"), peace, done)
+                                      random.Random(f"{seed} {number}"), emptied, peace, done)
                        for number in range(WORKERS)]
-            kills = cause_faults(journal, random.Random(seed), pass_time)
+            kills = cause_faults(journal, random.Random(seed), emptied, pass_time)
+            # Faults that ran late take nothing from the peace.
+            began = max(began, time.monotonic() - FAULTS_END * SECONDS)
             pass_time(SETTLED)
             peace.set()
             memory, descriptors = services_memory(), count_descriptors().total()
