@@ -11,10 +11,10 @@ import pytest
 from harness import run, wait_for
 from harness.link import DATA, END, EOF, INFO, Stream, decode
 
-# Each answers with the address that it was called at.
+# Each answers with the address that it was called at. The test waits for the last one.
 SERVERS = """
 import select, socket
-servers = [socket.create_server(a) for a in [("0.0.0.0", 8001), ("127.0.0.1", 8002)]]
+servers = [socket.create_server(a) for a in [("127.0.0.1", 8002), ("0.0.0.0", 8001)]]
 while True:
     with select.select(servers, [], [])[0][0].accept()[0] as peer:
         peer.sendall(peer.getsockname()[0].encode())
@@ -33,7 +33,9 @@ def open_stream(sandbox, op, **fields):
 
 def dial(sandbox, port, **fields):
     with open_stream(sandbox, "dial", port=port, **fields) as stream:
-        stream.send(EOF)
+        # A refused dial may have ended already.
+        with contextlib.suppress(BrokenPipeError):
+            stream.send(EOF)
         data, end = stream.finish()
     return end.get("error", data.decode())
 

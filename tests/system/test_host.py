@@ -292,6 +292,9 @@ def test_a_kill_in_the_middle_harms_nothing(alice, bystander, journal, service, 
         share = (moment + dice.random()) / moments
         systemctl("reset-failed")
         for attempt in range(KILL_ATTEMPTS):
+            # A killed link starts again only when it is used, and an import uses none.
+            if service == "croft-link":
+                bystander.sh("true")
             took = kill_in_the_middle(operation, service, duration * share / 2 ** attempt, journal)
             if took is None:
                 break
