@@ -12,14 +12,14 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from harness import Sandbox, archive, host, main_pid, status, systemctl, wait_for
+from harness import LIBVIRT_DAEMON, Sandbox, archive, host, main_pid, status, systemctl, wait_for
 from harness.disk import leave_free, small_filesystem
 from harness.leftovers import assert_nothing_is_left_over
 from harness.memory import count_descriptors
 
 MIB = 1 << 20
 SERVICES = ["croft-machined", "croft-snapshotd", "croft-networkd", "croft-gatewayd", "croft-link",
-            "libvirtd"]
+            LIBVIRT_DAEMON]
 CUT_OFF = {"interrupted", "unavailable"}
 KILL_ATTEMPTS = 6
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -272,7 +272,7 @@ OPERATIONS = [Create, Exec, Suspend, Wake, Stop, Resume, Fork, ForkSeveral, Snap
               Delete, Import]
 IN_CI = {"croft-machined": [Create, Suspend, Stop, Resume, Fork],
          "croft-snapshotd": [Stop, Import], "croft-gatewayd": [Exec], "croft-link": [Fork],
-         "croft-networkd": [Resume], "libvirtd": [Stop, Resume]}
+         "croft-networkd": [Resume], LIBVIRT_DAEMON: [Stop, Resume]}
 
 
 @pytest.mark.parametrize("service, kind, moments", [
@@ -312,7 +312,7 @@ def assert_no_more_descriptors_than(before):
 
 def test_connections_to_a_libvirtd_that_died_are_closed(alice, journal):
     def kill_and_use():
-        journal.kill("libvirtd.service")
+        journal.kill(f"{LIBVIRT_DAEMON}.service")
         alice.new().delete()
         assert_nothing_is_left_over()
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import host, systemctl
+from harness import LIBVIRT_DAEMON, host, systemctl
 from harness.disk import leave_free, small_filesystem
 from harness.leftovers import STORE, assert_nothing_is_left_over
 from harness.memory import anonymous_memory, count_descriptors
@@ -25,7 +25,7 @@ SANDBOXES, WORKERS = 50, 4
 DISK_FULL, FAULTS_END, SETTLED = (0.25, 0.3), 0.6, 0.7
 SECONDS_BETWEEN_KILLS = 15
 SERVICES = ["croft-machined", "croft-snapshotd", "croft-networkd", "croft-gatewayd", "croft-link",
-            "libvirtd"]
+            LIBVIRT_DAEMON]
 GROWTH_MAX_KIB = 4096
 MEMORY_TO_LEAVE_KIB = 2 << 20
 

@@ -15,13 +15,13 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from harness import BusError, Sandbox, wait_for
+from harness import LIBVIRT_DAEMON, BusError, Sandbox, wait_for
 from harness.leftovers import assert_nothing_is_left_over
 
 SANDBOXES_MAX, SNAPSHOTS_MAX, STEPS_AT_ONCE = 4, 2, 3
 KILL_CHANCE, KILL_DELAY_MAX_SECONDS = 0.5, 0.6
 VICTIMS = ["croft-machined"] * 3 + ["croft-snapshotd", "croft-networkd", "croft-gatewayd",
-                                    "libvirtd"]
+                                    LIBVIRT_DAEMON]
 REFUSALS = {"WrongState", "NotFound"}
 CUT_OFF = {"Interrupted", "Unavailable", "NoReply"}
 # The state in which each kind of step leaves its sandbox.

@@ -2,7 +2,8 @@
 """What the system tests use to drive Croft through its real doors. Fixtures are in conftest.py."""
 
 from .bus import MANAGER_PATH, BusError
-from .host import IMAGE_ARCHIVE, domains, main_pid, status, systemctl, wait_for_pool
+from .host import (IMAGE_ARCHIVE, LIBVIRT_DAEMON, domains, main_pid, status, systemctl,
+                   wait_for_pool)
 from .process import Result, run
 from .rest import API_SOCKET, API_URL, Key, Response
 from .sandbox import Sandbox
@@ -10,7 +11,7 @@ from .user import User
 from .wait import wait_for
 
 __all__ = [
-    "API_SOCKET", "API_URL", "IMAGE_ARCHIVE", "MANAGER_PATH", "BusError", "Key", "Response",
-    "Result", "Sandbox", "User", "domains", "main_pid", "run", "status", "systemctl", "wait_for",
-    "wait_for_pool",
+    "API_SOCKET", "API_URL", "IMAGE_ARCHIVE", "LIBVIRT_DAEMON", "MANAGER_PATH", "BusError", "Key",
+    "Response", "Result", "Sandbox", "User", "domains", "main_pid", "run", "status", "systemctl",
+    "wait_for", "wait_for_pool",
 ]

@@ -12,6 +12,7 @@ from .user import User
 from .wait import wait_for
 
 IMAGE_ARCHIVE = Path("/opt/croft/base.tar")
+LIBVIRT_DAEMON = "virtqemud" if Path("/usr/sbin/virtqemud").exists() else "libvirtd"
 OWNERS = [User("root"), User("alice"), User("bob")]
 
 
