@@ -12,6 +12,14 @@ def test_the_user_has_sudo_and_the_tools(shared_sandbox):
     assert len(shared_sandbox.sh("which curl git ps").split()) == 3
 
 
+def test_a_login_shell_starts_no_other_program(shared_sandbox):
+    # The eleventh field counts the page faults of the children that have ended.
+    script = "read -ra stat </proc/$$/stat; echo ${stat[10]}"
+    assert shared_sandbox.sh(f"bash -lc '{script}'") == "0"
+    path = shared_sandbox.sh("sudo env PATH=/bin bash -lc 'echo $PATH'")
+    assert "/usr/sbin" in path.split(":")
+
+
 def test_the_kernel_has_its_modules(shared_sandbox):
     assert "overlay" in shared_sandbox.sh("sudo modprobe overlay && cat /proc/filesystems")
 
