@@ -48,8 +48,8 @@ async function use(tool, args, options) {
 
 const inside = (sandbox) => (tool, args, options) => use(tool, { sandbox, ...args }, options);
 
-async function until(condition, patience = 60_000) {
-  for (const deadline = Date.now() + patience; !(await condition()); await sleep(100))
+async function until(condition, patience = 60_000, pause = 100) {
+  for (const deadline = Date.now() + patience; !(await condition()); await sleep(pause))
     assert.ok(Date.now() < deadline, `waited in vain for ${condition}`);
 }
 
@@ -244,6 +244,8 @@ const cases = {
             })
           ).stdout.includes(title),
         240_000,
+        // Asking more often takes the guest's one processor from the browser.
+        5_000,
       );
 
     await call("write_file", {
