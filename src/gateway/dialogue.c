@@ -87,7 +87,7 @@ static gboolean read_client(CroftDialogue *dialogue, GError **error)
         if (message.kind == CROFT_WEBSOCKET_NONE)
             break;
         if (message.kind == CROFT_WEBSOCKET_CLOSE)
-            dialogue->ended = TRUE;
+            dialogue->ended = dialogue->client_is_done = TRUE;
         else if (!dialogue->take_message(dialogue, &message, error))
             return FALSE;
     }
@@ -172,6 +172,31 @@ static gboolean pump(CroftDialogue *dialogue, GError **error)
     return read_guest(dialogue, error);
 }
 
+/* A client whose frames cannot be followed counts as done. */
+static void skip_input(CroftDialogue *dialogue)
+{
+    CroftWebsocketMessage message = {CROFT_WEBSOCKET_BINARY};
+
+    while (!dialogue->client_is_done && message.kind != CROFT_WEBSOCKET_NONE)
+        dialogue->client_is_done = !croft_websocket_next(dialogue->websocket, &message, NULL) ||
+                                   message.kind == CROFT_WEBSOCKET_CLOSE;
+    if (dialogue->client_is_done)
+        g_byte_array_set_size(dialogue->websocket->input, 0);
+}
+
+/* The edge may turn our half-close into a reset, and that loses what a client has yet to read. */
+static void await_close(CroftDialogue *dialogue)
+{
+    int socket = dialogue->request->socket;
+    gint64 deadline = g_get_monotonic_time() + CLOSE_WAIT, left;
+
+    do
+        skip_input(dialogue);
+    while (!dialogue->client_is_done && (left = deadline - g_get_monotonic_time()) > 0 &&
+           poll(&(struct pollfd){socket, POLLIN}, 1, (int)(left / 1000)) > 0 &&
+           croft_socket_fill(socket, dialogue->websocket->input));
+}
+
 /* Goes on reading, because a client may be stuck sending input that nobody wants now. */
 static void say_goodbye(CroftDialogue *dialogue)
 {
@@ -180,11 +205,12 @@ static void say_goodbye(CroftDialogue *dialogue)
     int patience_ms = dialogue->patience_seconds > 0 ? CROFT_CONNECTION_STALL_SECONDS * 1000 : -1;
 
     while (croft_socket_drain(socket, websocket->output) && websocket->output->len > 0) {
-        g_byte_array_set_size(websocket->input, 0);
+        skip_input(dialogue);
         if (poll(&(struct pollfd){socket, POLLIN | POLLOUT}, 1, patience_ms) == 0 ||
             !croft_socket_fill(socket, websocket->input))
             return;
     }
+    await_close(dialogue);
     croft_request_linger(dialogue->request, CLOSE_WAIT);
 }
 

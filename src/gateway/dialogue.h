@@ -25,6 +25,7 @@ struct CroftDialogue {
     gboolean ended;
 
     CroftWebsocket *websocket;
+    gboolean client_is_done;
     gint64 heard_at, pinged_at;
 };
 

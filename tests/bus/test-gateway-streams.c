@@ -320,6 +320,13 @@ START_TEST(a_tunnel_closes_each_direction_by_itself)
     guest_send_fields(guest, CROFT_RECORD_END, NULL);
     websocket_hear(client, websocket, CROFT_WEBSOCKET_TEXT, "{\"type\":\"end\"}");
     websocket_hear(client, websocket, CROFT_WEBSOCKET_CLOSE, "\x03\xe8");
+
+    /* The connection itself stays open until the client has answered. */
+    struct pollfd end = {client, POLLRDHUP};
+    ck_assert_int_eq(poll(&end, 1, 100), 0);
+    croft_websocket_queue_close(websocket, 1000);
+    ck_assert(croft_socket_drain(client, websocket->output));
+    ck_assert_int_eq(poll(&end, 1, 10000), 1);
     close(client);
 
     client = open_tunnel("GET " SANDBOX_URL "/tunnel?accept=7", "'connection': <int64 7>", &guest);
