@@ -8,12 +8,14 @@
 #define CONSOLE_DIR PKGDATADIR "/console"
 /* Debian 12's libjs-xterm has only a stub of the script, and node-xterm has its modules. */
 #define XTERM_DIR "/usr/share/nodejs/xterm/lib"
-#define XTERM_STYLE "/usr/share/javascript/xterm/xterm.css"
+#define XTERM_STYLE "/usr/share/nodejs/xterm/css/xterm.css"
+#define XTERM_3_STYLE "/usr/share/javascript/xterm/xterm.css"
 #define XTERM_DEPTH_MAX 4
 #define SCRIPT_TYPE "text/javascript; charset=utf-8"
 #define STYLE_TYPE "text/css; charset=utf-8"
+/* xterm.js 5 writes style elements. With no way to make markup, only a script can add one. */
 #define POLICY                                                                                     \
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "                    \
+    "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self'; "    \
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "            \
     "require-trusted-types-for 'script'; trusted-types 'none'"
 
@@ -72,9 +74,10 @@ static gboolean fail_without_xterm(GError **error)
 
 static gboolean serve_xterm_style(CroftRequest *request, GError **error)
 {
-    g_autofree char *path = croft_path(XTERM_STYLE);
+    g_autofree char *path = croft_path(XTERM_STYLE), *older = croft_path(XTERM_3_STYLE);
 
-    return reply_file(request, STYLE_TYPE, path) || fail_without_xterm(error);
+    return reply_file(request, STYLE_TYPE, path) || reply_file(request, STYLE_TYPE, older) ||
+           fail_without_xterm(error);
 }
 
 /* Wraps each CommonJS module under @folder in a function. Returns how many there are. */
