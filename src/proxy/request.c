@@ -76,6 +76,12 @@ static char *strip_url(const char *url, gpointer request)
     return g_string_free(kept, FALSE);
 }
 
+/* A header's value ends in no blank, though its URL may have had one before the token. */
+static char *strip_referer(const char *value, gpointer unused)
+{
+    return g_strchomp(strip_url(value, NULL));
+}
+
 static char *take_header(const char *value, gpointer request)
 {
     show(request, value);
@@ -173,7 +179,7 @@ static void take_tokens(CroftRequest *request, CroftHead *head, const char *targ
         (!foreign || has(head, "sec-fetch-mode", "navigate")))
         request->location = local_reference(head->words[1]);
 
-    croft_head_edit(head, "referer", strip_url, NULL);
+    croft_head_edit(head, "referer", strip_referer, NULL);
     croft_head_edit(head, "x-croft-token", take_header, request);
     croft_head_edit(head, "e2b-traffic-access-token", take_header, request);
     croft_head_edit(head, "cookie", take_cookie, cookies);

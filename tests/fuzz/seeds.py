@@ -41,6 +41,7 @@ def request():
            b"Transfer-Encoding: chunked\r\n\r\n3;a=b\r\nabc\r\n0\r\nA: b\r\n\r\nGET")
     yield (b"PUT / HTTP/1.0\nHost: 80-0123456789abcdef0123.a\nContent-Length: 3\n"
            b"Keep-Alive: 1\n\nabcd")
+    yield b"GET / HTTP/1.1\r\n" + host + b"Referer: /a ?_token=abc\r\n\r\n"
     yield (b"HEAD * HTTP/1.1\r\n" + host + b"Connection: a, Upgrade\r\nUpgrade: websocket\r\n"
            b"E2B-Traffic-Access-Token: abc\r\n\r\n")
 
