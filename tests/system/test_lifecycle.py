@@ -28,7 +28,7 @@ def test_a_suspended_guest_stands_still_until_it_is_used(sandbox):
     started = time.monotonic()
     assert sandbox.call("Suspend")["state"] == "suspended"
     domain = f"croft-{sandbox.describe()['machine']}"
-    assert run("virsh", "domstate", domain).text == "paused"
+    assert run("virsh", "--connect=qemu:///system", "domstate", domain).text == "paused"
 
     for verb in ("show", "history", "logs"):
         sandbox.owner.croft(verb, sandbox.id)
