@@ -9,8 +9,10 @@
 #include <unistd.h>
 
 #include "agent/port.h"
+#include "agent/precedence.h"
 
 #define FRAMES_PER_TURN 4
+#define SEGMENT_MAX (64 * 1024)
 
 bool connection_check_link(Failure *failure)
 {
@@ -40,6 +42,19 @@ void connection_refuse(int fd)
     close(fd);
 }
 
+/* The reader would otherwise be switched to, and back from, after every segment. */
+static ssize_t write_undisturbed(Watch *watch, const CroftBuffer *input)
+{
+    bool is_bulk = input->size > SEGMENT_MAX && watch->writable;
+
+    if (is_bulk)
+        precedence_hold_processor(true);
+    ssize_t n = watch_write(watch, input->data, input->size);
+    if (is_bulk)
+        precedence_hold_processor(false);
+    return n;
+}
+
 static void pump_input(Stream *stream, Connection *connection)
 {
     Watch *watch = &connection->watch;
@@ -49,7 +64,7 @@ static void pump_input(Stream *stream, Connection *connection)
         if (connection->writes < 2 && ++connection->writes == 2)
             setsockopt(watch->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 
-        ssize_t n = watch_write(watch, stream->input.data, stream->input.size);
+        ssize_t n = write_undisturbed(watch, &stream->input);
         if (n == 0)
             return;
         connection->broken = n < 0;

@@ -2,8 +2,10 @@
 #include "agent/precedence.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <string.h>
 
+#include "agent/agent.h"
 #include "agent/io.h"
 #include "agent/loop.h"
 
@@ -44,4 +46,10 @@ void precedence_pump(bool frozen)
     }
     set_nice("0");
     last_until = 0;
+}
+
+void precedence_hold_processor(bool hold)
+{
+    if (agent_is_in_guest())
+        sched_setscheduler(0, hold ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){hold});
 }

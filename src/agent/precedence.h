@@ -12,3 +12,6 @@ void precedence_init(void);
 /* Until a moment after the last call, or after the thaw. */
 void precedence_put_systemd_last(void);
 void precedence_pump(bool frozen);
+
+/* While it holds, no other process takes our processor. Only for a call that does not block. */
+void precedence_hold_processor(bool hold);
