@@ -131,6 +131,9 @@ def work(tenants, dice, emptied, peace, done):
         # It would run from memory that allocate_templates() has not seen.
         if action is Tenant.roll_back and not emptied.is_set():
             continue
+        # Each sandbox that was rolled back keeps a whole memory, and the disk has room for few.
+        if action is Tenant.roll_back:
+            tenant = tenants[0]
         try:
             tenant.post("resume")
             action(tenant)
