@@ -184,33 +184,36 @@ static void skip_input(CroftDialogue *dialogue)
         g_byte_array_set_size(dialogue->websocket->input, 0);
 }
 
-/* The edge may turn our half-close into a reset, and that loses what a client has yet to read. */
-static void await_close(CroftDialogue *dialogue)
+/* How long the client may now be silent; -1 is without end. */
+static int parting_patience_ms(const CroftDialogue *dialogue)
 {
-    int socket = dialogue->request->socket;
-    gint64 deadline = g_get_monotonic_time() + CLOSE_WAIT, left;
+    gboolean has_output = dialogue->websocket->output->len > 0;
 
-    do
-        skip_input(dialogue);
-    while (!dialogue->client_is_done && (left = deadline - g_get_monotonic_time()) > 0 &&
-           poll(&(struct pollfd){socket, POLLIN}, 1, (int)(left / 1000)) > 0 &&
-           croft_socket_fill(socket, dialogue->websocket->input));
+    if (dialogue->patience_seconds == 0)
+        return has_output ? -1 : CLOSE_WAIT / G_TIME_SPAN_MILLISECOND;
+    return 1000 * (has_output ? CROFT_CONNECTION_STALL_SECONDS : dialogue->patience_seconds);
 }
 
-/* Goes on reading, because a client may be stuck sending input that nobody wants now. */
+/*
+ * Goes on reading until the client's Close: it may be stuck sending input that nobody wants now.
+ * And if we hang up first, its next word makes the edge drop what it has yet to deliver.
+ */
 static void say_goodbye(CroftDialogue *dialogue)
 {
     CroftWebsocket *websocket = dialogue->websocket;
     int socket = dialogue->request->socket;
-    int patience_ms = dialogue->patience_seconds > 0 ? CROFT_CONNECTION_STALL_SECONDS * 1000 : -1;
 
-    while (croft_socket_drain(socket, websocket->output) && websocket->output->len > 0) {
+    for (;;) {
         skip_input(dialogue);
-        if (poll(&(struct pollfd){socket, POLLIN | POLLOUT}, 1, patience_ms) == 0 ||
+        if (!croft_socket_drain(socket, websocket->output) ||
+            (dialogue->client_is_done && websocket->output->len == 0))
+            break;
+
+        struct pollfd client = {socket, POLLIN | (websocket->output->len > 0 ? POLLOUT : 0)};
+        if (poll(&client, 1, parting_patience_ms(dialogue)) == 0 ||
             !croft_socket_fill(socket, websocket->input))
             return;
     }
-    await_close(dialogue);
     croft_request_linger(dialogue->request, CLOSE_WAIT);
 }
 

@@ -321,9 +321,9 @@ START_TEST(a_tunnel_closes_each_direction_by_itself)
     websocket_hear(client, websocket, CROFT_WEBSOCKET_TEXT, "{\"type\":\"end\"}");
     websocket_hear(client, websocket, CROFT_WEBSOCKET_CLOSE, "\x03\xe8");
 
-    /* The connection itself stays open until the client has answered. */
+    /* The connection itself stays open until the client has answered, which may take a while. */
     struct pollfd end = {client, POLLRDHUP};
-    ck_assert_int_eq(poll(&end, 1, 100), 0);
+    ck_assert_int_eq(poll(&end, 1, 3000), 0);
     croft_websocket_queue_close(websocket, 1000);
     ck_assert(croft_socket_drain(client, websocket->output));
     ck_assert_int_eq(poll(&end, 1, 10000), 1);
