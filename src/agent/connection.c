@@ -116,7 +116,7 @@ void connection_pump(Stream *stream)
     if (connection->broken || connection->watch.failed) {
         connection->broken = true;
         stream_fail(stream, &(Failure){"interrupted", "The connection was reset in the sandbox"});
-    } else if (connection->write_ended) {
+    } else if (connection->write_ended || connection->ends_with_peer) {
         stream_end(stream, NULL);
     }
 }

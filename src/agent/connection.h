@@ -8,6 +8,7 @@ typedef struct {
     Watch watch;
     unsigned writes;
     bool read_ended, write_ended, broken;
+    bool ends_with_peer; /* which never half-closes, so the caller's end is not waited for */
 } Connection;
 
 /* Fails if the link is too old to carry a half-close. */

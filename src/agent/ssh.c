@@ -194,6 +194,7 @@ bool ssh_start(Stream *stream, CroftFields request, Failure *failure)
 
     Session *session = croft_allocate(sizeof *session);
     snprintf(session->key_file, sizeof session->key_file, KEYS_FOLDER "/%u", ++last_number);
+    session->connection.ends_with_peer = true;
     stream->data = session;
     mkdir(agent_path("/run/sshd"), 0755);
     mkdir(agent_path(KEYS_FOLDER), 0755);

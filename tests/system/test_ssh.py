@@ -148,6 +148,15 @@ def test_host_keys_are_verified_also_when_a_fork_takes_a_used_name(laptop, share
     assert wrong.status == 255 and b"Host key verification failed" in wrong.stderr
 
 
+def test_a_tunnel_ends_with_its_sshd_though_the_client_stays(laptop, shared_sandbox):
+    with laptop.background("croft", "ssh-proxy", f"{shared_sandbox}.croft",
+                           stdin=subprocess.PIPE) as proxy:
+        assert proxy.stdout.readline().startswith(b"SSH-2.0-")
+        proxy.stdin.write(b"not ssh\r\n")
+        proxy.stdin.flush()
+        assert proxy.wait(timeout=60) == 0
+
+
 def test_installing_is_repeatable_and_reversible():
     with Laptop() as one:
         config = one.home / ".ssh/config"
