@@ -169,6 +169,9 @@ void croft_head_edit(CroftHead *head, const char *name, CroftHeaderEdit edit, gp
             g_autofree char *old = header->value;
 
             header->value = edit != NULL ? edit(old, data) : NULL;
+            /* A value has no blanks at its ends, and an edit may have left some there. */
+            if (header->value != NULL)
+                g_strstrip(header->value);
         }
         if (header->value == NULL)
             g_ptr_array_remove_index(head->headers, i);

@@ -76,10 +76,9 @@ static char *strip_url(const char *url, gpointer request)
     return g_string_free(kept, FALSE);
 }
 
-/* A header's value ends in no blank, though its URL may have had one before the token. */
 static char *strip_referer(const char *value, gpointer unused)
 {
-    return g_strchomp(strip_url(value, NULL));
+    return strip_url(value, NULL);
 }
 
 static char *take_header(const char *value, gpointer request)
@@ -109,7 +108,7 @@ static char *take_cookie(const char *value, gpointer tokens)
         else
             g_string_append(g_string_append_c(kept, ';'), *pair);
     }
-    return kept->len > 1 ? g_strdup(g_strstrip(kept->str + 1)) : NULL;
+    return kept->len > 1 ? g_strdup(kept->str + 1) : NULL;
 }
 
 static gboolean has(const CroftHead *head, const char *name, const char *value)
