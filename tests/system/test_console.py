@@ -84,6 +84,7 @@ def test_only_its_own_files_are_served_under_a_strict_policy():
     policy = fetch("/console/").headers["Content-Security-Policy"]
     assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
     assert "script-src 'self';" in policy and "trusted-types 'none'" in policy
+    assert [rule.split()[0] for rule in policy.split(";") if "unsafe" in rule] == ["style-src"]
     assert fetch("/console/main.js").headers["Content-Type"].startswith("text/javascript")
     assert fetch("/console").headers["Location"] == "console/"
     for name in "none.js", "..%2Fconsole%2Fmain.js", "main.js%00", "main.js/x", "main":

@@ -128,11 +128,11 @@ def work(tenants, dice, emptied, peace, done):
     while not done.is_set():
         tenant, [action] = dice.choice(tenants), dice.choices(list(WEIGHTS), WEIGHTS.values())
         in_peace = peace.is_set()
-        # It would run from memory that allocate_templates() has not seen.
-        if action is Tenant.roll_back and not emptied.is_set():
-            continue
-        # Each sandbox that was rolled back keeps a whole memory, and the disk has room for few.
         if action is Tenant.roll_back:
+            # It would run from memory that allocate_templates() has not seen.
+            if not emptied.is_set():
+                continue
+            # Each sandbox that was rolled back keeps a whole memory, and the disk has room for few.
             tenant = tenants[0]
         try:
             tenant.post("resume")
