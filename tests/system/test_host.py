@@ -9,6 +9,7 @@ import random
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +24,7 @@ SERVICES = ["croft-machined", "croft-snapshotd", "croft-networkd", "croft-gatewa
 CUT_OFF = {"interrupted", "unavailable"}
 KILL_ATTEMPTS = 6
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
+LIBVIRT_STATE = Path("/run/libvirt/qemu")
 
 
 class Watched(Sandbox):
@@ -320,6 +322,33 @@ def test_connections_to_a_libvirtd_that_died_are_closed(alice, journal):
     before = count_descriptors()
     kill_and_use()
     assert_no_more_descriptors_than(before)
+
+
+def has_a_domain_without_qemu():
+    with contextlib.suppress(FileNotFoundError):
+        return any("pid='0'" in each.read_text() for each in LIBVIRT_STATE.glob("croft-*.xml"))
+
+
+def test_a_libvirtd_that_dies_just_before_it_runs_qemu_leaves_no_domain(alice, journal):
+    def freeze_at_that_moment():
+        """It lasts some milliseconds, and comes when the pool is refilled."""
+        alice.new().delete()
+        deadline = time.monotonic() + 5
+        while time.monotonic() < deadline:
+            if has_a_domain_without_qemu():
+                os.kill(daemon, signal.SIGSTOP)
+                time.sleep(0.1)
+                if has_a_domain_without_qemu():
+                    return True
+                os.kill(daemon, signal.SIGCONT)
+            time.sleep(0.001)
+
+    assert_nothing_is_left_over()
+    daemon = main_pid(f"{LIBVIRT_DAEMON}.service")
+    assert any(freeze_at_that_moment() for _ in range(20))
+    journal.kill(f"{LIBVIRT_DAEMON}.service")
+    assert_nothing_is_left_over()
+    assert alice.new().sh("echo well") == "well"
 
 
 @pytest.mark.parametrize("count", [

@@ -88,15 +88,30 @@ gboolean croft_footprint_is_of_this_boot(const char *machine)
     return g_file_test(devices, G_FILE_TEST_EXISTS);
 }
 
+static char *libvirt_file(const char *machine, const char *extension)
+{
+    return croft_path("/run/libvirt/qemu/" CROFT_DOMAIN_PREFIX "%s.%s", machine, extension);
+}
+
 pid_t croft_footprint_pid(const char *machine)
 {
-    g_autofree char *path = croft_path("/run/libvirt/qemu/" CROFT_DOMAIN_PREFIX "%s.pid", machine);
+    g_autofree char *path = libvirt_file(machine, "pid");
     g_autofree char *text = NULL;
     gint64 pid = 0;
 
     if (g_file_get_contents(path, &text, NULL, NULL))
         g_ascii_string_to_signed(g_strstrip(text), 10, 2, G_MAXINT32, &pid, NULL);
     return (pid_t)pid;
+}
+
+void croft_footprint_remove_unborn_domain(const char *machine)
+{
+    g_autofree char *path = libvirt_file(machine, "xml");
+    g_autofree char *status = NULL;
+
+    if (g_file_get_contents(path, &status, NULL, NULL) &&
+        g_regex_match_simple("<domstatus [^>]*pid='0'", status, 0, 0))
+        unlink(path);
 }
 
 static void remove_matches(char *pattern)

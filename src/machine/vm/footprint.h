@@ -31,6 +31,12 @@ gboolean croft_footprint_is_of_this_boot(const char *machine);
 /* The process id that libvirt noted for its QEMU, or 0. */
 pid_t croft_footprint_pid(const char *machine);
 
+/*
+ * libvirt writes a domain's status once before it has a QEMU. If it dies then, every later daemon
+ * takes that for a start in progress, which no call can end. This removes such a status.
+ */
+void croft_footprint_remove_unborn_domain(const char *machine);
+
 CROFT_MUST_USE gboolean croft_footprint_remove(const char *machine, GError **error);
 
 /* The ids of all machines that have one. */

@@ -223,8 +223,10 @@ static void tear_down(CroftHost *host, const char *id)
     g_autoptr(CroftMachine) machine = croft_machines_find(host, id);
     g_autoptr(GError) error = NULL;
 
-    if (machine->pidfd < 0)
+    if (machine->pidfd < 0) {
+        croft_footprint_remove_unborn_domain(id);
         find_process(machine);
+    }
     croft_card_unplug(machine);
     if (!croft_hypervisor_destroy(host->hypervisor, id, &error))
         g_message("Machine %s is ended by force: %s", id, error->message);
@@ -317,7 +319,11 @@ static gboolean create_domain(CroftMachine *machine, GBytes *log, GError **error
         .ram = ram,
     };
     g_autofree char *xml = croft_domain_xml(&domain);
-    return croft_hypervisor_create(machine->host->hypervisor, xml, error);
+    if (croft_hypervisor_create(machine->host->hypervisor, xml, error))
+        return TRUE;
+    /* At once: a daemon that died is back, and has read it, within a fifth of a second. */
+    croft_footprint_remove_unborn_domain(machine->id);
+    return FALSE;
 }
 
 static gpointer make_identity(gpointer data)
