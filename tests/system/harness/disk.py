@@ -28,9 +28,11 @@ def leave_free(size):
         # A writer may take some of it first.
         run("fallocate", "--length", shutil.disk_usage(STATE).free - size, FILLER, check=False)
         if size == 0:
-            run("dd", "if=/dev/zero", f"of={FILLER}", "bs=4K", "oflag=append", "conv=notrunc",
-                check=False)
-        assert shutil.disk_usage(STATE).free <= size + (1 << 20)
+            # Its refusal is the proof: others may free something right afterwards.
+            assert b"No space left" in run("dd", "if=/dev/zero", f"of={FILLER}", "bs=4K",
+                                           "oflag=append", "conv=notrunc", check=False).stderr
+        else:
+            assert shutil.disk_usage(STATE).free <= size + (1 << 20)
 
 
 @contextlib.contextmanager
