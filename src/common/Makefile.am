@@ -20,6 +20,7 @@ COMMON_LIBS = libcroft-common.a $(GLIB_LIBS)
 # What the D-Bus services share.
 noinst_LIBRARIES += libcroft-service.a
 libcroft_service_a_SOURCES = \
+	src/common/activation.c src/common/activation.h \
 	src/common/database.c src/common/database.h \
 	src/common/destinations.c src/common/destinations.h \
 	src/common/hosted.c src/common/hosted.h \

@@ -3,6 +3,8 @@
 
 #include <glib/gi18n.h>
 
+#include "common/activation.h"
+
 /* Croft's own errors already name the way out; those of the bus need one added. */
 static void explain(GError **error, const char *program)
 {
@@ -36,9 +38,10 @@ static GVariant *call(const char *service, const char *face, const char *method,
     if (bus == NULL && (bus = g_bus_get_sync(G_BUS_TYPE_SYSTEM, NULL, error)) == NULL)
         return NULL;
     g_dbus_connection_set_exit_on_close(bus, FALSE);
-    return g_dbus_connection_call_with_unix_fd_list_sync(
-        bus, name, path, interface, method, held, G_VARIANT_TYPE(reply_type),
-        G_DBUS_CALL_FLAGS_NONE, G_MAXINT, fds, NULL, NULL, error);
+    return croft_activating_call(bus,
+                                 &(CroftActivatingCall){name, path, interface, method, held,
+                                                        G_VARIANT_TYPE(reply_type), G_MAXINT, fds},
+                                 error);
 }
 
 GVariant *croftctl_call_machined(const char *method, const char *result_type, GError **error)

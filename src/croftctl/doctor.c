@@ -133,7 +133,7 @@ int croftctl_doctor(char **operands, GError **error)
 
     croftctl_print_progress(_("Checking the host. The first time, this boots a guest."));
 
-    /* First, because the bus waits 25 seconds for a service that cannot start. */
+    /* First, because a service that runs may not have read them yet. */
     g_autoptr(GVariant) findings = diagnose_settings();
     if (findings == NULL)
         findings = croftctl_call_machined("Diagnose", "aa{sv}", &cause);

@@ -34,7 +34,7 @@ libcroft_gateway_a_SOURCES = \
 	src/gateway/routes.c src/gateway/routes.h \
 	src/gateway/share.c src/gateway/share.h \
 	src/gateway/site.c src/gateway/site.h
-GATEWAY_LIBS = libcroft-gateway.a $(CHANNEL_LIBS) $(SOUP_LIBS) $(SYSTEMD_LIBS)
+GATEWAY_LIBS = libcroft-gateway.a libcroft-service.a $(CHANNEL_LIBS) $(SOUP_LIBS) $(SYSTEMD_LIBS)
 
 # Sites belong here: nothing refers to them, so the linker would leave them out of a library.
 pkglibexec_PROGRAMS += croft-gatewayd

@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "common/activation.h"
 #include "common/json.h"
 #include "common/names.h"
 #include "gateway/bell.h"
@@ -243,11 +244,13 @@ GVariant *croft_machined_call(const CroftRequest *request, const CroftBusCall *c
     /* By its well-known name, so that the bus starts the service again if it has gone. */
     do {
         g_clear_error(&cause);
-        reply = g_dbus_connection_call_with_unix_fd_list_sync(
-            machined->bus, BUS_NAME, call->path, interface_of(call), call->method, parameters, NULL,
-            G_DBUS_CALL_FLAGS_NONE,
-            call->fds != NULL ? G_MAXINT : CROFT_MACHINED_CALL_SECONDS * 1000, call->fds, &fds,
-            machined->cancellable, &cause);
+        reply = croft_activating_call(
+            machined->bus,
+            &(CroftActivatingCall){
+                BUS_NAME, call->path, interface_of(call), call->method, parameters, NULL,
+                call->fds != NULL ? G_MAXINT : CROFT_MACHINED_CALL_SECONDS * 1000, call->fds, &fds,
+                machined->cancellable},
+            &cause);
     } while (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_NO_REPLY) && --attempts > 0);
     end_turn(machined, request->shares);
 

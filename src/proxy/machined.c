@@ -4,6 +4,7 @@
 #include <gio/gunixfdlist.h>
 #include <glib/gi18n.h>
 
+#include "common/activation.h"
 #include "proxy/turns.h"
 
 struct CroftMachined {
@@ -63,11 +64,13 @@ static GVariant *call(CroftMachined *machined, const char *method, GVariant *par
     /* Nothing has reached the guest yet, so a call that a restart cut off can be made again. */
     do {
         g_clear_error(&cause);
-        reply = g_dbus_connection_call_with_unix_fd_list_sync(
-            machined->bus, CROFT_MACHINED_NAME, CROFT_MACHINED_PATH, CROFT_MACHINED_MANAGER, method,
-            parameters, G_VARIANT_TYPE(stream != NULL ? "(ha{sv})" : "(a{sv})"),
-            G_DBUS_CALL_FLAGS_NONE, CROFT_MACHINED_CALL_SECONDS * 1000, NULL, &fds,
-            machined->cancellable, &cause);
+        reply = croft_activating_call(
+            machined->bus,
+            &(CroftActivatingCall){
+                CROFT_MACHINED_NAME, CROFT_MACHINED_PATH, CROFT_MACHINED_MANAGER, method,
+                parameters, G_VARIANT_TYPE(stream != NULL ? "(ha{sv})" : "(a{sv})"),
+                CROFT_MACHINED_CALL_SECONDS * 1000, NULL, &fds, machined->cancellable},
+            &cause);
     } while (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_NO_REPLY) && --attempts > 0);
 
     if (reply == NULL) {

@@ -77,12 +77,18 @@ def test_doctor_names_the_line_that_keeps_the_service_down(root, journal):
         results = [root.croftctl("doctor", check=False)]
         systemctl("restart", "croft-machined", check=False)
         results.append(root.croftctl("doctor", check=False))
+        refusals = [root.croftctl("status", check=False), root.croft("list", check=False)]
+        systemctl("stop", "croft-snapshotd")
+        assert root.croftctl("image", "list").json["images"]
     finally:
         BAD_SETTINGS.unlink()
         systemctl("restart", "croft-machined")
     for result in results:
         assert result.status == 1
         assert f"{BAD_SETTINGS}:2:" in findings(result)["settings"]["message"]
+    for refusal in refusals:
+        assert refusal.status != 0
+        assert b"mistake in the host's settings" in refusal.stdout + refusal.stderr
 
 
 def test_status_counts_what_is_promised(root, alice):
