@@ -407,11 +407,16 @@ def test_dropped_connections_leave_nothing_behind(alice, app, port, count):
         wait_for(lambda: proxy_status() == {"visits": 0, "kept": 0}, "the visits to end", 20)
         wait_for(lambda: port.fetch("/streams", "POST").json == 0, "the app's streams to end", 20)
 
+    def with_more_descriptors():
+        return {name: now[0] - before[name][0] for name, now in usage().items()
+                if now[0] > before[name][0] + 3}
+
     flood(count // 10)
     before = usage()
     flood(count)
-    wait_for(lambda: all(now[0] <= before[name][0] + 3 for name, now in usage().items()),
-             f"descriptors to go back to {before}", 20)
+    with contextlib.suppress(AssertionError):
+        wait_for(lambda: not with_more_descriptors(), timeout=20)
+    assert not with_more_descriptors()
     after = usage()
     print(before, after)
     assert all(after[name][1] < before[name][1] + 16 * 1024 for name in after), (before, after)
