@@ -23,7 +23,7 @@ static gboolean settings_are_wrong(void)
     g_autoptr(GError) error = NULL;
     CroftSettings settings;
 
-    return !croft_settings_load(&settings, &error) && error->domain == CROFT_ERROR;
+    return !croft_settings_load(&settings, &error) && error->domain != G_FILE_ERROR;
 }
 
 GVariant *croft_activating_call(GDBusConnection *bus, const CroftActivatingCall *call,

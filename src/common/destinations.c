@@ -3,10 +3,12 @@
 
 #include <glib/gi18n.h>
 
+#include "common/quantity.h"
+
 static gboolean parse_destination(char *word, CroftDestination *result, GError **error)
 {
     char *colon = strrchr(word, ':');
-    guint64 port = 0;
+    gint64 port = 0;
 
     if (word[0] == '[' && colon != NULL && colon[-1] == ']') {
         colon[-1] = '\0';
@@ -16,7 +18,7 @@ static gboolean parse_destination(char *word, CroftDestination *result, GError *
     }
     if (colon != NULL) {
         *colon = '\0';
-        if (!g_ascii_string_to_unsigned(colon + 1, 10, 1, G_MAXUINT16, &port, error))
+        if (!croft_count_parse(colon + 1, 1, G_MAXUINT16, &port, error))
             return FALSE;
     }
     result->port = port;

@@ -100,6 +100,16 @@ gboolean croft_duration_parse(const char *text, GTimeSpan *span, GError **error)
                       _("%s is not a duration: write it like 30s, 5m or 1h30m"), quoted);
 }
 
+gboolean croft_count_parse(const char *text, long min, long max, gint64 *count, GError **error)
+{
+    if (g_ascii_string_to_signed(text, 10, min, max, count, NULL))
+        return TRUE;
+
+    g_autofree char *quoted = croft_quote(text);
+    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("%s is not a whole number from %ld to %ld"), quoted, min, max);
+}
+
 char *croft_bytes_format(gint64 bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};

@@ -13,6 +13,9 @@ CROFT_MUST_USE gboolean croft_bytes_parse(const char *text, gint64 *bytes, GErro
 /* "30s", "1h30m", "2 days", "500ms" or plain seconds, to microseconds. */
 CROFT_MUST_USE gboolean croft_duration_parse(const char *text, GTimeSpan *span, GError **error);
 
+CROFT_MUST_USE gboolean croft_count_parse(const char *text, long min, long max, gint64 *count,
+                                          GError **error);
+
 char *croft_bytes_format(gint64 bytes);
 
 /* Microseconds since 1970 to RFC 3339, in UTC with milliseconds. */

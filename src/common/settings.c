@@ -254,11 +254,10 @@ static gboolean assign(CroftSettings *settings, const Setting *setting, const ch
     case DURATION:
         return parse_duration(value, field, error);
     case COUNT:
-        return g_ascii_string_to_signed(value, 10, setting->min, setting->max, field, error);
+        return croft_count_parse(value, setting->min, setting->max, field, error);
     case COUNT_OR_OFF:
         *(gint64 *)field = -1;
-        return is_off(value) ||
-               g_ascii_string_to_signed(value, 10, setting->min, setting->max, field, error);
+        return is_off(value) || croft_count_parse(value, setting->min, setting->max, field, error);
     case BYTES_OR_OFF:
         *(gint64 *)field = -1;
         return is_off(value) || croft_bytes_parse(value, field, error);

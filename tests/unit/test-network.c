@@ -174,7 +174,7 @@ START_TEST(a_bad_setting_says_what_to_write)
         {"Subnet=fd00::/16", "IPv4"},
         {"IPv6Prefix=2001:db8::/112", "from /32 to /104"},
         {"NetworkExceptions=mirror.example:80", "not an address"},
-        {"NetworkExceptions=10.0.0.1:0", "out of bounds"},
+        {"NetworkExceptions=10.0.0.1:0", "from 1 to 65535"},
         {"NetworkExceptions=[]:80", "not an address"},
         {"GuestCA=ca.pem", "absolute"},
         {"GuestProxy=proxy:3128", "such as http://"},
