@@ -6,8 +6,6 @@
 #include "mcp/text.h"
 #include "mcp/tool.h"
 
-/* The first use starts the desktop. */
-#define DESKTOP_SECONDS 300
 #define SCREENSHOT_MAX (4 * 1024 * 1024)
 #define COMPLAINT_MAX 1024
 #define COORDINATE_MAX 16383
@@ -27,7 +25,7 @@ static GBytes *operate(CroftMcpUse *use, const char *const *words, const char *i
 
     g_auto(GStrv) command = g_strv_builder_end(builder);
     g_variant_dict_insert(&fields, "command", "^as", command);
-    g_variant_dict_insert(&fields, "timeoutSeconds", "i", DESKTOP_SECONDS);
+    g_variant_dict_insert(&fields, "timeoutSeconds", "i", CROFT_DESKTOP_SECONDS);
     if (input != NULL)
         g_variant_dict_insert(&fields, "stdin", "s", input);
 

@@ -25,7 +25,7 @@ RED, GREEN = [True, False, False, True], [False, True, False, True]
 def desktop(alice):
     with images.full() as image:
         sandbox = alice.new(image=image, memory="2G")
-        sandbox.url = alice.croft("desktop", sandbox, timeout=400).json["url"]
+        sandbox.url = alice.croft("desktop", sandbox, timeout=700).json["url"]
         yield sandbox
 
 

@@ -20,7 +20,7 @@ PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
 def program(user, case, transport, *arguments, key=None):
     env = {"MCP_URL": f"{API_URL}/mcp", "MCP_KEY": (key or user.key(audience="mcp")).text,
            "NODE_EXTRA_CA_CERTS": "/var/lib/croft/edge/ca.pem"}
-    return user.run(NODE, PROGRAM, case, transport, *arguments, env=env, timeout=900)
+    return user.run(NODE, PROGRAM, case, transport, *arguments, env=env, timeout=1500)
 
 
 def send(message, key=None, method="POST", **headers):

@@ -4,7 +4,7 @@
 # same for any image that has the packages. scripts.h lists its verbs.
 set -eu
 export DISPLAY=:1 NO_AT_BRIDGE=1
-readonly PORT=6080 SIZE=1280x800 START_SECONDS=280 UNAVAILABLE=69
+readonly PORT=6080 SIZE=1280x800 START_SECONDS=580 UNAVAILABLE=69
 state=/dev/shm/croft-desktop-$(id -u)
 
 fail() {
@@ -25,7 +25,7 @@ is_running() { ! flock -n "$state/$1.lock" true; }
 
 # await PART COMMAND...
 await() {
-    part=$1 missed=0
+    part=$1 missed=0 rounds=0
     shift
     until "$@" >/dev/null 2>&1; do
         # It may not have taken its lock yet.
@@ -34,7 +34,9 @@ await() {
             fail "The desktop's $part has ended: $(tail -n 1 "$state/$part.log")"
         [ "$(date +%s)" -lt "$deadline" ] ||
             fail "The desktop's $part did not start: see $state/$part.log"
-        sleep 0.5
+        # Where a start is slow, so is asking, and that would slow it further.
+        rounds=$((rounds + 1))
+        if [ $rounds -le 10 ]; then sleep 0.5; else sleep 3; fi
     done
 }
 

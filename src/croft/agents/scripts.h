@@ -4,7 +4,7 @@
 
 /* Where the live view is served, on the guest's loopback. */
 #define CROFT_DESKTOP_PORT 6080
-#define CROFT_DESKTOP_SECONDS 300
+#define CROFT_DESKTOP_SECONDS 600
 #define CROFT_DESKTOP_STATUS_MISSING 69
 
 /*

@@ -19,7 +19,7 @@ const [name, kind, argument] = process.argv.slice(2);
 const { MCP_URL, MCP_KEY } = process.env;
 const TEXT_MAX = 24 * 1024;
 // Emulated guests on a busy host outlast the client's own minute.
-const patient = { timeout: 400_000 };
+const patient = { timeout: 700_000 };
 const client = new Client({ name: "test", version: "1" });
 
 const connect = () =>
