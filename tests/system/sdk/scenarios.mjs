@@ -152,6 +152,7 @@ async function lifecycle() {
 
     await rejects(box.waitUntilReady({ port: 8000, timeoutSeconds: 0 }), sdk.WaitTimeoutError);
     const job = await box.spawn("echo $A; exec sleep 999");
+    while (!(await job.status()).outputBytes) await sleep(50);
     const snapshot = await box.snapshot(unique, { labels });
     same(idsOf(await client.snapshots.list({ labels })), [snapshot.id]);
     await client.snapshots.delete((await client.snapshots.get(unique)).id);

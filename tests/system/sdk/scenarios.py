@@ -179,6 +179,8 @@ async def lifecycle():
         with raises(sdk.WaitTimeoutError, "port 8000"):
             await box.wait_until_ready(port=8000, timeout_seconds=0)
         process = await box.spawn("echo $A; exec sleep 999")
+        while not (await process.status()).output_bytes:
+            await async_sleep(0.05)
         snapshot = await box.snapshot(unique, labels=labels)
         same([each.id for each in await client.snapshots.list(labels=labels)], [snapshot.id])
         await client.snapshots.delete((await client.snapshots.get(unique)).id)
