@@ -92,6 +92,18 @@ START_TEST(nesting_is_offered_only_when_allowed)
 }
 END_TEST
 
+START_TEST(an_emulated_guest_with_room_for_a_browser_keeps_more_translations)
+{
+    CroftDomain domain = clone_of_template;
+
+    assert_xpath(&domain, "//tb-cache", "64");
+    domain.size.memory = 2 * CROFT_GIB;
+    assert_xpath(&domain, "//tb-cache", "256");
+    domain.kvm = TRUE;
+    assert_xpath(&domain, "count(//tcg)", "0");
+}
+END_TEST
+
 START_TEST(libvirts_answers_become_our_errors)
 {
     CroftHypervisor *hypervisor = croft_hypervisor_new("test:///default", NULL, NULL);
@@ -143,7 +155,8 @@ END_TEST
 CROFT_TEST_MAIN(paths_stay_text_in_xml_and_in_qemu_options,
                 no_format_is_probed_and_no_shared_file_is_given_away,
                 a_newer_qemu_opens_the_template_read_only_by_itself,
-                nesting_is_offered_only_when_allowed, libvirts_answers_become_our_errors,
-                only_the_processors_own_flags_tell_of_kvm,
+                nesting_is_offered_only_when_allowed,
+                an_emulated_guest_with_room_for_a_browser_keeps_more_translations,
+                libvirts_answers_become_our_errors, only_the_processors_own_flags_tell_of_kvm,
                 a_fingerprint_follows_features_and_not_speed,
                 numbers_go_over_a_named_size_in_whole_mib)

@@ -10,8 +10,11 @@
 
 #define QEMU_NAMESPACE "http://libvirt.org/schemas/domain/qemu/1.0"
 #define QEMU_WITH_READ_ONLY_RAM 8002000
-/* Without a bound, one emulated guest's translation cache can pass 700 MiB. */
-#define TRANSLATION_CACHE_MIB "64"
+/*
+ * Without a bound, one emulated guest's translation cache can pass 700 MiB. A browser overflows the
+ * small one again and again, and each time all is translated anew.
+ */
+#define TRANSLATION_CACHE_MIB(memory) ((memory) < 2 * CROFT_GIB ? "64" : "256")
 #define KERNEL_LINE                                                                                \
     "root=/dev/vda rw console=ttyS0 loglevel=4 systemd.show_status=yes panic=-1 "                  \
     "cryptomgr.notests no_timer_check"
@@ -111,7 +114,8 @@ static void add_processor(xmlNode *root, const CroftDomain *domain)
     }
     if (domain->kvm)
         return;
-    add(add_empty(features, "tcg"), "tb-cache", TRANSLATION_CACHE_MIB, "unit", "MiB", NULL);
+    add(add_empty(features, "tcg"), "tb-cache", TRANSLATION_CACHE_MIB(domain->size.memory), "unit",
+        "MiB", NULL);
     add(cpu, "model", "qemu64", NULL);
     for (gsize i = 0; i < G_N_ELEMENTS(emulated); i++)
         add(cpu, "feature", NULL, "policy", "require", "name", emulated[i], NULL);
