@@ -99,8 +99,10 @@ CLEANFILES += apparmor/croft
 unit_DATA += units/croft-machined.service units/croft-sandbox@.service units/croft-sandboxes.service
 man_MANS += man/croft-machined.8
 
-check_PROGRAMS += tests/unit/test-domain tests/unit/test-pages tests/unit/test-turns \
-	tests/unit/test-egress tests/unit/test-ssh-key tests/bus/test-access tests/bus/test-machined
+check_PROGRAMS += tests/unit/test-devices tests/unit/test-domain tests/unit/test-pages \
+	tests/unit/test-turns tests/unit/test-egress tests/unit/test-ssh-key tests/bus/test-access \
+	tests/bus/test-machined
+tests_unit_test_devices_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_domain_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_egress_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_pages_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)

@@ -52,6 +52,19 @@ GBytes *croft_devices_save(CroftMachine *machine, GError **error)
     return devices;
 }
 
+/* A command is sent again if libvirt's daemon dies before it replies. QEMU runs this one once. */
+static gboolean begin_loading(CroftMachine *machine, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    if (command(machine, "migrate-incoming", g_variant_new_parsed("{'uri': <'fd:devices'>}"), -1,
+                &failure) ||
+        strstr(failure->message, "has already been started") != NULL)
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
 static gboolean await_loaded(CroftMachine *machine, GError **error)
 {
     gint64 deadline = g_get_monotonic_time() + LOAD_TIMEOUT;
@@ -81,9 +94,7 @@ gboolean croft_devices_load(CroftMachine *machine, GBytes *devices, GError **err
     /* As a migration, because at its end QEMU reads the disk's tables again. */
     if (croft_fd_write_at(fd, bytes, size, 0, error) &&
         command(machine, "getfd", g_variant_new_parsed("{'fdname': <'devices'>}"), fd, error) &&
-        command(machine, "migrate-incoming", g_variant_new_parsed("{'uri': <'fd:devices'>}"), -1,
-                error) &&
-        await_loaded(machine, error))
+        begin_loading(machine, error) && await_loaded(machine, error))
         return TRUE;
     /* QEMU exits when the state does not fit, and then the domain is not found. */
     if (error != NULL && g_error_matches(*error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND))
