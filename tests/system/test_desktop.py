@@ -61,3 +61,4 @@ def test_the_view_is_live_and_takes_the_keyboard(alice, desktop):
             wait_for(lambda: browser.execute_script(MIDDLE) == GREEN, "the typing", 200)
         finally:
             browser.save_screenshot("/var/tmp/desktop.png")
+    assert "crashed or was terminated" not in desktop.sh("cat /dev/shm/croft-desktop-*/browser.log")

@@ -67,11 +67,13 @@ has_window_manager() { xprop -root _NET_SUPPORTING_WM_CHECK | grep -q 'window id
 
 is_served() { grep -q "0100007F:$(printf %04X $PORT) 00000000:0000 0A" /proc/net/tcp; }
 
+# On a busy host its helpers would give up on it after 15 seconds, and leave a page loading.
 browse() {
     [ "$(id -u)" != 0 ] || set -- --no-sandbox "$@"
     launch "$browser" chromium --no-first-run --no-default-browser-check --start-maximized \
         --disable-gpu --disable-background-networking --disable-component-update --disable-sync \
-        --password-store=basic --hide-crash-restore-bubble "$@"
+        --password-store=basic --hide-crash-restore-bubble --ipc-connection-timeout=$START_SECONDS \
+        "$@"
 }
 
 start() {
