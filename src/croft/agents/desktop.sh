@@ -76,6 +76,15 @@ browse() {
         "$@"
 }
 
+# On a busy host a key can stay down for so long that the display would repeat it.
+press() {
+    if xset q 2>/dev/null | grep -q 'auto repeat: *on'; then
+        trap 'xset r on' EXIT
+        xset r off
+    fi
+    LC_ALL=C.UTF-8 xdotool "$@"
+}
+
 start() {
     for program in Xtigervnc tigervncpasswd xfce4-session websockify xdotool scrot; do
         has $program || fail "This sandbox has no desktop ($program is missing): make one from \
@@ -125,8 +134,8 @@ screenshot)
     cat "$state/$$.png"
     ;;
 click) xdotool mousemove -- "$1" "$2" click --repeat "${4-1}" -- "${3-1}" ;;
-type) LC_ALL=C.UTF-8 xdotool type --clearmodifiers --file - ;;
-key) xdotool key --clearmodifiers -- "$@" ;;
+type) press type --clearmodifiers --file - ;;
+key) press key --clearmodifiers -- "$@" ;;
 open)
     has chromium || fail "This sandbox has no Chromium" $UNAVAILABLE
     # A second one hands its address to the first, and ends.

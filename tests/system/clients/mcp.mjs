@@ -262,6 +262,15 @@ const cases = {
     await call("press_key", { key: "Return" });
     await titled('got -a "$b"');
 
+    // Each stall is longer than the display waits before it repeats a key that is down.
+    await call("run_command", {
+      command: `setsid timeout 600 sh -c 'until pid=$(pgrep -f "^xdotool type"); do sleep 0.2; done
+        while kill -STOP $pid; do sleep 1.5; kill -CONT $pid; sleep 0.05; done' >/dev/null 2>&1 &`,
+    });
+    const letters = "abcdefghijklmnopqrstuvwxyz".repeat(3);
+    await call("type_text", { text: `${letters}.\n` });
+    await titled(`got -a "$b"${letters}.`);
+
     const { mimeType, data } = await call("screenshot");
     const png = Buffer.from(data, "base64");
     assert.deepEqual(
