@@ -198,8 +198,11 @@ static gboolean on_idle_check(gpointer data)
 {
     CroftService *service = data;
 
-    if (has_been_idle(service, service->idle_exit))
+    if (has_been_idle(service, service->idle_exit)) {
+        /* Before the name goes, so that a call that comes too late starts a new instance. */
+        sd_notify(FALSE, "STOPPING=1");
         service->leaving = TRUE;
+    }
     return G_SOURCE_CONTINUE;
 }
 
@@ -213,9 +216,6 @@ static GVariant *call_bus(CroftService *service, const char *method, GVariant *p
 
 static void leave(CroftService *service)
 {
-    /* In this order, systemd starts a new instance for any call that comes too late for this one.
-     */
-    sd_notify(FALSE, "STOPPING=1");
     g_autoptr(GVariant) released =
         call_bus(service, "ReleaseName", g_variant_new("(s)", service->bus_name), NULL);
 
