@@ -2,10 +2,12 @@
 """croftctl drain: closing a host for maintenance."""
 
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import domains, status, systemctl, wait_for
+from harness import domains, kept_down, main_pid, status, systemctl, wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -70,3 +72,26 @@ def test_sandboxes_work_on_during_the_grace(root, alice, sandbox):
 def test_a_bad_grace_closes_nothing(root, flags):
     assert root.croftctl("drain", *flags, check=False).error["code"] == "invalid_request"
     assert not status()["drained"]
+
+
+def test_the_mask_of_a_backup_holds_against_calls(root, alice):
+    units = "croft-machined.service", "croft-snapshotd.service"
+    done = threading.Event()
+
+    def call_on():
+        while not done.is_set():
+            alice.rest("GET", "/sandboxes")
+            root.croftctl("image", "list", check=False)
+
+    root.croftctl("drain")
+    with ThreadPoolExecutor(1) as threads:
+        calling = threads.submit(call_on)
+        try:
+            with kept_down(*units):
+                assert alice.rest("GET", "/sandboxes", expect=503).json["retryable"]
+                assert root.croftctl("image", "list", check=False).error["code"] == "unavailable"
+                assert [main_pid(unit) for unit in units] == [0, 0]
+        finally:
+            done.set()
+    calling.result()
+    assert status()["drained"]

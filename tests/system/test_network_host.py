@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BusError, main_pid, run, systemctl, wait_for
+from harness import BusError, end_service, main_pid, run, wait_for
 from harness.network import (
     GATEWAY, HOST, HOST_END, HOST_PORT, OTHER, PRIVATE, PUBLIC, Connection, check,
     network_settings, nft, probe, python, refusals, serve, serving_on_host, wait_until)
@@ -104,7 +104,7 @@ def test_killed_services_keep_policies_and_connections(guest, foreigner, forbidd
     wait_until(guest, {"public.test": "public.test"})
     connection.assert_ticks()
 
-    systemctl("stop", NETWORKD)
+    end_service(NETWORKD)
     with undone_by("systemctl", "start", NETWORKD):
         check(guest, forbidden | {PUBLIC: "public.test"})
     # The address that its name gave is still allowed.

@@ -15,7 +15,7 @@ from urllib.parse import quote
 import pytest
 import websocket
 
-from harness import API_URL, main_pid, run, systemctl, wait_for
+from harness import API_URL, end_service, kept_down, main_pid, run, systemctl, wait_for
 from harness.browser import chromium
 from harness.memory import flat_memory
 from harness.process import popen
@@ -282,10 +282,10 @@ def test_streams_outlast_machined_and_are_judged_again(app, port):
     with open_socket(port, header=port.proof) as lasting, \
             open_socket(other, header=other.proof) as doomed:
         lasting.recv(), doomed.recv()
-        systemctl("stop", "croft-machined.service")
-        # As if it had died between its record and its signal.
-        run("sqlite3", "/var/lib/croft/records/machine.db",
-            f"DELETE FROM ports WHERE sandbox = '{app.id}' AND port = 8001")
+        with kept_down("croft-machined.service"):
+            # As if it had died between its record and its signal.
+            run("sqlite3", "/var/lib/croft/records/machine.db",
+                f"DELETE FROM ports WHERE sandbox = '{app.id}' AND port = 8001")
         systemctl("start", "croft-machined.service")
         assert_closes(doomed)
         lasting.send("still here")
@@ -297,7 +297,7 @@ def test_a_killed_proxy_is_started_by_the_next_visit(port, journal):
     journal.kill("croft-proxyd.service")
     with open_socket(port, header=port.proof) as connection:
         connection.recv()
-        systemctl("stop", "croft-proxyd.service")
+        end_service("croft-proxyd.service")
         assert_closes(connection)
     assert port.fetch().status == 200
 

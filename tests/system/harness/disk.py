@@ -5,7 +5,7 @@ import contextlib
 import os
 import shutil
 
-from .host import systemctl
+from .host import kept_down, systemctl
 from .leftovers import STATE
 from .process import run
 
@@ -13,10 +13,10 @@ FILLER = STATE / "filler"
 
 
 def with_the_host_closed(change):
-    systemctl("stop", "croft-sandboxes.service")
-    systemctl("stop", "croft-machined.service", "croft-snapshotd.service")
     try:
-        change()
+        systemctl("stop", "croft-sandboxes.service")
+        with kept_down("croft-machined.service", "croft-snapshotd.service"):
+            change()
     finally:
         systemctl("start", "croft-sandboxes.service")
 

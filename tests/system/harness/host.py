@@ -2,7 +2,7 @@
 """The host, as its administrator sees it."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from .bus import BusError
@@ -27,6 +27,23 @@ def systemctl(*arguments, **options):
 def main_pid(unit):
     """0 if the unit is not running."""
     return int(systemctl("show", "--value", "--property=MainPID", unit))
+
+
+def end_service(unit):
+    """Ends its process in good order. A call may start another, which fails a plain "stop"."""
+    pid = main_pid(unit)
+    systemctl("stop", "--no-block", unit)
+    wait_for(lambda: not Path(f"/proc/{pid}").exists(), f"{unit} to end")
+
+
+@contextmanager
+def kept_down(*units):
+    """Stops services so that no call starts them, as docs/backup.md does."""
+    try:
+        systemctl("mask", "--runtime", "--now", *units)
+        yield
+    finally:
+        systemctl("unmask", "--runtime", *units)
 
 
 def domains():
