@@ -16,6 +16,8 @@
 /* Retries wait for as long as a claim is unsettled, so trying ends only when the key would. */
 #define SETTLE_PATIENCE G_TIME_SPAN_DAY
 #define SETTLE_PAUSE_MS 1000
+/* Longer, since each such failure is logged. */
+#define SETTLE_FAULT_PAUSE_MS 10000
 
 typedef struct {
     char *claim;
@@ -31,7 +33,8 @@ static void attempt_free(gpointer data)
     g_free(attempt);
 }
 
-static gboolean try_to_settle(CroftRequest *request)
+/* Returns the pause before another try, or 0 if none is needed. */
+static int try_to_settle(CroftRequest *request)
 {
     Attempt *attempt = request->state;
     CroftBusCall call = {CROFT_MANAGER_PATH,
@@ -42,16 +45,22 @@ static gboolean try_to_settle(CroftRequest *request)
     g_autoptr(GError) error = NULL;
     g_autoptr(GVariant) reply = croft_machined_call(request, &call, NULL, &error);
 
-    return reply != NULL || !croft_machined_may_recover(request->machined, error);
+    if (reply != NULL)
+        return 0;
+    if (croft_machined_may_recover(request->machined, error))
+        return SETTLE_PAUSE_MS;
+    return error->code == CROFT_ERROR_INTERNAL ? SETTLE_FAULT_PAUSE_MS : 0;
 }
 
 static void keep_trying_to_settle(CroftRequest *request)
 {
     gint64 deadline = g_get_monotonic_time() + SETTLE_PATIENCE;
+    struct pollfd stop = {croft_machined_stop_fd(request->machined), POLLIN};
+    int pause_ms;
 
-    while (!try_to_settle(request) && g_get_monotonic_time() < deadline)
-        poll(&(struct pollfd){croft_machined_stop_fd(request->machined), POLLIN}, 1,
-             SETTLE_PAUSE_MS);
+    do
+        pause_ms = try_to_settle(request);
+    while (pause_ms > 0 && g_get_monotonic_time() < deadline && poll(&stop, 1, pause_ms) <= 0);
 }
 
 /* A NULL @outcome gives the claim up. */
@@ -60,7 +69,7 @@ static void settle(CroftRequest *request, GVariant *outcome)
     Attempt *attempt = request->state;
 
     attempt->outcome = g_variant_ref_sink(outcome != NULL ? outcome : g_variant_new("a{sv}", NULL));
-    if (!try_to_settle(request))
+    if (try_to_settle(request) > 0)
         request->epilogue = keep_trying_to_settle;
 }
 

@@ -176,6 +176,17 @@ START_TEST(a_keyed_command_outlives_its_client_and_is_replayed)
 }
 END_TEST
 
+START_TEST(an_outcome_is_offered_again_after_a_fault_in_machined)
+{
+    int client = exec_keyed(RUN);
+
+    run_to_end(machined_reply_stream(machined_expect("Exec", "")));
+    machined_fail(machined_expect("FinishExec", ""), "org.croft.Error.Internal", "I/O error");
+    client_expect(client, 200, "\"stdout\":\"hi\"");
+    settle("'stdout': <[byte 0x68, 0x69]>");
+}
+END_TEST
+
 START_TEST(a_key_is_spent_only_if_its_command_may_have_run)
 {
     int client = exec_keyed(RUN);
@@ -265,6 +276,7 @@ CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down, a_long_list_is_paged_by_m
                              events_go_on_from_where_a_client_was,
                              a_replay_and_a_wait_become_headers,
                              a_keyed_command_outlives_its_client_and_is_replayed,
+                             an_outcome_is_offered_again_after_a_fault_in_machined,
                              a_key_is_spent_only_if_its_command_may_have_run,
                              a_keyed_command_outlives_the_gateway,
                              a_keyed_command_outlives_machined, health_is_told_by_the_status)
