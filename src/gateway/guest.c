@@ -22,6 +22,7 @@ CroftGuest *croft_guest_new(const CroftRequest *request, int socket)
         .departure = request->departure,
         .input = g_byte_array_new(),
         .output = g_byte_array_new(),
+        .unwritten = g_byte_array_new(),
         .decoder = croft_decoder_new(),
     };
     return guest;
@@ -57,6 +58,7 @@ void croft_guest_free(CroftGuest *guest)
     close(guest->socket);
     g_byte_array_unref(guest->input);
     g_byte_array_unref(guest->output);
+    g_byte_array_unref(guest->unwritten);
     croft_decoder_free(guest->decoder);
     g_clear_pointer(&guest->early_end, croft_record_free);
     g_free(guest);
@@ -150,6 +152,43 @@ CroftRecord *croft_guest_finish(CroftGuest *guest, GError **error)
 
         if (record == NULL || record->type == CROFT_RECORD_END)
             return g_steal_pointer(&record);
+    }
+}
+
+static void queue_unwritten(CroftGuest *guest)
+{
+    if (guest->unwritten->len > 0)
+        croft_guest_queue(guest, CROFT_RECORD_DATA, guest->unwritten->data, guest->unwritten->len);
+    g_byte_array_set_size(guest->unwritten, 0);
+}
+
+gboolean croft_guest_write(CroftGuest *guest, const void *data, gsize size, GError **error)
+{
+    g_byte_array_append(guest->unwritten, data, size);
+    if (guest->unwritten->len < CROFT_GUEST_BACKLOG_MAX)
+        return TRUE;
+    queue_unwritten(guest);
+    return croft_guest_flush(guest, error);
+}
+
+CroftRecord *croft_guest_end_writing(CroftGuest *guest, GError **error)
+{
+    queue_unwritten(guest);
+    croft_guest_queue(guest, CROFT_RECORD_EOF, NULL, 0);
+    return croft_guest_finish(guest, error);
+}
+
+GBytes *croft_guest_read(CroftGuest *guest, GError **error)
+{
+    for (;;) {
+        g_autoptr(CroftRecord) record = croft_guest_next(guest, error);
+
+        if (record == NULL)
+            return NULL;
+        if (record->type == CROFT_RECORD_END)
+            return g_bytes_new(NULL, 0);
+        if (record->type == CROFT_RECORD_DATA && record->fields.size > 0)
+            return g_bytes_ref(record->payload);
     }
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     short departure;     /* as in CroftRequest */
     const gint *revoked; /* the request's, for a command that outlives its client; or NULL */
     GByteArray *input, *output;
+    GByteArray *unwritten; /* libsoup's chunks are too small to be records */
     CroftDecoder *decoder;
     gboolean closed;
     CroftRecord *early_end; /* one that came while we were sending */
@@ -45,6 +46,14 @@ CROFT_MUST_USE gboolean croft_guest_poll(CroftGuest *guest, int timeout_ms, Crof
 /* The next record, however long it takes; and the END, skipping what precedes it. */
 CroftRecord *croft_guest_next(CroftGuest *guest, GError **error);
 CroftRecord *croft_guest_finish(CroftGuest *guest, GError **error);
+
+/* Sends an upload's bytes in large records. Ending it gives the END. */
+CROFT_MUST_USE gboolean croft_guest_write(CroftGuest *guest, const void *data, gsize size,
+                                          GError **error);
+CroftRecord *croft_guest_end_writing(CroftGuest *guest, GError **error);
+
+/* A download's next bytes, which are empty at its end. */
+GBytes *croft_guest_read(CroftGuest *guest, GError **error);
 
 /* The INFO that an answer must begin with. */
 CroftRecord *croft_guest_expect_info(CroftGuest *guest, GError **error);

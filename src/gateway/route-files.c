@@ -10,8 +10,7 @@
 
 typedef struct {
     CroftGuest *guest;
-    CroftRecord *first;  /* of a download: read before the status was chosen */
-    GByteArray *pending; /* of an upload: libsoup's chunks are too small to be records */
+    GBytes *first; /* of a download: read before the status was chosen */
     gint64 size;
 } Copy;
 
@@ -20,8 +19,7 @@ static void copy_free(gpointer data)
     Copy *copy = data;
 
     g_clear_pointer(&copy->guest, croft_guest_free);
-    g_clear_pointer(&copy->first, croft_record_free);
-    g_byte_array_unref(copy->pending);
+    g_clear_pointer(&copy->first, g_bytes_unref);
     g_free(copy);
 }
 
@@ -38,7 +36,6 @@ static Copy *begin(CroftRequest *request, const char *operation, GError **error)
 {
     Copy *copy = croft_request_keep(request, g_new0(Copy, 1), copy_free);
 
-    copy->pending = g_byte_array_new();
     copy->guest = croft_files_open(request, operation, error);
     return copy->guest != NULL ? copy : NULL;
 }
@@ -64,17 +61,8 @@ static GBytes *produce_data(CroftRequest *request, GError **error)
 {
     Copy *copy = request->state;
 
-    for (;;) {
-        g_autoptr(CroftRecord) record = copy->first != NULL ? g_steal_pointer(&copy->first)
-                                                            : croft_guest_next(copy->guest, error);
-
-        if (record == NULL)
-            return NULL;
-        if (record->type == CROFT_RECORD_END)
-            return g_bytes_new(NULL, 0);
-        if (record->type == CROFT_RECORD_DATA && record->fields.size > 0)
-            return g_bytes_ref(record->payload);
-    }
+    return copy->first != NULL ? g_steal_pointer(&copy->first)
+                               : croft_guest_read(copy->guest, error);
 }
 
 gboolean croft_route_file_read(CroftRequest *request, GError **error)
@@ -83,7 +71,7 @@ gboolean croft_route_file_read(CroftRequest *request, GError **error)
     Copy *copy = begin(request, "file.read", error);
     g_autoptr(CroftRecord) info = copy != NULL ? croft_guest_expect_info(copy->guest, error) : NULL;
 
-    if (info == NULL || (copy->first = croft_guest_next(copy->guest, error)) == NULL)
+    if (info == NULL || (copy->first = croft_guest_read(copy->guest, error)) == NULL)
         return FALSE;
 
     /* Not a Content-Length: a log grows while it is read, and files in /proc claim to be empty. */
@@ -100,39 +88,26 @@ gboolean croft_route_archive_read(CroftRequest *request, GError **error)
 {
     Copy *copy = begin(request, "archive.read", error);
 
-    if (copy == NULL || (copy->first = croft_guest_next(copy->guest, error)) == NULL)
+    if (copy == NULL || (copy->first = croft_guest_read(copy->guest, error)) == NULL)
         return FALSE;
     croft_request_reply_stream(request, "application/x-tar", produce_data);
     return TRUE;
-}
-
-static void queue_pending(Copy *copy)
-{
-    if (copy->pending->len > 0)
-        croft_guest_queue(copy->guest, CROFT_RECORD_DATA, copy->pending->data, copy->pending->len);
-    g_byte_array_set_size(copy->pending, 0);
 }
 
 static gboolean consume_data(CroftRequest *request, GBytes *chunk, GError **error)
 {
     Copy *copy = request->state;
 
-    g_byte_array_append(copy->pending, g_bytes_get_data(chunk, NULL), g_bytes_get_size(chunk));
     copy->size += (gint64)g_bytes_get_size(chunk);
-    if (copy->pending->len < CROFT_GUEST_BACKLOG_MAX)
-        return TRUE;
-    queue_pending(copy);
-    return croft_guest_flush(copy->guest, error);
+    return croft_guest_write(copy->guest, g_bytes_get_data(chunk, NULL), g_bytes_get_size(chunk),
+                             error);
 }
 
 static gboolean finish_upload(CroftRequest *request, GError **error)
 {
     Copy *copy = request->state;
+    g_autoptr(CroftRecord) end = croft_guest_end_writing(copy->guest, error);
 
-    queue_pending(copy);
-    croft_guest_queue(copy->guest, CROFT_RECORD_EOF, NULL, 0);
-
-    g_autoptr(CroftRecord) end = croft_guest_finish(copy->guest, error);
     if (end != NULL)
         croft_request_reply(request, SOUP_STATUS_OK,
                             g_variant_new_parsed("{'ok': <true>, 'size': <%x>}", copy->size));

@@ -13,7 +13,6 @@ typedef struct {
     GConverter *inflater;
     gboolean inflated; /* to the end of a gzip member */
     CroftMultipart *form;
-    GByteArray *pending; /* libsoup's chunks are too small to be records */
     GPtrArray *written;
     gsize answer_size;
 } Upload;
@@ -30,18 +29,7 @@ static gboolean open_file(CroftE2bCall *call, const char *operation, const char 
 
 static GBytes *produce(CroftRequest *request, GError **error)
 {
-    CroftE2bCall *call = request->state;
-
-    for (;;) {
-        g_autoptr(CroftRecord) record = croft_guest_next(call->guest, error);
-
-        if (record == NULL)
-            return NULL;
-        if (record->type == CROFT_RECORD_END)
-            return g_bytes_new(NULL, 0);
-        if (record->type == CROFT_RECORD_DATA && record->fields.size > 0)
-            return g_bytes_ref(record->payload);
-    }
+    return croft_guest_read(((CroftE2bCall *)request->state)->guest, error);
 }
 
 gboolean croft_e2b_download(CroftE2bCall *call, GError **error)
@@ -61,39 +49,15 @@ static void upload_free(gpointer data)
 
     g_clear_object(&upload->inflater);
     g_clear_pointer(&upload->form, croft_multipart_free);
-    g_byte_array_unref(upload->pending);
     g_ptr_array_unref(upload->written);
     g_free(upload);
-}
-
-static void queue_pending(CroftE2bCall *call)
-{
-    GByteArray *pending = ((Upload *)call->state)->pending;
-
-    if (pending->len > 0)
-        croft_guest_queue(call->guest, CROFT_RECORD_DATA, pending->data, pending->len);
-    g_byte_array_set_size(pending, 0);
-}
-
-static gboolean write_bytes(CroftE2bCall *call, const void *data, gsize size, GError **error)
-{
-    Upload *upload = call->state;
-
-    g_byte_array_append(upload->pending, data, size);
-    if (upload->pending->len < CROFT_GUEST_BACKLOG_MAX)
-        return TRUE;
-    queue_pending(call);
-    return croft_guest_flush(call->guest, error);
 }
 
 static gboolean close_file(CroftE2bCall *call, GError **error)
 {
     Upload *upload = call->state;
+    g_autoptr(CroftRecord) end = croft_guest_end_writing(call->guest, error);
 
-    queue_pending(call);
-    croft_guest_queue(call->guest, CROFT_RECORD_EOF, NULL, 0);
-
-    g_autoptr(CroftRecord) end = croft_guest_finish(call->guest, error);
     if (end == NULL)
         return FALSE;
     g_clear_pointer(&call->guest, croft_guest_free);
@@ -121,7 +85,7 @@ static gboolean take_part(CroftE2bCall *call, const CroftMultipartEvent *event, 
         return open_file(call, "file.write", path != NULL ? path : event->filename, error);
     }
     if (call->guest != NULL && event->kind == CROFT_MULTIPART_DATA)
-        return write_bytes(call, event->data, event->size, error);
+        return croft_guest_write(call->guest, event->data, event->size, error);
     return call->guest == NULL || event->kind != CROFT_MULTIPART_END || close_file(call, error);
 }
 
@@ -131,7 +95,7 @@ static gboolean take_plain(CroftE2bCall *call, const void *data, gsize size, GEr
     CroftMultipartEvent event;
 
     if (upload->form == NULL)
-        return write_bytes(call, data, size, error);
+        return croft_guest_write(call->guest, data, size, error);
     croft_multipart_feed(upload->form, data, size);
     do {
         if (!croft_multipart_next(upload->form, &event, error) || !take_part(call, &event, error))
@@ -208,7 +172,6 @@ gboolean croft_e2b_upload(CroftE2bCall *call, GError **error)
     Upload *upload = call->state = g_new0(Upload, 1);
 
     call->state_free = upload_free;
-    upload->pending = g_byte_array_new();
     upload->written = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
     call->request->consume = consume;
     call->request->finish = finish;
