@@ -49,7 +49,7 @@ nodist_croft_gatewayd_SOURCES = gateway-assets.c
 croft_gatewayd_LDADD = $(GATEWAY_LIBS)
 
 gateway_assets = src/gateway/assets.xml src/gateway/openapi.json src/gateway/oauth/consent.css \
-	src/gateway/oauth/consent.html src/gateway/oauth/refusal.html
+	src/gateway/oauth/consent.html src/gateway/oauth/frame.html src/gateway/oauth/refusal.html
 gateway-assets.c: $(gateway_assets)
 	$(AM_V_GEN)glib-compile-resources --generate-source --internal \
 		--sourcedir=$(top_srcdir)/src/gateway --target=$@ $<

@@ -4,6 +4,7 @@
   <gresource prefix="/org/croft">
     <file>oauth/consent.css</file>
     <file>oauth/consent.html</file>
+    <file>oauth/frame.html</file>
     <file>oauth/refusal.html</file>
     <file>openapi.json</file>
   </gresource>

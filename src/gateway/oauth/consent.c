@@ -142,18 +142,31 @@ static void fill_form(GString *markup, const char *slot, const Asking *asking)
     }
 }
 
-static void fill(GString *markup, const char *slot, gconstpointer data)
+static void fill_content(GString *markup, const char *slot, gconstpointer data)
 {
     const Page *page = data;
 
-    if (g_str_equal(slot, "problem")) {
+    if (g_str_equal(slot, "problem"))
         append_markup(markup, "%s", page->problem);
+    else if (page->asking != NULL)
+        fill_form(markup, slot, page->asking);
+}
+
+static void fill_frame(GString *markup, const char *slot, gconstpointer data)
+{
+    const Page *page = data;
+
+    if (g_str_equal(slot, "title")) {
+        g_string_append(markup, page->asking != NULL ? "Allow access" : "Bad request");
     } else if (g_str_equal(slot, "origin")) {
         g_autofree char *origin = croft_request_origin(page->request);
 
         append_markup(markup, "%s", origin);
-    } else if (page->asking != NULL) {
-        fill_form(markup, slot, page->asking);
+    } else {
+        g_autoptr(GString) content = croft_assets_fill(
+            page->asking != NULL ? "oauth/consent.html" : "oauth/refusal.html", fill_content, page);
+
+        g_string_append(markup, content->str);
     }
 }
 
@@ -170,8 +183,7 @@ static void show(CroftRequest *request, const Asking *asking, GError *problem)
     }
 
     Page page = {request, asking, problem != NULL ? problem->message : ""};
-    g_autoptr(GString) html = croft_assets_fill(
-        asking != NULL ? "oauth/consent.html" : "oauth/refusal.html", fill, &page);
+    g_autoptr(GString) html = croft_assets_fill("oauth/frame.html", fill_frame, &page);
     croft_request_reply_bytes(request, status, "text/html; charset=utf-8", html->str, html->len);
 }
 
