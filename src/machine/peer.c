@@ -95,6 +95,15 @@ GVariant *croft_peer_call(CroftPeer *peer, const char *method, GVariant *paramet
     }
 }
 
+GVariant *croft_peer_get(CroftPeer *peer, const char *method, GVariant *parameters,
+                         const char *type, GError **error)
+{
+    g_autofree char *reply_type = g_strconcat("(", type, ")", NULL);
+    g_autoptr(GVariant) reply = croft_peer_call(peer, method, parameters, reply_type, error);
+
+    return reply != NULL ? g_variant_get_child_value(reply, 0) : NULL;
+}
+
 gboolean croft_peer_do(CroftPeer *peer, const char *method, GVariant *parameters, GError **error)
 {
     g_autoptr(GVariant) reply = croft_peer_call(peer, method, parameters, "()", error);

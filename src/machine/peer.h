@@ -22,6 +22,9 @@ GVariant *croft_peer_call_once(CroftPeer *peer, const char *method, GVariant *pa
 /* For calls that can be repeated, so that the death of the service fails nothing. */
 GVariant *croft_peer_call(CroftPeer *peer, const char *method, GVariant *parameters,
                           const char *reply_type, GError **error);
+/* The same, for a method that returns one value of @type. */
+GVariant *croft_peer_get(CroftPeer *peer, const char *method, GVariant *parameters,
+                         const char *type, GError **error);
 /* The same, for a method that returns nothing. */
 CROFT_MUST_USE gboolean croft_peer_do(CroftPeer *peer, const char *method, GVariant *parameters,
                                       GError **error);

@@ -43,14 +43,14 @@ static void count_pin(CroftStore *store, const char *id, int change)
 static CroftItem *call_for_item(CroftStore *store, const char *method, GVariant *parameters,
                                 GError **error)
 {
-    g_autoptr(GVariant) reply = croft_peer_call(store->peer, method, parameters, "(a{sv})", error);
+    GVariant *description = croft_peer_get(store->peer, method, parameters, "a{sv}", error);
 
-    if (reply == NULL)
+    if (description == NULL)
         return NULL;
 
     CroftItem *item = g_atomic_rc_box_new0(CroftItem);
     item->store = store;
-    item->description = g_variant_get_child_value(reply, 0);
+    item->description = description;
     item->id = croft_row_text(item->description, "id");
     item->parent = croft_row_text(item->description, "parent");
     item->directory = croft_row_text(item->description, "directory");
@@ -215,12 +215,11 @@ GVariant *croft_store_list_images(CroftStore *store, GError **error)
     if (images != NULL)
         return images;
 
-    g_autoptr(GVariant) reply = croft_peer_call(store->peer, "ListImages", NULL, "(aa{sv})", error);
-    if (reply == NULL)
+    images = croft_peer_get(store->peer, "ListImages", NULL, "aa{sv}", error);
+    if (images == NULL)
         return NULL;
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
-    images = g_variant_get_child_value(reply, 0);
     if (store->images == NULL && version == store->images_version)
         store->images = g_variant_ref(images);
     return images;

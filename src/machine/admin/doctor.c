@@ -164,14 +164,12 @@ static void check_reflinks(Doctor *doctor)
 static gboolean check_network(Doctor *doctor)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GVariant) reply =
-        croft_peer_call(doctor->host->networkd, "Diagnose", NULL, "(aa{sv})", &error);
+    g_autoptr(GVariant) findings =
+        croft_peer_get(doctor->host->networkd, "Diagnose", NULL, "aa{sv}", &error);
 
-    if (reply == NULL)
+    if (findings == NULL)
         return report(doctor, "network", "error",
                       _("Mend what \"journalctl -u croft-networkd\" shows"), "%s", error->message);
-
-    g_autoptr(GVariant) findings = g_variant_get_child_value(reply, 0);
     for (gsize i = 0; i < g_variant_n_children(findings); i++) {
         g_autoptr(GVariant) finding = g_variant_get_child_value(findings, i);
         g_variant_builder_add_value(&doctor->findings, finding);

@@ -69,9 +69,6 @@ gboolean croft_policy_change(CroftSandbox *sandbox, const char *networks, const 
 
 GVariant *croft_policy_get_refusals(const CroftSandbox *sandbox, GError **error)
 {
-    g_autoptr(GVariant) reply =
-        croft_peer_call(sandbox->host->networkd, "GetRefusals", g_variant_new("(s)", sandbox->id),
-                        "(aa{sv})", error);
-
-    return reply != NULL ? g_variant_get_child_value(reply, 0) : NULL;
+    return croft_peer_get(sandbox->host->networkd, "GetRefusals", g_variant_new("(s)", sandbox->id),
+                          "aa{sv}", error);
 }
