@@ -6,7 +6,8 @@ guest_scripts = src/croft/agents/desktop.sh src/croft/agents/prompt.sh
 src/croft/agents/scripts.c: $(guest_scripts)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && { echo '#include "croft/agents/scripts.h"'; for file in $^; do \
 		echo "const char croft_$$(basename $$file .sh)_script[] ="; \
-		$(SED) -e '/^ *#/d; s/[\\"?]/\\&/g; s/.*/"&\\n"/' $$file; echo ';'; done; } >$@
+		$(SED) -e '/^ *#/d; s/[\\"?]/\\&/g; s/.*/"&\\n"/' \
+			-e 's/@\(CROFT_[A-Z_]*\)@/" G_STRINGIFY(\1) "/g' $$file; echo ';'; done; } >$@
 CLEANFILES += src/croft/agents/scripts.c
 EXTRA_DIST += $(guest_scripts)
 

@@ -4,7 +4,10 @@
 # same for any image that has the packages. scripts.h lists its verbs.
 set -eu
 export DISPLAY=:1 NO_AT_BRIDGE=1
-readonly PORT=6080 SIZE=1280x800 START_SECONDS=580 UNAVAILABLE=69
+readonly PORT=@CROFT_DESKTOP_PORT@ SIZE=1280x800 UNAVAILABLE=@CROFT_DESKTOP_STATUS_MISSING@
+readonly CALL_SECONDS=@CROFT_DESKTOP_SECONDS@
+# Less than the call has, so that it can still say which part did not start.
+readonly START_SECONDS=$((CALL_SECONDS - 20))
 state=/dev/shm/croft-desktop-$(id -u)
 
 fail() {

@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Shell scripts for the guest. Each is run as: sh -c SCRIPT NAME ARGUMENT... */
+/*
+ * Shell scripts for the guest. Each is run as: sh -c SCRIPT NAME ARGUMENT...
+ * In a script, @CROFT_NAME@ stands for the constant below.
+ */
 #pragma once
+
+#include <glib.h>
 
 /* Where the live view is served, on the guest's loopback. */
 #define CROFT_DESKTOP_PORT 6080
