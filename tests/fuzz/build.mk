@@ -2,7 +2,6 @@
 # tools/fuzz runs this in its own folder. It stands apart from automake, so that it needs no
 # configure run and compiles only the parsers.
 top := $(abspath $(dir $(lastword $(MAKEFILE_LIST)))/../..)
-VPATH = $(top)
 
 CC = $(shell command -v ccache) clang
 CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -I$(top)/src -I$(top)/tests -MMD -MP \
@@ -11,7 +10,7 @@ CFLAGS = -O1 -gline-tables-only -fno-omit-frame-pointer -Wall -Werror $(SANITIZE
 SANITIZE = -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 LDLIBS := -Wl,--as-needed $(shell pkg-config --libs gio-unix-2.0 libarchive ldns ext2fs com_err nettle)
 
-objects = $(patsubst %,src/%.o,$(1))
+objects = $(patsubst %,objects/src/%.o,$(1))
 JOB = $(addprefix job/,chain job message qcow2 sparse tar) \
 	$(addprefix common/,file json-parse quantity)
 
@@ -29,15 +28,16 @@ fuzz-settings: $(call objects,$(addprefix common/,settings destinations names pa
 fuzz-snapshot: $(call objects,$(JOB) job/import)
 fuzz-tar: $(call objects,agent/tar-reader agent/failure agent/io channel/buffer channel/record)
 
-fuzz-%: tests/fuzz/fuzz-%.o tests/fuzz/support.o src/common/error.o src/common/error-foreign.o
+fuzz-%: objects/tests/fuzz/fuzz-%.o objects/tests/fuzz/support.o \
+	$(call objects,common/error common/error-foreign)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
 
 # The paths that a target's own checks take are not worth exploring.
-tests/%.o: SANITIZE = -fsanitize=address
+objects/tests/%.o: SANITIZE = -fsanitize=address
 
-%.o: %.c tests/fuzz/build.mk
+objects/%.o: $(top)/%.c $(top)/tests/fuzz/build.mk
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 .SECONDARY:
--include $(shell find . -name '*.d' -not -path './corpus/*')
+-include $(shell find objects -name '*.d' 2>/dev/null)
