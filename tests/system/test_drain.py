@@ -90,6 +90,7 @@ def test_the_mask_of_a_backup_holds_against_calls(root, alice):
             with kept_down(*units):
                 assert alice.rest("GET", "/sandboxes", expect=503).json["retryable"]
                 assert root.croftctl("image", "list", check=False).error["code"] == "unavailable"
+                systemctl("start", "croft-gc.service")
                 assert [main_pid(unit) for unit in units] == [0, 0]
         finally:
             done.set()
