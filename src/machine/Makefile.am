@@ -97,6 +97,7 @@ EXTRA_DIST += apparmor/croft.in
 CLEANFILES += apparmor/croft
 
 unit_DATA += units/croft-machined.service units/croft-sandbox@.service units/croft-sandboxes.service
+dist_pkglibexec_SCRIPTS = src/machine/croft-save-sandboxes
 man_MANS += man/croft-machined.8
 
 check_PROGRAMS += tests/unit/test-devices tests/unit/test-domain tests/unit/test-pages \

@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from harness import BusError, domains, run, systemctl, wait_for
+from harness import LIBVIRT_DAEMON, BusError, domains, kept_down, run, systemctl, wait_for
 from harness.guest import boot_id, identity, start_witness, witness
 from harness.host import memory_folder
 
@@ -294,6 +294,18 @@ def test_saving_the_host_brings_back_only_what_ran(alice):
         systemctl("start", "croft-sandboxes.service")
     assert (running.state, stopped.state) == ("running", "stopped")
     assert witness(running) == before
+
+
+def test_saving_the_host_starts_the_services_that_were_stopped(sandbox):
+    before = start_witness(sandbox)
+    with kept_down("croft-machined.service", "croft-snapshotd.service"):
+        systemctl("stop", "croft-networkd.service", f"{LIBVIRT_DAEMON}.service")
+    try:
+        systemctl("stop", "croft-sandboxes.service")
+        assert sandbox.state == "stopped"
+    finally:
+        systemctl("start", "croft-sandboxes.service")
+    assert witness(sandbox) == before
 
 
 def test_a_whole_life_with_systemctl_and_busctl_alone():
