@@ -99,6 +99,15 @@ static gboolean check_room(CroftHost *host, const CroftCapacity *capacity, guint
                            error);
 }
 
+gboolean croft_capacity_check_no_shutdown(CroftHost *host, GError **error)
+{
+    if (croft_host_is_closed(host, CROFT_CLOSED_FOR_SHUTDOWN))
+        return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                          _("This host has saved its sandboxes to shut down: an administrator "
+                            "opens it again with \"systemctl start croft-sandboxes\""));
+    return TRUE;
+}
+
 gboolean croft_capacity_admit(CroftHost *host, guint machines, const CroftSize *size,
                               gboolean disk_grew, GError **error)
 {
@@ -108,11 +117,8 @@ gboolean croft_capacity_admit(CroftHost *host, guint machines, const CroftSize *
         return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
                           _("This host is drained: an administrator opens it again with "
                             "\"croftctl drain --undo\""));
-    if (croft_host_is_closed(host, CROFT_CLOSED_FOR_SHUTDOWN))
-        return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
-                          _("This host has saved its sandboxes to shut down: an administrator "
-                            "opens it again with \"systemctl start croft-sandboxes\""));
-    if (!croft_capacity_read(host, &capacity, error))
+    if (!croft_capacity_check_no_shutdown(host, error) ||
+        !croft_capacity_read(host, &capacity, error))
         return FALSE;
     if (size->memory > capacity.memory.total) {
         g_autofree char *total = croft_bytes_format(capacity.memory.total);

@@ -19,6 +19,8 @@ typedef struct {
 CROFT_MUST_USE gboolean croft_capacity_read(CroftHost *host, CroftCapacity *capacity,
                                             GError **error);
 
+CROFT_MUST_USE gboolean croft_capacity_check_no_shutdown(CroftHost *host, GError **error);
+
 /*
  * Whether the records as they now stand fit, with @machines more of @size about to run. Call it in
  * the transaction that adds to them, so that two callers cannot both have the last place. The

@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -306,6 +307,23 @@ def test_saving_the_host_starts_the_services_that_were_stopped(sandbox):
     finally:
         systemctl("start", "croft-sandboxes.service")
     assert witness(sandbox) == before
+
+
+def test_saving_the_host_does_not_wait_for_a_refill_that_cannot_end(alice, journal):
+    # The pause lets a refill begin whose link systemd holds back until the stop is over.
+    pause = Path("/run/systemd/system/croft-sandboxes.service.d/pause.conf")
+    pause.parent.mkdir(exist_ok=True)
+    pause.write_text("[Service]\nExecStop=\nExecStop=sleep 3\n"
+                     "ExecStop=/usr/libexec/croft/croft-save-sandboxes\n")
+    try:
+        systemctl("daemon-reload")
+        alice.new().delete()
+        systemctl("stop", "croft-sandboxes.service")
+    finally:
+        pause.unlink()
+        systemctl("daemon-reload")
+        systemctl("start", "croft-sandboxes.service")
+    assert not [entry for entry in journal.entries() if "does not answer" in entry.message]
 
 
 def test_a_whole_life_with_systemctl_and_busctl_alone():

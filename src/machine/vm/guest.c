@@ -9,6 +9,7 @@
 
 #include "common/file.h"
 #include "machine/access/services.h"
+#include "machine/capacity.h"
 #include "machine/systemd.h"
 #include "machine/vm/footprint.h"
 
@@ -60,7 +61,7 @@ static int connect_channel(CroftMachine *machine, GError **error)
     return -1;
 }
 
-gboolean croft_guest_attach(CroftMachine *machine, GError **error)
+static gboolean attach(CroftMachine *machine, gboolean is_new, GError **error)
 {
     g_autofree char *link = croft_footprint_link(machine->id);
     g_autoptr(GByteArray) request = croft_request_new("link.attach");
@@ -74,6 +75,9 @@ gboolean croft_guest_attach(CroftMachine *machine, GError **error)
 
         if (end != NULL)
             return TRUE;
+        /* No link starts while croft-sandboxes.service stops, and that stop waits for us. */
+        if (is_new && !croft_capacity_check_no_shutdown(machine->host, error))
+            return FALSE;
         if (g_get_monotonic_time() >= deadline)
             return croft_fail(error, CROFT_ERROR_UNAVAILABLE, "croft-link@%s does not answer: %s",
                               machine->id, failure->message);
@@ -82,9 +86,14 @@ gboolean croft_guest_attach(CroftMachine *machine, GError **error)
     return FALSE;
 }
 
+gboolean croft_guest_attach(CroftMachine *machine, GError **error)
+{
+    return attach(machine, TRUE, error);
+}
+
 static gboolean mend_link(CroftMachine *machine, GError **error)
 {
-    if (!croft_guest_start_link(machine, error) || !croft_guest_attach(machine, error))
+    if (!croft_guest_start_link(machine, error) || !attach(machine, FALSE, error))
         return FALSE;
     croft_services_restore(machine);
     return TRUE;

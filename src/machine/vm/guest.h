@@ -8,7 +8,7 @@
 CROFT_MUST_USE gboolean croft_guest_start_link(CroftMachine *machine, GError **error);
 void croft_guest_stop_link(CroftMachine *machine);
 
-/* Gives the link the guest's channel, which ends the streams that it had. */
+/* Gives a new machine's link the guest's channel. */
 CROFT_MUST_USE gboolean croft_guest_attach(CroftMachine *machine, GError **error);
 
 /* Returns a stream on which @request was accepted, or -1. It mends a link that was restarted. */

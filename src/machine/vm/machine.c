@@ -379,7 +379,7 @@ static CroftLooseMachine *start(CroftHost *host, const CroftSize *size, CroftIte
         machine->base = croft_item_ref(base);
         if (bring_up(machine, console, &failure))
             return g_steal_pointer(&machine);
-        if (attempt == START_ATTEMPTS ||
+        if (attempt == START_ATTEMPTS || croft_host_is_closed(host, CROFT_CLOSED_FOR_SHUTDOWN) ||
             !g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_UNAVAILABLE)) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return NULL;
