@@ -13,24 +13,31 @@ from pathlib import Path
 from . import host, report
 from .client import Client
 from .figures import Figures, say
-from .sections import NAMES, Counts, Sections
+from .sections import ELSEWHERE, NAMES, Counts, Sections
 
 USER = "alice"
 SECONDS_PER_SECTION = 300
-QUICK = Counts(many=6, burst=3, forks=2, stopped=150, written_mib=32)
+# The host of "start" is itself emulated.
+SECONDS_FOR_START = 1200
+QUICK = Counts(many=6, burst=3, forks=2, stopped=150, written_mib=32, used_mib=100,
+               seconds_to_free=5)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description="Measures Croft beside libvirt.")
     parser.add_argument("sections", nargs="*", metavar="SECTION",
-                        help=f"any of {', '.join(NAMES)}; all unless given")
+                        help=f"any of {', '.join(ELSEWHERE + NAMES)}; all but start unless given")
     parser.add_argument("--samples", type=int, help="most samples of a measure (20)")
     parser.add_argument("--quick", action="store_true",
                         help="2 samples and few guests, to see that it all runs")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the report as JSON")
+    parser.add_argument("--only", choices=(*ELSEWHERE, "rest"), default="rest",
+                        help="which of the chosen sections this host is for")
+    parser.add_argument("--add", type=Path, metavar="FILE",
+                        help="the JSON report of another host, to be carried into this one")
     arguments = parser.parse_args()
-    if unknown := set(arguments.sections) - set(NAMES):
-        parser.error(f"{min(unknown)} is not a section: use {', '.join(NAMES)}")
+    if unknown := set(arguments.sections) - {*ELSEWHERE, *NAMES}:
+        parser.error(f"{min(unknown)} is not a section: use {', '.join(ELSEWHERE + NAMES)}")
     if arguments.samples is None:
         arguments.samples = 2 if arguments.quick else 20
     if arguments.samples < 1:
@@ -39,13 +46,13 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def give_up(*_: object) -> None:
-    raise TimeoutError(f"the section took more than {SECONDS_PER_SECTION} s")
+    raise TimeoutError("the section took too long")
 
 
 def run_section(sections: Sections, name: str) -> None:
     say(f"{name}:")
     started = time.monotonic()
-    signal.alarm(SECONDS_PER_SECTION)
+    signal.alarm(SECONDS_FOR_START if name == "start" else SECONDS_PER_SECTION)
     try:
         getattr(sections, name)()
     finally:
@@ -64,14 +71,16 @@ def main() -> int:
                      "counts": dataclasses.asdict(counts)}
     signal.signal(signal.SIGALRM, give_up)
 
-    failures = {}
-    for name in NAMES:
-        if name in (arguments.sections or NAMES):
-            try:
-                run_section(Sections(client, figures, counts), name)
-            except Exception as error:
-                traceback.print_exc()
-                failures[name] = str(error)
+    failures: dict[str, str] = {}
+    if arguments.add:
+        report.carry_over(json.loads(arguments.add.read_text()), figures, failures)
+    chosen = [name for name in NAMES if name in (arguments.sections or NAMES)]
+    for name in chosen if arguments.only == "rest" else [arguments.only]:
+        try:
+            run_section(Sections(client, figures, counts), name)
+        except Exception as error:
+            traceback.print_exc()
+            failures[name] = str(error)
 
     result = report.as_json(figures, failures)
     print(report.as_table(result))

@@ -118,11 +118,19 @@ class Client:
             for item in self.rest("GET", f"/{kind}?labels={LABEL}=1")[kind]:
                 self.rest("DELETE", f"/{kind}/{item['id']}")
 
-    def settle(self) -> None:
+    def settle(self, pause: float = 0.1) -> None:
         """Waits until the pools are full, so that refilling them is no part of the next sample."""
         def is_full() -> bool:
-            return all(pool["state"] == "ready" and pool["ready"] >= pool["target"]
-                       and pool["blank"] >= min(pool["target"], 1)
-                       for pool in self.status()["pools"] if pool["target"] > 0)
+            pools = self.status()["pools"]
+            return bool(pools) and all(
+                pool["state"] == "ready" and pool["ready"] >= pool["target"]
+                and pool["blank"] >= min(pool["target"], 1) for pool in pools if pool["target"] > 0)
         time.sleep(SETTLE_SECONDS)
-        host.wait_for(is_full, "the pools to fill")
+        host.wait_for(is_full, "the pools to fill", pause)
+
+    @contextmanager
+    def without_pools(self) -> Iterator[None]:
+        with host.settings(PoolMax=0):
+            host.wait_for(lambda: not any(pool["ready"] or pool["blank"]
+                                          for pool in self.status()["pools"]), "an empty pool")
+            yield

@@ -33,14 +33,21 @@ MEASURES = {
     "plain.hosted.closing": ("req/s", "plain: HAProxy to http.server"),
     "plain.hosted.out": ("MiB/s", "plain: download through HAProxy"),
     "plain.hosted.in": ("MiB/s", "plain: upload through HAProxy"),
+    "plain.start": ("ms", "plain: start, no survey and no profile"),
+    "released.processor": ("ms", "released: host's processor for a create"),
+    "released.processor.guests": ("ms", "  and the guests' processors"),
     "create.warm": ("ms", "create until true, pool warm"),
     "create.warm.reply": ("ms", "  of which the create"),
     "create.empty": ("ms", "create until true, pool empty"),
     "create.cli": ("ms", "croft new and croft exec, pool warm"),
     "create.run": ("ms", "croft run, pool warm"),
     "create.cold": ("ms", "cold boot until true"),
+    "processor": ("ms", "host's processor, create and refill"),
+    "processor.guests": ("ms", "  and the guests' processors"),
+    "start": ("ms", "a machine's start, under AppArmor"),
     "burst.rest": ("ms", "creates at once, each until true"),
     "burst.cli": ("ms", "the same with croft new and exec"),
+    "burst.last": ("ms", "many creates at once, until the last"),
     "exec.rest": ("ms", "true over REST"),
     "exec.cli": ("ms", "true with croft exec"),
     "exec.output": ("MiB/s", "output of croft exec"),
@@ -65,11 +72,18 @@ MEASURES = {
                           ("label", "page by labels"), ("state", "page by state"))},
     "fork.idle": ("ms", "fork until the child answers, idle"),
     "fork.idle.reply": ("ms", "  of which the fork"),
+    "fork.idle.guest": ("ms", "  of which the child's processor"),
+    "fork.idle.host": ("ms", "  of which the host's share"),
     "fork.paused": ("ms", "  parent paused"),
     "fork.changed": ("ms", "fork with 256 MiB changed"),
     "fork.family": ("MiB", "PSS of all the forks of that one"),
     "fork.written": ("ms", "fork after writing to the disk"),
     "fork.written.paused": ("ms", "  parent paused"),
+    "fork.written.again": ("ms", "a second fork of that one"),
+    "fork.written.again.paused": ("ms", "  parent paused"),
+    "memory.peak": ("MiB", "more PSS as a large process exits"),
+    "memory.kept": ("MiB", "  and a minute later"),
+    "memory.stored": ("MiB", "  more stored by a stop, then"),
     "sleep.resume": ("ms", "resume from suspended, over D-Bus"),
     "sleep.cycle": ("ms", "stop and resume until true"),
     "sleep.stored": ("MiB", "stored by a stop"),
@@ -105,6 +119,10 @@ class Figures:
             if number >= FEWEST_SAMPLES and time.monotonic() > deadline:
                 return
             yield number
+
+    def few_rounds(self) -> range:
+        """For a measure whose every sample is slow."""
+        return range(min(self.most_samples, FEWEST_SAMPLES))
 
     def median(self, key: str) -> float:
         return statistics.median(self.samples[key])

@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """What the benchmark reads from the host, and the settings that it changes there."""
 
+import ctypes
 import os
 import re
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .figures import MIB
@@ -47,6 +48,30 @@ def qemu_pid(domain: str) -> int:
     return int(Path(f"/run/libvirt/qemu/{domain}.pid").read_text())
 
 
+def qemu_pids() -> list[int]:
+    return [int(path.read_text()) for path in Path("/run/libvirt/qemu").glob("croft-*.pid")]
+
+
+def process_ms(pid: int) -> float:
+    """The processor time of all its threads, with those that have ended."""
+    clock = ctypes.c_int()
+    if failure := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(failure, os.strerror(failure))
+    return time.clock_gettime(clock.value) * 1000
+
+
+def guest_processor_ms(pid: int) -> float:
+    """The processor time of the threads in which a QEMU runs its guest."""
+    times = []
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if (thread / "comm").read_text().endswith(("/TCG\n", "/KVM\n")):
+                times.append(int((thread / "schedstat").read_text().split()[0]) / 1e6)
+    if not times:
+        raise RuntimeError(f"process {pid} has no thread that is named as a guest's processor")
+    return sum(times)
+
+
 def machine_pss(machine: str) -> float:
     """All that the host runs for one sandbox: its QEMU and its link."""
     link = output("systemctl", "show", "--value", "-p", "MainPID", f"croft-link@{machine}.service")
@@ -69,6 +94,10 @@ def stored_files() -> dict[tuple[Path, int], float]:
                 continue
             files[path, status.st_ino] = status.st_blocks * 512 / MIB
     return files
+
+
+def stored_since(before: dict[tuple[Path, int], float]) -> float:
+    return sum(size for file, size in stored_files().items() if file not in before)
 
 
 def has_reflinks() -> bool:

@@ -16,4 +16,9 @@ def fill(path: str, mib: int) -> tuple[str, ...]:
             "os.fsync(file)")
 
 
+def use_memory(mib: int) -> tuple[str, ...]:
+    """A command that fills so much of its own memory, and exits."""
+    return ("python3", "-c", f"import os; held = os.urandom({MIB}) * {mib}")
+
+
 CHANGE_MEMORY = fill("/dev/shm/changed", 256)

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""The yardsticks: Croft's image and virtual hardware, run by libvirt and qemu-guest-agent alone."""
+"""The yardsticks: Croft's image at a sandbox's size, run by libvirt and qemu-guest-agent alone.
+
+The domain is written out here, so that no tuning of Croft's own domains can move a yardstick.
+"""
 
 import json
 import shutil
@@ -24,9 +27,13 @@ NAME = "bench-plain"
 FOLDER = Path("/var/tmp/croft-bench")
 RAW_PORT = "/dev/virtio-ports/raw"
 PAUSES = (0.001, 0.003, 0.01, 0.02, 0.04)
-COPIED_FROM_CROFT = ("memory", "vcpu", "os", "features", "cpu", "clock")
+MACHINE_TYPE = "pc-i440fx-7.2"
+KERNEL_LINE = ("root=/dev/vda rw console=ttyS0 loglevel=4 systemd.show_status=yes panic=-1 "
+               "cryptomgr.notests no_timer_check systemd.mask=croft-agent.service")
+# An emulator is set up as it is for a sandbox, or the yardsticks would flatter Croft.
+KERNEL_LINE_EMULATED = f"{KERNEL_LINE} mitigations=off norandmaps"
+EMULATED_FEATURES = ("ssse3", "sse4.1", "sse4.2", "popcnt", "lahf_lm")
 DEVICES = f"""
-<devices>
   <disk type='file'>
     <driver name='qemu' type='qcow2'/><source file='{FOLDER}/disk'/><target dev='vda' bus='virtio'/>
   </disk>
@@ -35,7 +42,6 @@ DEVICES = f"""
   <channel type='unix'><target type='virtio' name='org.qemu.guest_agent.0'/></channel>
   <channel type='unix'><target type='virtio' name='raw'/></channel>
   <memballoon model='none'/>
-</devices>
 """
 # Only the guest of the network's yardstick has a card, which would make a restore slower.
 CARD = f"""
@@ -69,20 +75,25 @@ def copy_image(client: Client, disk_bytes: int) -> None:
     host.output("sync", "--file-system", FOLDER)
 
 
-def describe_like(model_xml: str, with_card: bool) -> str:
-    model = ElementTree.fromstring(model_xml)
-    domain = ElementTree.Element("domain", type=model.attrib["type"])
-    ElementTree.SubElement(domain, "name").text = NAME
-    domain.extend(element for element in model if element.tag in COPIED_FROM_CROFT)
-    domain.append(devices := ElementTree.fromstring(DEVICES))
-    if with_card:
-        devices.append(ElementTree.fromstring(CARD))
-    for element in domain.iterfind("os/*"):
-        if element.tag in ("kernel", "initrd"):
-            element.text = str(FOLDER / element.tag)
-        elif element.tag == "cmdline":
-            element.text = f"{element.text} systemd.mask=croft-agent.service"
-    return ElementTree.tostring(domain, encoding="unicode")
+def describe(sandbox: Any, devices: str, boots: bool = True, more: str = "") -> str:
+    """A domain with the size and the accelerator in a sandbox's description."""
+    kvm = sandbox["accelerator"] == "kvm"
+    boot = (f"<kernel>{FOLDER}/kernel</kernel><initrd>{FOLDER}/initrd</initrd>"
+            f"<cmdline>{KERNEL_LINE if kvm else KERNEL_LINE_EMULATED}</cmdline>")
+    emulator = "<tcg><tb-cache unit='MiB'>64</tb-cache></tcg>"
+    model = "<model>qemu64</model>" + "".join(
+        f"<feature policy='require' name='{name}'/>" for name in EMULATED_FEATURES)
+    return f"""
+<domain type='{"kvm" if kvm else "qemu"}'>
+  <name>{NAME}</name>
+  <memory unit='b'>{int(sandbox["memory"])}</memory><vcpu>{int(sandbox["cpus"])}</vcpu>
+  <os><type arch='x86_64' machine='{MACHINE_TYPE}'>hvm</type>{boot if boots else ""}</os>
+  <features><acpi/><apic/>{"" if kvm else emulator}</features>
+  <cpu mode='{"host-passthrough" if kvm else "custom"}' check='none'>{"" if kvm else model}</cpu>
+  <clock offset='utc'><timer name='rtc' track='guest'/></clock>
+  <devices>{devices}</devices>{more}
+</domain>
+"""
 
 
 class Guest:
@@ -209,14 +220,11 @@ def booted(client: Client, figures: Figures, with_card: bool = False) -> Iterato
     connection = libvirt.open("qemu:///system")
     remove(connection)
 
-    # A clone has no kernel line to copy; a sandbox that boots from its disk has.
-    model = client.create()
-    client.rest("POST", f"/sandboxes/{model}/reboot")
-    xml = describe_like(connection.lookupByName(f"croft-{client.machine(model)}").XMLDesc(),
-                        with_card)
+    model = client.rest("GET", f"/sandboxes/{client.create()}")
+    client.delete(model["id"])
+    xml = describe(model, DEVICES + CARD if with_card else DEVICES)
     try:
-        copy_image(client, int(client.call(model, "Describe")["disk"]))
-        client.delete(model)
+        copy_image(client, model["disk"])
         if with_card:
             # libvirt needs it even without dnsmasq, and makes it only for that.
             Path("/var/lib/libvirt/dnsmasq").mkdir(exist_ok=True)

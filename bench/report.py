@@ -7,29 +7,39 @@ from typing import Any
 from .figures import MEASURES, Figures
 
 FORMAT_VERSION = 1
+ONLY_ON_REQUEST = ("start",)
 
 
 @dataclass
 class Target:
-    """A median may be at most factor times the yardstick's; a rate must be at least that."""
+    """A median may be at most factor times the yardstick's; a rate must be at least that.
+
+    Without a yardstick, the factor is the limit itself.
+    """
 
     measure: str
     factor: float
-    yardstick: str
+    yardstick: str | None
     text: str
 
     def judge(self, figures: Figures) -> dict[str, Any]:
         entry = {"measure": self.measure, "target": self.text, "verdict": "not measured"}
-        if not {self.measure, self.yardstick} <= figures.samples.keys():
+        if not {self.measure, self.yardstick or self.measure} <= figures.samples.keys():
             return entry
-        value, limit = figures.median(self.measure), self.factor * figures.median(self.yardstick)
+        value = figures.median(self.measure)
+        limit = self.factor * (figures.median(self.yardstick) if self.yardstick else 1)
         met = value >= limit if MEASURES[self.measure][0].endswith("/s") else value <= limit
         return {**entry, "verdict": "met" if met else "missed", "limit": round(limit, 2)}
 
 
 TARGETS = [
     Target("create.warm", 1 / 10, "plain.R", "R/10"),
-    Target("create.empty", 1.3, "plain.R", "1.3 R"),
+    Target("create.empty", 1 / 2, "plain.R", "R/2"),
+    Target("burst.last", 15, "plain.R", "15 R"),
+    Target("processor", 1 / 3, "released.processor", "released/3"),
+    Target("start", 1.5, "plain.start", "1.5 x plain"),
+    Target("memory.kept", 64, None, "at most"),
+    Target("memory.stored", 32, None, "at most"),
     Target("exec.rest", 1, "plain.exec", "guest-exec"),
     Target("exec.output", 1 / 2, "plain.out", "raw/2"),
     Target("file.out", 1 / 2, "plain.out", "raw/2"),
@@ -48,6 +58,7 @@ TARGETS = [
     Target("fork.paused", 1 / 25, "plain.F", "F/25"),
     Target("fork.changed", 1 / 2, "plain.F.changed", "its F/2"),
     Target("fork.family", 3, "plain.memory.changed", "3 copies"),
+    Target("fork.written.paused", 3, "fork.paused", "3 x idle"),
     Target("sleep.resume", 2.5, "plain.resume", "2.5 x plain"),
     Target("sleep.cycle", 1 / 3, "plain.F", "F/3"),
     Target("sleep.stored", 1 / 5, "plain.saved", "save/5"),
@@ -65,6 +76,13 @@ def as_json(figures: Figures, failures: dict[str, str]) -> dict[str, Any]:
             "targets": [target.judge(figures) for target in TARGETS], "failures": failures}
 
 
+def carry_over(report: dict[str, Any], figures: Figures, failures: dict[str, str]) -> None:
+    """Takes in what another host measured."""
+    figures.samples.update({key: value["samples"] for key, value in report["measures"].items()})
+    figures.facts = {**report["facts"], **figures.facts}
+    failures.update(report["failures"])
+
+
 def as_table(report: dict[str, Any]) -> str:
     targets = {target["measure"]: target for target in report["targets"]}
     lines = [f"{name}: {value}" for name, value in report["facts"].items()]
@@ -76,5 +94,7 @@ def as_table(report: dict[str, Any]) -> str:
             limit = f" = {target['limit']:.1f}" if "limit" in target else ""
             line += f"  {target['target']}{limit}: {target['verdict']}"
         lines.append(line)
+    lines += [f"{MEASURES[key][1].strip()}: not run" for key in ONLY_ON_REQUEST
+              if key not in report["measures"]]
     lines += [f"section {name} FAILED: {cause}" for name, cause in report["failures"].items()]
     return "\n".join(lines)

@@ -9,16 +9,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
-from . import crowd, host, hosted, internet, plain, sdk
+from . import crowd, host, hosted, internet, plain, processor, sdk, start
 from .client import LABEL, Client
 from .figures import MIB, Figures, Flow, say
-from .loads import CHANGE_MEMORY, IDLE_SECONDS, TRANSFER_BYTES, fill
+from .loads import CHANGE_MEMORY, IDLE_SECONDS, TRANSFER_BYTES, fill, use_memory
 
 FEW = 5
 GUESTS_PER_STEP = 5
 # The burst is last, because the pool grows to meet it.
-NAMES = ("baseline", "create", "commands", "network", "hosted", "fork", "sleep", "snapshot",
-         "scale", "crowd", "sdk", "burst", "sdk_burst")
+NAMES = ("processor", "baseline", "create", "commands", "network", "hosted", "fork", "written",
+         "sleep", "memory", "snapshot", "scale", "crowd", "sdk", "burst", "sdk_burst")
+# Each of these has a host of its own, to which bench/run takes it.
+ELSEWHERE = ("released", "start")
 
 
 @dataclass
@@ -28,6 +30,8 @@ class Counts:
     forks: int = 16
     stopped: int = 2000
     written_mib: int = 2048
+    used_mib: int = 600
+    seconds_to_free: int = 60
 
 
 def rate_of(source: IO[bytes]) -> float:
@@ -63,17 +67,41 @@ class Sections:
                 self.client.rest("PUT", f"/sandboxes/{sandbox}/egress",
                                  egress="open" if number % 2 else ["a.test", "203.0.113.0/24"])
 
+    def time_fork(self, key: str, parent: str, paused_key: str | None = None) -> None:
+        self.client.settle()
+        started = time.perf_counter()
+        [child] = self.client.rest("POST", f"/sandboxes/{parent}/fork")["sandboxes"]
+        replied = (time.perf_counter() - started) * 1000
+        self.client.run(child["id"], "true")
+        answered = (time.perf_counter() - started) * 1000
+        self.figures.add(key, answered)
+        if key == "fork.idle":
+            guest = host.guest_processor_ms(host.qemu_pid(f"croft-{child['machine']}"))
+            self.figures.add("fork.idle.reply", replied)
+            self.figures.add("fork.idle.guest", guest)
+            self.figures.add("fork.idle.host", answered - guest)
+        if paused_key:
+            self.figures.add(paused_key, child["pausedMs"])
+        self.client.delete(child["id"])
+
     def time_forks(self, key: str, parent: str, paused_key: str | None = None) -> None:
-        def fork() -> str:
-            started = time.perf_counter()
-            [child] = self.client.rest("POST", f"/sandboxes/{parent}/fork")["sandboxes"]
-            if key == "fork.idle":
-                self.figures.add("fork.idle.reply", (time.perf_counter() - started) * 1000)
-            self.client.run(child["id"], "true")
-            if paused_key:
-                self.figures.add(paused_key, child["pausedMs"])
-            return str(child["id"])
-        self.time_making(key, fork)
+        for _ in self.figures.rounds():
+            self.time_fork(key, parent, paused_key)
+
+    def stored_by_stop(self, sandbox: str) -> float:
+        self.client.settle()
+        before = host.stored_files()
+        self.client.rest("POST", f"/sandboxes/{sandbox}/stop")
+        return host.stored_since(before)
+
+    def released(self) -> None:
+        processor.measure(self.client, self.figures, "released.processor")
+
+    def processor(self) -> None:
+        processor.measure(self.client, self.figures, "processor")
+
+    def start(self) -> None:
+        start.measure(self.client, self.figures)
 
     def baseline(self) -> None:
         with plain.booted(self.client, self.figures) as guest:
@@ -104,9 +132,7 @@ class Sections:
             client.settle()
             with figures.timing("create.run"):
                 client.croft("run", "--", "true")
-        with host.settings(PoolMax=0):
-            host.wait_for(lambda: not any(pool["ready"] or pool["blank"]
-                                          for pool in client.status()["pools"]), "an empty pool")
+        with client.without_pools():
             self.time_making("create.empty", client.create_and_run)
 
         sandbox = client.create()
@@ -151,11 +177,33 @@ class Sections:
         time.sleep(IDLE_SECONDS)
         self.figures.add("fork.family",
                          sum(host.machine_pss(client.machine(child)) for child in children))
-        client.delete_all()
 
-        parent = client.create()
-        client.run(parent, *fill("written", self.counts.written_mib))
-        self.time_forks("fork.written", parent, "fork.written.paused")
+    def written(self) -> None:
+        client = self.client
+        if "fork.paused" not in self.figures.samples:
+            self.time_forks("fork.idle", client.create_and_run(), "fork.paused")
+            client.delete_all()
+        # Only a parent's first fork is sure to meet all that it wrote.
+        for _ in self.figures.few_rounds():
+            parent = client.create()
+            client.run(parent, *fill("written", self.counts.written_mib))
+            self.time_fork("fork.written", parent, "fork.written.paused")
+            self.time_fork("fork.written.again", parent, "fork.written.again.paused")
+            client.delete(parent)
+
+    def memory(self) -> None:
+        client, figures = self.client, self.figures
+        sandbox, control = client.create(), client.create()
+        for each in sandbox, control:
+            client.run(each, *use_memory(0))
+        client.settle()
+        machine = client.machine(sandbox)
+        before = host.machine_pss(machine)
+        client.run(sandbox, *use_memory(self.counts.used_mib))
+        figures.add("memory.peak", host.machine_pss(machine) - before)
+        time.sleep(self.counts.seconds_to_free)
+        figures.add("memory.kept", host.machine_pss(machine) - before)
+        figures.add("memory.stored", self.stored_by_stop(sandbox) - self.stored_by_stop(control))
 
     def sleep(self) -> None:
         client, figures = self.client, self.figures
@@ -172,8 +220,7 @@ class Sections:
             started = time.perf_counter()
             client.rest("POST", f"/sandboxes/{sandbox}/stop")
             stopping = time.perf_counter() - started
-            figures.add("sleep.stored", sum(size for file, size in host.stored_files().items()
-                                            if file not in before))
+            figures.add("sleep.stored", host.stored_since(before))
             started = time.perf_counter()
             reply = client.rest("POST", f"/sandboxes/{sandbox}/resume")
             client.run(sandbox, "true")
@@ -220,23 +267,31 @@ class Sections:
     def sdk_burst(self) -> None:
         sdk.measure_burst(self.client, self.figures, self.counts.many)
 
-    def time_burst(self, key: str, make: Callable[[], str]) -> None:
+    def time_burst(self, count: int, make: Callable[[], str]) -> list[float]:
+        """When each of so many was done."""
         def finished_after(_: int) -> float:
             make()
             return (time.perf_counter() - started) * 1000
 
         # Each burst meets a service that has just started, with a pool of the usual size.
-        with host.settings(MemoryOvercommit=100):
-            self.client.settle()
-            host.require_free_memory()
-            self.figures.facts[f"{key}.ready"] = sum(
-                int(pool["ready"]) for pool in self.client.status()["pools"])
-            with ThreadPoolExecutor(self.counts.burst) as threads:
-                started = time.perf_counter()
-                for value in threads.map(finished_after, range(self.counts.burst)):
-                    self.figures.add(key, value)
-            self.client.delete_all()
+        host.restart_machined()
+        self.client.settle()
+        host.require_free_memory()
+        self.figures.facts["burst.ready"] = sum(
+            int(pool["ready"]) for pool in self.client.status()["pools"])
+        with ThreadPoolExecutor(count) as threads:
+            started = time.perf_counter()
+            times = list(threads.map(finished_after, range(count)))
+        self.client.delete_all()
+        return times
 
     def burst(self) -> None:
-        self.time_burst("burst.rest", self.client.create_and_run)
-        self.time_burst("burst.cli", self.client.create_and_run_by_command)
+        client, counts = self.client, self.counts
+        with host.settings(MemoryOvercommit=100, OwnerRunning=counts.many + 1):
+            for value in self.time_burst(counts.burst, client.create_and_run):
+                self.figures.add("burst.rest", value)
+            for value in self.time_burst(counts.burst, client.create_and_run_by_command):
+                self.figures.add("burst.cli", value)
+            for _ in self.figures.few_rounds():
+                self.figures.add("burst.last",
+                                 max(self.time_burst(counts.many, client.create_and_run)))
