@@ -66,4 +66,25 @@ plan 'Ubuntu has a kernel of its own' '^Suite=noble.* linux-image-virtual\|' \
     --distribution=ubuntu-24.04 full
 plan 'the agents are an option' 'Npm=pnpm bun @anthropic-ai/claude-code @openai/codex\|' full-agents
 
+# sources TITLE PATTERN [ORIGIN]: on a machine whose apt has the lists of one archive, or of none.
+sources() {
+    local output apt=$work/apt-$count
+    count=$((count + 1))
+    mkdir -p "$apt"/{etc/apt/{apt.conf,preferences}.d,var/lib/apt/lists/partial,var/cache/apt,archive}
+    echo 'Package: any' >"$apt/archive/Packages"
+    printf '%s\n' "Origin: ${3-}" "Label: ${3-}" "Date: $(date -uR)" SHA256: \
+        " $(sha256sum <"$apt/archive/Packages" | cut -d ' ' -f 1) 13 Packages" >"$apt/archive/Release"
+    echo "deb [trusted=yes] copy:$apt/archive ./" >"$apt/etc/apt/sources.list"
+    echo "Dir \"$apt\"; Dir::State::status \"/dev/null\";" >"$apt/config"
+    [[ -z ${3-} ]] || APT_CONFIG=$apt/config apt-get update &>/dev/null
+    output=$(APT_CONFIG=$apt/config "$builder" --sources bookworm 2>&1 | tr '\n' '|')
+    if [[ $output =~ $2 ]]; then echo "ok $count - $1"; else echo "not ok $count - $1: $output"; fi
+}
+
+public='deb \[signed-by=[^]]*debian-archive-keyring.gpg\] http://deb.debian.org/debian'
+sources "Debian's own mirror is used" '^deb copy:[^ ]*/archive/ bookworm main\|' Debian
+sources "on Ubuntu, the public archive is used with Debian's keys" \
+    "^$public bookworm main\|$public bookworm-updates main\|$public-security bookworm-security" Ubuntu
+sources 'without lists, no mirror is guessed' 'run apt-get update'
+
 echo "1..$count"
