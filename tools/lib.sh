@@ -36,6 +36,15 @@ logged() {
     return "$status"
 }
 
+# detach COMMAND...: starts what outlives its caller, and must not keep that caller's locks or pipes.
+detach() (
+    for path in "/proc/$BASHPID"/fd/*; do
+        fd=${path##*/}
+        ((fd <= 2 || fd == 255)) || exec {fd}>&-
+    done
+    exec setsid --fork "$@" </dev/null
+)
+
 # Mirrors the checkout in a folder, so that root leaves no files in the user's own. Only what
 # changed gets a new time, and what the build made there stays.
 copy_sources() {

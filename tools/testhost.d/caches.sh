@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+# What every kind of test host is given: Croft's packages, the base image and the supplies.
+# shellcheck shell=bash disable=SC2034,SC2154
+
+readonly CACHE_DAYS=14 RELEASED_REVISION=e9e0376
+
+tree=$cache/build-$suite-$(digest <<<"$top")
+image=$cache/images/base-$(digest "$top/images/base.recipe" "$top/images/croft-build-image").tar
+released=$cache/supplies/released-$suite-$RELEASED_REVISION
+packages=$tree/packages
+[[ -z ${CROFT_RELEASED-} ]] || packages=$released
+readonly tree image released packages
+
+# A supply is a folder that tests need from outside the host, such as npm packages. Its script in
+# testhost.d/supplies prints the files that it depends on (--inputs), or fills a new folder.
+list_supplies() {
+    local script
+    for script in "$parts"/supplies/*; do
+        [[ ! -x $script || (${script##*/} == slow-* && -z ${CROFT_SLOW-}) ]] || echo "${script##*/}"
+    done
+}
+
+supply_folder() {
+    local inputs
+    mapfile -t inputs < <("$parts/supplies/$1" --inputs)
+    echo "$cache/supplies/$1-$(digest "$parts/supplies/$1" "${inputs[@]}")"
+}
+
+# make_supply NAME FOLDER
+make_supply() {
+    rm -rf --one-file-system "$2.new" && mkdir "$2.new" && "$parts/supplies/$1" "$2.new" &&
+        chmod -R go+rX "$2.new" && mv "$2.new" "$2"
+}
+
+make_supplies() {
+    local supply folder
+    for supply in $(list_supplies); do
+        folder=$(supply_folder "$supply")
+        cached "$folder" "the supply $supply" make_supply "$supply" "$folder" || return
+    done
+}
+
+build_released() (
+    work=$(mktemp -d "${TMPDIR:-/var/tmp}/croft-released.XXXXXX") || exit
+    trap 'rm -rf --one-file-system "$work"' EXIT
+    git -c safe.directory='*' -C "$top" archive --prefix=checkout/ $RELEASED_REVISION |
+        tar -C "$work" -x &&
+        "$work/checkout/tools/build-packages" --suite "$suite" --incremental "$work" "$work/packages" &&
+        mv "$work/packages" "$released"
+)
+
+build_packages() {
+    [[ -z ${CROFT_RELEASED-} ]] || cached "$released" "the released version" build_released || return
+    say "Building Croft"
+    logged "$tree.log" flock "$tree.lock" "$top/tools/build-packages" --suite "$suite" \
+        --incremental "$tree" "$tree/packages" && touch "$tree"
+}
+
+prepare() {
+    local job jobs=() failed=0
+    mkdir -p "$cache/images" "$cache/supplies"
+    prepare_system &
+    jobs+=($!)
+    cached "$image" "the base image" \
+        "$top/images/croft-build-image" "$top/images/base.recipe" "$image" &
+    jobs+=($!)
+    make_supplies &
+    jobs+=($!)
+    build_packages || failed=1
+    for job in "${jobs[@]}"; do
+        wait "$job" || failed=1
+    done
+    ((failed == 0)) || fail "the build failed"
+    finish_system
+    find "$cache" "$cache"/{images,supplies} -mindepth 1 -maxdepth 1 -mtime +$CACHE_DAYS \
+        \( -name 'build-*' -o -name 'root-*' -o -path "$cache/*/*" \) \
+        -exec rm -rf --one-file-system {} +
+}
