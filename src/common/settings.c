@@ -30,6 +30,7 @@ typedef enum {
     LISTEN,
     RANGES,
     DOMAIN,
+    COUNT_OR_AUTO,
     COUNT_OR_OFF,
     BYTES_OR_OFF,
     MONEY_OR_OFF,
@@ -54,8 +55,8 @@ static const Setting table[] = {
     {"DefaultSize", SIZE, AT(default_size), "default"},
     {"DefaultIdleStop", DURATION, AT(default_idle_stop), "30min"},
     {"DefaultTTL", DURATION, AT(default_ttl), "off"},
-    {"PoolSize", COUNT, AT(pool_size), "2", 0, 256},
-    {"PoolMax", COUNT, AT(pool_max), "16", 0, 1024},
+    {"PoolSize", COUNT_OR_AUTO, AT(pool_size), "auto", 0, 256},
+    {"PoolMax", COUNT_OR_AUTO, AT(pool_max), "auto", 0, 1024},
     {"MemoryOvercommit", RATIO, AT(memory_overcommit), "4", 0, 1000},
     {"DiskOvercommit", RATIO, AT(disk_overcommit), "100", 0, 100000},
     {"MemoryReserve", BYTES, AT(memory_reserve), "512M"},
@@ -255,6 +256,10 @@ static gboolean assign(CroftSettings *settings, const Setting *setting, const ch
         return parse_duration(value, field, error);
     case COUNT:
         return croft_count_parse(value, setting->min, setting->max, field, error);
+    case COUNT_OR_AUTO:
+        *(gint64 *)field = -1;
+        return g_ascii_strcasecmp(value, "auto") == 0 ||
+               croft_count_parse(value, setting->min, setting->max, field, error);
     case COUNT_OR_OFF:
         *(gint64 *)field = -1;
         return is_off(value) || croft_count_parse(value, setting->min, setting->max, field, error);

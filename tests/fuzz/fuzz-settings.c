@@ -30,6 +30,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_assert_true(settings.default_ttl >= 0 && settings.default_ttl <= 30 * G_TIME_SPAN_DAY);
     g_assert_true(settings.memory_overcommit > 0 && settings.disk_overcommit > 0);
     g_assert_true(settings.memory_reserve >= 0 && settings.owner_storage >= -1);
-    g_assert_true(settings.owner_budget >= -1 && settings.pool_size >= 0);
+    g_assert_true(settings.owner_budget >= -1 && settings.pool_size >= -1);
     return 0;
 }
