@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <linux/fs.h>
+#include <linux/module.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -12,6 +13,7 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "agent/agent.h"
@@ -25,6 +27,7 @@
 #define mount(...) syscall(SYS_mount, __VA_ARGS__)
 #define EXT4_IOC_RESIZE_FS _IOW('f', 16, uint64_t)
 
+#define BALLOON_MODULE "/kernel/drivers/virtio/virtio_balloon.ko*"
 #define DISK "/dev/vda"
 #define DISK_WAIT_STEP_US 5000
 #define DISK_WAIT_STEPS 4000
@@ -132,6 +135,28 @@ static void switch_root(void)
             "mount", "/run");
 }
 
+/*
+ * Its driver tells the host which pages are free. From the disk, which has it in images of any
+ * age, and by us, since an image need not have udev. Without it the guest only takes more memory.
+ */
+static void load_balloon(void)
+{
+    struct utsname system;
+    CROFT_AUTO_BUFFER(pattern);
+    glob_t found;
+
+    uname(&system);
+    if (glob(text_join(&pattern, "/lib/modules/", system.release, BALLOON_MODULE, NULL), 0, NULL,
+             &found) != 0)
+        return;
+
+    AUTO_FD fd = open(found.gl_pathv[0], O_RDONLY | O_CLOEXEC);
+    int flags = text_ends_with(found.gl_pathv[0], ".ko") ? 0 : MODULE_INIT_COMPRESSED_FILE;
+    if (syscall(SYS_finit_module, fd, "", flags) < 0 && errno != EEXIST)
+        complain("load", found.gl_pathv[0]);
+    globfree(&found);
+}
+
 static void install_program(const CroftBuffer *program)
 {
     require(io_make_folders(AGENT_RUN_DIR) &&
@@ -182,6 +207,7 @@ void init_run(void)
     mount_disk();
     grow_filesystem();
     switch_root();
+    load_balloon();
     install_program(&program);
     croft_buffer_free(&program);
     link_environment();

@@ -20,7 +20,7 @@ typedef struct {
     CroftSize default_size;
     GTimeSpan default_idle_stop; /* 0 is never */
     GTimeSpan default_ttl;       /* 0 is never */
-    gint64 pool_size; /* these two are -1 for auto */
+    gint64 pool_size;            /* these two are -1 for auto */
     gint64 pool_max;
     double memory_overcommit;
     double disk_overcommit;

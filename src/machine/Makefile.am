@@ -59,6 +59,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/store.c src/machine/store.h \
 	src/machine/systemd.c src/machine/systemd.h \
 	src/machine/turns.c src/machine/turns.h \
+	src/machine/vm/apparmor.c src/machine/vm/apparmor.h \
 	src/machine/vm/console.c src/machine/vm/console.h \
 	src/machine/vm/devices.c src/machine/vm/devices.h \
 	src/machine/vm/domain-xml.c src/machine/vm/domain-xml.h \
@@ -70,10 +71,13 @@ libcroft_machine_a_SOURCES = \
 	src/machine/vm/machine.c src/machine/vm/machine.h \
 	src/machine/vm/pages.c src/machine/vm/pages.h \
 	src/machine/vm/pool.c src/machine/vm/pool.h \
+	src/machine/vm/pool-limits.c src/machine/vm/pool-limits.h \
 	src/machine/vm/pool-private.h \
+	src/machine/vm/processor.c src/machine/vm/processor.h \
 	src/machine/vm/refill.c \
 	src/machine/vm/saved-memory.c src/machine/vm/saved-memory.h \
 	src/machine/vm/shares.c src/machine/vm/shares.h \
+	src/machine/vm/start.c src/machine/vm/start.h \
 	src/machine/vm/supply.c src/machine/vm/supply.h \
 	src/machine/vm/template.c src/machine/vm/template.h
 MACHINE_LIBS = libcroft-machine.a libcroft-edge.a libcroft-channel.a $(SERVICE_LIBS) \
@@ -84,28 +88,31 @@ croft_machined_SOURCES = src/machine/main.c
 croft_machined_LDADD = $(MACHINE_LIBS)
 
 # Loaded into QEMU, so it has flags of its own: no sanitizer, and open64 under its own name.
-pkglibexec_PROGRAMS += croft-read-only-ram.so
-croft_read_only_ram_so_SOURCES = src/machine/vm/read-only-ram.c
-croft_read_only_ram_so_CFLAGS = $(WARN_CFLAGS) -fPIC
-croft_read_only_ram_so_LDFLAGS = -shared -Wl,-z,relro,-z,now
+pkglibexec_PROGRAMS += croft-qemu-preload.so
+croft_qemu_preload_so_SOURCES = src/machine/vm/preload/no-counters.c \
+	src/machine/vm/preload/read-only-ram.c
+croft_qemu_preload_so_CFLAGS = $(WARN_CFLAGS) -fPIC
+croft_qemu_preload_so_LDFLAGS = -shared -Wl,-z,relro,-z,now
 
-apparmor/croft: apparmor/croft.in Makefile
+apparmor/croft-apparmor: apparmor/croft-apparmor.in Makefile
 	$(substitute)
-apparmordir = $(sysconfdir)/apparmor.d/abstractions/libvirt-qemu.d
-apparmor_DATA = apparmor/croft
-EXTRA_DIST += apparmor/croft.in
-CLEANFILES += apparmor/croft
+pkglibexec_SCRIPTS = apparmor/croft-apparmor
+EXTRA_DIST += apparmor/croft-apparmor.in
+CLEANFILES += apparmor/croft-apparmor
 
+unit_DATA += units/croft-apparmor@.service
 unit_DATA += units/croft-machined.service units/croft-sandbox@.service units/croft-sandboxes.service
 dist_pkglibexec_SCRIPTS = src/machine/croft-save-sandboxes
 man_MANS += man/croft-machined.8
 
 check_PROGRAMS += tests/unit/test-devices tests/unit/test-domain tests/unit/test-pages \
+	tests/unit/test-hardware \
 	tests/unit/test-turns tests/unit/test-egress tests/unit/test-ssh-key tests/bus/test-access \
 	tests/bus/test-machined
 tests_unit_test_devices_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_domain_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_egress_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
+tests_unit_test_hardware_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_pages_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_turns_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_ssh_key_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)

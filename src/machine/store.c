@@ -57,6 +57,7 @@ static CroftItem *call_for_item(CroftStore *store, const char *method, GVariant 
     item->size = croft_row_number(item->description, "size");
     item->disk_used = croft_row_number(item->description, "diskUsed");
     g_variant_lookup(item->description, "chain", "^a&s", &item->chain);
+    item->properties = g_variant_lookup_value(description, "properties", G_VARIANT_TYPE("a{ss}"));
     count_pin(store, item->id, 1);
     return item;
 }
@@ -67,6 +68,7 @@ static void item_clear(gpointer data)
 
     count_pin(item->store, item->id, -1);
     g_free(item->chain);
+    g_clear_pointer(&item->properties, g_variant_unref);
     g_variant_unref(item->description);
 }
 
@@ -78,17 +80,6 @@ CroftItem *croft_item_ref(CroftItem *item)
 void croft_item_unref(CroftItem *item)
 {
     g_atomic_rc_box_release_full(item, item_clear);
-}
-
-char *croft_item_property(CroftItem *item, const char *name)
-{
-    g_autoptr(GVariant) properties =
-        g_variant_lookup_value(item->description, "properties", G_VARIANT_TYPE("a{ss}"));
-    const char *value = "";
-
-    if (properties != NULL)
-        g_variant_lookup(properties, name, "&s", &value);
-    return g_strdup(value);
 }
 
 CroftStore *croft_store_new(CroftDatabase *records, GError **error)

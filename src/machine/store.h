@@ -18,14 +18,12 @@ typedef struct {
     const char **chain; /* of a disk: its own file first, the raw one last */
     gint64 size;
     gint64 disk_used;
+    GVariant *properties; /* a{ss} or NULL: what memory needs of the hardware */
 } CroftItem;
 
 CroftItem *croft_item_ref(CroftItem *item);
 void croft_item_unref(CroftItem *item);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftItem, croft_item_unref)
-
-/* What the item was sealed with. Never NULL. */
-char *croft_item_property(CroftItem *item, const char *name);
 
 CroftStore *croft_store_new(CroftDatabase *records, GError **error);
 void croft_store_free(CroftStore *store);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/systemd.h"
 
+#define RUN_POLL (25 * G_TIME_SPAN_MILLISECOND)
 #define UNIT_ROWS "(a(ssssssouso))"
 
 static GVariant *call(CroftHost *host, const char *method, GVariant *parameters,
@@ -59,9 +60,29 @@ gboolean croft_unit_get_state(CroftHost *host, const char *unit, CroftUnitState 
                             &job, NULL, NULL);
     if (job != 0 || g_str_has_suffix(active, "ing"))
         *state = CROFT_UNIT_CHANGING;
+    else if (g_str_equal(active, "failed"))
+        *state = CROFT_UNIT_FAILED;
     else
         *state = g_str_equal(active, "active") ? CROFT_UNIT_ACTIVE : CROFT_UNIT_INACTIVE;
     return TRUE;
+}
+
+gboolean croft_unit_run(CroftHost *host, const char *unit, GError **error)
+{
+    CroftUnitState state = CROFT_UNIT_CHANGING;
+
+    if (!croft_unit_start(host, unit, error))
+        return FALSE;
+    for (GTimeSpan waited = 0, step; state == CROFT_UNIT_CHANGING; waited += step) {
+        /* Asking costs systemd time too, so a slow host is asked less often. */
+        g_usleep(step = MAX(RUN_POLL, waited / 8));
+        if (g_cancellable_set_error_if_cancelled(host->leaving, error) ||
+            !croft_unit_get_state(host, unit, &state, error))
+            return FALSE;
+    }
+    return state != CROFT_UNIT_FAILED ||
+           croft_fail(error, CROFT_ERROR_INTERNAL, "%s failed: \"journalctl -u %s\" says why", unit,
+                      unit);
 }
 
 GPtrArray *croft_unit_list_instances(CroftHost *host, const char *template, GError **error)

@@ -8,10 +8,14 @@
 CROFT_MUST_USE gboolean croft_unit_start(CroftHost *host, const char *unit, GError **error);
 CROFT_MUST_USE gboolean croft_unit_stop(CroftHost *host, const char *unit, GError **error);
 
+/* Starts a oneshot service, and waits for it. Its own timeout bounds the wait. */
+CROFT_MUST_USE gboolean croft_unit_run(CroftHost *host, const char *unit, GError **error);
+
 typedef enum {
     CROFT_UNIT_INACTIVE,
     CROFT_UNIT_CHANGING,
     CROFT_UNIT_ACTIVE,
+    CROFT_UNIT_FAILED,
 } CroftUnitState;
 
 CROFT_MUST_USE gboolean croft_unit_get_state(CroftHost *host, const char *unit,

@@ -2,10 +2,11 @@
 /* What libvirt is told of a machine, tried on its test driver. */
 #include <libxml/xpath.h>
 
+#include "common/names.h"
 #include "common/quantity.h"
 #include "machine/sandbox/size-request.h"
+#include "machine/vm/apparmor.h"
 #include "machine/vm/domain-xml.h"
-#include "machine/vm/hardware.h"
 #include "machine/vm/hypervisor.h"
 #include "support/suite.h"
 
@@ -16,7 +17,7 @@ static const char *const disks[] = {AWKWARD "/own", "/template", "/image", NULL}
 static const CroftDomain clone_of_template = {
     .machine = MACHINE,
     .size = {2, CROFT_GIB, 10 * CROFT_GIB},
-    .qemu_version = 7002000,
+    .layout = CROFT_LAYOUT_PLAIN,
     .user = 20001,
     .disks = disks,
     .channel = "/channel",
@@ -60,18 +61,42 @@ START_TEST(no_format_is_probed_and_no_shared_file_is_given_away)
     assert_xpath(&clone_of_template, "count(//backingStore[not(*)])", "1");
     assert_xpath(&clone_of_template, "count(//source[not(seclabel/@relabel = 'no')])", "0");
     assert_xpath(&clone_of_template, "/domain/seclabel/label", "+20001:kvm");
-    assert_xpath(&clone_of_template, "//memballoon/@model", "none");
 }
 END_TEST
 
-START_TEST(a_newer_qemu_opens_the_template_read_only_by_itself)
+START_TEST(memory_keeps_the_devices_that_it_booted_with)
 {
     CroftDomain domain = clone_of_template;
 
-    assert_xpath(&domain, "count(//*[@name = 'LD_PRELOAD'])", "1");
-    domain.qemu_version = 10000000;
-    assert_xpath(&domain, "count(//*[@name = 'LD_PRELOAD'])", "0");
-    assert_xpath(&domain, "contains(" RAM_OPTION ", 'readonly=on,rom=off')", "true");
+    domain.kvm = TRUE;
+    assert_xpath(&domain, "concat(//memballoon/@model, count(//pmu))", "none0");
+    assert_xpath(&domain, "count(//*[@name = 'CROFT_NO_COUNTERS'])", "0");
+    domain.layout = CROFT_LAYOUT_BALLOON;
+    assert_xpath(&domain, "concat(//memballoon/@freePageReporting, //pmu/@state)", "onoff");
+    assert_xpath(&domain, "count(//*[@name = 'CROFT_NO_COUNTERS'])", "1");
+    assert_xpath(&domain, "//interface/driver/@name", "qemu");
+}
+END_TEST
+
+START_TEST(a_profile_is_named_by_the_domains_uuid)
+{
+    CroftDomain domain = clone_of_template;
+
+    assert_xpath(&domain, "count(//uuid | //seclabel[@model = 'apparmor'])", "0");
+    domain.profile_uuid = "1234";
+    assert_xpath(&domain, "concat(//uuid, ' ', //seclabel[@model = 'apparmor']/label)",
+                 "1234 libvirt-1234");
+}
+END_TEST
+
+START_TEST(a_slot_is_one_user_ids_alone)
+{
+    g_autofree char *id = croft_slot_make_id(1900000000);
+
+    ck_assert(croft_id_is_valid(id));
+    ck_assert(croft_slot_is_of(id, 1900000000));
+    for (uid_t other = 1900000001; other < 1900000000 + 65536; other++)
+        ck_assert(!croft_slot_is_of(id, other));
 }
 END_TEST
 
@@ -118,26 +143,6 @@ START_TEST(libvirts_answers_become_our_errors)
 }
 END_TEST
 
-START_TEST(only_the_processors_own_flags_tell_of_kvm)
-{
-    ck_assert(croft_cpuinfo_has_virtualization("model\t: 1\nflags\t\t: fpu vmx sse\n"));
-    ck_assert(croft_cpuinfo_has_virtualization("flags\t\t: fpu svm\n"));
-    ck_assert(!croft_cpuinfo_has_virtualization("flags\t\t: fpu svm_lock\nvmx flags\t: vmx\n"));
-    ck_assert(!croft_cpuinfo_has_virtualization(""));
-}
-END_TEST
-
-START_TEST(a_fingerprint_follows_features_and_not_speed)
-{
-    g_autofree char *first = croft_cpuinfo_fingerprint("cpu MHz\t: 1\nflags\t: fpu avx\n");
-    g_autofree char *faster = croft_cpuinfo_fingerprint("cpu MHz\t: 2\nflags\t: fpu avx\n");
-    g_autofree char *older = croft_cpuinfo_fingerprint("cpu MHz\t: 1\nflags\t: fpu\n");
-
-    ck_assert_str_eq(first, faster);
-    ck_assert_str_ne(first, older);
-}
-END_TEST
-
 START_TEST(numbers_go_over_a_named_size_in_whole_mib)
 {
     CroftSizeRequest request = {"small", {.memory = CROFT_GIB + 1}};
@@ -154,9 +159,8 @@ END_TEST
 
 CROFT_TEST_MAIN(paths_stay_text_in_xml_and_in_qemu_options,
                 no_format_is_probed_and_no_shared_file_is_given_away,
-                a_newer_qemu_opens_the_template_read_only_by_itself,
+                memory_keeps_the_devices_that_it_booted_with,
+                a_profile_is_named_by_the_domains_uuid, a_slot_is_one_user_ids_alone,
                 nesting_is_offered_only_when_allowed,
                 an_emulated_guest_with_room_for_a_browser_keeps_more_translations,
-                libvirts_answers_become_our_errors, only_the_processors_own_flags_tell_of_kvm,
-                a_fingerprint_follows_features_and_not_speed,
-                numbers_go_over_a_named_size_in_whole_mib)
+                libvirts_answers_become_our_errors, numbers_go_over_a_named_size_in_whole_mib)

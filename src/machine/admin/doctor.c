@@ -20,8 +20,6 @@
 
 #define QEMU_VERSION_MIN 7002000
 #define COMMAND_TIMEOUT (60 * G_TIME_SPAN_SECOND)
-#define APPARMOR_RULES "abstractions/libvirt-qemu.d"
-#define APPARMOR_LOCAL "/etc/apparmor.d/local/abstractions/libvirt-qemu"
 
 typedef struct {
     CroftHost *host;
@@ -84,28 +82,24 @@ static gboolean check_libvirt(Doctor *doctor)
                   version / 1000 % 1000);
 }
 
-static gboolean file_mentions(const char *path, const char *text)
-{
-    g_autofree char *contents = NULL;
-
-    return g_file_get_contents(path, &contents, NULL, NULL) && strstr(contents, text) != NULL;
-}
-
 static void check_apparmor(Doctor *doctor)
 {
-    static const char profile[] = "/etc/apparmor.d/abstractions/libvirt-qemu";
+    gboolean is_used;
 
-    if (!file_mentions("/sys/module/apparmor/parameters/enabled", "Y") ||
-        !g_file_test(profile, G_FILE_TEST_EXISTS))
-        report(doctor, "apparmor", "ok", NULL, _("AppArmor does not confine QEMU on this host"));
-    else if (file_mentions(profile, APPARMOR_RULES) ||
-             file_mentions(APPARMOR_LOCAL, APPARMOR_RULES))
-        report(doctor, "apparmor", "ok", NULL, _("AppArmor lets QEMU map Croft's memory files"));
-    else
-        report(doctor, "apparmor", "warning",
-               "echo '#include <" APPARMOR_RULES "/croft>' >>" APPARMOR_LOCAL,
-               _("libvirt's AppArmor profile lacks Croft's rules, so no memory can be saved or "
-                 "cloned"));
+    /* A libvirt that does not answer has its own finding, and so has a profile that fails. */
+    if (croft_hypervisor_get_apparmor(doctor->host->hypervisor, &is_used, NULL))
+        report(doctor, "apparmor", "ok", NULL, "%s",
+               is_used ? _("AppArmor confines each QEMU to its own files")
+                       : _("AppArmor does not confine QEMU on this host"));
+}
+
+/* Known only once a machine has been started. */
+static void check_survey(Doctor *doctor)
+{
+    if (!croft_hypervisor_can_skip_survey(doctor->host->hypervisor))
+        report(doctor, "starts", "warning", _("Look for a newer Croft that knows this libvirt"),
+               _("libvirt has no switch for its survey of the processor, so a machine takes about "
+                 "twice as long to start"));
 }
 
 static void check_users(Doctor *doctor)
@@ -155,10 +149,8 @@ static void check_reflinks(Doctor *doctor)
     if (from >= 0 && to >= 0 && ioctl(to, FICLONE, from) == 0)
         report(doctor, "reflinks", "ok", NULL, _("Disks are copied by reflink"));
     else
-        report(
-            doctor, "reflinks", "warning", _("Put /var/lib/croft on XFS or Btrfs"),
-            _("The filesystem has no reflinks, so a fork or a snapshot pauses its sandbox for as "
-              "long as it takes to copy what that has written"));
+        report(doctor, "reflinks", "ok", NULL,
+               _("The filesystem has no reflinks, so large disks are shared in layers"));
 }
 
 static gboolean check_network(Doctor *doctor)
@@ -218,7 +210,7 @@ static void check_clone(Doctor *doctor, CroftPool *pool)
         report(doctor, "clone", "ok", NULL,
                _("A clone of the template ran a command, and its memory was saved"));
     else if (!doctor->host->settings.fast_path)
-        report(doctor, "clone", "warning", _("Remove FastPath=no from croft.conf"),
+        report(doctor, "clone", "error", _("Remove FastPath=no from croft.conf"),
                _("Every sandbox boots from disk: %s"), error->message);
     else
         report(
@@ -255,5 +247,6 @@ GVariant *croft_admin_diagnose(CroftHost *host)
         report(&doctor, "image", "error", build, "%s", error->message);
     if (can_run && pool != NULL)
         check_clone(&doctor, pool);
+    check_survey(&doctor);
     return g_variant_builder_end(&doctor.findings);
 }

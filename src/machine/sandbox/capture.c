@@ -71,7 +71,7 @@ gboolean croft_copy_take(CroftCopy *copy, CroftSandbox *sandbox, gboolean with_m
                 (copy->memory = croft_store_get(store, sandbox->memory_item, error)) == NULL)) {
         return FALSE;
     }
-    if (sandbox->machine == NULL && copy->memory != NULL && !croft_memory_fits_host(copy->memory))
+    if (copy->memory != NULL && !croft_memory_fits_host(copy->memory))
         g_clear_pointer(&copy->memory, croft_item_unref);
     copy->disk->disk_used = disk->disk_used;
     /* A resize that failed may have left the disk to be grown. */

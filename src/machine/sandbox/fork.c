@@ -10,6 +10,7 @@
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/resume.h"
 #include "machine/vm/devices.h"
+#include "machine/vm/hardware.h"
 #include "machine/vm/saved-memory.h"
 #include "machine/vm/supply.h"
 
@@ -161,6 +162,15 @@ static GPtrArray *record_children(const CroftSandbox *parent, const CroftForkReq
     return croft_draft_record(parent->host, &draft, request->count, error);
 }
 
+/* A guest that booted has no template to tell a blank machine what devices to have. */
+static gboolean fits_a_blank(const CroftSandbox *parent)
+{
+    g_autoptr(CroftMachine) machine = croft_machines_find(parent->host, parent->machine);
+
+    return machine != NULL && croft_hardware_meets(croft_hardware(), machine->needs) &&
+           (machine->base_id != NULL || croft_layout_of(machine->needs) == CROFT_LAYOUT_CURRENT);
+}
+
 GPtrArray *croft_sandbox_fork(CroftSandbox *parent, const CroftForkRequest *request,
                               GTimeSpan *paused_for, GError **error)
 {
@@ -170,7 +180,7 @@ GPtrArray *croft_sandbox_fork(CroftSandbox *parent, const CroftForkRequest *requ
     if (children == NULL)
         return NULL;
 
-    gboolean direct = request->count == 1 && !request->disk_only && parent->machine != NULL;
+    gboolean direct = request->count == 1 && !request->disk_only && fits_a_blank(parent);
     gboolean done = direct
                         ? fork_directly(parent, children->pdata[0], paused_for, &failure)
                         : fork_by_copy(parent, children, !request->disk_only, paused_for, &failure);

@@ -4,12 +4,10 @@
 #include <libxml/tree.h>
 
 #include "common/network.h"
-#include "machine/vm/hardware.h"
 #include "machine/vm/hypervisor.h"
 #include "machine/vm/shares.h"
 
 #define QEMU_NAMESPACE "http://libvirt.org/schemas/domain/qemu/1.0"
-#define QEMU_WITH_READ_ONLY_RAM 8002000
 /*
  * Without a bound, one emulated guest's translation cache can pass 700 MiB. A browser overflows the
  * small one again and again, and each time all is translated anew.
@@ -93,6 +91,18 @@ static void add_system(xmlNode *root, const CroftDomain *domain)
     /* libvirt hands QEMU its own folders only if it may relabel. See keep_owner() for ours. */
     add(add(root, "seclabel", NULL, "type", "static", "model", "dac", "relabel", "yes", NULL),
         "label", label, NULL);
+    if (domain->profile_uuid == NULL)
+        return;
+
+    g_autofree char *profile = g_strconcat("libvirt-", domain->profile_uuid, NULL);
+    add(root, "uuid", domain->profile_uuid, NULL);
+    add(add(root, "seclabel", NULL, "type", "static", "model", "apparmor", "relabel", "no", NULL),
+        "label", profile, NULL);
+}
+
+static gboolean hides_counters(const CroftDomain *domain)
+{
+    return domain->kvm && domain->layout >= CROFT_LAYOUT_BALLOON;
 }
 
 static void add_processor(xmlNode *root, const CroftDomain *domain)
@@ -111,6 +121,10 @@ static void add_processor(xmlNode *root, const CroftDomain *domain)
     if (domain->kvm && domain->nesting == NULL) {
         add(cpu, "feature", NULL, "policy", "disable", "name", "vmx", NULL);
         add(cpu, "feature", NULL, "policy", "disable", "name", "svm", NULL);
+    }
+    if (hides_counters(domain)) {
+        add(features, "pmu", NULL, "state", "off", NULL);
+        add(cpu, "feature", NULL, "policy", "disable", "name", "perfctr_core", NULL);
     }
     if (domain->kvm)
         return;
@@ -157,6 +171,8 @@ static void add_card(xmlNode *devices, const char *machine)
 
     add(card, "target", NULL, "dev", tap, NULL);
     add(card, "model", NULL, "type", "virtio", NULL);
+    /* vhost-net would have the host's kernel read the guest's rings. */
+    add(card, "driver", NULL, "name", "qemu", NULL);
     add(card, "rom", NULL, "enabled", "no", NULL);
     add_slot(card, "5");
 }
@@ -176,8 +192,13 @@ static void add_devices(xmlNode *root, const CroftDomain *domain)
     keep_owner(add(add(devices, "serial", NULL, "type", "file", NULL), "source", NULL, "path",
                    domain->console, "append", "on", NULL));
 
-    /* QEMU 7.2 answers a balloon by punching holes in the memory file that clones share. */
-    add(devices, "memballoon", NULL, "model", "none", NULL);
+    /* It is never inflated. The guest reports what it has freed, and QEMU drops those pages. */
+    if (domain->layout >= CROFT_LAYOUT_BALLOON)
+        add_slot(
+            add(devices, "memballoon", NULL, "model", "virtio", "freePageReporting", "on", NULL),
+            "6");
+    else
+        add(devices, "memballoon", NULL, "model", "none", NULL);
 }
 
 static void add_option(xmlNode *line, const char *option, const char *value)
@@ -186,39 +207,52 @@ static void add_option(xmlNode *line, const char *option, const char *value)
     add(line, "arg", NULL, "value", value, NULL);
 }
 
+static void add_variable(xmlNode *line, const char *name, const char *value)
+{
+    add(line, "env", NULL, "name", name, "value", value, NULL);
+}
+
 static void add_ram(xmlNode *line, const CroftDomain *domain)
 {
-    gboolean can_read_only = domain->qemu_version >= QEMU_WITH_READ_ONLY_RAM;
     g_autoptr(GString) path = g_string_new(domain->ram);
 
     g_string_replace(path, ",", ",,", 0);
     g_autofree char *backend = g_strdup_printf(
-        "memory-backend-file,id=ram,mem-path=%s,size=%" G_GINT64_FORMAT ",share=off%s", path->str,
-        domain->size.memory, can_read_only ? ",readonly=on,rom=off" : "");
+        "memory-backend-file,id=ram,mem-path=%s,size=%" G_GINT64_FORMAT ",share=off", path->str,
+        domain->size.memory);
     add_option(line, "-object", backend);
     add_option(line, "-machine", "memory-backend=ram");
-    if (can_read_only)
-        return;
-    add(line, "env", NULL, "name", "LD_PRELOAD", "value", PKGLIBEXECDIR "/croft-read-only-ram.so",
-        NULL);
-    add(line, "env", NULL, "name", "CROFT_READ_ONLY_RAM", "value", domain->ram, NULL);
+    add_variable(line, "CROFT_READ_ONLY_RAM", domain->ram);
 }
 
-static void add_command_line(xmlNode *root, const CroftDomain *domain)
+static void add_command_line(xmlNode *line, const CroftDomain *domain)
 {
-    xmlNode *line = add_empty(root, "commandline");
-
-    xmlSetNs(line, xmlNewNs(root, BAD_CAST QEMU_NAMESPACE, BAD_CAST "qemu"));
     /* Device state that is saved alone has neither of these sections. */
     add_option(line, "-global", "migration.send-configuration=off");
     add_option(line, "-machine", "suppress-vmdesc=on");
     /* A routed tap has no switch to tell of a move, and the telling would keep a new guest busy. */
     add_option(line, "-global", "migration.announce-rounds=0");
     add_option(line, "-global", "virtio-net-pci.guest_announce=off");
+    /* A dropped page reads as the template's. Told so, a guest that needs zeros reports none. */
+    if (domain->layout >= CROFT_LAYOUT_BALLOON)
+        add_option(line, "-global", "virtio-balloon-device.page-poison=off");
+    add_variable(line, "LD_PRELOAD", PKGLIBEXECDIR "/croft-qemu-preload.so");
+    if (hides_counters(domain))
+        add_variable(line, "CROFT_NO_COUNTERS", "1");
     if (domain->ram != NULL)
         add_ram(line, domain);
     if (domain->incoming)
         add_option(line, "-incoming", "defer");
+}
+
+static void add_for_qemu(xmlNode *root, const CroftDomain *domain)
+{
+    xmlNs *qemu = xmlNewNs(root, BAD_CAST QEMU_NAMESPACE, BAD_CAST "qemu");
+
+    add_command_line(xmlNewChild(root, qemu, BAD_CAST "commandline", NULL), domain);
+    if (domain->skips_survey)
+        add(xmlNewChild(root, qemu, BAD_CAST "capabilities", NULL), "del", NULL, "capability",
+            CROFT_SURVEY_CAPABILITY, NULL);
 }
 
 char *croft_domain_xml(const CroftDomain *domain)
@@ -233,7 +267,7 @@ char *croft_domain_xml(const CroftDomain *domain)
     add_system(root, domain);
     add_processor(root, domain);
     add_devices(root, domain);
-    add_command_line(root, domain);
+    add_for_qemu(root, domain);
     xmlDocDumpFormatMemoryEnc(document, &text, &length, "UTF-8", TRUE);
 
     char *xml = g_strndup((const char *)text, length);

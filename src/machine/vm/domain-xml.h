@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Describes a machine to libvirt. Saved memory depends on the devices here: see saved-memory.c. */
+/* Describes a machine to libvirt. A change to its devices needs a new CroftLayout. */
 #pragma once
 
 #include "common/sizes.h"
+#include "machine/vm/hardware.h"
 
 typedef struct {
     const char *machine;
     CroftSize size;
     gboolean kvm;
     const char *nesting; /* vmx, svm or NULL */
-    gulong qemu_version;
+    CroftLayout layout;
     uid_t user;
+    const char *profile_uuid; /* with AppArmor: see apparmor.h */
+    gboolean skips_survey;    /* see CROFT_SURVEY_CAPABILITY */
     const char *const *disks; /* the qcow2 that is written, then its parents; the last is raw */
     const char *channel;
     const char *console;

@@ -73,6 +73,31 @@ char *croft_footprint_add_copy(const char *machine, const char *file, const char
     return to >= 0 && croft_fd_copy(from, to, error) ? g_steal_pointer(&path) : NULL;
 }
 
+static char *needs_path(const char *machine)
+{
+    return croft_path(CROFT_STATE_DIR "/machines/%s/hardware", machine);
+}
+
+gboolean croft_footprint_write_needs(const char *machine, GVariant *needs, GError **error)
+{
+    g_autofree char *path = needs_path(machine);
+    g_autofree char *text = g_variant_print(needs, FALSE);
+    croft_autofd int fd = croft_file_open(path, O_WRONLY | O_CREAT | O_EXCL, 0400, error);
+
+    /* Not flushed: it matters only while the machine runs. */
+    return fd >= 0 && croft_fd_write_at(fd, text, strlen(text), 0, error);
+}
+
+GVariant *croft_footprint_read_needs(const char *machine)
+{
+    g_autofree char *path = needs_path(machine);
+    g_autofree char *text = NULL;
+
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return NULL;
+    return g_variant_parse(G_VARIANT_TYPE("a{ss}"), text, NULL, NULL, NULL);
+}
+
 uid_t croft_footprint_user(const char *machine)
 {
     g_autofree char *folder = croft_footprint_folder(machine);

@@ -23,6 +23,12 @@ char *croft_footprint_add(const char *machine, const char *file, const char *nam
 /* The same for a file that libvirt will give to the QEMU's user id, which could then change it. */
 char *croft_footprint_add_copy(const char *machine, const char *file, const char *name,
                                GError **error);
+
+/* What the machine's memory needs of the hardware, as a{ss}. The second gives NULL if unknown. */
+CROFT_MUST_USE gboolean croft_footprint_write_needs(const char *machine, GVariant *needs,
+                                                    GError **error);
+GVariant *croft_footprint_read_needs(const char *machine);
+
 /* The user id of its QEMU, or 0 if the machine has no folder. */
 uid_t croft_footprint_user(const char *machine);
 

@@ -15,14 +15,21 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(virConnect, virConnectClose)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(virDomain, virDomainFree)
 
-/* The daemon serves five calls at a time on a connection, so slow ones get their own. */
+/* The daemon's defaults. Starts leave a connection's worth of its workers to other calls. */
+#define CALLS_ON_A_CONNECTION 5
+#define DAEMON_WORKERS 20
+#define LANES_OF_A_KIND_MAX (DAEMON_WORKERS / CALLS_ON_A_CONNECTION - 1)
+
+/* A lane is a connection. Slow calls have their own, and a large host has several of a kind. */
 typedef enum {
     QUICK,
     STARTS,
     ENDS,
     EVENTS,
-    N_LANES
-} LaneName;
+    N_KINDS
+} LaneKind;
+
+#define N_LANES (N_KINDS * LANES_OF_A_KIND_MAX)
 
 typedef struct {
     GMutex lock;
@@ -36,6 +43,9 @@ struct CroftHypervisor {
     CroftGuestEventFunc on_event;
     gpointer data;
     Lane lanes[N_LANES];
+    guint lanes_of_a_kind;
+    gint calls[N_KINDS];
+    gint must_survey;
 };
 
 /* Returns what libvirt did: below 0 for failure. */
@@ -91,9 +101,21 @@ static void disconnect_lane(Lane *lane)
     g_clear_pointer(&lane->connection, virConnectClose);
 }
 
-static virConnect *connect_lane(CroftHypervisor *hypervisor, LaneName name, GError **error)
+guint croft_hypervisor_count_starts(guint processors)
 {
-    Lane *lane = &hypervisor->lanes[name];
+    return CLAMP(processors / 2, 1, LANES_OF_A_KIND_MAX * CALLS_ON_A_CONNECTION);
+}
+
+/* Calls take the lanes of their kind in turn. */
+static Lane *choose_lane(CroftHypervisor *hypervisor, LaneKind kind)
+{
+    guint call = kind == EVENTS ? 0 : g_atomic_int_add(&hypervisor->calls[kind], 1);
+
+    return &hypervisor->lanes[call % hypervisor->lanes_of_a_kind * N_KINDS + kind];
+}
+
+static virConnect *connect_lane(CroftHypervisor *hypervisor, Lane *lane, GError **error)
+{
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lane->lock);
 
     if (lane->connection != NULL && virConnectIsAlive(lane->connection) != 1)
@@ -104,13 +126,18 @@ static virConnect *connect_lane(CroftHypervisor *hypervisor, LaneName name, GErr
             fail_libvirt(NULL, error);
             return NULL;
         }
-        if (name == EVENTS)
+        if (lane == &hypervisor->lanes[EVENTS])
             lane->callback = virConnectDomainQemuMonitorEventRegister(
                 lane->connection, NULL, "^(SHUTDOWN|BLOCK_IO_ERROR)$", on_monitor_event, hypervisor,
                 NULL, VIR_CONNECT_DOMAIN_QEMU_MONITOR_EVENT_REGISTER_REGEX);
     }
     virConnectRef(lane->connection);
     return lane->connection;
+}
+
+static virConnect *connect_for(CroftHypervisor *hypervisor, LaneKind kind, GError **error)
+{
+    return connect_lane(hypervisor, choose_lane(hypervisor, kind), error);
 }
 
 static void release_domain(gpointer domain)
@@ -129,6 +156,8 @@ CroftHypervisor *croft_hypervisor_new(const char *uri, CroftGuestEventFunc func,
     hypervisor->uri = g_strdup(uri);
     hypervisor->on_event = func;
     hypervisor->data = data;
+    hypervisor->lanes_of_a_kind =
+        (croft_hypervisor_count_starts(g_get_num_processors()) - 1) / CALLS_ON_A_CONNECTION + 1;
     for (int i = 0; i < N_LANES; i++) {
         g_mutex_init(&hypervisor->lanes[i].lock);
         hypervisor->lanes[i].callback = -1;
@@ -151,7 +180,7 @@ void croft_hypervisor_free(CroftHypervisor *hypervisor)
 
 void croft_hypervisor_listen(CroftHypervisor *hypervisor)
 {
-    virConnect *connection = connect_lane(hypervisor, EVENTS, NULL);
+    virConnect *connection = connect_for(hypervisor, EVENTS, NULL);
 
     if (connection != NULL)
         virConnectClose(connection);
@@ -160,21 +189,43 @@ void croft_hypervisor_listen(CroftHypervisor *hypervisor)
 gboolean croft_hypervisor_get_qemu_version(CroftHypervisor *hypervisor, gulong *version,
                                            GError **error)
 {
-    g_autoptr(virConnect) connection = connect_lane(hypervisor, STARTS, error);
+    g_autoptr(virConnect) connection = connect_for(hypervisor, STARTS, error);
 
     return connection != NULL &&
            (virConnectGetVersion(connection, version) == 0 || fail_libvirt(connection, error));
 }
 
+gboolean croft_hypervisor_get_apparmor(CroftHypervisor *hypervisor, gboolean *is_used,
+                                       GError **error)
+{
+    g_autoptr(virConnect) connection = connect_for(hypervisor, QUICK, error);
+    virSecurityModel security = {0};
+
+    if (connection == NULL)
+        return FALSE;
+    if (virNodeGetSecurityModel(connection, &security) < 0 &&
+        virGetLastErrorCode() != VIR_ERR_NO_SUPPORT)
+        return fail_libvirt(connection, error);
+    *is_used = g_str_equal(security.model, "apparmor");
+    return TRUE;
+}
+
+gboolean croft_hypervisor_can_skip_survey(CroftHypervisor *hypervisor)
+{
+    return !g_atomic_int_get(&hypervisor->must_survey);
+}
+
 gboolean croft_hypervisor_create(CroftHypervisor *hypervisor, const char *xml, GError **error)
 {
-    g_autoptr(virConnect) connection = connect_lane(hypervisor, STARTS, error);
+    g_autoptr(virConnect) connection = connect_for(hypervisor, STARTS, error);
 
     if (connection == NULL)
         return FALSE;
     croft_hypervisor_listen(hypervisor);
 
     g_autoptr(virDomain) domain = virDomainCreateXML(connection, xml, VIR_DOMAIN_START_PAUSED);
+    if (domain == NULL && strstr(virGetLastErrorMessage(), CROFT_SURVEY_CAPABILITY) != NULL)
+        g_atomic_int_set(&hypervisor->must_survey, TRUE);
     return domain != NULL || fail_libvirt(connection, error);
 }
 
@@ -204,7 +255,7 @@ static void forget_domain(CroftHypervisor *hypervisor, const char *machine)
     }
 }
 
-static gboolean try_on_domain(CroftHypervisor *hypervisor, LaneName lane, const char *machine,
+static gboolean try_on_domain(CroftHypervisor *hypervisor, Lane *lane, const char *machine,
                               DomainFunc func, gpointer data, GError **error)
 {
     g_autoptr(virConnect) connection = connect_lane(hypervisor, lane, error);
@@ -212,17 +263,17 @@ static gboolean try_on_domain(CroftHypervisor *hypervisor, LaneName lane, const 
     if (connection == NULL)
         return FALSE;
 
-    g_autoptr(virDomain) domain = find_domain(&hypervisor->lanes[lane], connection, machine);
+    g_autoptr(virDomain) domain = find_domain(lane, connection, machine);
     return (domain != NULL && func(domain, data) >= 0) || fail_libvirt(connection, error);
 }
 
-static gboolean on_domain(CroftHypervisor *hypervisor, LaneName lane, const char *machine,
+static gboolean on_domain(CroftHypervisor *hypervisor, LaneKind kind, const char *machine,
                           DomainFunc func, gpointer data, GError **error)
 {
     for (int attempt = 1;; attempt++) {
         g_autoptr(GError) failure = NULL;
 
-        if (try_on_domain(hypervisor, lane, machine, func, data, &failure))
+        if (try_on_domain(hypervisor, choose_lane(hypervisor, kind), machine, func, data, &failure))
             return TRUE;
         if (attempt == ATTEMPTS || failure->code != CROFT_ERROR_UNAVAILABLE) {
             g_propagate_error(error, g_steal_pointer(&failure));

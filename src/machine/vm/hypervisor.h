@@ -8,6 +8,8 @@
 #include "common/error.h"
 
 #define CROFT_DOMAIN_PREFIX "croft-"
+/* With this, libvirt asks QEMU for some 400 properties of the processor at each start. */
+#define CROFT_SURVEY_CAPABILITY "cpu-unavailable-features"
 
 typedef struct CroftHypervisor CroftHypervisor;
 
@@ -29,6 +31,16 @@ void croft_hypervisor_listen(CroftHypervisor *hypervisor);
 /* As major * 1,000,000 + minor * 1,000 + release. */
 CROFT_MUST_USE gboolean croft_hypervisor_get_qemu_version(CroftHypervisor *hypervisor,
                                                           gulong *version, GError **error);
+
+/* Whether libvirt confines QEMU with AppArmor. */
+CROFT_MUST_USE gboolean croft_hypervisor_get_apparmor(CroftHypervisor *hypervisor,
+                                                      gboolean *is_used, GError **error);
+
+/* TRUE until libvirt has refused a domain for naming CROFT_SURVEY_CAPABILITY. */
+gboolean croft_hypervisor_can_skip_survey(CroftHypervisor *hypervisor);
+
+/* How many domains it pays to start at a time. */
+guint croft_hypervisor_count_starts(guint processors);
 
 /* Starts a transient domain, paused. */
 CROFT_MUST_USE gboolean croft_hypervisor_create(CroftHypervisor *hypervisor, const char *xml,

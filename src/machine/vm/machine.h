@@ -18,6 +18,7 @@ typedef struct {
     CroftItem *disk;
     CroftItem *base;
     char *base_id;        /* the memory that it maps; NULL if it booted */
+    GVariant *needs;      /* of the hardware: see hardware.h */
     CroftIdentity *fresh; /* for a sandbox that has none yet */
     gint64 fresh_place;   /* the same; 0 if the subnet is full */
     gboolean has_fresh;   /* whether the guest has been given those */
@@ -57,14 +58,12 @@ void croft_machine_discard(CroftMachine *machine);
 typedef CroftMachine CroftLooseMachine;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftLooseMachine, croft_machine_discard)
 
-/* Both return a paused machine whose link is attached. This one boots when it is run. */
-CroftLooseMachine *croft_machine_start_boot(CroftHost *host, const CroftSize *size, CroftItem *disk,
-                                            GError **error);
+/* For start.c: a machine that has an id and a user id, and nothing on the host yet. */
+CroftLooseMachine *croft_machine_new(CroftHost *host, const CroftSize *size, CroftItem *disk,
+                                     CroftItem *base, GError **error);
 
-/* This one maps @base, which may be NULL, and waits for device state. @console starts its log. */
-CroftLooseMachine *croft_machine_start_blank(CroftHost *host, const CroftSize *size,
-                                             CroftItem *disk, CroftItem *base, GBytes *console,
-                                             GError **error);
+/* Sets its pid and pidfd, if its QEMU runs. */
+void croft_machine_find_process(CroftMachine *machine);
 
 /* Takes charge of what an earlier croft-machined left, running or not. The last three may be NULL.
  */

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/vm/pages.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <glib/gi18n.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -158,10 +160,14 @@ static gboolean move_with_process(const CroftPagePlace *process, gboolean writin
 
     gssize moved = (writing ? process_vm_writev : process_vm_readv)(process->pid, &local, 1, remote,
                                                                     batch->n_pieces, 0);
-    if (moved < 0)
+    if (moved >= 0 && (guint64)moved == batch->length)
+        return TRUE;
+    if (moved < 0 && errno != EFAULT)
         return croft_fail_errno(error, "Cannot reach the memory of process %d", process->pid);
-    return (guint64)moved == batch->length ||
-           croft_fail(error, CROFT_ERROR_INTERNAL, "Process %d lost its memory", process->pid);
+    /* The mapping is whole, so a page could not be had: a hole in its file may need room. */
+    return croft_fail(error, CROFT_ERROR_CAPACITY_EXCEEDED,
+                      _("This host has no room for the guest's memory: delete sandboxes or "
+                        "snapshots to make room"));
 }
 
 static gboolean is_zero_page(const char *page)

@@ -2,6 +2,7 @@
 /* What pool.c, which hands machines out, shares with refill.c, which puts them in. */
 #pragma once
 
+#include "machine/vm/pool-limits.h"
 #include "machine/vm/pool.h"
 #include "machine/vm/template.h"
 
@@ -13,6 +14,7 @@ typedef enum {
 
 typedef struct {
     GQueue machines;
+    guint coming; /* being made now */
     gint64 floor;
     gint64 extra; /* grows with each miss, and falls back with time */
     gint64 changed_at;
@@ -32,7 +34,8 @@ struct CroftPool {
     gboolean has_template;
     char *failure; /* why there is no fast path */
     gboolean retired;
-    guint failed_refills; /* in a row; only the refiller uses it */
+    gboolean template_coming;
+    guint failed_refills; /* in a row */
     gint64 retry_at;
     gint64 wanted_at;
     CroftShelf shelves[CROFT_N_SHELVES];
@@ -40,11 +43,14 @@ struct CroftPool {
 
 struct CroftPools {
     CroftHost *host;
-    GThread *refiller;
-    GMutex refilling; /* held while a machine is being made */
+    CroftPoolLimits limits;
+    GThread *planner;
+    GThreadPool *refillers;
 
     GMutex lock; /* over the rest */
     GCond changed;
+    GCond refilled;
+    guint refills; /* under way */
     GPtrArray *all;
     CroftPool *default_pool; /* one of all, or NULL */
     gboolean review;

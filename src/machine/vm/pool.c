@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <glib/gi18n.h>
+#include <unistd.h>
 
 #include "common/notice.h"
 #include "machine/vm/pool-private.h"
 #include "machine/vm/saved-memory.h"
+#include "machine/vm/start.h"
 
 #define QUIET_AFTER_TAKE (300 * G_TIME_SPAN_MILLISECOND)
 #define QUIET_PROCESSORS_MAX 4
 #define RETRY_AFTER_FAILURE (10 * G_TIME_SPAN_MINUTE)
 #define IN_USE_FOR (1 * G_TIME_SPAN_MINUTE)
-#define BLANKS_MAX 4
+#define BLANKS_FOR_A_REFILLER 4
 
 /* Only on a small host would a refill take the processor from a new sandbox's first command. */
 static void keep_quiet_locked(CroftPools *pools)
@@ -55,7 +57,9 @@ CroftPools *croft_pools_new(CroftHost *host)
     pools->host = host;
     pools->all = g_ptr_array_new_with_free_func((GDestroyNotify)croft_pool_unref);
     pools->review = TRUE;
-    g_mutex_init(&pools->refilling);
+    pools->limits = croft_pool_limits(&host->settings, g_get_num_processors(),
+                                      sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    g_cond_init(&pools->refilled);
     g_mutex_init(&pools->lock);
     g_cond_init(&pools->changed);
     return pools;
@@ -64,7 +68,7 @@ CroftPools *croft_pools_new(CroftHost *host)
 void croft_pools_free(CroftPools *pools)
 {
     g_ptr_array_unref(pools->all);
-    g_mutex_clear(&pools->refilling);
+    g_cond_clear(&pools->refilled);
     g_mutex_clear(&pools->lock);
     g_cond_clear(&pools->changed);
     g_free(pools);
@@ -134,7 +138,7 @@ gint64 croft_shelf_target(const CroftPool *pool, CroftShelfKind kind)
 {
     const CroftShelf *shelf = &pool->shelves[kind];
 
-    return MIN(shelf->floor + shelf->extra, pool->pools->host->settings.pool_max);
+    return MIN(shelf->floor + shelf->extra, pool->pools->limits.max);
 }
 
 GVariant *croft_pools_describe(CroftPools *pools)
@@ -192,8 +196,8 @@ static CroftPool *pool_new(CroftPools *pools, const CroftSource *source, gboolea
     pool->blanks_only = blanks_only;
     pool->template.size = source->size;
     pool->wanted_at = g_get_monotonic_time();
-    pool->shelves[CROFT_SHELF_READY].floor = blanks_only ? 0 : host->settings.pool_size;
-    pool->shelves[CROFT_SHELF_BLANK].floor = MIN(host->settings.pool_size, 1);
+    pool->shelves[CROFT_SHELF_READY].floor = blanks_only ? 0 : pools->limits.size;
+    pool->shelves[CROFT_SHELF_BLANK].floor = MIN(pools->limits.size, 1);
     if ((pool->source = croft_store_get(host->store, source->disk_id, error)) == NULL ||
         (source->memory_id != NULL &&
          (pool->template.memory = croft_store_get(host->store, source->memory_id, error)) == NULL))
@@ -315,7 +319,8 @@ static void note_demand_locked(CroftPool *pool)
 static CroftLooseMachine *take_locked(CroftPool *pool, CroftShelfKind kind, gboolean count_miss)
 {
     CroftShelf *shelf = &pool->shelves[kind];
-    gint64 most = kind == CROFT_SHELF_BLANK ? BLANKS_MAX : pool->pools->host->settings.pool_max;
+    const CroftPoolLimits *limits = &pool->pools->limits;
+    gint64 most = kind == CROFT_SHELF_BLANK ? BLANKS_FOR_A_REFILLER * limits->refills : limits->max;
 
     note_demand_locked(pool);
     for (CroftMachine *machine; (machine = g_queue_pop_head(&shelf->machines)) != NULL;) {

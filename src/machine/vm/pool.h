@@ -22,7 +22,7 @@ CroftPools *croft_pools_new(CroftHost *host);
 /* Begins to refill, starting with the default image's pool. */
 void croft_pools_start(CroftPools *pools);
 
-/* Waits for the machine that is being made, if one is. */
+/* Waits until no machine is being made for a pool. */
 void croft_pools_await_refill(CroftPools *pools);
 /* Stops refilling, and discards all that was waiting. */
 void croft_pools_stop(CroftPools *pools);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* One thread fills the pools, a machine at a time and only while nobody is being served. */
+/* One thread decides what the pools lack, and as many as the host can bear make the machines. */
 #include "common/notice.h"
 #include "machine/capacity.h"
 #include "machine/vm/hardware.h"
@@ -48,10 +48,9 @@ static void tend(CroftPools *pools, gint64 now)
     }
 }
 
-static gint64 count_machines(const CroftPool *pool)
+static guint count_on(const CroftPool *pool, CroftShelfKind kind)
 {
-    return pool->shelves[CROFT_SHELF_READY].machines.length +
-           pool->shelves[CROFT_SHELF_BLANK].machines.length;
+    return pool->shelves[kind].machines.length + pool->shelves[kind].coming;
 }
 
 /* Makes a place under PoolMax by taking one from the pool that has most above its floor. */
@@ -64,13 +63,13 @@ static gboolean make_place(CroftPools *pools, gboolean take_from_others)
         CroftPool *pool = pools->all->pdata[i];
         CroftShelf *shelf = &pool->shelves[CROFT_SHELF_READY];
 
-        total += count_machines(pool);
+        total += count_on(pool, CROFT_SHELF_READY) + count_on(pool, CROFT_SHELF_BLANK);
         if (shelf->machines.length - shelf->floor > most) {
             most = shelf->machines.length - shelf->floor;
             fullest = shelf;
         }
     }
-    if (total < pools->host->settings.pool_max)
+    if (total < pools->limits.max)
         return TRUE;
     if (fullest == NULL || !take_from_others)
         return FALSE;
@@ -87,12 +86,12 @@ static CroftPool *choose(CroftPools *pools, gint64 now, CroftShelfKind *chosen_k
     for (guint i = 0; i < pools->all->len; i++) {
         CroftPool *pool = pools->all->pdata[i];
 
-        if (pool->failure != NULL || now < pool->retry_at)
+        if (pool->failure != NULL || now < pool->retry_at || pool->template_coming)
             continue;
         if (!pool->has_template && pool == pools->default_pool)
             return croft_pool_ref(pool);
         for (int kind = 0; kind < CROFT_N_SHELVES && pool->has_template; kind++) {
-            guint length = pool->shelves[kind].machines.length;
+            guint length = count_on(pool, kind);
 
             if (length < croft_shelf_target(pool, kind) && length < fewest) {
                 fewest = length;
@@ -120,31 +119,64 @@ static CroftLooseMachine *make_machine(CroftPool *pool, CroftShelfKind kind, GEr
     return g_steal_pointer(&clone);
 }
 
-/* Without the lock. */
-static void refill(CroftPool *pool, CroftShelfKind kind, gboolean has_template)
+typedef struct {
+    CroftPool *pool;
+    CroftShelfKind kind;
+    gboolean has_template;
+} Refill;
+
+static guint count_failure(CroftPool *pool, const GError *error)
 {
-    CroftPools *pools = pool->pools;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool->pools->lock);
+
+    pool->failed_refills =
+        error != NULL && !croft_error_is_passing(error) ? pool->failed_refills + 1 : 0;
+    return pool->failed_refills;
+}
+
+static void refill(gpointer item, gpointer data)
+{
+    g_autofree Refill *work = item;
+    CroftPools *pools = data;
+    g_autoptr(CroftPool) pool = work->pool;
+    CroftShelf *shelf = &pool->shelves[work->kind];
     g_autoptr(CroftLooseMachine) machine = NULL;
     g_autoptr(GError) error = NULL;
     gboolean done = croft_capacity_has_spare(pools->host);
 
-    if (done && !has_template)
+    if (done && !work->has_template)
         done = croft_pool_obtain_template(pool, &error);
     else if (done)
-        done = (machine = make_machine(pool, kind, &error)) != NULL;
+        done = (machine = make_machine(pool, work->kind, &error)) != NULL;
     if (error != NULL && !croft_error_is_leaving(error))
         croft_notice(CROFT_NOTICE_POOL_NOT_REFILLED, "The pool of %s was not refilled: %s",
                      pool->label, error->message);
-    pool->failed_refills =
-        error != NULL && !croft_error_is_passing(error) ? pool->failed_refills + 1 : 0;
-    if (pool->failed_refills >= FAILED_REFILLS_MAX)
+    if (count_failure(pool, error) >= FAILED_REFILLS_MAX)
         croft_pool_note_failure(pool, error);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
     if (!done && pool->failure == NULL)
         pool->retry_at = g_get_monotonic_time() + RETRY_INTERVAL;
     if (machine != NULL && !pool->retired)
-        g_queue_push_tail(&pool->shelves[kind].machines, g_steal_pointer(&machine));
+        g_queue_push_tail(&shelf->machines, g_steal_pointer(&machine));
+    /* Before the count falls, so that whoever waits for that can wait for this machine too. */
+    g_clear_pointer(&machine, croft_machine_discard);
+    shelf->coming--;
+    pool->template_coming = FALSE;
+    pools->refills--;
+    g_cond_broadcast(&pools->refilled);
+    g_cond_signal(&pools->changed);
+}
+
+/* Takes @pool. */
+static void begin_refill(CroftPool *pool, CroftShelfKind kind)
+{
+    Refill work = {pool, kind, pool->has_template};
+
+    pool->shelves[kind].coming++;
+    pool->template_coming = !pool->has_template;
+    pool->pools->refills++;
+    g_thread_pool_push(pool->pools->refillers, g_memdup2(&work, sizeof work), NULL);
 }
 
 /* Without the lock. Returns FALSE if it should be tried again. */
@@ -160,8 +192,10 @@ static gboolean review(CroftPools *pools)
         return FALSE;
     if (pools->default_pool != NULL && pools->default_pool != pool)
         croft_pool_retire_locked(pools->default_pool);
-    if (pool != NULL && !pool->retired)
+    if (pool != NULL && !pool->retired) {
         pools->default_pool = pool;
+        pool->shelves[CROFT_SHELF_READY].floor = pools->limits.default_size;
+    }
     return pool == NULL || !pool->retired;
 }
 
@@ -169,6 +203,7 @@ static gpointer run(gpointer data)
 {
     CroftPools *pools = data;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
+    const CroftHardware *hardware = croft_hardware();
     gint64 review_at = 0;
 
     while (!pools->stopping) {
@@ -177,6 +212,13 @@ static gpointer run(gpointer data)
         CroftShelfKind kind = CROFT_SHELF_READY;
         CroftPool *pool;
 
+        /* KVM has appeared. */
+        if (hardware != croft_hardware()) {
+            hardware = croft_hardware();
+            pools->review = TRUE;
+            while (pools->all->len > 0)
+                croft_pool_retire_locked(pools->all->pdata[0]);
+        }
         tend(pools, now);
         if (open && pools->review && now >= review_at) {
             pools->review = FALSE;
@@ -187,15 +229,9 @@ static gpointer run(gpointer data)
             review_at = reviewed ? 0 : now + RETRY_INTERVAL;
         } else if (now < pools->quiet_at) {
             g_cond_wait_until(&pools->changed, &pools->lock, pools->quiet_at);
-        } else if (open && (pool = choose(pools, now, &kind)) != NULL) {
-            gboolean has_template = pool->has_template;
-
-            g_mutex_lock(&pools->refilling);
-            g_mutex_unlock(&pools->lock);
-            refill(pool, kind, has_template);
-            g_mutex_unlock(&pools->refilling);
-            croft_pool_unref(pool);
-            g_mutex_lock(&pools->lock);
+        } else if (open && pools->refills < pools->limits.refills &&
+                   (pool = choose(pools, now, &kind)) != NULL) {
+            begin_refill(pool, kind);
         } else {
             g_cond_wait_until(&pools->changed, &pools->lock, now + LOOK_INTERVAL);
         }
@@ -205,13 +241,16 @@ static gpointer run(gpointer data)
 
 void croft_pools_start(CroftPools *pools)
 {
-    pools->refiller = g_thread_new("refill", run, pools);
+    pools->refillers = g_thread_pool_new(refill, pools, (int)pools->limits.refills, FALSE, NULL);
+    pools->planner = g_thread_new("pools", run, pools);
 }
 
 void croft_pools_await_refill(CroftPools *pools)
 {
-    g_mutex_lock(&pools->refilling);
-    g_mutex_unlock(&pools->refilling);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
+
+    while (pools->refills > 0)
+        g_cond_wait(&pools->refilled, &pools->lock);
 }
 
 void croft_pools_stop(CroftPools *pools)
@@ -220,6 +259,7 @@ void croft_pools_stop(CroftPools *pools)
     pools->stopping = TRUE;
     g_cond_signal(&pools->changed);
     g_mutex_unlock(&pools->lock);
-    g_clear_pointer(&pools->refiller, g_thread_join);
+    g_clear_pointer(&pools->planner, g_thread_join);
+    g_thread_pool_free(g_steal_pointer(&pools->refillers), FALSE, TRUE);
     croft_pools_retire(pools, NULL);
 }

@@ -10,8 +10,6 @@
 #include "machine/vm/hardware.h"
 #include "machine/vm/pages.h"
 
-/* Covers the files here and the devices of domain-xml.c. A later one must still run this one. */
-#define FORMAT "1"
 #define CAPTURE_ATTEMPTS 8
 /* The kernel reads no more than this ahead for one request. */
 #define PREFETCH_BYTES (2 * CROFT_MIB)
@@ -104,7 +102,11 @@ static gboolean sink_to_item(GArray *runs, const CroftPagePlace *from, const Cro
 
 CroftItem *croft_memory_prepare(CroftMachine *machine, GError **error)
 {
-    return croft_store_create_memory(machine->host->store, machine->base_id, error);
+    CroftItem *memory = croft_store_create_memory(machine->host->store, machine->base_id, error);
+
+    if (memory != NULL)
+        memory->properties = g_variant_ref(machine->needs);
+    return memory;
 }
 
 gboolean croft_memory_save(CroftMachine *machine, CroftItem *memory, GError **error)
@@ -126,28 +128,23 @@ gboolean croft_memory_seal(CroftItem **memory, const CroftSize *size, GError **e
 {
     g_autofree char *cpus = g_strdup_printf("%" G_GINT64_FORMAT, size->cpus);
     g_autofree char *bytes = g_strdup_printf("%" G_GINT64_FORMAT, size->memory);
+    GVariantBuilder properties = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a{ss}"));
+    const char *name, *value;
+    GVariantIter iter;
 
-    return croft_item_seal(memory,
-                           g_variant_new_parsed("{'format': %s, 'machineType': %s, 'cpu': %s,"
-                                                " 'accelerator': %s, 'cpus': %s, 'memory': %s}",
-                                                FORMAT, CROFT_MACHINE_TYPE, croft_hardware()->cpu,
-                                                croft_hardware()->accelerator, cpus, bytes),
-                           error);
-}
-
-static gboolean has_property(CroftItem *memory, const char *name, const char *expected)
-{
-    g_autofree char *value = croft_item_property(memory, name);
-
-    return g_str_equal(value, expected);
+    g_variant_iter_init(&iter, (*memory)->properties);
+    while (g_variant_iter_next(&iter, "{&s&s}", &name, &value)) {
+        if (!g_str_equal(name, "cpus") && !g_str_equal(name, "memory"))
+            g_variant_builder_add(&properties, "{ss}", name, value);
+    }
+    g_variant_builder_add(&properties, "{ss}", "cpus", cpus);
+    g_variant_builder_add(&properties, "{ss}", "memory", bytes);
+    return croft_item_seal(memory, g_variant_builder_end(&properties), error);
 }
 
 gboolean croft_memory_fits_host(CroftItem *memory)
 {
-    return has_property(memory, "format", FORMAT) &&
-           has_property(memory, "machineType", CROFT_MACHINE_TYPE) &&
-           has_property(memory, "accelerator", croft_hardware()->accelerator) &&
-           has_property(memory, "cpu", croft_hardware()->cpu);
+    return croft_hardware_meets(croft_hardware(), memory->properties);
 }
 
 static gint64 size_of_part(CroftItem *memory, const char *name)
@@ -218,6 +215,7 @@ gboolean croft_memory_flatten(CroftItem **memory, const CroftSize *size, GError 
     if (!croft_fd_copy(from, to, error) || !copy_saved_pages(*memory, size, &place, error) ||
         !write_devices(flat, devices, error))
         return FALSE;
+    flat->properties = g_variant_ref((*memory)->properties);
     croft_item_unref(*memory);
     *memory = g_steal_pointer(&flat);
     return TRUE;

@@ -20,7 +20,7 @@ CROFT_MUST_USE gboolean croft_memory_seal(CroftItem **memory, const CroftSize *s
 CROFT_MUST_USE gboolean croft_memory_flatten(CroftItem **memory, const CroftSize *size,
                                              GError **error);
 
-/* Whether a sealed item can run on this host's hardware. */
+/* Whether it can run on this host's hardware. */
 gboolean croft_memory_fits_host(CroftItem *memory);
 
 /* The item whose "ram" a blank machine must map to take this one, checked to be whole. */

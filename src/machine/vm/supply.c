@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/vm/supply.h"
 
+#include <glib/gi18n.h>
+
 #include "machine/vm/pool.h"
 #include "machine/vm/saved-memory.h"
+#include "machine/vm/start.h"
 
 /* Up to here, copying a disk to a machine that is waiting beats starting a machine for it. */
 #define QUICK_COPY_BYTES (48 * CROFT_MIB)
@@ -65,6 +68,18 @@ static CroftLooseMachine *supply_blank_with_disk(CroftHost *host, const CroftSiz
     return g_steal_pointer(&blank);
 }
 
+/* Nothing of the saved state has been read yet, so the fault is the host's, and may be mended. */
+static void blame_host(GError **error)
+{
+    if (error == NULL || !g_error_matches(*error, CROFT_ERROR, CROFT_ERROR_INTERNAL))
+        return;
+    (*error)->code = CROFT_ERROR_UNAVAILABLE;
+    g_prefix_error(
+        error, "%s: ",
+        _("No machine starts on the saved memory, which is kept. \"croftctl doctor\" may "
+          "tell why, and \"croft stop --cold\" gives the memory up"));
+}
+
 CroftLooseMachine *croft_supply_machine(CroftHost *host, const CroftSize *size, CroftItem *disk,
                                         CroftDiskUse use, CroftItem *memory, GError **error)
 {
@@ -72,9 +87,14 @@ CroftLooseMachine *croft_supply_machine(CroftHost *host, const CroftSize *size, 
         return supply_boot(host, size, disk, use, error);
 
     g_autoptr(CroftItem) base = croft_memory_get_base(memory, size, error);
-    g_autoptr(CroftLooseMachine) machine =
-        base != NULL ? supply_blank_with_disk(host, size, disk, use, base, error) : NULL;
-    if (machine == NULL || !croft_memory_load(memory, machine, error))
+    if (base == NULL)
         return NULL;
-    return g_steal_pointer(&machine);
+
+    g_autoptr(CroftLooseMachine) machine =
+        supply_blank_with_disk(host, size, disk, use, base, error);
+    if (machine == NULL) {
+        blame_host(error);
+        return NULL;
+    }
+    return croft_memory_load(memory, machine, error) ? g_steal_pointer(&machine) : NULL;
 }

@@ -5,7 +5,9 @@
 #include "machine/network/card.h"
 #include "machine/vm/console.h"
 #include "machine/vm/guest.h"
+#include "machine/vm/hardware.h"
 #include "machine/vm/saved-memory.h"
+#include "machine/vm/start.h"
 
 #define UNUSED_MAX (7 * G_TIME_SPAN_DAY)
 #define CONSOLE_FILE "console.log"
@@ -76,6 +78,7 @@ static gboolean load(CroftHost *host, CroftItem *source, const char *initrd,
     template->disk = croft_store_get(host->store, croft_row_text(row, "disk_item"), NULL);
     template->memory = croft_store_get(host->store, croft_row_text(row, "memory_item"), NULL);
     if (template->disk != NULL && template->memory != NULL &&
+        croft_layout_of(template->memory->properties) == CROFT_LAYOUT_CURRENT &&
         croft_memory_fits_host(template->memory))
         return TRUE;
     croft_template_clear(template);
