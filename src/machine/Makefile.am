@@ -27,6 +27,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/bus/streams.c \
 	src/machine/capacity.c src/machine/capacity.h \
 	src/machine/fields.c src/machine/fields.h \
+	src/machine/headroom.c src/machine/headroom.h \
 	src/machine/host.c src/machine/host.h \
 	src/machine/network/card.c src/machine/network/card.h \
 	src/machine/network/egress.c src/machine/network/egress.h \
@@ -37,6 +38,10 @@ libcroft_machine_a_SOURCES = \
 	src/machine/owner/pairs.c src/machine/owner/pairs.h \
 	src/machine/parallel.c src/machine/parallel.h \
 	src/machine/peer.c src/machine/peer.h \
+	src/machine/pressure/evict.c src/machine/pressure/evict.h \
+	src/machine/pressure/monitor.c src/machine/pressure/monitor.h \
+	src/machine/pressure/plan.c src/machine/pressure/plan.h \
+	src/machine/pressure/throttle.c src/machine/pressure/throttle.h \
 	src/machine/sandbox/capture.c src/machine/sandbox/capture.h \
 	src/machine/sandbox/create.c src/machine/sandbox/create.h \
 	src/machine/sandbox/describe.c src/machine/sandbox/describe.h \
@@ -118,6 +123,9 @@ tests_unit_test_turns_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_ssh_key_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_bus_test_access_LDADD = $(MACHINED_TEST_LIBS)
 tests_bus_test_machined_LDADD = $(MACHINED_TEST_LIBS)
+
+check_PROGRAMS += tests/unit/test-pressure
+tests_unit_test_pressure_LDADD = $(RECORDS_TEST_LIBS)
 
 check_LIBRARIES += libcroft-test-machined.a
 libcroft_test_machined_a_SOURCES = tests/support/machined.c tests/support/machined.h

@@ -5,18 +5,13 @@
 #include <sys/statvfs.h>
 
 #include "common/paths.h"
+#include "machine/headroom.h"
 
-/* Roughly what a fresh clone and its link take. */
-#define MACHINE_START_BYTES (96 * CROFT_MIB)
 #define SPARE_MACHINES 4
 #define FULL_BELOW_BYTES (16 * CROFT_MIB)
 
-static gint64 meminfo_bytes(const char *meminfo, const char *key)
-{
-    const char *line = strstr(meminfo, key);
-
-    return line != NULL ? g_ascii_strtoll(line + strlen(key), NULL, 10) * 1024 : 0;
-}
+static GMutex claiming;
+static gssize claimed;
 
 static gboolean read_disk(CroftResource *disk, GError **error)
 {
@@ -37,25 +32,26 @@ static gint64 scale(gint64 bytes, double ratio)
 
 gboolean croft_capacity_read(CroftHost *host, CroftCapacity *capacity, GError **error)
 {
-    g_autofree char *meminfo = NULL;
+    CroftHeadroom headroom = {0};
 
-    if (!g_file_get_contents("/proc/meminfo", &meminfo, NULL, error) ||
-        !read_disk(&capacity->disk, error))
+    if (!croft_headroom_read(&headroom, error) || !read_disk(&capacity->disk, error))
         return FALSE;
 
-    g_autoptr(GVariant) sums =
-        croft_database_get(host->records, error,
-                           "SELECT (SELECT sum(disks) FROM accounts) AS disk, sum(memory) AS memory"
-                           " FROM sandboxes INDEXED BY sandboxes_up"
-                           " WHERE state NOT IN ('stopped', 'failed')",
-                           "");
+    g_autoptr(GVariant) sums = croft_database_get(
+        host->records, error,
+        "SELECT (SELECT sum(disks) FROM accounts) AS disk, sum(memory) AS memory,"
+        " sum(state = 'starting' AND machine IS NULL) AS starting"
+        " FROM sandboxes INDEXED BY sandboxes_up"
+        " WHERE state NOT IN ('stopped', 'failed')",
+        "");
     if (sums == NULL)
         return FALSE;
 
-    capacity->memory.total = meminfo_bytes(meminfo, "MemTotal:");
-    capacity->memory.available = meminfo_bytes(meminfo, "MemAvailable:");
+    capacity->memory.total = headroom.total;
+    capacity->memory.available = MAX(headroom.available - croft_capacity_get_claimed(), 0);
     capacity->memory.committed = croft_row_number(sums, "memory");
     capacity->memory.limit = scale(capacity->memory.total, host->settings.memory_overcommit);
+    capacity->starting = croft_row_number(sums, "starting");
     capacity->disk.committed = croft_row_number(sums, "disk");
     capacity->disk.limit = scale(capacity->disk.total, host->settings.disk_overcommit);
     return TRUE;
@@ -89,11 +85,11 @@ static gboolean check_available(const CroftResource *resource, gint64 needed, co
                       available, what, wanted, setting);
 }
 
-static gboolean check_room(CroftHost *host, const CroftCapacity *capacity, guint machines,
+static gboolean check_room(CroftHost *host, const CroftCapacity *capacity, gint64 machines,
                            GError **error)
 {
     return check_available(&capacity->memory,
-                           host->settings.memory_reserve + machines * MACHINE_START_BYTES,
+                           host->settings.memory_reserve + machines * CROFT_MACHINE_START_BYTES,
                            _("memory"), "MemoryReserve", error) &&
            check_available(&capacity->disk, host->settings.disk_reserve, _("disk"), "DiskReserve",
                            error);
@@ -127,7 +123,45 @@ gboolean croft_capacity_admit(CroftHost *host, guint machines, const CroftSize *
     }
     return check_limit(&capacity.memory, _("memory"), "MemoryOvercommit", error) &&
            (!disk_grew || check_limit(&capacity.disk, _("disk"), "DiskOvercommit", error)) &&
-           check_room(host, &capacity, machines, error);
+           check_room(host, &capacity, MAX(machines, capacity.starting), error);
+}
+
+gint64 croft_capacity_get_claimed(void)
+{
+    return (gssize)g_atomic_pointer_get(&claimed);
+}
+
+gboolean croft_capacity_claim(CroftHost *host, gint64 bytes, CroftClaim *claim, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&claiming);
+    CroftHeadroom headroom = {0};
+
+    if (!croft_headroom_read(&headroom, error))
+        return FALSE;
+
+    CroftResource memory = {.available = MAX(headroom.available - croft_capacity_get_claimed(), 0)};
+    if (!check_available(&memory, host->settings.memory_reserve + bytes, _("memory"),
+                         "MemoryReserve", error))
+        return FALSE;
+    g_atomic_pointer_add(&claimed, bytes);
+    claim->bytes += bytes;
+    return TRUE;
+}
+
+void croft_claim_clear(CroftClaim *claim)
+{
+    g_atomic_pointer_add(&claimed, -claim->bytes);
+    claim->bytes = 0;
+}
+
+gint64 croft_capacity_get_lack(CroftHost *host, gint64 bytes)
+{
+    CroftCapacity capacity = {0};
+
+    if (!croft_capacity_read(host, &capacity, NULL))
+        return 0;
+    return host->settings.memory_reserve + (capacity.starting + 1) * CROFT_MACHINE_START_BYTES +
+           bytes - capacity.memory.available;
 }
 
 gboolean croft_capacity_check_not_full(GError **error)
@@ -153,5 +187,5 @@ gboolean croft_capacity_has_spare(CroftHost *host)
     CroftCapacity capacity = {0};
 
     return croft_capacity_read(host, &capacity, NULL) &&
-           check_room(host, &capacity, SPARE_MACHINES, NULL);
+           check_room(host, &capacity, SPARE_MACHINES + capacity.starting, NULL);
 }

@@ -4,6 +4,9 @@
 
 #include "machine/host.h"
 
+/* Roughly what a fresh clone and its link take. */
+#define CROFT_MACHINE_START_BYTES (96 * CROFT_MIB)
+
 typedef struct {
     gint64 total;
     gint64 available;
@@ -12,8 +15,9 @@ typedef struct {
 } CroftResource;
 
 typedef struct {
-    CroftResource memory;
+    CroftResource memory; /* as in headroom.h, less what is claimed */
     CroftResource disk;
+    gint64 starting; /* sandboxes that were admitted, and have no machine yet */
 } CroftCapacity;
 
 CROFT_MUST_USE gboolean croft_capacity_read(CroftHost *host, CroftCapacity *capacity,
@@ -28,6 +32,23 @@ CROFT_MUST_USE gboolean croft_capacity_check_no_shutdown(CroftHost *host, GError
  */
 CROFT_MUST_USE gboolean croft_capacity_admit(CroftHost *host, guint machines, const CroftSize *size,
                                              gboolean disk_grew, GError **error);
+
+/* Memory that is about to be copied into a machine. It counts as used until the claim is cleared.
+ */
+typedef struct {
+    gint64 bytes;
+} CroftClaim;
+
+void croft_claim_clear(CroftClaim *claim);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CroftClaim, croft_claim_clear)
+
+/* Adds to @claim, which starts as zeros, unless that would cut into the reserve. */
+CROFT_MUST_USE gboolean croft_capacity_claim(CroftHost *host, gint64 bytes, CroftClaim *claim,
+                                             GError **error);
+gint64 croft_capacity_get_claimed(void);
+
+/* How much more memory must be available to admit one more machine, with @bytes to claim. */
+gint64 croft_capacity_get_lack(CroftHost *host, gint64 bytes);
 
 /* Whether the disk has more free than its reserve. */
 CROFT_MUST_USE gboolean croft_capacity_check_disk(CroftHost *host, GError **error);

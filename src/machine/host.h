@@ -22,6 +22,7 @@ struct CroftHost {
     struct CroftMachines *machines;
     struct CroftPools *pools;
     struct CroftMirror *mirror;
+    struct CroftPressure *pressure;
     GThreadPool *jobs;
     /* Ends the waits that have no bound. The next start finishes what they were part of. */
     GCancellable *leaving;

@@ -12,6 +12,7 @@
 #include "machine/network/card.h"
 #include "machine/owner/owner.h"
 #include "machine/peer.h"
+#include "machine/pressure/monitor.h"
 #include "machine/sandbox/mirror.h"
 #include "machine/sandbox/settle.h"
 #include "machine/sandbox/timers.h"
@@ -57,10 +58,12 @@ static gboolean serve(CroftHost *host, GError **error)
     CroftTimers *timers = croft_timers_start(host);
     guint expiries = croft_keys_watch(host);
     croft_pools_start(host->pools);
+    croft_pressure_start(host->pressure);
     gboolean served = croft_service_run(host->service, 0, error);
     g_cancellable_cancel(host->leaving);
     g_source_remove(expiries);
     croft_timers_stop(timers);
+    croft_pressure_stop(host->pressure);
     croft_pools_stop(host->pools);
     return served;
 }
@@ -91,8 +94,10 @@ static gboolean run(CroftHost *host, GError **error)
         croft_hypervisor_new(host->settings.libvirt_uri, croft_machines_note_event, host);
     host->pools = croft_pools_new(host);
     host->mirror = croft_mirror_new(host);
+    host->pressure = croft_pressure_new(host);
 
     gboolean served = serve(host, error);
+    croft_pressure_free(host->pressure);
     croft_machines_await_discarded(host, NULL);
     g_thread_pool_free(host->jobs, FALSE, TRUE);
     g_source_remove(terminate);

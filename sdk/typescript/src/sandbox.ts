@@ -81,11 +81,12 @@ export class Sandbox {
     const deadline = performance.now() + timeoutSeconds * 1000;
     for (;;) {
       const info = await this.refresh({ signal });
-      if (info.state !== "starting" && info.state !== "running") {
+      // One that the host stopped to free memory wakes on any use.
+      const runs = info.state === "running" || info.reason === "memory";
+      if (!runs && info.state !== "starting") {
         const reason = info.reason ? ` (${info.reason})` : "";
         throw new WrongStateError(`${this.name} is ${info.state}${reason}: resume it`);
       }
-      const runs = info.state === "running";
       if (runs && (port === undefined || await this.#isListening(port, signal))) return info;
       if (!(performance.now() < deadline)) {
         const lack = runs ? `has nothing on port ${port}` : "is starting";

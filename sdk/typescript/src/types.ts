@@ -134,6 +134,7 @@ export interface SandboxInfo {
   lastActivityAt: string;
   lineage?: { kind: string; id: string; name: string }[];
   address?: string;
+  /** Why it failed or stopped. With "memory" the host was short of it, and any use wakes it. */
   reason?: string;
   expiresAt?: string;
   deleteAt?: string;

@@ -112,8 +112,11 @@ GVariant *croft_e2b_describe(CroftE2bCall *call, GError **error)
 gboolean croft_e2b_is_paused(CroftE2bCall *call, GVariant *sandbox)
 {
     const char *state = croft_members_text(&call->read, sandbox, "state");
+    const char *reason = croft_members_text(&call->read, sandbox, "reason");
 
-    return g_strcmp0(state, "running") != 0 && g_strcmp0(state, "starting") != 0;
+    /* Its program did not pause one that the host put away to free memory, and any use wakes it. */
+    return g_strcmp0(state, "running") != 0 && g_strcmp0(state, "starting") != 0 &&
+           g_strcmp0(reason, "memory") != 0;
 }
 
 gboolean croft_e2b_reply_empty(CroftE2bCall *call)

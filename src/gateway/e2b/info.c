@@ -152,8 +152,10 @@ static gboolean add_states(const char *given, GVariantDict *options, GError **er
         if (!g_str_equal(*state, "running") && !g_str_equal(*state, "paused"))
             return fail_query(error, "state", _("running or paused"));
     }
-    if (running != paused)
+    if (running != paused) {
         g_variant_dict_insert(options, "state", "s", running ? RUNNING_STATES : PAUSED_STATES);
+        g_variant_dict_insert(options, "evictedAsRunning", "b", TRUE);
+    }
     return TRUE;
 }
 

@@ -238,7 +238,8 @@ gboolean croft_e2b_pause(CroftE2bCall *call, GError **error)
     gint64 left = seconds_left(call, sandbox);
     if (!croft_e2b_pauses_on_timeout(call, sandbox) && !set_timer(call, sandbox, 0, error))
         return FALSE;
-    if (g_strcmp0(croft_members_text(&call->read, sandbox, "state"), "stopped") == 0)
+    if (croft_e2b_is_paused(call, sandbox) &&
+        g_strcmp0(croft_members_text(&call->read, sandbox, "state"), "stopped") == 0)
         return croft_fail(error, CROFT_ERROR_NAME_TAKEN, _("The sandbox is paused already"));
     if (croft_e2b_ask_sandbox(call, id_of(call, sandbox), "Stop",
                               g_variant_new_parsed("{'cold': <%b>}", !memory), error) != NULL)

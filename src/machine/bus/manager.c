@@ -141,6 +141,7 @@ static GVariant *handle_list_sandboxes(CroftRequest *request, GError **error)
     const CroftOption known[] = {
         CROFT_LISTING_OPTIONS(listing),
         {"state", CROFT_OPTION_WORDS, &listing.states},
+        {"evictedAsRunning", CROFT_OPTION_BOOLEAN, &listing.evicted_runs},
         {"allOwners", CROFT_OPTION_BOOLEAN, &all_owners},
         {NULL},
     };

@@ -72,8 +72,9 @@ static GVariant *handle_suspend(CroftRequest *request, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = begin(request, error);
 
-    return sandbox != NULL && croft_sandbox_suspend(sandbox, error) ? reply_sandbox(sandbox, error)
-                                                                    : NULL;
+    return sandbox != NULL && croft_sandbox_suspend(sandbox, CROFT_CAUSE_NONE, error)
+               ? reply_sandbox(sandbox, error)
+               : NULL;
 }
 
 static GVariant *handle_stop(CroftRequest *request, GError **error)

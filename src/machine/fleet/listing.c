@@ -92,7 +92,8 @@ static gboolean choose_label(CroftHost *host, const CroftListing *listing, Plan 
 static const char *append_source(GString *sql, const CroftListing *listing, const Plan *plan)
 {
     /* Only stopped sandboxes pile up, so the others are found by their state, and sorted. */
-    gboolean are_few = plan->states != 0 && !(plan->states & 1U << CROFT_STOPPED);
+    gboolean are_few =
+        plan->states != 0 && !listing->evicted_runs && !(plan->states & 1U << CROFT_STOPPED);
 
     if (listing->owner == NULL) {
         g_string_append_printf(sql, "%s s WHERE TRUE", plan->table);
@@ -130,7 +131,9 @@ static GPtrArray *get(CroftHost *host, const CroftListing *listing, Plan plan, G
     const char *order = append_source(sql, listing, &plan);
     const char *direction = listing->newest_first ? "DESC" : "";
     if (plan.states != 0) {
-        g_string_append(sql, " AND s.state IN (''");
+        g_string_append(sql, listing->evicted_runs
+                                 ? " AND iif(s.stop_cause IS 'memory', 'running', s.state) IN (''"
+                                 : " AND s.state IN (''");
         for (int state = 0; state < CROFT_N_STATES; state++) {
             if (plan.states & 1U << state)
                 g_string_append_printf(sql, ", '%s'", croft_state_name(state));

@@ -14,6 +14,7 @@ typedef struct {
     const char *cursor;      /* or NULL */
     gint64 limit;            /* 0 for all */
     gboolean newest_first;
+    gboolean evicted_runs; /* for the states, one that is down for lack of memory is running */
 } CroftListing;
 
 /* clang-format off */

@@ -6,6 +6,7 @@
 #include "machine/capacity.h"
 #include "machine/fields.h"
 #include "machine/fleet/quota.h"
+#include "machine/pressure/monitor.h"
 #include "machine/sandbox/describe.h"
 #include "machine/vm/hardware.h"
 #include "machine/vm/pool.h"
@@ -150,6 +151,10 @@ static gboolean add_host(Page *page, CroftHost *host, GError **error)
         add_sample(page, (double)states[state], "state", croft_state_name(state), NULL);
     begin_family(page, "memory_bytes", "The host's memory, and what is promised of it.");
     add_resource(page, &capacity.memory);
+    begin_family(page, "memory_stops_total", "Sandboxes stopped because memory was short.");
+    add_sample(page, croft_pressure_count_stops(host->pressure), NULL);
+    begin_family(page, "memory_paused_sandboxes", "Sandboxes paused until memory is freed.");
+    add_sample(page, croft_pressure_count_paused(host->pressure), NULL);
     begin_family(page, "disk_bytes", "The host's disk, and what is promised of it.");
     add_resource(page, &capacity.disk);
     for (gsize i = 0; i < g_variant_n_children(pools); i++) {

@@ -67,6 +67,8 @@ static const char *reason_of(const CroftSandbox *sandbox)
 {
     if (sandbox->state == CROFT_FAILED)
         return sandbox->reason;
+    if (sandbox->cause == CROFT_CAUSE_MEMORY && sandbox->state != CROFT_STARTING)
+        return croft_cause_name(sandbox->cause);
     if (sandbox->state != CROFT_STOPPED)
         return NULL;
     return croft_cause_name(sandbox->cause == CROFT_CAUSE_COLD ? CROFT_CAUSE_USER : sandbox->cause);

@@ -15,7 +15,7 @@ static const char *const state_names[CROFT_N_STATES] = {
 };
 
 static const char *const cause_names[CROFT_N_CAUSES] = {
-    NULL, "user", "cold", "idle", "deadline", "host", "guest", "reboot", "budget",
+    NULL, "user", "cold", "idle", "deadline", "host", "guest", "reboot", "budget", "memory",
 };
 
 const char *croft_state_name(CroftState state)

@@ -27,6 +27,7 @@ typedef enum {
     CROFT_CAUSE_GUEST,
     CROFT_CAUSE_REBOOT,
     CROFT_CAUSE_BUDGET,
+    CROFT_CAUSE_MEMORY, /* the host was short of it; this one may also be why it is suspended */
     CROFT_N_CAUSES
 } CroftCause;
 

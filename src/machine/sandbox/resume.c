@@ -8,6 +8,7 @@
 #include "machine/fleet/journal.h"
 #include "machine/fleet/quota.h"
 #include "machine/owner/history.h"
+#include "machine/pressure/monitor.h"
 #include "machine/sandbox/launch.h"
 #include "machine/vm/guest.h"
 #include "machine/vm/saved-memory.h"
@@ -33,9 +34,9 @@ static gboolean admit(gpointer data, GError **error)
     gint64 now = g_get_real_time();
     /* A deadline that has passed is spent. */
     gint64 expires_at = sandbox->expires_at > now ? sandbox->expires_at : 0;
-    /* What the host stopped comes back all at once, which was not its owner's doing. */
-    CroftGrowth growth = {sandbox->cause == CROFT_CAUSE_HOST ? 0 : 1, TRUE, TRUE,
-                          size->disk > sandbox->size.disk};
+    /* That the host stopped it was not its owner's doing, so it does not count as a start. */
+    gboolean by_host = sandbox->cause == CROFT_CAUSE_HOST || sandbox->cause == CROFT_CAUSE_MEMORY;
+    CroftGrowth growth = {by_host ? 0 : 1, TRUE, TRUE, size->disk > sandbox->size.disk};
 
     if (expires_at == 0 && ttl > 0 &&
         (sandbox->expires_at != 0 || sandbox->cause == CROFT_CAUSE_DEADLINE))
@@ -128,13 +129,48 @@ gboolean croft_sandbox_boot_again(CroftSandbox *sandbox, GError **error)
     return run_from(sandbox, NULL, &failure) || give_up(sandbox, CROFT_FAILED, failure, error);
 }
 
+static gint64 bytes_to_load(CroftSandbox *sandbox, const CroftSize *size)
+{
+    g_autoptr(CroftItem) memory =
+        sandbox->memory_item != NULL && croft_size_equal(size, &sandbox->size)
+            ? croft_store_get(sandbox->host->store, sandbox->memory_item, NULL)
+            : NULL;
+
+    return memory != NULL ? croft_memory_get_changed_bytes(memory) : 0;
+}
+
+/* One that Croft stopped by itself may take the place of others that are idle. */
+static gboolean find_room(CroftSandbox *sandbox, const CroftSize *size, CroftClaim *claim,
+                          GError **error)
+{
+    CroftHost *host = sandbox->host;
+    gboolean may_evict = sandbox->cause == CROFT_CAUSE_MEMORY || sandbox->cause == CROFT_CAUSE_IDLE;
+    gint64 bytes = bytes_to_load(sandbox, size), asked_at = g_get_monotonic_time();
+
+    for (gboolean last_try = FALSE;;) {
+        g_autoptr(GError) failure = NULL;
+
+        if (croft_capacity_claim(host, bytes, claim, &failure) &&
+            croft_sandbox_admit(sandbox, size, &failure))
+            return TRUE;
+        croft_claim_clear(claim);
+        if (!may_evict || last_try || croft_host_is_closed(host, CROFT_CLOSED_AT_ALL) ||
+            !g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_CAPACITY_EXCEEDED)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return FALSE;
+        }
+        last_try = !croft_pressure_make_room(host->pressure, bytes, asked_at);
+    }
+}
+
 static gboolean start(CroftSandbox *sandbox, const CroftSize *size, GError **error)
 {
     const char *reason = croft_size_equal(size, &sandbox->size) ? NULL : "resized";
     CroftState before = sandbox->state;
+    g_auto(CroftClaim) claim = {0};
     GError *failure = NULL;
 
-    if (!croft_sandbox_admit(sandbox, size, error))
+    if (!find_room(sandbox, size, &claim, error))
         return FALSE;
     if (reason == NULL && sandbox->memory_item == NULL)
         reason = "no_memory_snapshot";
@@ -145,6 +181,16 @@ static gboolean start(CroftSandbox *sandbox, const CroftSize *size, GError **err
     return croft_sandbox_note_resume(sandbox, reason, error);
 }
 
+/* It would only take a little more, and be suspended again. */
+static gboolean check_may_grow(CroftSandbox *sandbox, GError **error)
+{
+    g_auto(CroftClaim) claim = {0};
+
+    return sandbox->cause != CROFT_CAUSE_MEMORY ||
+           !croft_pressure_is_high(sandbox->host->pressure) ||
+           croft_capacity_claim(sandbox->host, 0, &claim, error);
+}
+
 static gboolean unsuspend(CroftSandbox *sandbox, GError **error)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
@@ -152,7 +198,7 @@ static gboolean unsuspend(CroftSandbox *sandbox, GError **error)
     if (!croft_guest_carry_on_behind(machine, error) ||
         !croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
                            "state = 'running', last_activity = ?, resume_reason = NULL,"
-                           " resumes = coalesce(resumes, 0) + 1",
+                           " stop_cause = NULL, resumes = coalesce(resumes, 0) + 1",
                            "x", g_get_real_time())) {
         g_atomic_int_set(&machine->unsettled, TRUE);
         return FALSE;
@@ -175,7 +221,7 @@ gboolean croft_sandbox_resume(CroftSandbox *sandbox, const CroftSizeRequest *res
                           croft_state_name(sandbox->state));
     if (sandbox->state == CROFT_SUSPENDED)
         return croft_quota_check_budget(sandbox->host, sandbox->owner, error) &&
-               unsuspend(sandbox, error);
+               check_may_grow(sandbox, error) && unsuspend(sandbox, error);
     croft_sandbox_touch(sandbox);
     return croft_sandbox_note_resume(sandbox, NULL, error);
 }
@@ -186,7 +232,8 @@ gboolean croft_sandbox_is_down(const CroftSandbox *sandbox)
 
     if (sandbox->state == CROFT_STOPPED)
         return expired ||
-               (sandbox->cause != CROFT_CAUSE_IDLE && sandbox->cause != CROFT_CAUSE_HOST);
+               (sandbox->cause != CROFT_CAUSE_IDLE && sandbox->cause != CROFT_CAUSE_HOST &&
+                sandbox->cause != CROFT_CAUSE_MEMORY);
     return sandbox->state == CROFT_FAILED;
 }
 

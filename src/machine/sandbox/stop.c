@@ -1,41 +1,94 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/stop.h"
 
+#include <poll.h>
+
+#include "common/file.h"
 #include "machine/access/revoked.h"
 #include "machine/capacity.h"
+#include "machine/headroom.h"
 #include "machine/owner/history.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/resume.h"
 #include "machine/vm/guest.h"
 #include "machine/vm/saved-memory.h"
 
-gboolean croft_sandbox_suspend(CroftSandbox *sandbox, GError **error)
-{
-    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
+/* What a guest may take, of time and of memory, to freeze while the host is short. */
+#define FREEZE_PATIENCE (10 * G_TIME_SPAN_SECOND)
+#define FREEZE_GROWTH_MAX (64 * CROFT_MIB)
+#define FREEZE_POLL_MS 20
 
+/* Its owner did not stop it, so what needs a running sandbox must still work. */
+static gboolean wake_if_evicted(CroftSandbox *sandbox, GError **error)
+{
+    return sandbox->state != CROFT_STOPPED || sandbox->cause != CROFT_CAUSE_MEMORY ||
+           croft_sandbox_use(sandbox, error);
+}
+
+gboolean croft_sandbox_suspend(CroftSandbox *sandbox, CroftCause cause, GError **error)
+{
+    if (!wake_if_evicted(sandbox, error))
+        return FALSE;
     if (sandbox->state == CROFT_SUSPENDED)
-        return TRUE;
+        return sandbox->cause == cause ||
+               croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error, "stop_cause = ?", "s",
+                                 croft_cause_name(cause));
     if (sandbox->state != CROFT_RUNNING)
         return croft_sandbox_fail_state(sandbox, error);
+
+    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
     if (!croft_machine_pause(machine, error) ||
-        !croft_sandbox_set_state(sandbox, CROFT_SUSPENDED, error)) {
+        !croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error, "state = 'suspended', stop_cause = ?",
+                           "s", croft_cause_name(cause))) {
         g_atomic_int_set(&machine->unsettled, TRUE);
         return FALSE;
     }
-    croft_history_add(sandbox->host, sandbox->id, "suspend", NULL);
+    croft_history_add(sandbox->host, sandbox->id, "suspend", croft_cause_name(cause));
     croft_suspended_announce(sandbox->host, sandbox->id);
     return TRUE;
 }
 
-static gboolean save(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+/* Memory that is saved unfrozen still resumes. Only the disk by itself is as after a power cut. */
+static void try_to_freeze(CroftSandbox *sandbox, CroftMachine *machine)
 {
-    g_autoptr(CroftItem) memory = croft_memory_prepare(machine, error);
+    g_autoptr(GByteArray) request = croft_request_new("freeze");
+    gint64 most = croft_headroom_used_by(machine) + FREEZE_GROWTH_MAX;
+    gint64 deadline = g_get_monotonic_time() + FREEZE_PATIENCE;
 
-    if (memory == NULL)
-        return FALSE;
+    croft_fields_add_flag(request, "sync", TRUE);
+    croft_autofd int stream = croft_guest_open(machine, request, NULL);
+    struct pollfd answer = {stream, POLLIN};
+    while (stream >= 0 && poll(&answer, 1, FREEZE_POLL_MS) <= 0 &&
+           g_get_monotonic_time() < deadline && croft_headroom_used_by(machine) <= most)
+        continue;
+
+    g_autoptr(CroftRecord) end =
+        answer.revents != 0 ? croft_record_receive(stream, deadline + FREEZE_PATIENCE, NULL) : NULL;
+    if (end == NULL || end->type != CROFT_RECORD_END || !croft_record_check_end(end, NULL))
+        croft_sandbox_log(sandbox, "it did not freeze in time, and is saved as it is");
+}
+
+static gboolean halt(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+{
     croft_guest_cut(machine);
     /* Synced, so that the disk is whole even if the memory is never used. */
-    return croft_guest_freeze(machine, TRUE, error) && croft_machine_pause(machine, error) &&
+    if (sandbox->cause == CROFT_CAUSE_MEMORY)
+        try_to_freeze(sandbox, machine);
+    else if (!croft_guest_freeze(machine, TRUE, error))
+        return FALSE;
+    return croft_machine_pause(machine, error);
+}
+
+static gboolean save(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+{
+    /* A store that fails should cut no stream, but a host that is short cannot let a guest grow. */
+    gboolean halts_first = sandbox->cause == CROFT_CAUSE_MEMORY;
+
+    if (halts_first && !halt(sandbox, machine, error))
+        return FALSE;
+
+    g_autoptr(CroftItem) memory = croft_memory_prepare(machine, error);
+    return memory != NULL && (halts_first || halt(sandbox, machine, error)) &&
            croft_memory_save(machine, memory, error) &&
            croft_memory_seal(&memory, &sandbox->size, error) &&
            croft_sandbox_leave_machine(sandbox, CROFT_STOPPED, sandbox->cause, memory, error);
@@ -80,11 +133,13 @@ static gboolean bring_down(CroftSandbox *sandbox, CroftMachine *machine, GError 
 static void go_back(CroftSandbox *sandbox, CroftMachine *machine, CroftState before)
 {
     g_autoptr(GError) error = NULL;
+    /* A host that is short of memory cannot wait for a guest. */
+    gboolean (*carry_on)(CroftMachine *, GError **) =
+        sandbox->cause == CROFT_CAUSE_MEMORY ? croft_guest_carry_on_behind : croft_guest_carry_on;
 
     if (!croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, &error, "state = ?, stop_cause = NULL", "s",
                            croft_state_name(before)) ||
-        !(before == CROFT_SUSPENDED ? croft_machine_pause(machine, &error)
-                                    : croft_guest_carry_on(machine, &error))) {
+        !(before == CROFT_SUSPENDED ? croft_machine_pause : carry_on)(machine, &error)) {
         croft_sandbox_log(sandbox, "%s", error->message);
         g_atomic_int_set(&machine->unsettled, TRUE);
     }
@@ -167,6 +222,8 @@ gboolean croft_sandbox_stop_behind(CroftSandbox *taken, CroftCause cause, GError
 
 gboolean croft_sandbox_reboot(CroftSandbox *sandbox, GError **error)
 {
+    if (!wake_if_evicted(sandbox, error))
+        return FALSE;
     if (sandbox->machine == NULL)
         return croft_sandbox_fail_state(sandbox, error);
     return croft_sandbox_stop(sandbox, CROFT_CAUSE_REBOOT, error) &&

@@ -4,7 +4,9 @@
 
 #include "machine/sandbox/record.h"
 
-CROFT_MUST_USE gboolean croft_sandbox_suspend(CroftSandbox *sandbox, GError **error);
+/* @cause is CROFT_CAUSE_MEMORY, or CROFT_CAUSE_NONE if its owner asks. */
+CROFT_MUST_USE gboolean croft_sandbox_suspend(CroftSandbox *sandbox, CroftCause cause,
+                                              GError **error);
 
 /* If it fails, the sandbox goes on as it was. One that is stopped already takes the new cause. */
 CROFT_MUST_USE gboolean croft_sandbox_stop(CroftSandbox *sandbox, CroftCause cause, GError **error);

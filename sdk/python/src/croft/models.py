@@ -57,6 +57,7 @@ class SandboxInfo(Model):
     lineage: list[dict[str, str]] = field(default_factory=list)
     accelerator: str | None = None
     address: str | None = None
+    # Why it failed or stopped. With "memory" the host was short of it, and any use wakes it.
     reason: str | None = None
     expires_at: datetime | None = None
     delete_at: datetime | None = None

@@ -82,13 +82,15 @@ class AsyncSandbox:
         deadline = time.monotonic() + timeout_seconds
         while True:
             info = await self.refresh()
-            if info.state not in ("starting", "running"):
+            # One that the host stopped to free memory wakes on any use.
+            runs = info.state == "running" or info.reason == "memory"
+            if not runs and info.state != "starting":
                 reason = f" ({info.reason})" if info.reason else ""
                 raise WrongStateError(f"{self.name} is {info.state}{reason}: resume it")
-            if info.state == "running" and (port is None or await self._is_listening(port)):
+            if runs and (port is None or await self._is_listening(port)):
                 return info
             if time.monotonic() >= deadline:
-                lack = f"has nothing on port {port}" if info.state == "running" else "is starting"
+                lack = f"has nothing on port {port}" if runs else "is starting"
                 raise WaitTimeoutError(f"After {timeout_seconds} s, {self.name} still {lack}")
             await async_sleep(POLL_SECONDS)
 
