@@ -311,9 +311,9 @@
     <!--
       OpenVisit:
       @subdomain: A sandbox's subdomain.
-      @options: port (required); tokens (as), up to 16 that the visitor showed.
-      @stream: A dial stream of docs/channel.md.
-      @visit: As for CheckVisit.
+      @options: port (required); tokens (as), up to 16 that the visitor showed; card (b), to ask for a way over the guest's network card.
+      @stream: A dial stream of docs/channel.md. With card it is deferred, unless the port is hosted with localhost.
+      @visit: As for CheckVisit. With a deferred stream, perhaps also socket (h) and address (s), as OpenSocket of org.croft.Network1.Manager gives them.
 
       For croft-proxyd: judges a visit as CheckVisit does, wakes the sandbox as any use does, and
       dials the port.

@@ -47,6 +47,23 @@
     </method>
 
     <!--
+      OpenSocket:
+      @machine: Its id. It has a policy.
+      @port: A hosted port.
+      @socket: An unconnected, non-blocking TCP socket in Croft's network namespace.
+      @address: The machine's IPv4 address.
+
+      Makes a socket for visits. It is bound to the machine's tap, and a locked filter lets it hear
+      only from that port, so a holder without privileges can reach nothing else with it.
+    -->
+    <method name="OpenSocket">
+      <arg name="machine" type="s" direction="in"/>
+      <arg name="port" type="q" direction="in"/>
+      <arg name="socket" type="h" direction="out"/>
+      <arg name="address" type="s" direction="out"/>
+    </method>
+
+    <!--
       GetRefusals:
       @sandbox: Its id.
       @refusals: Oldest first. Each has time (RFC 3339) and kind (dns, tcp, udp or other), target (a name or an address) and reason (egress, network, private, host, mail or limit), all s; count (x); and perhaps port (x). An unknown sandbox has none.
@@ -62,7 +79,8 @@
       Diagnose:
       @findings: As Diagnose of org.croft.Machine1.Manager gives them.
 
-      Checks the host for subnets that clash and for rules that drop guests' traffic.
+      Checks the host for subnets that clash, for rules that drop guests' traffic, and for room in
+      its table of connections.
     -->
     <method name="Diagnose">
       <arg name="findings" type="aa{sv}" direction="out"/>

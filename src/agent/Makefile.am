@@ -36,6 +36,7 @@ agent_sources = \
 	src/agent/tar-unpack.c \
 	src/agent/transcript.c src/agent/transcript.h \
 	src/agent/trust.c src/agent/trust.h \
+	src/agent/visits.c \
 	src/agent/warm.c src/agent/warm.h \
 	src/agent/watcher.c \
 	src/agent/worker.c src/agent/worker.h \

@@ -207,3 +207,8 @@ void network_get_addresses(struct in_addr *address, struct in6_addr *address6)
     *address = get_given()->addresses.address;
     *address6 = get_given()->addresses.address6;
 }
+
+struct in_addr network_get_gateway(void)
+{
+    return get_given()->addresses.gateway;
+}

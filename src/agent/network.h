@@ -17,3 +17,4 @@ bool network_apply(CroftFields request, Failure *failure);
 
 /* What the host last gave, with zeros for none. */
 void network_get_addresses(struct in_addr *address, struct in6_addr *address6);
+struct in_addr network_get_gateway(void);

@@ -28,6 +28,7 @@ static const struct {
     {"archive.read", archive_read},
     {"archive.write", archive_write},
     {"dial", dial_start},
+    {"visits", visits_start},
     {"listen", listener_listen},
     {"service", listener_serve},
     {"accept", listener_accept},

@@ -26,6 +26,7 @@ bool file_watch(Stream *stream, CroftFields request, Failure *failure);
 bool archive_read(Stream *stream, CroftFields request, Failure *failure);
 bool archive_write(Stream *stream, CroftFields request, Failure *failure);
 bool dial_start(Stream *stream, CroftFields request, Failure *failure);
+bool visits_start(Stream *stream, CroftFields request, Failure *failure);
 bool listener_listen(Stream *stream, CroftFields request, Failure *failure);
 bool listener_serve(Stream *stream, CroftFields request, Failure *failure);
 bool listener_accept(Stream *stream, CroftFields request, Failure *failure);

@@ -72,6 +72,7 @@ static const Setting table[] = {
     {"GuestProxy", PROXY, AT(guest_proxy), ""},
     {"SandboxBandwidth", BANDWIDTH, AT(sandbox_bandwidth), "512M", 128 << 10, 8 * CROFT_GIB},
     {"SandboxConnections", COUNT, AT(sandbox_connections), "4096", 16, 65536},
+    {"TotalConnections", COUNT_OR_AUTO, AT(total_connections), "auto", 256, 1 << 24},
     {"APIListen", LISTEN, AT(api_listen), "localhost:7470"},
     {"HostedListen", LISTEN, AT(hosted_listen), "localhost:7443"},
     {"HostedPlainListen", LISTEN, AT(hosted_plain_listen), "off"},

@@ -36,6 +36,7 @@ typedef struct {
     char guest_proxy[CROFT_SETTING_TEXT_MAX]; /* a URL, or empty */
     gint64 sandbox_bandwidth;                 /* bytes a second; 0 is no limit */
     gint64 sandbox_connections;
+    gint64 total_connections;     /* -1 leaves it to croft-networkd */
     CroftDestinations api_listen; /* in these three, each is one address and has a port */
     CroftDestinations hosted_listen;
     CroftDestinations hosted_plain_listen;

@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libcroft-link.a
 libcroft_link_a_SOURCES = src/link/caller.c src/link/channel.c src/link/link.c src/link/link.h \
-	src/link/services.c
+	src/link/services.c \
+	src/link/visits.c
 
 pkglibexec_PROGRAMS += croft-link
 croft_link_SOURCES = src/link/main.c

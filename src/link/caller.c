@@ -104,6 +104,7 @@ static void refuse(Link *link, Caller *caller, const char *problem)
 bool croft_caller_wants_input(const Caller *caller)
 {
     return caller->state == CALLER_ASKING ||
+           (caller->state == CALLER_WAITING && caller->is_deferred && caller->deferred_in != 0) ||
            (caller->state == CALLER_OPEN && caller->in.size < CROFT_FRAME_MAX &&
             !caller->read_ended);
 }
@@ -228,6 +229,9 @@ static void open_stream(Link *link, Caller *caller, const char *operation)
         croft_caller_fail(link, caller, "limit_reached", message);
     } else {
         caller->kind = kind;
+        caller->is_deferred =
+            strcmp(operation, "dial") == 0 &&
+            croft_fields_get_flag((CroftFields){caller->in.data, caller->request_left}, "deferred");
         accept_request(caller, CALLER_WAITING);
     }
 }
@@ -398,7 +402,10 @@ int64_t croft_caller_advance(Link *link, Caller *caller)
         again = caller->request_deadline;
     if (caller->state == CALLER_STATUS)
         again = answer_status(link, caller);
-    if (caller->state == CALLER_WAITING && croft_channel_has_room(&link->channel)) {
+    if (caller->state == CALLER_WAITING && caller->is_deferred)
+        croft_visits_consider(link, caller);
+    if (caller->state == CALLER_WAITING && !caller->is_deferred &&
+        croft_channel_has_room(&link->channel)) {
         caller->stream = ++link->last_stream;
         caller->state = CALLER_OPEN;
     }
@@ -407,9 +414,9 @@ int64_t croft_caller_advance(Link *link, Caller *caller)
         continue;
     if (caller->kind == KIND_LISTENER)
         croft_listener_drain(link, caller);
-    else if (caller->kind != KIND_BARE)
+    else if (caller->kind != KIND_BARE && caller->kind != KIND_VISITS)
         flush(link, caller);
-    else if (caller->state != CALLER_GONE)
+    else if (caller->kind == KIND_BARE && caller->state != CALLER_GONE)
         again = croft_bare_drain(link, caller);
     if (caller->state == CALLER_ENDING && caller->out.size == 0)
         caller->state = CALLER_GONE;

@@ -77,6 +77,7 @@ static int64_t advance(Link *link)
     size_t filler = SIZE_MAX;
 
     croft_services_listen(link);
+    croft_visits_drain(link);
     for (size_t i = 0; i < link->n_callers; i++) {
         bool had_room = croft_channel_has_room(&link->channel);
         int64_t wanted = croft_caller_advance(link, link->callers[i]);

@@ -39,6 +39,7 @@ typedef enum {
     KIND_TUNNEL,   /* an owner's connection */
     KIND_LISTENER, /* ours, for a service; it has no socket */
     KIND_BARE,     /* a guest's connection to a service */
+    KIND_VISITS,   /* ours, which lets dials be deferred; it has no socket */
 } CallerKind;
 
 typedef struct {
@@ -54,6 +55,8 @@ typedef struct {
     size_t window;                  /* what we may still send to the agent */
     size_t uncredited;              /* what the agent has sent since our last credit */
     const CroftDoor *door;          /* of a listener or a bare one */
+    bool is_deferred;               /* a waiting dial that the agent is not to hear of yet */
+    uint64_t deferred_in;           /* the epoch in which its caller was told so, or 0 */
     /* Of a bare one's socket. */
     bool read_ended, write_ended, write_failed, hung_up;
     int64_t reset_at;
@@ -83,8 +86,14 @@ typedef struct {
 } Service;
 
 typedef struct {
+    uint64_t asked_in; /* an epoch */
+    bool is_promised;
+} Visits;
+
+typedef struct {
     Channel channel;
     Service services[CROFT_N_DOORS];
+    Visits visits;
     char ticket[CROFT_TICKET_MAX + 1];
     Caller *callers[LINK_CALLERS_MAX];
     size_t n_callers;
@@ -119,6 +128,15 @@ void croft_caller_send(Caller *caller, CroftRecordType type, const void *payload
 void croft_caller_fail(Link *link, Caller *caller, const char *code, const char *message);
 /* Fails every caller in @state. */
 void croft_callers_fail(Link *link, CallerState state, const char *code, const char *message);
+
+/* A stream of the link's own. Write its request's fields to its input, and then start it. */
+Caller *croft_own_caller_new(Link *link, CallerKind kind, const CroftDoor *door, int fd);
+void croft_own_caller_start(Link *link, Caller *caller);
+
+/* Takes the agent's answer to "visits". */
+void croft_visits_drain(Link *link);
+/* Tells a deferred dial that it may wait, or lets it go ahead. */
+void croft_visits_consider(Link *link, Caller *caller);
 
 /* Returns NULL, or what is wrong with the request. */
 const char *croft_services_set(Link *link, CroftFields request);

@@ -27,8 +27,7 @@ static void queue_record(Caller *caller, CroftRecordType type, const CroftBuffer
     croft_buffer_append(&caller->in, payload->data, payload->size);
 }
 
-/* Write its request's fields to its input, and then call start(). */
-static Caller *add_caller(Link *link, CallerKind kind, const CroftDoor *door, int fd)
+Caller *croft_own_caller_new(Link *link, CallerKind kind, const CroftDoor *door, int fd)
 {
     Caller *caller = croft_caller_new(fd, link->now);
 
@@ -39,7 +38,7 @@ static Caller *add_caller(Link *link, CallerKind kind, const CroftDoor *door, in
 }
 
 /* At once, whatever is queued, so that it reaches the agent before any later command. */
-static void start(Link *link, Caller *caller)
+void croft_own_caller_start(Link *link, Caller *caller)
 {
     caller->stream = ++link->last_stream;
     caller->state = CALLER_OPEN;
@@ -69,10 +68,10 @@ void croft_services_listen(Link *link)
             continue;
         service->asked_in = link->channel.epoch;
 
-        Caller *caller = add_caller(link, KIND_LISTENER, &croft_doors[i], -1);
+        Caller *caller = croft_own_caller_new(link, KIND_LISTENER, &croft_doors[i], -1);
         croft_buffer_add_field(&caller->in, "op", "service");
         croft_buffer_add_field(&caller->in, "service", croft_doors[i].name);
-        start(link, caller);
+        croft_own_caller_start(link, caller);
     }
 }
 
@@ -133,11 +132,11 @@ static int open_door(const CroftDoor *door, const char *ticket)
 
 static void accept_connection(Link *link, const CroftDoor *door, int64_t id)
 {
-    Caller *caller = add_caller(link, KIND_BARE, door, open_door(door, link->ticket));
+    Caller *caller = croft_own_caller_new(link, KIND_BARE, door, open_door(door, link->ticket));
 
     croft_buffer_add_field(&caller->in, "op", "accept");
     croft_buffer_add_number(&caller->in, "connection", id);
-    start(link, caller);
+    croft_own_caller_start(link, caller);
     if (caller->fd < 0)
         croft_caller_leave(link, caller);
 }

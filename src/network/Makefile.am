@@ -2,10 +2,15 @@ noinst_LIBRARIES += libcroft-network.a
 libcroft_network_a_SOURCES = \
 	src/network/blockers.c src/network/blockers.h \
 	src/network/bus.c src/network/bus.h \
+	src/network/census.c src/network/census.h \
+	src/network/conntrack.c src/network/conntrack.h \
 	src/network/doctor.c src/network/doctor.h \
 	src/network/elements.c src/network/elements.h \
+	src/network/firewalls.c src/network/firewalls.h \
 	src/network/fleet.c src/network/fleet.h \
+	src/network/forwarding.c src/network/forwarding.h \
 	src/network/guest.c src/network/guest.h \
+	src/network/iptables.c src/network/iptables.h \
 	src/network/links.c src/network/links.h \
 	src/network/lookup.h \
 	src/network/lookups.c src/network/lookups.h \
@@ -14,10 +19,12 @@ libcroft_network_a_SOURCES = \
 	src/network/nft.c src/network/nft.h \
 	src/network/packet-log.c src/network/packet-log.h \
 	src/network/policy.c src/network/policy.h \
+	src/network/program.c src/network/program.h \
 	src/network/refusals.c src/network/refusals.h \
 	src/network/ruleset.c src/network/ruleset.h \
 	src/network/sweep.c src/network/sweep.h \
-	src/network/upkeep.c src/network/upkeep.h
+	src/network/upkeep.c src/network/upkeep.h \
+	src/network/visit.c src/network/visit.h
 NETWORK_LIBS = libcroft-network.a $(SERVICE_LIBS) $(MNL_LIBS)
 
 # Each file of rules becomes an array of its lines, without the comments.
@@ -49,8 +56,9 @@ unit_DATA += units/croft-namespace.service units/croft-networkd.service \
 man_MANS += man/croft-networkd.8 man/croft-resolver.8
 
 check_PROGRAMS += tests/unit/test-network tests/unit/test-network-reports tests/unit/test-policy \
-	tests/unit/test-resolver
+	tests/unit/test-resolver tests/unit/test-network-host
 tests_unit_test_network_LDADD = $(STORE_TEST_LIBS)
+tests_unit_test_network_host_LDADD = $(NETWORK_LIBS) $(STORE_TEST_LIBS)
 tests_unit_test_network_reports_LDADD = $(NETWORK_LIBS) $(STORE_TEST_LIBS)
 tests_unit_test_policy_LDADD = $(NETWORK_LIBS) $(STORE_TEST_LIBS)
 tests_unit_test_resolver_LDADD = libcroft-resolver.a $(TEST_LIBS) $(LDNS_LIBS)

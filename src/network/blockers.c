@@ -9,9 +9,10 @@
     "(?m)^\\tchain (\\S+) \\{\\n(?:\\t\\tcomment .*\\n)?(\\t\\ttype filter hook forward "          \
     ".*\\n(?:\\t\\t.*\\n)*)"
 #define COUNTED "(?:counter(?: packets \\d+ bytes \\d+)? )?"
-#define DROPS_THE_REST                                                                             \
-    "(?m)policy drop|^\\t\\t\\K" COUNTED "(?:log .*)?(?:drop|reject.*)$|"                          \
-    "^\\t\\t\\K.*\"" CROFT_HOST_LINK "\".* (?:drop|reject.*)$"
+#define FROM_US "iifname \"" CROFT_HOST_LINK "\" " COUNTED
+#define DROPS_THE_REST "(?m)policy drop|^\\t\\t\\K" COUNTED "(?:log .*)?(?:drop|reject.*)$"
+/* A verdict on our interface by name. The first in a chain decides. */
+#define NAMES_US "(?m)^\\t\\t\\K" FROM_US "(?:(accept)|drop|reject).*$"
 #define ACCEPTS_US "(?m)^\\t\\tiifname .*\"" CROFT_HOST_LINK "\".*\\b(?:accept|jump|goto)\\b"
 
 static void blocker_free(gpointer data)
@@ -39,12 +40,16 @@ static void find_in_table(GPtrArray *blockers, const char *family, const char *t
                           const char *text)
 {
     g_autoptr(GMatchInfo) chains = search(FORWARD_CHAIN, text);
+    gboolean has_way_through = g_regex_match_simple(ACCEPTS_US, text, 0, 0);
 
     for (; g_match_info_matches(chains); g_match_info_next(chains, NULL)) {
         g_autofree char *rules = g_match_info_fetch(chains, 2);
-        g_autoptr(GMatchInfo) drop = search(DROPS_THE_REST, rules);
+        g_autoptr(GMatchInfo) named = search(NAMES_US, rules);
+        g_autoptr(GMatchInfo) rest = search(DROPS_THE_REST, rules);
+        /* Without the group that holds "accept", only the whole is counted. */
+        GMatchInfo *drop = g_match_info_get_match_count(named) == 1 ? named : rest;
 
-        if (!g_match_info_matches(drop))
+        if (drop == rest && (has_way_through || !g_match_info_matches(rest)))
             continue;
 
         CroftBlocker blocker = {g_strdup(family), g_strdup(table), g_match_info_fetch(chains, 1),
@@ -63,8 +68,7 @@ GPtrArray *croft_blockers_find(const char *listing, gboolean with_ipv6)
         g_autofree char *family = g_match_info_fetch(tables, 1);
         g_autofree char *table = g_match_info_fetch(tables, 2);
 
-        if (!g_str_equal(table, CROFT_TABLE) && (with_ipv6 || !g_str_equal(family, "ip6")) &&
-            !g_regex_match_simple(ACCEPTS_US, text, 0, 0))
+        if (!g_str_equal(table, CROFT_TABLE) && (with_ipv6 || !g_str_equal(family, "ip6")))
             find_in_table(blockers, family, table, text);
     }
     return blockers;

@@ -10,8 +10,9 @@ typedef struct {
 } CroftBlocker;
 
 /*
- * @listing is what "nft list ruleset" prints. A forward chain blocks if it drops whatever is left,
- * and nothing in its table lets our interface through. Returns an array of CroftBlocker.
+ * @listing is what "nft list ruleset" prints. A forward chain blocks if it drops our interface by
+ * name, or if it drops whatever is left and nothing in its table lets ours through. Returns an
+ * array of CroftBlocker.
  */
 GPtrArray *croft_blockers_find(const char *listing, gboolean with_ipv6);
 

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "network/bus.h"
 
+#include <gio/gunixfdlist.h>
+
 #include "common/names.h"
 #include "dbus/interfaces.h"
 #include "network/doctor.h"
 #include "network/links.h"
+#include "network/visit.h"
 
 #define OBJECT_PATH "/org/croft/Network1"
 
@@ -24,6 +27,21 @@ static gboolean change(CroftFleet *fleet, const char *method, const char *machin
     return croft_fail(error, CROFT_ERROR_INTERNAL, "%s has no handler", method);
 }
 
+static GVariant *open_socket(CroftCall *call, CroftFleet *fleet, const char *machine,
+                             GError **error)
+{
+    g_autofree char *address = NULL;
+    guint16 port;
+
+    g_variant_get_child(call->parameters, 1, "q", &port);
+
+    int fd = croft_visit_socket_new(fleet, machine, port, &address, error);
+    if (fd < 0)
+        return NULL;
+    call->reply_fds = g_unix_fd_list_new_from_array(&fd, 1);
+    return g_variant_new("(hs)", 0, address);
+}
+
 static GVariant *answer(CroftCall *call, gpointer data, GError **error)
 {
     const char *method = g_dbus_method_invocation_get_method_name(call->invocation);
@@ -41,6 +59,8 @@ static GVariant *answer(CroftCall *call, gpointer data, GError **error)
     }
     if (g_str_equal(method, "GetRefusals"))
         return g_variant_new("(@aa{sv})", croft_refusals_describe(fleet->refusals, id));
+    if (g_str_equal(method, "OpenSocket"))
+        return open_socket(call, fleet, id, error);
     return change(fleet, method, id, call->parameters, error) ? croft_call_reply_nothing() : NULL;
 }
 

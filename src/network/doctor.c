@@ -4,6 +4,8 @@
 #include <glib/gi18n.h>
 
 #include "network/blockers.h"
+#include "network/firewalls.h"
+#include "network/forwarding.h"
 #include "network/links.h"
 #include "network/lookups.h"
 #include "network/namespace.h"
@@ -81,25 +83,59 @@ static gboolean file_matches(const char *path, const char *pattern)
            g_regex_match_simple(pattern, text, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
 }
 
-static gboolean check_forwarding(GVariantBuilder *findings, const char *sysctl)
+static gboolean check_forwarding(GVariantBuilder *findings, const CroftSettings *settings)
 {
-    g_autofree char *path = g_strdelimit(g_strconcat("/proc/sys/", sysctl, NULL), ".", '/');
-    g_autofree char *fix = g_strdup_printf("sysctl %s=1", sysctl);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(CroftForwarding) forwarding = croft_forwarding_read(settings, &error);
 
-    if (file_matches(path, "^1"))
+    if (forwarding == NULL) {
+        report(findings, "firewall", "warning", g_strdup(error->message), _("Run doctor again"));
+        return FALSE;
+    }
+
+    g_auto(GStrv) names = croft_forwarding_list_off(forwarding);
+    for (char **name = names; *name != NULL; name++) {
+        g_autofree char *fix = g_strdup_printf("sysctl net/%s=1", *name);
+
+        report(findings, "firewall", "warning",
+               g_strdup_printf(_("Sandboxes get no answers that way, since net/%s is off"), *name),
+               fix);
+    }
+    return names[0] == NULL;
+}
+
+/* It tries once more, so that it tells neither of a change under way nor of an old failure. */
+static gboolean check_opening(GVariantBuilder *findings, const CroftSettings *settings)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!croft_firewalls_open(settings, &error)) {
+        report(findings, "firewall", "warning",
+               g_strdup_printf(_("Cannot let sandboxes through the host's firewall: %s"),
+                               error->message),
+               _("Mend that, or let the interface croft0 through by hand"));
+        return FALSE;
+    }
+
+    g_autofree char *zone = croft_firewalls_get_zone();
+    if (zone == NULL || g_str_equal(zone, CROFT_FIREWALLD_ZONE))
         return TRUE;
-    report(findings, "firewall", "error",
-           g_strdup_printf(_("Sandboxes reach nothing outside, since %s is off"), sysctl), fix);
+    report(findings, "firewall", "warning",
+           g_strdup_printf(_("Sandboxes reach only what firewalld forwards for the zone \"%s\""),
+                           zone),
+           "firewall-cmd --permanent --zone=" CROFT_FIREWALLD_ZONE
+           " --change-interface=" CROFT_HOST_LINK "; firewall-cmd --reload");
     return FALSE;
 }
 
-static void check_firewall(GVariantBuilder *findings, gboolean with_ipv6)
+static void check_firewall(GVariantBuilder *findings, const CroftSettings *settings)
 {
+    gboolean forwards = check_forwarding(findings, settings);
+    gboolean is_open = check_opening(findings, settings);
     g_autoptr(GError) error = NULL;
     g_autofree char *listing = croft_nft_run(CROFT_NAMESPACE_HOST, "list ruleset\n", &error);
-    g_autoptr(GPtrArray) blockers = croft_blockers_find(listing != NULL ? listing : "", with_ipv6);
-    gboolean forwards = check_forwarding(findings, "net.ipv4.ip_forward") &&
-                        (!with_ipv6 || check_forwarding(findings, "net.ipv6.conf.all.forwarding"));
+    g_autoptr(GPtrArray) blockers =
+        croft_blockers_find(listing != NULL ? listing : "", settings->prefix6.family != 0);
 
     for (guint i = 0; i < blockers->len; i++) {
         const CroftBlocker *blocker = blockers->pdata[i];
@@ -113,9 +149,31 @@ static void check_firewall(GVariantBuilder *findings, gboolean with_ipv6)
     }
     if (listing == NULL)
         report(findings, "firewall", "warning", g_strdup(error->message), "nft list ruleset");
-    else if (forwards && blockers->len == 0)
-        report(findings, "firewall", "ok",
-               g_strdup(_("No nftables rule drops all that sandboxes send")), NULL);
+    else if (forwards && is_open && blockers->len == 0)
+        report(findings, "firewall", "ok", g_strdup(_("No firewall drops all that sandboxes send")),
+               NULL);
+}
+
+/* Guests can pass their total by a quarter before they are counted. */
+static void check_connections(GVariantBuilder *findings, const CroftSettings *settings)
+{
+    g_autofree char *text = NULL;
+    gint64 total = settings->total_connections;
+    gint64 max = g_file_get_contents("/proc/sys/net/netfilter/nf_conntrack_max", &text, NULL, NULL)
+                     ? g_ascii_strtoll(text, NULL, 10)
+                     : 0;
+
+    if (max > 0 && total + total / 4 >= max)
+        report(findings, "connections", "error",
+               g_strdup_printf(_("Sandboxes may have %ld connections, which can fill the host's "
+                                 "table of %ld"),
+                               (long)total, (long)max),
+               _("Lower TotalConnections in croft.conf or raise net.netfilter.nf_conntrack_max, "
+                 "and restart croft-networkd"));
+    else
+        report(findings, "connections", "ok",
+               g_strdup_printf(_("All sandboxes together may have %ld connections"), (long)total),
+               NULL);
 }
 
 static void check_resolver(GVariantBuilder *findings)
@@ -162,7 +220,8 @@ GVariant *croft_network_diagnose(const CroftSettings *settings)
     check_subnet(&findings, "Subnet", &settings->subnet);
     if (settings->prefix6.family != 0)
         check_subnet(&findings, "IPv6Prefix", &settings->prefix6);
-    check_firewall(&findings, settings->prefix6.family != 0);
+    check_firewall(&findings, settings);
+    check_connections(&findings, settings);
     check_resolver(&findings);
     if (settings->guest_proxy[0] != '\0')
         check_proxy(&findings, settings);

@@ -113,6 +113,8 @@ GHashTable *croft_elements_of_guest(const CroftGuest *guest)
     add(elements, element_of("sources", guest->tap, &policy->address));
     if (policy->address6.family != 0)
         add(elements, element_of("sources", guest->tap, &policy->address6));
+    if (guest->is_throttled)
+        add(elements, element_of("throttled", guest->tap, NULL));
     add_networks(elements, guest);
     if (policy->reach == CROFT_REACH_OPEN) {
         add_mapping(elements, element_of("open", guest->tap, NULL), policy->open_mark);

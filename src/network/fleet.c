@@ -239,6 +239,25 @@ gboolean croft_fleet_repair(CroftFleet *fleet, const char *rules, const GArray *
     return settle(fleet, error);
 }
 
+gboolean croft_fleet_throttle(CroftFleet *fleet, GHashTable *places, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&fleet->lock);
+    g_autoptr(GPtrArray) guests = list_guests(fleet);
+    gboolean changed = FALSE;
+
+    for (guint i = 0; i < guests->len; i++) {
+        CroftGuest *guest = guests->pdata[i];
+        gboolean wanted = g_hash_table_contains(places, GUINT_TO_POINTER(guest->policy->place));
+
+        if (guest->is_throttled == wanted)
+            continue;
+        guest->is_throttled = wanted;
+        enforce(fleet, guest);
+        changed = TRUE;
+    }
+    return !changed || settle(fleet, error);
+}
+
 /* A deleted sandbox's machine may outlast it a little, so the newest of a name counts. */
 static const CroftGuest *find_by_name(CroftFleet *fleet, gint64 owner, const char *name)
 {
@@ -326,6 +345,14 @@ char *croft_fleet_find_sandbox(CroftFleet *fleet, const CroftRange *address)
     return guest != NULL ? g_strdup(guest->policy->sandbox) : NULL;
 }
 
+char *croft_fleet_find_address(CroftFleet *fleet, const char *machine)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&fleet->lock);
+    const CroftGuest *guest = g_hash_table_lookup(fleet->by_machine, machine);
+
+    return guest != NULL ? croft_range_format(&guest->policy->address) : NULL;
+}
+
 GHashTable *croft_fleet_take_unswept(CroftFleet *fleet)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&fleet->lock);
@@ -352,10 +379,11 @@ static void take_up(CroftFleet *fleet, const char *machine)
     g_autoptr(GError) error = NULL;
     g_autoptr(CroftGuest) guest = croft_guest_load(machine, &fleet->settings, &error);
 
+    /* The last run may have ended before a sweep, and the machine may have ended since. */
+    if (guest != NULL)
+        sweep_later(fleet, guest->policy);
     if (guest != NULL && croft_links_route(fleet->space, guest->tap, guest->policy, &error)) {
         close_rivals(fleet, machine, guest->policy);
-        /* The last run may have ended between a change and its sweep. */
-        sweep_later(fleet, guest->policy);
         add_guest(fleet, g_steal_pointer(&guest));
         return;
     }

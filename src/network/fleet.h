@@ -37,11 +37,17 @@ CROFT_MUST_USE gboolean croft_fleet_apply(CroftFleet *fleet, const char *machine
                                           GError **error);
 CROFT_MUST_USE gboolean croft_fleet_release(CroftFleet *fleet, const char *machine, GError **error);
 
+/* Refuses new connections to the guests whose places are in the set, and to no others. */
+CROFT_MUST_USE gboolean croft_fleet_throttle(CroftFleet *fleet, GHashTable *places, GError **error);
+
 /* Sets the verdict. If @lookup reports addresses, they are allowed when this returns. */
 void croft_fleet_judge(CroftFleet *fleet, CroftLookup *lookup);
 
 /* The id of the sandbox that has @address, or NULL. */
 char *croft_fleet_find_sandbox(CroftFleet *fleet, const CroftRange *address);
+
+/* The IPv4 address of @machine, or NULL if it has no policy. */
+char *croft_fleet_find_address(CroftFleet *fleet, const char *machine);
 
 /* The set of addresses that are due for a sweep, because their policy has changed or gone. */
 GHashTable *croft_fleet_take_unswept(CroftFleet *fleet);

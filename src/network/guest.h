@@ -23,6 +23,7 @@ typedef struct {
     CroftPolicy *policy;
     guint32 networks[CROFT_SLOTS]; /* a number for each of the policy's, unique across owners */
     GArray *grants;                /* of CroftGrant, the first to expire first */
+    gboolean is_throttled;         /* it may open no connection */
     GHashTable *enforced;          /* the elements that the kernel has */
 } CroftGuest;
 

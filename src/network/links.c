@@ -2,6 +2,7 @@
 #include "network/links.h"
 
 #include <linux/fib_rules.h>
+#include <linux/ip.h>
 #include <linux/rtnetlink.h>
 #include <linux/veth.h>
 #include <net/if.h>
@@ -156,6 +157,10 @@ gboolean croft_links_prepare(int space, const CroftSettings *settings, GError **
         {"ipv4/conf/default/proxy_arp", "0"},
         {"ipv4/conf/all/send_redirects", "0"},
         {"ipv4/conf/default/send_redirects", "0"},
+        /* For visits: ports for many short ones, and a bound on what a stalled one holds. */
+        {"ipv4/tcp_tw_reuse", "1"},
+        {"ipv4/tcp_rmem", "4096 131072 1048576"},
+        {"ipv4/tcp_wmem", "4096 16384 1048576"},
         /* Or a refusal would often be silence. */
         {"ipv4/icmp_ratemask", "0"},
         {"ipv6/icmp/ratelimit", "0"},
@@ -353,6 +358,61 @@ static void on_address(const struct nlmsghdr *message, gpointer addresses)
 GArray *croft_links_list_host_addresses(GError **error)
 {
     return list(CROFT_NAMESPACE_HOST, RTM_GETADDR, sizeof(CroftRange), on_address, error);
+}
+
+static gboolean says_bridge(const struct nlattr *info, guint16 type)
+{
+    const struct nlattr *kind = croft_netlink_find_nested(info, type);
+
+    return kind != NULL && g_str_equal(mnl_attr_get_str(kind), "bridge");
+}
+
+static void on_interface(const struct nlmsghdr *message, gpointer interfaces)
+{
+    const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
+    const struct nlattr *name = croft_netlink_find(message, sizeof *header, IFLA_IFNAME);
+    const struct nlattr *mac = croft_netlink_find(message, sizeof *header, IFLA_ADDRESS);
+    const struct nlattr *info = croft_netlink_find(message, sizeof *header, IFLA_LINKINFO);
+    const struct nlattr *families = croft_netlink_find(message, sizeof *header, IFLA_AF_SPEC);
+    const struct nlattr *sysctls =
+        croft_netlink_find_nested(croft_netlink_find_nested(families, AF_INET), IFLA_INET_CONF);
+    CroftInterface interface = {.index = header->ifi_index};
+
+    if (name == NULL || (header->ifi_flags & IFF_LOOPBACK) != 0)
+        return;
+    g_strlcpy(interface.name, mnl_attr_get_str(name), sizeof interface.name);
+    if (sysctls != NULL)
+        interface.forwarding =
+            ((const int *)mnl_attr_get_payload(sysctls))[IPV4_DEVCONF_FORWARDING - 1];
+    if (mac != NULL && mnl_attr_get_payload_len(mac) == ETH_ALEN &&
+        (says_bridge(info, IFLA_INFO_KIND) || says_bridge(info, IFLA_INFO_SLAVE_KIND)))
+        ether_ntoa_r(mnl_attr_get_payload(mac), interface.bridge_mac);
+    g_array_append_val((GArray *)interfaces, interface);
+}
+
+static void on_address_holder(const struct nlmsghdr *message, gpointer indexes)
+{
+    const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
+
+    if (header->ifa_family == AF_INET)
+        g_array_append_val((GArray *)indexes, header->ifa_index);
+}
+
+GArray *croft_links_list_host_interfaces(GError **error)
+{
+    g_autoptr(GArray) holders =
+        list(CROFT_NAMESPACE_HOST, RTM_GETADDR, sizeof(guint32), on_address_holder, error);
+    GArray *interfaces = holders != NULL ? list(CROFT_NAMESPACE_HOST, RTM_GETLINK,
+                                                sizeof(CroftInterface), on_interface, error)
+                                         : NULL;
+
+    for (guint i = 0; interfaces != NULL && i < interfaces->len; i++) {
+        CroftInterface *each = &g_array_index(interfaces, CroftInterface, i);
+
+        for (guint j = 0; j < holders->len; j++)
+            each->has_address |= g_array_index(holders, guint32, j) == each->index;
+    }
+    return interfaces;
 }
 
 static void on_route(const struct nlmsghdr *message, gpointer routes)

@@ -17,6 +17,14 @@ typedef struct {
     char device[16];
 } CroftRoute;
 
+typedef struct {
+    char name[16];
+    guint index;
+    int forwarding;       /* its sysctl for IPv4 */
+    gboolean has_address; /* of IPv4 */
+    char bridge_mac[18];  /* empty unless it is a bridge, or a bridge's port */
+} CroftInterface;
+
 /* Sets up a namespace so that it forwards nothing while it has no table. */
 CROFT_MUST_USE gboolean croft_links_prepare(int space, const CroftSettings *settings,
                                             GError **error);
@@ -36,6 +44,7 @@ CROFT_MUST_USE gboolean croft_links_adopt_all(int space, int from, GError **erro
 CROFT_MUST_USE gboolean croft_links_route(int space, const char *tap, const CroftPolicy *policy,
                                           GError **error);
 
-/* Of CroftRange, and of CroftRoute. */
+/* Of CroftInterface, without the loopback; of CroftRange; and of CroftRoute. */
+GArray *croft_links_list_host_interfaces(GError **error);
 GArray *croft_links_list_host_addresses(GError **error);
 GArray *croft_links_list_host_routes(GError **error);

@@ -8,6 +8,9 @@
 
 #include "common/file.h"
 #include "network/bus.h"
+#include "network/census.h"
+#include "network/firewalls.h"
+#include "network/forwarding.h"
 #include "network/links.h"
 #include "network/lookups.h"
 #include "network/namespace.h"
@@ -27,26 +30,46 @@ static int open_namespace(const CroftSettings *settings, GError **error)
     return g_steal_fd(&space);
 }
 
-static gboolean serve(const CroftSettings *settings, GError **error)
+static gboolean serve(CroftSettings *settings, GError **error)
 {
     g_autoptr(CroftService) service = croft_service_new(CROFT_NETWORK_BUS_NAME, error);
-    int space = service != NULL ? open_namespace(settings, error) : -1;
+    int space = service != NULL && croft_census_choose_total(settings, error)
+                    ? open_namespace(settings, error)
+                    : -1;
     /* Never freed: threads use it until the process ends. */
     CroftFleet *fleet = space >= 0 ? croft_fleet_new(settings, space, error) : NULL;
     CroftNetworkBus bus = {service, fleet};
 
-    return fleet != NULL && croft_upkeep_start(fleet, error) &&
-           croft_packet_log_start(fleet, error) && croft_lookups_start(fleet, error) &&
-           croft_network_bus_export(&bus, error) && croft_service_run(service, 0, error);
+    return fleet != NULL && croft_upkeep_start(fleet, error) && croft_census_start(fleet, error) &&
+           croft_firewalls_start(&fleet->settings, error) && croft_packet_log_start(fleet, error) &&
+           croft_lookups_start(fleet, error) && croft_network_bus_export(&bus, error) &&
+           croft_service_run(service, 0, error);
+}
+
+/* The table goes after the forwarding that it guards. */
+static gboolean remove_from_host(GError **error)
+{
+    g_autoptr(CroftForwarding) forwarding = croft_forwarding_read(&(CroftSettings){0}, error);
+    g_autofree char *output = forwarding != NULL && croft_forwarding_turn_off(forwarding, error)
+                                  ? croft_nft_run(CROFT_NAMESPACE_HOST, CROFT_TABLE_REMOVAL, error)
+                                  : NULL;
+
+    return croft_firewalls_close(output != NULL ? error : NULL) && output != NULL;
 }
 
 int main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
+    gboolean removes = argc == 2 && g_str_equal(argv[1], "--remove");
     CroftSettings settings;
-    gboolean configured = croft_settings_load(&settings, &error);
 
-    if (configured && serve(&settings, &error))
+    if (argc > 1 && !removes) {
+        g_printerr("Usage: croft-networkd [--remove]\n");
+        return EX_USAGE;
+    }
+
+    gboolean configured = removes || croft_settings_load(&settings, &error);
+    if (configured && (removes ? remove_from_host(&error) : serve(&settings, &error)))
         return EXIT_SUCCESS;
     g_printerr("%s\n", error->message);
     return configured ? EXIT_FAILURE : EX_CONFIG;

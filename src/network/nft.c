@@ -4,11 +4,10 @@
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
-#include <sched.h>
 
 #include "network/elements.h"
-#include "network/namespace.h"
 #include "network/netlink.h"
+#include "network/program.h"
 
 /* The largest change of one guest needs a quarter of this. */
 #define BATCH_BYTES_MAX (1 << 20)
@@ -22,32 +21,10 @@ gboolean croft_nft_open(CroftNft *nft, int space, GError **error)
     return TRUE;
 }
 
-static void enter_in_child(gpointer space)
-{
-    if (GPOINTER_TO_INT(space) != CROFT_NAMESPACE_HOST &&
-        setns(GPOINTER_TO_INT(space), CLONE_NEWNET) < 0)
-        _exit(EXIT_FAILURE);
-}
-
 char *croft_nft_run(int space, const char *script, GError **error)
 {
-    g_autoptr(GSubprocessLauncher) launcher =
-        g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_STDIN_PIPE | G_SUBPROCESS_FLAGS_STDOUT_PIPE |
-                                  G_SUBPROCESS_FLAGS_STDERR_PIPE);
-    g_autofree char *output = NULL;
-    g_autofree char *complaint = NULL;
-
-    g_subprocess_launcher_set_child_setup(launcher, enter_in_child, GINT_TO_POINTER(space), NULL);
-
-    g_autoptr(GSubprocess) nft =
-        g_subprocess_launcher_spawn(launcher, error, "nft", "--terse", "--file", "-", NULL);
-    if (nft == NULL ||
-        !g_subprocess_communicate_utf8(nft, script, NULL, &output, &complaint, error))
-        return NULL;
-    if (g_subprocess_get_successful(nft))
-        return g_steal_pointer(&output);
-    croft_fail(error, CROFT_ERROR_INTERNAL, "nft failed: %.1000s", g_strchomp(complaint));
-    return NULL;
+    return croft_program_run(space, (const char *[]){"nft", "--terse", "--file", "-", NULL}, script,
+                             error);
 }
 
 static void on_generation(const struct nlmsghdr *message, gpointer generation)
@@ -75,10 +52,8 @@ gboolean croft_nft_is_untouched(const CroftNft *nft)
 
 gboolean croft_nft_load(CroftNft *nft, const char *body, GError **error)
 {
-    g_autofree char *script = g_strconcat("table inet " CROFT_TABLE "\n"
-                                          "delete table inet " CROFT_TABLE "\n"
-                                          "table inet " CROFT_TABLE " {\n",
-                                          body, "}\n", NULL);
+    g_autofree char *script =
+        g_strconcat(CROFT_TABLE_REMOVAL "table inet " CROFT_TABLE " {\n", body, "}\n", NULL);
 
     /* Counted from before, so that a stranger's change in between is not taken for ours. */
     if (!get_generation(nft, &nft->generation))

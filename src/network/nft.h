@@ -8,6 +8,8 @@
 #include "common/error.h"
 
 #define CROFT_TABLE "croft"
+/* A script that succeeds whether or not the table exists. */
+#define CROFT_TABLE_REMOVAL "table inet " CROFT_TABLE "\ndelete table inet " CROFT_TABLE "\n"
 
 typedef struct {
     int space;

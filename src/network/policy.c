@@ -134,6 +134,7 @@ static gboolean parse_identity(CroftPolicy *policy, const CroftSettings *setting
                        "lies outside Subnet of croft.conf: after changing that, restart both "
                        "croft-networkd and croft-machined");
 
+    policy->place = place;
     policy->address = croft_range_at(&settings->subnet, place);
     if (settings->prefix6.family != 0)
         policy->address6 = croft_range_at(&settings->prefix6, place);

@@ -33,6 +33,7 @@ typedef struct {
     char *name;
     struct ether_addr mac;
     gint64 owner;
+    guint32 place;
     CroftRange address;
     CroftRange address6; /* its family is 0 if there is none */
     gboolean isolated;

@@ -9,6 +9,8 @@
 #include "network/templates.h"
 
 #define WORDS_MAX 16
+/* How long all guests together need to reach TotalConnections: many rounds of the census. */
+#define SECONDS_TO_FILL 8
 
 typedef struct {
     const char *name;
@@ -105,6 +107,7 @@ static void define_all(Words *words, const CroftSettings *settings, const GArray
     define_exceptions(words, &settings->exceptions);
     define_number(words, "$bandwidth", settings->sandbox_bandwidth);
     define_number(words, "$connections", settings->sandbox_connections);
+    define_number(words, "$total_rate", settings->total_connections / SECONDS_TO_FILL);
     define_number(words, "$checked", CROFT_MARK_CHECKED);
     define_number(words, "$log_group", CROFT_LOG_GROUP);
 }

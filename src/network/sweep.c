@@ -5,24 +5,13 @@
 #include <netinet/ip6.h>
 #include <netinet/tcp.h>
 
-#include <linux/netfilter/nf_conntrack_tcp.h>
-#include <linux/netfilter/nfnetlink.h>
-#include <linux/netfilter/nfnetlink_conntrack.h>
-
 #include "common/file.h"
 #include "network/namespace.h"
-#include "network/netlink.h"
 
 typedef struct {
-    CroftRange address;
-    guint16 port; /* in network order */
-} End;
-
-typedef struct {
-    CroftFleet *fleet;
+    const CroftSweeper *sweeper;
     GHashTable *addresses;
     int raw4, raw6;
-    int deleter;
 } Sweep;
 
 static guint32 add_words(guint32 sum, const void *data, gsize size)
@@ -34,7 +23,7 @@ static guint32 add_words(guint32 sum, const void *data, gsize size)
     return sum;
 }
 
-static struct tcphdr empty_segment(const End *from, const End *to)
+static struct tcphdr empty_segment(const CroftEnd *from, const CroftEnd *to)
 {
     struct tcphdr segment = {
         .th_sport = from->port, .th_dport = to->port, .th_off = 5, .th_flags = TH_ACK};
@@ -48,7 +37,7 @@ static struct tcphdr empty_segment(const End *from, const End *to)
     return segment;
 }
 
-static void prompt4(int raw, const End *from, const End *to)
+static void prompt4(int raw, const CroftEnd *from, const CroftEnd *to)
 {
     struct sockaddr_in target = {AF_INET};
     struct {
@@ -63,7 +52,7 @@ static void prompt4(int raw, const End *from, const End *to)
     sendto(raw, &packet, sizeof packet, MSG_DONTWAIT, (struct sockaddr *)&target, sizeof target);
 }
 
-static void prompt6(int raw, const End *from, const End *to)
+static void prompt6(int raw, const CroftEnd *from, const CroftEnd *to)
 {
     struct sockaddr_in6 target = {AF_INET6};
     struct {
@@ -81,104 +70,88 @@ static void prompt6(int raw, const End *from, const End *to)
     sendto(raw, &packet, sizeof packet, MSG_DONTWAIT, (struct sockaddr *)&target, sizeof target);
 }
 
-static gboolean is_guest(const Sweep *sweep, const End *end)
+static gboolean is_guest(const Sweep *sweep, const CroftRange *address)
 {
-    g_autofree char *sandbox = croft_fleet_find_sandbox(sweep->fleet, &end->address);
+    g_autofree char *sandbox = croft_fleet_find_sandbox(sweep->sweeper->fleet, address);
 
     return sandbox != NULL;
 }
 
-static gboolean read_ends(const struct nlattr *tuple, int family, End ends[2])
+static gboolean is_concerned(const Sweep *sweep, const CroftConnection *connection, int end)
 {
-    static const guint16 addresses4[] = {CTA_IP_V4_SRC, CTA_IP_V4_DST};
-    static const guint16 addresses6[] = {CTA_IP_V6_SRC, CTA_IP_V6_DST};
-    static const guint16 ports[] = {CTA_PROTO_SRC_PORT, CTA_PROTO_DST_PORT};
-    const struct nlattr *ip = croft_netlink_find_nested(tuple, CTA_TUPLE_IP);
-    const struct nlattr *protocol = croft_netlink_find_nested(tuple, CTA_TUPLE_PROTO);
+    return g_hash_table_contains(sweep->addresses, &connection->ends[end].address);
+}
 
+static gboolean is_orphaned(const Sweep *sweep, const CroftConnection *connection)
+{
     for (int i = 0; i < 2; i++) {
-        const struct nlattr *port = croft_netlink_find_nested(protocol, ports[i]);
-
-        ends[i].address = croft_netlink_get_address(
-            croft_netlink_find_nested(ip, (family == AF_INET ? addresses4 : addresses6)[i]),
-            family);
-        ends[i].port = port != NULL ? mnl_attr_get_u16(port) : 0;
+        if (is_concerned(sweep, connection, i) && !is_guest(sweep, &connection->ends[i].address))
+            return TRUE;
     }
-    return ends[0].address.family != 0 && ends[1].address.family != 0;
+    return FALSE;
 }
 
-static gboolean is_open_tcp(const struct nlmsghdr *message)
+static void on_connection(const CroftConnection *connection, gpointer data)
 {
-    const struct nlattr *info = croft_netlink_find(message, sizeof(struct nfgenmsg), CTA_PROTOINFO);
-    const struct nlattr *state = croft_netlink_find_nested(
-        croft_netlink_find_nested(info, CTA_PROTOINFO_TCP), CTA_PROTOINFO_TCP_STATE);
-
-    return state != NULL && mnl_attr_get_u8(state) >= TCP_CONNTRACK_ESTABLISHED &&
-           mnl_attr_get_u8(state) <= TCP_CONNTRACK_CLOSE_WAIT;
-}
-
-static gboolean forget(const Sweep *sweep, int family, const struct nlattr *tuple)
-{
-    CroftRequest request;
-
-    croft_netlink_begin_netfilter(&request, NFNL_SUBSYS_CTNETLINK, IPCTNL_MSG_CT_DELETE, 0, family,
-                                  0);
-    return mnl_attr_put_check(&request.header, sizeof request, tuple->nla_type,
-                              mnl_attr_get_payload_len(tuple), mnl_attr_get_payload(tuple)) &&
-           croft_netlink_ask(sweep->deleter, &request, NULL, NULL);
-}
-
-static void on_connection(const struct nlmsghdr *message, gpointer data)
-{
-    const struct nfgenmsg *header = mnl_nlmsg_get_payload(message);
-    const struct nlattr *tuple = croft_netlink_find(message, sizeof *header, CTA_TUPLE_ORIG);
+    const CroftEnd *ends = connection->ends;
     const Sweep *sweep = data;
-    gboolean concerned = FALSE, orphaned = FALSE;
-    End ends[2];
 
-    if (!read_ends(tuple, header->nfgen_family, ends))
+    if (!is_concerned(sweep, connection, 0) && !is_concerned(sweep, connection, 1))
         return;
-    for (int i = 0; i < 2; i++) {
-        if (g_hash_table_contains(sweep->addresses, &ends[i].address)) {
-            concerned = TRUE;
-            orphaned |= !is_guest(sweep, &ends[i]);
-        }
-    }
-    for (int i = 0; i < 2 && concerned && is_open_tcp(message); i++) {
-        if (!is_guest(sweep, &ends[i]))
+    for (int i = 0; i < 2 && connection->is_open_tcp; i++) {
+        if (!is_guest(sweep, &ends[i].address))
             continue;
-        if (header->nfgen_family == AF_INET)
+        if (ends[i].address.family == AF_INET)
             prompt4(sweep->raw4, &ends[1 - i], &ends[i]);
         else
             prompt6(sweep->raw6, &ends[1 - i], &ends[i]);
     }
-    if (orphaned)
-        forget(sweep, header->nfgen_family, tuple);
+    if (is_orphaned(sweep, connection))
+        croft_conntrack_forget(&sweep->sweeper->inside, connection);
 }
 
-gboolean croft_sweep(CroftFleet *fleet, GError **error)
+static void on_host_connection(const CroftConnection *connection, gpointer data)
 {
-    g_autoptr(GHashTable) addresses = croft_fleet_take_unswept(fleet);
-    CroftRequest request;
+    const Sweep *sweep = data;
+
+    if (is_orphaned(sweep, connection))
+        croft_conntrack_forget(&sweep->sweeper->on_host, connection);
+}
+
+static gboolean has_orphans(const Sweep *sweep)
+{
+    GHashTableIter each;
+    gpointer address;
+
+    g_hash_table_iter_init(&each, sweep->addresses);
+    while (g_hash_table_iter_next(&each, &address, NULL)) {
+        if (!is_guest(sweep, address))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+gboolean croft_sweeper_open(CroftSweeper *sweeper, CroftFleet *fleet, GError **error)
+{
+    sweeper->fleet = fleet;
+    return croft_conntrack_open(&sweeper->inside, fleet->space, error) &&
+           croft_conntrack_open(&sweeper->on_host, CROFT_NAMESPACE_HOST, error);
+}
+
+gboolean croft_sweep(const CroftSweeper *sweeper, GError **error)
+{
+    g_autoptr(GHashTable) addresses = croft_fleet_take_unswept(sweeper->fleet);
+    int space = sweeper->fleet->space;
 
     if (g_hash_table_size(addresses) == 0)
         return TRUE;
 
-    croft_autofd int raw4 =
-        croft_namespace_socket(fleet->space, AF_INET, SOCK_RAW, IPPROTO_RAW, error);
-    if (raw4 < 0)
-        return FALSE;
-
+    croft_autofd int raw4 = croft_namespace_socket(space, AF_INET, SOCK_RAW, IPPROTO_RAW, error);
     /* The kernel may have no IPv6, and then has no such connections. */
-    croft_autofd int raw6 =
-        croft_namespace_socket(fleet->space, AF_INET6, SOCK_RAW, IPPROTO_RAW, NULL);
-    croft_autofd int deleter = croft_netlink_open(fleet->space, NETLINK_NETFILTER, 0, error);
-    croft_autofd int lister =
-        deleter >= 0 ? croft_netlink_open(fleet->space, NETLINK_NETFILTER, 0, error) : -1;
-    Sweep sweep = {fleet, addresses, raw4, raw6, deleter};
+    croft_autofd int raw6 = croft_namespace_socket(space, AF_INET6, SOCK_RAW, IPPROTO_RAW, NULL);
+    Sweep sweep = {sweeper, addresses, raw4, raw6};
 
-    croft_netlink_begin_netfilter(&request, NFNL_SUBSYS_CTNETLINK, IPCTNL_MSG_CT_GET, NLM_F_DUMP,
-                                  AF_UNSPEC, 0);
-    return lister >= 0 && (croft_netlink_ask(lister, &request, on_connection, &sweep) ||
-                           croft_fail_errno(error, "Cannot list connections"));
+    return raw4 >= 0 && croft_conntrack_list(&sweeper->inside, on_connection, &sweep, error) &&
+           (!has_orphans(&sweep) ||
+            croft_conntrack_list(&sweeper->on_host, on_host_connection, &sweep, error));
 }

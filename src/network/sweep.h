@@ -7,7 +7,16 @@
  */
 #pragma once
 
+#include "network/conntrack.h"
 #include "network/fleet.h"
 
-/* Also drops the tracked connections of addresses that nobody has any more. */
-CROFT_MUST_USE gboolean croft_sweep(CroftFleet *fleet, GError **error);
+typedef struct {
+    CroftFleet *fleet;
+    CroftConntrack inside, on_host;
+} CroftSweeper;
+
+CROFT_MUST_USE gboolean croft_sweeper_open(CroftSweeper *sweeper, CroftFleet *fleet,
+                                           GError **error);
+
+/* Also drops the tracked connections of addresses that nobody has any more, on the host too. */
+CROFT_MUST_USE gboolean croft_sweep(const CroftSweeper *sweeper, GError **error);

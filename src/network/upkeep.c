@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "network/upkeep.h"
 
+#include <linux/netconf.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/rtnetlink.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 
 #include "common/notice.h"
+#include "network/forwarding.h"
 #include "network/links.h"
 #include "network/namespace.h"
 #include "network/netlink.h"
@@ -21,6 +23,7 @@
 
 enum {
     ADDRESSES,
+    FORWARDING,
     HOST_RULES,
     POLICIES,
     N_WATCHED
@@ -30,6 +33,7 @@ typedef struct {
     CroftFleet *fleet;
     struct pollfd watched[N_WATCHED];
     CroftNft host;
+    CroftSweeper sweeper;
     char *host_rules;
     guint host_rule_count;
     GArray *proxies;
@@ -93,9 +97,11 @@ static void refresh_proxies(Upkeep *upkeep)
 }
 
 /* Others change the host's ruleset all the time, so only our own table is looked at. */
-static gboolean repair_host_table(Upkeep *upkeep, GError **error)
+static gboolean repair_host_table(Upkeep *upkeep, const CroftForwarding *forwarding, GError **error)
 {
-    g_autofree char *rules = croft_ruleset_of_host(&upkeep->fleet->settings, upkeep->proxies);
+    g_autofree char *fixed = croft_ruleset_of_host(&upkeep->fleet->settings, upkeep->proxies);
+    g_autofree char *guard = croft_forwarding_get_guard(forwarding);
+    g_autofree char *rules = g_strconcat(fixed, guard, NULL);
 
     if (g_strcmp0(rules, upkeep->host_rules) == 0) {
         if (upkeep->host_rule_count > 0 &&
@@ -112,6 +118,16 @@ static gboolean repair_host_table(Upkeep *upkeep, GError **error)
     return TRUE;
 }
 
+static gboolean repair_host(Upkeep *upkeep, GError **error)
+{
+    const CroftFleet *fleet = upkeep->fleet;
+    g_autoptr(CroftForwarding) forwarding = croft_forwarding_read(&fleet->settings, error);
+
+    return forwarding != NULL && repair_host_table(upkeep, forwarding, error) &&
+           croft_links_join_host(fleet->space, &fleet->settings, error) &&
+           croft_forwarding_turn_on(forwarding, error);
+}
+
 /* The way out comes last. */
 static gboolean repair(Upkeep *upkeep, GError **error)
 {
@@ -122,22 +138,32 @@ static gboolean repair(Upkeep *upkeep, GError **error)
     g_autofree char *rules = croft_ruleset_of_namespace(&fleet->settings, upkeep->proxies);
     g_autoptr(GArray) addresses = croft_links_list_host_addresses(error);
     return addresses != NULL && croft_fleet_repair(fleet, rules, addresses, error) &&
-           repair_host_table(upkeep, error) &&
-           croft_links_join_host(fleet->space, &fleet->settings, error);
+           repair_host(upkeep, error);
+}
+
+/* Each new tap announces its own switches, which is no news. */
+static void on_switch(const struct nlmsghdr *message, gpointer is_global)
+{
+    const struct nlattr *index =
+        croft_netlink_find(message, sizeof(struct netconfmsg), NETCONFA_IFINDEX);
+
+    *(gboolean *)is_global |= index != NULL && (gint32)mnl_attr_get_u32(index) < 0;
 }
 
 /* Returns whether to look for damage, which a change of policy is no reason to. */
 static gboolean wait_for_news(Upkeep *upkeep)
 {
+    gboolean switched = FALSE;
     eventfd_t count;
 
     g_usleep(PAUSE);
     poll(upkeep->watched, N_WATCHED, ROUND_MS);
     croft_netlink_drain(upkeep->watched[ADDRESSES].fd, NULL, NULL);
+    croft_netlink_drain(upkeep->watched[FORWARDING].fd, on_switch, &switched);
     croft_netlink_drain(upkeep->watched[HOST_RULES].fd, NULL, NULL);
     eventfd_read(upkeep->watched[POLICIES].fd, &count);
     if (upkeep->watched[ADDRESSES].revents == 0 && upkeep->watched[HOST_RULES].revents == 0 &&
-        g_get_monotonic_time() < upkeep->round_due)
+        !switched && g_get_monotonic_time() < upkeep->round_due)
         return FALSE;
     upkeep->round_due = g_get_monotonic_time() + ROUND_MS * G_TIME_SPAN_MILLISECOND;
     return TRUE;
@@ -151,7 +177,7 @@ static gpointer watch(gpointer data)
         g_autoptr(GError) error = NULL;
         gboolean whole = !wait_for_news(upkeep) || repair(upkeep, &error);
 
-        if (croft_sweep(upkeep->fleet, whole ? &error : NULL) && whole) {
+        if (croft_sweep(&upkeep->sweeper, whole ? &error : NULL) && whole) {
             g_clear_pointer(&upkeep->complaint, g_free);
         } else if (g_strcmp0(upkeep->complaint, error->message) != 0) {
             croft_alarm(CROFT_NOTICE_NETWORK_DOWN, "Cannot keep the network up: %s",
@@ -172,14 +198,6 @@ static gboolean listen_to(Upkeep *upkeep, int what, int protocol, guint32 groups
     return upkeep->watched[what].fd >= 0;
 }
 
-/* Only at the start: an administrator who turns it off means it, and Diagnose says so. */
-static gboolean forward_on_host(const CroftSettings *settings, GError **error)
-{
-    return croft_namespace_set(CROFT_NAMESPACE_HOST, "ipv4/ip_forward", "1", error) &&
-           (settings->prefix6.family == 0 ||
-            croft_namespace_set(CROFT_NAMESPACE_HOST, "ipv6/conf/all/forwarding", "1", error));
-}
-
 gboolean croft_upkeep_start(CroftFleet *fleet, GError **error)
 {
     static Upkeep upkeep;
@@ -190,8 +208,13 @@ gboolean croft_upkeep_start(CroftFleet *fleet, GError **error)
     if (!listen_to(&upkeep, ADDRESSES, NETLINK_ROUTE, RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR,
                    error) ||
         !listen_to(&upkeep, HOST_RULES, NETLINK_NETFILTER, 1 << (NFNLGRP_NFTABLES - 1), error) ||
-        !croft_nft_open(&upkeep.host, CROFT_NAMESPACE_HOST, error) || !repair(&upkeep, error) ||
-        !forward_on_host(&fleet->settings, error))
+        !listen_to(&upkeep, FORWARDING, NETLINK_ROUTE,
+                   1 << (RTNLGRP_IPV4_NETCONF - 1) | 1 << (RTNLGRP_IPV6_NETCONF - 1), error) ||
+        !croft_nft_open(&upkeep.host, CROFT_NAMESPACE_HOST, error) ||
+        !croft_sweeper_open(&upkeep.sweeper, fleet, error) || !repair(&upkeep, error))
+        return FALSE;
+    /* The first round may have made the veth, which forwards only after the second. */
+    if (!repair_host(&upkeep, error))
         return FALSE;
     /* Or a segment that is merely late could count as invalid. It exists once the table does. */
     if (!croft_namespace_set(fleet->space, "netfilter/nf_conntrack_tcp_be_liberal", "1", error))

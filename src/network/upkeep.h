@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Keeps the two tables and the veth as they should be, whatever else changes the host. */
+/* Keeps the two tables, the veth and forwarding as they should be, whatever else changes the host.
+ */
 #pragma once
 
 #include "network/fleet.h"

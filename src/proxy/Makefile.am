@@ -10,6 +10,7 @@ libcroft_proxy_a_SOURCES = \
 pkglibexec_PROGRAMS += croft-proxyd
 croft_proxyd_SOURCES = \
 	src/proxy/bus.c src/proxy/bus.h \
+	src/proxy/card.c src/proxy/card.h \
 	src/proxy/dial.c src/proxy/dial.h \
 	src/proxy/hosting.c src/proxy/hosting.h \
 	src/proxy/listener.c src/proxy/listener.h \

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "proxy/dial.h"
 
+#include <arpa/inet.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -11,7 +12,8 @@
 struct CroftDials {
     CroftProxy *proxy;
     GMutex lock;
-    GHashTable *kept; /* from a subdomain to a GPtrArray of CroftDial, oldest first */
+    GHashTable *kept;     /* from a subdomain to a GPtrArray of CroftDial, oldest first */
+    GHashTable *unusable; /* from a subdomain and port to when its card is tried again */
     guint sweeper;
 };
 
@@ -20,6 +22,7 @@ void croft_dial_free(CroftDial *dial)
     croft_permit_free(dial->permit);
     croft_decoder_free(dial->decoder);
     g_strfreev(dial->tokens);
+    croft_card_close(&dial->card, dial->is_retired);
     close(dial->stream);
     g_free(dial);
 }
@@ -32,6 +35,7 @@ CroftDials *croft_dials_new(CroftProxy *proxy)
     g_mutex_init(&dials->lock);
     dials->kept =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    dials->unusable = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return dials;
 }
 
@@ -39,6 +43,7 @@ void croft_dials_free(CroftDials *dials)
 {
     g_clear_handle_id(&dials->sweeper, g_source_remove);
     g_hash_table_unref(dials->kept);
+    g_hash_table_unref(dials->unusable);
     g_mutex_clear(&dials->lock);
     g_free(dials);
 }
@@ -60,7 +65,9 @@ static void retire(CroftDial *dial)
     guint8 record[CROFT_RECORD_HEADER_SIZE];
 
     croft_record_header_write(record, CROFT_RECORD_EOF, 0);
-    if (!dial->is_retired)
+    if (!dial->is_retired && dial->card.socket >= 0)
+        shutdown(dial->card.socket, SHUT_WR);
+    else if (!dial->is_retired)
         croft_socket_send_all(dial->stream, record, sizeof record, 0);
     dial->is_retired = TRUE;
 }
@@ -92,14 +99,59 @@ static gboolean sweep(gpointer data)
     return dials->sweeper != 0;
 }
 
-GVariant *croft_visit_parameters(const CroftRequest *request)
+static GVariant *make_parameters(const CroftRequest *request, gboolean with_card)
 {
     GVariantDict options;
 
     g_variant_dict_init(&options, NULL);
     g_variant_dict_insert(&options, "port", "u", request->port);
     g_variant_dict_insert(&options, "tokens", "^as", request->tokens->pdata);
+    if (with_card)
+        g_variant_dict_insert(&options, "card", "b", TRUE);
     return g_variant_new("(s@a{sv})", request->subdomain, g_variant_dict_end(&options));
+}
+
+GVariant *croft_visit_parameters(const CroftRequest *request)
+{
+    return make_parameters(request, FALSE);
+}
+
+static char *name_port(const CroftRequest *request)
+{
+    return g_strdup_printf("%s-%u", request->subdomain, request->port);
+}
+
+static gboolean may_try_card(CroftDials *dials, const CroftRequest *request)
+{
+    g_autofree char *name = name_port(request);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dials->lock);
+    const gint64 *until = g_hash_table_lookup(dials->unusable, name);
+
+    return until == NULL || *until < g_get_monotonic_time();
+}
+
+/* Returns whether the card is ready. */
+static gboolean note_outcome(CroftDials *dials, const CroftRequest *request,
+                             CroftCardOutcome outcome)
+{
+    gint64 until = g_get_monotonic_time() + CROFT_DIAL_CHANNEL_SPAN;
+
+    if (outcome != CROFT_CARD_UNUSABLE)
+        return outcome == CROFT_CARD_READY;
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dials->lock);
+    if (g_hash_table_size(dials->unusable) >= CROFT_DIAL_CHANNEL_PORTS_MAX)
+        g_hash_table_remove_all(dials->unusable);
+    g_hash_table_insert(dials->unusable, name_port(request), g_memdup2(&until, sizeof until));
+    return FALSE;
+}
+
+/* Whatever fails, the stream is left, and the agent then tells what is wrong with the port. */
+static void connect_card(CroftDials *dials, const CroftRequest *request, CroftDial *dial,
+                         int socket)
+{
+    if (!note_outcome(dials, request, croft_card_connect(&dial->card, dial->stream, socket)))
+        croft_card_close(&dial->card, FALSE);
 }
 
 /* Some servers take one connection at a time, and would wait on a kept one. */
@@ -120,24 +172,37 @@ CroftDial *croft_dials_open(CroftDials *dials, const CroftRequest *request, int 
                             GError **error)
 {
     CroftProxy *proxy = dials->proxy;
-    g_autoptr(GVariant) parameters = g_variant_ref_sink(croft_visit_parameters(request));
+    gboolean with_card = may_try_card(dials, request);
     guint64 mark = croft_permits_mark(proxy->permits);
-    int stream = -1;
-    g_autoptr(GVariant) verdict =
-        croft_machined_call(proxy->machined, "OpenVisit", parameters, socket, &stream, error);
+    CroftMachinedFds fds;
+    g_autoptr(GVariant) verdict = croft_machined_call(
+        proxy->machined, "OpenVisit", make_parameters(request, with_card), socket, &fds, error);
+    const char *address = "";
 
     if (verdict == NULL)
         return NULL;
     make_way(dials, request);
 
     CroftDial dial = {
-        stream,
+        fds.stream,
+        {fds.card, {AF_INET, g_htons(request->port)}},
         croft_decoder_new(),
-        croft_permit_new(proxy->permits, mark, verdict, "CheckVisit", parameters, socket),
+        croft_permit_new(proxy->permits, mark, verdict, "CheckVisit",
+                         croft_visit_parameters(request), socket),
         request->port,
         g_strdupv((char **)request->tokens->pdata),
         g_get_monotonic_time(),
     };
+    g_variant_lookup(verdict, "address", "&s", &address);
+
+    gboolean is_offered =
+        fds.card >= 0 && inet_pton(AF_INET, address, &dial.card.address.sin_addr) == 1;
+    if (with_card &&
+        note_outcome(dials, request,
+                     is_offered ? croft_card_await_link(dial.stream, socket) : CROFT_CARD_UNUSABLE))
+        connect_card(dials, request, &dial, socket);
+    else
+        croft_card_close(&dial.card, FALSE);
     return g_memdup2(&dial, sizeof dial);
 }
 
@@ -162,10 +227,21 @@ static gboolean shows_the_same(const CroftDial *dial, const GPtrArray *tokens)
 
 static gboolean is_young(const CroftDial *dial)
 {
-    return !dial->is_retired && g_get_monotonic_time() - dial->opened_at < CROFT_DIAL_REUSE_SPAN;
+    return g_get_monotonic_time() - dial->opened_at < CROFT_DIAL_REUSE_SPAN;
 }
 
-static CroftDial *take_newest(CroftDials *dials, const CroftRequest *request)
+static gboolean is_open(const CroftDial *dial)
+{
+    return !dial->is_retired;
+}
+
+static gboolean can_connect_again(const CroftDial *dial)
+{
+    return dial->is_retired && dial->card.socket >= 0 && croft_card_has_closed(&dial->card);
+}
+
+static CroftDial *take_newest(CroftDials *dials, const CroftRequest *request,
+                              gboolean (*fits)(const CroftDial *))
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dials->lock);
     GPtrArray *list = g_hash_table_lookup(dials->kept, request->subdomain);
@@ -173,29 +249,54 @@ static CroftDial *take_newest(CroftDials *dials, const CroftRequest *request)
     for (guint i = list != NULL ? list->len : 0; i-- > 0;) {
         const CroftDial *dial = list->pdata[i];
 
-        if (dial->port == request->port && is_young(dial) && shows_the_same(dial, request->tokens))
+        if (dial->port == request->port && is_young(dial) &&
+            shows_the_same(dial, request->tokens) && fits(dial))
             return g_ptr_array_steal_index(list, i);
     }
     return NULL;
 }
 
-CroftDial *croft_dials_take(CroftDials *dials, const CroftRequest *request, int socket)
+static CroftDial *take_permitted(CroftDials *dials, const CroftRequest *request, int socket,
+                                 gboolean (*fits)(const CroftDial *))
 {
     CroftDial *dial;
 
-    while (request->is_repeatable && (dial = take_newest(dials, request)) != NULL) {
+    while ((dial = take_newest(dials, request, fits)) != NULL) {
+        struct pollfd both[] = {{dial->stream, POLLIN},
+                                {dial->is_retired ? -1 : dial->card.socket, POLLIN}};
+
         /* Whatever has come meanwhile is an end, or bytes that answer nothing. */
-        if (poll(&(struct pollfd){dial->stream, POLLIN}, 1, 0) == 0 &&
-            croft_permit_pass(dial->permit, socket))
+        if (poll(both, G_N_ELEMENTS(both), 0) == 0 && croft_permit_pass(dial->permit, socket))
             return dial;
         croft_dial_free(dial);
     }
     return NULL;
 }
 
-void croft_dials_keep(CroftDials *dials, const CroftRequest *request, CroftDial *dial)
+CroftDial *croft_dials_take(CroftDials *dials, const CroftRequest *request, int socket)
 {
-    if (!croft_permit_pass(dial->permit, -1) || !is_young(dial))
+    CroftDial *dial =
+        request->is_repeatable ? take_permitted(dials, request, socket, is_open) : NULL;
+
+    if (dial != NULL) {
+        dial->is_reused = TRUE;
+    } else if (may_try_card(dials, request) &&
+               (dial = take_permitted(dials, request, socket, can_connect_again)) != NULL) {
+        dial->is_retired = dial->is_reused = FALSE;
+        make_way(dials, request);
+        connect_card(dials, request, dial, socket);
+    }
+    return dial;
+}
+
+void croft_dials_keep(CroftDials *dials, const CroftRequest *request, CroftDial *dial,
+                      gboolean keeps_alive)
+{
+    if (!keeps_alive && dial->card.socket < 0) {
+        croft_dial_free(dial);
+        return;
+    }
+    if (!croft_permit_pass(dial->permit, -1) || !is_young(dial) || !keeps_alive)
         retire(dial);
     dial->kept_at = g_get_monotonic_time();
 

@@ -77,22 +77,22 @@ static char *pass_on(CroftHosting *hosting, const CroftRequest *request, const G
         g_autoptr(CroftDial) dial =
             may_reuse ? croft_dials_take(hosting->dials, request, socket) : NULL;
         g_autoptr(GError) error = NULL;
-        gboolean is_reused = dial != NULL;
 
         if (dial == NULL)
             dial = croft_dials_open(hosting->dials, request, socket, &error);
         if (dial == NULL)
             return croft_refusal_of_visit(request, error);
         if (croft_relay(socket, early, dial, answer, &error)) {
-            if (answer->keeps_alive)
-                croft_dials_keep(hosting->dials, request, g_steal_pointer(&dial));
+            if (answer->state == CROFT_ANSWER_COMPLETE)
+                croft_dials_keep(hosting->dials, request, g_steal_pointer(&dial),
+                                 answer->keeps_alive);
             return NULL;
         }
         if (answer->state != CROFT_ANSWER_HEAD ||
             poll(&(struct pollfd){socket, POLLRDHUP}, 1, 0) > 0)
             return NULL;
         /* The application may have closed a kept connection just as we used it. */
-        if (!is_reused || answer->has_begun)
+        if (!dial->is_reused || answer->has_begun)
             return croft_refusal_of_answer(request, error);
     }
 }

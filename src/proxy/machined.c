@@ -41,20 +41,30 @@ void croft_machined_cancel(CroftMachined *machined)
     g_cancellable_cancel(machined->cancellable);
 }
 
-static gboolean take_stream(GVariant *reply, GUnixFDList *fds, int *stream, GError **error)
+static int get_fd(GUnixFDList *fds, gint32 handle)
 {
-    gint32 handle;
+    return handle >= 0 && handle < g_unix_fd_list_get_length(fds)
+               ? g_unix_fd_list_get(fds, handle, NULL)
+               : -1;
+}
 
-    g_variant_get_child(reply, 0, "h", &handle);
-    if (fds == NULL || handle < 0 || handle >= g_unix_fd_list_get_length(fds))
+static gboolean take_fds(GVariant *reply, GUnixFDList *fds, CroftMachinedFds *taken, GError **error)
+{
+    g_autoptr(GVariant) fields = NULL;
+    gint32 stream, card = -1;
+
+    g_variant_get(reply, "(h@a{sv})", &stream, &fields);
+    g_variant_lookup(fields, "socket", "h", &card);
+    if (fds == NULL)
         return croft_fail(error, CROFT_ERROR_INTERNAL, _("croft-machined sent no stream"));
-    *stream = g_unix_fd_list_get(fds, handle, NULL);
-    return *stream >= 0 || croft_fail(error, CROFT_ERROR_UNAVAILABLE,
-                                      _("There is no descriptor left for a stream"));
+    taken->stream = get_fd(fds, stream);
+    taken->card = taken->stream >= 0 ? get_fd(fds, card) : -1;
+    return taken->stream >= 0 || croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                                            _("There is no descriptor left for a stream"));
 }
 
 static GVariant *call(CroftMachined *machined, const char *method, GVariant *parameters,
-                      int *stream, GError **error)
+                      CroftMachinedFds *taken, GError **error)
 {
     g_autoptr(GUnixFDList) fds = NULL;
     g_autoptr(GVariant) reply = NULL;
@@ -68,7 +78,7 @@ static GVariant *call(CroftMachined *machined, const char *method, GVariant *par
             machined->bus,
             &(CroftActivatingCall){
                 CROFT_MACHINED_NAME, CROFT_MACHINED_PATH, CROFT_MACHINED_MANAGER, method,
-                parameters, G_VARIANT_TYPE(stream != NULL ? "(ha{sv})" : "(a{sv})"),
+                parameters, G_VARIANT_TYPE(taken != NULL ? "(ha{sv})" : "(a{sv})"),
                 CROFT_MACHINED_CALL_SECONDS * 1000, NULL, &fds, machined->cancellable},
             &cause);
     } while (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_NO_REPLY) && --attempts > 0);
@@ -81,13 +91,13 @@ static GVariant *call(CroftMachined *machined, const char *method, GVariant *par
         croft_fail(error, code, "%s", cause->message);
         return NULL;
     }
-    if (stream != NULL && !take_stream(reply, fds, stream, error))
+    if (taken != NULL && !take_fds(reply, fds, taken, error))
         return NULL;
-    return g_variant_get_child_value(reply, stream != NULL);
+    return g_variant_get_child_value(reply, taken != NULL);
 }
 
 GVariant *croft_machined_call(CroftMachined *machined, const char *method, GVariant *parameters,
-                              int socket, int *stream, GError **error)
+                              int socket, CroftMachinedFds *fds, GError **error)
 {
     g_autoptr(GVariant) held = g_variant_ref_sink(parameters);
     g_autofree char *subject = NULL;
@@ -97,7 +107,7 @@ GVariant *croft_machined_call(CroftMachined *machined, const char *method, GVari
     if (!croft_turns_begin(machined->by_subject, subject, socket, error))
         return NULL;
     if (croft_turns_begin(machined->all, "", socket, error)) {
-        reply = call(machined, method, held, stream, error);
+        reply = call(machined, method, held, fds, error);
         croft_turns_end(machined->all, "");
     }
     croft_turns_end(machined->by_subject, subject);

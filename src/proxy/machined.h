@@ -23,10 +23,15 @@ void croft_machined_free(CroftMachined *machined);
 /* Fails all calls, now and from now on. */
 void croft_machined_cancel(CroftMachined *machined);
 
+typedef struct {
+    int stream;
+    int card; /* what the reply has as "socket", or -1 */
+} CroftMachinedFds;
+
 /*
  * @parameters, which may be floating, start with a string that names the call's subject. Returns
- * the a{sv} that ends the reply; with @stream, a descriptor comes before it. The wait for a turn
- * ends if the peer of @socket (or -1) leaves.
+ * the a{sv} that ends the reply; with @fds, a stream comes before it. The wait for a turn ends if
+ * the peer of @socket (or -1) leaves.
  */
 GVariant *croft_machined_call(CroftMachined *machined, const char *method, GVariant *parameters,
-                              int socket, int *stream, GError **error);
+                              int socket, CroftMachinedFds *fds, GError **error);

@@ -15,15 +15,17 @@ typedef struct {
     int socket;
     CroftDial *dial;
     CroftAnswer *answer;
-    GByteArray *up;   /* records for the guest */
+    GByteArray *up;   /* for the guest: bytes for its card, or records for the channel */
     GByteArray *down; /* bytes for the visitor */
 
     gboolean visitor_is_done; /* nothing more is to be read from it */
     gboolean guest_is_done;   /* the application has closed its side */
     gboolean told_visitor;    /* of that */
     gboolean stream_is_over;
-    GError *failure;        /* reported once what came before it has been passed on */
-    gint64 linger_deadline; /* 0 while the visitor is there */
+    gboolean is_acknowledged; /* the request has reached the guest */
+    gboolean guest_is_deaf;   /* a write to it has failed */
+    GError *failure;          /* reported once what came before it has been passed on */
+    gint64 linger_deadline;   /* 0 while the visitor is there */
 } Relay;
 
 static gboolean is_tunnel(const Relay *relay)
@@ -31,17 +33,39 @@ static gboolean is_tunnel(const Relay *relay)
     return relay->answer->state == CROFT_ANSWER_TUNNEL;
 }
 
+static gboolean has_card(const Relay *relay)
+{
+    return relay->dial->card.socket >= 0;
+}
+
+static int get_guest(const Relay *relay)
+{
+    return has_card(relay) ? relay->dial->card.socket : relay->dial->stream;
+}
+
+static void queue_for_guest(Relay *relay, const guint8 *bytes, gsize size)
+{
+    if (has_card(relay))
+        g_byte_array_append(relay->up, bytes, size);
+    else
+        croft_record_append(relay->up, CROFT_RECORD_DATA, bytes, size);
+}
+
 static gboolean fail_cut(GError **error)
 {
     return croft_fail(error, CROFT_ERROR_INTERRUPTED, _("The connection was cut"));
 }
 
+static gboolean take_bytes(Relay *relay, const guint8 *bytes, gsize size, GError **error)
+{
+    return croft_answer_feed(relay->answer, bytes, size, relay->down) ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The answer is not HTTP"));
+}
+
 static gboolean take_record(Relay *relay, const CroftRecord *record, GError **error)
 {
     if (record->type == CROFT_RECORD_DATA && !relay->guest_is_done)
-        return croft_answer_feed(relay->answer, record->fields.data, record->fields.size,
-                                 relay->down) ||
-               croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The answer is not HTTP"));
+        return take_bytes(relay, record->fields.data, record->fields.size, error);
     if (record->type != CROFT_RECORD_EOF && record->type != CROFT_RECORD_END)
         return TRUE;
     relay->guest_is_done = TRUE;
@@ -58,7 +82,21 @@ static gssize receive(int fd, guint8 *bytes)
     return got >= 0 || errno == EAGAIN || errno == EINTR ? got : 0;
 }
 
-static gboolean read_guest(Relay *relay, guint8 *bytes, GError **error)
+static gboolean read_card(Relay *relay, guint8 *bytes, GError **error)
+{
+    gssize got = recv(relay->dial->card.socket, bytes, READ_SIZE, MSG_DONTWAIT);
+
+    if (got > 0)
+        return take_bytes(relay, bytes, got, error);
+    if (got < 0)
+        return errno == EAGAIN || errno == EINTR || fail_cut(error);
+    relay->guest_is_done = TRUE;
+    /* A reset is reported once, and a write may have taken the report. */
+    return (!relay->guest_is_deaf && croft_answer_end(relay->answer, relay->down)) ||
+           fail_cut(error);
+}
+
+static gboolean read_stream(Relay *relay, guint8 *bytes, GError **error)
 {
     gssize got = receive(relay->dial->stream, bytes);
 
@@ -83,22 +121,36 @@ static gboolean read_visitor(Relay *relay, guint8 *bytes)
     gssize got = receive(relay->socket, bytes);
 
     if (got > 0)
-        croft_record_append(relay->up, CROFT_RECORD_DATA, bytes, got);
+        queue_for_guest(relay, bytes, got);
     if (got != 0)
         return TRUE;
-    croft_record_append(relay->up, CROFT_RECORD_EOF, NULL, 0);
+    if (!has_card(relay))
+        croft_record_append(relay->up, CROFT_RECORD_EOF, NULL, 0);
+    else if (is_tunnel(relay))
+        relay->dial->is_retired = shutdown(relay->dial->card.socket, SHUT_WR) == 0;
     relay->visitor_is_done = TRUE;
     return is_tunnel(relay);
 }
 
 static gboolean is_finished(const Relay *relay)
 {
-    return relay->stream_is_over || relay->failure != NULL ||
+    gboolean both_closed = has_card(relay) && relay->guest_is_done && relay->visitor_is_done;
+
+    return relay->stream_is_over || both_closed || relay->failure != NULL ||
            relay->answer->state == CROFT_ANSWER_COMPLETE;
+}
+
+/* The guest's network may have broken since the connection was made. */
+static gboolean is_in_doubt(const Relay *relay)
+{
+    return has_card(relay) && relay->dial->is_reused && !relay->answer->has_begun &&
+           !relay->is_acknowledged;
 }
 
 static int patience_ms(const Relay *relay)
 {
+    if (is_in_doubt(relay))
+        return CROFT_CARD_PATIENCE_MS;
     if (relay->linger_deadline != 0)
         return (int)MAX((relay->linger_deadline - g_get_monotonic_time()) / 1000, 0);
     return relay->up->len > 0 ? CROFT_RELAY_STALL_SECONDS * 1000 : -1;
@@ -108,32 +160,42 @@ static int patience_ms(const Relay *relay)
 static gboolean read_both(Relay *relay, guint8 *bytes)
 {
     gboolean reads_visitor = !relay->visitor_is_done && relay->up->len == 0;
-    gboolean reads_guest = !is_finished(relay) && relay->down->len == 0;
+    gboolean reads_guest =
+        !is_finished(relay) && relay->down->len == 0 && !(has_card(relay) && relay->guest_is_done);
     gboolean lingers = relay->linger_deadline != 0;
-    struct pollfd both[] = {{relay->socket}, {relay->dial->stream}};
+    /* Beside the card, the stream only ever says that the visit is cut. */
+    int beside = has_card(relay) && !is_finished(relay) ? relay->dial->stream : -1;
+    struct pollfd fds[] = {{relay->socket}, {get_guest(relay)}, {beside, POLLIN}};
 
     /* The edge closes its side of anything but a tunnel only when the visitor has left. */
-    both[0].events = (short)((reads_visitor ? POLLIN : 0) | (relay->down->len > 0 ? POLLOUT : 0) |
-                             (is_tunnel(relay) ? 0 : POLLRDHUP));
-    both[1].events = (short)((reads_guest ? POLLIN : 0) | (relay->up->len > 0 ? POLLOUT : 0));
+    fds[0].events = (short)((reads_visitor ? POLLIN : 0) | (relay->down->len > 0 ? POLLOUT : 0) |
+                            (is_tunnel(relay) ? 0 : POLLRDHUP));
+    fds[1].events = (short)((reads_guest ? POLLIN : 0) | (relay->up->len > 0 ? POLLOUT : 0));
     /* A hang-up is reported whether asked for or not. */
-    if (lingers && both[0].events == 0)
-        both[0].fd = -1;
-    if (both[1].events == 0)
-        both[1].fd = -1;
-    if (poll(both, G_N_ELEMENTS(both), patience_ms(relay)) == 0)
-        return FALSE;
+    if (lingers && fds[0].events == 0)
+        fds[0].fd = -1;
+    if (fds[1].events == 0)
+        fds[1].fd = -1;
+    if (poll(fds, G_N_ELEMENTS(fds), patience_ms(relay)) == 0) {
+        gboolean was_in_doubt = is_in_doubt(relay);
 
-    if ((both[0].revents & (POLLRDHUP | POLLHUP | POLLERR)) != 0) {
+        relay->is_acknowledged = TRUE;
+        return was_in_doubt && !croft_card_has_unacknowledged(&relay->dial->card);
+    }
+
+    if ((fds[0].revents & (POLLRDHUP | POLLHUP | POLLERR)) != 0) {
         if (!is_tunnel(relay) || croft_permit_is_revoked(relay->dial->permit))
             return FALSE;
         if (!lingers)
             relay->linger_deadline =
                 g_get_monotonic_time() + CROFT_RELAY_LINGER_SECONDS * G_TIME_SPAN_SECOND;
     }
-    if (reads_guest && both[1].revents != 0 && !read_guest(relay, bytes, &relay->failure))
+    if (reads_guest && fds[1].revents != 0 &&
+        !(has_card(relay) ? read_card : read_stream)(relay, bytes, &relay->failure))
         relay->answer->keeps_alive = FALSE;
-    return !reads_visitor || both[0].revents == 0 || read_visitor(relay, bytes);
+    if (fds[2].revents != 0 && relay->failure == NULL)
+        fail_cut(&relay->failure);
+    return !reads_visitor || fds[0].revents == 0 || read_visitor(relay, bytes);
 }
 
 static gboolean carry(Relay *relay, GError **error)
@@ -142,8 +204,8 @@ static gboolean carry(Relay *relay, GError **error)
 
     do {
         /* If the guest takes no more, its reason is still to be read. */
-        if (!croft_socket_drain(relay->dial->stream, relay->up))
-            relay->visitor_is_done = TRUE;
+        if (!croft_socket_drain(get_guest(relay), relay->up))
+            relay->visitor_is_done = relay->guest_is_deaf = TRUE;
         if (!croft_socket_drain(relay->socket, relay->down))
             break;
         if (relay->down->len > 0)
@@ -167,9 +229,9 @@ gboolean croft_relay(int socket, const GByteArray *early, CroftDial *dial, Croft
     g_autoptr(GByteArray) up = g_byte_array_new(), down = g_byte_array_new();
     Relay relay = {socket, dial, answer, up, down, request->is_repeatable};
 
-    croft_record_append(up, CROFT_RECORD_DATA, request->forwarded->data, request->forwarded->len);
+    queue_for_guest(&relay, request->forwarded->data, request->forwarded->len);
     if (early->len > 0 && !request->is_repeatable)
-        croft_record_append(up, CROFT_RECORD_DATA, early->data, early->len);
+        queue_for_guest(&relay, early->data, early->len);
 
     gboolean carried = carry(&relay, error);
     answer->keeps_alive &= carried && up->len == 0;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The real croft-proxyd, with the test as its edge, croft-machined and guest: the races. */
+#include <arpa/inet.h>
 #include <gio/gunixfdlist.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -255,6 +256,132 @@ START_TEST(only_a_verdict_ends_a_stream_after_a_restart)
 }
 END_TEST
 
+/* A server on the loopback, as if behind a guest's network card. */
+typedef struct {
+    int listener;
+    char *get, *post, *upgrade;
+} Server;
+
+static void server_clear(Server *server)
+{
+    croft_fd_clear(&server->listener);
+    g_free(server->get);
+    g_free(server->post);
+    g_free(server->upgrade);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Server, server_clear)
+
+static Server server_new(int backlog)
+{
+    struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    ck_assert_int_eq(bind(fd, (struct sockaddr *)&address, sizeof address), 0);
+    ck_assert_int_eq(getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}), 0);
+    ck_assert(backlog == 0 || listen(fd, backlog) == 0);
+
+    g_autofree char *rest =
+        g_strdup_printf(" / HTTP/1.1\r\nhost: " ID "-%u.a.test\r\n", ntohs(address.sin_port));
+    return (Server){fd, g_strconcat("GET", rest, "\r\n", NULL),
+                    g_strconcat("POST", rest, "\r\n", NULL),
+                    g_strconcat("GET", rest, "connection: upgrade\r\nupgrade: a\r\n\r\n", NULL)};
+}
+
+/* Answers an OpenVisit with a socket too, and returns the link's end of the stream. */
+static int offer_card(const char *info)
+{
+    GDBusMessage *call = expect_call("OpenVisit"), *reply = g_dbus_message_new_method_reply(call);
+    g_autoptr(GByteArray) fields = g_byte_array_new();
+    int all[3];
+
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, all), 0);
+    all[2] = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    g_autoptr(GUnixFDList) fds = g_unix_fd_list_new_from_array(&all[1], 2);
+    g_dbus_message_set_unix_fd_list(reply, fds);
+    g_dbus_message_set_body(
+        reply, g_variant_new_parsed("(handle 0, {'id': <'visit'>, 'socket': <handle 1>,"
+                                    " 'address': <'127.0.0.1'>})"));
+    croft_fields_add_flag(fields, info, TRUE);
+    ck_assert(croft_record_send(all[0], CROFT_RECORD_INFO, fields->data, fields->len, -1,
+                                CROFT_NO_DEADLINE, NULL));
+    send_reply(call, reply);
+    return all[0];
+}
+
+static void say(int fd, const char *text)
+{
+    ck_assert(croft_socket_send_all(fd, text, strlen(text), PATIENCE_MS));
+}
+
+static int serve_on_card(const Server *server, const char *method, const char *answer)
+{
+    ck_assert_int_eq(poll(&(struct pollfd){server->listener, POLLIN}, 1, PATIENCE_MS), 1);
+
+    int fd = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
+    visitor_gets(fd, method);
+    say(fd, answer);
+    return fd;
+}
+
+START_TEST(a_visit_over_the_card_is_whole_only_if_the_server_closes_it)
+{
+    enum {
+        CLOSED,
+        RESET,
+        CUT,
+        N_ENDINGS
+    };
+
+    for (int ending = 0; ending < N_ENDINGS; ending++) {
+        g_auto(Server) server = server_new(1);
+        croft_autofd int visitor = visit(server.post), link = offer_card("deferred");
+        croft_autofd int guest = serve_on_card(&server, "POST", "HTTP/1.0 200 OK\r\n\r\n");
+
+        visitor_gets(visitor, "HTTP/1.1 200 ");
+        if (ending == RESET)
+            setsockopt(guest, SOL_SOCKET, SO_LINGER, &(struct linger){1}, sizeof(struct linger));
+        croft_fd_clear(ending == CUT ? &link : &guest);
+        visitor_gets(visitor, ending == CLOSED ? "0\r\n\r\n" : "");
+    }
+}
+END_TEST
+
+START_TEST(a_tunnel_over_the_card_closes_each_way_on_its_own)
+{
+    g_auto(Server) server = server_new(1);
+
+    for (int first = 0; first < 2; first++) {
+        croft_autofd int visitor = visit(server.upgrade), link = offer_card("deferred");
+        croft_autofd int guest = serve_on_card(&server, "GET", SWITCHED);
+        int ends[] = {visitor, guest};
+
+        visitor_gets(visitor, SWITCHED);
+        shutdown(ends[first], SHUT_WR);
+        visitor_gets(ends[!first], "");
+        say(ends[!first], "late");
+        shutdown(ends[!first], SHUT_WR);
+        visitor_gets(ends[first], "late");
+        visitor_gets(ends[first], "");
+        guest_gets(link, 0);
+    }
+}
+END_TEST
+
+START_TEST(the_channel_is_used_if_the_card_is_refused_or_the_dial_was_not_deferred)
+{
+    for (int listens = 0; listens < 2; listens++) {
+        g_auto(Server) server = server_new(listens);
+        croft_autofd int visitor = visit(server.post);
+        croft_autofd int link = offer_card(listens ? "other" : "deferred");
+
+        guest_gets(link, CROFT_RECORD_DATA);
+        guest_says(link, CROFT_RECORD_DATA, EMPTY);
+        visitor_gets(visitor, EMPTY);
+    }
+}
+END_TEST
+
 START_TEST(it_stops_cleanly_with_a_tunnel_a_call_and_a_head_under_way)
 {
     croft_autofd int silent = visit("GET /");
@@ -269,9 +396,12 @@ START_TEST(it_stops_cleanly_with_a_tunnel_a_call_and_a_head_under_way)
 }
 END_TEST
 
-CROFT_TEST_MAIN_WITH_FIXTURE(set_up, tear_down, a_revocation_that_overtakes_the_reply_still_counts,
-                             a_kept_stream_is_not_used_after_news_or_stray_bytes,
-                             a_request_that_meets_the_close_of_a_kept_stream_is_sent_again,
-                             a_tunnel_closes_each_way_on_its_own,
-                             only_a_verdict_ends_a_stream_after_a_restart,
-                             it_stops_cleanly_with_a_tunnel_a_call_and_a_head_under_way)
+CROFT_TEST_MAIN_WITH_FIXTURE(
+    set_up, tear_down, a_revocation_that_overtakes_the_reply_still_counts,
+    a_kept_stream_is_not_used_after_news_or_stray_bytes,
+    a_request_that_meets_the_close_of_a_kept_stream_is_sent_again,
+    a_tunnel_closes_each_way_on_its_own, only_a_verdict_ends_a_stream_after_a_restart,
+    a_visit_over_the_card_is_whole_only_if_the_server_closes_it,
+    a_tunnel_over_the_card_closes_each_way_on_its_own,
+    the_channel_is_used_if_the_card_is_refused_or_the_dial_was_not_deferred,
+    it_stops_cleanly_with_a_tunnel_a_call_and_a_head_under_way)

@@ -2,20 +2,18 @@
 """The network beside the rest of the host: its settings, other firewalls, damage and repair."""
 
 import contextlib
-import os
-import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import BusError, end_service, main_pid, run, wait_for
+from harness import BusError, end_service, run, wait_for
 from harness.network import (
-    GATEWAY, HOST, HOST_END, HOST_PORT, OTHER, PRIVATE, PUBLIC, Connection, check,
-    network_settings, nft, probe, python, refusals, serve, serving_on_host, wait_until)
+    GATEWAY, HOST, HOST_END, HOST_PORT, MANAGER, OTHER, PRIVATE, PUBLIC, Connection, check,
+    network_findings, network_settings, networkd_halted, nft, probe, python, refusals, serve,
+    serving_on_host, wait_until)
 
 NETWORKD = "croft-networkd.service"
-MANAGER = ["org.croft.Network1", "/org/croft/Network1", "org.croft.Network1.Manager"]
 OFFICE_HOST = "10.99.0.1"
 # Opens connections until one is refused, and says how many it has.
 HOARDER = f"""
@@ -48,27 +46,11 @@ def forbidden(foreigner):
 
 
 @contextlib.contextmanager
-def networkd_halted():
-    """So that a test sees the time before the repair."""
-    pid = main_pid(NETWORKD)
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
-
-
-@contextlib.contextmanager
 def undone_by(*command):
     try:
         yield
     finally:
         run(*command)
-
-
-def findings(root, check_name):
-    found, = root.busctl("call", *MANAGER, "Diagnose")
-    return [each for each in found if each["check"] == check_name and each["level"] != "ok"]
 
 
 def test_a_flush_of_the_hosts_firewall_opens_nothing_and_is_mended(guest, forbidden):
@@ -125,20 +107,21 @@ def test_a_new_address_of_the_host_is_blocked_from_the_start(guest):
 
 
 def test_doctor_names_a_rule_that_drops_forwarding_and_its_fix_works(root, guest, forbidden):
-    assert findings(root, "firewall") == []
-    with undone_by("nft", "delete", "table", "ip", "filter"):
-        run("iptables", "--policy", "FORWARD", "DROP")
+    assert network_findings(root, "firewall") == []
+    with undone_by("nft", "delete", "table", "inet", "own"):
+        nft("table inet own { chain passing { type filter hook forward priority 0;"
+            " policy drop; }; }")
         check(guest, forbidden | {PUBLIC: "silence"}, PATIENCE=1.5)
-        finding, = findings(root, "firewall")
-        assert 'FORWARD of the table ip filter has "policy drop"' in finding["message"]
+        finding, = network_findings(root, "firewall")
+        assert 'passing of the table inet own has "policy drop"' in finding["message"]
 
         run("sh", "-ec", finding["fix"])
-        assert findings(root, "firewall") == []
+        assert network_findings(root, "firewall") == []
         check(guest, forbidden | {PUBLIC: "public.test"})
 
 
 def test_doctor_finds_a_subnet_that_clashes(root):
-    assert findings(root, "subnet") == []
+    assert network_findings(root, "subnet") == []
     run("ip", "address", "add", "10.213.77.1/24", "dev", "office")
     with undone_by("ip", "address", "delete", "10.213.77.1/24", "dev", "office"):
         result = root.croftctl("doctor", check=False)
@@ -226,6 +209,7 @@ def test_only_root_calls_networkd_and_bad_calls_are_refused(root, alice):
     assert root.busctl("call", *MANAGER, "Release", "s", nobody) == []
     for user, call, error in [(alice, ["Release", "s", nobody], "AccessDenied"),
                               (root, ["Adopt", "s", nobody], "NotFound"),
+                              (root, ["OpenSocket", "sq", nobody, 80], "NotFound"),
                               (root, ["Release", "s", "../layout"], "InvalidRequest"),
                               (root, ["Apply", "sa{sv}", nobody, 0], "InvalidRequest")]:
         with pytest.raises(BusError, match=error):

@@ -517,6 +517,80 @@ START_TEST(an_old_agent_is_asked_for_a_service_once_an_epoch)
 }
 END_TEST
 
+static uint32_t guest_expect_request(const char *operation)
+{
+    CroftFrame frame = guest_take();
+
+    ck_assert_uint_eq(frame.type, CROFT_RECORD_REQUEST);
+    ck_assert_pstr_eq(croft_fields_get((CroftFields){frame.payload, frame.size}, "op"), operation);
+    return frame.stream;
+}
+
+static int defer(void)
+{
+    return open_stream("dial", "port", "80", "deferred", "1", NULL);
+}
+
+static void check_deferred(int stream)
+{
+    g_autoptr(CroftRecord) info = receive(stream);
+
+    ck_assert(info->type == CROFT_RECORD_INFO && croft_fields_get_flag(info->fields, "deferred"));
+}
+
+START_TEST(a_deferred_dial_counts_and_is_cut_but_reaches_the_agent_only_with_its_bytes)
+{
+    attach();
+    guest_join();
+
+    int first = defer();
+    uint32_t promise = guest_expect_request("visits");
+    guest_send(CROFT_RECORD_INFO, promise, NULL, 0);
+    check_deferred(first);
+
+    int second = defer();
+    check_deferred(second);
+    ck_assert_int_eq(status_of("streams"), 2);
+    check_round_trip();
+
+    send_record(second, CROFT_RECORD_DATA, "x", 1);
+    uint32_t dial = guest_expect_request("dial");
+    ck_assert_uint_eq(guest_expect(CROFT_RECORD_DATA), dial);
+    guest_send(CROFT_RECORD_END, dial, NULL, 0);
+    assert_done(collect(second));
+
+    assert_done(CALL("link.cut"));
+    ck_assert_uint_eq(guest_expect(CROFT_FRAME_RESET), promise);
+    assert_fails(collect(first), "interrupted", "stopped");
+
+    int third = defer();
+    guest_send(CROFT_RECORD_INFO, guest_expect_request("visits"), NULL, 0);
+    check_deferred(third);
+    guest_greet((CroftGreeting){CROFT_GREETING_STARTED, CROFT_CHANNEL_VERSION});
+    assert_fails(collect(third), "interrupted", "afresh");
+}
+END_TEST
+
+START_TEST(an_agent_that_cannot_end_visits_is_asked_once_an_epoch_and_dialled_at_once)
+{
+    for (int epoch = 0; epoch < 2; epoch++) {
+        attach();
+        guest_join();
+        for (int visit = 0; visit < 2; visit++) {
+            int stream = defer();
+
+            if (visit == 0)
+                guest_send(CROFT_RECORD_END, guest_expect_request("visits"), NULL, 0);
+            guest_send(CROFT_RECORD_END, guest_expect_request("dial"), NULL, 0);
+
+            Outcome *outcome = collect(stream);
+            ck_assert_uint_eq(outcome->infos->len, 0);
+            assert_done(outcome);
+        }
+    }
+}
+END_TEST
+
 START_TEST(connections_have_their_own_limit_and_end_with_their_eof)
 {
     int streams[LINK_TUNNELS_MAX];
@@ -581,5 +655,7 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     a_broken_rule_is_named_and_the_channel_recovers, random_frames_never_reach_a_caller_unchecked,
     endless_garbage_fails_those_who_wait, a_bad_caller_is_refused, owners_cannot_take_every_stream,
     a_long_request_arrives_whole_and_is_not_kept, an_old_agent_is_asked_for_a_service_once_an_epoch,
+    a_deferred_dial_counts_and_is_cut_but_reaches_the_agent_only_with_its_bytes,
+    an_agent_that_cannot_end_visits_is_asked_once_an_epoch_and_dialled_at_once,
     connections_have_their_own_limit_and_end_with_their_eof,
     random_frames_for_services_leave_the_link_whole)

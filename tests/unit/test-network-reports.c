@@ -8,6 +8,7 @@
     "table " name " {\n\tset s {\n\t\ttype ipv4_addr\n\t}\n\n\tchain " chain " {\n"                \
     "\t\ttype filter hook forward priority filter; policy " policy ";\n" rules "\t}\n}\n"
 #define DOCKER "\t\tcounter packets 0 bytes 0 jump DOCKER-USER\n"
+#define OURS "\t\tiifname \"croft0\" counter packets 1 bytes 2 accept comment \"croft\"\n"
 #define FIREWALLD "\t\tct state invalid drop\n\t\treject with icmpx admin-prohibited\n"
 
 START_TEST(a_chain_that_drops_the_rest_is_named_with_its_fix)
@@ -20,6 +21,8 @@ START_TEST(a_chain_that_drops_the_rest_is_named_with_its_fix)
          "counter drop", "nft insert rule inet c d iifname croft0 accept"},
         {TABLE("ip a", "b", "accept", "\t\tiifname \"croft0\" drop\n"), "iifname \"croft0\" drop",
          "nft insert rule ip a b"},
+        {TABLE("ip filter", "FORWARD", "drop", "\t\tiifname \"croft0\" counter drop\n" OURS),
+         "iifname \"croft0\" counter drop", "iptables -I FORWARD -i"},
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -41,6 +44,7 @@ START_TEST(chains_that_let_guests_pass_are_left_alone)
         TABLE("ip filter", "FORWARD", "accept", DOCKER "\t\toifname \"virbr0\" reject\n"),
         TABLE("ip filter", "FORWARD", "drop", "\t\tiifname \"croft0\" counter accept\n"),
         TABLE("inet firewalld", "f", "accept", "\t\tiifname \"croft0\" goto trusted\n" FIREWALLD),
+        TABLE("ip filter", "FORWARD", "drop", "\t\tiifname \"croft0\" tcp dport 1 drop\n" OURS),
         TABLE("ip6 filter", "FORWARD", "drop", ""),
         TABLE("bridge filter", "FORWARD", "drop", ""),
     };

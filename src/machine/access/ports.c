@@ -7,6 +7,7 @@
 #include "common/hosted.h"
 #include "machine/access/proof.h"
 #include "machine/access/revoked.h"
+#include "machine/network/card.h"
 #include "machine/owner/history.h"
 #include "machine/sandbox/tunnels.h"
 
@@ -198,19 +199,37 @@ GVariant *croft_visit_check(CroftHost *host, const CroftVisit *visit, GError **e
     return g_variant_ref_sink(g_variant_dict_end(&verdict));
 }
 
-int croft_visit_open(CroftHost *host, const CroftVisit *visit, GVariant **verdict, GError **error)
+GVariant *croft_visit_open(CroftHost *host, const CroftVisit *visit, GUnixFDList **fds,
+                           GError **error)
 {
     g_autoptr(GVariant) first = croft_visit_check(host, visit, error);
+    g_autofree char *machine = NULL, *address = NULL;
     gboolean localhost = FALSE;
 
     if (first == NULL)
-        return -1;
+        return NULL;
     g_variant_lookup(first, "localhost", "b", &localhost);
 
+    /* Only the agent can try the loopback first. */
     croft_autofd int stream =
-        croft_tunnel_visit(host, visit->subdomain, visit->port, localhost, error);
+        croft_tunnel_visit(host, visit->subdomain, visit->port, localhost,
+                           visit->card && !localhost ? &machine : NULL, error);
+    if (stream < 0)
+        return NULL;
+
+    croft_autofd int socket =
+        machine != NULL ? croft_card_open_socket(machine, visit->port, &address) : -1;
     /* Waking can take long enough for a token to be rotated. */
-    if (stream < 0 || (*verdict = croft_visit_check(host, visit, error)) == NULL)
-        return -1;
-    return g_steal_fd(&stream);
+    g_autoptr(GVariant) verdict = croft_visit_check(host, visit, error);
+    if (verdict == NULL)
+        return NULL;
+
+    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(verdict);
+    int both[] = {g_steal_fd(&stream), g_steal_fd(&socket)};
+    if (address != NULL) {
+        g_variant_dict_insert(&fields, "socket", "h", 1);
+        g_variant_dict_insert(&fields, "address", "s", address);
+    }
+    *fds = g_unix_fd_list_new_from_array(both, address != NULL ? 2 : 1);
+    return g_variant_ref_sink(g_variant_dict_end(&fields));
 }

@@ -2,6 +2,8 @@
 /* Which ports have a URL, and who may visit them. */
 #pragma once
 
+#include <gio/gunixfdlist.h>
+
 #include "machine/sandbox/record.h"
 
 #define CROFT_PORTS_MAX 256
@@ -30,11 +32,12 @@ typedef struct {
     const char *subdomain;
     gint64 port;
     GVariant *tokens; /* an as, or NULL */
+    gboolean card;    /* it would rather go over the network card */
 } CroftVisit;
 
 /* Returns an a{sv}, which is not floating, as CheckVisit gives it. */
 GVariant *croft_visit_check(CroftHost *host, const CroftVisit *visit, GError **error);
 
-/* Wakes the sandbox, and returns a stream to the port or -1. */
-CROFT_MUST_USE int croft_visit_open(CroftHost *host, const CroftVisit *visit, GVariant **verdict,
-                                    GError **error);
+/* The same as OpenVisit gives it, having woken the sandbox. The first of @fds is the stream. */
+GVariant *croft_visit_open(CroftHost *host, const CroftVisit *visit, GUnixFDList **fds,
+                           GError **error);

@@ -58,6 +58,7 @@ static gboolean parse_visit(CroftRequest *request, CroftVisit *visit, GError **e
     const CroftOption known[] = {
         {"port", CROFT_OPTION_INTEGER, &visit->port, 1, G_MAXUINT16},
         {"tokens", CROFT_OPTION_LIST, &visit->tokens},
+        {"card", CROFT_OPTION_BOOLEAN, &visit->card},
         {NULL},
     };
 
@@ -78,16 +79,13 @@ static GVariant *handle_check_visit(CroftRequest *request, GError **error)
 
 static GVariant *handle_open_visit(CroftRequest *request, GError **error)
 {
-    g_autoptr(GVariant) verdict = NULL;
     CroftVisit visit;
-    int stream = parse_visit(request, &visit, error)
-                     ? croft_visit_open(request->host, &visit, &verdict, error)
-                     : -1;
+    g_autoptr(GVariant) verdict =
+        parse_visit(request, &visit, error)
+            ? croft_visit_open(request->host, &visit, &request->call->reply_fds, error)
+            : NULL;
 
-    if (stream < 0)
-        return NULL;
-    request->call->reply_fds = g_unix_fd_list_new_from_array(&stream, 1);
-    return g_variant_new("(h@a{sv})", 0, verdict);
+    return verdict != NULL ? g_variant_new("(h@a{sv})", 0, verdict) : NULL;
 }
 
 static int open_ssh(CroftRequest *request, const char *offered, GError **error)

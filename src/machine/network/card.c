@@ -8,6 +8,7 @@
 #include "machine/peer.h"
 
 #define CA_BYTES_MAX (256 * 1024)
+#define SOCKET_TIMEOUT_MS 1000
 
 char *croft_card_read_ca(const CroftSettings *settings, GError **error)
 {
@@ -82,6 +83,37 @@ void croft_card_unplug(CroftMachine *machine)
     if (!croft_peer_do(machine->host->networkd, "Release", g_variant_new("(s)", machine->id),
                        &error))
         g_debug("Machine %s was not released: %s", machine->id, error->message);
+}
+
+/* Apart from the host's, whose calls wait long and must not queue behind visits. */
+static CroftPeer *get_quick_peer(GError **error)
+{
+    static GMutex lock;
+    static CroftPeer *peer;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+
+    if (peer == NULL)
+        peer = croft_peer_new("croft-networkd", "Network1", SOCKET_TIMEOUT_MS, error);
+    return peer;
+}
+
+int croft_card_open_socket(const char *machine, guint16 port, char **address)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GUnixFDList) fds = NULL;
+    CroftPeer *peer = get_quick_peer(&error);
+    g_autoptr(GVariant) reply =
+        peer != NULL
+            ? croft_peer_call_once(peer, "OpenSocket", g_variant_new("(sq)", machine, port), "(hs)",
+                                   -1, &fds, &error)
+            : NULL;
+    int fd = reply != NULL && fds != NULL ? g_unix_fd_list_get(fds, 0, &error) : -1;
+
+    if (fd >= 0)
+        g_variant_get_child(reply, 1, "s", address);
+    else if (error != NULL)
+        g_debug("A visit to machine %s takes the channel: %s", machine, error->message);
+    return fd;
 }
 
 void croft_card_add_settings(GByteArray *request, CroftHost *host, gint64 place)

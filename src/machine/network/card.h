@@ -15,6 +15,9 @@ gboolean croft_card_has_place(CroftHost *host, gint64 place);
 CROFT_MUST_USE gboolean croft_card_plug_in(CroftMachine *machine, GError **error);
 void croft_card_unplug(CroftMachine *machine);
 
+/* As OpenSocket of org.croft.Network1. -1 if that fails or is slow: visits have another way. */
+int croft_card_open_socket(const char *machine, guint16 port, char **address);
+
 /* Adds the gateway, the CA and, unless it is 0, the addresses of @place to an "identity" request.
  */
 void croft_card_add_settings(GByteArray *request, CroftHost *host, gint64 place);

@@ -4,7 +4,10 @@
 #include "channel/stream.h"
 #include "machine/actor.h"
 #include "machine/owner/history.h"
+#include "machine/sandbox/resume.h"
+#include "machine/sandbox/settle.h"
 #include "machine/sandbox/streams.h"
+#include "machine/vm/guest.h"
 
 /* A forward opens a tunnel for each connection, and those of one minute make one entry. */
 #define REPEATS_WITHIN G_TIME_SPAN_MINUTE
@@ -80,9 +83,17 @@ int croft_tunnel_ssh(CroftHost *host, const char *id, const char *public_key, GE
 }
 
 int croft_tunnel_visit(CroftHost *host, const char *id, gint64 port, gboolean localhost,
-                       GError **error)
+                       char **machine, GError **error)
 {
     g_autoptr(GByteArray) request = make_dial(port, localhost);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin(host, id, error);
 
-    return croft_sandbox_open_stream(host, id, request, error);
+    if (sandbox == NULL || !croft_sandbox_use(sandbox, error))
+        return -1;
+    croft_fields_add_flag(request, "deferred", machine != NULL);
+    if (machine != NULL)
+        *machine = g_strdup(sandbox->machine);
+
+    g_autoptr(CroftMachine) running = croft_machines_find(host, sandbox->machine);
+    return croft_guest_open(running, request, error);
 }

@@ -12,6 +12,9 @@ CROFT_MUST_USE int croft_tunnel_accept(CroftHost *host, const char *id, gint64 c
 CROFT_MUST_USE int croft_tunnel_ssh(CroftHost *host, const char *id, const char *public_key,
                                     GError **error);
 
-/* For a hosted port. Visits are not history. */
+/*
+ * For a hosted port. Visits are not history. With @machine, the dial is deferred, and that is set
+ * to the machine which the stream leads to.
+ */
 CROFT_MUST_USE int croft_tunnel_visit(CroftHost *host, const char *id, gint64 port,
-                                      gboolean localhost, GError **error);
+                                      gboolean localhost, char **machine, GError **error);

@@ -3,10 +3,12 @@
 
 import ast
 import contextlib
+import os
 import shlex
+import signal
 from pathlib import Path
 
-from .host import systemctl
+from .host import main_pid, systemctl
 from .process import popen, run
 from .wait import wait_for
 
@@ -18,6 +20,7 @@ NAME_SERVER = "203.0.113.53"
 # The host's own, on the side of the internet.
 HOST, HOST6, HOST_PORT = "203.0.113.1", "2001:db8:113::1", 8099
 
+MANAGER = ["org.croft.Network1", "/org/croft/Network1", "org.croft.Network1.Manager"]
 SETTINGS_FILE = Path("/etc/croft/croft.conf.d/90-network.conf")
 PROBE = Path(__file__).with_name("probe.py").read_text()
 # Answers HTTP with a word on the ports that it can have, and keeps a silent caller waiting.
@@ -133,6 +136,22 @@ def forwarded_names():
 def nft(*words, inside=False, **options):
     """On the host, or inside Croft's namespace."""
     return run(*(["ip", "netns", "exec", "croft"] if inside else []), "nft", *words, **options).text
+
+
+def network_findings(root, check_name):
+    found, = root.busctl("call", *MANAGER, "Diagnose")
+    return [each for each in found if each["check"] == check_name and each["level"] != "ok"]
+
+
+@contextlib.contextmanager
+def networkd_halted():
+    """So that a test sees the time before the repair."""
+    pid = main_pid("croft-networkd.service")
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 def restart_services():

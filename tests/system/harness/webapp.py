@@ -57,7 +57,8 @@ class Handler(BaseHTTPRequestHandler):
             digest.update(part)
         self.reply(json.dumps({
             "method": self.command, "target": self.target, "headers": self.headers.items(),
-            "md5": digest.hexdigest(), "connection": self.client_address[1]}).encode())
+            "md5": digest.hexdigest(), "peer": self.client_address[0],
+            "connection": self.client_address[1]}).encode())
 
     def serve_page(self):
         self.reply(b"<!DOCTYPE html><title>App</title><p>the app", "text/html")
