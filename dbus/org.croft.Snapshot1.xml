@@ -17,7 +17,8 @@
     An item is described by id, kind (image, disk or memory), directory and createdAt (s), sealed (b) and
     diskUsed (x), and may have parent (s). Images and disks add size (x), image (s: the name that
     the image at the bottom had) and chain (as): the item's own file, then each parent's, ending
-    with the raw one. A sealed memory item adds the properties (a{ss}) that it was sealed with.
+    with the raw one. A disk adds layersUsed (x), the space of the layers directly beneath it, and
+    parentSealed (b). A sealed memory item adds the properties (a{ss}) that it was sealed with.
   -->
   <interface name="org.croft.Snapshot1.Manager">
     <!--
@@ -141,6 +142,38 @@
       <arg name="id" type="s" direction="in"/>
       <arg name="properties" type="a{ss}" direction="in"/>
       <arg name="item" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      CoverDisk:
+      @holder: Who holds the new disk.
+      @id: An unsealed disk, which may still be written.
+      @item: The new disk, which is durable.
+
+      Makes an empty disk over it, to take its place once SealLayer has been called.
+    -->
+    <method name="CoverDisk">
+      <arg name="holder" type="s" direction="in"/>
+      <arg name="id" type="s" direction="in"/>
+      <arg name="item" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      SealLayer:
+      @id: A disk that nothing has open for writing.
+
+      Seals it as a layer. Any merge is done behind the reply, so a chain that was described earlier
+      may name files that have gone since.
+    -->
+    <method name="SealLayer">
+      <arg name="id" type="s" direction="in"/>
+    </method>
+    <!--
+      MergeDisk:
+      @id: An unsealed disk that nothing has open.
+
+      Merges into it the layers directly beneath it that have no holder and no other child.
+    -->
+    <method name="MergeDisk">
+      <arg name="id" type="s" direction="in"/>
     </method>
     <!--
       SetHolds:

@@ -48,6 +48,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/sandbox/draft.c src/machine/sandbox/draft.h \
 	src/machine/sandbox/fork.c src/machine/sandbox/fork.h \
 	src/machine/sandbox/launch.c src/machine/sandbox/launch.h \
+	src/machine/sandbox/layers.c src/machine/sandbox/layers.h \
 	src/machine/sandbox/mirror.c src/machine/sandbox/mirror.h \
 	src/machine/sandbox/record.c src/machine/sandbox/record.h \
 	src/machine/sandbox/resume.c src/machine/sandbox/resume.h \
@@ -68,6 +69,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/vm/console.c src/machine/vm/console.h \
 	src/machine/vm/devices.c src/machine/vm/devices.h \
 	src/machine/vm/domain-xml.c src/machine/vm/domain-xml.h \
+	src/machine/vm/drive.c src/machine/vm/drive.h \
 	src/machine/vm/footprint.c src/machine/vm/footprint.h \
 	src/machine/vm/guest.c src/machine/vm/guest.h \
 	src/machine/vm/hardware.c src/machine/vm/hardware.h \

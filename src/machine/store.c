@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/store.h"
 
+#include <fcntl.h>
 #include <glib/gi18n.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include "common/file.h"
 #include "common/names.h"
+#include "common/paths.h"
 #include "machine/peer.h"
 
 struct CroftStore {
@@ -56,6 +61,8 @@ static CroftItem *call_for_item(CroftStore *store, const char *method, GVariant 
     item->directory = croft_row_text(item->description, "directory");
     item->size = croft_row_number(item->description, "size");
     item->disk_used = croft_row_number(item->description, "diskUsed");
+    item->layers_used = croft_row_number(item->description, "layersUsed");
+    g_variant_lookup(item->description, "parentSealed", "b", &item->parent_sealed);
     g_variant_lookup(item->description, "chain", "^a&s", &item->chain);
     item->properties = g_variant_lookup_value(description, "properties", G_VARIANT_TYPE("a{ss}"));
     count_pin(store, item->id, 1);
@@ -160,6 +167,33 @@ gboolean croft_item_flush(CroftItem *disk, GError **error)
     return croft_file_sync(disk->chain[0], error);
 }
 
+gint64 croft_item_measure(CroftItem *disk)
+{
+    struct stat file;
+
+    return stat(disk->chain[0], &file) == 0 ? file.st_blocks * S_BLKSIZE : disk->disk_used;
+}
+
+gboolean croft_store_has_reflinks(void)
+{
+    g_autofree char *folder = croft_path(CROFT_STATE_DIR "/store");
+    croft_autofd int from = croft_file_open(folder, O_TMPFILE | O_RDWR, 0600, NULL);
+    croft_autofd int to = croft_file_open(folder, O_TMPFILE | O_RDWR, 0600, NULL);
+
+    return from >= 0 && to >= 0 && ioctl(to, FICLONE, from) == 0;
+}
+
+CroftItem *croft_item_cover(CroftItem *disk, GError **error)
+{
+    return make(disk->store, "CoverDisk", g_variant_new("(ss)", disk->store->holder, disk->id),
+                error);
+}
+
+gboolean croft_store_merge_disk(CroftStore *store, const char *id, GError **error)
+{
+    return croft_peer_do(store->peer, "MergeDisk", g_variant_new("(s)", id), error);
+}
+
 static gboolean replace(CroftItem **item, CroftItem *newer)
 {
     if (newer == NULL)
@@ -175,6 +209,14 @@ gboolean croft_item_seal(CroftItem **item, GVariant *properties, GError **error)
         properties = g_variant_new("a{ss}", NULL);
     return replace(item, call_for_item((*item)->store, "Seal",
                                        g_variant_new("(s@a{ss})", (*item)->id, properties), error));
+}
+
+gboolean croft_item_seal_parent(CroftItem **disk, GError **error)
+{
+    CroftStore *store = (*disk)->store;
+
+    return croft_peer_do(store->peer, "SealLayer", g_variant_new("(s)", (*disk)->parent), error) &&
+           replace(disk, croft_store_get(store, (*disk)->id, error));
 }
 
 gboolean croft_item_grow(CroftItem **item, gint64 size, GError **error)

@@ -7,6 +7,9 @@
 
 #include "machine/host.h"
 
+/* Up to here, copying a disk's file beats starting a machine for it. */
+#define CROFT_QUICK_COPY_BYTES (48 * CROFT_MIB)
+
 typedef struct CroftStore CroftStore;
 
 typedef struct {
@@ -18,7 +21,9 @@ typedef struct {
     const char **chain; /* of a disk: its own file first, the raw one last */
     gint64 size;
     gint64 disk_used;
-    GVariant *properties; /* a{ss} or NULL: what memory needs of the hardware */
+    gint64 layers_used;     /* by the layers directly beneath a disk */
+    gboolean parent_sealed; /* of a disk; see sandbox/layers.h */
+    GVariant *properties;   /* a{ss} or NULL: what memory needs of the hardware */
 } CroftItem;
 
 CroftItem *croft_item_ref(CroftItem *item);
@@ -38,8 +43,19 @@ CroftItem *croft_store_create_memory(CroftStore *store, const char *parent, GErr
 CROFT_MUST_USE gboolean croft_item_copy_disk(CroftItem *source, CroftItem *target, GError **error);
 CROFT_MUST_USE gboolean croft_item_flush(CroftItem *disk, GError **error);
 
-/* Both put the new description in place of *@item. @properties is a{ss} or NULL. */
+/* What a disk's own file takes now. */
+gint64 croft_item_measure(CroftItem *disk);
+gboolean croft_store_has_reflinks(void);
+
+/* An empty disk over an unsealed one. */
+CroftItem *croft_item_cover(CroftItem *disk, GError **error);
+
+/* Has a disk that nothing has open take in the layers that only it needs. */
+CROFT_MUST_USE gboolean croft_store_merge_disk(CroftStore *store, const char *id, GError **error);
+
+/* These put the new description in place of *@item. @properties is a{ss} or NULL. */
 CROFT_MUST_USE gboolean croft_item_seal(CroftItem **item, GVariant *properties, GError **error);
+CROFT_MUST_USE gboolean croft_item_seal_parent(CroftItem **disk, GError **error);
 CROFT_MUST_USE gboolean croft_item_grow(CroftItem **item, gint64 size, GError **error);
 
 CROFT_MUST_USE gboolean croft_store_get_boot_files(CroftStore *store, const char *id, char **kernel,

@@ -8,6 +8,8 @@ croft_snapshotd_SOURCES = \
 	src/snapshot/item.c src/snapshot/item.h \
 	src/snapshot/main.c \
 	src/snapshot/memory.c src/snapshot/memory.h \
+	src/snapshot/merge.c src/snapshot/merge.h \
+	src/snapshot/merger.c src/snapshot/merger.h \
 	src/snapshot/reading.c src/snapshot/reading.h \
 	src/snapshot/signature.c src/snapshot/signature.h \
 	src/snapshot/store.c src/snapshot/store.h \
@@ -24,7 +26,9 @@ libcroft_test_store_a_SOURCES = \
 	tests/support/snapshotd.c tests/support/snapshotd.h
 STORE_TEST_LIBS = libcroft-test-store.a libcroft-test.a $(SERVICE_LIBS) $(CHECK_LIBS)
 
-check_PROGRAMS += tests/bus/test-snapshotd tests/bus/test-archives tests/bus/test-read-disk
+check_PROGRAMS += tests/bus/test-snapshotd tests/bus/test-archives tests/bus/test-read-disk \
+	tests/bus/test-disk-layers
+tests_bus_test_disk_layers_LDADD = $(STORE_TEST_LIBS)
 tests_bus_test_snapshotd_LDADD = $(STORE_TEST_LIBS)
 tests_bus_test_archives_LDADD = $(STORE_TEST_LIBS)
 tests_bus_test_read_disk_LDADD = libcroft-channel.a $(STORE_TEST_LIBS)

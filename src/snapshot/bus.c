@@ -9,6 +9,7 @@
 #include "snapshot/initrd.h"
 #include "snapshot/item.h"
 #include "snapshot/memory.h"
+#include "snapshot/merge.h"
 #include "snapshot/reading.h"
 #include "snapshot/transfer.h"
 
@@ -156,6 +157,35 @@ static GVariant *seal(CroftSnapshotBus *bus, CroftCall *call, GError **error)
     return reply_item(croft_item_open(bus->store, id, CROFT_KIND_ANY, error));
 }
 
+static GVariant *cover_disk(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *holder, *id;
+
+    g_variant_get(call->parameters, "(&s&s)", &holder, &id);
+    return reply_item(croft_disk_cover(bus->store, holder, id, error));
+}
+
+static GVariant *seal_layer(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *id;
+
+    g_variant_get(call->parameters, "(&s)", &id);
+
+    g_autoptr(CroftItem) disk = croft_item_open_locked(bus->store, id, CROFT_KIND_DISK, error);
+    if (disk == NULL || (!disk->sealed && !croft_disk_seal_layer(disk, error)))
+        return NULL;
+    croft_merger_add(bus->merger, id);
+    return croft_call_reply_nothing();
+}
+
+static GVariant *merge_disk(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *id;
+
+    g_variant_get(call->parameters, "(&s)", &id);
+    return reply_if(croft_merge_unshared(bus->store, id, error));
+}
+
 static GVariant *set_holds(CroftSnapshotBus *bus, CroftCall *call, GError **error)
 {
     g_autoptr(GVariant) holds = NULL;
@@ -169,7 +199,8 @@ static GVariant *collect(CroftSnapshotBus *bus, CroftCall *call, GError **error)
 {
     gint64 items, bytes;
 
-    if (!croft_collector_run(bus->collector, &items, &bytes, error))
+    if (!croft_collector_run(bus->collector, &items, &bytes, error) ||
+        !croft_merger_add_all(bus->merger, error))
         return NULL;
     return g_variant_new("(xx)", items, bytes);
 }
@@ -225,6 +256,9 @@ static const struct {
     {"GrowDisk", grow_disk},
     {"CreateMemory", create_memory},
     {"Seal", seal},
+    {"CoverDisk", cover_disk},
+    {"SealLayer", seal_layer},
+    {"MergeDisk", merge_disk},
     {"SetHolds", set_holds},
     {"Collect", collect},
     {"Export", export},

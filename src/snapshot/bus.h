@@ -3,6 +3,7 @@
 #pragma once
 
 #include "snapshot/collector.h"
+#include "snapshot/merger.h"
 
 #define CROFT_SNAPSHOT_BUS_NAME "org.croft.Snapshot1"
 
@@ -10,6 +11,7 @@ typedef struct {
     CroftService *service;
     CroftStore *store;
     CroftCollector *collector;
+    CroftMerger *merger;
 } CroftSnapshotBus;
 
 CROFT_MUST_USE gboolean croft_snapshot_bus_export(CroftSnapshotBus *bus, GError **error);

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "snapshot/disk.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <glib/gi18n.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,7 +12,7 @@
 #include "common/sizes.h"
 #include "job/qcow2.h"
 #include "snapshot/item.h"
-#include "snapshot/task.h"
+#include "snapshot/merge.h"
 
 gboolean croft_item_check_sealed(const CroftItem *item, gboolean wanted, GError **error)
 {
@@ -51,17 +53,14 @@ static gboolean write_empty(const CroftItem *disk, GError **error)
            croft_fail_errno(error, "Cannot write a disk");
 }
 
-CroftItem *croft_disk_create(CroftStore *store, const char *holder, const char *parent, gint64 size,
-                             GError **error)
+/* Takes @parent. */
+static CroftItem *create_over(CroftItem *parent, const char *holder, gint64 size, GError **error)
 {
-    g_autoptr(CroftItem) below = croft_item_open(store, parent, CROFT_KIND_BOOTABLE, error);
+    g_autoptr(CroftItem) below = parent;
+    g_autoptr(CroftItem) disk = NULL;
 
-    if (below == NULL || !croft_holder_check(holder, error) ||
-        !croft_item_check_sealed(below, TRUE, error) || !check_size(size, below->size, error))
-        return NULL;
-
-    g_autoptr(CroftItem) disk = croft_item_begin(store, CROFT_KIND_DISK, error);
-    if (disk == NULL)
+    if (!croft_holder_check(holder, error) ||
+        (disk = croft_item_begin(below->store, CROFT_KIND_DISK, error)) == NULL)
         return NULL;
     disk->parent = g_steal_pointer(&below);
     disk->size = size;
@@ -69,6 +68,29 @@ CroftItem *croft_disk_create(CroftStore *store, const char *holder, const char *
         !croft_items_record((CroftItem *[]){disk, NULL}, holder, error))
         return NULL;
     return g_steal_pointer(&disk);
+}
+
+CroftItem *croft_disk_create(CroftStore *store, const char *holder, const char *parent, gint64 size,
+                             GError **error)
+{
+    g_autoptr(CroftItem) below = croft_item_open(store, parent, CROFT_KIND_BOOTABLE, error);
+
+    if (below == NULL || !croft_item_check_sealed(below, TRUE, error) ||
+        !check_size(size, below->size, error))
+        return NULL;
+    return create_over(g_steal_pointer(&below), holder, size, error);
+}
+
+CroftItem *croft_disk_cover(CroftStore *store, const char *holder, const char *id, GError **error)
+{
+    g_autoptr(CroftItem) below = croft_item_open(store, id, CROFT_KIND_DISK, error);
+
+    if (below == NULL || !croft_item_check_sealed(below, FALSE, error) ||
+        !croft_item_check_sealed(below->parent, TRUE, error))
+        return NULL;
+
+    gint64 size = below->size;
+    return create_over(g_steal_pointer(&below), holder, size, error);
 }
 
 gboolean croft_disk_copy(CroftStore *store, const char *source_id, const char *target_id,
@@ -130,59 +152,38 @@ gboolean croft_disks_finish_growing(CroftStore *store, GError **error)
     return rows != NULL;
 }
 
-/*
- * The parent that @disk is to have. A long chain loses at least one layer, and then all that are no
- * more than twice what is merged so far: a large layer is shared on, not copied at every seal.
- */
-static const CroftItem *choose_parent(const CroftItem *disk)
-{
-    const CroftItem *parent = disk->parent;
-    gint64 merged = croft_folder_usage(disk->directory);
-    guint length = 0;
-
-    for (const CroftItem *item = disk; item != NULL; item = item->parent)
-        length++;
-    if (length <= CROFT_SEALED_CHAIN_MAX)
-        return parent;
-    for (; parent->kind == CROFT_KIND_DISK; parent = parent->parent, length--) {
-        gint64 next = croft_folder_usage(parent->directory);
-
-        if (length <= CROFT_SEALED_CHAIN_MAX && next > 2 * merged)
-            break;
-        merged += next;
-    }
-    return parent;
-}
-
-/* The merged file reads the same over the old parent as over the new, so a crash does no harm. */
-static gboolean merge(const CroftItem *disk, const CroftItem *parent, GError **error)
-{
-    g_autofree char *path = croft_item_disk_path(disk);
-    croft_autofd int merged = croft_store_scratch(disk->store, error);
-
-    if (merged < 0)
-        return FALSE;
-
-    g_autoptr(CroftTask) task = croft_task_new("merge");
-    croft_task_add_chain(task, disk, parent);
-    croft_task_add_fd(task, "merged", merged);
-
-    g_autoptr(GVariant) answer = croft_task_run(task, error);
-    return answer != NULL && croft_scratch_install(merged, path, CROFT_MODE_SEALED, error);
-}
-
 gboolean croft_disk_seal(const CroftItem *disk, GError **error)
 {
-    const CroftItem *parent = choose_parent(disk);
-    gboolean merging = parent != disk->parent;
+    const CroftItem *parent = croft_merge_choose_parent(disk);
 
-    if (!(merging ? merge(disk, parent, error)
-                  : croft_item_seal_file(disk, CROFT_FILE_QCOW2, error)) ||
-        !croft_database_write(croft_store_records(disk->store), CROFT_COMMIT_DURABLE, error,
-                              "UPDATE items SET sealed = 1, parent = ? WHERE id = ?", "ss",
-                              parent->id, disk->id))
+    if (!croft_item_check_sealed(disk->parent, TRUE, error))
         return FALSE;
-    if (merging)
-        croft_store_note_garbage(disk->store);
+    if (parent != disk->parent)
+        return croft_merge(disk, parent, TRUE, NULL, error);
+    return croft_item_seal_file(disk, CROFT_FILE_QCOW2, error) &&
+           croft_database_write(croft_store_records(disk->store), CROFT_COMMIT_DURABLE, error,
+                                "UPDATE items SET sealed = 1 WHERE id = ?", "s", disk->id);
+}
+
+/* A QEMU that was broken into could keep the file open, and change what its copies read. */
+static gboolean check_no_writer(const CroftItem *disk, GError **error)
+{
+    croft_autofd int fd = open_disk(disk, O_RDONLY, error);
+
+    if (fd < 0)
+        return FALSE;
+    /* The signal for a broken lease would otherwise be one that ends us. */
+    if (fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN)
+        return croft_fail(error, CROFT_ERROR_WRONG_STATE,
+                          _("The disk is still open for writing: stop its sandbox, and try again"));
     return TRUE;
+}
+
+gboolean croft_disk_seal_layer(const CroftItem *disk, GError **error)
+{
+    return croft_item_check_sealed(disk->parent, TRUE, error) &&
+           croft_item_seal_file(disk, CROFT_FILE_QCOW2, error) && check_no_writer(disk, error) &&
+           croft_database_write(croft_store_records(disk->store), CROFT_COMMIT_DURABLE, error,
+                                "UPDATE items SET sealed = 1, layer = 1 WHERE id = ?", "s",
+                                disk->id);
 }

@@ -4,11 +4,10 @@
 
 #include "snapshot/store.h"
 
-/* The most files in a sealed disk's chain, the image included. */
-#define CROFT_SEALED_CHAIN_MAX 5
-
 CroftItem *croft_disk_create(CroftStore *store, const char *holder, const char *parent, gint64 size,
                              GError **error);
+/* An empty disk over one that is unsealed, and may still be written. */
+CroftItem *croft_disk_cover(CroftStore *store, const char *holder, const char *id, GError **error);
 CROFT_MUST_USE gboolean croft_disk_copy(CroftStore *store, const char *source_id,
                                         const char *target_id, GError **error);
 CROFT_MUST_USE gboolean croft_disk_grow(CroftStore *store, const char *id, gint64 size,
@@ -19,6 +18,9 @@ CROFT_MUST_USE gboolean croft_disks_finish_growing(CroftStore *store, GError **e
 
 /* @disk is locked and unsealed. It is out of date afterwards. */
 CROFT_MUST_USE gboolean croft_disk_seal(const CroftItem *disk, GError **error);
+
+/* The same without a merge, so that it is quick. It fails while the file is open for writing. */
+CROFT_MUST_USE gboolean croft_disk_seal_layer(const CroftItem *disk, GError **error);
 
 CROFT_MUST_USE gboolean croft_item_check_sealed(const CroftItem *item, gboolean wanted,
                                                 GError **error);

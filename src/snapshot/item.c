@@ -42,6 +42,17 @@ gint64 croft_folder_usage(const char *directory)
     return bytes;
 }
 
+gint64 croft_item_layers_usage(const CroftItem *disk)
+{
+    gint64 bytes = 0;
+
+    /* An unsealed parent is about to become one. */
+    for (const CroftItem *item = disk->parent; item != NULL && (item->layer || !item->sealed);
+         item = item->parent)
+        bytes += croft_folder_usage(item->directory);
+    return bytes;
+}
+
 gboolean croft_item_seal_file(const CroftItem *item, const char *name, GError **error)
 {
     g_autofree char *path = croft_item_path(item, name);
@@ -89,6 +100,10 @@ GVariant *croft_item_describe(const CroftItem *item)
         g_variant_dict_insert(&fields, "size", "x", item->size);
         g_variant_dict_insert(&fields, "image", "s", croft_item_image(item)->image);
         g_variant_dict_insert_value(&fields, "chain", describe_chain(item));
+    }
+    if (item->kind == CROFT_KIND_DISK) {
+        g_variant_dict_insert(&fields, "layersUsed", "x", croft_item_layers_usage(item));
+        g_variant_dict_insert(&fields, "parentSealed", "b", item->parent->sealed);
     }
     return g_variant_dict_end(&fields);
 }

@@ -24,6 +24,9 @@ const CroftItem *croft_item_image(const CroftItem *item);
 /* The bytes that the files of a folder take on the disk. */
 gint64 croft_folder_usage(const char *directory);
 
+/* The same for the layers directly beneath a disk. */
+gint64 croft_item_layers_usage(const CroftItem *disk);
+
 /* Flushes one of its files, and makes it root's and read-only. */
 CROFT_MUST_USE gboolean croft_item_seal_file(const CroftItem *item, const char *name,
                                              GError **error);

@@ -48,7 +48,8 @@ static gboolean serve(GError **error)
     if (store == NULL)
         return FALSE;
 
-    CroftSnapshotBus bus = {service, store, collector};
+    g_autoptr(CroftMerger) merger = croft_merger_new(service, store);
+    CroftSnapshotBus bus = {service, store, collector, merger};
     recover(&bus);
     g_timeout_add_seconds(MACHINES_CHECK_SECONDS, stay_while_machines_exist, service);
     return croft_snapshot_bus_export(&bus, error) && croft_service_run(service, IDLE_EXIT, error);

@@ -21,6 +21,7 @@ static const char *const migrations[] = {
     "CREATE TABLE holds (holder TEXT NOT NULL, item TEXT NOT NULL REFERENCES items (id),"
     " PRIMARY KEY (holder, item)) WITHOUT ROWID;"
     "CREATE INDEX holds_by_item ON holds (item);",
+    "ALTER TABLE items ADD COLUMN layer INTEGER NOT NULL DEFAULT 0;",
     NULL,
 };
 
@@ -230,6 +231,7 @@ static gboolean load(CroftItem *item, CroftKind kinds, GError **error)
     item->size = croft_row_number(row, "size");
     item->created_at = croft_row_number(row, "created_at");
     item->sealed = croft_row_number(row, "sealed") != 0;
+    item->layer = croft_row_number(row, "layer") != 0;
 
     const char *properties = croft_row_text(row, "properties");
     if (properties != NULL && (item->properties = g_variant_parse(
@@ -290,7 +292,7 @@ static gboolean insert_items(gpointer data, GError **error)
                                   "UPDATE items SET name = NULL WHERE name = ?", "s", item->name) ||
             !croft_database_write(
                 records, CROFT_COMMIT_DURABLE, error,
-                "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)", "ssssssxxi", item->id,
+                "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0)", "ssssssxxi", item->id,
                 croft_kind_name(item->kind), item->parent != NULL ? item->parent->id : NULL,
                 item->name, item->image, properties, item->size, item->created_at, item->sealed))
             return FALSE;

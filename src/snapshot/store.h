@@ -31,6 +31,7 @@ typedef struct CroftItem {
     gint64 size;
     gint64 created_at;
     gboolean sealed;
+    gboolean layer; /* it was a sandbox's own disk, sealed so that copies could share it */
     gboolean recorded;
     gboolean locked;
     struct CroftItem *parent;

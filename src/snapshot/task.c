@@ -21,6 +21,7 @@
 struct CroftTask {
     GVariantDict fields;
     GUnixFDList *fds;
+    GCancellable *cancellable;
     GError *error;
 };
 
@@ -145,6 +146,22 @@ static int connect_to_job(GError **error)
     return g_steal_fd(&fd);
 }
 
+void croft_task_set_cancellable(CroftTask *task, GCancellable *cancellable)
+{
+    task->cancellable = cancellable;
+}
+
+static gboolean await_answer(int job, GCancellable *cancellable, GError **error)
+{
+    GPollFD fds[] = {{job, G_IO_IN}, {g_cancellable_get_fd(cancellable), G_IO_IN}};
+
+    while (g_poll(fds, G_N_ELEMENTS(fds), -1) < 0 && errno == EINTR)
+        continue;
+    if (fds[1].fd >= 0)
+        g_cancellable_release_fd(cancellable);
+    return !g_cancellable_set_error_if_cancelled(cancellable, error);
+}
+
 GVariant *croft_task_run(CroftTask *task, GError **error)
 {
     if (task->error != NULL) {
@@ -154,7 +171,8 @@ GVariant *croft_task_run(CroftTask *task, GError **error)
 
     croft_autofd int job =
         g_getenv("CROFT_ROOT") != NULL ? spawn_job(error) : connect_to_job(error);
-    if (job < 0 || !croft_message_send(job, g_variant_dict_end(&task->fields), task->fds, error))
+    if (job < 0 || !croft_message_send(job, g_variant_dict_end(&task->fields), task->fds, error) ||
+        !await_answer(job, task->cancellable, error))
         return NULL;
 
     g_autoptr(GVariant) answer = croft_message_receive(job, NULL, error);

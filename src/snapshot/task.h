@@ -20,6 +20,9 @@ void croft_task_add_file(CroftTask *task, const char *name, const char *path, in
 /* Adds the chain from @item down to, but without, @end, which may be NULL. */
 void croft_task_add_chain(CroftTask *task, const CroftItem *item, const CroftItem *end);
 
+/* Lets @cancellable end the wait for the answer. The job itself runs on. */
+void croft_task_set_cancellable(CroftTask *task, GCancellable *cancellable);
+
 /* Waits for the job's answer. Nothing in it is more trustworthy than what the job has read. */
 GVariant *croft_task_run(CroftTask *task, GError **error);
 

@@ -246,7 +246,7 @@ START_TEST(a_disk_grows_and_never_shrinks)
     g_autofree char *path = g_build_filename(ROOT, STORE, "store.db", NULL);
     croft_test_bus_kill(&croft_test_snapshotd);
 
-    CroftDatabase *records = croft_database_open(path, (const char *[]){"", NULL}, &error);
+    CroftDatabase *records = croft_database_open(path, (const char *[]){"", "", NULL}, &error);
     croft_assert_ok(records &&
                         croft_database_write(records, CROFT_COMMIT_LAZY, &error,
                                              "UPDATE items SET size = ?, growing = 1 WHERE id = ?",
@@ -257,14 +257,6 @@ START_TEST(a_disk_grows_and_never_shrinks)
     croft_test_do(ROOT, "qemu-io -c 'read -P 0 199G 4k' %s", snapshotd_chain(disk));
 }
 END_TEST
-
-static guint chain_length(const char *id)
-{
-    g_autoptr(GVariant) item = snapshotd_call("Describe", "(%s,)", id);
-    g_autoptr(GVariant) chain = g_variant_lookup_value(item, "chain", NULL);
-
-    return g_variant_n_children(chain);
-}
 
 START_TEST(deep_generations_keep_a_short_chain_and_their_bytes)
 {
@@ -281,7 +273,7 @@ START_TEST(deep_generations_keep_a_short_chain_and_their_bytes)
                             g_rand_int_range(rand, 0, CROFT_MIB), generation == 0 ? 6000000 : 3000,
                             64 * g_rand_int_range(rand, 0, 100));
 
-        ck_assert_uint_le(chain_length(disk), CHAIN_MAX);
+        ck_assert_uint_le(snapshotd_chain_length(disk), CHAIN_MAX);
         croft_test_do(ROOT, "truncate -s %d model; qemu-io -f raw %s model; qemu-io %s %s",
                       (int)size, writes, writes, snapshotd_chain(disk));
         snapshotd_seal(disk);
@@ -295,7 +287,7 @@ START_TEST(deep_generations_keep_a_short_chain_and_their_bytes)
     }
     /* The large first layer is still shared, and what was merged away is gone. */
     ck_assert_ptr_nonnull(strstr(snapshotd_chain(parent), large));
-    snapshotd_wait_for_items(chain_length(parent));
+    snapshotd_wait_for_items(snapshotd_chain_length(parent));
 }
 END_TEST
 
@@ -431,7 +423,7 @@ START_TEST(kills_at_random_lose_nothing_and_leave_nothing)
         croft_test_do(ROOT, "qemu-img compare -F raw %s model", snapshotd_chain(lineage.tip));
     }
     snapshotd_do("SetHolds", "('', [('tip', %s)])", lineage.tip);
-    snapshotd_wait_for_items(chain_length(lineage.tip));
+    snapshotd_wait_for_items(snapshotd_chain_length(lineage.tip));
 }
 END_TEST
 

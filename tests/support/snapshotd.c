@@ -119,6 +119,14 @@ const char *snapshotd_chain(const char *id)
     return g_intern_string(name);
 }
 
+guint snapshotd_chain_length(const char *id)
+{
+    g_autoptr(GVariant) item = snapshotd_call("Describe", "(%s,)", id);
+    g_autoptr(GVariant) chain = g_variant_lookup_value(item, "chain", NULL);
+
+    return g_variant_n_children(chain);
+}
+
 void snapshotd_seal(const char *id)
 {
     snapshotd_do("Seal", "(%s, @a{ss} {})", id);

@@ -44,6 +44,8 @@ const char *snapshotd_text(const char *id, const char *field);
 /* The item's chain as qemu-img and qemu-io take it. */
 const char *snapshotd_chain(const char *id);
 
+guint snapshotd_chain_length(const char *id);
+
 void snapshotd_seal(const char *id);
 
 /* How many folders the store has. */

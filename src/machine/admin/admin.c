@@ -3,6 +3,7 @@
 
 #include "machine/capacity.h"
 #include "machine/owner/history.h"
+#include "machine/sandbox/layers.h"
 #include "machine/sandbox/record.h"
 #include "machine/vm/hardware.h"
 #include "machine/vm/pool.h"
@@ -60,7 +61,8 @@ GVariant *croft_admin_collect(CroftHost *host, GError **error)
     croft_pools_trim(host->pools);
     croft_machines_await_discarded(host, NULL);
     if (!croft_history_prune(host, error) || !croft_template_collect(host, error) ||
-        !croft_store_collect(host->store, &items, &bytes, error))
+        !croft_store_collect(host->store, &items, &bytes, error) ||
+        !croft_layers_collect(host, error))
         return NULL;
     return g_variant_new_parsed("{'items': <%x>, 'bytes': <%x>}", items, bytes);
 }

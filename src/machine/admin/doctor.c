@@ -2,9 +2,7 @@
 /* The checks of "croftctl doctor". Each finding that is not ok comes with its fix. */
 #include <fcntl.h>
 #include <glib/gi18n.h>
-#include <linux/fs.h>
 #include <pwd.h>
-#include <sys/ioctl.h>
 
 #include "common/file.h"
 #include "common/paths.h"
@@ -142,11 +140,7 @@ static gboolean check_capacity(Doctor *doctor)
 
 static void check_reflinks(Doctor *doctor)
 {
-    g_autofree char *folder = croft_path(CROFT_STATE_DIR "/store");
-    croft_autofd int from = croft_file_open(folder, O_TMPFILE | O_RDWR, 0600, NULL);
-    croft_autofd int to = croft_file_open(folder, O_TMPFILE | O_RDWR, 0600, NULL);
-
-    if (from >= 0 && to >= 0 && ioctl(to, FICLONE, from) == 0)
+    if (croft_store_has_reflinks())
         report(doctor, "reflinks", "ok", NULL, _("Disks are copied by reflink"));
     else
         report(doctor, "reflinks", "ok", NULL,

@@ -2,6 +2,7 @@
 #include "machine/sandbox/capture.h"
 
 #include "common/file.h"
+#include "machine/sandbox/layers.h"
 #include "machine/vm/guest.h"
 #include "machine/vm/saved-memory.h"
 
@@ -50,7 +51,7 @@ static gboolean take_running(CroftCopy *copy, CroftSandbox *sandbox, CroftItem *
         !croft_item_copy_disk(disk, copy->disk, error))
         return FALSE;
     croft_hold_end(&hold);
-    copy->paused_for = hold.paused_for;
+    copy->paused_for += hold.paused_for;
     return TRUE;
 }
 
@@ -58,7 +59,7 @@ gboolean croft_copy_take(CroftCopy *copy, CroftSandbox *sandbox, gboolean with_m
                          GError **error)
 {
     CroftStore *store = sandbox->host->store;
-    g_autoptr(CroftItem) disk = croft_store_get(store, sandbox->disk_item, error);
+    g_autoptr(CroftItem) disk = croft_layers_get_small_disk(sandbox, &copy->paused_for, error);
 
     if (disk == NULL ||
         (copy->disk = croft_store_create_disk(store, disk->parent, disk->size, error)) == NULL)
@@ -73,7 +74,7 @@ gboolean croft_copy_take(CroftCopy *copy, CroftSandbox *sandbox, gboolean with_m
     }
     if (copy->memory != NULL && !croft_memory_fits_host(copy->memory))
         g_clear_pointer(&copy->memory, croft_item_unref);
-    copy->disk->disk_used = disk->disk_used;
+    copy->disk->disk_used = croft_item_measure(disk);
     /* A resize that failed may have left the disk to be grown. */
     return disk->size == sandbox->size.disk ||
            croft_item_grow(&copy->disk, sandbox->size.disk, error);

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/describe.h"
 
-#include <sys/stat.h>
-
 #include "common/hosted.h"
 #include "common/network.h"
 #include "machine/access/secrets.h"
@@ -48,17 +46,17 @@ static gint64 used_by_item(CroftHost *host, const char *id)
 {
     g_autoptr(CroftItem) item = id != NULL ? croft_store_get(host->store, id, NULL) : NULL;
 
-    return item != NULL ? item->disk_used : 0;
+    return item != NULL ? item->disk_used + item->layers_used : 0;
 }
 
 static gint64 disk_used(const CroftSandbox *sandbox)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
-    struct stat file;
 
     /* Every create is followed by a description, which need not wait for the store. */
-    if (machine != NULL && machine->disk != NULL && stat(machine->disk->chain[0], &file) == 0)
-        return file.st_blocks * S_BLKSIZE;
+    if (machine != NULL && machine->disk != NULL &&
+        g_strcmp0(machine->disk->id, sandbox->disk_item) == 0)
+        return croft_item_measure(machine->disk) + machine->disk->layers_used;
     return used_by_item(sandbox->host, sandbox->disk_item) +
            used_by_item(sandbox->host, sandbox->memory_item);
 }

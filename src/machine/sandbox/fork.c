@@ -8,6 +8,7 @@
 #include "machine/sandbox/capture.h"
 #include "machine/sandbox/draft.h"
 #include "machine/sandbox/launch.h"
+#include "machine/sandbox/layers.h"
 #include "machine/sandbox/resume.h"
 #include "machine/vm/devices.h"
 #include "machine/vm/hardware.h"
@@ -49,9 +50,7 @@ static gboolean fork_directly(CroftSandbox *parent, CroftSandbox *child, GTimeSp
 {
     CroftHost *host = parent->host;
     g_autoptr(CroftMachine) machine = croft_machines_find(host, parent->machine);
-    g_autoptr(CroftItem) disk = machine->disk != NULL
-                                    ? croft_item_ref(machine->disk)
-                                    : croft_store_get(host->store, parent->disk_item, error);
+    g_autoptr(CroftItem) disk = croft_layers_get_small_disk(parent, paused_for, error);
     g_autoptr(CroftLooseMachine) blank =
         disk != NULL
             ? croft_supply_blank(host, &parent->size, parent->base_item, disk->parent, error)
@@ -65,7 +64,7 @@ static gboolean fork_directly(CroftSandbox *parent, CroftSandbox *child, GTimeSp
     gboolean copied = croft_parallel(2, 2, copy_memory_or_disk, &direct, error);
     G_GNUC_UNUSED g_autoptr(GBytes) devices = direct.devices;
     croft_hold_end(&hold);
-    *paused_for = hold.paused_for;
+    *paused_for += hold.paused_for;
     return copied && croft_parallel(2, 2, load_or_flush, &direct, error) &&
            croft_sandbox_launch(child, &blank, FALSE, error) &&
            croft_sandbox_note_resume(child, NULL, error);
@@ -179,6 +178,7 @@ GPtrArray *croft_sandbox_fork(CroftSandbox *parent, const CroftForkRequest *requ
 
     if (children == NULL)
         return NULL;
+    *paused_for = 0;
 
     gboolean direct = request->count == 1 && !request->disk_only && fits_a_blank(parent);
     gboolean done = direct

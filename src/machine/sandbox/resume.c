@@ -10,6 +10,7 @@
 #include "machine/owner/history.h"
 #include "machine/pressure/monitor.h"
 #include "machine/sandbox/launch.h"
+#include "machine/sandbox/layers.h"
 #include "machine/vm/guest.h"
 #include "machine/vm/saved-memory.h"
 #include "machine/vm/supply.h"
@@ -66,7 +67,7 @@ gboolean croft_sandbox_admit(CroftSandbox *sandbox, const CroftSize *size, GErro
 static gboolean run_from(CroftSandbox *sandbox, CroftItem *memory, GError **error)
 {
     CroftHost *host = sandbox->host;
-    g_autoptr(CroftItem) disk = croft_store_get(host->store, sandbox->disk_item, error);
+    g_autoptr(CroftItem) disk = croft_layers_get_disk(sandbox, error);
 
     if (disk == NULL)
         return FALSE;

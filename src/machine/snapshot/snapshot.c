@@ -200,7 +200,8 @@ CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, gboo
         .egress = sandbox->egress,
         .disk_item = copy.disk->id,
         .memory_item = with_memory ? copy.memory->id : NULL,
-        .disk_used = copy.disk->disk_used + (with_memory ? copy.memory->disk_used : 0),
+        .disk_used = copy.disk->disk_used + copy.disk->layers_used +
+                     (with_memory ? copy.memory->disk_used : 0),
         .once = once,
     };
     CroftSnapshot *snapshot = croft_snapshot_add(&draft, labels, variables, sandbox, error);

@@ -11,6 +11,7 @@
 #define ATTEMPTS 4
 #define RETRY_DELAY (250 * G_TIME_SPAN_MILLISECOND)
 #define REPLY_VALUES_MAX 4096
+#define NO_SPACE "No space left on device"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(virConnect, virConnectClose)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(virDomain, virDomainFree)
@@ -66,7 +67,7 @@ static gboolean fail_libvirt(virConnect *connection, GError **error)
         code = CROFT_ERROR_UNAVAILABLE;
     else if (cause == VIR_ERR_NO_DOMAIN)
         code = CROFT_ERROR_NOT_FOUND;
-    else if (strstr(message, "No space left on device") != NULL)
+    else if (strstr(message, NO_SPACE) != NULL)
         code = CROFT_ERROR_CAPACITY_EXCEEDED;
     return croft_fail(error, code, "libvirt: %s", message);
 }
@@ -349,7 +350,10 @@ static GVariant *parse_reply(const char *command, const char *text, GError **err
 
     const char *description = failure != NULL ? croft_row_text(failure, "desc") : NULL;
     g_autofree char *quoted = croft_quote(description != NULL ? description : text);
-    croft_fail(error, CROFT_ERROR_INTERNAL, "QEMU refused %s: %s", command, quoted);
+    croft_fail(error,
+               strstr(text, NO_SPACE) != NULL ? CROFT_ERROR_CAPACITY_EXCEEDED
+                                              : CROFT_ERROR_INTERNAL,
+               "QEMU refused %s: %s", command, quoted);
     return NULL;
 }
 

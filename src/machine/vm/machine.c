@@ -218,6 +218,14 @@ CroftMachine *croft_machine_adopt(CroftHost *host, const char *id, const CroftSi
     return machine;
 }
 
+void croft_machine_set_disk_id(CroftMachine *machine, const char *disk_id)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machine->host->machines->lock);
+
+    g_free(machine->disk_id);
+    machine->disk_id = g_strdup(disk_id);
+}
+
 gboolean croft_machine_await_exit(CroftMachine *machine, GTimeSpan timeout)
 {
     struct pollfd process = {machine->pidfd, POLLIN};

@@ -13,7 +13,7 @@ typedef struct {
     char *id;
     uid_t user;
     CroftSize size;
-    char *disk_id;
+    char *disk_id; /* its sandbox's; until a layer is added, that of disk */
     /* These two are NULL for a machine that was found running; its sandbox's record holds them. */
     CroftItem *disk;
     CroftItem *base;
@@ -69,6 +69,8 @@ void croft_machine_find_process(CroftMachine *machine);
  */
 CroftMachine *croft_machine_adopt(CroftHost *host, const char *id, const CroftSize *size,
                                   const char *disk_id, const char *base_id);
+
+void croft_machine_set_disk_id(CroftMachine *machine, const char *disk_id);
 
 gboolean croft_machine_is_alive(CroftMachine *machine);
 

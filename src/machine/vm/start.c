@@ -4,26 +4,13 @@
 #include "machine/network/card.h"
 #include "machine/vm/apparmor.h"
 #include "machine/vm/domain-xml.h"
+#include "machine/vm/drive.h"
 #include "machine/vm/footprint.h"
 #include "machine/vm/guest.h"
 #include "machine/vm/shares.h"
 
 #define START_ATTEMPTS 3
 #define START_RETRY_DELAY (500 * G_TIME_SPAN_MILLISECOND)
-
-static GStrv link_disks(CroftMachine *machine, GError **error)
-{
-    const char **chain = machine->disk->chain;
-    g_auto(GStrv) paths = g_new0(char *, g_strv_length((char **)chain) + 1);
-
-    for (guint i = 0; chain[i] != NULL; i++) {
-        g_autofree char *name =
-            g_strdup_printf("disk-%u.%s", i, chain[i + 1] != NULL ? "qcow2" : "raw");
-        if ((paths[i] = croft_footprint_add(machine->id, chain[i], name, error)) == NULL)
-            return NULL;
-    }
-    return g_steal_pointer(&paths);
-}
 
 static gboolean copy_boot_files(CroftMachine *machine, char **kernel, char **initrd, GError **error)
 {
@@ -84,7 +71,7 @@ static gboolean create_domain(CroftMachine *machine, GBytes *log, GError **error
     g_autofree char *channel = croft_footprint_channel(machine->id);
     g_autofree char *console = croft_footprint_console(machine->id);
     g_autofree char *kernel = NULL, *initrd = NULL, *ram = NULL, *uuid = NULL;
-    g_auto(GStrv) disks = link_disks(machine, error);
+    g_auto(GStrv) disks = croft_drive_link(machine, error);
 
     machine->needs = croft_hardware_describe(hardware, layout);
     if (disks == NULL || (machine->boots && !copy_boot_files(machine, &kernel, &initrd, error)) ||

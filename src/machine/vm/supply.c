@@ -7,9 +7,6 @@
 #include "machine/vm/saved-memory.h"
 #include "machine/vm/start.h"
 
-/* Up to here, copying a disk to a machine that is waiting beats starting a machine for it. */
-#define QUICK_COPY_BYTES (48 * CROFT_MIB)
-
 static CroftLooseMachine *start_blank(CroftHost *host, const CroftSize *size, CroftItem *base,
                                       const char *parent_id, GError **error)
 {
@@ -57,7 +54,7 @@ static CroftLooseMachine *supply_blank_with_disk(CroftHost *host, const CroftSiz
     const char *parent_id = use == CROFT_DISK_SEALED ? disk->id : disk->parent;
     g_autoptr(CroftLooseMachine) blank = NULL;
 
-    if (use != CROFT_DISK_OWN || disk->disk_used <= QUICK_COPY_BYTES)
+    if (use != CROFT_DISK_OWN || disk->disk_used <= CROFT_QUICK_COPY_BYTES)
         blank = croft_pools_take_blank(host->pools, size, base->id, parent_id, FALSE);
     if (blank == NULL && use == CROFT_DISK_OWN)
         return croft_machine_start_blank(host, size, disk, base, NULL, error);

@@ -58,7 +58,8 @@ def needed_items():
     images = query(STORE / "store.db", "SELECT id FROM items WHERE name NOT NULL")
     recorded = query(STATE / "records/machine.db", "SELECT item FROM held_items")
     needed = {item for item, in images + recorded}
-    in_use = {disk.stat().st_ino for disk in STATE.glob("machines/*/disk-0.qcow2")}
+    in_use = {disk.stat().st_ino for name in ("disk-0", "layer-*")
+              for disk in STATE.glob(f"machines/*/{name}.qcow2")}
     needed |= {disk.parent.name for disk in STORE.glob("*/disk.qcow2")
                if disk.stat().st_ino in in_use}
     while more := {parents.get(item) for item in needed} - needed:

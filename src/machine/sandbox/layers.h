@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Without reflinks a large disk is not copied. It is sealed as a layer, which the sandbox and its
+ * copies share, and each writes to a new file over it.
+ *
+ * The record names the new file before QEMU writes to it. An empty file reads as what is beneath
+ * it, so the disk is right wherever this is cut short. A parent that is not sealed shows that it
+ * was, and the next start or copy finishes it.
+ */
+#pragma once
+
+#include "machine/sandbox/record.h"
+#include "machine/store.h"
+
+/* The sandbox's disk, over a sealed parent. This needs its turn. */
+CroftItem *croft_layers_get_disk(CroftSandbox *sandbox, GError **error);
+
+/* The same, and quick to copy if that can be had. Adds to @paused_for what the guest waited. */
+CroftItem *croft_layers_get_small_disk(CroftSandbox *sandbox, GTimeSpan *paused_for,
+                                       GError **error);
+
+/* Gives back the space of what stopped sandboxes have overwritten in layers that only they use. */
+CROFT_MUST_USE gboolean croft_layers_collect(CroftHost *host, GError **error);
