@@ -20,7 +20,7 @@ SECONDS_PER_SECTION = 300
 # The host of "start" is itself emulated.
 SECONDS_FOR_START = 1200
 QUICK = Counts(many=6, burst=3, forks=2, stopped=150, written_mib=32, used_mib=100,
-               seconds_to_free=5)
+               seconds_to_free=5, seconds_to_rest=1)
 
 
 def parse_arguments() -> argparse.Namespace:

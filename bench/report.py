@@ -59,6 +59,7 @@ TARGETS = [
     Target("fork.changed", 1 / 2, "plain.F.changed", "its F/2"),
     Target("fork.family", 3, "plain.memory.changed", "3 copies"),
     Target("fork.written.paused", 3, "fork.paused", "3 x idle"),
+    Target("fork.rested.paused", 3, "fork.paused", "3 x idle"),
     Target("sleep.resume", 2.5, "plain.resume", "2.5 x plain"),
     Target("sleep.cycle", 1 / 3, "plain.F", "F/3"),
     Target("sleep.stored", 1 / 5, "plain.saved", "save/5"),

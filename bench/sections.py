@@ -32,6 +32,7 @@ class Counts:
     written_mib: int = 2048
     used_mib: int = 600
     seconds_to_free: int = 60
+    seconds_to_rest: int = 30
 
 
 def rate_of(source: IO[bytes]) -> float:
@@ -185,11 +186,12 @@ class Sections:
             client.delete_all()
         # Only a parent's first fork is sure to meet all that it wrote.
         for _ in self.figures.few_rounds():
-            parent = client.create()
-            client.run(parent, *fill("written", self.counts.written_mib))
-            self.time_fork("fork.written", parent, "fork.written.paused")
-            self.time_fork("fork.written.again", parent, "fork.written.again.paused")
-            client.delete(parent)
+            for key, rest in ("fork.written", 0), ("fork.rested", self.counts.seconds_to_rest):
+                parent = client.create()
+                client.run(parent, *fill("written", self.counts.written_mib))
+                time.sleep(rest)
+                self.time_fork(key, parent, f"{key}.paused")
+                client.delete(parent)
 
     def memory(self) -> None:
         client, figures = self.client, self.figures

@@ -2,10 +2,12 @@ agent_sources = \
 	src/agent/account.c src/agent/account.h \
 	src/agent/address.h \
 	src/agent/agent.c src/agent/agent.h \
+	src/agent/cache.c src/agent/cache.h \
 	src/agent/cgroup.c src/agent/cgroup.h \
 	src/agent/command.c src/agent/command.h \
 	src/agent/connection.c src/agent/connection.h \
 	src/agent/dial.c \
+	src/agent/disk.c src/agent/disk.h \
 	src/agent/download.c src/agent/download.h \
 	src/agent/draft.c src/agent/draft.h \
 	src/agent/entry.c src/agent/entry.h \

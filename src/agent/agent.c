@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "agent/cache.h"
 #include "agent/cgroup.h"
 #include "agent/command.h"
 #include "agent/freezer.h"
@@ -114,6 +115,8 @@ void agent_serve(int channel, const char *root)
         commands_tidy();
         precedence_pump(freezer_is_frozen());
         pressure_pump();
+        if (agent_is_in_guest())
+            cache_pump();
     }
     stop();
 }

@@ -129,6 +129,31 @@ void cgroups_kill(void)
         io_write_setting(commands, "cgroup.kill", "1");
 }
 
+static int64_t number_after(const char *text, const char *prefix)
+{
+    const char *found = strstr(text, prefix);
+
+    return found != NULL ? strtoll(found + strlen(prefix), NULL, 10) : 0;
+}
+
+int64_t cgroups_count_unused_cache(void)
+{
+    CROFT_AUTO_BUFFER(contents);
+
+    if (commands < 0 || !io_read_file(commands, "memory.stat", &contents, TEXT_MAX))
+        return 0;
+    const char *text = croft_buffer_text(&contents);
+    return number_after(text, "\ninactive_file ") - number_after(text, "\nfile_dirty ");
+}
+
+bool cgroups_reclaim(int64_t bytes)
+{
+    char amount[24];
+
+    snprintf(amount, sizeof amount, "%lld", (long long)bytes);
+    return io_write_setting(commands, "memory.reclaim", amount);
+}
+
 Cgroup *cgroup_acquire(bool internal)
 {
     Cgroup *cgroup = spare;

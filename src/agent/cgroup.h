@@ -7,6 +7,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
@@ -21,6 +22,11 @@ void cgroups_init(void);
 bool cgroups_are_populated(void);
 void cgroups_signal(int signal);
 void cgroups_kill(void);
+
+/* The bytes of clean page cache that they have not used lately. */
+int64_t cgroups_count_unused_cache(void);
+/* False if so much could not be freed. */
+bool cgroups_reclaim(int64_t bytes);
 
 Cgroup *cgroup_acquire(bool internal);
 /* Its processes live on. */

@@ -10,13 +10,13 @@
 
 #include "agent/agent.h"
 #include "agent/cgroup.h"
+#include "agent/disk.h"
 #include "agent/io.h"
 #include "agent/operations.h"
 #include "agent/precedence.h"
 
 #define GROUPS_MAX 256
 #define TEXT_MAX 4096
-#define SECTORS_WRITTEN_COLUMN 6
 
 /*
  * The kernel announces a frozen group up to 10 ms late, so we look instead. A process that stays
@@ -80,17 +80,11 @@ void freezer_thaw(void)
     }
 }
 
-static int64_t count_sectors_written(void)
+static int64_t count_written(void)
 {
-    CROFT_AUTO_BUFFER(statistics);
-    int64_t number = -1;
+    DiskTraffic traffic;
 
-    if (!io_read_file(AT_FDCWD, "/sys/block/vda/stat", &statistics, TEXT_MAX))
-        return -1;
-    char *rest = croft_buffer_text(&statistics);
-    for (int column = 0; column <= SECTORS_WRITTEN_COLUMN; column++)
-        number = strtoll(rest, &rest, 10);
-    return number;
+    return disk_read_traffic(&traffic) ? traffic.written : -1;
 }
 
 /*
@@ -99,18 +93,18 @@ static int64_t count_sectors_written(void)
  */
 static bool sync_disk(Failure *failure)
 {
-    static int64_t sectors_when_clean = -1;
+    static int64_t written_when_clean = -1;
     AUTO_FD root = open("/", O_RDONLY | O_CLOEXEC);
 
     /* Its errors are of earlier writes, which are no reason to refuse a stop. */
     syncfs(root);
-    if (sectors_when_clean >= 0 && count_sectors_written() == sectors_when_clean)
+    if (written_when_clean >= 0 && count_written() == written_when_clean)
         return true;
     if (ioctl(root, FIFREEZE, 0) < 0)
         return true;
     if (ioctl(root, FITHAW, 0) < 0)
         return fail_errno(failure, "thaw", "/");
-    sectors_when_clean = count_sectors_written();
+    written_when_clean = count_written();
     return true;
 }
 
