@@ -1,4 +1,4 @@
-AC_INIT([Croft], [0.1.0], [], [croft])
+AC_INIT([Croft], [0.2.0], [], [croft])
 AC_CONFIG_SRCDIR([src/common/error.h])
 AC_CONFIG_HEADERS([config.h])
 AC_CONFIG_AUX_DIR([build-aux])
