@@ -28,6 +28,29 @@ expect_in() {
 # spare COMMAND...: with a second host as the one that these functions act on.
 spare() { CROFT_TESTHOST=${CROFT_TESTHOST:-default}-spare "$@"; }
 
+# in_harness PROGRAM: Python, with the tests' own modules.
+in_harness() { inside env --chdir=/opt/croft/tests/system python3 -B -c "$1"; }
+
+expect_nothing_runs() {
+    expect "processes" "" "$(inside pgrep -l '^(croft|qemu)' || true)"
+    expect "units" "" "$(inside systemctl list-units --no-legend --state=active,failed 'croft*')"
+    expect "rules" "" "$(inside nft list tables | grep croft || true)"
+}
+
+# A guest of the host's own, under a profile that libvirt compiles.
+expect_other_guests_start() {
+    "$testhost" run virsh --quiet create --autodestroy /dev/stdin <<<"<domain type='kvm'>
+        <name>other</name><memory unit='MiB'>64</memory><os><type arch='x86_64'>hvm</type></os>
+        </domain>" || fail "the host's other guests do not start"
+}
+
+# A kernel parameter that adds a flag to /proc/cpuinfo, as a security update can.
+restart_with_a_new_flag() {
+    ! inside grep -qw pti /proc/cpuinfo || fail "the host has that flag already"
+    CROFT_VM_KERNEL=pti=on "$testhost" restart
+    inside grep -qw pti /proc/cpuinfo || fail "the host has no new flag"
+}
+
 # Gives alice some of everything that must last.
 make_belongings() {
     local name

@@ -7,8 +7,8 @@
 
 readonly BOOT_SECONDS=900 POOL_SECONDS=1200 HALT_SECONDS=900 POLL_SECONDS=5
 # Other files run only when they are named.
-readonly PYTEST_OPTIONS=(-m 'not slow and not soak' --timeout=1800
-    -o 'python_files=test_real_host.py test_vm_*.py')
+readonly PYTEST_OPTIONS=(-m 'real_host or vm' --timeout=1800
+    -o 'python_files=test_real_host.py test_privilege.py test_vm_*.py')
 readonly MEMORY_MIB=6144 PROCESSORS=2 ROOT_DISK_SIZE=24G STATE_DISK_SIZE=48G
 readonly here=$parts/vm
 
