@@ -49,7 +49,7 @@ def qemu_pid(domain: str) -> int:
 
 
 def qemu_pids() -> list[int]:
-    return [int(path.read_text()) for path in Path("/run/libvirt/qemu").glob("croft-*.pid")]
+    return [qemu_pid(f"croft-{folder.name}") for folder in (STATE / "machines").iterdir()]
 
 
 def process_ms(pid: int) -> float:

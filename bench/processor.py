@@ -16,7 +16,8 @@ from .figures import Figures
 CGROUPS = Path("/sys/fs/cgroup")
 # Each look at the pools is work for the host too.
 LOOK_SECONDS = 0.5
-SECONDS = 30
+SWEEP_SECONDS = 2.5
+SECONDS = 45
 LEAST_LISTED_MS = 0.5
 
 
@@ -64,6 +65,14 @@ def spent_between(before: Reading, after: Reading) -> tuple[dict[str, float], fl
     return spent, guests
 
 
+def await_deleted(client: Client) -> None:
+    """A deleted sandbox's machine and files go behind the reply, which is no part of a create."""
+    pooled = sum(pool["ready"] + pool["blank"] for pool in client.status()["pools"])
+    host.wait_for(lambda: len(list((host.STATE / "machines").iterdir())) <= pooled,
+                  "the last machine to go", LOOK_SECONDS)
+    time.sleep(SWEEP_SECONDS)
+
+
 def measure(client: Client, figures: Figures, key: str) -> None:
     samples = []
     # A service that has just started has no pool that shrinks. The first create fills caches.
@@ -72,6 +81,7 @@ def measure(client: Client, figures: Figures, key: str) -> None:
     client.delete(client.create_and_run())
     for _ in figures.rounds(seconds=SECONDS):
         client.settle()
+        await_deleted(client)
         before = Reading.take()
         sandbox = client.create_and_run()
         client.settle(pause=LOOK_SECONDS)

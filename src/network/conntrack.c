@@ -91,7 +91,11 @@ gboolean croft_conntrack_list(const CroftConntrack *table, CroftConnectionFunc f
                               GError **error)
 {
     CroftRequest request;
+    guint count, max;
 
+    /* A listing walks the kernel's whole hash table, however few entries are ours. */
+    if (croft_conntrack_measure(table, &count, &max, NULL) && count == 0)
+        return TRUE;
     croft_netlink_begin_netfilter(&request, NFNL_SUBSYS_CTNETLINK, IPCTNL_MSG_CT_GET, NLM_F_DUMP,
                                   AF_UNSPEC, 0);
     return croft_netlink_ask(table->lister, &request, on_connection, &(Listing){func, data}) ||

@@ -109,6 +109,13 @@ def test_status_counts_what_is_promised(root, alice):
     assert change() == (0, 0, 0, 0)
 
 
+def test_doctor_fails_without_the_fast_path(root, settings):
+    settings(FastPath="no")
+    result = root.croftctl("doctor", check=False)
+    [error] = [each for each in result.json["findings"] if each["level"] == "error"]
+    assert (result.status, error["check"]) == (1, "clone") and "FastPath" in error["fix"]
+
+
 def test_the_pool_has_the_size_that_was_set(root, settings):
     settings(PoolSize=1)
     wait_for_pool()

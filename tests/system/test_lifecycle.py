@@ -14,7 +14,7 @@ import pytest
 
 from harness import LIBVIRT_DAEMON, BusError, domains, kept_down, run, systemctl, wait_for
 from harness.guest import boot_id, identity, start_witness, witness
-from harness.host import memory_folder
+from harness.host import memory_folder, query
 
 GIB = 1024 ** 3
 
@@ -134,6 +134,21 @@ def test_damaged_memory_costs_no_file(sandbox):
 
     assert outcome(sandbox.call("Resume")) == (False, "restore_failed")
     assert sandbox.sh("cat file") == "never synced"
+
+
+def test_memory_is_kept_while_the_host_cannot_start_a_machine_for_it(sandbox, settings):
+    before = start_witness(sandbox)
+    ram = Path("/var/lib/croft/store", query(
+        "SELECT base_item FROM sandboxes WHERE id = ?", sandbox.id)[0][0], "ram")
+    sandbox.call("Stop")
+    settings(PoolMax=0)
+    ram.chmod(0o400)
+    try:
+        with pytest.raises(BusError, match="Unavailable.*which is kept"):
+            sandbox.call("Resume")
+    finally:
+        ram.chmod(0o444)
+    assert sandbox.call("Resume")["memoryRestored"] and witness(sandbox) == before
 
 
 @pytest.mark.slow

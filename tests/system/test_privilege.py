@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import run, systemctl, wait_for
+from harness import main_pid, run, systemctl, wait_for
 from harness.leftovers import STATE, STORE
 
 GIB = 1 << 30
@@ -76,6 +76,14 @@ def test_one_qemus_user_reaches_nothing_of_another_sandbox(sandbox, bob):
     assert (own.folder / "ram").samefile(other.folder / "ram")
     assert [file.name for file in own.folder.iterdir() if own.may("write", file)] == [
         "disk-0.qcow2"]
+
+
+def test_a_link_sees_only_programs_and_crofts_sockets(sandbox):
+    pid = main_pid(f"croft-link@{sandbox.describe()['machine']}.service")
+    root = Path(f"/proc/{pid}/root")
+    assert (root / "run/croft/guest.sock").exists()
+    for path in ("etc/passwd", "proc/self", "sys/kernel", "dev/null", "var/lib", "run/dbus"):
+        assert not (root / path).exists(), path
 
 
 def check_shares(sandbox):

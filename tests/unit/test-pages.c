@@ -187,6 +187,26 @@ START_TEST(a_damaged_index_never_leads_outside_the_memory)
 }
 END_TEST
 
-CROFT_TEST_MAIN(changed_pages_rebuild_the_memory_by_every_route, a_sparse_copy_leaves_zeros_out,
+/* A page past the end of its file faults as does a hole that a full filesystem cannot fill. */
+START_TEST(a_page_that_cannot_be_had_is_a_lack_of_room)
+{
+    croft_autofd int whole = template_new();
+    croft_autofd int cut = scratch_file(CROFT_PAGE_SIZE);
+    char *source = map(whole, MAP_PRIVATE), *target = map(cut, MAP_PRIVATE);
+    CroftPagePlace from = place_of(source), to = place_of(target);
+    g_autoptr(GError) error = NULL;
+
+    memset(source, 'w', 2 * CROFT_PAGE_SIZE);
+
+    g_autoptr(GArray) runs = find_changed(source);
+    ck_assert(!croft_pages_copy(runs, &from, &to, &error));
+    croft_assert_error(error, CROFT_ERROR_CAPACITY_EXCEEDED, "no room");
+    munmap(source, SIZE);
+    munmap(target, SIZE);
+}
+END_TEST
+
+CROFT_TEST_MAIN(a_page_that_cannot_be_had_is_a_lack_of_room,
+                changed_pages_rebuild_the_memory_by_every_route, a_sparse_copy_leaves_zeros_out,
                 memory_is_located_only_if_there_is_no_doubt,
                 a_damaged_index_never_leads_outside_the_memory)

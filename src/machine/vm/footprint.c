@@ -157,6 +157,8 @@ gboolean croft_footprint_remove(const char *machine, GError **error)
     remove_matches(croft_footprint_devices(machine));
     remove_matches(croft_path(CROFT_RUN_DIR "/channels/%s.*", machine));
     remove_matches(croft_path(CROFT_STATE_DIR "/logs/machine-%s.log*", machine));
+    /* Left by a daemon that died during the start. */
+    remove_matches(libvirt_file(machine, "pid"));
     /* libvirt would keep this for ever, and names are never used again. */
     remove_matches(croft_path("/var/log/libvirt/qemu/" CROFT_DOMAIN_PREFIX "%s.log*", machine));
     return croft_file_remove_tree(folder, error);

@@ -38,6 +38,7 @@ struct CroftPool {
     guint failed_refills; /* in a row */
     gint64 retry_at;
     gint64 wanted_at;
+    gint64 prefetch_at; /* until then, the template is taken to be in the page cache */
     CroftShelf shelves[CROFT_N_SHELVES];
 };
 

@@ -10,6 +10,7 @@
 #define RETRY_INTERVAL (3 * G_TIME_SPAN_SECOND)
 #define FAILED_REFILLS_MAX 2
 #define SHRINK_INTERVAL (15 * G_TIME_SPAN_SECOND)
+#define PREFETCH_INTERVAL (1 * G_TIME_SPAN_MINUTE)
 #define POOL_LIFE (15 * G_TIME_SPAN_MINUTE)
 /* Short, because such a pool keeps a sandbox's memory on the disk after the sandbox is deleted. */
 #define BLANKS_ONLY_LIFE (2 * G_TIME_SPAN_MINUTE)
@@ -105,13 +106,25 @@ static CroftPool *choose(CroftPools *pools, gint64 now, CroftShelfKind *chosen_k
     return croft_pool_ref(chosen);
 }
 
+static gboolean is_prefetch_due(CroftPool *pool)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool->pools->lock);
+    gint64 now = g_get_monotonic_time();
+
+    if (now < pool->prefetch_at)
+        return FALSE;
+    pool->prefetch_at = now + PREFETCH_INTERVAL;
+    return TRUE;
+}
+
 static CroftLooseMachine *make_machine(CroftPool *pool, CroftShelfKind kind, GError **error)
 {
     CroftHost *host = pool->pools->host;
 
     if (kind == CROFT_SHELF_BLANK)
         return croft_template_start_blank(host, &pool->template, error);
-    croft_memory_prefetch(pool->template.memory);
+    if (is_prefetch_due(pool))
+        croft_memory_prefetch(pool->template.memory);
 
     g_autoptr(CroftLooseMachine) clone = croft_template_clone(host, &pool->template, error);
     if (clone == NULL || !croft_template_warm(&pool->template, clone, error))

@@ -87,6 +87,7 @@ def find_leftovers():
         "links": (ids_in(units("croft-link@*.service")), machines),
         "runtime files": (ids_of_files("/run/croft", "*/*"), machines),
         "libvirt's logs": (ids_of_files("/var/log/libvirt/qemu"), machines),
+        "libvirt's process ids": (ids_of_files("/run/libvirt/qemu", "*.pid"), machines),
         "consoles": (ids_of_files(STATE / "logs"), machines | {each["id"] for each in sandboxes}),
     }
     pooled = sum(pool["ready"] + pool["blank"] for pool in status()["pools"])
