@@ -52,6 +52,11 @@ def test_systemd_machined_has_descriptors_for_thousands(shared_sandbox):
     assert int(re.search(r"Max open files +(\d+)", limits)[1]) >= 65536
 
 
+def test_no_guest_runs_on_the_processor_that_the_emulator_corrupts(shared_sandbox):
+    threads = Path(f"/proc/{shared_sandbox.qemu_pid()}/task").iterdir()
+    assert all(0 not in os.sched_getaffinity(int(thread.name)) for thread in threads)
+
+
 def test_a_guest_has_no_counters_and_no_vhost(shared_sandbox):
     assert "cpu" not in shared_sandbox.sh("ls /sys/bus/event_source/devices").split()
     descriptors = Path(f"/proc/{shared_sandbox.qemu_pid()}/fd").iterdir()
@@ -124,7 +129,7 @@ def test_the_kernel_divides_a_processor_by_shares(alice, shared_sandbox):
         each.sh("(until [ -e /dev/shm/enough ]; do :; done) >/dev/null 2>&1 &")
     wait_for(lambda: (scopes[1] / "memory.high").read_text() != "max\n", "its shares")
     try:
-        systemctl("set-property", "--runtime", "machine-croft.slice", "AllowedCPUs=0")
+        systemctl("set-property", "--runtime", "machine-croft.slice", "AllowedCPUs=1")
         # As a sandbox with four processors has.
         systemctl("set-property", "--runtime", scopes[1].name, "CPUWeight=400")
         before = [used(scope) for scope in scopes]

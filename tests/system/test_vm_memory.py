@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import status, systemctl
+from harness import run, status, systemctl
 from harness.pressure import MIB, Holder, stops_for_memory, wait_for_eviction
 
 pytestmark = [pytest.mark.vm, pytest.mark.timeout(1500)]
 
-HUGE_PAGES = Path("/proc/sys/vm/nr_hugepages")
+BALLAST = Path("/mnt/ballast")
 SLICE = Path("/sys/fs/cgroup/machine.slice/machine-croft.slice")
 ROOM = 300 * MIB
 IDLE_MIB = 64
@@ -37,17 +37,15 @@ def limit_on_the_slice():
 
 @contextlib.contextmanager
 def short_host():
-    """Huge pages take memory from everyone else at once, without a process that could be killed."""
-    def excess():
-        return number_in("/proc/meminfo", "MemAvailable") * 1024 - ROOM
-
+    """A file in memory takes it from everyone else, without a process that could be killed."""
+    BALLAST.mkdir(exist_ok=True)
+    run("mount", "-t", "tmpfs", "-o", "size=100%", "tmpfs", BALLAST)
     try:
-        for _ in range(3):
-            HUGE_PAGES.write_text(str(int(HUGE_PAGES.read_text()) + max(excess(), 0) // (2 * MIB)))
-        assert excess() < 32 * MIB, "the kernel found too few huge pages"
+        run("fallocate", "--length", number_in("/proc/meminfo", "MemAvailable") * 1024 - ROOM,
+            BALLAST / "file")
         yield
     finally:
-        HUGE_PAGES.write_text("0")
+        run("umount", BALLAST)
 
 
 @pytest.mark.parametrize("shortage", [limit_on_the_slice, short_host])

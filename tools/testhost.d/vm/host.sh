@@ -9,7 +9,8 @@ readonly BOOT_SECONDS=900 POOL_SECONDS=1200 HALT_SECONDS=900 POLL_SECONDS=5
 # Other files run only when they are named.
 readonly PYTEST_OPTIONS=(-m 'real_host or vm' --timeout=1800
     -o 'python_files=test_real_host.py test_privilege.py test_vm_*.py')
-readonly MEMORY_MIB=6144 PROCESSORS=2 ROOT_DISK_SIZE=24G STATE_DISK_SIZE=48G
+# The first processor stays all but idle: see configure.
+readonly MEMORY_MIB=6144 PROCESSORS=3 ROOT_DISK_SIZE=24G STATE_DISK_SIZE=48G
 readonly here=$parts/vm
 
 # Without versions, which would make a new system for each new symbol that Croft uses.
