@@ -67,7 +67,7 @@ def spent_between(before: Reading, after: Reading) -> tuple[dict[str, float], fl
 
 def await_deleted(client: Client) -> None:
     """A deleted sandbox's machine and files go behind the reply, which is no part of a create."""
-    pooled = sum(pool["ready"] + pool["blank"] for pool in client.status()["pools"])
+    pooled = sum(int(pool["ready"] + pool["blank"]) for pool in client.status()["pools"])
     host.wait_for(lambda: len(list((host.STATE / "machines").iterdir())) <= pooled,
                   "the last machine to go", LOOK_SECONDS)
     time.sleep(SWEEP_SECONDS)

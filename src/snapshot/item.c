@@ -101,7 +101,7 @@ GVariant *croft_item_describe(const CroftItem *item)
         g_variant_dict_insert(&fields, "image", "s", croft_item_image(item)->image);
         g_variant_dict_insert_value(&fields, "chain", describe_chain(item));
     }
-    if (item->kind == CROFT_KIND_DISK) {
+    if (item->kind == CROFT_KIND_DISK && item->parent != NULL) {
         g_variant_dict_insert(&fields, "layersUsed", "x", croft_item_layers_usage(item));
         g_variant_dict_insert(&fields, "parentSealed", "b", item->parent->sealed);
     }

@@ -16,13 +16,13 @@ const CroftItem *croft_merge_choose_parent(const CroftItem *disk)
     gint64 merged = croft_folder_usage(disk->directory);
     /* Then they hold much that was overwritten, and more than their sandbox was promised. */
     gboolean too_large = merged + croft_item_layers_usage(disk) > disk->size;
-    guint length = 0;
+    guint length = 2;
 
-    for (const CroftItem *item = disk; item != NULL; item = item->parent)
+    for (const CroftItem *item = parent; item->parent != NULL; item = item->parent)
         length++;
     if (length <= CROFT_SEALED_CHAIN_MAX && !too_large)
         return parent;
-    for (; parent->kind == CROFT_KIND_DISK; parent = parent->parent, length--) {
+    for (; parent->parent != NULL; parent = parent->parent, length--) {
         gint64 next = croft_folder_usage(parent->directory);
 
         if (length <= CROFT_SEALED_CHAIN_MAX && (too_large ? !parent->layer : next > 2 * merged))

@@ -276,7 +276,8 @@ static gboolean on_domain(CroftHypervisor *hypervisor, LaneKind kind, const char
 
         if (try_on_domain(hypervisor, choose_lane(hypervisor, kind), machine, func, data, &failure))
             return TRUE;
-        if (attempt == ATTEMPTS || failure->code != CROFT_ERROR_UNAVAILABLE) {
+        if (attempt == ATTEMPTS ||
+            !g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_UNAVAILABLE)) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return FALSE;
         }
@@ -298,7 +299,7 @@ gboolean croft_hypervisor_destroy(CroftHypervisor *hypervisor, const char *machi
     gboolean destroyed = on_domain(hypervisor, ENDS, machine, destroy, NULL, &failure);
 
     forget_domain(hypervisor, machine);
-    if (destroyed || failure->code == CROFT_ERROR_NOT_FOUND)
+    if (destroyed || g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_NOT_FOUND))
         return TRUE;
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;

@@ -107,15 +107,20 @@ boot() {
     within 30 note_port || fail_with_journal "the test host did not start"
 }
 
+# Its command line goes before its locks on the disks do.
+has_exited() { ! grep -qs '^State:.[^Z]' "/proc/$1"/task/*/status; }
+
 shut_down() {
+    local pid
+    pid=$(emulator) || return 0
     # The connection may end before the answer comes.
     inside systemctl poweroff </dev/null || true
-    within $HALT_SECONDS is_down || fail_with_journal "the test host did not stop"
+    within $HALT_SECONDS has_exited "$pid" || fail_with_journal "the test host did not stop"
 }
 
 cut_power() {
     local pid
     pid=$(emulator) || return 0
     kill -s KILL "$pid"
-    within $HALT_SECONDS is_down || fail "the test host did not stop"
+    within $HALT_SECONDS has_exited "$pid" || fail "the test host did not stop"
 }
