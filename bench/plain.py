@@ -29,7 +29,8 @@ RAW_PORT = "/dev/virtio-ports/raw"
 PAUSES = (0.001, 0.003, 0.01, 0.02, 0.04)
 MACHINE_TYPE = "pc-i440fx-7.2"
 KERNEL_LINE = ("root=/dev/vda rw console=ttyS0 loglevel=4 systemd.show_status=yes panic=-1 "
-               "cryptomgr.notests no_timer_check systemd.mask=croft-agent.service")
+               "cryptomgr.notests no_timer_check sysctl.vm.percpu_pagelist_high_fraction=512 "
+               "systemd.mask=croft-agent.service")
 # An emulator is set up as it is for a sandbox, or the yardsticks would flatter Croft.
 KERNEL_LINE_EMULATED = f"{KERNEL_LINE} mitigations=off norandmaps"
 EMULATED_FEATURES = ("ssse3", "sse4.1", "sse4.2", "popcnt", "lahf_lm")

@@ -6,7 +6,8 @@ from harness.host import memory_folder
 from harness.pressure import MIB, Holder, own_bytes
 
 USED_MIB = 300
-LEFT_MIB = 100
+# Less than the guest's kernel would keep on its per-processor lists by default.
+LEFT_MIB = 48
 
 
 def test_freed_memory_and_unused_cache_go_back(sandbox):
@@ -19,7 +20,7 @@ def test_freed_memory_and_unused_cache_go_back(sandbox):
     sandbox.sh(f"""python3 -c 'import os
 used = os.urandom(1 << 20) * {USED_MIB // 2}
 open("cached", "wb").write(used)'; sync""")
-    assert grown() > USED_MIB - LEFT_MIB
+    assert grown() > USED_MIB * 2 // 3
     wait_for(lambda: grown() < LEFT_MIB, "the memory to come back")
 
     # The pages that were dropped are used again, here and in a copy.

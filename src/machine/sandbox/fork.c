@@ -58,7 +58,8 @@ static gboolean fork_directly(CroftSandbox *parent, CroftSandbox *child, GTimeSp
     Direct direct = {machine, disk, blank};
     g_auto(CroftHold) hold = {0};
 
-    if (blank == NULL || !croft_hold_begin(&hold, parent, FALSE, error))
+    if (blank == NULL || !croft_memory_precopy(machine, blank, error) ||
+        !croft_hold_begin(&hold, parent, FALSE, error))
         return FALSE;
 
     gboolean copied = croft_parallel(2, 2, copy_memory_or_disk, &direct, error);

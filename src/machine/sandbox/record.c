@@ -37,45 +37,63 @@ static int index_of(const char *name, const char *const *names, int count, int f
     return fallback;
 }
 
+static const char *text_of(GVariantDict *columns, const char *name)
+{
+    const char *text = NULL;
+
+    g_variant_dict_lookup(columns, name, "&s", &text);
+    return text;
+}
+
+static gint64 number_of(GVariantDict *columns, const char *name)
+{
+    gint64 number = 0;
+
+    g_variant_dict_lookup(columns, name, "x", &number);
+    return number;
+}
+
 static void fill(CroftSandbox *sandbox, GVariant *row)
 {
-    g_ptr_array_add(sandbox->rows, g_variant_ref(row));
-    sandbox->id = croft_row_text(row, "id");
-    sandbox->name = croft_row_text(row, "name");
-    sandbox->owner = croft_row_number(row, "owner");
-    sandbox->owner_name = croft_row_text(row, "owner_name");
-    sandbox->state =
-        index_of(croft_row_text(row, "state"), state_names, CROFT_N_STATES, CROFT_FAILED);
+    /* Searching so wide a row for each column would cost more than the query. */
+    GVariantDict *columns = g_variant_dict_new(row);
+
+    g_ptr_array_add(sandbox->rows, columns);
+    sandbox->id = text_of(columns, "id");
+    sandbox->name = text_of(columns, "name");
+    sandbox->owner = number_of(columns, "owner");
+    sandbox->owner_name = text_of(columns, "owner_name");
+    sandbox->state = index_of(text_of(columns, "state"), state_names, CROFT_N_STATES, CROFT_FAILED);
     sandbox->cause =
-        index_of(croft_row_text(row, "stop_cause"), cause_names, CROFT_N_CAUSES, CROFT_CAUSE_USER);
-    sandbox->reason = croft_row_text(row, "reason");
-    sandbox->resume_reason = croft_row_text(row, "resume_reason");
-    sandbox->resumes = croft_row_number(row, "resumes");
-    sandbox->batch = croft_row_text(row, "batch");
-    sandbox->image = croft_row_text(row, "image");
-    sandbox->size = (CroftSize){croft_row_number(row, "cpus"), croft_row_number(row, "memory"),
-                                croft_row_number(row, "disk")};
-    sandbox->isolated = croft_row_number(row, "isolated") != 0;
-    sandbox->no_env = croft_row_number(row, "no_env") != 0;
-    sandbox->owner_access = g_strcmp0(croft_row_text(row, "access"), "owner") == 0;
-    sandbox->created_at = croft_row_number(row, "created_at");
-    sandbox->last_activity = croft_row_number(row, "last_activity");
-    sandbox->idle_stop = croft_row_number(row, "idle_stop");
-    sandbox->expires_at = croft_row_number(row, "expires_at");
-    sandbox->delete_at = croft_row_number(row, "delete_at");
-    sandbox->lease = croft_row_number(row, "lease");
-    sandbox->disk_item = croft_row_text(row, "disk_item");
-    sandbox->memory_item = croft_row_text(row, "memory_item");
-    sandbox->machine = croft_row_text(row, "machine");
-    sandbox->base_item = croft_row_text(row, "base_item");
-    sandbox->place = croft_row_number(row, "place");
-    sandbox->networks = croft_row_text(row, "networks");
-    sandbox->egress = croft_row_text(row, "egress");
+        index_of(text_of(columns, "stop_cause"), cause_names, CROFT_N_CAUSES, CROFT_CAUSE_USER);
+    sandbox->reason = text_of(columns, "reason");
+    sandbox->resume_reason = text_of(columns, "resume_reason");
+    sandbox->resumes = number_of(columns, "resumes");
+    sandbox->batch = text_of(columns, "batch");
+    sandbox->image = text_of(columns, "image");
+    sandbox->size = (CroftSize){number_of(columns, "cpus"), number_of(columns, "memory"),
+                                number_of(columns, "disk")};
+    sandbox->isolated = number_of(columns, "isolated") != 0;
+    sandbox->no_env = number_of(columns, "no_env") != 0;
+    sandbox->owner_access = g_strcmp0(text_of(columns, "access"), "owner") == 0;
+    sandbox->created_at = number_of(columns, "created_at");
+    sandbox->last_activity = number_of(columns, "last_activity");
+    sandbox->idle_stop = number_of(columns, "idle_stop");
+    sandbox->expires_at = number_of(columns, "expires_at");
+    sandbox->delete_at = number_of(columns, "delete_at");
+    sandbox->lease = number_of(columns, "lease");
+    sandbox->disk_item = text_of(columns, "disk_item");
+    sandbox->memory_item = text_of(columns, "memory_item");
+    sandbox->machine = text_of(columns, "machine");
+    sandbox->base_item = text_of(columns, "base_item");
+    sandbox->place = number_of(columns, "place");
+    sandbox->networks = text_of(columns, "networks");
+    sandbox->egress = text_of(columns, "egress");
     sandbox->identity = (CroftIdentity){
-        (char *)croft_row_text(row, "guest_id"),
-        (char *)croft_row_text(row, "host_key"),
-        (char *)croft_row_text(row, "host_key_public"),
-        (char *)croft_row_text(row, "mac"),
+        (char *)text_of(columns, "guest_id"),
+        (char *)text_of(columns, "host_key"),
+        (char *)text_of(columns, "host_key_public"),
+        (char *)text_of(columns, "mac"),
     };
 }
 
@@ -84,7 +102,7 @@ CroftSandbox *croft_sandbox_from_row(CroftHost *host, GVariant *row)
     CroftSandbox *sandbox = g_new0(CroftSandbox, 1);
 
     sandbox->host = host;
-    sandbox->rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
+    sandbox->rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_dict_unref);
     fill(sandbox, row);
     return sandbox;
 }

@@ -13,9 +13,10 @@
  * small one again and again, and each time all is translated anew.
  */
 #define TRANSLATION_CACHE_MIB(memory) ((memory) < 2 * CROFT_GIB ? "64" : "256")
+/* Free pages that a processor keeps at hand are never reported: by default, a twentieth of all. */
 #define KERNEL_LINE                                                                                \
     "root=/dev/vda rw console=ttyS0 loglevel=4 systemd.show_status=yes panic=-1 "                  \
-    "cryptomgr.notests no_timer_check"
+    "cryptomgr.notests no_timer_check sysctl.vm.percpu_pagelist_high_fraction=512"
 /*
  * An emulated processor does not speculate, and the cures cost most there. QEMU translates a
  * program afresh for each address that it is loaded at, so random ones slow every start fourfold.

@@ -11,6 +11,7 @@
 #include "machine/vm/pages.h"
 
 #define CAPTURE_ATTEMPTS 8
+#define PRECOPY_ABOVE_BYTES (64 * CROFT_MIB)
 /* The kernel reads no more than this ahead for one request. */
 #define PREFETCH_BYTES (2 * CROFT_MIB)
 
@@ -117,6 +118,17 @@ gboolean croft_memory_save(CroftMachine *machine, CroftItem *memory, GError **er
         return TRUE;
     g_prefix_error(error, "The memory was not saved: ");
     return FALSE;
+}
+
+gboolean croft_memory_precopy(CroftMachine *source, CroftMachine *blank, GError **error)
+{
+    g_autoptr(GArray) runs = NULL;
+    CroftPagePlace from = {0};
+
+    return locate(source, &from, error) &&
+           (runs = croft_pages_find_changed(&from, source->size.memory, error)) != NULL &&
+           (croft_runs_length(runs) <= PRECOPY_ABOVE_BYTES ||
+            sink_to_machine(runs, &from, &source->size, blank, error));
 }
 
 GBytes *croft_memory_copy(CroftMachine *source, CroftMachine *blank, GError **error)

@@ -32,6 +32,13 @@ gint64 croft_memory_get_changed_bytes(CroftItem *memory);
 /* Into a blank machine on its base, whose disk is in place. */
 CROFT_MUST_USE gboolean croft_memory_load(CroftItem *memory, CroftMachine *blank, GError **error);
 
+/*
+ * While @source still runs. Most of a large copy's time goes on getting the blank's pages, so this
+ * shortens the pause for croft_memory_copy(), which copies every page again.
+ */
+CROFT_MUST_USE gboolean croft_memory_precopy(CroftMachine *source, CroftMachine *blank,
+                                             GError **error);
+
 /* Straight into a blank machine on the same base. Returns the device state that is left to load. */
 GBytes *croft_memory_copy(CroftMachine *source, CroftMachine *blank, GError **error);
 

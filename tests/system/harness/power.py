@@ -137,7 +137,10 @@ def check(log):
 
     snapshots = [each["name"] for each in alice.call("ListSnapshots")]
     assert {name for kind, name in done if kind == "snapshot"} <= set(snapshots)
-    assert alice.croft("run", "--from", snapshots[-1], "--", "cat", "note").text == NOTE
+    for name in snapshots:
+        copy = alice.new(fromSnapshot=name)
+        assert copy.sh("cat note") == NOTE
+        copy.delete()
     assert_nothing_is_left_over(PATIENCE_SECONDS)
     print(*sorted(KINDS - cut))
 
