@@ -6,8 +6,7 @@ from harness.host import memory_folder
 from harness.pressure import MIB, Holder, own_bytes
 
 USED_MIB = 300
-# Less than the guest's kernel would keep on its per-processor lists by default.
-LEFT_MIB = 48
+LEFT_MIB = 100
 
 
 def test_freed_memory_and_unused_cache_go_back(sandbox):
@@ -20,7 +19,7 @@ def test_freed_memory_and_unused_cache_go_back(sandbox):
     sandbox.sh(f"""python3 -c 'import os
 used = os.urandom(1 << 20) * {USED_MIB // 2}
 open("cached", "wb").write(used)'; sync""")
-    assert grown() > USED_MIB * 2 // 3
+    assert grown() > USED_MIB - LEFT_MIB
     wait_for(lambda: grown() < LEFT_MIB, "the memory to come back")
 
     # The pages that were dropped are used again, here and in a copy.
@@ -33,3 +32,13 @@ open("cached", "wb").write(used)'; sync""")
              " cksum cached")
     assert copy.sh(zeros) == sandbox.sh(zeros) and copy.sh(zeros).startswith("b''")
     assert held.is_whole()
+
+
+def test_the_guests_kernel_keeps_little_free_memory_to_itself(sandbox):
+    """By default its per-processor lists hold about 50 MiB, which are never reported."""
+    use = "python3 -c 'import os; os.urandom(1 << 20) * {}'"
+    sandbox.sh(use.format(0))
+    pid = sandbox.qemu_pid()
+    before = own_bytes(pid)
+    sandbox.sh(use.format(600))
+    wait_for(lambda: own_bytes(pid) - before < 32 * MIB, "the memory to come back")
