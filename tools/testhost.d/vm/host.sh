@@ -12,6 +12,10 @@ readonly PYTEST_OPTIONS=(-m 'real_host or vm' --timeout=1800
 # The first processor stays all but idle: see configure.
 readonly MEMORY_MIB=6144 PROCESSORS=3 ROOT_DISK_SIZE=24G STATE_DISK_SIZE=48G
 readonly here=$parts/vm
+# Debian 12's QEMU can go on running code that another processor has replaced. A kernel patches
+# itself when its first guest starts and its last one ends, and the host then hangs now and then.
+readonly QEMU_SUITE=trixie
+readonly qemu_root=$cache/root-qemu-$QEMU_SUITE
 
 # Without versions, which would make a new system for each new symbol that Croft uses.
 list_dependencies() {
@@ -39,9 +43,10 @@ build_disk() (
 
 prepare_system() {
     local need
-    for need in qemu-system-x86_64 qemu-img mkfs.xfs ssh ss; do
+    for need in qemu-img mkfs.xfs ssh ss; do
         command -v $need >/dev/null || fail "$need is missing: run tools/install-deps --vm"
     done
+    cached "$qemu_root" "the emulator" bootstrap $QEMU_SUITE "$qemu_root" qemu-system-x86
 }
 
 finish_system() {
@@ -93,8 +98,13 @@ note_port() {
 boot() {
     local drive=if=virtio,cache=unsafe,discard=unmap share=security_model=none,readonly=on
     local parameters='root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 norandmaps panic=-1'
-    detach qemu-system-x86_64 -name "croft-testhost-$name" -pidfile "$state/pid" -nodefaults \
-        -display none -serial stdio -no-reboot -accel tcg,thread=multi,tb-size=1024 -machine q35 \
+    local libraries=$qemu_root/usr/lib/x86_64-linux-gnu
+    QEMU_MODULE_DIR=$libraries/qemu detach "$libraries/ld-linux-x86-64.so.2" \
+        --library-path "$libraries" "$qemu_root/usr/bin/qemu-system-x86_64" \
+        -L "$qemu_root/usr/share/qemu" -L "$qemu_root/usr/share/seabios" \
+        -name "croft-testhost-$name" -pidfile "$state/pid" -nodefaults \
+        -display none -serial stdio -monitor "unix:$state/monitor,server,nowait" -no-reboot \
+        -accel tcg,thread=multi,tb-size=1024 -machine q35 \
         -cpu "${CROFT_VM_CPU:-EPYC,+svm,+npt}" -smp $PROCESSORS -m $MEMORY_MIB \
         -kernel "$state/system/kernel" -initrd "$state/system/initrd" \
         -append "$parameters ${CROFT_VM_KERNEL:-mitigations=off}" \
