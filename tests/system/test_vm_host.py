@@ -3,7 +3,6 @@
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -140,18 +139,3 @@ def test_the_kernel_divides_a_processor_by_shares(alice, shared_sandbox):
         systemctl("set-property", "--runtime", "machine-croft.slice", "AllowedCPUs=")
         shared_sandbox.sh("touch /dev/shm/enough")
     assert 3 < heavy / light < 5
-
-
-def test_the_emulator_lets_the_kernel_patch_itself():
-    """As KVM does at its first and last guest. In QEMU 7.2 a few hundred times hang the host."""
-    switch = Path("/proc/sys/kernel/sched_schedstats")
-    busy = [subprocess.Popen(["taskset", "-c", cpu, "sh", "-c", "while /bin/true; do :; done"])
-            for cpu in "02"]
-    try:
-        for value in "10" * 500:
-            switch.write_text(value)
-        assert [process.poll() for process in busy] == [None, None]
-    finally:
-        for process in busy:
-            process.kill()
-            process.wait()

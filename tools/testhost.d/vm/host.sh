@@ -12,8 +12,8 @@ readonly PYTEST_OPTIONS=(-m 'real_host or vm' --timeout=1800
 # The first processor stays all but idle: see configure.
 readonly MEMORY_MIB=6144 PROCESSORS=3 ROOT_DISK_SIZE=24G STATE_DISK_SIZE=48G
 readonly here=$parts/vm
-# Debian 12's QEMU can go on running code that another processor has replaced. A kernel patches
-# itself when its first guest starts and its last one ends, and the host then hangs now and then.
+# A kernel patches itself when its first guest starts and its last one ends. QEMU can then go on
+# running the old code on another processor, and Debian 12's does so far more often.
 readonly QEMU_SUITE=trixie
 readonly qemu_root=$cache/root-qemu-$QEMU_SUITE
 
