@@ -18,12 +18,15 @@ char *croft_slot_make_id(uid_t user)
 {
     g_autofree char *random = croft_random_hex(CROFT_ID_LENGTH - SLOT_DIGITS);
 
-    return g_strdup_printf("%s" SLOT_FORMAT, random, user % N_SLOTS);
+    return g_strdup_printf(SLOT_FORMAT "%s", user % N_SLOTS, random);
 }
 
 gboolean croft_slot_is_of(const char *machine, uid_t user)
 {
-    return g_ascii_strtoull(machine + CROFT_ID_LENGTH - SLOT_DIGITS, NULL, 16) == user % N_SLOTS;
+    char slot[SLOT_DIGITS + 1];
+
+    g_snprintf(slot, sizeof slot, SLOT_FORMAT, user % N_SLOTS);
+    return g_str_has_prefix(machine, slot);
 }
 
 gboolean croft_apparmor_is_loaded(uid_t user)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * QEMU's AppArmor profiles. libvirt would compile one for each start, four times and under one
- * lock. Ours are loaded once and used again: a machine's id ends with the slot of its user id, and
- * the slot's profile opens only the files of such machines. libvirt finds it by the domain's UUID.
+ * lock. Ours are loaded once and used again: a machine's id begins with the slot of its user id,
+ * whose profile opens only the files of such machines. libvirt finds it by the domain's UUID.
  */
 #pragma once
 
