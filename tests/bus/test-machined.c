@@ -86,7 +86,27 @@ START_TEST(a_start_settles_what_a_power_cut_left)
 }
 END_TEST
 
+static char *make_libvirt_log(const char *domain)
+{
+    g_autofree char *folder = g_build_filename(ROOT, "var/log/libvirt/qemu", NULL);
+    char *path = g_strdup_printf("%s/%s.log", folder, domain);
+
+    ck_assert(g_mkdir_with_parents(folder, 0700) == 0 && g_file_set_contents(path, "", 0, NULL));
+    return path;
+}
+
+START_TEST(a_start_removes_the_logs_of_machines_that_left_nothing_else)
+{
+    g_autofree char *ours = make_libvirt_log("croft-" HALF_MADE);
+    g_autofree char *anothers = make_libvirt_log("croft-builder");
+
+    machined_start("");
+    ck_assert(!g_file_test(ours, G_FILE_TEST_EXISTS) && g_file_test(anothers, G_FILE_TEST_EXISTS));
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(machined_up, machined_down, bad_requests_name_their_cause,
                              a_create_that_is_not_admitted_leaves_nothing,
                              a_create_that_fails_frees_its_name_and_its_disk,
-                             a_start_settles_what_a_power_cut_left)
+                             a_start_settles_what_a_power_cut_left,
+                             a_start_removes_the_logs_of_machines_that_left_nothing_else)

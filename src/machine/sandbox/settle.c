@@ -196,6 +196,7 @@ gboolean croft_sandbox_recover_all(CroftHost *host, GError **error)
     g_autoptr(GError) unpriced = NULL;
 
     tidy_records(host);
+    croft_footprint_remove_stray_logs();
 
     g_autoptr(GPtrArray) sandboxes = croft_sandbox_list(host, NULL, error);
     g_autoptr(GPtrArray) machines = sandboxes != NULL ? croft_footprint_list(error) : NULL;

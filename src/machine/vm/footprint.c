@@ -164,6 +164,23 @@ gboolean croft_footprint_remove(const char *machine, GError **error)
     return croft_file_remove_tree(folder, error);
 }
 
+void croft_footprint_remove_stray_logs(void)
+{
+    g_autofree char *prefix = croft_path("/var/log/libvirt/qemu/" CROFT_DOMAIN_PREFIX);
+    g_autofree char *pattern = g_strconcat(prefix, "*.log*", NULL);
+    glob_t found = {0};
+
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    for (gsize i = 0; i < found.gl_pathc; i++) {
+        const char *name = found.gl_pathv[i] + strlen(prefix);
+        g_autofree char *machine = g_strndup(name, strcspn(name, "."));
+
+        if (croft_id_is_valid(machine) && !croft_footprint_is_of_this_boot(machine))
+            unlink(found.gl_pathv[i]);
+    }
+    globfree(&found);
+}
+
 GPtrArray *croft_footprint_list(GError **error)
 {
     g_autofree char *path = croft_path(CROFT_STATE_DIR "/machines");

@@ -47,3 +47,6 @@ CROFT_MUST_USE gboolean croft_footprint_remove(const char *machine, GError **err
 
 /* The ids of all machines that have one. */
 GPtrArray *croft_footprint_list(GError **error);
+
+/* libvirt's logs may be on another filesystem, so a power cut can keep one and lose its folder. */
+void croft_footprint_remove_stray_logs(void);
