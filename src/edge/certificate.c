@@ -15,7 +15,9 @@
 #define AUTHORITY_RENEWAL_DAYS 365
 #define SERVER_DAYS "90"
 #define SERVER_RENEWAL_DAYS 30
-#define WARNING_DAYS 7
+/* ACME clients renew with a third of the life left, or more. So this late, renewal has failed. */
+#define OVERDUE_SHARE 10
+#define OVERDUE_SPAN_MAX (7 * G_TIME_SPAN_DAY)
 #define SECONDS_IN_A_DAY 86400
 
 /* The host's own openssl.cnf would add extensions of its choosing. */
@@ -173,6 +175,42 @@ char *croft_certificate_obtain(const CroftSettings *settings, GError **error)
     return read_pair(settings->tls_certificate, settings->tls_key, error);
 }
 
+/* @which is -startdate or -enddate, for which openssl prints NAME=TIME. */
+static GDateTime *read_date(const char *path, const char *which, GError **error)
+{
+    g_autofree char *line =
+        croft_run(error, "openssl", "x509", "-noout", "-in", path, which, "-dateopt", "iso_8601");
+
+    if (line == NULL)
+        return NULL;
+
+    const char *equals = strchr(g_strchomp(line), '=');
+    GDateTime *date = equals != NULL ? g_date_time_new_from_iso8601(equals + 1, NULL) : NULL;
+    if (date == NULL)
+        croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                   _("The certificate's dates cannot be read: renew it"));
+    return date;
+}
+
+static gboolean check_life(const char *path, GError **error)
+{
+    g_autoptr(GDateTime) start = read_date(path, "-startdate", error);
+    g_autoptr(GDateTime) end = start != NULL ? read_date(path, "-enddate", error) : NULL;
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+
+    if (end == NULL)
+        return FALSE;
+
+    GTimeSpan life = g_date_time_difference(end, start), left = g_date_time_difference(end, now);
+    g_autofree char *when = croft_time_format(g_date_time_to_unix(end) * G_USEC_PER_SEC);
+    if (left <= 0)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("The certificate expired at %s: renew it"), when);
+    return left >= MIN(life / OVERDUE_SHARE, OVERDUE_SPAN_MAX) ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("The certificate expires soon, at %s: renew it"), when);
+}
+
 gboolean croft_certificate_check(const char *path, const char *domain, GError **error)
 {
     g_autofree char *name = g_strconcat("any-name.", domain, NULL);
@@ -184,8 +222,5 @@ gboolean croft_certificate_check(const char *path, const char *domain, GError **
                           _("The certificate is not for *.%s: change TLSCertificate or "
                             "HostedDomain"),
                           domain);
-    return lasts(path, WARNING_DAYS) ||
-           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                      _("The certificate has expired, or will within %d days: renew it"),
-                      WARNING_DAYS);
+    return check_life(path, error);
 }

@@ -119,8 +119,41 @@ START_TEST(a_faulty_certificate_is_named_with_its_fault)
     }
     ck_assert(!croft_certificate_check(path, "b.test", &error));
     croft_assert_error(error, CROFT_ERROR_INVALID_REQUEST, "not for *.b.test");
-    ck_assert(!croft_certificate_check(path, "a.test", &error));
-    croft_assert_error(error, CROFT_ERROR_INVALID_REQUEST, "within 7 days");
+}
+END_TEST
+
+START_TEST(a_certificate_is_judged_by_the_share_of_its_life_that_is_left)
+{
+    static const struct {
+        int life_hours, left_hours;
+        const char *fault;
+    } cases[] = {
+        {6 * 24, 6 * 24},        {6 * 24, 24},      {6 * 24, 12, "expires soon"},
+        {6 * 24, -1, "expired"}, {90 * 24, 8 * 24}, {90 * 24, 6 * 24, "expires soon"},
+        {3650 * 24, 8 * 24},
+    };
+    g_autofree char *path = g_build_filename(croft_test_folder, "a.pem", NULL);
+
+    croft_test_do(croft_test_folder,
+                  "openssl req -new -newkey ed25519 -noenc -keyout key -out request -subj /CN=A "
+                  "-addext 'subjectAltName=DNS:*.a.test' 2>&1;"
+                  "printf '%%s\\n' [a] database=index serial=serial policy=b copy_extensions=copy "
+                  "default_md=default [b] commonName=supplied >config");
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GError) error = NULL;
+
+        croft_test_do(
+            croft_test_folder,
+            "at() { date -u -d \"$1 hours\" +%%Y%%m%%d%%H%%M%%SZ; }; : >index;"
+            "openssl ca -batch -config config -name a -selfsign -rand_serial -outdir . "
+            "-keyfile key -in request -out a.pem -startdate $(at %d) -enddate $(at %d) 2>&1",
+            cases[i].left_hours - cases[i].life_hours, cases[i].left_hours);
+        gboolean is_good = croft_certificate_check(path, "a.test", &error);
+        if (cases[i].fault == NULL)
+            croft_assert_ok(is_good, error);
+        else
+            croft_assert_error(error, CROFT_ERROR_INVALID_REQUEST, cases[i].fault);
+    }
 }
 END_TEST
 
@@ -128,4 +161,5 @@ CROFT_TEST_MAIN_WITH_FIXTURE(croft_test_folder_up, croft_test_folder_down,
                              nothing_is_served_in_the_clear_beyond_loopback,
                              a_refusal_names_the_way_out,
                              trust_in_the_authority_outlasts_its_renewal_and_another_domain,
-                             a_faulty_certificate_is_named_with_its_fault)
+                             a_faulty_certificate_is_named_with_its_fault,
+                             a_certificate_is_judged_by_the_share_of_its_life_that_is_left)
