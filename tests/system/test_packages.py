@@ -3,6 +3,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from harness import main_pid, run
 from harness.guest import boot_id
 
@@ -21,6 +23,25 @@ def test_an_upgrade_restarts_the_services_and_no_guest(alice, sandbox):
     assert stopped.call("Resume")["memoryRestored"]
     for each in (sandbox, stopped):
         assert each.exec("cat /dev/shm/note").text == "remembered"
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_purge_keeps_the_data_and_says_how_to_delete_it(tmp_path, linked):
+    state, settings = tmp_path / "var/lib/croft", tmp_path / "etc/croft"
+    disk = (tmp_path / "other-disk" if linked else state) / "store/disk"
+    for path in (disk, settings / "croft.conf", tmp_path / "var/lib/other"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("kept")
+    if linked:
+        state.symlink_to(tmp_path / "other-disk")
+
+    said = run("env", f"DPKG_ROOT={tmp_path}", "DPKG_MAINTSCRIPT_PACKAGE=croft",
+               "DPKG_MAINTSCRIPT_NAME=postrm", "/var/lib/dpkg/info/croft.postrm", "purge").text
+
+    assert disk.read_text() == "kept" and not settings.exists()
+    advice = said.partition("run as root: ")[2].split()
+    run(*(f"{tmp_path}{word}" if word.startswith("/") else word for word in advice))
+    assert not disk.exists() and (tmp_path / "var/lib/other").exists()
 
 
 def test_the_command_speaks_german(alice, folder):
