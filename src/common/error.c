@@ -73,6 +73,25 @@ gboolean croft_fail_errno(GError **error, const char *format, ...)
                       what, g_strerror(cause));
 }
 
+void croft_print_cause(int priority, const char *format, ...)
+{
+    gboolean is_journal = g_log_writer_is_journald(STDERR_FILENO);
+    va_list args;
+
+    va_start(args, format);
+    g_autofree char *message = g_strdup_vprintf(format, args);
+    va_end(args);
+
+    /* The journal makes an entry of each line. */
+    g_auto(GStrv) lines = g_strsplit(g_strchomp(message), "\n", -1);
+    for (char **line = lines; *line != NULL; line++) {
+        if (is_journal)
+            g_printerr("<%d>%s\n", priority, *line);
+        else
+            g_printerr("%s\n", *line);
+    }
+}
+
 char *croft_quote(const char *text)
 {
     gsize scanned = strnlen(text, 4 * QUOTE_MAX_CHARACTERS + 4);

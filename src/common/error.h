@@ -3,6 +3,7 @@
 #pragma once
 
 #include <gio/gio.h>
+#include <syslog.h>
 
 #define CROFT_MUST_USE G_GNUC_WARN_UNUSED_RESULT
 
@@ -57,6 +58,12 @@ void croft_error_normalize(GError *error);
 /* Both return FALSE, so that they can be returned. The second appends the text of errno. */
 gboolean croft_fail(GError **error, CroftError code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 gboolean croft_fail_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/*
+ * Prints a line on standard error, with its @priority if that is the journal. Unlike with g_log(),
+ * it is found under the unit even if the process has ended before the journal reads it.
+ */
+void croft_print_cause(int priority, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Outside text made fit for a message: in quotes, short, valid UTF-8, without control characters.
  */

@@ -80,8 +80,9 @@ void croftctl_print_error(const GError *error)
 {
     const CroftErrorInfo *info = croft_error_info(error);
 
-    if (!croftctl_prints_json()) {
-        g_printerr("croftctl: %s\n", error->message);
+    /* croft-gc.service runs us. */
+    if (!croftctl_prints_json() || g_log_writer_is_journald(fileno(stderr))) {
+        croft_print_cause(LOG_ERR, "croftctl: %s", error->message);
         return;
     }
 

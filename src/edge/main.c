@@ -82,7 +82,7 @@ static gboolean prepare(GError **error)
         return FALSE;
     if (settings.hosted_listen.count > 0 &&
         !croft_certificate_check(certificate, settings.hosted_domain, &doubt))
-        g_printerr("croft-edge: %s\n", doubt->message);
+        croft_print_cause(LOG_WARNING, "croft-edge: %s", doubt->message);
     return croft_file_remove_tree(current, error) &&
            (g_rename(next, current) == 0 || croft_fail_errno(error, _("Cannot make %s"), current));
 }
@@ -125,6 +125,6 @@ int main(int argc, char **argv)
     else
         g_printerr("%s\n", _("Usage: croft-edge prepare | renew | reload SOCKET"));
     if (error != NULL)
-        g_printerr("croft-edge: %s\n", error->message);
+        croft_print_cause(LOG_ERR, "croft-edge: %s", error->message);
     return status;
 }

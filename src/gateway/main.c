@@ -49,6 +49,6 @@ int main(void)
 
     if (run(&error))
         return EXIT_SUCCESS;
-    g_printerr("croft-gatewayd: %s\n", error->message);
+    croft_print_cause(LOG_ERR, "croft-gatewayd: %s", error->message);
     return EXIT_FAILURE;
 }

@@ -71,7 +71,7 @@ int main(int argc, char **argv)
     job.fds = g_unix_fd_list_new();
     job.request = croft_message_receive(job.socket, job.fds, NULL);
     if (job.request == NULL) {
-        g_printerr(_("No request came: only croft-snapshotd uses this program\n"));
+        croft_print_cause(LOG_ERR, _("No request came: only croft-snapshotd uses this program\n"));
         return EXIT_FAILURE;
     }
     g_variant_dict_init(&job.result, NULL);

@@ -71,6 +71,6 @@ int main(int argc, char **argv)
     gboolean configured = removes || croft_settings_load(&settings, &error);
     if (configured && (removes ? remove_from_host(&error) : serve(&settings, &error)))
         return EXIT_SUCCESS;
-    g_printerr("%s\n", error->message);
+    croft_print_cause(LOG_ERR, "%s", error->message);
     return configured ? EXIT_FAILURE : EX_CONFIG;
 }

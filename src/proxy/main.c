@@ -58,6 +58,6 @@ int main(void)
 
     if (serve(&error))
         return EXIT_SUCCESS;
-    g_printerr("%s\n", error->message);
+    croft_print_cause(LOG_ERR, "%s", error->message);
     return EXIT_FAILURE;
 }

@@ -122,6 +122,7 @@ def test_a_restart_during_a_renewal_is_no_failure():
 
 def test_faulty_settings_are_refused_and_the_old_ones_stay(journal, folder):
     journal.expect(r"croft-edge.service.*(Control process exited|Reload failed)")
+    journal.expect(r"<3> croft-edge.service: ")
     mine, other = certify(folder / "a", "DNS:*.a.test"), certify(folder / "b", "DNS:*.b.test")
     before = listeners()
     with socket.create_server(("127.0.0.1", 0)) as taken, edge_settings():

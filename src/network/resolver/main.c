@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 
+#include "common/error.h"
 #include "network/resolver/server.h"
 #include "network/resolver/upstream.h"
 
@@ -44,12 +45,12 @@ int main(int argc, char **argv)
     int sockets[2];
 
     if (sd_listen_fds(TRUE) != 1) {
-        g_printerr("This is started by croft-resolver.socket\n");
+        croft_print_cause(LOG_ERR, "This is started by croft-resolver.socket");
         return EXIT_FAILURE;
     }
     networkd = accept4(SD_LISTEN_FDS_START, NULL, NULL, SOCK_CLOEXEC);
     if (!receive_sockets(sockets)) {
-        g_printerr("croft-networkd has gone, or is of another version: restart it\n");
+        croft_print_cause(LOG_ERR, "croft-networkd has gone, or is of another version: restart it");
         return EXIT_FAILURE;
     }
     croft_dns_serve(&resolver, sockets[0], sockets[1], networkd);
