@@ -4,6 +4,9 @@
 
 #include "common/settings.h"
 
+/* A token is this many lower-case hexadecimal digits. */
+#define CROFT_HOSTED_TOKEN_DIGITS 40
+
 /* The domain, with the port that visitors use unless that is 443: "croft.localhost:7443". */
 char *croft_hosted_domain(const CroftSettings *settings);
 

@@ -46,19 +46,31 @@ GVariant *croft_hosting_describe(CroftHosting *hosting)
                                 (gint64)croft_dials_count_kept(hosting->dials));
 }
 
+/* Asks croft-machined which of the candidates are the application's, and finishes the request. */
+static GVariant *check(CroftHosting *hosting, CroftRequest *request, CroftHead *head, int socket,
+                       GError **error)
+{
+    GVariant *parameters = g_variant_new_parsed(
+        "(%s, {'port': <%u>, 'tokens': <%^as>, 'candidates': <%^as>})", request->subdomain,
+        request->port, request->tokens->pdata, request->candidates->pdata);
+    GVariant *verdict = croft_machined_call(hosting->proxy->machined, "CheckVisit", parameters,
+                                            socket, NULL, error);
+    g_autofree const char **unknown = NULL;
+
+    if (verdict != NULL) {
+        g_variant_lookup(verdict, "unknown", "^a&s", &unknown);
+        croft_request_finish(request, head, unknown);
+    }
+    return verdict;
+}
+
 /* Each of these returns Croft's own response, or NULL if the visitor has had the application's. */
 
-static char *trade(CroftHosting *hosting, const CroftRequest *request, int socket)
+static char *trade(const CroftRequest *request, GVariant *verdict)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GVariant) verdict =
-        croft_machined_call(hosting->proxy->machined, "CheckVisit", croft_visit_parameters(request),
-                            socket, NULL, &error);
     g_autofree char *cookie = NULL;
     const char *token;
 
-    if (verdict == NULL)
-        return croft_refusal_of_visit(request, error);
     if (g_variant_lookup(verdict, "token", "&s", &token))
         cookie =
             g_strdup_printf("Set-Cookie: " CROFT_COOKIE_NAME "=%s; Path=/; Max-Age=%d; Secure; "
@@ -97,15 +109,20 @@ static char *pass_on(CroftHosting *hosting, const CroftRequest *request, const G
     }
 }
 
-static char *visit(CroftHosting *hosting, const CroftRequest *request, const GByteArray *early,
-                   int socket)
+static char *visit(CroftHosting *hosting, CroftRequest *request, CroftHead *head,
+                   const GByteArray *early, int socket)
 {
+    g_autoptr(GVariant) verdict = NULL;
     g_autoptr(GError) error = NULL;
 
     if (request == NULL || request->port == 0)
         return croft_refusal_of_request(request);
+    if (request->candidates->len == 0)
+        croft_request_finish(request, head, NULL);
+    else if ((verdict = check(hosting, request, head, socket, &error)) == NULL)
+        return croft_refusal_of_visit(request, error);
     if (request->location != NULL)
-        return trade(hosting, request, socket);
+        return trade(request, verdict);
     if (!croft_turns_begin(hosting->turns, request->subdomain, socket, &error))
         return croft_refusal_of_visit(request, error);
 
@@ -136,7 +153,7 @@ void croft_hosting_serve(gpointer data, int socket)
     g_autoptr(CroftRequest) request = head != NULL ? croft_request_from_head(head) : NULL;
 
     g_atomic_int_inc(&hosting->visits);
-    g_autofree char *response = visit(hosting, request, early, socket);
+    g_autofree char *response = visit(hosting, request, head, early, socket);
     g_atomic_int_add(&hosting->visits, -1);
 
     if (response != NULL)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "proxy/request.h"
 
+#include "common/hosted.h"
 #include "proxy/body.h"
 
 #define PARAMETER "_token"
@@ -9,6 +10,7 @@
 void croft_request_free(CroftRequest *request)
 {
     g_ptr_array_unref(request->tokens);
+    g_ptr_array_unref(request->candidates);
     g_byte_array_unref(request->forwarded);
     g_free(request->location);
     g_free(request);
@@ -40,45 +42,78 @@ static void read_host(CroftRequest *request, const char *host)
         take_name(request, dash + 1, label);
 }
 
+static void add_once(GPtrArray *list, const char *token)
+{
+    if (list->len < CROFT_TOKENS_MAX &&
+        !g_ptr_array_find_with_equal_func(list, token, g_str_equal, NULL))
+        g_ptr_array_add(list, g_strdup(token));
+}
+
 static void show(CroftRequest *request, const char *token)
 {
     gsize length = strspn(token, TOKEN_CHARACTERS);
 
-    if (length > 0 && length <= CROFT_TOKEN_BYTES_MAX && token[length] == '\0' &&
-        request->tokens->len < CROFT_TOKENS_MAX &&
-        !g_ptr_array_find_with_equal_func(request->tokens, token, g_str_equal, NULL))
-        g_ptr_array_add(request->tokens, g_strdup(token));
+    if (length > 0 && length <= CROFT_TOKEN_BYTES_MAX && token[length] == '\0')
+        add_once(request->tokens, token);
 }
 
-/* The rest stays byte for byte. The tokens go to @request, unless that is NULL. */
-static char *strip_url(const char *url, gpointer request)
+/* The value of _token=VALUE if it has a token's form, without what was pasted along with it. */
+static char *read_candidate(const char *pair)
+{
+    const char *equals = pair + strcspn(pair, "=");
+    g_autofree char *name = g_uri_unescape_segment(pair, equals, NULL);
+
+    if (g_strcmp0(name, PARAMETER) != 0 || *equals != '=' ||
+        strspn(equals + 1, G_CSET_DIGITS "abcdef") != CROFT_HOSTED_TOKEN_DIGITS)
+        return NULL;
+    return g_strndup(equals + 1, CROFT_HOSTED_TOKEN_DIGITS);
+}
+
+static GStrv split_query(const char *url)
 {
     const char *mark = strchr(url, '?');
 
-    if (mark == NULL || mark[1] == '\0')
+    return g_strsplit(mark != NULL ? mark + 1 : "", "&", -1);
+}
+
+static void find_candidates(const char *url, GPtrArray *found)
+{
+    g_auto(GStrv) pairs = split_query(url);
+
+    for (char **pair = pairs; *pair != NULL; pair++) {
+        g_autofree char *candidate = read_candidate(*pair);
+
+        if (candidate != NULL)
+            add_once(found, candidate);
+    }
+}
+
+static char *search_referer(const char *value, gpointer found)
+{
+    find_candidates(value, found);
+    return g_strdup(value);
+}
+
+/* Removes the candidates that are not among @unknown. The rest stays byte for byte. */
+static char *strip_url(const char *url, gpointer unknown)
+{
+    g_auto(GStrv) pairs = split_query(url);
+
+    if (pairs[0] == NULL)
         return g_strdup(url);
 
-    g_auto(GStrv) pairs = g_strsplit(mark + 1, "&", -1);
-    GString *kept = g_string_new_len(url, mark - url);
+    GString *kept = g_string_new_len(url, (gssize)strcspn(url, "?"));
     char separator = '?';
 
     for (char **pair = pairs; *pair != NULL; pair++) {
-        const char *equals = *pair + strcspn(*pair, "=");
-        g_autofree char *name = g_uri_unescape_segment(*pair, equals, NULL);
+        g_autofree char *candidate = read_candidate(*pair);
 
-        if (g_strcmp0(name, PARAMETER) != 0) {
+        if (candidate == NULL || (unknown != NULL && g_strv_contains(unknown, candidate))) {
             g_string_append(g_string_append_c(kept, separator), *pair);
             separator = '&';
-        } else if (request != NULL && *equals == '=') {
-            show(request, equals + 1);
         }
     }
     return g_string_free(kept, FALSE);
-}
-
-static char *strip_referer(const char *value, gpointer unused)
-{
-    return strip_url(value, NULL);
 }
 
 static char *take_header(const char *value, gpointer request)
@@ -172,19 +207,20 @@ static void take_tokens(CroftRequest *request, CroftHead *head, const char *targ
     g_autoptr(GPtrArray) cookies = g_ptr_array_new_with_free_func(g_free);
 
     g_free(head->words[1]);
-    head->words[1] = strip_url(target, request);
+    head->words[1] = g_strdup(target);
     /* Another origin's script or image could not use the cookie, so it is served at once. */
-    if (!g_str_equal(head->words[1], target) && only_looks && !request->is_upgrade &&
-        (!foreign || has(head, "sec-fetch-mode", "navigate")))
-        request->location = local_reference(head->words[1]);
+    request->may_redirect =
+        only_looks && !request->is_upgrade && (!foreign || has(head, "sec-fetch-mode", "navigate"));
 
-    croft_head_edit(head, "referer", strip_referer, NULL);
     croft_head_edit(head, "x-croft-token", take_header, request);
     croft_head_edit(head, "e2b-traffic-access-token", take_header, request);
     croft_head_edit(head, "cookie", take_cookie, cookies);
     request->cookie_refused = foreign && cookies->len > 0;
     for (guint i = 0; !foreign && i < cookies->len; i++)
         show(request, cookies->pdata[i]);
+    find_candidates(target, request->tokens);
+    find_candidates(target, request->candidates);
+    croft_head_edit(head, "referer", search_referer, request->candidates);
 }
 
 static void set_connection(CroftRequest *request, CroftHead *head)
@@ -211,6 +247,7 @@ CroftRequest *croft_request_from_head(CroftHead *head)
 
     CroftRequest *request = g_new0(CroftRequest, 1);
     request->tokens = g_ptr_array_new_null_terminated(CROFT_TOKENS_MAX, g_free, TRUE);
+    request->candidates = g_ptr_array_new_null_terminated(0, g_free, TRUE);
     request->forwarded = g_byte_array_new();
     request->is_head = g_str_equal(head->words[0], "HEAD");
     request->is_upgrade =
@@ -222,6 +259,16 @@ CroftRequest *croft_request_from_head(CroftHead *head)
     read_host(request, host);
     take_tokens(request, head, target);
     set_connection(request, head);
-    croft_head_write(head, request->forwarded);
     return request;
+}
+
+void croft_request_finish(CroftRequest *request, CroftHead *head, const char *const *unknown)
+{
+    g_autofree char *target = head->words[1];
+
+    head->words[1] = strip_url(target, (gpointer)unknown);
+    if (request->may_redirect && !g_str_equal(head->words[1], target))
+        request->location = local_reference(head->words[1]);
+    croft_head_edit(head, "referer", strip_url, (gpointer)unknown);
+    croft_head_write(head, request->forwarded);
 }

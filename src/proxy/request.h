@@ -13,9 +13,11 @@ typedef struct {
     char subdomain[CROFT_ID_LENGTH + 1];
     guint port;              /* 0 if the name is not one of a hosted port */
     GPtrArray *tokens;       /* those that may count; ends with NULL */
+    GPtrArray *candidates;   /* values of _token in its URL or Referer that look like tokens */
     gboolean cookie_refused; /* it came from a page of another origin */
     char *location;          /* unless NULL, the visitor is sent there with a cookie */
 
+    gboolean may_redirect;
     gboolean is_head;
     gboolean is_upgrade;
     gboolean takes_chunks;
@@ -25,6 +27,13 @@ typedef struct {
 
 /* Edits @head, and does nothing else. NULL if it is not a valid request. */
 CroftRequest *croft_request_from_head(CroftHead *head);
+
+/*
+ * Applications use the name _token too. This removes the candidates from @head, but for those in
+ * @unknown, which may be NULL. Then it sets location and forwarded.
+ */
+void croft_request_finish(CroftRequest *request, CroftHead *head, const char *const *unknown);
+
 void croft_request_free(CroftRequest *request);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftRequest, croft_request_free)
 

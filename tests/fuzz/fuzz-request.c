@@ -21,6 +21,8 @@ static void check_forwarded(const CroftRequest *request, const CroftBody *body)
 
     g_autoptr(CroftRequest) again = croft_request_from_head(head);
     g_assert_nonnull(again);
+    croft_request_finish(again, head, NULL);
+    g_assert_cmpuint(again->candidates->len, ==, 0);
     g_assert_cmpuint(again->tokens->len, ==, 0);
     g_assert_false(again->cookie_refused);
     g_assert_null(again->location);
@@ -33,6 +35,7 @@ static void check_request(CroftHead *head, const CroftBody *body)
 
     if (request == NULL)
         return;
+    croft_request_finish(request, head, NULL);
     g_assert_true(request->port == 0 || croft_id_is_valid(request->subdomain));
     g_assert_cmpuint(request->tokens->len, <=, CROFT_TOKENS_MAX);
     /* A browser drops tabs from a URL, and takes a backslash for a slash. */

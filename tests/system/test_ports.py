@@ -119,6 +119,19 @@ def test_the_app_gets_the_request_as_it_was_but_for_our_tokens(app, port, journa
     assert not [entry for entry in journal.entries() if port.token in entry.message]
 
 
+def test_the_app_keeps_its_own_token_parameter(app, port):
+    in_our_form, another_ports = "0123456789" * 4, Port(app, 9000).token
+    target = f"/upload?_token=x&_token={in_our_form}"
+    for public in False, True:
+        Port(app, public=public)
+        for method in "GET", "POST":
+            response = fetch(port.url + target, method, headers={
+                **port.proof, "Referer": f"{port.url}{target}&_token={another_ports}"})
+            assert seen(response)["referer"] == port.url + target
+            assert response.json["target"] == target
+        assert fetch(f"{port.url}{target}&_token={port.token}", "POST").json["target"] == target
+
+
 def test_behind_another_proxy_only_that_one_is_believed(alice, port, journal):
     key = alice.key().text
     bearer, whoami = {"Authorization": f"Bearer {key}"}, "/api/v1/whoami"

@@ -5,6 +5,8 @@
 #define ID "0123456789abcdef0123"
 #define HOST ID "-80.croft.localhost:7443"
 #define TOKEN "feedfacefeedfacefeedfacefeedfacefeedface"
+/* An application's own, in the form of ours. */
+#define THEIRS "da39a3ee5e6b4b0d3255bfef95601890afd80709"
 #define COOKIE CROFT_COOKIE_NAME "=" TOKEN
 #define PICK(rand, words) (words)[g_rand_int_range(rand, 0, G_N_ELEMENTS(words))]
 
@@ -14,8 +16,10 @@ static CroftRequest *read_bytes(const char *text, gsize size)
     g_autoptr(CroftHead) head = croft_head_parse((const guint8 *)text, length);
     CroftRequest *request = head != NULL ? croft_request_from_head(head) : NULL;
 
-    if (request != NULL)
+    if (request != NULL) {
+        croft_request_finish(request, head, (const char *const[]){THEIRS, NULL});
         g_byte_array_append(request->forwarded, (const guint8 *)"", 1);
+    }
     return request;
 }
 
@@ -84,7 +88,8 @@ START_TEST(tokens_go_and_everything_else_stays_byte_for_byte)
 {
     static const char *const paths[] = {"/", "//a/../%2f", "/a;b=c", "/_token=1", "/\xe9"};
     static const char *const url_secrets[] = {"_token=" TOKEN, "%5Ftoken=" TOKEN};
-    static const char *const pairs[] = {"a=1", "x_token=2", "_tokens", "%zz=%", "b=_token=3", "?"};
+    static const char *const pairs[] = {"_token=x", "x_token=2",  "_token",
+                                        "%zz=%",    "b=_token=3", "?"};
     static const char *const cookie_secrets[] = {COOKIE, "__host-CROFT_auth = " TOKEN};
     static const char *const cookies[] = {"a=1",  "b=\"x y\"", CROFT_COOKIE_NAME "2=x",
                                           "flag", "c=d=e",     "x" CROFT_COOKIE_NAME "=y"};
@@ -157,14 +162,14 @@ END_TEST
 START_TEST(only_a_plain_look_is_redirected_and_never_to_another_host)
 {
     static const char *const cases[][3] = {
-        {"GET /a?_token=x&b", "", "/a?b"},
-        {"HEAD /?_token", "", "/"},
-        {"GET //a.test/?_token=x", "", "/.//a.test/"},
-        {"GET /\\a.test/?_token=x", "", "/./\\a.test/"},
-        {"GET https://" HOST "?_token=x", "", "/"},
-        {"POST /?_token=x", "", NULL},
-        {"GET /?_token=x", "connection: keep-alive, Upgrade\r\nupgrade: websocket\r\n", NULL},
-        {"GET /?_token=x", "origin: https://a.test\r\n", NULL},
+        {"GET /a?_token=" TOKEN "&b", "", "/a?b"},
+        {"HEAD /?_token=" TOKEN ").", "", "/"},
+        {"GET //a.test/?_token=" TOKEN, "", "/.//a.test/"},
+        {"GET /\\a.test/?_token=" TOKEN, "", "/./\\a.test/"},
+        {"GET https://" HOST "?_token=" TOKEN, "", "/"},
+        {"POST /?_token=" TOKEN, "", NULL},
+        {"GET /?_token=" TOKEN, "connection: keep-alive, Upgrade\r\nupgrade: websocket\r\n", NULL},
+        {"GET /?_token=" TOKEN, "origin: https://a.test\r\n", NULL},
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -172,6 +177,29 @@ START_TEST(only_a_plain_look_is_redirected_and_never_to_another_host)
 
         ck_assert_pstr_eq(request->location, cases[i][2]);
         ck_assert_ptr_null(strstr(forwarded(request), "_token"));
+    }
+}
+END_TEST
+
+START_TEST(an_application_keeps_its_own_token)
+{
+    static const char *const cases[][3] = {
+        {"POST /upload?_token=x", "POST /upload?_token=x "},
+        {"GET /?_token=" THEIRS, "GET /?_token=" THEIRS " "},
+        {"GET /?_token=" TOKEN "00", "GET /?_token=" TOKEN "00 "},
+        {"POST /?_token=" TOKEN "&_token=" THEIRS, "POST /?_token=" THEIRS " "},
+        {"GET /?_token=x&_token=" TOKEN, "GET /?_token=x ", "/?_token=x"},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(CroftRequest) request = read_request(
+            cases[i][0], HOST, "referer: /?_token=y&_token=" TOKEN "&_token=" THEIRS "\r\n");
+
+        ck_assert_msg(g_str_has_prefix(forwarded(request), cases[i][1]), "%s", forwarded(request));
+        ck_assert_ptr_nonnull(
+            strstr(forwarded(request), "referer: /?_token=y&_token=" THEIRS "\r"));
+        ck_assert_pstr_eq(request->location, cases[i][2]);
+        ck_assert_uint_eq(request->candidates->len, 2);
     }
 }
 END_TEST
@@ -230,8 +258,9 @@ START_TEST(a_damaged_head_is_refused_or_passed_on_as_one_head_without_tokens)
     static const char marks[] = "\0\r\n \t:;=&?%/";
 
     for (int round = 0; round < 20000; round++) {
-        char text[] = "GET /a?b&_token=t HTTP/1.1\r\nhost: " HOST "\r\ncookie: a=b; " COOKIE
-                      "\r\nreferer: /?_token=t\r\nx-croft-token: u\r\ncontent-length: 0\r\n\r\n";
+        char text[] =
+            "GET /a?b&_token=" TOKEN " HTTP/1.1\r\nhost: " HOST "\r\ncookie: a=b; " COOKIE
+            "\r\nreferer: /?_token=" TOKEN "\r\nx-croft-token: u\r\ncontent-length: 0\r\n\r\n";
 
         for (int hits = g_rand_int_range(rand, 1, 4); hits > 0; hits--)
             PICK(rand, text) =
@@ -253,6 +282,7 @@ CROFT_TEST_MAIN(a_name_gives_its_sandbox_and_port_in_either_order,
                 tokens_go_and_everything_else_stays_byte_for_byte,
                 the_cookie_counts_only_from_its_own_origin_or_a_link,
                 only_a_plain_look_is_redirected_and_never_to_another_host,
+                an_application_keeps_its_own_token,
                 only_what_has_no_body_and_no_effect_is_repeatable,
                 what_could_be_read_in_two_ways_is_refused,
                 a_damaged_head_is_refused_or_passed_on_as_one_head_without_tokens)

@@ -11,8 +11,6 @@
 #include "machine/owner/history.h"
 #include "machine/sandbox/tunnels.h"
 
-#define TOKEN_DIGITS 40
-
 static GVariant *describe(CroftHost *host, GVariant *row, gboolean with_token)
 {
     GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
@@ -63,7 +61,7 @@ static gboolean write_port(gpointer data, GError **error)
     Hosting *work = data;
     CroftDatabase *records = work->host->records;
     const CroftPortChange *change = work->change;
-    g_autofree char *id = croft_id_new(), *token = croft_random_hex(TOKEN_DIGITS);
+    g_autofree char *id = croft_id_new(), *token = croft_random_hex(CROFT_HOSTED_TOKEN_DIGITS);
 
     /* Visits end when a port becomes stricter, or stops being one of "every other". */
     work->outdated = croft_database_query(
@@ -167,6 +165,32 @@ static gboolean shows_token(const CroftVisit *visit, const char *right)
     return FALSE;
 }
 
+/*
+ * Those that are the token of no port on this host. The index has only a token's first digits, so
+ * the time that this takes tells nothing of the others.
+ */
+static GVariant *list_unknown(CroftHost *host, GVariant *candidates, GError **error)
+{
+    g_auto(GVariantBuilder) unknown = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
+
+    for (gsize i = 0; i < MIN(g_variant_n_children(candidates), CROFT_VISIT_TOKENS_MAX); i++) {
+        const char *candidate;
+        gboolean is_token = FALSE;
+
+        g_variant_get_child(candidates, i, "&s", &candidate);
+        g_autoptr(GPtrArray) rows = croft_database_query(
+            host->records, error,
+            "SELECT token FROM ports WHERE substr(token, 1, 8) = substr(?, 1, 8)", "s", candidate);
+        if (rows == NULL)
+            return NULL;
+        for (guint j = 0; j < rows->len; j++)
+            is_token |= croft_proof_equal(candidate, croft_row_text(rows->pdata[j], "token"));
+        if (!is_token)
+            g_variant_builder_add(&unknown, "s", candidate);
+    }
+    return g_variant_builder_end(&unknown);
+}
+
 GVariant *croft_visit_check(CroftHost *host, const CroftVisit *visit, GError **error)
 {
     g_autoptr(GPtrArray) rows = croft_database_query(
@@ -196,6 +220,13 @@ GVariant *croft_visit_check(CroftHost *host, const CroftVisit *visit, GError **e
     g_variant_dict_insert(&verdict, "localhost", "b", croft_row_number(row, "localhost") != 0);
     if (shown)
         g_variant_dict_insert(&verdict, "token", "s", croft_row_text(row, "token"));
+    if (visit->candidates != NULL) {
+        GVariant *unknown = list_unknown(host, visit->candidates, error);
+
+        if (unknown == NULL)
+            return NULL;
+        g_variant_dict_insert_value(&verdict, "unknown", unknown);
+    }
     return g_variant_ref_sink(g_variant_dict_end(&verdict));
 }
 

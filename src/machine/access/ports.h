@@ -31,8 +31,9 @@ GVariant *croft_ports_list(CroftHost *host, const char *sandbox, gboolean with_t
 typedef struct {
     const char *subdomain;
     gint64 port;
-    GVariant *tokens; /* an as, or NULL */
-    gboolean card;    /* it would rather go over the network card */
+    GVariant *tokens;     /* an as, or NULL */
+    gboolean card;        /* it would rather go over the network card */
+    GVariant *candidates; /* an as of values that may be tokens or the application's own, or NULL */
 } CroftVisit;
 
 /* Returns an a{sv}, which is not floating, as CheckVisit gives it. */

@@ -58,6 +58,7 @@ static gboolean parse_visit(CroftRequest *request, CroftVisit *visit, GError **e
     const CroftOption known[] = {
         {"port", CROFT_OPTION_INTEGER, &visit->port, 1, G_MAXUINT16},
         {"tokens", CROFT_OPTION_LIST, &visit->tokens},
+        {"candidates", CROFT_OPTION_LIST, &visit->candidates},
         {"card", CROFT_OPTION_BOOLEAN, &visit->card},
         {NULL},
     };
