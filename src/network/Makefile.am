@@ -56,9 +56,10 @@ unit_DATA += units/croft-namespace.service units/croft-networkd.service \
 man_MANS += man/croft-networkd.8 man/croft-resolver.8
 
 check_PROGRAMS += tests/unit/test-network tests/unit/test-network-reports tests/unit/test-policy \
-	tests/unit/test-resolver tests/unit/test-network-host
+	tests/unit/test-resolver tests/unit/test-upstream tests/unit/test-network-host
 tests_unit_test_network_LDADD = $(STORE_TEST_LIBS)
 tests_unit_test_network_host_LDADD = $(NETWORK_LIBS) $(STORE_TEST_LIBS)
 tests_unit_test_network_reports_LDADD = $(NETWORK_LIBS) $(STORE_TEST_LIBS)
 tests_unit_test_policy_LDADD = $(NETWORK_LIBS) $(STORE_TEST_LIBS)
+tests_unit_test_upstream_LDADD = libcroft-resolver.a $(TEST_LIBS) $(LDNS_LIBS)
 tests_unit_test_resolver_LDADD = libcroft-resolver.a $(TEST_LIBS) $(LDNS_LIBS)

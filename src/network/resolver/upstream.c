@@ -12,6 +12,18 @@
 /* A guest's C library waits 5 seconds before it asks again. */
 #define LAST_SERVER_PATIENCE (4 * G_TIME_SPAN_SECOND)
 
+/* One for each transport, since a firewall may drop only one of them. */
+typedef struct {
+    char *address;
+    guint16 port;
+    gboolean over_tcp;
+    gboolean is_down; /* it left a query unanswered, and has answered none since */
+    gint64 next_probe;
+} Server;
+
+/* Over what is known of the servers. */
+static GMutex lock;
+
 GStrv croft_upstream_parse_servers(const char *text)
 {
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
@@ -32,13 +44,14 @@ GStrv croft_upstream_parse_servers(const char *text)
     return g_strv_builder_end(servers);
 }
 
-static int dial(const char *server, gboolean over_tcp)
+static int dial(const Server *server)
 {
     struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
-                             .ai_socktype = over_tcp ? SOCK_STREAM : SOCK_DGRAM};
+                             .ai_socktype = server->over_tcp ? SOCK_STREAM : SOCK_DGRAM};
+    g_autofree char *port = g_strdup_printf("%u", server->port);
     struct addrinfo *found;
 
-    if (getaddrinfo(server, "53", &hints, &found) != 0)
+    if (getaddrinfo(server->address, port, &hints, &found) != 0)
         return -1;
 
     int fd = socket(found->ai_family, found->ai_socktype | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -49,9 +62,10 @@ static int dial(const char *server, gboolean over_tcp)
 }
 
 /* Each query has a port and an id of its own, both random, against forged answers. */
-static ldns_pkt *ask(const char *server, const ldns_pkt *query, gboolean over_tcp, gint64 deadline)
+static ldns_pkt *ask(const Server *server, const ldns_pkt *query, gint64 deadline)
 {
-    croft_autofd int fd = dial(server, over_tcp);
+    croft_autofd int fd = dial(server);
+    gboolean over_tcp = server->over_tcp;
     guint16 id;
 
     croft_random_bytes(&id, sizeof id);
@@ -72,21 +86,128 @@ static ldns_pkt *ask(const char *server, const ldns_pkt *query, gboolean over_tc
     }
 }
 
+static void server_clear(gpointer server)
+{
+    g_free(((Server *)server)->address);
+}
+
+static void server_unref(gpointer server)
+{
+    g_atomic_rc_box_release_full(server, server_clear);
+}
+
+static gboolean is_address(gconstpointer server, gconstpointer address)
+{
+    return g_str_equal(((const Server *)server)->address, address);
+}
+
+/* What is known of the servers at @addresses, in their order. Any other is forgotten. */
+static GPtrArray *recall(const char *const *addresses, guint16 port, gboolean over_tcp)
+{
+    static GPtrArray *by_transport[2];
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    g_autoptr(GPtrArray) known = by_transport[over_tcp != FALSE];
+    GPtrArray *servers = g_ptr_array_new_with_free_func(server_unref);
+
+    for (; *addresses != NULL; addresses++) {
+        guint at;
+
+        if (known != NULL && g_ptr_array_find_with_equal_func(known, *addresses, is_address, &at)) {
+            g_ptr_array_add(servers, g_atomic_rc_box_acquire(known->pdata[at]));
+        } else {
+            Server server = {g_strdup(*addresses), port, over_tcp};
+
+            g_ptr_array_add(servers, g_atomic_rc_box_dup(sizeof server, &server));
+        }
+    }
+    by_transport[over_tcp != FALSE] = servers;
+    return g_ptr_array_ref(servers);
+}
+
+/* Any reply will do. The question is our own, so that no guest's slow name can hold a server down.
+ */
+static gpointer probe(gpointer data)
+{
+    Server *server = data;
+    g_autoptr(ldns_pkt) query =
+        ldns_pkt_query_new(ldns_dname_new_frm_str("."), LDNS_RR_TYPE_NS, LDNS_RR_CLASS_IN, LDNS_RD);
+    g_autoptr(ldns_pkt) answer = ask(server, query, g_get_monotonic_time() + SERVER_PATIENCE);
+
+    if (answer != NULL) {
+        g_mutex_lock(&lock);
+        server->is_down = FALSE;
+        server->next_probe = 0;
+        g_mutex_unlock(&lock);
+    }
+    server_unref(server);
+    return NULL;
+}
+
+/* With the lock held. */
+static void probe_if_due(Server *server)
+{
+    if (server->is_down && g_get_monotonic_time() >= server->next_probe) {
+        server->next_probe = g_get_monotonic_time() + CROFT_UPSTREAM_PROBE_INTERVAL;
+        g_thread_unref(g_thread_new("probe", probe, g_atomic_rc_box_acquire(server)));
+    }
+}
+
+static void set_down(Server *server, gboolean is_down)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+
+    server->is_down = is_down;
+    probe_if_due(server);
+}
+
+static void divide(const GPtrArray *servers, GPtrArray *up, GPtrArray *down)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+
+    for (guint i = 0; i < servers->len; i++) {
+        Server *server = servers->pdata[i];
+
+        probe_if_due(server);
+        g_ptr_array_add(server->is_down ? down : up, server);
+    }
+}
+
+/* Sets @replied if one of them did, even with a failure. */
+static ldns_pkt *ask_each(const GPtrArray *servers, const ldns_pkt *query, gboolean *replied)
+{
+    for (guint i = 0; i < servers->len; i++) {
+        GTimeSpan patience = i + 1 < servers->len ? SERVER_PATIENCE : LAST_SERVER_PATIENCE;
+        g_autoptr(ldns_pkt) answer =
+            ask(servers->pdata[i], query, g_get_monotonic_time() + patience);
+
+        set_down(servers->pdata[i], answer == NULL);
+        *replied |= answer != NULL;
+        if (answer != NULL && (ldns_pkt_get_rcode(answer) == LDNS_RCODE_NOERROR ||
+                               ldns_pkt_get_rcode(answer) == LDNS_RCODE_NXDOMAIN))
+            return g_steal_pointer(&answer);
+    }
+    return NULL;
+}
+
+ldns_pkt *croft_upstream_ask_at(const char *const *addresses, guint16 port, const ldns_pkt *query,
+                                gboolean over_tcp)
+{
+    g_autoptr(GPtrArray) servers = recall(addresses, port, over_tcp);
+    g_autoptr(GPtrArray) up = g_ptr_array_new(), down = g_ptr_array_new();
+    gboolean replied = FALSE;
+
+    divide(servers, up, down);
+
+    ldns_pkt *answer = ask_each(up, query, &replied);
+    return replied ? answer : ask_each(down, query, &replied);
+}
+
 ldns_pkt *croft_upstream_ask(const ldns_pkt *query, gboolean over_tcp)
 {
     g_autofree char *text = NULL;
 
     g_file_get_contents("/etc/resolv.conf", &text, NULL, NULL);
 
-    g_auto(GStrv) servers = croft_upstream_parse_servers(text != NULL ? text : "");
-    for (char **server = servers; *server != NULL; server++) {
-        GTimeSpan patience = server[1] != NULL ? SERVER_PATIENCE : LAST_SERVER_PATIENCE;
-        g_autoptr(ldns_pkt) answer =
-            ask(*server, query, over_tcp, g_get_monotonic_time() + patience);
-
-        if (answer != NULL && (ldns_pkt_get_rcode(answer) == LDNS_RCODE_NOERROR ||
-                               ldns_pkt_get_rcode(answer) == LDNS_RCODE_NXDOMAIN))
-            return g_steal_pointer(&answer);
-    }
-    return NULL;
+    g_auto(GStrv) addresses = croft_upstream_parse_servers(text != NULL ? text : "");
+    return croft_upstream_ask_at((const char *const *)addresses, LDNS_PORT, query, over_tcp);
 }
