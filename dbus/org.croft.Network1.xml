@@ -47,6 +47,58 @@
     </method>
 
     <!--
+      SetSleeper:
+      @sandbox: Its id.
+      @policy: As for Apply. Its egress does not matter.
+
+      Adds or replaces a sleeper: a stopped sandbox that use would wake. Its name resolves for the
+      peers that may reach it. Their new connections are dropped, so that they try again, and count
+      as use. An earlier sleeper in the same place is removed.
+    -->
+    <method name="SetSleeper">
+      <arg name="sandbox" type="s" direction="in"/>
+      <arg name="policy" type="a{sv}" direction="in"/>
+    </method>
+
+    <!--
+      RemoveSleeper:
+      @sandbox: Its id, known or not.
+
+      Forgets a sleeper.
+    -->
+    <method name="RemoveSleeper">
+      <arg name="sandbox" type="s" direction="in"/>
+    </method>
+
+    <!--
+      ListSleepers:
+      @sandboxes: Their ids.
+
+      Tells which sleepers there are. They outlast a restart of the service.
+    -->
+    <method name="ListSleepers">
+      <arg name="sandboxes" type="as" direction="out"/>
+    </method>
+
+    <!--
+      TakeUses:
+      @sandboxes: Their ids.
+
+      Tells which sandboxes their peers have used since the last call. A use that goes on is
+      reported about once a second.
+    -->
+    <method name="TakeUses">
+      <arg name="sandboxes" type="as" direction="out"/>
+    </method>
+
+    <!--
+      Used:
+
+      TakeUses has something to tell.
+    -->
+    <signal name="Used"/>
+
+    <!--
       OpenSocket:
       @machine: Its id. It has a policy.
       @port: A hosted port.

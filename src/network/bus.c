@@ -2,6 +2,8 @@
 #include "network/bus.h"
 
 #include <gio/gunixfdlist.h>
+#include <glib-unix.h>
+#include <sys/eventfd.h>
 
 #include "common/names.h"
 #include "dbus/interfaces.h"
@@ -11,19 +13,25 @@
 
 #define OBJECT_PATH "/org/croft/Network1"
 
-static gboolean change(CroftFleet *fleet, const char *method, const char *machine,
-                       GVariant *parameters, GError **error)
+static gboolean change(CroftFleet *fleet, const char *method, const char *id, GVariant *parameters,
+                       GError **error)
 {
     if (g_str_equal(method, "Adopt")) {
-        g_autofree char *tap = croft_network_tap_name(machine);
+        g_autofree char *tap = croft_network_tap_name(id);
         return croft_links_adopt(fleet->space, tap, error);
     }
     if (g_str_equal(method, "Apply")) {
         g_autoptr(GVariant) policy = g_variant_get_child_value(parameters, 1);
-        return croft_fleet_apply(fleet, machine, policy, error);
+        return croft_fleet_apply(fleet, id, policy, error);
     }
     if (g_str_equal(method, "Release"))
-        return croft_fleet_release(fleet, machine, error);
+        return croft_fleet_release(fleet, id, error);
+    if (g_str_equal(method, "SetSleeper")) {
+        g_autoptr(GVariant) policy = g_variant_get_child_value(parameters, 1);
+        return croft_fleet_set_sleeper(fleet, id, policy, error);
+    }
+    if (g_str_equal(method, "RemoveSleeper"))
+        return croft_fleet_remove_sleeper(fleet, id, error);
     return croft_fail(error, CROFT_ERROR_INTERNAL, "%s has no handler", method);
 }
 
@@ -50,6 +58,10 @@ static GVariant *answer(CroftCall *call, gpointer data, GError **error)
 
     if (g_str_equal(method, "Diagnose"))
         return g_variant_new("(@aa{sv})", croft_network_diagnose(&fleet->settings));
+    if (g_str_equal(method, "ListSleepers"))
+        return g_variant_new("(@as)", croft_fleet_list_sleepers(fleet));
+    if (g_str_equal(method, "TakeUses"))
+        return g_variant_new("(@as)", croft_fleet_take_uses(fleet));
 
     g_variant_get_child(call->parameters, 0, "s", &id);
     if (!croft_id_is_valid(id)) {
@@ -73,10 +85,23 @@ static void on_call(GDBusConnection *connection, const char *sender, const char 
     croft_service_dispatch(bus->service, invocation, answer, bus->fleet);
 }
 
+/* Every user can hear a signal, so it does not say whose they are. */
+static gboolean on_uses(int fd, GIOCondition condition, gpointer data)
+{
+    CroftNetworkBus *bus = data;
+    eventfd_t count;
+
+    eventfd_read(fd, &count);
+    g_dbus_connection_emit_signal(croft_service_bus(bus->service), NULL, OBJECT_PATH,
+                                  croft_network1_manager_interface.name, "Used", NULL, NULL);
+    return G_SOURCE_CONTINUE;
+}
+
 gboolean croft_network_bus_export(CroftNetworkBus *bus, GError **error)
 {
     static const GDBusInterfaceVTable vtable = {on_call};
 
+    g_unix_fd_add(bus->fleet->uses, G_IO_IN, on_uses, bus);
     return g_dbus_connection_register_object(
                croft_service_bus(bus->service), OBJECT_PATH,
                (GDBusInterfaceInfo *)&croft_network1_manager_interface, &vtable, bus, NULL,

@@ -105,11 +105,30 @@ static void add_grants(GHashTable *elements, const CroftGuest *guest)
     }
 }
 
+static void add_sleeper(GHashTable *elements, const CroftGuest *sleeper, const CroftRange *address)
+{
+    if (address->family == 0)
+        return;
+    if (sleeper->policy->isolated)
+        add(elements, element_of("apart", NULL, address));
+    for (guint i = 0; sleeper->policy->networks[i] != NULL; i++) {
+        CroftElement element = element_of("sleepers", NULL, address);
+
+        append(&element, &sleeper->networks[i], sizeof sleeper->networks[i]);
+        add(elements, element);
+    }
+}
+
 GHashTable *croft_elements_of_guest(const CroftGuest *guest)
 {
     const CroftPolicy *policy = guest->policy;
     GHashTable *elements = elements_new();
 
+    if (guest->tap == NULL) {
+        add_sleeper(elements, guest, &policy->address);
+        add_sleeper(elements, guest, &policy->address6);
+        return elements;
+    }
     add(elements, element_of("sources", guest->tap, &policy->address));
     if (policy->address6.family != 0)
         add(elements, element_of("sources", guest->tap, &policy->address6));

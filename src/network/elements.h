@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * The rules are fixed; all that differs by sandbox is elements of their sets and maps. A guest's
- * elements name only its own tap, so a change costs the same however many others there are.
+ * elements name only its own tap, and a sleeper's its own addresses, so a change costs the same
+ * however many others there are.
  */
 #pragma once
 

@@ -16,16 +16,25 @@ static GHashTable *address_table_new(void)
     return g_hash_table_new_full(croft_range_hash, croft_range_equal, g_free, g_free);
 }
 
+static GPtrArray *add_values(GPtrArray *list, GHashTable *table)
+{
+    GHashTableIter each;
+    gpointer value;
+
+    g_hash_table_iter_init(&each, table);
+    while (g_hash_table_iter_next(&each, NULL, &value))
+        g_ptr_array_add(list, value);
+    return list;
+}
+
 static GPtrArray *list_guests(CroftFleet *fleet)
 {
-    GPtrArray *guests = g_ptr_array_sized_new(g_hash_table_size(fleet->by_machine));
-    GHashTableIter each;
-    gpointer guest;
+    return add_values(g_ptr_array_new(), fleet->by_machine);
+}
 
-    g_hash_table_iter_init(&each, fleet->by_machine);
-    while (g_hash_table_iter_next(&each, NULL, &guest))
-        g_ptr_array_add(guests, guest);
-    return guests;
+static GPtrArray *list_with_sleepers(CroftFleet *fleet)
+{
+    return add_values(list_guests(fleet), fleet->sleepers);
 }
 
 /* Takes @wanted, which may be NULL, in place of *@enforced. */
@@ -41,7 +50,7 @@ static gboolean exchange(CroftFleet *fleet, GHashTable **enforced, GHashTable *w
 static gboolean load(CroftFleet *fleet, GError **error)
 {
     g_autoptr(GHashTable) ready = croft_elements_of_readiness();
-    g_autoptr(GPtrArray) guests = list_guests(fleet);
+    g_autoptr(GPtrArray) guests = list_with_sleepers(fleet);
 
     fleet->stale = TRUE;
     if (!croft_nft_load(&fleet->nft, fleet->rules, error) ||
@@ -91,11 +100,11 @@ static void sweep_later(CroftFleet *fleet, const CroftPolicy *policy)
                             g_new0(gint64, 1));
 }
 
-static void index_addresses(CroftFleet *fleet, CroftGuest *guest)
+static void index_addresses(GHashTable *by_address, CroftGuest *guest)
 {
-    g_hash_table_replace(fleet->by_address, &guest->policy->address, guest);
+    g_hash_table_replace(by_address, &guest->policy->address, guest);
     if (guest->policy->address6.family != 0)
-        g_hash_table_replace(fleet->by_address, &guest->policy->address6, guest);
+        g_hash_table_replace(by_address, &guest->policy->address6, guest);
 }
 
 static void unindex_addresses(CroftFleet *fleet, CroftGuest *guest)
@@ -131,7 +140,7 @@ static guint32 number_network(CroftFleet *fleet, const GPtrArray *guests, gint64
 /* Before @policy is any guest's. */
 static void number_networks(CroftFleet *fleet, const CroftPolicy *policy, guint32 *numbers)
 {
-    g_autoptr(GPtrArray) guests = list_guests(fleet);
+    g_autoptr(GPtrArray) guests = list_with_sleepers(fleet);
 
     for (guint slot = 0; policy->networks[slot] != NULL; slot++)
         numbers[slot] = number_network(fleet, guests, policy->owner, policy->networks[slot]);
@@ -155,7 +164,7 @@ static CroftGuest *add_guest(CroftFleet *fleet, CroftGuest *guest)
 {
     number_networks(fleet, guest->policy, guest->networks);
     g_hash_table_insert(fleet->by_machine, guest->machine, guest);
-    index_addresses(fleet, guest);
+    index_addresses(fleet->by_address, guest);
     return guest;
 }
 
@@ -167,7 +176,7 @@ static void replace_policy(CroftFleet *fleet, CroftGuest *guest, CroftPolicy *po
     unindex_addresses(fleet, guest);
     croft_guest_set_policy(guest, policy);
     memcpy(guest->networks, numbers, sizeof numbers);
-    index_addresses(fleet, guest);
+    index_addresses(fleet->by_address, guest);
     eventfd_write(fleet->changed, 1);
 }
 
@@ -209,6 +218,94 @@ gboolean croft_fleet_release(CroftFleet *fleet, const char *machine, GError **er
     if (guest != NULL)
         close_guest(fleet, guest);
     return settle(fleet, error);
+}
+
+static void remove_sleeper(CroftFleet *fleet, CroftGuest *sleeper)
+{
+    if (sleeper == NULL)
+        return;
+    croft_guest_remove_record(sleeper->machine);
+    change(fleet, &sleeper->enforced, NULL);
+    g_hash_table_remove(fleet->sleepers_by_address, &sleeper->policy->address);
+    g_hash_table_remove(fleet->sleepers_by_address, &sleeper->policy->address6);
+    g_hash_table_remove(fleet->sleepers, sleeper->policy->sandbox);
+}
+
+/* Takes @sleeper, in place of any that is the same sandbox or has its address. */
+static void add_sleeper(CroftFleet *fleet, CroftGuest *sleeper)
+{
+    const CroftPolicy *policy = sleeper->policy;
+    CroftGuest *before = g_hash_table_lookup(fleet->sleepers, policy->sandbox);
+
+    number_networks(fleet, policy, sleeper->networks);
+    /* So that what stays the same is never out of the table. */
+    if (before != NULL)
+        sleeper->enforced = g_steal_pointer(&before->enforced);
+    remove_sleeper(fleet, before);
+    remove_sleeper(fleet, g_hash_table_lookup(fleet->sleepers_by_address, &policy->address));
+    g_hash_table_insert(fleet->sleepers, policy->sandbox, sleeper);
+    index_addresses(fleet->sleepers_by_address, sleeper);
+    enforce(fleet, sleeper);
+}
+
+gboolean croft_fleet_set_sleeper(CroftFleet *fleet, const char *sandbox, GVariant *source,
+                                 GError **error)
+{
+    g_autoptr(CroftPolicy) policy = croft_policy_parse(source, &fleet->settings, error);
+    g_autofree char *record = croft_guest_name_sleeper(sandbox);
+
+    if (policy == NULL)
+        return FALSE;
+    if (!g_str_equal(policy->sandbox, sandbox))
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "The policy is another sandbox's");
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&fleet->lock);
+    CroftGuest *sleeper = croft_guest_new(record, g_steal_pointer(&policy));
+
+    add_sleeper(fleet, sleeper);
+    return croft_guest_save(sleeper, error) && settle(fleet, error);
+}
+
+gboolean croft_fleet_remove_sleeper(CroftFleet *fleet, const char *sandbox, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&fleet->lock);
+
+    remove_sleeper(fleet, g_hash_table_lookup(fleet->sleepers, sandbox));
+    return settle(fleet, error);
+}
+
+void croft_fleet_note_use(CroftFleet *fleet, const CroftRange *address)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&fleet->lock);
+    const CroftGuest *used = g_hash_table_lookup(fleet->by_address, address);
+
+    if (used == NULL && (used = g_hash_table_lookup(fleet->sleepers_by_address, address)) == NULL)
+        return;
+    g_hash_table_add(fleet->used, g_strdup(used->policy->sandbox));
+    eventfd_write(fleet->uses, 1);
+}
+
+static GVariant *list_keys(GHashTable *table)
+{
+    g_autofree gpointer *keys = g_hash_table_get_keys_as_array(table, NULL);
+
+    return g_variant_new_strv((const char *const *)keys, -1);
+}
+
+GVariant *croft_fleet_list_sleepers(CroftFleet *fleet)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&fleet->lock);
+
+    return list_keys(fleet->sleepers);
+}
+
+GVariant *croft_fleet_take_uses(CroftFleet *fleet)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&fleet->lock);
+    GVariant *used = list_keys(fleet->used);
+
+    g_hash_table_remove_all(fleet->used);
+    return used;
 }
 
 gboolean croft_fleet_repair(CroftFleet *fleet, const char *rules, const GArray *host_addresses,
@@ -261,7 +358,7 @@ gboolean croft_fleet_throttle(CroftFleet *fleet, GHashTable *places, GError **er
 /* A deleted sandbox's machine may outlast it a little, so the newest of a name counts. */
 static const CroftGuest *find_by_name(CroftFleet *fleet, gint64 owner, const char *name)
 {
-    g_autoptr(GPtrArray) guests = list_guests(fleet);
+    g_autoptr(GPtrArray) guests = list_with_sleepers(fleet);
     const CroftGuest *found = NULL;
 
     for (guint i = 0; i < guests->len; i++) {
@@ -379,6 +476,10 @@ static void take_up(CroftFleet *fleet, const char *machine)
     g_autoptr(GError) error = NULL;
     g_autoptr(CroftGuest) guest = croft_guest_load(machine, &fleet->settings, &error);
 
+    if (guest != NULL && guest->tap == NULL) {
+        add_sleeper(fleet, g_steal_pointer(&guest));
+        return;
+    }
     /* The last run may have ended before a sweep, and the machine may have ended since. */
     if (guest != NULL)
         sweep_later(fleet, guest->policy);
@@ -403,10 +504,15 @@ CroftFleet *croft_fleet_new(const CroftSettings *settings, int space, GError **e
     fleet->space = space;
     fleet->stale = TRUE;
     fleet->changed = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    fleet->uses = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     fleet->refusals = croft_refusals_new();
     fleet->by_machine =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)croft_guest_free);
     fleet->by_address = g_hash_table_new(croft_range_hash, croft_range_equal);
+    fleet->sleepers =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)croft_guest_free);
+    fleet->sleepers_by_address = g_hash_table_new(croft_range_hash, croft_range_equal);
+    fleet->used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     fleet->unswept = address_table_new();
     g_mutex_init(&fleet->lock);
     for (char **machine = machines; *machine != NULL; machine++)

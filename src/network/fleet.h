@@ -10,6 +10,7 @@ typedef struct {
     CroftSettings settings;
     int space;
     int changed; /* an eventfd, written when there are connections to sweep */
+    int uses;    /* an eventfd, written when there are uses to take */
     CroftRefusals *refusals;
 
     GMutex lock; /* over the rest, which is fleet.c's */
@@ -19,6 +20,9 @@ typedef struct {
     GHashTable *host_elements;
     GHashTable *by_machine;
     GHashTable *by_address;
+    GHashTable *sleepers; /* by their sandboxes' ids */
+    GHashTable *sleepers_by_address;
+    GHashTable *used;    /* a set of sandboxes' ids */
     GHashTable *unswept; /* from an address to when it was first swept, or 0 */
     guint32 last_network;
 } CroftFleet;
@@ -36,6 +40,19 @@ CROFT_MUST_USE gboolean croft_fleet_repair(CroftFleet *fleet, const char *rules,
 CROFT_MUST_USE gboolean croft_fleet_apply(CroftFleet *fleet, const char *machine, GVariant *source,
                                           GError **error);
 CROFT_MUST_USE gboolean croft_fleet_release(CroftFleet *fleet, const char *machine, GError **error);
+
+/* Sleepers are apart from guests: a sandbox that is stopping or starting is both. */
+CROFT_MUST_USE gboolean croft_fleet_set_sleeper(CroftFleet *fleet, const char *sandbox,
+                                                GVariant *source, GError **error);
+CROFT_MUST_USE gboolean croft_fleet_remove_sleeper(CroftFleet *fleet, const char *sandbox,
+                                                   GError **error);
+
+/* Notes that a peer uses the guest or sleeper that has @address. */
+void croft_fleet_note_use(CroftFleet *fleet, const CroftRange *address);
+
+/* Each returns sandboxes' ids, as a floating as. */
+GVariant *croft_fleet_list_sleepers(CroftFleet *fleet);
+GVariant *croft_fleet_take_uses(CroftFleet *fleet);
 
 /* Refuses new connections to the guests whose places are in the set, and to no others. */
 CROFT_MUST_USE gboolean croft_fleet_throttle(CroftFleet *fleet, GHashTable *places, GError **error);

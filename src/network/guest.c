@@ -7,16 +7,22 @@
 #include "common/paths.h"
 
 #define RECORDS CROFT_RUN_DIR "/network"
+#define SLEEPER "sleeper-"
 #define RECORD_VERSION 1
 /* The version, the policy, and each grant's address, mark and end. */
 #define RECORD_TYPE "(ua{sv}a(sux))"
+
+char *croft_guest_name_sleeper(const char *sandbox)
+{
+    return g_strconcat(SLEEPER, sandbox, NULL);
+}
 
 CroftGuest *croft_guest_new(const char *machine, CroftPolicy *policy)
 {
     CroftGuest *guest = g_new0(CroftGuest, 1);
 
     guest->machine = g_strdup(machine);
-    guest->tap = croft_network_tap_name(machine);
+    guest->tap = g_str_has_prefix(machine, SLEEPER) ? NULL : croft_network_tap_name(machine);
     guest->since = g_get_monotonic_time();
     guest->policy = policy;
     guest->grants = g_array_new(FALSE, FALSE, sizeof(CroftGrant));
@@ -142,7 +148,7 @@ GStrv croft_guest_list_records(void)
     const char *name;
 
     while (folder != NULL && (name = g_dir_read_name(folder)) != NULL) {
-        if (croft_id_is_valid(name))
+        if (croft_id_is_valid(g_str_has_prefix(name, SLEEPER) ? name + strlen(SLEEPER) : name))
             g_strv_builder_add(machines, name);
         else if (strchr(name, '.') != NULL) /* A write that was cut short. */
             croft_guest_remove_record(name);

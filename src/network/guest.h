@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A machine that has a policy, and its record under /run, from which the service starts again. */
+/*
+ * A machine that has a policy, and its record under /run, from which the service starts again.
+ * A sleeper is kept in the same way: a sandbox without a machine, which a peer's connection wakes.
+ */
 #pragma once
 
 #include "network/lookup.h"
@@ -17,8 +20,8 @@ typedef struct {
 } CroftGrant;
 
 typedef struct {
-    char *machine;
-    char *tap;
+    char *machine; /* of a sleeper, only the name of its record */
+    char *tap;     /* NULL for a sleeper */
     gint64 since;
     CroftPolicy *policy;
     guint32 networks[CROFT_SLOTS]; /* a number for each of the policy's, unique across owners */
@@ -26,6 +29,9 @@ typedef struct {
     gboolean is_throttled;         /* it may open no connection */
     GHashTable *enforced;          /* the elements that the kernel has */
 } CroftGuest;
+
+/* What a sleeper has in place of a machine's id. */
+char *croft_guest_name_sleeper(const char *sandbox);
 
 /* Takes @policy. */
 CroftGuest *croft_guest_new(const char *machine, CroftPolicy *policy);
@@ -43,5 +49,5 @@ CROFT_MUST_USE gboolean croft_guest_save(const CroftGuest *guest, GError **error
 CroftGuest *croft_guest_load(const char *machine, const CroftSettings *settings, GError **error);
 void croft_guest_remove_record(const char *machine);
 
-/* The machines that have a record. */
+/* The machines and sleepers that have a record. */
 GStrv croft_guest_list_records(void);

@@ -43,26 +43,36 @@ gboolean croft_packet_parse(const guint8 *bytes, gsize size, CroftPacket *packet
     return packet->source.family != 0;
 }
 
+static void note_refusal(CroftFleet *fleet, const CroftPacket *packet, const char *reason)
+{
+    g_autofree char *sandbox = croft_fleet_find_sandbox(fleet, &packet->source);
+    g_autofree char *target = croft_range_format(&packet->target);
+
+    if (sandbox != NULL)
+        croft_refusals_add(fleet->refusals, sandbox, packet->kind, target, packet->port, reason);
+}
+
 static void on_message(const struct nlmsghdr *message, gpointer data)
 {
-    const struct nlattr *reason =
+    const struct nlattr *prefix =
         croft_netlink_find(message, sizeof(struct nfgenmsg), NFULA_PREFIX);
     const struct nlattr *payload =
         croft_netlink_find(message, sizeof(struct nfgenmsg), NFULA_PAYLOAD);
     CroftFleet *fleet = data;
     CroftPacket packet;
 
-    if (message->nlmsg_type != (NFNL_SUBSYS_ULOG << 8 | NFULNL_MSG_PACKET) || reason == NULL ||
+    if (message->nlmsg_type != (NFNL_SUBSYS_ULOG << 8 | NFULNL_MSG_PACKET) || prefix == NULL ||
         payload == NULL ||
         !croft_packet_parse(mnl_attr_get_payload(payload), mnl_attr_get_payload_len(payload),
                             &packet))
         return;
 
-    g_autofree char *sandbox = croft_fleet_find_sandbox(fleet, &packet.source);
-    g_autofree char *target = croft_range_format(&packet.target);
-    if (sandbox != NULL)
-        croft_refusals_add(fleet->refusals, sandbox, packet.kind, target, packet.port,
-                           mnl_attr_get_str(reason));
+    if (g_str_equal(mnl_attr_get_str(prefix), CROFT_LOG_USE_OF_TARGET))
+        croft_fleet_note_use(fleet, &packet.target);
+    else if (g_str_equal(mnl_attr_get_str(prefix), CROFT_LOG_USE_OF_SOURCE))
+        croft_fleet_note_use(fleet, &packet.source);
+    else
+        note_refusal(fleet, &packet, mnl_attr_get_str(prefix));
 }
 
 static gboolean on_readable(int fd, GIOCondition condition, gpointer fleet)

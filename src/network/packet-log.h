@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Turns the packets that the table refuses and logs into refusals. */
+/* Turns the packets that the table logs into refusals, and into uses by peers. */
 #pragma once
 
 #include "network/fleet.h"

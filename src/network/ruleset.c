@@ -8,7 +8,7 @@
 #include "network/links.h"
 #include "network/templates.h"
 
-#define WORDS_MAX 16
+#define WORDS_MAX 24
 /* How long all guests together need to reach TotalConnections: many rounds of the census. */
 #define SECONDS_TO_FILL 8
 
@@ -102,6 +102,8 @@ static void define_all(Words *words, const CroftSettings *settings, const GArray
 
     g_ptr_array_add(define(words, "$gateway"), croft_network_gateway(settings));
     g_ptr_array_add(define(words, "$host_end"), croft_network_address(settings, CROFT_PLACE_HOST));
+    g_ptr_array_add(define(words, "$use_of_target"), g_strdup(CROFT_LOG_USE_OF_TARGET));
+    g_ptr_array_add(define(words, "$use_of_source"), g_strdup(CROFT_LOG_USE_OF_SOURCE));
     define_guests(words, "$to_guests", "daddr", settings);
     define_guests(words, "$from_guests", "saddr", settings);
     define_exceptions(words, &settings->exceptions);
