@@ -6,6 +6,7 @@ libcroft_network_a_SOURCES = \
 	src/network/conntrack.c src/network/conntrack.h \
 	src/network/doctor.c src/network/doctor.h \
 	src/network/elements.c src/network/elements.h \
+	src/network/filter.c src/network/filter.h \
 	src/network/firewalls.c src/network/firewalls.h \
 	src/network/fleet.c src/network/fleet.h \
 	src/network/forwarding.c src/network/forwarding.h \
@@ -20,6 +21,7 @@ libcroft_network_a_SOURCES = \
 	src/network/packet-log.c src/network/packet-log.h \
 	src/network/policy.c src/network/policy.h \
 	src/network/program.c src/network/program.h \
+	src/network/question.c src/network/question.h \
 	src/network/refusals.c src/network/refusals.h \
 	src/network/ruleset.c src/network/ruleset.h \
 	src/network/sweep.c src/network/sweep.h \
@@ -51,9 +53,13 @@ croft_networkd_LDADD = $(NETWORK_LIBS)
 croft_resolver_SOURCES = src/network/resolver/main.c
 croft_resolver_LDADD = libcroft-resolver.a $(COMMON_LIBS) $(LDNS_LIBS) $(SYSTEMD_LIBS)
 
-unit_DATA += units/croft-namespace.service units/croft-networkd.service \
+filterdir = $(pkgdatadir)/filter
+dist_filter_DATA = src/network/filter/ask.lua src/network/filter/haproxy.cfg
+
+unit_DATA += units/croft-filter.service units/croft-filter.socket \
+	units/croft-namespace.service units/croft-networkd.service \
 	units/croft-resolver.service units/croft-resolver.socket
-man_MANS += man/croft-networkd.8 man/croft-resolver.8
+man_MANS += man/croft-filter.8 man/croft-networkd.8 man/croft-resolver.8
 
 check_PROGRAMS += tests/unit/test-network tests/unit/test-network-reports tests/unit/test-policy \
 	tests/unit/test-resolver tests/unit/test-upstream tests/unit/test-network-host

@@ -74,7 +74,7 @@ static guint find_level(const Count *count, guint total)
     return croft_census_find_level(counts, total);
 }
 
-/* The guest's place, as a key, or NULL. */
+/* The guest's place, as a key, or NULL. The filter's connections come from the gateway's. */
 static gpointer find_payer(const Count *count, const CroftConnection *connection)
 {
     const CroftSettings *settings = &count->census->fleet->settings;
@@ -86,7 +86,7 @@ static gpointer find_payer(const Count *count, const CroftConnection *connection
         return NULL;
     for (gsize i = croft_range_size(source) - sizeof place; i < croft_range_size(source); i++)
         place = place << 8 | (source->bytes[i] ^ guests->bytes[i]);
-    return place >= CROFT_PLACE_FIRST ? GUINT_TO_POINTER(place) : NULL;
+    return place != CROFT_PLACE_HOST ? GUINT_TO_POINTER(place) : NULL;
 }
 
 static void add(const CroftConnection *connection, gpointer data)
@@ -96,7 +96,9 @@ static void add(const CroftConnection *connection, gpointer data)
     guint open = GPOINTER_TO_UINT(g_hash_table_lookup(count->places, place));
 
     count->entries += place != NULL;
-    if (place != NULL && !connection->is_closed_tcp)
+    /* Each open one of the filter's serves one that a guest is charged for. */
+    if (place != NULL && place != GUINT_TO_POINTER(CROFT_PLACE_GATEWAY) &&
+        !connection->is_closed_tcp)
         g_hash_table_insert(count->places, place, GUINT_TO_POINTER(open + 1));
 }
 

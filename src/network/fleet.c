@@ -434,6 +434,23 @@ void croft_fleet_judge(CroftFleet *fleet, CroftLookup *lookup)
     lookup->verdict = judge(fleet, lookup, reported);
 }
 
+gboolean croft_fleet_judge_name(CroftFleet *fleet, const CroftQuestion *question)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&fleet->lock);
+    const CroftGuest *asker = g_hash_table_lookup(fleet->by_address, &question->source);
+
+    if (asker == NULL)
+        return FALSE;
+    if (croft_policy_lets_through(asker->policy, &question->target, question->name))
+        return TRUE;
+
+    g_autofree char *address = croft_range_format(&question->target);
+    croft_refusals_add(fleet->refusals, asker->policy->sandbox, "tcp",
+                       question->name[0] != '\0' ? question->name : address, question->port,
+                       "egress");
+    return FALSE;
+}
+
 char *croft_fleet_find_sandbox(CroftFleet *fleet, const CroftRange *address)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&fleet->lock);

@@ -4,6 +4,7 @@
 
 #include "network/guest.h"
 #include "network/nft.h"
+#include "network/question.h"
 #include "network/refusals.h"
 
 typedef struct {
@@ -59,6 +60,9 @@ CROFT_MUST_USE gboolean croft_fleet_throttle(CroftFleet *fleet, GHashTable *plac
 
 /* Sets the verdict. If @lookup reports addresses, they are allowed when this returns. */
 void croft_fleet_judge(CroftFleet *fleet, CroftLookup *lookup);
+
+/* Whether the filter may pass it on. A refusal is noted. */
+gboolean croft_fleet_judge_name(CroftFleet *fleet, const CroftQuestion *question);
 
 /* The id of the sandbox that has @address, or NULL. */
 char *croft_fleet_find_sandbox(CroftFleet *fleet, const CroftRange *address);

@@ -17,6 +17,7 @@
 /* Given by us, or udev would change it under the namespace's neighbour entry. */
 #define HOST_LINK_MAC "02:63:72:00:00:02"
 #define RULE_PRIORITY 100
+#define TABLE_DIVERTED 100
 #define DUMP_TRIES 8
 #define LAYOUT_FILE CROFT_RUN_DIR "/network/layout"
 
@@ -115,32 +116,52 @@ static gboolean add_route(int space, guint16 flags, guint index, const CroftRang
     return ask(space, &request, "add a route", error);
 }
 
-/* Our own packets and checked ones are routed; the rest are not. */
+/* Our own packets, checked ones and diverted ones are routed; the rest are not. */
 static gboolean add_rules(int space, int family, GError **error)
 {
-    enum {
-        OWN,
-        CHECKED,
-        REST
+    static const struct {
+        guint32 priority;
+        guint8 table;
+        guint32 mark;
+        const char *device;
+    } rules[] = {
+        {RULE_PRIORITY + 2, RT_TABLE_UNSPEC},
+        {RULE_PRIORITY + 1, RT_TABLE_MAIN, CROFT_MARK_CHECKED},
+        {RULE_PRIORITY + 1, TABLE_DIVERTED, CROFT_MARK_DIVERTED},
+        {RULE_PRIORITY, RT_TABLE_MAIN, 0, "lo"},
     };
 
-    for (int step = REST; step >= OWN; step--) {
+    for (gsize i = 0; i < G_N_ELEMENTS(rules); i++) {
         CroftRequest request;
         struct fib_rule_hdr *rule =
             croft_netlink_begin(&request, RTM_NEWRULE, CREATE, sizeof *rule);
 
         rule->family = family;
-        rule->action = step == REST ? FR_ACT_BLACKHOLE : FR_ACT_TO_TBL;
-        rule->table = step == REST ? RT_TABLE_UNSPEC : RT_TABLE_MAIN;
-        mnl_attr_put_u32(&request.header, FRA_PRIORITY, RULE_PRIORITY + step);
-        if (step == OWN)
-            mnl_attr_put_strz(&request.header, FRA_IIFNAME, "lo");
-        if (step == CHECKED)
-            mnl_attr_put_u32(&request.header, FRA_FWMARK, CROFT_MARK_CHECKED);
+        rule->action = rules[i].table == RT_TABLE_UNSPEC ? FR_ACT_BLACKHOLE : FR_ACT_TO_TBL;
+        rule->table = rules[i].table;
+        mnl_attr_put_u32(&request.header, FRA_PRIORITY, rules[i].priority);
+        if (rules[i].device != NULL)
+            mnl_attr_put_strz(&request.header, FRA_IIFNAME, rules[i].device);
+        if (rules[i].mark != 0)
+            mnl_attr_put_u32(&request.header, FRA_FWMARK, rules[i].mark);
         if (!ask(space, &request, "add a routing rule", error))
             return FALSE;
     }
     return TRUE;
+}
+
+static gboolean route_diverted(int space, int family, GError **error)
+{
+    CroftRequest request;
+    struct rtmsg *route = croft_netlink_begin(&request, RTM_NEWROUTE, CREATE, sizeof *route);
+
+    route->rtm_family = family;
+    route->rtm_table = TABLE_DIVERTED;
+    route->rtm_protocol = RTPROT_STATIC;
+    route->rtm_type = RTN_LOCAL;
+    route->rtm_scope = RT_SCOPE_HOST;
+    mnl_attr_put_u32(&request.header, RTA_OIF, index_of(space, "lo"));
+    return ask(space, &request, "add a route", error);
 }
 
 gboolean croft_links_prepare(int space, const CroftSettings *settings, GError **error)
@@ -178,7 +199,8 @@ gboolean croft_links_prepare(int space, const CroftSettings *settings, GError **
             !croft_namespace_set(space, sysctls[i][0], sysctls[i][1], error))
             return FALSE;
     }
-    return raise_link(space, "lo", error);
+    return raise_link(space, "lo", error) && route_diverted(space, AF_INET, error) &&
+           (!has_ipv6 || route_diverted(space, AF_INET6, error));
 }
 
 static gboolean remake_veth(int space, GError **error)

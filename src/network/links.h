@@ -11,6 +11,8 @@
 
 /* The namespace forwards only packets that the table has given this mark. */
 #define CROFT_MARK_CHECKED 1
+/* With this one a packet is delivered in the namespace, whatever its address. */
+#define CROFT_MARK_DIVERTED 2
 
 typedef struct {
     CroftRange range;

@@ -172,6 +172,18 @@ const CroftEntry *croft_policy_match(const CroftPolicy *policy, const char *name
     return NULL;
 }
 
+gboolean croft_policy_lets_through(const CroftPolicy *policy, const CroftRange *address,
+                                   const char *name)
+{
+    for (guint i = 0; i < policy->entries->len; i++) {
+        const CroftEntry *entry = &g_array_index(policy->entries, CroftEntry, i);
+
+        if (entry->domain == NULL && croft_range_contains(&entry->range, address))
+            return TRUE;
+    }
+    return policy->reach == CROFT_REACH_OPEN || croft_policy_match(policy, name) != NULL;
+}
+
 gboolean croft_policy_has_mark(const CroftPolicy *policy, guint32 mark)
 {
     for (guint i = 0; i < policy->entries->len; i++) {

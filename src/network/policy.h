@@ -50,6 +50,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftPolicy, croft_policy_free)
 /* The entry that allows @name, which is in lower case and has no trailing dot, or NULL. */
 const CroftEntry *croft_policy_match(const CroftPolicy *policy, const char *name);
 
+/* Whether a request or a TLS connection for @name may go to @address. @name may be empty. */
+gboolean croft_policy_lets_through(const CroftPolicy *policy, const CroftRange *address,
+                                   const char *name);
+
 gboolean croft_policy_has_mark(const CroftPolicy *policy, guint32 mark);
 
 /* Whether two sandboxes reach each other. */

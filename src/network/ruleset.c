@@ -5,6 +5,7 @@
  */
 #include "network/ruleset.h"
 
+#include "network/filter.h"
 #include "network/links.h"
 #include "network/templates.h"
 
@@ -66,6 +67,18 @@ static void define_guests(Words *words, const char *name, const char *side,
         g_ptr_array_add(values, match(side, &settings->prefix6, 0));
 }
 
+static void define_gateways(Words *words, const char *name, const CroftSettings *settings)
+{
+    const CroftRange *ranges[] = {&settings->subnet, &settings->prefix6};
+    GPtrArray *values = define(words, name);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(ranges) && ranges[i]->family != 0; i++) {
+        CroftRange gateway = croft_range_at(ranges[i], CROFT_PLACE_GATEWAY);
+
+        g_ptr_array_add(values, match("daddr", &gateway, 0));
+    }
+}
+
 /* A range opens none of the host's own addresses, and port 25 opens only where it is named. */
 static void define_exceptions(Words *words, const CroftExceptions *exceptions)
 {
@@ -106,11 +119,14 @@ static void define_all(Words *words, const CroftSettings *settings, const GArray
     g_ptr_array_add(define(words, "$use_of_source"), g_strdup(CROFT_LOG_USE_OF_SOURCE));
     define_guests(words, "$to_guests", "daddr", settings);
     define_guests(words, "$from_guests", "saddr", settings);
+    define_gateways(words, "$to_gateway", settings);
     define_exceptions(words, &settings->exceptions);
     define_number(words, "$bandwidth", settings->sandbox_bandwidth);
     define_number(words, "$connections", settings->sandbox_connections);
     define_number(words, "$total_rate", settings->total_connections / SECONDS_TO_FILL);
     define_number(words, "$checked", CROFT_MARK_CHECKED);
+    define_number(words, "$diverted", CROFT_MARK_DIVERTED);
+    define_number(words, "$filter_port", CROFT_FILTER_PORT);
     define_number(words, "$log_group", CROFT_LOG_GROUP);
 }
 

@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 
 #include "common/notice.h"
+#include "network/filter.h"
 #include "network/forwarding.h"
 #include "network/links.h"
 #include "network/namespace.h"
@@ -217,7 +218,8 @@ gboolean croft_upkeep_start(CroftFleet *fleet, GError **error)
     if (!repair_host(&upkeep, error))
         return FALSE;
     /* Or a segment that is merely late could count as invalid. It exists once the table does. */
-    if (!croft_namespace_set(fleet->space, "netfilter/nf_conntrack_tcp_be_liberal", "1", error))
+    if (!croft_namespace_set(fleet->space, "netfilter/nf_conntrack_tcp_be_liberal", "1", error) ||
+        !croft_filter_start(fleet, error))
         return FALSE;
     g_thread_unref(g_thread_new("upkeep", watch, &upkeep));
     return TRUE;

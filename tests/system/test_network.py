@@ -157,7 +157,8 @@ def test_only_allowed_names_leave_the_host(plain):
                   f"dns,{GATEWAY},udp,many.test": "truncated",
                   f"dns,{GATEWAY},tcp,many.test": "100 found",
                   "Deep.Down.public.test": "public.test"})
-    check(plain, {PUBLIC: "public.test", PUBLIC6: "public.test", f"{PUBLIC},25": "refused"})
+    check(plain, {f"{PUBLIC},80,a.public.test": "public.test", f"{PUBLIC6},3128": "public.test",
+                  f"{PUBLIC},25": "refused"})
     wait_for(lambda: "deep.down.public.test" in forwarded_names(), "the control in the log")
     assert secret not in forwarded_names()
 

@@ -71,10 +71,11 @@ def test_without_its_own_table_the_namespace_forwards_nothing(guest, foreigner, 
 @pytest.mark.parametrize("damage", ["ip link delete croft0", "ip route flush dev croft0",
                                     "ip netns exec croft nft flush set inet croft sources4",
                                     "ip netns delete croft"])
-def test_running_guests_come_back_after(guest, forbidden, damage):
+def test_running_guests_come_back_after(guest, foreigner, forbidden, damage):
     run(*damage.split())
     wait_for(Path("/run/netns/croft").exists, "the namespace")
     wait_until(guest, forbidden | {"public.test": "public.test"})
+    wait_until(foreigner, {"public.test": "public.test"})
 
 
 def test_killed_services_keep_policies_and_connections(guest, foreigner, forbidden, journal):
@@ -90,7 +91,8 @@ def test_killed_services_keep_policies_and_connections(guest, foreigner, forbidd
     with undone_by("systemctl", "start", NETWORKD):
         check(guest, forbidden | {PUBLIC: "public.test"})
     # The address that its name gave is still allowed.
-    check(foreigner, {PUBLIC: "public.test", OTHER: "refused", "other.test": "unresolved"})
+    check(foreigner, {f"{PUBLIC},80,public.test": "public.test", OTHER: "refused",
+                      "other.test": "unresolved"})
     connection.assert_ticks()
 
 

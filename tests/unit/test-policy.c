@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* croft-networkd's policies, and what they become in the table. */
 #include "network/elements.h"
+#include "network/question.h"
 #include "network/ruleset.h"
 #include "support/disks.h"
 
@@ -106,6 +107,62 @@ START_TEST(a_wildcard_matches_whole_labels_below_its_domain)
         ck_assert_msg(croft_policy_match(policy, allowed[i]) != NULL, "%s", allowed[i]);
     for (gsize i = 0; i < G_N_ELEMENTS(refused); i++)
         ck_assert_msg(croft_policy_match(policy, refused[i]) == NULL, "%s", refused[i]);
+}
+END_TEST
+
+START_TEST(the_filter_passes_allowed_names_and_any_name_at_an_allowed_address)
+{
+    static const struct {
+        const char *question;
+        gboolean passes;
+    } cases[] = {
+        {"203.0.113.1 80 a.org", TRUE},           {"2001:db8::1 443 X.B.org.:443", TRUE},
+        {"::ffff:192.0.2.9 80 c.org", TRUE},      {"192.0.2.9 443 ", TRUE},
+        {"203.0.113.1 80 c.org", FALSE},          {"203.0.113.1 80 ", FALSE},
+        {"203.0.113.1 80 203.0.113.1", FALSE},    {"203.0.113.1 80 c.org,x.b.org", FALSE},
+        {"203.0.113.1 80 c.org/.b.org", FALSE},   {"203.0.113.1 80 c.org..b.org", FALSE},
+        {"203.0.113.1 80 a.org:80@c.org", FALSE}, {"203.0.113.1 80 a.org c.org", FALSE},
+    };
+    g_autoptr(CroftPolicy) policy = allowing("['a.org', '*.b.org', '192.0.2.0/24']");
+    CroftQuestion question;
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *line = g_strconcat("::ffff:10.213.0.3 ", cases[i].question, NULL);
+
+        ck_assert_msg(croft_question_parse(line, &question), "%s", line);
+        ck_assert(croft_range_equal(&question.source, &policy->address));
+        ck_assert_msg(croft_policy_lets_through(policy, &question.target, question.name) ==
+                          cases[i].passes,
+                      "%s", line);
+    }
+    ck_assert(!croft_question_parse("10.213.0.3 192.0.2.0/24 80 a.org", &question));
+    ck_assert(!croft_question_parse("10.213.0.3 192.0.2.1 80", &question));
+}
+END_TEST
+
+START_TEST(a_name_in_a_question_is_read_whole_or_not_at_all)
+{
+    static const char *const parts[] = {"a", "B", "-", "0", ".", ":", "@", " ", "/", "\xff"};
+    g_autoptr(GRand) rand = croft_test_rand_new();
+
+    for (int round = 0; round < 5000; round++) {
+        g_autoptr(GString) name = g_string_new(NULL);
+        CroftQuestion question;
+
+        for (int left = g_rand_int_range(rand, 0, 7); left > 0; left--)
+            g_string_append(name, parts[g_rand_int_range(rand, 0, G_N_ELEMENTS(parts))]);
+
+        g_autofree char *line = g_strconcat("10.213.0.3 192.0.2.1 80 ", name->str, NULL);
+        g_autofree char *expected = NULL;
+        g_autoptr(GMatchInfo) match = NULL;
+        g_autoptr(GRegex) sound =
+            g_regex_new("^([-0ab]+(\\.[-0ab]+)*)\\.?(:0*)?$", G_REGEX_RAW, 0, NULL);
+
+        if (g_regex_match(sound, g_string_ascii_down(name)->str, 0, &match))
+            expected = g_match_info_fetch(match, 1);
+        ck_assert(croft_question_parse(line, &question));
+        ck_assert_str_eq(question.name, expected != NULL ? expected : "");
+    }
 }
 END_TEST
 
@@ -261,6 +318,8 @@ END_TEST
 
 CROFT_TEST_MAIN_WITH_FIXTURE(set_up, croft_test_folder_down, a_bad_policy_names_its_fault,
                              a_wildcard_matches_whole_labels_below_its_domain,
+                             the_filter_passes_allowed_names_and_any_name_at_an_allowed_address,
+                             a_name_in_a_question_is_read_whole_or_not_at_all,
                              the_ranges_in_the_table_are_those_of_the_list_and_never_overlap,
                              only_open_egress_is_open_and_isolation_is_marked,
                              an_address_is_allowed_while_a_grant_for_it_holds,

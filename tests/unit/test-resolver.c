@@ -11,6 +11,7 @@ static const CroftRange sandbox[] = {{AF_INET, 32, {10, 213, 0, 4}}, {AF_INET6, 
 static CroftVerdict verdicts[2];
 static CroftLookup judged;
 static guint judgements, forwards, answer_count = 1;
+static gboolean has_https;
 
 static gboolean judge(CroftLookup *lookup)
 {
@@ -36,6 +37,8 @@ static ldns_pkt *forward(const ldns_pkt *query, gboolean over_tcp)
 
     forwards++;
     add_record(answer, LDNS_SECTION_ANSWER, "a.org. 3600 IN CNAME b.org.");
+    if (has_https)
+        add_record(answer, LDNS_SECTION_ANSWER, "b.org. 3600 IN TYPE65 \\# 3 000100");
     for (guint i = 0; i < answer_count; i++) {
         g_autofree char *text = g_strdup_printf("b.org. 3600 IN A 192.0.2.%u", i);
 
@@ -133,6 +136,7 @@ END_TEST
 START_TEST(a_listed_name_shows_only_the_addresses_that_were_reported)
 {
     answer_count = 200;
+    has_https = TRUE;
 
     g_autoptr(ldns_pkt) reply =
         ask(query_new("a.org", LDNS_RR_TYPE_A), CROFT_VERDICT_REPORT, CROFT_VERDICT_REPORT, TRUE);

@@ -127,7 +127,9 @@ void croft_dns_take_addresses(ldns_pkt *answer, CroftLookup *lookup)
         ldns_rr *record = ldns_rr_list_rr(records, i);
         CroftRange address = address_of(record);
 
-        if (address.family != 0 && lookup->count == CROFT_LOOKUP_ADDRESSES_MAX) {
+        /* It would send a browser to QUIC, or have it hide the name that the filter must see. */
+        if (ldns_rr_get_type(record) == LDNS_RR_TYPE_HTTPS ||
+            (address.family != 0 && lookup->count == CROFT_LOOKUP_ADDRESSES_MAX)) {
             ldns_rr_free(record);
             continue;
         }

@@ -31,7 +31,7 @@ GBytes *croft_dns_make_forward(const ldns_pkt *query, guint16 id);
 ldns_pkt *croft_dns_parse_answer(const ldns_pkt *query, guint16 id, const guint8 *bytes,
                                  gsize size);
 
-/* Puts the answer's addresses in @lookup, removes those that do not fit, and caps the TTLs. */
+/* Puts the addresses in @lookup, removes those that do not fit and HTTPS records, and caps TTLs. */
 void croft_dns_take_addresses(ldns_pkt *answer, CroftLookup *lookup);
 
 /* An answer with those of the addresses that the query asks for. */

@@ -106,7 +106,7 @@ class Connection:
 
     def __init__(self, sandbox, host, ticking=False):
         self.sandbox, self.log = sandbox, sandbox.sh("mktemp")
-        request = "GET /ticks HTTP/1.0\r\n\r\n" if ticking else ""
+        request = f"GET /ticks HTTP/1.0\r\nHost: {host}\r\n\r\n" if ticking else ""
         sandbox.sh(f"{python(HOLDER, host, request)} >{self.log} 2>&1 &"
                    f" until [ -s {self.log} ]; do sleep 0.1; done", timeoutSeconds=60)
         assert self.lines()[0] == "open", self.lines()

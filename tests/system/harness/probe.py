@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Runs in a guest, or on the host: tries all its arguments at once, and prints how each went.
 
-HOST or HOST,PORT is an HTTP request; tcp,HOST,PORT a connection; udp,HOST an echo; and
-dns,SERVER,udp|tcp,NAME a query. It imports little, because an emulated guest is slow at that.
+HOST, HOST,PORT or HOST,PORT,NAME is an HTTP request; tcp,HOST,PORT a connection; udp,HOST[,PORT] an
+echo; and dns,SERVER,udp|tcp,NAME a query. It imports little, which an emulated guest is slow at.
 """
 
 import _socket as socket
@@ -23,9 +23,9 @@ def connect(host, port, kind=socket.SOCK_STREAM):
     return link
 
 
-def http(host, port="80"):
+def http(host, port="80", name=None):
     link = connect(host, int(port))
-    link.sendall(b"GET / HTTP/1.0\r\n\r\n")
+    link.sendall(f"GET / HTTP/1.0\r\nHost: {name or host}\r\n\r\n".encode())
     return b"".join(iter(lambda: link.recv(4096), b"")).split()[-1].decode()
 
 
@@ -34,8 +34,8 @@ def tcp(host, port):
     return "connected"
 
 
-def udp(host):
-    link = connect(host, 7, socket.SOCK_DGRAM)
+def udp(host, port="7"):
+    link = connect(host, int(port), socket.SOCK_DGRAM)
     link.send(b"echoed")
     return link.recv(100).decode()
 

@@ -1,0 +1,31 @@
+-- SPDX-License-Identifier: LGPL-2.1-or-later
+-- Asks croft-networkd whether the name in txn.name is allowed. See question.h and filter.c.
+
+-- Long enough for croft-networkd to restart.
+local TRIES, PAUSE_MS, PATIENCE_SECONDS = 25, 200, 5
+local NAME_BYTES_MAX = 300
+
+local function ask(question)
+    local link = core.tcp()
+    link:settimeout(PATIENCE_SECONDS)
+    local answer = link:connect("abns@croft-filter") and link:send(question) and link:receive("*l")
+    link:close()
+    return answer
+end
+
+core.register_action("ask", { "tcp-req", "http-req" }, function(txn)
+    local name = txn:get_var("txn.name") or ""
+    if #name > NAME_BYTES_MAX or name:find("[^!-~]") then
+        name = ""
+    end
+
+    local question = string.format("%s %s %d %s\n", txn.f:src(), txn.f:dst(), txn.f:dst_port(), name)
+    for _ = 1, TRIES do
+        local answer = ask(question)
+        if answer == "allowed" or answer == "refused" then
+            txn:set_var("txn.answer", answer)
+            return
+        end
+        core.msleep(PAUSE_MS)
+    end
+end)
