@@ -11,6 +11,7 @@
 
 #define READ_SIZE (2 * CROFT_FRAME_MAX)
 #define FIRST_READ_SIZE 4096
+#define EXIT_TIMED_OUT 124
 
 /* How long after an attach link.status waits to hear of the jobs. A paused guest never tells. */
 #define STATUS_PATIENCE_MS 2000
@@ -211,6 +212,43 @@ static CallerKind kind_of(const char *operation)
     return KIND_COMMAND;
 }
 
+static void start_timeout(Link *link, Caller *caller, CroftFields request)
+{
+    int64_t timeout = croft_fields_get_number(request, "timeoutMs", 0);
+
+    if (timeout <= 0 || timeout > INT64_MAX / 2)
+        return;
+    caller->timeout_at = link->now + timeout;
+    caller->give_up_at = caller->timeout_at + LINK_TIMEOUT_GRACE_MS;
+    caller->has_status =
+        !croft_fields_get_flag(request, "detach") || croft_fields_get_flag(request, "follow");
+}
+
+/* The agent keeps the timeout too, but it may have hung, or be unable to kill the command. */
+static int64_t check_timeout(Link *link, Caller *caller)
+{
+    CROFT_AUTO_BUFFER(fields);
+
+    /* An agent that waits for a slow reader is not late. */
+    if (caller->out.size > 0 && caller->late_bytes <= LINK_LATE_BYTES_MAX)
+        caller->is_held_back = true;
+    if (caller->is_held_back && caller->out.size == 0)
+        caller->give_up_at = CROFT_MAX(caller->give_up_at, link->now + LINK_TIMEOUT_GRACE_MS);
+    caller->is_held_back &= caller->out.size > 0 && caller->late_bytes <= LINK_LATE_BYTES_MAX;
+    if (caller->is_held_back)
+        return LINK_NEVER;
+    if (link->now < caller->give_up_at)
+        return caller->give_up_at;
+    if (caller->has_status) {
+        croft_buffer_add_number(&fields, "exitCode", EXIT_TIMED_OUT);
+        croft_buffer_add_number(&fields, "timedOut", 1);
+        end(link, caller, croft_buffer_fields(&fields));
+    } else {
+        croft_caller_fail(link, caller, "interrupted", _("The sandbox did not answer in time"));
+    }
+    return link->now;
+}
+
 static void open_stream(Link *link, Caller *caller, const char *operation)
 {
     CallerKind kind = kind_of(operation);
@@ -232,6 +270,8 @@ static void open_stream(Link *link, Caller *caller, const char *operation)
         caller->is_deferred =
             strcmp(operation, "dial") == 0 &&
             croft_fields_get_flag((CroftFields){caller->in.data, caller->request_left}, "deferred");
+        if (strcmp(operation, "exec") == 0)
+            start_timeout(link, caller, (CroftFields){caller->in.data, caller->request_left});
         accept_request(caller, CALLER_WAITING);
     }
 }
@@ -418,6 +458,9 @@ int64_t croft_caller_advance(Link *link, Caller *caller)
         flush(link, caller);
     else if (caller->kind == KIND_BARE && caller->state != CALLER_GONE)
         again = croft_bare_drain(link, caller);
+    if (caller->timeout_at != 0 &&
+        (caller->state == CALLER_WAITING || caller->state == CALLER_OPEN))
+        again = check_timeout(link, caller);
     if (caller->state == CALLER_ENDING && caller->out.size == 0)
         caller->state = CALLER_GONE;
     if (caller->state == CALLER_OPEN && croft_channel_has_room(&link->channel))

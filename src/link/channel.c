@@ -92,7 +92,7 @@ static const char *take_credit(Caller *caller, uint32_t credit)
     return NULL;
 }
 
-static const char *pass_on(Caller *caller, const CroftFrame *frame)
+static const char *pass_on(Link *link, Caller *caller, const CroftFrame *frame)
 {
     const char *problem = croft_record_check_payload(frame->type, frame->payload, frame->size);
 
@@ -110,6 +110,8 @@ static const char *pass_on(Caller *caller, const CroftFrame *frame)
         if (caller->uncredited > CROFT_WINDOW)
             return "more than its window allows";
     }
+    if (caller->timeout_at != 0 && link->now >= caller->timeout_at)
+        caller->late_bytes += CROFT_FRAME_OVERHEAD + frame->size;
     croft_caller_send(caller, frame->type, frame->payload, frame->size);
     return NULL;
 }
@@ -130,7 +132,7 @@ static const char *handle_frame(Link *link, const CroftFrame *frame)
     case CROFT_RECORD_INFO:
     case CROFT_RECORD_EOF:
     case CROFT_RECORD_END:
-        return caller != NULL ? pass_on(caller, frame) : NULL;
+        return caller != NULL ? pass_on(link, caller, frame) : NULL;
     default:
         return "a frame that only the host may send";
     }

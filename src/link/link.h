@@ -22,6 +22,9 @@
 #define LINK_CALLERS_MAX                                                                           \
     (LINK_STREAMS_MAX + LINK_TUNNELS_MAX + CROFT_N_DOORS * LINK_SERVICE_CONNECTIONS_MAX + 64)
 #define LINK_REQUEST_TIMEOUT_MS 10000
+/* How long past a command's timeout the agent has to report it, and how much it may still send. */
+#define LINK_TIMEOUT_GRACE_MS 5000
+#define LINK_LATE_BYTES_MAX (4 * 1024 * 1024)
 #define LINK_NEVER INT64_MAX
 
 typedef enum {
@@ -49,6 +52,11 @@ typedef struct {
     CallerKind kind;
     bool input_ended, output_ended; /* an EOF has gone to the agent; one has come from it */
     int64_t request_deadline;
+    /* Of a command with a timeout; otherwise 0. */
+    int64_t timeout_at, give_up_at;
+    size_t late_bytes;
+    bool is_held_back; /* by a reader that is slow */
+    bool has_status;   /* its END would have one */
     uint32_t stream;
     CroftBuffer in, out;
     size_t request_left, data_left; /* of the record at the head of @in */

@@ -320,6 +320,35 @@ START_TEST(a_slow_reader_stops_the_credit_and_loses_nothing)
 }
 END_TEST
 
+static int start_with_timeout(uint32_t *id, const char *detach)
+{
+    int stream = open_stream("exec", "timeoutMs", "1", "detach", detach, NULL);
+
+    *id = guest_expect(CROFT_RECORD_REQUEST);
+    return stream;
+}
+
+START_TEST(a_timeout_holds_without_the_agent_but_not_against_a_slow_reader)
+{
+    size_t window = CROFT_WINDOW;
+    uint32_t slow_id, id;
+
+    attach();
+    guest_join();
+    int slow = start_with_timeout(&slow_id, "0");
+    size_t sent = flood(slow_id, &window);
+    int attached = start_with_timeout(&id, "0"), detached = start_with_timeout(&id, "1");
+
+    g_autoptr(Outcome) late = collect(attached);
+    ck_assert(result_of(late, "exitCode") == 124 && result_of(late, "timedOut") == 1);
+    assert_fails(collect(detached), "interrupted", "in time");
+
+    guest_send(CROFT_RECORD_END, slow_id, NULL, 0);
+    g_autoptr(Outcome) whole = collect(slow);
+    ck_assert(whole->out->len == sent && result_of(whole, "timedOut") == -1);
+}
+END_TEST
+
 static void break_rule(int which, uint32_t id)
 {
     size_t window = CROFT_WINDOW;
@@ -652,6 +681,7 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     each_way_of_ending_reaches_the_other_side, the_status_counts_streams_and_jobs,
     another_version_is_named, input_stops_at_the_window_and_holds_up_nobody,
     a_slow_reader_stops_the_credit_and_loses_nothing,
+    a_timeout_holds_without_the_agent_but_not_against_a_slow_reader,
     a_broken_rule_is_named_and_the_channel_recovers, random_frames_never_reach_a_caller_unchecked,
     endless_garbage_fails_those_who_wait, a_bad_caller_is_refused, owners_cannot_take_every_stream,
     a_long_request_arrives_whole_and_is_not_kept, an_old_agent_is_asked_for_a_service_once_an_epoch,
