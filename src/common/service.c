@@ -22,15 +22,25 @@ struct CroftService {
     gboolean leaving;
     GArray *farewells;
 
+    GHashTable *senders; /* by their unique names; the main loop's alone */
+    guint departures;
+
     GMutex lock; /* over the rest */
-    GHashTable *calls_by_sender;
+    GHashTable *calls_by_user;
+    guint calls;
     guint holds;
     gint64 last_release;
 };
 
 typedef struct {
+    uid_t uid;
+    GCancellable *left;
+    guint calls; /* under the service's lock */
+} Sender;
+
+typedef struct {
     GDBusMethodInvocation *invocation;
-    char *sender;
+    Sender *sender;
     CroftCallFunc func;
     gpointer data;
 } Work;
@@ -60,32 +70,98 @@ void croft_service_release(CroftService *service)
     service->last_release = g_get_monotonic_time();
 }
 
+static GVariant *call_bus(CroftService *service, const char *method, GVariant *parameters,
+                          GError **error)
+{
+    return g_dbus_connection_call_sync(
+        service->bus, "org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus",
+        method, parameters, G_VARIANT_TYPE("(u)"), G_DBUS_CALL_FLAGS_NONE, -1, NULL, error);
+}
+
+static void sender_clear(gpointer data)
+{
+    g_object_unref(((Sender *)data)->left);
+}
+
+static void sender_unref(gpointer sender)
+{
+    g_atomic_rc_box_release_full(sender, sender_clear);
+}
+
+static Sender *find_sender(CroftService *service, const char *name, GError **error)
+{
+    Sender *sender = g_hash_table_lookup(service->senders, name);
+    g_autoptr(GVariant) reply = sender == NULL ? call_bus(service, "GetConnectionUnixUser",
+                                                          g_variant_new("(s)", name), error)
+                                               : NULL;
+
+    if (reply != NULL) {
+        sender = g_atomic_rc_box_new0(Sender);
+        g_variant_get(reply, "(u)", &sender->uid);
+        sender->left = g_cancellable_new();
+        g_hash_table_insert(service->senders, g_strdup(name), sender);
+    }
+    return sender;
+}
+
+static void on_name_changed(GDBusConnection *bus, const char *from, const char *path,
+                            const char *interface, const char *signal, GVariant *parameters,
+                            gpointer data)
+{
+    CroftService *service = data;
+    const char *name, *owner;
+
+    g_variant_get(parameters, "(&s&s&s)", &name, NULL, &owner);
+
+    Sender *sender = owner[0] == '\0' ? g_hash_table_lookup(service->senders, name) : NULL;
+    if (sender != NULL) {
+        g_cancellable_cancel(sender->left);
+        g_hash_table_remove(service->senders, name);
+    }
+}
+
+static gboolean has_room(const CroftService *service, const Sender *sender, guint of_user)
+{
+    if (sender->calls >= CROFT_SERVICE_SENDER_CALLS_MAX)
+        return FALSE;
+    return sender->uid == 0 || of_user < CROFT_SERVICE_SENDER_CALLS_MAX ||
+           (of_user < CROFT_SERVICE_USER_CALLS_MAX && service->calls < CROFT_SERVICE_CALLS_MAX);
+}
+
 /* Refuses a change that would pass a limit. */
-static gboolean count_call(CroftService *service, const char *sender, int change)
+static gboolean count_call(CroftService *service, Sender *sender, int change)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
-    int calls = GPOINTER_TO_INT(g_hash_table_lookup(service->calls_by_sender, sender)) + change;
+    gpointer user = GUINT_TO_POINTER(sender->uid);
+    guint of_user = GPOINTER_TO_UINT(g_hash_table_lookup(service->calls_by_user, user));
 
-    if (change > 0 &&
-        (calls > CROFT_SERVICE_SENDER_CALLS_MAX || service->holds >= CROFT_SERVICE_CALLS_MAX))
+    if (change > 0 && !has_room(service, sender, of_user))
         return FALSE;
-    if (calls == 0)
-        g_hash_table_remove(service->calls_by_sender, sender);
-    else
-        g_hash_table_insert(service->calls_by_sender, g_strdup(sender), GINT_TO_POINTER(calls));
+    sender->calls += change;
+    service->calls += change;
+    g_hash_table_insert(service->calls_by_user, user, GUINT_TO_POINTER(of_user + change));
     return TRUE;
+}
+
+static gboolean wants_reply(GDBusMethodInvocation *invocation)
+{
+    return !(g_dbus_message_get_flags(g_dbus_method_invocation_get_message(invocation)) &
+             G_DBUS_MESSAGE_FLAGS_NO_REPLY_EXPECTED);
 }
 
 static void answer(gpointer item, gpointer data)
 {
     CroftService *service = data;
     g_autofree Work *work = item;
-    g_autofree char *sender = work->sender;
     g_autoptr(GError) error = NULL;
-    CroftCall call = {work->invocation, g_dbus_method_invocation_get_parameters(work->invocation)};
+    g_autoptr(GCancellable) left =
+        wants_reply(work->invocation) ? g_object_ref(work->sender->left) : g_cancellable_new();
+    CroftCall call = {work->invocation, g_dbus_method_invocation_get_parameters(work->invocation),
+                      left};
     g_autoptr(GVariant) reply = work->func(&call, work->data, &error);
 
-    count_call(service, sender, -1);
+    count_call(service, work->sender, -1);
+    sender_unref(work->sender);
     if (reply != NULL) {
         g_dbus_method_invocation_return_value_with_unix_fd_list(
             call.invocation, g_variant_take_ref(reply), call.reply_fds);
@@ -104,8 +180,14 @@ static void answer(gpointer item, gpointer data)
 void croft_service_dispatch(CroftService *service, GDBusMethodInvocation *invocation,
                             CroftCallFunc func, gpointer data)
 {
-    const char *sender = g_dbus_method_invocation_get_sender(invocation);
+    GError *error = NULL;
+    Sender *sender = find_sender(service, g_dbus_method_invocation_get_sender(invocation), &error);
 
+    if (sender == NULL) {
+        croft_error_normalize(error);
+        g_dbus_method_invocation_take_error(invocation, error);
+        return;
+    }
     if (!count_call(service, sender, 1)) {
         g_dbus_method_invocation_return_error_literal(
             invocation, CROFT_ERROR, CROFT_ERROR_RATE_LIMITED,
@@ -113,7 +195,7 @@ void croft_service_dispatch(CroftService *service, GDBusMethodInvocation *invoca
         return;
     }
 
-    Work work = {invocation, g_strdup(sender), func, data};
+    Work work = {invocation, g_atomic_rc_box_acquire(sender), func, data};
     croft_service_hold(service);
     g_thread_pool_push(service->workers, g_memdup2(&work, sizeof work), NULL);
 }
@@ -158,8 +240,12 @@ CroftService *croft_service_new(const char *bus_name, GError **error)
     service->bus_name = g_strdup(bus_name);
     service->bus = bus;
     service->farewells = g_array_new(FALSE, FALSE, sizeof(Farewell));
-    service->calls_by_sender = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    service->workers = g_thread_pool_new(answer, service, CROFT_SERVICE_CALLS_MAX, FALSE, NULL);
+    service->senders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, sender_unref);
+    service->departures = g_dbus_connection_signal_subscribe(
+        bus, "org.freedesktop.DBus", "org.freedesktop.DBus", "NameOwnerChanged", NULL, NULL,
+        G_DBUS_SIGNAL_FLAGS_NONE, on_name_changed, service, NULL);
+    service->calls_by_user = g_hash_table_new(NULL, NULL);
+    service->workers = g_thread_pool_new(answer, service, -1, FALSE, NULL);
     service->last_release = g_get_monotonic_time();
     g_mutex_init(&service->lock);
     return service;
@@ -168,7 +254,9 @@ CroftService *croft_service_new(const char *bus_name, GError **error)
 void croft_service_free(CroftService *service)
 {
     g_thread_pool_free(service->workers, FALSE, TRUE);
-    g_hash_table_unref(service->calls_by_sender);
+    g_dbus_connection_signal_unsubscribe(service->bus, service->departures);
+    g_hash_table_unref(service->senders);
+    g_hash_table_unref(service->calls_by_user);
     g_array_unref(service->farewells);
     g_mutex_clear(&service->lock);
     g_object_unref(service->bus);
@@ -204,14 +292,6 @@ static gboolean on_idle_check(gpointer data)
         service->leaving = TRUE;
     }
     return G_SOURCE_CONTINUE;
-}
-
-static GVariant *call_bus(CroftService *service, const char *method, GVariant *parameters,
-                          GError **error)
-{
-    return g_dbus_connection_call_sync(
-        service->bus, "org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus",
-        method, parameters, G_VARIANT_TYPE("(u)"), G_DBUS_CALL_FLAGS_NONE, -1, NULL, error);
 }
 
 static void leave(CroftService *service)

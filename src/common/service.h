@@ -9,15 +9,20 @@
 
 #include "common/error.h"
 
-/* Calls being answered, from all senders and from one. More are refused as rate_limited. */
-#define CROFT_SERVICE_CALLS_MAX 1024
+/*
+ * Calls being answered; more are refused as rate_limited. Every user can have as many as one
+ * connection may, and root that many on each connection. Others get more only below the total.
+ */
 #define CROFT_SERVICE_SENDER_CALLS_MAX 128
+#define CROFT_SERVICE_USER_CALLS_MAX 512
+#define CROFT_SERVICE_CALLS_MAX 1024
 
 typedef struct CroftService CroftService;
 
 typedef struct {
     GDBusMethodInvocation *invocation;
     GVariant *parameters;
+    GCancellable *caller_left; /* never cancelled for a call that wants no reply */
     GUnixFDList *reply_fds;
 } CroftCall;
 
