@@ -2,6 +2,7 @@
 #include "machine/host.h"
 
 #include "machine/actor.h"
+#include "machine/operation.h"
 
 #define JOBS_AT_ONCE 256
 
@@ -14,10 +15,13 @@ typedef struct {
 static void run_job(gpointer item, gpointer data)
 {
     g_autofree Job *job = item;
+    g_autoptr(CroftOperation) operation = croft_operation_new(NULL);
     CroftHost *host = data;
 
     croft_actor_set(&job->actor);
+    croft_operation_set(operation);
     job->func(host, job->id);
+    croft_operation_set(NULL);
     g_free(job->id);
     croft_service_release(host->service);
 }
@@ -41,6 +45,7 @@ typedef struct {
     gpointer data;
     GAsyncQueue *done; /* gets the work itself */
     CroftActor actor;
+    CroftOperation *operation;
     GError *error;
 } Work;
 
@@ -51,6 +56,7 @@ static void work_clear(gpointer data)
     if (work->error != NULL && !croft_error_is_leaving(work->error))
         g_message("Work that nobody waited for failed: %s", work->error->message);
     g_clear_error(&work->error);
+    croft_operation_unref(work->operation);
     g_async_queue_unref(work->done);
 }
 
@@ -60,6 +66,7 @@ static gpointer run_work(gpointer data)
     CroftService *service = work->host->service;
 
     croft_actor_set(&work->actor);
+    croft_operation_set(work->operation);
     work->func(work->data, &work->error);
     g_async_queue_push(work->done, work);
     g_atomic_rc_box_release_full(work, work_clear);
@@ -72,7 +79,12 @@ gboolean croft_host_run_for(CroftHost *host, GTimeSpan patience, CroftWorkFunc f
 {
     Work *work = g_atomic_rc_box_new(Work);
 
-    *work = (Work){host, func, data, g_async_queue_new(), *croft_actor_get()};
+    *work = (Work){host,
+                   func,
+                   data,
+                   g_async_queue_new(),
+                   *croft_actor_get(),
+                   croft_operation_ref(croft_operation_get())};
     croft_service_hold(host->service);
     g_thread_unref(g_thread_new("work", run_work, g_atomic_rc_box_acquire(work)));
 
@@ -89,8 +101,13 @@ gboolean croft_error_is_leaving(const GError *error)
     return g_error_matches(error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
 }
 
+gboolean croft_error_is_cut_short(const GError *error)
+{
+    return croft_error_is_leaving(error) || g_error_matches(error, CROFT_OPERATION_ERROR, 0);
+}
+
 gboolean croft_error_is_passing(const GError *error)
 {
-    return croft_error_is_leaving(error) || croft_error_info(error)->retryable ||
+    return croft_error_is_cut_short(error) || croft_error_info(error)->retryable ||
            g_error_matches(error, CROFT_ERROR, CROFT_ERROR_FORBIDDEN);
 }

@@ -26,7 +26,8 @@ struct CroftHost {
     GThreadPool *jobs;
     /* Ends the waits that have no bound. The next start finishes what they were part of. */
     GCancellable *leaving;
-    guint closed; /* CroftClosed */
+    guint closed;   /* CroftClosed */
+    gint restoring; /* how many calls are bringing back what a shutdown or a drain stopped */
 };
 
 /* Why no sandbox may start. */
@@ -45,18 +46,25 @@ typedef void (*CroftJobFunc)(CroftHost *host, const char *id);
 
 GThreadPool *croft_host_jobs_new(CroftHost *host);
 
-/* Runs @func on another thread. The service does not leave before it returns. */
+/* Runs @func on another thread, as an operation of its own. The service does not leave before it
+ * returns. */
 void croft_host_defer(CroftHost *host, CroftJobFunc func, const char *id);
 
 /* Frees its data. */
 typedef gboolean (*CroftWorkFunc)(gpointer data, GError **error);
 
-/* Runs @func on another thread. After @patience this returns TRUE, and the work goes on. */
+/*
+ * Runs @func on a new thread, as part of this operation. After @patience this returns TRUE, and the
+ * work goes on.
+ */
 CROFT_MUST_USE gboolean croft_host_run_for(CroftHost *host, GTimeSpan patience, CroftWorkFunc func,
                                            gpointer data, GError **error);
 
 /* Whether @error only says that the service is leaving. */
 gboolean croft_error_is_leaving(const GError *error);
 
-/* Whether @error came from a service that was away or a host that was full, and may pass. */
+/* The same, or that the operation was interrupted. The next one finishes what it began. */
+gboolean croft_error_is_cut_short(const GError *error);
+
+/* The same, or that a service was away or the host full. Never an error of a guest's. */
 gboolean croft_error_is_passing(const GError *error);

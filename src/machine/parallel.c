@@ -2,12 +2,14 @@
 #include "machine/parallel.h"
 
 #include "machine/actor.h"
+#include "machine/operation.h"
 
 typedef struct {
     guint count;
     CroftParallelFunc func;
     gpointer data;
     CroftActor actor;
+    CroftOperation *operation;
     gint next;
     GError *error;
 } Work;
@@ -17,6 +19,7 @@ static gpointer work_through(gpointer data)
     Work *work = data;
 
     croft_actor_set(&work->actor);
+    croft_operation_set(work->operation);
     while (g_atomic_pointer_get(&work->error) == NULL) {
         guint index = g_atomic_int_add(&work->next, 1);
         GError *error = NULL;
@@ -33,7 +36,7 @@ static gpointer work_through(gpointer data)
 gboolean croft_parallel(guint count, guint threads, CroftParallelFunc func, gpointer data,
                         GError **error)
 {
-    Work work = {count, func, data, *croft_actor_get()};
+    Work work = {count, func, data, *croft_actor_get(), croft_operation_get()};
     g_autoptr(GPtrArray) others = g_ptr_array_new();
 
     for (guint i = 1; i < MIN(count, threads); i++)

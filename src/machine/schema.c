@@ -251,6 +251,34 @@ const char *const croft_records_migrations[] = {
     /* host is the machine-id of the system that the owners' uids belong to. */
     "ALTER TABLE instance ADD drained INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE instance ADD host TEXT;",
+
+    /* clang-format off */
+    "ALTER TABLE sandboxes ADD lease_from INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD stopped_unfrozen INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD stopped_starting INTEGER NOT NULL DEFAULT 0;"
+    /* Until now it was kept only while a sandbox ran. */
+    "UPDATE instance SET alive_at = " NOW
+    "  WHERE NOT EXISTS (SELECT 1 FROM spans WHERE ended_at IS NULL);"
+    "DROP TRIGGER sandbox_changed;"
+    "CREATE TRIGGER sandbox_changed AFTER UPDATE OF state ON sandboxes"
+    "  WHEN new.state != old.state BEGIN"
+    "  INSERT INTO meter VALUES (new.id);"
+    "  INSERT INTO events (owner, time, type, sandbox, name, state, previous, reason) VALUES"
+    "    (new.owner, " NOW ", 'sandbox.' || new.state, new.id, new.name, new.state, old.state,"
+    "    CASE WHEN new.state = 'failed' THEN new.reason"
+    "      WHEN new.state = 'suspended' THEN new.stop_cause"
+    "      WHEN new.state IN ('stopping', 'stopped')"
+    "      THEN coalesce(nullif(new.stop_cause, 'cold'), 'user') END); END;"
+    "DROP TRIGGER sandbox_uncounted;"
+    "CREATE TRIGGER sandbox_uncounted AFTER DELETE ON sandboxes BEGIN"
+    "  UPDATE accounts SET disks = disks - old.disk WHERE owner = old.owner;"
+    "  INSERT INTO meter VALUES (old.id);"
+    "  INSERT INTO events (owner, time, type, sandbox, name, previous, reason) VALUES"
+    "    (old.owner, " NOW ", 'sandbox.deleted', old.id, old.name, old.state,"
+    "    CASE WHEN old.abandoned THEN 'failed' WHEN old.delete_at <= " NOW " + 1000 THEN 'expired'"
+    "      WHEN max(old.last_activity, old.lease_from) + old.lease <= " NOW " + 1000 THEN 'lease'"
+    "      ELSE 'user' END); END;",
+    /* clang-format on */
     NULL,
 };
 

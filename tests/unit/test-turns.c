@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/operation.h"
 #include "machine/parallel.h"
 #include "machine/turns.h"
 #include "support/suite.h"
@@ -22,7 +23,7 @@ static gboolean operate(guint index, gpointer data, GError **error)
     g_autoptr(CroftTurn) turn = index % 2 ? croft_turn_try(walk->turns, ids[target]) : NULL;
 
     if (turn == NULL)
-        turn = croft_turn_take(walk->turns, ids[target]);
+        turn = croft_turn_await(walk->turns, ids[target], index % 3, error);
     gboolean alone = g_atomic_int_add(&walk->inside[target], 1) == 0;
     guint done = walk->done[target];
     g_thread_yield();
@@ -61,6 +62,79 @@ START_TEST(a_turn_holds_up_only_its_own_id)
 }
 END_TEST
 
+typedef struct {
+    CroftTurns *turns;
+    CroftPriority priority;
+    GCancellable *caller_left;
+    GString *order; /* guarded by the turn alone */
+} Waiter;
+
+static gpointer wait_in_line(gpointer data)
+{
+    Waiter *waiter = data;
+    g_autoptr(CroftOperation) operation = croft_operation_new(waiter->caller_left);
+
+    croft_operation_set(operation);
+    g_autoptr(CroftTurn) turn = croft_turn_await(waiter->turns, "a", waiter->priority, NULL);
+    if (turn != NULL)
+        g_string_append_printf(waiter->order, "%d", waiter->priority);
+    return NULL;
+}
+
+static gboolean is_interrupted(void)
+{
+    return !croft_operation_may_wait(g_get_monotonic_time() - CROFT_INTERRUPTED_PATIENCE, NULL);
+}
+
+START_TEST(a_higher_priority_goes_first_and_interrupts_the_holder)
+{
+    g_autoptr(CroftOperation) operation = croft_operation_new(NULL);
+    g_autoptr(GCancellable) stays = g_cancellable_new();
+    g_autoptr(GString) order = g_string_new(NULL);
+    CroftTurns *turns = croft_turns_new();
+    Waiter normal = {turns, CROFT_PRIORITY_NORMAL, stays, order};
+    Waiter deletion = {turns, CROFT_PRIORITY_DELETE, NULL, order};
+
+    croft_operation_set(operation);
+    CroftTurn *held = croft_turn_take(turns, "a");
+    GThread *first = g_thread_new(NULL, wait_in_line, &normal);
+    while (!croft_turns_have_call(turns, "a"))
+        g_thread_yield();
+    ck_assert(!is_interrupted());
+
+    GThread *second = g_thread_new(NULL, wait_in_line, &deletion);
+    while (!is_interrupted())
+        g_thread_yield();
+    ck_assert(croft_operation_may_wait(g_get_monotonic_time(), NULL));
+    croft_turn_end(held);
+    ck_assert(!is_interrupted());
+
+    g_thread_join(first);
+    g_thread_join(second);
+    ck_assert_str_eq(order->str, "20");
+    croft_operation_set(NULL);
+    croft_turns_free(turns);
+}
+END_TEST
+
+START_TEST(a_caller_that_leaves_gives_up_its_place)
+{
+    g_autoptr(GCancellable) left = g_cancellable_new();
+    g_autoptr(GString) order = g_string_new(NULL);
+    Waiter waiter = {croft_turns_new(), CROFT_PRIORITY_NORMAL, left, order};
+    CroftTurn *held = croft_turn_take(waiter.turns, "a");
+    GThread *thread = g_thread_new(NULL, wait_in_line, &waiter);
+
+    while (!croft_turns_have_call(waiter.turns, "a"))
+        g_thread_yield();
+    g_cancellable_cancel(left);
+    g_thread_join(thread);
+    ck_assert(!croft_turns_have_call(waiter.turns, "a") && order->len == 0);
+    croft_turn_end(held);
+    croft_turns_free(waiter.turns);
+}
+END_TEST
+
 static gboolean fail_from_ten(guint index, gpointer begun, GError **error)
 {
     g_atomic_int_inc((gint *)begun);
@@ -80,4 +154,5 @@ START_TEST(parallel_work_ends_at_a_failure)
 END_TEST
 
 CROFT_TEST_MAIN(operations_on_one_id_never_interleave, a_turn_holds_up_only_its_own_id,
-                parallel_work_ends_at_a_failure)
+                a_higher_priority_goes_first_and_interrupts_the_holder,
+                a_caller_that_leaves_gives_up_its_place, parallel_work_ends_at_a_failure)

@@ -5,6 +5,7 @@
 #include "common/notice.h"
 #include "machine/admin/admin.h"
 #include "machine/fleet/quota.h"
+#include "machine/operation.h"
 #include "machine/parallel.h"
 #include "machine/sandbox/resume.h"
 #include "machine/sandbox/settle.h"
@@ -14,22 +15,36 @@
 #define SANDBOXES_AT_ONCE_MAX 16
 #define LOOK_INTERVAL (250 * G_TIME_SPAN_MILLISECOND)
 
+typedef gboolean (*Action)(CroftHost *host, const char *id, GError **error);
+
 typedef struct {
     CroftHost *host;
-    gboolean (*func)(CroftSandbox *sandbox, GError **error);
-    GPtrArray *rows;
+    Action action;
+    GPtrArray *owners; /* for each, an array of ids */
+    guint share;       /* how many of one owner's are worked on at once */
     GError *first_error;
 } Round;
 
+typedef struct {
+    Round *round;
+    GPtrArray *ids;
+} Share;
+
 static gboolean visit(guint index, gpointer data, GError **unused)
 {
-    Round *round = data;
-    const char *id = croft_row_text(round->rows->pdata[index], "id");
+    Round *round = ((Share *)data)->round;
+    const char *id = ((Share *)data)->ids->pdata[index];
+    /* Its own, so that interrupting one sandbox's leaves the others alone. */
+    g_autoptr(CroftOperation) operation = croft_operation_new(NULL);
+    CroftOperation *call = croft_operation_get();
     g_autoptr(GError) error = NULL;
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin(round->host, id, &error);
 
-    if ((sandbox != NULL && round->func(sandbox, &error)) ||
-        g_error_matches(error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND))
+    croft_operation_set(operation);
+    gboolean done = round->action(round->host, id, &error);
+    croft_operation_set(call);
+    /* What interrupts this takes the sandbox down anyway. */
+    if (done || g_error_matches(error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND) ||
+        error->domain == CROFT_OPERATION_ERROR)
         return TRUE;
     g_prefix_error(&error, "Sandbox %s: ", id);
     g_message("%s", error->message);
@@ -38,19 +53,45 @@ static gboolean visit(guint index, gpointer data, GError **unused)
     return TRUE;
 }
 
-static gboolean go_round(CroftHost *host, gboolean (*func)(CroftSandbox *, GError **),
-                         GError **error)
+static gboolean visit_owner(guint index, gpointer data, GError **error)
+{
+    Share share = {data, ((Round *)data)->owners->pdata[index]};
+
+    return croft_parallel(share.ids->len, share.round->share, visit, &share, error);
+}
+
+/* The ids belong to @rows. */
+static GPtrArray *group_by_owner(GPtrArray *rows)
+{
+    GPtrArray *owners = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+
+    for (guint i = 0; i < rows->len; i++) {
+        if (i == 0 || croft_row_number(rows->pdata[i], "owner") !=
+                          croft_row_number(rows->pdata[i - 1], "owner"))
+            g_ptr_array_add(owners, g_ptr_array_new());
+        g_ptr_array_add(owners->pdata[owners->len - 1],
+                        (char *)croft_row_text(rows->pdata[i], "id"));
+    }
+    return owners;
+}
+
+/* Each owner has places of their own, so that nobody waits for another's guests. */
+static gboolean go_round(CroftHost *host, Action action, GError **error)
 {
     g_autoptr(GPtrArray) rows = croft_database_query(
         host->records, error,
-        "SELECT id FROM sandboxes WHERE state NOT IN ('stopped', 'failed') OR stop_cause = 'host'"
-        " ORDER BY last_activity DESC",
+        "SELECT id, owner FROM sandboxes WHERE state NOT IN ('stopped', 'failed')"
+        " OR stop_cause = 'host' ORDER BY owner, last_activity DESC",
         "");
-    Round round = {host, func, rows};
 
-    if (rows == NULL ||
-        !croft_parallel(rows->len, MIN(2 * g_get_num_processors(), SANDBOXES_AT_ONCE_MAX), visit,
-                        &round, error))
+    if (rows == NULL)
+        return FALSE;
+
+    g_autoptr(GPtrArray) owners = group_by_owner(rows);
+    guint places = MIN(2 * g_get_num_processors(), SANDBOXES_AT_ONCE_MAX);
+    Round round = {host, action, owners, MAX(places / MAX(owners->len, 1), 1)};
+
+    if (!croft_parallel(owners->len, owners->len, visit_owner, &round, error))
         return FALSE;
     if (round.first_error == NULL)
         return TRUE;
@@ -58,11 +99,13 @@ static gboolean go_round(CroftHost *host, gboolean (*func)(CroftSandbox *, GErro
     return FALSE;
 }
 
-static gboolean save(CroftSandbox *sandbox, GError **error)
+static gboolean save(CroftHost *host, const char *id, GError **error)
 {
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin_stop(host, id, error);
+
     /* The host may have been opened again since the round began. */
-    return !croft_host_is_closed(sandbox->host, CROFT_CLOSED_AT_ALL) ||
-           croft_sandbox_stop(sandbox, CROFT_CAUSE_HOST, error);
+    return sandbox != NULL && (!croft_host_is_closed(host, CROFT_CLOSED_AT_ALL) ||
+                               croft_sandbox_stop(sandbox, CROFT_CAUSE_HOST, error));
 }
 
 static gboolean save_all(CroftHost *host, GError **error)
@@ -75,10 +118,13 @@ static gboolean save_all(CroftHost *host, GError **error)
     return saved;
 }
 
-static gboolean restore(CroftSandbox *sandbox, GError **error)
+static gboolean restore(CroftHost *host, const char *id, GError **error)
 {
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin(host, id, error);
     g_autoptr(GError) failure = NULL;
 
+    if (sandbox == NULL)
+        return FALSE;
     if (sandbox->cause != CROFT_CAUSE_HOST || croft_sandbox_is_down(sandbox) ||
         croft_sandbox_resume(sandbox, NULL, &failure))
         return TRUE;
@@ -93,11 +139,16 @@ static gboolean restore(CroftSandbox *sandbox, GError **error)
 
 static gboolean open_again(CroftHost *host, CroftClosed cause, GError **error)
 {
+    gboolean restored = TRUE;
+
+    g_atomic_int_inc(&host->restoring);
     g_atomic_int_and(&host->closed, ~cause);
-    if (croft_host_is_closed(host, CROFT_CLOSED_AT_ALL))
-        return TRUE;
-    croft_pools_review(host->pools);
-    return go_round(host, restore, error);
+    if (!croft_host_is_closed(host, CROFT_CLOSED_AT_ALL)) {
+        croft_pools_review(host->pools);
+        restored = go_round(host, restore, error);
+    }
+    g_atomic_int_add(&host->restoring, -1);
+    return restored;
 }
 
 gboolean croft_admin_save_all(CroftHost *host, GError **error)

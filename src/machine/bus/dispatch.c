@@ -7,7 +7,9 @@
 #include "machine/actor.h"
 #include "machine/bus/gate.h"
 #include "machine/fleet/journal.h"
+#include "machine/operation.h"
 #include "machine/sandbox/describe.h"
+#include "machine/vm/guest.h"
 
 #define PROPERTIES_INTERFACE "org.freedesktop.DBus.Properties"
 
@@ -112,6 +114,18 @@ static const CroftMethod *find_method(const char *name)
     return NULL;
 }
 
+/* A guest does not get to tell a client to try again. */
+static void translate(GError *error)
+{
+    if (error->domain == CROFT_OPERATION_ERROR)
+        error->code = CROFT_ERROR_INTERRUPTED;
+    else if (error->domain != CROFT_GUEST_ERROR)
+        return;
+    else if (croft_error_lookup(error->code)->retryable)
+        error->code = CROFT_ERROR_INTERNAL;
+    error->domain = CROFT_ERROR;
+}
+
 static GVariant *answer(CroftCall *call, gpointer data, GError **error)
 {
     const char *name = g_dbus_method_invocation_get_method_name(call->invocation);
@@ -119,13 +133,18 @@ static GVariant *answer(CroftCall *call, gpointer data, GError **error)
     CroftCaller caller;
     CroftRequest request = {data, call};
     g_autoptr(GError) failure = NULL;
+    g_autoptr(CroftOperation) operation = croft_operation_new(call->caller_left);
     GVariant *reply = NULL;
 
+    croft_operation_set(operation);
     if (method == NULL)
         croft_fail(&failure, CROFT_ERROR_FORBIDDEN, _("Nobody may call %s"), name);
     else if (croft_gate_pass(&request, &caller, method, &failure))
         reply = method->handle(&request, &failure);
     g_clear_pointer(&request.options, g_variant_unref);
+    croft_operation_set(NULL);
+    if (failure != NULL)
+        translate(failure);
     if (failure != NULL && croft_actor_get()->request_id[0] != '\0')
         croft_journal_log(request.sandbox, "%s was refused or failed: %s", name,
                           croft_error_info(failure)->code);

@@ -156,7 +156,10 @@ gboolean croft_usage_note_alive(CroftHost *host, GError **error)
     return croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
                                 "UPDATE instance SET alive_at = ? WHERE EXISTS"
                                 " (SELECT 1 FROM spans INDEXED BY spans_open"
-                                " WHERE ended_at IS NULL)",
+                                " WHERE ended_at IS NULL)"
+                                " OR EXISTS (SELECT 1 FROM sandboxes WHERE delete_at NOT NULL)"
+                                " OR EXISTS (SELECT 1 FROM sandboxes INDEXED BY sandboxes_by_lease"
+                                " WHERE lease NOT NULL)",
                                 "x", g_get_real_time());
 }
 

@@ -51,7 +51,9 @@ static gboolean start(gpointer data, GError **error)
          croft_sandbox_note_resume(sandbox, explain_boot(snapshot, machine), &failure)) &&
         croft_sandbox_launch(sandbox, &machine, FALSE, &failure))
         return TRUE;
-    croft_draft_abandon(sandbox, failure);
+    /* One that has begun to run is left to the stop or the deletion that interrupted this. */
+    if (sandbox->machine == NULL || !croft_error_is_cut_short(failure))
+        croft_draft_abandon(sandbox, failure);
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;
 }

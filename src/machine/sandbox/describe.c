@@ -65,7 +65,8 @@ static const char *reason_of(const CroftSandbox *sandbox)
 {
     if (sandbox->state == CROFT_FAILED)
         return sandbox->reason;
-    if (sandbox->cause == CROFT_CAUSE_MEMORY && sandbox->state != CROFT_STARTING)
+    if ((sandbox->cause == CROFT_CAUSE_MEMORY || sandbox->cause == CROFT_CAUSE_DISK) &&
+        sandbox->state != CROFT_STARTING)
         return croft_cause_name(sandbox->cause);
     if (sandbox->state != CROFT_STOPPED)
         return NULL;

@@ -61,10 +61,25 @@ static gboolean set_clock(CroftMachine *machine, GError **error)
     return croft_guest_call(machine, request, error);
 }
 
+static gboolean await_guest(CroftMachine *machine, int stream, const GByteArray *request,
+                            gint64 sent, GError **error)
+{
+    if (machine->boots && !croft_guest_await_boot(machine, error)) {
+        croft_console_explain(machine->id, error);
+        return FALSE;
+    }
+    return croft_guest_finish(machine, stream, request, error) &&
+           ((!machine->boots && g_get_monotonic_time() - sent <= CLOCK_ERROR_MAX) ||
+            set_clock(machine, error));
+}
+
 gboolean croft_sandbox_awaken(CroftSandbox *sandbox, CroftMachine *machine, gboolean own_memory,
                               GError **error)
 {
-    g_autoptr(GByteArray) request = make_identity_request(sandbox, machine, own_memory, error);
+    /* It may be as silent as it was when it was saved, and that is no reason to drop its memory. */
+    gboolean may_be_silent = own_memory && (sandbox->stopped_unfrozen || sandbox->stopped_starting);
+    g_autoptr(GByteArray) request =
+        make_identity_request(sandbox, machine, own_memory && !sandbox->stopped_starting, error);
     g_autoptr(GError) untold = NULL;
     gint64 sent = g_get_monotonic_time();
 
@@ -79,14 +94,8 @@ gboolean croft_sandbox_awaken(CroftSandbox *sandbox, CroftMachine *machine, gboo
                                             "UPDATE sandboxes SET last_activity = ? WHERE id = ?",
                                             "xs", g_get_real_time(), sandbox->id))
         return FALSE;
-    if (machine->boots && !croft_guest_await_boot(machine, error)) {
-        croft_console_explain(machine->id, error);
-        return FALSE;
-    }
-    if (!croft_guest_finish(machine, stream, request, error))
-        return FALSE;
-    if ((machine->boots || g_get_monotonic_time() - sent > CLOCK_ERROR_MAX) &&
-        !set_clock(machine, error))
+    if (!(may_be_silent ? croft_guest_watch(machine, g_steal_fd(&stream), error)
+                        : await_guest(machine, stream, request, sent, error)))
         return FALSE;
     croft_pools_keep_quiet(sandbox->host->pools);
     return croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
@@ -147,7 +156,7 @@ gboolean croft_sandbox_launch(CroftSandbox *sandbox, CroftLooseMachine **loose, 
         discard(sandbox, previous);
     if (croft_sandbox_awaken(sandbox, machine, own_memory, &failure))
         return TRUE;
-    if (!croft_error_is_leaving(failure) &&
+    if (!croft_error_is_cut_short(failure) &&
         !croft_sandbox_leave_machine(sandbox, CROFT_STARTING, sandbox->cause, NULL, &unrecorded))
         croft_sandbox_log(sandbox, "%s", unrecorded->message);
     g_propagate_error(error, g_steal_pointer(&failure));

@@ -15,7 +15,7 @@ static const char *const state_names[CROFT_N_STATES] = {
 };
 
 static const char *const cause_names[CROFT_N_CAUSES] = {
-    NULL, "user", "cold", "idle", "deadline", "host", "guest", "reboot", "budget", "memory",
+    NULL, "user", "cold", "idle", "deadline", "host", "guest", "reboot", "budget", "memory", "disk",
 };
 
 const char *croft_state_name(CroftState state)
@@ -82,6 +82,9 @@ static void fill(CroftSandbox *sandbox, GVariant *row)
     sandbox->expires_at = number_of(columns, "expires_at");
     sandbox->delete_at = number_of(columns, "delete_at");
     sandbox->lease = number_of(columns, "lease");
+    sandbox->lease_from = number_of(columns, "lease_from");
+    sandbox->stopped_unfrozen = number_of(columns, "stopped_unfrozen") != 0;
+    sandbox->stopped_starting = number_of(columns, "stopped_starting") != 0;
     sandbox->disk_item = text_of(columns, "disk_item");
     sandbox->memory_item = text_of(columns, "memory_item");
     sandbox->machine = text_of(columns, "machine");

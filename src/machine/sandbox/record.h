@@ -28,6 +28,7 @@ typedef enum {
     CROFT_CAUSE_REBOOT,
     CROFT_CAUSE_BUDGET,
     CROFT_CAUSE_MEMORY, /* the host was short of it; this one may also be why it is suspended */
+    CROFT_CAUSE_DISK,   /* only why it is suspended: the host's is full */
     CROFT_N_CAUSES
 } CroftCause;
 
@@ -61,6 +62,10 @@ typedef struct {
     gint64 expires_at;
     gint64 delete_at;
     GTimeSpan lease;
+    gint64 lease_from; /* it runs from then, if that is later than the last activity */
+    /* Of its last stop: the guest did not freeze; its start had not finished. */
+    gboolean stopped_unfrozen;
+    gboolean stopped_starting;
     const char *disk_item;
     const char *memory_item;
     const char *machine;

@@ -187,6 +187,8 @@ static gboolean check_may_grow(CroftSandbox *sandbox, GError **error)
 {
     g_auto(CroftClaim) claim = {0};
 
+    if (sandbox->cause == CROFT_CAUSE_DISK)
+        return croft_capacity_check_not_full(error);
     return sandbox->cause != CROFT_CAUSE_MEMORY ||
            !croft_pressure_is_high(sandbox->host->pressure) ||
            croft_capacity_claim(sandbox->host, 0, &claim, error);
@@ -240,6 +242,9 @@ gboolean croft_sandbox_is_down(const CroftSandbox *sandbox)
 
 gboolean croft_sandbox_use(CroftSandbox *sandbox, GError **error)
 {
+    /* A lease is renewed also by a use that the host refuses. */
+    if (sandbox->lease > 0 && sandbox->state != CROFT_RUNNING)
+        croft_sandbox_touch(sandbox);
     if (sandbox->cause == CROFT_CAUSE_BUDGET &&
         !croft_quota_check_budget(sandbox->host, sandbox->owner, error))
         return FALSE;

@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "machine/actor.h"
 #include "machine/capacity.h"
 #include "machine/fleet/budget.h"
 #include "machine/fleet/events.h"
@@ -58,8 +59,31 @@ static gboolean settle_ended(CroftSandbox *sandbox, CroftMachine *machine, GErro
 static gboolean match_record(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
 {
     return (sandbox->state == CROFT_SUSPENDED ? croft_machine_pause(machine, error)
-                                              : croft_guest_carry_on(machine, error)) &&
+                                              : croft_guest_carry_on_behind(machine, error)) &&
            croft_policy_apply(sandbox, machine, sandbox->place, sandbox->identity.mac, error);
+}
+
+/* On a full disk a guest would only stall again, so the machine stays unsettled until there is
+ * room. */
+static gboolean settle_running(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+{
+    if (!croft_capacity_check_not_full(NULL))
+        return sandbox->state != CROFT_RUNNING || !g_atomic_int_get(&machine->stalled) ||
+               croft_sandbox_suspend(sandbox, CROFT_CAUSE_DISK, error);
+    g_atomic_int_set(&machine->stalled, FALSE);
+    g_atomic_int_set(&machine->unsettled, FALSE);
+    if (sandbox->cause == CROFT_CAUSE_DISK) {
+        if (!croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
+                               "state = 'running', stop_cause = NULL", ""))
+            return FALSE;
+        croft_history_add(sandbox->host, sandbox->id, "resume", NULL);
+    }
+    return match_record(sandbox, machine, error);
+}
+
+static CroftState state_before_stop(const CroftSandbox *sandbox)
+{
+    return sandbox->stopped_starting ? CROFT_STARTING : CROFT_RUNNING;
 }
 
 static gboolean settle_alive(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
@@ -71,12 +95,10 @@ static gboolean settle_alive(CroftSandbox *sandbox, CroftMachine *machine, GErro
             !croft_error_is_passing(failure))
             croft_sandbox_mark_failed(sandbox, failure->message);
     } else if (sandbox->state == CROFT_STOPPING) {
-        croft_sandbox_finish_stop(sandbox, CROFT_RUNNING, &failure);
-    } else if (g_atomic_int_get(&machine->unsettled) && croft_capacity_check_not_full(NULL)) {
-        /* On a full disk it would only stall again. */
-        g_atomic_int_set(&machine->unsettled, FALSE);
-        if (!match_record(sandbox, machine, &failure) && croft_error_is_passing(failure))
-            g_atomic_int_set(&machine->unsettled, TRUE);
+        croft_sandbox_finish_stop(sandbox, state_before_stop(sandbox), &failure);
+    } else if (g_atomic_int_get(&machine->unsettled) &&
+               !settle_running(sandbox, machine, &failure) && croft_error_is_passing(failure)) {
+        g_atomic_int_set(&machine->unsettled, TRUE);
     }
     if (failure == NULL)
         return TRUE;
@@ -123,29 +145,76 @@ static gboolean settle(CroftSandbox *sandbox, GError **error)
     return TRUE;
 }
 
+/* Takes @turn, which may be NULL. */
+static CroftSandbox *read_with_turn(CroftHost *host, const char *id, CroftTurn *turn,
+                                    GError **error)
+{
+    CroftSandbox *sandbox = turn != NULL ? croft_sandbox_read(host, id, error) : NULL;
+
+    if (sandbox != NULL)
+        sandbox->turn = turn;
+    else if (turn != NULL)
+        croft_turn_end(turn);
+    return sandbox;
+}
+
 static CroftSandbox *begin(CroftHost *host, const char *id, CroftTurn *turn, GError **error)
 {
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(host, id, error);
+    g_autoptr(CroftSandbox) sandbox = read_with_turn(host, id, turn, error);
 
-    if (sandbox == NULL) {
-        croft_turn_end(turn);
+    if (sandbox == NULL || !settle(sandbox, error))
+        return NULL;
+    /* What a guest had queued before it was stopped must not start it again. */
+    if (sandbox->machine == NULL && g_str_equal(croft_actor_get()->guest, id)) {
+        croft_sandbox_fail_state(sandbox, error);
         return NULL;
     }
-    sandbox->turn = turn;
-    return settle(sandbox, error) ? g_steal_pointer(&sandbox) : NULL;
+    return g_steal_pointer(&sandbox);
 }
 
 CroftSandbox *croft_sandbox_begin(CroftHost *host, const char *id, GError **error)
 {
-    return begin(host, id, croft_turn_take(host->turns, id), error);
+    return begin(host, id, croft_turn_await(host->turns, id, CROFT_PRIORITY_NORMAL, error), error);
 }
 
 CroftSandbox *croft_sandbox_begin_if_free(CroftHost *host, const char *id)
 {
-    CroftTurn *turn = croft_turn_try(host->turns, id);
     g_autoptr(GError) error = NULL;
 
-    return turn != NULL ? begin(host, id, turn, &error) : NULL;
+    return begin(host, id, croft_turn_try(host->turns, id), &error);
+}
+
+/* Leaves a start unfinished, since finishing it would mean waiting for the guest. */
+static gboolean settle_for_stop(CroftSandbox *sandbox, GError **error)
+{
+    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
+
+    if (sandbox->machine == NULL)
+        return sandbox->cause == CROFT_CAUSE_REBOOT || settle(sandbox, error);
+    if (machine == NULL || !croft_machine_is_alive(machine))
+        return settle_ended(sandbox, machine, error);
+    if (sandbox->state != CROFT_STOPPING)
+        return TRUE;
+    g_atomic_int_set(&machine->unsettled, TRUE);
+    return croft_sandbox_set_state(sandbox, state_before_stop(sandbox), error);
+}
+
+CroftSandbox *croft_sandbox_begin_stop(CroftHost *host, const char *id, GError **error)
+{
+    g_autoptr(CroftSandbox) seen = croft_sandbox_read(host, id, NULL);
+    /* Interrupting the making of one that has no disk yet would only lose it. */
+    CroftPriority priority =
+        seen != NULL && seen->disk_item != NULL ? CROFT_PRIORITY_STOP : CROFT_PRIORITY_NORMAL;
+    g_autoptr(CroftSandbox) sandbox =
+        read_with_turn(host, id, croft_turn_await(host->turns, id, priority, error), error);
+
+    return sandbox != NULL && settle_for_stop(sandbox, error) ? g_steal_pointer(&sandbox) : NULL;
+}
+
+CroftSandbox *croft_sandbox_begin_delete(CroftHost *host, const char *id, GError **error)
+{
+    return read_with_turn(host, id, croft_turn_await(host->turns, id, CROFT_PRIORITY_DELETE, error),
+                          error);
 }
 
 static void settle_job(CroftHost *host, const char *id)
@@ -153,7 +222,7 @@ static void settle_job(CroftHost *host, const char *id)
     g_autoptr(GError) error = NULL;
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin(host, id, &error);
 
-    if (sandbox == NULL && !croft_error_is_leaving(error) &&
+    if (sandbox == NULL && !croft_error_is_cut_short(error) &&
         !g_error_matches(error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND))
         g_message("Sandbox %s is not in order yet: %s", id, error->message);
 }

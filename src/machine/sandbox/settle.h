@@ -14,6 +14,14 @@ CroftSandbox *croft_sandbox_begin(CroftHost *host, const char *id, GError **erro
 /* NULL if the sandbox is gone, or someone else has its turn. */
 CroftSandbox *croft_sandbox_begin_if_free(CroftHost *host, const char *id);
 
+/*
+ * These go ahead of what is queued, interrupt what is under way, and wait for no guest. The first
+ * is for a stop that the host has decided on, and may return a sandbox that is starting. The second
+ * settles nothing, since whatever was half done goes with the rest.
+ */
+CroftSandbox *croft_sandbox_begin_stop(CroftHost *host, const char *id, GError **error);
+CroftSandbox *croft_sandbox_begin_delete(CroftHost *host, const char *id, GError **error);
+
 /* A CroftJobFunc that settles the sandbox which has that machine, if any does. */
 void croft_sandbox_settle_machine(CroftHost *host, const char *machine_id);
 

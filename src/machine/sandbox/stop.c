@@ -10,11 +10,11 @@
 #include "machine/owner/history.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/resume.h"
+#include "machine/sandbox/settle.h"
 #include "machine/vm/guest.h"
 #include "machine/vm/saved-memory.h"
 
-/* What a guest may take, of time and of memory, to freeze while the host is short. */
-#define FREEZE_PATIENCE (10 * G_TIME_SPAN_SECOND)
+/* What a guest may grow by while it freezes, when the host is short of memory. */
 #define FREEZE_GROWTH_MAX (64 * CROFT_MIB)
 #define FREEZE_POLL_MS 20
 
@@ -43,17 +43,19 @@ gboolean croft_sandbox_suspend(CroftSandbox *sandbox, CroftCause cause, GError *
         g_atomic_int_set(&machine->unsettled, TRUE);
         return FALSE;
     }
+    /* So that the timers look at it until there is room. */
+    if (cause == CROFT_CAUSE_DISK)
+        g_atomic_int_set(&machine->unsettled, TRUE);
     croft_history_add(sandbox->host, sandbox->id, "suspend", croft_cause_name(cause));
     croft_suspended_announce(sandbox->host, sandbox->id);
     return TRUE;
 }
 
-/* Memory that is saved unfrozen still resumes. Only the disk by itself is as after a power cut. */
-static void try_to_freeze(CroftSandbox *sandbox, CroftMachine *machine)
+static gboolean freeze_without_growing(CroftMachine *machine)
 {
     g_autoptr(GByteArray) request = croft_request_new("freeze");
     gint64 most = croft_headroom_used_by(machine) + FREEZE_GROWTH_MAX;
-    gint64 deadline = g_get_monotonic_time() + FREEZE_PATIENCE;
+    gint64 deadline = g_get_monotonic_time() + CROFT_GUEST_PATIENCE;
 
     croft_fields_add_flag(request, "sync", TRUE);
     croft_autofd int stream = croft_guest_open(machine, request, NULL);
@@ -63,20 +65,37 @@ static void try_to_freeze(CroftSandbox *sandbox, CroftMachine *machine)
         continue;
 
     g_autoptr(CroftRecord) end =
-        answer.revents != 0 ? croft_record_receive(stream, deadline + FREEZE_PATIENCE, NULL) : NULL;
-    if (end == NULL || end->type != CROFT_RECORD_END || !croft_record_check_end(end, NULL))
-        croft_sandbox_log(sandbox, "it did not freeze in time, and is saved as it is");
+        answer.revents != 0 ? croft_record_receive(stream, deadline + CROFT_GUEST_PATIENCE, NULL)
+                            : NULL;
+    return end != NULL && end->type == CROFT_RECORD_END && croft_record_check_end(end, NULL);
+}
+
+/*
+ * With a sync, so that the disk is whole even if the memory is never used. No guest can hold up a
+ * stop that the host has decided on: memory that is saved unfrozen still resumes.
+ */
+static gboolean freeze(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    if (sandbox->cause == CROFT_CAUSE_USER)
+        return croft_guest_freeze(machine, TRUE, error);
+    if (sandbox->cause == CROFT_CAUSE_MEMORY ? freeze_without_growing(machine)
+                                             : croft_guest_freeze_soon(machine, &failure))
+        return TRUE;
+    if (croft_error_is_cut_short(failure)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return FALSE;
+    }
+    croft_sandbox_log(sandbox, "it did not freeze in time, and is saved as it is");
+    return croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error, "stopped_unfrozen = TRUE", "");
 }
 
 static gboolean halt(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
 {
     croft_guest_cut(machine);
-    /* Synced, so that the disk is whole even if the memory is never used. */
-    if (sandbox->cause == CROFT_CAUSE_MEMORY)
-        try_to_freeze(sandbox, machine);
-    else if (!croft_guest_freeze(machine, TRUE, error))
-        return FALSE;
-    return croft_machine_pause(machine, error);
+    return (sandbox->stopped_starting || freeze(sandbox, machine, error)) &&
+           croft_machine_pause(machine, error);
 }
 
 static gboolean save(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
@@ -94,13 +113,14 @@ static gboolean save(CroftSandbox *sandbox, CroftMachine *machine, GError **erro
            croft_sandbox_leave_machine(sandbox, CROFT_STOPPED, sandbox->cause, memory, error);
 }
 
-static gboolean shut_down(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+static gboolean shut_down(CroftSandbox *sandbox, CroftMachine *machine, gboolean soon,
+                          GError **error)
 {
     CroftState next = sandbox->cause == CROFT_CAUSE_REBOOT ? CROFT_STARTING : CROFT_STOPPED;
 
     croft_guest_cut(machine);
-    croft_guest_shut_down(machine);
-    return croft_sandbox_leave_machine(sandbox, next, sandbox->cause, NULL, error);
+    return croft_guest_shut_down(machine, soon, error) &&
+           croft_sandbox_leave_machine(sandbox, next, sandbox->cause, NULL, error);
 }
 
 /* A shutdown cannot wait for room. A drain can, and must lose no memory. */
@@ -115,31 +135,36 @@ static gboolean bring_down(CroftSandbox *sandbox, CroftMachine *machine, GError 
     g_autoptr(GError) failure = NULL;
 
     if (sandbox->cause == CROFT_CAUSE_COLD || sandbox->cause == CROFT_CAUSE_REBOOT)
-        return shut_down(sandbox, machine, error);
+        return shut_down(sandbox, machine, FALSE, error);
     if (save(sandbox, machine, &failure))
         return TRUE;
-    /* No guest may talk its way past a deadline or a budget. */
-    if (host_will_not_wait(sandbox->host, sandbox->cause) ||
+    /* A deadline or a budget holds also for memory that cannot be saved. */
+    if ((host_will_not_wait(sandbox->host, sandbox->cause) && !croft_error_is_cut_short(failure)) ||
         ((sandbox->cause == CROFT_CAUSE_DEADLINE || sandbox->cause == CROFT_CAUSE_BUDGET) &&
          !croft_error_is_passing(failure))) {
         croft_sandbox_log(sandbox, "it is shut down instead of saved: %s", failure->message);
         if (croft_machine_run(machine, NULL))
-            return shut_down(sandbox, machine, error);
+            return shut_down(sandbox, machine, TRUE, error);
     }
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;
 }
 
+static gboolean put_in_state(CroftMachine *machine, CroftState state, GError **error)
+{
+    if (state == CROFT_SUSPENDED)
+        return croft_machine_pause(machine, error);
+    /* One that is starting must not be thawed before it has its identity. */
+    return state == CROFT_STARTING || croft_guest_carry_on_behind(machine, error);
+}
+
 static void go_back(CroftSandbox *sandbox, CroftMachine *machine, CroftState before)
 {
     g_autoptr(GError) error = NULL;
-    /* A host that is short of memory cannot wait for a guest. */
-    gboolean (*carry_on)(CroftMachine *, GError **) =
-        sandbox->cause == CROFT_CAUSE_MEMORY ? croft_guest_carry_on_behind : croft_guest_carry_on;
 
     if (!croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, &error, "state = ?, stop_cause = NULL", "s",
                            croft_state_name(before)) ||
-        !(before == CROFT_SUSPENDED ? croft_machine_pause : carry_on)(machine, &error)) {
+        !put_in_state(machine, before, &error)) {
         croft_sandbox_log(sandbox, "%s", error->message);
         g_atomic_int_set(&machine->unsettled, TRUE);
     }
@@ -165,6 +190,10 @@ gboolean croft_sandbox_finish_stop(CroftSandbox *sandbox, CroftState before, GEr
 
 static gboolean restate_cause(CroftSandbox *sandbox, CroftCause cause, GError **error)
 {
+    /* It is between the two machines of a reboot. */
+    if (sandbox->state == CROFT_STARTING)
+        return croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, error,
+                                 "state = 'stopped', stop_cause = ?", "s", croft_cause_name(cause));
     /* During a shutdown, stopping what the host has stopped must not keep it from coming back. */
     if (sandbox->state == CROFT_FAILED || cause == CROFT_CAUSE_HOST ||
         (cause == CROFT_CAUSE_USER &&
@@ -181,7 +210,9 @@ static gboolean begin_stop(CroftSandbox *sandbox, CroftCause cause, GError **err
     /* A guest that cannot write cannot sync. */
     return (host_will_not_wait(sandbox->host, cause) || croft_capacity_check_not_full(error)) &&
            croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
-                             "state = 'stopping', stop_cause = ?", "s", croft_cause_name(cause));
+                             "state = 'stopping', stop_cause = ?, stopped_unfrozen = FALSE,"
+                             " stopped_starting = state = 'starting'",
+                             "s", croft_cause_name(cause));
 }
 
 gboolean croft_sandbox_stop(CroftSandbox *sandbox, CroftCause cause, GError **error)
@@ -232,17 +263,8 @@ gboolean croft_sandbox_reboot(CroftSandbox *sandbox, GError **error)
 
 gboolean croft_sandbox_delete(CroftHost *host, const char *id, GError **error)
 {
-    g_autoptr(CroftSandbox) seen = croft_sandbox_read(host, id, NULL);
-    g_autoptr(CroftMachine) machine =
-        seen != NULL ? croft_machines_find(host, seen->machine) : NULL;
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin_delete(host, id, error);
 
-    /* A boot that hangs would otherwise keep the turn for minutes. */
-    if (machine != NULL && machine->boots && seen->state == CROFT_STARTING)
-        croft_machine_kill(machine);
-
-    /* Nothing is settled first: whatever was half done goes with the rest. */
-    CROFT_TAKE_TURN(host->turns, id);
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(host, id, error);
     if (sandbox == NULL)
         return FALSE;
     croft_history_add(host, id, "delete", NULL);

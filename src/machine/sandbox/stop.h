@@ -4,7 +4,7 @@
 
 #include "machine/sandbox/record.h"
 
-/* @cause is CROFT_CAUSE_MEMORY, or CROFT_CAUSE_NONE if its owner asks. */
+/* @cause is CROFT_CAUSE_MEMORY or CROFT_CAUSE_DISK, or CROFT_CAUSE_NONE if its owner asks. */
 CROFT_MUST_USE gboolean croft_sandbox_suspend(CroftSandbox *sandbox, CroftCause cause,
                                               GError **error);
 

@@ -1,127 +1,136 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/timers.h"
 
+#include "common/names.h"
 #include "machine/capacity.h"
 #include "machine/fleet/budget.h"
 #include "machine/fleet/events.h"
 #include "machine/fleet/once.h"
 #include "machine/fleet/usage.h"
-#include "machine/owner/history.h"
+#include "machine/operation.h"
 #include "machine/owner/pairs.h"
-#include "machine/sandbox/launch.h"
+#include "machine/sandbox/clocks.h"
+#include "machine/sandbox/due.h"
+#include "machine/sandbox/idle.h"
 #include "machine/sandbox/settle.h"
-#include "machine/sandbox/stop.h"
-#include "machine/vm/guest.h"
+#include "machine/vm/machine.h"
 
 #define TICK (500 * G_TIME_SPAN_MILLISECOND)
 #define TICKS_FOR_EACH_SWEEP 4
 /* A power cut loses at most this much usage. */
 #define TICKS_FOR_EACH_UPKEEP 10
 #define PRUNED_AT_ONCE 2000
+/* Only sandboxes that are down share these, so that no guest can hold up another's deadline. */
+#define THREADS_FOR_THE_STOPPED 8
 
 struct CroftTimers {
     CroftHost *host;
+    CroftClocks *clocks;
     GThread *thread;
     GAsyncQueue *stop;
+    GThreadPool *for_the_up, *for_the_stopped;
     gint64 last_event;
+
+    GMutex lock;
+    GHashTable *visits; /* those queued or under way: one of each kind for a sandbox */
 };
 
-static gboolean has_passed(gint64 time)
+typedef struct {
+    CroftJobFunc func;
+    char id[CROFT_ID_LENGTH + 1];
+} Visit;
+
+static guint visit_hash(gconstpointer visit)
 {
-    return time != 0 && time <= g_get_real_time();
+    return g_str_hash(((const Visit *)visit)->id);
 }
 
-/* Streams and jobs are known to the link alone, so it is asked only when @span seems to be over. */
-static gboolean is_unused_for(CroftSandbox *sandbox, GTimeSpan span, gboolean count_jobs)
+static gboolean visit_equal(gconstpointer a, gconstpointer b)
 {
-    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
-    CroftGuestActivity activity = {0};
+    const Visit *one = a, *other = b;
 
-    if (span == 0 || !has_passed(sandbox->last_activity + span))
-        return FALSE;
-    if (sandbox->state != CROFT_RUNNING)
-        return TRUE;
-    if (!croft_guest_get_activity(machine, &activity, NULL) || activity.streams > 0 ||
-        (count_jobs && activity.jobs > 0)) {
-        croft_sandbox_touch(sandbox);
-        return FALSE;
-    }
-    if (activity.jobs > 0 || activity.idle >= span)
-        return TRUE;
-    return !croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, NULL, "last_activity = ?", "x",
-                              g_get_real_time() - activity.idle);
+    return one->func == other->func && g_str_equal(one->id, other->id);
 }
 
-static gboolean meet_deadline(CroftSandbox *sandbox, GError **error)
+static void run_visit(gpointer item, gpointer data)
 {
-    gint64 deadline = sandbox->expires_at;
+    g_autoptr(CroftOperation) operation = croft_operation_new(NULL);
+    CroftTimers *timers = data;
+    Visit *visit = item;
 
-    /* It may have been renewed meanwhile. */
-    return croft_sandbox_stop(sandbox, CROFT_CAUSE_DEADLINE, error) &&
-           croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
-                             "expires_at = nullif(expires_at, ?)", "x", deadline);
+    croft_operation_set(operation);
+    if (!g_cancellable_is_cancelled(timers->host->leaving))
+        visit->func(timers->host, visit->id);
+    croft_operation_set(NULL);
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&timers->lock);
+    g_hash_table_remove(timers->visits, visit);
 }
 
-static gboolean do_what_is_due(CroftSandbox *sandbox, GError **error)
+/* Takes rows with an id and, for a sandbox that is down, "down". */
+static void visit_rows(CroftTimers *timers, CroftJobFunc func, GPtrArray *taken)
 {
-    if (has_passed(sandbox->delete_at) || is_unused_for(sandbox, sandbox->lease, FALSE)) {
-        croft_history_add(sandbox->host, sandbox->id, "delete",
-                          has_passed(sandbox->delete_at) ? "its time was up" : "its lease ran out");
-        return croft_sandbox_remove(sandbox, error);
-    }
-    if (!croft_capacity_check_not_full(NULL))
-        return TRUE;
-    if (sandbox->machine != NULL && croft_budget_is_spent(sandbox->host, sandbox->owner))
-        return croft_sandbox_stop(sandbox, CROFT_CAUSE_BUDGET, error);
-    if (has_passed(sandbox->expires_at))
-        return meet_deadline(sandbox, error);
-    if (sandbox->machine == NULL || !is_unused_for(sandbox, sandbox->idle_stop, TRUE) ||
-        croft_sandbox_stop(sandbox, CROFT_CAUSE_IDLE, error))
-        return TRUE;
-    croft_sandbox_touch(sandbox);
-    return FALSE;
-}
-
-static void visit(CroftHost *host, const char *id)
-{
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin_if_free(host, id);
-    g_autoptr(GError) error = NULL;
-
-    if (sandbox != NULL && !do_what_is_due(sandbox, &error))
-        croft_sandbox_log(sandbox, "what was due is put off: %s", error->message);
-}
-
-static void visit_rows(CroftHost *host, GPtrArray *taken)
-{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&timers->lock);
     g_autoptr(GPtrArray) rows = taken;
 
-    for (guint i = 0; rows != NULL && i < rows->len; i++)
-        croft_host_defer(host, visit, croft_row_text(rows->pdata[i], "id"));
+    for (guint i = 0; rows != NULL && i < rows->len; i++) {
+        Visit visit = {func};
+
+        g_strlcpy(visit.id, croft_row_text(rows->pdata[i], "id"), sizeof visit.id);
+        if (g_hash_table_contains(timers->visits, &visit))
+            continue;
+
+        Visit *kept = g_memdup2(&visit, sizeof visit);
+        g_hash_table_add(timers->visits, kept);
+        g_thread_pool_push(croft_row_number(rows->pdata[i], "down") ? timers->for_the_stopped
+                                                                    : timers->for_the_up,
+                           kept, NULL);
+    }
 }
 
-static void tick(CroftHost *host)
+static void settle(CroftHost *host, const char *id)
 {
+    CroftSandbox *sandbox = croft_sandbox_begin_if_free(host, id);
+
+    if (sandbox != NULL)
+        croft_sandbox_free(sandbox);
+}
+
+#define SELECT_VISITS "SELECT id, state IN ('stopped', 'failed') AS down FROM sandboxes"
+#define THAT_ARE_UP " INDEXED BY sandboxes_up WHERE state NOT IN ('stopped', 'failed')"
+
+static void tick(CroftTimers *timers)
+{
+    CroftHost *host = timers->host;
     g_autoptr(GPtrArray) machines = croft_machines_list(host);
 
-    visit_rows(host,
+    croft_idle_sample(host);
+    if (croft_clocks_advance(timers->clocks))
+        visit_rows(timers, croft_sandbox_delete_if_due,
+                   croft_database_query(host->records, NULL,
+                                        SELECT_VISITS
+                                        " WHERE delete_at <= ?1 UNION ALL " SELECT_VISITS
+                                        " INDEXED BY sandboxes_by_lease WHERE lease NOT NULL"
+                                        " AND last_activity + lease <= ?1",
+                                        "x", g_get_real_time()));
+    visit_rows(timers, croft_sandbox_stop_if_due,
+               croft_database_query(host->records, NULL,
+                                    SELECT_VISITS
+                                    " WHERE expires_at <= ?1 UNION ALL " SELECT_VISITS THAT_ARE_UP
+                                    " AND last_activity + idle_stop <= ?1",
+                                    "x", g_get_real_time()));
+    visit_rows(timers, croft_sandbox_stop_if_due, croft_budget_review(host, NULL));
+    visit_rows(timers, settle,
                croft_database_query(
                    host->records, NULL,
-                   "SELECT id FROM sandboxes WHERE delete_at <= ?1"
-                   " UNION ALL SELECT id FROM sandboxes WHERE expires_at <= ?1"
-                   " UNION ALL SELECT id FROM sandboxes INDEXED BY sandboxes_by_lease"
-                   " WHERE lease NOT NULL AND last_activity + lease <= ?1"
-                   " UNION ALL SELECT id FROM sandboxes INDEXED BY sandboxes_up"
-                   " WHERE state NOT IN ('stopped', 'failed')"
-                   " AND (state IN ('starting', 'stopping') OR last_activity + idle_stop <= ?1)",
-                   "x", g_get_real_time()));
-    visit_rows(host, croft_budget_review(host, NULL));
+                   SELECT_VISITS THAT_ARE_UP " AND state IN ('starting', 'stopping')", ""));
     for (guint i = 0; i < machines->len; i++) {
         CroftMachine *machine = machines->pdata[i];
 
         if (g_atomic_int_get(&machine->unsettled))
-            visit_rows(host, croft_database_query(host->records, NULL,
-                                                  "SELECT id FROM sandboxes WHERE machine = ?", "s",
-                                                  machine->id));
+            visit_rows(timers, settle,
+                       croft_database_query(host->records, NULL, SELECT_VISITS " WHERE machine = ?",
+                                            "s", machine->id));
     }
 }
 
@@ -168,7 +177,7 @@ static gpointer run(gpointer data)
     for (guint ticks = 0; g_async_queue_timeout_pop(timers->stop, TICK) == NULL; ticks++) {
         if (g_cancellable_is_cancelled(timers->host->leaving))
             continue;
-        tick(timers->host);
+        tick(timers);
         announce_events(timers);
         if (ticks % TICKS_FOR_EACH_UPKEEP == 0)
             croft_host_defer(timers->host, keep_up, NULL);
@@ -183,6 +192,14 @@ CroftTimers *croft_timers_start(CroftHost *host)
     CroftTimers *timers = g_new0(CroftTimers, 1);
 
     timers->host = host;
+    timers->clocks = croft_clocks_new(host);
+    /* Before any call can set a time, which would then be put off too. */
+    croft_clocks_advance(timers->clocks);
+    timers->visits = g_hash_table_new_full(visit_hash, visit_equal, g_free, NULL);
+    g_mutex_init(&timers->lock);
+    timers->for_the_up = g_thread_pool_new(run_visit, timers, -1, FALSE, NULL);
+    timers->for_the_stopped =
+        g_thread_pool_new(run_visit, timers, THREADS_FOR_THE_STOPPED, FALSE, NULL);
     timers->stop = g_async_queue_new();
     timers->thread = g_thread_new("timers", run, timers);
     return timers;
@@ -192,6 +209,11 @@ void croft_timers_stop(CroftTimers *timers)
 {
     g_async_queue_push(timers->stop, timers);
     g_thread_join(timers->thread);
+    g_thread_pool_free(timers->for_the_up, FALSE, TRUE);
+    g_thread_pool_free(timers->for_the_stopped, FALSE, TRUE);
+    croft_clocks_free(timers->clocks);
+    g_hash_table_unref(timers->visits);
+    g_mutex_clear(&timers->lock);
     g_async_queue_unref(timers->stop);
     g_free(timers);
 }
@@ -220,6 +242,7 @@ static gboolean update(gpointer data, GError **error)
                " WHERE id = ?5",
                "xxxxs", g_get_real_time(), changes->idle_stop, changes->ttl, changes->delete_after,
                work->id) &&
+           (changes->delete_after <= 0 || croft_usage_note_alive(work->host, error)) &&
            (changes->labels == NULL ||
             (croft_pairs_clear(work->host, work->id, CROFT_LABELS, error) &&
              croft_pairs_add(work->host, work->id, CROFT_LABELS, changes->labels, error) &&

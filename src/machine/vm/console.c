@@ -7,6 +7,7 @@
 
 #include "common/file.h"
 #include "common/paths.h"
+#include "machine/host.h"
 #include "machine/vm/footprint.h"
 
 static char *sandbox_log(const char *sandbox)
@@ -82,7 +83,7 @@ void croft_console_explain(const char *machine, GError **error)
 {
     g_autoptr(GBytes) text = croft_console_read(NULL, machine);
 
-    if (error == NULL || (*error)->domain != CROFT_ERROR || g_bytes_get_size(text) == 0)
+    if (error == NULL || croft_error_is_cut_short(*error) || g_bytes_get_size(text) == 0)
         return;
 
     g_autofree char *whole =
@@ -90,6 +91,6 @@ void croft_console_explain(const char *machine, GError **error)
     const char *newline = strrchr(whole, '\n');
     g_autofree char *line = croft_quote(newline != NULL ? newline + 1 : whole);
     g_autoptr(GError) cause = g_steal_pointer(error);
-    croft_fail(error, cause->code, _("The guest did not boot (its console ends with %s): %s"), line,
-               cause->message);
+    g_set_error(error, cause->domain, cause->code,
+                _("The guest did not boot (its console ends with %s): %s"), line, cause->message);
 }

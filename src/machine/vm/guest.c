@@ -10,6 +10,7 @@
 #include "common/file.h"
 #include "machine/access/services.h"
 #include "machine/capacity.h"
+#include "machine/operation.h"
 #include "machine/systemd.h"
 #include "machine/vm/footprint.h"
 
@@ -19,6 +20,15 @@
 #define AGENT_TIMEOUT (120 * G_TIME_SPAN_SECOND)
 #define BOOT_TIMEOUT (600 * G_TIME_SPAN_SECOND)
 #define SHUTDOWN_TIMEOUT (100 * G_TIME_SPAN_SECOND)
+/* Each has a thread. Past this many, a request is waited for. */
+#define UNANSWERED_MAX 16
+/* The time in a request that took longer has left the guest's clock behind. */
+#define STALE_AFTER (2 * G_TIME_SPAN_SECOND)
+
+GQuark croft_guest_error_quark(void)
+{
+    return g_quark_from_static_string("croft-guest-error");
+}
 
 static gint64 after(GTimeSpan span)
 {
@@ -117,73 +127,102 @@ int croft_guest_open(CroftMachine *machine, const GByteArray *request, GError **
     return croft_stream_open(link, request, -1, after(LINK_TIMEOUT), error);
 }
 
-static gboolean await_input(GCancellable *cancellable, int stream, gint64 deadline, GError **error)
+static gboolean fail_silent(GError **error)
 {
-    struct pollfd fds[] = {{stream, POLLIN}, {g_cancellable_get_fd(cancellable), POLLIN}};
-    int ready = 0;
+    g_set_error_literal(
+        error, CROFT_GUEST_ERROR, CROFT_ERROR_INTERNAL,
+        _("The guest does not answer: \"croft logs\" shows its console, and \"croft "
+          "reboot\" starts it afresh"));
+    return FALSE;
+}
 
-    while (ready <= 0 && g_get_monotonic_time() < deadline) {
-        gint64 left = (deadline - g_get_monotonic_time()) / G_TIME_SPAN_MILLISECOND + 1;
-        ready = poll(fds, G_N_ELEMENTS(fds), (int)CLAMP(left, 0, G_MAXINT));
+typedef struct {
+    gint64 since;
+    gint64 deadline;
+    GCancellable *leaving; /* or NULL, for a wait that the service sits out */
+    gboolean holds_turn;   /* then it can be interrupted; if not, it ends with its caller */
+} Wait;
+
+static Wait wait_with_turn(GTimeSpan patience, GCancellable *leaving)
+{
+    return (Wait){g_get_monotonic_time(), after(patience), leaving, TRUE};
+}
+
+static gboolean may_go_on(const Wait *wait, GError **error)
+{
+    return !g_cancellable_set_error_if_cancelled(wait->leaving, error) &&
+           (wait->holds_turn ? croft_operation_may_wait(wait->since, error)
+                             : croft_operation_check_caller(error)) &&
+           (g_get_monotonic_time() < wait->deadline || fail_silent(error));
+}
+
+/* Asked also when there is input, or a guest could put the end off by talking. */
+static gboolean await_input(const Wait *wait, int fd, GError **error)
+{
+    while (may_go_on(wait, error)) {
+        if (poll(&(struct pollfd){fd, POLLIN}, 1, CROFT_INTERRUPT_POLL / 1000) > 0)
+            return TRUE;
     }
-    if (fds[1].fd >= 0)
-        g_cancellable_release_fd(cancellable);
-    if (fds[0].revents != 0)
-        return TRUE;
-    return !g_cancellable_set_error_if_cancelled(cancellable, error) &&
-           croft_fail(error, CROFT_ERROR_INTERNAL,
-                      _("The guest does not answer: \"croft logs\" shows its console, and \"croft "
-                        "reboot\" starts it afresh"));
+    return FALSE;
 }
 
 CroftRecord *croft_guest_receive(CroftHost *host, int stream, gint64 deadline, GError **error)
 {
-    if (!await_input(host->leaving, stream, deadline, error))
+    if (!await_input(&(Wait){.deadline = deadline, .leaving = host->leaving}, stream, error))
         return NULL;
     return croft_record_receive(stream, after(LINK_TIMEOUT), error);
 }
 
-static CroftRecord *read_end(GCancellable *cancellable, int stream, gint64 deadline, GError **error)
+static gboolean read_end(const Wait *wait, int stream, GError **error)
 {
-    while (await_input(cancellable, stream, deadline, error)) {
-        g_autoptr(CroftRecord) record = croft_record_receive(stream, deadline, error);
+    while (await_input(wait, stream, error)) {
+        g_autoptr(GError) failure = NULL;
+        g_autoptr(CroftRecord) record = croft_record_receive(stream, after(LINK_TIMEOUT), &failure);
 
-        if (record == NULL || !croft_record_check_end(record, error))
+        if (record == NULL || !croft_record_check_end(record, &failure)) {
+            failure->domain = CROFT_GUEST_ERROR;
+            g_propagate_error(error, g_steal_pointer(&failure));
             break;
+        }
         if (record->type == CROFT_RECORD_END)
-            return g_steal_pointer(&record);
+            return TRUE;
     }
-    return NULL;
+    return FALSE;
 }
 
-static gboolean finish(CroftMachine *machine, int stream, const GByteArray *request,
-                       GCancellable *cancellable, gint64 deadline, GError **error)
+static gboolean finish(CroftMachine *machine, int stream, const GByteArray *request, Wait wait,
+                       GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    g_autoptr(CroftRecord) end = read_end(cancellable, stream, deadline, &failure);
 
-    if (end != NULL)
+    if (read_end(&wait, stream, &failure))
         return TRUE;
-    if (!g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_INTERRUPTED)) {
+    if (!g_error_matches(failure, CROFT_GUEST_ERROR, CROFT_ERROR_INTERRUPTED)) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return FALSE;
     }
 
     croft_autofd int again = croft_guest_open(machine, request, error);
-    return again >= 0 && (end = read_end(cancellable, again, deadline, error)) != NULL;
+    return again >= 0 && read_end(&wait, again, error);
+}
+
+static gboolean call(CroftMachine *machine, const GByteArray *request, Wait wait, GError **error)
+{
+    croft_autofd int stream = croft_guest_open(machine, request, error);
+
+    return stream >= 0 && finish(machine, stream, request, wait, error);
 }
 
 gboolean croft_guest_finish(CroftMachine *machine, int stream, const GByteArray *request,
                             GError **error)
 {
-    return stream >= 0 && finish(machine, stream, request, NULL, after(AGENT_TIMEOUT), error);
+    return stream >= 0 &&
+           finish(machine, stream, request, wait_with_turn(AGENT_TIMEOUT, NULL), error);
 }
 
 gboolean croft_guest_call(CroftMachine *machine, const GByteArray *request, GError **error)
 {
-    croft_autofd int stream = croft_guest_open(machine, request, error);
-
-    return croft_guest_finish(machine, stream, request, error);
+    return call(machine, request, wait_with_turn(AGENT_TIMEOUT, NULL), error);
 }
 
 int croft_guest_run_with(CroftMachine *machine, const GByteArray *request, GError **error)
@@ -196,18 +235,36 @@ int croft_guest_run_with(CroftMachine *machine, const GByteArray *request, GErro
 gboolean croft_guest_await_boot(CroftMachine *machine, GError **error)
 {
     g_autoptr(GByteArray) request = croft_request_new("boot.wait");
-    croft_autofd int stream = croft_guest_open(machine, request, error);
 
-    return stream >= 0 &&
-           finish(machine, stream, request, machine->host->leaving, after(BOOT_TIMEOUT), error);
+    return call(machine, request, wait_with_turn(BOOT_TIMEOUT, machine->host->leaving), error);
 }
 
-gboolean croft_guest_freeze(CroftMachine *machine, gboolean sync, GError **error)
+gboolean croft_guest_answers(CroftMachine *machine)
+{
+    g_autoptr(GByteArray) request = croft_request_new("boot.wait");
+    g_autoptr(GError) error = NULL;
+
+    return call(machine, request, wait_with_turn(CROFT_GUEST_PATIENCE, machine->host->leaving),
+                &error) ||
+           error->domain != CROFT_GUEST_ERROR;
+}
+
+static gboolean freeze(CroftMachine *machine, gboolean sync, GTimeSpan patience, GError **error)
 {
     g_autoptr(GByteArray) request = croft_request_new("freeze");
 
     croft_fields_add_flag(request, "sync", sync);
-    return croft_guest_call(machine, request, error);
+    return call(machine, request, wait_with_turn(patience, NULL), error);
+}
+
+gboolean croft_guest_freeze(CroftMachine *machine, gboolean sync, GError **error)
+{
+    return freeze(machine, sync, AGENT_TIMEOUT, error);
+}
+
+gboolean croft_guest_freeze_soon(CroftMachine *machine, GError **error)
+{
+    return freeze(machine, TRUE, CROFT_GUEST_PATIENCE, error);
 }
 
 gboolean croft_guest_carry_on(CroftMachine *machine, GError **error)
@@ -228,24 +285,36 @@ typedef struct {
     int stream;
 } Told;
 
-static gboolean watch(gpointer data, GError **error)
+static gboolean watch(gpointer data, GError **unused)
 {
     g_autofree Told *told = data;
     g_autoptr(CroftMachine) machine = told->machine;
     croft_autofd int stream = told->stream;
-    g_autoptr(CroftRecord) end =
-        read_end(machine->host->leaving, stream, after(AGENT_TIMEOUT), NULL);
+    Wait wait = {g_get_monotonic_time(), after(AGENT_TIMEOUT), machine->host->leaving};
+    g_autoptr(GError) error = NULL;
 
+    croft_operation_set(NULL);
+
+    gboolean is_lost = !read_end(&wait, stream, &error) &&
+                       g_error_matches(error, CROFT_GUEST_ERROR, CROFT_ERROR_INTERRUPTED);
     /* Asking again from here, without the turn, could undo a later freeze. */
-    if (end == NULL)
+    if (is_lost || g_get_monotonic_time() - wait.since > STALE_AFTER)
         g_atomic_int_set(&machine->unsettled, TRUE);
+    g_atomic_int_add(&machine->unanswered, -1);
     return TRUE;
 }
 
-static gboolean watch_behind(CroftMachine *machine, int stream, GError **error)
+gboolean croft_guest_watch(CroftMachine *machine, int stream, GError **error)
 {
-    Told told = {croft_machine_ref(machine), stream};
+    if (g_atomic_int_add(&machine->unanswered, 1) >= UNANSWERED_MAX) {
+        Wait wait = wait_with_turn(CROFT_GUEST_PATIENCE, NULL);
+        croft_autofd int taken = stream;
 
+        g_atomic_int_add(&machine->unanswered, -1);
+        return read_end(&wait, taken, error);
+    }
+
+    Told told = {croft_machine_ref(machine), stream};
     return croft_host_run_for(machine->host, 0, watch, g_memdup2(&told, sizeof told), error);
 }
 
@@ -253,7 +322,7 @@ gboolean croft_guest_tell(CroftMachine *machine, const GByteArray *request, GErr
 {
     int stream = croft_guest_open(machine, request, error);
 
-    return stream >= 0 && watch_behind(machine, stream, error);
+    return stream >= 0 && croft_guest_watch(machine, stream, error);
 }
 
 gboolean croft_guest_carry_on_behind(CroftMachine *machine, GError **error)
@@ -262,7 +331,7 @@ gboolean croft_guest_carry_on_behind(CroftMachine *machine, GError **error)
 
     croft_identity_add_time(request);
     int stream = croft_guest_run_with(machine, request, NULL);
-    return stream >= 0 ? watch_behind(machine, stream, error)
+    return stream >= 0 ? croft_guest_watch(machine, stream, error)
                        : croft_guest_carry_on(machine, error);
 }
 
@@ -291,22 +360,39 @@ void croft_guest_cut(CroftMachine *machine)
         croft_record_free(end);
 }
 
-void croft_guest_shut_down(CroftMachine *machine)
+static gboolean sync_and_thaw(CroftMachine *machine, Wait wait, GError **error)
+{
+    g_autoptr(GByteArray) request = croft_request_new("freeze");
+    g_autoptr(GByteArray) thaw = croft_request_new("identity");
+
+    croft_fields_add_flag(request, "sync", TRUE);
+    croft_identity_add_time(thaw);
+    return call(machine, request, wait, error) && call(machine, thaw, wait, error);
+}
+
+gboolean croft_guest_shut_down(CroftMachine *machine, gboolean soon, GError **error)
 {
     g_autoptr(GByteArray) request = croft_request_new("shutdown");
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) failure = NULL;
 
     /* Synced first, so that nothing is lost even if the guest has to be ended. */
-    if (croft_guest_freeze(machine, TRUE, &error) && croft_guest_carry_on(machine, &error)) {
-        croft_autofd int stream = croft_guest_open(machine, request, NULL);
-        if (stream >= 0 && croft_machine_await_exit(machine, SHUTDOWN_TIMEOUT))
-            return;
+    if (sync_and_thaw(machine, wait_with_turn(soon ? CROFT_GUEST_PATIENCE : AGENT_TIMEOUT, NULL),
+                      &failure)) {
+        Wait wait = wait_with_turn(soon ? CROFT_GUEST_PATIENCE : SHUTDOWN_TIMEOUT, NULL);
+        croft_autofd int stream = croft_guest_open(machine, request, &failure);
+
+        if (stream >= 0 && await_input(&wait, machine->pidfd, &failure))
+            return TRUE;
+    } else if (croft_error_is_cut_short(failure)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return FALSE;
     }
     if (croft_machine_is_alive(machine))
         g_message("Machine %s did not shut down, so it is ended: %s", machine->id,
-                  error != NULL ? error->message : "it took too long");
+                  failure->message);
     if (!croft_machine_pause(machine, NULL))
         croft_machine_kill(machine);
+    return TRUE;
 }
 
 gboolean croft_guest_get_activity(CroftMachine *machine, CroftGuestActivity *activity,
@@ -317,7 +403,8 @@ gboolean croft_guest_get_activity(CroftMachine *machine, CroftGuestActivity *act
     if (status == NULL || !croft_fields_get_flag(status->fields, "attached")) {
         /* A new link has yet to hear of the guest's jobs, so its start counts as activity. */
         *activity = (CroftGuestActivity){0};
-        return mend_link(machine, error);
+        g_atomic_int_set(&machine->unsettled, TRUE);
+        return status != NULL;
     }
     activity->streams = croft_fields_get_number(status->fields, "streams", 0);
     activity->jobs = croft_fields_get_number(status->fields, "jobs", 0);

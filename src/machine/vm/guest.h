@@ -5,6 +5,16 @@
 #include "channel/stream.h"
 #include "machine/vm/machine.h"
 
+/*
+ * What a guest answered, or that it did not, with the codes of CroftError. The host never takes
+ * such an error for one that will pass.
+ */
+#define CROFT_GUEST_ERROR (croft_guest_error_quark())
+GQuark croft_guest_error_quark(void);
+
+/* How long a guest gets for a step that the host has decided on. */
+#define CROFT_GUEST_PATIENCE (10 * G_TIME_SPAN_SECOND)
+
 CROFT_MUST_USE gboolean croft_guest_start_link(CroftMachine *machine, GError **error);
 void croft_guest_stop_link(CroftMachine *machine);
 
@@ -15,7 +25,7 @@ CROFT_MUST_USE gboolean croft_guest_attach(CroftMachine *machine, GError **error
 CROFT_MUST_USE int croft_guest_open(CroftMachine *machine, const GByteArray *request,
                                     GError **error);
 
-/* The next record. The wait ends when the service leaves. */
+/* The next record. The wait ends when the service or the caller leaves. */
 CroftRecord *croft_guest_receive(CroftHost *host, int stream, gint64 deadline, GError **error);
 
 /* Sends @request, runs the machine so that the guest finds it waiting, and returns the stream. */
@@ -30,6 +40,9 @@ CROFT_MUST_USE gboolean croft_guest_finish(CroftMachine *machine, int stream,
 CROFT_MUST_USE gboolean croft_guest_call(CroftMachine *machine, const GByteArray *request,
                                          GError **error);
 
+/* Takes @stream, and waits for its end on another thread. */
+CROFT_MUST_USE gboolean croft_guest_watch(CroftMachine *machine, int stream, GError **error);
+
 /* Opens without waiting for the guest, which takes requests in order. */
 CROFT_MUST_USE gboolean croft_guest_tell(CroftMachine *machine, const GByteArray *request,
                                          GError **error);
@@ -41,6 +54,10 @@ CROFT_MUST_USE gboolean croft_guest_tell_link(CroftMachine *machine, const GByte
 CROFT_MUST_USE gboolean croft_guest_await_boot(CroftMachine *machine, GError **error);
 CROFT_MUST_USE gboolean croft_guest_freeze(CroftMachine *machine, gboolean sync, GError **error);
 
+/* These two wait for CROFT_GUEST_PATIENCE. The freeze is one with a sync. */
+CROFT_MUST_USE gboolean croft_guest_freeze_soon(CroftMachine *machine, GError **error);
+gboolean croft_guest_answers(CroftMachine *machine);
+
 /* Runs a machine that may be paused or frozen, and sets its clock. */
 CROFT_MUST_USE gboolean croft_guest_carry_on(CroftMachine *machine, GError **error);
 
@@ -50,8 +67,8 @@ CROFT_MUST_USE gboolean croft_guest_carry_on_behind(CroftMachine *machine, GErro
 /* Ends all streams. */
 void croft_guest_cut(CroftMachine *machine);
 
-/* Shuts the guest down in order and, if it will not, ends it. */
-void croft_guest_shut_down(CroftMachine *machine);
+/* Shuts the guest down in order and, if it will not, ends it. Fails only if it is interrupted. */
+CROFT_MUST_USE gboolean croft_guest_shut_down(CroftMachine *machine, gboolean soon, GError **error);
 
 typedef struct {
     gint64 streams;

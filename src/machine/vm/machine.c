@@ -93,10 +93,12 @@ void croft_machines_note_event(const char *id, CroftGuestEvent event, gpointer h
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(host, id);
 
-    if (machine != NULL && event == CROFT_GUEST_STALLED)
+    if (machine != NULL && event == CROFT_GUEST_STALLED) {
+        g_atomic_int_set(&machine->stalled, TRUE);
         g_atomic_int_set(&machine->unsettled, TRUE);
-    else if (machine != NULL)
+    } else if (machine != NULL) {
         g_atomic_int_set(&machine->last_event, event);
+    }
 }
 
 static gboolean is_leaving_with_disk(gpointer id, gpointer value, gpointer disk_id)
@@ -213,7 +215,7 @@ CroftMachine *croft_machine_adopt(CroftHost *host, const char *id, const CroftSi
     if ((machine->needs = croft_footprint_read_needs(id)) == NULL)
         machine->needs = croft_hardware_describe(croft_hardware(), CROFT_LAYOUT_PLAIN);
     machine->boots = base_id == NULL;
-    machine->unsettled = TRUE;
+    machine->unsettled = machine->load.is_unknown = TRUE;
     croft_machine_find_process(machine);
     return machine;
 }

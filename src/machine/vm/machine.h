@@ -8,6 +8,14 @@
 
 typedef struct CroftMachines CroftMachines;
 
+/* Kept by sandbox/idle.c. */
+typedef struct {
+    gint64 sampled_at;
+    GTimeSpan used;
+    gint busy_at;    /* in monotonic seconds; 0 if never */
+    gint is_unknown; /* it was found running, and has not been sampled twice */
+} CroftLoad;
+
 typedef struct {
     CroftHost *host;
     char *id;
@@ -29,6 +37,9 @@ typedef struct {
     gint last_event; /* the CroftGuestEvent with which it ended, or 0 */
     gint unsettled;  /* its state or its policy may be at odds with its sandbox's record */
     gint discarded;
+    gint stalled;    /* QEMU has paused it, because its disk could not be written */
+    gint unanswered; /* requests to its guest that nobody waits for */
+    CroftLoad load;
 } CroftMachine;
 
 /* @on_exit is deferred with the id of a machine that ended without being discarded. */

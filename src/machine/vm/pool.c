@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "common/notice.h"
+#include "machine/operation.h"
 #include "machine/vm/pool-private.h"
 #include "machine/vm/saved-memory.h"
 #include "machine/vm/start.h"
@@ -284,10 +285,9 @@ static gboolean check_usable(CroftPool *pool, gboolean *has_template, GError **e
     return pool->failure == NULL || croft_fail(error, CROFT_ERROR_INTERNAL, "%s", pool->failure);
 }
 
-gboolean croft_pool_obtain_template(CroftPool *pool, GError **error)
+static gboolean obtain_template(CroftPool *pool, GError **error)
 {
     CroftHost *host = pool->pools->host;
-    g_autoptr(GMutexLocker) building = g_mutex_locker_new(&pool->building);
     CroftTemplate template = {pool->template.size};
     g_autoptr(GError) failure = NULL;
     gboolean has_template;
@@ -308,6 +308,22 @@ gboolean croft_pool_obtain_template(CroftPool *pool, GError **error)
     pool->has_template = TRUE;
     g_cond_signal(&pool->pools->changed);
     return TRUE;
+}
+
+gboolean croft_pool_obtain_template(CroftPool *pool, GError **error)
+{
+    gint64 since = g_get_monotonic_time();
+
+    /* A snapshot's boot can take minutes, and a mutex cannot be interrupted. */
+    for (GTimeSpan pause = 100; !g_mutex_trylock(&pool->building);) {
+        if (!croft_operation_may_wait(since, error))
+            return FALSE;
+        g_usleep(pause = MIN(2 * pause, CROFT_INTERRUPT_POLL));
+    }
+
+    gboolean obtained = obtain_template(pool, error);
+    g_mutex_unlock(&pool->building);
+    return obtained;
 }
 
 static void note_demand_locked(CroftPool *pool)
