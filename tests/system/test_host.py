@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import LIBVIRT_DAEMON, Sandbox, archive, host, main_pid, status, systemctl, wait_for
-from harness.disk import leave_free, small_filesystem
+from harness.disk import allocate_templates, leave_free, small_filesystem
 from harness.leftovers import assert_nothing_is_left_over
 from harness.memory import count_descriptors
 
@@ -306,9 +306,10 @@ def test_a_kill_in_the_middle_harms_nothing(alice, bystander, journal, service, 
 
 
 def assert_no_more_descriptors_than(before):
-    with contextlib.suppress(AssertionError):
-        wait_for(lambda: count_descriptors() <= before, timeout=15)
-    more = count_descriptors() - before
+    # The count that ends the wait is the one judged: a refill opens some for a moment at any time.
+    deadline = time.monotonic() + 15
+    while (more := count_descriptors() - before) and time.monotonic() < deadline:
+        time.sleep(0.1)
     assert before and not more
 
 
@@ -396,7 +397,7 @@ def fill(settings):
     """Moves the state to a small filesystem. fill(N) leaves N bytes of it free."""
     # With no reserve and no pool, it is the filesystem that refuses.
     settings(DiskReserve=0, PoolMax=0)
-    with small_filesystem(512 * MIB):
+    with small_filesystem(1024 * MIB):
         yield leave_free
 
 
@@ -436,3 +437,21 @@ def test_a_full_filesystem_gives_coded_errors_and_loses_nothing(root, alice, bys
     sandbox.call("Stop")
     assert sandbox.call("Resume")["memoryRestored"]
     assert_nothing_is_left_over()
+
+
+def test_a_guest_that_stalls_on_a_full_filesystem_says_so_and_goes_on(alice, fill):
+    sandbox = alice.new()
+    sandbox.sh("(until [ -e /dev/shm/go ]; do sleep 0.2; done; yes | head -c 8M >data; sync;"
+               " touch /dev/shm/done) >/dev/null 2>&1 &")
+    allocate_templates(*host.query("SELECT base_item FROM sandboxes WHERE id = ?", sandbox.id)[0])
+    fill(0)
+    sandbox.exec("touch /dev/shm/go", flags=["--timeout", "1s"], check=False)
+    sandbox.wait_for_state("suspended")
+    assert sandbox.describe()["reason"] == "disk"
+    assert host.events(sandbox)[-1] == ("sandbox.suspended", "disk")
+    refused = sandbox.rest("POST", "/exec", {"command": "true"}, expect=503)
+    assert "disk is full" in refused.json["message"]
+
+    fill(None)
+    sandbox.wait_for_state("running")
+    sandbox.sh("until [ -e /dev/shm/done ]; do sleep 0.2; done; yes | head -c 8M | cmp - data")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Twenty minutes of mixed work on fifty sandboxes: first under faults, then left in peace."""
+"""Mixed work on fifty sandboxes: under faults and drains, beside a hostile owner, and in peace."""
 
+import contextlib
 import http.client
 import os
 import random
@@ -13,16 +14,19 @@ from pathlib import Path
 
 import pytest
 
-from harness import LIBVIRT_DAEMON, host, systemctl
-from harness.disk import leave_free, small_filesystem
-from harness.leftovers import STORE, assert_nothing_is_left_over
+from harness import LIBVIRT_DAEMON, BusError, host, systemctl
+from harness.disk import allocate_templates, leave_free, small_filesystem
+from harness.hostile import flooding, hang, lie
+from harness.leftovers import assert_nothing_is_left_over
 from harness.memory import anonymous_memory, count_descriptors
 
 GIB = 1 << 30
-SECONDS = 1200
+SECONDS = 1500
 SANDBOXES, WORKERS = 50, 4
 # As parts of the whole time.
-DISK_FULL, FAULTS_END, SETTLED = (0.25, 0.3), 0.6, 0.7
+DISK_FULL, FAULTS_END, RECOVERED, TROUBLE_END, SETTLED = (0.2, 0.24), 0.48, 0.56, 0.72, 0.76
+DRAINS = (0.08, 0.34)
+TTL_SECONDS, LATE_SECONDS_MAX, LEASE_SECONDS = 5, 30, 60
 SECONDS_BETWEEN_KILLS = 15
 SERVICES = ["croft-machined", "croft-snapshotd", "croft-networkd", "croft-gatewayd", "croft-link",
             LIBVIRT_DAEMON]
@@ -116,13 +120,6 @@ WEIGHTS = {Tenant.upload: 20, Tenant.write_and_sync: 20, Tenant.remember: 20, Te
            Tenant.roll_back: 1}
 
 
-def allocate_templates():
-    """A full tmpfs, unlike a disk, kills a QEMU that reads a hole in its template's memory."""
-    for ram in STORE.glob("*/ram"):
-        with ram.open("r+b") as file:
-            os.posix_fallocate(file.fileno(), 0, ram.stat().st_size)
-
-
 def work(tenants, dice, emptied, peace, done):
     tally = Counter()
     while not done.is_set():
@@ -145,6 +142,45 @@ def work(tenants, dice, emptied, peace, done):
     return tally
 
 
+def wait_until_due(sandbox, column, is_met):
+    """The time is read again and again, since a deletion's moves while the host refuses calls."""
+    while rows := host.query(f"SELECT state, {column} / 1e6 FROM sandboxes WHERE id = ?",
+                             sandbox.id):
+        [[state, due]] = rows
+        if is_met(state):
+            return
+        assert time.time() < due + LATE_SECONDS_MAX, f"{sandbox} is {state} long past {column}"
+        time.sleep(0.5)
+
+
+def make_trouble(owner, dice, peace, over):
+    """Guests that hang or lie, with calls queued on them, still meet their deadlines."""
+    tally = Counter()
+    while not over.is_set():
+        in_peace, misbehave = peace.is_set(), dice.choice([hang, lie])
+        try:
+            sandbox = misbehave(owner.new(deleteAfterSeconds=300))
+            sandbox.call("Update", ttlSeconds=TTL_SECONDS, deleteAfterSeconds=dice.choice([8, 40]))
+            sandbox.call("Stop", wait=False)
+        except (BusError, AssertionError):
+            if in_peace:
+                raise
+            time.sleep(2)
+            continue
+        with flooding(sandbox):
+            wait_until_due(sandbox, "expires_at", lambda state: state in ("stopped", "suspended"))
+        wait_until_due(sandbox, "delete_at", lambda state: False)
+        tally[misbehave.__name__] += 1
+    return tally
+
+
+def hold_lease(sandbox, done):
+    while not done.wait(2):
+        with contextlib.suppress(ConnectionError, http.client.HTTPException):
+            assert sandbox.rest("POST", "/exec", {"command": "true"}).status != 404
+    return Counter()
+
+
 def require_memory():
     available = re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())[1]
     assert int(available) > MEMORY_TO_LEAVE_KIB, "this machine has too little memory for the soak"
@@ -156,7 +192,7 @@ def services_memory():
                               "croft-gatewayd")}
 
 
-def cause_faults(journal, dice, emptied, pass_time):
+def cause_faults(root, journal, dice, emptied, pass_time):
     """pass_time(SHARE) waits until that part of the run is over."""
     kills, step = Counter(), SECONDS_BETWEEN_KILLS / SECONDS
     order = dice.sample(SERVICES, len(SERVICES))
@@ -169,6 +205,10 @@ def cause_faults(journal, dice, emptied, pass_time):
         if was_full and not is_full:
             emptied.set()
         was_full = is_full
+        if number in [round(share / step) for share in DRAINS]:
+            root.croftctl("drain")
+            time.sleep(LEASE_SECONDS)
+            root.croftctl("drain", "--undo")
         service = order[number % len(order)]
         kills[service] += 1
         if service == "croft-link":
@@ -182,7 +222,7 @@ def cause_faults(journal, dice, emptied, pass_time):
 
 @pytest.mark.soak
 @pytest.mark.timeout(SECONDS + 1200)
-def test_nothing_is_lost_or_leaked(alice, bob, journal, settings):
+def test_nothing_is_lost_or_leaked(root, alice, bob, journal, settings):
     def pass_time(share):
         while time.monotonic() < began + share * SECONDS:
             require_memory()
@@ -192,25 +232,31 @@ def test_nothing_is_lost_or_leaked(alice, bob, journal, settings):
             time.sleep(0.5)
 
     seed = os.environ.get("CROFT_TEST_SEED", "1")
-    emptied, peace, done = (threading.Event() for _ in range(3))
+    emptied, peace, trouble_over, done = (threading.Event() for _ in range(4))
     tenants = []
     settings(DiskReserve=0, DiskOvercommit=1000, MemoryOvercommit=16, DefaultIdleStop="off")
-    with small_filesystem(4 * GIB), ThreadPoolExecutor(WORKERS) as threads:
+    with small_filesystem(4 * GIB), ThreadPoolExecutor(WORKERS + 2) as threads:
         before = host.inventory()
         try:
             for number in range(SANDBOXES):
                 require_memory()
-                tenants.append(Tenant((alice, bob)[number % 2], f"soak-{number}"))
+                tenants.append(Tenant((root, bob)[number % 2], f"soak-{number}"))
             allocate_templates()
             began = time.monotonic()
             workers = [threads.submit(work, tenants[number::WORKERS],
                                       random.Random(f"{seed} {number}"), emptied, peace, done)
                        for number in range(WORKERS)]
-            kills = cause_faults(journal, random.Random(seed), emptied, pass_time)
+            workers += [threads.submit(make_trouble, alice, random.Random(seed), peace,
+                                       trouble_over),
+                        threads.submit(hold_lease, bob.new(leaseSeconds=LEASE_SECONDS), done)]
+            kills = cause_faults(root, journal, random.Random(seed), emptied, pass_time)
             # Faults that ran late take nothing from the peace.
             began = max(began, time.monotonic() - FAULTS_END * SECONDS)
-            pass_time(SETTLED)
+            pass_time(RECOVERED)
             peace.set()
+            pass_time(TROUBLE_END)
+            trouble_over.set()
+            pass_time(SETTLED)
             memory, descriptors = services_memory(), count_descriptors().total()
             pass_time(1)
             done.set()
@@ -223,6 +269,7 @@ def test_nothing_is_lost_or_leaked(alice, bob, journal, settings):
                 tenant.post("resume")
                 tenant.verify()
         finally:
+            trouble_over.set()
             done.set()
             leave_free(None)
             threads.shutdown()
@@ -231,4 +278,5 @@ def test_nothing_is_lost_or_leaked(alice, bob, journal, settings):
         assert count_descriptors().total() <= descriptors
 
     assert tally["cut off: capacity_exceeded"] and all(tally[each.__name__] for each in WEIGHTS)
-    assert len(growth) == 4 and max(growth.values()) < GROWTH_MAX_KIB
+    assert tally["hang"] and tally["lie"]
+    assert len(growth) >= 4 and max(growth.values()) < GROWTH_MAX_KIB

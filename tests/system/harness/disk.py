@@ -6,7 +6,7 @@ import os
 import shutil
 
 from .host import kept_down, systemctl
-from .leftovers import STATE
+from .leftovers import STATE, STORE
 from .process import run
 
 FILLER = STATE / "filler"
@@ -33,6 +33,13 @@ def leave_free(size):
                                            "oflag=append", "conv=notrunc", check=False).stderr
         else:
             assert shutil.disk_usage(STATE).free <= size + (1 << 20)
+
+
+def allocate_templates(item="*"):
+    """A full tmpfs, unlike a disk, kills a QEMU that reads a hole in its template's memory."""
+    for ram in STORE.glob(f"{item}/ram"):
+        with ram.open("r+b") as file:
+            os.posix_fallocate(file.fileno(), 0, ram.stat().st_size)
 
 
 @contextlib.contextmanager

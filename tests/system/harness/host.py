@@ -60,6 +60,11 @@ def query(sql, *arguments):
         return db.execute(sql, arguments).fetchall()
 
 
+def events(sandbox):
+    """As (type, reason), oldest first."""
+    return query("SELECT type, reason FROM events WHERE sandbox = ? ORDER BY id", sandbox.id)
+
+
 def memory_folder(table, record_id):
     """Where the saved memory of one of the sandboxes or snapshots is."""
     [[item]] = query(f"SELECT memory_item FROM {table} WHERE id = ?", record_id)
