@@ -8,8 +8,8 @@ import pytest
 
 from harness import run, systemctl, wait_for
 from harness.network import (
-    OTHER, OTHER6, PRIVATE, PROBE, PUBLIC, PUBLIC6, check, network_settings, python, refusals,
-    serve, wait_until)
+    OTHER, OTHER6, PRIVATE, PROBE, PUBLIC, PUBLIC6, check, network_settings, networkd_halted,
+    python, refusals, serve, wait_until)
 
 FILTER = "croft-filter.service"
 # Sends each argument on one connection, and prints the status of each answer.
@@ -119,6 +119,11 @@ def test_the_filters_user_reaches_only_what_a_guest_has_just_called(guest):
         "ip", "netns", "exec", "croft", "setpriv", "--reuid=nobody", "python3", "-IS", "-c", PROBE,
         *targets, env={"PATIENCE": "2"}, cwd="/").text)
     assert outcomes == dict.fromkeys(targets, "silence") | {targets[0]: "connected"}
+
+
+def test_nothing_passes_while_networkd_does_not_answer(guest):
+    with networkd_halted():
+        assert fetch(guest, ("http", "public.test", PUBLIC)) == ["503"]
 
 
 def test_nothing_passes_without_the_filter_and_it_comes_back(guest, journal):

@@ -2,7 +2,8 @@
 -- Asks croft-networkd whether the name in txn.name is allowed. See question.h and filter.c.
 
 -- Long enough for croft-networkd to restart.
-local TRIES, PAUSE_MS, PATIENCE_SECONDS = 25, 200, 5
+local PATIENCE_SECONDS = 5
+local PAUSE_MS = 200
 local NAME_BYTES_MAX = 300
 
 local function ask(question)
@@ -20,7 +21,8 @@ core.register_action("ask", { "tcp-req", "http-req" }, function(txn)
     end
 
     local question = string.format("%s %s %d %s\n", txn.f:src(), txn.f:dst(), txn.f:dst_port(), name)
-    for _ = 1, TRIES do
+    local deadline = core.now().sec + PATIENCE_SECONDS
+    while core.now().sec < deadline do
         local answer = ask(question)
         if answer == "allowed" or answer == "refused" then
             txn:set_var("txn.answer", answer)
