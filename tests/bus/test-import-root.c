@@ -118,6 +118,42 @@ START_TEST(what_docker_saved_may_link_layers_and_run_as_a_number)
 }
 END_TEST
 
+/* form NAME ARCHITECTURE [VARIANT] prints a descriptor that states no platform. */
+#define FORMS                                                                                      \
+    "mkdir oci; tar -C r -cf 1.tar .;"                                                             \
+    "form() { oci "                                                                                \
+    "'{\"architecture\":\"'$2'\",\"variant\":\"'${3-}'\",\"config\":{\"Env\":[\"FORM='$1'\"]}}' "  \
+    "1.tar;"                                                                                       \
+    "  blob m \"${platform-}\"; };"                                                                \
+    "list() { echo '{\"manifests\":['$(echo $* | tr ' ' ,)']}'; };"
+
+START_TEST(of_several_platforms_and_variants_the_plainest_amd64_is_chosen)
+{
+    static const char *const scripts[] = {
+        FORMS
+        "all=\"$(form arm arm64) $(form new amd64 v3) $(form ours amd64) $(form mid amd64 v2)\";"
+        "list $all >oci/index.json; tar -C oci -cf in.tar .",
+        /* Only the list says the variant; one form was left out, and one is an attestation. */
+        FORMS
+        "all=$(platform=',\"platform\":{\"variant\":\"v2\"}'; form mid amd64);"
+        "echo '{\"config\":{},\"layers\":[{\"mediaType\":\"application/vnd.in-toto+json\"}]}' "
+        ">note;"
+        "list $all '{\"digest\":\"sha256:0\"}' $(blob note) $(form ours amd64 v1) $(form twin "
+        "amd64) >inner;"
+        "list $(blob inner) >oci/index.json; tar -C oci -cf in.tar .",
+        FORMS
+        "form arm arm64; mv config a; form ours amd64; mv config b;"
+        "echo '[{\"Config\":\"a\"},{\"Config\":\"b\",\"Layers\":[\"1.tar\"]}]' >manifest.json;"
+        "tar -cf in.tar manifest.json a b 1.tar",
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(scripts); i++) {
+        import(scripts[i], NO_OPTIONS);
+        assert_in("ours", ". out/etc/croft/image.env; echo $FORM");
+    }
+}
+END_TEST
+
 #define KERNEL                                                                                     \
     "mkdir -p r/boot r/etc r/lib/systemd r/lib/modules/6.9 r/lib/modules/6.10/k; cd r;"            \
     "touch .dockerenv lib/systemd/systemd lib/modules/6.9/modules.dep; echo LABEL=x >etc/fstab;"   \
@@ -160,7 +196,16 @@ START_TEST(bad_archives_are_refused_and_leave_nothing)
          "checksum is wrong"},
         {LAYERS "oci '{\"config\":{\"User\":\"x\"}}' 1.tar; tar -C oci -cf in.tar .",
          "no such user"},
-        {"echo '[{},{}]' >manifest.json; tar -cf in.tar manifest.json", "holds 2 images"},
+        {"echo '[{\"Config\":\"a\"},{\"Config\":\"b\"}]' >manifest.json; echo {} | tee a >b;"
+         "tar -cf in.tar manifest.json a b",
+         "holds 2 images"},
+        {FORMS "list $(form a amd64) $(form b amd64) >oci/index.json; tar -C oci -cf in.tar .",
+         "holds 2 images"},
+        {FORMS "list '{\"digest\":\"sha256:0\"}' >oci/index.json; tar -C oci -cf in.tar .",
+         "is not in it"},
+        {FORMS "one=$(form a amd64); list $(yes $one | head -n 257) >oci/index.json; tar -C oci "
+               "-cf in.tar .",
+         "more than 256 images"},
         {"echo '[{\"Config\":\"/etc/passwd\"}]' >manifest.json; tar -cf in.tar manifest.json",
          "is not in it"},
         {KERNEL "rm r/lib/modules/*/modules.builtin; tar -C r -cf in.tar .", "--kernel base"},
@@ -195,6 +240,7 @@ CROFT_TEST_MAIN_WITH_FIXTURE(set_up, snapshotd_down,
                              a_root_keeps_devices_and_capabilities,
                              an_oci_image_is_stacked_and_its_configuration_kept,
                              what_docker_saved_may_link_layers_and_run_as_a_number,
+                             of_several_platforms_and_variants_the_plainest_amd64_is_chosen,
                              a_kernel_of_its_own_is_used_unless_another_is_named,
                              bad_archives_are_refused_and_leave_nothing,
                              a_root_without_a_kernel_needs_an_image_that_has_one)

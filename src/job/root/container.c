@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Finds the one image in an OCI layout or in what "docker save" wrote, and stacks its layers. */
+/* Finds the image for linux/amd64 in an OCI layout or in what "docker save" wrote, and stacks its
+ * layers. */
 #include <glib/gi18n.h>
 #include <nettle/sha2.h>
 
@@ -11,19 +12,26 @@
 #define BLOBS "blobs/sha256/"
 #define JSON_VALUES_MAX 100000
 #define INDEX_DEPTH_MAX 4
+#define MANIFESTS_MAX 256
 
-/* Paths in the archive. */
 typedef struct {
-    char *config;
-    GPtrArray *layers;
+    char *config;      /* a path in the archive; NULL for no image */
+    GPtrArray *layers; /* of such paths */
+    guint64 level;     /* of x86-64 that its variant needs */
 } Image;
 
 static void image_clear(Image *image)
 {
-    g_free(image->config);
-    g_ptr_array_unref(image->layers);
+    g_clear_pointer(&image->config, g_free);
+    g_clear_pointer(&image->layers, g_ptr_array_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Image, image_clear)
+
+typedef struct {
+    CroftTree *archive;
+    guint manifests; /* looked at so far */
+    char *absent;    /* the first that is listed for us, but was left out */
+} Search;
 
 gboolean croft_container_is_in(CroftTree *archive)
 {
@@ -128,23 +136,6 @@ static gboolean refuse_count(gsize images, GError **error)
     return croft_tar_refuse(error, _("it holds %u images: save only one"), (guint)images);
 }
 
-static gboolean find_in_docker_manifest(CroftTree *archive, Image *image, GError **error)
-{
-    g_autoptr(GVariant) images = read_json(archive, DOCKER_MANIFEST, "av", error);
-
-    if (images == NULL)
-        return FALSE;
-    if (count(images) != 1)
-        return refuse_count(count(images), error);
-
-    g_autoptr(GVariant) manifest = item(images, 0, "a{sv}");
-    g_autoptr(GVariant) layers = field(manifest, "Layers", "av");
-    for (gsize i = 0; i < count(layers); i++)
-        g_ptr_array_add(image->layers, text_item(layers, i));
-    image->config = text_field(manifest, "Config");
-    return image->config != NULL || refuse(DOCKER_MANIFEST, _("names no configuration"), error);
-}
-
 static char *path_of_descriptor(GVariant *descriptor)
 {
     g_autofree char *digest = text_field(descriptor, "digest");
@@ -162,45 +153,151 @@ static gboolean is_for_us(GVariant *platform)
            (architecture == NULL || g_str_equal(architecture, "amd64"));
 }
 
-/* The path of the one manifest that is for us. One image may be listed under several tags. */
-static char *choose_manifest(GVariant *manifests, GError **error)
+static guint64 level_of(GVariant *platform)
 {
-    g_autofree char *chosen = NULL;
-    gsize found = 0;
+    g_autofree char *variant = text_field(platform, "variant");
+
+    return variant != NULL && variant[0] == 'v' ? MAX(g_ascii_strtoull(variant + 1, NULL, 10), 1)
+                                                : 1;
+}
+
+/* A list need not state platforms, so the configuration decides. Clears an image that is not ours.
+ */
+static gboolean check_platform(CroftTree *archive, Image *image, GError **error)
+{
+    g_autoptr(GVariant) json = read_json(archive, image->config, "a{sv}", error);
+
+    image->level = level_of(json);
+    if (!is_for_us(json))
+        image_clear(image);
+    return json != NULL;
+}
+
+/*
+ * Keeps the image that runs on the most processors, and of equals the first. @equals counts those,
+ * but not the same image under another tag or with other compression.
+ */
+static void keep_best(Image *best, Image *found, gsize *equals)
+{
+    if (found->config == NULL)
+        return;
+    if (best->config == NULL || found->level < best->level) {
+        image_clear(best);
+        *best =
+            (Image){g_steal_pointer(&found->config), g_steal_pointer(&found->layers), found->level};
+        *equals = 1;
+    } else if (found->level == best->level && !g_str_equal(found->config, best->config)) {
+        ++*equals;
+    }
+}
+
+static gboolean count_manifest(Search *search, GError **error)
+{
+    return ++search->manifests <= MANIFESTS_MAX ||
+           croft_tar_refuse(error, _("it lists more than %d images"), MANIFESTS_MAX);
+}
+
+static gboolean find_in_docker_manifest(Search *search, Image *best, GError **error)
+{
+    g_autoptr(GVariant) images = read_json(search->archive, DOCKER_MANIFEST, "av", error);
+    gsize equals = 0;
+
+    for (gsize i = 0; i < count(images); i++) {
+        g_autoptr(GVariant) manifest = item(images, i, "a{sv}");
+        g_autoptr(GVariant) layers = field(manifest, "Layers", "av");
+        g_auto(Image) image = {text_field(manifest, "Config"),
+                               g_ptr_array_new_with_free_func(g_free)};
+
+        if (image.config == NULL)
+            return refuse(DOCKER_MANIFEST, _("names no configuration"), error);
+        for (gsize j = 0; j < count(layers); j++)
+            g_ptr_array_add(image.layers, text_item(layers, j));
+        if (!count_manifest(search, error) || !check_platform(search->archive, &image, error))
+            return FALSE;
+        keep_best(best, &image, &equals);
+    }
+    return images != NULL && (equals <= 1 || refuse_count(equals, error));
+}
+
+static gboolean find_in_oci(Search *search, const char *path, guint depth, Image *image,
+                            GError **error);
+
+/* The entries of an inner list are forms of one image, but the top one's may be different images.
+ */
+static gboolean find_in_list(Search *search, GVariant *manifests, guint depth, Image *best,
+                             GError **error)
+{
+    gsize equals = 0;
 
     for (gsize i = 0; i < count(manifests); i++) {
         g_autoptr(GVariant) descriptor = item(manifests, i, "a{sv}");
         g_autoptr(GVariant) platform = field(descriptor, "platform", "a{sv}");
         g_autofree char *path = path_of_descriptor(descriptor);
+        g_auto(Image) image = {NULL};
 
-        if (is_for_us(platform) && g_strcmp0(path, chosen) != 0 && found++ == 0)
-            chosen = g_steal_pointer(&path);
+        if (!is_for_us(platform))
+            continue;
+        if (!count_manifest(search, error))
+            return FALSE;
+        if (croft_tree_find(search->archive, path, S_IFREG) == NULL) {
+            if (search->absent == NULL)
+                search->absent = g_steal_pointer(&path);
+            continue;
+        }
+        if (!find_in_oci(search, path, depth + 1, &image, error))
+            return FALSE;
+        image.level = MAX(image.level, level_of(platform));
+        keep_best(best, &image, &equals);
     }
-    return found == 1 || refuse_count(found, error) ? g_steal_pointer(&chosen) : NULL;
+    return depth > 0 || equals <= 1 || refuse_count(equals, error);
 }
 
-static gboolean find_in_index(CroftTree *archive, const char *path, guint depth, Image *image,
-                              GError **error)
+/* Signatures and attestations have manifests too, with layers that are no archives. */
+static gboolean is_artifact(GVariant *layers)
 {
-    g_autoptr(GVariant) json = read_json(archive, path, "a{sv}", error);
+    g_autoptr(GVariant) first = count(layers) > 0 ? item(layers, 0, "a{sv}") : NULL;
+    g_autofree char *type = text_field(first, "mediaType");
+
+    return type != NULL && strstr(type, "tar") == NULL;
+}
+
+static gboolean find_in_oci(Search *search, const char *path, guint depth, Image *image,
+                            GError **error)
+{
+    g_autoptr(GVariant) json = read_json(search->archive, path, "a{sv}", error);
     g_autoptr(GVariant) manifests = field(json, "manifests", "av");
     g_autoptr(GVariant) layers = field(json, "layers", "av");
     g_autoptr(GVariant) config = field(json, "config", "a{sv}");
 
     if (json == NULL)
         return FALSE;
-    if (manifests != NULL && depth < INDEX_DEPTH_MAX) {
-        g_autofree char *next = choose_manifest(manifests, error);
-        return next != NULL && find_in_index(archive, next, depth + 1, image, error);
-    }
+    if (manifests != NULL && depth < INDEX_DEPTH_MAX)
+        return find_in_list(search, manifests, depth, image, error);
+    if (is_artifact(layers))
+        return TRUE;
     if (config == NULL)
         return refuse(path, _("names no configuration"), error);
-    image->config = path_of_descriptor(config);
+    *image = (Image){path_of_descriptor(config), g_ptr_array_new_with_free_func(g_free)};
     for (gsize i = 0; i < count(layers); i++) {
         g_autoptr(GVariant) descriptor = item(layers, i, "a{sv}");
         g_ptr_array_add(image->layers, path_of_descriptor(descriptor));
     }
-    return TRUE;
+    return check_platform(search->archive, image, error);
+}
+
+static gboolean find_image(CroftTree *archive, Image *image, GError **error)
+{
+    Search search = {archive};
+    /* A newer Docker writes both, and its index also lists platforms that it has left out. */
+    gboolean searched = croft_tree_find(archive, DOCKER_MANIFEST, S_IFREG) != NULL
+                            ? find_in_docker_manifest(&search, image, error)
+                            : find_in_oci(&search, OCI_INDEX, 0, image, error);
+    g_autofree char *absent = search.absent;
+
+    if (!searched || image->config != NULL)
+        return searched;
+    return absent != NULL ? refuse(absent, _("is listed, but is not in it"), error)
+                          : refuse_count(0, error);
 }
 
 static gboolean read_defaults(CroftTree *archive, const char *path, CroftDefaults *defaults,
@@ -212,8 +309,6 @@ static gboolean read_defaults(CroftTree *archive, const char *path, CroftDefault
 
     if (json == NULL)
         return FALSE;
-    if (!is_for_us(json))
-        return refuse_count(0, error);
     defaults->variables = g_new0(char *, count(variables) + 1);
     for (gsize i = 0; i < count(variables); i++)
         defaults->variables[i] = text_item(variables, i);
@@ -239,12 +334,9 @@ static gboolean apply_layer(CroftTree *archive, const char *path, CroftTree *roo
 gboolean croft_container_unpack(CroftTree *archive, CroftTree *root, CroftDefaults *defaults,
                                 GError **error)
 {
-    g_auto(Image) image = {.layers = g_ptr_array_new_with_free_func(g_free)};
+    g_auto(Image) image = {NULL};
 
-    /* A newer Docker writes both, and its index also lists platforms that it has left out. */
-    if (!(croft_tree_find(archive, DOCKER_MANIFEST, S_IFREG) != NULL
-              ? find_in_docker_manifest(archive, &image, error)
-              : find_in_index(archive, OCI_INDEX, 0, &image, error)) ||
+    if (!find_image(archive, &image, error) ||
         !read_defaults(archive, image.config, defaults, error))
         return FALSE;
     if (image.layers->len == 0 || image.layers->len > CROFT_LAYERS_MAX)
