@@ -6,6 +6,10 @@
 
 #include "agent/failure.h"
 
+/* Files of /proc and /sys claim at most a page, whatever they hold, so they are read first. */
+#define DOWNLOAD_UNTRUSTED_SIZE_MAX 4096
+#define DOWNLOAD_MEASURED_SIZE_MAX (64 * 1024 * 1024)
+
 /* @name is for messages. Fails if the file has become too short. */
 bool download_range(int fd, int64_t offset, int64_t size, int out, const char *name,
                     Failure *failure);

@@ -7,7 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/io.h"
@@ -15,7 +17,9 @@
 /* Shorter writes are not worth a wait for the disk. */
 #define DIRECT_RUN_MIN (128 * 1024)
 #define TEMPORARY_PREFIX ".croft-"
-#define CREATE_FLAGS (O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC)
+#define CREATE_FLAGS (O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC)
+#define NAMELESS_FLAGS (O_TMPFILE | O_RDWR | O_CLOEXEC)
+#define SPARE_FOLDER "/var/tmp"
 
 void draft_make_temporary_name(char *name)
 {
@@ -32,6 +36,35 @@ bool draft_is_temporary_name(const char *name)
            strspn(name + strlen(TEMPORARY_PREFIX), "0123456789abcdef") == 16;
 }
 
+/* If there is none, errno still says why the draft could not take the name. */
+static int open_old_file(const Draft *draft)
+{
+    int cause = errno;
+    struct stat status;
+
+    if (fstatat(draft->dir, draft->name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISREG(status.st_mode)) {
+        errno = cause;
+        return -1;
+    }
+    return openat(draft->dir, draft->name,
+                  O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+static bool begin_elsewhere(Draft *draft)
+{
+    AUTO_FD old = open_old_file(draft);
+
+    if (old < 0)
+        return false;
+    draft->is_elsewhere = true;
+    draft->temporary[0] = '\0';
+    draft->fd = open(SPARE_FOLDER, NAMELESS_FLAGS, 0600);
+    if (draft->fd < 0)
+        draft->fd = memfd_create("draft", MFD_CLOEXEC);
+    return draft->fd >= 0;
+}
+
 bool draft_begin(Draft *draft, int dir, const char *name, bool quick)
 {
     *draft = (Draft){.fd = -1, .dir = dir, .name = name, .direct_from = IO_DIRECT_THRESHOLD};
@@ -42,12 +75,12 @@ bool draft_begin(Draft *draft, int dir, const char *name, bool quick)
             return draft->in_place;
     }
     /* Without a name, nothing is left of it even if the guest crashes. */
-    draft->fd = openat(dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    draft->fd = openat(dir, ".", NAMELESS_FLAGS, 0600);
     if (draft->fd < 0 && errno == EOPNOTSUPP) {
         draft_make_temporary_name(draft->temporary);
         draft->fd = openat(dir, draft->temporary, CREATE_FLAGS, 0600);
     }
-    return draft->fd >= 0;
+    return draft->fd >= 0 || begin_elsewhere(draft);
 }
 
 static void set_direct(Draft *draft, bool direct)
@@ -164,7 +197,7 @@ static bool link_as(const Draft *draft, const char *name)
     return linkat(AT_FDCWD, path, draft->dir, name, AT_SYMLINK_FOLLOW) == 0;
 }
 
-bool draft_commit(Draft *draft)
+static bool take_name(Draft *draft)
 {
     if (!draft->in_place && draft->temporary[0] == '\0' && !link_as(draft, draft->name)) {
         if (errno != EEXIST)
@@ -178,6 +211,52 @@ bool draft_commit(Draft *draft)
         return false;
     io_close(&draft->fd);
     return true;
+}
+
+static bool copy_contents(int from, int to)
+{
+    CROFT_AUTO_BUFFER(buffer);
+    uint8_t *bytes = croft_buffer_reserve(&buffer, IO_DIRECT_STEP);
+
+    for (off_t at = 0;;) {
+        ssize_t n = pread(from, bytes, IO_DIRECT_STEP, at);
+
+        if (n <= 0 || !io_write_all(to, bytes, n))
+            return n == 0;
+        at += n;
+    }
+}
+
+static bool copy_into_old_file(Draft *draft)
+{
+    AUTO_FD old = open_old_file(draft);
+    struct stat wanted, status;
+
+    if (old < 0)
+        return false;
+    set_direct(draft, false);
+    if (fstat(draft->fd, &wanted) < 0 || fstat(old, &status) < 0)
+        return false;
+    /* Room first, so that a full disk leaves the old contents. */
+    if (fallocate(old, FALLOC_FL_KEEP_SIZE, 0, wanted.st_size) < 0 &&
+        (errno == ENOSPC || errno == EDQUOT))
+        return false;
+    if (!copy_contents(draft->fd, old) ||
+        (status.st_size > wanted.st_size && ftruncate(old, wanted.st_size) < 0))
+        return false;
+    /* As far as the user may. */
+    if (wanted.st_mode != status.st_mode)
+        fchmod(old, wanted.st_mode & ALLPERMS);
+    futimens(old, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, wanted.st_mtim});
+    return true;
+}
+
+bool draft_commit(Draft *draft)
+{
+    if (draft->is_elsewhere)
+        return copy_into_old_file(draft);
+    /* Another's file in a sticky folder, or one that is a mount point. */
+    return take_name(draft) || ((errno == EPERM || errno == EBUSY) && copy_into_old_file(draft));
 }
 
 void draft_drop(Draft *draft)

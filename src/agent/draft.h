@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A file that is being written, and takes its name in one step when it is whole. */
+/*
+ * A file that is being written, and takes its name in one step when it is whole. Where the old file
+ * may be written but not replaced, the whole draft is copied into it instead.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +17,8 @@ typedef struct {
     const char *name;
     char temporary[DRAFT_TEMPORARY_SIZE]; /* empty while it has no such name */
     bool in_place;
-    int64_t written; /* the end of the last write */
+    bool is_elsewhere; /* than in @dir, which takes no new file */
+    int64_t written;   /* the end of the last write */
     /* Large files are gathered in aligned memory, for direct writes. */
     uint8_t *batch;
     int64_t batch_offset;

@@ -44,6 +44,7 @@ static const char *code_of(int cause)
     case ENAMETOOLONG:
     case ENOTDIR:
     case ENOTEMPTY:
+    case ETXTBSY:
     case EXDEV:
         return "invalid_request";
     default:

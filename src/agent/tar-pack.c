@@ -223,6 +223,20 @@ static const char *find_other_name(Packer *packer, const struct stat *status)
     return NULL;
 }
 
+static bool add_measured_file(Packer *packer, int fd, const struct stat *status)
+{
+    CROFT_AUTO_BUFFER(contents);
+    TarHeader header = {0};
+
+    if (!io_read_all(fd, &contents, DOWNLOAD_MEASURED_SIZE_MAX))
+        return fail_on_path(packer);
+    start_header(&header, TAR_FILE, status, contents.size);
+    add_entry(packer, &header, "");
+    croft_buffer_append(&packer->pending, contents.data, contents.size);
+    pad(packer, contents.size);
+    return true;
+}
+
 static bool add_open_file(Packer *packer, int fd)
 {
     CROFT_AUTO_BUFFER(extents);
@@ -237,6 +251,9 @@ static bool add_open_file(Packer *packer, int fd)
         add_empty_entry(packer, TAR_HARD_LINK, &status, other);
         return true;
     }
+    if (status.st_blocks == 0 && status.st_size <= DOWNLOAD_UNTRUSTED_SIZE_MAX)
+        return add_measured_file(packer, fd, &status);
+
     int64_t stored = find_extents(fd, &status, &extents);
     if (stored >= 0)
         return add_sparse_file(packer, fd, &status, &extents, stored);

@@ -104,6 +104,36 @@ START_TEST(a_file_that_claims_to_be_empty_is_read)
 }
 END_TEST
 
+START_TEST(a_folder_of_the_kernels_is_packed_with_what_its_files_hold)
+{
+    g_autoptr(Outcome) packed = CALL("archive.read", "path", "/proc/sys/kernel/random");
+
+    assert_done(upload(open_stream("archive.write", "path", "p", NULL), packed->out->str,
+                       packed->out->len));
+    croft_test_shell("cmp p/boot_id /proc/sys/kernel/random/boot_id; test $(wc -c <p/uuid) = 37");
+}
+END_TEST
+
+START_TEST(a_file_that_cannot_be_replaced_is_written_in_place)
+{
+    croft_test_shell("mkdir d e; echo the old text >d/f; echo packed >e/f; chmod 555 d");
+    assert_fails(PUT("cut", "d/f", "size", "6"), "invalid_request", "3 of 6");
+    croft_test_shell("grep -q old d/f");
+    assert_done(PUT("new", "d/f"));
+    croft_test_shell("test \"$(cat d/f)\" = new");
+
+    g_autoptr(Outcome) packed = CALL("archive.read", "path", "e");
+    assert_done(upload(open_stream("archive.write", "path", "d", NULL), packed->out->str,
+                       packed->out->len));
+    croft_test_shell("cmp d/f e/f; test $(ls -A d) = f; chmod 755 d");
+
+    /* Not even root can make a file there. */
+    g_autoptr(Outcome) agent = RUN("printf /proc/$PPID/coredump_filter");
+    assert_done(PUT("0x15", agent->out->str));
+    assert_done(RUN("grep -q 15 /proc/$PPID/coredump_filter"));
+}
+END_TEST
+
 START_TEST(removing_follows_no_link)
 {
     croft_test_shell("mkdir -p d/e; ln -s ../../etc d/e/link");
@@ -247,7 +277,8 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     croft_test_agent_set_up, croft_test_agent_tear_down, files_of_any_size_come_back_the_same,
     a_write_keeps_the_mode_and_follows_a_link, a_failed_upload_leaves_the_old_file,
     what_is_no_file_is_refused_without_waiting, a_file_that_claims_to_be_empty_is_read,
-    removing_follows_no_link, a_sparse_file_travels_as_an_archive_without_its_holes,
-    a_listing_is_sorted_and_enters_no_link, a_long_listing_waits_for_its_reader,
-    folders_are_made_and_things_moved, a_watch_follows_folders_as_they_come_and_move,
-    a_watch_sees_an_upload_as_a_write_and_no_draft)
+    a_folder_of_the_kernels_is_packed_with_what_its_files_hold,
+    a_file_that_cannot_be_replaced_is_written_in_place, removing_follows_no_link,
+    a_sparse_file_travels_as_an_archive_without_its_holes, a_listing_is_sorted_and_enters_no_link,
+    a_long_listing_waits_for_its_reader, folders_are_made_and_things_moved,
+    a_watch_follows_folders_as_they_come_and_move, a_watch_sees_an_upload_as_a_write_and_no_draft)
