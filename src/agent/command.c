@@ -65,6 +65,26 @@ void command_signal(Command *command, int signal)
         kill(command->pid, signal);
 }
 
+/* The kernel tells the shell, and then its foreground job. What has detached goes on. */
+static void hang_up(Command *command)
+{
+    /* It may not have made the terminal its own yet. */
+    if (!command->exited && command->input.open && tcgetsid(command->input.fd) != command->pid)
+        kill(command->pid, SIGHUP);
+    watch_close(&command->input);
+    watch_close(&command->output[OUT]);
+    command->backlog[OUT] = 0;
+    loop_again();
+}
+
+void command_abandon(Command *command)
+{
+    if (command->terminal)
+        hang_up(command);
+    else if (!command->exited)
+        command_signal(command, SIGKILL);
+}
+
 static struct winsize read_window_size(CroftFields fields)
 {
     int64_t rows = croft_fields_get_number(fields, "rows", 0);
@@ -86,6 +106,9 @@ static void control(Stream *stream, CroftRecordType type, CroftFields fields)
     Command *command = stream->data;
     int64_t signal = croft_fields_get_number(fields, "signal", 0);
 
+    /* A signal that comes too late for a shell is not meant for what has detached from it. */
+    if (command->terminal && command->exited)
+        return;
     if (type == CROFT_RECORD_SIGNAL && signal > 0 && signal < NSIG)
         command_signal(command, signal);
     else if (type == CROFT_RECORD_RESIZE)
@@ -105,8 +128,8 @@ static void release(Stream *stream)
     if (command->errand != NULL)
         errand_abandon(command->errand);
     command->errand = NULL;
-    if (!command->exited && !command->spared)
-        command_signal(command, SIGKILL);
+    if (!command->reported && !command->spared)
+        command_abandon(command);
 }
 
 static const StreamHandler handler = {.control = control, .release = release};

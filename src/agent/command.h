@@ -20,6 +20,9 @@ void commands_terminate(void);
 /* Goes to the process group; SIGKILL, and any signal once the command has exited, to the tree. */
 void command_signal(Command *command, int signal);
 
+/* Its caller has gone: a terminal is hung up, and any other command is killed with its tree. */
+void command_abandon(Command *command);
+
 /* To the rows and columns in @fields. False if it has no terminal. */
 bool command_resize(Command *command, CroftFields fields);
 

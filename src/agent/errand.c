@@ -146,7 +146,7 @@ void errands_kill(void)
 {
     for (Errand *errand = errands; errand != NULL; errand = errand->next) {
         if (errand->command != NULL) {
-            command_signal(errand->command, SIGKILL);
+            command_abandon(errand->command);
             lose(errand);
         }
     }

@@ -440,6 +440,27 @@ START_TEST(a_login_shell_keeps_the_commands_own_variables)
 }
 END_TEST
 
+START_TEST(a_terminal_whose_caller_goes_is_hung_up)
+{
+    for (int new_epoch = 0; new_epoch < 2; new_epoch++) {
+        int stream = START("rm -f hung-up started go lived; trap 'touch hung-up; exit' HUP;"
+                           "nohup sh -c 'touch started; " AWAIT_GO "touch lived' >log 2>&1 &"
+                           "until [ -e started ]; do sleep 0.01; done; echo ready;"
+                           "while :; do sleep 0.01; done",
+                           "terminal", "1");
+
+        await_output(stream, "ready");
+        if (new_epoch)
+            croft_test_agent_reattach();
+        close(stream);
+        check_output(RUN("until [ -e hung-up ]; do sleep 0.01; done; touch go;"
+                         "until [ -e lived ]; do sleep 0.01; done",
+                         "timeoutMs", "20000"),
+                     "");
+    }
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(
     croft_test_agent_set_up, croft_test_agent_tear_down, output_is_exact_and_its_two_streams_apart,
     each_way_of_ending_has_its_status, bad_requests_are_named,
@@ -453,4 +474,4 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     input_that_a_job_will_never_read_fails, a_detached_terminal_is_typed_at_and_resized,
     an_errand_outlives_its_caller_once_its_input_is_whole,
     errands_are_kept_within_bounds_and_end_with_their_epoch,
-    a_login_shell_keeps_the_commands_own_variables)
+    a_login_shell_keeps_the_commands_own_variables, a_terminal_whose_caller_goes_is_hung_up)
