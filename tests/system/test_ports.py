@@ -383,13 +383,19 @@ def test_chromium_keeps_the_cookie_and_no_other_sandbox_can_use_it(app, port, br
     assert "tossed" not in browser.text
 
 
+def count_descriptors(pid):
+    """Without the records': SQLite keeps as many as were ever open at once, to use them again."""
+    listing = run("find", f"/proc/{pid}/fd/", "-type", "l", "-printf", r"%l\n", check=False).text
+    return sum(not re.search(r"\.db(-wal)?$", target) for target in listing.splitlines())
+
+
 def usage():
     """Descriptors and KiB of memory, for each process that a visit passes through."""
     edge = main_pid("croft-edge.service")
     pids = {"edge": run("pgrep", "--newest", "--parent", edge).text,
             **{name: main_pid(f"croft-{name}.service")
                for name in ("proxyd", "gatewayd", "machined")}}
-    return {name: (len(os.listdir(f"/proc/{pid}/fd")),
+    return {name: (count_descriptors(pid),
                    int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]))
             for name, pid in pids.items()}
 
