@@ -72,7 +72,8 @@
       @options: None.
 
       Keeps a command's result. An owner who has 1 GiB of results kept loses stdout and stderr of
-      further ones, which get truncated (b). It needs no caller, and does nothing the second time.
+      further ones, which get truncated (b), and so does a result whose sandbox is deleted. It needs no
+      caller, and does nothing the second time.
     -->
     <method name="FinishExec">
       <arg name="claim" type="s" direction="in"/>
@@ -187,8 +188,8 @@
       @options: running, startsPerMinute, memory, storage and budget. Each is a number, or a string: a number, a size, "off" or "default". 0 allows nothing. One that is left out stays as it was.
       @owner: As in ListOwners.
 
-      Changes an owner's limits. Only a budget that is spent stops what is running. For the
-      administrator.
+      Changes an owner's limits. Only a budget that is spent stops what is running. One above 0 is
+      refused unless the host has prices. For the administrator.
     -->
     <method name="SetQuota">
       <arg name="name" type="s" direction="in"/>

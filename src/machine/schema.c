@@ -279,6 +279,47 @@ const char *const croft_records_migrations[] = {
     "      WHEN max(old.last_activity, old.lease_from) + old.lease <= " NOW " + 1000 THEN 'lease'"
     "      ELSE 'user' END); END;",
     /* clang-format on */
+
+    /* clang-format off */
+    "ALTER TABLE snapshots ADD made_by TEXT NOT NULL DEFAULT 'owner';"
+    "UPDATE snapshots SET made_by = 'guest'"
+    "  WHERE EXISTS (SELECT 1 FROM history h WHERE h.sandbox = snapshots.sandbox"
+    "    AND action = 'snapshot' AND detail = snapshots.name AND time >= snapshots.created_at"
+    "    AND guest = h.sandbox)"
+    "  AND sandbox NOT IN (SELECT id FROM sandboxes WHERE access = 'owner');"
+    "CREATE INDEX snapshots_of_guests ON snapshots (owner, sandbox) WHERE made_by = 'guest';"
+    "ALTER TABLE accounts ADD max_snapshots INTEGER;"
+    "ALTER TABLE accounts ADD snapshot_count INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE accounts SET"
+    "  snapshot_count = (SELECT count(*) FROM snapshots s WHERE s.owner = accounts.owner);"
+    "CREATE TRIGGER snapshot_count_rose AFTER INSERT ON snapshots BEGIN"
+    "  UPDATE accounts SET snapshot_count = snapshot_count + 1 WHERE owner = new.owner; END;"
+    "CREATE TRIGGER snapshot_count_fell AFTER DELETE ON snapshots BEGIN"
+    "  UPDATE accounts SET snapshot_count = snapshot_count - 1 WHERE owner = old.owner; END;"
+
+    /* The names of an owner's deleted snapshots, which a guest may not take for 90 days. */
+    "CREATE TABLE former_names (owner INTEGER, name TEXT, expires_at INTEGER NOT NULL,"
+    "  PRIMARY KEY (owner, name)) STRICT, WITHOUT ROWID;"
+    "CREATE INDEX former_names_by_expiry ON former_names (expires_at);"
+    "CREATE TRIGGER snapshot_name_freed AFTER DELETE ON snapshots WHEN old.made_by = 'owner' BEGIN"
+    "  DELETE FROM former_names WHERE expires_at <= " NOW ";"
+    "  INSERT OR REPLACE INTO former_names"
+    "    VALUES (old.owner, old.name, " NOW " + 90 * 86400 * 1000000); END;"
+
+    /* A command's output goes with its sandbox. Part -1 is its result without that. */
+    "CREATE INDEX commands_of_sandbox ON requests (sandbox) WHERE errand NOT NULL;"
+    "CREATE TRIGGER sandbox_output_deleted AFTER DELETE ON sandboxes BEGIN"
+    "  DELETE FROM results WHERE part >= 0"
+    "    AND request IN (SELECT id FROM requests WHERE sandbox = old.id AND errand NOT NULL);"
+    "  UPDATE requests SET bytes = 512 WHERE sandbox = old.id AND errand NOT NULL; END;"
+    "DELETE FROM results WHERE request IN (SELECT id FROM requests"
+    "  WHERE errand NOT NULL AND sandbox NOT IN (SELECT id FROM sandboxes));"
+    "UPDATE requests SET bytes = 512"
+    "  WHERE errand NOT NULL AND sandbox NOT IN (SELECT id FROM sandboxes);"
+
+    "ALTER TABLE history ADD redacted INTEGER NOT NULL DEFAULT 0;"
+    "CREATE INDEX ports_by_token ON ports (substr(token, 1, 8));",
+    /* clang-format on */
     NULL,
 };
 

@@ -65,8 +65,26 @@ START_TEST(a_command_is_claimed_once)
         "('stopped', {'command': <'ls'>}, {'idempotencyKey': <'k'>, 'claim': <'" CLAIM("3") "'>})",
         CROFT_ERROR_IDEMPOTENCY_CONFLICT, "another request");
     refuse("BeginExec", BEGIN("x"), CROFT_ERROR_INVALID_REQUEST, "hexadecimal");
-    machined_write("DELETE FROM sandboxes");
-    expect("BeginExec", BEGIN("3"), "today");
+}
+END_TEST
+
+START_TEST(output_goes_with_its_sandbox_and_the_status_stays)
+{
+    machined_start("");
+    for (int ends_later = FALSE; ends_later <= TRUE; ends_later++) {
+        machined_write("DELETE FROM requests");
+        machined_record(ONE, "stopped", NULL, NULL);
+        expect("BeginExec", BEGIN("1"), "'run'");
+        if (ends_later)
+            machined_write("DELETE FROM sandboxes");
+        expect("FinishExec", FINISH("1", "{'stdout': <b'today'>, 'exitCode': <7>}"), "()");
+        machined_write("DELETE FROM sandboxes");
+
+        g_autofree char *answer = ask_on(croft_test_bus.connection, "BeginExec", BEGIN("2"));
+        ck_assert_msg(strstr(answer, "today") == NULL, "%s", answer);
+        expect("BeginExec", BEGIN("2"), "'truncated': <true>");
+        expect("BeginExec", BEGIN("2"), "'exitCode': <7>");
+    }
 }
 END_TEST
 
@@ -226,7 +244,7 @@ END_TEST
 START_TEST(owners_need_no_unix_user)
 {
     machined_record(ONE, "stopped", NULL, NULL);
-    machined_start("OwnerRunning=7\n");
+    machined_start("OwnerRunning=7\nPriceTiny=1\n");
     expect("AddOwner", "('nightly', {'budget': <'12.50'>})", "'limit': <12.5>");
     refuse("AddOwner", "('nightly', @a{sv} {})", CROFT_ERROR_NAME_TAKEN, "owner quota");
     refuse("AddOwner", "('No Name', @a{sv} {})", CROFT_ERROR_INVALID_REQUEST, "name");
@@ -240,6 +258,7 @@ START_TEST(owners_need_no_unix_user)
 END_TEST
 
 CROFT_TEST_MAIN_WITH_FIXTURE(machined_up, machined_down, a_command_is_claimed_once,
+                             output_goes_with_its_sandbox_and_the_status_stays,
                              output_past_the_limit_is_dropped_and_the_status_kept,
                              a_command_whose_holder_left_is_rejoined_and_never_run_again,
                              a_result_reaches_only_keys_that_could_have_run_it,

@@ -137,7 +137,7 @@ START_TEST(a_result_comes_back_whole_and_goes_with_its_key)
 
         g_autoptr(GVariant) result = g_variant_ref_sink(g_variant_new_parsed(
             "{'stdout': %v}", g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, bytes, size, 1)));
-        croft_assert_ok(croft_result_store(&test_host, 1, result, &error), error);
+        croft_assert_ok(croft_result_store(&test_host, 1, result, NULL, &error), error);
         g_autoptr(GVariant) loaded = croft_result_load(&test_host, 1, &error);
         ck_assert(g_variant_equal(result, loaded));
         ck_assert(records_read("SELECT sum(request_bytes) FROM accounts") > (double)size);
@@ -148,7 +148,29 @@ START_TEST(a_result_comes_back_whole_and_goes_with_its_key)
 }
 END_TEST
 
-CROFT_TEST_MAIN_WITH_FIXTURE(records_up, records_down, a_digest_ignores_form_and_nothing_else,
+START_TEST(output_that_the_released_version_kept_goes_with_its_sandbox_too)
+{
+    records_make_version(4);
+    records_add_sandbox(&test_ann, 1, "stopped");
+    /* Commands in that sandbox and in a deleted one, and a fork. */
+    for (int id = 1; id <= 3; id++) {
+        records_write("INSERT INTO requests (id, owner, realm, key, digest, sandbox, owner_access,"
+                      " created_at, errand, done, bytes)"
+                      " VALUES (%d, 1, '', 'k%d', 'd', '%020d', 0, 1, %s, 1, 9000)",
+                      id, id, id == 2 ? 2 : 1, id == 3 ? "NULL" : "'e'");
+        records_write("INSERT INTO results VALUES (%d, 0, 'text')", id);
+    }
+    records_upgrade();
+    ck_assert(records_read("SELECT sum(request) FROM results") == 1 + 3);
+    records_write("DELETE FROM sandboxes");
+    ck_assert(records_read("SELECT sum(request) FROM results") == 3);
+    ck_assert(records_read("SELECT request_bytes FROM accounts WHERE owner = 1") == 9000 + 2 * 512);
+}
+END_TEST
+
+CROFT_TEST_MAIN_WITH_FIXTURE(records_up, records_down,
+                             output_that_the_released_version_kept_goes_with_its_sandbox_too,
+                             a_digest_ignores_form_and_nothing_else,
                              digests_are_equal_just_when_the_values_are,
                              a_key_stands_for_one_request_for_a_day, keys_have_limits,
                              a_result_comes_back_whole_and_goes_with_its_key)

@@ -70,6 +70,7 @@ START_TEST(each_limit_refuses_with_its_own_words)
     records_add_sandbox(&test_ann, 1, "running");
     records_add_sandbox(&test_ben, 2, "suspended");
     records_add_sandbox(&test_ben, 3, "stopped");
+    test_host.settings.prices[0] = 1;
     set_quota("{'running': <1>}");
     assert_refused(CROFT_ERROR_LIMIT_REACHED, "2 sandboxes running");
     set_quota("{'running': <'default'>, 'memory': <'1.5G'>}");
@@ -151,6 +152,7 @@ START_TEST(a_budget_warns_once_and_always_before_it_runs_out)
     records_add_sandbox(&test_ann, 1, "running");
     records_add_sandbox(&test_ben, 2, "running");
     records_add_sandbox(&test_ben, 3, "stopped");
+    test_host.settings.prices[0] = 1;
     set_quota("{'budget': <10>}");
     assert_review(7.9, 0, 0, 0);
     assert_review(8, 0, 1, 0);
@@ -165,6 +167,26 @@ START_TEST(a_budget_warns_once_and_always_before_it_runs_out)
 }
 END_TEST
 
+START_TEST(a_budget_that_nothing_could_use_up_is_named)
+{
+    g_autoptr(GError) error = NULL;
+
+    set_quota("{'budget': <0>}");
+    croft_assert_ok(croft_budget_check_all(&test_host, &error), error);
+    test_host.settings.prices[4] = 1;
+    test_host.settings.owner_budget = 7;
+    set_quota("{'budget': <5>}");
+    croft_assert_ok(croft_budget_check_all(&test_host, &error), error);
+
+    test_host.settings.prices[4] = 0;
+    ck_assert(!croft_budget_check_all(&test_host, &error));
+    croft_assert_error(error, CROFT_ERROR_INVALID_REQUEST, "OwnerBudget: A budget of 7 USD");
+    test_host.settings.owner_budget = -1;
+    ck_assert(!croft_budget_check_all(&test_host, &error));
+    croft_assert_error(error, CROFT_ERROR_INVALID_REQUEST, "ben: A budget of 5 USD");
+}
+END_TEST
+
 START_TEST(bad_quotas_change_nothing)
 {
     static const char *const cases[][2] = {
@@ -176,6 +198,7 @@ START_TEST(bad_quotas_change_nothing)
         {"{'budget': <'nan'>}", "budget"},
         {"{'budget': <'1e99'>}", "budget"},
         {"{'budget': <'12,50'>}", "12.50"},
+        {"{'running': <7>, 'budget': <5>}", "no prices"},
         {"{'storage': <''>}", "storage"},
     };
     g_autoptr(GError) error = NULL;
@@ -197,4 +220,4 @@ CROFT_TEST_MAIN_WITH_FIXTURE(records_up, records_down, racers_get_exactly_the_de
                              each_limit_refuses_with_its_own_words,
                              retry_after_is_enough_and_not_much_more,
                              a_budget_warns_once_and_always_before_it_runs_out,
-                             bad_quotas_change_nothing)
+                             a_budget_that_nothing_could_use_up_is_named, bad_quotas_change_nothing)

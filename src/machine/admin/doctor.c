@@ -9,6 +9,7 @@
 #include "edge/doctor.h"
 #include "machine/admin/admin.h"
 #include "machine/capacity.h"
+#include "machine/fleet/budget.h"
 #include "machine/peer.h"
 #include "machine/sandbox/streams.h"
 #include "machine/vm/guest.h"
@@ -120,6 +121,15 @@ static void check_users(Doctor *doctor)
     endpwent();
 }
 
+static void check_budgets(Doctor *doctor)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!croft_budget_check_all(doctor->host, &error))
+        report(doctor, "budgets", "error", _("Set a price, or turn the budget off"), "%s",
+               error->message);
+}
+
 static gboolean check_capacity(Doctor *doctor)
 {
     g_autoptr(GError) error = NULL;
@@ -223,6 +233,7 @@ GVariant *croft_admin_diagnose(CroftHost *host)
     can_run &= check_libvirt(&doctor);
     check_apparmor(&doctor);
     check_users(&doctor);
+    check_budgets(&doctor);
     can_run &= check_capacity(&doctor);
     check_reflinks(&doctor);
     can_run &= check_network(&doctor);

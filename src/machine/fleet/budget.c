@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/fleet/budget.h"
 
+#include <glib/gi18n.h>
+
 #include "machine/fields.h"
 #include "machine/fleet/quota.h"
 
@@ -74,6 +76,41 @@ GPtrArray *croft_budget_review(CroftHost *host, GError **error)
                                 " INDEXED BY sandboxes_up ON s.owner = a.owner"
                                 " WHERE notice = ? AND state NOT IN ('stopped', 'failed')",
                                 "i", NOTICE_EXHAUSTED);
+}
+
+gboolean croft_budget_check_reachable(CroftHost *host, double budget, GError **error)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(host->settings.prices); i++) {
+        if (host->settings.prices[i] > 0)
+            return TRUE;
+    }
+    /* One of 0 is spent from the start. */
+    return budget <= 0 ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("A budget of %.10g %s can never be reached, because the host has no "
+                        "prices: set PriceDefault or another price in croft.conf, and restart "
+                        "croft-machined"),
+                      budget, host->settings.currency);
+}
+
+gboolean croft_budget_check_all(CroftHost *host, GError **error)
+{
+    if (!croft_budget_check_reachable(host, host->settings.owner_budget, error)) {
+        g_prefix_error(error, "OwnerBudget: ");
+        return FALSE;
+    }
+
+    g_autoptr(GPtrArray) rows = croft_database_query(
+        host->records, error,
+        "SELECT name, max_budget FROM accounts JOIN owners ON id = owner WHERE max_budget > 0"
+        " LIMIT 1",
+        "");
+    if (rows == NULL || rows->len == 0)
+        return rows != NULL;
+    if (croft_budget_check_reachable(host, croft_row_real(rows->pdata[0], "max_budget"), error))
+        return TRUE;
+    g_prefix_error(error, "%s: ", croft_row_text(rows->pdata[0], "name"));
+    return FALSE;
 }
 
 gboolean croft_budget_is_spent(CroftHost *host, gint64 owner)

@@ -10,3 +10,10 @@
 GPtrArray *croft_budget_review(CroftHost *host, GError **error);
 
 gboolean croft_budget_is_spent(CroftHost *host, gint64 owner);
+
+/* Fails for a budget that nothing could use up. A negative one is none. */
+CROFT_MUST_USE gboolean croft_budget_check_reachable(CroftHost *host, double budget,
+                                                     GError **error);
+
+/* The same for OwnerBudget, and for budgets that were given before the prices were removed. */
+CROFT_MUST_USE gboolean croft_budget_check_all(CroftHost *host, GError **error);

@@ -142,11 +142,11 @@ gboolean croft_claim_finish(CroftHost *host, const char *claim, const char *send
                                     "x", request);
     if (size > CROFT_CLAIM_RESULT_BYTES_MAX)
         return croft_fail(error, CROFT_ERROR_TOO_LARGE, _("A result has at most 24 MiB"));
-    if (croft_row_number(rows->pdata[0], "request_bytes") + size <= CROFT_ONCE_OUTPUT_BYTES_MAX &&
-        croft_result_store(host, request, result, NULL))
-        return TRUE;
 
+    g_autoptr(GVariant) summary = without_output(result);
+    if (croft_row_number(rows->pdata[0], "request_bytes") + size <= CROFT_ONCE_OUTPUT_BYTES_MAX &&
+        croft_result_store(host, request, result, summary, NULL))
+        return TRUE;
     /* Also where the disk had no room for the output. */
-    g_autoptr(GVariant) bare = without_output(result);
-    return croft_result_store(host, request, bare, error);
+    return croft_result_store(host, request, NULL, summary, error);
 }

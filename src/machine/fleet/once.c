@@ -11,6 +11,8 @@
 #define ROW_BYTES 512
 /* Others wait while a part is written. */
 #define PART_BYTES ((gsize)192 * 1024)
+/* The one part that the records keep when a command's sandbox is deleted. */
+#define SUMMARY_PART (-1)
 
 void croft_once_free(CroftOnce *once)
 {
@@ -167,40 +169,76 @@ gboolean croft_once_forget(CroftHost *host, const char *made, GError **error)
                                 "DELETE FROM requests WHERE made = ?", "s", made);
 }
 
-gboolean croft_result_store(CroftHost *host, gint64 request, GVariant *result, GError **error)
+static GBytes *serialize(GVariant *result)
 {
     g_autoptr(GVariant) boxed = g_variant_ref_sink(g_variant_new_variant(result));
-    const guchar *bytes = g_variant_get_data(boxed);
-    gsize size = g_variant_get_size(boxed), stored = 0;
 
     G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
-    if (!croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
-                              "DELETE FROM results WHERE request = ?", "x", request))
-        return FALSE;
+    return g_variant_get_data_as_bytes(boxed);
+}
+
+static gboolean store_summary(CroftHost *host, gint64 request, GVariant *summary, GError **error)
+{
+    g_autoptr(GBytes) bytes = serialize(summary);
+    g_autofree char *text = g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+
+    return croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                "INSERT INTO results VALUES (?, ?, ?)", "xis", request,
+                                SUMMARY_PART, text);
+}
+
+static gboolean store_parts(CroftHost *host, gint64 request, GVariant *result, gsize *stored,
+                            GError **error)
+{
+    g_autoptr(GBytes) whole = serialize(result);
+    gsize size;
+    const guchar *bytes = g_bytes_get_data(whole, &size);
+
     for (gsize at = 0; at < size; at += PART_BYTES) {
         g_autofree char *text = g_base64_encode(bytes + at, MIN(size - at, PART_BYTES));
 
-        stored += strlen(text);
+        *stored += strlen(text);
+        /* A command's sandbox may go at any time, and takes the earlier parts along. */
         if (!croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
-                                  "INSERT INTO results VALUES (?, ?, ?)", "xis", request,
-                                  (int)(at / PART_BYTES), text))
+                                  "INSERT INTO results SELECT ?1, ?2, ?3 WHERE NOT EXISTS"
+                                  " (SELECT 1 FROM requests WHERE id = ?1 AND errand NOT NULL"
+                                  "  AND sandbox NOT IN (SELECT id FROM sandboxes))",
+                                  "xis", request, (int)(at / PART_BYTES), text))
             return FALSE;
     }
+    return TRUE;
+}
+
+gboolean croft_result_store(CroftHost *host, gint64 request, GVariant *result, GVariant *summary,
+                            GError **error)
+{
+    gsize stored = 0;
+
     return croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
-                                "UPDATE requests SET done = TRUE, bytes = ? WHERE id = ?", "xx",
-                                (gint64)stored + ROW_BYTES, request);
+                                "DELETE FROM results WHERE request = ?", "x", request) &&
+           (summary == NULL || store_summary(host, request, summary, error)) &&
+           (result == NULL || store_parts(host, request, result, &stored, error)) &&
+           croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                "UPDATE requests SET done = TRUE, bytes = ?1 + ?2 * EXISTS"
+                                " (SELECT 1 FROM results WHERE request = ?3 AND part = 0)"
+                                " WHERE id = ?3",
+                                "ixx", ROW_BYTES, (gint64)stored, request);
 }
 
 GVariant *croft_result_load(CroftHost *host, gint64 request, GError **error)
 {
     g_autoptr(GPtrArray) parts = croft_database_query(
-        host->records, error, "SELECT text FROM results WHERE request = ? ORDER BY part", "x",
-        request);
+        host->records, error,
+        "SELECT text FROM results WHERE request = ?1 AND (part = ?2) != EXISTS"
+        " (SELECT 1 FROM results WHERE request = ?1 AND part = 0) ORDER BY part",
+        "xi", request, SUMMARY_PART);
 
     if (parts == NULL)
         return NULL;
     if (parts->len == 0) {
-        croft_fail(error, CROFT_ERROR_NOT_FOUND, _("The idempotency key has just expired"));
+        croft_fail(error, CROFT_ERROR_NOT_FOUND,
+                   _("The result of this idempotency key has just expired, or was deleted with its "
+                     "sandbox"));
         return NULL;
     }
 

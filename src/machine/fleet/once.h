@@ -52,9 +52,12 @@ CROFT_MUST_USE gboolean croft_once_record_claim(const CroftOnce *once, const cha
 /* Frees the key that made @made, which has come to nothing. */
 CROFT_MUST_USE gboolean croft_once_forget(CroftHost *host, const char *made, GError **error);
 
-/* For the row with the id @request. */
+/*
+ * For the row with the id @request. A command's @result goes with its sandbox, and the small
+ * @summary is loaded from then on. Either may be NULL.
+ */
 CROFT_MUST_USE gboolean croft_result_store(CroftHost *host, gint64 request, GVariant *result,
-                                           GError **error);
+                                           GVariant *summary, GError **error);
 GVariant *croft_result_load(CroftHost *host, gint64 request, GError **error);
 
 CROFT_MUST_USE gboolean croft_once_prune(CroftHost *host, int most, GError **error);

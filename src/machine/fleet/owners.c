@@ -5,6 +5,7 @@
 
 #include "common/json.h"
 #include "machine/fields.h"
+#include "machine/fleet/budget.h"
 #include "machine/fleet/quota.h"
 
 #define BYTES_MAX (G_GINT64_CONSTANT(1) << 53)
@@ -63,7 +64,8 @@ static gboolean parse_amount(CroftQuota quota, const char *text, double *amount)
 }
 
 /* Sets @stored to the text of what the records are to hold, or to NULL for the default. */
-static gboolean parse_limit(CroftQuota quota, GVariant *value, char **stored, GError **error)
+static gboolean parse_limit(CroftHost *host, CroftQuota quota, GVariant *value, char **stored,
+                            GError **error)
 {
     const char *const examples[CROFT_N_QUOTAS] = {"50", "600", "64G", "2T", "12.50"};
     g_autofree char *text = g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)
@@ -80,6 +82,8 @@ static gboolean parse_limit(CroftQuota quota, GVariant *value, char **stored, GE
                           _("%s is no limit for \"%s\": write one such as %s, or off, or default"),
                           quoted, croft_quota_name(quota), examples[quota]);
     }
+    if (quota == CROFT_QUOTA_BUDGET && !croft_budget_check_reachable(host, amount, error))
+        return FALSE;
     *stored = croft_real_format(amount);
     return TRUE;
 }
@@ -98,7 +102,7 @@ static gboolean set_limit(CroftHost *host, gint64 owner, const char *name, GVari
 
     for (int i = 0; i < CROFT_N_QUOTAS; i++) {
         if (g_str_equal(name, croft_quota_name(i)))
-            return parse_limit(i, value, &stored, error) &&
+            return parse_limit(host, i, value, &stored, error) &&
                    croft_database_write(host->records, CROFT_COMMIT_DURABLE, error, changes[i],
                                         "sx", stored, owner);
     }

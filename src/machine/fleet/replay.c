@@ -83,7 +83,8 @@ static void keep(CroftOnce *once, GVariant *result)
         return;
     if (!croft_once_reread(once, &error) ||
         (once->earlier != NULL &&
-         !croft_result_store(once->host, croft_row_number(once->earlier, "id"), result, &error)))
+         !croft_result_store(once->host, croft_row_number(once->earlier, "id"), result, NULL,
+                             &error)))
         g_message("A result was not kept, so a retry will describe it anew: %s", error->message);
 }
 
