@@ -59,7 +59,7 @@ dist_filter_DATA = src/network/filter/ask.lua src/network/filter/haproxy.cfg
 unit_DATA += units/croft-filter.service units/croft-filter.socket \
 	units/croft-namespace.service units/croft-networkd.service \
 	units/croft-resolver.service units/croft-resolver.socket
-man_MANS += man/croft-filter.8 man/croft-networkd.8 man/croft-resolver.8
+man_MANS += man/croft-networkd.8 man/croft-resolver.8
 
 check_PROGRAMS += tests/unit/test-network tests/unit/test-network-reports tests/unit/test-policy \
 	tests/unit/test-resolver tests/unit/test-upstream tests/unit/test-network-host
