@@ -66,7 +66,8 @@ export class Croft {
 
   /** Makes one sandbox, however often the request is sent, and returns when it runs. */
   async create(options: CreateOptions = {}): Promise<Sandbox> {
-    return new Sandbox(this.#transport, await this.#transport.callOnce("/sandboxes", options));
+    const info = await this.#transport.callOnce<SandboxInfo>("/sandboxes", options);
+    return new Sandbox(this.#transport, info, { made: true });
   }
 
   /** Makes a sandbox for the length of a function: "await using", where Node lacks it. */

@@ -19,7 +19,7 @@ import { WebSocket } from "./websocket.js";
 const POLL_SECONDS = 0.2;
 const READY_SECONDS = 300;
 
-/** A handle on a sandbox. With "await using", leaving its scope deletes the sandbox. */
+/** A handle on a sandbox. "await using" deletes it, if create or a fork gave the handle. */
 export class Sandbox {
   readonly id: string;
   readonly name: string;
@@ -28,18 +28,21 @@ export class Sandbox {
   info: SandboxInfo;
   readonly #transport: Transport;
   readonly #path: string;
+  readonly #made: boolean;
 
   /** @internal */
-  constructor(transport: Transport, info: SandboxInfo) {
+  constructor(transport: Transport, info: SandboxInfo, { made = false } = {}) {
     this.id = info.id;
     this.name = info.name;
     this.info = info;
+    this.#made = made;
     this.#transport = transport;
     this.#path = `/sandboxes/${segment(info.id)}`;
     this.files = new Files(transport, this.#path);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
+    if (!this.#made) return;
     await this.delete().catch((error: unknown) => {
       if (!(error instanceof NotFoundError)) throw error;
     });
@@ -179,7 +182,7 @@ export class Sandbox {
     const fields = { ...options, count };
     const { sandboxes } =
       await this.#transport.callOnce<{ sandboxes: SandboxInfo[] }>(`${this.#path}/fork`, fields);
-    return sandboxes.map((info) => new Sandbox(this.#transport, info));
+    return sandboxes.map((info) => new Sandbox(this.#transport, info, { made: true }));
   }
 
   snapshot(

@@ -83,8 +83,8 @@ class AsyncCroft:
             "networks": networks, "egress": egress, "access": access,
             "idleStopMinutes": idle_stop_minutes, "ttlSeconds": ttl_seconds,
             "deleteAfterSeconds": delete_after_seconds, "leaseSeconds": lease_seconds}
-        return AsyncSandbox(
-            self._transport, await self._transport.call_once("/sandboxes", fields, idempotency_key))
+        description = await self._transport.call_once("/sandboxes", fields, idempotency_key)
+        return AsyncSandbox(self._transport, description, made=True)
 
     async def get(self, name: str) -> AsyncSandbox:
         """Finds a sandbox by its name or id, without waking it."""

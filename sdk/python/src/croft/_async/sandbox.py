@@ -28,13 +28,14 @@ Command = str | Sequence[str]
 
 
 class AsyncSandbox:
-    """A handle on a sandbox. Leaving its scope deletes the sandbox."""
+    """A handle on a sandbox. Leaving its scope deletes it, if create or a fork gave the handle."""
 
-    def __init__(self, transport: AsyncTransport, description: Json) -> None:
+    def __init__(self, transport: AsyncTransport, description: Json, *, made: bool = False) -> None:
         self.info = SandboxInfo.from_json(description)
         """As it was last seen: see refresh()."""
         self.id = self.info.id
         self.name = self.info.name
+        self._made = made
         self._transport = transport
         self._path = f"/sandboxes/{segment(self.id)}"
         self.files = AsyncFiles(transport, self._path)
@@ -46,6 +47,8 @@ class AsyncSandbox:
         return self
 
     async def __aexit__(self, _kind: object, raised: BaseException | None, _trace: object) -> None:
+        if not self._made:
+            return
         try:
             with suppress(NotFoundError):
                 await self.delete()
@@ -201,7 +204,7 @@ class AsyncSandbox:
         fields = {"count": count, "name": name, "diskOnly": disk_only, "isolated": isolated,
                   "noEnv": no_env}
         answer = await self._transport.call_once(f"{self._path}/fork", fields, idempotency_key)
-        return [AsyncSandbox(self._transport, copy) for copy in answer["sandboxes"]]
+        return [AsyncSandbox(self._transport, copy, made=True) for copy in answer["sandboxes"]]
 
     async def snapshot(self, name: str, *, memory: bool = False,
                        labels: Mapping[str, str] | None = None,
