@@ -4,6 +4,7 @@
 #include <libsmartcols.h>
 #include <unistd.h>
 
+#include "common/confirm.h"
 #include "common/json.h"
 #include "common/quantity.h"
 
@@ -328,16 +329,16 @@ void croft_output_list(const CroftCli *cli, const char *type, GVariant *answer,
     table_finish(table);
 }
 
+gboolean croft_output_confirm(const CroftCli *cli, const char *question, GError **error)
+{
+    g_autofree char *safe = croft_output_safe(question);
+
+    return cli->json || croft_confirm(safe, error);
+}
+
 gboolean croft_output_confirm_deletion(const CroftCli *cli, const char *what, GError **error)
 {
-    g_autofree char *safe = croft_output_safe(what);
-    char answer[64];
+    g_autofree char *question = g_strdup_printf(_("Delete %s for good?"), what);
 
-    if (cli->json || !isatty(STDIN_FILENO))
-        return TRUE;
-    printf(_("Delete %s for good? [y/N] "), safe);
-    fflush(stdout);
-    if (fgets(answer, sizeof answer, stdin) != NULL && rpmatch(answer) == 1)
-        return TRUE;
-    return croft_fail(error, CROFT_ERROR_INTERRUPTED, _("Nothing was deleted"));
+    return croft_output_confirm(cli, question, error);
 }

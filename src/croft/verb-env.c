@@ -3,7 +3,12 @@
 #include "croft/output.h"
 #include "croft/verbs.h"
 
-static gboolean shows_values;
+static gboolean shows_values, yes;
+
+static const GOptionEntry rm_flags[] = {
+    {"yes", 'y', 0, G_OPTION_ARG_NONE, &yes, N_("Ask no question")},
+    {NULL},
+};
 
 static const GOptionEntry list_flags[] = {
     {"values", 0, 0, G_OPTION_ARG_NONE, &shows_values, N_("Show the values on a terminal too")},
@@ -71,10 +76,13 @@ gboolean croft_verb_env_list(CroftCli *cli, GError **error)
 
 gboolean croft_verb_env_rm(CroftCli *cli, GError **error)
 {
-    if (!croft_cli_parse(cli, CROFT_FLAGS(NULL), 1, G_MAXUINT, error))
+    if (!croft_cli_parse(cli, CROFT_FLAGS(rm_flags), 1, G_MAXUINT, error))
         return FALSE;
 
     g_auto(GStrv) names = croft_cli_operands_from(cli, 0);
+    g_autofree char *listed = g_strjoinv(", ", names);
+    if (!yes && !croft_output_confirm_deletion(cli, listed, error))
+        return FALSE;
     for (char **name = names; *name != NULL; name++) {
         g_autoptr(GVariant) answer =
             croft_http_call(&(CroftTarget){"DELETE", "env", *name}, NULL, error);

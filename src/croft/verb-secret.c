@@ -8,7 +8,7 @@
 #define VALUE_BYTES_MAX (16 * 1024)
 
 static char *upstream, *header, *prefix;
-static gboolean replace;
+static gboolean replace, yes;
 
 static const GOptionEntry flags[] = {
     {"upstream", 0, 0, G_OPTION_ARG_FILENAME, &upstream, N_("The only place that it goes to"),
@@ -17,6 +17,11 @@ static const GOptionEntry flags[] = {
     {"prefix", 0, 0, G_OPTION_ARG_FILENAME, &prefix, N_("What comes before it, such as 'Bearer '"),
      "TEXT"},
     {"replace", 0, 0, G_OPTION_ARG_NONE, &replace, N_("Replace the one of that name; grants stay")},
+    {NULL},
+};
+
+static const GOptionEntry rm_flags[] = {
+    {"yes", 'y', 0, G_OPTION_ARG_NONE, &yes, N_("Ask no question")},
     {NULL},
 };
 
@@ -74,7 +79,8 @@ gboolean croft_verb_secret_list(CroftCli *cli, GError **error)
 
 gboolean croft_verb_secret_rm(CroftCli *cli, GError **error)
 {
-    if (!croft_cli_parse(cli, CROFT_FLAGS(NULL), 1, 1, error))
+    if (!croft_cli_parse(cli, CROFT_FLAGS(rm_flags), 1, 1, error) ||
+        (!yes && !croft_output_confirm_deletion(cli, croft_cli_operand(cli, 0), error)))
         return FALSE;
 
     const char *name = croft_cli_operand(cli, 0);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/confirm.h"
 #include "common/file.h"
 #include "common/names.h"
 #include "croftctl/call.h"
@@ -13,6 +14,12 @@
 #include "croftctl/verbs.h"
 
 static char *kernel;
+static gboolean yes;
+
+const GOptionEntry croftctl_image_rm_flags[] = {
+    {"yes", 'y', 0, G_OPTION_ARG_NONE, &yes, N_("Ask no question")},
+    {NULL},
+};
 
 const GOptionEntry croftctl_image_import_flags[] = {
     {"kernel", 0, 0, G_OPTION_ARG_STRING, &kernel,
@@ -126,8 +133,10 @@ int croftctl_image_list(char **operands, GError **error)
 int croftctl_image_rm(char **operands, GError **error)
 {
     const char *name = operands[0];
+    g_autofree char *question = g_strdup_printf(_("Delete %s for good?"), name);
 
-    if (!croft_name_check("image", name, error))
+    if (!croft_name_check("image", name, error) ||
+        (!yes && !croftctl_prints_json() && !croft_confirm(question, error)))
         return EXIT_FAILURE;
 
     g_autoptr(GVariant) reply =

@@ -42,7 +42,7 @@ static const Verb verbs[] = {
      N_("Add an image from an archive; - is standard input"), croftctl_image_import_flags},
     {"image", "list", "", 0, 0, croftctl_image_list, N_("List the images")},
     {"image", "rm", "IMAGE", 1, 1, croftctl_image_rm,
-     N_("Remove an image; what was made from it is unharmed")},
+     N_("Remove an image; what was made from it is unharmed"), croftctl_image_rm_flags},
 };
 
 static gboolean version;
