@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libcroft-client.a
 libcroft_client_a_SOURCES = \
-	src/client/attach.c \
+	src/client/attach.c src/client/attach.h \
+	src/client/capture.c src/client/capture.h \
 	src/client/connect.c src/client/connect.h \
 	src/client/csv.c src/client/csv.h \
 	src/client/endpoint.c src/client/endpoint.h \

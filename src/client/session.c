@@ -2,6 +2,7 @@
 /*
  * Signals travel behind whatever input is queued, and are noticed between writes of output. If a
  * signal is followed by a while in which neither moves, we leave instead, which kills the command.
+ * A hung guest takes signals and never answers, so we also leave if the command does not end.
  */
 #include "client/session.h"
 
@@ -19,6 +20,9 @@
 #include "common/websocket.h"
 
 #define STUCK_SECONDS 2
+/* How long a command that was told to end may be silent, and how long it may take in all. */
+#define ENDING_SILENCE_MAX (5 * G_TIME_SPAN_SECOND)
+#define ENDING_MAX (30 * G_TIME_SPAN_SECOND)
 #define INPUT_SIZE (128 * 1024)
 #define TAG_STDERR 2
 #define SIGNAL_STATUS_BASE 128
@@ -27,6 +31,7 @@ typedef struct {
     int socket;
     CroftWebsocket *websocket;
     guint8 *input;
+    CroftCapture *capture;
     gboolean is_remote;
     gboolean reads_stdin;
     gboolean has_terminal;
@@ -34,6 +39,9 @@ typedef struct {
     struct termios cooked;
     int last_signal;
     gint64 last_progress;
+    gboolean is_unanswered; /* no output has followed the last signal */
+    gint64 ending_since;    /* or 0 */
+    gint64 silent_since;
     GVariant *result;
 } Session;
 
@@ -41,11 +49,17 @@ static const int handled[] = {SIGINT,  SIGTERM, SIGHUP,   SIGQUIT,
                               SIGUSR1, SIGUSR2, SIGWINCH, SIGALRM};
 static struct sigaction displaced[G_N_ELEMENTS(handled)];
 static volatile sig_atomic_t pending[NSIG];
+static gboolean was_signalled;
 
 GVariant *croft_session_result_of_signal(int number)
 {
     return g_variant_ref_sink(
         g_variant_new_parsed("{'exitCode': <%x>}", (gint64)(SIGNAL_STATUS_BASE + number)));
+}
+
+gboolean croft_session_was_signalled(void)
+{
+    return was_signalled;
 }
 
 static void on_signal(int number)
@@ -87,6 +101,27 @@ static gboolean add_window_size(GVariantDict *fields)
     return FALSE;
 }
 
+/* A program such as a shell outlives Ctrl-C, so that means an end only if it is repeated in vain. */
+static void note_fatal_signal(Session *session, int number)
+{
+    was_signalled = TRUE;
+    session->last_signal = number;
+    session->last_progress = g_get_monotonic_time();
+    if (session->ending_since == 0 &&
+        (number == SIGTERM || number == SIGHUP || session->is_unanswered))
+        session->ending_since = session->silent_since = session->last_progress;
+    session->is_unanswered = TRUE;
+}
+
+static gboolean has_waited_enough(const Session *session)
+{
+    gint64 now = g_get_monotonic_time();
+
+    return now - session->last_progress > STUCK_SECONDS * G_TIME_SPAN_SECOND ||
+           (session->ending_since != 0 && (now - session->silent_since > ENDING_SILENCE_MAX ||
+                                           now - session->ending_since > ENDING_MAX));
+}
+
 static void send_signal(Session *session, int number)
 {
     g_auto(GVariantDict) message = G_VARIANT_DICT_INIT(NULL);
@@ -101,10 +136,8 @@ static void send_signal(Session *session, int number)
         g_variant_dict_insert(&message, "type", "s", "signal");
         g_variant_dict_insert(&message, "signal", "i", number);
     }
-    if (number != SIGWINCH && number != SIGUSR1 && number != SIGUSR2) {
-        session->last_signal = number;
-        session->last_progress = g_get_monotonic_time();
-    }
+    if (number != SIGWINCH && number != SIGUSR1 && number != SIGUSR2)
+        note_fatal_signal(session, number);
     croft_websocket_queue_json(session->websocket, g_variant_dict_end(&message));
 }
 
@@ -129,7 +162,7 @@ static void attend_to_signals(Session *session, gboolean waiting)
         return;
     if (!waiting && output->len == 0)
         session->last_progress = g_get_monotonic_time();
-    else if (g_get_monotonic_time() - session->last_progress > STUCK_SECONDS * G_TIME_SPAN_SECOND)
+    if (has_waited_enough(session))
         session->result = croft_session_result_of_signal(session->last_signal);
     alarm(1);
 }
@@ -137,6 +170,12 @@ static void attend_to_signals(Session *session, gboolean waiting)
 static gboolean write_output(Session *session, int fd, const guint8 *bytes, gsize size,
                              GError **error)
 {
+    session->is_unanswered = FALSE;
+    session->silent_since = g_get_monotonic_time();
+    if (session->capture != NULL) {
+        croft_capture_add(session->capture, fd == STDERR_FILENO, bytes, size);
+        return TRUE;
+    }
     for (gsize done = 0; done < size && session->result == NULL;) {
         /* The gateway drops a remote peer that is silent, and its pings wait behind this output. */
         if (session->is_remote)
@@ -250,13 +289,13 @@ static void enter_raw_mode(Session *session)
     session->is_raw = tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
 }
 
-GVariant *croft_session_run(const char *sandbox, GVariant *fields, GError **error)
+GVariant *croft_session_run(const char *sandbox, GVariant *fields, CroftCapture *capture, GError **error)
 {
     g_autoptr(GVariant) held = g_variant_ref_sink(fields);
     g_auto(GVariantDict) start = G_VARIANT_DICT_INIT(held);
     g_autoptr(CroftWebsocket) websocket = croft_websocket_new(TRUE);
     g_autofree guint8 *input = g_malloc(INPUT_SIZE);
-    Session session = {-1, websocket, input};
+    Session session = {-1, websocket, input, capture};
 
     session.reads_stdin = !g_variant_dict_contains(&start, "noStdin");
     session.has_terminal = g_variant_dict_contains(&start, "terminal");

@@ -31,6 +31,7 @@ struct CroftCli {
     const CroftVerb *verb;
     char **words; /* those after the verb */
     gboolean json;
+    gboolean json_by_flag;       /* and not only because the output is no terminal */
     const char *profile;         /* from --profile */
     int status;                  /* for a verb that returns TRUE */
     CroftCompletion *completion; /* if set, croft_cli_parse() completes this and exits */

@@ -85,22 +85,24 @@ gboolean croft_command_run(CroftCli *cli, const char *sandbox, GVariantDict *bod
 {
     croft_flags_add_switch(body, "noStdin", no_stdin || stdin_is_null());
 
-    g_autoptr(GVariant) result = croft_session_run(sandbox, g_variant_dict_end(body), error);
+    g_autoptr(CroftCapture) capture = cli->json_by_flag ? croft_capture_new() : NULL;
+    g_autoptr(GVariant) result = croft_session_run(sandbox, g_variant_dict_end(body), capture, error);
     if (result != NULL)
-        croft_command_conclude(cli, result);
+        croft_command_conclude(cli, result, capture);
     return result != NULL;
 }
 
-void croft_command_conclude(CroftCli *cli, GVariant *result)
+void croft_command_conclude(CroftCli *cli, GVariant *result, const CroftCapture *capture)
 {
     gint64 exit_code = EXIT_FAILURE;
 
     g_variant_lookup(result, "exitCode", "x", &exit_code);
     cli->status = (int)exit_code;
 
-    /* A program gets only the command's own bytes. */
-    if (cli->json || !isatty(STDERR_FILENO))
+    if (capture != NULL) {
+        croft_output_json("result", croft_capture_describe(capture, result));
         return;
+    }
     if (croft_output_flag(result, "timedOut"))
         fprintf(stderr, "croft: %s\n", _("The command ran out of time"));
     if (croft_output_flag(result, "outOfMemory"))

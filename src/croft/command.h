@@ -2,15 +2,16 @@
 /* What exec and run share: the command after --, and the flags that say how to run it. */
 #pragma once
 
+#include "client/capture.h"
 #include "croft/cli.h"
 
 extern const GOptionEntry croft_command_flags[];
 
 CROFT_MUST_USE gboolean croft_command_add(const CroftCli *cli, GVariantDict *body, GError **error);
 
-/* Runs it on our own streams, and takes its status. */
+/* Runs it on our own streams or, with --json, into an object, and takes its status. */
 CROFT_MUST_USE gboolean croft_command_run(CroftCli *cli, const char *sandbox, GVariantDict *body,
                                           GError **error);
 
-/* Takes the status from a command's result. */
-void croft_command_conclude(CroftCli *cli, GVariant *result);
+/* Takes the status from a command's result, and says why it was killed. @capture may be NULL. */
+void croft_command_conclude(CroftCli *cli, GVariant *result, const CroftCapture *capture);

@@ -228,13 +228,13 @@ static void open_standard_streams(void)
 }
 
 /* Before parsing, so that a mistake in the other flags is reported as asked. */
-static gboolean wants_json(char **words)
+static gboolean has_json_flag(char **words)
 {
     for (; *words != NULL && !g_str_equal(*words, "--"); words++) {
         if (g_str_equal(*words, "--json"))
             return TRUE;
     }
-    return !isatty(STDOUT_FILENO);
+    return FALSE;
 }
 
 /* The flags that every verb takes may come before it. */
@@ -325,7 +325,8 @@ int main(int argc, char **argv)
     bind_textdomain_codeset(GETTEXT_PACKAGE, "UTF-8");
     textdomain(GETTEXT_PACKAGE);
 
-    CroftCli cli = {.json = wants_json(words), .operands = operands};
+    CroftCli cli = {.json_by_flag = has_json_flag(words), .operands = operands};
+    cli.json = cli.json_by_flag || !isatty(STDOUT_FILENO);
     if (argc > 2 && g_str_equal(words[0], CROFT_COMPLETION_FLAG))
         complete(&cli, words + 1);
     else if (dispatch(&cli, take_leading_flags(&cli, words), &error) &&

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "client/session.h"
+#include "client/attach.h"
 #include "croft/command.h"
 #include "croft/flags.h"
 #include "croft/output.h"
@@ -58,10 +58,11 @@ static gboolean start(CroftCli *cli, const char *sandbox, GError **error)
 
 static gboolean attach(CroftCli *cli, const char *sandbox, GError **error)
 {
-    g_autoptr(GVariant) result = croft_session_attach(sandbox, attach_pid, offset, error);
+    g_autoptr(CroftCapture) capture = cli->json_by_flag ? croft_capture_new() : NULL;
+    g_autoptr(GVariant) result = croft_attach_copy(sandbox, attach_pid, offset, capture, error);
 
     if (result != NULL)
-        croft_command_conclude(cli, result);
+        croft_command_conclude(cli, result, capture);
     return result != NULL;
 }
 

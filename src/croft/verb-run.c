@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "client/session.h"
 #include "croft/command.h"
 #include "croft/flags.h"
 #include "croft/output.h"
@@ -6,6 +7,8 @@
 
 /* If we are killed, the sandbox is deleted once it has gone unused for this long. */
 #define LEASE_SECONDS 10
+/* Whoever sent a signal is waiting for us to end. */
+#define DELETE_SECONDS_AFTER_SIGNAL 2
 
 gboolean croft_verb_run(CroftCli *cli, GError **error)
 {
@@ -31,7 +34,8 @@ gboolean croft_verb_run(CroftCli *cli, GError **error)
     gboolean ran = croft_command_run(cli, id, &command, error);
 
     /* A failure here changes nothing: the lease ends it. */
-    g_autoptr(GVariant) deleted =
-        croft_http_call(&(CroftTarget){"DELETE", "sandboxes", id}, NULL, NULL);
+    CroftTarget deletion = {"DELETE", "sandboxes", id,
+                            .patience = croft_session_was_signalled() ? DELETE_SECONDS_AFTER_SIGNAL : 0};
+    g_autoptr(GVariant) deleted = croft_http_call(&deletion, NULL, NULL);
     return ran;
 }

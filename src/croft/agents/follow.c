@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "croft/agents/follow.h"
 
-#include "client/sse.h"
+#include "client/attach.h"
 #include "croft/output.h"
 
 /* A longer line is shown in pieces. */
@@ -10,7 +10,6 @@
 typedef struct {
     const CroftProvider *provider;
     GString *unfinished[2]; /* of stdout and stderr */
-    GVariant *result;
 } Follower;
 
 static void show_lines(const Follower *follower, gboolean is_stderr, gboolean is_last)
@@ -34,19 +33,11 @@ static void show_lines(const Follower *follower, gboolean is_stderr, gboolean is
     g_string_erase(text, 0, (gssize)done);
 }
 
-static gboolean on_event(const char *event, GVariant *data, gpointer user_data, GError **error)
+static gboolean take_output(gboolean is_stderr, const void *bytes, gsize size, gpointer data)
 {
-    Follower *follower = user_data;
-    gboolean is_stderr = g_str_equal(event, "stderr");
-    gsize size;
+    Follower *follower = data;
 
-    if (g_str_equal(event, "exit")) {
-        follower->result = g_variant_ref(data);
-        return FALSE;
-    }
-
-    g_autofree guchar *bytes = g_base64_decode(croft_output_text(data, "data"), &size);
-    g_string_append_len(follower->unfinished[is_stderr], (const char *)bytes, (gssize)size);
+    g_string_append_len(follower->unfinished[is_stderr], bytes, (gssize)size);
     show_lines(follower, is_stderr, FALSE);
     return TRUE;
 }
@@ -54,15 +45,11 @@ static gboolean on_event(const char *event, GVariant *data, gpointer user_data, 
 GVariant *croft_prompt_show(const char *sandbox, const char *pid, const CroftProvider *provider,
                             GError **error)
 {
-    g_autofree char *rest = g_strdup_printf("processes/%s/output", pid);
-    g_autoptr(GString) query = g_string_new("encoding=base64");
     g_autoptr(GString) out = g_string_new(NULL), err = g_string_new(NULL);
     Follower follower = {provider, {out, err}};
-    g_autoptr(CroftHttp) http =
-        croft_http_open(&(CroftTarget){"GET", "sandboxes", sandbox, rest, query}, error);
-    gboolean ended = http != NULL && croft_sse_read(http, on_event, &follower, error);
+    GVariant *result = croft_attach_follow(sandbox, pid, NULL, take_output, &follower, error);
 
     show_lines(&follower, FALSE, TRUE);
     show_lines(&follower, TRUE, TRUE);
-    return ended ? follower.result : NULL;
+    return result;
 }

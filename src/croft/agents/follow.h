@@ -4,6 +4,6 @@
 
 #include "croft/agents/provider.h"
 
-/* Shows a job's output from its start. Returns its result, as croft_session_attach() does. */
+/* Shows a job's output from its start. Returns its result, as croft_attach_follow() does. */
 GVariant *croft_prompt_show(const char *sandbox, const char *pid, const CroftProvider *provider,
                             GError **error);

@@ -2,8 +2,8 @@
 /* A prompt is a detached command with a tag, so the sandbox is all that remembers it. */
 #include <unistd.h>
 
+#include "client/attach.h"
 #include "client/input.h"
-#include "client/session.h"
 #include "common/names.h"
 #include "croft/agents/follow.h"
 #include "croft/agents/scripts.h"
@@ -117,14 +117,14 @@ static gboolean follow(CroftCli *cli, const char *sandbox, const char *pid, cons
     g_autoptr(CroftProvider) provider = croft_provider_find(name, NULL);
     g_autoptr(GError) cause = NULL;
     g_autoptr(GVariant) result =
-        cli->json ? croft_session_attach(sandbox, pid, NULL, &cause)
+        cli->json ? croft_attach_copy(sandbox, pid, NULL, NULL, &cause)
                   : croft_prompt_show(
                         sandbox, pid,
                         provider != NULL ? provider : &(CroftProvider){.shown = (char *[]){NULL}},
                         &cause);
 
     if (result != NULL)
-        croft_command_conclude(cli, result);
+        croft_command_conclude(cli, result, NULL);
     else if (g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_INTERRUPTED))
         croft_fail(error, CROFT_ERROR_INTERRUPTED,
                    _("%s. To follow the agent again: croft prompt %s --attach"), cause->message,
