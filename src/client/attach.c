@@ -20,8 +20,8 @@ typedef struct {
     const char *sandbox, *pid;
     CroftAttachFunc function;
     gpointer data;
-    char *offset;     /* of the next byte, or NULL */
-    char *started_at; /* NULL until the command has been found */
+    char *offset;        /* of the next byte, or NULL */
+    char *started_at;    /* NULL until the command has been found */
     gint64 connected_at; /* when the stream was last open */
     GVariant *result;
 } Follower;

@@ -33,8 +33,9 @@ static void add_stream(GVariantBuilder *object, const char *name, const GString 
 {
     g_autofree char *exact_name = g_strconcat(name, "Base64", NULL);
 
-    g_variant_builder_add(object, "{sv}", name,
-                          g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, stream->str, stream->len, 1));
+    g_variant_builder_add(
+        object, "{sv}", name,
+        g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, stream->str, stream->len, 1));
     if (!g_utf8_validate_len(stream->str, stream->len, NULL))
         g_variant_builder_add(
             object, "{sv}", exact_name,

@@ -101,7 +101,8 @@ static gboolean add_window_size(GVariantDict *fields)
     return FALSE;
 }
 
-/* A program such as a shell outlives Ctrl-C, so that means an end only if it is repeated in vain. */
+/* A program such as a shell outlives Ctrl-C, so that means an end only if it is repeated in vain.
+ */
 static void note_fatal_signal(Session *session, int number)
 {
     was_signalled = TRUE;
@@ -289,7 +290,8 @@ static void enter_raw_mode(Session *session)
     session->is_raw = tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
 }
 
-GVariant *croft_session_run(const char *sandbox, GVariant *fields, CroftCapture *capture, GError **error)
+GVariant *croft_session_run(const char *sandbox, GVariant *fields, CroftCapture *capture,
+                            GError **error)
 {
     g_autoptr(GVariant) held = g_variant_ref_sink(fields);
     g_auto(GVariantDict) start = G_VARIANT_DICT_INIT(held);

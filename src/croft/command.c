@@ -86,7 +86,8 @@ gboolean croft_command_run(CroftCli *cli, const char *sandbox, GVariantDict *bod
     croft_flags_add_switch(body, "noStdin", no_stdin || stdin_is_null());
 
     g_autoptr(CroftCapture) capture = cli->json_by_flag ? croft_capture_new() : NULL;
-    g_autoptr(GVariant) result = croft_session_run(sandbox, g_variant_dict_end(body), capture, error);
+    g_autoptr(GVariant) result =
+        croft_session_run(sandbox, g_variant_dict_end(body), capture, error);
     if (result != NULL)
         croft_command_conclude(cli, result, capture);
     return result != NULL;

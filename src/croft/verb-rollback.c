@@ -18,9 +18,9 @@ gboolean croft_verb_rollback(CroftCli *cli, GError **error)
         !croft_flags_add_text(&body, "snapshot", croft_cli_operand(cli, 1), error))
         return FALSE;
 
-    g_autofree char *question =
-        g_strdup_printf(_("Delete all that %s has now for good, and put the snapshot %s in its place?"),
-                        croft_cli_operand(cli, 0), croft_cli_operand(cli, 1));
+    g_autofree char *question = g_strdup_printf(
+        _("Delete all that %s has now for good, and put the snapshot %s in its place?"),
+        croft_cli_operand(cli, 0), croft_cli_operand(cli, 1));
     return (yes || croft_output_confirm(cli, question, error)) &&
            croft_cli_change_sandbox(cli, _("Rolling back"), "rollback", g_variant_dict_end(&body),
                                     error);

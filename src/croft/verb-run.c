@@ -35,7 +35,8 @@ gboolean croft_verb_run(CroftCli *cli, GError **error)
 
     /* A failure here changes nothing: the lease ends it. */
     CroftTarget deletion = {"DELETE", "sandboxes", id,
-                            .patience = croft_session_was_signalled() ? DELETE_SECONDS_AFTER_SIGNAL : 0};
+                            .patience =
+                                croft_session_was_signalled() ? DELETE_SECONDS_AFTER_SIGNAL : 0};
     g_autoptr(GVariant) deleted = croft_http_call(&deletion, NULL, NULL);
     return ran;
 }

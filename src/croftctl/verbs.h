@@ -30,4 +30,5 @@ extern const GOptionEntry croftctl_drain_flags[], croftctl_key_create_flags[],
 void croftctl_pools_print(GVariant *pools);
 CROFT_MUST_USE gboolean croftctl_image_add(const char *name, int archive, GError **error);
 
-extern const GOptionEntry croftctl_image_build_flags[], croftctl_image_import_flags[], croftctl_image_rm_flags[];
+extern const GOptionEntry croftctl_image_build_flags[], croftctl_image_import_flags[],
+    croftctl_image_rm_flags[];

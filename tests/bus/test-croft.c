@@ -236,6 +236,103 @@ START_TEST(a_signal_that_cannot_get_through_ends_the_command)
 }
 END_TEST
 
+START_TEST(a_signal_ends_croft_though_the_guest_never_answers)
+{
+    start(FALSE, NULL, "run -- sleep 100");
+    machined_reply(machined_expect("CreateSandbox", ""), "({'id': <'" ID "'>},)");
+
+    int guest = machined_reply_stream(machined_expect("Exec", ""));
+    kill(croft, SIGHUP);
+    finish(128 + SIGHUP, "");
+    machined_reply(machined_expect("Delete", ""), "()");
+    close(guest);
+}
+END_TEST
+
+START_TEST(a_second_interrupt_ends_croft_though_the_guest_never_answers)
+{
+    start(FALSE, NULL, "exec " ID " -- sleep 100");
+
+    int guest = machined_reply_stream(machined_expect("Exec", ""));
+    for (int i = 0; i < 2; i++) {
+        kill(croft, SIGINT);
+        g_autoptr(CroftRecord) record = guest_expect(guest, CROFT_RECORD_SIGNAL);
+    }
+    finish(128 + SIGINT, "");
+    close(guest);
+}
+END_TEST
+
+static void run_out_of(const char *arguments, const char *cause)
+{
+    start(FALSE, NULL, arguments);
+
+    int guest = machined_reply_stream(machined_expect("Exec", ""));
+    guest_send(guest, CROFT_RECORD_DATA, "out\n");
+    guest_send(guest, CROFT_RECORD_STDERR, "\xff");
+    guest_send_fields(guest, CROFT_RECORD_END, "exitCode", "137", "signal", "9", cause, "1", NULL);
+}
+
+START_TEST(a_killed_command_has_its_reason_in_a_pipe_and_in_json)
+{
+    run_out_of("exec " ID " -- x", "outOfMemory");
+    finish(137, "out\n\xff"
+                "croft: The command ran out of memory");
+    run_out_of("exec " ID " -- x --json", "timedOut");
+    finish(137, "out\n\xff"
+                "croft: The command ran out of time");
+    run_out_of("exec " ID " --json -- x", "outOfMemory");
+    finish(137, "");
+    ck_assert_str_eq(printed,
+                     "{\"type\":\"result\",\"exitCode\":137,\"signal\":9,\"timedOut\":false,"
+                     "\"outOfMemory\":true,\"stdout\":\"out\\n\",\"stderr\":\"\uFFFD\","
+                     "\"stderrBase64\":\"/w==\",\"encoding\":\"utf8\",\"truncated\":false}\n");
+}
+END_TEST
+
+static void describe_job(const char *started_at)
+{
+    guest_send_fields(open_stream("process.status"), CROFT_RECORD_END, "pid", "7", "startedAt",
+                      started_at, NULL);
+}
+
+static int attach_at(const char *asked, const char *offset, const char *output)
+{
+    describe_job("1000000");
+
+    int guest = open_stream(asked);
+    guest_send_fields(guest, CROFT_RECORD_INFO, "offset", offset, NULL);
+    guest_send(guest, CROFT_RECORD_DATA, output);
+    return guest;
+}
+
+START_TEST(attach_carries_on_from_its_last_byte_with_the_same_command_only)
+{
+    start(FALSE, NULL, "exec " ID " --attach 7");
+    close(attach_at("process.attach", "4", "ab"));
+    machined_fail(machined_expect("OpenStream", ""), "org.croft.Error.Unavailable", "Not yet");
+    machined_fail(machined_expect("OpenStream", ""), "org.croft.Error.WrongState", "Stopped");
+    machined_reply(machined_expect("Describe", ""),
+                   "({'state': <'stopped'>, 'reason': <'host'>},)");
+    guest_send_fields(attach_at("'offset': <int64 6>", "6", "cd"), CROFT_RECORD_END, "exitCode",
+                      "3", NULL);
+    finish(3, "");
+    ck_assert_str_eq(printed, "abcd");
+
+    start(FALSE, NULL, "exec " ID " --attach 7");
+    close(attach_at("process.attach", "0", "ab"));
+    describe_job("9000000");
+    finish(125, "rebooted");
+
+    start(FALSE, NULL, "exec " ID " --attach 7");
+    close(attach_at("process.attach", "0", "ab"));
+    machined_fail(machined_expect("OpenStream", ""), "org.croft.Error.WrongState", "Stopped");
+    machined_reply(machined_expect("Describe", ""),
+                   "({'state': <'stopped'>, 'reason': <'user'>},)");
+    finish(125, "wrong_state");
+}
+END_TEST
+
 START_TEST(network_flags_become_fields)
 {
     static const char *const cases[][3] = {
@@ -348,5 +445,9 @@ CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down,
                              run_leases_its_sandbox_and_deletes_it_whatever_happens,
                              a_signal_is_passed_on,
                              a_signal_that_cannot_get_through_ends_the_command,
+                             a_signal_ends_croft_though_the_guest_never_answers,
+                             a_second_interrupt_ends_croft_though_the_guest_never_answers,
+                             a_killed_command_has_its_reason_in_a_pipe_and_in_json,
+                             attach_carries_on_from_its_last_byte_with_the_same_command_only,
                              network_flags_become_fields, mistakes_in_usage_never_reach_the_gateway,
                              help_may_come_before_the_verb, starting_loads_no_heavy_library)

@@ -138,6 +138,9 @@ async function lifecycle() {
   const id = await client.withSandbox({ name: unique, labels, env: { A: "1" } }, async (box) => {
     await rejects(client.create({ name: unique }), sdk.NameTakenError);
     same(idsOf(await client.list({ labels, state: "running" })), [box.id]);
+    for (const found of [await client.get(unique), ...await client.list({ labels })]) {
+      await found[Symbol.asyncDispose]();
+    }
     ok(new Date((await box.update({ ttlSeconds: 999 })).expiresAt) > began);
     same(await box.setNetworks(["lab"]), await box.networks());
     await box.setEgress(["public.test"]);
@@ -162,7 +165,8 @@ async function lifecycle() {
     const copy = await box.fork();
     await copy.process(job.pid).kill();
     same(await textOf(copy.process(job.pid).output()), "1\n");
-    await copy.delete();
+    await copy[Symbol.asyncDispose]();
+    await rejects(copy.refresh(), sdk.NotFoundError);
     await copy[Symbol.asyncDispose]();
     same((await job.status()).running, true);
     same((await box.suspend()).state, "suspended");

@@ -164,6 +164,9 @@ async def lifecycle():
         with raises(sdk.NameTakenError):
             await client.create(unique)
         same([each.id for each in await client.list(labels=labels, state="running")], [box.id])
+        for found in (await client.get(unique), *await client.list(labels=labels)):
+            async with found:
+                pass
         assert (await box.update(ttl_seconds=999)).expires_at > began
         same((await box.set_networks(("lab",))).networks, (await box.networks()).networks)
         await box.set_egress(["public.test"])
@@ -193,6 +196,8 @@ async def lifecycle():
                 await copy.process(process.pid).kill()
                 same(await text_of(copy.process(process.pid).output()), "1\n")
                 raise ZeroDivisionError
+        with raises(sdk.NotFoundError):
+            await copy.refresh()
         same((await process.status()).running, True)
         same((await box.suspend()).state, "suspended")
     same(await client.list(labels=labels), [])
