@@ -38,6 +38,7 @@ agent_sources = \
 	src/agent/tar-unpack.c \
 	src/agent/transcript.c src/agent/transcript.h \
 	src/agent/trust.c src/agent/trust.h \
+	src/agent/version.c src/agent/version.h \
 	src/agent/visits.c \
 	src/agent/warm.c src/agent/warm.h \
 	src/agent/watcher.c \
@@ -73,3 +74,6 @@ tests_unit_test_agent_files_LDADD = $(AGENT_TEST_LIBS)
 tests_unit_test_agent_tar_LDADD = $(AGENT_TEST_LIBS) $(ARCHIVE_LIBS)
 tests_unit_test_agent_text_LDADD = $(AGENT_TEST_LIBS)
 tests_unit_test_agent_tunnels_LDADD = $(AGENT_TEST_LIBS)
+
+check_PROGRAMS += tests/unit/test-agent-version
+tests_unit_test_agent_version_LDADD = $(AGENT_TEST_LIBS)

@@ -16,6 +16,7 @@
 #include "agent/io.h"
 #include "agent/operations.h"
 #include "agent/tar.h"
+#include "agent/version.h"
 #include "agent/worker.h"
 
 #define LINKS_MAX 40
@@ -32,6 +33,7 @@ static bool stat_file(CroftFields request, CroftBuffer *result, Failure *failure
     if (!entry_stat(AT_FDCWD, path, &status))
         return fail_errno(failure, "find", path);
     entry_describe(AT_FDCWD, path, path, &status, result);
+    version_describe(&status, result);
     return true;
 }
 
@@ -178,6 +180,17 @@ static bool write_file(CroftFields request, CroftBuffer *result, Failure *failur
     return true;
 }
 
+static bool write_file_if_unchanged(CroftFields request, CroftBuffer *result, Failure *failure)
+{
+    const char *path = entry_path(request, "path");
+    AUTO_FD held = version_hold(path, croft_fields_get(request, "ifVersion"), failure);
+
+    if (held < 0 || !write_file(request, result, failure))
+        return false;
+    version_advance(path);
+    return true;
+}
+
 static Failure *removal_failure;
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
@@ -251,7 +264,10 @@ bool file_read(Stream *stream, CroftFields request, Failure *failure)
 
 bool file_write(Stream *stream, CroftFields request, Failure *failure)
 {
-    return start(stream, request, write_file, WORKER_WRITES, failure);
+    bool is_conditional = croft_fields_get(request, "ifVersion") != NULL;
+
+    return start(stream, request, is_conditional ? write_file_if_unchanged : write_file,
+                 WORKER_WRITES, failure);
 }
 
 bool file_remove(Stream *stream, CroftFields request, Failure *failure)

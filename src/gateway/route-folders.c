@@ -58,6 +58,8 @@ gboolean croft_route_file_entry(CroftRequest *request, GError **error)
 
     GVariantBuilder entry = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
     add_entry(&entry, end);
+    if (croft_fields_get(end->fields, "version") != NULL)
+        croft_guest_add_text(&entry, end, "version");
     if (g_str_equal(operation, "file.mkdir"))
         g_variant_builder_add(&entry, "{sv}", "existed",
                               g_variant_new_boolean(croft_fields_get_flag(end->fields, "existed")));

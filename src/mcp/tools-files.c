@@ -10,6 +10,8 @@
 /* What models take, once it is base64. */
 #define IMAGE_MAX (3 * 1024 * 1024)
 #define DEPTH_MAX 8
+#define EDIT_ATTEMPTS_MAX 40
+#define EDIT_PAUSE_MAX (200 * G_TIME_SPAN_MILLISECOND)
 
 static GString *fetch(CroftMcpUse *use, GError **error)
 {
@@ -18,9 +20,13 @@ static GString *fetch(CroftMcpUse *use, GError **error)
     return croft_mcp_fetch(use, (CroftMcpRequest){"GET", FILES, .query = query}, FILE_MAX, error);
 }
 
-static GVariant *store(CroftMcpUse *use, const char *bytes, gsize size, GError **error)
+/* @version may be NULL. */
+static GVariant *store(CroftMcpUse *use, const char *bytes, gsize size, const char *version,
+                       GError **error)
 {
-    g_autofree char *query = croft_mcp_query(use, "path user mode");
+    g_autofree char *given = croft_mcp_query(use, "path user mode");
+    g_autofree char *escaped = version != NULL ? g_uri_escape_string(version, NULL, FALSE) : NULL;
+    g_autofree char *query = g_strjoin("&ifVersion=", given, escaped, NULL);
     g_autoptr(GBytes) body = g_bytes_new(bytes, size);
 
     return croft_mcp_call(use, (CroftMcpRequest){"PUT", FILES, .query = query, .body = body}, NULL,
@@ -80,10 +86,11 @@ static gboolean write_file(CroftMcpUse *use, GError **error)
 {
     const char *content = croft_mcp_text(use, "content");
 
-    return croft_mcp_give_members(use, store(use, content, strlen(content), error), "ok size");
+    return croft_mcp_give_members(use, store(use, content, strlen(content), NULL, error),
+                                  "ok size");
 }
 
-static gboolean edit_file(CroftMcpUse *use, GError **error)
+static gboolean edit_version(CroftMcpUse *use, const char *version, GError **error)
 {
     g_auto(GVariantDict) result = G_VARIANT_DICT_INIT(NULL);
     g_autoptr(GString) file = fetch(use, error);
@@ -99,8 +106,33 @@ static gboolean edit_file(CroftMcpUse *use, GError **error)
         croft_mcp_text_replace(file, croft_mcp_text(use, "oldText"), croft_mcp_text(use, "newText"),
                                croft_mcp_flag(use, "replaceAll", FALSE), FILE_MAX, error);
     g_variant_dict_insert(&result, "replacements", "t", (guint64)count);
-    return count > 0 && store(use, file->str, file->len, error) != NULL &&
+    return count > 0 && store(use, file->str, file->len, version, error) != NULL &&
            croft_mcp_give(use, &result);
+}
+
+/* If another writer comes between the reading and the writing, the edit is made on top of theirs.
+ */
+static gboolean edit_file(CroftMcpUse *use, GError **error)
+{
+    g_autofree char *query = croft_mcp_query(use, "path user");
+    CroftMcpRequest request = {"GET", FILES "/stat", .query = query};
+
+    for (int attempt = 1;; attempt++) {
+        GVariant *entry = croft_mcp_call(use, request, NULL, error);
+        const char *version = croft_members_text(&use->read, entry, "version");
+        g_autoptr(GError) cause = NULL;
+
+        if (entry == NULL)
+            return FALSE;
+        if (edit_version(use, version, &cause))
+            return TRUE;
+        if (version == NULL || attempt == EDIT_ATTEMPTS_MAX ||
+            !g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_WRONG_STATE)) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return FALSE;
+        }
+        g_usleep(g_random_int_range(0, EDIT_PAUSE_MAX));
+    }
 }
 
 static gboolean list_files(CroftMcpUse *use, GError **error)
@@ -132,7 +164,7 @@ static gboolean delete_file(CroftMcpUse *use, GError **error)
 }
 
 /* clang-format off */
-#define PATH {"path", CROFT_MCP_STRING, "Absolute, or from the user's home", TRUE}
+#define PATH {"path", CROFT_MCP_STRING, "Absolute, or from the sandbox's cwd", TRUE}
 
 const CroftMcpTool croft_mcp_file_tools[] = {
     {"read_file", "Read a file",
@@ -150,7 +182,7 @@ const CroftMcpTool croft_mcp_file_tools[] = {
          CROFT_MCP_USER)},
     {"edit_file", "Edit a file",
      "Replaces an exact piece of a file's text, which must occur only once unless replaceAll is "
-     "set. Edit one file with one call at a time.",
+     "set.",
      CROFT_MCP_DESTRUCTIVE, edit_file, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX, PATH,
          {"oldText", CROFT_MCP_STRING, "As it is in the file, with its indentation", TRUE},
@@ -159,7 +191,7 @@ const CroftMcpTool croft_mcp_file_tools[] = {
     {"list_files", "List files",
      "Lists a folder in a sandbox. \"omitted\" counts the entries that did not fit.",
      CROFT_MCP_READ_ONLY, list_files, CROFT_MCP_PARAMETERS(
-         CROFT_MCP_SANDBOX, {"path", CROFT_MCP_STRING, "The folder. Default: the user's home"},
+         CROFT_MCP_SANDBOX, {"path", CROFT_MCP_STRING, "The folder. Default: the sandbox's cwd"},
          {"depth", CROFT_MCP_INTEGER, "How many levels. Default: 1", FALSE, 1, DEPTH_MAX},
          CROFT_MCP_USER)},
     {"move_file", "Move a file", "Moves or renames a file or a folder, over any file that is there.",

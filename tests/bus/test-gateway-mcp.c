@@ -22,6 +22,11 @@ static void send_file(const char *contents)
     guest_send_fields(guest, CROFT_RECORD_END, NULL);
 }
 
+static void send_version(const char *version)
+{
+    guest_send_fields(open_stream("file.stat"), CROFT_RECORD_END, "version", version, NULL);
+}
+
 START_TEST(streams_and_uploads_leave_one_plain_answer)
 {
     int client = client_request_with(
@@ -29,6 +34,7 @@ START_TEST(streams_and_uploads_leave_one_plain_answer)
         "[" CALL("edit_file", "\"path\":\"a\",\"oldText\":\"b\",\"newText\":\"xy\"") "," CALL(
             "read_job", "\"pid\":7") "," CALL("read_file", "\"path\":\"a\"") "]");
 
+    send_version("1");
     send_file("abc");
 
     int guest = open_stream("'size': <int64 4>");
@@ -57,13 +63,35 @@ START_TEST(a_file_that_is_cut_off_is_not_edited)
 {
     int client = client_request(
         "POST /mcp", CALL("edit_file", "\"path\":\"a\",\"oldText\":\"b\",\"newText\":\"x\""));
-    int guest = open_stream("file.read");
 
+    send_version("1");
+
+    int guest = open_stream("file.read");
     guest_send_fields(guest, CROFT_RECORD_INFO, "size", "9", NULL);
     guest_send(guest, CROFT_RECORD_DATA, "abc");
     close(guest);
     client_expect(client, 200, "(interrupted)");
     machined_expect_nothing();
+}
+END_TEST
+
+START_TEST(an_edit_that_was_overtaken_is_made_again)
+{
+    int client = client_request(
+        "POST /mcp", CALL("edit_file", "\"path\":\"a\",\"oldText\":\"b\",\"newText\":\"x\""));
+
+    send_version("1&");
+    send_file("abc");
+    guest_send_fields(open_stream("'ifVersion': <'1&'>"), CROFT_RECORD_END, "error", "wrong_state",
+                      NULL);
+    send_version("2");
+    send_file("abd");
+
+    int guest = open_stream("'ifVersion': <'2'>");
+    g_autoptr(GString) written = guest_read_input(guest);
+    ck_assert_str_eq(written->str, "axd");
+    guest_send_fields(guest, CROFT_RECORD_END, NULL);
+    client_expect(client, 200, "\"replacements\":1");
 }
 END_TEST
 
@@ -81,4 +109,5 @@ END_TEST
 
 CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down, streams_and_uploads_leave_one_plain_answer,
                              a_file_that_is_cut_off_is_not_edited,
+                             an_edit_that_was_overtaken_is_made_again,
                              a_client_that_leaves_ends_its_command_and_its_batch)

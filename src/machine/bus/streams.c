@@ -178,6 +178,7 @@ static GVariant *handle_open_stream(CroftRequest *request, GError **error)
         {"to", CROFT_OPTION_FILENAME, &(const char *){NULL}},
         {"user", CROFT_OPTION_STRING, &(const char *){NULL}},
         {"errand", CROFT_OPTION_STRING, &(const char *){NULL}},
+        {"ifVersion", CROFT_OPTION_STRING, &(const char *){NULL}},
         {"pid", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 1, G_MAXINT32},
         {"offset", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 0, G_MAXINT64},
         {"signal", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 1, SIGRTMAX},
