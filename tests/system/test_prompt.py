@@ -83,13 +83,33 @@ def test_mistakes_are_named(shared_sandbox, alice, prompt):
     assert refused.status == 4 and "image desktop or full" in refused.error["message"]
 
 
+def test_a_login_reaches_only_its_own_agent(alice, env):
+    def seen_by(provider, *flags):
+        output = alice.croft("prompt", sandbox, "-p", provider, *flags, "env", env=env).text
+        return sorted(line for line in output.splitlines() if "-key" in line)
+
+    alice.croft("prompt", "-p", "codex", "--login", input="openai-key\n")
+    sandbox = alice.new()
+    sandbox.sh("cd /usr/local/bin; echo 'exec env' | tee codex qwen; chmod +x codex qwen",
+               user="root")
+    assert "-key" not in sandbox.exec("env; sudo cat /etc/croft/env").text
+    assert seen_by("codex") == ["CODEX_API_KEY=openai-key", "OPENAI_API_KEY=openai-key"]
+    assert seen_by("codex", "-e", "CODEX_API_KEY=own-key") == ["CODEX_API_KEY=own-key"]
+    assert seen_by("qwen-code") == seen_by("script") == []
+    assert seen_by("qwen-code", "-e", "OPENAI_API_KEY=openai-key") == []
+
+    alice.croft("prompt", "-p", "qwen-code", "--login", input="qwen-key\n")
+    assert seen_by("qwen-code") == ["DASHSCOPE_API_KEY=qwen-key", "OPENAI_API_KEY=qwen-key"]
+    assert seen_by("codex") == ["CODEX_API_KEY=openai-key", "OPENAI_API_KEY=openai-key"]
+
+
 @pytest.mark.slow
-def test_a_login_reaches_only_sandboxes_that_take_variables(alice, env):
+def test_a_login_enters_a_stricter_sandbox_only_when_asked(alice, env):
     alice.croft("prompt", "-p", "script", "--login", input="s3cret\n", env=env)
-    for options, expected in [({}, "s3cret"), ({"isolated": True}, ""), ({"noEnv": True}, "")]:
+    for options in ({"isolated": True}, {"noEnv": True}):
         sandbox = alice.new(**options)
-        assert alice.croft("prompt", sandbox, "-p", "script", "echo $SCRIPT_KEY",
-                           env=env).text == expected
+        assert [alice.croft("prompt", sandbox, "-p", "script", *flags, "echo $SCRIPT_KEY",
+                            env=env).text for flags in ([], ["--with-login"])] == ["", "s3cret"]
 
 
 @pytest.mark.slow

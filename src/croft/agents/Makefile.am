@@ -13,6 +13,7 @@ EXTRA_DIST += $(guest_scripts)
 
 croft_SOURCES += \
 	src/croft/agents/follow.c src/croft/agents/follow.h \
+	src/croft/agents/login.c src/croft/agents/login.h \
 	src/croft/agents/provider.c src/croft/agents/provider.h \
 	src/croft/agents/verb-desktop.c \
 	src/croft/agents/verb-prompt.c

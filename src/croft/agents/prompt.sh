@@ -16,6 +16,20 @@ if [ -n "${CROFT_PROMPT_RETURN-}" ] && [ -f "$memory" ]; then
 fi
 { mkdir -p "${memory%/*}" && pwd >"$memory"; } 2>/dev/null
 
+has_key() {
+    for name in $CROFT_PROMPT_LOGIN; do
+        [ -z "$(printenv "$name")" ] || return 0
+    done
+    return 1
+}
+
+# The saved login gives way to a key of the sandbox's own.
+if has_key; then own=1; else own=; fi
+for name in $CROFT_PROMPT_LOGIN; do
+    key=$(printenv "CROFT_PROMPT_KEY_$name") && [ -z "$own" ] && export "$name=$key"
+    unset "CROFT_PROMPT_KEY_$name"
+done
+
 url=$(printenv "${CROFT_PROMPT_SECRET-}")
 if [ -n "$url" ] && [ -n "${CROFT_PROMPT_URL-}" ]; then
     # The host puts the real key in, but no agent starts without one.
@@ -31,10 +45,8 @@ fi
 trap : TERM
 sh -c "trap : TERM; $CROFT_PROMPT_COMMAND" "$CROFT_PROMPT_PROVIDER" "$1"
 status=$?
-for name in $CROFT_PROMPT_LOGIN; do
-    [ -z "$(printenv "$name")" ] || exit $status
-done
-[ $status = 0 ] || [ -z "$CROFT_PROMPT_LOGIN" ] ||
-    echo "This sandbox has no ${CROFT_PROMPT_LOGIN%% *}. To save it for new ones:" \
-        "croft prompt --provider $CROFT_PROMPT_PROVIDER --login" >&2
+[ $status = 0 ] || [ -z "$CROFT_PROMPT_LOGIN" ] || has_key ||
+    echo "The agent had no ${CROFT_PROMPT_LOGIN%% *}. To save one:" \
+        "croft prompt --provider $CROFT_PROMPT_PROVIDER --login." \
+        "An isolated or --no-env sandbox gets it only from a prompt with --with-login" >&2
 exit $status

@@ -6,6 +6,7 @@
 #include "client/input.h"
 #include "common/names.h"
 #include "croft/agents/follow.h"
+#include "croft/agents/login.h"
 #include "croft/agents/scripts.h"
 #include "croft/command.h"
 #include "croft/flags.h"
@@ -15,12 +16,11 @@
 #define TAG "prompt:"
 /* It is one argument, of which Linux allows 128 KiB. */
 #define TEXT_BYTES_MAX (120 << 10)
-#define LOGIN_BYTES_MAX (16 << 10)
 #define CANCEL_STEP_US (G_USEC_PER_SEC / 10)
 #define CANCEL_STEPS 100
 
 static char *provider_name, *model, *directory, *timeout, *secret, *chosen_pid, *login_variable;
-static gboolean resumes, detaches, attaches, cancels, lists, logs_in;
+static gboolean resumes, detaches, attaches, cancels, lists, logs_in, with_login;
 
 static const GOptionEntry flags[] = {
     {"provider", 'p', 0, G_OPTION_ARG_FILENAME, &provider_name,
@@ -31,13 +31,15 @@ static const GOptionEntry flags[] = {
     {"timeout", 0, 0, G_OPTION_ARG_FILENAME, &timeout, N_("Kill it after this long"), "TIME"},
     {"secret", 0, 0, G_OPTION_ARG_FILENAME, &secret, N_("Reach the model through this secret"),
      "NAME"},
+    {"with-login", 0, 0, G_OPTION_ARG_NONE, &with_login,
+     N_("Give it its saved key in an isolated or --no-env sandbox too")},
     {"detach", 'd', 0, G_OPTION_ARG_NONE, &detaches, N_("Start it, and do not wait")},
     {"attach", 0, 0, G_OPTION_ARG_NONE, &attaches, N_("Show the last prompt's output, and follow")},
     {"cancel", 0, 0, G_OPTION_ARG_NONE, &cancels, N_("End the last prompt")},
     {"pid", 0, 0, G_OPTION_ARG_FILENAME, &chosen_pid, N_("Attach to or cancel this one"), "PID"},
     {"list", 0, 0, G_OPTION_ARG_NONE, &lists, N_("List the sandbox's prompts")},
     {"login", 0, 0, G_OPTION_ARG_NONE, &logs_in,
-     N_("Save the provider's key, from stdin, for your new sandboxes")},
+     N_("Save the provider's key, from stdin, for its prompts")},
     {"variable", 0, 0, G_OPTION_ARG_FILENAME, &login_variable,
      N_("Save it under another of the provider's names"), "NAME"},
     {NULL},
@@ -221,7 +223,8 @@ static void set(GVariantDict *variables, const char *name, const char *value)
 }
 
 /* What prompt.sh reads, on top of the user's own. */
-static void add_variables(GVariantDict *body, const CroftProvider *provider)
+static gboolean add_variables(GVariantDict *body, const CroftProvider *provider,
+                              const char *sandbox, GError **error)
 {
     g_autoptr(GVariant) given = g_variant_dict_lookup_value(body, "env", NULL);
     g_auto(GVariantDict) variables = G_VARIANT_DICT_INIT(NULL);
@@ -249,7 +252,11 @@ static void add_variables(GVariantDict *body, const CroftProvider *provider)
 
         set(&variables, "SECRET", name);
     }
+    if (!croft_login_add(&(CroftLoginUse){provider, sandbox, granted, with_login}, &variables,
+                         error))
+        return FALSE;
     g_variant_dict_insert_value(body, "env", g_variant_dict_end(&variables));
+    return TRUE;
 }
 
 static char *read_text(const CroftCli *cli, GError **error)
@@ -297,12 +304,12 @@ static gboolean start(CroftCli *cli, const char *sandbox, GError **error)
     if (provider == NULL || !check_provider(provider, error) ||
         !croft_flags_add_env(&body, error) ||
         !croft_flags_add_text(&body, "cwd", directory, error) ||
-        !croft_flags_add_duration(&body, "timeoutSeconds", timeout, G_TIME_SPAN_SECOND, error))
+        !croft_flags_add_duration(&body, "timeoutSeconds", timeout, G_TIME_SPAN_SECOND, error) ||
+        !add_variables(&body, provider, sandbox, error))
         return FALSE;
 
     g_autofree char *tag = g_strconcat(TAG, provider->name, NULL);
     const char *command[] = {"sh", "-c", croft_prompt_script, "croft-prompt", text, NULL};
-    add_variables(&body, provider);
     g_variant_dict_insert(&body, "command", "^as", command);
     g_variant_dict_insert(&body, "tag", "s", tag);
     croft_flags_add_switch(&body, "detach", TRUE);
@@ -328,26 +335,7 @@ static gboolean log_in(const CroftCli *cli, GError **error)
 {
     g_autoptr(CroftProvider) provider = require_provider(cli, provider_name, error);
 
-    if (provider == NULL)
-        return FALSE;
-
-    const char *name = login_variable != NULL ? login_variable : provider->login[0];
-    g_autofree char *names = g_strjoinv(", ", provider->login);
-    if (name == NULL || !g_strv_contains((const char *const *)provider->login, name))
-        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                          _("The provider %s takes its login from: %s"), provider->name,
-                          *names != '\0' ? names : _("no variable"));
-
-    g_autofree char *question = g_strconcat(name, ": ", NULL);
-    g_autofree char *key = croft_input_read_secret(question, LOGIN_BYTES_MAX, error);
-    g_autoptr(GVariant) answer =
-        key != NULL ? croft_http_call(&(CroftTarget){"PATCH", "env"},
-                                      g_variant_new_parsed("{'env': <{%s: %s}>}", name, key), error)
-                    : NULL;
-    if (answer != NULL)
-        croft_output_done(cli, "login", "variable", name,
-                          _("Saved, for new sandboxes that are neither isolated nor --no-env:"));
-    return answer != NULL;
+    return provider != NULL && croft_login_save(cli, provider, login_variable, error);
 }
 
 gboolean croft_verb_prompt(CroftCli *cli, GError **error)
@@ -357,7 +345,7 @@ gboolean croft_verb_prompt(CroftCli *cli, GError **error)
 
     const char *sandbox = croft_cli_operand(cli, 0);
     gboolean starts = cli->operands->len > 1 || resumes || detaches || model != NULL ||
-                      directory != NULL || timeout != NULL || secret != NULL;
+                      directory != NULL || timeout != NULL || secret != NULL || with_login;
     if (starts + attaches + cancels + lists + logs_in > 1)
         return croft_cli_fail_usage(
             cli, error, _("Give only one of a prompt, --attach, --cancel, --list and --login"));
@@ -366,7 +354,7 @@ gboolean croft_verb_prompt(CroftCli *cli, GError **error)
             cli, error, _("--pid goes with --attach or --cancel, and --variable with --login"));
     if (logs_in != (sandbox == NULL))
         return croft_cli_fail_usage(cli, error,
-                                    logs_in ? _("A login is for all new sandboxes, so name none")
+                                    logs_in ? _("A login is for an agent, so name no sandbox")
                                             : _("The sandbox is missing"));
     if (logs_in)
         return log_in(cli, error);

@@ -64,5 +64,8 @@ gboolean croft_env_give(CroftHost *host, gint64 owner, const char *parent, const
     g_autofree char *subject = subject_of(owner);
 
     return croft_pairs_copy(host, parent != NULL ? parent : subject, sandbox, CROFT_OWNER_VARIABLES,
-                            error);
+                            error) &&
+           croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                "DELETE FROM pairs WHERE subject = ? AND kind = ? AND name GLOB ?",
+                                "sss", sandbox, CROFT_OWNER_VARIABLES, CROFT_LOGIN_PREFIX "*");
 }
