@@ -167,8 +167,8 @@ static gboolean open_upload(Copy *copy, const char *path, GError **error)
            fail(copy, copy->writer, error);
 }
 
-gboolean croft_tar_upload(const CroftTarget *target, const char *path, const char *name,
-                          GError **error)
+static gboolean upload(const CroftTarget *target, const char *path, const char *name,
+                       CroftTarFilter filter, gpointer data, GError **error)
 {
     if (!prepare(error))
         return FALSE;
@@ -186,14 +186,32 @@ gboolean croft_tar_upload(const CroftTarget *target, const char *path, const cha
     for (gsize root_length = entry != NULL ? strlen(copy.name) : 0; entry != NULL;) {
         const char *below = copy.name + root_length;
         g_autofree char *relative = g_strdup(name != NULL ? name : below + strspn(below, "/"));
+        gboolean is_folder = lib.archive_entry_filetype(entry) == AE_IFDIR, leaves_out = FALSE;
 
-        lib.archive_read_disk_descend(copy.reader);
-        if ((*relative != '\0' && !send_entry(&copy, links, entry, relative, error)) ||
+        if (filter != NULL && *relative != '\0' &&
+            !filter(relative, is_folder, &leaves_out, data, error))
+            return FALSE;
+        if (!leaves_out)
+            lib.archive_read_disk_descend(copy.reader);
+        if ((*relative != '\0' && !leaves_out &&
+             !send_entry(&copy, links, entry, relative, error)) ||
             !next_entry(&copy, &entry, error))
             return FALSE;
     }
     copy.complete = lib.archive_write_close(copy.writer) == ARCHIVE_OK;
     return copy.complete ? croft_http_finish(http, error) : fail(&copy, copy.writer, error);
+}
+
+gboolean croft_tar_upload(const CroftTarget *target, const char *path, const char *name,
+                          GError **error)
+{
+    return upload(target, path, name, NULL, NULL, error);
+}
+
+gboolean croft_tar_upload_filtered(const CroftTarget *target, const char *folder,
+                                   CroftTarFilter filter, gpointer data, GError **error)
+{
+    return upload(target, folder, NULL, filter, data, error);
 }
 
 static la_ssize_t receive_block(Archive *archive, void *data, const void **bytes)

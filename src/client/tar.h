@@ -8,6 +8,14 @@
 CROFT_MUST_USE gboolean croft_tar_upload(const CroftTarget *target, const char *path,
                                          const char *name, GError **error);
 
+/* Judges a path below the folder. One that is left out takes all that is in it along. */
+typedef gboolean (*CroftTarFilter)(const char *relative, gboolean is_folder, gboolean *leaves_out,
+                                   gpointer data, GError **error);
+
+CROFT_MUST_USE gboolean croft_tar_upload_filtered(const CroftTarget *target, const char *folder,
+                                                  CroftTarFilter filter, gpointer data,
+                                                  GError **error);
+
 /*
  * Unpacks the answer in @folder, which is made if it is missing. The archive comes from a guest:
  * nothing is written outside the folder or through a link, and no device or set-id bit is made.

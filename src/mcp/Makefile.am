@@ -14,6 +14,7 @@ MCP_LIBS = libcroft-mcp.a libcroft-scripts.a $(COMMON_LIBS)
 croft_SOURCES += \
 	src/mcp/handoff.c src/mcp/handoff.h \
 	src/mcp/pipes.c src/mcp/pipes.h \
+	src/mcp/project.c src/mcp/project.h \
 	src/mcp/verb.c
 croft_LDADD += $(MCP_LIBS)
 

@@ -6,13 +6,12 @@
 #include <unistd.h>
 
 #include "client/local.h"
-#include "client/tar.h"
 #include "common/file.h"
 #include "common/json.h"
+#include "mcp/project.h"
 
 #define PROVIDER "claude-code"
 #define IMAGE "full-agents"
-#define GUEST_HOME "/home/user"
 #define REPLY_VALUES_MAX 64
 
 static gboolean is_within(const char *path, const char *folder)
@@ -44,13 +43,42 @@ static char *choose_folder(const char *given, GError **error)
     return NULL;
 }
 
-static gboolean copy_folder(const char *sandbox, const char *folder, const char *to, GError **error)
+/* Returns its absolute path. One that is there already may hold an agent's work. */
+static const char *make_destination(CroftMcpUse *use, const char *sandbox, const char *folder,
+                                    GError **error)
 {
-    g_autoptr(GString) query = g_string_new(NULL);
+    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
+    g_autofree char *base = g_utf8_make_valid(strrchr(folder, '/') + 1, -1);
+    CroftMcpRequest request = {"POST", "/sandboxes/*/files/mkdir", {sandbox}};
 
-    croft_query_add(query, "path", to);
-    return croft_tar_upload(&(CroftTarget){"PUT", "sandboxes", sandbox, "archive", query}, folder,
-                            NULL, error);
+    g_variant_dict_insert_value(&fields, "path", g_variant_new_printf("~/%s", base));
+
+    GVariant *made = croft_mcp_call(use, request, &fields, error);
+    const char *path = croft_members_text(&use->read, made, "path");
+    if (made == NULL)
+        return NULL;
+    if (path != NULL && !croft_members_flag(&use->read, made, "existed", TRUE))
+        return path;
+    croft_fail(error, CROFT_ERROR_NAME_TAKEN,
+               _("The sandbox already has ~/%s, and nothing was copied over it: leave \"sandbox\" "
+                 "out, or move that folder first"),
+               base);
+    return NULL;
+}
+
+/* So that another attempt is not refused. */
+static void undo(CroftMcpUse *use, const char *sandbox, const char *cwd)
+{
+    g_autoptr(GString) query = g_string_new("recursive=true");
+    CroftMcpRequest request = {"DELETE", "/sandboxes/*", {sandbox}};
+
+    if (croft_mcp_text(use, "sandbox") != NULL) {
+        if (cwd == NULL)
+            return;
+        croft_query_add(query, "path", cwd);
+        request = (CroftMcpRequest){"DELETE", "/sandboxes/*/files", {sandbox}, query->str};
+    }
+    croft_mcp_call(use, request, NULL, NULL);
 }
 
 /* Not as an argument, which other users of this machine could read. */
@@ -80,7 +108,7 @@ static GVariant *start_agent(CroftMcpUse *use, const char *sandbox, const char *
     if (use->host->data != NULL)
         g_strv_builder_add_many(builder, "--profile", use->host->data, NULL);
     g_strv_builder_add_many(builder, "prompt", sandbox, provider_flag, "--cwd", cwd, "--detach",
-                            "--json", "--", "-", NULL);
+                            "--with-login", "--json", "--", "-", NULL);
 
     g_auto(GStrv) argv = g_strv_builder_end(builder);
     if (!put_on_stdin(croft_mcp_text(use, "prompt"), error) ||
@@ -109,10 +137,7 @@ static GVariant *get_sandbox(CroftMcpUse *use, GError **error)
         return croft_mcp_call(use, (CroftMcpRequest){"GET", "/sandboxes/*"}, NULL, error);
     g_variant_dict_insert(&fields, "image", "s", IMAGE);
     croft_mcp_copy(use, use->arguments, "image secrets", &fields);
-    /* The agent needs the user's saved login, which no isolated sandbox has, or else a secret. */
-    g_variant_dict_insert(
-        &fields, "isolated", "b",
-        croft_members_count(croft_members_array(&use->read, use->arguments, "secrets")) > 0);
+    g_variant_dict_insert(&fields, "isolated", "b", TRUE);
     return croft_mcp_create(use, &fields, error);
 }
 
@@ -120,47 +145,50 @@ static gboolean hand_off(CroftMcpUse *use, GError **error)
 {
     g_auto(GVariantDict) result = G_VARIANT_DICT_INIT(NULL);
     g_autofree char *folder = choose_folder(croft_mcp_text(use, "folder"), error);
-    GVariant *sandbox = folder != NULL ? get_sandbox(use, error) : NULL;
+    g_autoptr(CroftProject) project = folder != NULL ? croft_project_open(folder, error) : NULL;
+    GVariant *sandbox = project != NULL ? get_sandbox(use, error) : NULL;
 
     if (sandbox == NULL)
         return FALSE;
 
     const char *id = croft_members_text(&use->read, sandbox, "id");
     const char *name = croft_members_text(&use->read, sandbox, "name");
-    g_autofree char *base = g_utf8_make_valid(strrchr(folder, '/') + 1, -1);
-    g_autofree char *cwd = g_build_filename(GUEST_HOME, base, NULL);
-    GVariant *job = copy_folder(id, folder, cwd, error) ? start_agent(use, id, cwd, error) : NULL;
+    const char *cwd = make_destination(use, id, folder, error);
+    GVariant *job = cwd != NULL && croft_project_upload(project, id, cwd, error)
+                        ? start_agent(use, id, cwd, error)
+                        : NULL;
 
     if (job == NULL) {
-        if (croft_mcp_text(use, "sandbox") == NULL)
-            croft_mcp_call(use, (CroftMcpRequest){"DELETE", "/sandboxes/*", {id}}, NULL, NULL);
+        undo(use, id, cwd);
         return FALSE;
     }
 
     g_autofree char *attach = g_strdup_printf("croft prompt %s --attach", name);
+    g_autofree char *more = g_strdup_printf("croft prompt %s --with-login --continue TEXT", name);
     croft_mcp_copy(use, job, "pid provider", &result);
     croft_mcp_copy(use, sandbox, "isolated", &result);
     g_variant_dict_insert(&result, "sandbox", "s", name);
     g_variant_dict_insert(&result, "cwd", "s", cwd);
     g_variant_dict_insert(&result, "attach", "s", attach);
+    g_variant_dict_insert(&result, "continue", "s", more);
+    g_variant_dict_insert_value(&result, "leftOut", croft_project_list_left_out(project));
     return croft_mcp_give(use, &result);
 }
 
 /* clang-format off */
 const CroftMcpTool croft_mcp_local_tools[] = {
     {"handoff_session", "Hand the work to a sandbox",
-     "Copies the working folder, hidden files included, into a sandbox and starts a coding agent "
-     "there, which carries on after this session has ended. Follow it with read_job. A new "
-     "sandbox has the user's variables and saved logins, unless secrets are given.",
+     "Copies the working folder, without .env files and what git ignores, into a sandbox and "
+     "starts a coding agent there, which carries on after this session has ended. Follow it with "
+     "read_job. A new sandbox is isolated, and the agent gets only its own saved login.",
      CROFT_MCP_DESTRUCTIVE | CROFT_MCP_OPEN_WORLD, hand_off, CROFT_MCP_PARAMETERS(
          {"prompt", CROFT_MCP_STRING, "The task, what is done and what is left. The agent knows "
                                       "nothing else of this conversation", TRUE},
          {"folder", CROFT_MCP_STRING, "A folder inside the working one. Default: all of that"},
          {"provider", CROFT_MCP_STRING, "The agent, such as codex. Default: " PROVIDER},
-         {"sandbox", CROFT_MCP_STRING, "One to use. Default: a new one"},
+         {"sandbox", CROFT_MCP_STRING, "One without that folder. Default: a new one"},
          {"image", CROFT_MCP_STRING, "For a new sandbox. Default: " IMAGE},
-         {"secrets", CROFT_MCP_STRINGS, "The user's secrets to grant a new sandbox, which is then "
-                                        "isolated"})},
+         {"secrets", CROFT_MCP_STRINGS, "The user's secrets to grant a new sandbox"})},
     {NULL},
 };
 /* clang-format on */
