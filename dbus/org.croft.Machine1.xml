@@ -15,7 +15,8 @@
 
     The gateway alone may say whom it speaks for, with one of the options caller ((uu): a user id and
     a process id), callerKey (s: a key) and callerTicket (s: what a sandbox's link sent). It adds
-    callerAudience (s) for a call from /mcp. Anyone may add requestId (s), which goes to the journal.
+    callerAudience (s) for a call from /mcp. Anyone may add requestId (s), which goes to the journal,
+    and callerReach (s): own limits the call to what the caller's MCP clients made.
   -->
   <interface name="org.croft.Machine1.Manager">
     <!--
@@ -183,7 +184,7 @@
     <!--
       DescribeCaller:
       @options: None.
-      @caller: owner and kind (s): user, key or sandbox; scopes (as); isolated (b). Where they apply: key (its id), sandbox (an id), audience, expiresAt (s).
+      @caller: owner and kind (s): user, key or sandbox; scopes (as); isolated (b). Where they apply: key (its id), sandbox (an id), audience, expiresAt (s), allSandboxes (b).
 
       Tells whom a call counts as coming from, and what they may do.
     -->
@@ -193,7 +194,7 @@
     </method>
     <!--
       CreateKey:
-      @options: name (s), a note; scopes (as) of read, exec, ssh, manage, ports, env and keys, or all, the default; sandbox (s), the only one that it reaches; isolated (b): what it makes is isolated; expiresInSeconds; sshKey (s), a public key: with sandbox, it can only open ssh, and only for that key; audience (s): mcp makes it good only there; owner (s), for the administrator.
+      @options: name (s), a note; scopes (as) of read, exec, ssh, manage, ports, env and keys, or all, the default; sandbox (s), the only one that it reaches; isolated (b): what it makes is isolated; expiresInSeconds; sshKey (s), a public key: with sandbox, it can only open ssh, and only for that key; audience (s): mcp makes it good only there; allSandboxes (b): there it reaches more than it made; owner (s), for the administrator.
       @key: As in ListKeys, with key (s), which is never shown again.
 
       Makes a key. One that is made with a key is never wider than that one, expires no later, and
@@ -206,7 +207,7 @@
     <!--
       ListKeys:
       @options: owner (s), for the administrator.
-      @keys: Oldest first. Each has id, name, owner, createdAt (s), scopes (as), isolated, expired (b), and may have sandbox, parent, expiresAt, lastUsedAt, sshKey and audience (s).
+      @keys: Oldest first. Each has id, name, owner, createdAt (s), scopes (as), isolated, allSandboxes, expired (b), and may have sandbox, parent, expiresAt, lastUsedAt, sshKey and audience (s).
 
       Lists the caller's keys. A key that is not as wide as its owner sees itself and what it made.
     -->
@@ -519,7 +520,7 @@
     <!--
       OpenStream:
       @operation: One of the process, file and archive operations of docs/channel.md.
-      @options: Its fields: path, to (s or ay); user, errand (s); pid, offset, signal, mode, size, depth, rows, columns (numbers); recursive, close (b).
+      @options: Its fields: path, to (s or ay); user, errand, ifVersion (s); pid, offset, signal, mode, size, depth, rows, columns (numbers); recursive, close (b).
       @stream: As for Exec.
 
       Works with detached commands and with files. Where use would not wake the sandbox, its files

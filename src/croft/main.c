@@ -96,7 +96,7 @@ static const CroftVerb verbs[] = {
      N_("Set a coding agent to work in a sandbox"), "web --provider claude-code 'Fix the tests'"},
     {"desktop", croft_verb_desktop, "SANDBOX",
      N_("Start a desktop, and print a URL that shows it")},
-    {"mcp", croft_verb_mcp, "[--size SIZE] [--ttl DURATION]",
+    {"mcp", croft_verb_mcp, "[--size SIZE] [--ttl DURATION] [--all-sandboxes]",
      N_("Serve sandboxes as MCP tools, on standard input and output"), "--size small --ttl 1h"},
 };
 

@@ -8,7 +8,7 @@
 #define PUBLIC_KEY_BYTES_MAX (16 * 1024)
 
 static char *name, **scopes, *sandbox, *expires, *ssh_key;
-static gboolean isolated;
+static gboolean isolated, for_mcp, all_sandboxes;
 
 static const GOptionEntry flags[] = {
     {"name", 0, 0, G_OPTION_ARG_FILENAME, &name, N_("A note of what it is for"), "TEXT"},
@@ -18,6 +18,9 @@ static const GOptionEntry flags[] = {
      "SANDBOX"},
     {"expires", 0, 0, G_OPTION_ARG_FILENAME, &expires, N_("End it after this long"), "TIME"},
     {"isolated", 0, 0, G_OPTION_ARG_NONE, &isolated, N_("Isolate the sandboxes that it makes")},
+    {"mcp", 0, 0, G_OPTION_ARG_NONE, &for_mcp, N_("Make it good only at /mcp")},
+    {"all-sandboxes", 0, 0, G_OPTION_ARG_NONE, &all_sandboxes,
+     N_("At /mcp, let it reach more than it made")},
     {"ssh-key", 0, 0, G_OPTION_ARG_FILENAME, &ssh_key,
      N_("Let it only open ssh to --sandbox, for this public key"), "FILE"},
     {NULL},
@@ -67,7 +70,10 @@ gboolean croft_verb_key_create(CroftCli *cli, GError **error)
     /* To the API, 0 is never. */
     if (expires != NULL && croft_duration_parse(expires, &lifetime, NULL) && lifetime == 0)
         return croft_cli_fail_usage(cli, error, _("--expires takes a time longer than 0"));
-    croft_flags_add_switch(&body, "isolated", isolated);
+    croft_flags_add_switch(&body, "isolated", isolated || (for_mcp && !all_sandboxes));
+    croft_flags_add_switch(&body, "allSandboxes", all_sandboxes);
+    if (for_mcp)
+        g_variant_dict_insert(&body, "audience", "s", "mcp");
 
     g_autoptr(GVariant) key =
         croft_http_call(&(CroftTarget){"POST", "keys"}, g_variant_dict_end(&body), error);

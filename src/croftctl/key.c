@@ -8,7 +8,7 @@
 #include "croftctl/verbs.h"
 
 static char *owner, *name, **scopes, *sandbox, *expires;
-static gboolean isolated;
+static gboolean isolated, for_mcp, all_sandboxes;
 
 const GOptionEntry croftctl_key_create_flags[] = {
     {"owner", 0, 0, G_OPTION_ARG_STRING, &owner, N_("Whose key it is"), "OWNER"},
@@ -19,6 +19,9 @@ const GOptionEntry croftctl_key_create_flags[] = {
      "SANDBOX"},
     {"expires", 0, 0, G_OPTION_ARG_STRING, &expires, N_("End it after this long"), "TIME"},
     {"isolated", 0, 0, G_OPTION_ARG_NONE, &isolated, N_("Isolate the sandboxes that it makes")},
+    {"mcp", 0, 0, G_OPTION_ARG_NONE, &for_mcp, N_("Make it good only at /mcp")},
+    {"all-sandboxes", 0, 0, G_OPTION_ARG_NONE, &all_sandboxes,
+     N_("At /mcp, let it reach more than it made")},
     {NULL},
 };
 
@@ -61,7 +64,11 @@ int croftctl_key_create(char **operands, GError **error)
     if (expires != NULL && croft_duration_parse(expires, &lifetime, NULL) && lifetime == 0)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("--expires takes a time longer than 0"));
-    if (isolated)
+    if (for_mcp)
+        g_variant_dict_insert(&options, "audience", "s", "mcp");
+    if (all_sandboxes)
+        g_variant_dict_insert(&options, "allSandboxes", "b", TRUE);
+    if (isolated || (for_mcp && !all_sandboxes))
         g_variant_dict_insert(&options, "isolated", "b", TRUE);
     if (scopes != NULL) {
         /* With a comma at the end, an empty scope is refused and not taken for all of them. */

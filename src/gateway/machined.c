@@ -134,14 +134,29 @@ static void add_caller(GVariantBuilder *options, const CroftRequest *request)
                               g_variant_new_string(request->site->audience));
 }
 
+/* At the edge's /mcp the key decides. The other doors have no key that could allow more. */
+static void add_reach(GVariantBuilder *options, const CroftRequest *request)
+{
+    gboolean is_mcp = request->site != NULL && request->site->audience != NULL;
+    const char *reach = is_mcp && request->door != CROFT_DOOR_EDGE
+                            ? "own"
+                            : croft_request_header(request, "Croft-Reach");
+
+    if (reach != NULL)
+        g_variant_builder_add(options, "{sv}", "callerReach",
+                              g_variant_new_take_string(g_utf8_make_valid(reach, -1)));
+}
+
 static GVariant *build_options(const CroftRequest *request, const CroftBusCall *call)
 {
     GVariant *given = call->options;
     g_autoptr(GVariant) held = given != NULL ? g_variant_ref_sink(given) : NULL;
     GVariantBuilder options = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
 
-    if (!call->is_own)
+    if (!call->is_own) {
         add_caller(&options, request);
+        add_reach(&options, request);
+    }
     if (request->id != NULL)
         g_variant_builder_add(&options, "{sv}", "requestId", g_variant_new_string(request->id));
     for (gsize i = 0; held != NULL && i < g_variant_n_children(held); i++) {

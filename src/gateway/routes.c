@@ -35,7 +35,8 @@ static const CroftRoute routes[] = {
     {"POST", "/sandboxes/*/processes/*/resize", "rows, columns", croft_route_process_resize},
 
     {"GET", "/sandboxes/*/files", "path, user", croft_route_file_read},
-    {"PUT", "/sandboxes/*/files", "path, user, mode", croft_route_file_write, .takes_bytes = TRUE},
+    {"PUT", "/sandboxes/*/files", "path, user, mode, ifVersion", croft_route_file_write,
+     .takes_bytes = TRUE},
     {"DELETE", "/sandboxes/*/files", "path, user, recursive", croft_route_file_remove},
     {"GET", "/sandboxes/*/files/stat", "path, user", croft_route_file_entry, "file.stat"},
     {"GET", "/sandboxes/*/files/list", "path, user, depth, " PAGE, croft_route_file_list,
@@ -85,7 +86,8 @@ static const CroftRoute routes[] = {
     {"GET", "/images", PAGE, croft_route_short_list, "ListImages", "images"},
 
     {"GET", "/whoami", "", croft_route_manager, "DescribeCaller"},
-    {"POST", "/keys", "name, scopes, sandbox, isolated, expiresInSeconds, sshKey, audience, owner",
+    {"POST", "/keys",
+     "name, scopes, sandbox, isolated, expiresInSeconds, sshKey, audience, allSandboxes, owner",
      croft_route_manager, "CreateKey", .status = CREATED},
     {"GET", "/keys", "owner, " PAGE, croft_route_short_list, "ListKeys", "keys"},
     {"DELETE", "/keys/*", "", croft_route_revoke, "RevokeKey"},

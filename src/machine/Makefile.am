@@ -4,6 +4,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/access/keys.c src/machine/access/keys.h \
 	src/machine/access/ports.c src/machine/access/ports.h \
 	src/machine/access/proof.c src/machine/access/proof.h \
+	src/machine/access/reach.c src/machine/access/reach.h \
 	src/machine/access/revoked.c src/machine/access/revoked.h \
 	src/machine/access/rights.c src/machine/access/rights.h \
 	src/machine/access/secrets.c src/machine/access/secrets.h \

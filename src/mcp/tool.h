@@ -54,7 +54,7 @@ struct CroftMcpTool {
 #define CROFT_MCP_PARAMETERS(...) ((const CroftMcpParameter[]){__VA_ARGS__, {NULL}})
 /* clang-format off */
 #define CROFT_MCP_SANDBOX {"sandbox", CROFT_MCP_STRING, "The sandbox's name or id", TRUE}
-#define CROFT_MCP_USER {"user", CROFT_MCP_STRING, "The guest's user, such as root. Default: user"}
+#define CROFT_MCP_USER {"user", CROFT_MCP_STRING, "The guest's user, such as root. Default: the image's"}
 /* clang-format on */
 
 extern const CroftMcpTool croft_mcp_sandbox_tools[], croft_mcp_command_tools[],

@@ -209,7 +209,7 @@ static gboolean read_job(CroftMcpUse *use, GError **error)
 /* clang-format off */
 #define COMMAND                                                                                    \
     CROFT_MCP_SANDBOX, {"command", CROFT_MCP_STRING, "A command for bash", TRUE},                  \
-    {"cwd", CROFT_MCP_STRING, "Where to run it. Default: the user's home"},                        \
+    {"cwd", CROFT_MCP_STRING, "Where to run it. Default: the sandbox's cwd"},                        \
     {"env", CROFT_MCP_MAP, "Variables for this command"}, CROFT_MCP_USER
 #define PID {"pid", CROFT_MCP_INTEGER, "From start_job", TRUE, 1, G_MAXINT32}
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The tools for sandboxes, their ports and their snapshots. */
+#include "mcp/text.h"
 #include "mcp/tool.h"
 
 #define BRIEF "id name state image size isolated labels"
@@ -10,6 +11,7 @@
 #define PAGE "limit=50"
 #define TTL_SECONDS_MAX (30 * 24 * 3600)
 #define FORKS_MAX 16
+#define PLACE_SECONDS 20
 
 GVariant *croft_mcp_create(CroftMcpUse *use, GVariantDict *fields, GError **error)
 {
@@ -28,6 +30,34 @@ GVariant *croft_mcp_create(CroftMcpUse *use, GVariantDict *fields, GError **erro
     return croft_mcp_call(use, (CroftMcpRequest){"POST", "/sandboxes"}, &all, error);
 }
 
+/* Only the guest knows these. They are left out if it cannot be asked, as without the scope exec.
+ */
+static GVariant *add_user_and_cwd(CroftMcpUse *use, GVariant *sandbox)
+{
+    static const char *const command[] = {"sh", "-c", "id -un || id -u; pwd", NULL};
+    CroftMcpRequest request = {
+        "POST", "/sandboxes/*/exec", {croft_members_text(&use->read, sandbox, "id")}};
+    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
+
+    if (request.names[0] == NULL)
+        return sandbox;
+    g_variant_dict_insert(&fields, "command", "^as", command);
+    g_variant_dict_insert(&fields, "timeoutSeconds", "i", PLACE_SECONDS);
+
+    const char *out =
+        croft_members_text(&use->read, croft_mcp_call(use, request, &fields, NULL), "stdout");
+    g_autofree char *text =
+        out != NULL ? croft_mcp_text_fit(out, strlen(out), PATH_MAX) : g_strdup("");
+    g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", -1);
+    if (g_strv_length(lines) < 2)
+        return sandbox;
+
+    g_auto(GVariantDict) whole = G_VARIANT_DICT_INIT(sandbox);
+    g_variant_dict_insert(&whole, "user", "s", lines[0]);
+    g_variant_dict_insert(&whole, "cwd", "s", lines[g_strv_length(lines) - 1]);
+    return croft_members_hold(&use->read, g_variant_dict_end(&whole));
+}
+
 static gboolean create(CroftMcpUse *use, GError **error)
 {
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
@@ -40,7 +70,8 @@ static gboolean create(CroftMcpUse *use, GError **error)
         g_variant_dict_insert_value(
             &fields, "egress",
             croft_members_count(allowed) > 0 ? allowed : g_variant_new_string("none"));
-    return croft_mcp_give_members(use, croft_mcp_create(use, &fields, error), FULL);
+    return croft_mcp_give_members(use, add_user_and_cwd(use, croft_mcp_create(use, &fields, error)),
+                                  FULL " user cwd");
 }
 
 /* The tool's own route, with every argument but the sandbox in the body. */
@@ -138,8 +169,9 @@ static gboolean unhost_port(CroftMcpUse *use, GError **error)
 
 const CroftMcpTool croft_mcp_sandbox_tools[] = {
     {"create_sandbox", "Create a sandbox",
-     "Starts a new Linux virtual machine, and returns its name. It stops when it is idle, and "
-     "wakes when it is used.",
+     "Starts a new Linux virtual machine, and returns its name, its default user, and the cwd "
+     "where commands and relative paths start. It stops when it is idle, and wakes when it is "
+     "used.",
      0, create, CROFT_MCP_PARAMETERS(
          {"name", CROFT_MCP_STRING, "Lower-case letters, digits and hyphens. Default: made up"},
          {"image", CROFT_MCP_STRING, "One of list_images. Default: the host's"},
@@ -152,8 +184,9 @@ const CroftMcpTool croft_mcp_sandbox_tools[] = {
          {"ttlSeconds", CROFT_MCP_INTEGER, "Stop it after this long, busy or not",
           FALSE, 1, TTL_SECONDS_MAX},
          {"isolated", CROFT_MCP_BOOLEAN, "Keep it from the user's variables and other sandboxes. "
-                                         "Default: true; turn it off only if the user asks"})},
-    {"list_sandboxes", "List sandboxes", "Lists the user's sandboxes, oldest first.",
+                                         "Default: true, and false counts only if the user has "
+                                         "allowed that"})},
+    {"list_sandboxes", "List sandboxes", "Lists the sandboxes that you may use, oldest first.",
      CROFT_MCP_READ_ONLY, list_sandboxes, CROFT_MCP_PARAMETERS(CURSOR), "GET", "/sandboxes"},
     {"show_sandbox", "Show a sandbox",
      "Gives a sandbox's state, size, labels, network rules and deadlines, without waking it.",
@@ -185,7 +218,7 @@ const CroftMcpTool croft_mcp_sandbox_tools[] = {
          CROFT_MCP_SANDBOX,
          {"name", CROFT_MCP_STRING, "Lower-case letters, digits and hyphens", TRUE},
          {"memory", CROFT_MCP_BOOLEAN, "Keep the running processes too. Default: true"})},
-    {"list_snapshots", "List snapshots", "Lists the user's snapshots, oldest first.",
+    {"list_snapshots", "List snapshots", "Lists the snapshots that you may use, oldest first.",
      CROFT_MCP_READ_ONLY, list_snapshots, CROFT_MCP_PARAMETERS(CURSOR), "GET", "/snapshots"},
     {"rollback_sandbox", "Roll a sandbox back",
      "Puts a snapshot in place of a sandbox's files and processes. All that it has now is lost.",

@@ -6,6 +6,10 @@
 #include "mcp/handoff.h"
 #include "mcp/pipes.h"
 
+#define OWN_REACH "Croft-Reach: own\r\n"
+
+static gboolean all_sandboxes;
+
 static char *format_path(const CroftMcpRequest *request)
 {
     const char *const *name = request->names;
@@ -27,8 +31,9 @@ static gboolean exchange(const CroftMcpHost *host, const CroftMcpRequest *reques
     g_autoptr(GString) query = g_string_new(request->query);
     gsize size = 0;
     const void *body = request->body != NULL ? g_bytes_get_data(request->body, &size) : NULL;
-    g_autoptr(CroftHttp) http = croft_http_begin(
-        &(CroftTarget){request->method, path, .query = query}, (gint64)size, NULL, error);
+    g_autoptr(CroftHttp) http =
+        croft_http_begin(&(CroftTarget){request->method, path, .query = query}, (gint64)size,
+                         all_sandboxes ? NULL : OWN_REACH, error);
 
     if (http == NULL || (size > 0 && !croft_http_write(http, body, size, error)) ||
         !croft_http_finish(http, error))
@@ -50,6 +55,8 @@ gboolean croft_verb_mcp(CroftCli *cli, GError **error)
         {"size", 0, 0, G_OPTION_ARG_FILENAME, &size, N_("The size of new sandboxes"), N_("SIZE")},
         {"ttl", 0, 0, G_OPTION_ARG_FILENAME, &ttl, N_("Stop new sandboxes after this long"),
          N_("DURATION")},
+        {"all-sandboxes", 0, 0, G_OPTION_ARG_NONE, &all_sandboxes,
+         N_("Let its clients reach all of yours, and not only those they made")},
         {NULL},
     };
 

@@ -183,6 +183,9 @@ START_TEST(the_key_is_no_wider_than_what_was_asked_chosen_and_held)
                                       "({'scopes': <['read', 'exec', 'manage', 'keys']>, "
                                       "'expiresAt': <'2001-01-01T00:00:00Z'>},)");
     expect_key(chosen, "<['read', 'exec']>}");
+
+    g_autofree char *all = consent(ASKING "&reach=all&key=" KEY, ALICE);
+    expect_key(all, "'allSandboxes': <true>");
 }
 END_TEST
 

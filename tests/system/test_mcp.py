@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import API_URL, images
+from harness import API_URL, Key, images
 
 PROGRAM = Path(__file__).parent / "clients" / "mcp.mjs"
 NODE = "/opt/croft/supplies/node/node"
@@ -18,7 +18,8 @@ PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
 
 
 def program(user, case, transport, *arguments, key=None):
-    env = {"MCP_URL": f"{API_URL}/mcp", "MCP_KEY": (key or user.key(audience="mcp")).text,
+    key = key or user.key(audience="mcp", allSandboxes=bool(arguments))
+    env = {"MCP_URL": f"{API_URL}/mcp", "MCP_KEY": key.text,
            "NODE_EXTRA_CA_CERTS": "/var/lib/croft/edge/ca.pem"}
     return user.run(NODE, PROGRAM, case, transport, *arguments, env=env, timeout=1500)
 
@@ -35,7 +36,7 @@ def send(message, key=None, method="POST", **headers):
         return response
 
 
-def tool_call(name, **arguments):
+def tool_call(name, /, **arguments):
     return {**PING, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
 
 
@@ -87,7 +88,7 @@ def test_conformance(alice, scenarios):
 
 
 def test_the_http_transport(alice, bob, shared_sandbox):
-    key = alice.key(scopes=["read"])
+    key = alice.key(scopes=["read"], allSandboxes=True)
 
     stranger = send(PING)
     assert stranger.status == 401
@@ -109,6 +110,62 @@ def test_the_http_transport(alice, bob, shared_sandbox):
     assert foreign.json["result"]["content"][0]["text"].endswith("(not_found)")
 
 
+def stdio(user, *flags, **options):
+    return lambda message: user.croft("mcp", *flags, input=json.dumps(message), **options).json
+
+
+def caller(door):
+    """Gives a tool's object, or else the code of its failure."""
+    def call(tool, **arguments):
+        result = door(tool_call(tool, **arguments))["result"]
+        return result.get("structuredContent") or result["content"][0]["text"].split("(")[-1][:-1]
+    return call
+
+
+def with_key(key):
+    return caller(lambda message: send(message, key).json)
+
+
+def test_a_client_reaches_only_what_it_made(alice, shared_sandbox):
+    def local_socket(message):
+        return alice.run("curl", "-sS", "--unix-socket", "/run/croft/api.sock", "-d",
+                         json.dumps(message), "http://localhost/mcp").json
+
+    def names(call, kind):
+        return [each["name"] for each in call(f"list_{kind}")[kind]]
+
+    shared_sandbox.call("Snapshot", name="private")
+    made = alice.croft("key", "create", "--mcp").json
+    local, remote = caller(stdio(alice)), with_key(Key(made["id"], made["key"]))
+    assert local("create_sandbox", name="by-stdio", isolated=False)["isolated"]
+    assert remote("create_sandbox", name="by-key", isolated=False)["isolated"]
+    assert remote("snapshot_sandbox", sandbox="by-key", name="saved", memory=False)["name"]
+    assert remote("fork_sandbox", sandbox="by-key", name="copy")["sandboxes"]
+
+    for call, sandboxes, snapshots in [
+            (local, ["by-stdio"], []), (caller(local_socket), ["by-stdio"], []),
+            (remote, ["by-key", "copy"], ["saved"]), (with_key(alice.key()), [], []),
+            (with_key(alice.key(isolated=True)), [], [])]:
+        assert (names(call, "sandboxes"), names(call, "snapshots")) == (sandboxes, snapshots)
+        for name in (shared_sandbox.id, shared_sandbox.name):
+            assert call("run_command", sandbox=name, command="env") == "not_found"
+            assert call("read_file", sandbox=name, path="/etc/hostname") == "not_found"
+            for tool in ("show_sandbox", "fork_sandbox", "delete_sandbox"):
+                assert call(tool, sandbox=name) == "not_found"
+        assert call("create_sandbox", fromSnapshot="private") == "not_found"
+        assert call("delete_snapshot", snapshot="private") == "not_found"
+    assert remote("rollback_sandbox", sandbox="by-key", snapshot="private") == "not_found"
+    assert remote("show_sandbox", sandbox="by-stdio") == "not_found"
+    assert remote("delete_snapshot", snapshot="saved") == {"ok": True}
+    assert remote("delete_sandbox", sandbox="copy") == {"ok": True}
+
+    wide = alice.croft("key", "create", "--mcp", "--all-sandboxes").json
+    for call in (caller(stdio(alice, "--all-sandboxes")), with_key(Key(wide["id"], wide["key"])),
+                 with_key(alice.key(sandbox=shared_sandbox.id))):
+        assert shared_sandbox.name in names(call, "sandboxes")
+        assert call("run_command", sandbox=shared_sandbox.id, command="true")["exitCode"] == 0
+
+
 def test_stdio_goes_on_after_bad_lines(alice):
     lines = [b"\xef\xbb\xbf" + json.dumps(PING).encode() + b"\r", b"", b"not json",
              b'"' + b"x" * (17 << 20) + b'"', json.dumps(tool_call("list_images")).encode()]
@@ -119,30 +176,67 @@ def test_stdio_goes_on_after_bad_lines(alice):
     assert b"not a size" in alice.croft("mcp", "--size", "huge", check=False).stderr
 
 
-def test_a_handoff_outlives_its_server(alice, folder):
+@pytest.fixture
+def hand_off(alice, folder):
     (folder / "croft/providers").mkdir(parents=True)
     (folder / "croft/providers/script.provider").write_text(
-        '[Provider]\nVersion=1\nProgram=sh\nStart=sh -c "$1"\n')
-    (folder / "my shop").mkdir()
-    (folder / "my shop/.notes").write_text("half done\n")
+        '[Provider]\nVersion=1\nProgram=sh\nStart=sh -c "$1"\nLogin=SCRIPT_KEY\n')
+    env = {"XDG_CONFIG_HOME": str(folder)}
+    alice.croft("prompt", "-p", "script", "--login", input="its-own", env=env)
 
-    def hand_off(provider):
-        call = tool_call("handoff_session", provider=provider, image="base", folder="my shop",
-                         prompt="until [ -e /tmp/go ]; do sleep 0.1; done; pwd; cat .notes")
-        return alice.croft("mcp", "--ttl", "1h", input=json.dumps(call), cwd=folder,
-                           env={"XDG_CONFIG_HOME": str(folder)}).json["result"]
+    def call(*flags, **arguments):
+        arguments = {"provider": "script", "image": "base", "prompt": "true", **arguments}
+        return caller(stdio(alice, *flags, cwd=folder, env=env))("handoff_session", **arguments)
+    return call
+
+
+def test_a_handoff_is_isolated_with_one_login_and_outlives_its_server(alice, folder, hand_off):
+    alice.croft("env", "set", "PRIVATE=1")
+    alice.croft("prompt", "-p", "codex", "--login", input="another's")
+    alice.run("sh", "-ec", "mkdir 'my shop'; cd 'my shop'; echo half done >.notes; "
+              "echo '*.key' >.gitignore; touch .env a.key", cwd=folder)
 
     before = len(alice.call("ListSandboxes"))
-    assert "missing" in hand_off("missing")["content"][0]["text"]
+    assert hand_off(provider="missing", folder="my shop") == "not_found"
     assert len(alice.call("ListSandboxes")) == before
 
-    handed = hand_off("script")["structuredContent"]
+    handed = hand_off("--ttl", "1h", folder="my shop", prompt="""
+        until [ -e /tmp/go ]; do sleep 0.1; done
+        pwd; ls -A; cat .notes; env | grep -e PRIVATE -e its-own -e another""")
     sandbox = alice.sandbox(handed["sandbox"])
-    assert sandbox.describe()["expiresAt"] and not handed["isolated"]
+    assert sandbox.describe()["expiresAt"] and handed["isolated"]
+    assert sorted(handed["leftOut"]) == [".env", "a.key"]
     sandbox.sh("touch /tmp/go")
-    call = tool_call("read_job", sandbox=sandbox.id, pid=handed["pid"], waitSeconds=100)
-    job = alice.croft("mcp", input=json.dumps(call)).json["result"]["structuredContent"]
-    assert (job["exitCode"], job["output"]) == (0, "/home/user/my shop\nhalf done\n")
+    job = caller(stdio(alice))("read_job", sandbox=sandbox.id, pid=handed["pid"], waitSeconds=100)
+    assert (job["exitCode"], job["output"].splitlines()) == (
+        0, ["/home/user/my shop", ".gitignore", ".notes", "half done", "SCRIPT_KEY=its-own"])
+
+    sandbox.sh("echo all done >'my shop/.notes'")
+    assert hand_off(folder="my shop", sandbox=sandbox.id) == "name_taken"
+    assert sandbox.sh("cat 'my shop/.notes'") == "all done"
+
+
+def test_a_handoff_leaves_out_what_git_ignores(alice, folder, shared_sandbox, hand_off):
+    alice.run("sh", "-ec", """
+        git init -q shop; cd shop; git init -q inner; mkdir out new
+        printf 'out/\\n*.key\\n' >.gitignore; echo hidden >inner/.gitignore
+        touch out/a 'new/"ü.key' new/.env.local new/kept inner/hidden inner/kept
+        touch tracked.key .env.dist
+        git add -f tracked.key .env.dist
+        git remote add origin https://me:SECRET@public.test/shop.git
+        git config http.extraHeader 'Authorization: SECRET'""", cwd=folder)
+    there = {"sandbox": shared_sandbox.id, "folder": "shop"}
+
+    assert hand_off(**there) == "not_found"
+    assert hand_off("--all-sandboxes", **there, provider="missing") == "not_found"
+    assert hand_off("--all-sandboxes", **{**there, "folder": "shop/out"}) == "invalid_request"
+    assert hand_off("--all-sandboxes", **there)["cwd"] == "/home/user/shop"
+    files = shared_sandbox.sh("cd shop; find -name .git -prune -o -type f -print")
+    assert sorted(files.split()) == [
+        "./.env.dist", "./.gitignore", "./inner/.gitignore", "./inner/kept", "./new/kept",
+        "./tracked.key"]
+    config = shared_sandbox.sh("test -s shop/.git/index && cat shop/.git/config")
+    assert "url = https://public.test/shop.git" in config and "SECRET" not in config
 
 
 def test_a_handoff_takes_only_the_working_folder(alice, folder):

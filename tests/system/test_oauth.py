@@ -71,7 +71,7 @@ def test_a_user_consents_by_keyboard_and_the_client_gets_a_narrower_key(alice, c
         browser.find_element(By.ID, "key").send_keys(key.text + "0", Keys.ENTER)
         wait_for(lambda: "not known here" in browser.text, "the refusal")
         browser.save_screenshot(str(tmp_path / "consent.png"))
-        browser.find_element(By.ID, "access").send_keys("Look", Keys.TAB * 3)
+        browser.find_element(By.ID, "access").send_keys("Look", Keys.TAB * 4)
         browser.switch_to.active_element.send_keys(key.text, Keys.ENTER)
         answer = returned()
 
@@ -82,5 +82,6 @@ def test_a_user_consents_by_keyboard_and_the_client_gets_a_narrower_key(alice, c
     assert token["scope"] == "read exec ssh" and 29 < token["expires_in"] / 86400 <= 30
     [made] = [each for each in alice.call("ListKeys") if each.get("parent") == key.id]
     assert (made["name"], made["audience"], made["isolated"]) == (f"MCP: {NAME}", "mcp", True)
+    assert not made["allSandboxes"]
     refusal = Key(made["id"], token["access_token"]).rest("GET", "/whoami", expect=401)
     assert "only at /mcp" in refusal.json["message"]

@@ -22,7 +22,7 @@
 
 static const char *const scopes[] = {CROFT_OAUTH_SCOPES, NULL};
 static const char *const powers[] = {
-    N_("See your sandboxes"),
+    N_("See sandboxes"),
     N_("Run commands in them, and read and change their files"),
     N_("Make, stop, copy and delete sandboxes"),
     N_("Publish their ports on the web"),
@@ -131,6 +131,10 @@ static void fill_form(GString *markup, const char *slot, const Asking *asking)
         append_choices(markup, get(asking, slot),
                        (const char *[]){"all", _("All of the above"), "exec",
                                         _("Look and run commands"), "read", _("Only look"), NULL});
+    } else if (g_str_equal(slot, "reach")) {
+        append_choices(
+            markup, get(asking, slot),
+            (const char *[]){"own", _("Only those it makes"), "all", _("All of yours"), NULL});
     } else if (g_str_equal(slot, "isolated")) {
         append_choices(
             markup, get(asking, slot),
@@ -255,6 +259,9 @@ static GVariant *key_options(const Asking *asking, gint64 days)
     g_variant_builder_add(&options, "{sv}", "scopes", choose_scopes(asking));
     if (!g_str_equal(get(asking, "isolated"), "no"))
         g_variant_builder_add_parsed(&options, "{'isolated', <true>}");
+    if (g_str_equal(get(asking, "reach"), "all") &&
+        !g_variant_lookup(asking->request->caller, "sandbox", "&s", NULL))
+        g_variant_builder_add_parsed(&options, "{'allSandboxes', <true>}");
     /* Otherwise it expires with the key that made it. */
     if (outlasts(asking->request->caller, seconds))
         g_variant_builder_add_parsed(&options, "{'expiresInSeconds', <%x>}", seconds);
@@ -308,7 +315,8 @@ gboolean croft_oauth_authorize(CroftRequest *request, GError **error)
         show(request, NULL, problem);
     } else if (g_str_equal(request->route->method, "GET")) {
         /* The client has no say in what the user's choices start as. */
-        for (const char *const *name = (const char *[]){"access", "isolated", "days", NULL};
+        for (const char *const *name =
+                 (const char *[]){"access", "reach", "isolated", "days", NULL};
              *name != NULL; name++)
             g_hash_table_remove(form, *name);
         show(request, &asking, NULL);

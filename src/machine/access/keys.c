@@ -5,6 +5,7 @@
 
 #include "common/notice.h"
 #include "machine/access/proof.h"
+#include "machine/access/reach.h"
 #include "machine/access/revoked.h"
 #include "machine/access/ssh-key.h"
 #include "machine/fields.h"
@@ -17,8 +18,11 @@
 #define LAST_USE_PRECISION G_TIME_SPAN_MINUTE
 #define EXPIRY_CHECK_MS 500
 
+/* The kind of the pair that a key has if it reaches all sandboxes at /mcp. */
+#define ALL_SANDBOXES "all-sandboxes"
 #define SELECT_KEYS                                                                                \
-    "SELECT k.*, o.name AS owner_name, o.uid IS 0 AS of_root"                                      \
+    "SELECT k.*, o.name AS owner_name, o.uid IS 0 AS of_root, EXISTS (SELECT 1 FROM pairs"         \
+    " WHERE subject = k.id AND kind = '" ALL_SANDBOXES "') AS all_sandboxes"                       \
     " FROM keys k JOIN owners o ON o.id = k.owner "
 /* The key ?1 and those that were made with it. */
 #define FAMILY                                                                                     \
@@ -75,6 +79,7 @@ static gboolean read_rights(GVariant *row, const char *derived_for, CroftRights 
         .owner_is_root = croft_row_number(row, "of_root") != 0,
         .isolated = croft_row_number(row, "isolated") != 0,
         .only_mcp = croft_row_text(row, "audience") != NULL,
+        .all_sandboxes = croft_row_number(row, "all_sandboxes") != 0,
         .expires_at = croft_row_number(row, "expires_at"),
     };
     g_strlcpy(rights->key, croft_row_text(row, "id"), sizeof rights->key);
@@ -124,6 +129,8 @@ gboolean croft_key_redeem(CroftHost *host, const char *key, const char *audience
         return FALSE;
     if (rights->only_mcp && g_strcmp0(audience, CROFT_AUDIENCE_MCP) != 0)
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED, _("This key is good only at /mcp"));
+    if (g_strcmp0(audience, CROFT_AUDIENCE_MCP) == 0 && !rights->all_sandboxes)
+        croft_reach_limit(rights);
     note_use(host, row);
     return TRUE;
 }
@@ -139,6 +146,7 @@ static GVariant *describe(GVariant *row, const char *key)
     croft_vardict_add_text(&fields, "owner", croft_row_text(row, "owner_name"));
     g_variant_builder_add_parsed(&fields, "{'scopes', <%^as>}", scopes);
     croft_vardict_add_flag(&fields, "isolated", croft_row_number(row, "isolated") != 0);
+    croft_vardict_add_flag(&fields, "allSandboxes", croft_row_number(row, "all_sandboxes") != 0);
     croft_vardict_add_flag(&fields, "expired", has_expired(row));
     croft_vardict_add_text(&fields, "sandbox", croft_row_text(row, "sandbox"));
     croft_vardict_add_text(&fields, "parent", croft_row_text(row, "parent"));
@@ -191,6 +199,9 @@ static gboolean narrow(CroftHost *host, const CroftKeyDraft *draft, CroftRights 
             _("A key with \"sshKey\" needs a \"sandbox\", and has only the scope ssh"));
     if (draft->audience != NULL && !g_str_equal(draft->audience, CROFT_AUDIENCE_MCP))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"audience\" can only be mcp"));
+    if (draft->all_sandboxes && rights->owner.sandbox[0] != '\0')
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("A key that is tied to one sandbox cannot have \"allSandboxes\""));
     if (scopes & ~rights->scopes)
         return fail_wider("scopes", error);
     if (rights->expires_at != 0 && expires_at > rights->expires_at)
@@ -201,6 +212,7 @@ static gboolean narrow(CroftHost *host, const CroftKeyDraft *draft, CroftRights 
     rights->expires_at = expires_at;
     rights->isolated |= draft->isolated;
     rights->only_mcp |= draft->audience != NULL;
+    rights->all_sandboxes = draft->all_sandboxes;
     return TRUE;
 }
 
@@ -212,6 +224,17 @@ typedef struct {
     const char *name;
     const char *ssh_key;
 } Addition;
+
+/* Also removes the pairs of keys that have gone. */
+static gboolean allow_all_sandboxes(CroftDatabase *records, const char *id, GError **error)
+{
+    return croft_database_write(
+               records, CROFT_COMMIT_DURABLE, error,
+               "DELETE FROM pairs WHERE kind = ? AND subject NOT IN (SELECT id FROM keys)", "s",
+               ALL_SANDBOXES) &&
+           croft_database_write(records, CROFT_COMMIT_DURABLE, error,
+                                "INSERT INTO pairs VALUES (?, ?, '', '')", "ss", id, ALL_SANDBOXES);
+}
 
 static gboolean insert(gpointer data, GError **error)
 {
@@ -240,13 +263,16 @@ static gboolean insert(gpointer data, GError **error)
                           _("Keys make keys only %d deep: use one nearer the first"),
                           CROFT_KEY_GENERATIONS_MAX);
     return croft_database_write(
-        records, CROFT_COMMIT_DURABLE, error,
-        "INSERT INTO keys (id, owner, hash, name, scopes, isolated, sandbox, ssh_key, audience,"
-        " parent, generation, created_at, expires_at)"
-        " VALUES (?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, nullif(?, ''), ?, ?, nullif(?, 0))",
-        "sxsssissssxxx", work->id, rights->owner.id, hashed, work->name, scopes, rights->isolated,
-        rights->owner.sandbox, work->ssh_key, rights->only_mcp ? CROFT_AUDIENCE_MCP : NULL,
-        rights->key, croft_row_number(so_far, "generation") + 1, now, rights->expires_at);
+               records, CROFT_COMMIT_DURABLE, error,
+               "INSERT INTO keys (id, owner, hash, name, scopes, isolated, sandbox, ssh_key, "
+               "audience,"
+               " parent, generation, created_at, expires_at)"
+               " VALUES (?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, nullif(?, ''), ?, ?, nullif(?, 0))",
+               "sxsssissssxxx", work->id, rights->owner.id, hashed, work->name, scopes,
+               rights->isolated, rights->owner.sandbox, work->ssh_key,
+               rights->only_mcp ? CROFT_AUDIENCE_MCP : NULL, rights->key,
+               croft_row_number(so_far, "generation") + 1, now, rights->expires_at) &&
+           (!rights->all_sandboxes || allow_all_sandboxes(records, work->id, error));
 }
 
 GVariant *croft_key_create(CroftHost *host, const CroftRights *maker, const CroftKeyDraft *draft,

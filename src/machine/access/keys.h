@@ -22,6 +22,7 @@ typedef struct {
     GTimeSpan life;
     const char *ssh_key;
     const char *audience;
+    gboolean all_sandboxes; /* at /mcp; this one is not inherited */
 } CroftKeyDraft;
 
 /* @audience is where the key was shown, or NULL for the API. Fails with UNAUTHORIZED. */

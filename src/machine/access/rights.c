@@ -273,6 +273,8 @@ GVariant *croft_rights_describe(CroftHost *host, const CroftRights *rights, GErr
     add_unless_empty(&fields, "kind", rights->key[0] != '\0' ? "key" : unless_key);
     g_variant_dict_insert(&fields, "scopes", "^as", scopes);
     g_variant_dict_insert(&fields, "isolated", "b", rights->isolated);
+    if (rights->all_sandboxes)
+        g_variant_dict_insert(&fields, "allSandboxes", "b", TRUE);
     add_unless_empty(&fields, "key", rights->key);
     add_unless_empty(&fields, "sandbox",
                      rights->guest[0] != '\0' ? rights->guest : rights->owner.sandbox);

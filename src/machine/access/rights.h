@@ -25,7 +25,8 @@ typedef struct {
     guint scopes;
     gboolean isolated;
     gboolean only_mcp;
-    gint64 expires_at; /* or 0 */
+    gboolean all_sandboxes; /* also at /mcp */
+    gint64 expires_at;      /* or 0 */
     char key[CROFT_ID_LENGTH + 1];
     char guest[CROFT_ID_LENGTH + 1]; /* the sandbox from which the call came */
 } CroftRights;

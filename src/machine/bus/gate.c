@@ -4,6 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "machine/access/keys.h"
+#include "machine/access/reach.h"
 #include "machine/access/services.h"
 #include "machine/actor.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     GVariant *key;
     GVariant *ticket;
     GVariant *audience;
+    GVariant *reach;
     GVariant *request_id;
 } Claims;
 
@@ -22,6 +24,7 @@ static void claims_clear(Claims *claims)
     g_clear_pointer(&claims->key, g_variant_unref);
     g_clear_pointer(&claims->ticket, g_variant_unref);
     g_clear_pointer(&claims->audience, g_variant_unref);
+    g_clear_pointer(&claims->reach, g_variant_unref);
     g_clear_pointer(&claims->request_id, g_variant_unref);
 }
 
@@ -38,9 +41,9 @@ static GVariant **place_for(Claims *claims, const char *name)
         const char *name;
         GVariant **place;
     } places[] = {
-        {"caller", &claims->user},          {"callerKey", &claims->key},
-        {"callerTicket", &claims->ticket},  {"callerAudience", &claims->audience},
-        {"requestId", &claims->request_id},
+        {"caller", &claims->user},         {"callerKey", &claims->key},
+        {"callerTicket", &claims->ticket}, {"callerAudience", &claims->audience},
+        {"callerReach", &claims->reach},   {"requestId", &claims->request_id},
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(places); i++) {
@@ -117,6 +120,16 @@ static gboolean find_rights(CroftRequest *request, CroftCaller *caller, const Cl
            croft_rights_for_user(request->host, caller->uid, &request->rights, error);
 }
 
+/* Anyone may ask for less. */
+static gboolean limit_reach(CroftRights *rights, const char *reach, GError **error)
+{
+    if (reach != NULL && !g_str_equal(reach, "own"))
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The only reach is \"own\""));
+    if (reach != NULL)
+        croft_reach_limit(rights);
+    return TRUE;
+}
+
 static void set_actor(const CroftRights *rights, const char *request_id)
 {
     CroftActor actor = {0};
@@ -153,7 +166,8 @@ static gboolean check_deed(CroftRequest *request, const char *method, const char
 
     CroftDeed deed = {method, sandbox, has_name ? croft_request_get_name(request) : NULL,
                       request->options};
-    if (!croft_rights_check(request->host, &request->rights, &deed, error))
+    if (!croft_reach_check(request->host, &request->rights, &deed, error) ||
+        !croft_rights_check(request->host, &request->rights, &deed, error))
         return FALSE;
     if (croft_rights_force_isolation(&request->rights, &deed))
         force_isolation(request);
@@ -172,7 +186,8 @@ gboolean croft_gate_pass(CroftRequest *request, CroftCaller *caller, const Croft
     caller->interactive =
         g_dbus_message_get_flags(message) & G_DBUS_MESSAGE_FLAGS_ALLOW_INTERACTIVE_AUTHORIZATION;
     if ((request->options = take_claims(request->call->parameters, &claims, error)) == NULL ||
-        !find_rights(request, caller, &claims, method->action, error))
+        !find_rights(request, caller, &claims, method->action, error) ||
+        !limit_reach(&request->rights, text_of(claims.reach), error))
         return FALSE;
     request->caller = caller;
     request->owner = request->rights.owner;

@@ -48,6 +48,7 @@ static GVariant *handle_create(CroftRequest *request, GError **error)
         {"expiresInSeconds", CROFT_OPTION_SECONDS, &draft.life, 0, CROFT_KEY_LIFE_MAX},
         {"sshKey", CROFT_OPTION_STRING, &draft.ssh_key},
         {"audience", CROFT_OPTION_STRING, &draft.audience},
+        {"allSandboxes", CROFT_OPTION_BOOLEAN, &draft.all_sandboxes},
         {"owner", CROFT_OPTION_STRING, &owner},
         {NULL},
     };

@@ -3,6 +3,7 @@
 #include <glib/gi18n.h>
 
 #include "common/names.h"
+#include "machine/access/reach.h"
 #include "machine/admin/admin.h"
 #include "machine/bus/methods.h"
 #include "machine/fleet/listing.h"
@@ -57,7 +58,9 @@ static GVariant *make_sandbox(CroftRequest *request, gpointer data, const CroftO
 
     g_autofree char *id = croft_sandbox_create(request->host, &request->owner, create, error);
     g_autoptr(CroftSandbox) sandbox =
-        id != NULL ? croft_sandbox_read(request->host, id, error) : NULL;
+        id != NULL && croft_reach_add(request->host, &request->owner, id, error)
+            ? croft_sandbox_read(request->host, id, error)
+            : NULL;
     return sandbox != NULL ? croft_sandbox_describe(sandbox, TRUE, error) : NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <glib/gi18n.h>
 
 #include "common/json.h"
+#include "machine/access/reach.h"
 #include "machine/bus/methods.h"
 #include "machine/fleet/replay.h"
 #include "machine/sandbox/create.h"
@@ -155,6 +156,12 @@ static GVariant *make_copies(CroftRequest *request, gpointer data, const CroftOn
 
     g_autoptr(GPtrArray) copies =
         parent != NULL ? croft_sandbox_fork(parent, fork, &paused_for, error) : NULL;
+    for (guint i = 0; copies != NULL && i < copies->len; i++) {
+        const CroftSandbox *copy = copies->pdata[i];
+
+        if (!croft_reach_add(request->host, &request->owner, copy->id, error))
+            return NULL;
+    }
     return copies != NULL ? describe_copies(copies, paused_for, error) : NULL;
 }
 
@@ -195,7 +202,9 @@ static GVariant *make_snapshot(CroftRequest *request, gpointer data, const Croft
             ? croft_snapshot_save(sandbox, save->name, save->memory, save->labels, once, error)
             : NULL;
 
-    return snapshot != NULL ? croft_snapshot_describe(snapshot, error) : NULL;
+    if (snapshot == NULL || !croft_reach_add(request->host, &request->owner, snapshot->id, error))
+        return NULL;
+    return croft_snapshot_describe(snapshot, error);
 }
 
 static GVariant *handle_snapshot(CroftRequest *request, GError **error)

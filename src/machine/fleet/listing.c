@@ -4,7 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "common/json.h"
-#include "machine/sandbox/record.h"
+#include "machine/access/reach.h"
 
 /* Of several labels the rarest leads. Counting stops here. */
 #define COMMON_LABEL 200
@@ -144,14 +144,16 @@ static GPtrArray *get(CroftHost *host, const CroftListing *listing, Plan plan, G
         g_string_append(sql, " AND NOT EXISTS (SELECT 1 FROM json_each(?5) w WHERE w.value IS NOT"
                              " (SELECT value FROM pairs"
                              " WHERE subject = s.id AND kind = 'label' AND name = w.key))");
+    g_string_append(sql, " AND (?9 = '' OR EXISTS (SELECT 1 FROM pairs"
+                         " WHERE subject = s.id AND kind = '" CROFT_MAKER "' AND name = ?9))");
     g_string_append_printf(sql, " AND (%s.created_at, %s.id) %s (?6, ?7)", order, order,
                            listing->newest_first ? "<" : ">");
     g_string_append_printf(sql, " ORDER BY %s.created_at %s, %s.id %s LIMIT ?8", order, direction,
                            order, direction);
-    return croft_database_query(host->records, error, sql->str, "xssssxsx",
-                                owner != NULL ? owner->id : 0, owner != NULL ? owner->sandbox : "",
-                                plan.label, plan.value, labels, plan.after_time, plan.after_id,
-                                listing->limit > 0 ? listing->limit : -1);
+    return croft_database_query(
+        host->records, error, sql->str, "xssssxsxs", owner != NULL ? owner->id : 0,
+        owner != NULL ? owner->sandbox : "", plan.label, plan.value, labels, plan.after_time,
+        plan.after_id, listing->limit > 0 ? listing->limit : -1, owner != NULL ? owner->maker : "");
 }
 
 GPtrArray *croft_listing_get_sandboxes(CroftHost *host, const CroftListing *listing, GError **error)

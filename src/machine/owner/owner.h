@@ -10,6 +10,8 @@ typedef struct {
     gboolean is_root; /* reaches any sandbox by its id */
     /* Unless it is empty, the caller sees this sandbox alone, and its snapshots. */
     char sandbox[CROFT_ID_LENGTH + 1];
+    /* Unless it is empty, the caller reaches only what has this mark: see access/reach.h. */
+    char maker[CROFT_ID_LENGTH + 1];
 } CroftOwner;
 
 /* Whether the caller may see what belongs to that sandbox of the owner's. @id may be NULL. */

@@ -27,7 +27,7 @@ const connect = () =>
     kind === "stdio"
       ? new StdioClientTransport({
           command: "croft",
-          args: ["mcp", "--size", "tiny", "--ttl", "2h"],
+          args: ["mcp", "--size", "tiny", "--ttl", "2h", ...(argument ? ["--all-sandboxes"] : [])],
         })
       : new StreamableHTTPClientTransport(new URL(MCP_URL), {
           requestInit: { headers: { Authorization: `Bearer ${MCP_KEY}` } },
@@ -112,6 +112,15 @@ const cases = {
       await call("read_file", { path, startLine: 2, lines: 1 }),
       /^2\r\n\[.*startLine 3\]$/,
     );
+    const words = ["a", "b", "c", "d", "e", "f"];
+    await call("write_file", { path: `${kind}/words`, content: words.join("") });
+    await Promise.all(
+      words.map((oldText) =>
+        call("edit_file", { path: `${kind}/words`, oldText, newText: oldText.toUpperCase() }),
+      ),
+    );
+    assert.equal(await call("read_file", { path: `${kind}/words` }), "ABCDEF");
+    await call("delete_file", { path: `${kind}/words` });
     await call("move_file", { path, to: `${kind}/b` });
     assert.deepEqual((await call("list_files", { path: kind })).entries, [
       { path: `/home/user/${kind}/b`, type: "file", size: 13 },
@@ -154,6 +163,7 @@ const cases = {
     await connect();
     const made = await use("create_sandbox", { labels: { by: kind }, allow: ["public.test"] });
     assert.deepEqual([made.state, made.isolated, made.allow], ["running", true, ["public.test"]]);
+    assert.deepEqual([made.user, made.cwd], ["user", "/home/user"]);
     if (kind === "stdio")
       assert.equal(Math.round((Date.parse(made.expiresAt) - Date.now()) / 3_600_000), 2);
     assert.deepEqual((await use("show_sandbox", { sandbox: made.name })).labels, { by: kind });
@@ -220,7 +230,12 @@ const cases = {
     const consent = await fetch(new URL(kept.page.pathname, kept.page), {
       method: "POST",
       redirect: "manual",
-      body: new URLSearchParams([...kept.page.searchParams, ["key", MCP_KEY], ["access", "exec"]]),
+      body: new URLSearchParams([
+        ...kept.page.searchParams,
+        ["key", MCP_KEY],
+        ["access", "exec"],
+        ["reach", "all"],
+      ]),
     });
     await first.finishAuth(new URL(consent.headers.get("location")).searchParams.get("code"));
 
