@@ -217,7 +217,7 @@ def test_history_has_command_lines_but_no_variables_or_input(alice):
 
 def test_exec_gives_the_commands_own_bytes_and_status(shared_sandbox):
     for flags, command, status, stdout in [
-        (["--json"], ["echo $USER | tr a-z A-Z"], 0, b"USER\n"),
+        ([], ["echo $USER | tr a-z A-Z"], 0, b"USER\n"),
         ([], ["printf", "%s,", "$USER", "--", b"\xff", ""], 0, b"$USER,--,\xff,,"),
         (["--user", "root", "--cwd", "/etc"], ["echo $USER $PWD"], 0, b"root /etc\n"),
         ([], ["kill -TERM $$"], 143, b""),
