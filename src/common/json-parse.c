@@ -271,6 +271,22 @@ static GVariant *parse_value(Parser *parser)
     return parse_number(parser);
 }
 
+gsize croft_json_count_members(const char *text, gsize length)
+{
+    gboolean in_string = FALSE;
+    gsize members = 0;
+
+    for (gsize i = 0; i < length; i++) {
+        if (text[i] == '\\')
+            i++;
+        else if (text[i] == '"')
+            in_string = !in_string;
+        else if (text[i] == ':' && !in_string)
+            members++;
+    }
+    return members;
+}
+
 GVariant *croft_json_parse(const char *text, gsize length, guint values_max, GError **error)
 {
     Parser parser = {text, text, text + length, .values_max = values_max, .error = error};

@@ -19,6 +19,9 @@
  */
 GVariant *croft_json_parse(const char *text, gsize length, guint values_max, GError **error);
 
+/* How many members its objects have together, if it is a document. This takes no memory. */
+gsize croft_json_count_members(const char *text, gsize length);
+
 /*
  * Appends @value, of any type, on one line; a floating reference is consumed. Dictionaries with
  * string keys become objects and ay a string. What is not UTF-8 becomes U+FFFD and what is not

@@ -195,6 +195,29 @@ static gboolean fail_unknown(const char *name, const CroftOption *known, GError 
                       names->str);
 }
 
+gboolean croft_options_check_size(GVariant *options, GError **error)
+{
+    if (g_variant_n_children(options) > CROFT_OPTIONS_MAX)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("A request may have %d fields"),
+                          CROFT_OPTIONS_MAX);
+    for (gsize i = 0; i < g_variant_n_children(options); i++) {
+        g_autoptr(GVariant) value = NULL;
+        g_autofree char *name = NULL;
+
+        /* With "&s" GLib would first serialise all the options. */
+        g_variant_get_child(options, i, "{sv}", &name, &value);
+        if (g_variant_is_container(value) &&
+            !g_variant_is_of_type(value, G_VARIANT_TYPE_BYTESTRING) &&
+            g_variant_n_children(value) > CROFT_OPTION_ENTRIES_MAX) {
+            g_autofree char *quoted = croft_quote(name);
+
+            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s has more than %d entries"),
+                              quoted, CROFT_OPTION_ENTRIES_MAX);
+        }
+    }
+    return TRUE;
+}
+
 gboolean croft_options_parse(GVariant *options, const CroftOption *known, GError **error)
 {
     for (gsize i = 0; i < g_variant_n_children(options); i++) {

@@ -7,6 +7,10 @@
 
 #include "common/error.h"
 
+/* Above every limit that an option has of its own, and checked before any of those. */
+#define CROFT_OPTIONS_MAX 128
+#define CROFT_OPTION_ENTRIES_MAX 4096
+
 typedef enum {
     CROFT_OPTION_BOOLEAN,  /* gboolean, from b */
     CROFT_OPTION_INTEGER,  /* gint64, from any whole number */
@@ -27,6 +31,9 @@ typedef struct {
     void *value;     /* left alone when the option is absent */
     gint64 min, max; /* for numbers, in the unit of *value */
 } CroftOption;
+
+/* Counts the options and the entries of each, without reading or copying any. */
+CROFT_MUST_USE gboolean croft_options_check_size(GVariant *options, GError **error);
 
 /*
  * @known ends with a NULL name; any other option is an error. Strings are borrowed from @options.

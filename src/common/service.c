@@ -10,6 +10,8 @@
 #include "common/options.h"
 
 #define IDLE_CHECK_SECONDS 1
+/* A GVariant, without its data. */
+#define VALUE_BYTES 160
 #define DRAIN_CHECK_MS 10
 #define REQUEST_NAME_DO_NOT_QUEUE 4
 #define REQUEST_NAME_PRIMARY_OWNER 1
@@ -26,7 +28,7 @@ struct CroftService {
     guint departures;
 
     GMutex lock; /* over the rest */
-    GHashTable *calls_by_user;
+    GHashTable *calls_by_user, *bytes_by_user;
     guint calls;
     guint holds;
     gint64 last_release;
@@ -43,6 +45,7 @@ typedef struct {
     Sender *sender;
     CroftCallFunc func;
     gpointer data;
+    gssize bytes;
 } Work;
 
 typedef struct {
@@ -128,15 +131,32 @@ static gboolean has_room(const CroftService *service, const Sender *sender, guin
            (of_user < CROFT_SERVICE_USER_CALLS_MAX && service->calls < CROFT_SERVICE_CALLS_MAX);
 }
 
+static gssize memory_of(GVariant *value)
+{
+    gssize bytes = VALUE_BYTES;
+
+    if (!g_variant_is_container(value) || g_variant_is_of_type(value, G_VARIANT_TYPE_BYTESTRING))
+        return bytes + (gssize)g_variant_get_size(value);
+    for (gsize i = 0, count = g_variant_n_children(value); i < count; i++) {
+        g_autoptr(GVariant) child = g_variant_get_child_value(value, i);
+
+        bytes += memory_of(child);
+    }
+    return bytes;
+}
+
 /* Refuses a change that would pass a limit. */
-static gboolean count_call(CroftService *service, Sender *sender, int change)
+static gboolean count_call(CroftService *service, Sender *sender, int change, gssize bytes)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
     gpointer user = GUINT_TO_POINTER(sender->uid);
     guint of_user = GPOINTER_TO_UINT(g_hash_table_lookup(service->calls_by_user, user));
+    gsize held = GPOINTER_TO_SIZE(g_hash_table_lookup(service->bytes_by_user, user)) +
+                 (bytes > CROFT_SERVICE_SMALL_CALL_BYTES ? change * bytes : 0);
 
-    if (change > 0 && !has_room(service, sender, of_user))
+    if (change > 0 && (!has_room(service, sender, of_user) || held > CROFT_SERVICE_USER_BYTES_MAX))
         return FALSE;
+    g_hash_table_insert(service->bytes_by_user, user, GSIZE_TO_POINTER(held));
     sender->calls += change;
     service->calls += change;
     g_hash_table_insert(service->calls_by_user, user, GUINT_TO_POINTER(of_user + change));
@@ -160,8 +180,14 @@ static void answer(gpointer item, gpointer data)
                       left};
     g_autoptr(GVariant) reply = work->func(&call, work->data, &error);
 
-    count_call(service, work->sender, -1);
+    count_call(service, work->sender, -1, work->bytes);
     sender_unref(work->sender);
+    if (reply != NULL && g_variant_get_size(reply) > CROFT_SERVICE_REPLY_BYTES_MAX) {
+        g_variant_unref(g_variant_take_ref(g_steal_pointer(&reply)));
+        croft_fail(&error, CROFT_ERROR_TOO_LARGE,
+                   _("The answer is larger than %d MiB: ask for less of it, with \"limit\""),
+                   CROFT_SERVICE_REPLY_BYTES_MAX >> 20);
+    }
     if (reply != NULL) {
         g_dbus_method_invocation_return_value_with_unix_fd_list(
             call.invocation, g_variant_take_ref(reply), call.reply_fds);
@@ -188,14 +214,16 @@ void croft_service_dispatch(CroftService *service, GDBusMethodInvocation *invoca
         g_dbus_method_invocation_take_error(invocation, error);
         return;
     }
-    if (!count_call(service, sender, 1)) {
+
+    gssize bytes = memory_of(g_dbus_method_invocation_get_parameters(invocation));
+    if (!count_call(service, sender, 1, bytes)) {
         g_dbus_method_invocation_return_error_literal(
             invocation, CROFT_ERROR, CROFT_ERROR_RATE_LIMITED,
             _("Too many calls are under way: try again when some have finished"));
         return;
     }
 
-    Work work = {invocation, g_atomic_rc_box_acquire(sender), func, data};
+    Work work = {invocation, g_atomic_rc_box_acquire(sender), func, data, bytes};
     croft_service_hold(service);
     g_thread_pool_push(service->workers, g_memdup2(&work, sizeof work), NULL);
 }
@@ -225,6 +253,13 @@ GVariant *croft_call_reply_nothing(void)
 
 CroftService *croft_service_new(const char *bus_name, GError **error)
 {
+    g_autoptr(GDBusConnection) bus = g_bus_get_sync(G_BUS_TYPE_SYSTEM, NULL, error);
+
+    return bus != NULL ? croft_service_new_on(bus, bus_name) : NULL;
+}
+
+CroftService *croft_service_new_on(GDBusConnection *bus, const char *bus_name)
+{
     setlocale(LC_ALL, "");
     bindtextdomain(GETTEXT_PACKAGE, LOCALEDIR);
     bind_textdomain_codeset(GETTEXT_PACKAGE, "UTF-8");
@@ -232,19 +267,16 @@ CroftService *croft_service_new(const char *bus_name, GError **error)
     signal(SIGPIPE, SIG_IGN);
     croft_error_register();
 
-    GDBusConnection *bus = g_bus_get_sync(G_BUS_TYPE_SYSTEM, NULL, error);
-    if (bus == NULL)
-        return NULL;
-
     CroftService *service = g_new0(CroftService, 1);
     service->bus_name = g_strdup(bus_name);
-    service->bus = bus;
+    service->bus = g_object_ref(bus);
     service->farewells = g_array_new(FALSE, FALSE, sizeof(Farewell));
     service->senders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, sender_unref);
     service->departures = g_dbus_connection_signal_subscribe(
         bus, "org.freedesktop.DBus", "org.freedesktop.DBus", "NameOwnerChanged", NULL, NULL,
         G_DBUS_SIGNAL_FLAGS_NONE, on_name_changed, service, NULL);
     service->calls_by_user = g_hash_table_new(NULL, NULL);
+    service->bytes_by_user = g_hash_table_new(NULL, NULL);
     service->workers = g_thread_pool_new(answer, service, -1, FALSE, NULL);
     service->last_release = g_get_monotonic_time();
     g_mutex_init(&service->lock);
@@ -257,6 +289,7 @@ void croft_service_free(CroftService *service)
     g_dbus_connection_signal_unsubscribe(service->bus, service->departures);
     g_hash_table_unref(service->senders);
     g_hash_table_unref(service->calls_by_user);
+    g_hash_table_unref(service->bytes_by_user);
     g_array_unref(service->farewells);
     g_mutex_clear(&service->lock);
     g_object_unref(service->bus);

@@ -17,6 +17,13 @@
 #define CROFT_SERVICE_USER_CALLS_MAX 512
 #define CROFT_SERVICE_CALLS_MAX 1024
 
+/* Of the arguments of one user's large calls under way. A gateway's own limits keep it below this.
+ */
+#define CROFT_SERVICE_USER_BYTES_MAX (768 << 20)
+#define CROFT_SERVICE_SMALL_CALL_BYTES (256 << 10)
+/* The bus drops a connection that sends it 32 MiB, and its format is less dense than GVariant's. */
+#define CROFT_SERVICE_REPLY_BYTES_MAX (24 << 20)
+
 typedef struct CroftService CroftService;
 
 typedef struct {
@@ -31,6 +38,8 @@ typedef GVariant *(*CroftCallFunc)(CroftCall *call, gpointer data, GError **erro
 
 /* Connects to the system bus, and sets up the locale and the journal. */
 CroftService *croft_service_new(const char *bus_name, GError **error);
+/* The same on a connection that the caller has made. */
+CroftService *croft_service_new_on(GDBusConnection *bus, const char *bus_name);
 void croft_service_free(CroftService *service);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftService, croft_service_free)
 

@@ -12,8 +12,10 @@ libcroft_gateway_a_SOURCES = \
 	src/gateway/guest.c src/gateway/guest.h \
 	src/gateway/journal.c src/gateway/journal.h \
 	src/gateway/ledger.c src/gateway/ledger.h \
+	src/gateway/limiter.c src/gateway/limiter.h \
 	src/gateway/listener.c src/gateway/listener.h \
 	src/gateway/machined.c src/gateway/machined.h \
+	src/gateway/memory.c src/gateway/memory.h \
 	src/gateway/oauth/client.c src/gateway/oauth/client.h \
 	src/gateway/once.c src/gateway/once.h \
 	src/gateway/page.c src/gateway/page.h \
@@ -56,7 +58,8 @@ gateway-assets.c: $(gateway_assets)
 EXTRA_DIST += $(gateway_assets)
 CLEANFILES += gateway-assets.c
 
-unit_DATA += units/croft-gatewayd.service units/croft-gatewayd.socket \
+unit_DATA += units/croft-gatewayd.service units/croft-gatewayd@.service \
+	units/croft-gatewayd.socket \
 	units/croft-gatewayd-edge.socket units/croft-gatewayd-guest.socket
 man_MANS += man/croft-gatewayd.8
 
@@ -65,13 +68,16 @@ libcroft_test_gateway_a_SOURCES = tests/bus/gateway-fixture.c tests/bus/gateway-
 GATEWAY_TEST_LIBS = libcroft-test-gateway.a libcroft-channel.a $(TEST_LIBS)
 
 check_PROGRAMS += tests/bus/test-gateway tests/bus/test-gateway-streams \
-	tests/bus/test-gateway-doors tests/bus/test-gateway-fleet tests/bus/test-gateway-oauth
+	tests/bus/test-gateway-doors tests/bus/test-gateway-fleet tests/bus/test-gateway-oauth \
+	tests/bus/test-gateway-limits
 tests_bus_test_gateway_LDADD = $(GATEWAY_TEST_LIBS)
 tests_bus_test_gateway_streams_LDADD = $(GATEWAY_TEST_LIBS)
 tests_bus_test_gateway_doors_LDADD = $(GATEWAY_TEST_LIBS)
 tests_bus_test_gateway_fleet_LDADD = $(GATEWAY_TEST_LIBS)
+tests_bus_test_gateway_limits_LDADD = $(GATEWAY_TEST_LIBS)
 tests_bus_test_gateway_oauth_LDADD = $(GATEWAY_TEST_LIBS)
 
-check_PROGRAMS += tests/unit/test-openapi tests/unit/test-oauth-client
+check_PROGRAMS += tests/unit/test-openapi tests/unit/test-oauth-client tests/unit/test-limiter
+tests_unit_test_limiter_LDADD = $(GATEWAY_LIBS) $(TEST_LIBS)
 tests_unit_test_openapi_LDADD = $(GATEWAY_LIBS) $(TEST_LIBS)
 tests_unit_test_oauth_client_LDADD = $(GATEWAY_LIBS) $(TEST_LIBS)

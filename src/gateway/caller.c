@@ -14,13 +14,23 @@
 #define TICKET_PREFIX "croft1 "
 #define TICKET_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
 
+gboolean croft_caller_door_is_full(CroftLedger *ledger)
+{
+    CroftShare door = croft_share(&croft_share_door, "");
+
+    return croft_ledger_is_full(ledger, &door);
+}
+
 gboolean croft_caller_admit(CroftRequest *request, GError **error)
 {
-    gboolean is_local = request->door == CROFT_DOOR_LOCAL;
-    g_autofree char *name = g_strdup_printf("%u", is_local ? request->peer.uid : request->door);
-    CroftShare shares[CROFT_REQUEST_SHARES] = {
-        croft_share(is_local ? &croft_share_user : &croft_share_door, name)};
+    CroftShare shares[CROFT_REQUEST_SHARES] = {croft_share(&croft_share_door, "")};
 
+    if (request->door == CROFT_DOOR_LOCAL) {
+        g_autofree char *name = g_strdup_printf("%u", request->peer.uid);
+
+        shares[0] =
+            croft_share(request->peer.uid == 0 ? &croft_share_root : &croft_share_user, name);
+    }
     return croft_ledger_charge(request, shares, error);
 }
 
@@ -49,6 +59,8 @@ static gboolean judge(CroftRequest *request, GError **error)
     CroftShare shares[CROFT_REQUEST_SHARES] = {croft_share(&croft_share_owner, owner)};
     if (g_variant_lookup(caller, "sandbox", "&s", &sandbox))
         shares[1] = croft_share(&croft_share_sandbox, sandbox);
+    else if (g_str_equal(owner, "root"))
+        shares[0] = croft_share(&croft_share_root, owner);
     g_clear_pointer(&request->caller, g_variant_unref);
     request->caller = g_steal_pointer(&caller);
     return croft_ledger_charge(request, shares, error);
@@ -149,6 +161,26 @@ gboolean croft_caller_count_stranger(CroftRequest *request, GError **error)
         croft_share(&croft_share_address, croft_request_address(request)),
     };
     return croft_ledger_charge(request, shares, error);
+}
+
+gboolean croft_caller_count_refused(CroftRequest *request)
+{
+    CroftShare shares[CROFT_REQUEST_SHARES] = {{NULL}};
+    const char *owner = "";
+
+    if (request->shares[0].kind != &croft_share_door)
+        return TRUE;
+    if (request->caller != NULL) {
+        g_variant_lookup(request->caller, "owner", "&s", &owner);
+        shares[0] = croft_share(&croft_share_refused, owner);
+    } else if (request->door == CROFT_DOOR_GUEST) {
+        shares[0] = croft_share(&croft_share_strangers, "");
+        shares[1] = croft_share(&croft_share_address,
+                                request->credential != NULL ? request->credential : "");
+    } else {
+        return croft_caller_count_stranger(request, NULL);
+    }
+    return croft_ledger_charge(request, shares, NULL);
 }
 
 gboolean croft_caller_identify(CroftRequest *request, GError **error)

@@ -14,6 +14,9 @@
 /* A browser can set no header on a WebSocket, so it offers this and "bearer.KEY" as protocols. */
 #define CROFT_WEBSOCKET_PROTOCOL "croft"
 
+/* Whether as many connections wait to be identified as may. */
+gboolean croft_caller_door_is_full(CroftLedger *ledger);
+
 /* Enters a new connection in the ledger. */
 CROFT_MUST_USE gboolean croft_caller_admit(CroftRequest *request, GError **error);
 
@@ -29,6 +32,12 @@ CROFT_MUST_USE gboolean croft_caller_use_key(CroftRequest *request, const char *
 
 /* Counts one who came by the edge and is not identified against their address. */
 CROFT_MUST_USE gboolean croft_caller_count_stranger(CroftRequest *request, GError **error);
+
+/*
+ * Makes room at the door by moving a refused request to a share of its own kind. FALSE if that is
+ * full, and the request must end at once.
+ */
+gboolean croft_caller_count_refused(CroftRequest *request);
 
 /* The key in Authorization or among the WebSocket protocols, or NULL. */
 char *croft_caller_find_bearer(CroftRequest *request);

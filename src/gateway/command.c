@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "gateway/memory.h"
 #include "gateway/params.h"
 
 #define BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
@@ -200,6 +201,9 @@ GVariant *croft_command_collect(CroftGuest *guest, GBytes *input, gboolean detac
 
         GByteArray *kept = record->type == CROFT_RECORD_DATA ? out : err;
         gsize size = MIN(record->fields.size, CROFT_COMMAND_OUTPUT_MAX - kept->len);
+        if (!croft_memory_charge(guest->request, CROFT_MEMORY_OUTPUT, out->len + err->len + size,
+                                 error))
+            return NULL;
         g_byte_array_append(kept, record->fields.data, size);
         truncated |= size < record->fields.size;
     }

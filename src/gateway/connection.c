@@ -13,6 +13,7 @@
 
 #include "common/json.h"
 #include "gateway/caller.h"
+#include "gateway/memory.h"
 #include "gateway/params.h"
 #include "gateway/site.h"
 
@@ -36,23 +37,23 @@ static void allow_silence(Connection *connection, int seconds)
 
 static void refuse(CroftRequest *request, GError *error)
 {
-    /* Strangers wait on their own account, or not at all: the door's is for those with keys too. */
-    gboolean may_linger = croft_caller_count_stranger(request, NULL);
-    int seconds = request->shares[0].kind == &croft_share_door ? CROFT_CONNECTION_BRIEF_SECONDS
-                                                               : CROFT_CONNECTION_LINGER_SECONDS;
+    gboolean may_linger = croft_caller_count_refused(request);
 
-    croft_request_refuse(request, error, may_linger ? seconds * G_TIME_SPAN_SECOND : 0);
+    croft_request_refuse(request, error,
+                         may_linger ? CROFT_CONNECTION_LINGER_SECONDS * G_TIME_SPAN_SECOND : 0);
 }
 
-static gboolean check_body_size(const CroftRequest *request, gint64 size, GError **error)
+/* @size is -1 if it is not known yet. */
+static gboolean admit_body(CroftRequest *request, gint64 size, GError **error)
 {
     if (request->route->keyless && size > CROFT_REQUEST_KEYLESS_BODY_MAX)
         return croft_fail(error, CROFT_ERROR_TOO_LARGE, _("A body may have %d KiB here"),
                           CROFT_REQUEST_KEYLESS_BODY_MAX >> 10);
-    return size <= CROFT_REQUEST_JSON_MAX ||
-           croft_fail(error, CROFT_ERROR_TOO_LARGE,
-                      _("A JSON body may have %d MiB: send large input as a file"),
-                      CROFT_REQUEST_JSON_MAX >> 20);
+    if (size > CROFT_REQUEST_JSON_MAX)
+        return croft_fail(error, CROFT_ERROR_TOO_LARGE,
+                          _("A JSON body may have %d MiB: send large input as a file"),
+                          CROFT_REQUEST_JSON_MAX >> 20);
+    return croft_memory_charge(request, CROFT_MEMORY_INPUT, MAX(size, 0), error);
 }
 
 /* Ignoring any of these would store other bytes than the client means. */
@@ -94,7 +95,7 @@ static gboolean begin(CroftRequest *request, GError **error)
         return FALSE;
     if (route->takes_bytes)
         return route->handle(request, error);
-    return check_body_size(request, croft_request_body_length(request), error);
+    return admit_body(request, croft_request_body_length(request), error);
 }
 
 /* A stranger's small body has one deadline, however it trickles. */
@@ -133,7 +134,7 @@ static void on_got_chunk(SoupServerMessage *message, GBytes *chunk, Connection *
     connection->received += size;
     if (request->consume != NULL)
         request->consume(request, chunk, &error);
-    else if (check_body_size(request, connection->received, &error))
+    else if (admit_body(request, connection->received, &error))
         g_string_append_len(request->body, g_bytes_get_data(chunk, NULL), size);
     if (error != NULL)
         refuse(request, error);
@@ -164,6 +165,8 @@ static gboolean finish(Connection *connection, GError **error)
                           _("The body was cut off: keep the connection open until the answer"));
     if (request->finish != NULL)
         return request->finish(request, error);
+    if (!croft_memory_charge_json(request, json->str, json->len, error))
+        return FALSE;
 
     /* In a PATCH some mean "remove it" by null, and others "leave it". */
     gboolean null_is_error = g_str_equal(request->route->method, "PATCH");

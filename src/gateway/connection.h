@@ -8,8 +8,6 @@
 /* For a client that neither sends its body nor reads the answer. */
 #define CROFT_CONNECTION_STALL_SECONDS 600
 #define CROFT_CONNECTION_LINGER_SECONDS 10
-/* For one who is refused while still counted against the door. */
-#define CROFT_CONNECTION_BRIEF_SECONDS 1
 
 /* Blocks until the request is answered or given up. The request's socket stays open. */
 void croft_connection_serve(CroftRequest *request);

@@ -8,6 +8,7 @@
 #include "common/socket.h"
 #include "gateway/caller.h"
 #include "gateway/connection.h"
+#include "gateway/memory.h"
 #include "gateway/params.h"
 
 #define CLOSE_WAIT (2 * G_TIME_SPAN_SECOND)
@@ -77,15 +78,26 @@ void croft_dialogue_end_input(CroftDialogue *dialogue)
 
 static gboolean read_client(CroftDialogue *dialogue, GError **error)
 {
+    CroftRequest *request = dialogue->request;
+    CroftWebsocket *websocket = dialogue->websocket;
     CroftWebsocketMessage message;
 
-    if (!croft_socket_fill(dialogue->request->socket, dialogue->websocket->input))
+    if (!croft_socket_fill(request->socket, websocket->input))
         return croft_request_fail_client_left(error);
+
+    /* Less than this is one of the buffers that every stream has. */
+    gsize held = websocket->input->len + websocket->fragments->len;
+    if (held > 2 * CROFT_WEBSOCKET_BACKLOG_MAX &&
+        !croft_memory_charge(request, CROFT_MEMORY_INPUT, held, error))
+        return FALSE;
     while (!dialogue->ended) {
         if (!croft_websocket_next(dialogue->websocket, &message, error))
             return FALSE;
         if (message.kind == CROFT_WEBSOCKET_NONE)
             break;
+        if (message.kind == CROFT_WEBSOCKET_TEXT &&
+            !croft_memory_charge_json(request, (const char *)message.data, message.size, error))
+            return FALSE;
         if (message.kind == CROFT_WEBSOCKET_CLOSE)
             dialogue->ended = dialogue->client_is_done = TRUE;
         else if (!dialogue->take_message(dialogue, &message, error))

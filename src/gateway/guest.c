@@ -12,11 +12,12 @@
 /* The end of the year 9999, after which there is no RFC 3339. */
 #define TIME_MAX (G_GINT64_CONSTANT(253402300799) * G_USEC_PER_SEC)
 
-CroftGuest *croft_guest_new(const CroftRequest *request, int socket)
+CroftGuest *croft_guest_new(CroftRequest *request, int socket)
 {
     CroftGuest *guest = g_new(CroftGuest, 1);
 
     *guest = (CroftGuest){
+        .request = request,
         .socket = socket,
         .client = request->socket,
         .departure = request->departure,

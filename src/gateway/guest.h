@@ -11,6 +11,7 @@
 #define CROFT_GUEST_BACKLOG_MAX (128 * 1024)
 
 typedef struct {
+    CroftRequest *request;
     int socket;
     int client;
     short departure;     /* as in CroftRequest */
@@ -27,7 +28,7 @@ CroftGuest *croft_guest_exec(CroftRequest *request, GVariant *argv, GError **err
 CroftGuest *croft_guest_open(CroftRequest *request, const char *operation, GError **error);
 CroftGuest *croft_guest_tunnel(CroftRequest *request, const char *operation, GError **error);
 /* Takes @socket. */
-CroftGuest *croft_guest_new(const CroftRequest *request, int socket);
+CroftGuest *croft_guest_new(CroftRequest *request, int socket);
 void croft_guest_free(CroftGuest *guest);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftGuest, croft_guest_free)
 

@@ -15,7 +15,7 @@ struct CroftLedger {
     GMutex lock;
     GCond request_ended;
     GHashTable *entries; /* by CroftRequest, whose socket is open while it is here */
-    GHashTable *tally;
+    CroftTally *tally;
 };
 
 static void entry_free(gpointer data)
@@ -33,24 +33,31 @@ CroftLedger *croft_ledger_new(void)
     g_mutex_init(&ledger->lock);
     g_cond_init(&ledger->request_ended);
     ledger->entries = g_hash_table_new_full(NULL, NULL, NULL, entry_free);
-    ledger->tally = croft_tally_new();
+    ledger->tally = croft_tally_new(CROFT_RESOURCE_CONNECTIONS);
     return ledger;
 }
 
 void croft_ledger_free(CroftLedger *ledger)
 {
     g_hash_table_unref(ledger->entries);
-    g_hash_table_unref(ledger->tally);
+    croft_tally_free(ledger->tally);
     g_mutex_clear(&ledger->lock);
     g_cond_clear(&ledger->request_ended);
     g_free(ledger);
 }
 
-static gboolean fail_full(GError **error, const char *whose, int limit)
+static gboolean check_room(const CroftTally *tally, const CroftShare *shares, GError **error)
 {
-    return croft_fail(error, CROFT_ERROR_RATE_LIMITED,
-                      _("Too many connections are open (%s may have %d): close some, or wait"),
-                      whose, limit);
+    for (gsize i = 0; i < CROFT_REQUEST_SHARES && shares[i].kind != NULL; i++) {
+        if (!croft_tally_share_has_room(tally, &shares[i], 1))
+            return croft_fail(
+                error, CROFT_ERROR_RATE_LIMITED,
+                _("Too many connections are open (%s may have %d): close some, or wait"),
+                _(shares[i].kind->whose), (int)shares[i].kind->most[CROFT_RESOURCE_CONNECTIONS]);
+    }
+    return croft_tally_total_has_room(tally, &shares[0], 1) ||
+           croft_fail(error, CROFT_ERROR_RATE_LIMITED,
+                      _("Too many connections are open on this host: close some, or wait"));
 }
 
 gboolean croft_ledger_charge(CroftRequest *request, const CroftShare shares[CROFT_REQUEST_SHARES],
@@ -58,21 +65,24 @@ gboolean croft_ledger_charge(CroftRequest *request, const CroftShare shares[CROF
 {
     CroftLedger *ledger = request->ledger;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ledger->lock);
-    gboolean is_new = !g_hash_table_contains(ledger->entries, request);
 
-    if (is_new && g_hash_table_size(ledger->entries) >= CROFT_LEDGER_CONNECTIONS_MAX)
-        return fail_full(error, _("all callers"), CROFT_LEDGER_CONNECTIONS_MAX);
-    for (gsize i = 0; i < CROFT_REQUEST_SHARES && shares[i].kind != NULL; i++) {
-        if (!g_str_equal(shares[i].name, request->shares[i].name) &&
-            croft_tally_get(ledger->tally, &shares[i]) >= shares[i].kind->connections)
-            return fail_full(error, _(shares[i].kind->whose), shares[i].kind->connections);
-    }
-    if (is_new)
-        g_hash_table_insert(ledger->entries, request, g_new0(Entry, 1));
     croft_tally_add(ledger->tally, request->shares, -1);
-    memcpy(request->shares, shares, sizeof request->shares);
+
+    gboolean has_room = check_room(ledger->tally, shares, error);
+    if (has_room) {
+        memcpy(request->shares, shares, sizeof request->shares);
+        if (!g_hash_table_contains(ledger->entries, request))
+            g_hash_table_insert(ledger->entries, request, g_new0(Entry, 1));
+    }
     croft_tally_add(ledger->tally, request->shares, 1);
-    return TRUE;
+    return has_room;
+}
+
+gboolean croft_ledger_is_full(CroftLedger *ledger, const CroftShare *share)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ledger->lock);
+
+    return !croft_tally_share_has_room(ledger->tally, share, 1);
 }
 
 void croft_ledger_remove(CroftRequest *request)

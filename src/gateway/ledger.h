@@ -4,8 +4,6 @@
 
 #include "gateway/request.h"
 
-#define CROFT_LEDGER_CONNECTIONS_MAX 2048
-
 CroftLedger *croft_ledger_new(void);
 void croft_ledger_free(CroftLedger *ledger);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftLedger, croft_ledger_free)
@@ -15,6 +13,7 @@ CROFT_MUST_USE gboolean croft_ledger_charge(CroftRequest *request,
                                             const CroftShare shares[CROFT_REQUEST_SHARES],
                                             GError **error);
 void croft_ledger_remove(CroftRequest *request);
+gboolean croft_ledger_is_full(CroftLedger *ledger, const CroftShare *share);
 
 /*
  * A key is judged between these two, so that a revocation cannot slip through. The second fails if

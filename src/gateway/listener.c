@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gateway/listener.h"
 
+#include <errno.h>
 #include <gio/gunixsocketaddress.h>
+#include <glib-unix.h>
 #include <glib/gi18n.h>
 #include <malloc.h>
 #include <sys/stat.h>
@@ -20,6 +22,7 @@
 /* It would also make eight arenas for each processor, and each keeps its own slack. */
 #define ARENAS 2
 #define TRIM_SECONDS 2
+#define PAUSE_MS 5
 
 /* Each is both the socket's name and its FileDescriptorName=. */
 static const char *const door_names[CROFT_N_DOORS] = {
@@ -31,8 +34,10 @@ static const char *const door_names[CROFT_N_DOORS] = {
 struct CroftListener {
     CroftMachined *machined;
     CroftLedger *ledger;
-    GSocketService *service;
+    CroftDoor door;
+    GSocket *socket;
     GThreadPool *threads;
+    guint watch; /* of the socket, or the end of a pause */
     guint trim;
 };
 
@@ -59,36 +64,53 @@ static gboolean on_trim(gpointer data)
     return G_SOURCE_REMOVE;
 }
 
-static gboolean on_incoming(GSocketService *service, GSocketConnection *connection, GObject *door,
-                            CroftListener *listener)
+static void take_connection(CroftListener *listener, int socket)
 {
     g_autoptr(CroftRequest) request = croft_request_new_for_connection(
-        listener->machined, listener->ledger, GPOINTER_TO_INT(g_object_get_data(door, "door")),
-        connection);
+        listener->machined, listener->ledger, listener->door, socket);
     g_autoptr(GError) error = NULL;
 
     if (listener->trim == 0)
         listener->trim = g_timeout_add_seconds(TRIM_SECONDS, on_trim, listener);
     if (request == NULL)
-        return TRUE;
+        return;
     if (!croft_caller_admit(request, &error)) {
         croft_request_refuse(request, error, 0);
         croft_journal_request(request);
     } else if (!g_thread_pool_push(listener->threads, g_steal_pointer(&request), &error)) {
         g_message("A request waits for a thread: %s", error->message);
     }
-    return TRUE;
 }
 
-/* Takes @socket, which is NULL if it could not be had. */
-static gboolean add_door(CroftListener *listener, CroftDoor door, GSocket *socket, GError **error)
-{
-    g_autoptr(GSocket) held = socket;
-    g_autoptr(GObject) tag = g_object_new(G_TYPE_OBJECT, NULL);
+static gboolean listen_again(gpointer data);
 
-    g_object_set_data(tag, "door", GINT_TO_POINTER(door));
-    return socket != NULL &&
-           g_socket_listener_add_socket(G_SOCKET_LISTENER(listener->service), socket, tag, error);
+/*
+ * Nobody is refused before we know who they are, since a crowd at the door may be all one owner's.
+ * While it is full, the others wait in the kernel's queue.
+ */
+static gboolean on_incoming(int fd, GIOCondition condition, gpointer data)
+{
+    CroftListener *listener = data;
+
+    if (!croft_caller_door_is_full(listener->ledger)) {
+        int socket = accept4(fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+        if (socket >= 0)
+            take_connection(listener, socket);
+        if (socket >= 0 || errno == EAGAIN)
+            return G_SOURCE_CONTINUE;
+    }
+    listener->watch = g_timeout_add(PAUSE_MS, listen_again, listener);
+    return G_SOURCE_REMOVE;
+}
+
+static gboolean listen_again(gpointer data)
+{
+    CroftListener *listener = data;
+
+    listener->watch =
+        g_unix_fd_add(g_socket_get_fd(listener->socket), G_IO_IN, on_incoming, listener);
+    return G_SOURCE_REMOVE;
 }
 
 static GSocket *make_socket(CroftDoor door, GError **error)
@@ -107,62 +129,64 @@ static GSocket *make_socket(CroftDoor door, GError **error)
     return g_socket_listen(socket, error) ? g_steal_pointer(&socket) : NULL;
 }
 
-static gboolean add_passed_door(CroftListener *listener, const char *name, int fd, GError **error)
-{
-    for (CroftDoor door = 0; door < CROFT_N_DOORS; door++) {
-        if (g_str_equal(name, door_names[door]))
-            return add_door(listener, door, g_socket_new_from_fd(fd, error), error);
-    }
-    return croft_fail(error, CROFT_ERROR_INTERNAL,
-                      _("The socket \"%s\" needs a FileDescriptorName= of api, edge or guest"),
-                      name);
-}
-
-static gboolean open_doors(CroftListener *listener, GError **error)
+static GSocket *open_door(CroftDoor door, GError **error)
 {
     g_auto(GStrv) names = NULL;
-    int passed = sd_listen_fds_with_names(TRUE, &names);
+    int passed = sd_listen_fds_with_names(TRUE, &names), own = -1;
 
+    if (passed <= 0)
+        return make_socket(door, error);
     for (int i = 0; i < passed; i++) {
-        if (!add_passed_door(listener, names[i], SD_LISTEN_FDS_START + i, error))
-            return FALSE;
+        if (own < 0 && g_str_equal(names[i], door_names[door])) {
+            own = SD_LISTEN_FDS_START + i;
+        } else {
+            g_message("The socket \"%s\" is left to another process", names[i]);
+            close(SD_LISTEN_FDS_START + i);
+        }
     }
-    for (CroftDoor door = 0; passed <= 0 && door < CROFT_N_DOORS; door++) {
-        if (!add_door(listener, door, make_socket(door, error), error))
-            return FALSE;
-    }
-    return TRUE;
+    if (own >= 0)
+        return g_socket_new_from_fd(own, error);
+    croft_fail(error, CROFT_ERROR_INTERNAL, _("The socket needs FileDescriptorName=%s"),
+               door_names[door]);
+    return NULL;
 }
 
-CroftListener *croft_listener_new(CroftMachined *machined, CroftLedger *ledger, GError **error)
+CroftListener *croft_listener_new(CroftMachined *machined, CroftLedger *ledger,
+                                  const char *door_name, GError **error)
 {
-    g_autoptr(CroftListener) listener = g_new0(CroftListener, 1);
+    CroftDoor door = 0;
 
+    while (door < CROFT_N_DOORS && !g_str_equal(door_name, door_names[door]))
+        door++;
+    if (door == CROFT_N_DOORS) {
+        croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The socket must be api, edge or guest"));
+        return NULL;
+    }
+
+    GSocket *socket = open_door(door, error);
+    if (socket == NULL)
+        return NULL;
+
+    CroftListener *listener = g_new(CroftListener, 1);
     mallopt(M_ARENA_MAX, ARENAS);
     mallopt(M_MMAP_THRESHOLD, HEAP_SLACK);
     mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
     g_thread_pool_set_max_unused_threads(SPARE_THREADS);
-    listener->machined = machined;
-    listener->ledger = ledger;
-    listener->threads = g_thread_pool_new(serve, NULL, -1, FALSE, NULL);
-    /* An active service drops a waiting connection when it is given another socket. */
-    listener->service = g_object_new(G_TYPE_SOCKET_SERVICE, "active", FALSE, NULL);
-    g_signal_connect(listener->service, "incoming", G_CALLBACK(on_incoming), listener);
-    if (!open_doors(listener, error))
-        return NULL;
-    g_socket_service_start(listener->service);
-    return g_steal_pointer(&listener);
+    *listener = (CroftListener){machined, ledger, door, socket,
+                                g_thread_pool_new(serve, NULL, -1, FALSE, NULL)};
+    listen_again(listener);
+    return listener;
 }
 
 void croft_listener_free(CroftListener *listener)
 {
-    g_socket_service_stop(listener->service);
+    g_source_remove(listener->watch);
     while (g_main_context_iteration(NULL, FALSE))
         continue;
     g_clear_handle_id(&listener->trim, g_source_remove);
     croft_ledger_end_all(listener->ledger, CROFT_LISTENER_GRACE_SECONDS * G_TIME_SPAN_SECOND);
     croft_machined_cancel(listener->machined);
     g_thread_pool_free(listener->threads, FALSE, TRUE);
-    g_object_unref(listener->service);
+    g_object_unref(listener->socket);
     g_free(listener);
 }

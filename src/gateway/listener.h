@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Takes connections at each door, and gives each a thread. */
+/* Takes connections at one door, and gives each a thread. */
 #pragma once
 
 #include "gateway/request.h"
@@ -10,10 +10,12 @@
 typedef struct CroftListener CroftListener;
 
 /*
- * Accepts while the default main context runs, on the sockets that systemd passed or, when started
- * by hand, on its own.
+ * Accepts while the default main context runs, on the socket that systemd passed or, when started
+ * by hand, on its own. @door_name is api, edge or guest. A process has only one, so that whoever
+ * takes it over gains nothing of the others.
  */
-CroftListener *croft_listener_new(CroftMachined *machined, CroftLedger *ledger, GError **error);
+CroftListener *croft_listener_new(CroftMachined *machined, CroftLedger *ledger,
+                                  const char *door_name, GError **error);
 
 /* Lets requests finish for a moment, then cuts the rest. */
 void croft_listener_free(CroftListener *listener);

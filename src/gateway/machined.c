@@ -7,6 +7,7 @@
 #include "common/json.h"
 #include "common/names.h"
 #include "gateway/bell.h"
+#include "gateway/memory.h"
 #include "gateway/params.h"
 #include "gateway/site.h"
 
@@ -17,11 +18,7 @@ struct CroftMachined {
     GCancellable *cancellable;
     int stop_fd;
     CroftBell *bell;
-
-    GMutex lock; /* over the rest */
-    GCond call_ended;
-    GHashTable *tally;
-    int calls;
+    CroftLimiter *calls;
 };
 
 CroftMachined *croft_machined_new(GError **error)
@@ -37,9 +34,7 @@ CroftMachined *croft_machined_new(GError **error)
     machined->cancellable = g_cancellable_new();
     machined->stop_fd = g_cancellable_get_fd(machined->cancellable);
     machined->bell = croft_bell_new(bus);
-    machined->tally = croft_tally_new();
-    g_mutex_init(&machined->lock);
-    g_cond_init(&machined->call_ended);
+    machined->calls = croft_limiter_new(CROFT_RESOURCE_CALLS);
     return machined;
 }
 
@@ -49,9 +44,7 @@ void croft_machined_free(CroftMachined *machined)
     g_cancellable_release_fd(machined->cancellable);
     g_object_unref(machined->bus);
     g_object_unref(machined->cancellable);
-    g_hash_table_unref(machined->tally);
-    g_mutex_clear(&machined->lock);
-    g_cond_clear(&machined->call_ended);
+    croft_limiter_free(machined->calls);
     g_free(machined);
 }
 
@@ -81,39 +74,15 @@ GDBusConnection *croft_machined_bus(CroftMachined *machined)
     return machined->bus;
 }
 
-static gboolean has_room(CroftMachined *machined, const CroftShare *shares)
+/* One that has begun to change things goes on without its client, so that nothing is half done. */
+static gboolean await_place(const CroftRequest *request, CroftHolding *place, GError **error)
 {
-    for (gsize i = 0; i < CROFT_REQUEST_SHARES && shares[i].kind != NULL; i++) {
-        if (croft_tally_get(machined->tally, &shares[i]) >= shares[i].kind->calls)
-            return FALSE;
-    }
-    return machined->calls < (shares[0].kind == &croft_share_door ? CROFT_MACHINED_DOOR_CALLS_MAX
-                                                                  : CROFT_MACHINED_CALLS_MAX);
-}
+    struct pollfd client = {request->has_acted ? -1 : request->socket, request->departure};
 
-static gboolean begin_turn(CroftMachined *machined, const CroftShare *shares, GError **error)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machined->lock);
-    gint64 deadline =
-        g_get_monotonic_time() + CROFT_MACHINED_TURN_WAIT_SECONDS * G_TIME_SPAN_SECOND;
-
-    while (!has_room(machined, shares)) {
-        if (!g_cond_wait_until(&machined->call_ended, &machined->lock, deadline))
-            return croft_fail(error, CROFT_ERROR_RATE_LIMITED,
-                              _("Too many calls are under way: try again when some have finished"));
-    }
-    machined->calls++;
-    croft_tally_add(machined->tally, shares, 1);
-    return TRUE;
-}
-
-static void end_turn(CroftMachined *machined, const CroftShare *shares)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machined->lock);
-
-    machined->calls--;
-    croft_tally_add(machined->tally, shares, -1);
-    g_cond_broadcast(&machined->call_ended);
+    memcpy(place->shares, request->shares, sizeof place->shares);
+    return croft_limiter_take(request->machined->calls, place, 1, client) ||
+           croft_fail(error, CROFT_ERROR_RATE_LIMITED,
+                      _("Too many calls are under way: try again when some have finished"));
 }
 
 /* Even a stranger is named, so that the call is never taken for the gateway's own. */
@@ -197,7 +166,7 @@ static const char *interface_of(const CroftBusCall *call)
 static gboolean only_looks(const CroftBusCall *call)
 {
     return g_str_has_prefix(call->method, "Get") || g_str_has_prefix(call->method, "List") ||
-           g_str_has_prefix(call->method, "Describe");
+           g_str_has_prefix(call->method, "Describe") || g_str_equal(call->method, "Replay");
 }
 
 /* Puts the bus's own errors in words that name the way out. */
@@ -244,7 +213,7 @@ static GVariant *unpack(GVariant *reply, GUnixFDList *fds, int *fd, GError **err
                                            : g_variant_ref(reply);
 }
 
-GVariant *croft_machined_call(const CroftRequest *request, const CroftBusCall *call, int *fd,
+GVariant *croft_machined_call(CroftRequest *request, const CroftBusCall *call, int *fd,
                               GError **error)
 {
     CroftMachined *machined = request->machined;
@@ -253,9 +222,11 @@ GVariant *croft_machined_call(const CroftRequest *request, const CroftBusCall *c
     g_autoptr(GVariant) reply = NULL;
     g_autoptr(GError) cause = NULL;
     int attempts = only_looks(call) ? 2 : 1;
+    CroftHolding place = {0};
 
-    if (!begin_turn(machined, request->shares, error))
+    if (!await_place(request, &place, error))
         return NULL;
+    request->has_acted |= !only_looks(call);
     /* By its well-known name, so that the bus starts the service again if it has gone. */
     do {
         g_clear_error(&cause);
@@ -267,13 +238,13 @@ GVariant *croft_machined_call(const CroftRequest *request, const CroftBusCall *c
                 machined->cancellable},
             &cause);
     } while (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_NO_REPLY) && --attempts > 0);
-    end_turn(machined, request->shares);
-
-    if (reply == NULL) {
+    if (reply == NULL)
         explain(call, cause, error);
-        return NULL;
-    }
-    return unpack(reply, fds, fd, error);
+
+    /* While it has its place, or any number of large replies could wait for memory. */
+    gboolean is_kept = reply != NULL && croft_memory_charge_value(request, reply, error);
+    croft_limiter_release(machined->calls, &place);
+    return is_kept ? unpack(reply, fds, fd, error) : NULL;
 }
 
 static GVariant *call_with_fields(CroftRequest *request, gboolean is_fleet, const char *method,

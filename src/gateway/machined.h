@@ -6,10 +6,6 @@
 
 #include "gateway/request.h"
 
-/* The bus allows a connection 128 pending replies. The last few are kept for judging keys. */
-#define CROFT_MACHINED_CALLS_MAX 112
-#define CROFT_MACHINED_DOOR_CALLS_MAX 126
-#define CROFT_MACHINED_TURN_WAIT_SECONDS 60
 #define CROFT_MACHINED_CALL_SECONDS 1800
 
 #define CROFT_MACHINED_NAME "org.croft.Machine1"
@@ -42,7 +38,7 @@ typedef struct {
 } CroftBusCall;
 
 /* Returns the reply's first value, or "()" if it has none. @fd is for a reply of type h. */
-GVariant *croft_machined_call(const CroftRequest *request, const CroftBusCall *call, int *fd,
+GVariant *croft_machined_call(CroftRequest *request, const CroftBusCall *call, int *fd,
                               GError **error);
 
 /* Calls the manager, with the request's fields as options. @argument may be NULL. */

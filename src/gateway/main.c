@@ -15,7 +15,7 @@ static gboolean on_stop_signal(gpointer loop)
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean run(GError **error)
+static gboolean run(const char *door, GError **error)
 {
     g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
 
@@ -28,7 +28,7 @@ static gboolean run(GError **error)
 
     g_autoptr(CroftLedger) ledger = croft_ledger_new();
     g_autoptr(CroftRevocation) revocation = croft_revocation_new(machined, ledger);
-    g_autoptr(CroftListener) listener = croft_listener_new(machined, ledger, error);
+    g_autoptr(CroftListener) listener = croft_listener_new(machined, ledger, door, error);
     if (listener == NULL)
         return FALSE;
 
@@ -38,7 +38,7 @@ static gboolean run(GError **error)
     return TRUE;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
 
@@ -47,7 +47,7 @@ int main(void)
     bind_textdomain_codeset(GETTEXT_PACKAGE, "UTF-8");
     textdomain(GETTEXT_PACKAGE);
 
-    if (run(&error))
+    if (run(argc > 1 ? argv[1] : "api", &error))
         return EXIT_SUCCESS;
     croft_print_cause(LOG_ERR, "croft-gatewayd: %s", error->message);
     return EXIT_FAILURE;

@@ -150,6 +150,7 @@ static GVariant *collect(CroftRequest *request, CroftGuest *guest, GBytes *input
                          gboolean *started, GError **error)
 {
     /* It is given up only when the gateway stops, or the key is revoked. */
+    request->outlives_client = TRUE;
     guest->revoked = &request->revoked;
     guest->client = croft_machined_stop_fd(request->machined);
     guest->departure = POLLIN;
@@ -235,9 +236,14 @@ GVariant *croft_command_run_once(CroftRequest *request, const char *key, GBytes 
 {
     Attempt *attempt = croft_request_keep(request, g_new0(Attempt, 1), attempt_free);
     g_autoptr(GVariant) fields = croft_params_peek_all(request->fields);
-    g_autoptr(GVariant) print = fingerprint(fields, input);
+    g_autoptr(GVariant) variables = g_variant_lookup_value(fields, "env", G_VARIANT_TYPE("a{ss}"));
     const char *state = "", *errand = "", *id;
 
+    /* Printed, they can be six times as long, and the bus drops whoever sends it too much. */
+    if (variables != NULL && !croft_variables_check(variables, error))
+        return NULL;
+
+    g_autoptr(GVariant) print = fingerprint(fields, input);
     attempt->claim = croft_random_hex(CLAIM_DIGITS);
 
     g_autoptr(GVariant) answer = begin(request, key, print, error);

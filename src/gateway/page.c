@@ -4,15 +4,18 @@
 #include <glib/gi18n.h>
 
 #include "gateway/base64url.h"
+#include "gateway/memory.h"
 #include "gateway/params.h"
 #include "gateway/site.h"
 
 #define CURSOR_VERSION "1:"
 
 struct CroftPage {
+    CroftRequest *request;
     gint64 limit;
     char *after; /* NULL on the first page */
     GTree *rows; /* by place */
+    gsize cost;  /* of those */
     gboolean has_more;
 };
 
@@ -33,6 +36,7 @@ CroftPage *croft_page_new(CroftRequest *request, GError **error)
     g_autoptr(CroftPage) page = g_new0(CroftPage, 1);
     g_autofree char *cursor = NULL;
 
+    page->request = request;
     page->rows = g_tree_new_full(compare_places, NULL, g_free, (GDestroyNotify)g_variant_unref);
     if (!croft_page_take_limit(request, &page->limit, error) ||
         !croft_params_take_string(request->fields, "cursor", &cursor, error))
@@ -57,17 +61,25 @@ void croft_page_free(CroftPage *page)
     g_free(page);
 }
 
-void croft_page_offer(CroftPage *page, const char *place, GVariant *row)
+gboolean croft_page_offer(CroftPage *page, const char *place, GVariant *row, GError **error)
 {
     g_autoptr(GVariant) held = g_variant_ref_sink(row);
 
     if (page->after != NULL && strcmp(place, page->after) <= 0)
-        return;
-    g_tree_insert(page->rows, g_strdup(place), g_steal_pointer(&held));
-    if (g_tree_nnodes(page->rows) > page->limit) {
-        g_tree_remove(page->rows, g_tree_node_key(g_tree_node_last(page->rows)));
+        return TRUE;
+    g_tree_insert(page->rows, g_strdup(place), g_variant_ref(held));
+
+    GTreeNode *last = g_tree_node_last(page->rows);
+    gboolean is_over = g_tree_nnodes(page->rows) > page->limit;
+    if (!is_over || g_tree_node_value(last) != held)
+        page->cost += croft_memory_cost_of(held);
+    if (is_over && g_tree_node_value(last) != held)
+        page->cost -= croft_memory_cost_of(g_tree_node_value(last));
+    if (is_over) {
+        g_tree_remove(page->rows, g_tree_node_key(last));
         page->has_more = TRUE;
     }
+    return croft_memory_charge_cost(page->request, page->cost, error);
 }
 
 void croft_page_reply_rows(CroftRequest *request, GVariant *rows, const char *next)

@@ -20,7 +20,8 @@ void croft_page_free(CroftPage *page);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftPage, croft_page_free)
 
 /* Rows are in the order of @place's bytes. One that is not on this page costs no memory. */
-void croft_page_offer(CroftPage *page, const char *place, GVariant *row);
+CROFT_MUST_USE gboolean croft_page_offer(CroftPage *page, const char *place, GVariant *row,
+                                         GError **error);
 
 /* Answers {LIST: [...], "next": ...}, with the route's name for the list. */
 void croft_page_reply(CroftPage *page, CroftRequest *request);

@@ -205,11 +205,21 @@ static gboolean read_member(GVariantDict *fields, const char *name, GVariant *va
     return value != NULL && add_field(fields, name, value, error);
 }
 
+static GVariant *parse_json(const char *known, const char *text, gsize length, GError **error)
+{
+    gboolean may_be_arguments =
+        check_known(known, "command", NULL) &&
+        croft_json_count_members(text, length) <= CROFT_PARAMS_JSON_VALUES_MAX;
+
+    return croft_json_parse(
+        text, length,
+        may_be_arguments ? CROFT_PARAMS_COMMAND_VALUES_MAX : CROFT_PARAMS_JSON_VALUES_MAX, error);
+}
+
 gboolean croft_params_read_json(GVariantDict *fields, const char *known, const char *text,
                                 gsize length, gboolean null_is_error, GError **error)
 {
-    g_autoptr(GVariant) object =
-        croft_json_parse(text, length, CROFT_PARAMS_JSON_VALUES_MAX, error);
+    g_autoptr(GVariant) object = parse_json(known, text, length, error);
 
     if (object == NULL)
         return FALSE;

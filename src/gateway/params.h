@@ -8,7 +8,9 @@
 #include "common/options.h"
 
 #define CROFT_PARAMS_MAX 64
-#define CROFT_PARAMS_JSON_VALUES_MAX (256 * 1024)
+/* A value costs far more memory than its text. Only a command's arguments can be so many more. */
+#define CROFT_PARAMS_JSON_VALUES_MAX (16 * 1024)
+#define CROFT_PARAMS_COMMAND_VALUES_MAX (256 * 1024)
 
 /* @known is the names allowed, as "a, b". */
 CROFT_MUST_USE gboolean croft_params_read_query(GVariantDict *fields, const char *known,

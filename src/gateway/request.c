@@ -3,10 +3,12 @@
 
 #include <glib/gi18n.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include "common/json.h"
 #include "common/names.h"
 #include "common/socket.h"
+#include "gateway/memory.h"
 #include "gateway/site.h"
 
 #define REQUEST_ID_DIGITS 16
@@ -16,18 +18,18 @@
 #define HOST_MAX 261
 
 CroftRequest *croft_request_new_for_connection(CroftMachined *machined, CroftLedger *ledger,
-                                               CroftDoor door, GSocketConnection *connection)
+                                               CroftDoor door, int socket)
 {
-    int socket = g_socket_get_fd(g_socket_connection_get_socket(connection));
     struct ucred peer;
 
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0) {
+        close(socket);
         return NULL;
+    }
 
     CroftRequest *request = g_new0(CroftRequest, 1);
     request->machined = machined;
     request->ledger = ledger;
-    request->connection = g_object_ref(connection);
     request->socket = socket;
     /* TCP cannot tell a client that has left from one that is done sending, so a relay cannot. */
     request->departure = door == CROFT_DOOR_LOCAL ? 0 : POLLRDHUP;
@@ -54,7 +56,8 @@ void croft_request_free(CroftRequest *request)
     g_clear_pointer(&request->caller, g_variant_unref);
     g_string_free(request->body, TRUE);
     g_clear_error(&request->failure);
-    g_object_unref(request->connection);
+    croft_memory_release(request);
+    close(request->socket);
     g_free(request);
 }
 

@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 
 #include "common/error.h"
-#include "gateway/share.h"
+#include "gateway/limiter.h"
 
 #define CROFT_REQUEST_JSON_MAX (16 * 1024 * 1024)
 #define CROFT_REQUEST_KEYLESS_BODY_MAX (16 * 1024)
@@ -30,6 +30,13 @@ typedef enum {
     CROFT_N_DOORS
 } CroftDoor;
 
+typedef enum {
+    CROFT_MEMORY_INPUT,  /* the body, or a WebSocket's message */
+    CROFT_MEMORY_OUTPUT, /* what a guest or croft-machined has sent, and the answer made of it */
+    CROFT_MEMORY_TOOLS,  /* what MCP's tools keep of such answers */
+    CROFT_N_MEMORY_USES
+} CroftMemoryUse;
+
 typedef gboolean (*CroftRequestFunc)(CroftRequest *request, GError **error);
 typedef gboolean (*CroftConsumeFunc)(CroftRequest *request, GBytes *chunk, GError **error);
 /* Returns the next part of a body, no bytes at its end, or NULL with @error. */
@@ -38,7 +45,6 @@ typedef GBytes *(*CroftProduceFunc)(CroftRequest *request, GError **error);
 struct CroftRequest {
     CroftMachined *machined;
     CroftLedger *ledger;
-    GSocketConnection *connection;
     int socket;
     /* What to ask poll for on the socket: any answer means that the client has left. */
     short departure;
@@ -50,6 +56,10 @@ struct CroftRequest {
     char *credential; /* the key or the ticket */
     GVariant *caller; /* what DescribeCaller said of it; NULL at api.sock and for strangers */
     CroftShare shares[CROFT_REQUEST_SHARES];
+    CroftHolding memory;
+    gsize memory_costs[CROFT_N_MEMORY_USES];
+    gboolean has_acted;       /* it has made a call that may have changed something */
+    gboolean outlives_client; /* it has an Idempotency-Key, and a retry will want its outcome */
 
     const CroftSite *site;
     const CroftRoute *route;
@@ -80,9 +90,9 @@ struct CroftRequest {
     gint revoked;      /* set by another thread */
 };
 
-/* NULL if the kernel does not say who has connected. */
+/* Takes @socket. NULL if the kernel does not say who has connected. */
 CroftRequest *croft_request_new_for_connection(CroftMachined *machined, CroftLedger *ledger,
-                                               CroftDoor door, GSocketConnection *connection);
+                                               CroftDoor door, int socket);
 void croft_request_free(CroftRequest *request);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftRequest, croft_request_free)
 

@@ -39,6 +39,7 @@ static gboolean is_good(CroftRevocation *revocation, const CroftKeyInUse *key)
     CroftSite site = {.audience = key->audience};
     CroftRequest request = {
         .machined = revocation->machined,
+        .socket = -1,
         .door = CROFT_DOOR_EDGE,
         .site = &site,
         .credential = key->key,

@@ -2,6 +2,7 @@
 /* POST exec: a command from start to end, with its output in the answer. */
 #include <glib/gi18n.h>
 
+#include "gateway/memory.h"
 #include "gateway/once.h"
 #include "gateway/params.h"
 #include "gateway/routes.h"
@@ -98,7 +99,7 @@ gboolean croft_route_exec(CroftRequest *request, GError **error)
 
     g_autoptr(GVariant) outcome = key != NULL ? croft_command_run_once(request, key, input, error)
                                               : croft_command_run(request, input, error);
-    if (outcome == NULL)
+    if (outcome == NULL || !croft_memory_charge_value(request, outcome, error))
         return FALSE;
     croft_request_reply(request, SOUP_STATUS_OK, describe(outcome, as_base64));
     return TRUE;

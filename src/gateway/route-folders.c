@@ -67,7 +67,8 @@ gboolean croft_route_file_entry(CroftRequest *request, GError **error)
     return TRUE;
 }
 
-static void offer_entry(CroftPage *page, const CroftRecord *record, const char *path)
+static gboolean offer_entry(CroftPage *page, const CroftRecord *record, const char *path,
+                            GError **error)
 {
     GVariantBuilder entry = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
     g_autoptr(GString) place = g_string_new(NULL);
@@ -80,7 +81,7 @@ static void offer_entry(CroftPage *page, const CroftRecord *record, const char *
             g_string_append_c(place, *path);
     }
     add_entry(&entry, record);
-    croft_page_offer(page, place->str, g_variant_builder_end(&entry));
+    return croft_page_offer(page, place->str, g_variant_builder_end(&entry), error);
 }
 
 gboolean croft_route_file_list(CroftRequest *request, GError **error)
@@ -106,7 +107,8 @@ gboolean croft_route_file_list(CroftRequest *request, GError **error)
         const char *path = croft_fields_get(record->fields, "path");
         if (path == NULL || record->fields.size > ENTRY_BYTES_MAX)
             break;
-        offer_entry(page, record, path);
+        if (!offer_entry(page, record, path, error))
+            return FALSE;
     }
     return croft_fail(error, CROFT_ERROR_TOO_LARGE,
                       _("The folder has too many entries, or too long ones: list a part of it"));

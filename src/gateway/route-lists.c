@@ -70,7 +70,8 @@ gboolean croft_route_short_list(CroftRequest *request, GError **error)
         g_autoptr(GVariant) row = g_variant_get_child_value(found, i);
         g_autofree char *place = place_of(row, g_str_equal(method, "ListImages"));
 
-        croft_page_offer(page, place, row);
+        if (!croft_page_offer(page, place, row, error))
+            return FALSE;
     }
     croft_page_reply(page, request);
     return TRUE;

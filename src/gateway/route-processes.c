@@ -60,14 +60,14 @@ static GVariant *describe(const CroftRecord *record)
     return g_variant_builder_end(&process);
 }
 
-static void offer_process(CroftPage *page, const CroftRecord *record)
+static gboolean offer_process(CroftPage *page, const CroftRecord *record, GError **error)
 {
     g_autofree char *place =
         g_strdup_printf("%020" G_GINT64_FORMAT " %010" G_GINT64_FORMAT,
                         croft_fields_get_number(record->fields, "startedAt", 0),
                         croft_fields_get_number(record->fields, "pid", 0));
 
-    croft_page_offer(page, place, describe(record));
+    return croft_page_offer(page, place, describe(record), error);
 }
 
 gboolean croft_route_process_list(CroftRequest *request, GError **error)
@@ -87,8 +87,8 @@ gboolean croft_route_process_list(CroftRequest *request, GError **error)
             croft_page_reply(page, request);
             return TRUE;
         }
-        if (record->type == CROFT_RECORD_INFO)
-            offer_process(page, record);
+        if (record->type == CROFT_RECORD_INFO && !offer_process(page, record, error))
+            return FALSE;
         bytes += MAX(record->fields.size, CROFT_RECORD_CONTROL_MAX);
     }
     return croft_fail(error, CROFT_ERROR_TOO_LARGE,

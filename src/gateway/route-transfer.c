@@ -14,7 +14,7 @@
 #include "gateway/routes.h"
 
 typedef struct {
-    const CroftRequest *request;
+    CroftRequest *request;
     int socket;
     GByteArray *buffer;
     GThread *thread;

@@ -20,10 +20,12 @@ libcroft_machine_a_SOURCES = \
 	src/machine/bus/gate.c src/machine/bus/gate.h \
 	src/machine/bus/keys.c \
 	src/machine/bus/manager.c \
+	src/machine/bus/measure.c src/machine/bus/measure.h \
 	src/machine/bus/methods.h \
 	src/machine/bus/network.c \
 	src/machine/bus/ports.c \
 	src/machine/bus/sandbox.c \
+	src/machine/bus/screen.c src/machine/bus/screen.h \
 	src/machine/bus/snapshots.c \
 	src/machine/bus/streams.c \
 	src/machine/capacity.c src/machine/capacity.h \
@@ -126,6 +128,10 @@ tests_unit_test_turns_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_ssh_key_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_bus_test_access_LDADD = $(MACHINED_TEST_LIBS)
 tests_bus_test_machined_LDADD = $(MACHINED_TEST_LIBS)
+
+check_PROGRAMS += tests/unit/test-bus-measure tests/bus/test-large-calls
+tests_unit_test_bus_measure_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
+tests_bus_test_large_calls_LDADD = $(MACHINED_TEST_LIBS)
 
 check_PROGRAMS += tests/unit/test-pressure
 tests_unit_test_pressure_LDADD = $(RECORDS_TEST_LIBS)

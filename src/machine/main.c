@@ -9,6 +9,7 @@
 #include "machine/access/proof.h"
 #include "machine/admin/admin.h"
 #include "machine/bus/methods.h"
+#include "machine/bus/screen.h"
 #include "machine/network/card.h"
 #include "machine/owner/owner.h"
 #include "machine/peer.h"
@@ -70,7 +71,9 @@ static gboolean serve(CroftHost *host, GError **error)
 
 static gboolean run(CroftHost *host, GError **error)
 {
-    g_autoptr(CroftService) service = host->service = croft_service_new(CROFT_BUS_NAME, error);
+    g_autoptr(CroftScreen) screen = croft_screen_new(error);
+    g_autoptr(CroftService) service = host->service =
+        screen != NULL ? croft_service_new_on(croft_screen_bus(screen), CROFT_BUS_NAME) : NULL;
     g_autoptr(CroftDatabase) records = host->records =
         service != NULL ? croft_records_open(error) : NULL;
 

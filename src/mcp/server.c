@@ -6,7 +6,7 @@
 #include "common/json.h"
 #include "mcp/tool.h"
 
-#define VALUES_MAX (64 * 1024)
+#define VALUES_MAX (16 * 1024)
 #define METHOD_NOT_FOUND (-32601)
 #define INVALID_PARAMS (-32602)
 

@@ -7,6 +7,7 @@
 #include <glib/gi18n.h>
 #include <poll.h>
 
+#include "gateway/memory.h"
 #include "gateway/params.h"
 #include "gateway/routes.h"
 #include "mcp/server.h"
@@ -44,6 +45,16 @@ static gboolean run_route(CroftRequest *request, const CroftMcpRequest *inner, G
            route->handle(request, error);
 }
 
+/* A tool may keep all of an answer until its whole batch is done, but of events only the last. */
+static gboolean charge_part(CroftRequest *request, GBytes *part, GError **error)
+{
+    SoupMessageHeaders *headers = soup_server_message_get_response_headers(request->message);
+
+    if (g_strcmp0(soup_message_headers_get_content_type(headers, NULL), "text/event-stream") == 0)
+        return TRUE;
+    return croft_memory_charge_more(request, CROFT_MEMORY_TOOLS, g_bytes_get_size(part), error);
+}
+
 static gboolean drain(CroftRequest *request, CroftMcpSink sink, gpointer data, GError **error)
 {
     for (gboolean more = TRUE; more;) {
@@ -52,7 +63,7 @@ static gboolean drain(CroftRequest *request, CroftMcpSink sink, gpointer data, G
                                      : soup_message_body_flatten(
                                            soup_server_message_get_response_body(request->message));
 
-        if (part == NULL)
+        if (part == NULL || !charge_part(request, part, error))
             return FALSE;
         more = g_bytes_get_size(part) > 0 &&
                sink(g_bytes_get_data(part, NULL), g_bytes_get_size(part), data) &&

@@ -13,14 +13,19 @@
 
 #define PATIENCE (30 * G_TIME_SPAN_SECOND)
 #define POLL_INTERVAL (5 * G_TIME_SPAN_MILLISECOND)
+/* The bus, and the one that it listens on. */
+#define SOCKETS_AT_REST 2
 
 static CroftTestBus bus;
-static GSubprocess *gateway;
+/* Each socket has a process, which starts when a test first uses it. */
+static struct Gateway {
+    const char *door;
+    GSubprocess *process;
+    guint descriptors_at_rest;
+} gateways[] = {{"api"}, {"edge"}, {"guest"}}, *gateway;
 static GDBusConnection *machined;
 static GAsyncQueue *calls;
 static char *last_answer;
-static const char *door;
-static guint descriptors_at_rest;
 
 static gint64 deadline(void)
 {
@@ -65,9 +70,14 @@ void machined_restart(void)
     g_dbus_connection_close_sync(old, NULL, NULL);
 }
 
+const char *gateway_pid(void)
+{
+    return g_subprocess_get_identifier(gateway->process);
+}
+
 static guint count_descriptors(void)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%s/fd", g_subprocess_get_identifier(gateway));
+    g_autofree char *path = g_strdup_printf("/proc/%s/fd", gateway_pid());
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     guint count = 0;
 
@@ -77,9 +87,26 @@ static guint count_descriptors(void)
     return count;
 }
 
+/* But for the standard streams, which are whatever the test was given. */
+static guint count_sockets(void)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%s/fd", gateway_pid());
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    guint count = 0;
+
+    for (const char *name; (name = g_dir_read_name(folder)) != NULL;) {
+        g_autofree char *link = g_build_filename(path, name, NULL);
+        g_autofree char *target = g_file_read_link(link, NULL);
+
+        count += g_ascii_strtoll(name, NULL, 10) > STDERR_FILENO && target != NULL &&
+                 g_str_has_prefix(target, "socket:");
+    }
+    return count;
+}
+
 static int try_to_connect(void)
 {
-    g_autofree char *path = croft_path(CROFT_RUN_DIR "/%s.sock", door);
+    g_autofree char *path = croft_path(CROFT_RUN_DIR "/%s.sock", gateway->door);
     struct sockaddr_un address = {AF_UNIX};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
@@ -90,9 +117,31 @@ static int try_to_connect(void)
     return -1;
 }
 
+static void start_gateway(void)
+{
+    g_autofree char *path = g_build_filename(g_getenv("CROFT_BUILD_DIR"), "croft-gatewayd", NULL);
+    g_autoptr(GError) error = NULL;
+
+    gateway->process = g_subprocess_new(G_SUBPROCESS_FLAGS_NONE, &error, path, gateway->door, NULL);
+    croft_assert_ok(gateway->process, error);
+}
+
 void client_use_door(const char *name)
 {
-    door = name;
+    for (gateway = gateways; !g_str_equal(gateway->door, name);)
+        gateway++;
+    if (gateway->process != NULL)
+        return;
+    start_gateway();
+
+    /* The first request opens what stays open. Its own socket is closed last. */
+    int client = client_send_head("GET /nowhere", "");
+    client_await(client, "}\n");
+    shutdown(client, SHUT_WR);
+    for (gint64 until = deadline(); count_sockets() > SOCKETS_AT_REST; g_usleep(POLL_INTERVAL))
+        ck_assert_msg(g_get_monotonic_time() < until, "the gateway keeps the connection");
+    close(client);
+    gateway->descriptors_at_rest = count_descriptors();
 }
 
 int client_connect(void)
@@ -109,28 +158,31 @@ int client_connect(void)
 
 void gateway_up(void)
 {
-    door = "api";
     croft_test_bus_up(&bus);
     calls = g_async_queue_new_full(g_object_unref);
     machined_up();
-    gateway = croft_test_bus_start(&bus, "croft-gatewayd", NULL);
+    client_use_door("api");
+}
 
-    /* This answer ends when the connection's last descriptor is closed. */
-    client_expect(client_request("POST /api/v1/sandboxes", "[]"), 400, "object");
-    descriptors_at_rest = count_descriptors();
+static void stop_gateway(void)
+{
+    gint64 until = deadline();
+
+    while (count_descriptors() > gateway->descriptors_at_rest) {
+        ck_assert_msg(g_get_monotonic_time() < until, "the gateway has %u descriptors, not %u",
+                      count_descriptors(), gateway->descriptors_at_rest);
+        g_usleep(POLL_INTERVAL);
+    }
+    machined_expect_nothing();
+    croft_test_bus_stop(&gateway->process);
 }
 
 void gateway_down(void)
 {
-    gint64 until = deadline();
-
-    while (count_descriptors() > descriptors_at_rest) {
-        ck_assert_msg(g_get_monotonic_time() < until, "the gateway has %u descriptors, not %u",
-                      count_descriptors(), descriptors_at_rest);
-        g_usleep(POLL_INTERVAL);
+    for (gateway = gateways; gateway < gateways + G_N_ELEMENTS(gateways); gateway++) {
+        if (gateway->process != NULL)
+            stop_gateway();
     }
-    machined_expect_nothing();
-    croft_test_bus_stop(&gateway);
     g_dbus_connection_close_sync(machined, NULL, NULL);
     g_clear_object(&machined);
     g_clear_pointer(&last_answer, g_free);
@@ -193,8 +245,9 @@ GDBusMessage *machined_expect_any(const char *method)
 {
     GDBusMessage *call = g_async_queue_timeout_pop(calls, PATIENCE);
 
-    ck_assert_msg(call != NULL, "no call to %s came", method);
-    ck_assert_str_eq(g_dbus_message_get_member(call), method);
+    ck_assert_msg(call != NULL, "no call to %s came", method != NULL ? method : "any method");
+    if (method != NULL)
+        ck_assert_str_eq(g_dbus_message_get_member(call), method);
     return call;
 }
 
@@ -204,7 +257,8 @@ GDBusMessage *machined_expect(const char *method, const char *part)
     g_autofree char *arguments = g_variant_print(g_dbus_message_get_body(call), FALSE);
     g_autofree char *caller = g_strdup_printf("{'caller': <(uint32 %u, ", getuid());
     gboolean is_own = g_str_equal(method, "FinishExec") || g_str_equal(method, "GetHealth");
-    ck_assert_int_eq(strstr(arguments, caller) != NULL, g_str_equal(door, "api") && !is_own);
+    ck_assert_int_eq(strstr(arguments, caller) != NULL,
+                     g_str_equal(gateway->door, "api") && !is_own);
     ck_assert_int_eq(strstr(arguments, "'caller") != NULL, !is_own);
     assert_holds(arguments, part);
     return call;
@@ -384,11 +438,9 @@ void machined_down(void)
 
 void gateway_restart(void)
 {
-    croft_test_bus_stop(&gateway);
-    for (const char *const *name = (const char *[]){"api", "edge", "guest", NULL}; *name; name++) {
-        g_autofree char *path = croft_path(CROFT_RUN_DIR "/%s.sock", *name);
+    g_autofree char *path = croft_path(CROFT_RUN_DIR "/%s.sock", gateway->door);
 
-        ck_assert_int_eq(unlink(path), 0);
-    }
-    gateway = croft_test_bus_start(&bus, "croft-gatewayd", NULL);
+    croft_test_bus_stop(&gateway->process);
+    ck_assert_int_eq(unlink(path), 0);
+    start_gateway();
 }

@@ -19,8 +19,11 @@
 
 void gateway_up(void);
 void gateway_down(void);
-void gateway_restart(void);
 const char *gateway_root(void);
+
+/* Of the process behind the door that is in use. */
+void gateway_restart(void);
+const char *gateway_pid(void);
 
 /* "api", as each test begins, "edge" or "guest". */
 void client_use_door(const char *name);
@@ -49,7 +52,7 @@ void websocket_hear(int client, CroftWebsocket *websocket, CroftWebsocketKind ki
 
 /* croft-machined. The call's arguments, as GVariant prints them, must hold @part. */
 GDBusMessage *machined_expect(const char *method, const char *part);
-/* The same for a call that need not come from the gateway. */
+/* The same for a call that need not come from the gateway. A NULL @method is any. */
 GDBusMessage *machined_expect_any(const char *method);
 void machined_expect_nothing(void);
 

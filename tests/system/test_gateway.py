@@ -18,7 +18,7 @@ from harness import API_URL, Key, main_pid, run, systemctl, wait_for
 from harness.memory import flat_memory
 from harness.rest import API_ADDRESS
 
-GATEWAY = "croft-gatewayd.service"
+GATEWAY = "croft-gatewayd@edge.service"
 MIB = 1024 ** 2
 
 

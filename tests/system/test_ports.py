@@ -394,7 +394,7 @@ def usage():
     edge = main_pid("croft-edge.service")
     pids = {"edge": run("pgrep", "--newest", "--parent", edge).text,
             **{name: main_pid(f"croft-{name}.service")
-               for name in ("proxyd", "gatewayd", "machined")}}
+               for name in ("proxyd", "gatewayd@edge", "machined")}}
     return {name: (count_descriptors(pid),
                    int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]))
             for name, pid in pids.items()}

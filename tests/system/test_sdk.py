@@ -142,7 +142,7 @@ def test_commands_outlive_the_gateway(play, shared_sandbox, journal, sdk):
         playing = thread.submit(play, sdk, "outage", DOORS["edge"])
         try:
             wait_for(lambda: shared_sandbox.sh("wc -l <outage/runs") == "2", "both commands")
-            journal.kill("croft-gatewayd.service")
+            journal.kill("croft-gatewayd@edge.service")
         finally:
             shared_sandbox.sh("touch outage/go")
         playing.result()

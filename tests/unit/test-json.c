@@ -129,6 +129,18 @@ static GVariant *random_value(GRand *rand, int depth)
     return g_variant_builder_end(&builder);
 }
 
+static gsize count_members(GVariant *value)
+{
+    gsize count = g_variant_is_of_type(value, G_VARIANT_TYPE_DICT_ENTRY);
+
+    for (gsize i = 0; g_variant_is_container(value) && i < g_variant_n_children(value); i++) {
+        g_autoptr(GVariant) child = g_variant_get_child_value(value, i);
+
+        count += count_members(child);
+    }
+    return count;
+}
+
 START_TEST(any_value_survives_a_round_trip)
 {
     g_autoptr(GRand) rand = croft_test_rand_new();
@@ -141,6 +153,7 @@ START_TEST(any_value_survives_a_round_trip)
 
         croft_assert_ok(again, error);
         ck_assert_msg(g_variant_equal(value, again), "%s", text);
+        ck_assert_uint_eq(croft_json_count_members(text, strlen(text)), count_members(value));
     }
 }
 END_TEST

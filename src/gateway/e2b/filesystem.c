@@ -7,6 +7,7 @@
 #include "gateway/e2b/envelope.h"
 #include "gateway/e2b/handlers.h"
 #include "gateway/e2b/stream.h"
+#include "gateway/memory.h"
 
 #define LIST_BYTES_MAX (32 * 1024 * 1024)
 #define DEPTH_MAX 32
@@ -130,7 +131,8 @@ gboolean croft_e2b_list_dir(CroftE2bCall *call, GError **error)
     for (const char *comma = ""; json->len <= LIST_BYTES_MAX; comma = ",") {
         g_autoptr(CroftRecord) record = croft_guest_next(call->guest, error);
 
-        if (record == NULL)
+        if (record == NULL ||
+            !croft_memory_charge(call->request, CROFT_MEMORY_OUTPUT, json->len, error))
             return FALSE;
         if (record->type == CROFT_RECORD_END) {
             g_string_append(json, "]}");

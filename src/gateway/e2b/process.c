@@ -7,6 +7,7 @@
 #include "gateway/e2b/envelope.h"
 #include "gateway/e2b/handlers.h"
 #include "gateway/e2b/stream.h"
+#include "gateway/memory.h"
 
 #define LIST_BYTES_MAX (4 * 1024 * 1024)
 #define LIST_RECORDS_MAX 4096
@@ -160,7 +161,7 @@ static GPtrArray *list_running(CroftE2bCall *call, GError **error)
     for (guint count = 0; count < LIST_RECORDS_MAX && size <= LIST_BYTES_MAX; count++) {
         g_autoptr(CroftRecord) record = croft_guest_next(call->guest, error);
 
-        if (record == NULL)
+        if (record == NULL || !croft_memory_charge(call->request, CROFT_MEMORY_OUTPUT, size, error))
             return NULL;
         if (record->type == CROFT_RECORD_END)
             return g_steal_pointer(&running);
@@ -204,12 +205,19 @@ static GVariant *describe(const CroftRecord *record)
 gboolean croft_e2b_process_list(CroftE2bCall *call, GError **error)
 {
     g_autoptr(GPtrArray) running = list_running(call, error);
-    GVariantBuilder processes = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    g_auto(GVariantBuilder) processes = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    gsize cost = 0;
 
     if (running == NULL)
         return FALSE;
-    for (guint i = 0; i < running->len; i++)
-        g_variant_builder_add_value(&processes, describe(running->pdata[i]));
+    for (guint i = 0; i < running->len; i++) {
+        GVariant *process = describe(running->pdata[i]);
+
+        g_variant_builder_add_value(&processes, process);
+        cost += croft_memory_cost_of(process);
+        if (!croft_memory_charge_cost(call->request, cost, error))
+            return FALSE;
+    }
     croft_request_reply_named(call->request, SOUP_STATUS_OK, "processes",
                               g_variant_new("aa{sv}", &processes));
     return TRUE;

@@ -4,6 +4,7 @@
 
 #include "gateway/e2b/handlers.h"
 #include "gateway/e2b/multipart.h"
+#include "gateway/memory.h"
 
 #define INFLATE_STEP (64 * 1024)
 /* Of the paths in an answer, which the guest chooses. */
@@ -14,7 +15,7 @@ typedef struct {
     gboolean inflated; /* to the end of a gzip member */
     CroftMultipart *form;
     GPtrArray *written;
-    gsize answer_size;
+    gsize answer_size, answer_cost;
 } Upload;
 
 static gboolean open_file(CroftE2bCall *call, const char *operation, const char *path,
@@ -70,7 +71,8 @@ static gboolean close_file(CroftE2bCall *call, GError **error)
     g_autofree char *name = g_path_get_basename(g_variant_get_string(path, NULL));
     g_ptr_array_add(upload->written, g_variant_ref_sink(g_variant_new_parsed(
                                          "{'name': %s, 'path': %@s, 'type': 'file'}", name, path)));
-    return TRUE;
+    upload->answer_cost += croft_memory_cost_of(upload->written->pdata[upload->written->len - 1]);
+    return croft_memory_charge_cost(call->request, upload->answer_cost, error);
 }
 
 /* Parts of other names are skipped, and have no stream. */

@@ -87,11 +87,19 @@ gboolean croft_action_is_a_services(const char *action)
            g_str_equal(action, CROFT_ACTION_OF_PROXY);
 }
 
-gboolean croft_caller_check_may_speak(const CroftCaller *caller, GError **error)
+gboolean croft_caller_is_gateway(const CroftCaller *caller)
 {
-    return is_privileged(caller->uid) || is_user(caller->uid, CROFT_ACTION_OF_GATEWAY) ||
+    return is_user(caller->uid, CROFT_GATEWAY_USER) ||
+           is_user(caller->uid, CROFT_EDGE_GATEWAY_USER) ||
+           is_user(caller->uid, CROFT_GUEST_GATEWAY_USER);
+}
+
+gboolean croft_caller_check_may_speak(const CroftCaller *caller, const char *gateway,
+                                      GError **error)
+{
+    return is_privileged(caller->uid) || is_user(caller->uid, gateway) ||
            croft_fail(error, CROFT_ERROR_FORBIDDEN,
-                      _("Only the gateway may speak for another caller"));
+                      _("Only the gateway that runs as %s may speak for such a caller"), gateway);
 }
 
 gboolean croft_caller_speak_for(CroftCaller *caller, GVariant *claim, GError **error)
@@ -158,6 +166,8 @@ gboolean croft_caller_authorize(CroftHost *host, const CroftCaller *caller, cons
 
     if (is_privileged(caller->uid) ||
         (recall(&leave_until, key, &until) && g_get_monotonic_time() < until))
+        return TRUE;
+    if (g_str_equal(action, CROFT_ACTION_OF_GATEWAY) && croft_caller_is_gateway(caller))
         return TRUE;
     if (croft_action_is_a_services(action))
         return is_user(caller->uid, action) ||

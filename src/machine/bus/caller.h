@@ -11,6 +11,11 @@
 #define CROFT_ACTION_OF_GATEWAY "croft-gateway"
 #define CROFT_ACTION_OF_PROXY "croft-proxy"
 
+/* The users that serve api.sock, edge.sock and guest.sock. CROFT_ACTION_OF_GATEWAY is for each. */
+#define CROFT_GATEWAY_USER "croft-gateway"
+#define CROFT_EDGE_GATEWAY_USER "croft-gateway-edge"
+#define CROFT_GUEST_GATEWAY_USER "croft-gateway-guest"
+
 typedef struct {
     const char *sender;
     uid_t uid;
@@ -23,8 +28,11 @@ CROFT_MUST_USE gboolean croft_caller_identify(CroftHost *host, const char *sende
 
 gboolean croft_action_is_a_services(const char *action);
 
-/* Only the gateway and root may speak for another. */
-CROFT_MUST_USE gboolean croft_caller_check_may_speak(const CroftCaller *caller, GError **error);
+gboolean croft_caller_is_gateway(const CroftCaller *caller);
+
+/* Fails unless @caller is root or the user @gateway. */
+CROFT_MUST_USE gboolean croft_caller_check_may_speak(const CroftCaller *caller, const char *gateway,
+                                                     GError **error);
 
 /* Makes @caller the client that @claim, of type (uu), names. */
 CROFT_MUST_USE gboolean croft_caller_speak_for(CroftCaller *caller, GVariant *claim,

@@ -62,6 +62,8 @@ static GVariant *take_claims(GVariant *parameters, Claims *claims, GError **erro
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     gboolean has_options = g_variant_is_of_type(last, G_VARIANT_TYPE_VARDICT);
 
+    if (has_options && !croft_options_check_size(last, error))
+        return NULL;
     for (gsize i = 0; has_options && i < g_variant_n_children(last); i++) {
         g_autoptr(GVariant) value = NULL;
         char *name;
@@ -99,15 +101,31 @@ static gboolean redeem_ticket(CroftRequest *request, const char *ticket, GError 
     return TRUE;
 }
 
-static gboolean find_rights(CroftRequest *request, CroftCaller *caller, const Claims *claims,
-                            const char *action, GError **error)
+/* Each gateway passes on one kind of identity, and has no rights of its own. */
+static gboolean check_claims(const CroftCaller *caller, const Claims *claims, const char *action,
+                             GError **error)
 {
     int count = (claims->user != NULL) + (claims->key != NULL) + (claims->ticket != NULL);
 
-    if (count > 0 && !croft_caller_check_may_speak(caller, error))
+    if (count == 0)
+        return !croft_caller_is_gateway(caller) || g_str_equal(action, CROFT_ACTION_OF_GATEWAY) ||
+               croft_fail(error, CROFT_ERROR_FORBIDDEN, _("A gateway must say who is calling"));
+    if ((claims->user != NULL &&
+         !croft_caller_check_may_speak(caller, CROFT_GATEWAY_USER, error)) ||
+        (claims->key != NULL &&
+         !croft_caller_check_may_speak(caller, CROFT_EDGE_GATEWAY_USER, error)) ||
+        (claims->ticket != NULL &&
+         !croft_caller_check_may_speak(caller, CROFT_GUEST_GATEWAY_USER, error)))
         return FALSE;
-    if (count > 1)
-        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("A call can have only one caller"));
+    return count == 1 ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("A call can have only one caller"));
+}
+
+static gboolean find_rights(CroftRequest *request, CroftCaller *caller, const Claims *claims,
+                            const char *action, GError **error)
+{
+    if (!check_claims(caller, claims, action, error))
+        return FALSE;
     if (claims->key != NULL)
         return croft_key_redeem(request->host, text_of(claims->key), text_of(claims->audience),
                                 &request->rights, error);
