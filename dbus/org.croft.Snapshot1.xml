@@ -234,6 +234,7 @@
       @id: A disk that nothing writes to until this returns.
       @operation: file.stat, file.read or archive.read.
       @path: As the guest would take it.
+      @user: Whose home and folder a path that is not absolute starts at. Empty for the image's user.
       @stream: A socket that answers in the records of docs/channel.md, as the agent would.
 
       Reads files from a disk as it is now, in a throwaway process and without mounting it.
@@ -242,6 +243,7 @@
       <arg name="id" type="s" direction="in"/>
       <arg name="operation" type="s" direction="in"/>
       <arg name="path" type="ay" direction="in"/>
+      <arg name="user" type="s" direction="in"/>
       <arg name="stream" type="h" direction="out"/>
     </method>
     <!-- ImagesChanged: An image was added, replaced or removed. -->

@@ -17,11 +17,13 @@ agent_sources = \
 	src/agent/file.c \
 	src/agent/folder.c \
 	src/agent/freezer.c src/agent/freezer.h \
+	src/agent/hosts.c src/agent/hosts.h \
 	src/agent/identity.c \
 	src/agent/io.c src/agent/io.h \
 	src/agent/job.c src/agent/job.h \
 	src/agent/launcher.c src/agent/launcher.h \
 	src/agent/listener.c \
+	src/agent/login.c src/agent/login.h \
 	src/agent/loop.c src/agent/loop.h \
 	src/agent/netlink.c src/agent/netlink.h \
 	src/agent/network.c src/agent/network.h \

@@ -11,9 +11,7 @@
 
 #include "agent/agent.h"
 #include "agent/environment.h"
-#include "channel/buffer.h"
-
-#define DEFAULT_USER "user"
+#include "agent/io.h"
 
 static const char *const files[] = {"/etc/passwd", "/etc/group"};
 
@@ -101,9 +99,9 @@ const Account *account_of_request(CroftFields request, Failure *failure)
     const char *wanted = croft_fields_get(request, "user");
 
     if (wanted == NULL)
-        wanted = environment_get(environment_of_image(), "CROFT_IMAGE_USER");
+        wanted = environment_get(environment_of_image(), CROFT_IMAGE_USER);
     if (wanted == NULL)
-        wanted = DEFAULT_USER;
+        wanted = CROFT_DEFAULT_USER;
     if (!files_have_changed() && cached.name != NULL && strcmp(cached.name, wanted) == 0)
         return &cached;
 
@@ -123,4 +121,26 @@ bool account_become(const Account *account)
         return true;
     return setgroups(account->n_groups, account->groups) == 0 && setgid(account->gid) == 0 &&
            setuid(account->uid) == 0;
+}
+
+const char *account_locate(const Account *account, const char *folder, const char *path,
+                           CroftBuffer *text)
+{
+    if (path[0] == '/')
+        return path;
+    if (path[0] == '~' && (path[1] == '/' || path[1] == '\0'))
+        return text_join(text, account->home, path + 1, NULL);
+    return text_join(text, folder, "/", path, NULL);
+}
+
+const char *account_folder(const Account *account, CroftBuffer *text)
+{
+    const char *folder = environment_get(environment_of_image(), CROFT_IMAGE_FOLDER);
+
+    return folder != NULL ? account_locate(account, account->home, folder, text) : account->home;
+}
+
+bool account_enter(const Account *account, const char *folder)
+{
+    return chdir(folder) == 0 || chdir(account->home) == 0 || chdir("/") == 0;
 }

@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "agent/failure.h"
-#include "channel/record.h"
+#include "channel/buffer.h"
 
 typedef struct {
     char *name, *home, *shell;
@@ -20,3 +20,13 @@ const Account *account_of_request(CroftFields request, Failure *failure);
 
 /* For a child. Sets errno. */
 bool account_become(const Account *account);
+
+/* Where its requests start: the image's folder, or else its home. The result may be in @text. */
+const char *account_folder(const Account *account, CroftBuffer *text);
+
+/* Makes @path absolute: "~" is the home, and a relative one starts at @folder. The same holds. */
+const char *account_locate(const Account *account, const char *folder, const char *path,
+                           CroftBuffer *text);
+
+/* For a child. Enters account_folder(), or failing that the home, or the root. Sets errno. */
+bool account_enter(const Account *account, const char *folder);

@@ -10,6 +10,7 @@
 #include "agent/cache.h"
 #include "agent/cgroup.h"
 #include "agent/command.h"
+#include "agent/environment.h"
 #include "agent/freezer.h"
 #include "agent/io.h"
 #include "agent/port.h"
@@ -98,6 +99,8 @@ void agent_serve(int channel, const char *root)
     loop_init();
     watch_signals();
     if (agent_is_in_guest()) {
+        /* Now, for logins that do not come through us. */
+        environment_of_image();
         cgroups_init();
         precedence_init();
         pressure_watch();

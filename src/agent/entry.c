@@ -11,6 +11,7 @@
 
 #include "agent/agent.h"
 #include "agent/io.h"
+#include "agent/worker.h"
 
 #define NAMES_FILE_MAX (16 * 1024 * 1024)
 
@@ -23,11 +24,18 @@ typedef struct {
 
 const char *entry_path(CroftFields request, const char *field)
 {
+    /* A worker serves one request. */
+    static CroftBuffer paths[2];
+    CroftBuffer *joined = &paths[strcmp(field, "to") == 0];
     const char *path = croft_fields_get(request, field);
 
-    if (path[0] == '~' && (path[1] == '/' || path[1] == '\0'))
-        path += 1 + strspn(path + 1, "/");
-    return path[0] != '\0' ? path : ".";
+    if (path[0] != '~' || (path[1] != '/' && path[1] != '\0'))
+        return path;
+    path += 1 + strspn(path + 1, "/");
+    /* With the dot, the home itself cannot be removed or moved. */
+    if (joined->size == 0)
+        text_join(joined, worker_home(), "/", path[0] != '\0' ? path : ".", NULL);
+    return (const char *)joined->data;
 }
 
 bool entry_stat(int dir, const char *name, struct stat *status)
@@ -73,11 +81,11 @@ static void append_parts(CroftBuffer *absolute, const char *path)
 
 static void add_place(const char *path, CroftBuffer *fields)
 {
-    static char home[PATH_MAX];
+    static char folder[PATH_MAX];
     CROFT_AUTO_BUFFER(absolute);
 
-    if (path[0] != '/' && (home[0] != '\0' || getcwd(home, sizeof home) != NULL))
-        append_parts(&absolute, home);
+    if (path[0] != '/' && (folder[0] != '\0' || getcwd(folder, sizeof folder) != NULL))
+        append_parts(&absolute, folder);
     append_parts(&absolute, path);
 
     const char *text = absolute.size > 0 ? croft_buffer_text(&absolute) : "/";

@@ -6,7 +6,7 @@
 
 #include "channel/buffer.h"
 
-/* The path in a field that is there. A worker starts in the user's home, so "~" is dropped. */
+/* The path in a field that is there. "~" is the user's home. */
 const char *entry_path(CroftFields request, const char *field);
 
 /* Follows a link, unless it leads nowhere. Sets errno. */

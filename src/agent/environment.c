@@ -1,74 +1,42 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "agent/environment.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "agent/io.h"
 
-#define ESCAPED "\"\\$`"
 #define FILE_MAX (2 * CROFT_RECORD_REQUEST_MAX + 4096)
+#define PATH_ENTRY "PATH="
 
-const char environment_profile_script[] =
-    "# The sandbox's variables, but for those that the command was given itself.\n"
-    "# croft-agent writes this file at each boot.\n"
-    "if [ -r " ENVIRONMENT_FILE " ]; then\n"
-    "    for _croft in ${" ENVIRONMENT_OWN "-}; do\n"
-    "        eval \"[ -z \\\"\\${$_croft+set}\\\" ] || _croft_$_croft=\\$$_croft\"\n"
-    "    done\n"
-    "    set -a\n"
-    "    . " ENVIRONMENT_FILE "\n"
-    "    set +a\n"
-    "    for _croft in ${" ENVIRONMENT_OWN "-}; do\n"
-    "        eval \"$_croft=\\${_croft_$_croft-\\${$_croft-}}; unset _croft_$_croft\"\n"
-    "    done\n"
-    "    unset _croft\n"
-    "fi\n";
-
-/* 0 unless @entry starts with a name that a shell accepts, and an equals sign. */
-static size_t measure_name(const char *entry)
+static void append_text(CroftBuffer *buffer, const char *text)
 {
-    size_t length = 0;
-
-    while (isalnum((unsigned char)entry[length]) || entry[length] == '_')
-        length++;
-    return entry[length] == '=' && !isdigit((unsigned char)entry[0]) ? length : 0;
+    croft_buffer_append(buffer, text, strlen(text));
 }
 
-static void append_quoted(CroftBuffer *text, const char *value)
+static void append_escaped(CroftBuffer *text, const char *value, size_t length)
 {
-    croft_buffer_append(text, "\"", 1);
-    while (*value != '\0') {
-        size_t plain = strcspn(value, ESCAPED);
+    for (const char *end = value + length; value < end;) {
+        size_t plain = CROFT_MIN(strcspn(value, CROFT_ASSIGNMENT_ESCAPED), (size_t)(end - value));
 
         croft_buffer_append(text, value, plain);
         value += plain;
-        if (*value != '\0') {
-            croft_buffer_append(text, "\\", 1);
+        if (value < end) {
+            append_text(text, "\\");
             croft_buffer_append(text, value++, 1);
         }
     }
-    croft_buffer_append(text, "\"\n", 2);
 }
 
-bool environment_save(const char *path, CroftFields request, bool in_place, Failure *failure)
+static void append_assignment(CroftBuffer *text, const char *entry)
 {
-    CROFT_AUTO_BUFFER(text);
-    CroftField field;
+    const char *value = strchr(entry, '=') + 1;
 
-    while (croft_fields_next_named(&request, "env", &field)) {
-        size_t name = measure_name(field.value);
-
-        if (name == 0)
-            return fail(failure, "invalid_request", "\"%.*s\" is not the name of a variable",
-                        (int)strcspn(field.value, "="), field.value);
-        croft_buffer_append(&text, field.value, name + 1);
-        append_quoted(&text, field.value + name + 1);
-    }
-    return (in_place ? io_overwrite : io_replace)(path, text.data, text.size, 0644) ||
-           fail_errno(failure, "write", path);
+    croft_buffer_append(text, entry, value - entry);
+    append_text(text, "\"");
+    append_escaped(text, value, strlen(value));
+    append_text(text, "\"\n");
 }
 
 static char **find(const Environment *environment, const char *name, size_t length)
@@ -80,6 +48,39 @@ static char **find(const Environment *environment, const char *name, size_t leng
             return &environment->entries[i];
     }
     return NULL;
+}
+
+static bool request_sets(CroftFields request, const char *entry)
+{
+    CroftField field;
+
+    while (croft_fields_next_named(&request, "env", &field)) {
+        if (strncmp(field.value, entry, strcspn(entry, "=") + 1) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool environment_save(const char *path, CroftFields request, const char *const *defaults,
+                      bool in_place, Failure *failure)
+{
+    CROFT_AUTO_BUFFER(text);
+    CroftField field;
+
+    for (; *defaults != NULL; defaults++) {
+        if (!request_sets(request, *defaults) &&
+            find(environment_of_image(), *defaults, strcspn(*defaults, "=")) == NULL)
+            append_assignment(&text, *defaults);
+    }
+    while (croft_fields_next_named(&request, "env", &field)) {
+        if (croft_assignment_measure_name(field.value) == 0)
+            return fail(failure, "invalid_request", "\"%.*s\" is not the name of a variable",
+                        (int)strcspn(field.value, "="), field.value);
+        append_assignment(&text, field.value);
+    }
+    path = agent_path(path);
+    return (in_place ? io_overwrite : io_replace)(path, text.data, text.size, 0644) ||
+           fail_errno(failure, "write", path);
 }
 
 void environment_set(Environment *environment, const char *entry)
@@ -102,38 +103,11 @@ const char *environment_get(const Environment *environment, const char *name)
     return slot != NULL ? *slot + strlen(name) + 1 : NULL;
 }
 
-/* Unquotes in place, and returns the next line. It also reads what root may add by hand. */
-static char *unquote(char *value)
-{
-    char *in = value, *out = value;
-    char quote = *in == '"' || *in == '\'' ? *in++ : '\n';
-
-    for (; *in != '\0' && *in != quote; in++) {
-        if (quote == '"' && *in == '\\' && in[1] != '\0' && strchr(ESCAPED, in[1]) != NULL)
-            in++;
-        *out++ = *in;
-    }
-    in = strchrnul(in, '\n');
-    in += *in != '\0';
-    *out = '\0';
-    return in;
-}
-
-static void load_file(Environment *environment, const char *path)
+static char *read_file(Environment *environment, const char *path)
 {
     if (!io_read_file(AT_FDCWD, agent_path(path), &environment->file, FILE_MAX))
-        return;
-    for (char *line = croft_buffer_text(&environment->file), *next; *line != '\0'; line = next) {
-        size_t name = measure_name(line);
-
-        if (name > 0) {
-            next = unquote(line + name + 1);
-            environment_set(environment, line);
-        } else {
-            next = strchrnul(line, '\n');
-            next += *next != '\0';
-        }
-    }
+        environment->file.size = 0;
+    return croft_buffer_text(&environment->file);
 }
 
 bool environment_overrides(const Environment *environment, const char *entry)
@@ -144,24 +118,103 @@ bool environment_overrides(const Environment *environment, const char *entry)
            (uintptr_t)*slot - (uintptr_t)environment->file.data < environment->file.size;
 }
 
+/* Appends @path, with @below for the first folder in it that is $PATH or ${PATH}. */
+static void extend_path(CroftBuffer *text, const char *path, const char *below, bool escape)
+{
+    for (size_t length;; path += length + 1) {
+        length = strcspn(path, ":");
+        if (below != NULL && ((length == strlen("$PATH") && text_starts_with(path, "$PATH")) ||
+                              (length == strlen("${PATH}") && text_starts_with(path, "${PATH}")))) {
+            append_text(text, below);
+            below = NULL;
+        } else if (escape) {
+            append_escaped(text, path, length);
+        } else {
+            croft_buffer_append(text, path, length);
+        }
+        if (path[length] == '\0')
+            return;
+        append_text(text, ":");
+    }
+}
+
+/* But for PATH, a value that the shell already has came from the sandbox or the command. */
+static void write_image_script(const Environment *image)
+{
+    CROFT_AUTO_BUFFER(text);
+
+    for (size_t i = 0; i < image->count; i++) {
+        const char *entry = image->entries[i];
+
+        if (text_starts_with(entry, PATH_ENTRY)) {
+            append_text(&text, PATH_ENTRY "\"");
+            extend_path(&text, entry + strlen(PATH_ENTRY), "$PATH", true);
+            append_text(&text, "\"\n");
+        } else {
+            append_text(&text, "[ \"${");
+            croft_buffer_append(&text, entry, strcspn(entry, "="));
+            append_text(&text, "+set}\" ] || export ");
+            append_assignment(&text, entry);
+        }
+    }
+    io_replace(agent_path(ENVIRONMENT_IMAGE_SCRIPT), text.data, text.size, 0644);
+}
+
 const Environment *environment_of_image(void)
 {
     static Environment image;
+    static CroftBuffer path;
     static bool loaded;
 
-    if (!loaded)
-        load_file(&image, ENVIRONMENT_IMAGE_FILE);
+    if (loaded)
+        return &image;
     loaded = true;
+    char *rest = read_file(&image, CROFT_IMAGE_ENV_FILE);
+    for (const char *entry; (entry = croft_assignment_next(&rest)) != NULL;) {
+        /* Each recipe may add a line that extends the one before. */
+        CroftBuffer extended = {0};
+
+        if (text_starts_with(entry, PATH_ENTRY)) {
+            append_text(&extended, PATH_ENTRY);
+            extend_path(&extended, entry + strlen(PATH_ENTRY), environment_get(&image, "PATH"),
+                        false);
+            entry = croft_buffer_text(&extended);
+        }
+        environment_set(&image, entry);
+        if (extended.size > 0) {
+            croft_buffer_free(&path);
+            path = extended;
+        }
+    }
+    write_image_script(&image);
     return &image;
 }
 
 void environment_load(Environment *environment)
 {
     const Environment *image = environment_of_image();
+    char *rest = read_file(environment, ENVIRONMENT_FILE);
 
+    environment_set(environment, "LANG=C.UTF-8");
     for (size_t i = 0; i < image->count; i++)
         environment_set(environment, image->entries[i]);
-    load_file(environment, ENVIRONMENT_FILE);
+    for (const char *entry; (entry = croft_assignment_next(&rest)) != NULL;)
+        environment_set(environment, entry);
+}
+
+const char *environment_make_path(const Environment *environment, const char *home,
+                                  CroftBuffer *text)
+{
+    const char *path = environment_get(environment, "PATH");
+    const char *set_home = environment_get(environment, "HOME");
+    CROFT_AUTO_BUFFER(usual);
+
+    if (path != NULL && path != environment_get(environment_of_image(), "PATH"))
+        return text_join(text, PATH_ENTRY, path, NULL);
+    text_join(&usual, set_home != NULL ? set_home : home, ENVIRONMENT_PATH_AFTER_HOME, NULL);
+    text_join(text, PATH_ENTRY, NULL);
+    extend_path(text, path != NULL ? path : "$PATH", croft_buffer_text(&usual), false);
+    return croft_buffer_text(text);
 }
 
 void environment_clear(Environment *environment)

@@ -21,9 +21,6 @@
 
 #define LINKS_MAX 40
 #define REMOVE_OPEN_FOLDERS 64
-/* Files of /proc and /sys claim at most a page, whatever they hold, so small files are measured. */
-#define UNTRUSTED_SIZE_MAX 4096
-#define MEASURED_SIZE_MAX (64 * 1024 * 1024)
 
 static bool stat_file(CroftFields request, CroftBuffer *result, Failure *failure)
 {
@@ -57,8 +54,8 @@ static bool read_file(CroftFields request, CroftBuffer *result, Failure *failure
     if (!check_regular(&status, path, failure))
         return false;
 
-    bool measured = status.st_size <= UNTRUSTED_SIZE_MAX;
-    if (measured && !io_read_all(fd, &contents, MEASURED_SIZE_MAX))
+    bool measured = status.st_size <= DOWNLOAD_UNTRUSTED_SIZE_MAX;
+    if (measured && !io_read_all(fd, &contents, DOWNLOAD_MEASURED_SIZE_MAX))
         return fail_errno(failure, "read", path);
     if (measured)
         status.st_size = contents.size;
@@ -173,6 +170,9 @@ static bool write_file(CroftFields request, CroftBuffer *result, Failure *failur
         mode &= ~(S_ISUID | S_ISGID);
     if (fchmod(draft.fd, mode) < 0 || fstat(draft.fd, &status) < 0 || !draft_commit(&draft))
         return fail_errno(failure, "write", path);
+    /* The draft is still open if it was copied into the old file, which keeps its owner. */
+    if (draft.fd >= 0)
+        fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW);
     /* Setting that time alone tells watchers of a write, which a link or a rename does not. */
     utimensat(dir, name, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, status.st_mtim},
               AT_SYMLINK_NOFOLLOW);

@@ -12,6 +12,7 @@
 
 #include "agent/environment.h"
 #include "agent/freezer.h"
+#include "agent/hosts.h"
 #include "agent/io.h"
 #include "agent/network.h"
 #include "agent/operations.h"
@@ -25,7 +26,6 @@
 #define CLOCK_TOLERANCE_US 200000
 #define MACHINE_ID_LENGTH 32
 #define TEXT_MAX (1024 * 1024)
-#define OWN_ADDRESS "127.0.1.1"
 #define REHEARSAL_FILE AGENT_RUN_DIR "/rehearsal"
 
 static bool reseed(CroftFields request, Failure *failure)
@@ -69,43 +69,6 @@ static bool update_file(const char *path, const char *text, mode_t mode)
     return io_update(agent_path(path), text, mode);
 }
 
-/* sudo complains at every call if the name does not resolve. */
-static void update_hosts(const char *hostname)
-{
-    CROFT_AUTO_BUFFER(old);
-    CROFT_AUTO_BUFFER(text);
-
-    if (!io_read_file(AT_FDCWD, agent_path("/etc/hosts"), &old, TEXT_MAX))
-        return;
-    text_join(&text, OWN_ADDRESS "\t", hostname, "\n", NULL);
-    char *rest = croft_buffer_text(&old);
-    while (rest != NULL && *rest != '\0') {
-        const char *line = strsep(&rest, "\n");
-
-        if (!text_starts_with(line, OWN_ADDRESS "\t")) {
-            croft_buffer_append(&text, line, strlen(line));
-            croft_buffer_append(&text, "\n", 1);
-        }
-    }
-    io_overwrite(agent_path("/etc/hosts"), text.data, text.size, 0644);
-}
-
-static bool resolves_own_name(void)
-{
-    static enum {
-        UNKNOWN,
-        NO,
-        YES
-    } answer;
-    CROFT_AUTO_BUFFER(text);
-
-    if (answer == UNKNOWN) {
-        io_read_file(AT_FDCWD, agent_path("/etc/nsswitch.conf"), &text, TEXT_MAX);
-        answer = strstr(croft_buffer_text(&text), " myhostname") != NULL ? YES : NO;
-    }
-    return answer == YES;
-}
-
 /* The files are a courtesy: a guest whose disk is full or read-only must still resume. */
 static bool write_hostname(const char *hostname)
 {
@@ -115,8 +78,7 @@ static bool write_hostname(const char *hostname)
         return false;
     text_join(&line, hostname, "\n", NULL);
     io_overwrite(agent_path("/etc/hostname"), line.data, line.size, 0644);
-    if (!resolves_own_name())
-        update_hosts(hostname);
+    hosts_set_own_name(hostname);
     return true;
 }
 
@@ -194,8 +156,8 @@ static void rehearse_claim(void)
         write_hostname(hostname);
     croft_buffer_add_field(&request, "env", "NAME=value");
     for (int i = 0; i < 2; i++)
-        environment_save(agent_path(REHEARSAL_FILE), croft_buffer_fields(&request), false,
-                         &ignored);
+        environment_save(REHEARSAL_FILE, croft_buffer_fields(&request), trust_list_variables(),
+                         false, &ignored);
     unlink(agent_path(REHEARSAL_FILE));
     if (symlink(AGENT_PROGRAM, agent_path(REHEARSAL_FILE)) == 0)
         unlink(agent_path(REHEARSAL_FILE));
@@ -212,8 +174,8 @@ bool identity_apply(Stream *stream, CroftFields request, Failure *failure)
         !set_hostname(request, failure) || !set_machine_id(request, failure) ||
         !set_host_key(request, failure) || !network_apply(request, failure) ||
         !trust_apply(request, failure) ||
-        (set_env &&
-         !environment_save(agent_path(ENVIRONMENT_FILE), request, freezer_is_frozen(), failure)))
+        (set_env && !environment_save(ENVIRONMENT_FILE, request, trust_list_variables(),
+                                      freezer_is_frozen(), failure)))
         return false;
 
     claim_pending |= set_env;

@@ -18,8 +18,10 @@
 
 #include "agent/agent.h"
 #include "agent/environment.h"
+#include "agent/hosts.h"
 #include "agent/io.h"
 #include "agent/launcher.h"
+#include "agent/login.h"
 #include "agent/standalone.h"
 #include "agent/systemd.h"
 
@@ -33,7 +35,6 @@
 #define DISK_WAIT_STEPS 4000
 #define NEW_ROOT "/sysroot"
 #define PROGRAM_MAX_BYTES (64 * 1024 * 1024)
-#define PROFILE_SCRIPT "/etc/profile.d/croft-env.sh"
 
 /* In the root slice, so that freezing the other slices leaves it running. */
 static const char unit[] = "[Unit]\n"
@@ -174,16 +175,23 @@ static void install_service(void)
             "install", AGENT_UNIT);
 }
 
-/* With the next, all that the agent adds to an image. A full disk must still boot. */
+/* With the next two, all that the agent adds to an image. A full disk must still boot. */
 static void link_environment(void)
 {
     if (!io_make_folders("/etc/croft") ||
         (symlink(ENVIRONMENT_FILE, "/etc/croft/env") < 0 && errno != EEXIST))
         complain("make", "/etc/croft/env");
-    if (!io_update(PROFILE_SCRIPT, environment_profile_script, 0644)) {
-        complain("write", PROFILE_SCRIPT);
-        unlink(PROFILE_SCRIPT);
-    }
+    if (!login_install())
+        complain("write in", "/etc/profile.d");
+}
+
+/* What a container's image leaves to whatever runs it. */
+static void complete_etc(void)
+{
+    if (!hosts_complete(HOSTS_FILE))
+        complain("write", HOSTS_FILE);
+    if (symlink("../proc/self/mounts", "/etc/mtab") < 0 && errno != EEXIST)
+        complain("make", "/etc/mtab");
 }
 
 /* An image's own croft stays. */
@@ -211,6 +219,7 @@ void init_run(void)
     install_program(&program);
     croft_buffer_free(&program);
     link_environment();
+    complete_etc();
     link_command();
 
     /* Not /sbin/init: another kind of init would not start the agent. */

@@ -14,11 +14,11 @@
 
 #include "agent/environment.h"
 #include "agent/io.h"
+#include "agent/login.h"
 
-#define USUAL_OPEN_FILES 1024
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
-#define N_DEFAULTS 6
+#define N_DEFAULTS 7
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-+=.,:/@"
 
@@ -37,7 +37,7 @@ typedef struct {
     const char *folder;
     bool folder_is_default;
     Environment environment;
-    CroftBuffer words, folder_text, own, defaults[N_DEFAULTS];
+    CroftBuffer words, start_text, folder_text, own, defaults[N_DEFAULTS];
 } Launch;
 
 static void launch_clear(Launch *launch)
@@ -46,6 +46,7 @@ static void launch_clear(Launch *launch)
     environment_clear(&launch->environment);
     croft_buffer_free(&launch->words);
     croft_buffer_free(&launch->own);
+    croft_buffer_free(&launch->start_text);
     croft_buffer_free(&launch->folder_text);
     for (size_t i = 0; i < N_DEFAULTS; i++)
         croft_buffer_free(&launch->defaults[i]);
@@ -56,24 +57,17 @@ static void choose_folder(Launch *launch, CroftFields request, const Account *ac
     const char *cwd = croft_fields_get(request, "cwd");
 
     launch->folder_is_default = cwd == NULL;
-    if (cwd == NULL)
-        cwd = environment_get(environment_of_image(), "CROFT_IMAGE_FOLDER");
-    if (cwd == NULL || strcmp(cwd, "~") == 0)
-        launch->folder = account->home;
-    else if (cwd[0] == '/')
-        launch->folder = cwd;
-    else
-        launch->folder = text_join(&launch->folder_text, account->home, "/",
-                                   text_starts_with(cwd, "~/") ? cwd + 2 : cwd, NULL);
+    launch->folder = account_folder(account, &launch->start_text);
+    if (cwd != NULL)
+        launch->folder = account_locate(account, launch->folder, cwd, &launch->folder_text);
 }
 
 static void note_own(Launch *launch, const char *entry)
 {
-    /* By the time that it would be kept, /etc/profile has replaced it. */
-    if (text_starts_with(entry, "PATH=") || !environment_overrides(&launch->environment, entry))
+    if (!environment_overrides(&launch->environment, entry))
         return;
     if (launch->own.size == 0)
-        text_join(&launch->own, ENVIRONMENT_OWN "=", NULL);
+        text_join(&launch->own, LOGIN_OWN_NAMES "=", NULL);
     else
         croft_buffer_append(&launch->own, " ", 1);
     croft_buffer_append(&launch->own, entry, strcspn(entry, "="));
@@ -84,6 +78,7 @@ static bool make_environment(Launch *launch, CroftFields request, const Account 
 {
     Environment *environment = &launch->environment;
     CroftBuffer *text = launch->defaults;
+    const char *own_path = NULL;
     CroftField field;
 
     environment_set(environment, text_join(text++, "HOME=", account->home, NULL));
@@ -91,18 +86,21 @@ static bool make_environment(Launch *launch, CroftFields request, const Account 
     environment_set(environment, text_join(text++, "LOGNAME=", account->name, NULL));
     environment_set(environment, text_join(text++, "SHELL=", account->shell, NULL));
     environment_set(environment, text_join(text++, "PWD=", launch->folder, NULL));
-    environment_set(environment, text_join(text, "PATH=", account->home,
-                                           "/.local/bin:" SPAWN_SYSTEM_PATH, NULL));
-    environment_set(environment, "LANG=C.UTF-8");
     if (terminal)
         environment_set(environment, "TERM=xterm-256color");
     environment_load(environment);
     while (croft_fields_next_named(&request, "env", &field)) {
         if (field.value[0] == '=' || strchr(field.value, '=') == NULL)
             return fail(failure, "invalid_request", "A variable must be given as NAME=value");
+        if (text_starts_with(field.value, "PATH="))
+            own_path = field.value + strlen("PATH=");
         note_own(launch, field.value);
         environment_set(environment, field.value);
     }
+    environment_set(environment, environment_make_path(environment, account->home, text++));
+    /* By the time that a login shell could keep it, /etc/profile has replaced it. */
+    if (own_path != NULL)
+        environment_set(environment, text_join(text, LOGIN_OWN_PATH "=", own_path, NULL));
     if (launch->own.size > 0)
         environment_set(environment, croft_buffer_text(&launch->own));
     return true;
@@ -225,10 +223,11 @@ static _Noreturn void run_child(const Launch *launch, const Account *account, co
     if (!account_become(account))
         cannot("become", account->name, STATUS_CANNOT_RUN);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = CROFT_MIN(files.rlim_max, USUAL_OPEN_FILES);
+        files.rlim_cur = CROFT_MIN(files.rlim_max, SPAWN_OPEN_FILES);
         setrlimit(RLIMIT_NOFILE, &files);
     }
-    if (chdir(launch->folder) < 0 && (!launch->folder_is_default || chdir("/") < 0))
+    if (launch->folder_is_default ? !account_enter(account, launch->folder)
+                                  : chdir(launch->folder) < 0)
         cannot("enter", launch->folder, STATUS_CANNOT_RUN);
 
     if (launch->argv != NULL)

@@ -5,7 +5,8 @@
 #include "agent/account.h"
 #include "agent/cgroup.h"
 
-#define SPAWN_SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+/* The soft limit. No higher, since some programs close every descriptor up to it. */
+#define SPAWN_OPEN_FILES 65536
 
 /*
  * @stdio becomes the first three descriptors, and with @terminal the controlling terminal.

@@ -19,8 +19,20 @@
 /* The kernel's limit on one argument is 128 KiB, and sshd's on variables 1000. */
 #define VARIABLES_BYTES_MAX (120 * 1024)
 #define VARIABLES_MAX 900
+#define N_USERS 3
 
 static const char *const programs[] = {"/usr/sbin/sshd", "/usr/local/sbin/sshd", "/usr/bin/sshd"};
+
+static const char *const sftp_programs[] = {
+    "/usr/lib/openssh/sftp-server", "/usr/libexec/openssh/sftp-server",
+    "/usr/lib/ssh/sftp-server",     "/usr/libexec/ssh/sftp-server",
+    "/usr/libexec/sftp-server",     "/usr/local/libexec/sftp-server"};
+
+/* sshd starts a session at home, and has no option for another folder. Any shell can read this. */
+static const char enter_folder[] =
+    "ForceCommand=exec /bin/sh -c 'cd -- \"${" CROFT_IMAGE_FOLDER "#\"~/\"}\" 2>/dev/null; "
+    "[ \"${SSH_ORIGINAL_COMMAND+set}\" ] || exec \"$SHELL\" -l; "
+    "set -- \"$SSH_ORIGINAL_COMMAND\"; unset SSH_ORIGINAL_COMMAND; exec \"$SHELL\" -c \"$1\"'";
 
 static const char *const options[] = {
     "AuthenticationMethods=publickey",
@@ -37,13 +49,14 @@ static const char *const options[] = {
     "ClientAliveInterval=15", /* a frozen client must not keep the sandbox awake */
     "ClientAliveCountMax=4",
     "AcceptEnv=LC_* COLORTERM NO_COLOR",
-    "Subsystem=sftp internal-sftp",
+    "PermitUserEnvironment=PATH",
 };
 
 typedef struct {
     Connection connection;
     Cgroup *cgroup;
-    char key_file[sizeof KEYS_FOLDER + 16];
+    CroftBuffer key_files[N_USERS];
+    char key_prefix[sizeof KEYS_FOLDER + 16]; /* a user's name follows it */
 } Session;
 
 /* One line that starts with its type, so that it can bring neither options nor a second key. */
@@ -62,13 +75,12 @@ static bool check_key(const char *key, Failure *failure)
                          "The ssh key must be one public key, as in a file like id_ed25519.pub");
 }
 
-static const char *find_program(Failure *failure)
+static const char *find_program(const char *const *paths, size_t count)
 {
-    for (size_t i = 0; i < CROFT_COUNT(programs); i++) {
-        if (access(agent_path(programs[i]), X_OK) == 0)
-            return programs[i];
+    for (size_t i = 0; i < count; i++) {
+        if (access(agent_path(paths[i]), X_OK) == 0)
+            return paths[i];
     }
-    fail(failure, "not_found", "The sandbox has no sshd: install OpenSSH's server in it");
     return NULL;
 }
 
@@ -95,27 +107,69 @@ static void append_quoted(CroftBuffer *text, const char *word)
     croft_buffer_append(text, "\"", 1);
 }
 
-/* A command that ssh runs reads no profile. */
-static const char *list_variables(CroftBuffer *option, const char *home)
+/* A PATH that depends on the user's home comes with that user's key, and not from SetEnv. */
+static bool is_path_shared(const Environment *environment)
 {
-    Environment environment = {0};
+    CROFT_AUTO_BUFFER(one);
+    CROFT_AUTO_BUFFER(other);
+
+    return strcmp(environment_make_path(environment, "/a", &one),
+                  environment_make_path(environment, "/b", &other)) == 0;
+}
+
+/* A command that ssh runs reads no profile. */
+static const char *list_variables(CroftBuffer *option, const Environment *environment)
+{
     CROFT_AUTO_BUFFER(path);
 
-    /* The user's folder is last, since root gets the same. */
-    environment_set(&environment,
-                    text_join(&path, "PATH=" SPAWN_SYSTEM_PATH ":", home, "/.local/bin", NULL));
-    environment_set(&environment, "LANG=C.UTF-8");
-    environment_load(&environment);
     text_join(option, "SetEnv", NULL);
-    for (size_t i = 0; i < CROFT_MIN(environment.count, VARIABLES_MAX); i++) {
+    if (is_path_shared(environment))
+        append_quoted(option, environment_make_path(environment, "", &path));
+    for (size_t i = 0; i < CROFT_MIN(environment->count, VARIABLES_MAX); i++) {
         size_t before = option->size;
 
-        append_quoted(option, environment.entries[i]);
+        if (!text_starts_with(environment->entries[i], "PATH="))
+            append_quoted(option, environment->entries[i]);
         if (option->size > VARIABLES_BYTES_MAX)
             option->size = before;
     }
-    environment_clear(&environment);
     return croft_buffer_text(option);
+}
+
+static const Account *find_account(const char *name)
+{
+    CROFT_AUTO_BUFFER(request);
+    Failure ignored;
+
+    if (name != NULL)
+        croft_buffer_add_field(&request, "user", name);
+    return account_of_request(croft_buffer_fields(&request), &ignored);
+}
+
+/* A user without a file is not let in. */
+static bool write_keys(Session *session, const char *key, const Environment *environment,
+                       Failure *failure)
+{
+    static const char *const users[N_USERS] = {"root", CROFT_DEFAULT_USER, NULL /* the image's */};
+    CROFT_AUTO_BUFFER(text);
+
+    for (size_t i = 0; i < N_USERS; i++) {
+        const Account *account = find_account(users[i]);
+        CROFT_AUTO_BUFFER(line);
+
+        if (account == NULL)
+            continue;
+        const char *path = environment_make_path(environment, account->home, &text);
+        if (!is_path_shared(environment) && strpbrk(path, "\"\\\n") == NULL)
+            text_join(&line, "environment=\"", path, "\" ", NULL);
+        croft_buffer_append(&line, key, strcspn(key, "\r\n"));
+
+        const char *file =
+            text_join(&session->key_files[i], agent_path(session->key_prefix), account->name, NULL);
+        if (!io_overwrite(file, line.data, line.size, 0644))
+            return fail_errno(failure, "write", file);
+    }
+    return true;
 }
 
 static void add_option(CroftBuffer *command, const char *option)
@@ -124,10 +178,24 @@ static void add_option(CroftBuffer *command, const char *option)
     croft_buffer_add_field(command, "arg", option);
 }
 
-static void make_command(CroftBuffer *command, const char *program, const char *key_file)
+/* A forced command rules out sshd's built-in sftp, which matters more than the folder. */
+static void add_folder_options(CroftBuffer *command)
 {
-    Failure ignored;
-    const Account *account = account_of_request((CroftFields){0}, &ignored);
+    const char *sftp = environment_get(environment_of_image(), CROFT_IMAGE_FOLDER) != NULL
+                           ? find_program(sftp_programs, CROFT_COUNT(sftp_programs))
+                           : NULL;
+    CROFT_AUTO_BUFFER(text);
+
+    add_option(command,
+               text_join(&text, "Subsystem=sftp ", sftp != NULL ? sftp : "internal-sftp", NULL));
+    if (sftp != NULL)
+        add_option(command, enter_folder);
+}
+
+static void make_command(CroftBuffer *command, const char *program, const Session *session,
+                         const Environment *environment)
+{
+    const Account *account = find_account(NULL);
     const char *user = account != NULL ? account->name : "root";
     CROFT_AUTO_BUFFER(text);
 
@@ -138,21 +206,24 @@ static void make_command(CroftBuffer *command, const char *program, const char *
     for (size_t i = 0; i < CROFT_COUNT(options); i++)
         add_option(command, options[i]);
     add_option(command, text_join(&text, "HostKey=", agent_path(AGENT_HOST_KEY), NULL));
-    add_option(command, text_join(&text, "AuthorizedKeysFile=", agent_path(key_file), NULL));
+    add_option(command, text_join(&text, "AuthorizedKeysFile=", agent_path(session->key_prefix),
+                                  "%u", NULL));
     add_option(command, text_join(&text, "AllowUsers=root user ", user, NULL));
     if (needs_pam(user) || needs_pam("user"))
         add_option(command, "UsePAM=yes");
-    add_option(command, list_variables(&text, account != NULL ? account->home : "/root"));
+    add_folder_options(command);
+    add_option(command, list_variables(&text, environment));
 }
 
 /* Returns our end of its connection, or -1. */
-static int launch(Session *session, const char *program, Failure *failure)
+static int launch(Session *session, const char *program, const Environment *environment,
+                  Failure *failure)
 {
     CROFT_AUTO_BUFFER(command);
     AUTO_FD null = open("/dev/null", O_WRONLY | O_CLOEXEC);
     int ends[2];
 
-    make_command(&command, program, session->key_file);
+    make_command(&command, program, session, environment);
     const Account *root = account_of_request(croft_buffer_fields(&command), failure);
     if (root == NULL)
         return -1;
@@ -175,7 +246,10 @@ static void release(Stream *stream)
 {
     Session *session = stream->data;
 
-    unlink(agent_path(session->key_file));
+    for (size_t i = 0; i < N_USERS; i++) {
+        unlink(croft_buffer_text(&session->key_files[i]));
+        croft_buffer_free(&session->key_files[i]);
+    }
     cgroup_release(session->cgroup);
     connection_release(stream);
 }
@@ -185,23 +259,26 @@ bool ssh_start(Stream *stream, CroftFields request, Failure *failure)
     static const StreamHandler handler = {.pump = connection_pump, .release = release};
     static unsigned last_number;
     const char *key = croft_fields_get(request, "authorizedKey");
-    const char *program =
-        connection_check_link(failure) && check_key(key, failure) ? find_program(failure) : NULL;
+    const char *program = find_program(programs, CROFT_COUNT(programs));
+    Environment environment = {0};
     int fd = -1;
 
-    if (program == NULL)
+    if (!connection_check_link(failure) || !check_key(key, failure))
         return false;
+    if (program == NULL)
+        return fail(failure, "not_found",
+                    "The sandbox has no sshd: install OpenSSH's server in it");
 
     Session *session = croft_allocate(sizeof *session);
-    snprintf(session->key_file, sizeof session->key_file, KEYS_FOLDER "/%u", ++last_number);
+    snprintf(session->key_prefix, sizeof session->key_prefix, KEYS_FOLDER "/%u-", ++last_number);
     session->connection.ends_with_peer = true;
     stream->data = session;
     mkdir(agent_path("/run/sshd"), 0755);
     mkdir(agent_path(KEYS_FOLDER), 0755);
-    if (io_overwrite(agent_path(session->key_file), key, strcspn(key, "\r\n"), 0644))
-        fd = launch(session, program, failure);
-    else
-        fail_errno(failure, "write", session->key_file);
+    environment_load(&environment);
+    if (write_keys(session, key, &environment, failure))
+        fd = launch(session, program, &environment, failure);
+    environment_clear(&environment);
     if (fd < 0) {
         release(stream);
         return false;

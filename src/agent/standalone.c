@@ -20,6 +20,7 @@
 #include "agent/systemd.h"
 
 #define OPEN_FILES_MAX 524288
+#define ALL_OPEN_FILES_MAX "9223372036854775807"
 #define RESTART_PAUSE_US 100000
 #define STOP_STEP_US 10000
 #define AGENT_STOP_STEPS 1000
@@ -63,6 +64,13 @@ static void raise_loopback(void)
     ioctl(control, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP});
 }
 
+/* As systemd does. Here, because PAM gives its sessions the limits of process 1. */
+static void raise_file_limits(void)
+{
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){OPEN_FILES_MAX, OPEN_FILES_MAX});
+    io_write_setting(AT_FDCWD, "/proc/sys/fs/file-max", ALL_OPEN_FILES_MAX);
+}
+
 /* With what its unit gives it under systemd. */
 static pid_t start_agent(void)
 {
@@ -74,7 +82,6 @@ static pid_t start_agent(void)
     setsid();
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){OPEN_FILES_MAX, OPEN_FILES_MAX});
     io_write_setting(AT_FDCWD, "/proc/self/oom_score_adj", AGENT_OOM_SCORE);
     execl(AGENT_PROGRAM, AGENT_PROGRAM, "--serve", NULL);
     _exit(1);
@@ -118,6 +125,7 @@ void standalone_run(void)
     sigprocmask(SIG_BLOCK, &handled, NULL);
     mount_all();
     raise_loopback();
+    raise_file_limits();
 
     for (pid_t agent = start_agent();;) {
         int signal = agent > 0 ? sigwaitinfo(&handled, NULL) : SIGCHLD;

@@ -9,3 +9,6 @@
 
 /* Only a bad request fails. What a full disk prevents is tried again at the next call. */
 bool trust_apply(CroftFields request, Failure *failure);
+
+/* NAME=value entries up to a NULL, for programs that bring their own list of authorities. */
+const char *const *trust_list_variables(void);

@@ -42,6 +42,7 @@ typedef struct {
 
 /* The child's view. */
 static Ring child;
+static const char *home;
 
 static bool ring_open(Ring *ring)
 {
@@ -111,6 +112,11 @@ const uint8_t *worker_take_input(size_t *size, Failure *failure)
     return slot_of(&child, child.filled++);
 }
 
+const char *worker_home(void)
+{
+    return home;
+}
+
 bool worker_is_abandoned(int wait_ms)
 {
     return poll(&(struct pollfd){CONTROL_FD}, 1, wait_ms) > 0;
@@ -125,9 +131,13 @@ bool worker_await(int fd)
 
 static bool enter_account(const Account *account, Failure *failure)
 {
+    CROFT_AUTO_BUFFER(folder);
+
+    home = account->home;
     if (!account_become(account))
         return fail_errno(failure, "become", account->name);
-    return chdir(account->home) == 0 || chdir("/") == 0 || fail_errno(failure, "enter", "/");
+    return account_enter(account, account_folder(account, &folder)) ||
+           fail_errno(failure, "enter", "/");
 }
 
 static _Noreturn void run_child(CroftFields request, WorkerFunc func, const Account *account,

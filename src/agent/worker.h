@@ -12,7 +12,7 @@
 #include "agent/stream.h"
 
 typedef enum {
-    WORKER_READS,  /* as the request's user, in their home */
+    WORKER_READS,  /* as the request's user, in account_folder() */
     WORKER_WRITES, /* the same, and it takes input */
     WORKER_SYSTEM, /* as root, and never frozen */
 } WorkerKind;
@@ -31,6 +31,9 @@ bool worker_send_info(const CroftBuffer *fields);
  * last are whole pages. @size is 0 after the caller's EOF. NULL if the upload was cut off.
  */
 const uint8_t *worker_take_input(size_t *size, Failure *failure);
+
+/* The home of the request's user. */
+const char *worker_home(void);
 
 bool worker_is_abandoned(int wait_ms);
 /* Until @fd can be read. False if the caller has left. */

@@ -1,5 +1,6 @@
 # Plain C, which the agent compiles for itself.
 channel_plain_sources = \
+	src/channel/assignment.c src/channel/assignment.h \
 	src/channel/buffer.c src/channel/buffer.h \
 	src/channel/door.c src/channel/door.h \
 	src/channel/frame.c src/channel/frame.h \

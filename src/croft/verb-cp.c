@@ -168,13 +168,13 @@ static const char *find_colon(const char *operand)
     return *end == ':' && end > operand ? end : NULL;
 }
 
-/* There is no shell at the other end, where a relative path starts at home. */
+/* With the dot, a copy of the home is not named "~". */
 static const char *remote_path(const char *colon)
 {
     const char *path = colon + 1;
 
-    if (g_str_equal(path, "~") || g_str_has_prefix(path, "~/"))
-        path += 1 + strspn(path + 1, "/");
+    if (path[0] == '~' && path[1 + strspn(path + 1, "/")] == '\0')
+        return "~/.";
     return *path != '\0' ? path : ".";
 }
 

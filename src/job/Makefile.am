@@ -11,6 +11,7 @@ libcroft_job_a_SOURCES = \
 	src/job/chain.c src/job/chain.h \
 	src/job/export.c \
 	src/job/filesystem.c src/job/filesystem.h \
+	src/job/folder.c src/job/folder.h \
 	src/job/import-image.c \
 	src/job/import.c \
 	src/job/job.c src/job/job.h \

@@ -3,11 +3,10 @@
 #include <glib/gi18n.h>
 
 #include "channel/stream.h"
-#include "job/filesystem.h"
+#include "job/folder.h"
 #include "job/job.h"
 #include "job/tar.h"
 
-#define HOME "/home/user"
 #define PERMISSION_BITS 07777
 /* The longest answer that is worked out whole before any of it is sent. */
 #define AT_ONCE_BYTES_MAX (32 << 20)
@@ -211,21 +210,13 @@ static gboolean read_archive(Reader *reader, const CroftNode *node, const char *
            croft_tar_finish(tar, error);
 }
 
-static char *make_absolute(const char *path)
-{
-    if (path[0] == '~' && (path[1] == '/' || path[1] == '\0'))
-        return g_strconcat(HOME, path + 1, NULL);
-    return g_strconcat(path[0] == '/' ? "" : HOME "/", path, NULL);
-}
-
 static gboolean perform(CroftJob *job, Reader *reader, const char *path, GByteArray *result,
                         GError **error)
 {
     g_autoptr(CroftChain) chain = croft_job_chain(job, error);
     g_autoptr(CroftFilesystem) filesystem = reader->filesystem =
         chain != NULL ? croft_filesystem_open(chain, error) : NULL;
-    g_autofree char *absolute = make_absolute(path);
-    const char *operation = "";
+    const char *operation = "", *user = "";
     CroftNode node;
 
     if (filesystem == NULL)
@@ -233,7 +224,10 @@ static gboolean perform(CroftJob *job, Reader *reader, const char *path, GByteAr
     if (path[0] == '\0' || strlen(path) > CROFT_PATH_BYTES_MAX)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("A path has 1 to %d bytes"),
                           CROFT_PATH_BYTES_MAX);
-    if (!croft_filesystem_resolve(filesystem, absolute, &node, error))
+    g_variant_lookup(job->request, "user", "&s", &user);
+
+    g_autofree char *absolute = croft_folder_locate(filesystem, user, path, error);
+    if (absolute == NULL || !croft_filesystem_resolve(filesystem, absolute, &node, error))
         return FALSE;
 
     g_variant_lookup(job->request, "operation", "&s", &operation);

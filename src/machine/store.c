@@ -333,12 +333,13 @@ GVariant *croft_store_import(CroftStore *store, int archive, gboolean trusted, C
 }
 
 int croft_store_read_disk(CroftStore *store, const char *id, const char *operation,
-                          const char *path, GError **error)
+                          const char *path, const char *user, GError **error)
 {
     g_autoptr(GUnixFDList) fds = NULL;
-    g_autoptr(GVariant) reply =
-        croft_peer_call_once(store->peer, "ReadDisk", g_variant_new("(ss^ay)", id, operation, path),
-                             "(h)", -1, &fds, error);
+    g_autoptr(GVariant) reply = croft_peer_call_once(
+        store->peer, "ReadDisk",
+        g_variant_new("(ss^ays)", id, operation, path, user != NULL ? user : ""), "(h)", -1, &fds,
+        error);
 
     return reply != NULL ? g_unix_fd_list_get(fds, 0, error) : -1;
 }

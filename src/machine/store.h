@@ -74,9 +74,9 @@ CROFT_MUST_USE gboolean croft_store_export(CroftItem *disk, CroftItem *memory, G
 GVariant *croft_store_import(CroftStore *store, int archive, gboolean trusted, CroftItem **disk,
                              CroftItem **memory, GError **error);
 
-/* Returns a stream, or -1. */
+/* Returns a stream, or -1. @user may be NULL. */
 CROFT_MUST_USE int croft_store_read_disk(CroftStore *store, const char *id, const char *operation,
-                                         const char *path, GError **error);
+                                         const char *path, const char *user, GError **error);
 
 /* Call it after a record stopped naming an item. */
 void croft_store_note_release(CroftStore *store);

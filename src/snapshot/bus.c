@@ -234,11 +234,11 @@ static GVariant *import(CroftSnapshotBus *bus, CroftCall *call, GError **error)
 
 static GVariant *read_disk(CroftSnapshotBus *bus, CroftCall *call, GError **error)
 {
-    const char *id, *operation, *path;
+    const char *id, *operation, *path, *user;
 
-    g_variant_get(call->parameters, "(&s&s^&ay)", &id, &operation, &path);
+    g_variant_get(call->parameters, "(&s&s^&ay&s)", &id, &operation, &path, &user);
 
-    int stream = croft_reading_start(bus->store, id, operation, path, error);
+    int stream = croft_reading_start(bus->store, id, operation, path, user, error);
     return stream >= 0 ? croft_call_reply_fd(call, stream) : NULL;
 }
 

@@ -17,7 +17,7 @@
 typedef struct {
     const CroftItem *disk;
     const char *operation;
-    const char *path;
+    const char *path, *user;
     int stream;
 } Reading;
 
@@ -29,6 +29,7 @@ static GVariant *run(const Reading *reading, int copy, GError **error)
 
     croft_task_set(task, "operation", g_variant_new_string(reading->operation));
     croft_task_set(task, "path", g_variant_new_bytestring(reading->path));
+    croft_task_set(task, "user", g_variant_new_string(reading->user));
     croft_task_set(task, "size", g_variant_new_int64(disk->size));
     croft_task_set(task, "atOnce", g_variant_new_boolean(copy < 0 && !disk->sealed));
     croft_task_add_fd(task, "stream", reading->stream);
@@ -58,7 +59,7 @@ static gboolean start(const Reading *reading, GError **error)
 }
 
 int croft_reading_start(CroftStore *store, const char *id, const char *operation, const char *path,
-                        GError **error)
+                        const char *user, GError **error)
 {
     static const char *const operations[] = {"file.stat", "file.read", "archive.read", NULL};
     g_autoptr(CroftItem) disk = croft_item_open(store, id, CROFT_KIND_BOOTABLE, error);
@@ -78,6 +79,6 @@ int croft_reading_start(CroftStore *store, const char *id, const char *operation
 
     croft_autofd int for_caller = pair[0];
     croft_autofd int for_job = pair[1];
-    Reading reading = {disk, operation, path, for_job};
+    Reading reading = {disk, operation, path, user, for_job};
     return start(&reading, error) ? g_steal_fd(&for_caller) : -1;
 }

@@ -7,10 +7,11 @@
 #include "common/file.h"
 #include "support/snapshotd.h"
 
-static const char *disk;
+static const char *disk, *user = "";
 
 static void set_up(void)
 {
+    user = "";
     snapshotd_up();
     croft_test_do(
         ROOT, "mkdir -p tree/home/user/work/empty tree/etc; cd tree; echo guest >etc/passwd;"
@@ -33,8 +34,9 @@ static int open_stream(const char *operation, const char *path)
     g_autoptr(GUnixFDList) fds = NULL;
     g_autoptr(GVariant) reply = g_dbus_connection_call_with_unix_fd_list_sync(
         croft_test_bus.connection, "org.croft.Snapshot1", "/org/croft/Snapshot1",
-        "org.croft.Snapshot1.Manager", "ReadDisk", g_variant_new("(ss^ay)", disk, operation, path),
-        NULL, G_DBUS_CALL_FLAGS_NONE, G_MAXINT, NULL, &fds, NULL, &error);
+        "org.croft.Snapshot1.Manager", "ReadDisk",
+        g_variant_new("(ss^ays)", disk, operation, path, user), NULL, G_DBUS_CALL_FLAGS_NONE,
+        G_MAXINT, NULL, &fds, NULL, &error);
 
     croft_assert_ok(reply, error);
     return g_unix_fd_list_get(fds, 0, NULL);
@@ -127,7 +129,7 @@ START_TEST(wrong_requests_say_why)
     assert_fails("file.read", "pipe", CROFT_ERROR_INVALID_REQUEST, "not a regular file");
     assert_fails("archive.read", "pipe", CROFT_ERROR_INVALID_REQUEST, "not a regular file");
     snapshotd_assert_refuses(CROFT_ERROR_INVALID_REQUEST, "only file.stat", -1, "ReadDisk",
-                             "(%s, 'file.write', b'x')", disk);
+                             "(%s, 'file.write', b'x', '')", disk);
     croft_test_do(ROOT, "qemu-io -c 'write -z 0 64k' %s", snapshotd_chain(disk));
     assert_fails("file.stat", "/", CROFT_ERROR_WRONG_STATE, "Bad magic number");
 }
@@ -158,6 +160,34 @@ static void change_filesystem(const char *commands)
                   "qemu-img convert -n -f raw -O qcow2 changed %s",
                   commands, snapshotd_chain(disk));
 }
+
+START_TEST(a_path_starts_where_it_would_in_the_guest)
+{
+    static const char files[] = "mkdir etc/croft\\nmkdir app\\nmkdir n\\nrm etc/passwd\\n"
+                                "write passwd etc/passwd\\nwrite variables etc/croft/image.env\\n"
+                                "write in-app app/f\\nwrite at-home n/f\\n";
+
+    croft_test_do(ROOT, "echo 1 >in-app; echo 2 >at-home; echo node:x:7:7::/n:/bin/sh >passwd;"
+                        "echo 'CROFT_IMAGE_USER=\"node\"' >variables");
+    change_filesystem(files);
+    assert_reads(open_stream("file.read", "f"), "at-home");
+    user = "user";
+    assert_reads(open_stream("file.read", "work/script"), "tree/home/user/work/script");
+
+    croft_test_do(ROOT, "echo 'CROFT_IMAGE_FOLDER=\"/app\"' >>variables");
+    change_filesystem(files);
+    assert_reads(open_stream("file.read", "f"), "in-app");
+    user = "7";
+    assert_reads(open_stream("file.read", "~/f"), "at-home");
+    user = "zed";
+    assert_fails("file.read", "f", CROFT_ERROR_INVALID_REQUEST, "no user \"zed\"");
+
+    user = "";
+    croft_test_do(ROOT, "echo CROFT_IMAGE_FOLDER=/gone >>variables");
+    change_filesystem(files);
+    assert_reads(open_stream("file.read", "f"), "at-home");
+}
+END_TEST
 
 START_TEST(a_stream_shows_the_disk_as_it_was_when_opened)
 {
@@ -206,6 +236,7 @@ END_TEST
 
 CROFT_TEST_MAIN_WITH_FIXTURE(set_up, snapshotd_down, files_are_described_and_read,
                              links_resolve_inside_the_disk, wrong_requests_say_why,
-                             a_folder_becomes_a_tar, a_stream_shows_the_disk_as_it_was_when_opened,
+                             a_folder_becomes_a_tar, a_path_starts_where_it_would_in_the_guest,
+                             a_stream_shows_the_disk_as_it_was_when_opened,
                              a_folder_inside_itself_is_an_error,
                              a_crashed_disk_is_replayed_and_left_untouched)

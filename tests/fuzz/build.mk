@@ -14,6 +14,7 @@ objects = $(patsubst %,objects/src/%.o,$(1))
 JOB = $(addprefix job/,chain job message qcow2 sparse tar) \
 	$(addprefix common/,file json-parse quantity)
 
+fuzz-assignment: $(call objects,channel/assignment)
 fuzz-channel: $(call objects,channel/buffer channel/frame channel/record)
 fuzz-dns: $(call objects,network/resolver/dns common/range)
 fuzz-env: $(call objects,client/env-file common/file common/names)

@@ -115,6 +115,10 @@ def env():
         yield text.encode(encoding)
 
 
+def assignment():
+    yield b'# a note\nA="x\\"\\$\ny" z\nB=\'#1\'\n1C=2\nD=a b\nE="'
+
+
 def settings():
     """Every key with its default, which the manual has."""
     manual = (TOP / "man/croft.conf.5.rst").read_text()

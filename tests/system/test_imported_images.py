@@ -37,7 +37,8 @@ def write_oci(path, layer):
 def container(alice, tmp_path_factory):
     """Has no systemd and no kernel: only a few of the test host's programs."""
     folder = tmp_path_factory.mktemp("oci")
-    layer = run("sh", "-ec", f"""mkdir -p root/sbin; ln -s /bin/kmod root/sbin/modprobe
+    layer = run("sh", "-ec", f"""mkdir -p root/sbin root/etc; ln -s /bin/kmod root/sbin/modprobe
+        echo '# Left to the runtime' >root/etc/hosts; cp /etc/profile root/etc
         cp --parents -L {PROGRAMS} $(ldd {PROGRAMS} | grep -o '/[^ :]*[.]so[^ ]*' | sort -u) root
         tar -C root -cz .""", cwd=folder).stdout
     write_oci(folder / "image.tar", layer)
@@ -50,6 +51,27 @@ def test_commands_get_the_images_variables_user_and_folder(container):
         "it's $(a)|sandbox|/srv/app|4321:99")
     assert container.exec("id -un; pwd", flags=["--user", "user", "--cwd", "~"]).text == (
         "user\n/home/user")
+
+
+def test_a_login_shell_gets_the_same(container):
+    assert container.exec("sh", "-lc", 'echo "$A|$B|$PATH"', flags=["-e", "A=own"]).text == (
+        "own|sandbox|/bin")
+
+
+def test_files_start_in_the_images_folder(alice, container):
+    alice.croft("cp", "-", f"{container}:f", "--user", "root", input="text")
+    assert container.exec("cat f").text == "text"
+    container.call("Stop")
+    assert alice.croft("cp", f"{container}:f", "-").text == "text"
+    container.call("Resume")
+
+
+def test_it_has_what_a_container_runtime_would_supply(container):
+    assert container.sh("getent ahostsv4 localhost").startswith("127.0.0.1")
+    assert container.sh("getent hosts ip6-localhost").startswith("::1")
+    assert container.sh(f"getent ahostsv4 {container.name}").startswith("127.0.1.1")
+    assert " / ext4 " in container.sh("cat /etc/mtab")
+    assert container.sh("ulimit -n") == "65536"
 
 
 def test_it_is_a_whole_sandbox_without_systemd(container):

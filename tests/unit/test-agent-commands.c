@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Commands through the link and the agent. What needs cgroups or root is in the system tests. */
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-#include "agent/environment.h"
 #include "agent/errand.h"
+#include "agent/hosts.h"
+#include "agent/login.h"
 #include "support/agent.h"
 
 #define START(...) open_stream("exec", "shell", "1", "arg", __VA_ARGS__, NULL)
@@ -427,16 +429,69 @@ START_TEST(errands_are_kept_within_bounds_and_end_with_their_epoch)
 }
 END_TEST
 
+/* With what Debian's does before it reads ours. */
+static void write_profile(void)
+{
+    g_autoptr(GString) script = g_string_new("PATH=/usr/bin:/bin\n");
+
+    g_string_append(script, login_script);
+    g_string_replace(script, AGENT_RUN_DIR, "." AGENT_RUN_DIR, 0);
+    ck_assert(g_file_set_contents("profile", script->str, -1, NULL));
+}
+
 START_TEST(a_login_shell_keeps_the_commands_own_variables)
 {
-    g_autoptr(GString) script = g_string_new(environment_profile_script);
-
-    g_string_replace(script, ENVIRONMENT_FILE, "." ENVIRONMENT_FILE, 0);
-    ck_assert(g_file_set_contents("profile", script->str, -1, NULL));
+    write_profile();
     assert_done(CALL("identity", "setEnv", "1", "env", "A=1", "env", "B=1", "env", "C=1"));
     check_output(CALL("exec", "env", "A=$(x) \"'", "env", "B=", "arg", "sh", "arg", "-uc", "arg",
                       "unset C; . ./profile; printenv A B C; env | grep -c ^_croft; true"),
                  "$(x) \"'\n\n1\n0\n");
+}
+END_TEST
+
+/* @own is a variable for the command. */
+static void check_with_and_without_login(const char *own, const char *expected)
+{
+    check_output(RUN("echo \"$A|$B|$C|${PATH/$HOME/HOME}\"", "env", own), expected);
+    check_output(RUN(". ./profile; echo \"$A|$B|$C|${PATH/$HOME/HOME}\"", "env", own), expected);
+}
+
+START_TEST(each_level_of_variables_wins_in_a_login_shell_too)
+{
+    static const char image[] = "A=\"image\"\nB=image\nC=\"$(it's) \\\"\"\n"
+                                "PATH=\"/one:$PATH\"\nPATH=/$two:${PATH}:/last\n";
+
+    croft_test_shell("mkdir etc/croft");
+    ck_assert(g_file_set_contents("etc/croft/image.env", image, -1, NULL));
+    write_profile();
+    assert_done(CALL("identity", "setEnv", "1", "env", "B=sandbox"));
+    check_with_and_without_login(
+        "A=own", "own|sandbox|$(it's) \"|/$two:/one:HOME" ENVIRONMENT_PATH_AFTER_HOME ":/last\n");
+    check_with_and_without_login("PATH=/own", "image|sandbox|$(it's) \"|/own\n");
+    check_output(RUN("env -i sh -c '. ./profile; printenv A B'"), "image\nsandbox\n");
+    assert_done(CALL("identity", "setEnv", "1", "env", "PATH=/sandbox"));
+    check_with_and_without_login("C=", "image|image||/sandbox\n");
+    check_with_and_without_login("PATH=/own", "image|image|$(it's) \"|/own\n");
+}
+END_TEST
+
+START_TEST(programs_with_authorities_of_their_own_are_told_of_ours)
+{
+    static const char show[] = "echo $NODE_EXTRA_CA_CERTS,$REQUESTS_CA_BUNDLE,$SSL_CERT_FILE";
+
+    croft_test_shell("mkdir etc/croft; echo SSL_CERT_FILE=/image >etc/croft/image.env");
+    /* Ours alone must not replace the public ones that a program brings. */
+    assert_done(CALL("identity", "ca", "first", "setEnv", "1"));
+    check_output(RUN(show), "/usr/local/share/ca-certificates/croft.crt,,/image\n");
+
+    croft_test_shell("mkdir -p etc/pki/tls/certs; echo public >etc/pki/tls/certs/ca-bundle.crt");
+    assert_done(CALL("identity", "ca", "second"));
+    assert_done(CALL("identity", "setEnv", "1", "env", "NODE_EXTRA_CA_CERTS=/own"));
+    check_output(RUN(show), "/own,/etc/ssl/certs/ca-certificates.crt,/image\n");
+    check_output(RUN("cat .$REQUESTS_CA_BUNDLE"), "public\nsecond\n");
+
+    assert_done(CALL("identity", "ca", "", "setEnv", "1"));
+    check_output(RUN(show), ",,/image\n");
 }
 END_TEST
 
@@ -461,6 +516,31 @@ START_TEST(a_terminal_whose_caller_goes_is_hung_up)
 }
 END_TEST
 
+START_TEST(a_command_may_open_many_files)
+{
+    struct rlimit limit;
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    g_autofree char *expected = g_strdup_printf("%d\n", (int)MIN(limit.rlim_max, 65536));
+    check_output(RUN("ulimit -n"), expected);
+}
+END_TEST
+
+START_TEST(the_usual_names_are_added_to_hosts_once)
+{
+    croft_test_shell(
+        "printf '::1 own\\tip6-localhost # localhost\\n# 127.0.0.1 localhost' >etc/hosts");
+    ck_assert(hosts_complete("etc/hosts") && hosts_complete("etc/hosts"));
+    check_output(RUN("grep localhost etc/hosts"),
+                 "::1 own\tip6-localhost # localhost\n# 127.0.0.1 "
+                 "localhost\n127.0.0.1\tlocalhost\n::1\tlocalhost\n");
+
+    croft_test_shell("echo 'hosts: files myhostname' >etc/nsswitch.conf");
+    assert_done(CALL("identity", "hostname", "no-module"));
+    check_output(RUN("head -n 1 etc/hosts"), "127.0.1.1\tno-module\n");
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(
     croft_test_agent_set_up, croft_test_agent_tear_down, output_is_exact_and_its_two_streams_apart,
     each_way_of_ending_has_its_status, bad_requests_are_named,
@@ -474,4 +554,8 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     input_that_a_job_will_never_read_fails, a_detached_terminal_is_typed_at_and_resized,
     an_errand_outlives_its_caller_once_its_input_is_whole,
     errands_are_kept_within_bounds_and_end_with_their_epoch,
-    a_login_shell_keeps_the_commands_own_variables, a_terminal_whose_caller_goes_is_hung_up)
+    a_login_shell_keeps_the_commands_own_variables,
+    each_level_of_variables_wins_in_a_login_shell_too,
+    programs_with_authorities_of_their_own_are_told_of_ours,
+    a_terminal_whose_caller_goes_is_hung_up, a_command_may_open_many_files,
+    the_usual_names_are_added_to_hosts_once)

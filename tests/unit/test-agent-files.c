@@ -134,6 +134,30 @@ START_TEST(a_file_that_cannot_be_replaced_is_written_in_place)
 }
 END_TEST
 
+START_TEST(files_and_commands_start_in_the_images_folder)
+{
+    croft_test_shell("mkdir app etc/croft; echo CROFT_IMAGE_FOLDER=$PWD/app >etc/croft/image.env");
+    assert_done(PUT("one", "sub/f"));
+    assert_done(PUT("two", "~/g"));
+    assert_done(CALL("file.move", "path", "~/g", "to", "~/h"));
+    croft_test_shell("test -e app/sub/f -a -e h");
+
+    const char *const commands[][2] = {
+        {"cat sub/f ~/h", "."}, {"cat f ~/h", "sub"}, {"cat app/sub/f h", "~"}};
+    for (gsize i = 0; i < G_N_ELEMENTS(commands); i++) {
+        g_autoptr(Outcome) seen = RUN(commands[i][0], "cwd", commands[i][1]);
+
+        ck_assert_str_eq(seen->out->str, "onetwo");
+    }
+    assert_fails(CALL("file.remove", "path", "~", "recursive", "1"), "invalid_request", "remove");
+
+    croft_test_shell("rm -r app");
+    assert_done(CALL("file.stat", "path", "h"));
+    g_autoptr(Outcome) at_home = RUN("cat h");
+    ck_assert_str_eq(at_home->out->str, "two");
+}
+END_TEST
+
 START_TEST(removing_follows_no_link)
 {
     croft_test_shell("mkdir -p d/e; ln -s ../../etc d/e/link");
@@ -278,7 +302,8 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     a_write_keeps_the_mode_and_follows_a_link, a_failed_upload_leaves_the_old_file,
     what_is_no_file_is_refused_without_waiting, a_file_that_claims_to_be_empty_is_read,
     a_folder_of_the_kernels_is_packed_with_what_its_files_hold,
-    a_file_that_cannot_be_replaced_is_written_in_place, removing_follows_no_link,
+    a_file_that_cannot_be_replaced_is_written_in_place,
+    files_and_commands_start_in_the_images_folder, removing_follows_no_link,
     a_sparse_file_travels_as_an_archive_without_its_holes, a_listing_is_sorted_and_enters_no_link,
     a_long_listing_waits_for_its_reader, folders_are_made_and_things_moved,
     a_watch_follows_folders_as_they_come_and_move, a_watch_sees_an_upload_as_a_write_and_no_draft)

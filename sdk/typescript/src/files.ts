@@ -10,7 +10,7 @@ function withNumericMode<T extends FileInfo>(entry: T): T {
   return { ...entry, mode: parseInt(String(entry.mode), 8) };
 }
 
-/** A relative path starts at the user's home. */
+/** A relative path starts where commands do, and ~ is the user's home. */
 export class Files {
   readonly #transport: Transport;
   readonly #path: string;

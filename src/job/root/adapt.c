@@ -2,11 +2,10 @@
 /* Makes a root that was meant for a container, or for another machine, fit for a sandbox. */
 #include <glib/gi18n.h>
 
+#include "channel/assignment.h"
 #include "job/filesystem.h"
 #include "job/root/root.h"
 
-/* croft-agent reads it: see src/agent/environment.h. */
-#define DEFAULTS_FILE "/etc/croft/image.env"
 #define UNITS "/etc/systemd/system/"
 
 static const struct {
@@ -25,8 +24,6 @@ static const char *const written[][2] = {
     {"/etc/hostname", "croft\n"},
     /* It names the disks of another machine. */
     {"/etc/fstab", ""},
-    /* Login shells read it before the sandbox's own variables, in croft-env.sh. */
-    {"/etc/profile.d/croft-00-image.sh", "set -a\n. " DEFAULTS_FILE "\nset +a\n"},
 };
 
 /* Marks of a container, and what must differ between sandboxes. */
@@ -78,10 +75,9 @@ static gboolean adapt_files(CroftTree *root, GError **error)
             return FALSE;
     }
 
-    const CroftEntry *hosts = croft_tree_find(root, "/etc/hosts", S_IFREG);
-    return (hosts != NULL && hosts->size > 0) ||
-           croft_tree_write_text(root, "/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n", 0644,
-                                 error);
+    /* The agent fills it at each boot, which a link that leads nowhere would prevent. */
+    return croft_tree_find(root, "/etc/hosts", S_IFREG) != NULL ||
+           croft_tree_write_text(root, "/etc/hosts", "", 0644, error);
 }
 
 static gboolean adapt_systemd(CroftTree *root, GError **error)
@@ -103,7 +99,7 @@ static void append_variable(GString *text, const char *name, const char *value)
 {
     g_string_append_printf(text, "%s=\"", name);
     for (; *value != '\0'; value++) {
-        if (strchr("\"\\$`", *value) != NULL)
+        if (strchr(CROFT_ASSIGNMENT_ESCAPED, *value) != NULL)
             g_string_append_c(text, '\\');
         g_string_append_c(text, *value);
     }
@@ -131,17 +127,17 @@ static gboolean write_defaults(CroftTree *root, const CroftDefaults *defaults, c
         if (g_regex_match(assignment, *entry, 0, NULL))
             append_variable(text, name, *entry + strlen(name) + 1);
     }
-    append_variable(text, "CROFT_IMAGE_USER", user);
+    append_variable(text, CROFT_IMAGE_USER, user);
     if (defaults->folder != NULL && *defaults->folder != '\0') {
         g_autofree char *folder = g_canonicalize_filename(defaults->folder, "/");
 
         if (!make_working_folder(root, folder, error))
             return FALSE;
-        append_variable(text, "CROFT_IMAGE_FOLDER", folder);
+        append_variable(text, CROFT_IMAGE_FOLDER, folder);
     }
     if (text->len > CROFT_IMAGE_ENV_BYTES_MAX)
         return croft_tar_refuse(error, _("its variables take more than 128 KiB"));
-    return croft_tree_write_text(root, DEFAULTS_FILE, text->str, 0644, error);
+    return croft_tree_write_text(root, CROFT_IMAGE_ENV_FILE, text->str, 0644, error);
 }
 
 gboolean croft_root_adapt(CroftTree *root, const CroftDefaults *defaults, GError **error)
@@ -152,6 +148,7 @@ gboolean croft_root_adapt(CroftTree *root, const CroftDefaults *defaults, GError
         (user = croft_accounts_adapt(root, defaults->user, error)) == NULL)
         return FALSE;
     /* A root tarball has no other place in which to bring its own. */
-    return (defaults->user == NULL && croft_tree_find(root, DEFAULTS_FILE, S_IFREG) != NULL) ||
+    return (defaults->user == NULL &&
+            croft_tree_find(root, CROFT_IMAGE_ENV_FILE, S_IFREG) != NULL) ||
            write_defaults(root, defaults, user, error);
 }

@@ -296,8 +296,11 @@ static gboolean find_image(CroftTree *archive, Image *image, GError **error)
 
     if (!searched || image->config != NULL)
         return searched;
-    return absent != NULL ? refuse(absent, _("is listed, but is not in it"), error)
-                          : refuse_count(0, error);
+    if (absent != NULL)
+        refuse(absent, _("is listed, but is not in it"), error);
+    else
+        refuse_count(0, error);
+    return FALSE;
 }
 
 static gboolean read_defaults(CroftTree *archive, const char *path, CroftDefaults *defaults,

@@ -84,7 +84,8 @@ static int open_anywhere(CroftSandbox *sandbox, const GByteArray *request, GErro
         return open_in_guest(sandbox, request, error);
     croft_machines_await_discarded(sandbox->host, sandbox->disk_item);
     return croft_store_read_disk(sandbox->host->store, sandbox->disk_item, operation,
-                                 croft_fields_get(fields, "path"), error);
+                                 croft_fields_get(fields, "path"), croft_fields_get(fields, "user"),
+                                 error);
 }
 
 static void note_in_history(CroftHost *host, const char *id, CroftFields fields)

@@ -19,7 +19,7 @@ def mode_of(entry: dict[str, Any]) -> int:
 
 
 class AsyncFiles:
-    """A relative path starts at the user's home."""
+    """A relative path starts where commands do, and ~ is the user's home."""
 
     def __init__(self, transport: AsyncTransport, sandbox_path: str) -> None:
         self._transport = transport
