@@ -35,6 +35,7 @@ export function usagePage() {
         gauge("Running", limits.running, number),
         gauge("Starts in the last minute", limits.startsPerMinute, number),
         gauge("Memory", limits.memory, bytes), gauge("Storage", limits.storage, bytes),
+        gauge("Snapshots", limits.snapshots, number),
         gauge("Spent this month", limits.budget, price)));
 
       const cells = (name, row) => [name, duration(row.seconds), number(row.cpuSeconds / 3600, 3),

@@ -83,7 +83,7 @@
     <!--
       GetLimits:
       @options: None.
-      @limits: running, startsPerMinute, memory, storage and budget (a{sv}). Each has used, and limit and free if it is limited (x; d for budget). budget also has currency and resetsAt (s).
+      @limits: running, startsPerMinute, memory, storage, snapshots and budget (a{sv}). Each has used, and limit and free if it is limited (x; d for budget). budget also has currency and resetsAt (s).
 
       Tells what the caller's owner may have, and what is free.
     -->
@@ -185,7 +185,7 @@
     <!--
       SetQuota:
       @name: An owner's name.
-      @options: running, startsPerMinute, memory, storage and budget. Each is a number, or a string: a number, a size, "off" or "default". 0 allows nothing. One that is left out stays as it was.
+      @options: running, startsPerMinute, memory, storage, snapshots and budget. Each is a number, or a string: a number, a size, "off" or "default". 0 allows nothing. One that is left out stays as it was.
       @owner: As in ListOwners.
 
       Changes an owner's limits. Only a budget that is spent stops what is running. One above 0 is

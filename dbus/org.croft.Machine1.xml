@@ -64,7 +64,8 @@
       @options: limit (1000 unless given, at most 2000); before, an entry's id.
       @entries: The newest that match, oldest first. Each has id (x), time (s) and action (s), and may have command (as), truncated (b), user, cwd and detail (s), and for who acted key, guest (a sandbox's id) and requestId (s).
 
-      Tells what was done with a sandbox in the last 90 days.
+      Tells what was done with a sandbox in the last 90 days. Only a caller who may run commands there
+      gets command, in which what looks like a password is three asterisks.
     -->
     <method name="GetHistory">
       <arg name="name" type="s" direction="in"/>
@@ -85,9 +86,10 @@
     <!--
       ListSnapshots:
       @options: labels, limit, cursor and newestFirst, as for ListSandboxes.
-      @snapshots: Oldest first. Each has id, name, image, size, egress, createdAt (s), hasMemory, isolated, shared (b), cpus, memory, disk, diskUsed (x), labels (a{ss}), and may have sandbox (s), the id of its source.
+      @snapshots: Oldest first. Each has id, name, image, size, egress, createdAt (s), madeBy (s: owner, guest, or key for one that is tied to its sandbox and for a limited MCP client), hasMemory, isolated, shared (b), cpus, memory, disk, diskUsed (x), labels (a{ss}), and may have sandbox (s), the id of its source.
 
-      Lists the caller's snapshots.
+      Lists the caller's snapshots. Labels match only those made by the owner, unless the caller is
+      itself confined to one sandbox.
     -->
     <method name="ListSnapshots">
       <arg name="options" type="a{sv}" direction="in"/>
@@ -297,8 +299,8 @@
     <!--
       CheckVisit:
       @subdomain: A sandbox's subdomain.
-      @options: port (required); tokens (as), up to 16 that the visitor showed.
-      @visit: id (s), which Revoked may name; sandbox (s); public, localhost (b); token (s), the right one, if it was shown.
+      @options: port (required); tokens (as), up to 16 that the visitor showed; candidates (as), up to 16 values that may be tokens.
+      @visit: id (s), which Revoked may name; sandbox (s); public, localhost (b); token (s), the right one, if it was shown; unknown (as), the candidates that are the token of no port on this host.
 
       For croft-proxyd: judges a visit to a hosted port, without waking the sandbox. It fails with
       NotFound if the port is not hosted, and with Unauthorized if it is private and no token is
@@ -674,8 +676,8 @@
       @options: None.
       @key: key (s).
 
-      Makes a key that reaches only this sandbox. It is not stored, is the same each time, and lasts
-      as long as the caller's key, whose id it bears.
+      Makes a key that can only describe this sandbox, and use its commands and files. It is not
+      stored, is the same each time, and lasts as long as the caller's key, whose id it bears.
     -->
     <method name="DeriveKey">
       <arg name="options" type="a{sv}" direction="in"/>

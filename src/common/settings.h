@@ -52,6 +52,9 @@ typedef struct {
     gint64 owner_starts_per_minute;
     gint64 owner_memory;
     gint64 owner_storage;
+    gint64 owner_snapshots;
+    gint64 guest_snapshots;
+    double guest_snapshot_ratio;
     double owner_budget;
     double prices[5]; /* of an hour, from tiny to xlarge */
     char currency[CROFT_SETTING_TEXT_MAX];

@@ -7,13 +7,19 @@
 #include "croftctl/verbs.h"
 
 static const CroftctlColumn columns[] = {
-    {N_("NAME"), "name"},       {N_("SANDBOXES"), "sandboxes", CROFTCTL_NUMBER},
-    {N_("RUNNING"), "running"}, {N_("STARTS A MINUTE"), "startsPerMinute"},
-    {N_("MEMORY"), "memory"},   {N_("STORAGE"), "storage"},
-    {N_("BUDGET"), "budget"},   {NULL},
+    {N_("NAME"), "name"},
+    {N_("SANDBOXES"), "sandboxes", CROFTCTL_NUMBER},
+    {N_("RUNNING"), "running"},
+    {N_("STARTS A MINUTE"), "startsPerMinute"},
+    {N_("MEMORY"), "memory"},
+    {N_("STORAGE"), "storage"},
+    {N_("SNAPSHOTS"), "snapshots"},
+    {N_("BUDGET"), "budget"},
+    {NULL},
 };
 
-static const char *const quotas[] = {"running", "startsPerMinute", "memory", "storage", "budget"};
+static const char *const quotas[] = {"running", "startsPerMinute", "memory",
+                                     "storage", "snapshots",       "budget"};
 static char *given[G_N_ELEMENTS(quotas)];
 
 const GOptionEntry croftctl_quota_flags[] = {
@@ -21,7 +27,8 @@ const GOptionEntry croftctl_quota_flags[] = {
     {"starts-per-minute", 0, 0, G_OPTION_ARG_STRING, &given[1], N_("Starts a minute"), "N"},
     {"memory", 0, 0, G_OPTION_ARG_STRING, &given[2], N_("Their memory together"), "BYTES"},
     {"storage", 0, 0, G_OPTION_ARG_STRING, &given[3], N_("Disks and snapshots together"), "BYTES"},
-    {"budget", 0, 0, G_OPTION_ARG_STRING, &given[4], N_("Cost a month"), "AMOUNT"},
+    {"snapshots", 0, 0, G_OPTION_ARG_STRING, &given[4], N_("Snapshots kept"), "N"},
+    {"budget", 0, 0, G_OPTION_ARG_STRING, &given[5], N_("Cost a month"), "AMOUNT"},
     {NULL},
 };
 

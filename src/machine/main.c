@@ -10,6 +10,7 @@
 #include "machine/admin/admin.h"
 #include "machine/bus/methods.h"
 #include "machine/bus/screen.h"
+#include "machine/fleet/budget.h"
 #include "machine/network/card.h"
 #include "machine/owner/owner.h"
 #include "machine/peer.h"
@@ -47,11 +48,21 @@ static gboolean settle_in(CroftHost *host, GError **error)
            croft_owners_settle_in(host, sd_id128_to_string(machine_id, text), error);
 }
 
+/* The host starts all the same: its sandboxes are not at fault. */
+static void check_budgets(CroftHost *host)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!croft_budget_check_all(host, &error))
+        croft_print_cause(LOG_ERR, "%s", error->message);
+}
+
 static gboolean serve(CroftHost *host, GError **error)
 {
     if (!croft_admin_recall_drain(host, error) || !settle_in(host, error) ||
         !croft_sandbox_recover_all(host, error) || !croft_bus_export(host, error))
         return FALSE;
+    check_budgets(host);
     g_dbus_connection_signal_subscribe(croft_service_bus(host->service), "org.croft.Snapshot1",
                                        "org.croft.Snapshot1.Manager", "ImagesChanged", NULL, NULL,
                                        G_DBUS_SIGNAL_FLAGS_NONE, on_images_changed, host, NULL);
@@ -121,12 +132,12 @@ int main(void)
     umask(0077);
     if (!croft_settings_load(&host.settings, &error) ||
         (host.guest_ca = croft_card_read_ca(&host.settings, &error)) == NULL) {
-        g_printerr("%s\n", error->message);
+        croft_print_cause(LOG_ERR, "%s", error->message);
         /* The unit does not restart the service over this. */
         return EX_CONFIG;
     }
     if (run(&host, &error))
         return EXIT_SUCCESS;
-    g_printerr("%s\n", error->message);
+    croft_print_cause(LOG_ERR, "%s", error->message);
     return EXIT_FAILURE;
 }

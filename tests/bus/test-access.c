@@ -146,7 +146,7 @@ START_TEST(no_changed_or_shortened_key_passes)
         }
     }
     refuse(genuine[1], ON_SANDBOX(OTHER), "Describe", "", "", CROFT_ERROR_NOT_FOUND, "no sandbox");
-    refuse(genuine[1], MANAGER, "CreateKey", "", "", CROFT_ERROR_FORBIDDEN, "keys");
+    refuse(genuine[1], MANAGER, "CreateKey", "", "", CROFT_ERROR_FORBIDDEN, "access token");
 }
 END_TEST
 
@@ -191,6 +191,62 @@ START_TEST(a_narrow_key_gains_nothing_from_a_sandbox_with_its_owners_rights)
         refuse(key, ON_SANDBOX(ONE), "Rollback", "", "'snapshot': <'s'>", CROFT_ERROR_FORBIDDEN,
                "more rights");
     }
+}
+END_TEST
+
+START_TEST(a_derived_key_is_for_commands_and_files_alone)
+{
+    static const char *const refused[][2] = {
+        {"SetEgress", "'egress': <'open'>"},
+        {"Update", "'deleteAfterSeconds': <0>"},
+        {"HostPort", "'port': <80>"},
+        {"Snapshot", "'name': <'s'>"},
+        {"ListPorts", ""},
+        {"GetLogs", ""},
+        {"Resume", ""},
+        {"Delete", ""},
+        {"DeriveKey", ""},
+    };
+
+    start_with_two_sandboxes();
+    g_autofree char *key = make_key(NULL, "");
+    g_autoptr(GVariant) derived = succeed(key, ON_SANDBOX(ONE), "DeriveKey", "", "");
+    const char *token = croft_row_text(derived, "key");
+
+    for (gsize i = 0; i < G_N_ELEMENTS(refused); i++)
+        refuse(token, ON_SANDBOX(ONE), refused[i][0], "", refused[i][1], CROFT_ERROR_FORBIDDEN,
+               "access token");
+    refuse(token, ON_SANDBOX(ONE), "OpenTunnel", "'dial',", "'port': <80>", CROFT_ERROR_FORBIDDEN,
+           "access token");
+    refuse(token, MANAGER, "GetHistory", "'" ONE "',", "", CROFT_ERROR_FORBIDDEN, "access token");
+    refuse(token, ON_SANDBOX(ONE), "Run", "['id'],", "", CROFT_ERROR_WRONG_STATE, "stopped");
+}
+END_TEST
+
+static char *read_history(const char *key_options)
+{
+    g_autofree char *key = make_key(NULL, key_options);
+    g_autoptr(GVariant) entries = succeed(key, MANAGER, "GetHistory", "'" ONE "',", "");
+
+    return g_variant_print(entries, FALSE);
+}
+
+START_TEST(command_lines_reach_only_those_who_could_run_them)
+{
+    start_with_two_sandboxes();
+    /* As the released version stored it. */
+    machined_write(
+        "INSERT INTO history (owner, sandbox, name, time, action, command) VALUES (1, '" ONE
+        "', 's', unixepoch() * 1000000, 'exec', '[\"git\", \"https://u:hidden@a\"]')");
+
+    g_autofree char *reader = read_history("'scopes': <['manage']>");
+    g_autofree char *runner = read_history("'scopes': <['exec']>");
+    machined_write("UPDATE sandboxes SET access = 'owner'");
+    g_autofree char *outranked = read_history("'scopes': <['exec']>");
+
+    ck_assert_msg(strstr(reader, "'exec'") != NULL && strstr(reader, "git") == NULL, "%s", reader);
+    ck_assert_msg(strstr(runner, "['git', 'https://u:***@a']") != NULL, "%s", runner);
+    ck_assert_str_eq(outranked, reader);
 }
 END_TEST
 
@@ -261,4 +317,6 @@ CROFT_TEST_MAIN_WITH_FIXTURE(machined_up, machined_down,
                              no_changed_or_shortened_key_passes,
                              a_key_is_good_only_where_and_while_it_was_meant_to_be,
                              a_narrow_key_gains_nothing_from_a_sandbox_with_its_owners_rights,
+                             a_derived_key_is_for_commands_and_files_alone,
+                             command_lines_reach_only_those_who_could_run_them,
                              a_visit_is_judged_by_the_latest_word_on_its_port)

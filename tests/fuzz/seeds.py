@@ -32,16 +32,23 @@ def json():
     yield b"name=a+b&path=%2Fa%ff&to=b&labels=a=b\\,c,d=e&mode=644&offset=9&follow&signal=9"
 
 
+def redact():
+    yield b"git clone https://u:p@a/r; A_TOKEN='b c' curl -su me:d -H 'Authorization: Bearer e'"
+    yield b"docker\0login\0-p\0a\0--password\0b c\0{\"secret\": \"d\"}\0ghp_0123456789abcdefghijkl"
+
+
 def request():
+    token = b"_token=" + b"0123456789" * 4
     host = b"Host: 0123456789abcdef0123-8080.croft.localhost:443\r\n"
-    yield (b"GET /a?b=c&_token=abc HTTP/1.1\r\n" + host + b"Cookie: a=b; __Host-croft_auth=def\r\n"
+    yield (b"GET /a?_token=c&" + token + b" HTTP/1.1\r\n" + host
+           + b"Cookie: a=b; __Host-croft_auth=def\r\n"
            b"Referer: /?%5ftoken=abc\r\nSec-Fetch-Site: same-site\r\nSec-Fetch-Mode: navigate\r\n"
            b"Sec-Fetch-Dest: document\r\n\r\n")
     yield (b"POST https://a//b HTTP/1.1\r\n" + host + b"Origin: null\r\nX-Croft-Token: abc\r\n"
            b"Transfer-Encoding: chunked\r\n\r\n3;a=b\r\nabc\r\n0\r\nA: b\r\n\r\nGET")
     yield (b"PUT / HTTP/1.0\nHost: 80-0123456789abcdef0123.a\nContent-Length: 3\n"
            b"Keep-Alive: 1\n\nabcd")
-    yield b"GET / HTTP/1.1\r\n" + host + b"Referer: /a ?_token=abc\r\n\r\n"
+    yield b"GET / HTTP/1.1\r\n" + host + b"Referer: /a ?" + token + b"\r\n\r\n"
     yield (b"HEAD * HTTP/1.1\r\n" + host + b"Connection: a, Upgrade\r\nUpgrade: websocket\r\n"
            b"E2B-Traffic-Access-Token: abc\r\n\r\n")
 

@@ -71,7 +71,7 @@ def test_doctor_names_what_is_wrong_with_the_host(root, settings):
 
 
 def test_doctor_names_the_line_that_keeps_the_service_down(root, journal):
-    journal.expect("croft-machined.*(status=78|Failed)")
+    journal.expect(f"croft-machined.*(status=78|Failed|{BAD_SETTINGS})")
     BAD_SETTINGS.write_text("[Croft]\nPoolSize=many\n")
     try:
         results = [root.croftctl("doctor", check=False)]
@@ -83,6 +83,8 @@ def test_doctor_names_the_line_that_keeps_the_service_down(root, journal):
     finally:
         BAD_SETTINGS.unlink()
         systemctl("restart", "croft-machined")
+    assert any(str(entry).startswith(f"<3> croft-machined.service: {BAD_SETTINGS}:2:")
+               for entry in journal.entries())
     for result in results:
         assert result.status == 1
         assert f"{BAD_SETTINGS}:2:" in findings(result)["settings"]["message"]

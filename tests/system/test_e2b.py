@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Sandbox
+from harness import Key, Sandbox
 
 PROGRAM = Path(__file__).parent / "clients" / "e2b.mjs"
 NODE = "/opt/croft/supplies/node/node"
@@ -107,6 +107,19 @@ def test_other_sandboxes_are_out_of_reach(program, made, token, bob):
         bob.call("RevokeKey", bobs["id"])
     assert send("POST", "/v2/sandboxes", '{"templateID": "base"}', X_API_KEY=token)[0] == 403
     assert send("GET", "/files?path=/etc/passwd", E2b_Sandbox_Id=made.id)[0] == 401
+
+
+def test_an_access_token_is_for_commands_and_files_alone(made, token):
+    holder, at, before = Key("", token), f"/sandboxes/{made.id}", made.describe()
+    assert holder.rest("POST", f"{at}/exec", {"command": "echo hi"}).json["stdout"] == "hi\n"
+    for call in (("PUT", f"{at}/egress", {"egress": "none"}),
+                 ("PATCH", at, {"deleteAfterSeconds": 0}),
+                 ("POST", f"{at}/ports", {"port": 80}), ("POST", f"{at}/snapshots", {"name": "a"}),
+                 ("GET", f"{at}/history"), ("DELETE", at)):
+        assert holder.rest(*call).status == 403, call
+    assert send("POST", f"{at}/timeout", '{"timeout": 99999}', X_API_KEY=token)[0] == 403
+    assert send("GET", "/health", E2b_Sandbox_Id=made.id, X_Access_Token=token)[0] == 204
+    assert made.describe()["deleteAt"] == before["deleteAt"]
 
 
 def test_a_tagged_command_takes_sigterm(made, token, guest):

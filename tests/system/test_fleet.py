@@ -12,7 +12,7 @@ import pytest
 
 from harness import MANAGER_PATH, Sandbox, bus, host, run, wait_for
 
-QUOTAS = ["running", "startsPerMinute", "memory", "storage", "budget"]
+QUOTAS = ["running", "startsPerMinute", "memory", "storage", "snapshots", "budget"]
 GIB = 1 << 30
 
 
@@ -173,7 +173,11 @@ def test_every_way_of_starting_meets_the_limits(bob, quota):
         assert_refused(sandbox.rest("POST", path, fields), 429, "limit_reached", "storage")
     assert sandbox.rest("POST", "/resume", {}, expect=200).json["memoryRestored"]
 
-    quota(storage="default", startsPerMinute=1)
+    quota(storage="default", snapshots=used(bob, "snapshots"))
+    assert_refused(sandbox.rest("POST", "/snapshots", {"name": unique()}), 429, "limit_reached",
+                   "snapshots")
+
+    quota(startsPerMinute=1)
     reply = bob.rest("POST", "/sandboxes", {})
     assert_refused(reply, 429, "rate_limited")
     assert 1 <= int(reply.headers["Retry-After"]) <= 60 and reply.json["retryable"]

@@ -143,6 +143,14 @@ def test_an_owners_variables_reach_new_ordinary_sandboxes(alice, bob, shared_san
     assert alice.rest("PATCH", "/env", {"env": {"CROFT_ID": "x"}}).status == 400
 
 
+def test_command_lines_need_the_scope_exec_and_keep_no_password(alice, shared_sandbox):
+    shared_sandbox.exec("echo git clone https://u:hidden@a.test/r")
+    for scope, command in ("read", None), ("exec", ["echo git clone https://u:***@a.test/r"]):
+        *_, entry = alice.key(scopes=[scope]).rest(
+            "GET", f"/sandboxes/{shared_sandbox}/history").json["history"]
+        assert (entry["action"], entry.get("command")) == ("exec", command)
+
+
 def test_a_sandbox_may_only_mind_itself(alice, shared_sandbox):
     sandbox = alice.new(egress="none")
     sandbox.call("HostPort", port=80)

@@ -268,7 +268,7 @@ START_TEST(records_of_version_1_open_whole)
     g_autoptr(GPtrArray) snapshots =
         croft_listing_get_snapshots(&test_host, &(CroftListing){&test_ann, labels}, NULL);
     g_autoptr(GVariant) history =
-        g_variant_ref_sink(croft_history_get(&test_host, &test_ann, "s1", 9, 9, NULL));
+        g_variant_ref_sink(croft_history_get(&test_host, &test_ann, "s1", 9, 9, TRUE, NULL));
     ck_assert_str_eq(all, "s1s2");
     ck_assert_str_eq(labelled, "s2");
     ck_assert_uint_eq(snapshots->len, 1);

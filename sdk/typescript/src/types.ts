@@ -194,6 +194,8 @@ export interface Snapshot {
   name: string;
   image: string;
   size: string;
+  /** The labels of one that its sandbox made, or a key tied to that, choose nothing. */
+  madeBy: "owner" | "guest" | "key";
   hasMemory: boolean;
   isolated: boolean;
   shared: boolean;
@@ -239,7 +241,8 @@ export interface Limit {
   free?: number;
 }
 
-export type Limits = Record<"running" | "startsPerMinute" | "memory" | "storage" | "budget", Limit>;
+export type Limits =
+  Record<"running" | "startsPerMinute" | "memory" | "storage" | "snapshots" | "budget", Limit>;
 
 export interface UsageRow {
   key: string;

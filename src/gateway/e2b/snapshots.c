@@ -41,6 +41,16 @@ static const char *id_at(CroftE2bCall *call, GVariant *snapshots, gsize index)
     return croft_members_text(&call->read, croft_members_item(&call->read, snapshots, index), "id");
 }
 
+/* A guest could otherwise name its snapshot after an image, and so replace that. */
+static gboolean is_owners_snapshot(CroftE2bCall *call, const char *name)
+{
+    GVariant *snapshot = croft_e2b_ask_manager(call, "DescribeSnapshot", name, NULL, NULL);
+
+    return snapshot != NULL &&
+           (croft_id_is_valid(name) ||
+            g_strcmp0(croft_members_text(&call->read, snapshot, "madeBy"), "owner") == 0);
+}
+
 gboolean croft_e2b_add_source(CroftE2bCall *call, const char *template, GVariantDict *options,
                               GError **error)
 {
@@ -55,7 +65,7 @@ gboolean croft_e2b_add_source(CroftE2bCall *call, const char *template, GVariant
         return FALSE;
     if (count > 0)
         g_variant_dict_insert(options, "fromSnapshot", "s", id_at(call, snapshots, count - 1));
-    else if (croft_e2b_ask_manager(call, "DescribeSnapshot", name, NULL, NULL) != NULL)
+    else if (is_owners_snapshot(call, name))
         g_variant_dict_insert(options, "fromSnapshot", "s", name);
     else
         g_variant_dict_insert(options, "image", "s", name);

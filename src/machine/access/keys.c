@@ -80,6 +80,7 @@ static gboolean read_rights(GVariant *row, const char *derived_for, CroftRights 
         .isolated = croft_row_number(row, "isolated") != 0,
         .only_mcp = croft_row_text(row, "audience") != NULL,
         .all_sandboxes = croft_row_number(row, "all_sandboxes") != 0,
+        .is_derived = derived_for != NULL,
         .expires_at = croft_row_number(row, "expires_at"),
     };
     g_strlcpy(rights->key, croft_row_text(row, "id"), sizeof rights->key);
@@ -87,9 +88,8 @@ static gboolean read_rights(GVariant *row, const char *derived_for, CroftRights 
         g_strlcpy(rights->owner.sandbox, sandbox, sizeof rights->owner.sandbox);
     if (!croft_scopes_parse((const char *const *)scopes, &rights->scopes, error))
         return FALSE;
-    /* What it made would outlive the tie, which has no record. */
-    if (derived_for != NULL)
-        rights->scopes &= ~(guint)CROFT_SCOPE_KEYS;
+    if (rights->is_derived)
+        rights->scopes &= CROFT_SCOPE_READ | CROFT_SCOPE_EXEC;
     return TRUE;
 }
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * Keys. One is "croft_ID_SECRET", and only its hash is recorded. A derived one is
- * "croft_ID_SANDBOX_PROOF": that key, tied to one sandbox, with no record of its own.
+ * "croft_ID_SANDBOX_PROOF": that key, for one sandbox's commands and files, with no record of its
+ * own.
  */
 #pragma once
 

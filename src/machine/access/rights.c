@@ -22,6 +22,7 @@ enum {
     ENTERS = 1 << 2,   /* lets the caller act as the guest, and so with the guest's rights */
     SNAPSHOT = 1 << 3, /* names a snapshot */
     MAKES = 1 << 4,    /* makes sandboxes */
+    DERIVED = 1 << 5,  /* open to a derived key */
     LOOKS = TIED | SELF,
 };
 
@@ -32,10 +33,10 @@ typedef struct {
 } Rule;
 
 static const Rule rules[] = {
-    {"DescribeCaller", READ, LOOKS},
-    {"GetSandbox", READ, LOOKS},
+    {"DescribeCaller", READ, LOOKS | DERIVED},
+    {"GetSandbox", READ, LOOKS | DERIVED},
     {"ListSandboxes", READ, LOOKS},
-    {"Describe", READ, LOOKS},
+    {"Describe", READ, LOOKS | DERIVED},
     {"Get", READ, LOOKS},
     {"GetAll", READ, LOOKS},
     {"GetHistory", READ, LOOKS},
@@ -53,10 +54,10 @@ static const Rule rules[] = {
     {"ListEvents", READ, TIED},
     {"GetHostMetrics", READ},
 
-    {"Exec", EXEC, TIED | ENTERS},
-    {"Run", EXEC, TIED | ENTERS},
-    {"OpenStream", EXEC, TIED | ENTERS},
-    {"BeginExec", EXEC, TIED},
+    {"Exec", EXEC, TIED | ENTERS | DERIVED},
+    {"Run", EXEC, TIED | ENTERS | DERIVED},
+    {"OpenStream", EXEC, TIED | ENTERS | DERIVED},
+    {"BeginExec", EXEC, TIED | DERIVED},
     {"OpenTunnel", SSH, TIED | ENTERS},
 
     {"Create", MANAGE, MAKES},
@@ -229,6 +230,10 @@ gboolean croft_rights_check(CroftHost *host, const CroftRights *rights, const Cr
                           _("This is for an administrator, on the host itself"));
     if (croft_rights_are_whole(rights))
         return TRUE;
+    if (rights->is_derived && !(rule->traits & DERIVED))
+        return croft_fail(error, CROFT_ERROR_FORBIDDEN,
+                          _("A sandbox's access token is for its commands and files alone: use the "
+                            "key that it came from"));
     if (rights->guest[0] != '\0' && !(rule->traits & SELF))
         return croft_fail(error, CROFT_ERROR_FORBIDDEN,
                           _("A sandbox may only look at, snapshot, suspend and stop itself, unless "

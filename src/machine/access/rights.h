@@ -26,6 +26,7 @@ typedef struct {
     gboolean isolated;
     gboolean only_mcp;
     gboolean all_sandboxes; /* also at /mcp */
+    gboolean is_derived;    /* an access token, which is for commands and files alone */
     gint64 expires_at;      /* or 0 */
     char key[CROFT_ID_LENGTH + 1];
     char guest[CROFT_ID_LENGTH + 1]; /* the sandbox from which the call came */

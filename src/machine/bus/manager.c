@@ -162,6 +162,22 @@ static GVariant *handle_list_sandboxes(CroftRequest *request, GError **error)
         croft_listing_describe(request->host, &listing, rows, describe_row, error));
 }
 
+/* Redaction cannot find every secret, so command lines take the right to run one. */
+static gboolean may_see_commands(CroftRequest *request)
+{
+    g_autoptr(CroftSandbox) sandbox =
+        croft_sandbox_find(request->host, &request->owner, croft_request_get_name(request), NULL);
+    CroftDeed deed = {"Exec", sandbox, NULL, request->options};
+
+    if (request->rights.key[0] != '\0' || request->rights.guest[0] != '\0')
+        return croft_rights_check(request->host, &request->rights, &deed, NULL);
+
+    /* Looking is no reason to ask for a password. */
+    CroftCaller caller = *request->caller;
+    caller.interactive = FALSE;
+    return croft_caller_authorize(request->host, &caller, CROFT_ACTION_MANAGE, NULL);
+}
+
 static GVariant *handle_get_history(CroftRequest *request, GError **error)
 {
     gint64 limit = HISTORY_PAGE, before = G_MAXINT64;
@@ -173,8 +189,9 @@ static GVariant *handle_get_history(CroftRequest *request, GError **error)
 
     if (!croft_options_parse(request->options, known, error))
         return NULL;
-    return croft_reply_one(croft_history_get(
-        request->host, &request->owner, croft_request_get_name(request), limit, before, error));
+    return croft_reply_one(croft_history_get(request->host, &request->owner,
+                                             croft_request_get_name(request), limit, before,
+                                             may_see_commands(request), error));
 }
 
 static GVariant *handle_list_images(CroftRequest *request, GError **error)

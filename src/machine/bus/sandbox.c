@@ -192,15 +192,24 @@ typedef struct {
     GVariant *labels;
 } SnapshotRequest;
 
+static const char *name_maker(const CroftRights *rights)
+{
+    gboolean is_tied = rights->owner.sandbox[0] != '\0';
+
+    if (is_tied && rights->guest[0] != '\0')
+        return CROFT_MADE_BY_GUEST;
+    return is_tied || rights->owner.maker[0] != '\0' ? CROFT_MADE_BY_KEY : CROFT_MADE_BY_OWNER;
+}
+
 static GVariant *make_snapshot(CroftRequest *request, gpointer data, const CroftOnce *once,
                                GError **error)
 {
     const SnapshotRequest *save = data;
     g_autoptr(CroftSandbox) sandbox = begin(request, error);
     g_autoptr(CroftSnapshot) snapshot =
-        sandbox != NULL
-            ? croft_snapshot_save(sandbox, save->name, save->memory, save->labels, once, error)
-            : NULL;
+        sandbox != NULL ? croft_snapshot_save(sandbox, save->name, name_maker(&request->rights),
+                                              save->memory, save->labels, once, error)
+                        : NULL;
 
     if (snapshot == NULL || !croft_reach_add(request->host, &request->owner, snapshot->id, error))
         return NULL;

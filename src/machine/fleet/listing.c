@@ -12,7 +12,8 @@
 typedef struct {
     const char *table;
     const char *tie; /* the column that names a sandbox */
-    guint states;    /* a bit for each; 0 is all */
+    gboolean labels_need_owner;
+    guint states; /* a bit for each; 0 is all */
     gint64 after_time;
     const char *after_id;
     const char *label, *value;
@@ -146,6 +147,9 @@ static GPtrArray *get(CroftHost *host, const CroftListing *listing, Plan plan, G
                              " WHERE subject = s.id AND kind = 'label' AND name = w.key))");
     g_string_append(sql, " AND (?9 = '' OR EXISTS (SELECT 1 FROM pairs"
                          " WHERE subject = s.id AND kind = '" CROFT_MAKER "' AND name = ?9))");
+    /* Or whoever is confined to one sandbox would choose what the owner runs in others. */
+    if (plan.labels_need_owner && labels != NULL && g_variant_n_children(listing->labels) > 0)
+        g_string_append(sql, " AND s.made_by = 'owner'");
     g_string_append_printf(sql, " AND (%s.created_at, %s.id) %s (?6, ?7)", order, order,
                            listing->newest_first ? "<" : ">");
     g_string_append_printf(sql, " ORDER BY %s.created_at %s, %s.id %s LIMIT ?8", order, direction,
@@ -163,7 +167,10 @@ GPtrArray *croft_listing_get_sandboxes(CroftHost *host, const CroftListing *list
 
 GPtrArray *croft_listing_get_snapshots(CroftHost *host, const CroftListing *listing, GError **error)
 {
-    return get(host, listing, (Plan){"snapshots", "sandbox"}, error);
+    const CroftOwner *owner = listing->owner;
+    gboolean is_confined = owner != NULL && (owner->sandbox[0] != '\0' || owner->maker[0] != '\0');
+
+    return get(host, listing, (Plan){"snapshots", "sandbox", !is_confined}, error);
 }
 
 GVariant *croft_listing_describe(CroftHost *host, const CroftListing *listing, GPtrArray *taken,

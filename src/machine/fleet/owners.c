@@ -67,7 +67,7 @@ static gboolean parse_amount(CroftQuota quota, const char *text, double *amount)
 static gboolean parse_limit(CroftHost *host, CroftQuota quota, GVariant *value, char **stored,
                             GError **error)
 {
-    const char *const examples[CROFT_N_QUOTAS] = {"50", "600", "64G", "2T", "12.50"};
+    const char *const examples[CROFT_N_QUOTAS] = {"50", "600", "64G", "2T", "10000", "12.50"};
     g_autofree char *text = g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)
                                 ? g_ascii_strdown(g_variant_get_string(value, NULL), -1)
                                 : croft_json_format(value);
@@ -96,6 +96,7 @@ static gboolean set_limit(CroftHost *host, gint64 owner, const char *name, GVari
         "UPDATE accounts SET max_starts = CAST(? AS INTEGER) WHERE owner = ?",
         "UPDATE accounts SET max_memory = CAST(? AS INTEGER) WHERE owner = ?",
         "UPDATE accounts SET max_storage = CAST(? AS INTEGER) WHERE owner = ?",
+        "UPDATE accounts SET max_snapshots = CAST(? AS INTEGER) WHERE owner = ?",
         "UPDATE accounts SET max_budget = CAST(? AS REAL) WHERE owner = ?",
     };
     g_autofree char *stored = NULL, *quoted = croft_quote(name);
@@ -107,7 +108,7 @@ static gboolean set_limit(CroftHost *host, gint64 owner, const char *name, GVari
                                         "sx", stored, owner);
     }
     return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("Unknown field %s: use %s"), quoted,
-                      "running, startsPerMinute, memory, storage, budget");
+                      "running, startsPerMinute, memory, storage, snapshots, budget");
 }
 
 typedef struct {

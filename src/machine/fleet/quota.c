@@ -9,8 +9,11 @@
 static const struct {
     const char *name, *limit_column, *used_column;
 } quotas[CROFT_N_QUOTAS] = {
-    {"running", "max_running", "running"}, {"startsPerMinute", "max_starts", "starts"},
-    {"memory", "max_memory", "memory"},    {"storage", "max_storage", "storage"},
+    {"running", "max_running", "running"},
+    {"startsPerMinute", "max_starts", "starts"},
+    {"memory", "max_memory", "memory"},
+    {"storage", "max_storage", "storage"},
+    {"snapshots", "max_snapshots", "snapshot_count"},
     {"budget", "max_budget", "spent"},
 };
 
@@ -24,13 +27,14 @@ static gboolean read_at(CroftHost *host, gint64 owner, gint64 now, CroftStanding
 {
     const CroftSettings *settings = &host->settings;
     const double defaults[CROFT_N_QUOTAS] = {
-        (double)settings->owner_running, (double)settings->owner_starts_per_minute,
-        (double)settings->owner_memory,  (double)settings->owner_storage,
-        settings->owner_budget,
+        (double)settings->owner_running,   (double)settings->owner_starts_per_minute,
+        (double)settings->owner_memory,    (double)settings->owner_storage,
+        (double)settings->owner_snapshots, settings->owner_budget,
     };
     g_autoptr(GVariant) row = croft_database_get(
         host->records, error,
-        "SELECT max_running, max_starts, max_memory, max_storage, max_budget, running, memory,"
+        "SELECT max_running, max_starts, max_memory, max_storage, max_snapshots, max_budget,"
+        " running, memory, snapshot_count,"
         " disks + snapshots + coalesce(growth, 0) AS storage,"
         " (SELECT count(*) FROM starts WHERE owner = ?1 AND time > ?2 - ?3 AND time <= ?2)"
         "   AS starts,"
@@ -114,6 +118,16 @@ static gboolean check_running(const CroftStanding *standing, GError **error)
                       standing->used[CROFT_QUOTA_RUNNING], standing->limit[CROFT_QUOTA_RUNNING]);
 }
 
+static gboolean check_snapshots(const CroftStanding *standing, GError **error)
+{
+    return fits(standing, CROFT_QUOTA_SNAPSHOTS) ||
+           croft_fail(
+               error, CROFT_ERROR_LIMIT_REACHED,
+               _("You would have %.0f snapshots, and your limit is %.0f: delete some, or ask "
+                 "an administrator to raise it with \"croftctl owner quota\""),
+               standing->used[CROFT_QUOTA_SNAPSHOTS], standing->limit[CROFT_QUOTA_SNAPSHOTS]);
+}
+
 static gboolean check_bytes(const CroftStanding *standing, CroftQuota quota, GError **error)
 {
     if (fits(standing, quota))
@@ -180,6 +194,9 @@ gboolean croft_quota_admit(CroftHost *host, gint64 owner, CroftGrowth growth, GE
         (growth.running && !check_running(&standing, error)) ||
         (growth.memory && !check_bytes(&standing, CROFT_QUOTA_MEMORY, error)) ||
         (growth.storage && !check_bytes(&standing, CROFT_QUOTA_STORAGE, error)))
+        return FALSE;
+    standing.used[CROFT_QUOTA_SNAPSHOTS] += growth.snapshots;
+    if (growth.snapshots > 0 && !check_snapshots(&standing, error))
         return FALSE;
     if (growth.starts == 0)
         return TRUE;

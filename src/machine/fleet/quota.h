@@ -13,6 +13,7 @@ typedef enum {
     CROFT_QUOTA_STARTS,
     CROFT_QUOTA_MEMORY,
     CROFT_QUOTA_STORAGE,
+    CROFT_QUOTA_SNAPSHOTS,
     CROFT_QUOTA_BUDGET,
     CROFT_N_QUOTAS
 } CroftQuota;
@@ -37,6 +38,7 @@ typedef struct {
     gboolean running;
     gboolean memory;
     gboolean storage;
+    guint snapshots; /* like the starts, they are not in the records yet */
 } CroftGrowth;
 
 /*

@@ -6,6 +6,7 @@
 #include "common/json.h"
 #include "machine/actor.h"
 #include "machine/fleet/journal.h"
+#include "machine/owner/redact.h"
 
 #define TEXT_BYTES_MAX 1024
 
@@ -30,9 +31,9 @@ static void add(CroftHost *host, const char *sandbox, const char *action, const 
     if (!croft_database_write(
             host->records, CROFT_COMMIT_LAZY, &error,
             "INSERT INTO history (owner, sandbox, name, time, action, detail, command, truncated,"
-            " user, cwd, key, guest, request) SELECT owner, id, name, ?, ?, ?, ?, nullif(?, 0), ?, "
-            "?,"
-            " nullif(?, ''), nullif(?, ''), nullif(?, '') FROM sandboxes WHERE id = ?",
+            " user, cwd, key, guest, request, redacted)"
+            " SELECT owner, id, name, ?, ?, ?, ?, nullif(?, 0), ?, ?,"
+            " nullif(?, ''), nullif(?, ''), nullif(?, ''), TRUE FROM sandboxes WHERE id = ?",
             "xsssissssss", g_get_real_time(), action, short_detail, command, truncated, short_user,
             short_cwd, actor->key, actor->guest, actor->request_id, sandbox))
         g_message("The history of %s lacks an entry: %s", sandbox, error->message);
@@ -46,44 +47,54 @@ void croft_history_add(CroftHost *host, const char *sandbox, const char *action,
 void croft_history_add_command(CroftHost *host, const char *sandbox, const char *const *argv,
                                const char *user, const char *cwd, const char *detail)
 {
-    GVariantBuilder words = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
-    gssize room = CROFT_HISTORY_COMMAND_BYTES_MAX;
+    gboolean truncated;
+    g_auto(GStrv) words = croft_redact_command(argv, CROFT_HISTORY_COMMAND_BYTES_MAX, &truncated);
+    g_autofree char *command = croft_json_format(g_variant_new_strv((const char **)words, -1));
 
-    for (; *argv != NULL && room > 0; argv++) {
-        g_variant_builder_add_value(&words, g_variant_new_take_string(shorten(*argv, room)));
-        room -= (gssize)strlen(*argv) + 1;
-    }
-
-    g_autofree char *command = croft_json_format(g_variant_builder_end(&words));
-    add(host, sandbox, "exec", detail, command, *argv != NULL || room < -1, user, cwd);
+    add(host, sandbox, "exec", detail, command, truncated, user, cwd);
 }
 
-static GVariant *parse_command(const char *json)
+static GStrv parse_command(const char *json)
 {
     g_autoptr(GVariant) words =
         croft_json_parse(json, strlen(json), CROFT_HISTORY_COMMAND_BYTES_MAX + 1, NULL);
-    GVariantBuilder command = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
+    g_autoptr(GStrvBuilder) command = g_strv_builder_new();
 
     for (gsize i = 0; words != NULL && i < g_variant_n_children(words); i++) {
         g_autoptr(GVariant) word = NULL;
 
         g_variant_get_child(words, i, "v", &word);
-        g_variant_builder_add_value(&command, word);
+        g_strv_builder_add(command, g_variant_get_string(word, NULL));
     }
-    return g_variant_builder_end(&command);
+    return g_strv_builder_end(command);
 }
 
-static GVariant *describe(GVariant *row)
+static void add_command(GVariantDict *entry, GVariant *row)
+{
+    g_auto(GStrv) stored = parse_command(croft_row_text(row, "command"));
+    gboolean truncated = FALSE;
+    /* 0.1.0 stored them as they came. */
+    g_auto(GStrv) words = croft_row_number(row, "redacted")
+                              ? g_steal_pointer(&stored)
+                              : croft_redact_command((const char **)stored,
+                                                     CROFT_HISTORY_COMMAND_BYTES_MAX, &truncated);
+
+    g_variant_dict_insert(entry, "command", "^as", words);
+    if (truncated || croft_row_number(row, "truncated"))
+        g_variant_dict_insert(entry, "truncated", "b", TRUE);
+}
+
+static GVariant *describe(GVariant *row, gboolean with_command)
 {
     g_auto(GVariantDict) entry = G_VARIANT_DICT_INIT(row);
     g_autofree char *time = croft_time_format(croft_row_number(row, "time"));
 
     g_variant_dict_insert(&entry, "time", "s", time);
-    if (croft_row_text(row, "command") != NULL)
-        g_variant_dict_insert_value(&entry, "command",
-                                    parse_command(croft_row_text(row, "command")));
-    if (croft_row_number(row, "truncated"))
-        g_variant_dict_insert(&entry, "truncated", "b", TRUE);
+    g_variant_dict_remove(&entry, "command");
+    g_variant_dict_remove(&entry, "truncated");
+    g_variant_dict_remove(&entry, "redacted");
+    if (with_command && croft_row_text(row, "command") != NULL)
+        add_command(&entry, row);
     return g_variant_dict_end(&entry);
 }
 
@@ -110,7 +121,7 @@ static GVariant *find_sandbox(CroftHost *host, const CroftOwner *owner, const ch
 }
 
 GVariant *croft_history_get(CroftHost *host, const CroftOwner *owner, const char *name,
-                            gint64 limit, gint64 before, GError **error)
+                            gint64 limit, gint64 before, gboolean with_commands, GError **error)
 {
     g_autoptr(GVariant) sandbox = find_sandbox(host, owner, name, error);
     GVariantBuilder entries = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
@@ -120,7 +131,7 @@ GVariant *croft_history_get(CroftHost *host, const CroftOwner *owner, const char
 
     g_autoptr(GPtrArray) rows = croft_database_query(
         host->records, error,
-        "SELECT id, time, action, detail, command, truncated, user, cwd, key, guest,"
+        "SELECT id, time, action, detail, command, truncated, redacted, user, cwd, key, guest,"
         " request AS requestId FROM history WHERE sandbox = ? AND id < ? AND time >= ? ORDER BY id "
         "DESC LIMIT ?",
         "sxxx", croft_row_text(sandbox, "id"), before, g_get_real_time() - CROFT_HISTORY_AGE_MAX,
@@ -128,7 +139,7 @@ GVariant *croft_history_get(CroftHost *host, const CroftOwner *owner, const char
     if (rows == NULL)
         return NULL;
     for (guint i = rows->len; i-- > 0;)
-        g_variant_builder_add_value(&entries, describe(rows->pdata[i]));
+        g_variant_builder_add_value(&entries, describe(rows->pdata[i], with_commands));
     return g_variant_builder_end(&entries);
 }
 

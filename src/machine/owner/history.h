@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What was done with each sandbox. It keeps command lines, and never variables or input. */
+/* What was done with each sandbox. It keeps redacted command lines, and no variables or input. */
 #pragma once
 
 #include "machine/owner/owner.h"
@@ -15,6 +15,6 @@ void croft_history_add_command(CroftHost *host, const char *sandbox, const char 
 
 /* A floating aa{sv}. @name is a name or an id; a name means the newest sandbox that had it. */
 GVariant *croft_history_get(CroftHost *host, const CroftOwner *owner, const char *name,
-                            gint64 limit, gint64 before, GError **error);
+                            gint64 limit, gint64 before, gboolean with_commands, GError **error);
 
 CROFT_MUST_USE gboolean croft_history_prune(CroftHost *host, GError **error);

@@ -13,6 +13,7 @@
 #include "machine/owner/lineage.h"
 #include "machine/owner/pairs.h"
 #include "machine/sandbox/capture.h"
+#include "machine/snapshot/admission.h"
 #include "machine/vm/template.h"
 
 void croft_snapshot_free(CroftSnapshot *snapshot)
@@ -33,6 +34,7 @@ CroftSnapshot *croft_snapshot_from_row(CroftHost *host, GVariant *row)
         .owner = croft_row_number(row, "owner"),
         .name = croft_row_text(row, "name"),
         .sandbox = croft_row_text(row, "sandbox"),
+        .made_by = croft_row_text(row, "made_by"),
         .image = croft_row_text(row, "image"),
         .size = {croft_row_number(row, "cpus"), croft_row_number(row, "memory"),
                  croft_row_number(row, "disk")},
@@ -74,7 +76,8 @@ CroftSnapshot *croft_snapshot_find_newest(CroftHost *host, gint64 owner, GVarian
         return croft_snapshot_from_row(host, g_variant_ref(list->pdata[0]));
     if (list != NULL)
         croft_fail(error, CROFT_ERROR_NOT_FOUND,
-                   _("No snapshot has all those labels: \"croft snapshot list\" shows yours"));
+                   _("No snapshot has all those labels, unless a sandbox or its key made it: "
+                     "\"croft snapshot list\" shows yours"));
     return NULL;
 }
 
@@ -88,6 +91,7 @@ GVariant *croft_snapshot_describe(const CroftSnapshot *snapshot, GError **error)
         return NULL;
     g_variant_builder_add_parsed(&fields, "{'id', <%s>}", snapshot->id);
     g_variant_builder_add_parsed(&fields, "{'name', <%s>}", snapshot->name);
+    g_variant_builder_add_parsed(&fields, "{'madeBy', <%s>}", snapshot->made_by);
     g_variant_builder_add_parsed(&fields, "{'image', <%s>}", snapshot->image);
     g_variant_builder_add_parsed(&fields, "{'size', <%s>}", croft_size_name(&snapshot->size));
     g_variant_builder_add_parsed(&fields, "{'cpus', <%x>}", snapshot->size.cpus);
@@ -106,17 +110,9 @@ GVariant *croft_snapshot_describe(const CroftSnapshot *snapshot, GError **error)
     return g_variant_builder_end(&fields);
 }
 
-gboolean croft_snapshot_check_name(CroftHost *host, gint64 owner, const char *name, GError **error)
+gboolean croft_snapshot_is_owners(const CroftSnapshot *snapshot)
 {
-    if (!croft_name_check("snapshot", name, error))
-        return FALSE;
-
-    g_autoptr(CroftSnapshot) other = croft_snapshot_find(host, owner, name, NULL);
-    return other == NULL ||
-           croft_fail(error, CROFT_ERROR_NAME_TAKEN,
-                      _("You already have a snapshot named \"%s\": choose another name, or delete "
-                        "that one"),
-                      name);
+    return g_str_equal(snapshot->made_by, CROFT_MADE_BY_OWNER);
 }
 
 typedef struct {
@@ -133,16 +129,16 @@ static gboolean insert(gpointer data, GError **error)
     const CroftSnapshot *draft = work->draft;
     CroftHost *host = draft->host;
 
-    return croft_snapshot_check_name(host, draft->owner, draft->name, error) &&
+    return croft_snapshot_admit(draft, error) && croft_snapshot_clear_name(draft, error) &&
            croft_database_write(
                host->records, CROFT_COMMIT_DURABLE, error,
                "INSERT INTO snapshots (id, owner, name, sandbox, image, cpus, memory, disk,"
-               " isolated, no_env, created_at, disk_item, memory_item, disk_used, egress)"
-               " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-               "sxsssxxxiixssxs", work->id, draft->owner, draft->name, draft->sandbox, draft->image,
-               draft->size.cpus, draft->size.memory, draft->size.disk, draft->isolated,
-               draft->no_env, g_get_real_time(), draft->disk_item, draft->memory_item,
-               draft->disk_used, draft->egress) &&
+               " isolated, no_env, created_at, disk_item, memory_item, disk_used, egress, made_by)"
+               " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+               "sxsssxxxiixssxss", work->id, draft->owner, draft->name, draft->sandbox,
+               draft->image, draft->size.cpus, draft->size.memory, draft->size.disk,
+               draft->isolated, draft->no_env, g_get_real_time(), draft->disk_item,
+               draft->memory_item, draft->disk_used, draft->egress, draft->made_by) &&
            croft_quota_admit(host, draft->owner, (CroftGrowth){.storage = TRUE}, error) &&
            croft_once_record(draft->once, work->id, error) &&
            croft_pairs_add(host, work->id, CROFT_LABELS, work->labels, error) &&
@@ -164,16 +160,28 @@ CroftSnapshot *croft_snapshot_add(const CroftSnapshot *draft, GVariant *labels, 
     return croft_snapshot_find(draft->host, draft->owner, id, error);
 }
 
-CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, gboolean with_memory,
-                                   GVariant *labels, const CroftOnce *once, GError **error)
+CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, const char *made_by,
+                                   gboolean with_memory, GVariant *labels, const CroftOnce *once,
+                                   GError **error)
 {
     CroftHost *host = sandbox->host;
     g_autoptr(GVariant) variables = NULL;
     g_auto(CroftCopy) copy = {0};
+    CroftSnapshot draft = {
+        .host = host,
+        .owner = sandbox->owner,
+        .name = name,
+        .sandbox = sandbox->id,
+        .made_by = made_by,
+        .image = sandbox->image,
+        .size = sandbox->size,
+        .isolated = sandbox->isolated,
+        .no_env = sandbox->no_env,
+        .egress = sandbox->egress,
+        .once = once,
+    };
 
-    if (!croft_snapshot_check_name(host, sandbox->owner, name, error) ||
-        !croft_capacity_check_disk(host, error) ||
-        !croft_quota_admit(host, sandbox->owner, (CroftGrowth){.storage = TRUE}, error) ||
+    if (!croft_snapshot_admit(&draft, error) || !croft_capacity_check_disk(host, error) ||
         (variables = croft_pairs_get(host, sandbox->id, CROFT_VARIABLES, error)) == NULL ||
         !croft_copy_take(&copy, sandbox, with_memory, error))
         return NULL;
@@ -188,22 +196,11 @@ CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, gboo
     if (!croft_copy_seal(&copy, &sandbox->size, error))
         return NULL;
 
-    CroftSnapshot draft = {
-        .host = host,
-        .owner = sandbox->owner,
-        .name = name,
-        .sandbox = sandbox->id,
-        .image = sandbox->image,
-        .size = sandbox->size,
-        .isolated = sandbox->isolated,
-        .no_env = sandbox->no_env,
-        .egress = sandbox->egress,
-        .disk_item = copy.disk->id,
-        .memory_item = with_memory ? copy.memory->id : NULL,
-        .disk_used = copy.disk->disk_used + copy.disk->layers_used +
-                     (with_memory ? copy.memory->disk_used : 0),
-        .once = once,
-    };
+    draft.disk_item = copy.disk->id;
+    draft.memory_item = with_memory ? copy.memory->id : NULL;
+    draft.disk_used =
+        copy.disk->disk_used + copy.disk->layers_used + (with_memory ? copy.memory->disk_used : 0);
+
     CroftSnapshot *snapshot = croft_snapshot_add(&draft, labels, variables, sandbox, error);
     if (snapshot != NULL)
         croft_history_add(host, sandbox->id, "snapshot", name);

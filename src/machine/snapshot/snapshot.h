@@ -6,6 +6,15 @@
 #include "machine/sandbox/record.h"
 #include "machine/vm/pool.h"
 
+/*
+ * Who made one: the owner, its sandbox, or a key or an MCP client that reaches only some sandboxes.
+ * The names and labels of the last two must not choose what the owner runs elsewhere. The records
+ * and the bus have these words.
+ */
+#define CROFT_MADE_BY_OWNER "owner"
+#define CROFT_MADE_BY_GUEST "guest"
+#define CROFT_MADE_BY_KEY "key"
+
 typedef struct {
     CroftHost *host;
     GVariant *row; /* NULL in one that is yet to be added */
@@ -14,6 +23,7 @@ typedef struct {
     gint64 owner;
     const char *name;
     const char *sandbox; /* or NULL */
+    const char *made_by;
     const char *image;
     CroftSize size;
     gboolean isolated;
@@ -39,16 +49,16 @@ CroftSnapshot *croft_snapshot_find_newest(CroftHost *host, gint64 owner, GVarian
 /* A floating a{sv}. */
 GVariant *croft_snapshot_describe(const CroftSnapshot *snapshot, GError **error);
 
-CROFT_MUST_USE gboolean croft_snapshot_check_name(CroftHost *host, gint64 owner, const char *name,
-                                                  GError **error);
+gboolean croft_snapshot_is_owners(const CroftSnapshot *snapshot);
 
 /* Records @draft under a new id. @labels, @variables and @source may be NULL. */
 CroftSnapshot *croft_snapshot_add(const CroftSnapshot *draft, GVariant *labels, GVariant *variables,
                                   const CroftSandbox *source, GError **error);
 
 /* The sandbox's turn ends as soon as it has been copied. */
-CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, gboolean with_memory,
-                                   GVariant *labels, const CroftOnce *once, GError **error);
+CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, const char *made_by,
+                                   gboolean with_memory, GVariant *labels, const CroftOnce *once,
+                                   GError **error);
 
 CROFT_MUST_USE gboolean croft_snapshot_delete(const CroftSnapshot *snapshot, GError **error);
 

@@ -7,6 +7,7 @@
 #include "machine/capacity.h"
 #include "machine/network/egress.h"
 #include "machine/owner/pairs.h"
+#include "machine/snapshot/admission.h"
 
 #define CODE_DIGITS 32
 #define LABEL_PREFIX "label:"
@@ -45,7 +46,9 @@ static GVariant *write_notes(const CroftSnapshot *snapshot, GError **error)
     add_number(&notes, "memory", snapshot->size.memory);
     add_number(&notes, "isolated", snapshot->isolated);
     add_number(&notes, "noEnv", snapshot->no_env);
-    if (!add_pairs(&notes, snapshot, CROFT_LABELS, LABEL_PREFIX, error) ||
+    /* An import makes them the owner's labels. */
+    if ((croft_snapshot_is_owners(snapshot) &&
+         !add_pairs(&notes, snapshot, CROFT_LABELS, LABEL_PREFIX, error)) ||
         !add_pairs(&notes, snapshot, CROFT_VARIABLES, VARIABLE_PREFIX, error))
         return NULL;
     return g_variant_ref_sink(g_variant_builder_end(&notes));
@@ -133,8 +136,9 @@ CroftSnapshot *croft_snapshot_import(CroftHost *host, const CroftOwner *owner, i
 {
     g_autoptr(CroftItem) disk = NULL, memory = NULL;
     g_autoptr(GVariant) result = NULL;
+    CroftSnapshot wanted = {host, .owner = owner->id, .name = name, .made_by = CROFT_MADE_BY_OWNER};
 
-    if ((name != NULL && !croft_snapshot_check_name(host, owner->id, name, error)) ||
+    if ((name != NULL && !croft_snapshot_admit(&wanted, error)) ||
         !croft_capacity_check_disk(host, error) ||
         (result = croft_store_import(host->store, archive, owner->is_root, &disk, &memory,
                                      error)) == NULL)
@@ -148,6 +152,7 @@ CroftSnapshot *croft_snapshot_import(CroftHost *host, const CroftOwner *owner, i
         .host = host,
         .owner = owner->id,
         .name = name != NULL ? name : read_text(notes, "name"),
+        .made_by = CROFT_MADE_BY_OWNER,
         .size.disk = disk->size,
         .disk_item = disk->id,
         .memory_item = memory != NULL ? memory->id : NULL,
@@ -213,6 +218,7 @@ CroftSnapshot *croft_snapshot_accept(CroftHost *host, const CroftOwner *owner, c
     draft.owner = owner->id;
     draft.name = name != NULL ? name : shared->name;
     draft.sandbox = NULL;
+    draft.made_by = CROFT_MADE_BY_OWNER;
     if (!croft_snapshot_check_exists(shared, error))
         return NULL;
     return croft_snapshot_add(&draft, NULL, NULL, NULL, error);

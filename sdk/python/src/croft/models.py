@@ -135,6 +135,7 @@ class Snapshot(Model):
     image: str
     size: str
     has_memory: bool
+    made_by: Literal["owner", "guest", "key"] = "owner"
     labels: dict[str, str]
     created_at: datetime
     isolated: bool = False
@@ -189,6 +190,7 @@ class Limits(Model):
     starts_per_minute: Limit
     memory: Limit
     storage: Limit
+    snapshots: Limit
     budget: Limit
 
 

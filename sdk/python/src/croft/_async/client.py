@@ -104,7 +104,7 @@ class AsyncCroft:
             raw=raw, running=Limit.from_json(raw["running"]),
             starts_per_minute=Limit.from_json(raw["startsPerMinute"]),
             memory=Limit.from_json(raw["memory"]), storage=Limit.from_json(raw["storage"]),
-            budget=Limit.from_json(raw["budget"]))
+            snapshots=Limit.from_json(raw["snapshots"]), budget=Limit.from_json(raw["budget"]))
 
     async def usage(self, *, since: datetime | None = None, until: datetime | None = None,
                     by: Literal["sandbox", "label", "owner"] | None = None,

@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Why a service ends is in the journal as an error, so that "journalctl -p err" finds it."""
+
+import uuid
+
+import pytest
+
+from harness import run, systemctl, wait_for
+
+ERROR = 3
+NO_BUS = "DBUS_SYSTEM_BUS_ADDRESS=unix:path=/nonexistent"
+
+
+@pytest.mark.parametrize("command, cause", [
+    ("croft-machined", "croft.conf:2:"),
+    ("croft-networkd", "croft.conf:2:"),
+    ("croft-edge prepare", "croft.conf:2:"),
+    ("croft-edge renew", "croft.conf:2:"),
+    ("croft-snapshotd", "No such file"),
+    ("croft-gatewayd", "No such file"),
+    ("croft-proxyd", "No such file"),
+    ("croft-resolver", "croft-resolver.socket"),
+    ("croft-job", "No request came"),
+    ("croftctl gc", "croftctl: "),
+])
+def test_a_program_says_why_it_ends(command, cause, tmp_path, journal):
+    (tmp_path / "run/croft/edge").mkdir(parents=True)
+    (tmp_path / "etc/croft").mkdir(parents=True)
+    (tmp_path / "etc/croft/croft.conf").write_text("[Croft]\nPoolSize=many\n")
+    tag = uuid.uuid4().hex
+
+    result = run("systemd-cat", f"--identifier={tag}", "env", "PATH=/usr/libexec/croft:/usr/bin",
+                 f"CROFT_ROOT={tmp_path}", NO_BUS, *command.split(), check=False)
+
+    assert result.status != 0
+    entries = wait_for(lambda: run("journalctl", "--quiet", "--output=json",
+                                   f"--identifier={tag}").lines, "its message")
+    assert {int(entry["PRIORITY"]) for entry in entries} == {ERROR}
+    assert cause in entries[0]["MESSAGE"]
+
+
+@pytest.mark.parametrize("unit", ["croft-link@any.service", "croft-namespace.service"])
+def test_a_unit_whose_program_prints_only_failures_has_them_logged_as_errors(unit):
+    assert systemctl("show", "-P", "SyslogLevel", unit) == str(ERROR)
+
+
+def test_a_budget_without_prices_is_refused_but_the_host_starts(root, settings, journal):
+    refusal = root.croftctl("owner", "quota", "bob", "--budget", "5", check=False)
+    assert refusal.error["code"] == "invalid_request" and "no prices" in refusal.error["message"]
+
+    journal.expect("OwnerBudget")
+    settings(OwnerBudget=5)
+    report = root.croftctl("doctor", check=False).json
+    [finding] = [each for each in report["findings"] if each["level"] == "error"]
+    assert finding["check"] == "budgets" and "no prices" in finding["message"]
+    [entry] = [each for each in journal.entries() if "OwnerBudget" in each.message]
+    assert entry.priority == ERROR
