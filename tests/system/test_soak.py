@@ -30,6 +30,7 @@ TTL_SECONDS, LATE_SECONDS_MAX, LEASE_SECONDS = 5, 30, 60
 SECONDS_BETWEEN_KILLS = 15
 SERVICES = ["croft-machined", "croft-snapshotd", "croft-networkd", "croft-gatewayd", "croft-link",
             LIBVIRT_DAEMON]
+# After a start, SQLite's page cache grows with the records, to a little over 2 MiB.
 GROWTH_MAX_KIB = 4096
 MEMORY_TO_LEAVE_KIB = 2 << 20
 
