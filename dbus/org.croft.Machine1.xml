@@ -13,8 +13,12 @@
     error. A number may have any numeric type; a size may be a string such as "2G", and a duration
     a string such as "5m". Errors are named like org.croft.Error.NameTaken.
 
-    The gateway alone may say whom it speaks for, with one of the options caller ((uu): a user id and
-    a process id), callerKey (s: a key) and callerTicket (s: what a sandbox's link sent). It adds
+    A call with more than 327,680 values, in which a map's entry counts as 18, is refused unread. An
+    option may have 4,096 entries.
+
+    Only root and a gateway may say whom they speak for. The user croft-gateway may give the option
+    caller ((uu): a user id and a process id), croft-gateway-edge callerKey (s: a key), and
+    croft-gateway-guest callerTicket (s: what a sandbox's link sent). A gateway adds
     callerAudience (s) for a call from /mcp. Anyone may add requestId (s), which goes to the journal,
     and callerReach (s): own limits the call to what the caller's MCP clients made.
   -->

@@ -14,7 +14,11 @@ objects = $(patsubst %,objects/src/%.o,$(1))
 JOB = $(addprefix job/,chain job message qcow2 sparse tar) \
 	$(addprefix common/,file json-parse quantity)
 
+<<<<<<< ours
 fuzz-assignment: $(call objects,channel/assignment)
+=======
+fuzz-bus: $(call objects,machine/bus/measure)
+>>>>>>> theirs
 fuzz-channel: $(call objects,channel/buffer channel/frame channel/record)
 fuzz-dns: $(call objects,network/resolver/dns common/range)
 fuzz-env: $(call objects,client/env-file common/file common/names)

@@ -172,6 +172,19 @@ def image():
     yield index + manifest + settings + layer + END
 
 
+def bus():
+    def padded(data):
+        return data + bytes(-len(data) % 8)
+
+    def text(value):
+        return struct.pack("<I", len(value)) + value + b"\0"
+
+    fields = padded(b"\7\1s\0" + text(b":1.7")) + b"\10\1g\0\5a{sv}\0"
+    entry = text(b"env") + b"\2as\0" + struct.pack("<I", 6) + text(b"A")
+    body = padded(struct.pack("<I", len(entry))) + entry
+    yield padded(b"l\1\0\1" + struct.pack("<III", len(body), 1, len(fields)) + fields) + body
+
+
 def main():
     for source in Path(__file__).parent.glob("fuzz-*.c"):
         name = source.stem.removeprefix("fuzz-")

@@ -295,7 +295,7 @@ def test_a_request_id_finds_the_story_and_history_the_key(alice, shared_sandbox)
     assert (entry["action"], entry["key"]) == ("stop", key.id)
     run("journalctl", "--sync")
     story = run("journalctl", "--output=json", f"CROFT_REQUEST_ID={entry['requestId']}").lines
-    assert {line["_SYSTEMD_UNIT"] for line in story} == {"croft-gatewayd.service",
+    assert {line["_SYSTEMD_UNIT"] for line in story} == {"croft-gatewayd@edge.service",
                                                          "croft-machined.service"}
     assert any(line.get("CROFT_KEY") == key.id and "stop" in line["MESSAGE"] for line in story)
     assert key.text not in json.dumps(story)
