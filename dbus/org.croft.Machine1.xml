@@ -453,7 +453,7 @@
     <!--
       Describe:
       @options: None.
-      @sandbox: id, name, owner, state, image, size, accelerator, access, createdAt, lastActivityAt (s); subdomain and hostedDomain (s), of which its ports' URLs are made; cpus, memory, disk, diskUsed (x); isolated, noEnv, hasSavedMemory (b); idleStopMinutes (d); networks, secrets (as); egress (s); labels (a{ss}); lineage (aa{sv}, nearest first: kind, id and name). Where they apply: hostKey (s), the public key of its sshd; address, address6 (s); allow (as); machine (s), which names its domain; reason (s), for a failed one the cause and for a stopped one user, idle, memory, deadline, budget, host or guest, and memory also for one that is stopping or suspended because the host is short of it; expiresAt, deleteAt (s); and from the last resume memoryRestored (b) and resumeReason (s).
+      @sandbox: id, name, owner, state, image, size, accelerator, access, createdAt, lastActivityAt (s); subdomain and hostedDomain (s), of which its ports' URLs are made; cpus, memory, disk, diskUsed (x); isolated, noEnv, hasSavedMemory (b); idleStopMinutes (d); networks, secrets (as); egress (s); labels (a{ss}); lineage (aa{sv}, nearest first: kind, id and name). Where they apply: hostKey (s), the public key of its sshd; address, address6 (s); allow (as); machine (s), which names its domain; reason (s), for a failed one the cause and for a stopped one user, idle, memory, deadline, budget, host or guest, and memory also for one that is stopping or suspended because the host is short of it, and disk for one that is suspended until the host's disk has room; expiresAt, deleteAt (s); and from the last resume memoryRestored (b) and resumeReason (s).
 
       Describes the sandbox without waking it.
     -->

@@ -35,6 +35,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/network/card.c src/machine/network/card.h \
 	src/machine/network/egress.c src/machine/network/egress.h \
 	src/machine/network/policy.c src/machine/network/policy.h \
+	src/machine/network/wake.c src/machine/network/wake.h \
 	src/machine/owner/history.c src/machine/owner/history.h \
 	src/machine/owner/lineage.c src/machine/owner/lineage.h \
 	src/machine/owner/owner.c src/machine/owner/owner.h \

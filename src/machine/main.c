@@ -12,6 +12,7 @@
 #include "machine/bus/screen.h"
 #include "machine/fleet/budget.h"
 #include "machine/network/card.h"
+#include "machine/network/wake.h"
 #include "machine/owner/owner.h"
 #include "machine/peer.h"
 #include "machine/pressure/monitor.h"
@@ -69,12 +70,14 @@ static gboolean serve(CroftHost *host, GError **error)
 
     CroftTimers *timers = croft_timers_start(host);
     guint expiries = croft_keys_watch(host);
+    croft_wake_start(host);
     croft_pools_start(host->pools);
     croft_pressure_start(host->pressure);
     gboolean served = croft_service_run(host->service, 0, error);
     g_cancellable_cancel(host->leaving);
     g_source_remove(expiries);
     croft_timers_stop(timers);
+    croft_wake_stop();
     croft_pressure_stop(host->pressure);
     croft_pools_stop(host->pools);
     return served;

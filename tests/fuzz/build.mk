@@ -14,11 +14,8 @@ objects = $(patsubst %,objects/src/%.o,$(1))
 JOB = $(addprefix job/,chain job message qcow2 sparse tar) \
 	$(addprefix common/,file json-parse quantity)
 
-<<<<<<< ours
 fuzz-assignment: $(call objects,channel/assignment)
-=======
 fuzz-bus: $(call objects,machine/bus/measure)
->>>>>>> theirs
 fuzz-channel: $(call objects,channel/buffer channel/frame channel/record)
 fuzz-dns: $(call objects,network/resolver/dns common/range)
 fuzz-env: $(call objects,client/env-file common/file common/names)
@@ -28,6 +25,7 @@ fuzz-json: $(call objects,common/json-parse common/json-write gateway/params com
 	common/signals common/quantity common/names)
 fuzz-multipart: $(call objects,gateway/e2b/multipart)
 fuzz-redact: $(call objects,machine/owner/redact)
+fuzz-question: $(call objects,network/question common/range)
 fuzz-request: $(call objects,proxy/body proxy/head proxy/request common/names)
 fuzz-settings: $(call objects,$(addprefix common/,settings destinations names paths quantity range \
 	sizes))

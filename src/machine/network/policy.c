@@ -4,6 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "machine/network/egress.h"
+#include "machine/network/wake.h"
 #include "machine/owner/history.h"
 #include "machine/peer.h"
 #include "machine/sandbox/variables.h"
@@ -22,21 +23,34 @@ gboolean croft_policy_check_access(gboolean owner_access, gboolean isolated, con
                         "neither isolated nor limited in egress: make one with access \"self\""));
 }
 
-gboolean croft_policy_apply(const CroftSandbox *sandbox, CroftMachine *machine, gint64 place,
-                            const char *mac, GError **error)
+static GVariant *describe(const CroftSandbox *sandbox, gint64 place, const char *mac,
+                          const char *egress)
 {
     gboolean in_default = croft_policy_has_default(sandbox->host, sandbox->isolated);
 
+    return g_variant_new_parsed(
+        "{'sandbox': <%s>, 'name': <%s>, 'mac': <%s>, 'owner': <%x>, 'place': <%x>,"
+        " 'isolated': <%b>, 'networks': %v, 'egress': <%s>, 'allow': %v}",
+        sandbox->id, sandbox->name, mac, sandbox->owner, place, sandbox->isolated,
+        croft_networks_list(sandbox->networks, in_default), croft_egress_kind(egress),
+        croft_egress_entries(egress));
+}
+
+gboolean croft_policy_apply(const CroftSandbox *sandbox, CroftMachine *machine, gint64 place,
+                            const char *mac, GError **error)
+{
     return croft_peer_do(
         sandbox->host->networkd, "Apply",
-        g_variant_new_parsed("(%s, {'sandbox': <%s>, 'name': <%s>, 'mac': <%s>, 'owner': <%x>,"
-                             " 'place': <%x>, 'isolated': <%b>, 'networks': %v, 'egress': <%s>,"
-                             " 'allow': %v})",
-                             machine->id, sandbox->id, sandbox->name, mac, sandbox->owner, place,
-                             sandbox->isolated, croft_networks_list(sandbox->networks, in_default),
-                             croft_egress_kind(sandbox->egress),
-                             croft_egress_entries(sandbox->egress)),
+        g_variant_new("(s@a{sv})", machine->id, describe(sandbox, place, mac, sandbox->egress)),
         error);
+}
+
+gboolean croft_policy_set_sleeper(const CroftSandbox *sandbox, GError **error)
+{
+    GVariant *policy = describe(sandbox, sandbox->place, sandbox->identity.mac, CROFT_EGRESS_NONE);
+
+    return croft_peer_do(sandbox->host->networkd, "SetSleeper",
+                         g_variant_new("(s@a{sv})", sandbox->id, policy), error);
 }
 
 gboolean croft_policy_change(CroftSandbox *sandbox, const char *networks, const char *egress,
@@ -51,8 +65,10 @@ gboolean croft_policy_change(CroftSandbox *sandbox, const char *networks, const 
                            "networks = coalesce(?, networks), egress = coalesce(?, egress)", "ss",
                            networks, egress))
         return FALSE;
-    if (networks != NULL)
+    if (networks != NULL) {
         croft_history_add(sandbox->host, sandbox->id, "networks", networks);
+        croft_wake_note_change(sandbox->id);
+    }
     if (egress != NULL)
         croft_history_add(sandbox->host, sandbox->id, "egress", egress);
     if (machine == NULL)

@@ -11,6 +11,9 @@ gboolean croft_policy_has_default(CroftHost *host, gboolean isolated);
 CROFT_MUST_USE gboolean croft_policy_apply(const CroftSandbox *sandbox, CroftMachine *machine,
                                            gint64 place, const char *mac, GError **error);
 
+/* As SetSleeper of org.croft.Network1. */
+CROFT_MUST_USE gboolean croft_policy_set_sleeper(const CroftSandbox *sandbox, GError **error);
+
 /* Needs the turn, and wakes nothing. Either may be NULL to leave it as it is. */
 CROFT_MUST_USE gboolean croft_policy_change(CroftSandbox *sandbox, const char *networks,
                                             const char *egress, GError **error);

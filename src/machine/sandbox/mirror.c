@@ -10,6 +10,7 @@
 
 #include "common/paths.h"
 #include "machine/fleet/events.h"
+#include "machine/network/wake.h"
 #include "machine/sandbox/record.h"
 #include "machine/systemd.h"
 
@@ -38,6 +39,7 @@ void croft_mirror_note(CroftMirror *mirror, const char *id)
 {
     look_later(mirror, id);
     croft_events_announce(mirror->host);
+    croft_wake_note_change(id);
 }
 
 static gboolean follow(CroftMirror *mirror, const char *id, GError **error)

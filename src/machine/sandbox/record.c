@@ -199,11 +199,12 @@ gboolean croft_sandbox_reread(CroftSandbox *sandbox, GError **error)
 {
     g_autoptr(GVariant) row = read_row(sandbox->host, sandbox->id, error);
     CroftState before = sandbox->state;
+    CroftCause cause_before = sandbox->cause;
 
     if (row == NULL)
         return FALSE;
     fill(sandbox, row);
-    if (sandbox->state != before)
+    if (sandbox->state != before || sandbox->cause != cause_before)
         croft_mirror_note(sandbox->host->mirror, sandbox->id);
     return TRUE;
 }
