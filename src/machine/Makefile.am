@@ -36,10 +36,12 @@ libcroft_machine_a_SOURCES = \
 	src/machine/network/egress.c src/machine/network/egress.h \
 	src/machine/network/policy.c src/machine/network/policy.h \
 	src/machine/network/wake.c src/machine/network/wake.h \
+	src/machine/operation.c src/machine/operation.h \
 	src/machine/owner/history.c src/machine/owner/history.h \
 	src/machine/owner/lineage.c src/machine/owner/lineage.h \
 	src/machine/owner/owner.c src/machine/owner/owner.h \
 	src/machine/owner/pairs.c src/machine/owner/pairs.h \
+	src/machine/owner/redact.c src/machine/owner/redact.h \
 	src/machine/parallel.c src/machine/parallel.h \
 	src/machine/peer.c src/machine/peer.h \
 	src/machine/pressure/evict.c src/machine/pressure/evict.h \
@@ -47,10 +49,13 @@ libcroft_machine_a_SOURCES = \
 	src/machine/pressure/plan.c src/machine/pressure/plan.h \
 	src/machine/pressure/throttle.c src/machine/pressure/throttle.h \
 	src/machine/sandbox/capture.c src/machine/sandbox/capture.h \
+	src/machine/sandbox/clocks.c src/machine/sandbox/clocks.h \
 	src/machine/sandbox/create.c src/machine/sandbox/create.h \
 	src/machine/sandbox/describe.c src/machine/sandbox/describe.h \
 	src/machine/sandbox/draft.c src/machine/sandbox/draft.h \
+	src/machine/sandbox/due.c src/machine/sandbox/due.h \
 	src/machine/sandbox/fork.c src/machine/sandbox/fork.h \
+	src/machine/sandbox/idle.c src/machine/sandbox/idle.h \
 	src/machine/sandbox/launch.c src/machine/sandbox/launch.h \
 	src/machine/sandbox/layers.c src/machine/sandbox/layers.h \
 	src/machine/sandbox/mirror.c src/machine/sandbox/mirror.h \
@@ -64,6 +69,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/sandbox/tunnels.c src/machine/sandbox/tunnels.h \
 	src/machine/sandbox/variables.c src/machine/sandbox/variables.h \
 	src/machine/schema.c src/machine/schema.h \
+	src/machine/snapshot/admission.c src/machine/snapshot/admission.h \
 	src/machine/snapshot/snapshot.c src/machine/snapshot/snapshot.h \
 	src/machine/snapshot/transfer.c src/machine/snapshot/transfer.h \
 	src/machine/store.c src/machine/store.h \

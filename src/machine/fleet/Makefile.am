@@ -13,9 +13,7 @@ libcroft_machine_a_SOURCES += \
 	src/machine/fleet/owners.c src/machine/fleet/owners.h \
 	src/machine/fleet/quota.c src/machine/fleet/quota.h \
 	src/machine/fleet/replay.c src/machine/fleet/replay.h \
-	src/machine/fleet/usage.c src/machine/fleet/usage.h \
-	src/machine/owner/redact.c src/machine/owner/redact.h \
-	src/machine/snapshot/admission.c src/machine/snapshot/admission.h
+	src/machine/fleet/usage.c src/machine/fleet/usage.h
 
 check_LIBRARIES += libcroft-test-records.a
 libcroft_test_records_a_SOURCES = tests/support/records.c tests/support/records.h
