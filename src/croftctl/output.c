@@ -80,9 +80,11 @@ void croftctl_print_error(const GError *error)
 {
     const CroftErrorInfo *info = croft_error_info(error);
 
-    /* croft-gc.service runs us. */
+    /* croft-gc.service runs us, also while the services are kept down for a backup. */
     if (!croftctl_prints_json() || g_log_writer_is_journald(fileno(stderr))) {
-        croft_print_cause(LOG_ERR, "croftctl: %s", error->message);
+        croft_print_cause(info == croft_error_lookup(CROFT_ERROR_UNAVAILABLE) ? LOG_NOTICE
+                                                                              : LOG_ERR,
+                          "croftctl: %s", error->message);
         return;
     }
 

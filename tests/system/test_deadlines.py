@@ -175,7 +175,8 @@ def without_the_edge():
         systemctl("start", "croft-edge.service")
 
 
-@pytest.mark.parametrize("outage", [drain, without_the_manager, without_the_edge])
+@pytest.mark.parametrize("outage", [
+    drain, without_the_manager, pytest.param(without_the_edge, marks=pytest.mark.slow)])
 def test_clocks_that_delete_stand_still_while_the_host_refuses(alice, outage):
     seconds = 9
     leased, timed = alice.new(leaseSeconds=seconds), alice.new(deleteAfterSeconds=600)

@@ -96,6 +96,7 @@ def test_a_workflow_that_is_run_again_makes_nothing_twice(alice, journal):
     alice.sandbox(tag).delete()
     journal.kill("croft-machined.service")
     key = alice.key()
+    results[1] |= {"stdout": "", "truncated": True}
     for (path, fields), result in zip(steps, results):
         reply = post(key, path, dict(reversed(fields.items())), path + tag)
         assert (reply.json, reply.headers["Idempotency-Replayed"]) == (result, "true")

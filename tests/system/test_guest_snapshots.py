@@ -17,7 +17,7 @@ def test_a_guests_snapshots_are_limited_and_choose_nothing(alice, settings):
     sandbox.sh("echo good >/dev/shm/note")
     sandbox.call("Snapshot", name="good", memory=True, labels={"role": "base"})
     sandbox.sh("echo bad >/dev/shm/note")
-    for name in "warm", "python":
+    for name in "its-own", "python":
         made = save_itself(sandbox, name, "-l", "role=base", "-l", "e2b.format=1",
                            "-l", "e2b.template=python")
         assert made.json["madeBy"] == "guest"
@@ -28,7 +28,7 @@ def test_a_guests_snapshots_are_limited_and_choose_nothing(alice, settings):
                     {"X-API-KEY": alice.key().text})
     assert refusal.status == 404 and "image" in refusal.json["message"]
 
-    assert sandbox.call("Snapshot", name="warm")["madeBy"] == "owner"
+    assert sandbox.call("Snapshot", name="its-own")["madeBy"] == "owner"
     tied = alice.key(sandbox=sandbox.id)
     assert tied.rest("POST", f"/sandboxes/{sandbox}/snapshots", {"name": "by-key"},
                      expect=201).json["madeBy"] == "key"
