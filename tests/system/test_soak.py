@@ -25,7 +25,8 @@ SECONDS = 1500
 SANDBOXES, WORKERS = 50, 4
 # As parts of the whole time.
 DISK_FULL, FAULTS_END, RECOVERED, TROUBLE_END, SETTLED = (0.2, 0.24), 0.48, 0.56, 0.72, 0.76
-DRAINS = (0.08, 0.34)
+# After the full disk, whose time a long drain would use up.
+DRAINS = (0.28, 0.4)
 TTL_SECONDS, LATE_SECONDS_MAX, LEASE_SECONDS = 5, 30, 60
 SECONDS_BETWEEN_KILLS = 15
 SERVICES = ["croft-machined", "croft-snapshotd", "croft-networkd", "croft-gatewayd", "croft-link",
