@@ -7,8 +7,13 @@ import pytest
 
 from harness import run, systemctl, wait_for
 
-ERROR = 3
+ERROR, NOTICE = 3, 5
 NO_BUS = "DBUS_SYSTEM_BUS_ADDRESS=unix:path=/nonexistent"
+
+
+def entries_of(tag):
+    return wait_for(lambda: run("journalctl", "--quiet", "--output=json",
+                                f"--identifier={tag}").lines, "its message")
 
 
 @pytest.mark.parametrize("command, cause", [
@@ -21,7 +26,7 @@ NO_BUS = "DBUS_SYSTEM_BUS_ADDRESS=unix:path=/nonexistent"
     ("croft-proxyd", "No such file"),
     ("croft-resolver", "croft-resolver.socket"),
     ("croft-job", "No request came"),
-    ("croftctl gc", "croftctl: "),
+    ("croftctl gc unwanted", "croftctl: "),
 ])
 def test_a_program_says_why_it_ends(command, cause, tmp_path, journal):
     (tmp_path / "run/croft/edge").mkdir(parents=True)
@@ -33,10 +38,18 @@ def test_a_program_says_why_it_ends(command, cause, tmp_path, journal):
                  f"CROFT_ROOT={tmp_path}", NO_BUS, *command.split(), check=False)
 
     assert result.status != 0
-    entries = wait_for(lambda: run("journalctl", "--quiet", "--output=json",
-                                   f"--identifier={tag}").lines, "its message")
+    entries = entries_of(tag)
     assert {int(entry["PRIORITY"]) for entry in entries} == {ERROR}
     assert cause in entries[0]["MESSAGE"]
+
+
+def test_a_collection_that_finds_the_services_away_logs_no_error():
+    tag = uuid.uuid4().hex
+    result = run("systemd-cat", f"--identifier={tag}", "env", NO_BUS, "croftctl", "gc", check=False)
+
+    assert str(result.status) == systemctl("show", "-P", "SuccessExitStatus", "croft-gc.service")
+    [entry] = entries_of(tag)
+    assert int(entry["PRIORITY"]) == NOTICE and "No answer" in entry["MESSAGE"]
 
 
 @pytest.mark.parametrize("unit", ["croft-link@any.service", "croft-namespace.service"])
