@@ -10,7 +10,6 @@ libcroft_machine_a_SOURCES = \
 	src/machine/access/secrets.c src/machine/access/secrets.h \
 	src/machine/access/services.c src/machine/access/services.h \
 	src/machine/access/ssh-key.c src/machine/access/ssh-key.h \
-	src/machine/actor.c src/machine/actor.h \
 	src/machine/admin/admin.c src/machine/admin/admin.h \
 	src/machine/admin/closing.c \
 	src/machine/admin/doctor.c \

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/host.h"
 
-#include "machine/actor.h"
 #include "machine/operation.h"
 
 #define JOBS_AT_ONCE 256
@@ -9,16 +8,15 @@
 typedef struct {
     CroftJobFunc func;
     char *id;
-    CroftActor actor;
+    CroftOperation *operation;
 } Job;
 
 static void run_job(gpointer item, gpointer data)
 {
     g_autofree Job *job = item;
-    g_autoptr(CroftOperation) operation = croft_operation_new(NULL);
+    g_autoptr(CroftOperation) operation = job->operation;
     CroftHost *host = data;
 
-    croft_actor_set(&job->actor);
     croft_operation_set(operation);
     job->func(host, job->id);
     croft_operation_set(NULL);
@@ -33,7 +31,7 @@ GThreadPool *croft_host_jobs_new(CroftHost *host)
 
 void croft_host_defer(CroftHost *host, CroftJobFunc func, const char *id)
 {
-    Job job = {func, g_strdup(id), *croft_actor_get()};
+    Job job = {func, g_strdup(id), croft_operation_new(NULL)};
 
     croft_service_hold(host->service);
     g_thread_pool_push(host->jobs, g_memdup2(&job, sizeof job), NULL);
@@ -44,7 +42,6 @@ typedef struct {
     CroftWorkFunc func;
     gpointer data;
     GAsyncQueue *done; /* gets the work itself */
-    CroftActor actor;
     CroftOperation *operation;
     GError *error;
 } Work;
@@ -65,7 +62,6 @@ static gpointer run_work(gpointer data)
     Work *work = data;
     CroftService *service = work->host->service;
 
-    croft_actor_set(&work->actor);
     croft_operation_set(work->operation);
     work->func(work->data, &work->error);
     g_async_queue_push(work->done, work);
@@ -79,12 +75,8 @@ gboolean croft_host_run_for(CroftHost *host, GTimeSpan patience, CroftWorkFunc f
 {
     Work *work = g_atomic_rc_box_new(Work);
 
-    *work = (Work){host,
-                   func,
-                   data,
-                   g_async_queue_new(),
-                   *croft_actor_get(),
-                   croft_operation_ref(croft_operation_get())};
+    *work =
+        (Work){host, func, data, g_async_queue_new(), croft_operation_ref(croft_operation_get())};
     croft_service_hold(host->service);
     g_thread_unref(g_thread_new("work", run_work, g_atomic_rc_box_acquire(work)));
 

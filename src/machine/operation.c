@@ -5,6 +5,7 @@
 
 struct CroftOperation {
     GCancellable *caller_left;
+    CroftActor actor;
     gint interruptions;
 };
 
@@ -20,6 +21,7 @@ CroftOperation *croft_operation_new(GCancellable *caller_left)
     CroftOperation *operation = g_atomic_rc_box_new0(CroftOperation);
 
     g_set_object(&operation->caller_left, caller_left);
+    operation->actor = *croft_actor_get();
     return operation;
 }
 
@@ -47,6 +49,18 @@ CroftOperation *croft_operation_get(void)
 void croft_operation_set(CroftOperation *operation)
 {
     current = operation;
+}
+
+const CroftActor *croft_actor_get(void)
+{
+    static const CroftActor nobody;
+
+    return current != NULL ? &current->actor : &nobody;
+}
+
+void croft_actor_set(const CroftActor *actor)
+{
+    current->actor = *actor;
 }
 
 gboolean croft_operation_is_call(void)

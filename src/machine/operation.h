@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/names.h"
 
 /* How long an interrupted operation waits for any one thing. */
 #define CROFT_INTERRUPTED_PATIENCE (3 * G_TIME_SPAN_SECOND)
@@ -16,9 +17,18 @@
 #define CROFT_OPERATION_ERROR (croft_operation_error_quark())
 GQuark croft_operation_error_quark(void);
 
+#define CROFT_REQUEST_ID_MAX 64
+
+/* For whom an operation works, so that history and the journal can say. The rest is empty. */
+typedef struct {
+    char key[CROFT_ID_LENGTH + 1];
+    char guest[CROFT_ID_LENGTH + 1]; /* the sandbox from which the call came */
+    char request_id[CROFT_REQUEST_ID_MAX + 1];
+} CroftActor;
+
 typedef struct CroftOperation CroftOperation;
 
-/* @caller_left is NULL for the service's own work. */
+/* It has the actor of this thread's operation. @caller_left is NULL for the service's own work. */
 CroftOperation *croft_operation_new(GCancellable *caller_left);
 /* These two take NULL too. */
 CroftOperation *croft_operation_ref(CroftOperation *operation);
@@ -28,6 +38,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftOperation, croft_operation_unref)
 /* This thread's, or NULL. Setting it takes no reference. */
 CroftOperation *croft_operation_get(void);
 void croft_operation_set(CroftOperation *operation);
+
+/* That of this thread's operation; all empty if there is none. Set it before other threads join. */
+const CroftActor *croft_actor_get(void);
+void croft_actor_set(const CroftActor *actor);
 
 /* Whether this thread works for a caller. */
 gboolean croft_operation_is_call(void);

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/parallel.h"
 
-#include "machine/actor.h"
 #include "machine/operation.h"
 
 typedef struct {
     guint count;
     CroftParallelFunc func;
     gpointer data;
-    CroftActor actor;
     CroftOperation *operation;
     gint next;
     GError *error;
@@ -18,7 +16,6 @@ static gpointer work_through(gpointer data)
 {
     Work *work = data;
 
-    croft_actor_set(&work->actor);
     croft_operation_set(work->operation);
     while (g_atomic_pointer_get(&work->error) == NULL) {
         guint index = g_atomic_int_add(&work->next, 1);
@@ -36,7 +33,7 @@ static gpointer work_through(gpointer data)
 gboolean croft_parallel(guint count, guint threads, CroftParallelFunc func, gpointer data,
                         GError **error)
 {
-    Work work = {count, func, data, *croft_actor_get(), croft_operation_get()};
+    Work work = {count, func, data, croft_operation_get()};
     g_autoptr(GPtrArray) others = g_ptr_array_new();
 
     for (guint i = 1; i < MIN(count, threads); i++)

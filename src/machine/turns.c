@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/turns.h"
 
-#include "machine/actor.h"
 #include "machine/operation.h"
 
 struct CroftTurns {

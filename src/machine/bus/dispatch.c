@@ -4,7 +4,6 @@
 
 #include "common/names.h"
 #include "dbus/interfaces.h"
-#include "machine/actor.h"
 #include "machine/bus/gate.h"
 #include "machine/fleet/journal.h"
 #include "machine/operation.h"
@@ -142,13 +141,12 @@ static GVariant *answer(CroftCall *call, gpointer data, GError **error)
     else if (croft_gate_pass(&request, &caller, method, &failure))
         reply = method->handle(&request, &failure);
     g_clear_pointer(&request.options, g_variant_unref);
-    croft_operation_set(NULL);
     if (failure != NULL)
         translate(failure);
     if (failure != NULL && croft_actor_get()->request_id[0] != '\0')
         croft_journal_log(request.sandbox, "%s was refused or failed: %s", name,
                           croft_error_info(failure)->code);
-    croft_actor_set(NULL);
+    croft_operation_set(NULL);
 
     if (croft_error_is_leaving(failure))
         croft_fail(error, CROFT_ERROR_INTERRUPTED, _("croft-machined was stopped during the call"));

@@ -6,7 +6,7 @@
 #include "machine/access/keys.h"
 #include "machine/access/reach.h"
 #include "machine/access/services.h"
-#include "machine/actor.h"
+#include "machine/operation.h"
 
 /* The options that are the gate's own. */
 typedef struct {

@@ -3,7 +3,7 @@
 
 #include <syslog.h>
 
-#include "machine/actor.h"
+#include "machine/operation.h"
 
 void croft_journal_notice(const char *id, const char *sandbox, const char *format, ...)
 {

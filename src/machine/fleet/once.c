@@ -3,8 +3,8 @@
 
 #include <glib/gi18n.h>
 
-#include "machine/actor.h"
 #include "machine/fleet/digest.h"
+#include "machine/operation.h"
 #include "machine/sandbox/record.h"
 
 /* Roughly what a row and its index entries take. */

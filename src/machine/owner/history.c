@@ -4,8 +4,8 @@
 #include <glib/gi18n.h>
 
 #include "common/json.h"
-#include "machine/actor.h"
 #include "machine/fleet/journal.h"
+#include "machine/operation.h"
 #include "machine/owner/redact.h"
 
 #define TEXT_BYTES_MAX 1024

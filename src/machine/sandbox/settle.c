@@ -3,13 +3,13 @@
 
 #include <glib/gi18n.h>
 
-#include "machine/actor.h"
 #include "machine/capacity.h"
 #include "machine/fleet/budget.h"
 #include "machine/fleet/events.h"
 #include "machine/fleet/once.h"
 #include "machine/fleet/usage.h"
 #include "machine/network/policy.h"
+#include "machine/operation.h"
 #include "machine/owner/history.h"
 #include "machine/sandbox/draft.h"
 #include "machine/sandbox/launch.h"

@@ -2,7 +2,7 @@
 #include "machine/sandbox/tunnels.h"
 
 #include "channel/stream.h"
-#include "machine/actor.h"
+#include "machine/operation.h"
 #include "machine/owner/history.h"
 #include "machine/sandbox/resume.h"
 #include "machine/sandbox/settle.h"
