@@ -107,6 +107,16 @@ static Sender *find_sender(CroftService *service, const char *name, GError **err
     return sender;
 }
 
+gboolean croft_service_find_user(CroftService *service, const char *sender, uid_t *uid,
+                                 GError **error)
+{
+    const Sender *found = find_sender(service, sender, error);
+
+    if (found != NULL)
+        *uid = found->uid;
+    return found != NULL;
+}
+
 static void on_name_changed(GDBusConnection *bus, const char *from, const char *path,
                             const char *interface, const char *signal, GVariant *parameters,
                             gpointer data)
@@ -177,7 +187,7 @@ static void answer(gpointer item, gpointer data)
     g_autoptr(GCancellable) left =
         wants_reply(work->invocation) ? g_object_ref(work->sender->left) : g_cancellable_new();
     CroftCall call = {work->invocation, g_dbus_method_invocation_get_parameters(work->invocation),
-                      left};
+                      work->sender->uid, left};
     g_autoptr(GVariant) reply = work->func(&call, work->data, &error);
 
     count_call(service, work->sender, -1, work->bytes);

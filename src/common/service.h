@@ -29,6 +29,7 @@ typedef struct CroftService CroftService;
 typedef struct {
     GDBusMethodInvocation *invocation;
     GVariant *parameters;
+    uid_t uid;                 /* of the sender */
     GCancellable *caller_left; /* never cancelled for a call that wants no reply */
     GUnixFDList *reply_fds;
 } CroftCall;
@@ -48,6 +49,10 @@ GDBusConnection *croft_service_bus(CroftService *service);
 /* For a vtable's method_call. Takes @invocation, and answers it with what @func returns. */
 void croft_service_dispatch(CroftService *service, GDBusMethodInvocation *invocation,
                             CroftCallFunc func, gpointer data);
+
+/* The user of the connection @sender. For the main loop alone. */
+CROFT_MUST_USE gboolean croft_service_find_user(CroftService *service, const char *sender,
+                                                uid_t *uid, GError **error);
 
 /* Keeps the service from leaving while work goes on behind a reply. Any thread may call. */
 void croft_service_hold(CroftService *service);

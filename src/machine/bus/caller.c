@@ -37,30 +37,6 @@ static void remember(Memory *memory, const char *key, gint64 number)
     g_hash_table_insert(memory->numbers, g_strdup(key), g_memdup2(&number, sizeof number));
 }
 
-gboolean croft_caller_identify(CroftHost *host, const char *sender, CroftCaller *caller,
-                               GError **error)
-{
-    /* The bus never gives a unique name out twice. */
-    static Memory users;
-    gint64 known = 0;
-
-    if (!recall(&users, sender, &known)) {
-        g_autoptr(GVariant) reply = g_dbus_connection_call_sync(
-            croft_service_bus(host->service), "org.freedesktop.DBus", "/org/freedesktop/DBus",
-            "org.freedesktop.DBus", "GetConnectionUnixUser", g_variant_new("(s)", sender),
-            G_VARIANT_TYPE("(u)"), G_DBUS_CALL_FLAGS_NONE, -1, NULL, error);
-        guint32 uid;
-
-        if (reply == NULL)
-            return FALSE;
-        g_variant_get(reply, "(u)", &uid);
-        known = uid;
-        remember(&users, sender, known);
-    }
-    *caller = (CroftCaller){sender, (uid_t)known};
-    return TRUE;
-}
-
 static gboolean is_privileged(uid_t uid)
 {
     return uid == 0 || uid == geteuid();

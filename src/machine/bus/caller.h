@@ -23,9 +23,6 @@ typedef struct {
     gboolean interactive;
 } CroftCaller;
 
-CROFT_MUST_USE gboolean croft_caller_identify(CroftHost *host, const char *sender,
-                                              CroftCaller *caller, GError **error);
-
 gboolean croft_action_is_a_services(const char *action);
 
 gboolean croft_caller_is_gateway(const CroftCaller *caller);

@@ -171,13 +171,14 @@ static char **list_nodes(GDBusConnection *bus, const char *sender, const char *p
 {
     g_autoptr(GStrvBuilder) nodes = g_strv_builder_new();
     g_autoptr(GPtrArray) sandboxes = NULL;
-    CroftCaller caller;
+    CroftHost *host = data;
     CroftOwner owner;
+    uid_t uid;
 
     if (g_str_equal(path, CROFT_SANDBOXES_PATH) &&
-        croft_caller_identify(data, sender, &caller, NULL) &&
-        croft_owner_for_user(data, caller.uid, &owner, NULL))
-        sandboxes = croft_sandbox_list(data, owner.is_root ? NULL : &owner, NULL);
+        croft_service_find_user(host->service, sender, &uid, NULL) &&
+        croft_owner_for_user(host, uid, &owner, NULL))
+        sandboxes = croft_sandbox_list(host, owner.is_root ? NULL : &owner, NULL);
     for (guint i = 0; sandboxes != NULL && i < sandboxes->len; i++)
         g_strv_builder_add(nodes, ((CroftSandbox *)sandboxes->pdata[i])->id);
     return g_strv_builder_end(nodes);

@@ -199,8 +199,7 @@ gboolean croft_gate_pass(CroftRequest *request, CroftCaller *caller, const Croft
     GDBusMessage *message = g_dbus_method_invocation_get_message(request->call->invocation);
     g_auto(Claims) claims = {0};
 
-    if (!croft_caller_identify(request->host, g_dbus_message_get_sender(message), caller, error))
-        return FALSE;
+    *caller = (CroftCaller){g_dbus_message_get_sender(message), request->call->uid};
     caller->interactive =
         g_dbus_message_get_flags(message) & G_DBUS_MESSAGE_FLAGS_ALLOW_INTERACTIVE_AUTHORIZATION;
     if ((request->options = take_claims(request->call->parameters, &claims, error)) == NULL ||
