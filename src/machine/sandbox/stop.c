@@ -1,12 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/stop.h"
 
-#include <poll.h>
-
-#include "common/file.h"
 #include "machine/access/revoked.h"
 #include "machine/capacity.h"
-#include "machine/headroom.h"
 #include "machine/owner/history.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/resume.h"
@@ -16,7 +12,6 @@
 
 /* What a guest may grow by while it freezes, when the host is short of memory. */
 #define FREEZE_GROWTH_MAX (64 * CROFT_MIB)
-#define FREEZE_POLL_MS 20
 
 /* Its owner did not stop it, so what needs a running sandbox must still work. */
 static gboolean wake_if_evicted(CroftSandbox *sandbox, GError **error)
@@ -51,25 +46,6 @@ gboolean croft_sandbox_suspend(CroftSandbox *sandbox, CroftCause cause, GError *
     return TRUE;
 }
 
-static gboolean freeze_without_growing(CroftMachine *machine)
-{
-    g_autoptr(GByteArray) request = croft_request_new("freeze");
-    gint64 most = croft_headroom_used_by(machine) + FREEZE_GROWTH_MAX;
-    gint64 deadline = g_get_monotonic_time() + CROFT_GUEST_PATIENCE;
-
-    croft_fields_add_flag(request, "sync", TRUE);
-    croft_autofd int stream = croft_guest_open(machine, request, NULL);
-    struct pollfd answer = {stream, POLLIN};
-    while (stream >= 0 && poll(&answer, 1, FREEZE_POLL_MS) <= 0 &&
-           g_get_monotonic_time() < deadline && croft_headroom_used_by(machine) <= most)
-        continue;
-
-    g_autoptr(CroftRecord) end =
-        answer.revents != 0 ? croft_record_receive(stream, deadline + CROFT_GUEST_PATIENCE, NULL)
-                            : NULL;
-    return end != NULL && end->type == CROFT_RECORD_END && croft_record_check_end(end, NULL);
-}
-
 /*
  * With a sync, so that the disk is whole even if the memory is never used. No guest can hold up a
  * stop that the host has decided on: memory that is saved unfrozen still resumes.
@@ -80,8 +56,8 @@ static gboolean freeze(CroftSandbox *sandbox, CroftMachine *machine, GError **er
 
     if (sandbox->cause == CROFT_CAUSE_USER)
         return croft_guest_freeze(machine, TRUE, error);
-    if (sandbox->cause == CROFT_CAUSE_MEMORY ? freeze_without_growing(machine)
-                                             : croft_guest_freeze_soon(machine, &failure))
+    if (croft_guest_freeze_soon(
+            machine, sandbox->cause == CROFT_CAUSE_MEMORY ? FREEZE_GROWTH_MAX : 0, &failure))
         return TRUE;
     if (croft_error_is_cut_short(failure)) {
         g_propagate_error(error, g_steal_pointer(&failure));

@@ -10,6 +10,7 @@
 #include "common/file.h"
 #include "machine/access/services.h"
 #include "machine/capacity.h"
+#include "machine/headroom.h"
 #include "machine/operation.h"
 #include "machine/systemd.h"
 #include "machine/vm/footprint.h"
@@ -22,6 +23,7 @@
 #define SHUTDOWN_TIMEOUT (100 * G_TIME_SPAN_SECOND)
 /* Each has a thread. Past this many, a request is waited for. */
 #define UNANSWERED_MAX 16
+#define GROWTH_POLL (20 * G_TIME_SPAN_MILLISECOND)
 /* The time in a request that took longer has left the guest's clock behind. */
 #define STALE_AFTER (2 * G_TIME_SPAN_SECOND)
 
@@ -141,6 +143,8 @@ typedef struct {
     gint64 deadline;
     GCancellable *leaving; /* or NULL, for a wait that the service sits out */
     gboolean holds_turn;   /* then it can be interrupted; if not, it ends with its caller */
+    CroftMachine *growing; /* or NULL: the wait ends once it has more than @memory_max */
+    gint64 memory_max;
 } Wait;
 
 static Wait wait_with_turn(GTimeSpan patience, GCancellable *leaving)
@@ -148,19 +152,27 @@ static Wait wait_with_turn(GTimeSpan patience, GCancellable *leaving)
     return (Wait){g_get_monotonic_time(), after(patience), leaving, TRUE};
 }
 
+static gboolean is_within_limits(const Wait *wait)
+{
+    return g_get_monotonic_time() < wait->deadline &&
+           (wait->growing == NULL || croft_headroom_used_by(wait->growing) <= wait->memory_max);
+}
+
 static gboolean may_go_on(const Wait *wait, GError **error)
 {
     return !g_cancellable_set_error_if_cancelled(wait->leaving, error) &&
            (wait->holds_turn ? croft_operation_may_wait(wait->since, error)
                              : croft_operation_check_caller(error)) &&
-           (g_get_monotonic_time() < wait->deadline || fail_silent(error));
+           (is_within_limits(wait) || fail_silent(error));
 }
 
 /* Asked also when there is input, or a guest could put the end off by talking. */
 static gboolean await_input(const Wait *wait, int fd, GError **error)
 {
+    int poll_ms = (wait->growing != NULL ? GROWTH_POLL : CROFT_INTERRUPT_POLL) / 1000;
+
     while (may_go_on(wait, error)) {
-        if (poll(&(struct pollfd){fd, POLLIN}, 1, CROFT_INTERRUPT_POLL / 1000) > 0)
+        if (poll(&(struct pollfd){fd, POLLIN}, 1, poll_ms) > 0)
             return TRUE;
     }
     return FALSE;
@@ -249,22 +261,28 @@ gboolean croft_guest_answers(CroftMachine *machine)
            error->domain != CROFT_GUEST_ERROR;
 }
 
-static gboolean freeze(CroftMachine *machine, gboolean sync, GTimeSpan patience, GError **error)
+static gboolean freeze(CroftMachine *machine, gboolean sync, Wait wait, GError **error)
 {
     g_autoptr(GByteArray) request = croft_request_new("freeze");
 
     croft_fields_add_flag(request, "sync", sync);
-    return call(machine, request, wait_with_turn(patience, NULL), error);
+    return call(machine, request, wait, error);
 }
 
 gboolean croft_guest_freeze(CroftMachine *machine, gboolean sync, GError **error)
 {
-    return freeze(machine, sync, AGENT_TIMEOUT, error);
+    return freeze(machine, sync, wait_with_turn(AGENT_TIMEOUT, NULL), error);
 }
 
-gboolean croft_guest_freeze_soon(CroftMachine *machine, GError **error)
+gboolean croft_guest_freeze_soon(CroftMachine *machine, gint64 growth_max, GError **error)
 {
-    return freeze(machine, TRUE, CROFT_GUEST_PATIENCE, error);
+    Wait wait = wait_with_turn(CROFT_GUEST_PATIENCE, NULL);
+
+    if (growth_max > 0) {
+        wait.growing = machine;
+        wait.memory_max = croft_headroom_used_by(machine) + growth_max;
+    }
+    return freeze(machine, TRUE, wait, error);
 }
 
 gboolean croft_guest_carry_on(CroftMachine *machine, GError **error)
@@ -362,12 +380,10 @@ void croft_guest_cut(CroftMachine *machine)
 
 static gboolean sync_and_thaw(CroftMachine *machine, Wait wait, GError **error)
 {
-    g_autoptr(GByteArray) request = croft_request_new("freeze");
     g_autoptr(GByteArray) thaw = croft_request_new("identity");
 
-    croft_fields_add_flag(request, "sync", TRUE);
     croft_identity_add_time(thaw);
-    return call(machine, request, wait, error) && call(machine, thaw, wait, error);
+    return freeze(machine, TRUE, wait, error) && call(machine, thaw, wait, error);
 }
 
 gboolean croft_guest_shut_down(CroftMachine *machine, gboolean soon, GError **error)

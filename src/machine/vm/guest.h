@@ -54,8 +54,12 @@ CROFT_MUST_USE gboolean croft_guest_tell_link(CroftMachine *machine, const GByte
 CROFT_MUST_USE gboolean croft_guest_await_boot(CroftMachine *machine, GError **error);
 CROFT_MUST_USE gboolean croft_guest_freeze(CroftMachine *machine, gboolean sync, GError **error);
 
-/* These two wait for CROFT_GUEST_PATIENCE. The freeze is one with a sync. */
-CROFT_MUST_USE gboolean croft_guest_freeze_soon(CroftMachine *machine, GError **error);
+/*
+ * These two wait for CROFT_GUEST_PATIENCE. The freeze is one with a sync, and is given up when the
+ * guest has taken @growth_max more bytes of memory, unless that is 0.
+ */
+CROFT_MUST_USE gboolean croft_guest_freeze_soon(CroftMachine *machine, gint64 growth_max,
+                                                GError **error);
 gboolean croft_guest_answers(CroftMachine *machine);
 
 /* Runs a machine that may be paused or frozen, and sets its clock. */
