@@ -51,12 +51,10 @@ static void raise_flag(gboolean *flag)
 /* Also on its way down and up, so that there is no moment in which a peer is refused. */
 static gboolean is_sleeper(const CroftSandbox *sandbox)
 {
-    CroftSandbox stopped = *sandbox;
-
-    stopped.state = CROFT_STOPPED;
     return (sandbox->state == CROFT_STOPPING || sandbox->state == CROFT_STOPPED ||
             sandbox->state == CROFT_STARTING) &&
-           !croft_sandbox_is_down(&stopped) && croft_card_has_place(sandbox->host, sandbox->place);
+           croft_sandbox_wakes_on_use(sandbox) &&
+           croft_card_has_place(sandbox->host, sandbox->place);
 }
 
 static gboolean tell(const char *id, GError **error)

@@ -25,9 +25,8 @@ static gint monotonic_seconds(void)
     return (gint)(g_get_monotonic_time() / G_USEC_PER_SEC);
 }
 
-void croft_idle_sample(CroftHost *host)
+void croft_idle_sample(const GPtrArray *machines)
 {
-    g_autoptr(GPtrArray) machines = croft_machines_list(host);
     gint64 now = g_get_monotonic_time();
 
     for (guint i = 0; i < machines->len; i++) {

@@ -5,7 +5,7 @@
 #include "machine/sandbox/record.h"
 
 /* Notes which machines keep a processor busy. Call it often, from one thread. */
-void croft_idle_sample(CroftHost *host);
+void croft_idle_sample(const GPtrArray *machines);
 
 /* Both record the activity that they find. */
 gboolean croft_sandbox_lease_is_over(CroftSandbox *sandbox);

@@ -229,15 +229,18 @@ gboolean croft_sandbox_resume(CroftSandbox *sandbox, const CroftSizeRequest *res
     return croft_sandbox_note_resume(sandbox, NULL, error);
 }
 
-gboolean croft_sandbox_is_down(const CroftSandbox *sandbox)
+gboolean croft_sandbox_wakes_on_use(const CroftSandbox *sandbox)
 {
     gboolean expired = sandbox->expires_at != 0 && sandbox->expires_at <= g_get_real_time();
 
-    if (sandbox->state == CROFT_STOPPED)
-        return expired ||
-               (sandbox->cause != CROFT_CAUSE_IDLE && sandbox->cause != CROFT_CAUSE_HOST &&
-                sandbox->cause != CROFT_CAUSE_MEMORY);
-    return sandbox->state == CROFT_FAILED;
+    return !expired && (sandbox->cause == CROFT_CAUSE_IDLE || sandbox->cause == CROFT_CAUSE_HOST ||
+                        sandbox->cause == CROFT_CAUSE_MEMORY);
+}
+
+gboolean croft_sandbox_is_down(const CroftSandbox *sandbox)
+{
+    return sandbox->state == CROFT_FAILED ||
+           (sandbox->state == CROFT_STOPPED && !croft_sandbox_wakes_on_use(sandbox));
 }
 
 gboolean croft_sandbox_use(CroftSandbox *sandbox, GError **error)

@@ -9,6 +9,9 @@
 CROFT_MUST_USE gboolean croft_sandbox_resume(CroftSandbox *sandbox, const CroftSizeRequest *resize,
                                              GError **error);
 
+/* Whether its stop, finished or not, is one that use undoes. */
+gboolean croft_sandbox_wakes_on_use(const CroftSandbox *sandbox);
+
 /* Whether it would have to be resumed by hand before it can be used. */
 gboolean croft_sandbox_is_down(const CroftSandbox *sandbox);
 

@@ -56,13 +56,6 @@ static gboolean settle_ended(CroftSandbox *sandbox, CroftMachine *machine, GErro
         sandbox, cause == CROFT_CAUSE_REBOOT ? CROFT_STARTING : CROFT_STOPPED, cause, NULL, error);
 }
 
-static gboolean match_record(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
-{
-    return (sandbox->state == CROFT_SUSPENDED ? croft_machine_pause(machine, error)
-                                              : croft_guest_carry_on_behind(machine, error)) &&
-           croft_policy_apply(sandbox, machine, sandbox->place, sandbox->identity.mac, error);
-}
-
 /* On a full disk a guest would only stall again, so the machine stays unsettled until there is
  * room. */
 static gboolean settle_running(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
@@ -78,7 +71,8 @@ static gboolean settle_running(CroftSandbox *sandbox, CroftMachine *machine, GEr
             return FALSE;
         croft_history_add(sandbox->host, sandbox->id, "resume", NULL);
     }
-    return match_record(sandbox, machine, error);
+    return croft_sandbox_match_machine(sandbox, machine, error) &&
+           croft_policy_apply(sandbox, machine, sandbox->place, sandbox->identity.mac, error);
 }
 
 static CroftState state_before_stop(const CroftSandbox *sandbox)

@@ -126,12 +126,13 @@ static gboolean bring_down(CroftSandbox *sandbox, CroftMachine *machine, GError 
     return FALSE;
 }
 
-static gboolean put_in_state(CroftMachine *machine, CroftState state, GError **error)
+gboolean croft_sandbox_match_machine(const CroftSandbox *sandbox, CroftMachine *machine,
+                                     GError **error)
 {
-    if (state == CROFT_SUSPENDED)
+    if (sandbox->state == CROFT_SUSPENDED)
         return croft_machine_pause(machine, error);
     /* One that is starting must not be thawed before it has its identity. */
-    return state == CROFT_STARTING || croft_guest_carry_on_behind(machine, error);
+    return sandbox->state == CROFT_STARTING || croft_guest_carry_on_behind(machine, error);
 }
 
 static void go_back(CroftSandbox *sandbox, CroftMachine *machine, CroftState before)
@@ -140,7 +141,7 @@ static void go_back(CroftSandbox *sandbox, CroftMachine *machine, CroftState bef
 
     if (!croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, &error, "state = ?, stop_cause = NULL", "s",
                            croft_state_name(before)) ||
-        !put_in_state(machine, before, &error)) {
+        !croft_sandbox_match_machine(sandbox, machine, &error)) {
         croft_sandbox_log(sandbox, "%s", error->message);
         g_atomic_int_set(&machine->unsettled, TRUE);
     }

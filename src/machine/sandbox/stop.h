@@ -3,6 +3,7 @@
 #pragma once
 
 #include "machine/sandbox/record.h"
+#include "machine/vm/machine.h"
 
 /* @cause is CROFT_CAUSE_MEMORY or CROFT_CAUSE_DISK, or CROFT_CAUSE_NONE if its owner asks. */
 CROFT_MUST_USE gboolean croft_sandbox_suspend(CroftSandbox *sandbox, CroftCause cause,
@@ -17,6 +18,10 @@ CROFT_MUST_USE gboolean croft_sandbox_stop_behind(CroftSandbox *sandbox, CroftCa
 
 /* For a sandbox that is stopping. A failure puts it back in the state @before. */
 gboolean croft_sandbox_finish_stop(CroftSandbox *sandbox, CroftState before, GError **error);
+
+/* Pauses or runs its machine, as its state says. */
+CROFT_MUST_USE gboolean croft_sandbox_match_machine(const CroftSandbox *sandbox,
+                                                    CroftMachine *machine, GError **error);
 
 CROFT_MUST_USE gboolean croft_sandbox_reboot(CroftSandbox *sandbox, GError **error);
 

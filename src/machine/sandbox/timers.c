@@ -104,7 +104,7 @@ static void tick(CroftTimers *timers)
     CroftHost *host = timers->host;
     g_autoptr(GPtrArray) machines = croft_machines_list(host);
 
-    croft_idle_sample(host);
+    croft_idle_sample(machines);
     if (croft_clocks_advance(timers->clocks))
         visit_rows(timers, croft_sandbox_delete_if_due,
                    croft_database_query(host->records, NULL,
