@@ -136,3 +136,17 @@ def test_the_key_is_in_no_file_of_a_stopped_sandbox_and_the_grant_is_its_alone(g
     assert run("grep", "-rlaF", KEY, *saved, "/var/lib/croft/records", check=False).status == 1
     guest.call("Resume")
     assert get(guest, "/api/echo")[0] == 200
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_suspended_guest_takes_any_number_of_grants(alice, sandbox, restart):
+    add(alice, "late", UPSTREAMS["api"], replace=True)
+    sandbox.call("Suspend")
+    for _ in range(10):
+        sandbox.rest("PUT", "/secrets/late", expect=200)
+        sandbox.rest("DELETE", "/secrets/late", expect=200)
+    sandbox.rest("PUT", "/secrets/late", expect=200)
+    if restart:
+        systemctl("restart", "croft-machined.service")
+    assert sandbox.state == "suspended"
+    assert sandbox.sh("echo $CROFT_SECRET_LATE_URL").endswith("/late")

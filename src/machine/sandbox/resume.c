@@ -11,6 +11,7 @@
 #include "machine/pressure/monitor.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/layers.h"
+#include "machine/sandbox/variables.h"
 #include "machine/vm/guest.h"
 #include "machine/vm/saved-memory.h"
 #include "machine/vm/supply.h"
@@ -202,7 +203,8 @@ static gboolean unsuspend(CroftSandbox *sandbox, GError **error)
         !croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
                            "state = 'running', last_activity = ?, resume_reason = NULL,"
                            " stop_cause = NULL, resumes = coalesce(resumes, 0) + 1",
-                           "x", g_get_real_time())) {
+                           "x", g_get_real_time()) ||
+        !croft_variables_catch_up(sandbox, machine, error)) {
         g_atomic_int_set(&machine->unsettled, TRUE);
         return FALSE;
     }

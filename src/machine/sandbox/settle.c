@@ -15,6 +15,7 @@
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/resume.h"
 #include "machine/sandbox/stop.h"
+#include "machine/sandbox/variables.h"
 #include "machine/vm/footprint.h"
 #include "machine/vm/guest.h"
 
@@ -72,7 +73,8 @@ static gboolean settle_running(CroftSandbox *sandbox, CroftMachine *machine, GEr
         croft_history_add(sandbox->host, sandbox->id, "resume", NULL);
     }
     return croft_sandbox_match_machine(sandbox, machine, error) &&
-           croft_policy_apply(sandbox, machine, sandbox->place, sandbox->identity.mac, error);
+           croft_policy_apply(sandbox, machine, sandbox->place, sandbox->identity.mac, error) &&
+           croft_variables_catch_up(sandbox, machine, error);
 }
 
 static CroftState state_before_stop(const CroftSandbox *sandbox)

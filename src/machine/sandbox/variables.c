@@ -114,6 +114,19 @@ gboolean croft_variables_send(const CroftSandbox *sandbox, CroftMachine *machine
 {
     g_autoptr(GByteArray) request = croft_request_new("identity");
 
-    return croft_variables_add(request, sandbox, error) &&
-           croft_guest_tell(machine, request, error);
+    g_atomic_int_set(&machine->has_old_variables, TRUE);
+    /* Requests to a halted guest would only pile up. */
+    if (sandbox->state == CROFT_SUSPENDED)
+        return TRUE;
+    if (!croft_variables_add(request, sandbox, error) || !croft_guest_tell(machine, request, error))
+        return FALSE;
+    g_atomic_int_set(&machine->has_old_variables, FALSE);
+    return TRUE;
+}
+
+gboolean croft_variables_catch_up(const CroftSandbox *sandbox, CroftMachine *machine,
+                                  GError **error)
+{
+    return !g_atomic_int_get(&machine->has_old_variables) ||
+           croft_variables_send(sandbox, machine, error);
 }

@@ -12,9 +12,12 @@ gboolean croft_variables_have_proxy(const CroftSandbox *sandbox);
 CROFT_MUST_USE gboolean croft_variables_add(GByteArray *request, const CroftSandbox *sandbox,
                                             GError **error);
 
-/* Gives them to a guest that is running or suspended, for the commands that follow. */
+/* Gives them to a guest, for the commands that follow. One that is suspended has to catch up. */
 CROFT_MUST_USE gboolean croft_variables_send(const CroftSandbox *sandbox, CroftMachine *machine,
                                              GError **error);
+
+CROFT_MUST_USE gboolean croft_variables_catch_up(const CroftSandbox *sandbox, CroftMachine *machine,
+                                                 GError **error);
 
 /* For those that a user gives a sandbox. @variables may be NULL. */
 CROFT_MUST_USE gboolean croft_variables_check_given(GVariant *variables, GError **error);

@@ -215,7 +215,7 @@ CroftMachine *croft_machine_adopt(CroftHost *host, const char *id, const CroftSi
     if ((machine->needs = croft_footprint_read_needs(id)) == NULL)
         machine->needs = croft_hardware_describe(croft_hardware(), CROFT_LAYOUT_PLAIN);
     machine->boots = base_id == NULL;
-    machine->unsettled = machine->load.is_unknown = TRUE;
+    machine->unsettled = machine->has_old_variables = machine->load.is_unknown = TRUE;
     croft_machine_find_process(machine);
     return machine;
 }

@@ -37,8 +37,9 @@ typedef struct {
     gint last_event; /* the CroftGuestEvent with which it ended, or 0 */
     gint unsettled;  /* its state or its policy may be at odds with its sandbox's record */
     gint discarded;
-    gint stalled;    /* QEMU has paused it, because its disk could not be written */
-    gint unanswered; /* requests to its guest that nobody waits for */
+    gint stalled;           /* QEMU has paused it, because its disk could not be written */
+    gint unanswered;        /* requests to its guest that nobody waits for */
+    gint has_old_variables; /* they may have changed while it was suspended */
     CroftLoad load;
 } CroftMachine;
 
