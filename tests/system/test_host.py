@@ -455,3 +455,27 @@ def test_a_guest_that_stalls_on_a_full_filesystem_says_so_and_goes_on(alice, fil
     fill(None)
     sandbox.wait_for_state("running")
     sandbox.sh("until [ -e /dev/shm/done ]; do sleep 0.2; done; yes | head -c 8M | cmp - data")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("service", ["croft-machined", LIBVIRT_DAEMON])
+def test_a_stall_is_found_though_nobody_heard_of_it(alice, fill, service):
+    sandbox = alice.new()
+    written = Path(f"/proc/{sandbox.qemu_pid()}/io")
+    sandbox.sh("(while :; do yes | head -c 1M >>data; sync; sleep 0.2; done) >/dev/null 2>&1 &")
+    allocate_templates(*host.query("SELECT base_item FROM sandboxes WHERE id = ?", sandbox.id)[0])
+
+    def has_stalled():
+        before = written.read_text()
+        time.sleep(2)
+        return written.read_text() == before
+
+    with host.kept_down(f"{service}.service"):
+        fill(0)
+        wait_for(has_stalled, "QEMU to stop writing")
+    # A connection to a masked service leaves its socket failed.
+    systemctl("start", f"{LIBVIRT_DAEMON}.socket", f"{service}.service")
+    sandbox.wait_for_state("suspended")
+    assert sandbox.describe()["reason"] == "disk"
+    fill(None)
+    sandbox.wait_for_state("running")

@@ -62,9 +62,8 @@ static gboolean settle_ended(CroftSandbox *sandbox, CroftMachine *machine, GErro
 static gboolean settle_running(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
 {
     if (!croft_capacity_check_not_full(NULL))
-        return sandbox->state != CROFT_RUNNING || !g_atomic_int_get(&machine->stalled) ||
+        return sandbox->state != CROFT_RUNNING || !croft_machine_is_stalled(machine) ||
                croft_sandbox_suspend(sandbox, CROFT_CAUSE_DISK, error);
-    g_atomic_int_set(&machine->stalled, FALSE);
     g_atomic_int_set(&machine->unsettled, FALSE);
     if (sandbox->cause == CROFT_CAUSE_DISK) {
         if (!croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,

@@ -30,6 +30,7 @@ struct CroftTimers {
     GAsyncQueue *stop;
     GThreadPool *for_the_up, *for_the_stopped;
     gint64 last_event;
+    int subscriptions;
 
     GMutex lock;
     GHashTable *visits; /* those queued or under way: one of each kind for a sandbox */
@@ -99,12 +100,36 @@ static void settle(CroftHost *host, const char *id)
 #define SELECT_VISITS "SELECT id, state IN ('stopped', 'failed') AS down FROM sandboxes"
 #define THAT_ARE_UP " INDEXED BY sandboxes_up WHERE state NOT IN ('stopped', 'failed')"
 
+/* A guest may have stalled while libvirt's events did not reach us. */
+static void allow_for_missed_events(CroftTimers *timers)
+{
+    CroftHost *host = timers->host;
+    int subscriptions = croft_hypervisor_count_subscriptions(host->hypervisor);
+    g_autoptr(GPtrArray) rows =
+        subscriptions != timers->subscriptions
+            ? croft_database_query(host->records, NULL, "SELECT machine FROM sandboxes" THAT_ARE_UP,
+                                   "")
+            : NULL;
+
+    if (rows == NULL)
+        return;
+    timers->subscriptions = subscriptions;
+    for (guint i = 0; i < rows->len; i++) {
+        g_autoptr(CroftMachine) machine =
+            croft_machines_find(host, croft_row_text(rows->pdata[i], "machine"));
+
+        if (machine != NULL)
+            g_atomic_int_set(&machine->unsettled, TRUE);
+    }
+}
+
 static void tick(CroftTimers *timers)
 {
     CroftHost *host = timers->host;
     g_autoptr(GPtrArray) machines = croft_machines_list(host);
 
     croft_idle_sample(machines);
+    allow_for_missed_events(timers);
     if (croft_clocks_advance(timers->clocks))
         visit_rows(timers, croft_sandbox_delete_if_due,
                    croft_database_query(host->records, NULL,

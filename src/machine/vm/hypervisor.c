@@ -47,6 +47,7 @@ struct CroftHypervisor {
     guint lanes_of_a_kind;
     gint calls[N_KINDS];
     gint must_survey;
+    gint subscriptions;
 };
 
 /* Returns what libvirt did: below 0 for failure. */
@@ -127,10 +128,12 @@ static virConnect *connect_lane(CroftHypervisor *hypervisor, Lane *lane, GError 
             fail_libvirt(NULL, error);
             return NULL;
         }
-        if (lane == &hypervisor->lanes[EVENTS])
+        if (lane == &hypervisor->lanes[EVENTS]) {
             lane->callback = virConnectDomainQemuMonitorEventRegister(
                 lane->connection, NULL, "^(SHUTDOWN|BLOCK_IO_ERROR)$", on_monitor_event, hypervisor,
                 NULL, VIR_CONNECT_DOMAIN_QEMU_MONITOR_EVENT_REGISTER_REGEX);
+            g_atomic_int_inc(&hypervisor->subscriptions);
+        }
     }
     virConnectRef(lane->connection);
     return lane->connection;
@@ -185,6 +188,11 @@ void croft_hypervisor_listen(CroftHypervisor *hypervisor)
 
     if (connection != NULL)
         virConnectClose(connection);
+}
+
+int croft_hypervisor_count_subscriptions(CroftHypervisor *hypervisor)
+{
+    return g_atomic_int_get(&hypervisor->subscriptions);
 }
 
 gboolean croft_hypervisor_get_qemu_version(CroftHypervisor *hypervisor, gulong *version,

@@ -28,6 +28,9 @@ void croft_hypervisor_free(CroftHypervisor *hypervisor);
 /* Asks for events again if the daemon went away. */
 void croft_hypervisor_listen(CroftHypervisor *hypervisor);
 
+/* How often events were asked for. Those from before the last time may have been missed. */
+int croft_hypervisor_count_subscriptions(CroftHypervisor *hypervisor);
+
 /* As major * 1,000,000 + minor * 1,000 + release. */
 CROFT_MUST_USE gboolean croft_hypervisor_get_qemu_version(CroftHypervisor *hypervisor,
                                                           gulong *version, GError **error);

@@ -93,12 +93,10 @@ void croft_machines_note_event(const char *id, CroftGuestEvent event, gpointer h
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(host, id);
 
-    if (machine != NULL && event == CROFT_GUEST_STALLED) {
-        g_atomic_int_set(&machine->stalled, TRUE);
+    if (machine != NULL && event == CROFT_GUEST_STALLED)
         g_atomic_int_set(&machine->unsettled, TRUE);
-    } else if (machine != NULL) {
+    else if (machine != NULL)
         g_atomic_int_set(&machine->last_event, event);
-    }
 }
 
 static gboolean is_leaving_with_disk(gpointer id, gpointer value, gpointer disk_id)
@@ -305,4 +303,14 @@ gboolean croft_machine_run(CroftMachine *machine, GError **error)
 gboolean croft_machine_pause(CroftMachine *machine, GError **error)
 {
     return set_running(machine, FALSE, error);
+}
+
+gboolean croft_machine_is_stalled(CroftMachine *machine)
+{
+    g_autoptr(GVariant) reply = croft_hypervisor_monitor(machine->host->hypervisor, machine->id,
+                                                         "query-status", NULL, -1, NULL);
+    g_autoptr(GVariant) status =
+        reply != NULL ? g_variant_lookup_value(reply, "return", G_VARIANT_TYPE_VARDICT) : NULL;
+
+    return status != NULL && g_strcmp0(croft_row_text(status, "status"), "io-error") == 0;
 }

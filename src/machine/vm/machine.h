@@ -37,7 +37,6 @@ typedef struct {
     gint last_event; /* the CroftGuestEvent with which it ended, or 0 */
     gint unsettled;  /* its state or its policy may be at odds with its sandbox's record */
     gint discarded;
-    gint stalled;           /* QEMU has paused it, because its disk could not be written */
     gint unanswered;        /* requests to its guest that nobody waits for */
     gint has_old_variables; /* they may have changed while it was suspended */
     CroftLoad load;
@@ -93,6 +92,9 @@ CROFT_MUST_USE gboolean croft_machine_run(CroftMachine *machine, GError **error)
 
 /* The disk's file is complete when this returns. */
 CROFT_MUST_USE gboolean croft_machine_pause(CroftMachine *machine, GError **error);
+
+/* Whether QEMU has paused it, because its disk could not be written. */
+gboolean croft_machine_is_stalled(CroftMachine *machine);
 
 /* Ends QEMU at once. Whatever the guest had not synced is lost. */
 void croft_machine_kill(CroftMachine *machine);
