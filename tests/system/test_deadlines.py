@@ -10,7 +10,7 @@ from datetime import datetime
 import pytest
 
 from harness import BusError, host, kept_down, systemctl, wait_for
-from harness.hostile import count, flooding, hang, lie
+from harness.hostile import await_misbehaving, count, flooding, hang, lie
 
 # What docs/lifecycle.md promises.
 DELETE_WITHIN, STOP_WITHIN = 5, 30
@@ -80,6 +80,25 @@ def test_time_limits_hold_against_guests_that_hang_or_lie(alice):
     before = count(lapsing)
     assert before > 0 and lapsing.call("Resume")["memoryRestored"]
     wait_for(lambda: count(lapsing) > before, "its process to go on")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("drop_memory", [("Resume", {"cpus": 2}), ("Stop", {"cold": True})],
+                         ids=["resize", "cold"])
+def test_writes_that_are_only_in_saved_memory_outlive_it(sandbox, drop_memory):
+    # The agent is too late for the stop, and nothing else writes the file out.
+    sandbox.sh("sysctl -qw vm.dirty_writeback_centisecs=0;"
+               " (sleep 0.5; kill -STOP $PPID; echo misbehaving; sleep 20; kill -CONT $PPID)"
+               " >/dev/console 2>&1 & echo unsynced >/note", user="root")
+    await_misbehaving(sandbox)
+    set_limits(sandbox, ttlSeconds=1)
+    time_of(sandbox, "stopped")
+    assert host.query("SELECT stopped_unfrozen FROM sandboxes WHERE id = ?", sandbox.id) == [(1,)]
+
+    method, options = drop_memory
+    sandbox.call(method, **options)
+    sandbox.call("Resume")
+    assert sandbox.sh("cat /note; pgrep -x sleep || true") == "unsynced"
 
 
 def test_time_limits_hold_while_snapshots_overlap(sandbox):

@@ -11,6 +11,7 @@
 #include "machine/pressure/monitor.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/layers.h"
+#include "machine/sandbox/stop.h"
 #include "machine/sandbox/variables.h"
 #include "machine/vm/guest.h"
 #include "machine/vm/saved-memory.h"
@@ -212,6 +213,22 @@ static gboolean unsuspend(CroftSandbox *sandbox, GError **error)
     return TRUE;
 }
 
+gboolean croft_sandbox_wake_if_unsynced(CroftSandbox *sandbox, GError **error)
+{
+    CroftSize size = sandbox->size;
+
+    return sandbox->machine != NULL || sandbox->memory_item == NULL ||
+           !(sandbox->stopped_unfrozen || sandbox->stopped_starting) ||
+           start(sandbox, &size, error);
+}
+
+/* The stop keeps the memory, since the new size may yet be refused. */
+static gboolean sync_before_resize(CroftSandbox *sandbox, GError **error)
+{
+    return croft_sandbox_wake_if_unsynced(sandbox, error) &&
+           (sandbox->machine == NULL || croft_sandbox_stop(sandbox, CROFT_CAUSE_USER, error));
+}
+
 gboolean croft_sandbox_resume(CroftSandbox *sandbox, const CroftSizeRequest *resize, GError **error)
 {
     CroftSize size = sandbox->size;
@@ -219,7 +236,8 @@ gboolean croft_sandbox_resume(CroftSandbox *sandbox, const CroftSizeRequest *res
     if (resize != NULL && !croft_size_request_apply(resize, sandbox->size.disk, &size, error))
         return FALSE;
     if (sandbox->machine == NULL)
-        return start(sandbox, &size, error);
+        return (croft_size_equal(&size, &sandbox->size) || sync_before_resize(sandbox, error)) &&
+               start(sandbox, &size, error);
     if (!croft_size_equal(&size, &sandbox->size))
         return croft_fail(error, CROFT_ERROR_WRONG_STATE,
                           _("Sandbox \"%s\" is %s: stop it before you resize it"), sandbox->name,

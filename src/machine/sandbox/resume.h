@@ -18,6 +18,9 @@ gboolean croft_sandbox_is_down(const CroftSandbox *sandbox);
 /* Wakes it if use may, and notes the activity. */
 CROFT_MUST_USE gboolean croft_sandbox_use(CroftSandbox *sandbox, GError **error);
 
+/* For a step that drops saved memory: resumes a guest that was saved before it had synced. */
+CROFT_MUST_USE gboolean croft_sandbox_wake_if_unsynced(CroftSandbox *sandbox, GError **error);
+
 /* The second half of a reboot. */
 CROFT_MUST_USE gboolean croft_sandbox_boot_again(CroftSandbox *sandbox, GError **error);
 

@@ -194,8 +194,10 @@ static gboolean begin_stop(CroftSandbox *sandbox, CroftCause cause, GError **err
 
 gboolean croft_sandbox_stop(CroftSandbox *sandbox, CroftCause cause, GError **error)
 {
-    CroftState before = sandbox->state;
+    if (cause == CROFT_CAUSE_COLD && !croft_sandbox_wake_if_unsynced(sandbox, error))
+        return FALSE;
 
+    CroftState before = sandbox->state;
     if (sandbox->machine == NULL)
         return restate_cause(sandbox, cause, error);
     return begin_stop(sandbox, cause, error) && croft_sandbox_finish_stop(sandbox, before, error);
@@ -218,8 +220,11 @@ gboolean croft_sandbox_stop_behind(CroftSandbox *taken, CroftCause cause, GError
 {
     g_autoptr(CroftSandbox) sandbox = taken;
     CroftHost *host = sandbox->host;
-    Stop stop = {sandbox, sandbox->state};
 
+    if (cause == CROFT_CAUSE_COLD && !croft_sandbox_wake_if_unsynced(sandbox, error))
+        return FALSE;
+
+    Stop stop = {sandbox, sandbox->state};
     if (sandbox->machine == NULL)
         return restate_cause(sandbox, cause, error);
     if (!begin_stop(sandbox, cause, error))
