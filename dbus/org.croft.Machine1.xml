@@ -39,6 +39,18 @@
       <arg name="sandbox" type="o" direction="out"/>
     </method>
     <!--
+      AbandonRequest:
+      @id: The requestId of calls that this connection has under way.
+      @options: None.
+
+      Treats those calls as if their caller had left the bus: the queued ones fail with Interrupted,
+      and a Run is killed. A change that has begun is finished.
+    -->
+    <method name="AbandonRequest">
+      <arg name="id" type="s" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
       GetSandbox:
       @name: A name or an id.
       @options: None.

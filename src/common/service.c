@@ -36,8 +36,7 @@ struct CroftService {
 
 typedef struct {
     uid_t uid;
-    GCancellable *left;
-    guint calls; /* under the service's lock */
+    GQueue calls; /* of Work, under the service's lock */
 } Sender;
 
 typedef struct {
@@ -46,6 +45,9 @@ typedef struct {
     CroftCallFunc func;
     gpointer data;
     gssize bytes;
+    GVariant *parameters;
+    GCancellable *caller_left;
+    gboolean wants_reply;
 } Work;
 
 typedef struct {
@@ -81,16 +83,6 @@ static GVariant *call_bus(CroftService *service, const char *method, GVariant *p
         method, parameters, G_VARIANT_TYPE("(u)"), G_DBUS_CALL_FLAGS_NONE, -1, NULL, error);
 }
 
-static void sender_clear(gpointer data)
-{
-    g_object_unref(((Sender *)data)->left);
-}
-
-static void sender_unref(gpointer sender)
-{
-    g_atomic_rc_box_release_full(sender, sender_clear);
-}
-
 static Sender *find_sender(CroftService *service, const char *name, GError **error)
 {
     Sender *sender = g_hash_table_lookup(service->senders, name);
@@ -101,7 +93,6 @@ static Sender *find_sender(CroftService *service, const char *name, GError **err
     if (reply != NULL) {
         sender = g_atomic_rc_box_new0(Sender);
         g_variant_get(reply, "(u)", &sender->uid);
-        sender->left = g_cancellable_new();
         g_hash_table_insert(service->senders, g_strdup(name), sender);
     }
     return sender;
@@ -117,6 +108,21 @@ gboolean croft_service_find_user(CroftService *service, const char *sender, uid_
     return found != NULL;
 }
 
+void croft_service_abandon(CroftService *service, const char *name, CroftCallFilter filter,
+                           gconstpointer data)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
+    const Sender *sender = g_hash_table_lookup(service->senders, name);
+
+    for (GList *each = sender != NULL ? sender->calls.head : NULL; each != NULL;
+         each = each->next) {
+        const Work *work = each->data;
+
+        if (work->wants_reply && (filter == NULL || filter(work->parameters, data)))
+            g_cancellable_cancel(work->caller_left);
+    }
+}
+
 static void on_name_changed(GDBusConnection *bus, const char *from, const char *path,
                             const char *interface, const char *signal, GVariant *parameters,
                             gpointer data)
@@ -125,17 +131,15 @@ static void on_name_changed(GDBusConnection *bus, const char *from, const char *
     const char *name, *owner;
 
     g_variant_get(parameters, "(&s&s&s)", &name, NULL, &owner);
-
-    Sender *sender = owner[0] == '\0' ? g_hash_table_lookup(service->senders, name) : NULL;
-    if (sender != NULL) {
-        g_cancellable_cancel(sender->left);
+    if (owner[0] == '\0') {
+        croft_service_abandon(service, name, NULL, NULL);
         g_hash_table_remove(service->senders, name);
     }
 }
 
 static gboolean has_room(const CroftService *service, const Sender *sender, guint of_user)
 {
-    if (sender->calls >= CROFT_SERVICE_SENDER_CALLS_MAX)
+    if (sender->calls.length >= CROFT_SERVICE_SENDER_CALLS_MAX)
         return FALSE;
     return sender->uid == 0 || of_user < CROFT_SERVICE_SENDER_CALLS_MAX ||
            (of_user < CROFT_SERVICE_USER_CALLS_MAX && service->calls < CROFT_SERVICE_CALLS_MAX);
@@ -156,9 +160,11 @@ static gssize memory_of(GVariant *value)
 }
 
 /* Refuses a change that would pass a limit. */
-static gboolean count_call(CroftService *service, Sender *sender, int change, gssize bytes)
+static gboolean count_call(CroftService *service, Work *work, int change)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
+    Sender *sender = work->sender;
+    gssize bytes = work->bytes;
     gpointer user = GUINT_TO_POINTER(sender->uid);
     guint of_user = GPOINTER_TO_UINT(g_hash_table_lookup(service->calls_by_user, user));
     gsize held = GPOINTER_TO_SIZE(g_hash_table_lookup(service->bytes_by_user, user)) +
@@ -167,7 +173,10 @@ static gboolean count_call(CroftService *service, Sender *sender, int change, gs
     if (change > 0 && (!has_room(service, sender, of_user) || held > CROFT_SERVICE_USER_BYTES_MAX))
         return FALSE;
     g_hash_table_insert(service->bytes_by_user, user, GSIZE_TO_POINTER(held));
-    sender->calls += change;
+    if (change > 0)
+        g_queue_push_tail(&sender->calls, work);
+    else
+        g_queue_remove(&sender->calls, work);
     service->calls += change;
     g_hash_table_insert(service->calls_by_user, user, GUINT_TO_POINTER(of_user + change));
     return TRUE;
@@ -179,19 +188,24 @@ static gboolean wants_reply(GDBusMethodInvocation *invocation)
              G_DBUS_MESSAGE_FLAGS_NO_REPLY_EXPECTED);
 }
 
+static void work_free(Work *work)
+{
+    g_atomic_rc_box_release(work->sender);
+    g_object_unref(work->caller_left);
+    g_free(work);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Work, work_free)
+
 static void answer(gpointer item, gpointer data)
 {
     CroftService *service = data;
-    g_autofree Work *work = item;
+    g_autoptr(Work) work = item;
     g_autoptr(GError) error = NULL;
-    g_autoptr(GCancellable) left =
-        wants_reply(work->invocation) ? g_object_ref(work->sender->left) : g_cancellable_new();
-    CroftCall call = {work->invocation, g_dbus_method_invocation_get_parameters(work->invocation),
-                      work->sender->uid, left};
+    CroftCall call = {work->invocation, work->parameters, work->sender->uid, work->caller_left};
     g_autoptr(GVariant) reply = work->func(&call, work->data, &error);
 
-    count_call(service, work->sender, -1, work->bytes);
-    sender_unref(work->sender);
+    count_call(service, work, -1);
     if (reply != NULL && g_variant_get_size(reply) > CROFT_SERVICE_REPLY_BYTES_MAX) {
         g_variant_unref(g_variant_take_ref(g_steal_pointer(&reply)));
         croft_fail(&error, CROFT_ERROR_TOO_LARGE,
@@ -225,17 +239,27 @@ void croft_service_dispatch(CroftService *service, GDBusMethodInvocation *invoca
         return;
     }
 
-    gssize bytes = memory_of(g_dbus_method_invocation_get_parameters(invocation));
-    if (!count_call(service, sender, 1, bytes)) {
+    GVariant *parameters = g_dbus_method_invocation_get_parameters(invocation);
+    g_autoptr(Work) work = g_new(Work, 1);
+
+    *work = (Work){
+        .invocation = invocation,
+        .sender = g_atomic_rc_box_acquire(sender),
+        .func = func,
+        .data = data,
+        .bytes = memory_of(parameters),
+        .parameters = parameters,
+        .caller_left = g_cancellable_new(),
+        .wants_reply = wants_reply(invocation),
+    };
+    if (!count_call(service, work, 1)) {
         g_dbus_method_invocation_return_error_literal(
             invocation, CROFT_ERROR, CROFT_ERROR_RATE_LIMITED,
             _("Too many calls are under way: try again when some have finished"));
         return;
     }
-
-    Work work = {invocation, g_atomic_rc_box_acquire(sender), func, data, bytes};
     croft_service_hold(service);
-    g_thread_pool_push(service->workers, g_memdup2(&work, sizeof work), NULL);
+    g_thread_pool_push(service->workers, g_steal_pointer(&work), NULL);
 }
 
 int croft_call_get_fd(CroftCall *call, gint32 handle, GError **error)
@@ -281,7 +305,8 @@ CroftService *croft_service_new_on(GDBusConnection *bus, const char *bus_name)
     service->bus_name = g_strdup(bus_name);
     service->bus = g_object_ref(bus);
     service->farewells = g_array_new(FALSE, FALSE, sizeof(Farewell));
-    service->senders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, sender_unref);
+    service->senders =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_atomic_rc_box_release);
     service->departures = g_dbus_connection_signal_subscribe(
         bus, "org.freedesktop.DBus", "org.freedesktop.DBus", "NameOwnerChanged", NULL, NULL,
         G_DBUS_SIGNAL_FLAGS_NONE, on_name_changed, service, NULL);

@@ -50,6 +50,15 @@ GDBusConnection *croft_service_bus(CroftService *service);
 void croft_service_dispatch(CroftService *service, GDBusMethodInvocation *invocation,
                             CroftCallFunc func, gpointer data);
 
+typedef gboolean (*CroftCallFilter)(GVariant *parameters, gconstpointer data);
+
+/*
+ * Cancels caller_left in the calls of the connection @name that pass @filter, or in all of them if
+ * that is NULL. For the main loop alone.
+ */
+void croft_service_abandon(CroftService *service, const char *name, CroftCallFilter filter,
+                           gconstpointer data);
+
 /* The user of the connection @sender. For the main loop alone. */
 CROFT_MUST_USE gboolean croft_service_find_user(CroftService *service, const char *sender,
                                                 uid_t *uid, GError **error);

@@ -12,6 +12,7 @@
 #include "gateway/site.h"
 
 #define BUS_NAME CROFT_MACHINED_NAME
+#define CLIENT_CHECK_MS 250
 
 struct CroftMachined {
     GDBusConnection *bus;
@@ -83,6 +84,48 @@ static gboolean await_place(const CroftRequest *request, CroftHolding *place, GE
     return croft_limiter_take(request->machined->calls, place, 1, client) ||
            croft_fail(error, CROFT_ERROR_RATE_LIMITED,
                       _("Too many calls are under way: try again when some have finished"));
+}
+
+/* It may be looked at just after its call has ended, and so refers to nothing of the request's. */
+typedef struct {
+    GDBusConnection *bus;
+    struct pollfd client;
+    char *request_id;
+} ClientWatch;
+
+static void client_watch_free(gpointer data)
+{
+    ClientWatch *watch = data;
+
+    g_object_unref(watch->bus);
+    g_free(watch->request_id);
+    g_free(watch);
+}
+
+/* It keeps saying so, since the call may not have arrived yet. */
+static gboolean abandon_if_left(gpointer data)
+{
+    ClientWatch *watch = data;
+
+    if (poll(&watch->client, 1, 0) > 0)
+        g_dbus_connection_call(watch->bus, BUS_NAME, CROFT_MANAGER_PATH, BUS_NAME ".Manager",
+                               "AbandonRequest", g_variant_new("(sa{sv})", watch->request_id, NULL),
+                               NULL, G_DBUS_CALL_FLAGS_NO_AUTO_START, -1, NULL, NULL, NULL);
+    return G_SOURCE_CONTINUE;
+}
+
+/* So that a call does not stay queued in croft-machined for a client that has gone. */
+static GSource *watch_client(const CroftRequest *request)
+{
+    ClientWatch watch = {g_object_ref(request->machined->bus),
+                         {request->socket, request->departure},
+                         g_strdup(request->id)};
+    GSource *source = g_timeout_source_new(CLIENT_CHECK_MS);
+
+    g_source_set_callback(source, abandon_if_left, g_memdup2(&watch, sizeof watch),
+                          client_watch_free);
+    g_source_attach(source, NULL);
+    return source;
 }
 
 /* Even a stranger is named, so that the call is never taken for the gateway's own. */
@@ -226,6 +269,10 @@ GVariant *croft_machined_call(CroftRequest *request, const CroftBusCall *call, i
 
     if (!await_place(request, &place, error))
         return NULL;
+
+    g_autoptr(GSource) watch = !only_looks(call) && !request->has_acted && request->id != NULL
+                                   ? watch_client(request)
+                                   : NULL;
     request->has_acted |= !only_looks(call);
     /* By its well-known name, so that the bus starts the service again if it has gone. */
     do {
@@ -238,6 +285,8 @@ GVariant *croft_machined_call(CroftRequest *request, const CroftBusCall *call, i
                 machined->cancellable},
             &cause);
     } while (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_NO_REPLY) && --attempts > 0);
+    if (watch != NULL)
+        g_source_destroy(watch);
     if (reply == NULL)
         explain(call, cause, error);
 

@@ -35,7 +35,9 @@ static gint64 deadline(void)
 static GDBusMessage *catch_call(GDBusConnection *connection, GDBusMessage *message,
                                 gboolean incoming, gpointer unused)
 {
-    if (!incoming || g_dbus_message_get_message_type(message) != G_DBUS_MESSAGE_TYPE_METHOD_CALL)
+    /* How often the gateway says that a client has left depends on the clock. */
+    if (!incoming || g_dbus_message_get_message_type(message) != G_DBUS_MESSAGE_TYPE_METHOD_CALL ||
+        g_str_equal(g_dbus_message_get_member(message), "AbandonRequest"))
         return message;
     g_async_queue_push(calls, message);
     return NULL;

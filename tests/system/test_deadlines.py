@@ -11,6 +11,7 @@ import pytest
 
 from harness import BusError, host, kept_down, systemctl, wait_for
 from harness.hostile import await_misbehaving, count, flooding, hang, lie
+from harness.rest import API_SOCKET
 
 # What docs/lifecycle.md promises.
 DELETE_WITHIN, STOP_WITHIN = 5, 30
@@ -158,6 +159,22 @@ def test_a_greedy_owner_with_hung_guests_holds_up_nobody_else(root, alice, bob):
             systemctl("start", "croft-sandboxes.service")
     assert time_of(healthy, "stopped") < min(time_of(each, "stopped") for each in hung)
     assert healthy.describe()["memoryRestored"] and healthy.sh("cat note") == "unsynced"
+
+
+@pytest.mark.parametrize("header", ["X-Any: 1", "Idempotency-Key: given-up"])
+def test_a_queued_request_ends_with_its_client(sandbox, journal, header):
+    def count_dropped():
+        return sum("Snapshot was refused or failed: interrupted" in entry.message
+                   for entry in journal.entries())
+
+    hang(sandbox).call("Stop", wait=False)
+    with ThreadPoolExecutor() as threads:
+        for _ in range(2):
+            threads.submit(sandbox.owner.run, "curl", "--max-time", "1", "--unix-socket", API_SOCKET,
+                           "-H", header, "-d", '{"name": "never"}',
+                           f"http://croft/api/v1/sandboxes/{sandbox}/snapshots", check=False)
+    wait_for(lambda: count_dropped() == 2, "both calls to be dropped")
+    assert sandbox.state == "stopping"
 
 
 def test_a_command_ends_with_its_caller_on_the_bus(sandbox):

@@ -155,12 +155,31 @@ static GVariant *answer(CroftCall *call, gpointer data, GError **error)
     return reply;
 }
 
+static gboolean is_of_request(GVariant *parameters, gconstpointer id)
+{
+    g_autoptr(GVariant) options =
+        g_variant_get_child_value(parameters, g_variant_n_children(parameters) - 1);
+    const char *given = NULL;
+
+    return g_variant_is_of_type(options, G_VARIANT_TYPE_VARDICT) &&
+           g_variant_lookup(options, "requestId", "&s", &given) && g_str_equal(given, id);
+}
+
 static void on_call(GDBusConnection *bus, const char *sender, const char *path,
                     const char *interface, const char *method, GVariant *parameters,
                     GDBusMethodInvocation *invocation, gpointer data)
 {
     CroftHost *host = data;
 
+    /* It concerns the sender's own calls alone, and must not wait for a place among them. */
+    if (g_str_equal(method, "AbandonRequest")) {
+        const char *id;
+
+        g_variant_get_child(parameters, 0, "&s", &id);
+        croft_service_abandon(host->service, sender, is_of_request, id);
+        g_dbus_method_invocation_return_value(invocation, NULL);
+        return;
+    }
     croft_service_dispatch(host->service, invocation, answer, host);
 }
 

@@ -89,7 +89,8 @@ CroftOnce *croft_once_begin(CroftHost *host, const CroftOwner *owner, const char
 
     g_autofree char *queue =
         g_strdup_printf("%" G_GINT64_FORMAT "/%s/%s", once->owner, once->realm, key);
-    once->turn = croft_turn_take(host->turns, queue);
+    if ((once->turn = croft_turn_await(host->turns, queue, CROFT_PRIORITY_NORMAL, error)) == NULL)
+        return NULL;
     if (sandbox != NULL && (found = croft_sandbox_find(host, owner, sandbox, &missing)) != NULL) {
         once->sandbox = g_strdup(found->id);
         once->sandbox_name = g_strdup(found->name);
