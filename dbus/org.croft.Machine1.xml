@@ -316,7 +316,7 @@
       CheckVisit:
       @subdomain: A sandbox's subdomain.
       @options: port (required); tokens (as), up to 16 that the visitor showed; candidates (as), up to 16 values that may be tokens.
-      @visit: id (s), which Revoked may name; sandbox (s); public, localhost (b); token (s), the right one, if it was shown; unknown (as), the candidates that are the token of no port on this host.
+      @visit: id (s), which Revoked may name; sandbox (s); owner (s), a number that stands for its owner; public, localhost (b); token (s), the right one, if it was shown; unknown (as), the candidates that are the token of no port on this host.
 
       For croft-proxyd: judges a visit to a hosted port, without waking the sandbox. It fails with
       NotFound if the port is not hosted, and with Unauthorized if it is private and no token is

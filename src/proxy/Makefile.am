@@ -3,6 +3,7 @@ noinst_LIBRARIES += libcroft-proxy.a
 libcroft_proxy_a_SOURCES = \
 	src/proxy/answer.c src/proxy/answer.h \
 	src/proxy/body.c src/proxy/body.h \
+	src/proxy/fair-limit.c src/proxy/fair-limit.h \
 	src/proxy/head.c src/proxy/head.h \
 	src/proxy/request.c src/proxy/request.h \
 	src/proxy/turns.c src/proxy/turns.h

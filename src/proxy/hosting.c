@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 
 #include "common/socket.h"
+#include "proxy/fair-limit.h"
+#include "proxy/listener.h"
 #include "proxy/refusal.h"
 #include "proxy/relay.h"
 #include "proxy/turns.h"
@@ -17,6 +19,7 @@ struct CroftHosting {
     CroftProxy *proxy;
     CroftDials *dials;
     CroftTurns *turns;
+    CroftFairLimit *places;
     int visits;
 };
 
@@ -27,6 +30,7 @@ CroftHosting *croft_hosting_new(CroftProxy *proxy)
         croft_dials_new(proxy),
         croft_turns_new(CROFT_HOSTING_VISITS_MAX, CROFT_HOSTING_WAITING_MAX,
                         CROFT_HOSTING_WAIT_SECONDS * G_TIME_SPAN_SECOND),
+        croft_fair_limit_new(CROFT_LISTENER_CONNECTIONS_MAX),
     };
 
     return g_memdup2(&hosting, sizeof hosting);
@@ -36,6 +40,7 @@ void croft_hosting_free(CroftHosting *hosting)
 {
     croft_dials_free(hosting->dials);
     croft_turns_free(hosting->turns);
+    croft_fair_limit_free(hosting->places);
     g_free(hosting);
 }
 
@@ -109,6 +114,19 @@ static char *pass_on(CroftHosting *hosting, const CroftRequest *request, const G
     }
 }
 
+static char *pass_on_in_turn(CroftHosting *hosting, const CroftRequest *request,
+                             const GByteArray *early, int socket)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!croft_turns_begin(hosting->turns, request->subdomain, socket, &error))
+        return croft_refusal_of_visit(request, error);
+
+    char *response = pass_on(hosting, request, early, socket);
+    croft_turns_end(hosting->turns, request->subdomain);
+    return response;
+}
+
 static char *visit(CroftHosting *hosting, CroftRequest *request, CroftHead *head,
                    const GByteArray *early, int socket)
 {
@@ -117,17 +135,25 @@ static char *visit(CroftHosting *hosting, CroftRequest *request, CroftHead *head
 
     if (request == NULL || request->port == 0)
         return croft_refusal_of_request(request);
-    if (request->candidates->len == 0)
+
+    /* It is charged to its owner before it can wait for anything. */
+    g_autofree char *known =
+        croft_machined_recall_owner(hosting->proxy->machined, request->subdomain);
+    const char *owner = known != NULL ? known : "";
+
+    if (request->candidates->len == 0 && known != NULL)
         croft_request_finish(request, head, NULL);
     else if ((verdict = check(hosting, request, head, socket, &error)) == NULL)
         return croft_refusal_of_visit(request, error);
+    else
+        g_variant_lookup(verdict, "owner", "&s", &owner);
     if (request->location != NULL)
         return trade(request, verdict);
-    if (!croft_turns_begin(hosting->turns, request->subdomain, socket, &error))
+    if (!croft_fair_limit_take(hosting->places, owner, &error))
         return croft_refusal_of_visit(request, error);
 
-    char *response = pass_on(hosting, request, early, socket);
-    croft_turns_end(hosting->turns, request->subdomain);
+    char *response = pass_on_in_turn(hosting, request, early, socket);
+    croft_fair_limit_release(hosting->places, owner);
     return response;
 }
 

@@ -7,11 +7,16 @@
 #include "common/activation.h"
 #include "proxy/turns.h"
 
+#define OWNERS_REMEMBERED_MAX 65536
+
 struct CroftMachined {
     GDBusConnection *bus;
     GCancellable *cancellable;
     CroftTurns *by_subject;
+    CroftTurns *by_owner;
     CroftTurns *all;
+    GHashTable *owners; /* by subject; a sandbox never changes hands */
+    GMutex owners_lock;
 };
 
 CroftMachined *croft_machined_new(GDBusConnection *bus)
@@ -21,10 +26,14 @@ CroftMachined *croft_machined_new(GDBusConnection *bus)
         g_object_ref(bus),
         g_cancellable_new(),
         croft_turns_new(CROFT_MACHINED_SUBJECT_CALLS_MAX, CROFT_MACHINED_WAITING_MAX, patience),
+        croft_turns_new(CROFT_MACHINED_OWNER_CALLS_MAX, CROFT_MACHINED_WAITING_MAX, patience),
         croft_turns_new(CROFT_MACHINED_CALLS_MAX, CROFT_MACHINED_WAITING_MAX, patience),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
+    CroftMachined *made = g_memdup2(&machined, sizeof machined);
 
-    return g_memdup2(&machined, sizeof machined);
+    g_mutex_init(&made->owners_lock);
+    return made;
 }
 
 void croft_machined_free(CroftMachined *machined)
@@ -32,7 +41,10 @@ void croft_machined_free(CroftMachined *machined)
     g_object_unref(machined->bus);
     g_object_unref(machined->cancellable);
     croft_turns_free(machined->by_subject);
+    croft_turns_free(machined->by_owner);
     croft_turns_free(machined->all);
+    g_hash_table_unref(machined->owners);
+    g_mutex_clear(&machined->owners_lock);
     g_free(machined);
 }
 
@@ -96,20 +108,47 @@ static GVariant *call(CroftMachined *machined, const char *method, GVariant *par
     return g_variant_get_child_value(reply, taken != NULL);
 }
 
+char *croft_machined_recall_owner(CroftMachined *machined, const char *subject)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machined->owners_lock);
+
+    return g_strdup(g_hash_table_lookup(machined->owners, subject));
+}
+
+static void remember_owner(CroftMachined *machined, const char *subject, GVariant *verdict)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&machined->owners_lock);
+    char *owner;
+
+    if (!g_variant_lookup(verdict, "owner", "s", &owner))
+        return;
+    if (g_hash_table_size(machined->owners) >= OWNERS_REMEMBERED_MAX)
+        g_hash_table_remove_all(machined->owners);
+    g_hash_table_insert(machined->owners, g_strdup(subject), owner);
+}
+
 GVariant *croft_machined_call(CroftMachined *machined, const char *method, GVariant *parameters,
                               int socket, CroftMachinedFds *fds, GError **error)
 {
     g_autoptr(GVariant) held = g_variant_ref_sink(parameters);
     g_autofree char *subject = NULL;
     GVariant *reply = NULL;
+    gsize begun = 0;
 
     g_variant_get_child(held, 0, "s", &subject);
-    if (!croft_turns_begin(machined->by_subject, subject, socket, error))
-        return NULL;
-    if (croft_turns_begin(machined->all, "", socket, error)) {
+
+    g_autofree char *owner = croft_machined_recall_owner(machined, subject);
+    CroftTurns *lines[] = {machined->by_subject, machined->by_owner, machined->all};
+    const char *names[] = {subject, owner != NULL ? owner : subject, ""};
+
+    while (begun < G_N_ELEMENTS(lines) &&
+           croft_turns_begin(lines[begun], names[begun], socket, error))
+        begun++;
+    if (begun == G_N_ELEMENTS(lines))
         reply = call(machined, method, held, fds, error);
-        croft_turns_end(machined->all, "");
-    }
-    croft_turns_end(machined->by_subject, subject);
+    if (reply != NULL)
+        remember_owner(machined, subject, reply);
+    for (gsize i = 0; i < begun; i++)
+        croft_turns_end(lines[i], names[i]);
     return reply;
 }

@@ -8,8 +8,9 @@
 #define CROFT_MACHINED_PATH "/org/croft/Machine1"
 #define CROFT_MACHINED_MANAGER CROFT_MACHINED_NAME ".Manager"
 
-/* The bus lets a connection wait for 128 replies. One waking sandbox must not take them all. */
+/* The bus lets a connection wait for 128 replies. No sandbox or owner may take them all. */
 #define CROFT_MACHINED_CALLS_MAX 112
+#define CROFT_MACHINED_OWNER_CALLS_MAX 48
 #define CROFT_MACHINED_SUBJECT_CALLS_MAX 8
 #define CROFT_MACHINED_WAITING_MAX 1024
 /* For a turn, and again for the reply, which may wait for a boot. */
@@ -22,6 +23,9 @@ void croft_machined_free(CroftMachined *machined);
 
 /* Fails all calls, now and from now on. */
 void croft_machined_cancel(CroftMachined *machined);
+
+/* The owner that a reply has given for @subject, or NULL. */
+char *croft_machined_recall_owner(CroftMachined *machined, const char *subject);
 
 typedef struct {
     int stream;

@@ -247,7 +247,7 @@ CroftRequest *croft_request_from_head(CroftHead *head)
 
     CroftRequest *request = g_new0(CroftRequest, 1);
     request->tokens = g_ptr_array_new_null_terminated(CROFT_TOKENS_MAX, g_free, TRUE);
-    request->candidates = g_ptr_array_new_null_terminated(0, g_free, TRUE);
+    request->candidates = g_ptr_array_new_null_terminated(CROFT_TOKENS_MAX, g_free, TRUE);
     request->forwarded = g_byte_array_new();
     request->is_head = g_str_equal(head->words[0], "HEAD");
     request->is_upgrade =

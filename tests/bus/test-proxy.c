@@ -44,15 +44,6 @@ static void ask_bus(const char *method, GVariant *parameters)
     ck_assert_ptr_nonnull(reply);
 }
 
-static void set_up(void)
-{
-    croft_test_bus_up(&bus);
-    calls = g_async_queue_new_full(g_object_unref);
-    g_dbus_connection_add_filter(bus.connection, catch_call, NULL, NULL);
-    ask_bus("RequestName", g_variant_new("(su)", CROFT_MACHINED_NAME, 0));
-    proxy = croft_test_bus_start(&bus, "croft-proxyd", "org.croft.Proxy1");
-}
-
 static void tear_down(void)
 {
     if (proxy != NULL)
@@ -131,6 +122,29 @@ static void visitor_gets(int visitor, const char *start)
     ck_assert_ptr_null(strstr(text, "private words"));
 }
 
+/* The first visit to a sandbox asks whose it is. */
+static void introduce(const char *id, const char *owner)
+{
+    g_autofree char *request = g_strdup_printf("GET / HTTP/1.1\r\nhost: %s-80.a.test\r\n\r\n", id);
+    croft_autofd int visitor = visit(request);
+    GDBusMessage *call = expect_call("CheckVisit"), *reply = g_dbus_message_new_method_reply(call);
+
+    g_dbus_message_set_body(reply, g_variant_new_parsed("({'owner': <%s>},)", owner));
+    send_reply(call, reply);
+    refuse("OpenVisit", "org.croft.Error.NotFound");
+    visitor_gets(visitor, "HTTP/1.1 404 ");
+}
+
+static void set_up(void)
+{
+    croft_test_bus_up(&bus);
+    calls = g_async_queue_new_full(g_object_unref);
+    g_dbus_connection_add_filter(bus.connection, catch_call, NULL, NULL);
+    ask_bus("RequestName", g_variant_new("(su)", CROFT_MACHINED_NAME, 0));
+    proxy = croft_test_bus_start(&bus, "croft-proxyd", "org.croft.Proxy1");
+    introduce(ID, "1");
+}
+
 /* 0 stands for a close. */
 static void guest_gets(int guest, CroftRecordType type)
 {
@@ -183,6 +197,34 @@ START_TEST(a_revocation_that_overtakes_the_reply_still_counts)
     croft_autofd int guest = admit(call);
     refuse("CheckVisit", "org.croft.Error.Unauthorized");
     visitor_gets(visitor, "");
+}
+END_TEST
+
+START_TEST(visits_that_wait_for_one_owners_sandboxes_hold_up_no_other)
+{
+    enum {
+        SANDBOXES = CROFT_MACHINED_CALLS_MAX / CROFT_MACHINED_SUBJECT_CALLS_MAX + 1
+    };
+    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) unanswered = g_ptr_array_new_with_free_func(g_object_unref);
+    int visitors[SANDBOXES * CROFT_MACHINED_SUBJECT_CALLS_MAX];
+
+    for (int i = 0; i < SANDBOXES; i++) {
+        g_ptr_array_add(ids, g_strdup_printf("%020d", i));
+        introduce(ids->pdata[i], "2");
+    }
+    for (gsize i = 0; i < G_N_ELEMENTS(visitors); i++) {
+        g_autofree char *request = g_strdup_printf("GET / HTTP/1.1\r\nhost: %s-80.a.test\r\n\r\n",
+                                                   (char *)ids->pdata[i % SANDBOXES]);
+
+        visitors[i] = visit(request);
+    }
+    for (int i = 0; i < CROFT_MACHINED_OWNER_CALLS_MAX; i++)
+        g_ptr_array_add(unanswered, expect_call("OpenVisit"));
+
+    close(serve_one(visit(GET)));
+    for (gsize i = 0; i < G_N_ELEMENTS(visitors); i++)
+        close(visitors[i]);
 }
 END_TEST
 
@@ -399,6 +441,7 @@ END_TEST
 CROFT_TEST_MAIN_WITH_FIXTURE(
     set_up, tear_down, a_revocation_that_overtakes_the_reply_still_counts,
     a_kept_stream_is_not_used_after_news_or_stray_bytes,
+    visits_that_wait_for_one_owners_sandboxes_hold_up_no_other,
     a_request_that_meets_the_close_of_a_kept_stream_is_sent_again,
     a_tunnel_closes_each_way_on_its_own, only_a_verdict_ends_a_stream_after_a_restart,
     a_visit_over_the_card_is_whole_only_if_the_server_closes_it,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <sys/socket.h>
 
+#include "proxy/fair-limit.h"
 #include "proxy/turns.h"
 #include "support/suite.h"
 
@@ -57,5 +58,29 @@ START_TEST(a_wait_ends_with_a_full_line_its_patience_or_its_client)
 }
 END_TEST
 
-CROFT_TEST_MAIN(all_get_their_turn_and_never_too_many_at_once,
+START_TEST(greedy_owners_leave_room_for_the_next)
+{
+    static const char *const owners[] = {"1", "2", "3", "4", "5"};
+    static const guint expected[] = {3072, 768, 192, 48, 12};
+    CroftFairLimit *limit = croft_fair_limit_new(4096);
+
+    for (int round = 0; round < 2; round++) {
+        for (gsize i = 0; i < G_N_ELEMENTS(owners); i++) {
+            guint taken = 0;
+
+            while (croft_fair_limit_take(limit, owners[i], NULL))
+                taken++;
+            ck_assert_uint_eq(taken, expected[i]);
+        }
+        for (gsize i = 0; i < G_N_ELEMENTS(owners); i++) {
+            for (guint j = 0; j < expected[i]; j++)
+                croft_fair_limit_release(limit, owners[i]);
+        }
+    }
+    croft_fair_limit_free(limit);
+}
+END_TEST
+
+CROFT_TEST_MAIN(greedy_owners_leave_room_for_the_next,
+                all_get_their_turn_and_never_too_many_at_once,
                 a_wait_ends_with_a_full_line_its_patience_or_its_client)

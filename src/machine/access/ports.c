@@ -195,8 +195,9 @@ GVariant *croft_visit_check(CroftHost *host, const CroftVisit *visit, GError **e
 {
     g_autoptr(GPtrArray) rows = croft_database_query(
         host->records, error,
-        "SELECT * FROM ports WHERE sandbox = ? AND port IN (?, 0) ORDER BY port DESC LIMIT 1", "sx",
-        visit->subdomain, visit->port);
+        "SELECT *, (SELECT CAST(owner AS TEXT) FROM sandboxes WHERE id = ?1) AS owner FROM ports"
+        " WHERE sandbox = ?1 AND port IN (?2, 0) ORDER BY port DESC LIMIT 1",
+        "sx", visit->subdomain, visit->port);
 
     if (rows == NULL)
         return NULL;
@@ -216,6 +217,7 @@ GVariant *croft_visit_check(CroftHost *host, const CroftVisit *visit, GError **e
     g_auto(GVariantDict) verdict = G_VARIANT_DICT_INIT(NULL);
     g_variant_dict_insert(&verdict, "id", "s", croft_row_text(row, "id"));
     g_variant_dict_insert(&verdict, "sandbox", "s", visit->subdomain);
+    g_variant_dict_insert(&verdict, "owner", "s", croft_row_text(row, "owner"));
     g_variant_dict_insert(&verdict, "public", "b", public);
     g_variant_dict_insert(&verdict, "localhost", "b", croft_row_number(row, "localhost") != 0);
     if (shown)
