@@ -35,6 +35,11 @@ CroftPeer *croft_peer_new(const char *program, const char *interface, int timeou
         .interface = g_strconcat("org.croft.", interface, ".Manager", NULL),
         .timeout_ms = timeout_ms,
     };
+    /* Only by a name can the bus's policy keep strangers' signals from a connection. */
+    g_autofree char *name = g_strconcat(peer.bus_name, ".Client", NULL);
+    g_dbus_connection_call(bus, "org.freedesktop.DBus", "/org/freedesktop/DBus",
+                           "org.freedesktop.DBus", "RequestName", g_variant_new("(su)", name, 0),
+                           NULL, G_DBUS_CALL_FLAGS_NONE, -1, NULL, NULL, NULL);
     return g_memdup2(&peer, sizeof peer);
 }
 

@@ -22,6 +22,16 @@ try:
 except PermissionError:
     sys.exit(13)
 """
+# The bus answers a signal that it refuses with an error. Nobody answers one that is delivered.
+SIGNAL = """
+import sys, dbus, dbus.lowlevel
+signal = dbus.lowlevel.SignalMessage("/", "org.example.Any", "Any")
+signal.set_destination(sys.argv[1])
+try:
+    dbus.SystemBus().send_message_with_reply_and_block(signal, 3)
+except dbus.DBusException as error:
+    print(error.get_dbus_name())
+"""
 
 
 def test_every_service_is_confined():
@@ -112,3 +122,18 @@ def test_the_kernel_holds_a_sandbox_to_its_shares(root):
         assert int((scope / "cpu.weight").read_text()) == 100
     finally:
         sandbox.delete()
+
+
+def test_a_strangers_signal_reaches_only_the_connection_that_measures_it(alice, sandbox):
+    def takes_signal(name):
+        return alice.run("python3", "-c", SIGNAL, name).text.endswith(".NoReply")
+
+    alice.key().rest("GET", "/whoami", expect=200)
+    alice.rest("GET", "/whoami", expect=200)
+    systemctl("start", "croft-proxyd.service", "croft-snapshotd.service")
+    connections = [each for each in run("busctl", "list", "--unique", "--json=short").json
+                   if (each["unit"] or "").startswith("croft-")]
+    assert len(connections) >= 9
+    screened = run("busctl", "status", "org.croft.Machine1").text
+    assert [each["name"] for each in connections if takes_signal(each["name"])] == re.findall(
+        r"UniqueName=(\S+)", screened)
