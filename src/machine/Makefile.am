@@ -38,6 +38,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/operation.c src/machine/operation.h \
 	src/machine/owner/history.c src/machine/owner/history.h \
 	src/machine/owner/lineage.c src/machine/owner/lineage.h \
+	src/machine/owner/membership.c src/machine/owner/membership.h \
 	src/machine/owner/owner.c src/machine/owner/owner.h \
 	src/machine/owner/pairs.c src/machine/owner/pairs.h \
 	src/machine/owner/redact.c src/machine/owner/redact.h \

@@ -320,6 +320,9 @@ const char *const croft_records_migrations[] = {
     "ALTER TABLE history ADD redacted INTEGER NOT NULL DEFAULT 0;"
     "CREATE INDEX ports_by_token ON ports (substr(token, 1, 8));",
     /* clang-format on */
+
+    /* Whether its owner was in the group croft when it was made; NULL until that is looked up. */
+    "ALTER TABLE keys ADD of_member INTEGER;",
     NULL,
 };
 

@@ -55,6 +55,22 @@ def test_without_a_good_key_there_is_nothing(alice, bob, root, shared_sandbox):
         assert stranger.rest("DELETE", f"/keys/{key.id}").status == 404
 
 
+def test_a_members_keys_end_with_their_place_in_the_group(root, bob):
+    own = bob.key()
+    keys = own, own.key()
+    run("gpasswd", "--delete", "bob", "croft")
+    try:
+        wait_for(lambda: own.rest("GET", "/whoami").status == 401, "the key to be refused")
+        for key in keys:
+            assert "group croft" in key.rest("GET", "/whoami", expect=401).json["message"]
+        given = root.key(owner="bob")
+        assert given.rest("GET", "/whoami", expect=200).json["owner"] == "bob"
+    finally:
+        run("gpasswd", "--add", "bob", "croft")
+    for key in (*keys, given):
+        key.rest("GET", "/whoami", expect=200)
+
+
 def test_each_scope_opens_its_own_doors_alone(alice, shared_sandbox):
     at = f"/sandboxes/{shared_sandbox}"
     doors = {

@@ -10,6 +10,7 @@
 #include "machine/access/ssh-key.h"
 #include "machine/fields.h"
 #include "machine/owner/history.h"
+#include "machine/owner/membership.h"
 
 #define PREFIX "croft"
 #define SECRET_DIGITS 48
@@ -21,7 +22,7 @@
 /* The kind of the pair that a key has if it reaches all sandboxes at /mcp. */
 #define ALL_SANDBOXES "all-sandboxes"
 #define SELECT_KEYS                                                                                \
-    "SELECT k.*, o.name AS owner_name, o.uid IS 0 AS of_root, EXISTS (SELECT 1 FROM pairs"         \
+    "SELECT k.*, o.name AS owner_name, o.uid, o.uid IS 0 AS of_root, EXISTS (SELECT 1 FROM pairs"  \
     " WHERE subject = k.id AND kind = '" ALL_SANDBOXES "') AS all_sandboxes"                       \
     " FROM keys k JOIN owners o ON o.id = k.owner "
 /* The key ?1 and those that were made with it. */
@@ -93,6 +94,40 @@ static gboolean read_rights(GVariant *row, const char *derived_for, CroftRights 
     return TRUE;
 }
 
+/* A user whose id is not known yet, after a move to another system, goes by the recorded name. */
+static gboolean is_member(GVariant *owner)
+{
+    gint64 uid = croft_row_number(owner, "uid");
+    g_autofree char *name = uid > 0 ? croft_user_get_name(uid) : NULL;
+
+    return uid != 0 &&
+           croft_user_is_member(name != NULL ? name : croft_row_text(owner, "owner_name"));
+}
+
+static gboolean note_membership(CroftHost *host, gint64 owner, GError **error)
+{
+    g_autoptr(GVariant) row =
+        croft_database_get(host->records, error,
+                           "SELECT uid, name AS owner_name FROM owners WHERE id = ?", "x", owner);
+
+    return row != NULL && croft_database_write(
+                              host->records, CROFT_COMMIT_LAZY, error,
+                              "UPDATE keys SET of_member = ? WHERE owner = ? AND of_member IS NULL",
+                              "ix", is_member(row), owner);
+}
+
+gboolean croft_keys_note_members(CroftHost *host, GError **error)
+{
+    g_autoptr(GPtrArray) rows = croft_database_query(
+        host->records, error, "SELECT DISTINCT owner FROM keys WHERE of_member IS NULL", "");
+
+    for (guint i = 0; rows != NULL && i < rows->len; i++) {
+        if (!note_membership(host, croft_row_number(rows->pdata[i], "owner"), error))
+            return FALSE;
+    }
+    return rows != NULL;
+}
+
 static void note_use(CroftHost *host, GVariant *row)
 {
     gint64 now = g_get_real_time();
@@ -125,6 +160,9 @@ gboolean croft_key_redeem(CroftHost *host, const char *key, const char *audience
     if (has_expired(row))
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED,
                           _("This key has expired: \"croft key create\" makes a new one"));
+    if (croft_row_number(row, "of_member") && !is_member(row))
+        return croft_fail(error, CROFT_ERROR_UNAUTHORIZED,
+                          _("This key's owner is no longer in the group croft"));
     if (!read_rights(row, derived_for, rights, error))
         return FALSE;
     if (rights->only_mcp && g_strcmp0(audience, CROFT_AUDIENCE_MCP) != 0)
@@ -288,7 +326,7 @@ GVariant *croft_key_create(CroftHost *host, const CroftRights *maker, const Crof
         (draft->ssh_key != NULL &&
          (work.ssh_key = ssh_key = croft_ssh_key_clean(draft->ssh_key, error)) == NULL) ||
         !croft_database_transact(host->records, CROFT_COMMIT_DURABLE, insert, &work, error) ||
-        (row = read_row(host, id, error)) == NULL)
+        !note_membership(host, rights.owner.id, error) || (row = read_row(host, id, error)) == NULL)
         return NULL;
     croft_notice(CROFT_NOTICE_KEY_MADE, "Key %s was made for %s", id,
                  croft_row_text(row, "owner_name"));

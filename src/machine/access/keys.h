@@ -47,3 +47,6 @@ char *croft_key_choose_ssh_key(CroftHost *host, const CroftRights *rights, const
 
 /* Announces keys as they expire. Returns the id of a source in the default main context. */
 guint croft_keys_watch(CroftHost *host);
+
+/* Records, for keys that lack it, whether their owner is in the group croft. */
+CROFT_MUST_USE gboolean croft_keys_note_members(CroftHost *host, GError **error);

@@ -6,7 +6,7 @@
 
 #define PASSWD_BYTES_MAX 16384
 
-static char *name_of_user(uid_t uid)
+char *croft_user_get_name(uid_t uid)
 {
     g_autofree char *buffer = g_malloc(PASSWD_BYTES_MAX);
     struct passwd entry, *found = NULL;
@@ -52,7 +52,7 @@ gboolean croft_owner_for_user(CroftHost *host, uid_t uid, CroftOwner *owner, GEr
     g_autoptr(GVariant) row = look_up(host, uid, NULL);
 
     if (row == NULL) {
-        g_autofree char *name = name_of_user(uid);
+        g_autofree char *name = croft_user_get_name(uid);
 
         if (!croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
                                   "UPDATE OR IGNORE owners SET uid = ? WHERE id ="

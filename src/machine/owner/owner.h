@@ -30,3 +30,6 @@ CROFT_MUST_USE gboolean croft_owner_for_user(CroftHost *host, uid_t uid, CroftOw
  */
 CROFT_MUST_USE gboolean croft_owners_settle_in(CroftHost *host, const char *machine_id,
                                                GError **error);
+
+/* Its number, if the system does not know the user. */
+char *croft_user_get_name(uid_t uid);

@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "machine/access/keys.h"
 #include "machine/capacity.h"
 #include "machine/fleet/budget.h"
 #include "machine/fleet/events.h"
@@ -237,6 +238,7 @@ static void tidy_records(CroftHost *host)
     g_autoptr(GError) error = NULL;
 
     if (!croft_events_recover(host, &error) || !croft_draft_recover(host, &error) ||
+        !croft_keys_note_members(host, &error) ||
         !croft_database_write(host->records, CROFT_COMMIT_LAZY, &error,
                               "UPDATE sandboxes SET next_memory = 0, next_disk = 0"
                               " WHERE next_memory > 0",
