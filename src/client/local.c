@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,11 +17,13 @@
 
 #define READ_SIZE (256 * 1024)
 #define PAGE_BYTES 4096
+#define SPARE_FOLDER "/var/tmp"
 
 struct CroftLocalFile {
     int fd;
     char *path;
-    gboolean replaces; /* or else it is a pipe or a device, written in order */
+    gboolean replaces;     /* or else it is a pipe or a device, written in order */
+    gboolean is_elsewhere; /* than in its folder, which takes no new file */
     gint64 size;
 };
 
@@ -106,10 +109,9 @@ static void remove_unfinished(int number)
     raise(number);
 }
 
-static int open_replacement(const char *path, mode_t mode)
+static int open_replacement(const char *folder, mode_t mode)
 {
     static const int fatal[] = {SIGINT, SIGTERM, SIGHUP};
-    g_autofree char *folder = g_path_get_dirname(path);
 
     for (gsize i = 0; i < G_N_ELEMENTS(fatal); i++) {
         if (signal(fatal[i], remove_unfinished) == SIG_IGN)
@@ -132,11 +134,17 @@ CroftLocalFile *croft_local_file_create(const char *path, mode_t mode, GError **
     } else if (exists && !S_ISREG(old.st_mode)) {
         file->fd = open(path, O_WRONLY | O_CLOEXEC);
     } else {
-        file->fd = open_replacement(file->path, exists ? S_IRUSR | S_IWUSR : mode & ACCESSPERMS);
+        g_autofree char *folder = g_path_get_dirname(file->path);
+
+        file->fd = open_replacement(folder, exists ? S_IRUSR | S_IWUSR : mode & ACCESSPERMS);
+        if (file->fd < 0 && exists && access(path, W_OK) == 0) {
+            file->fd = open_replacement(SPARE_FOLDER, S_IRUSR | S_IWUSR);
+            file->is_elsewhere = TRUE;
+        }
         file->replaces = file->fd >= 0;
     }
-    if (file->fd < 0 ||
-        (file->replaces && exists && fchmod(file->fd, old.st_mode & ACCESSPERMS) < 0)) {
+    if (file->fd < 0 || (file->replaces && !file->is_elsewhere && exists &&
+                         fchmod(file->fd, old.st_mode & ACCESSPERMS) < 0)) {
         croft_local_fail(error, _("Cannot write"), path);
         return NULL;
     }
@@ -196,15 +204,35 @@ gboolean croft_local_file_skip_to(CroftLocalFile *file, gint64 offset, GError **
     return TRUE;
 }
 
+/* For a file that may be written but not replaced. */
+static gboolean copy_into_old_file(const CroftLocalFile *file)
+{
+    croft_autofd int from = open(unfinished, O_RDONLY | O_CLOEXEC);
+    croft_autofd int old = from >= 0 ? open(file->path, O_WRONLY | O_CLOEXEC) : -1;
+    gssize copied;
+
+    /* Room first, so that a full disk leaves the old contents. */
+    if (old < 0 || (fallocate(old, FALLOC_FL_KEEP_SIZE, 0, file->size) < 0 &&
+                    (errno == ENOSPC || errno == EDQUOT)))
+        return FALSE;
+    while ((copied = sendfile(old, from, NULL, G_MAXINT32)) > 0)
+        continue;
+    return copied == 0 && ftruncate(old, file->size) == 0 && close(g_steal_fd(&old)) == 0;
+}
+
 gboolean croft_local_file_commit(CroftLocalFile *file, GError **error)
 {
     if (!file->replaces)
         return TRUE;
-    if (ftruncate(file->fd, file->size) < 0 || close(g_steal_fd(&file->fd)) < 0 ||
-        rename(unfinished, file->path) < 0)
+    if (ftruncate(file->fd, file->size) < 0 || close(g_steal_fd(&file->fd)) < 0)
         return croft_local_fail(error, _("Cannot write"), file->path);
-    file->replaces = FALSE;
-    return TRUE;
+    if (!file->is_elsewhere && rename(unfinished, file->path) == 0) {
+        file->replaces = FALSE;
+        return TRUE;
+    }
+    /* Those are another's file in a sticky folder, and one that is a mount point. */
+    return ((file->is_elsewhere || errno == EPERM || errno == EBUSY) && copy_into_old_file(file)) ||
+           croft_local_fail(error, _("Cannot write"), file->path);
 }
 
 gboolean croft_local_write_private(const char *path, const char *text, GError **error)
@@ -213,7 +241,9 @@ gboolean croft_local_write_private(const char *path, const char *text, GError **
 
     if (file == NULL || !croft_local_file_write(file, text, strlen(text), error))
         return FALSE;
-    if (file->replaces && (fchmod(file->fd, S_IRUSR | S_IWUSR) < 0 || fsync(file->fd) < 0))
+    /* The old file too, in case it is written into. */
+    if (file->replaces && (fchmod(file->fd, S_IRUSR | S_IWUSR) < 0 || fsync(file->fd) < 0 ||
+                           (chmod(file->path, S_IRUSR | S_IWUSR) < 0 && errno != ENOENT)))
         return croft_local_fail(error, _("Cannot write"), path);
     return croft_local_file_commit(file, error);
 }

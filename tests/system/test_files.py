@@ -4,7 +4,9 @@
 import io
 import os
 import random
+import shutil
 import tarfile
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -197,3 +199,27 @@ def test_a_guests_links_lead_no_write_out_of_the_folder_on_the_host(box, folder)
     box.sh("rm trap/* && mkdir trap/dir && echo x >trap/dir/file && echo x >trap/file")
     cp(box, ":trap/.", folder / "target", check=False)
     assert (folder / "target").is_dir() and not list((folder / "outside").iterdir())
+
+
+@pytest.mark.parametrize("source, name", [("/proc/sys/kernel/random", "poolsize"),
+                                          ("/sys/class/net/lo/statistics", "collisions")])
+def test_a_folder_of_the_clients_kernel_arrives_as_cat_gives_it(box, folder, source, name):
+    cp(box, source, f":{folder.name}")
+    assert get(box, f"{folder.name}/{name}") == Path(source, name).read_bytes() != b""
+
+
+@pytest.mark.parametrize("folder_mode, owner", [(0o755, "alice"), (0o1777, "root")])
+def test_a_download_goes_wherever_a_redirection_does(box, folder, folder_mode, owner):
+    target = folder / "roots/file"
+    target.parent.mkdir()
+    target.parent.chmod(folder_mode)
+    target.write_text("longer than the new one")
+    shutil.chown(target, owner)
+    target.chmod(0o666)
+    put(box, "short", b"new")
+
+    assert cp(box, ":missing", target, check=False).status == 3
+    assert target.read_text() == "longer than the new one"
+    cp(box, ":short", target)
+    assert (target.read_text(), target.owner()) == ("new", owner)
+    assert not [*target.parent.glob(".croft-*"), *Path("/var/tmp").glob(".croft-*")]
