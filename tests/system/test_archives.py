@@ -167,6 +167,7 @@ def test_an_import_leaves_the_disks_reserve_alone(alice, settings):
     assert take_in(alice, archive.snapshot(), check=False).error["code"] == "capacity_exceeded"
 
 
+@pytest.mark.slow
 def test_a_shared_disk_arrives_without_variables_and_outlives_its_source(alice, bob):
     source = alice.new(env={"TOKEN": "stays"})
     source.sh("echo shared >note")

@@ -70,6 +70,7 @@ def test_many_forks_are_of_one_instant(sandbox):
     assert len(counts) == 1 and int(counts.pop()) > 0
 
 
+@pytest.mark.slow
 def test_much_changed_memory_and_disk_arrive_whole(sandbox):
     sandbox.sh("head -c 1M /dev/urandom >block; for i in $(seq 96); do cat block; echo $i; done"
                " | tee big >/dev/shm/big")
@@ -122,6 +123,7 @@ def test_a_fork_that_fails_leaves_no_copy_and_a_running_parent(alice, sandbox):
     assert sandbox.sh("echo alive") == "alive"
 
 
+@pytest.mark.slow
 def test_a_disk_only_fork_boots_afresh_and_may_be_stricter(alice):
     parent = alice.new(env={"SECRET": "of the parent"})
     parent.sh("echo not synced >file")

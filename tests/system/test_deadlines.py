@@ -170,8 +170,8 @@ def test_a_queued_request_ends_with_its_client(sandbox, journal, header):
     hang(sandbox).call("Stop", wait=False)
     with ThreadPoolExecutor() as threads:
         for _ in range(2):
-            threads.submit(sandbox.owner.run, "curl", "--max-time", "1", "--unix-socket", API_SOCKET,
-                           "-H", header, "-d", '{"name": "never"}',
+            threads.submit(sandbox.owner.run, "curl", "--max-time", "1", "--unix-socket",
+                           API_SOCKET, "-H", header, "-d", '{"name": "never"}',
                            f"http://croft/api/v1/sandboxes/{sandbox}/snapshots", check=False)
     wait_for(lambda: count_dropped() == 2, "both calls to be dropped")
     assert sandbox.state == "stopping"
@@ -212,7 +212,8 @@ def without_the_edge():
 
 
 @pytest.mark.parametrize("outage", [
-    drain, without_the_manager, pytest.param(without_the_edge, marks=pytest.mark.slow)])
+    drain, pytest.param(without_the_manager, marks=pytest.mark.slow),
+    pytest.param(without_the_edge, marks=pytest.mark.slow)])
 def test_clocks_that_delete_stand_still_while_the_host_refuses(alice, outage):
     seconds = 9
     leased, timed = alice.new(leaseSeconds=seconds), alice.new(deleteAfterSeconds=600)

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Memory that a guest no longer needs goes back to the host, and stays out of its copies."""
 
+import pytest
+
 from harness import wait_for
 from harness.host import memory_folder
 from harness.pressure import MIB, Holder, own_bytes
@@ -9,6 +11,7 @@ USED_MIB = 300
 LEFT_MIB = 100
 
 
+@pytest.mark.slow
 def test_freed_memory_and_unused_cache_go_back(sandbox):
     def grown():
         return (own_bytes(pid) - before) // MIB

@@ -72,6 +72,7 @@ def test_calls_wait_for_a_stop_that_is_under_way(sandbox):
     assert witness(sandbox) == before
 
 
+@pytest.mark.slow
 def test_after_a_stop_the_wall_clock_has_jumped_and_elapsed_time_has_not(sandbox):
     sandbox.sh("t='sudo systemd-run --quiet --timer-property=AccuracySec=1ms';"
                " $t --on-active=1d true;"  # the first is slow, so it must not be one that counts
@@ -126,6 +127,7 @@ def test_memory_that_has_run_is_not_used_again_after_a_crash(sandbox):
     assert sandbox.sh("cat file") == "synced"
 
 
+@pytest.mark.slow
 def test_damaged_memory_costs_no_file(sandbox):
     sandbox.sh("echo never synced >file")
     sandbox.call("Stop")
@@ -187,6 +189,7 @@ def test_resize_grows_the_filesystem_and_never_shrinks_it(sandbox):
     assert witness(sandbox) == witness(sandbox.fork()[0]) == before
 
 
+@pytest.mark.slow
 def test_every_way_to_boot_keeps_identity_variables_and_files(alice):
     sandbox = alice.new(env={"KEPT": "yes"})
     who, boots = identity(sandbox), [boot_id(sandbox)]
@@ -231,6 +234,7 @@ def test_an_idle_sandbox_stops_and_wakes_on_use(sandbox):
     assert witness(sandbox) == before
 
 
+@pytest.mark.slow
 def test_jobs_and_open_streams_count_as_activity(alice):
     working, streaming, resting = alice.new(), alice.new(), alice.new()
     pid = working.exec("sleep 1000", flags=["--detach"]).json["pid"]

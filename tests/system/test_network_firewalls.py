@@ -82,6 +82,7 @@ def iptables(program):
         run(f"{program}-restore", input="*filter\n:FORWARD ACCEPT [0:0]\nCOMMIT\n")
 
 
+@pytest.mark.slow
 def test_the_host_routes_for_others_only_once_someone_else_wants_that(root, guest, no_router):
     wait_until(guest, WORKS)
     assert not office_reaches()
@@ -191,6 +192,7 @@ def tracked(address, inside=False):
         f"{address} ")]
 
 
+@pytest.mark.slow
 def test_all_sandboxes_share_a_total_of_connections_fairly(root, alice, guest):
     def hoard(sandbox):
         sandbox.sh(f"{python(HOARDER)} >/dev/null 2>&1 &")

@@ -55,6 +55,7 @@ def sleepers(root):
     return root.busctl("call", *MANAGER, "ListSleepers")[0]
 
 
+@pytest.mark.slow
 def test_traffic_is_use_and_an_open_connection_is_not(db, app):
     app.sh(f"({python(CHATTER + 'time.sleep(600)', db.address, 10)} >/dev/null 2>&1 &)")
     before = db.describe()["lastActivityAt"]

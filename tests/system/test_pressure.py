@@ -118,6 +118,7 @@ def test_the_idlest_is_saved_and_wakes_in_place_of_the_next(root, alice, limit, 
     assert second.is_whole()
 
 
+@pytest.mark.slow
 def test_a_busy_guest_that_grows_is_saved_last(alice, limit):
     idle, grower = alice.new(), alice.new()
     holder = Holder(grower, 400, detached=True)
