@@ -187,13 +187,14 @@ def test_an_administrators_certificate_is_reloaded_under_load(alice, bearer, fol
 
 
 @pytest.mark.slow
-def test_doctor_names_a_certificate_for_another_domain(root, folder):
+def test_doctor_names_a_certificate_for_another_domain(root, folder, journal):
     def finding():
         [found] = [each for each in root.call("Diagnose") if each["check"] == "edge"]
         return found["level"], found["message"]
 
     assert finding() == ("ok", "The edge runs, and hosted URLs end in croft.localhost:7443")
     wrong = certify(folder / "a", "DNS:*.a.test")
+    journal.expect("The certificate is not for")
     with edge_settings(TLSCertificate=wrong, TLSKey=wrong.with_suffix(".key")):
         level, message = finding()
     assert level == "warning" and "not for *.croft.localhost" in message

@@ -184,7 +184,7 @@ def test_a_key_may_revoke_itself_and_its_keyed_command_is_killed(key, shared_san
 
 
 @pytest.mark.slow
-def test_keyed_commands_of_every_kind_are_replayed_after_their_sandbox_is_gone(key, sandbox):
+def test_keyed_commands_of_every_kind_are_replayed_and_lose_output_with_their_sandbox(key, sandbox):
     def call(number):
         return key.rest("POST", f"/sandboxes/{sandbox}/exec", cases[number], expect=200,
                         headers={"Idempotency-Key": f"{sandbox}-{number}"}).json
@@ -197,9 +197,14 @@ def test_keyed_commands_of_every_kind_are_replayed_after_their_sandbox_is_gone(k
     assert (first[0]["truncated"], len(first[0]["stdout"])) == (True, 10 * MIB)
     assert [first[1]["stdout"], first[2]["exitCode"], first[3]["exitCode"]] == [
         f"{2 * MIB}\n", 124, 127]
-    sandbox.delete()
     systemctl("restart", GATEWAY, "croft-machined.service")
     cases[1]["env"] = {"B": "2", "A": "1"}
+    assert [call(number) for number in range(len(cases))] == first
+
+    sandbox.delete()
+    for result in first:
+        if result.get("stdout") or result.get("stderr"):
+            result |= {"stdout": "", "stderr": "", "truncated": True}
     assert [call(number) for number in range(len(cases))] == first
 
 
