@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from harness import status, systemctl, wait_for, wait_for_pool
-from harness.disk import leave_free, small_filesystem
+from harness.disk import allocate_templates, leave_free, small_filesystem
+from harness.host import query
 from harness.pressure import MIB, Holder, own_bytes, stops_for_memory, wait_for_eviction
 
 FOLDER = Path("/run/croft-test-slice")
@@ -167,13 +168,16 @@ def test_a_hung_guest_is_saved_across_a_restart(alice, limit, journal):
 
 
 @pytest.mark.slow
-def test_on_a_full_disk_a_guest_that_grows_is_suspended(root, alice, limit, journal):
-    with small_filesystem(1024 * MIB):
+@pytest.mark.parametrize("free_mib", [80, 8], ids=["no room to save", "full"])
+def test_on_a_full_disk_a_guest_that_grows_is_suspended(root, alice, limit, journal, free_mib):
+    with small_filesystem(2048 * MIB):
         wait_for_pool()
         grower = alice.new()
         try:
             holder = Holder(grower, 700, detached=True)
-            leave_free(80 * MIB)
+            [[template]] = query("SELECT base_item FROM sandboxes WHERE id = ?", grower.id)
+            allocate_templates(template)
+            leave_free(free_mib * MIB)
             limit.leave(RESERVE, grower)
             holder.begin()
             wait_for(lambda: metric(root, "memory_paused_sandboxes") == 1, "a pause")

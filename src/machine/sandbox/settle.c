@@ -58,14 +58,16 @@ static gboolean settle_ended(CroftSandbox *sandbox, CroftMachine *machine, GErro
         sandbox, cause == CROFT_CAUSE_REBOOT ? CROFT_STARTING : CROFT_STOPPED, cause, NULL, error);
 }
 
-/* On a full disk a guest would only stall again, so the machine stays unsettled until there is
- * room. */
 static gboolean settle_running(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
 {
-    if (!croft_capacity_check_not_full(NULL))
-        return sandbox->state != CROFT_RUNNING || !croft_machine_is_stalled(machine) ||
-               croft_sandbox_suspend(sandbox, CROFT_CAUSE_DISK, error);
+    gboolean is_full = !croft_capacity_check_not_full(NULL);
+
+    /* It would only stall again, so the machine stays unsettled until there is room. */
+    if (is_full && sandbox->cause == CROFT_CAUSE_DISK)
+        return TRUE;
     g_atomic_int_set(&machine->unsettled, FALSE);
+    if (is_full && sandbox->state == CROFT_RUNNING && croft_machine_is_stalled(machine))
+        return croft_sandbox_suspend(sandbox, CROFT_CAUSE_DISK, error);
     if (sandbox->cause == CROFT_CAUSE_DISK) {
         if (!croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
                                "state = 'running', stop_cause = NULL", ""))
