@@ -33,6 +33,8 @@ PKG_CHECK_MODULES([EXT2FS], [ext2fs com_err])
 PKG_CHECK_MODULES([NETTLE], [nettle >= 3.8])
 PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
 PKG_CHECK_MODULES([MNL], [libmnl >= 1.0.4])
+PKG_CHECK_MODULES([NFTNL], [libnftnl >= 1.2])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.14])
 PKG_CHECK_MODULES([LDNS], [ldns >= 1.8])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15])
 
