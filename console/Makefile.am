@@ -1,5 +1,3 @@
-croft_gatewayd_SOURCES += src/gateway/console.c
-
 consoledir = $(pkgdatadir)/console
 dist_console_DATA = console/api.js console/console.css console/dom.js console/format.js \
 	console/icon.svg console/index.html console/lineage.js console/main.js console/ports.js \

@@ -1,51 +1,54 @@
 noinst_LIBRARIES += libcroft-gateway.a
 libcroft_gateway_a_SOURCES = \
-	src/gateway/assets.c src/gateway/assets.h \
-	src/gateway/base64url.c src/gateway/base64url.h \
-	src/gateway/bell.c src/gateway/bell.h \
-	src/gateway/caller.c src/gateway/caller.h \
-	src/gateway/command.c src/gateway/command.h \
-	src/gateway/connection.c src/gateway/connection.h \
-	src/gateway/dialogue.c src/gateway/dialogue.h \
-	src/gateway/event-stream.c src/gateway/event-stream.h \
-	src/gateway/files.h \
-	src/gateway/guest.c src/gateway/guest.h \
-	src/gateway/journal.c src/gateway/journal.h \
-	src/gateway/ledger.c src/gateway/ledger.h \
-	src/gateway/limiter.c src/gateway/limiter.h \
-	src/gateway/listener.c src/gateway/listener.h \
-	src/gateway/machined.c src/gateway/machined.h \
-	src/gateway/memory.c src/gateway/memory.h \
+	src/gateway/backend/backend.c src/gateway/backend/backend.h \
+	src/gateway/backend/bus-names.h \
+	src/gateway/backend/event-notifier.c src/gateway/backend/event-notifier.h \
+	src/gateway/backend/guest-command.c src/gateway/backend/guest-command.h \
+	src/gateway/backend/guest-stream.c src/gateway/backend/guest-stream.h \
+	src/gateway/backend/idempotent-command.c src/gateway/backend/idempotent-command.h \
+	src/gateway/backend/record-json.c src/gateway/backend/record-json.h \
+	src/gateway/http/assets.c src/gateway/http/assets.h \
+	src/gateway/http/base64url.c src/gateway/http/base64url.h \
+	src/gateway/http/connection-table.c src/gateway/http/connection-table.h \
+	src/gateway/http/event-stream.c src/gateway/http/event-stream.h \
+	src/gateway/http/memory.c src/gateway/http/memory.h \
+	src/gateway/http/params.c src/gateway/http/params.h \
+	src/gateway/http/request.c src/gateway/http/request.h \
+	src/gateway/http/site.h \
+	src/gateway/limits/group.c src/gateway/limits/group.h \
+	src/gateway/limits/limiter.c src/gateway/limits/limiter.h \
 	src/gateway/oauth/client.c src/gateway/oauth/client.h \
-	src/gateway/once.c src/gateway/once.h \
-	src/gateway/page.c src/gateway/page.h \
-	src/gateway/params.c src/gateway/params.h \
-	src/gateway/request.c src/gateway/request.h \
-	src/gateway/revocation.c src/gateway/revocation.h \
-	src/gateway/route-events.c \
-	src/gateway/route-exec.c \
-	src/gateway/route-files.c \
-	src/gateway/route-folders.c \
-	src/gateway/route-host.c \
-	src/gateway/route-lists.c \
-	src/gateway/route-processes.c \
-	src/gateway/route-sandboxes.c \
-	src/gateway/route-session.c \
-	src/gateway/route-transfer.c \
-	src/gateway/route-tunnel.c \
-	src/gateway/routes.c src/gateway/routes.h \
-	src/gateway/share.c src/gateway/share.h \
-	src/gateway/site.c src/gateway/site.h
+	src/gateway/rest/events.c \
+	src/gateway/rest/exec-websocket.c \
+	src/gateway/rest/exec.c \
+	src/gateway/rest/files.c src/gateway/rest/files.h \
+	src/gateway/rest/folders.c \
+	src/gateway/rest/host.c \
+	src/gateway/rest/lists.c \
+	src/gateway/rest/pager.c src/gateway/rest/pager.h \
+	src/gateway/rest/processes.c \
+	src/gateway/rest/routes.c src/gateway/rest/routes.h \
+	src/gateway/rest/sandboxes.c \
+	src/gateway/rest/transfer.c \
+	src/gateway/rest/tunnel.c \
+	src/gateway/server/access-log.c src/gateway/server/access-log.h \
+	src/gateway/server/auth.c src/gateway/server/auth.h \
+	src/gateway/server/connection.c src/gateway/server/connection.h \
+	src/gateway/server/listener.c src/gateway/server/listener.h \
+	src/gateway/server/revocation.c src/gateway/server/revocation.h \
+	src/gateway/server/router.c src/gateway/server/router.h \
+	src/gateway/server/ws-bridge.c src/gateway/server/ws-bridge.h
 GATEWAY_LIBS = libcroft-gateway.a libcroft-service.a $(CHANNEL_LIBS) $(SOUP_LIBS) $(SYSTEMD_LIBS)
 
-# Sites belong here: nothing refers to them, so the linker would leave them out of a library.
 pkglibexec_PROGRAMS += croft-gatewayd
 croft_gatewayd_SOURCES = \
+	src/gateway/console/site.c src/gateway/console/site.h \
 	src/gateway/main.c \
+	src/gateway/mcp/site.c src/gateway/mcp/site.h \
 	src/gateway/oauth/codes.c src/gateway/oauth/codes.h \
 	src/gateway/oauth/consent.c \
 	src/gateway/oauth/oauth.h \
-	src/gateway/oauth/site.c \
+	src/gateway/oauth/site.c src/gateway/oauth/site.h \
 	src/gateway/oauth/token.c
 nodist_croft_gatewayd_SOURCES = gateway-assets.c
 croft_gatewayd_LDADD = $(GATEWAY_LIBS)
@@ -68,11 +71,11 @@ libcroft_test_gateway_a_SOURCES = tests/bus/gateway-fixture.c tests/bus/gateway-
 GATEWAY_TEST_LIBS = libcroft-test-gateway.a libcroft-channel.a $(TEST_LIBS)
 
 check_PROGRAMS += tests/bus/test-gateway tests/bus/test-gateway-streams \
-	tests/bus/test-gateway-doors tests/bus/test-gateway-fleet tests/bus/test-gateway-oauth \
+	tests/bus/test-gateway-endpoints tests/bus/test-gateway-fleet tests/bus/test-gateway-oauth \
 	tests/bus/test-gateway-limits
 tests_bus_test_gateway_LDADD = $(GATEWAY_TEST_LIBS)
 tests_bus_test_gateway_streams_LDADD = $(GATEWAY_TEST_LIBS)
-tests_bus_test_gateway_doors_LDADD = $(GATEWAY_TEST_LIBS)
+tests_bus_test_gateway_endpoints_LDADD = $(GATEWAY_TEST_LIBS)
 tests_bus_test_gateway_fleet_LDADD = $(GATEWAY_TEST_LIBS)
 tests_bus_test_gateway_limits_LDADD = $(GATEWAY_TEST_LIBS)
 tests_bus_test_gateway_oauth_LDADD = $(GATEWAY_TEST_LIBS)

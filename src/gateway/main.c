@@ -4,10 +4,21 @@
 #include <locale.h>
 #include <systemd/sd-daemon.h>
 
-#include "gateway/ledger.h"
-#include "gateway/listener.h"
-#include "gateway/machined.h"
-#include "gateway/revocation.h"
+#include "gateway/backend/backend.h"
+#include "gateway/console/site.h"
+#include "gateway/e2b/routes.h"
+#include "gateway/http/connection-table.h"
+#include "gateway/mcp/site.h"
+#include "gateway/oauth/site.h"
+#include "gateway/rest/routes.h"
+#include "gateway/server/listener.h"
+#include "gateway/server/revocation.h"
+
+/* The first that matches a request serves it. REST matches any. */
+static const CroftSite *const sites[] = {
+    &croft_oauth_site,   &croft_e2b_control_site, &croft_e2b_guest_site, &croft_mcp_site,
+    &croft_console_site, &croft_monitoring_site,  &croft_rest_site,
+};
 
 static gboolean on_stop_signal(gpointer loop)
 {
@@ -15,20 +26,21 @@ static gboolean on_stop_signal(gpointer loop)
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean run(const char *door, GError **error)
+static gboolean run(const char *endpoint, GError **error)
 {
     g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
 
     g_unix_signal_add(SIGTERM, on_stop_signal, loop);
     g_unix_signal_add(SIGINT, on_stop_signal, loop);
 
-    g_autoptr(CroftMachined) machined = croft_machined_new(error);
-    if (machined == NULL)
+    g_autoptr(CroftBackend) backend = croft_backend_new(error);
+    if (backend == NULL)
         return FALSE;
 
-    g_autoptr(CroftLedger) ledger = croft_ledger_new();
-    g_autoptr(CroftRevocation) revocation = croft_revocation_new(machined, ledger);
-    g_autoptr(CroftListener) listener = croft_listener_new(machined, ledger, door, error);
+    g_autoptr(CroftConnectionTable) connections = croft_connection_table_new();
+    g_autoptr(CroftRevocation) revocation = croft_revocation_new(backend, connections);
+    g_autoptr(CroftHttpListener) listener =
+        croft_http_listener_new(backend, connections, sites, endpoint, error);
     if (listener == NULL)
         return FALSE;
 

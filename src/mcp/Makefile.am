@@ -18,7 +18,6 @@ croft_SOURCES += \
 	src/mcp/verb.c
 croft_LDADD += $(MCP_LIBS)
 
-croft_gatewayd_SOURCES += src/mcp/site.c
 croft_gatewayd_LDADD += $(MCP_LIBS)
 
 check_PROGRAMS += tests/unit/test-mcp

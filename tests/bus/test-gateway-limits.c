@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "bus/gateway-fixture.h"
-#include "gateway/request.h"
+#include "gateway/http/request.h"
 
 #define ALICES_KEY "Authorization: Bearer croft_aa_secret\r\n"
 #define BOBS_KEY "Authorization: Bearer croft_bb_secret\r\n"
@@ -111,8 +111,8 @@ END_TEST
 
 START_TEST(a_request_whose_client_has_left_stops_waiting_for_its_call)
 {
-    GDBusMessage *held[CROFT_SHARE_OWNER_CALLS];
-    int clients[CROFT_SHARE_OWNER_CALLS];
+    GDBusMessage *held[CROFT_LIMIT_OWNER_CALLS];
+    int clients[CROFT_LIMIT_OWNER_CALLS];
 
     client_use_door("edge");
     for (gsize i = 0; i < G_N_ELEMENTS(held); i++) {
@@ -137,7 +137,7 @@ END_TEST
 static int announce_large_body(const char *key, const char *caller)
 {
     g_autofree char *headers = g_strdup_printf("%sContent-Length: %d\r\nExpect: 100-continue\r\n",
-                                               key, CROFT_REQUEST_JSON_MAX);
+                                               key, CROFT_HTTP_JSON_MAX);
     int client = client_send_head("POST /api/v1/sandboxes", headers);
 
     let_in(caller);
@@ -145,7 +145,7 @@ static int announce_large_body(const char *key, const char *caller)
 }
 
 /* Leaves alice less than one such body costs. Each is counted as five times its size. */
-#define LARGE_BODIES (CROFT_SHARE_OWNER_BYTES / CROFT_REQUEST_JSON_MAX / 5)
+#define LARGE_BODIES (CROFT_LIMIT_OWNER_BYTES / CROFT_HTTP_JSON_MAX / 5)
 
 static void use_up_alices_memory(int clients[LARGE_BODIES])
 {
@@ -231,7 +231,7 @@ static int connect_as_guest(const char *ticket)
 /* Such as those of isolated sandboxes, which all have to be judged before they are refused. */
 START_TEST(a_crowd_at_the_door_gets_nobody_refused)
 {
-    int crowd[CROFT_SHARE_DOOR_CONNECTIONS + 8];
+    int crowd[CROFT_LIMIT_UNIDENTIFIED_CONNECTIONS + 8];
     struct rlimit files;
 
     getrlimit(RLIMIT_NOFILE, &files);

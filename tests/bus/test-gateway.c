@@ -4,7 +4,7 @@
 
 #include "bus/gateway-fixture.h"
 #include "common/socket.h"
-#include "gateway/request.h"
+#include "gateway/http/request.h"
 
 #define NO_SANDBOXES "(@aa{sv} [],)"
 
@@ -191,7 +191,7 @@ START_TEST(a_huge_body_is_refused_before_it_has_come)
                   413, "too_large");
 
     int client = client_send_head("POST /api/v1/sandboxes", "Transfer-Encoding: chunked\r\n");
-    for (int i = 0; i <= CROFT_REQUEST_JSON_MAX >> 20; i++) {
+    for (int i = 0; i <= CROFT_HTTP_JSON_MAX >> 20; i++) {
         client_send(client, "100000\r\n");
         client_send(client, filler);
         client_send(client, "\r\n");
@@ -248,8 +248,8 @@ END_TEST
 
 START_TEST(calls_beyond_the_limit_wait_their_turn)
 {
-    GDBusMessage *held[CROFT_SHARE_OWNER_CALLS];
-    int clients[2 * CROFT_SHARE_OWNER_CALLS];
+    GDBusMessage *held[CROFT_LIMIT_OWNER_CALLS];
+    int clients[2 * CROFT_LIMIT_OWNER_CALLS];
 
     for (gsize i = 0; i < G_N_ELEMENTS(clients); i++)
         clients[i] = client_request("GET /api/v1/sandboxes", NULL);
@@ -268,7 +268,7 @@ END_TEST
 
 START_TEST(a_user_has_only_so_many_connections)
 {
-    int idle[CROFT_SHARE_OWNER_CONNECTIONS + 1];
+    int idle[CROFT_LIMIT_OWNER_CONNECTIONS + 1];
 
     for (gsize i = 0; i < G_N_ELEMENTS(idle); i++)
         idle[i] = client_connect();

@@ -21,7 +21,7 @@ fuzz-dns: $(call objects,network/resolver/dns common/range)
 fuzz-env: $(call objects,client/env-file common/file common/names)
 fuzz-image: $(call objects,$(JOB) $(addprefix job/root/,accounts adapt container ext4 kernel layer \
 	root tree) job/cpio job/filesystem job/journal common/names)
-fuzz-json: $(call objects,common/json-parse common/json-write gateway/params common/options \
+fuzz-json: $(call objects,common/json-parse common/json-write gateway/http/params common/options \
 	common/signals common/quantity common/names)
 fuzz-multipart: $(call objects,gateway/e2b/multipart)
 fuzz-redact: $(call objects,machine/owner/redact)

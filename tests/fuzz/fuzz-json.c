@@ -2,7 +2,7 @@
 /* JSON, and the checks that turn a request's body or query into fields. */
 #include "common/json.h"
 #include "fuzz/support.h"
-#include "gateway/params.h"
+#include "gateway/http/params.h"
 
 #define VALUES_MAX 1000
 #define KNOWN "name, path, to, labels, mode, offset, follow, stdin, command, env, signal, encoding"

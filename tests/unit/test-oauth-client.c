@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "gateway/base64url.h"
+#include "gateway/http/base64url.h"
 #include "gateway/oauth/client.h"
 #include "support/suite.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The route table and openapi.json must say the same. System tests hold the answers to the file. */
 #include "common/json.h"
-#include "gateway/routes.h"
+#include "gateway/rest/routes.h"
 #include "support/suite.h"
 
 static GVariant *document;
@@ -89,7 +89,7 @@ static char *join_sorted(GPtrArray *words, const char *separator)
     return g_strjoinv(separator, (char **)taken->pdata);
 }
 
-static char *summarize_route(const CroftRoute *route)
+static char *summarize_route(const CroftHttpRoute *route)
 {
     g_auto(GStrv) fields = g_strsplit(route->fields, ", ", -1);
     GPtrArray *words = g_ptr_array_new();
@@ -97,7 +97,8 @@ static char *summarize_route(const CroftRoute *route)
     for (char **field = fields; *field != NULL; field++)
         g_ptr_array_add(words, *field);
 
-    gboolean switches = route->handle == croft_route_session || route->handle == croft_route_tunnel;
+    gboolean switches =
+        route->handle == croft_route_exec_websocket || route->handle == croft_route_tunnel;
     guint status = route->status != 0 ? route->status : 200;
     g_autofree char *sorted = join_sorted(words, " ");
     return g_strdup_printf("%s %s %u (%s) keyless=%d idempotent=%d bytes=%d", route->method,
@@ -145,7 +146,7 @@ START_TEST(the_file_has_exactly_the_routes_and_their_fields)
     GVariant *paths = member(document, "paths");
     const char *path, *method;
 
-    for (const CroftRoute *route = croft_rest_site.routes; route->method != NULL; route++)
+    for (const CroftHttpRoute *route = croft_rest_site.routes; route->method != NULL; route++)
         ck_assert(g_hash_table_add(served, summarize_route(route)));
     for (gsize i = 0; i < count(paths); i++) {
         GVariant *operations = child(paths, i, &path);

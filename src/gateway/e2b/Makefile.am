@@ -13,7 +13,7 @@ croft_gatewayd_SOURCES += \
 	src/gateway/e2b/info.c \
 	src/gateway/e2b/lifecycle.c \
 	src/gateway/e2b/process.c \
-	src/gateway/e2b/routes.c \
+	src/gateway/e2b/routes.c src/gateway/e2b/routes.h \
 	src/gateway/e2b/snapshots.c \
 	src/gateway/e2b/stream.c src/gateway/e2b/stream.h \
 	src/gateway/e2b/transfer.c

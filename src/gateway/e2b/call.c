@@ -3,7 +3,7 @@
 
 #include <glib/gi18n.h>
 
-#include "gateway/machined.h"
+#include "gateway/backend/backend.h"
 
 #define BASIC "Basic "
 
@@ -13,7 +13,7 @@ void croft_e2b_call_free(gpointer data)
 
     if (call->state != NULL)
         call->state_free(call->state);
-    g_clear_pointer(&call->guest, croft_guest_free);
+    g_clear_pointer(&call->guest, croft_guest_stream_free);
     g_clear_pointer(&call->query, g_hash_table_unref);
     croft_members_clear(&call->read);
     g_free(call);
@@ -65,7 +65,7 @@ static GVariant *ask(CroftE2bCall *call, CroftBusCall bus_call, const char *argu
     bus_call.arguments[0] = argument != NULL ? g_variant_new_string(argument) : NULL;
     bus_call.options = held;
     return croft_members_hold(&call->read,
-                              croft_machined_call(call->request, &bus_call, NULL, error));
+                              croft_backend_call(call->request, &bus_call, NULL, error));
 }
 
 GVariant *croft_e2b_ask_manager(CroftE2bCall *call, const char *method, const char *argument,
@@ -97,7 +97,7 @@ const char *croft_e2b_label(CroftE2bCall *call, GVariant *described, const char 
 
 GVariant *croft_e2b_describe(CroftE2bCall *call, GError **error)
 {
-    if (!croft_machined_resolve_sandbox(call->request, error))
+    if (!croft_backend_resolve_sandbox(call->request, error))
         return NULL;
 
     const char *id = call->request->captures[0];
@@ -127,7 +127,7 @@ gboolean croft_e2b_reply_empty(CroftE2bCall *call)
 
 gboolean croft_e2b_reply(CroftE2bCall *call, guint status, GVariant *body)
 {
-    croft_request_reply(call->request, status, body);
+    croft_http_request_reply(call->request, status, body);
     return TRUE;
 }
 
@@ -140,22 +140,23 @@ void croft_e2b_explain_absence(GError **error)
 
 gboolean croft_e2b_open(CroftE2bCall *call, const char *operation, GVariant *argv, GError **error)
 {
-    g_clear_pointer(&call->guest, croft_guest_free);
-    call->guest = argv != NULL ? croft_guest_exec(call->request, argv, error)
-                               : croft_guest_open(call->request, operation, error);
+    g_clear_pointer(&call->guest, croft_guest_stream_free);
+    call->guest = argv != NULL ? croft_guest_stream_exec(call->request, argv, error)
+                               : croft_guest_stream_open(call->request, operation, error);
     croft_e2b_explain_absence(error);
     return call->guest != NULL;
 }
 
 CroftRecord *croft_e2b_perform(CroftE2bCall *call, const char *operation, GError **error)
 {
-    return croft_e2b_open(call, operation, NULL, error) ? croft_guest_finish(call->guest, error)
-                                                        : NULL;
+    return croft_e2b_open(call, operation, NULL, error)
+               ? croft_guest_stream_finish(call->guest, error)
+               : NULL;
 }
 
 gboolean croft_e2b_add_user(CroftE2bCall *call, GError **error)
 {
-    const char *header = croft_request_header(call->request, "Authorization");
+    const char *header = croft_http_request_header(call->request, "Authorization");
     g_autofree char *user = g_strdup(croft_e2b_query(call, "username"));
 
     if (user == NULL && header != NULL && g_ascii_strncasecmp(header, BASIC, strlen(BASIC)) == 0) {

@@ -2,9 +2,8 @@
 /* One request of E2B's SDK, and what its handlers share. docs/e2b.md describes the translation. */
 #pragma once
 
+#include "gateway/backend/guest-stream.h"
 #include "gateway/e2b/rules.h"
-#include "gateway/guest.h"
-#include "gateway/site.h"
 
 /* The SDK turns features on by it: this one has closing stdin and plain uploads, no file metadata.
  */
@@ -23,12 +22,12 @@
 typedef struct CroftE2bStream CroftE2bStream;
 
 typedef struct {
-    CroftRequest *request;
+    CroftHttpRequest *request;
     CroftMembers read; /* holds every variant that the functions below return */
     GVariant *body;    /* NULL if there is none */
     GHashTable *query;
 
-    CroftGuest *guest;
+    CroftGuestStream *guest;
     gpointer state; /* the handler's own */
     GDestroyNotify state_free;
 

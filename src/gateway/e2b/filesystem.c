@@ -4,10 +4,11 @@
 
 #include "common/json.h"
 #include "common/quantity.h"
+#include "gateway/backend/record-json.h"
 #include "gateway/e2b/envelope.h"
 #include "gateway/e2b/handlers.h"
 #include "gateway/e2b/stream.h"
-#include "gateway/memory.h"
+#include "gateway/http/memory.h"
 
 #define LIST_BYTES_MAX (32 * 1024 * 1024)
 #define DEPTH_MAX 32
@@ -45,7 +46,7 @@ static GVariant *describe(const CroftRecord *record)
     g_variant_builder_add(&entry, "{sv}", "name", g_variant_new_string(name));
     g_variant_builder_add(&entry, "{sv}", "path", path);
     g_variant_builder_add(&entry, "{sv}", "type", g_variant_new_string(entry_type));
-    croft_guest_add_number(&entry, record, "size");
+    croft_record_json_add_number(&entry, record, "size");
     g_variant_builder_add(&entry, "{sv}", "mode", g_variant_new_uint32(mode));
     g_variant_builder_add(&entry, "{sv}", "permissions",
                           g_variant_new_take_string(format_permissions(kind, mode)));
@@ -78,7 +79,7 @@ static gboolean reply_entry(CroftE2bCall *call, const char *operation, GError **
         return FALSE;
     if (croft_fields_get_flag(end->fields, "existed"))
         return croft_fail(error, CROFT_ERROR_NAME_TAKEN, _("The folder exists already"));
-    croft_request_reply_named(call->request, SOUP_STATUS_OK, "entry", describe(end));
+    croft_http_request_reply_named(call->request, SOUP_STATUS_OK, "entry", describe(end));
     return TRUE;
 }
 
@@ -129,15 +130,15 @@ gboolean croft_e2b_list_dir(CroftE2bCall *call, GError **error)
     if (!add_path(call, "path", "path", error) || !croft_e2b_open(call, "file.list", NULL, error))
         return FALSE;
     for (const char *comma = ""; json->len <= LIST_BYTES_MAX; comma = ",") {
-        g_autoptr(CroftRecord) record = croft_guest_next(call->guest, error);
+        g_autoptr(CroftRecord) record = croft_guest_stream_next(call->guest, error);
 
         if (record == NULL ||
             !croft_memory_charge(call->request, CROFT_MEMORY_OUTPUT, json->len, error))
             return FALSE;
         if (record->type == CROFT_RECORD_END) {
             g_string_append(json, "]}");
-            croft_request_reply_bytes(call->request, SOUP_STATUS_OK, "application/json", json->str,
-                                      json->len);
+            croft_http_request_reply_bytes(call->request, SOUP_STATUS_OK, "application/json",
+                                           json->str, json->len);
             return TRUE;
         }
         croft_json_append(g_string_append(json, comma), describe(record));
@@ -174,7 +175,7 @@ gboolean croft_e2b_watch_dir(CroftE2bCall *call, GError **error)
         !croft_e2b_open(call, "file.watch", NULL, error))
         return FALSE;
 
-    g_autoptr(CroftRecord) ready = croft_guest_expect_info(call->guest, error);
+    g_autoptr(CroftRecord) ready = croft_guest_stream_expect_info(call->guest, error);
     return ready != NULL &&
            croft_e2b_stream_reply(call, &stream, g_variant_new_parsed("{'start': @a{sv} {}}"));
 }

@@ -204,7 +204,7 @@ gboolean croft_e2b_list(CroftE2bCall *call, GError **error)
         if (too_old && newest_first)
             break;
         if (paged && i == (gsize)limit) {
-            croft_request_set_header(call->request, CROFT_E2B_NEXT_HEADER, cursor);
+            croft_http_request_set_header(call->request, CROFT_E2B_NEXT_HEADER, cursor);
             break;
         }
         cursor = croft_members_text(&call->read, sandbox, "cursor");

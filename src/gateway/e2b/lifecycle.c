@@ -58,7 +58,7 @@ static GVariant *describe_access(CroftE2bCall *call, GVariant *sandbox, GVariant
     if (token != NULL)
         g_variant_dict_insert_value(&answer, "trafficAccessToken", token);
     /* At the other doors the connection itself tells who is calling. */
-    if (call->request->door == CROFT_DOOR_EDGE) {
+    if (call->request->endpoint == CROFT_HTTP_ENDPOINT_EDGE) {
         GVariant *key = croft_e2b_ask_sandbox(call, id_of(call, sandbox), "DeriveKey", NULL, error);
 
         if (key == NULL)

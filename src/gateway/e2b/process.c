@@ -3,11 +3,11 @@
 #include <glib/gi18n.h>
 #include <signal.h>
 
-#include "gateway/command.h"
+#include "gateway/backend/guest-command.h"
 #include "gateway/e2b/envelope.h"
 #include "gateway/e2b/handlers.h"
 #include "gateway/e2b/stream.h"
-#include "gateway/memory.h"
+#include "gateway/http/memory.h"
 
 #define LIST_BYTES_MAX (4 * 1024 * 1024)
 #define LIST_RECORDS_MAX 4096
@@ -61,7 +61,7 @@ static gboolean translate(CroftE2bCall *call, const CroftRecord *record, GString
     if (record->type == CROFT_RECORD_END) {
         if (croft_fields_get_flag(record->fields, "timedOut"))
             return croft_e2b_fail_deadline(error);
-        if (!croft_command_check_end(record, FALSE, error))
+        if (!croft_guest_command_check_end(record, FALSE, error))
             return FALSE;
         append_end(frames, record);
     } else if (record->type == CROFT_RECORD_DATA || record->type == CROFT_RECORD_STDERR) {
@@ -145,7 +145,7 @@ gboolean croft_e2b_process_start(CroftE2bCall *call, GError **error)
     if (!croft_e2b_open(call, NULL, g_variant_builder_end(&argv), error))
         return FALSE;
 
-    g_autoptr(CroftRecord) started = croft_guest_expect_info(call->guest, error);
+    g_autoptr(CroftRecord) started = croft_guest_stream_expect_info(call->guest, error);
     return started != NULL && follow(call, pid_of(started), (Output){terminal});
 }
 
@@ -159,7 +159,7 @@ static GPtrArray *list_running(CroftE2bCall *call, GError **error)
     if (!croft_e2b_open(call, "process.list", NULL, error))
         return NULL;
     for (guint count = 0; count < LIST_RECORDS_MAX && size <= LIST_BYTES_MAX; count++) {
-        g_autoptr(CroftRecord) record = croft_guest_next(call->guest, error);
+        g_autoptr(CroftRecord) record = croft_guest_stream_next(call->guest, error);
 
         if (record == NULL || !croft_memory_charge(call->request, CROFT_MEMORY_OUTPUT, size, error))
             return NULL;
@@ -218,8 +218,8 @@ gboolean croft_e2b_process_list(CroftE2bCall *call, GError **error)
         if (!croft_memory_charge_cost(call->request, cost, error))
             return FALSE;
     }
-    croft_request_reply_named(call->request, SOUP_STATUS_OK, "processes",
-                              g_variant_new("aa{sv}", &processes));
+    croft_http_request_reply_named(call->request, SOUP_STATUS_OK, "processes",
+                                   g_variant_new("aa{sv}", &processes));
     return TRUE;
 }
 
@@ -285,7 +285,7 @@ gboolean croft_e2b_process_connect(CroftE2bCall *call, GError **error)
 
 static gboolean conclude(CroftE2bCall *call, GError **error)
 {
-    g_autoptr(CroftRecord) end = croft_guest_finish(call->guest, error);
+    g_autoptr(CroftRecord) end = croft_guest_stream_finish(call->guest, error);
 
     return end != NULL && croft_e2b_reply(call, SOUP_STATUS_OK, g_variant_new("a{sv}", NULL));
 }
@@ -314,9 +314,9 @@ static gboolean give_input(CroftE2bCall *call, GBytes *bytes, GError **error)
     if (!croft_e2b_open(call, "process.input", NULL, error))
         return FALSE;
     if (bytes != NULL && g_bytes_get_size(bytes) > 0)
-        croft_guest_queue(call->guest, CROFT_RECORD_DATA, g_bytes_get_data(bytes, NULL),
-                          g_bytes_get_size(bytes));
-    croft_guest_queue(call->guest, CROFT_RECORD_EOF, NULL, 0);
+        croft_guest_stream_queue(call->guest, CROFT_RECORD_DATA, g_bytes_get_data(bytes, NULL),
+                                 g_bytes_get_size(bytes));
+    croft_guest_stream_queue(call->guest, CROFT_RECORD_EOF, NULL, 0);
     return conclude(call, error);
 }
 
@@ -330,7 +330,7 @@ gboolean croft_e2b_process_send_input(CroftE2bCall *call, GError **error)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("\"input\" must have \"stdin\" or \"pty\""));
 
-    g_autoptr(GBytes) bytes = croft_command_decode(name, text, TRUE, error);
+    g_autoptr(GBytes) bytes = croft_guest_command_decode(name, text, TRUE, error);
     return bytes != NULL && give_input(call, bytes, error);
 }
 

@@ -3,6 +3,8 @@
  * E2B has two servers, and so two sites here: its control plane, and the daemon in its guests. A
  * request for that names its sandbox in a header.
  */
+#include "gateway/e2b/routes.h"
+
 #include <glib/gi18n.h>
 
 #include "common/json.h"
@@ -10,7 +12,7 @@
 #include "gateway/e2b/envelope.h"
 #include "gateway/e2b/handlers.h"
 #include "gateway/e2b/stream.h"
-#include "gateway/params.h"
+#include "gateway/http/params.h"
 
 #define SANDBOX_HEADER "E2b-Sandbox-Id"
 #define ENVD_PORT "49983"
@@ -73,8 +75,8 @@ typedef struct {
     CroftE2bFunc handle;
 } Handler;
 
-static gboolean serve_control(CroftRequest *request, GError **error);
-static gboolean serve_guest(CroftRequest *request, GError **error);
+static gboolean serve_control(CroftHttpRequest *request, GError **error);
+static gboolean serve_guest(CroftHttpRequest *request, GError **error);
 
 #define CONTROL_ROUTE(method, pattern, body, handle)                                               \
     {method, pattern, NULL, serve_control, .takes_bytes = (body) == BYTES},
@@ -82,12 +84,12 @@ static gboolean serve_guest(CroftRequest *request, GError **error);
     {method, pattern, NULL, serve_guest, .takes_bytes = (body) == BYTES},
 #define HANDLER(method, pattern, body, handle) {body, handle},
 
-static const CroftRoute control_routes[] = {CONTROL_ROUTES(CONTROL_ROUTE){NULL}};
-static const CroftRoute guest_routes[] = {GUEST_ROUTES(GUEST_ROUTE){NULL}};
+static const CroftHttpRoute control_routes[] = {CONTROL_ROUTES(CONTROL_ROUTE){NULL}};
+static const CroftHttpRoute guest_routes[] = {GUEST_ROUTES(GUEST_ROUTE){NULL}};
 static const Handler control_handlers[] = {CONTROL_ROUTES(HANDLER)};
 static const Handler guest_handlers[] = {GUEST_ROUTES(HANDLER)};
 
-static const char *path_of(const CroftRequest *request)
+static const char *path_of(const CroftHttpRequest *request)
 {
     return g_uri_get_path(soup_server_message_get_uri(request->message));
 }
@@ -103,8 +105,8 @@ static gboolean unserved(CroftE2bCall *call, GError **error)
 
 static gboolean read_body(CroftE2bCall *call, Body kind, GError **error)
 {
-    const char *type = croft_request_header(call->request, "Content-Type");
-    const char *coding = croft_request_header(call->request, "Content-Encoding");
+    const char *type = croft_http_request_header(call->request, "Content-Type");
+    const char *coding = croft_http_request_header(call->request, "Content-Encoding");
     const char *text = call->request->body->str;
     gsize length = call->request->body->len;
 
@@ -123,9 +125,10 @@ static gboolean read_body(CroftE2bCall *call, Body kind, GError **error)
             croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The JSON must be an object")));
 }
 
-static gboolean serve(CroftRequest *request, const Handler *handler, GError **error)
+static gboolean serve(CroftHttpRequest *request, const Handler *handler, GError **error)
 {
-    CroftE2bCall *call = croft_request_keep(request, g_new0(CroftE2bCall, 1), croft_e2b_call_free);
+    CroftE2bCall *call =
+        croft_http_request_set_state(request, g_new0(CroftE2bCall, 1), croft_e2b_call_free);
 
     call->request = request;
     call->query = croft_e2b_parse_query(
@@ -135,15 +138,15 @@ static gboolean serve(CroftRequest *request, const Handler *handler, GError **er
            handler->handle(call, error);
 }
 
-static gboolean serve_control(CroftRequest *request, GError **error)
+static gboolean serve_control(CroftHttpRequest *request, GError **error)
 {
     return serve(request, &control_handlers[request->route - control_routes], error);
 }
 
-static gboolean name_sandbox(CroftRequest *request, GError **error)
+static gboolean name_sandbox(CroftHttpRequest *request, GError **error)
 {
-    const char *id = croft_request_header(request, SANDBOX_HEADER);
-    const char *port = croft_request_header(request, "E2b-Sandbox-Port");
+    const char *id = croft_http_request_header(request, SANDBOX_HEADER);
+    const char *port = croft_http_request_header(request, "E2b-Sandbox-Port");
 
     if (port != NULL && !g_str_equal(port, ENVD_PORT))
         return croft_e2b_fail_unserved(error, _("code interpreter, or other ports at this URL"),
@@ -156,7 +159,7 @@ static gboolean name_sandbox(CroftRequest *request, GError **error)
     return TRUE;
 }
 
-static gboolean serve_guest(CroftRequest *request, GError **error)
+static gboolean serve_guest(CroftHttpRequest *request, GError **error)
 {
     const Handler *handler = &guest_handlers[request->route - guest_routes];
 
@@ -169,8 +172,8 @@ static gboolean serve_guest(CroftRequest *request, GError **error)
     g_autoptr(GError) failure = g_steal_pointer(error);
     g_autoptr(GString) frame = g_string_new(NULL);
     croft_e2b_stream_append_failure(request, frame, failure);
-    croft_request_reply_bytes(request, SOUP_STATUS_OK, CROFT_E2B_STREAM_TYPE, frame->str,
-                              frame->len);
+    croft_http_request_reply_bytes(request, SOUP_STATUS_OK, CROFT_E2B_STREAM_TYPE, frame->str,
+                                   frame->len);
     return TRUE;
 }
 
@@ -179,24 +182,25 @@ static gboolean is_rpc(const char *path)
     return g_str_has_prefix(path, PROCESS) || g_str_has_prefix(path, FILESYSTEM);
 }
 
-static gboolean claims_guest(CroftRequest *request, const char *path)
+static gboolean matches_guest(CroftHttpRequest *request, const char *path)
 {
-    return croft_request_header(request, SANDBOX_HEADER) != NULL || is_rpc(path) ||
+    return croft_http_request_header(request, SANDBOX_HEADER) != NULL || is_rpc(path) ||
            g_str_equal(path, "/files");
 }
 
 /* Without the header, /sandboxes is more likely a slip for /api/v1/sandboxes. */
-static gboolean claims_control(CroftRequest *request, const char *path)
+static gboolean matches_control(CroftHttpRequest *request, const char *path)
 {
-    return croft_request_header(request, "X-API-KEY") != NULL && !claims_guest(request, path) &&
-           !g_str_has_prefix(path, "/api/") && !g_str_has_prefix(path, "/mcp");
+    return croft_http_request_header(request, "X-API-KEY") != NULL &&
+           !matches_guest(request, path) && !g_str_has_prefix(path, "/api/") &&
+           !g_str_has_prefix(path, "/mcp");
 }
 
-static char *find_key(CroftRequest *request)
+static char *find_key(CroftHttpRequest *request)
 {
-    const char *token = croft_request_header(request, "X-Access-Token");
+    const char *token = croft_http_request_header(request, "X-Access-Token");
 
-    return g_strdup(token != NULL ? token : croft_request_header(request, "X-API-KEY"));
+    return g_strdup(token != NULL ? token : croft_http_request_header(request, "X-API-KEY"));
 }
 
 static GVariant *plain_error(const GError *error, guint *status)
@@ -206,8 +210,8 @@ static GVariant *plain_error(const GError *error, guint *status)
     return g_variant_new_parsed("{'code': <%u>, 'message': <%s>}", *status, error->message);
 }
 
-static GVariant *describe_control_error(CroftRequest *request, const GError *error, guint *status,
-                                        SoupMessageHeaders *headers)
+static GVariant *describe_control_error(CroftHttpRequest *request, const GError *error,
+                                        guint *status, SoupMessageHeaders *headers)
 {
     /* The SDK repeats a call after a 502, and takes a 409 for "paused already". */
     if (*status == SOUP_STATUS_BAD_GATEWAY)
@@ -217,7 +221,7 @@ static GVariant *describe_control_error(CroftRequest *request, const GError *err
     return plain_error(error, status);
 }
 
-static GVariant *describe_guest_error(CroftRequest *request, const GError *error, guint *status,
+static GVariant *describe_guest_error(CroftHttpRequest *request, const GError *error, guint *status,
                                       SoupMessageHeaders *headers)
 {
     const char *query = g_uri_get_query(soup_server_message_get_uri(request->message));
@@ -226,16 +230,13 @@ static GVariant *describe_guest_error(CroftRequest *request, const GError *error
     if (is_rpc(path_of(request)))
         return croft_e2b_connect_error(error, status);
     if (query != NULL && strstr(query, "signature=") != NULL &&
-        croft_request_header(request, SANDBOX_HEADER) == NULL)
+        croft_http_request_header(request, SANDBOX_HEADER) == NULL)
         croft_e2b_fail_unserved(&signed_url, _("signed URLs"),
                                 _("use files.read() and files.write()"));
     return plain_error(signed_url != NULL ? signed_url : error, status);
 }
 
-static const CroftSite control_site = {claims_control, control_routes, .find_key = find_key,
-                                       .describe_error = describe_control_error};
-static const CroftSite guest_site = {claims_guest, guest_routes, .find_key = find_key,
-                                     .describe_error = describe_guest_error};
-
-CROFT_SITE_REGISTER(control_site)
-CROFT_SITE_REGISTER(guest_site)
+const CroftSite croft_e2b_control_site = {matches_control, control_routes, .find_key = find_key,
+                                          .describe_error = describe_control_error};
+const CroftSite croft_e2b_guest_site = {matches_guest, guest_routes, .find_key = find_key,
+                                        .describe_error = describe_guest_error};

@@ -142,7 +142,7 @@ gboolean croft_e2b_list_snapshots(CroftE2bCall *call, GError **error)
             (token != NULL && strcmp(place, token) >= 0))
             continue;
         if (room-- == 0) {
-            croft_request_set_header(call->request, CROFT_E2B_NEXT_HEADER, last);
+            croft_http_request_set_header(call->request, CROFT_E2B_NEXT_HEADER, last);
             break;
         }
         g_variant_builder_add_value(&page, describe(call, snapshot));

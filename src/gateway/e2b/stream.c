@@ -44,18 +44,18 @@ GVariant *croft_e2b_connect_error(const GError *error, guint *status)
     return g_variant_new_parsed("{'code': %s, 'message': %s}", code, error->message);
 }
 
-void croft_e2b_stream_append_failure(CroftRequest *request, GString *frames, GError *error)
+void croft_e2b_stream_append_failure(CroftHttpRequest *request, GString *frames, GError *error)
 {
     croft_envelope_append(
         frames, CROFT_ENVELOPE_END,
         g_variant_new_parsed("{'error': %@a{ss}}", croft_e2b_connect_error(error, NULL)));
     if (error->domain == CROFT_ERROR)
-        croft_request_note_error(request, error);
+        croft_http_request_record_error(request, error);
 }
 
 gboolean croft_e2b_stream_read_deadline(CroftE2bCall *call, GError **error)
 {
-    const char *text = croft_request_header(call->request, "Connect-Timeout-Ms");
+    const char *text = croft_http_request_header(call->request, "Connect-Timeout-Ms");
     gint64 ms = 0;
 
     if (text != NULL && !g_ascii_string_to_signed(text, 10, 0, G_MAXINT64, &ms, NULL))
@@ -84,8 +84,8 @@ static gboolean gather(CroftE2bCall *call, GString *frames, GError **error)
 
             croft_envelope_close(g_string_append(frames, stream->keepalive), start);
         }
-        if (!croft_guest_poll(call->guest, frames->len > 0 ? 0 : (int)((wake - now) / 1000 + 1),
-                              &record, error))
+        if (!croft_guest_stream_poll(
+                call->guest, frames->len > 0 ? 0 : (int)((wake - now) / 1000 + 1), &record, error))
             return FALSE;
         if (record == NULL && frames->len > 0)
             break;
@@ -96,7 +96,7 @@ static gboolean gather(CroftE2bCall *call, GString *frames, GError **error)
     return TRUE;
 }
 
-static GBytes *produce(CroftRequest *request, GError **error)
+static GBytes *produce(CroftHttpRequest *request, GError **error)
 {
     CroftE2bCall *call = request->state;
     GString *frames = g_string_new(NULL);
@@ -119,6 +119,6 @@ gboolean croft_e2b_stream_reply(CroftE2bCall *call, const CroftE2bStream *stream
 {
     call->stream = stream;
     call->first = croft_members_hold(&call->read, first);
-    croft_request_reply_stream(call->request, CROFT_E2B_STREAM_TYPE, produce);
+    croft_http_request_reply_stream(call->request, CROFT_E2B_STREAM_TYPE, produce);
     return TRUE;
 }

@@ -21,7 +21,7 @@ CROFT_MUST_USE gboolean croft_e2b_stream_read_deadline(CroftE2bCall *call, GErro
 gboolean croft_e2b_stream_reply(CroftE2bCall *call, const CroftE2bStream *stream, GVariant *first);
 
 /* The last frame of a stream that has failed. */
-void croft_e2b_stream_append_failure(CroftRequest *request, GString *frames, GError *error);
+void croft_e2b_stream_append_failure(CroftHttpRequest *request, GString *frames, GError *error);
 
 /* Returns FALSE with the error that reads as "deadline_exceeded". */
 gboolean croft_e2b_fail_deadline(GError **error);

@@ -4,7 +4,7 @@
 
 #include "gateway/e2b/handlers.h"
 #include "gateway/e2b/multipart.h"
-#include "gateway/memory.h"
+#include "gateway/http/memory.h"
 
 #define INFLATE_STEP (64 * 1024)
 /* Of the paths in an answer, which the guest chooses. */
@@ -28,9 +28,9 @@ static gboolean open_file(CroftE2bCall *call, const char *operation, const char 
     return croft_e2b_add_user(call, error) && croft_e2b_open(call, operation, NULL, error);
 }
 
-static GBytes *produce(CroftRequest *request, GError **error)
+static GBytes *produce(CroftHttpRequest *request, GError **error)
 {
-    return croft_guest_read(((CroftE2bCall *)request->state)->guest, error);
+    return croft_guest_stream_read(((CroftE2bCall *)request->state)->guest, error);
 }
 
 gboolean croft_e2b_download(CroftE2bCall *call, GError **error)
@@ -38,9 +38,9 @@ gboolean croft_e2b_download(CroftE2bCall *call, GError **error)
     if (!open_file(call, "file.read", croft_e2b_query(call, "path"), error))
         return FALSE;
 
-    g_autoptr(CroftRecord) info = croft_guest_expect_info(call->guest, error);
+    g_autoptr(CroftRecord) info = croft_guest_stream_expect_info(call->guest, error);
     if (info != NULL)
-        croft_request_reply_stream(call->request, "application/octet-stream", produce);
+        croft_http_request_reply_stream(call->request, "application/octet-stream", produce);
     return info != NULL;
 }
 
@@ -57,11 +57,11 @@ static void upload_free(gpointer data)
 static gboolean close_file(CroftE2bCall *call, GError **error)
 {
     Upload *upload = call->state;
-    g_autoptr(CroftRecord) end = croft_guest_end_writing(call->guest, error);
+    g_autoptr(CroftRecord) end = croft_guest_stream_end_writing(call->guest, error);
 
     if (end == NULL)
         return FALSE;
-    g_clear_pointer(&call->guest, croft_guest_free);
+    g_clear_pointer(&call->guest, croft_guest_stream_free);
     upload->answer_size += end->fields.size;
     if (upload->answer_size > ANSWER_BYTES_MAX)
         return croft_fail(error, CROFT_ERROR_TOO_LARGE,
@@ -87,7 +87,7 @@ static gboolean take_part(CroftE2bCall *call, const CroftMultipartEvent *event, 
         return open_file(call, "file.write", path != NULL ? path : event->filename, error);
     }
     if (call->guest != NULL && event->kind == CROFT_MULTIPART_DATA)
-        return croft_guest_write(call->guest, event->data, event->size, error);
+        return croft_guest_stream_write(call->guest, event->data, event->size, error);
     return call->guest == NULL || event->kind != CROFT_MULTIPART_END || close_file(call, error);
 }
 
@@ -97,7 +97,7 @@ static gboolean take_plain(CroftE2bCall *call, const void *data, gsize size, GEr
     CroftMultipartEvent event;
 
     if (upload->form == NULL)
-        return croft_guest_write(call->guest, data, size, error);
+        return croft_guest_stream_write(call->guest, data, size, error);
     croft_multipart_feed(upload->form, data, size);
     do {
         if (!croft_multipart_next(upload->form, &event, error) || !take_part(call, &event, error))
@@ -137,7 +137,7 @@ static gboolean take_gzip(CroftE2bCall *call, const guint8 *data, gsize size, GE
     return TRUE;
 }
 
-static gboolean consume(CroftRequest *request, GBytes *chunk, GError **error)
+static gboolean consume(CroftHttpRequest *request, GBytes *chunk, GError **error)
 {
     CroftE2bCall *call = request->state;
     gsize size;
@@ -147,7 +147,7 @@ static gboolean consume(CroftRequest *request, GBytes *chunk, GError **error)
                                                      : take_plain(call, data, size, error);
 }
 
-static gboolean finish(CroftRequest *request, GError **error)
+static gboolean finish(CroftHttpRequest *request, GError **error)
 {
     CroftE2bCall *call = request->state;
     Upload *upload = call->state;
@@ -170,7 +170,7 @@ gboolean croft_e2b_upload(CroftE2bCall *call, GError **error)
     g_autoptr(GHashTable) parameters = NULL;
     const char *type = soup_message_headers_get_content_type(
         soup_server_message_get_request_headers(call->request->message), &parameters);
-    const char *coding = croft_request_header(call->request, "Content-Encoding");
+    const char *coding = croft_http_request_header(call->request, "Content-Encoding");
     Upload *upload = call->state = g_new0(Upload, 1);
 
     call->state_free = upload_free;

@@ -3,7 +3,7 @@
 
 #include <glib/gi18n.h>
 
-#include "gateway/base64url.h"
+#include "gateway/http/base64url.h"
 
 /* An id is this, the name and each redirect, on lines of their own. */
 #define ID_VERSION "1"

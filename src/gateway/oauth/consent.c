@@ -5,12 +5,12 @@
  */
 #include <glib/gi18n.h>
 
-#include "gateway/assets.h"
-#include "gateway/base64url.h"
-#include "gateway/caller.h"
+#include "gateway/http/assets.h"
+#include "gateway/http/base64url.h"
 #include "gateway/oauth/client.h"
 #include "gateway/oauth/codes.h"
 #include "gateway/oauth/oauth.h"
+#include "gateway/server/auth.h"
 
 #define STATE_MAX 2048
 #define CHALLENGE_BYTES 32
@@ -35,7 +35,7 @@ static const char *const carried[] = {
     "code_challenge_method", "code_challenge", "scope",        "resource"};
 
 typedef struct {
-    CroftRequest *request;
+    CroftHttpRequest *request;
     GHashTable *form;
     CroftOauthClient *client;
     const char *redirect;
@@ -105,7 +105,7 @@ static void append_choices(GString *markup, const char *chosen, const char *cons
 }
 
 typedef struct {
-    const CroftRequest *request;
+    const CroftHttpRequest *request;
     const Asking *asking; /* NULL on the page for a bad request */
     const char *problem;
 } Page;
@@ -163,7 +163,7 @@ static void fill_frame(GString *markup, const char *slot, gconstpointer data)
     if (g_str_equal(slot, "title")) {
         g_string_append(markup, page->asking != NULL ? "Allow access" : "Bad request");
     } else if (g_str_equal(slot, "origin")) {
-        g_autofree char *origin = croft_request_origin(page->request);
+        g_autofree char *origin = croft_http_request_origin(page->request);
 
         append_markup(markup, "%s", origin);
     } else {
@@ -175,12 +175,12 @@ static void fill_frame(GString *markup, const char *slot, gconstpointer data)
 }
 
 /* @problem may be NULL. */
-static void show(CroftRequest *request, const Asking *asking, GError *problem)
+static void show(CroftHttpRequest *request, const Asking *asking, GError *problem)
 {
     guint status = SOUP_STATUS_OK;
 
     if (problem != NULL) {
-        croft_request_note_error(request, problem);
+        croft_http_request_record_error(request, problem);
         /* A 401 would have to name a scheme, and some browsers would ask for a password. */
         status = problem->code == CROFT_ERROR_UNAUTHORIZED ? SOUP_STATUS_FORBIDDEN
                                                            : croft_error_info(problem)->http_status;
@@ -188,7 +188,8 @@ static void show(CroftRequest *request, const Asking *asking, GError *problem)
 
     Page page = {request, asking, problem != NULL ? problem->message : ""};
     g_autoptr(GString) html = croft_assets_fill("oauth/frame.html", fill_frame, &page);
-    croft_request_reply_bytes(request, status, "text/html; charset=utf-8", html->str, html->len);
+    croft_http_request_reply_bytes(request, status, "text/html; charset=utf-8", html->str,
+                                   html->len);
 }
 
 static void append_parameter(GString *url, const char *name, const char *value)
@@ -200,15 +201,15 @@ static void append_parameter(GString *url, const char *name, const char *value)
 static void send_back(const Asking *asking, const char *name, const char *value)
 {
     g_autoptr(GString) url = g_string_new(asking->redirect);
-    g_autofree char *origin = croft_request_origin(asking->request);
+    g_autofree char *origin = croft_http_request_origin(asking->request);
 
     append_parameter(url, name, value);
     if (*get(asking, "state") != '\0')
         append_parameter(url, "state", get(asking, "state"));
     append_parameter(url, "iss", origin);
-    croft_request_set_header(asking->request, "Location", url->str);
+    croft_http_request_set_header(asking->request, "Location", url->str);
     /* Not 307, with which the browser would post the key there too. */
-    croft_request_reply_bytes(asking->request, SOUP_STATUS_SEE_OTHER, "text/plain", "", 0);
+    croft_http_request_reply_bytes(asking->request, SOUP_STATUS_SEE_OTHER, "text/plain", "", 0);
 }
 
 static gboolean holds(GVariant *caller, const char *scope)
@@ -270,7 +271,7 @@ static GVariant *key_options(const Asking *asking, gint64 days)
 
 static gboolean allow(const Asking *asking, GError **error)
 {
-    CroftRequest *request = asking->request;
+    CroftHttpRequest *request = asking->request;
     g_autofree char *key = g_strstrip(g_strdup(get(asking, "key")));
     const char *owner = "", *days_text = get(asking, "days");
     gint64 days;
@@ -281,7 +282,7 @@ static gboolean allow(const Asking *asking, GError **error)
                           DAYS_MAX);
     if (*key == '\0')
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED, _("Paste a key from croft key create"));
-    if (!croft_caller_use_key(request, key, error))
+    if (!croft_auth_use_key(request, key, error))
         return FALSE;
     if (!holds(request->caller, "keys"))
         return croft_fail(error, CROFT_ERROR_FORBIDDEN,
@@ -299,7 +300,7 @@ static gboolean allow(const Asking *asking, GError **error)
     return code != NULL;
 }
 
-gboolean croft_oauth_authorize(CroftRequest *request, GError **error)
+gboolean croft_oauth_authorize(CroftHttpRequest *request, GError **error)
 {
     g_autoptr(GError) problem = NULL;
     g_autoptr(GHashTable) form = croft_oauth_read_form(request, &problem);
@@ -308,9 +309,9 @@ gboolean croft_oauth_authorize(CroftRequest *request, GError **error)
                      : NULL;
     Asking asking = {request, form, client};
 
-    croft_request_set_header(request, "Content-Security-Policy", POLICY);
-    croft_request_set_header(request, "X-Frame-Options", "DENY");
-    croft_request_set_header(request, "Referrer-Policy", "no-referrer");
+    croft_http_request_set_header(request, "Content-Security-Policy", POLICY);
+    croft_http_request_set_header(request, "X-Frame-Options", "DENY");
+    croft_http_request_set_header(request, "Referrer-Policy", "no-referrer");
     if (client == NULL || !check_asking(&asking, &problem)) {
         show(request, NULL, problem);
     } else if (g_str_equal(request->route->method, "GET")) {

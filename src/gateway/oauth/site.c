@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* OAuth 2.1 for /mcp: its routes, discovery (RFC 8414, RFC 9728) and registration (RFC 7591). */
+#include "gateway/oauth/site.h"
+
 #include <glib/gi18n.h>
 
 #include "common/json.h"
-#include "gateway/assets.h"
+#include "gateway/http/assets.h"
 #include "gateway/oauth/client.h"
 #include "gateway/oauth/oauth.h"
 
@@ -16,14 +18,14 @@ static void keep_nothing(gpointer constant)
 {
 }
 
-gboolean croft_oauth_fail(CroftRequest *request, GError **error, const char *code,
+gboolean croft_oauth_fail(CroftHttpRequest *request, GError **error, const char *code,
                           const char *message)
 {
-    croft_request_keep(request, (gpointer)code, keep_nothing);
+    croft_http_request_set_state(request, (gpointer)code, keep_nothing);
     return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "%s", message);
 }
 
-GHashTable *croft_oauth_read_form(CroftRequest *request, GError **error)
+GHashTable *croft_oauth_read_form(CroftHttpRequest *request, GError **error)
 {
     g_autoptr(GHashTable) form = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     const char *text = g_str_equal(request->route->method, "POST")
@@ -55,12 +57,12 @@ const char *croft_oauth_get(GHashTable *form, const char *name)
     return value != NULL ? value : "";
 }
 
-gboolean croft_oauth_check_resource(CroftRequest *request, GHashTable *form, GError **error)
+gboolean croft_oauth_check_resource(CroftHttpRequest *request, GHashTable *form, GError **error)
 {
     static const char *const paths[] = {CROFT_OAUTH_RESOURCE_PATH, (CROFT_OAUTH_RESOURCE_PATH "/"),
                                         "", "/", NULL};
     const char *resource = croft_oauth_get(form, "resource");
-    g_autofree char *origin = croft_request_origin(request);
+    g_autofree char *origin = croft_http_request_origin(request);
 
     if (*resource == '\0' || (g_ascii_strncasecmp(resource, origin, strlen(origin)) == 0 &&
                               g_strv_contains(paths, resource + strlen(origin))))
@@ -77,27 +79,27 @@ static void allow_any_page(SoupMessageHeaders *headers)
     soup_message_headers_replace(headers, "Access-Control-Allow-Origin", "*");
 }
 
-static gboolean reply(CroftRequest *request, guint status, GVariant *body)
+static gboolean reply(CroftHttpRequest *request, guint status, GVariant *body)
 {
     allow_any_page(soup_server_message_get_response_headers(request->message));
-    croft_request_reply(request, status, body);
+    croft_http_request_reply(request, status, body);
     return TRUE;
 }
 
-static gboolean preflight(CroftRequest *request, GError **error)
+static gboolean preflight(CroftHttpRequest *request, GError **error)
 {
-    croft_request_set_header(request, "Access-Control-Allow-Headers", "*");
+    croft_http_request_set_header(request, "Access-Control-Allow-Headers", "*");
     return reply(request, SOUP_STATUS_OK, g_variant_new("a{sv}", NULL));
 }
 
-static GVariant *url_of(CroftRequest *request, const char *path)
+static GVariant *url_of(CroftHttpRequest *request, const char *path)
 {
-    g_autofree char *origin = croft_request_origin(request);
+    g_autofree char *origin = croft_http_request_origin(request);
 
     return g_variant_new_take_string(g_strconcat(origin, path, NULL));
 }
 
-static gboolean describe_resource(CroftRequest *request, GError **error)
+static gboolean describe_resource(CroftHttpRequest *request, GError **error)
 {
     return reply(request, SOUP_STATUS_OK,
                  g_variant_new_parsed("{'resource': %v, 'resource_name': <'Croft'>,"
@@ -108,7 +110,7 @@ static gboolean describe_resource(CroftRequest *request, GError **error)
                                       url_of(request, ""), scopes));
 }
 
-static gboolean describe_server(CroftRequest *request, GError **error)
+static gboolean describe_server(CroftHttpRequest *request, GError **error)
 {
     return reply(request, SOUP_STATUS_OK,
                  g_variant_new_parsed(
@@ -143,7 +145,7 @@ static char **redirects_of(GVariant *metadata)
 }
 
 /* Whatever else a client asks for, it is told what it has got. */
-static gboolean register_client(CroftRequest *request, GError **error)
+static gboolean register_client(CroftHttpRequest *request, GError **error)
 {
     g_autoptr(GVariant) metadata =
         croft_json_parse(request->body->str, request->body->len, REGISTRATION_VALUES_MAX, NULL);
@@ -175,19 +177,19 @@ static gboolean register_client(CroftRequest *request, GError **error)
                                       client->redirects));
 }
 
-static gboolean trade_code(CroftRequest *request, GError **error)
+static gboolean trade_code(CroftHttpRequest *request, GError **error)
 {
     allow_any_page(soup_server_message_get_response_headers(request->message));
     return croft_oauth_token(request, error);
 }
 
-static gboolean send_style(CroftRequest *request, GError **error)
+static gboolean send_style(CroftHttpRequest *request, GError **error)
 {
     croft_assets_reply(request, "oauth/consent.css", "text/css; charset=utf-8");
     return TRUE;
 }
 
-static GVariant *describe_error(CroftRequest *request, const GError *error, guint *status,
+static GVariant *describe_error(CroftHttpRequest *request, const GError *error, guint *status,
                                 SoupMessageHeaders *headers)
 {
     const char *code = request->state;
@@ -204,13 +206,13 @@ static GVariant *describe_error(CroftRequest *request, const GError *error, guin
 }
 
 /* Only keys can consent, and they come by the edge. */
-static gboolean claims(CroftRequest *request, const char *path)
+static gboolean matches(CroftHttpRequest *request, const char *path)
 {
-    return request->door == CROFT_DOOR_EDGE &&
+    return request->endpoint == CROFT_HTTP_ENDPOINT_EDGE &&
            (g_str_has_prefix(path, "/oauth/") || g_str_has_prefix(path, WELL_KNOWN));
 }
 
-static const CroftRoute routes[] = {
+static const CroftHttpRoute routes[] = {
     {"GET", WELL_KNOWN "protected-resource", NULL, describe_resource, .keyless = TRUE},
     {"GET", WELL_KNOWN "protected-resource" CROFT_OAUTH_RESOURCE_PATH, NULL, describe_resource,
      .keyless = TRUE},
@@ -229,5 +231,4 @@ static const CroftRoute routes[] = {
     {NULL},
 };
 
-static const CroftSite oauth_site = {claims, routes, .describe_error = describe_error};
-CROFT_SITE_REGISTER(oauth_site)
+const CroftSite croft_oauth_site = {matches, routes, .describe_error = describe_error};

@@ -2,11 +2,11 @@
 /* POST /oauth/token: a code and its PKCE verifier become a key that is good only at /mcp. */
 #include <glib/gi18n.h>
 
-#include "gateway/base64url.h"
-#include "gateway/caller.h"
-#include "gateway/machined.h"
+#include "gateway/backend/backend.h"
+#include "gateway/http/base64url.h"
 #include "gateway/oauth/codes.h"
 #include "gateway/oauth/oauth.h"
+#include "gateway/server/auth.h"
 
 #define VERIFIER_MIN 43
 #define VERIFIER_MAX 128
@@ -43,7 +43,7 @@ static gboolean fits(GHashTable *form, GVariant *consent)
 }
 
 /* What keeps the consenting key from making another is a fault of the grant. */
-static gboolean fail_with(CroftRequest *request, GError *cause, GError **error)
+static gboolean fail_with(CroftHttpRequest *request, GError *cause, GError **error)
 {
     const CroftErrorInfo *info = croft_error_info(cause);
 
@@ -53,16 +53,16 @@ static gboolean fail_with(CroftRequest *request, GError *cause, GError **error)
 }
 
 /* Two parties hold the code and its verifier, and one of them has the key. */
-static gboolean fail_spent(CroftRequest *request, const char *key_id, GError **error)
+static gboolean fail_spent(CroftHttpRequest *request, const char *key_id, GError **error)
 {
     if (key_id != NULL) {
-        g_autoptr(GVariant) done = croft_machined_call_manager(request, "RevokeKey", key_id, NULL);
+        g_autoptr(GVariant) done = croft_backend_call_manager(request, "RevokeKey", key_id, NULL);
     }
     return croft_oauth_fail(request, error, "invalid_grant",
                             _("The code has been used before: authorize again"));
 }
 
-static void reply_key(CroftRequest *request, GVariant *key)
+static void reply_key(CroftHttpRequest *request, GVariant *key)
 {
     GVariantBuilder answer = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
     g_autoptr(GDateTime) expiry = g_date_time_new_from_iso8601(text_of(key, "expiresAt"), NULL);
@@ -77,10 +77,10 @@ static void reply_key(CroftRequest *request, GVariant *key)
     if (g_variant_lookup(key, "scopes", "^as", &scopes))
         g_variant_builder_add(&answer, "{sv}", "scope",
                               g_variant_new_take_string(g_strjoinv(" ", scopes)));
-    croft_request_reply(request, SOUP_STATUS_OK, g_variant_builder_end(&answer));
+    croft_http_request_reply(request, SOUP_STATUS_OK, g_variant_builder_end(&answer));
 }
 
-gboolean croft_oauth_token(CroftRequest *request, GError **error)
+gboolean croft_oauth_token(CroftHttpRequest *request, GError **error)
 {
     g_autoptr(GHashTable) form = croft_oauth_read_form(request, error);
     g_autoptr(GError) cause = NULL;
@@ -98,13 +98,13 @@ gboolean croft_oauth_token(CroftRequest *request, GError **error)
         return croft_oauth_fail(request, error, "invalid_grant",
                                 _("The code has expired, or is not for this client_id, "
                                   "redirect_uri and code_verifier: authorize again"));
-    if (!croft_caller_use_key(request, text_of(consent, "key"), &cause))
+    if (!croft_auth_use_key(request, text_of(consent, "key"), &cause))
         return fail_with(request, cause, error);
     if (!croft_oauth_code_spend(code, &earlier_key))
         return fail_spent(request, earlier_key, error);
 
     g_autoptr(GVariant) options = g_variant_lookup_value(consent, "options", NULL);
-    g_autoptr(GVariant) key = croft_machined_call(
+    g_autoptr(GVariant) key = croft_backend_call(
         request, &(CroftBusCall){CROFT_MANAGER_PATH, "CreateKey", .options = options}, NULL,
         &cause);
     if (key == NULL)

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * One page of a list that its source gives whole. A cursor holds the last row's place in the order,
+ * not its number, so rows that come and go between pages move no other.
+ */
+#pragma once
+
+#include "gateway/http/request.h"
+
+#define CROFT_PAGER_ROWS_MAX 1000
+
+typedef struct CroftPager CroftPager;
+
+/* Takes "limit", which is CROFT_PAGER_ROWS_MAX unless given. */
+CROFT_MUST_USE gboolean croft_pager_take_limit(CroftHttpRequest *request, gint64 *limit,
+                                               GError **error);
+
+/* Takes "limit" and "cursor". */
+CroftPager *croft_pager_new(CroftHttpRequest *request, GError **error);
+void croft_pager_free(CroftPager *pager);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftPager, croft_pager_free)
+
+/* Rows are in the order of @sort_key's bytes. One that is not on this page costs no memory. */
+CROFT_MUST_USE gboolean croft_pager_add(CroftPager *pager, const char *sort_key, GVariant *row,
+                                        GError **error);
+
+/* Answers {LIST: [...], "next": ...}, with the route's name for the list. */
+void croft_pager_reply(CroftPager *pager, CroftHttpRequest *request);
+
+/* The same for rows that were paged elsewhere. @rows may be floating, and @next NULL. */
+void croft_pager_reply_rows(CroftHttpRequest *request, GVariant *rows, const char *next);

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Takes connections at one door, and gives each a thread. */
+#pragma once
+
+#include "gateway/http/request.h"
+
+/* How long requests may go on once the service is told to stop. */
+#define CROFT_LISTENER_GRACE_SECONDS 3
+
+typedef struct CroftHttpListener CroftHttpListener;
+
+/*
+ * Accepts while the default main context runs, on the socket that systemd passed or, when started
+ * by hand, on its own. @endpoint_name is api, edge or guest. A process has only one, so that
+ * whoever takes it over gains nothing of the others.
+ */
+CroftHttpListener *croft_http_listener_new(CroftBackend *backend, CroftConnectionTable *connections,
+                                           const CroftSite *const *sites, const char *endpoint_name,
+                                           GError **error);
+
+/* Lets requests finish for a moment, then cuts the rest. */
+void croft_http_listener_free(CroftHttpListener *listener);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftHttpListener, croft_http_listener_free)

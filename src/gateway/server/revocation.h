@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Cuts the connections of keys that are no longer good. It works in the default main context. */
+#pragma once
+
+#include "gateway/http/request.h"
+
+typedef struct CroftRevocation CroftRevocation;
+
+CroftRevocation *croft_revocation_new(CroftBackend *backend, CroftConnectionTable *connections);
+void croft_revocation_free(CroftRevocation *revocation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftRevocation, croft_revocation_free)
