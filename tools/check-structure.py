@@ -15,6 +15,14 @@ from pathlib import Path, PurePath
 # The subfolders of each program, from the top down. One may include those on lower rows, and not
 # its neighbours. The program's own folder is above them all.
 LAYERS = {
+    "gateway": [
+        ["mcp"],
+        ["console", "e2b", "oauth", "rest"],
+        ["server"],
+        ["backend"],
+        ["http"],
+        ["limits"],
+    ],
     "machine": [
         ["bus"],
         ["admin"],
