@@ -55,7 +55,6 @@ include src/snapshot/Makefile.am
 include src/job/Makefile.am
 include src/network/Makefile.am
 include src/machine/Makefile.am
-include src/machine/fleet/Makefile.am
 include src/proxy/Makefile.am
 include src/proxy/secrets/Makefile.am
 include src/edge/Makefile.am

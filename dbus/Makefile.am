@@ -1,5 +1,5 @@
-dist_businterface_DATA += dbus/org.croft.Machine1.xml dbus/org.croft.Network1.xml \
-	dbus/org.croft.Snapshot1.xml
+dist_businterface_DATA += dbus/org.croft.Machine1.xml dbus/org.croft.Machine1.Fleet.xml \
+	dbus/org.croft.Network1.xml dbus/org.croft.Snapshot1.xml
 dist_buspolicy_DATA += dbus/org.croft.Machine1.conf dbus/org.croft.Network1.conf \
 	dbus/org.croft.Snapshot1.conf
 dist_busservice_DATA += dbus/org.croft.Machine1.service dbus/org.croft.Network1.service \

@@ -1,102 +1,115 @@
 noinst_LIBRARIES += libcroft-machine.a
 libcroft_machine_a_SOURCES = \
-	src/machine/access/env.c src/machine/access/env.h \
-	src/machine/access/keys.c src/machine/access/keys.h \
-	src/machine/access/ports.c src/machine/access/ports.h \
-	src/machine/access/proof.c src/machine/access/proof.h \
-	src/machine/access/reach.c src/machine/access/reach.h \
-	src/machine/access/revoked.c src/machine/access/revoked.h \
-	src/machine/access/rights.c src/machine/access/rights.h \
-	src/machine/access/secrets.c src/machine/access/secrets.h \
-	src/machine/access/services.c src/machine/access/services.h \
-	src/machine/access/ssh-key.c src/machine/access/ssh-key.h \
+	src/machine/account/budget.c src/machine/account/budget.h \
+	src/machine/account/claim.c src/machine/account/claim.h \
+	src/machine/account/digest.c src/machine/account/digest.h \
+	src/machine/account/env.c src/machine/account/env.h \
+	src/machine/account/events.c src/machine/account/events.h \
+	src/machine/account/history.c src/machine/account/history.h \
+	src/machine/account/hmac.c src/machine/account/hmac.h \
+	src/machine/account/idempotency.c src/machine/account/idempotency.h \
+	src/machine/account/keys.c src/machine/account/keys.h \
+	src/machine/account/membership.c src/machine/account/membership.h \
+	src/machine/account/owner.c src/machine/account/owner.h \
+	src/machine/account/owner-admin.c src/machine/account/owner-admin.h \
+	src/machine/account/ports.c src/machine/account/ports.h \
+	src/machine/account/quota.c src/machine/account/quota.h \
+	src/machine/account/reach.c src/machine/account/reach.h \
+	src/machine/account/redact.c src/machine/account/redact.h \
+	src/machine/account/rights.c src/machine/account/rights.h \
+	src/machine/account/secrets.c src/machine/account/secrets.h \
+	src/machine/account/snapshot-admission.c src/machine/account/snapshot-admission.h \
+	src/machine/account/ssh-key.c src/machine/account/ssh-key.h \
+	src/machine/account/usage.c src/machine/account/usage.h \
 	src/machine/admin/admin.c src/machine/admin/admin.h \
-	src/machine/admin/closing.c \
 	src/machine/admin/doctor.c \
+	src/machine/admin/drain.c \
+	src/machine/admin/metrics.c src/machine/admin/metrics.h \
+	src/machine/base/egress.c src/machine/base/egress.h \
+	src/machine/base/host.c src/machine/base/host.h \
+	src/machine/base/journal.c src/machine/base/journal.h \
+	src/machine/base/operation.c src/machine/base/operation.h \
+	src/machine/base/parallel.c src/machine/base/parallel.h \
+	src/machine/base/peer.c src/machine/base/peer.h \
+	src/machine/base/queue.c src/machine/base/queue.h \
+	src/machine/base/signals.c src/machine/base/signals.h \
+	src/machine/base/size-request.c src/machine/base/size-request.h \
+	src/machine/base/vardict.c src/machine/base/vardict.h \
+	src/machine/bus/accounts.c \
+	src/machine/bus/authorize.c src/machine/bus/authorize.h \
 	src/machine/bus/caller.c src/machine/bus/caller.h \
 	src/machine/bus/dispatch.c \
 	src/machine/bus/env.c \
-	src/machine/bus/gate.c src/machine/bus/gate.h \
+	src/machine/bus/filter.c src/machine/bus/filter.h \
 	src/machine/bus/keys.c \
 	src/machine/bus/manager.c \
 	src/machine/bus/measure.c src/machine/bus/measure.h \
 	src/machine/bus/methods.h \
 	src/machine/bus/network.c \
 	src/machine/bus/ports.c \
+	src/machine/bus/replay.c src/machine/bus/replay.h \
 	src/machine/bus/sandbox.c \
-	src/machine/bus/screen.c src/machine/bus/screen.h \
 	src/machine/bus/snapshots.c \
 	src/machine/bus/streams.c \
-	src/machine/capacity.c src/machine/capacity.h \
-	src/machine/fields.c src/machine/fields.h \
-	src/machine/headroom.c src/machine/headroom.h \
-	src/machine/host.c src/machine/host.h \
-	src/machine/network/card.c src/machine/network/card.h \
-	src/machine/network/egress.c src/machine/network/egress.h \
-	src/machine/network/policy.c src/machine/network/policy.h \
-	src/machine/network/wake.c src/machine/network/wake.h \
-	src/machine/operation.c src/machine/operation.h \
-	src/machine/owner/history.c src/machine/owner/history.h \
-	src/machine/owner/lineage.c src/machine/owner/lineage.h \
-	src/machine/owner/membership.c src/machine/owner/membership.h \
-	src/machine/owner/owner.c src/machine/owner/owner.h \
-	src/machine/owner/pairs.c src/machine/owner/pairs.h \
-	src/machine/owner/redact.c src/machine/owner/redact.h \
-	src/machine/parallel.c src/machine/parallel.h \
-	src/machine/peer.c src/machine/peer.h \
-	src/machine/pressure/evict.c src/machine/pressure/evict.h \
-	src/machine/pressure/monitor.c src/machine/pressure/monitor.h \
-	src/machine/pressure/plan.c src/machine/pressure/plan.h \
-	src/machine/pressure/throttle.c src/machine/pressure/throttle.h \
+	src/machine/node/apparmor.c src/machine/node/apparmor.h \
+	src/machine/node/capacity.c src/machine/node/capacity.h \
+	src/machine/node/console.c src/machine/node/console.h \
+	src/machine/node/devices.c src/machine/node/devices.h \
+	src/machine/node/domain-xml.c src/machine/node/domain-xml.h \
+	src/machine/node/drive.c src/machine/node/drive.h \
+	src/machine/node/files.c src/machine/node/files.h \
+	src/machine/node/guest.c src/machine/node/guest.h \
+	src/machine/node/hardware.c src/machine/node/hardware.h \
+	src/machine/node/headroom.c src/machine/node/headroom.h \
+	src/machine/node/hypervisor.c src/machine/node/hypervisor.h \
+	src/machine/node/identity.c src/machine/node/identity.h \
+	src/machine/node/machine.c src/machine/node/machine.h \
+	src/machine/node/nic.c src/machine/node/nic.h \
+	src/machine/node/pages.c src/machine/node/pages.h \
+	src/machine/node/pool/pool.c src/machine/node/pool/pool.h \
+	src/machine/node/pool/pool-limits.c src/machine/node/pool/pool-limits.h \
+	src/machine/node/pool/pool-private.h \
+	src/machine/node/pool/provision.c src/machine/node/pool/provision.h \
+	src/machine/node/pool/refill.c \
+	src/machine/node/pool/template.c src/machine/node/pool/template.h \
+	src/machine/node/processor.c src/machine/node/processor.h \
+	src/machine/node/saved-memory.c src/machine/node/saved-memory.h \
+	src/machine/node/shares.c src/machine/node/shares.h \
+	src/machine/node/start.c src/machine/node/start.h \
+	src/machine/node/store.c src/machine/node/store.h \
+	src/machine/node/systemd.c src/machine/node/systemd.h \
+	src/machine/records/lineage.c src/machine/records/lineage.h \
+	src/machine/records/listing.c src/machine/records/listing.h \
+	src/machine/records/pairs.c src/machine/records/pairs.h \
+	src/machine/records/sandboxes.c src/machine/records/sandboxes.h \
+	src/machine/records/schema.c src/machine/records/schema.h \
+	src/machine/sandbox/batch.c src/machine/sandbox/batch.h \
 	src/machine/sandbox/capture.c src/machine/sandbox/capture.h \
 	src/machine/sandbox/clocks.c src/machine/sandbox/clocks.h \
 	src/machine/sandbox/create.c src/machine/sandbox/create.h \
+	src/machine/sandbox/deadlines.c src/machine/sandbox/deadlines.h \
 	src/machine/sandbox/describe.c src/machine/sandbox/describe.h \
-	src/machine/sandbox/draft.c src/machine/sandbox/draft.h \
-	src/machine/sandbox/due.c src/machine/sandbox/due.h \
 	src/machine/sandbox/fork.c src/machine/sandbox/fork.h \
 	src/machine/sandbox/idle.c src/machine/sandbox/idle.h \
 	src/machine/sandbox/launch.c src/machine/sandbox/launch.h \
 	src/machine/sandbox/layers.c src/machine/sandbox/layers.h \
-	src/machine/sandbox/mirror.c src/machine/sandbox/mirror.h \
-	src/machine/sandbox/record.c src/machine/sandbox/record.h \
+	src/machine/sandbox/policy.c src/machine/sandbox/policy.h \
+	src/machine/sandbox/pressure/evict.c src/machine/sandbox/pressure/evict.h \
+	src/machine/sandbox/pressure/monitor.c src/machine/sandbox/pressure/monitor.h \
+	src/machine/sandbox/pressure/plan.c src/machine/sandbox/pressure/plan.h \
+	src/machine/sandbox/pressure/throttle.c src/machine/sandbox/pressure/throttle.h \
+	src/machine/sandbox/reconcile.c src/machine/sandbox/reconcile.h \
 	src/machine/sandbox/resume.c src/machine/sandbox/resume.h \
-	src/machine/sandbox/settle.c src/machine/sandbox/settle.h \
-	src/machine/sandbox/size-request.c src/machine/sandbox/size-request.h \
+	src/machine/sandbox/services.c src/machine/sandbox/services.h \
+	src/machine/sandbox/snapshot.c src/machine/sandbox/snapshot.h \
+	src/machine/sandbox/snapshot-transfer.c src/machine/sandbox/snapshot-transfer.h \
 	src/machine/sandbox/stop.c src/machine/sandbox/stop.h \
 	src/machine/sandbox/streams.c src/machine/sandbox/streams.h \
 	src/machine/sandbox/timers.c src/machine/sandbox/timers.h \
 	src/machine/sandbox/tunnels.c src/machine/sandbox/tunnels.h \
+	src/machine/sandbox/unit-sync.c src/machine/sandbox/unit-sync.h \
 	src/machine/sandbox/variables.c src/machine/sandbox/variables.h \
-	src/machine/schema.c src/machine/schema.h \
-	src/machine/snapshot/admission.c src/machine/snapshot/admission.h \
-	src/machine/snapshot/snapshot.c src/machine/snapshot/snapshot.h \
-	src/machine/snapshot/transfer.c src/machine/snapshot/transfer.h \
-	src/machine/store.c src/machine/store.h \
-	src/machine/systemd.c src/machine/systemd.h \
-	src/machine/turns.c src/machine/turns.h \
-	src/machine/vm/apparmor.c src/machine/vm/apparmor.h \
-	src/machine/vm/console.c src/machine/vm/console.h \
-	src/machine/vm/devices.c src/machine/vm/devices.h \
-	src/machine/vm/domain-xml.c src/machine/vm/domain-xml.h \
-	src/machine/vm/drive.c src/machine/vm/drive.h \
-	src/machine/vm/footprint.c src/machine/vm/footprint.h \
-	src/machine/vm/guest.c src/machine/vm/guest.h \
-	src/machine/vm/hardware.c src/machine/vm/hardware.h \
-	src/machine/vm/hypervisor.c src/machine/vm/hypervisor.h \
-	src/machine/vm/identity.c src/machine/vm/identity.h \
-	src/machine/vm/machine.c src/machine/vm/machine.h \
-	src/machine/vm/pages.c src/machine/vm/pages.h \
-	src/machine/vm/pool.c src/machine/vm/pool.h \
-	src/machine/vm/pool-limits.c src/machine/vm/pool-limits.h \
-	src/machine/vm/pool-private.h \
-	src/machine/vm/processor.c src/machine/vm/processor.h \
-	src/machine/vm/refill.c \
-	src/machine/vm/saved-memory.c src/machine/vm/saved-memory.h \
-	src/machine/vm/shares.c src/machine/vm/shares.h \
-	src/machine/vm/start.c src/machine/vm/start.h \
-	src/machine/vm/supply.c src/machine/vm/supply.h \
-	src/machine/vm/template.c src/machine/vm/template.h
+	src/machine/sandbox/wake.c src/machine/sandbox/wake.h
 MACHINE_LIBS = libcroft-machine.a libcroft-edge.a libcroft-channel.a $(SERVICE_LIBS) \
 	$(LIBVIRT_LIBS) $(XML_LIBS) $(NETTLE_LIBS)
 
@@ -106,8 +119,8 @@ croft_machined_LDADD = $(MACHINE_LIBS)
 
 # Loaded into QEMU, so it has flags of its own: no sanitizer, and open64 under its own name.
 pkglibexec_PROGRAMS += croft-qemu-preload.so
-croft_qemu_preload_so_SOURCES = src/machine/vm/preload/no-counters.c \
-	src/machine/vm/preload/read-only-ram.c
+croft_qemu_preload_so_SOURCES = src/machine/node/preload/no-counters.c \
+	src/machine/node/preload/read-only-ram.c
 croft_qemu_preload_so_CFLAGS = $(WARN_CFLAGS) -fPIC
 croft_qemu_preload_so_LDFLAGS = -shared -Wl,-z,relro,-z,now
 
@@ -124,14 +137,14 @@ man_MANS += man/croft-machined.8
 
 check_PROGRAMS += tests/unit/test-devices tests/unit/test-domain tests/unit/test-pages \
 	tests/unit/test-hardware \
-	tests/unit/test-turns tests/unit/test-egress tests/unit/test-ssh-key tests/bus/test-access \
+	tests/unit/test-queue tests/unit/test-egress tests/unit/test-ssh-key tests/bus/test-access \
 	tests/bus/test-machined
 tests_unit_test_devices_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_domain_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_egress_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_hardware_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_pages_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
-tests_unit_test_turns_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
+tests_unit_test_queue_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_ssh_key_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_bus_test_access_LDADD = $(MACHINED_TEST_LIBS)
 tests_bus_test_machined_LDADD = $(MACHINED_TEST_LIBS)
@@ -146,3 +159,19 @@ tests_unit_test_pressure_LDADD = $(RECORDS_TEST_LIBS)
 check_LIBRARIES += libcroft-test-machined.a
 libcroft_test_machined_a_SOURCES = tests/support/machined.c tests/support/machined.h
 MACHINED_TEST_LIBS = libcroft-test-machined.a $(STORE_TEST_LIBS) $(MACHINE_LIBS)
+
+check_LIBRARIES += libcroft-test-records.a
+libcroft_test_records_a_SOURCES = tests/support/records.c tests/support/records.h
+RECORDS_TEST_LIBS = libcroft-test-records.a $(MACHINE_LIBS) $(TEST_LIBS)
+
+check_PROGRAMS += tests/unit/test-listing tests/unit/test-idempotency tests/unit/test-owner \
+	tests/unit/test-quota tests/unit/test-redact tests/unit/test-snapshot-admission \
+	tests/unit/test-usage tests/bus/test-fleet
+tests_unit_test_listing_LDADD = $(RECORDS_TEST_LIBS)
+tests_unit_test_idempotency_LDADD = $(RECORDS_TEST_LIBS)
+tests_unit_test_owner_LDADD = $(RECORDS_TEST_LIBS)
+tests_unit_test_quota_LDADD = $(RECORDS_TEST_LIBS)
+tests_unit_test_redact_LDADD = $(RECORDS_TEST_LIBS)
+tests_unit_test_snapshot_admission_LDADD = $(RECORDS_TEST_LIBS)
+tests_unit_test_usage_LDADD = $(RECORDS_TEST_LIBS)
+tests_bus_test_fleet_LDADD = $(MACHINED_TEST_LIBS)

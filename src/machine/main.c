@@ -5,22 +5,22 @@
 #include <sysexits.h>
 #include <systemd/sd-id128.h>
 
-#include "machine/access/keys.h"
-#include "machine/access/proof.h"
+#include "machine/account/budget.h"
+#include "machine/account/hmac.h"
+#include "machine/account/keys.h"
+#include "machine/account/owner.h"
 #include "machine/admin/admin.h"
+#include "machine/base/peer.h"
+#include "machine/bus/filter.h"
 #include "machine/bus/methods.h"
-#include "machine/bus/screen.h"
-#include "machine/fleet/budget.h"
-#include "machine/network/card.h"
-#include "machine/network/wake.h"
-#include "machine/owner/owner.h"
-#include "machine/peer.h"
-#include "machine/pressure/monitor.h"
-#include "machine/sandbox/mirror.h"
-#include "machine/sandbox/settle.h"
+#include "machine/node/nic.h"
+#include "machine/node/pool/pool.h"
+#include "machine/records/schema.h"
+#include "machine/sandbox/pressure/monitor.h"
+#include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/timers.h"
-#include "machine/schema.h"
-#include "machine/vm/pool.h"
+#include "machine/sandbox/unit-sync.h"
+#include "machine/sandbox/wake.h"
 
 #define PEER_TIMEOUT_MS 30000
 
@@ -40,13 +40,13 @@ static gboolean on_terminate(gpointer data)
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean settle_in(CroftHost *host, GError **error)
+static gboolean note_system(CroftHost *host, GError **error)
 {
     char text[SD_ID128_STRING_MAX];
     sd_id128_t machine_id;
 
     return sd_id128_get_machine(&machine_id) < 0 ||
-           croft_owners_settle_in(host, sd_id128_to_string(machine_id, text), error);
+           croft_owners_note_system(host, sd_id128_to_string(machine_id, text), error);
 }
 
 /* The host starts all the same: its sandboxes are not at fault. */
@@ -60,7 +60,7 @@ static void check_budgets(CroftHost *host)
 
 static gboolean serve(CroftHost *host, GError **error)
 {
-    if (!croft_admin_recall_drain(host, error) || !settle_in(host, error) ||
+    if (!croft_admin_recall_drain(host, error) || !note_system(host, error) ||
         !croft_sandbox_recover_all(host, error) || !croft_bus_export(host, error))
         return FALSE;
     check_budgets(host);
@@ -74,7 +74,7 @@ static gboolean serve(CroftHost *host, GError **error)
     croft_pools_start(host->pools);
     croft_pressure_start(host->pressure);
     gboolean served = croft_service_run(host->service, 0, error);
-    g_cancellable_cancel(host->leaving);
+    g_cancellable_cancel(host->exiting);
     g_source_remove(expiries);
     croft_timers_stop(timers);
     croft_wake_stop();
@@ -85,9 +85,9 @@ static gboolean serve(CroftHost *host, GError **error)
 
 static gboolean run(CroftHost *host, GError **error)
 {
-    g_autoptr(CroftScreen) screen = croft_screen_new(error);
+    g_autoptr(CroftBusFilter) filter = croft_bus_filter_new(error);
     g_autoptr(CroftService) service = host->service =
-        screen != NULL ? croft_service_new_on(croft_screen_bus(screen), CROFT_BUS_NAME) : NULL;
+        filter != NULL ? croft_service_new_on(croft_bus_filter_bus(filter), CROFT_BUS_NAME) : NULL;
     g_autoptr(CroftDatabase) records = host->records =
         service != NULL ? croft_records_open(error) : NULL;
 
@@ -97,20 +97,20 @@ static gboolean run(CroftHost *host, GError **error)
 
     g_autoptr(CroftPeer) proxyd = host->proxyd =
         networkd != NULL ? croft_peer_new("croft-proxyd", "Proxy1", PEER_TIMEOUT_MS, error) : NULL;
-    g_autofree char *secret = proxyd != NULL ? croft_proof_read_secret(records, error) : NULL;
+    g_autofree char *secret = proxyd != NULL ? croft_hmac_read_secret(records, error) : NULL;
 
     if ((host->secret = secret) == NULL || (host->store = croft_store_new(records, error)) == NULL)
         return FALSE;
 
-    g_autoptr(GCancellable) leaving = host->leaving = g_cancellable_new();
+    g_autoptr(GCancellable) leaving = host->exiting = g_cancellable_new();
     guint terminate = g_unix_signal_add(SIGTERM, on_terminate, leaving);
-    host->turns = croft_turns_new();
+    host->queues = croft_queues_new();
     host->jobs = croft_host_jobs_new(host);
-    host->machines = croft_machines_new(croft_sandbox_settle_machine);
+    host->machines = croft_machines_new(croft_sandbox_reconcile_machine);
     host->hypervisor =
         croft_hypervisor_new(host->settings.libvirt_uri, croft_machines_note_event, host);
     host->pools = croft_pools_new(host);
-    host->mirror = croft_mirror_new(host);
+    host->unit_sync = croft_unit_sync_new(host);
     host->pressure = croft_pressure_new(host);
 
     gboolean served = serve(host, error);
@@ -118,11 +118,11 @@ static gboolean run(CroftHost *host, GError **error)
     croft_machines_await_discarded(host, NULL);
     g_thread_pool_free(host->jobs, FALSE, TRUE);
     g_source_remove(terminate);
-    croft_mirror_free(host->mirror);
+    croft_unit_sync_free(host->unit_sync);
     croft_pools_free(host->pools);
     croft_hypervisor_free(host->hypervisor);
     croft_machines_free(host->machines);
-    croft_turns_free(host->turns);
+    croft_queues_free(host->queues);
     croft_store_free(host->store);
     return served;
 }
@@ -134,7 +134,7 @@ int main(void)
 
     umask(0077);
     if (!croft_settings_load(&host.settings, &error) ||
-        (host.guest_ca = croft_card_read_ca(&host.settings, &error)) == NULL) {
+        (host.guest_ca = croft_nic_read_ca(&host.settings, &error)) == NULL) {
         croft_print_cause(LOG_ERR, "%s", error->message);
         /* The unit does not restart the service over this. */
         return EX_CONFIG;

@@ -24,7 +24,7 @@ fuzz-image: $(call objects,$(JOB) $(addprefix job/root/,accounts adapt container
 fuzz-json: $(call objects,common/json-parse common/json-write gateway/http/params common/options \
 	common/signals common/quantity common/names)
 fuzz-multipart: $(call objects,gateway/e2b/multipart)
-fuzz-redact: $(call objects,machine/owner/redact)
+fuzz-redact: $(call objects,machine/account/redact)
 fuzz-question: $(call objects,network/question common/range)
 fuzz-request: $(call objects,proxy/body proxy/head proxy/request common/names)
 fuzz-settings: $(call objects,$(addprefix common/,settings destinations names paths quantity range \

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Command lines for the history. What comes out is text of a bounded size, and so is the time. */
 #include "fuzz/support.h"
-#include "machine/owner/redact.h"
+#include "machine/account/redact.h"
 
 #define MOST 256
 

@@ -2,9 +2,9 @@
 #include "support/records.h"
 
 #include "common/file.h"
-#include "machine/fields.h"
-#include "machine/schema.h"
-#include "machine/turns.h"
+#include "machine/base/queue.h"
+#include "machine/base/vardict.h"
+#include "machine/records/schema.h"
 
 CroftHost test_host;
 const CroftOwner test_ann = {1}, test_ben = {2};
@@ -42,14 +42,14 @@ void records_up(void)
     folder = g_dir_make_tmp("croft-records-XXXXXX", NULL);
     ck_assert_ptr_nonnull(folder);
     croft_settings_init(&test_host.settings);
-    test_host.turns = croft_turns_new();
+    test_host.queues = croft_queues_new();
     records_make_version(g_strv_length((char **)croft_records_migrations));
 }
 
 void records_down(void)
 {
     g_clear_pointer(&test_host.records, croft_database_close);
-    g_clear_pointer(&test_host.turns, croft_turns_free);
+    g_clear_pointer(&test_host.queues, croft_queues_free);
     ck_assert(croft_file_remove_tree(folder, NULL));
     g_clear_pointer(&folder, g_free);
 }

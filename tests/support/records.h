@@ -2,7 +2,7 @@
 /* croft-machined's records in a scratch folder, with nothing else of the service. */
 #pragma once
 
-#include "machine/owner/owner.h"
+#include "machine/account/owner.h"
 #include "support/suite.h"
 
 extern CroftHost test_host;

@@ -2,8 +2,8 @@
 /* Loading device state while libvirt's daemon dies. The monitor here stands in for QEMU's. */
 #include <libvirt/libvirt-qemu.h>
 
-#include "machine/vm/devices.h"
-#include "machine/vm/hypervisor.h"
+#include "machine/node/devices.h"
+#include "machine/node/hypervisor.h"
 #include "support/suite.h"
 
 #define MACHINE "0123456789abcdef0123"

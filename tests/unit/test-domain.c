@@ -4,10 +4,10 @@
 
 #include "common/names.h"
 #include "common/quantity.h"
-#include "machine/sandbox/size-request.h"
-#include "machine/vm/apparmor.h"
-#include "machine/vm/domain-xml.h"
-#include "machine/vm/hypervisor.h"
+#include "machine/base/size-request.h"
+#include "machine/node/apparmor.h"
+#include "machine/node/domain-xml.h"
+#include "machine/node/hypervisor.h"
 #include "support/suite.h"
 
 #define AWKWARD "/a <b> & \"c\",share=on"

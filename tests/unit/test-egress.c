@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "machine/network/egress.h"
+#include "machine/base/egress.h"
 #include "support/suite.h"
 
 static const char *const entries[] = {"a.test", "*.a.test", "b.test", "203.0.113.0/24"};
@@ -44,7 +44,7 @@ START_TEST(the_meet_allows_only_what_both_do)
         guint model_a = any_model(rand), model_b = any_model(rand);
         g_autofree char *a = from_model(model_a, rand), *b = from_model(model_b, rand);
         g_autofree char *expected = from_model(model_a & model_b, rand);
-        g_autofree char *met = croft_egress_meet(a, b), *again = croft_egress_parse(met, NULL);
+        g_autofree char *met = croft_egress_intersect(a, b), *again = croft_egress_parse(met, NULL);
 
         ck_assert_str_eq(met, expected);
         ck_assert_pstr_eq(again, met);

@@ -4,9 +4,9 @@
 
 #include "common/file.h"
 #include "common/paths.h"
-#include "machine/vm/hardware.h"
-#include "machine/vm/pool-limits.h"
-#include "machine/vm/processor.h"
+#include "machine/node/hardware.h"
+#include "machine/node/pool/pool-limits.h"
+#include "machine/node/processor.h"
 #include "support/suite.h"
 
 #define ROUNDS 500

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Pages of sandboxes and of events, against a plain model; and records of earlier versions. */
-#include "machine/fleet/events.h"
-#include "machine/fleet/listing.h"
-#include "machine/fleet/quota.h"
-#include "machine/owner/history.h"
-#include "machine/owner/pairs.h"
-#include "machine/sandbox/record.h"
+#include "machine/account/events.h"
+#include "machine/account/history.h"
+#include "machine/account/quota.h"
+#include "machine/records/listing.h"
+#include "machine/records/pairs.h"
+#include "machine/records/sandboxes.h"
 #include "support/records.h"
 
 #define SANDBOXES 60
@@ -246,7 +246,7 @@ START_TEST(records_of_version_1_open_whole)
 {
     g_autoptr(GVariant) labels = make_labels((int[]){1, -1});
     g_autoptr(GError) error = NULL;
-    CroftStanding standing;
+    CroftQuotaStatus status;
 
     records_make_version(1);
     records_add_sandbox(&test_ann, 1, "running");
@@ -273,9 +273,9 @@ START_TEST(records_of_version_1_open_whole)
     ck_assert_str_eq(labelled, "s2");
     ck_assert_uint_eq(snapshots->len, 1);
     ck_assert_uint_eq(g_variant_n_children(history), 1);
-    croft_assert_ok(croft_quota_read(&test_host, test_ann.id, &standing, &error), error);
-    ck_assert(standing.used[CROFT_QUOTA_RUNNING] == 1);
-    ck_assert(standing.used[CROFT_QUOTA_STORAGE] == 20 * CROFT_GIB + 4096);
+    croft_assert_ok(croft_quota_read(&test_host, test_ann.id, &status, &error), error);
+    ck_assert(status.used[CROFT_QUOTA_RUNNING] == 1);
+    ck_assert(status.used[CROFT_QUOTA_STORAGE] == 20 * CROFT_GIB + 4096);
     ck_assert(records_read("SELECT count(*) FROM spans WHERE ended_at IS NULL") == 1);
     ck_assert(records_read("SELECT integrity_check = 'ok' FROM pragma_integrity_check") == 1);
     ck_assert(records_read("SELECT count(*) FROM pragma_foreign_key_check") == 0);

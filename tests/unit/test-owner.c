@@ -19,7 +19,7 @@ static void start_on(const char *machine_id)
 {
     g_autoptr(GError) error = NULL;
 
-    croft_assert_ok(croft_owners_settle_in(&test_host, machine_id, &error), error);
+    croft_assert_ok(croft_owners_note_system(&test_host, machine_id, &error), error);
 }
 
 START_TEST(on_the_same_system_an_owner_is_a_uid)

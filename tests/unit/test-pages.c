@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "machine/vm/pages.h"
+#include "machine/node/pages.h"
 #include "support/suite.h"
 
 /* Several batches, and a size that no other mapping has. */
@@ -41,9 +41,9 @@ static int template_new(void)
     return fd;
 }
 
-static CroftPagePlace place_of(const char *memory)
+static CroftPageLocation place_of(const char *memory)
 {
-    return (CroftPagePlace){CROFT_PAGES_IN_PROCESS, .pid = getpid(), .start = (uintptr_t)memory};
+    return (CroftPageLocation){CROFT_PAGES_IN_PROCESS, .pid = getpid(), .start = (uintptr_t)memory};
 }
 
 /* Returns how many pages it wrote to. Some become zeros, and some are only read. */
@@ -69,7 +69,7 @@ static guint scribble(char *memory, GRand *rand)
 
 static GArray *find_changed(const char *memory)
 {
-    CroftPagePlace place = place_of(memory);
+    CroftPageLocation place = place_of(memory);
     g_autoptr(GError) error = NULL;
     GArray *runs = croft_pages_find_changed(&place, SIZE, &error);
 
@@ -81,7 +81,7 @@ static int save_packed(const char *memory)
 {
     g_autoptr(GArray) runs = find_changed(memory);
     g_autoptr(GError) error = NULL;
-    CroftPagePlace from = place_of(memory), to;
+    CroftPageLocation from = place_of(memory), to;
     int fd = scratch_file(0);
 
     croft_assert_ok(croft_pages_write_index(fd, runs, SIZE, &to, &error), error);
@@ -100,7 +100,7 @@ START_TEST(changed_pages_rebuild_the_memory_by_every_route)
         char *resumed = map(template, MAP_PRIVATE), *flattened = map(flat, MAP_SHARED);
         guint written = scribble(parent, rand);
         g_autoptr(GArray) runs = find_changed(parent);
-        CroftPagePlace from = place_of(parent), to = place_of(forked);
+        CroftPageLocation from = place_of(parent), to = place_of(forked);
 
         ck_assert_uint_eq(croft_runs_length(runs), (guint64)written * CROFT_PAGE_SIZE);
         croft_assert_ok(croft_pages_copy(runs, &from, &to, &error), error);
@@ -110,7 +110,7 @@ START_TEST(changed_pages_rebuild_the_memory_by_every_route)
         croft_assert_ok(loaded, error);
         to = place_of(resumed);
         croft_assert_ok(croft_pages_copy(loaded, &from, &to, &error), error);
-        to = (CroftPagePlace){CROFT_PAGES_FLAT, .fd = flat};
+        to = (CroftPageLocation){CROFT_PAGES_FLAT, .fd = flat};
         croft_assert_ok(croft_pages_copy(loaded, &from, &to, &error), error);
 
         char *copies[] = {forked, resumed, flattened};
@@ -127,7 +127,7 @@ START_TEST(a_sparse_copy_leaves_zeros_out)
 {
     croft_autofd int empty = scratch_file(SIZE), saved = scratch_file(SIZE);
     char *memory = map(empty, MAP_PRIVATE), *copy = map(saved, MAP_SHARED);
-    CroftPagePlace from = place_of(memory), to = {CROFT_PAGES_SPARSE, .fd = saved};
+    CroftPageLocation from = place_of(memory), to = {CROFT_PAGES_SPARSE, .fd = saved};
     g_autoptr(GError) error = NULL;
 
     memset(memory, 0, SIZE);
@@ -144,7 +144,7 @@ START_TEST(memory_is_located_only_if_there_is_no_doubt)
     croft_autofd int template = template_new(), other = template_new();
     char *memory = map(template, MAP_PRIVATE);
     g_autoptr(GError) error = NULL;
-    CroftPagePlace place;
+    CroftPageLocation place;
 
     croft_assert_ok(croft_pages_locate(getpid(), SIZE, TRUE, &place, &error), error);
     ck_assert_uint_eq(place.start, (uintptr_t)memory);
@@ -161,7 +161,7 @@ START_TEST(a_damaged_index_never_leads_outside_the_memory)
     g_autoptr(GRand) rand = croft_test_rand_new();
     croft_autofd int template = template_new();
     char *memory = map(template, MAP_PRIVATE);
-    CroftPagePlace place;
+    CroftPageLocation place;
     guint refused = 0;
 
     for (guint64 offset = 0; offset < SIZE; offset += SIZE / 4)
@@ -193,7 +193,7 @@ START_TEST(a_page_that_cannot_be_had_is_a_lack_of_room)
     croft_autofd int whole = template_new();
     croft_autofd int cut = scratch_file(CROFT_PAGE_SIZE);
     char *source = map(whole, MAP_PRIVATE), *target = map(cut, MAP_PRIVATE);
-    CroftPagePlace from = place_of(source), to = place_of(target);
+    CroftPageLocation from = place_of(source), to = place_of(target);
     g_autoptr(GError) error = NULL;
 
     memset(source, 'w', 2 * CROFT_PAGE_SIZE);

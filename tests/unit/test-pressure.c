@@ -2,9 +2,9 @@
 /* Which sandboxes are stopped when memory is short, and how much memory there is. */
 #include "common/file.h"
 #include "common/paths.h"
-#include "machine/capacity.h"
-#include "machine/headroom.h"
-#include "machine/pressure/plan.h"
+#include "machine/node/capacity.h"
+#include "machine/node/headroom.h"
+#include "machine/sandbox/pressure/plan.h"
 #include "support/records.h"
 
 #define ROUNDS 20000
@@ -180,7 +180,7 @@ END_TEST
 START_TEST(memory_is_claimed_only_once)
 {
     g_autoptr(GError) error = NULL;
-    CroftClaim first = {0}, second = {0};
+    CroftMemoryClaim first = {0}, second = {0};
 
     limit(SLICE, "1000\n", "max\n");
     test_host.settings.memory_reserve = 100;
@@ -188,9 +188,9 @@ START_TEST(memory_is_claimed_only_once)
     assert_headroom(1000, 300);
     ck_assert(!croft_capacity_claim(&test_host, 201, &second, &error));
     croft_assert_error(error, CROFT_ERROR_CAPACITY_EXCEEDED, "MemoryReserve");
-    croft_claim_clear(&first);
+    croft_memory_claim_clear(&first);
     croft_assert_ok(croft_capacity_claim(&test_host, 500, &second, &error), error);
-    croft_claim_clear(&second);
+    croft_memory_claim_clear(&second);
     assert_headroom(1000, 600);
 }
 END_TEST
@@ -208,7 +208,7 @@ START_TEST(admission_counts_those_that_are_starting)
         records_add_sandbox(&test_ann, number, "starting");
         croft_assert_ok(croft_capacity_admit(&test_host, 1, &size, FALSE, &error), error);
     }
-    ck_assert_int_gt(croft_capacity_get_lack(&test_host, 0), 0);
+    ck_assert_int_gt(croft_capacity_get_shortfall(&test_host, 0), 0);
     records_add_sandbox(&test_ann, 3, "starting");
     ck_assert(!croft_capacity_admit(&test_host, 1, &size, FALSE, &error));
     croft_assert_error(error, CROFT_ERROR_CAPACITY_EXCEEDED, "MemoryReserve");

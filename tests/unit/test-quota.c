@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Owners' limits, and their budgets' notices. */
-#include "machine/fleet/budget.h"
-#include "machine/fleet/owners.h"
-#include "machine/fleet/quota.h"
+#include "machine/account/budget.h"
+#include "machine/account/owner-admin.h"
+#include "machine/account/quota.h"
 #include "support/records.h"
 
 #define RACERS 64

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What the history keeps of a command line. In the tables, ~ parts the words of a list. */
-#include "machine/owner/redact.h"
+#include "machine/account/redact.h"
 #include "support/suite.h"
 
 #define MOST 8192

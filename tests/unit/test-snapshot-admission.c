@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Who may keep how many snapshots, and whose names and labels choose one. */
-#include "machine/fleet/listing.h"
-#include "machine/snapshot/admission.h"
+#include "machine/account/snapshot-admission.h"
+#include "machine/records/listing.h"
 #include "support/records.h"
 
 #define OWNER CROFT_MADE_BY_OWNER
@@ -20,18 +20,18 @@ static CroftSnapshot draft_of(const char *made_by, const char *sandbox, const ch
 }
 
 /* Each has the label role=base, and is newer than the one before. */
-static gboolean add(CroftSnapshot draft, GError **error)
+static gboolean add(CroftSnapshot spec, GError **error)
 {
     static int number;
 
-    if (!croft_snapshot_admit(&draft, error) || !croft_snapshot_clear_name(&draft, error))
+    if (!croft_snapshot_admit(&spec, error) || !croft_snapshot_clear_name(&spec, error))
         return FALSE;
     number++;
     records_write(
         "INSERT INTO snapshots (id, owner, name, sandbox, made_by, image, cpus, memory, disk,"
         " isolated, no_env, created_at, disk_item, disk_used) VALUES"
         " ('%020d', 1, '%s', '%s', '%s', 'base', 1, 1, 1, 0, 0, %d, 'item', %" G_GINT64_FORMAT ")",
-        1000 + number, draft.name, draft.sandbox, draft.made_by, number, draft.disk_used);
+        1000 + number, spec.name, spec.sandbox, spec.made_by, number, spec.disk_used);
     records_write("INSERT INTO pairs VALUES ('%020d', 'label', 'role', 'base')", 1000 + number);
     return TRUE;
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Spans, prices and their sums. Time is made to pass by moving the spans. */
-#include "machine/fleet/quota.h"
-#include "machine/fleet/usage.h"
-#include "machine/sandbox/record.h"
+#include "machine/account/quota.h"
+#include "machine/account/usage.h"
+#include "machine/records/sandboxes.h"
 #include "support/records.h"
 
 #define ROUNDS 300
@@ -184,7 +184,7 @@ END_TEST
 START_TEST(a_budget_counts_this_month_alone)
 {
     gint64 month = croft_month_start(g_get_real_time(), 0);
-    CroftStanding standing;
+    CroftQuotaStatus status;
 
     set_prices(3600, -1);
     records_write("UPDATE accounts SET month = %" G_GINT64_FORMAT ", spent = 1e9",
@@ -192,8 +192,8 @@ START_TEST(a_budget_counts_this_month_alone)
     records_add_sandbox(&test_ann, 1, "running");
     records_write("UPDATE spans SET started_at = %" G_GINT64_FORMAT, month - G_TIME_SPAN_DAY);
     for (int closed = 0; closed < 2; closed++) {
-        ck_assert(croft_quota_read(&test_host, test_ann.id, &standing, NULL));
-        ck_assert_double_eq_tol(standing.used[CROFT_QUOTA_BUDGET],
+        ck_assert(croft_quota_read(&test_host, test_ann.id, &status, NULL));
+        ck_assert_double_eq_tol(status.used[CROFT_QUOTA_BUDGET],
                                 (double)(g_get_real_time() - month) / 1e6, 600);
         records_set_state(1, "stopped");
     }

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/admin/admin.h"
 
-#include "machine/capacity.h"
-#include "machine/owner/history.h"
+#include "machine/account/history.h"
+#include "machine/node/capacity.h"
+#include "machine/node/hardware.h"
+#include "machine/node/pool/pool.h"
+#include "machine/node/pool/template.h"
+#include "machine/records/sandboxes.h"
 #include "machine/sandbox/layers.h"
-#include "machine/sandbox/record.h"
-#include "machine/vm/hardware.h"
-#include "machine/vm/pool.h"
-#include "machine/vm/template.h"
 
-static GVariant *describe_resource(const CroftResource *resource)
+static GVariant *describe_resource(const CroftHostResource *resource)
 {
     return g_variant_new_parsed(
         "{'total': <%x>, 'available': <%x>, 'committed': <%x>, 'limit': <%x>}", resource->total,

@@ -2,7 +2,7 @@
 /* What the administrator asks of the host as a whole. The results are floating. */
 #pragma once
 
-#include "machine/host.h"
+#include "machine/base/host.h"
 
 GVariant *croft_admin_status(CroftHost *host, GError **error);
 GVariant *croft_admin_collect(CroftHost *host, GError **error);

@@ -7,15 +7,15 @@
 #include "common/file.h"
 #include "common/paths.h"
 #include "edge/doctor.h"
+#include "machine/account/budget.h"
 #include "machine/admin/admin.h"
-#include "machine/capacity.h"
-#include "machine/fleet/budget.h"
-#include "machine/peer.h"
+#include "machine/base/peer.h"
+#include "machine/node/capacity.h"
+#include "machine/node/guest.h"
+#include "machine/node/hardware.h"
+#include "machine/node/pool/pool.h"
+#include "machine/node/saved-memory.h"
 #include "machine/sandbox/streams.h"
-#include "machine/vm/guest.h"
-#include "machine/vm/hardware.h"
-#include "machine/vm/pool.h"
-#include "machine/vm/saved-memory.h"
 
 #define QEMU_VERSION_MIN 7002000
 #define COMMAND_TIMEOUT (60 * G_TIME_SPAN_SECOND)
@@ -93,9 +93,9 @@ static void check_apparmor(Doctor *doctor)
 }
 
 /* Known only once a machine has been started. */
-static void check_survey(Doctor *doctor)
+static void check_probe(Doctor *doctor)
 {
-    if (!croft_hypervisor_can_skip_survey(doctor->host->hypervisor))
+    if (!croft_hypervisor_can_skip_probe(doctor->host->hypervisor))
         report(doctor, "starts", "warning", _("Look for a newer Croft that knows this libvirt"),
                _("libvirt has no switch for its survey of the processor, so a machine takes about "
                  "twice as long to start"));
@@ -179,10 +179,10 @@ static gboolean run_true(CroftMachine *clone, GError **error)
 
     croft_fields_add(request, "arg", "true");
     croft_fields_add_flag(request, "noStdin", TRUE);
-    if (!croft_guest_carry_on(clone, error))
+    if (!croft_guest_continue(clone, error))
         return FALSE;
 
-    croft_autofd int stream = croft_guest_open(clone, request, error);
+    croft_autofd int stream = croft_guest_open_stream(clone, request, error);
     GVariant *floating = stream >= 0
                              ? croft_stream_collect(clone->host, stream,
                                                     g_get_monotonic_time() + COMMAND_TIMEOUT, error)
@@ -199,7 +199,7 @@ static gboolean run_true(CroftMachine *clone, GError **error)
 
 static gboolean save_memory(CroftMachine *clone, GError **error)
 {
-    g_autoptr(CroftItem) memory = croft_memory_prepare(clone, error);
+    g_autoptr(CroftStoreItem) memory = croft_memory_prepare(clone, error);
 
     return memory != NULL && croft_machine_pause(clone, error) &&
            croft_memory_save(clone, memory, error);
@@ -208,7 +208,7 @@ static gboolean save_memory(CroftMachine *clone, GError **error)
 static void check_clone(Doctor *doctor, CroftPool *pool)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(CroftLooseMachine) clone = croft_pool_try_clone(pool, &error);
+    g_autoptr(CroftPendingMachine) clone = croft_pool_try_clone(pool, &error);
 
     if (clone != NULL && run_true(clone, &error) && save_memory(clone, &error))
         report(doctor, "clone", "ok", NULL,
@@ -252,6 +252,6 @@ GVariant *croft_admin_diagnose(CroftHost *host)
         report(&doctor, "image", "error", build, "%s", error->message);
     if (can_run && pool != NULL)
         check_clone(&doctor, pool);
-    check_survey(&doctor);
+    check_probe(&doctor);
     return g_variant_builder_end(&doctor.findings);
 }

@@ -7,7 +7,7 @@
 
 #define REMEMBERED_MAX 4096
 /* A check costs as much as a create, so an owner's leave is taken on trust for this long. */
-#define LEAVE_LASTS (10 * G_TIME_SPAN_SECOND)
+#define AUTHORIZATION_TTL (10 * G_TIME_SPAN_SECOND)
 #define POLKIT_ALLOW_INTERACTION 1
 
 typedef struct {
@@ -112,7 +112,7 @@ static gboolean ask_polkit(CroftHost *host, const CroftCaller *caller, const cha
         g_variant_new("(@(sa{sv})sa{ss}us)", describe_subject(caller), action, NULL,
                       caller->interactive ? POLKIT_ALLOW_INTERACTION : 0, ""),
         G_VARIANT_TYPE("((bba{ss}))"), G_DBUS_CALL_FLAGS_NONE, caller->interactive ? G_MAXINT : -1,
-        host->leaving, &failure);
+        host->exiting, &failure);
     gboolean allowed = FALSE;
 
     if (reply == NULL) {
@@ -136,12 +136,12 @@ static gboolean ask_polkit(CroftHost *host, const CroftCaller *caller, const cha
 gboolean croft_caller_authorize(CroftHost *host, const CroftCaller *caller, const char *action,
                                 GError **error)
 {
-    static Memory leave_until;
+    static Memory allowed_until;
     g_autofree char *key = g_strdup_printf("%u %s", caller->uid, action);
     gint64 until = 0;
 
     if (is_privileged(caller->uid) ||
-        (recall(&leave_until, key, &until) && g_get_monotonic_time() < until))
+        (recall(&allowed_until, key, &until) && g_get_monotonic_time() < until))
         return TRUE;
     if (g_str_equal(action, CROFT_ACTION_OF_GATEWAY) && croft_caller_is_gateway(caller))
         return TRUE;
@@ -152,6 +152,6 @@ gboolean croft_caller_authorize(CroftHost *host, const CroftCaller *caller, cons
     if (!ask_polkit(host, caller, action, error))
         return FALSE;
     if (!g_str_equal(action, CROFT_ACTION_ADMINISTER))
-        remember(&leave_until, key, g_get_monotonic_time() + LEAVE_LASTS);
+        remember(&allowed_until, key, g_get_monotonic_time() + AUTHORIZATION_TTL);
     return TRUE;
 }

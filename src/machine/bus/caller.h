@@ -2,7 +2,7 @@
 /* Who is calling, and what polkit lets them do. */
 #pragma once
 
-#include "machine/owner/owner.h"
+#include "machine/account/owner.h"
 
 #define CROFT_ACTION_VIEW "org.croft.view-sandboxes"
 #define CROFT_ACTION_MANAGE "org.croft.manage-sandboxes"

@@ -4,15 +4,15 @@
 
 #include "common/names.h"
 #include "dbus/interfaces.h"
-#include "machine/bus/gate.h"
-#include "machine/fleet/journal.h"
-#include "machine/operation.h"
+#include "machine/base/journal.h"
+#include "machine/base/operation.h"
+#include "machine/bus/authorize.h"
+#include "machine/node/guest.h"
 #include "machine/sandbox/describe.h"
-#include "machine/vm/guest.h"
 
 #define PROPERTIES_INTERFACE "org.freedesktop.DBus.Properties"
 
-const char *croft_request_get_name(const CroftRequest *request)
+const char *croft_bus_request_get_name(const CroftBusRequest *request)
 {
     const char *name;
 
@@ -30,27 +30,27 @@ GVariant *croft_reply_done(gboolean done)
     return done ? croft_call_reply_nothing() : NULL;
 }
 
-GVariant *croft_reply_stream(CroftRequest *request, int stream)
+GVariant *croft_reply_stream(CroftBusRequest *request, int stream)
 {
     return stream >= 0 ? croft_call_reply_fd(request->call, stream) : NULL;
 }
 
-gboolean croft_request_require(gboolean given, const char *option, GError **error)
+gboolean croft_bus_require(gboolean given, const char *option, GError **error)
 {
     return given || croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" is required"), option);
 }
 
-gboolean croft_request_check_labels(GVariant *labels, GError **error)
+gboolean croft_bus_check_labels(GVariant *labels, GError **error)
 {
     return labels == NULL || croft_labels_check(labels, error);
 }
 
-gboolean croft_request_check_variables(GVariant *variables, GError **error)
+gboolean croft_bus_check_variables(GVariant *variables, GError **error)
 {
     return variables == NULL || croft_variables_check(variables, error);
 }
 
-static GVariant *get_properties(CroftRequest *request, GError **error)
+static GVariant *get_properties(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(request->host, request->sandbox, error);
     GVariant *floating = sandbox != NULL ? croft_sandbox_describe(sandbox, FALSE, error) : NULL;
@@ -70,12 +70,12 @@ static GVariant *get_properties(CroftRequest *request, GError **error)
     return g_variant_builder_end(&properties);
 }
 
-static GVariant *handle_get_all(CroftRequest *request, GError **error)
+static GVariant *handle_get_all(CroftBusRequest *request, GError **error)
 {
     return croft_reply_one(get_properties(request, error));
 }
 
-static GVariant *handle_get(CroftRequest *request, GError **error)
+static GVariant *handle_get(CroftBusRequest *request, GError **error)
 {
     GVariant *floating = get_properties(request, error);
     const char *name;
@@ -130,7 +130,7 @@ static GVariant *answer(CroftCall *call, gpointer data, GError **error)
     const char *name = g_dbus_method_invocation_get_method_name(call->invocation);
     const CroftMethod *method = find_method(name);
     CroftCaller caller;
-    CroftRequest request = {data, call};
+    CroftBusRequest request = {data, call};
     g_autoptr(GError) failure = NULL;
     g_autoptr(CroftOperation) operation = croft_operation_new(call->caller_left);
     GVariant *reply = NULL;
@@ -138,7 +138,7 @@ static GVariant *answer(CroftCall *call, gpointer data, GError **error)
     croft_operation_set(operation);
     if (method == NULL)
         croft_fail(&failure, CROFT_ERROR_FORBIDDEN, _("Nobody may call %s"), name);
-    else if (croft_gate_pass(&request, &caller, method, &failure))
+    else if (croft_bus_authorize(&request, &caller, method, &failure))
         reply = method->handle(&request, &failure);
     g_clear_pointer(&request.options, g_variant_unref);
     if (failure != NULL)
@@ -148,7 +148,7 @@ static GVariant *answer(CroftCall *call, gpointer data, GError **error)
                           croft_error_info(failure)->code);
     croft_operation_set(NULL);
 
-    if (croft_error_is_leaving(failure))
+    if (croft_error_is_exiting(failure))
         croft_fail(error, CROFT_ERROR_INTERRUPTED, _("croft-machined was stopped during the call"));
     else if (failure != NULL)
         g_propagate_error(error, g_steal_pointer(&failure));

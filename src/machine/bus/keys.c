@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The methods for keys. */
-#include "machine/access/keys.h"
+#include "machine/account/keys.h"
 
 #include <glib/gi18n.h>
 
 #include "machine/bus/methods.h"
 
 /* The caller's rights or, for the administrator, those of the owner @name. */
-static gboolean act_for(CroftRequest *request, const char *name, CroftRights *rights,
+static gboolean act_for(CroftBusRequest *request, const char *name, CroftRights *rights,
                         GError **error)
 {
     *rights = request->rights;
@@ -20,7 +20,7 @@ static gboolean act_for(CroftRequest *request, const char *name, CroftRights *ri
            croft_owner_find(request->host, name, &rights->owner, error);
 }
 
-static GVariant *handle_describe_caller(CroftRequest *request, GError **error)
+static GVariant *handle_describe_caller(CroftBusRequest *request, GError **error)
 {
     return croft_reply_one(croft_rights_describe(request->host, &request->rights, error));
 }
@@ -35,32 +35,32 @@ static gboolean parse_scopes(GVariant *list, guint *scopes, GError **error)
     return names == NULL || croft_scopes_parse(names, scopes, error);
 }
 
-static GVariant *handle_create(CroftRequest *request, GError **error)
+static GVariant *handle_create(CroftBusRequest *request, GError **error)
 {
-    CroftKeyDraft draft = {0};
+    CroftKeySpec spec = {0};
     const char *owner = NULL;
     GVariant *scopes = NULL;
     const CroftOption known[] = {
-        {"name", CROFT_OPTION_STRING, &draft.name},
+        {"name", CROFT_OPTION_STRING, &spec.name},
         {"scopes", CROFT_OPTION_LIST, &scopes},
-        {"sandbox", CROFT_OPTION_STRING, &draft.sandbox},
-        {"isolated", CROFT_OPTION_BOOLEAN, &draft.isolated},
-        {"expiresInSeconds", CROFT_OPTION_SECONDS, &draft.life, 0, CROFT_KEY_LIFE_MAX},
-        {"sshKey", CROFT_OPTION_STRING, &draft.ssh_key},
-        {"audience", CROFT_OPTION_STRING, &draft.audience},
-        {"allSandboxes", CROFT_OPTION_BOOLEAN, &draft.all_sandboxes},
+        {"sandbox", CROFT_OPTION_STRING, &spec.sandbox},
+        {"isolated", CROFT_OPTION_BOOLEAN, &spec.isolated},
+        {"expiresInSeconds", CROFT_OPTION_SECONDS, &spec.life, 0, CROFT_KEY_LIFE_MAX},
+        {"sshKey", CROFT_OPTION_STRING, &spec.ssh_key},
+        {"audience", CROFT_OPTION_STRING, &spec.audience},
+        {"allSandboxes", CROFT_OPTION_BOOLEAN, &spec.all_sandboxes},
         {"owner", CROFT_OPTION_STRING, &owner},
         {NULL},
     };
     CroftRights maker;
 
     if (!croft_options_parse(request->options, known, error) ||
-        !parse_scopes(scopes, &draft.scopes, error) || !act_for(request, owner, &maker, error))
+        !parse_scopes(scopes, &spec.scopes, error) || !act_for(request, owner, &maker, error))
         return NULL;
-    return croft_reply_one(croft_key_create(request->host, &maker, &draft, error));
+    return croft_reply_one(croft_key_create(request->host, &maker, &spec, error));
 }
 
-static GVariant *handle_list(CroftRequest *request, GError **error)
+static GVariant *handle_list(CroftBusRequest *request, GError **error)
 {
     const char *owner = NULL;
     const CroftOption known[] = {{"owner", CROFT_OPTION_STRING, &owner}, {NULL}};
@@ -72,13 +72,13 @@ static GVariant *handle_list(CroftRequest *request, GError **error)
     return croft_reply_one(croft_keys_list(request->host, &rights, error));
 }
 
-static GVariant *handle_revoke(CroftRequest *request, GError **error)
+static GVariant *handle_revoke(CroftBusRequest *request, GError **error)
 {
-    return croft_reply_done(
-        croft_key_revoke(request->host, &request->rights, croft_request_get_name(request), error));
+    return croft_reply_done(croft_key_revoke(request->host, &request->rights,
+                                             croft_bus_request_get_name(request), error));
 }
 
-static GVariant *handle_derive(CroftRequest *request, GError **error)
+static GVariant *handle_derive(CroftBusRequest *request, GError **error)
 {
     g_autofree char *key =
         croft_key_derive(request->host, &request->rights, request->sandbox, error);

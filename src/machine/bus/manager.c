@@ -3,18 +3,18 @@
 #include <glib/gi18n.h>
 
 #include "common/names.h"
-#include "machine/access/reach.h"
+#include "machine/account/history.h"
+#include "machine/account/reach.h"
 #include "machine/admin/admin.h"
+#include "machine/base/egress.h"
 #include "machine/bus/methods.h"
-#include "machine/fleet/listing.h"
-#include "machine/fleet/replay.h"
-#include "machine/network/egress.h"
-#include "machine/owner/history.h"
+#include "machine/bus/replay.h"
+#include "machine/node/store.h"
+#include "machine/records/listing.h"
 #include "machine/sandbox/create.h"
 #include "machine/sandbox/describe.h"
 #include "machine/sandbox/timers.h"
 #include "machine/sandbox/variables.h"
-#include "machine/store.h"
 
 #define DRAIN_GRACE_MAX G_TIME_SPAN_DAY
 #define HISTORY_PAGE 1000
@@ -37,8 +37,8 @@ static gboolean check_create(const CroftCreateRequest *create, GError **error)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("\"fromLabels\" needs at least one label"));
     return (create->name == NULL || croft_name_check("sandbox", create->name, error)) &&
-           croft_request_check_labels(create->labels, error) &&
-           croft_request_check_labels(create->snapshot_labels, error) &&
+           croft_bus_check_labels(create->labels, error) &&
+           croft_bus_check_labels(create->snapshot_labels, error) &&
            croft_variables_check_given(create->variables, error);
 }
 
@@ -49,12 +49,12 @@ static gboolean parse_access(const char *access, gboolean *is_owner, GError **er
            croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"access\" must be self or owner"));
 }
 
-static GVariant *make_sandbox(CroftRequest *request, gpointer data, const CroftOnce *once,
-                              GError **error)
+static GVariant *make_sandbox(CroftBusRequest *request, gpointer data,
+                              const CroftIdempotency *idempotency, GError **error)
 {
     CroftCreateRequest *create = data;
 
-    create->once = once;
+    create->idempotency = idempotency;
 
     g_autofree char *id = croft_sandbox_create(request->host, &request->owner, create, error);
     g_autoptr(CroftSandbox) sandbox =
@@ -65,9 +65,9 @@ static GVariant *make_sandbox(CroftRequest *request, gpointer data, const CroftO
 }
 
 /* Returns its description. */
-static GVariant *create_sandbox(CroftRequest *request, GError **error)
+static GVariant *create_sandbox(CroftBusRequest *request, GError **error)
 {
-    const char *name = croft_request_get_name(request);
+    const char *name = croft_bus_request_get_name(request);
     CroftCreateRequest create = {
         .name = name[0] != '\0' ? name : NULL,
         .idle_stop = request->host->settings.default_idle_stop,
@@ -108,24 +108,24 @@ static GVariant *create_sandbox(CroftRequest *request, GError **error)
     return croft_replay_or_make(request, &call, make_sandbox, &create, error);
 }
 
-static GVariant *handle_create(CroftRequest *request, GError **error)
+static GVariant *handle_create(CroftBusRequest *request, GError **error)
 {
     g_autoptr(GVariant) sandbox = create_sandbox(request, error);
 
     return sandbox != NULL ? reply_path(croft_row_text(sandbox, "id")) : NULL;
 }
 
-static GVariant *handle_create_sandbox(CroftRequest *request, GError **error)
+static GVariant *handle_create_sandbox(CroftBusRequest *request, GError **error)
 {
     g_autoptr(GVariant) sandbox = create_sandbox(request, error);
 
     return croft_reply_one(sandbox);
 }
 
-static GVariant *handle_get_sandbox(CroftRequest *request, GError **error)
+static GVariant *handle_get_sandbox(CroftBusRequest *request, GError **error)
 {
-    g_autoptr(CroftSandbox) sandbox =
-        croft_sandbox_find(request->host, &request->owner, croft_request_get_name(request), error);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_find(
+        request->host, &request->owner, croft_bus_request_get_name(request), error);
 
     return sandbox != NULL ? reply_path(sandbox->id) : NULL;
 }
@@ -137,7 +137,7 @@ static GVariant *describe_row(CroftHost *host, GVariant *row, GError **error)
     return croft_sandbox_describe(sandbox, FALSE, error);
 }
 
-static GVariant *handle_list_sandboxes(CroftRequest *request, GError **error)
+static GVariant *handle_list_sandboxes(CroftBusRequest *request, GError **error)
 {
     CroftListing listing = {0};
     gboolean all_owners = FALSE;
@@ -163,14 +163,14 @@ static GVariant *handle_list_sandboxes(CroftRequest *request, GError **error)
 }
 
 /* Redaction cannot find every secret, so command lines take the right to run one. */
-static gboolean may_see_commands(CroftRequest *request)
+static gboolean may_see_commands(CroftBusRequest *request)
 {
-    g_autoptr(CroftSandbox) sandbox =
-        croft_sandbox_find(request->host, &request->owner, croft_request_get_name(request), NULL);
-    CroftDeed deed = {"Exec", sandbox, NULL, request->options};
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_find(request->host, &request->owner,
+                                                         croft_bus_request_get_name(request), NULL);
+    CroftAccessRequest attempt = {"Exec", sandbox, NULL, request->options};
 
     if (request->rights.key[0] != '\0' || request->rights.guest[0] != '\0')
-        return croft_rights_check(request->host, &request->rights, &deed, NULL);
+        return croft_rights_check(request->host, &request->rights, &attempt, NULL);
 
     /* Looking is no reason to ask for a password. */
     CroftCaller caller = *request->caller;
@@ -178,7 +178,7 @@ static gboolean may_see_commands(CroftRequest *request)
     return croft_caller_authorize(request->host, &caller, CROFT_ACTION_MANAGE, NULL);
 }
 
-static GVariant *handle_get_history(CroftRequest *request, GError **error)
+static GVariant *handle_get_history(CroftBusRequest *request, GError **error)
 {
     gint64 limit = HISTORY_PAGE, before = G_MAXINT64;
     const CroftOption known[] = {
@@ -190,11 +190,11 @@ static GVariant *handle_get_history(CroftRequest *request, GError **error)
     if (!croft_options_parse(request->options, known, error))
         return NULL;
     return croft_reply_one(croft_history_get(request->host, &request->owner,
-                                             croft_request_get_name(request), limit, before,
+                                             croft_bus_request_get_name(request), limit, before,
                                              may_see_commands(request), error));
 }
 
-static GVariant *handle_list_images(CroftRequest *request, GError **error)
+static GVariant *handle_list_images(CroftBusRequest *request, GError **error)
 {
     g_autoptr(GVariant) images = croft_store_list_images(request->host->store, error);
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
@@ -213,32 +213,32 @@ static GVariant *handle_list_images(CroftRequest *request, GError **error)
     return croft_reply_one(g_variant_builder_end(&list));
 }
 
-static GVariant *handle_status(CroftRequest *request, GError **error)
+static GVariant *handle_status(CroftBusRequest *request, GError **error)
 {
     return croft_reply_one(croft_admin_status(request->host, error));
 }
 
-static GVariant *handle_diagnose(CroftRequest *request, GError **error)
+static GVariant *handle_diagnose(CroftBusRequest *request, GError **error)
 {
     return croft_reply_one(croft_admin_diagnose(request->host));
 }
 
-static GVariant *handle_collect(CroftRequest *request, GError **error)
+static GVariant *handle_collect(CroftBusRequest *request, GError **error)
 {
     return croft_reply_one(croft_admin_collect(request->host, error));
 }
 
-static GVariant *handle_save_all(CroftRequest *request, GError **error)
+static GVariant *handle_save_all(CroftBusRequest *request, GError **error)
 {
     return croft_admin_save_all(request->host, error) ? croft_call_reply_nothing() : NULL;
 }
 
-static GVariant *handle_restore_all(CroftRequest *request, GError **error)
+static GVariant *handle_restore_all(CroftBusRequest *request, GError **error)
 {
     return croft_admin_restore_all(request->host, error) ? croft_call_reply_nothing() : NULL;
 }
 
-static GVariant *handle_drain(CroftRequest *request, GError **error)
+static GVariant *handle_drain(CroftBusRequest *request, GError **error)
 {
     GTimeSpan grace = 0;
     const CroftOption known[] = {
@@ -252,7 +252,7 @@ static GVariant *handle_drain(CroftRequest *request, GError **error)
     return croft_call_reply_nothing();
 }
 
-static GVariant *handle_undrain(CroftRequest *request, GError **error)
+static GVariant *handle_undrain(CroftBusRequest *request, GError **error)
 {
     return croft_admin_undrain(request->host, error) ? croft_call_reply_nothing() : NULL;
 }

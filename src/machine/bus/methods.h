@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/options.h"
-#include "machine/access/rights.h"
+#include "machine/account/rights.h"
 #include "machine/bus/caller.h"
 
 #define CROFT_BUS_NAME "org.croft.Machine1"
@@ -19,12 +19,12 @@ typedef struct {
     CroftOwner owner; /* that of the rights */
     GVariant *options;
     const char *sandbox; /* the id of the object called, which the owner may see; or NULL */
-} CroftRequest;
+} CroftBusRequest;
 
 typedef struct {
     const char *name;
     const char *action;
-    GVariant *(*handle)(CroftRequest *request, GError **error);
+    GVariant *(*handle)(CroftBusRequest *request, GError **error);
     gboolean has_options; /* if not, any option is an error */
 } CroftMethod;
 
@@ -40,20 +40,20 @@ extern const CroftMethod croft_port_methods[];
 extern const CroftMethod croft_fleet_methods[];
 
 /* The first argument, of type s. */
-const char *croft_request_get_name(const CroftRequest *request);
+const char *croft_bus_request_get_name(const CroftBusRequest *request);
 
 /* The reply of one value, or NULL for NULL. */
 GVariant *croft_reply_one(GVariant *value);
 /* The empty reply, or NULL unless @done. */
 GVariant *croft_reply_done(gboolean done);
 /* Takes @stream, or returns NULL for -1. */
-GVariant *croft_reply_stream(CroftRequest *request, int stream);
+GVariant *croft_reply_stream(CroftBusRequest *request, int stream);
 
-CROFT_MUST_USE gboolean croft_request_require(gboolean given, const char *option, GError **error);
+CROFT_MUST_USE gboolean croft_bus_require(gboolean given, const char *option, GError **error);
 
 /* @labels may be NULL. */
-CROFT_MUST_USE gboolean croft_request_check_labels(GVariant *labels, GError **error);
-CROFT_MUST_USE gboolean croft_request_check_variables(GVariant *variables, GError **error);
+CROFT_MUST_USE gboolean croft_bus_check_labels(GVariant *labels, GError **error);
+CROFT_MUST_USE gboolean croft_bus_check_variables(GVariant *variables, GError **error);
 
 /* Puts the objects on the bus. */
 CROFT_MUST_USE gboolean croft_bus_export(CroftHost *host, GError **error);

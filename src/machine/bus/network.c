@@ -3,10 +3,10 @@
 #include <glib/gi18n.h>
 
 #include "common/options.h"
+#include "machine/base/egress.h"
 #include "machine/bus/methods.h"
-#include "machine/network/egress.h"
-#include "machine/network/policy.h"
-#include "machine/sandbox/settle.h"
+#include "machine/sandbox/policy.h"
+#include "machine/sandbox/reconcile.h"
 
 static GVariant *reply_networks(const CroftSandbox *sandbox)
 {
@@ -27,25 +27,25 @@ static GVariant *reply_egress(const CroftSandbox *sandbox, GError **error)
 }
 
 /* For a method with one option, which is required. */
-static CroftSandbox *begin_with(CroftRequest *request, const char *name, CroftOptionType type,
+static CroftSandbox *begin_with(CroftBusRequest *request, const char *name, CroftOptionType type,
                                 GVariant **value, GError **error)
 {
     const CroftOption known[] = {{name, type, value}, {NULL}};
 
     if (!croft_options_parse(request->options, known, error) ||
-        !croft_request_require(*value != NULL, name, error))
+        !croft_bus_require(*value != NULL, name, error))
         return NULL;
-    return croft_sandbox_begin(request->host, request->sandbox, error);
+    return croft_sandbox_lock(request->host, request->sandbox, error);
 }
 
-static GVariant *handle_get_networks(CroftRequest *request, GError **error)
+static GVariant *handle_get_networks(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(request->host, request->sandbox, error);
 
     return sandbox != NULL ? reply_networks(sandbox) : NULL;
 }
 
-static GVariant *handle_set_networks(CroftRequest *request, GError **error)
+static GVariant *handle_set_networks(CroftBusRequest *request, GError **error)
 {
     GVariant *names = NULL;
     g_autoptr(CroftSandbox) sandbox =
@@ -60,14 +60,14 @@ static GVariant *handle_set_networks(CroftRequest *request, GError **error)
                : NULL;
 }
 
-static GVariant *handle_get_egress(CroftRequest *request, GError **error)
+static GVariant *handle_get_egress(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(request->host, request->sandbox, error);
 
     return sandbox != NULL ? reply_egress(sandbox, error) : NULL;
 }
 
-static GVariant *handle_set_egress(CroftRequest *request, GError **error)
+static GVariant *handle_set_egress(CroftBusRequest *request, GError **error)
 {
     GVariant *value = NULL;
     g_autoptr(CroftSandbox) sandbox =

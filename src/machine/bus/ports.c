@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The methods for hosted ports and tunnels. */
-#include "machine/access/ports.h"
+#include "machine/account/ports.h"
 
 #include <glib/gi18n.h>
 
-#include "machine/access/keys.h"
+#include "machine/account/keys.h"
 #include "machine/bus/methods.h"
 #include "machine/sandbox/tunnels.h"
 
 #define ABSENT (-1)
 
-static GVariant *handle_host(CroftRequest *request, GError **error)
+static GVariant *handle_host(CroftBusRequest *request, GError **error)
 {
     CroftPortChange change = {ABSENT, CROFT_PORT_UNCHANGED, CROFT_PORT_UNCHANGED};
     const CroftOption known[] = {
@@ -22,23 +22,23 @@ static GVariant *handle_host(CroftRequest *request, GError **error)
     };
 
     if (!croft_options_parse(request->options, known, error) ||
-        !croft_request_require(change.port != ABSENT, "port", error))
+        !croft_bus_require(change.port != ABSENT, "port", error))
         return NULL;
     return croft_reply_one(croft_port_host(request->host, request->sandbox, &change, error));
 }
 
-static GVariant *handle_unhost(CroftRequest *request, GError **error)
+static GVariant *handle_unhost(CroftBusRequest *request, GError **error)
 {
     gint64 port = ABSENT;
     const CroftOption known[] = {{"port", CROFT_OPTION_INTEGER, &port, 0, G_MAXUINT16}, {NULL}};
 
     return croft_reply_done(croft_options_parse(request->options, known, error) &&
-                            croft_request_require(port != ABSENT, "port", error) &&
+                            croft_bus_require(port != ABSENT, "port", error) &&
                             croft_port_unhost(request->host, request->sandbox, port, error));
 }
 
 /* A token opens the port, so it takes the right to publish one. An app never sees its own. */
-static gboolean may_see_tokens(const CroftRequest *request)
+static gboolean may_see_tokens(const CroftBusRequest *request)
 {
     const CroftRights *rights = &request->rights;
 
@@ -47,13 +47,13 @@ static gboolean may_see_tokens(const CroftRequest *request)
     return croft_caller_authorize(request->host, request->caller, CROFT_ACTION_MANAGE, NULL);
 }
 
-static GVariant *handle_list(CroftRequest *request, GError **error)
+static GVariant *handle_list(CroftBusRequest *request, GError **error)
 {
     return croft_reply_one(
         croft_ports_list(request->host, request->sandbox, may_see_tokens(request), error));
 }
 
-static gboolean parse_visit(CroftRequest *request, CroftVisit *visit, GError **error)
+static gboolean parse_port_access(CroftBusRequest *request, CroftPortAccess *visit, GError **error)
 {
     const CroftOption known[] = {
         {"port", CROFT_OPTION_INTEGER, &visit->port, 1, G_MAXUINT16},
@@ -63,33 +63,33 @@ static gboolean parse_visit(CroftRequest *request, CroftVisit *visit, GError **e
         {NULL},
     };
 
-    *visit = (CroftVisit){croft_request_get_name(request), ABSENT};
+    *visit = (CroftPortAccess){croft_bus_request_get_name(request), ABSENT};
     return croft_options_parse(request->options, known, error) &&
-           croft_request_require(visit->port != ABSENT, "port", error);
+           croft_bus_require(visit->port != ABSENT, "port", error);
 }
 
-static GVariant *handle_check_visit(CroftRequest *request, GError **error)
+static GVariant *handle_check_visit(CroftBusRequest *request, GError **error)
 {
-    CroftVisit visit;
-    g_autoptr(GVariant) verdict = parse_visit(request, &visit, error)
-                                      ? croft_visit_check(request->host, &visit, error)
+    CroftPortAccess visit;
+    g_autoptr(GVariant) verdict = parse_port_access(request, &visit, error)
+                                      ? croft_port_check_access(request->host, &visit, error)
                                       : NULL;
 
     return croft_reply_one(verdict);
 }
 
-static GVariant *handle_open_visit(CroftRequest *request, GError **error)
+static GVariant *handle_open_visit(CroftBusRequest *request, GError **error)
 {
-    CroftVisit visit;
+    CroftPortAccess visit;
     g_autoptr(GVariant) verdict =
-        parse_visit(request, &visit, error)
-            ? croft_visit_open(request->host, &visit, &request->call->reply_fds, error)
+        parse_port_access(request, &visit, error)
+            ? croft_port_open(request->host, &visit, &request->call->reply_fds, error)
             : NULL;
 
     return verdict != NULL ? g_variant_new("(h@a{sv})", 0, verdict) : NULL;
 }
 
-static int open_ssh(CroftRequest *request, const char *offered, GError **error)
+static int open_ssh(CroftBusRequest *request, const char *offered, GError **error)
 {
     g_autofree char *key =
         croft_key_choose_ssh_key(request->host, &request->rights, offered, error);
@@ -97,9 +97,9 @@ static int open_ssh(CroftRequest *request, const char *offered, GError **error)
     return key != NULL ? croft_tunnel_ssh(request->host, request->sandbox, key, error) : -1;
 }
 
-static GVariant *handle_open_tunnel(CroftRequest *request, GError **error)
+static GVariant *handle_open_tunnel(CroftBusRequest *request, GError **error)
 {
-    const char *operation = croft_request_get_name(request), *public_key = NULL;
+    const char *operation = croft_bus_request_get_name(request), *public_key = NULL;
     gint64 port = ABSENT, connection = ABSENT;
     gboolean dials = g_str_equal(operation, "dial");
     const CroftOption known[] = {
@@ -113,11 +113,11 @@ static GVariant *handle_open_tunnel(CroftRequest *request, GError **error)
     if (!croft_options_parse(request->options, known, error))
         return NULL;
     if (dials || g_str_equal(operation, "listen")) {
-        if (croft_request_require(port != ABSENT, "port", error))
+        if (croft_bus_require(port != ABSENT, "port", error))
             stream = (dials ? croft_tunnel_dial
                             : croft_tunnel_listen)(request->host, request->sandbox, port, error);
     } else if (g_str_equal(operation, "accept")) {
-        if (croft_request_require(connection != ABSENT, "connection", error))
+        if (croft_bus_require(connection != ABSENT, "connection", error))
             stream = croft_tunnel_accept(request->host, request->sandbox, connection, error);
     } else if (g_str_equal(operation, "ssh")) {
         stream = open_ssh(request, public_key, error);

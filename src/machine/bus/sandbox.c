@@ -3,37 +3,37 @@
 #include <glib/gi18n.h>
 
 #include "common/json.h"
-#include "machine/access/reach.h"
+#include "machine/account/reach.h"
 #include "machine/bus/methods.h"
-#include "machine/fleet/replay.h"
+#include "machine/bus/replay.h"
+#include "machine/node/console.h"
 #include "machine/sandbox/create.h"
 #include "machine/sandbox/describe.h"
 #include "machine/sandbox/fork.h"
+#include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/resume.h"
-#include "machine/sandbox/settle.h"
+#include "machine/sandbox/snapshot.h"
 #include "machine/sandbox/stop.h"
 #include "machine/sandbox/timers.h"
-#include "machine/snapshot/snapshot.h"
-#include "machine/vm/console.h"
 
 static GVariant *reply_sandbox(const CroftSandbox *sandbox, GError **error)
 {
     return croft_reply_one(croft_sandbox_describe(sandbox, TRUE, error));
 }
 
-static CroftSandbox *begin(CroftRequest *request, GError **error)
+static CroftSandbox *begin(CroftBusRequest *request, GError **error)
 {
-    return croft_sandbox_begin(request->host, request->sandbox, error);
+    return croft_sandbox_lock(request->host, request->sandbox, error);
 }
 
-static GVariant *handle_describe(CroftRequest *request, GError **error)
+static GVariant *handle_describe(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(request->host, request->sandbox, error);
 
     return sandbox != NULL ? reply_sandbox(sandbox, error) : NULL;
 }
 
-static GVariant *handle_update(CroftRequest *request, GError **error)
+static GVariant *handle_update(CroftBusRequest *request, GError **error)
 {
     CroftChanges changes = {CROFT_SPAN_UNCHANGED, CROFT_SPAN_UNCHANGED, CROFT_SPAN_UNCHANGED};
     const CroftOption known[] = {
@@ -46,19 +46,19 @@ static GVariant *handle_update(CroftRequest *request, GError **error)
     };
 
     if (!croft_options_parse(request->options, known, error) ||
-        !croft_request_check_labels(changes.labels, error) ||
+        !croft_bus_check_labels(changes.labels, error) ||
         !croft_sandbox_update(request->host, request->sandbox, &changes, error))
         return NULL;
     return handle_describe(request, error);
 }
 
-static GVariant *handle_delete(CroftRequest *request, GError **error)
+static GVariant *handle_delete(CroftBusRequest *request, GError **error)
 {
     return croft_sandbox_delete(request->host, request->sandbox, error) ? croft_call_reply_nothing()
                                                                         : NULL;
 }
 
-static GVariant *handle_get_logs(CroftRequest *request, GError **error)
+static GVariant *handle_get_logs(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(request->host, request->sandbox, error);
 
@@ -69,7 +69,7 @@ static GVariant *handle_get_logs(CroftRequest *request, GError **error)
     return croft_reply_one(g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, text, TRUE));
 }
 
-static GVariant *handle_suspend(CroftRequest *request, GError **error)
+static GVariant *handle_suspend(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = begin(request, error);
 
@@ -78,7 +78,7 @@ static GVariant *handle_suspend(CroftRequest *request, GError **error)
                : NULL;
 }
 
-static GVariant *handle_stop(CroftRequest *request, GError **error)
+static GVariant *handle_stop(CroftBusRequest *request, GError **error)
 {
     gboolean cold = FALSE, wait = TRUE;
     const CroftOption known[] = {
@@ -94,12 +94,12 @@ static GVariant *handle_stop(CroftRequest *request, GError **error)
         return NULL;
     if (wait)
         return croft_sandbox_stop(sandbox, cause, error) ? reply_sandbox(sandbox, error) : NULL;
-    return croft_sandbox_stop_behind(g_steal_pointer(&sandbox), cause, error)
+    return croft_sandbox_stop_nowait(g_steal_pointer(&sandbox), cause, error)
                ? handle_describe(request, error)
                : NULL;
 }
 
-static GVariant *handle_resume(CroftRequest *request, GError **error)
+static GVariant *handle_resume(CroftBusRequest *request, GError **error)
 {
     CroftSizeRequest size = {0};
     const CroftOption known[] = {CROFT_SIZE_OPTIONS(size), {NULL}};
@@ -111,7 +111,7 @@ static GVariant *handle_resume(CroftRequest *request, GError **error)
                : NULL;
 }
 
-static GVariant *handle_reboot(CroftRequest *request, GError **error)
+static GVariant *handle_reboot(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = begin(request, error);
 
@@ -137,22 +137,22 @@ static GVariant *describe_copies(GPtrArray *copies, GTimeSpan paused_for, GError
     return g_variant_builder_end(&list);
 }
 
-static GVariant *reply_keyed(CroftRequest *request, const CroftKeyedCall *call, CroftMakeFunc make,
-                             gpointer data, GError **error)
+static GVariant *reply_keyed(CroftBusRequest *request, const CroftKeyedCall *call,
+                             CroftMakeFunc make, gpointer data, GError **error)
 {
     g_autoptr(GVariant) result = croft_replay_or_make(request, call, make, data, error);
 
     return croft_reply_one(result);
 }
 
-static GVariant *make_copies(CroftRequest *request, gpointer data, const CroftOnce *once,
-                             GError **error)
+static GVariant *make_copies(CroftBusRequest *request, gpointer data,
+                             const CroftIdempotency *idempotency, GError **error)
 {
     g_autoptr(CroftSandbox) parent = begin(request, error);
     CroftForkRequest *fork = data;
     GTimeSpan paused_for = 0;
 
-    fork->once = once;
+    fork->idempotency = idempotency;
 
     g_autoptr(GPtrArray) copies =
         parent != NULL ? croft_sandbox_fork(parent, fork, &paused_for, error) : NULL;
@@ -165,7 +165,7 @@ static GVariant *make_copies(CroftRequest *request, gpointer data, const CroftOn
     return copies != NULL ? describe_copies(copies, paused_for, error) : NULL;
 }
 
-static GVariant *handle_fork(CroftRequest *request, GError **error)
+static GVariant *handle_fork(CroftBusRequest *request, GError **error)
 {
     CroftForkRequest fork = {.count = 1, .ttl = CROFT_SPAN_UNCHANGED};
     CroftKeyedCall call = {CROFT_MAKE_COPIES, NULL, request->sandbox};
@@ -194,21 +194,22 @@ typedef struct {
 
 static const char *name_maker(const CroftRights *rights)
 {
-    gboolean is_tied = rights->owner.sandbox[0] != '\0';
+    gboolean is_restricted = rights->owner.sandbox[0] != '\0';
 
-    if (is_tied && rights->guest[0] != '\0')
+    if (is_restricted && rights->guest[0] != '\0')
         return CROFT_MADE_BY_GUEST;
-    return is_tied || rights->owner.maker[0] != '\0' ? CROFT_MADE_BY_KEY : CROFT_MADE_BY_OWNER;
+    return is_restricted || rights->owner.maker[0] != '\0' ? CROFT_MADE_BY_KEY
+                                                           : CROFT_MADE_BY_OWNER;
 }
 
-static GVariant *make_snapshot(CroftRequest *request, gpointer data, const CroftOnce *once,
-                               GError **error)
+static GVariant *make_snapshot(CroftBusRequest *request, gpointer data,
+                               const CroftIdempotency *idempotency, GError **error)
 {
     const SnapshotRequest *save = data;
     g_autoptr(CroftSandbox) sandbox = begin(request, error);
     g_autoptr(CroftSnapshot) snapshot =
         sandbox != NULL ? croft_snapshot_save(sandbox, save->name, name_maker(&request->rights),
-                                              save->memory, save->labels, once, error)
+                                              save->memory, save->labels, idempotency, error)
                         : NULL;
 
     if (snapshot == NULL || !croft_reach_add(request->host, &request->owner, snapshot->id, error))
@@ -216,7 +217,7 @@ static GVariant *make_snapshot(CroftRequest *request, gpointer data, const Croft
     return croft_snapshot_describe(snapshot, error);
 }
 
-static GVariant *handle_snapshot(CroftRequest *request, GError **error)
+static GVariant *handle_snapshot(CroftBusRequest *request, GError **error)
 {
     CroftKeyedCall call = {CROFT_MAKE_SNAPSHOT, NULL, request->sandbox};
     SnapshotRequest save = {0};
@@ -229,20 +230,20 @@ static GVariant *handle_snapshot(CroftRequest *request, GError **error)
     };
 
     if (!croft_options_parse(request->options, known, error) ||
-        !croft_request_require(save.name != NULL, "name", error) ||
-        !croft_request_check_labels(save.labels, error))
+        !croft_bus_require(save.name != NULL, "name", error) ||
+        !croft_bus_check_labels(save.labels, error))
         return NULL;
     return reply_keyed(request, &call, make_snapshot, &save, error);
 }
 
-static GVariant *handle_rollback(CroftRequest *request, GError **error)
+static GVariant *handle_rollback(CroftBusRequest *request, GError **error)
 {
     const char *snapshot = NULL;
     const CroftOption known[] = {{"snapshot", CROFT_OPTION_STRING, &snapshot}, {NULL}};
     g_autoptr(CroftSandbox) sandbox = NULL;
 
     if (!croft_options_parse(request->options, known, error) ||
-        !croft_request_require(snapshot != NULL, "snapshot", error) ||
+        !croft_bus_require(snapshot != NULL, "snapshot", error) ||
         (sandbox = begin(request, error)) == NULL ||
         !croft_sandbox_roll_back(sandbox, snapshot, error))
         return NULL;

@@ -5,13 +5,13 @@
 #include "common/file.h"
 #include "common/json.h"
 #include "machine/bus/methods.h"
-#include "machine/fleet/listing.h"
-#include "machine/snapshot/transfer.h"
+#include "machine/records/listing.h"
+#include "machine/sandbox/snapshot-transfer.h"
 
-static CroftSnapshot *find(CroftRequest *request, GError **error)
+static CroftSnapshot *find(CroftBusRequest *request, GError **error)
 {
-    return croft_snapshot_find(request->host, request->owner.id, croft_request_get_name(request),
-                               error);
+    return croft_snapshot_find(request->host, request->owner.id,
+                               croft_bus_request_get_name(request), error);
 }
 
 static GVariant *reply_snapshot(const CroftSnapshot *snapshot, GError **error)
@@ -19,7 +19,7 @@ static GVariant *reply_snapshot(const CroftSnapshot *snapshot, GError **error)
     return snapshot != NULL ? croft_reply_one(croft_snapshot_describe(snapshot, error)) : NULL;
 }
 
-static int get_archive(CroftRequest *request, gsize position, GError **error)
+static int get_archive(CroftBusRequest *request, gsize position, GError **error)
 {
     gint32 handle;
 
@@ -27,7 +27,7 @@ static int get_archive(CroftRequest *request, gsize position, GError **error)
     return croft_call_get_fd(request->call, handle, error);
 }
 
-static gboolean parse_name(CroftRequest *request, const char **name, GError **error)
+static gboolean parse_name(CroftBusRequest *request, const char **name, GError **error)
 {
     const CroftOption known[] = {{"name", CROFT_OPTION_STRING, name}, {NULL}};
 
@@ -41,7 +41,7 @@ static GVariant *describe_row(CroftHost *host, GVariant *row, GError **error)
     return croft_snapshot_describe(snapshot, error);
 }
 
-static GVariant *handle_list(CroftRequest *request, GError **error)
+static GVariant *handle_list(CroftBusRequest *request, GError **error)
 {
     CroftListing listing = {&request->owner};
     const CroftOption known[] = {CROFT_LISTING_OPTIONS(listing), {NULL}};
@@ -54,14 +54,14 @@ static GVariant *handle_list(CroftRequest *request, GError **error)
         croft_listing_describe(request->host, &listing, rows, describe_row, error));
 }
 
-static GVariant *handle_describe(CroftRequest *request, GError **error)
+static GVariant *handle_describe(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSnapshot) snapshot = find(request, error);
 
     return reply_snapshot(snapshot, error);
 }
 
-static GVariant *handle_delete(CroftRequest *request, GError **error)
+static GVariant *handle_delete(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSnapshot) snapshot = find(request, error);
 
@@ -69,7 +69,7 @@ static GVariant *handle_delete(CroftRequest *request, GError **error)
                                                                       : NULL;
 }
 
-static GVariant *handle_export(CroftRequest *request, GError **error)
+static GVariant *handle_export(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSnapshot) snapshot = find(request, error);
     croft_autofd int archive = snapshot != NULL ? get_archive(request, 1, error) : -1;
@@ -79,7 +79,7 @@ static GVariant *handle_export(CroftRequest *request, GError **error)
                : NULL;
 }
 
-static GVariant *handle_import(CroftRequest *request, GError **error)
+static GVariant *handle_import(CroftBusRequest *request, GError **error)
 {
     const char *name = NULL;
     croft_autofd int archive =
@@ -100,7 +100,7 @@ static GVariant *handle_import(CroftRequest *request, GError **error)
         croft_json_object_prepend(description, "memoryDropped", g_variant_new_boolean(TRUE)));
 }
 
-static GVariant *handle_share(CroftRequest *request, GError **error)
+static GVariant *handle_share(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSnapshot) snapshot = find(request, error);
     g_autofree char *code = snapshot != NULL ? croft_snapshot_share(snapshot, error) : NULL;
@@ -113,7 +113,7 @@ static GVariant *handle_share(CroftRequest *request, GError **error)
           "of deleted files included. No variable travels."));
 }
 
-static GVariant *handle_unshare(CroftRequest *request, GError **error)
+static GVariant *handle_unshare(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSnapshot) snapshot = find(request, error);
 
@@ -121,7 +121,7 @@ static GVariant *handle_unshare(CroftRequest *request, GError **error)
                                                                        : NULL;
 }
 
-static GVariant *handle_accept(CroftRequest *request, GError **error)
+static GVariant *handle_accept(CroftBusRequest *request, GError **error)
 {
     const char *name = NULL;
 
@@ -129,7 +129,7 @@ static GVariant *handle_accept(CroftRequest *request, GError **error)
         return NULL;
 
     g_autoptr(CroftSnapshot) snapshot = croft_snapshot_accept(
-        request->host, &request->owner, croft_request_get_name(request), name, error);
+        request->host, &request->owner, croft_bus_request_get_name(request), name, error);
     return reply_snapshot(snapshot, error);
 }
 

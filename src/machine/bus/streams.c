@@ -27,7 +27,7 @@ static gboolean check_command(const CroftCommand *command, GError **error)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The command is empty"));
     if (command->shell && command->argv[1] != NULL)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("A shell command is one string"));
-    return croft_request_check_variables(command->variables, error);
+    return croft_bus_check_variables(command->variables, error);
 }
 
 static GBytes *get_input(GVariant *input)
@@ -43,7 +43,7 @@ static GBytes *get_input(GVariant *input)
     return g_bytes_new(text, length);
 }
 
-static GVariant *handle_run(CroftRequest *request, GError **error)
+static GVariant *handle_run(CroftBusRequest *request, GError **error)
 {
     g_autofree const char **argv = NULL;
     CroftCommand command = {0};
@@ -85,7 +85,7 @@ static const char **get_words(GVariant *words, GError **error)
     return g_steal_pointer(&argv);
 }
 
-static GVariant *handle_exec(CroftRequest *request, GError **error)
+static GVariant *handle_exec(CroftBusRequest *request, GError **error)
 {
     g_autoptr(GVariant) words = g_variant_get_child_value(request->call->parameters, 0);
     g_autofree const char **argv = get_words(words, error);
@@ -154,7 +154,7 @@ static gboolean check_operation(const char *name, const GByteArray *request, GEr
         const char *value =
             croft_fields_get((CroftFields){request->data, request->len}, operation->needs[i]);
 
-        if (!croft_request_require(value != NULL && value[0] != '\0', operation->needs[i], error))
+        if (!croft_bus_require(value != NULL && value[0] != '\0', operation->needs[i], error))
             return FALSE;
     }
     return TRUE;
@@ -170,9 +170,9 @@ static void add_field(GByteArray *fields, const CroftOption *option)
         croft_fields_add(fields, option->name, *(const char **)option->value);
 }
 
-static GVariant *handle_open_stream(CroftRequest *request, GError **error)
+static GVariant *handle_open_stream(CroftBusRequest *request, GError **error)
 {
-    const char *operation = croft_request_get_name(request);
+    const char *operation = croft_bus_request_get_name(request);
     const CroftOption known[] = {
         {"path", CROFT_OPTION_FILENAME, &(const char *){NULL}},
         {"to", CROFT_OPTION_FILENAME, &(const char *){NULL}},

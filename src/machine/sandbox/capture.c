@@ -2,13 +2,13 @@
 #include "machine/sandbox/capture.h"
 
 #include "common/file.h"
+#include "machine/node/guest.h"
+#include "machine/node/saved-memory.h"
 #include "machine/sandbox/layers.h"
-#include "machine/vm/guest.h"
-#include "machine/vm/saved-memory.h"
 
-gboolean croft_hold_begin(CroftHold *hold, CroftSandbox *sandbox, gboolean sync, GError **error)
+gboolean croft_pause_begin(CroftPause *hold, CroftSandbox *sandbox, gboolean sync, GError **error)
 {
-    *hold = (CroftHold){sandbox, croft_machines_find(sandbox->host, sandbox->machine)};
+    *hold = (CroftPause){sandbox, croft_machines_find(sandbox->host, sandbox->machine)};
     if ((sandbox->state == CROFT_SUSPENDED && !croft_machine_run(hold->machine, error)) ||
         !croft_guest_freeze(hold->machine, sync, error))
         return FALSE;
@@ -16,7 +16,7 @@ gboolean croft_hold_begin(CroftHold *hold, CroftSandbox *sandbox, gboolean sync,
     return croft_machine_pause(hold->machine, error);
 }
 
-void croft_hold_end(CroftHold *hold)
+void croft_pause_end(CroftPause *hold)
 {
     g_autoptr(CroftMachine) machine = g_steal_pointer(&hold->machine);
     g_autoptr(GError) error = NULL;
@@ -25,10 +25,10 @@ void croft_hold_end(CroftHold *hold)
         return;
     /* A suspended one stays frozen too. The thaw comes with its resume. */
     if (!(hold->sandbox->state == CROFT_SUSPENDED ? croft_machine_pause(machine, &error)
-                                                  : croft_guest_carry_on_behind(machine, &error))) {
+                                                  : croft_guest_continue_nowait(machine, &error))) {
         croft_sandbox_log(hold->sandbox, "it does not go on yet after being copied: %s",
                           error->message);
-        g_atomic_int_set(&machine->unsettled, TRUE);
+        g_atomic_int_set(&machine->needs_reconcile, TRUE);
     }
     hold->paused_for = g_get_monotonic_time() - hold->paused_at;
 }
@@ -39,18 +39,18 @@ void croft_copy_clear(CroftCopy *copy)
     g_clear_pointer(&copy->memory, croft_item_unref);
 }
 
-static gboolean take_running(CroftCopy *copy, CroftSandbox *sandbox, CroftItem *disk,
+static gboolean take_running(CroftCopy *copy, CroftSandbox *sandbox, CroftStoreItem *disk,
                              gboolean with_memory, GError **error)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
-    g_auto(CroftHold) hold = {0};
+    g_auto(CroftPause) hold = {0};
 
     if ((with_memory && (copy->memory = croft_memory_prepare(machine, error)) == NULL) ||
-        !croft_hold_begin(&hold, sandbox, TRUE, error) ||
+        !croft_pause_begin(&hold, sandbox, TRUE, error) ||
         (with_memory && !croft_memory_save(machine, copy->memory, error)) ||
         !croft_item_copy_disk(disk, copy->disk, error))
         return FALSE;
-    croft_hold_end(&hold);
+    croft_pause_end(&hold);
     copy->paused_for += hold.paused_for;
     return TRUE;
 }
@@ -58,8 +58,8 @@ static gboolean take_running(CroftCopy *copy, CroftSandbox *sandbox, CroftItem *
 gboolean croft_copy_take(CroftCopy *copy, CroftSandbox *sandbox, gboolean with_memory,
                          GError **error)
 {
-    CroftStore *store = sandbox->host->store;
-    g_autoptr(CroftItem) disk = croft_layers_get_small_disk(sandbox, &copy->paused_for, error);
+    CroftStoreClient *store = sandbox->host->store;
+    g_autoptr(CroftStoreItem) disk = croft_layers_get_small_disk(sandbox, &copy->paused_for, error);
 
     if (disk == NULL ||
         (copy->disk = croft_store_create_disk(store, disk->parent, disk->size, error)) == NULL)
@@ -84,5 +84,5 @@ gboolean croft_copy_seal(CroftCopy *copy, const CroftSize *size, GError **error)
 {
     return croft_item_seal(&copy->disk, NULL, error) &&
            (copy->memory == NULL || (croft_memory_flatten(&copy->memory, size, error) &&
-                                     croft_memory_seal(&copy->memory, size, error)));
+                                     croft_memory_make_durable(&copy->memory, size, error)));
 }

@@ -2,8 +2,8 @@
 /* Copies of a sandbox at one instant. All of these need its turn. */
 #pragma once
 
-#include "machine/sandbox/record.h"
-#include "machine/vm/machine.h"
+#include "machine/node/machine.h"
+#include "machine/records/sandboxes.h"
 
 /* A guest that is frozen and paused. However its scope ends, the guest goes on as before. */
 typedef struct {
@@ -11,19 +11,19 @@ typedef struct {
     CroftMachine *machine;
     gint64 paused_at;
     GTimeSpan paused_for;
-} CroftHold;
+} CroftPause;
 
 /* Sets paused_for. It may be called before the end of the scope too. */
-void croft_hold_end(CroftHold *hold);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CroftHold, croft_hold_end)
+void croft_pause_end(CroftPause *hold);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CroftPause, croft_pause_end)
 
 /* @hold starts as zeros. With @sync the disk is whole without the memory. */
-CROFT_MUST_USE gboolean croft_hold_begin(CroftHold *hold, CroftSandbox *sandbox, gboolean sync,
-                                         GError **error);
+CROFT_MUST_USE gboolean croft_pause_begin(CroftPause *hold, CroftSandbox *sandbox, gboolean sync,
+                                          GError **error);
 
 typedef struct {
-    CroftItem *disk;   /* unsealed, and not yet durable */
-    CroftItem *memory; /* or NULL; sealed only if the sandbox was stopped */
+    CroftStoreItem *disk;   /* unsealed, and not yet durable */
+    CroftStoreItem *memory; /* or NULL; sealed only if the sandbox was stopped */
     GTimeSpan paused_for;
 } CroftCopy;
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/clocks.h"
 
-#include "machine/fleet/usage.h"
-#include "machine/systemd.h"
+#include "machine/account/usage.h"
+#include "machine/node/systemd.h"
 
 /* A longer gap between two advances means that this process, or the whole host, stood still. */
 #define GAP_MAX (3 * G_TIME_SPAN_SECOND)

@@ -2,7 +2,7 @@
 /* Leases and times of deletion stand still while the host would refuse whoever renews them. */
 #pragma once
 
-#include "machine/host.h"
+#include "machine/base/host.h"
 
 typedef struct CroftClocks CroftClocks;
 

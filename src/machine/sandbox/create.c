@@ -3,19 +3,19 @@
 
 #include <glib/gi18n.h>
 
-#include "machine/fleet/quota.h"
-#include "machine/network/egress.h"
-#include "machine/network/policy.h"
-#include "machine/owner/history.h"
-#include "machine/sandbox/draft.h"
+#include "machine/account/history.h"
+#include "machine/account/quota.h"
+#include "machine/base/egress.h"
+#include "machine/node/pool/pool.h"
+#include "machine/node/saved-memory.h"
+#include "machine/sandbox/batch.h"
 #include "machine/sandbox/launch.h"
+#include "machine/sandbox/policy.h"
 #include "machine/sandbox/resume.h"
-#include "machine/snapshot/snapshot.h"
-#include "machine/vm/pool.h"
-#include "machine/vm/saved-memory.h"
+#include "machine/sandbox/snapshot.h"
 
 /* Less than the 25 seconds after which D-Bus clients give up. */
-#define PATIENCE (20 * G_TIME_SPAN_SECOND)
+#define REPLY_TIMEOUT (20 * G_TIME_SPAN_SECOND)
 
 typedef struct {
     GPtrArray *sandboxes; /* one */
@@ -31,7 +31,7 @@ static const char *explain_boot(const CroftSnapshot *snapshot, const CroftMachin
     if (!machine->boots)
         return NULL;
 
-    g_autoptr(CroftItem) memory =
+    g_autoptr(CroftStoreItem) memory =
         croft_store_get(snapshot->host->store, snapshot->memory_item, NULL);
     return memory != NULL && !croft_memory_fits_host(memory) ? "cpu_mismatch" : "restore_failed";
 }
@@ -43,7 +43,7 @@ static gboolean start(gpointer data, GError **error)
     g_autoptr(CroftPool) pool = work->pool;
     g_autoptr(CroftSnapshot) snapshot = work->snapshot;
     g_autoptr(GError) failure = NULL;
-    g_autoptr(CroftLooseMachine) machine = croft_pool_take(pool, &failure);
+    g_autoptr(CroftPendingMachine) machine = croft_pool_take(pool, &failure);
     CroftSandbox *sandbox = sandboxes->pdata[0];
 
     if (machine != NULL &&
@@ -52,23 +52,23 @@ static gboolean start(gpointer data, GError **error)
         croft_sandbox_launch(sandbox, &machine, FALSE, &failure))
         return TRUE;
     /* One that has begun to run is left to the stop or the deletion that interrupted this. */
-    if (sandbox->machine == NULL || !croft_error_is_cut_short(failure))
-        croft_draft_abandon(sandbox, failure);
+    if (sandbox->machine == NULL || !croft_error_is_interruption(failure))
+        croft_batch_abandon(sandbox, failure);
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;
 }
 
-static gboolean draft_from_image(CroftHost *host, const CroftCreateRequest *request,
-                                 CroftDraft *draft, GVariant **image, GError **error)
+static gboolean spec_from_image(CroftHost *host, const CroftCreateRequest *request,
+                                CroftSandboxSpec *spec, GVariant **image, GError **error)
 {
-    draft->image = request->image != NULL ? request->image : host->settings.default_image;
-    draft->size = host->settings.default_size;
-    if ((*image = croft_store_find_image(host->store, draft->image, error)) == NULL)
+    spec->image = request->image != NULL ? request->image : host->settings.default_image;
+    spec->size = host->settings.default_size;
+    if ((*image = croft_store_find_image(host->store, spec->image, error)) == NULL)
         return FALSE;
-    draft->source_kind = "image";
-    draft->source_id = croft_row_text(*image, "id");
-    draft->source_name = draft->image;
-    return croft_size_request_apply(&request->size, croft_row_number(*image, "size"), &draft->size,
+    spec->source_kind = "image";
+    spec->source_id = croft_row_text(*image, "id");
+    spec->source_name = spec->image;
+    return croft_size_request_apply(&request->size, croft_row_number(*image, "size"), &spec->size,
                                     error);
 }
 
@@ -87,7 +87,7 @@ static gboolean check_memory_allows(const CroftSnapshot *snapshot, gboolean isol
 static gboolean check_egress_allows(const CroftSnapshot *snapshot, const char *egress,
                                     GError **error)
 {
-    g_autofree char *allowed = croft_egress_meet(egress, snapshot->egress);
+    g_autofree char *allowed = croft_egress_intersect(egress, snapshot->egress);
 
     return g_str_equal(allowed, egress) ||
            croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
@@ -96,25 +96,24 @@ static gboolean check_egress_allows(const CroftSnapshot *snapshot, const char *e
                       snapshot->name);
 }
 
-static gboolean draft_from_snapshot(const CroftSnapshot *snapshot,
-                                    const CroftCreateRequest *request, CroftDraft *draft,
-                                    GError **error)
+static gboolean spec_from_snapshot(const CroftSnapshot *snapshot, const CroftCreateRequest *request,
+                                   CroftSandboxSpec *spec, GError **error)
 {
-    draft->image = snapshot->image;
-    draft->size = snapshot->size;
-    draft->isolated |= snapshot->isolated;
-    draft->no_env |= snapshot->no_env;
-    draft->source_kind = "snapshot";
-    draft->source_id = snapshot->id;
-    draft->source_name = snapshot->name;
-    draft->inherits_variables = TRUE;
+    spec->image = snapshot->image;
+    spec->size = snapshot->size;
+    spec->isolated |= snapshot->isolated;
+    spec->no_env |= snapshot->no_env;
+    spec->source_kind = "snapshot";
+    spec->source_id = snapshot->id;
+    spec->source_name = snapshot->name;
+    spec->inherits_variables = TRUE;
     if (request->egress == NULL)
-        draft->egress = snapshot->egress;
+        spec->egress = snapshot->egress;
     if (!check_memory_allows(snapshot, request->isolated, request->no_env, error) ||
-        !check_egress_allows(snapshot, draft->egress, error) ||
-        !croft_size_request_apply(&request->size, snapshot->size.disk, &draft->size, error))
+        !check_egress_allows(snapshot, spec->egress, error) ||
+        !croft_size_request_apply(&request->size, snapshot->size.disk, &spec->size, error))
         return FALSE;
-    return snapshot->memory_item == NULL || croft_size_equal(&draft->size, &snapshot->size) ||
+    return snapshot->memory_item == NULL || croft_size_equal(&spec->size, &snapshot->size) ||
            croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                       _("Snapshot \"%s\" has memory, which fixes its size: give no size, or use a "
                         "snapshot without memory"),
@@ -122,30 +121,30 @@ static gboolean draft_from_snapshot(const CroftSnapshot *snapshot,
 }
 
 static CroftPool *get_pool(CroftHost *host, const CroftOwner *owner,
-                           const CroftCreateRequest *request, CroftDraft *draft,
+                           const CroftCreateRequest *request, CroftSandboxSpec *spec,
                            CroftSnapshot **snapshot, GVariant **image, GError **error)
 {
     if (request->snapshot == NULL && request->snapshot_labels == NULL) {
-        if (!draft_from_image(host, request, draft, image, error))
+        if (!spec_from_image(host, request, spec, image, error))
             return NULL;
 
-        CroftSource source = {draft->image, draft->source_id, NULL, draft->size};
+        CroftPoolSource source = {spec->image, spec->source_id, NULL, spec->size};
         return croft_pools_get(host->pools, &source, error);
     }
 
     *snapshot = request->snapshot != NULL
                     ? croft_snapshot_find(host, owner->id, request->snapshot, error)
                     : croft_snapshot_find_newest(host, owner->id, request->snapshot_labels, error);
-    if (*snapshot == NULL || !draft_from_snapshot(*snapshot, request, draft, error))
+    if (*snapshot == NULL || !spec_from_snapshot(*snapshot, request, spec, error))
         return NULL;
-    return croft_snapshot_get_pool(*snapshot, &draft->size, error);
+    return croft_snapshot_get_pool(*snapshot, &spec->size, error);
 }
 
 char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
                            const CroftCreateRequest *request, GError **error)
 {
     gint64 now = g_get_real_time();
-    CroftDraft draft = {
+    CroftSandboxSpec spec = {
         .owner = owner->id,
         .name = request->name,
         .isolated = request->isolated,
@@ -159,20 +158,20 @@ char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
         .lease = request->lease,
         .labels = request->labels,
         .variables = request->variables,
-        .once = request->once,
+        .idempotency = request->idempotency,
     };
     g_autoptr(CroftSnapshot) snapshot = NULL;
     g_autoptr(GVariant) image = NULL;
-    g_autoptr(CroftPool) pool = get_pool(host, owner, request, &draft, &snapshot, &image, error);
+    g_autoptr(CroftPool) pool = get_pool(host, owner, request, &spec, &snapshot, &image, error);
     g_autofree char *networks =
         pool != NULL &&
-                croft_policy_check_access(draft.owner_access, draft.isolated, draft.egress, error)
+                croft_policy_check_access(spec.owner_access, spec.isolated, spec.egress, error)
             ? croft_networks_from_option(request->networks,
-                                         croft_policy_has_default(host, draft.isolated), error)
+                                         croft_policy_has_default(host, spec.isolated), error)
             : NULL;
 
-    draft.networks = networks;
-    GPtrArray *sandboxes = networks != NULL ? croft_draft_record(host, &draft, 1, error) : NULL;
+    spec.networks = networks;
+    GPtrArray *sandboxes = networks != NULL ? croft_batch_record(host, &spec, 1, error) : NULL;
 
     if (sandboxes == NULL)
         return NULL;
@@ -181,7 +180,7 @@ char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
     Start *work = g_new(Start, 1);
     *work = (Start){sandboxes, g_steal_pointer(&pool), g_steal_pointer(&snapshot)};
     if (!(request->wait ? start(work, error)
-                        : croft_host_run_for(host, PATIENCE, start, work, error)))
+                        : croft_host_run_for(host, REPLY_TIMEOUT, start, work, error)))
         return NULL;
     return g_steal_pointer(&id);
 }
@@ -189,7 +188,7 @@ char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
 static gboolean replace_machine(CroftSandbox *sandbox, const CroftSnapshot *snapshot,
                                 CroftPool *pool, GError **error)
 {
-    g_autoptr(CroftLooseMachine) machine = croft_pool_take(pool, error);
+    g_autoptr(CroftPendingMachine) machine = croft_pool_take(pool, error);
     g_autoptr(GError) failure = NULL;
 
     if (machine == NULL)
@@ -229,7 +228,7 @@ static gboolean admit_rollback(gpointer data, GError **error)
 static gboolean roll_back_to(CroftSandbox *sandbox, const CroftSnapshot *snapshot, CroftPool *pool,
                              const CroftSize *size, GError **error)
 {
-    g_autofree char *egress = croft_egress_meet(sandbox->egress, snapshot->egress);
+    g_autofree char *egress = croft_egress_intersect(sandbox->egress, snapshot->egress);
     g_autoptr(GError) unreleased = NULL;
     Rollback rollback = {sandbox, size};
 

@@ -2,8 +2,8 @@
 /* Sandboxes from images and snapshots: new ones, and ones that are rolled back. */
 #pragma once
 
-#include "machine/sandbox/record.h"
-#include "machine/sandbox/size-request.h"
+#include "machine/base/size-request.h"
+#include "machine/records/sandboxes.h"
 
 /* A span of 0 is never. */
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
     GTimeSpan delete_after;
     GTimeSpan lease;
     gboolean wait;
-    const struct CroftOnce *once; /* or NULL */
+    const struct CroftIdempotency *idempotency; /* or NULL */
 } CroftCreateRequest;
 
 /* Returns its id. */

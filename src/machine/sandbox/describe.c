@@ -3,23 +3,24 @@
 
 #include "common/hosted.h"
 #include "common/network.h"
-#include "machine/access/secrets.h"
-#include "machine/fields.h"
-#include "machine/network/card.h"
-#include "machine/network/egress.h"
-#include "machine/owner/lineage.h"
-#include "machine/owner/pairs.h"
-#include "machine/vm/hardware.h"
-#include "machine/vm/machine.h"
+#include "machine/account/secrets.h"
+#include "machine/base/egress.h"
+#include "machine/base/vardict.h"
+#include "machine/node/hardware.h"
+#include "machine/node/machine.h"
+#include "machine/node/nic.h"
+#include "machine/records/lineage.h"
+#include "machine/records/pairs.h"
 
 static void add_network(GVariantBuilder *fields, const CroftSandbox *sandbox)
 {
     const char *kind = croft_egress_kind(sandbox->egress);
 
-    if (croft_card_has_place(sandbox->host, sandbox->place)) {
-        g_autofree char *address = croft_network_address(&sandbox->host->settings, sandbox->place);
+    if (croft_address_is_valid(sandbox->host, sandbox->address_index)) {
+        g_autofree char *address =
+            croft_network_address(&sandbox->host->settings, sandbox->address_index);
         g_autofree char *address6 =
-            croft_network_address6(&sandbox->host->settings, sandbox->place);
+            croft_network_address6(&sandbox->host->settings, sandbox->address_index);
 
         croft_vardict_add_text(fields, "address", address);
         croft_vardict_add_text(fields, "address6", address6);
@@ -44,7 +45,7 @@ static void add_access(GVariantBuilder *fields, const CroftSandbox *sandbox)
 
 static gint64 used_by_item(CroftHost *host, const char *id)
 {
-    g_autoptr(CroftItem) item = id != NULL ? croft_store_get(host->store, id, NULL) : NULL;
+    g_autoptr(CroftStoreItem) item = id != NULL ? croft_store_get(host->store, id, NULL) : NULL;
 
     return item != NULL ? item->disk_used + item->layers_used : 0;
 }

@@ -2,7 +2,7 @@
 /* A sandbox as callers see it. */
 #pragma once
 
-#include "machine/sandbox/record.h"
+#include "machine/records/sandboxes.h"
 
 /* A floating a{sv}. Without @in_full it has no diskUsed and no lineage. */
 GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, GError **error);

@@ -3,17 +3,17 @@
 
 #include <glib/gi18n.h>
 
-#include "machine/owner/history.h"
-#include "machine/parallel.h"
+#include "machine/account/history.h"
+#include "machine/base/parallel.h"
+#include "machine/node/devices.h"
+#include "machine/node/hardware.h"
+#include "machine/node/pool/provision.h"
+#include "machine/node/saved-memory.h"
+#include "machine/sandbox/batch.h"
 #include "machine/sandbox/capture.h"
-#include "machine/sandbox/draft.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/layers.h"
 #include "machine/sandbox/resume.h"
-#include "machine/vm/devices.h"
-#include "machine/vm/hardware.h"
-#include "machine/vm/saved-memory.h"
-#include "machine/vm/supply.h"
 
 /* When private copies for all would be larger than this, the copies share a new template. */
 #define SHARE_ABOVE_BYTES (256 * CROFT_MIB)
@@ -21,7 +21,7 @@
 
 typedef struct {
     CroftMachine *parent;
-    CroftItem *parent_disk;
+    CroftStoreItem *parent_disk;
     CroftMachine *blank;
     GBytes *devices;
 } Direct;
@@ -50,21 +50,21 @@ static gboolean fork_directly(CroftSandbox *parent, CroftSandbox *child, GTimeSp
 {
     CroftHost *host = parent->host;
     g_autoptr(CroftMachine) machine = croft_machines_find(host, parent->machine);
-    g_autoptr(CroftItem) disk = croft_layers_get_small_disk(parent, paused_for, error);
-    g_autoptr(CroftLooseMachine) blank =
+    g_autoptr(CroftStoreItem) disk = croft_layers_get_small_disk(parent, paused_for, error);
+    g_autoptr(CroftPendingMachine) blank =
         disk != NULL
-            ? croft_supply_blank(host, &parent->size, parent->base_item, disk->parent, error)
+            ? croft_provision_blank(host, &parent->size, parent->base_item, disk->parent, error)
             : NULL;
     Direct direct = {machine, disk, blank};
-    g_auto(CroftHold) hold = {0};
+    g_auto(CroftPause) hold = {0};
 
     if (blank == NULL || !croft_memory_precopy(machine, blank, error) ||
-        !croft_hold_begin(&hold, parent, FALSE, error))
+        !croft_pause_begin(&hold, parent, FALSE, error))
         return FALSE;
 
     gboolean copied = croft_parallel(2, 2, copy_memory_or_disk, &direct, error);
     G_GNUC_UNUSED g_autoptr(GBytes) devices = direct.devices;
-    croft_hold_end(&hold);
+    croft_pause_end(&hold);
     *paused_for += hold.paused_for;
     return copied && croft_parallel(2, 2, load_or_flush, &direct, error) &&
            croft_sandbox_launch(child, &blank, FALSE, error) &&
@@ -75,50 +75,50 @@ typedef struct {
     GPtrArray *children;
     CroftCopy copy;
     CroftDiskUse use;
-} Litter;
+} Batch;
 
 static gboolean start_child(guint index, gpointer data, GError **error)
 {
-    Litter *litter = data;
-    CroftSandbox *child = litter->children->pdata[index];
-    CroftItem *memory = litter->copy.memory;
-    g_autoptr(CroftLooseMachine) machine = croft_supply_machine(
-        child->host, &child->size, litter->copy.disk, litter->use, memory, error);
+    Batch *batch = data;
+    CroftSandbox *child = batch->children->pdata[index];
+    CroftStoreItem *memory = batch->copy.memory;
+    g_autoptr(CroftPendingMachine) machine = croft_provision_machine(
+        child->host, &child->size, batch->copy.disk, batch->use, memory, error);
 
     return machine != NULL && croft_sandbox_launch(child, &machine, FALSE, error) &&
            croft_sandbox_note_resume(child, memory != NULL ? NULL : "no_memory_snapshot", error);
 }
 
-static gboolean prepare(Litter *litter, const CroftSize *size, GError **error)
+static gboolean prepare(Batch *batch, const CroftSize *size, GError **error)
 {
-    CroftCopy *copy = &litter->copy;
-    guint count = litter->children->len;
+    CroftCopy *copy = &batch->copy;
+    guint count = batch->children->len;
     gint64 each = copy->disk->disk_used +
                   (copy->memory != NULL ? croft_memory_get_changed_bytes(copy->memory) : 0);
 
     if (count > 1 && each * count > SHARE_ABOVE_BYTES) {
-        litter->use = CROFT_DISK_SEALED;
+        batch->use = CROFT_DISK_SEALED;
         return croft_copy_seal(copy, size, error);
     }
-    litter->use = count > 1 ? CROFT_DISK_COPY : CROFT_DISK_OWN;
+    batch->use = count > 1 ? CROFT_DISK_COPY : CROFT_DISK_OWN;
     /* Memory without a parent is mapped as it is, and so must last. */
     return (count > 1 || croft_item_flush(copy->disk, error)) &&
            (copy->memory == NULL || copy->memory->parent != NULL ||
-            croft_memory_seal(&copy->memory, size, error));
+            croft_memory_make_durable(&copy->memory, size, error));
 }
 
 static gboolean fork_by_copy(CroftSandbox *parent, GPtrArray *children, gboolean with_memory,
                              GTimeSpan *paused_for, GError **error)
 {
-    Litter litter = {children};
-    gboolean done = croft_copy_take(&litter.copy, parent, with_memory, error);
+    Batch batch = {children};
+    gboolean done = croft_copy_take(&batch.copy, parent, with_memory, error);
 
-    g_clear_pointer(&parent->turn, croft_turn_end);
-    *paused_for = litter.copy.paused_for;
-    done = done && prepare(&litter, &parent->size, error) &&
+    g_clear_pointer(&parent->lock, croft_lock_release);
+    *paused_for = batch.copy.paused_for;
+    done = done && prepare(&batch, &parent->size, error) &&
            croft_parallel(children->len, MIN(g_get_num_processors() + 1, STARTS_AT_ONCE_MAX),
-                          start_child, &litter, error);
-    croft_copy_clear(&litter.copy);
+                          start_child, &batch, error);
+    croft_copy_clear(&batch.copy);
     return done;
 }
 
@@ -129,7 +129,7 @@ static GPtrArray *record_children(const CroftSandbox *parent, const CroftForkReq
     gint64 now = g_get_real_time();
     gboolean stricter = (request->isolated && !parent->isolated) ||
                         (request->no_env && !parent->no_env && !parent->isolated);
-    CroftDraft draft = {
+    CroftSandboxSpec spec = {
         .owner = parent->owner,
         .name = request->name,
         .image = parent->image,
@@ -147,7 +147,7 @@ static GPtrArray *record_children(const CroftSandbox *parent, const CroftForkReq
         .source_name = parent->name,
         .inherits_labels = TRUE,
         .inherits_variables = !stricter,
-        .once = request->once,
+        .idempotency = request->idempotency,
     };
 
     if (stricter && !request->disk_only) {
@@ -158,8 +158,8 @@ static GPtrArray *record_children(const CroftSandbox *parent, const CroftForkReq
     }
     /* Forking is no way round a deadline, unless it is asked for as an update could be. */
     if (request->ttl < 0 && parent->expires_at > now)
-        draft.expires_at = parent->expires_at;
-    return croft_draft_record(parent->host, &draft, request->count, error);
+        spec.expires_at = parent->expires_at;
+    return croft_batch_record(parent->host, &spec, request->count, error);
 }
 
 /* A guest that booted has no template to tell a blank machine what devices to have. */
@@ -191,7 +191,7 @@ GPtrArray *croft_sandbox_fork(CroftSandbox *parent, const CroftForkRequest *requ
         if (done)
             croft_history_add(parent->host, parent->id, "fork", child->name);
         else
-            croft_draft_abandon(child, failure);
+            croft_batch_abandon(child, failure);
     }
     if (done)
         return g_steal_pointer(&children);

@@ -2,7 +2,7 @@
 /* Copies of a sandbox that carry on from where it is. */
 #pragma once
 
-#include "machine/sandbox/record.h"
+#include "machine/records/sandboxes.h"
 
 #define CROFT_FORK_COUNT_MAX 64
 
@@ -12,9 +12,9 @@ typedef struct {
     gboolean disk_only;
     gboolean isolated;
     gboolean no_env;
-    GTimeSpan ttl;                /* 0 is never, and CROFT_SPAN_UNCHANGED the parent's deadline */
-    GTimeSpan delete_after;       /* 0 is never */
-    const struct CroftOnce *once; /* or NULL */
+    GTimeSpan ttl;          /* 0 is never, and CROFT_SPAN_UNCHANGED the parent's deadline */
+    GTimeSpan delete_after; /* 0 is never */
+    const struct CroftIdempotency *idempotency; /* or NULL */
 } CroftForkRequest;
 
 /* Returns all the copies, or makes none. The parent's turn ends as soon as it has been copied. */

@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-#include "machine/vm/guest.h"
+#include "machine/node/guest.h"
 
 /* A guest is busy if it takes this much processor time within one sample. */
 #define SAMPLE_SPAN (5 * G_TIME_SPAN_SECOND)
@@ -61,7 +61,7 @@ static gboolean is_unused_for(CroftSandbox *sandbox, CroftMachine *machine, GTim
     CroftGuestActivity activity = {.idle = span};
     g_autoptr(GError) error = NULL;
 
-    if (croft_turns_have_call(sandbox->host->turns, sandbox->id) ||
+    if (croft_queues_have_call(sandbox->host->queues, sandbox->id) ||
         (sandbox->state == CROFT_RUNNING && machine != NULL &&
          (!croft_guest_get_activity(machine, &activity, NULL) || activity.streams > 0))) {
         croft_sandbox_touch(sandbox);

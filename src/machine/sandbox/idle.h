@@ -2,7 +2,7 @@
 /* Whether a sandbox is in use. Nothing here needs its turn. */
 #pragma once
 
-#include "machine/sandbox/record.h"
+#include "machine/records/sandboxes.h"
 
 /* Notes which machines keep a processor busy. Call it often, from one thread. */
 void croft_idle_sample(const GPtrArray *machines);

@@ -5,16 +5,16 @@
 
 #include "common/file.h"
 #include "common/notice.h"
-#include "machine/access/services.h"
-#include "machine/fleet/journal.h"
-#include "machine/network/card.h"
-#include "machine/network/policy.h"
-#include "machine/owner/history.h"
-#include "machine/sandbox/mirror.h"
+#include "machine/account/history.h"
+#include "machine/base/journal.h"
+#include "machine/node/console.h"
+#include "machine/node/guest.h"
+#include "machine/node/nic.h"
+#include "machine/node/pool/pool.h"
+#include "machine/sandbox/policy.h"
+#include "machine/sandbox/services.h"
+#include "machine/sandbox/unit-sync.h"
 #include "machine/sandbox/variables.h"
-#include "machine/vm/console.h"
-#include "machine/vm/guest.h"
-#include "machine/vm/pool.h"
 
 /* A time that took longer than this to arrive is sent again. */
 #define CLOCK_ERROR_MAX (400 * G_TIME_SPAN_MILLISECOND)
@@ -44,7 +44,7 @@ static GByteArray *make_identity_request(CroftSandbox *sandbox, CroftMachine *ma
         croft_fields_add(request, "hostname", sandbox->name);
     /* These go to a guest with its own memory too: the host's settings may have changed since. */
     if (!has_identity)
-        croft_card_add_settings(request, sandbox->host, sandbox->place);
+        croft_nic_add_settings(request, sandbox->host, sandbox->address_index);
     if (!croft_variables_add(request, sandbox, error))
         return NULL;
     /* During a boot it would grow old waiting for the agent. */
@@ -68,13 +68,13 @@ static gboolean await_guest(CroftMachine *machine, int stream, const GByteArray 
         croft_console_explain(machine->id, error);
         return FALSE;
     }
-    return croft_guest_finish(machine, stream, request, error) &&
+    return croft_guest_await_end(machine, stream, request, error) &&
            ((!machine->boots && g_get_monotonic_time() - sent <= CLOCK_ERROR_MAX) ||
             set_clock(machine, error));
 }
 
-gboolean croft_sandbox_awaken(CroftSandbox *sandbox, CroftMachine *machine, gboolean own_memory,
-                              GError **error)
+gboolean croft_sandbox_start_guest(CroftSandbox *sandbox, CroftMachine *machine,
+                                   gboolean own_memory, GError **error)
 {
     /* It may be as silent as it was when it was saved, and that is no reason to drop its memory. */
     gboolean may_be_silent = own_memory && (sandbox->stopped_unfrozen || sandbox->stopped_starting);
@@ -83,7 +83,7 @@ gboolean croft_sandbox_awaken(CroftSandbox *sandbox, CroftMachine *machine, gboo
     g_autoptr(GError) untold = NULL;
     gint64 sent = g_get_monotonic_time();
 
-    croft_pools_keep_quiet(sandbox->host->pools);
+    croft_pools_delay_refills(sandbox->host->pools);
     /* A link that misses this is mended by the next request, and is told then. */
     if (!croft_services_announce(sandbox, machine, &untold))
         g_debug("Machine %s was not told of its services: %s", machine->id, untold->message);
@@ -97,15 +97,15 @@ gboolean croft_sandbox_awaken(CroftSandbox *sandbox, CroftMachine *machine, gboo
     if (!(may_be_silent ? croft_guest_watch(machine, g_steal_fd(&stream), error)
                         : await_guest(machine, stream, request, sent, error)))
         return FALSE;
-    croft_pools_keep_quiet(sandbox->host->pools);
+    croft_pools_delay_refills(sandbox->host->pools);
     return croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
                              "state = 'running', stop_cause = NULL, reason = NULL,"
                              " last_activity = ?",
                              "x", g_get_real_time());
 }
 
-static gboolean connect_card(CroftSandbox *sandbox, CroftMachine *machine, gint64 place,
-                             const char *mac, GError **error)
+static gboolean connect_nic(CroftSandbox *sandbox, CroftMachine *machine, gint64 place,
+                            const char *mac, GError **error)
 {
     if (place == 0)
         return croft_fail(
@@ -118,13 +118,14 @@ static gboolean record_machine(CroftSandbox *sandbox, CroftMachine *machine, GEr
 {
     const CroftIdentity *identity =
         sandbox->identity.guest_id != NULL ? &sandbox->identity : machine->fresh;
-    gint64 place =
-        croft_card_has_place(sandbox->host, sandbox->place) ? sandbox->place : machine->fresh_place;
+    gint64 place = croft_address_is_valid(sandbox->host, sandbox->address_index)
+                       ? sandbox->address_index
+                       : machine->fresh_address;
     /* Old memory over a newer disk corrupts the filesystem, so it is spent before anything runs. */
     CroftCommit commit = sandbox->memory_item != NULL ? CROFT_COMMIT_DURABLE : CROFT_COMMIT_LAZY;
 
     /* The card comes first, so that its failure costs no memory. */
-    return connect_card(sandbox, machine, place, identity->mac, error) &&
+    return connect_nic(sandbox, machine, place, identity->mac, error) &&
            croft_sandbox_set(
                sandbox, commit, error,
                "state = 'starting', machine = ?, disk_item = ?, base_item = ?, memory_item = NULL,"
@@ -135,36 +136,36 @@ static gboolean record_machine(CroftSandbox *sandbox, CroftMachine *machine, GEr
                identity->host_key_public, identity->mac, place);
 }
 
-gboolean croft_sandbox_launch(CroftSandbox *sandbox, CroftLooseMachine **loose, gboolean own_memory,
-                              GError **error)
+gboolean croft_sandbox_launch(CroftSandbox *sandbox, CroftPendingMachine **pending,
+                              gboolean own_memory, GError **error)
 {
     const char *previous = sandbox->machine;
     gboolean had_items = sandbox->disk_item != NULL;
     g_autoptr(GError) failure = NULL, unrecorded = NULL;
 
-    if (!record_machine(sandbox, *loose, error)) {
+    if (!record_machine(sandbox, *pending, error)) {
         g_autoptr(CroftMachine) stays = croft_machines_find(sandbox->host, previous);
 
         /* It may have lost its address to the new one. */
         if (stays != NULL)
-            g_atomic_int_set(&stays->unsettled, TRUE);
+            g_atomic_int_set(&stays->needs_reconcile, TRUE);
         return FALSE;
     }
 
-    g_autoptr(CroftMachine) machine = g_steal_pointer(loose);
+    g_autoptr(CroftMachine) machine = g_steal_pointer(pending);
     if (had_items)
         discard(sandbox, previous);
-    if (croft_sandbox_awaken(sandbox, machine, own_memory, &failure))
+    if (croft_sandbox_start_guest(sandbox, machine, own_memory, &failure))
         return TRUE;
-    if (!croft_error_is_cut_short(failure) &&
-        !croft_sandbox_leave_machine(sandbox, CROFT_STARTING, sandbox->cause, NULL, &unrecorded))
+    if (!croft_error_is_interruption(failure) &&
+        !croft_sandbox_release_machine(sandbox, CROFT_STARTING, sandbox->cause, NULL, &unrecorded))
         croft_sandbox_log(sandbox, "%s", unrecorded->message);
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;
 }
 
-gboolean croft_sandbox_leave_machine(CroftSandbox *sandbox, CroftState state, CroftCause cause,
-                                     CroftItem *memory, GError **error)
+gboolean croft_sandbox_release_machine(CroftSandbox *sandbox, CroftState state, CroftCause cause,
+                                       CroftStoreItem *memory, GError **error)
 {
     const char *machine = sandbox->machine;
 
@@ -210,6 +211,6 @@ gboolean croft_sandbox_remove(CroftSandbox *sandbox, GError **error)
     }
     croft_console_remove(sandbox->id);
     croft_store_note_release(host->store);
-    croft_mirror_note(host->mirror, sandbox->id);
+    croft_unit_sync_note(host->unit_sync, sandbox->id);
     return TRUE;
 }

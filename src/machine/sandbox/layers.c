@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/layers.h"
 
-#include "machine/sandbox/settle.h"
-#include "machine/vm/drive.h"
+#include "machine/node/drive.h"
+#include "machine/sandbox/reconcile.h"
 
 /* A chain is longer than the store would have it only while merges lag behind. */
 #define CHAIN_MAX 12
 
-static gboolean finish(CroftSandbox *sandbox, CroftItem **disk, GTimeSpan *paused_for,
+static gboolean finish(CroftSandbox *sandbox, CroftStoreItem **disk, GTimeSpan *paused_for,
                        GError **error)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
@@ -23,7 +23,7 @@ static gboolean finish(CroftSandbox *sandbox, CroftItem **disk, GTimeSpan *pause
     return croft_item_seal_parent(disk, error);
 }
 
-CroftItem *croft_layers_get_disk(CroftSandbox *sandbox, GError **error)
+CroftStoreItem *croft_layers_get_disk(CroftSandbox *sandbox, GError **error)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
     GTimeSpan paused_for = 0;
@@ -32,13 +32,14 @@ CroftItem *croft_layers_get_disk(CroftSandbox *sandbox, GError **error)
         g_str_equal(machine->disk->id, sandbox->disk_item))
         return croft_item_ref(machine->disk);
 
-    g_autoptr(CroftItem) disk = croft_store_get(sandbox->host->store, sandbox->disk_item, error);
+    g_autoptr(CroftStoreItem) disk =
+        croft_store_get(sandbox->host->store, sandbox->disk_item, error);
     if (disk == NULL || (!disk->parent_sealed && !finish(sandbox, &disk, &paused_for, error)))
         return NULL;
     return g_steal_pointer(&disk);
 }
 
-static gboolean is_worth_a_layer(CroftItem *disk, CroftMachine *machine)
+static gboolean is_worth_a_layer(CroftStoreItem *disk, CroftMachine *machine)
 {
     return croft_item_measure(disk) > CROFT_QUICK_COPY_BYTES &&
            g_strv_length((char **)disk->chain) < CHAIN_MAX && !croft_store_has_reflinks() &&
@@ -46,21 +47,22 @@ static gboolean is_worth_a_layer(CroftItem *disk, CroftMachine *machine)
 }
 
 /* Nothing has changed if this fails. */
-static CroftItem *make_cover(CroftItem *disk, CroftMachine *machine, GError **error)
+static CroftStoreItem *make_overlay(CroftStoreItem *disk, CroftMachine *machine, GError **error)
 {
-    g_autoptr(CroftItem) cover = croft_item_cover(disk, error);
+    g_autoptr(CroftStoreItem) overlay = croft_item_create_overlay(disk, error);
 
     /* Flushed while the guest runs, which then waits only for what it writes meanwhile. */
-    if (cover == NULL || (machine != NULL && !croft_item_flush(disk, error)) ||
-        (machine != NULL && !croft_drive_open(machine, cover, error)))
+    if (overlay == NULL || (machine != NULL && !croft_item_flush(disk, error)) ||
+        (machine != NULL && !croft_drive_open(machine, overlay, error)))
         return NULL;
-    return g_steal_pointer(&cover);
+    return g_steal_pointer(&overlay);
 }
 
-CroftItem *croft_layers_get_small_disk(CroftSandbox *sandbox, GTimeSpan *paused_for, GError **error)
+CroftStoreItem *croft_layers_get_small_disk(CroftSandbox *sandbox, GTimeSpan *paused_for,
+                                            GError **error)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
-    g_autoptr(CroftItem) disk = croft_layers_get_disk(sandbox, error);
+    g_autoptr(CroftStoreItem) disk = croft_layers_get_disk(sandbox, error);
     g_autoptr(GError) failure = NULL;
 
     if (disk == NULL || !is_worth_a_layer(disk, machine))
@@ -68,27 +70,27 @@ CroftItem *croft_layers_get_small_disk(CroftSandbox *sandbox, GTimeSpan *paused_
     if (machine == NULL)
         croft_machines_await_discarded(sandbox->host, disk->id);
 
-    g_autoptr(CroftItem) cover = make_cover(disk, machine, &failure);
-    if (cover == NULL) {
+    g_autoptr(CroftStoreItem) overlay = make_overlay(disk, machine, &failure);
+    if (overlay == NULL) {
         croft_sandbox_log(sandbox, "its whole disk is copied: %s", failure->message);
         return g_steal_pointer(&disk);
     }
-    if (!croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, error, "disk_item = ?", "s", cover->id))
+    if (!croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, error, "disk_item = ?", "s", overlay->id))
         return NULL;
     if (machine != NULL)
-        croft_machine_set_disk_id(machine, cover->id);
-    return finish(sandbox, &cover, paused_for, error) ? g_steal_pointer(&cover) : NULL;
+        croft_machine_set_disk_id(machine, overlay->id);
+    return finish(sandbox, &overlay, paused_for, error) ? g_steal_pointer(&overlay) : NULL;
 }
 
 static void merge_if_stopped(CroftHost *host, const char *id)
 {
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin_if_free(host, id);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_try_lock(host, id);
     g_autoptr(GError) error = NULL;
 
     if (sandbox == NULL || sandbox->state != CROFT_STOPPED)
         return;
 
-    g_autoptr(CroftItem) disk = croft_layers_get_disk(sandbox, NULL);
+    g_autoptr(CroftStoreItem) disk = croft_layers_get_disk(sandbox, NULL);
     if (disk == NULL || disk->layers_used == 0)
         return;
     croft_machines_await_discarded(host, disk->id);
@@ -101,7 +103,7 @@ gboolean croft_layers_collect(CroftHost *host, GError **error)
     g_autoptr(GPtrArray) rows = croft_database_query(
         host->records, error, "SELECT id FROM sandboxes WHERE state = 'stopped'", "");
 
-    for (guint i = 0; rows != NULL && i < rows->len && !g_cancellable_is_cancelled(host->leaving);
+    for (guint i = 0; rows != NULL && i < rows->len && !g_cancellable_is_cancelled(host->exiting);
          i++)
         merge_if_stopped(host, croft_row_text(rows->pdata[i], "id"));
     return rows != NULL;

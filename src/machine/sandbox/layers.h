@@ -9,15 +9,15 @@
  */
 #pragma once
 
-#include "machine/sandbox/record.h"
-#include "machine/store.h"
+#include "machine/node/store.h"
+#include "machine/records/sandboxes.h"
 
 /* The sandbox's disk, over a sealed parent. This needs its turn. */
-CroftItem *croft_layers_get_disk(CroftSandbox *sandbox, GError **error);
+CroftStoreItem *croft_layers_get_disk(CroftSandbox *sandbox, GError **error);
 
 /* The same, and quick to copy if that can be had. Adds to @paused_for what the guest waited. */
-CroftItem *croft_layers_get_small_disk(CroftSandbox *sandbox, GTimeSpan *paused_for,
-                                       GError **error);
+CroftStoreItem *croft_layers_get_small_disk(CroftSandbox *sandbox, GTimeSpan *paused_for,
+                                            GError **error);
 
 /* Gives back the space of what stopped sandboxes have overwritten in layers that only they use. */
 CROFT_MUST_USE gboolean croft_layers_collect(CroftHost *host, GError **error);

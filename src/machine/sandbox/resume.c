@@ -4,18 +4,18 @@
 #include <glib/gi18n.h>
 
 #include "common/notice.h"
-#include "machine/capacity.h"
-#include "machine/fleet/journal.h"
-#include "machine/fleet/quota.h"
-#include "machine/owner/history.h"
-#include "machine/pressure/monitor.h"
+#include "machine/account/history.h"
+#include "machine/account/quota.h"
+#include "machine/base/journal.h"
+#include "machine/node/capacity.h"
+#include "machine/node/guest.h"
+#include "machine/node/pool/provision.h"
+#include "machine/node/saved-memory.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/layers.h"
+#include "machine/sandbox/pressure/monitor.h"
 #include "machine/sandbox/stop.h"
 #include "machine/sandbox/variables.h"
-#include "machine/vm/guest.h"
-#include "machine/vm/saved-memory.h"
-#include "machine/vm/supply.h"
 
 gboolean croft_sandbox_note_resume(CroftSandbox *sandbox, const char *reason, GError **error)
 {
@@ -66,10 +66,10 @@ gboolean croft_sandbox_admit(CroftSandbox *sandbox, const CroftSize *size, GErro
            croft_sandbox_reread(sandbox, error);
 }
 
-static gboolean run_from(CroftSandbox *sandbox, CroftItem *memory, GError **error)
+static gboolean run_from(CroftSandbox *sandbox, CroftStoreItem *memory, GError **error)
 {
     CroftHost *host = sandbox->host;
-    g_autoptr(CroftItem) disk = croft_layers_get_disk(sandbox, error);
+    g_autoptr(CroftStoreItem) disk = croft_layers_get_disk(sandbox, error);
 
     if (disk == NULL)
         return FALSE;
@@ -79,8 +79,8 @@ static gboolean run_from(CroftSandbox *sandbox, CroftItem *memory, GError **erro
             return FALSE;
     }
 
-    g_autoptr(CroftLooseMachine) machine =
-        croft_supply_machine(host, &sandbox->size, disk, CROFT_DISK_OWN, memory, error);
+    g_autoptr(CroftPendingMachine) machine =
+        croft_provision_machine(host, &sandbox->size, disk, CROFT_DISK_OWN, memory, error);
     return machine != NULL && croft_sandbox_launch(sandbox, &machine, memory != NULL, error);
 }
 
@@ -89,7 +89,7 @@ static gboolean run_from(CroftSandbox *sandbox, CroftItem *memory, GError **erro
 static gboolean restore(CroftSandbox *sandbox, const char **reason, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    g_autoptr(CroftItem) memory =
+    g_autoptr(CroftStoreItem) memory =
         croft_store_get(sandbox->host->store, sandbox->memory_item, &failure);
 
     if (memory != NULL && !croft_memory_fits_host(memory)) {
@@ -98,7 +98,7 @@ static gboolean restore(CroftSandbox *sandbox, const char **reason, GError **err
     }
     if (memory != NULL && run_from(sandbox, memory, &failure))
         return TRUE;
-    if (croft_error_is_passing(failure)) {
+    if (croft_error_is_transient(failure)) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return FALSE;
     }
@@ -114,9 +114,9 @@ static gboolean give_up(CroftSandbox *sandbox, CroftState before, GError *failur
 {
     g_autoptr(GError) unrecorded = NULL;
 
-    if (croft_error_is_leaving(failure) || sandbox->machine != NULL) {
+    if (croft_error_is_exiting(failure) || sandbox->machine != NULL) {
         /* It is settled later. */
-    } else if (!croft_error_is_passing(failure) || before != CROFT_STOPPED) {
+    } else if (!croft_error_is_transient(failure) || before != CROFT_STOPPED) {
         croft_sandbox_mark_failed(sandbox, failure->message);
     } else if (!croft_sandbox_set_state(sandbox, before, &unrecorded)) {
         croft_sandbox_log(sandbox, "%s", unrecorded->message);
@@ -134,7 +134,7 @@ gboolean croft_sandbox_boot_again(CroftSandbox *sandbox, GError **error)
 
 static gint64 bytes_to_load(CroftSandbox *sandbox, const CroftSize *size)
 {
-    g_autoptr(CroftItem) memory =
+    g_autoptr(CroftStoreItem) memory =
         sandbox->memory_item != NULL && croft_size_equal(size, &sandbox->size)
             ? croft_store_get(sandbox->host->store, sandbox->memory_item, NULL)
             : NULL;
@@ -143,7 +143,7 @@ static gint64 bytes_to_load(CroftSandbox *sandbox, const CroftSize *size)
 }
 
 /* One that Croft stopped by itself may take the place of others that are idle. */
-static gboolean find_room(CroftSandbox *sandbox, const CroftSize *size, CroftClaim *claim,
+static gboolean find_room(CroftSandbox *sandbox, const CroftSize *size, CroftMemoryClaim *claim,
                           GError **error)
 {
     CroftHost *host = sandbox->host;
@@ -156,7 +156,7 @@ static gboolean find_room(CroftSandbox *sandbox, const CroftSize *size, CroftCla
         if (croft_capacity_claim(host, bytes, claim, &failure) &&
             croft_sandbox_admit(sandbox, size, &failure))
             return TRUE;
-        croft_claim_clear(claim);
+        croft_memory_claim_clear(claim);
         if (!may_evict || last_try || croft_host_is_closed(host, CROFT_CLOSED_AT_ALL) ||
             !g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_CAPACITY_EXCEEDED)) {
             g_propagate_error(error, g_steal_pointer(&failure));
@@ -170,7 +170,7 @@ static gboolean start(CroftSandbox *sandbox, const CroftSize *size, GError **err
 {
     const char *reason = croft_size_equal(size, &sandbox->size) ? NULL : "resized";
     CroftState before = sandbox->state;
-    g_auto(CroftClaim) claim = {0};
+    g_auto(CroftMemoryClaim) claim = {0};
     GError *failure = NULL;
 
     if (!find_room(sandbox, size, &claim, error))
@@ -187,7 +187,7 @@ static gboolean start(CroftSandbox *sandbox, const CroftSize *size, GError **err
 /* It would only take a little more, and be suspended again. */
 static gboolean check_may_grow(CroftSandbox *sandbox, GError **error)
 {
-    g_auto(CroftClaim) claim = {0};
+    g_auto(CroftMemoryClaim) claim = {0};
 
     if (sandbox->cause == CROFT_CAUSE_DISK)
         return croft_capacity_check_not_full(error);
@@ -200,13 +200,13 @@ static gboolean unsuspend(CroftSandbox *sandbox, GError **error)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
 
-    if (!croft_guest_carry_on_behind(machine, error) ||
+    if (!croft_guest_continue_nowait(machine, error) ||
         !croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
                            "state = 'running', last_activity = ?, resume_reason = NULL,"
                            " stop_cause = NULL, resumes = coalesce(resumes, 0) + 1",
                            "x", g_get_real_time()) ||
         !croft_variables_catch_up(sandbox, machine, error)) {
-        g_atomic_int_set(&machine->unsettled, TRUE);
+        g_atomic_int_set(&machine->needs_reconcile, TRUE);
         return FALSE;
     }
     croft_history_add(sandbox->host, sandbox->id, "resume", NULL);

@@ -2,8 +2,8 @@
 /* The ways up, for a sandbox whose turn is held. */
 #pragma once
 
-#include "machine/sandbox/record.h"
-#include "machine/sandbox/size-request.h"
+#include "machine/base/size-request.h"
+#include "machine/records/sandboxes.h"
 
 /* @resize may be NULL. */
 CROFT_MUST_USE gboolean croft_sandbox_resume(CroftSandbox *sandbox, const CroftSizeRequest *resize,

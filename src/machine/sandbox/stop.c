@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/stop.h"
 
-#include "machine/access/revoked.h"
-#include "machine/capacity.h"
-#include "machine/owner/history.h"
+#include "machine/account/history.h"
+#include "machine/base/signals.h"
+#include "machine/node/capacity.h"
+#include "machine/node/guest.h"
+#include "machine/node/saved-memory.h"
 #include "machine/sandbox/launch.h"
+#include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/resume.h"
-#include "machine/sandbox/settle.h"
-#include "machine/vm/guest.h"
-#include "machine/vm/saved-memory.h"
 
 /* What a guest may grow by while it freezes, when the host is short of memory. */
 #define FREEZE_GROWTH_MAX (64 * CROFT_MIB)
@@ -35,12 +35,12 @@ gboolean croft_sandbox_suspend(CroftSandbox *sandbox, CroftCause cause, GError *
     if (!croft_machine_pause(machine, error) ||
         !croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error, "state = 'suspended', stop_cause = ?",
                            "s", croft_cause_name(cause))) {
-        g_atomic_int_set(&machine->unsettled, TRUE);
+        g_atomic_int_set(&machine->needs_reconcile, TRUE);
         return FALSE;
     }
     /* So that the timers look at it until there is room. */
     if (cause == CROFT_CAUSE_DISK)
-        g_atomic_int_set(&machine->unsettled, TRUE);
+        g_atomic_int_set(&machine->needs_reconcile, TRUE);
     croft_history_add(sandbox->host, sandbox->id, "suspend", croft_cause_name(cause));
     croft_suspended_announce(sandbox->host, sandbox->id);
     return TRUE;
@@ -59,7 +59,7 @@ static gboolean freeze(CroftSandbox *sandbox, CroftMachine *machine, GError **er
     if (croft_guest_freeze_soon(
             machine, sandbox->cause == CROFT_CAUSE_MEMORY ? FREEZE_GROWTH_MAX : 0, &failure))
         return TRUE;
-    if (croft_error_is_cut_short(failure)) {
+    if (croft_error_is_interruption(failure)) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return FALSE;
     }
@@ -69,7 +69,7 @@ static gboolean freeze(CroftSandbox *sandbox, CroftMachine *machine, GError **er
 
 static gboolean halt(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
 {
-    croft_guest_cut(machine);
+    croft_guest_close_streams(machine);
     return (sandbox->stopped_starting || freeze(sandbox, machine, error)) &&
            croft_machine_pause(machine, error);
 }
@@ -82,11 +82,11 @@ static gboolean save(CroftSandbox *sandbox, CroftMachine *machine, GError **erro
     if (halts_first && !halt(sandbox, machine, error))
         return FALSE;
 
-    g_autoptr(CroftItem) memory = croft_memory_prepare(machine, error);
+    g_autoptr(CroftStoreItem) memory = croft_memory_prepare(machine, error);
     return memory != NULL && (halts_first || halt(sandbox, machine, error)) &&
            croft_memory_save(machine, memory, error) &&
-           croft_memory_seal(&memory, &sandbox->size, error) &&
-           croft_sandbox_leave_machine(sandbox, CROFT_STOPPED, sandbox->cause, memory, error);
+           croft_memory_make_durable(&memory, &sandbox->size, error) &&
+           croft_sandbox_release_machine(sandbox, CROFT_STOPPED, sandbox->cause, memory, error);
 }
 
 static gboolean shut_down(CroftSandbox *sandbox, CroftMachine *machine, gboolean soon,
@@ -94,9 +94,9 @@ static gboolean shut_down(CroftSandbox *sandbox, CroftMachine *machine, gboolean
 {
     CroftState next = sandbox->cause == CROFT_CAUSE_REBOOT ? CROFT_STARTING : CROFT_STOPPED;
 
-    croft_guest_cut(machine);
+    croft_guest_close_streams(machine);
     return croft_guest_shut_down(machine, soon, error) &&
-           croft_sandbox_leave_machine(sandbox, next, sandbox->cause, NULL, error);
+           croft_sandbox_release_machine(sandbox, next, sandbox->cause, NULL, error);
 }
 
 /* A shutdown cannot wait for room. A drain can, and must lose no memory. */
@@ -115,9 +115,10 @@ static gboolean bring_down(CroftSandbox *sandbox, CroftMachine *machine, GError 
     if (save(sandbox, machine, &failure))
         return TRUE;
     /* A deadline or a budget holds also for memory that cannot be saved. */
-    if ((host_will_not_wait(sandbox->host, sandbox->cause) && !croft_error_is_cut_short(failure)) ||
+    if ((host_will_not_wait(sandbox->host, sandbox->cause) &&
+         !croft_error_is_interruption(failure)) ||
         ((sandbox->cause == CROFT_CAUSE_DEADLINE || sandbox->cause == CROFT_CAUSE_BUDGET) &&
-         !croft_error_is_passing(failure))) {
+         !croft_error_is_transient(failure))) {
         croft_sandbox_log(sandbox, "it is shut down instead of saved: %s", failure->message);
         if (croft_machine_run(machine, NULL))
             return shut_down(sandbox, machine, TRUE, error);
@@ -132,7 +133,7 @@ gboolean croft_sandbox_match_machine(const CroftSandbox *sandbox, CroftMachine *
     if (sandbox->state == CROFT_SUSPENDED)
         return croft_machine_pause(machine, error);
     /* One that is starting must not be thawed before it has its identity. */
-    return sandbox->state == CROFT_STARTING || croft_guest_carry_on_behind(machine, error);
+    return sandbox->state == CROFT_STARTING || croft_guest_continue_nowait(machine, error);
 }
 
 static void go_back(CroftSandbox *sandbox, CroftMachine *machine, CroftState before)
@@ -143,14 +144,15 @@ static void go_back(CroftSandbox *sandbox, CroftMachine *machine, CroftState bef
                            croft_state_name(before)) ||
         !croft_sandbox_match_machine(sandbox, machine, &error)) {
         croft_sandbox_log(sandbox, "%s", error->message);
-        g_atomic_int_set(&machine->unsettled, TRUE);
+        g_atomic_int_set(&machine->needs_reconcile, TRUE);
     }
 }
 
 gboolean croft_sandbox_finish_stop(CroftSandbox *sandbox, CroftState before, GError **error)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
-    gboolean may_be_paused = before == CROFT_SUSPENDED || g_atomic_int_get(&machine->unsettled);
+    gboolean may_be_paused =
+        before == CROFT_SUSPENDED || g_atomic_int_get(&machine->needs_reconcile);
     CroftCause cause = sandbox->cause;
 
     if ((may_be_paused && !croft_machine_run(machine, error)) ||
@@ -177,7 +179,7 @@ static gboolean restate_cause(CroftSandbox *sandbox, CroftCause cause, GError **
          croft_host_is_closed(sandbox->host, CROFT_CLOSED_FOR_SHUTDOWN)))
         return TRUE;
     if (cause == CROFT_CAUSE_COLD)
-        return croft_sandbox_leave_machine(sandbox, CROFT_STOPPED, cause, NULL, error);
+        return croft_sandbox_release_machine(sandbox, CROFT_STOPPED, cause, NULL, error);
     return croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, error, "stop_cause = ?", "s",
                              croft_cause_name(cause));
 }
@@ -208,7 +210,7 @@ typedef struct {
     CroftState before;
 } Stop;
 
-static gboolean finish_behind(gpointer data, GError **error)
+static gboolean finish_in_background(gpointer data, GError **error)
 {
     g_autofree Stop *stop = data;
     g_autoptr(CroftSandbox) sandbox = stop->sandbox;
@@ -216,7 +218,7 @@ static gboolean finish_behind(gpointer data, GError **error)
     return croft_sandbox_finish_stop(sandbox, stop->before, error);
 }
 
-gboolean croft_sandbox_stop_behind(CroftSandbox *taken, CroftCause cause, GError **error)
+gboolean croft_sandbox_stop_nowait(CroftSandbox *taken, CroftCause cause, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = taken;
     CroftHost *host = sandbox->host;
@@ -230,7 +232,7 @@ gboolean croft_sandbox_stop_behind(CroftSandbox *taken, CroftCause cause, GError
     if (!begin_stop(sandbox, cause, error))
         return FALSE;
     stop.sandbox = g_steal_pointer(&sandbox);
-    return croft_host_run_for(host, 0, finish_behind, g_memdup2(&stop, sizeof stop), error);
+    return croft_host_run_for(host, 0, finish_in_background, g_memdup2(&stop, sizeof stop), error);
 }
 
 gboolean croft_sandbox_reboot(CroftSandbox *sandbox, GError **error)
@@ -245,7 +247,7 @@ gboolean croft_sandbox_reboot(CroftSandbox *sandbox, GError **error)
 
 gboolean croft_sandbox_delete(CroftHost *host, const char *id, GError **error)
 {
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin_delete(host, id, error);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock_for_delete(host, id, error);
 
     if (sandbox == NULL)
         return FALSE;

@@ -2,8 +2,8 @@
 /* The ways down. All but croft_sandbox_delete() take a sandbox whose turn is held. */
 #pragma once
 
-#include "machine/sandbox/record.h"
-#include "machine/vm/machine.h"
+#include "machine/node/machine.h"
+#include "machine/records/sandboxes.h"
 
 /* @cause is CROFT_CAUSE_MEMORY or CROFT_CAUSE_DISK, or CROFT_CAUSE_NONE if its owner asks. */
 CROFT_MUST_USE gboolean croft_sandbox_suspend(CroftSandbox *sandbox, CroftCause cause,
@@ -13,7 +13,7 @@ CROFT_MUST_USE gboolean croft_sandbox_suspend(CroftSandbox *sandbox, CroftCause 
 CROFT_MUST_USE gboolean croft_sandbox_stop(CroftSandbox *sandbox, CroftCause cause, GError **error);
 
 /* The same, returning once the sandbox is stopping. Takes @sandbox. */
-CROFT_MUST_USE gboolean croft_sandbox_stop_behind(CroftSandbox *sandbox, CroftCause cause,
+CROFT_MUST_USE gboolean croft_sandbox_stop_nowait(CroftSandbox *sandbox, CroftCause cause,
                                                   GError **error);
 
 /* For a sandbox that is stopping. A failure puts it back in the state @before. */

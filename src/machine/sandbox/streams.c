@@ -5,10 +5,10 @@
 #include <sys/socket.h>
 
 #include "common/file.h"
-#include "machine/owner/history.h"
+#include "machine/account/history.h"
+#include "machine/node/guest.h"
+#include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/resume.h"
-#include "machine/sandbox/settle.h"
-#include "machine/vm/guest.h"
 
 static int open_in_guest(CroftSandbox *sandbox, const GByteArray *request, GError **error)
 {
@@ -21,7 +21,7 @@ static int open_in_guest(CroftSandbox *sandbox, const GByteArray *request, GErro
         return -1;
 
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
-    return croft_guest_open(machine, request, error);
+    return croft_guest_open_stream(machine, request, error);
 }
 
 static GByteArray *make_request(const CroftCommand *command)
@@ -65,7 +65,7 @@ static GByteArray *make_request(const CroftCommand *command)
 int croft_sandbox_exec(CroftHost *host, const char *id, const CroftCommand *command, GError **error)
 {
     g_autoptr(GByteArray) request = make_request(command);
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin(host, id, error);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock(host, id, error);
     int stream = sandbox != NULL ? open_in_guest(sandbox, request, error) : -1;
 
     if (stream >= 0)
@@ -105,7 +105,7 @@ static void note_in_history(CroftHost *host, const char *id, CroftFields fields)
 int croft_sandbox_open_stream(CroftHost *host, const char *id, const GByteArray *request,
                               GError **error)
 {
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin(host, id, error);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock(host, id, error);
     int stream = sandbox != NULL ? open_anywhere(sandbox, request, error) : -1;
 
     if (stream >= 0)

@@ -2,18 +2,18 @@
 #include "machine/sandbox/timers.h"
 
 #include "common/names.h"
-#include "machine/capacity.h"
-#include "machine/fleet/budget.h"
-#include "machine/fleet/events.h"
-#include "machine/fleet/once.h"
-#include "machine/fleet/usage.h"
-#include "machine/operation.h"
-#include "machine/owner/pairs.h"
+#include "machine/account/budget.h"
+#include "machine/account/events.h"
+#include "machine/account/idempotency.h"
+#include "machine/account/usage.h"
+#include "machine/base/operation.h"
+#include "machine/node/capacity.h"
+#include "machine/node/machine.h"
+#include "machine/records/pairs.h"
 #include "machine/sandbox/clocks.h"
-#include "machine/sandbox/due.h"
+#include "machine/sandbox/deadlines.h"
 #include "machine/sandbox/idle.h"
-#include "machine/sandbox/settle.h"
-#include "machine/vm/machine.h"
+#include "machine/sandbox/reconcile.h"
 
 #define TICK (500 * G_TIME_SPAN_MILLISECOND)
 #define TICKS_FOR_EACH_SWEEP 4
@@ -60,7 +60,7 @@ static void run_visit(gpointer item, gpointer data)
     Visit *visit = item;
 
     croft_operation_set(operation);
-    if (!g_cancellable_is_cancelled(timers->host->leaving))
+    if (!g_cancellable_is_cancelled(timers->host->exiting))
         visit->func(timers->host, visit->id);
     croft_operation_set(NULL);
 
@@ -91,7 +91,7 @@ static void visit_rows(CroftTimers *timers, CroftJobFunc func, GPtrArray *taken)
 
 static void settle(CroftHost *host, const char *id)
 {
-    CroftSandbox *sandbox = croft_sandbox_begin_if_free(host, id);
+    CroftSandbox *sandbox = croft_sandbox_try_lock(host, id);
 
     if (sandbox != NULL)
         croft_sandbox_free(sandbox);
@@ -119,7 +119,7 @@ static void allow_for_missed_events(CroftTimers *timers)
             croft_machines_find(host, croft_row_text(rows->pdata[i], "machine"));
 
         if (machine != NULL)
-            g_atomic_int_set(&machine->unsettled, TRUE);
+            g_atomic_int_set(&machine->needs_reconcile, TRUE);
     }
 }
 
@@ -152,7 +152,7 @@ static void tick(CroftTimers *timers)
     for (guint i = 0; i < machines->len; i++) {
         CroftMachine *machine = machines->pdata[i];
 
-        if (g_atomic_int_get(&machine->unsettled))
+        if (g_atomic_int_get(&machine->needs_reconcile))
             visit_rows(timers, settle,
                        croft_database_query(host->records, NULL, SELECT_VISITS " WHERE machine = ?",
                                             "s", machine->id));
@@ -180,7 +180,7 @@ static void keep_up(CroftHost *host, const char *unused)
 
     /* On a full disk the records' reserve is for the deletes that make room. */
     if (!croft_capacity_check_not_full(&error) || !croft_usage_note_alive(host, &error) ||
-        !croft_once_prune(host, PRUNED_AT_ONCE, &error) ||
+        !croft_idempotency_prune(host, PRUNED_AT_ONCE, &error) ||
         !croft_events_prune(host, PRUNED_AT_ONCE, &error) ||
         !croft_usage_prune(host, PRUNED_AT_ONCE, &error))
         g_debug("The records were not kept up: %s", error->message);
@@ -200,7 +200,7 @@ static gpointer run(gpointer data)
     CroftTimers *timers = data;
 
     for (guint ticks = 0; g_async_queue_timeout_pop(timers->stop, TICK) == NULL; ticks++) {
-        if (g_cancellable_is_cancelled(timers->host->leaving))
+        if (g_cancellable_is_cancelled(timers->host->exiting))
             continue;
         tick(timers);
         announce_events(timers);

@@ -2,7 +2,7 @@
 /* What happens to sandboxes because time passes: idle stops, deadlines, leases and deletions. */
 #pragma once
 
-#include "machine/sandbox/record.h"
+#include "machine/records/sandboxes.h"
 
 #define CROFT_TTL_MAX (30 * G_TIME_SPAN_DAY)
 #define CROFT_DELETE_AFTER_MAX (3650 * G_TIME_SPAN_DAY)

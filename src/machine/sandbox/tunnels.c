@@ -2,12 +2,12 @@
 #include "machine/sandbox/tunnels.h"
 
 #include "channel/stream.h"
-#include "machine/operation.h"
-#include "machine/owner/history.h"
+#include "machine/account/history.h"
+#include "machine/base/operation.h"
+#include "machine/node/guest.h"
+#include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/resume.h"
-#include "machine/sandbox/settle.h"
 #include "machine/sandbox/streams.h"
-#include "machine/vm/guest.h"
 
 /* A forward opens a tunnel for each connection, and those of one minute make one entry. */
 #define REPEATS_WITHIN G_TIME_SPAN_MINUTE
@@ -82,11 +82,11 @@ int croft_tunnel_ssh(CroftHost *host, const char *id, const char *public_key, GE
     return open_noted(host, id, request, "ssh", error);
 }
 
-int croft_tunnel_visit(CroftHost *host, const char *id, gint64 port, gboolean localhost,
-                       char **machine, GError **error)
+int croft_tunnel_open_hosted(CroftHost *host, const char *id, gint64 port, gboolean localhost,
+                             char **machine, GError **error)
 {
     g_autoptr(GByteArray) request = make_dial(port, localhost);
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_begin(host, id, error);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock(host, id, error);
 
     if (sandbox == NULL || !croft_sandbox_use(sandbox, error))
         return -1;
@@ -95,5 +95,5 @@ int croft_tunnel_visit(CroftHost *host, const char *id, gint64 port, gboolean lo
         *machine = g_strdup(sandbox->machine);
 
     g_autoptr(CroftMachine) running = croft_machines_find(host, sandbox->machine);
-    return croft_guest_open(running, request, error);
+    return croft_guest_open_stream(running, request, error);
 }

@@ -2,7 +2,7 @@
 /* Byte streams to a guest's ports and to its sshd. Each function returns a stream, or -1. */
 #pragma once
 
-#include "machine/sandbox/record.h"
+#include "machine/records/sandboxes.h"
 
 CROFT_MUST_USE int croft_tunnel_dial(CroftHost *host, const char *id, gint64 port, GError **error);
 CROFT_MUST_USE int croft_tunnel_listen(CroftHost *host, const char *id, gint64 port,
@@ -16,5 +16,5 @@ CROFT_MUST_USE int croft_tunnel_ssh(CroftHost *host, const char *id, const char 
  * For a hosted port. Visits are not history. With @machine, the dial is deferred, and that is set
  * to the machine which the stream leads to.
  */
-CROFT_MUST_USE int croft_tunnel_visit(CroftHost *host, const char *id, gint64 port,
-                                      gboolean localhost, char **machine, GError **error);
+CROFT_MUST_USE int croft_tunnel_open_hosted(CroftHost *host, const char *id, gint64 port,
+                                            gboolean localhost, char **machine, GError **error);

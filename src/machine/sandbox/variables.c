@@ -3,12 +3,12 @@
 
 #include <glib/gi18n.h>
 
-#include "machine/access/env.h"
-#include "machine/access/secrets.h"
-#include "machine/access/services.h"
-#include "machine/network/egress.h"
-#include "machine/owner/pairs.h"
-#include "machine/vm/guest.h"
+#include "machine/account/env.h"
+#include "machine/account/secrets.h"
+#include "machine/base/egress.h"
+#include "machine/node/guest.h"
+#include "machine/records/pairs.h"
+#include "machine/sandbox/services.h"
 
 #define NOT_PROXIED "localhost,127.0.0.1,::1,.croft," CROFT_GUEST_SERVICE_ADDRESS
 /* Clients want a token. The guest is known by its channel, so this one opens nothing. */
@@ -118,7 +118,7 @@ gboolean croft_variables_send(const CroftSandbox *sandbox, CroftMachine *machine
     /* Requests to a halted guest would only pile up. */
     if (sandbox->state == CROFT_SUSPENDED)
         return TRUE;
-    if (!croft_variables_add(request, sandbox, error) || !croft_guest_tell(machine, request, error))
+    if (!croft_variables_add(request, sandbox, error) || !croft_guest_send(machine, request, error))
         return FALSE;
     g_atomic_int_set(&machine->has_old_variables, FALSE);
     return TRUE;

@@ -2,8 +2,8 @@
 /* The variables that a guest is given: its owner's, and those that Croft sets. */
 #pragma once
 
-#include "machine/sandbox/record.h"
-#include "machine/vm/machine.h"
+#include "machine/node/machine.h"
+#include "machine/records/sandboxes.h"
 
 /* Whether they name the host's HTTP proxy, which only open egress reaches. */
 gboolean croft_variables_have_proxy(const CroftSandbox *sandbox);

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Watching budgets run out. */
+#pragma once
+
+#include "machine/base/host.h"
+
+#define CROFT_BUDGET_WARNING_SHARE 0.8
+
+/* Adds the events that are due. Returns rows with the id of each sandbox that has to stop. */
+GPtrArray *croft_budget_review(CroftHost *host, GError **error);
+
+gboolean croft_budget_is_spent(CroftHost *host, gint64 owner);
+
+/* Fails for a budget that nothing could use up. A negative one is none. */
+CROFT_MUST_USE gboolean croft_budget_check_reachable(CroftHost *host, double budget,
+                                                     GError **error);
+
+/* The same for OwnerBudget, and for budgets that were given before the prices were removed. */
+CROFT_MUST_USE gboolean croft_budget_check_all(CroftHost *host, GError **error);

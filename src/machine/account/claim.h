@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Running a command once. Its output passes the gateway and not us, so the gateway reports back. */
+#pragma once
+
+#include "machine/account/idempotency.h"
+
+#define CROFT_CLAIM_LENGTH 32
+#define CROFT_CLAIM_RESULT_BYTES_MAX (24 * CROFT_MIB)
+
+/* A floating a{sv}, as BeginExec gives it. @sender is the caller's name on the bus. */
+GVariant *croft_claim_begin(CroftIdempotency *idempotency, const char *claim, const char *sender,
+                            GError **error);
+
+CROFT_MUST_USE gboolean croft_claim_finish(CroftHost *host, const char *claim, const char *sender,
+                                           GVariant *result, GError **error);

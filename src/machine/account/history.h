@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What was done with each sandbox. It keeps redacted command lines, and no variables or input. */
+#pragma once
+
+#include "machine/account/owner.h"
+
+#define CROFT_HISTORY_AGE_MAX (90 * G_TIME_SPAN_DAY)
+#define CROFT_HISTORY_COMMAND_BYTES_MAX 8192
+
+/* A history that cannot be written stops nothing. All but the first three may be NULL. */
+void croft_history_add(CroftHost *host, const char *sandbox, const char *action,
+                       const char *detail);
+void croft_history_add_command(CroftHost *host, const char *sandbox, const char *const *argv,
+                               const char *user, const char *cwd, const char *detail);
+
+/* A floating aa{sv}. @name is a name or an id; a name means the newest sandbox that had it. */
+GVariant *croft_history_get(CroftHost *host, const CroftOwner *owner, const char *name,
+                            gint64 limit, gint64 before, gboolean with_commands, GError **error);
+
+CROFT_MUST_USE gboolean croft_history_prune(CroftHost *host, GError **error);

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/account/hmac.h"
+
+#include <nettle/memops.h>
+
+char *croft_hmac_make(CroftHost *host, const char *purpose, const char *subject)
+{
+    g_autofree char *message = g_strconcat(purpose, " ", subject, NULL);
+    char *proof = g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)host->secret,
+                                            strlen(host->secret), message, -1);
+
+    proof[CROFT_HMAC_LENGTH] = '\0';
+    return proof;
+}
+
+gboolean croft_hmac_equal(const char *given, const char *right)
+{
+    return strlen(given) == strlen(right) && memeql_sec(given, right, strlen(right));
+}
+
+char *croft_hmac_read_secret(CroftDatabase *records, GError **error)
+{
+    g_autoptr(GVariant) row = croft_database_get(records, error, "SELECT secret FROM instance", "");
+
+    return row != NULL ? g_strdup(croft_row_text(row, "secret")) : NULL;
+}

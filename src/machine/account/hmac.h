@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Secret strings: making those that need no record, and comparing them. */
+#pragma once
+
+#include "machine/base/host.h"
+
+#define CROFT_HMAC_LENGTH 48
+
+/* Hexadecimal digits that only this host can make of @purpose and @subject. */
+char *croft_hmac_make(CroftHost *host, const char *purpose, const char *subject);
+
+/* Its time does not tell where they differ. */
+gboolean croft_hmac_equal(const char *given, const char *right);
+
+/* The secret of the host's records, on which proofs rest. */
+char *croft_hmac_read_secret(CroftDatabase *records, GError **error);

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Calls with an idempotency key. A key's record is written in the transaction that records what the
+ * call makes, so no crash can leave one without the other. Its result follows later; where that is
+ * missing it is made again from the records.
+ */
+#pragma once
+
+#include "machine/account/owner.h"
+#include "machine/base/queue.h"
+
+#define CROFT_IDEMPOTENCY_AGE_MAX G_TIME_SPAN_DAY
+#define CROFT_IDEMPOTENCY_KEY_MAX 255
+/* What an owner's records may take before commands' output is left out, and before new keys fail.
+ */
+#define CROFT_IDEMPOTENCY_OUTPUT_BYTES_MAX CROFT_GIB
+#define CROFT_IDEMPOTENCY_BYTES_MAX (2 * CROFT_GIB)
+
+typedef struct CroftIdempotency {
+    CroftHost *host;
+    CroftLock *lock; /* retries wait for it */
+    gint64 owner;
+    char *realm;
+    char *key;
+    char *digest;
+    char *sandbox; /* its id and its name, or NULL if the call has none or it is gone */
+    char *sandbox_name;
+    gboolean owner_access; /* whether that sandbox has or had all its owner's rights */
+    GVariant *earlier;     /* the row of an earlier call, or NULL */
+} CroftIdempotency;
+
+void croft_idempotency_free(CroftIdempotency *idempotency);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftIdempotency, croft_idempotency_free)
+
+/*
+ * Waits for other calls with @key, and fails if one of them was different. @sandbox is a name, an
+ * id or NULL. A floating @request is consumed.
+ */
+CroftIdempotency *croft_idempotency_begin(CroftHost *host, const CroftOwner *owner, const char *key,
+                                          const char *sandbox, GVariant *request, GError **error);
+
+/* Reads the field earlier again. */
+CROFT_MUST_USE gboolean croft_idempotency_reread(CroftIdempotency *idempotency, GError **error);
+
+/* In the transaction that records @made, a batch or a snapshot. @idempotency may be NULL. */
+CROFT_MUST_USE gboolean croft_idempotency_record(const CroftIdempotency *idempotency,
+                                                 const char *made, GError **error);
+
+/* The same for a command, durably. */
+CROFT_MUST_USE gboolean croft_idempotency_record_claim(const CroftIdempotency *idempotency,
+                                                       const char *claim, const char *holder,
+                                                       GError **error);
+
+/* Frees the key that made @made, which has come to nothing. */
+CROFT_MUST_USE gboolean croft_idempotency_forget(CroftHost *host, const char *made, GError **error);
+
+/*
+ * For the row with the id @request. A command's @result goes with its sandbox, and the small
+ * @summary is loaded from then on. Either may be NULL.
+ */
+CROFT_MUST_USE gboolean croft_result_store(CroftHost *host, gint64 request, GVariant *result,
+                                           GVariant *summary, GError **error);
+GVariant *croft_result_load(CroftHost *host, gint64 request, GError **error);
+
+CROFT_MUST_USE gboolean croft_idempotency_prune(CroftHost *host, int most, GError **error);

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Who is in the group croft. */
+#pragma once
+
+#include <glib.h>
+
+/* A yes is taken on trust for this long, since the system's name service may be slow. */
+#define CROFT_MEMBERSHIP_TTL (2 * G_TIME_SPAN_SECOND)
+
+/* FALSE also for a user who does not exist. */
+gboolean croft_user_is_member(const char *name);

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The administrator's view of owners. @quotas are the options of SetQuota. */
+#pragma once
+
+#include "machine/account/owner.h"
+
+/* These two return a floating a{sv}, as in ListOwners. */
+GVariant *croft_owners_add(CroftHost *host, const char *name, GVariant *quotas, GError **error);
+GVariant *croft_owners_set_quota(CroftHost *host, const char *name, GVariant *quotas,
+                                 GError **error);
+
+/* A floating aa{sv}. */
+GVariant *croft_owners_list(CroftHost *host, GError **error);

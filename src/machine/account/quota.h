@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What each owner may have, and whether there is room in it for more. */
+#pragma once
+
+#include "machine/base/host.h"
+
+#define CROFT_QUOTA_COUNT_MAX 1000000
+#define CROFT_QUOTA_BUDGET_MAX 1e9
+#define CROFT_QUOTA_WINDOW G_TIME_SPAN_MINUTE
+
+typedef enum {
+    CROFT_QUOTA_RUNNING,
+    CROFT_QUOTA_STARTS,
+    CROFT_QUOTA_MEMORY,
+    CROFT_QUOTA_STORAGE,
+    CROFT_QUOTA_SNAPSHOTS,
+    CROFT_QUOTA_BUDGET,
+    CROFT_N_QUOTAS
+} CroftQuota;
+
+/* As the bus names it. */
+const char *croft_quota_name(CroftQuota quota);
+
+typedef struct {
+    double limit[CROFT_N_QUOTAS]; /* negative where there is none */
+    double used[CROFT_N_QUOTAS];
+} CroftQuotaStatus;
+
+CROFT_MUST_USE gboolean croft_quota_read(CroftHost *host, gint64 owner, CroftQuotaStatus *status,
+                                         GError **error);
+
+/* A floating a{sv}, as GetLimits gives it. */
+GVariant *croft_quota_describe(CroftHost *host, gint64 owner, GError **error);
+
+/* What a change adds. A limit that it does not add to is not held against it. */
+typedef struct {
+    guint starts;
+    gboolean running;
+    gboolean memory;
+    gboolean storage;
+    guint snapshots; /* like the starts, they are not in the records yet */
+} CroftGrowth;
+
+/*
+ * Whether the owner's records, as they now stand, fit. Call it in the transaction that added
+ * @growth to them, so that two callers cannot both have the last place.
+ */
+CROFT_MUST_USE gboolean croft_quota_admit(CroftHost *host, gint64 owner, CroftGrowth growth,
+                                          GError **error);
+
+CROFT_MUST_USE gboolean croft_quota_check_budget(CroftHost *host, gint64 owner, GError **error);
+
+/* Whether @error is one of the refusals of those two. */
+gboolean croft_error_is_quota(const GError *error);

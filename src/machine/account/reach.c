@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/account/reach.h"
+
+#include <glib/gi18n.h>
+
+#include "machine/sandbox/snapshot.h"
+
+#define UNIX_USER "user"
+
+void croft_reach_limit(CroftRights *rights)
+{
+    const char *unless_key = rights->guest[0] != '\0' ? rights->guest : UNIX_USER;
+
+    if (rights->owner.sandbox[0] != '\0')
+        return;
+    g_strlcpy(rights->owner.maker, rights->key[0] != '\0' ? rights->key : unless_key,
+              sizeof rights->owner.maker);
+    rights->owner.is_root = FALSE;
+    /* Any other would have the owner's variables and network. A key for MCP alone has its own say.
+     */
+    rights->isolated |= !rights->only_mcp;
+}
+
+gboolean croft_reach_add(CroftHost *host, const CroftOwner *owner, const char *id, GError **error)
+{
+    return owner->maker[0] == '\0' ||
+           croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                "INSERT OR IGNORE INTO pairs SELECT id, ?, ?, '' FROM subjects"
+                                " WHERE id = ?",
+                                "sss", CROFT_MAKER, owner->maker, id);
+}
+
+static gboolean has_made(CroftHost *host, const CroftOwner *owner, const char *id)
+{
+    g_autoptr(GVariant) row = croft_database_get(
+        host->records, NULL, "SELECT name FROM pairs WHERE subject = ? AND kind = ? AND name = ?",
+        "sss", id, CROFT_MAKER, owner->maker);
+
+    return row != NULL;
+}
+
+static gboolean fail_missing(const char *name, GError **error)
+{
+    g_autofree char *quoted = croft_quote(name);
+
+    return croft_fail(error, CROFT_ERROR_NOT_FOUND,
+                      _("This client has made nothing named %s. It reaches only what it made, "
+                        "unless the user allows more with --all-sandboxes"),
+                      quoted);
+}
+
+static gboolean check_sandbox(CroftHost *host, const CroftOwner *owner, const char *name,
+                              GError **error)
+{
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_find(host, owner, name, NULL);
+
+    return (sandbox != NULL && has_made(host, owner, sandbox->id)) || fail_missing(name, error);
+}
+
+static gboolean check_snapshot(CroftHost *host, const CroftOwner *owner, const char *name,
+                               GError **error)
+{
+    g_autoptr(CroftSnapshot) snapshot = croft_snapshot_find(host, owner->id, name, NULL);
+
+    return (snapshot != NULL && has_made(host, owner, snapshot->id)) || fail_missing(name, error);
+}
+
+/* The calls that the tools make. Any other might name something that is not checked here. */
+static gboolean is_for_tools(const CroftAccessRequest *attempt)
+{
+    static const char *const methods[] = {"DescribeCaller",
+                                          "ListImages",
+                                          "ListSandboxes",
+                                          "ListSnapshots",
+                                          "GetSandbox",
+                                          "CreateSandbox",
+                                          "Describe",
+                                          "Delete",
+                                          "Stop",
+                                          "Resume",
+                                          "Fork",
+                                          "Snapshot",
+                                          "Rollback",
+                                          "DeleteSnapshot",
+                                          "Exec",
+                                          "OpenStream",
+                                          "HostPort",
+                                          "UnhostPort",
+                                          NULL};
+    g_autoptr(GVariant) labels = g_variant_lookup_value(attempt->options, "fromLabels", NULL);
+
+    return g_strv_contains(methods, attempt->method) && labels == NULL;
+}
+
+gboolean croft_reach_check(CroftHost *host, const CroftRights *rights,
+                           const CroftAccessRequest *attempt, GError **error)
+{
+    const CroftOwner *owner = &rights->owner;
+    const char *snapshot = g_str_equal(attempt->method, "DeleteSnapshot") ? attempt->name : NULL;
+
+    if (owner->maker[0] == '\0')
+        return TRUE;
+    if (!is_for_tools(attempt))
+        return croft_fail(error, CROFT_ERROR_FORBIDDEN, _("An MCP client may not call %s so"),
+                          attempt->method);
+    if (attempt->sandbox != NULL && !has_made(host, owner, attempt->sandbox->id))
+        return fail_missing(attempt->sandbox->id, error);
+    if (g_str_equal(attempt->method, "GetSandbox"))
+        return check_sandbox(host, owner, attempt->name, error);
+    if (snapshot == NULL)
+        g_variant_lookup(attempt->options,
+                         g_str_equal(attempt->method, "Rollback") ? "snapshot" : "fromSnapshot",
+                         "&s", &snapshot);
+    return snapshot == NULL || check_snapshot(host, owner, snapshot, error);
+}

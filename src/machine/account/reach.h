@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * An MCP client reaches only the sandboxes and snapshots that it made. Each of those is marked with
+ * its maker: the id of the key or of the guest that called, or else one word for the Unix user.
+ */
+#pragma once
+
+#include "machine/account/rights.h"
+
+/* The kind of the pair that holds the mark, as its name. */
+#define CROFT_MAKER "maker"
+
+/* Limits @rights so, unless they are tied to one sandbox, which the owner chose. */
+void croft_reach_limit(CroftRights *rights);
+
+/* Passes whoever is not limited. What the caller did not make is not found. */
+CROFT_MUST_USE gboolean croft_reach_check(CroftHost *host, const CroftRights *rights,
+                                          const CroftAccessRequest *attempt, GError **error);
+
+/* Notes that the caller made this sandbox or snapshot. */
+CROFT_MUST_USE gboolean croft_reach_add(CroftHost *host, const CroftOwner *owner, const char *id,
+                                        GError **error);

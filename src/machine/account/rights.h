@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What a caller may do, whichever door they came by. */
+#pragma once
+
+#include "machine/records/sandboxes.h"
+
+/* The records hold the names. */
+typedef enum {
+    CROFT_SCOPE_READ = 1 << 0,
+    CROFT_SCOPE_EXEC = 1 << 1,
+    CROFT_SCOPE_SSH = 1 << 2,
+    CROFT_SCOPE_MANAGE = 1 << 3,
+    CROFT_SCOPE_PORTS = 1 << 4,
+    CROFT_SCOPE_ENV = 1 << 5,
+    CROFT_SCOPE_KEYS = 1 << 6,
+    CROFT_SCOPES_ALL = (1 << 7) - 1,
+} CroftScope;
+
+#define CROFT_AUDIENCE_MCP "mcp"
+
+/* An id that does not apply is empty. A Unix user has neither @key nor @guest. */
+typedef struct {
+    CroftOwner owner;
+    gboolean owner_is_root;
+    guint scopes;
+    gboolean isolated;
+    gboolean only_mcp;
+    gboolean all_sandboxes; /* also at /mcp */
+    gboolean is_derived;    /* an access token, which is for commands and files alone */
+    gint64 expires_at;      /* or 0 */
+    char key[CROFT_ID_LENGTH + 1];
+    char guest[CROFT_ID_LENGTH + 1]; /* the sandbox from which the call came */
+} CroftRights;
+
+/* Adds the scopes that those imply. */
+CROFT_MUST_USE gboolean croft_scopes_parse(const char *const *names, guint *scopes, GError **error);
+GStrv croft_scopes_list(guint scopes);
+
+CROFT_MUST_USE gboolean croft_rights_for_user(CroftHost *host, uid_t uid, CroftRights *rights,
+                                              GError **error);
+void croft_rights_for_guest(const CroftSandbox *sandbox, CroftRights *rights);
+
+/* Whether they are all the owner's, for ever. */
+gboolean croft_rights_are_unrestricted(const CroftRights *rights);
+
+/* What a call is about. */
+typedef struct {
+    const char *method;
+    const CroftSandbox *sandbox; /* the object called, or NULL */
+    const char *name;            /* the first argument, if it is a string */
+    GVariant *options;
+} CroftAccessRequest;
+
+/* The one table of what keys and guests may do. For Unix users, polkit has decided. */
+CROFT_MUST_USE gboolean croft_rights_check(CroftHost *host, const CroftRights *rights,
+                                           const CroftAccessRequest *attempt, GError **error);
+
+/* Whether what the call makes must be made isolated. */
+gboolean croft_rights_force_isolation(const CroftRights *rights, const CroftAccessRequest *attempt);
+
+/* A floating a{sv}. */
+GVariant *croft_rights_describe(CroftHost *host, const CroftRights *rights, GError **error);

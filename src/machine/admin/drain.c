@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Closing the host, for a shutdown or by a drain, and opening it again. */
+#include <glib/gi18n.h>
+
+#include "common/notice.h"
+#include "machine/account/quota.h"
+#include "machine/admin/admin.h"
+#include "machine/base/operation.h"
+#include "machine/base/parallel.h"
+#include "machine/node/pool/pool.h"
+#include "machine/sandbox/reconcile.h"
+#include "machine/sandbox/resume.h"
+#include "machine/sandbox/stop.h"
+
+#define SANDBOXES_AT_ONCE_MAX 16
+#define LOOK_INTERVAL (250 * G_TIME_SPAN_MILLISECOND)
+
+typedef gboolean (*Action)(CroftHost *host, const char *id, GError **error);
+
+typedef struct {
+    CroftHost *host;
+    Action action;
+    GPtrArray *owners; /* for each, an array of ids */
+    guint share;       /* how many of one owner's are worked on at once */
+    GError *first_error;
+} Round;
+
+typedef struct {
+    Round *round;
+    GPtrArray *ids;
+} Share;
+
+static gboolean visit(guint index, gpointer data, GError **unused)
+{
+    Round *round = ((Share *)data)->round;
+    const char *id = ((Share *)data)->ids->pdata[index];
+    /* Its own, so that interrupting one sandbox's leaves the others alone. */
+    g_autoptr(CroftOperation) operation = croft_operation_new(NULL);
+    CroftOperation *call = croft_operation_get();
+    g_autoptr(GError) error = NULL;
+
+    croft_operation_set(operation);
+    gboolean done = round->action(round->host, id, &error);
+    croft_operation_set(call);
+    /* What interrupts this takes the sandbox down anyway. */
+    if (done || g_error_matches(error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND) ||
+        error->domain == CROFT_OPERATION_ERROR)
+        return TRUE;
+    g_prefix_error(&error, "Sandbox %s: ", id);
+    g_message("%s", error->message);
+    if (g_atomic_pointer_compare_and_exchange(&round->first_error, NULL, error))
+        error = NULL;
+    return TRUE;
+}
+
+static gboolean visit_owner(guint index, gpointer data, GError **error)
+{
+    Share share = {data, ((Round *)data)->owners->pdata[index]};
+
+    return croft_parallel(share.ids->len, share.round->share, visit, &share, error);
+}
+
+/* The ids belong to @rows. */
+static GPtrArray *group_by_owner(GPtrArray *rows)
+{
+    GPtrArray *owners = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+
+    for (guint i = 0; i < rows->len; i++) {
+        if (i == 0 || croft_row_number(rows->pdata[i], "owner") !=
+                          croft_row_number(rows->pdata[i - 1], "owner"))
+            g_ptr_array_add(owners, g_ptr_array_new());
+        g_ptr_array_add(owners->pdata[owners->len - 1],
+                        (char *)croft_row_text(rows->pdata[i], "id"));
+    }
+    return owners;
+}
+
+/* Each owner has places of their own, so that nobody waits for another's guests. */
+static gboolean go_round(CroftHost *host, Action action, GError **error)
+{
+    g_autoptr(GPtrArray) rows = croft_database_query(
+        host->records, error,
+        "SELECT id, owner FROM sandboxes WHERE state NOT IN ('stopped', 'failed')"
+        " OR stop_cause = 'host' ORDER BY owner, last_activity DESC",
+        "");
+
+    if (rows == NULL)
+        return FALSE;
+
+    g_autoptr(GPtrArray) owners = group_by_owner(rows);
+    guint places = MIN(2 * g_get_num_processors(), SANDBOXES_AT_ONCE_MAX);
+    Round round = {host, action, owners, MAX(places / MAX(owners->len, 1), 1)};
+
+    if (!croft_parallel(owners->len, owners->len, visit_owner, &round, error))
+        return FALSE;
+    if (round.first_error == NULL)
+        return TRUE;
+    g_propagate_error(error, round.first_error);
+    return FALSE;
+}
+
+static gboolean save(CroftHost *host, const char *id, GError **error)
+{
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock_for_stop(host, id, error);
+
+    /* The host may have been opened again since the round began. */
+    return sandbox != NULL && (!croft_host_is_closed(host, CROFT_CLOSED_AT_ALL) ||
+                               croft_sandbox_stop(sandbox, CROFT_CAUSE_HOST, error));
+}
+
+static gboolean save_all(CroftHost *host, GError **error)
+{
+    croft_pools_retire(host->pools, NULL);
+
+    gboolean saved = go_round(host, save, error);
+    croft_pools_await_refill(host->pools);
+    croft_machines_await_discarded(host, NULL);
+    return saved;
+}
+
+static gboolean restore(CroftHost *host, const char *id, GError **error)
+{
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock(host, id, error);
+    g_autoptr(GError) failure = NULL;
+
+    if (sandbox == NULL)
+        return FALSE;
+    if (sandbox->cause != CROFT_CAUSE_HOST || croft_sandbox_is_down(sandbox) ||
+        croft_sandbox_resume(sandbox, NULL, &failure))
+        return TRUE;
+    if (!croft_error_is_quota(failure)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return FALSE;
+    }
+    /* That is its owner's affair, and no failure of the host's. */
+    croft_sandbox_log(sandbox, "it stays stopped: %s", failure->message);
+    return TRUE;
+}
+
+static gboolean open_again(CroftHost *host, CroftClosed cause, GError **error)
+{
+    gboolean restored = TRUE;
+
+    g_atomic_int_inc(&host->restoring);
+    g_atomic_int_and(&host->closed, ~cause);
+    if (!croft_host_is_closed(host, CROFT_CLOSED_AT_ALL)) {
+        croft_pools_review(host->pools);
+        restored = go_round(host, restore, error);
+    }
+    g_atomic_int_add(&host->restoring, -1);
+    return restored;
+}
+
+gboolean croft_admin_save_all(CroftHost *host, GError **error)
+{
+    g_atomic_int_or(&host->closed, CROFT_CLOSED_FOR_SHUTDOWN);
+    return save_all(host, error);
+}
+
+gboolean croft_admin_restore_all(CroftHost *host, GError **error)
+{
+    return open_again(host, CROFT_CLOSED_FOR_SHUTDOWN, error);
+}
+
+static gboolean record_drain(CroftHost *host, gboolean drained, GError **error)
+{
+    return croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
+                                "UPDATE instance SET drained = ?", "x", (gint64)drained);
+}
+
+gboolean croft_admin_recall_drain(CroftHost *host, GError **error)
+{
+    g_autoptr(GVariant) row =
+        croft_database_get(host->records, error, "SELECT drained FROM instance", "");
+
+    if (row != NULL && croft_row_number(row, "drained") != 0)
+        g_atomic_int_or(&host->closed, CROFT_CLOSED_BY_DRAIN);
+    return row != NULL;
+}
+
+static gboolean await_quiet(CroftHost *host, GTimeSpan grace, GError **error)
+{
+    gint64 deadline = g_get_monotonic_time() + grace;
+
+    while (g_get_monotonic_time() < deadline && croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN)) {
+        g_autoptr(GVariant) up = croft_database_get(
+            host->records, error,
+            "SELECT count(*) AS count FROM sandboxes WHERE state NOT IN ('stopped', 'failed')", "");
+
+        if (up == NULL || g_cancellable_set_error_if_cancelled(host->exiting, error))
+            return FALSE;
+        if (croft_row_number(up, "count") == 0)
+            break;
+        g_usleep(LOOK_INTERVAL);
+    }
+    return TRUE;
+}
+
+gboolean croft_admin_drain(CroftHost *host, GTimeSpan grace, GError **error)
+{
+    /* Admissions are transactions, so none that saw an open host outlasts the write. */
+    guint before = g_atomic_int_or(&host->closed, CROFT_CLOSED_BY_DRAIN);
+
+    if (!record_drain(host, TRUE, error)) {
+        g_atomic_int_and(&host->closed, before | ~CROFT_CLOSED_BY_DRAIN);
+        return FALSE;
+    }
+    croft_notice(CROFT_NOTICE_DRAINED, "The host is being drained");
+    if (!await_quiet(host, grace, error) ||
+        (croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN) && !save_all(host, error)))
+        return FALSE;
+    return croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN) ||
+           croft_fail(error, CROFT_ERROR_INTERRUPTED, _("The drain was undone before it ended"));
+}
+
+gboolean croft_admin_undrain(CroftHost *host, GError **error)
+{
+    if (!record_drain(host, FALSE, error))
+        return FALSE;
+    g_message("The host is no longer drained");
+    return open_again(host, CROFT_CLOSED_BY_DRAIN, error);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Figures of a sandbox and of the host. None comes from a guest. */
+#pragma once
+
+#include "machine/records/sandboxes.h"
+
+/* These two return a floating a{sv}. */
+GVariant *croft_metrics_of_sandbox(const CroftSandbox *sandbox, GError **error);
+GVariant *croft_metrics_get_health(CroftHost *host);
+
+/* In Prometheus's text format. */
+char *croft_metrics_of_host(CroftHost *host, GError **error);

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What every part of croft-machined shares. Any thread may use it. */
+#pragma once
+
+#include "common/database.h"
+#include "common/service.h"
+#include "common/settings.h"
+
+typedef struct CroftHost CroftHost;
+
+struct CroftHost {
+    CroftSettings settings;
+    const char *guest_ca;
+    const char *secret; /* see access/proof.h */
+    CroftService *service;
+    CroftDatabase *records;
+    struct CroftQueues *queues;
+    struct CroftStoreClient *store;
+    struct CroftPeer *networkd;
+    struct CroftPeer *proxyd;
+    struct CroftHypervisor *hypervisor;
+    struct CroftMachines *machines;
+    struct CroftPools *pools;
+    struct CroftUnitSync *unit_sync;
+    struct CroftPressure *pressure;
+    GThreadPool *jobs;
+    /* Ends the waits that have no bound. The next start finishes what they were part of. */
+    GCancellable *exiting;
+    guint closed;   /* CroftClosed */
+    gint restoring; /* how many calls are bringing back what a shutdown or a drain stopped */
+};
+
+/* Why no sandbox may start. */
+typedef enum {
+    CROFT_CLOSED_FOR_SHUTDOWN = 1,
+    CROFT_CLOSED_BY_DRAIN = 2,
+    CROFT_CLOSED_AT_ALL = CROFT_CLOSED_FOR_SHUTDOWN | CROFT_CLOSED_BY_DRAIN,
+} CroftClosed;
+
+static inline gboolean croft_host_is_closed(CroftHost *host, CroftClosed causes)
+{
+    return (g_atomic_int_get(&host->closed) & causes) != 0;
+}
+
+typedef void (*CroftJobFunc)(CroftHost *host, const char *id);
+
+GThreadPool *croft_host_jobs_new(CroftHost *host);
+
+/* Runs @func on another thread, as an operation of its own. The service does not leave before it
+ * returns. */
+void croft_host_defer(CroftHost *host, CroftJobFunc func, const char *id);
+
+/* Frees its data. */
+typedef gboolean (*CroftWorkFunc)(gpointer data, GError **error);
+
+/*
+ * Runs @func on a new thread, as part of this operation. After @timeout this returns TRUE, and the
+ * work goes on.
+ */
+CROFT_MUST_USE gboolean croft_host_run_for(CroftHost *host, GTimeSpan timeout, CroftWorkFunc func,
+                                           gpointer data, GError **error);
+
+/* Whether @error only says that the service is leaving. */
+gboolean croft_error_is_exiting(const GError *error);
+
+/* The same, or that the operation was interrupted. The next one finishes what it began. */
+gboolean croft_error_is_interruption(const GError *error);
+
+/* The same, or that a service was away or the host full. Never an error of a guest's. */
+gboolean croft_error_is_transient(const GError *error);

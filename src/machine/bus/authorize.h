@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The one gate that every call passes: who is calling, may they, and is the sandbox theirs. */
+#pragma once
+
+#include "machine/bus/methods.h"
+
+/*
+ * Fills in @caller and the rest of @request, and sets this thread's actor. The request's options
+ * are the caller's to free, also after a failure.
+ */
+CROFT_MUST_USE gboolean croft_bus_authorize(CroftBusRequest *request, CroftCaller *caller,
+                                            const CroftMethod *method, GError **error);

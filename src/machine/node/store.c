@@ -1,0 +1,449 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/node/store.h"
+
+#include <fcntl.h>
+#include <glib/gi18n.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "common/file.h"
+#include "common/names.h"
+#include "common/paths.h"
+#include "machine/base/peer.h"
+
+struct CroftStoreClient {
+    CroftDatabase *records;
+    CroftPeer *peer;
+    char *holder;
+    /* Imports take long, so they hold their items under names that a sweep leaves alone. */
+    char *import_prefix;
+
+    /* Shared from an item's making until it is pinned; a sweep has it alone. */
+    GRWLock making;
+    GPtrArray *last_held; /* under making */
+    gboolean swept_once;  /* under making */
+
+    GMutex lock; /* over the rest */
+    GHashTable *pins;
+    gboolean released;
+    gboolean made;
+    GVariant *images;
+    guint images_version;
+};
+
+static void count_pin(CroftStoreClient *store, const char *id, int change)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    int pins = GPOINTER_TO_INT(g_hash_table_lookup(store->pins, id)) + change;
+
+    if (pins > 0) {
+        g_hash_table_insert(store->pins, g_strdup(id), GINT_TO_POINTER(pins));
+    } else {
+        g_hash_table_remove(store->pins, id);
+        store->released = TRUE;
+    }
+}
+
+static CroftStoreItem *call_for_item(CroftStoreClient *store, const char *method,
+                                     GVariant *parameters, GError **error)
+{
+    GVariant *description = croft_peer_get(store->peer, method, parameters, "a{sv}", error);
+
+    if (description == NULL)
+        return NULL;
+
+    CroftStoreItem *item = g_atomic_rc_box_new0(CroftStoreItem);
+    item->store = store;
+    item->description = description;
+    item->id = croft_row_text(item->description, "id");
+    item->parent = croft_row_text(item->description, "parent");
+    item->directory = croft_row_text(item->description, "directory");
+    item->size = croft_row_number(item->description, "size");
+    item->disk_used = croft_row_number(item->description, "diskUsed");
+    item->layers_used = croft_row_number(item->description, "layersUsed");
+    g_variant_lookup(item->description, "parentSealed", "b", &item->parent_sealed);
+    g_variant_lookup(item->description, "chain", "^a&s", &item->chain);
+    item->properties = g_variant_lookup_value(description, "properties", G_VARIANT_TYPE("a{ss}"));
+    count_pin(store, item->id, 1);
+    return item;
+}
+
+static void item_clear(gpointer data)
+{
+    CroftStoreItem *item = data;
+
+    count_pin(item->store, item->id, -1);
+    g_free(item->chain);
+    g_clear_pointer(&item->properties, g_variant_unref);
+    g_variant_unref(item->description);
+}
+
+CroftStoreItem *croft_item_ref(CroftStoreItem *item)
+{
+    return item != NULL ? g_atomic_rc_box_acquire(item) : NULL;
+}
+
+void croft_item_unref(CroftStoreItem *item)
+{
+    g_atomic_rc_box_release_full(item, item_clear);
+}
+
+CroftStoreClient *croft_store_new(CroftDatabase *records, GError **error)
+{
+    g_autoptr(GVariant) instance = croft_database_get(records, error, "SELECT * FROM instance", "");
+    CroftPeer *peer =
+        instance != NULL ? croft_peer_new("croft-snapshotd", "Snapshot1", G_MAXINT, error) : NULL;
+
+    if (peer == NULL)
+        return NULL;
+
+    CroftStoreClient *store = g_new0(CroftStoreClient, 1);
+    store->records = records;
+    store->peer = peer;
+    store->holder = g_strdup_printf("%s/machined", croft_row_text(instance, "id"));
+    store->import_prefix = g_strdup_printf("%s/import/", croft_row_text(instance, "id"));
+    store->last_held = g_ptr_array_new();
+    store->pins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    store->made = store->released = TRUE;
+    g_rw_lock_init(&store->making);
+    g_mutex_init(&store->lock);
+    return store;
+}
+
+void croft_store_free(CroftStoreClient *store)
+{
+    croft_peer_free(store->peer);
+    g_free(store->holder);
+    g_free(store->import_prefix);
+    g_ptr_array_unref(store->last_held);
+    g_hash_table_unref(store->pins);
+    g_clear_pointer(&store->images, g_variant_unref);
+    g_rw_lock_clear(&store->making);
+    g_mutex_clear(&store->lock);
+    g_free(store);
+}
+
+CroftStoreItem *croft_store_get(CroftStoreClient *store, const char *id, GError **error)
+{
+    return call_for_item(store, "Describe", g_variant_new("(s)", id), error);
+}
+
+static void note_making(CroftStoreClient *store)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+
+    store->made = store->released = TRUE;
+}
+
+static CroftStoreItem *make(CroftStoreClient *store, const char *method, GVariant *parameters,
+                            GError **error)
+{
+    g_autoptr(GRWLockReaderLocker) locker = g_rw_lock_reader_locker_new(&store->making);
+
+    note_making(store);
+    return call_for_item(store, method, parameters, error);
+}
+
+CroftStoreItem *croft_store_create_disk(CroftStoreClient *store, const char *parent, gint64 size,
+                                        GError **error)
+{
+    return make(store, "CreateDisk", g_variant_new("(ssx)", store->holder, parent, size), error);
+}
+
+CroftStoreItem *croft_store_create_memory(CroftStoreClient *store, const char *parent,
+                                          GError **error)
+{
+    return make(store, "CreateMemory",
+                g_variant_new("(ss)", store->holder, parent != NULL ? parent : ""), error);
+}
+
+gboolean croft_item_copy_disk(CroftStoreItem *source, CroftStoreItem *target, GError **error)
+{
+    return croft_peer_do(source->store->peer, "CopyDisk",
+                         g_variant_new("(ss)", source->id, target->id), error);
+}
+
+gboolean croft_item_flush(CroftStoreItem *disk, GError **error)
+{
+    return croft_file_sync(disk->chain[0], error);
+}
+
+gint64 croft_item_measure(CroftStoreItem *disk)
+{
+    struct stat file;
+
+    return stat(disk->chain[0], &file) == 0 ? file.st_blocks * S_BLKSIZE : disk->disk_used;
+}
+
+gboolean croft_store_has_reflinks(void)
+{
+    g_autofree char *folder = croft_path(CROFT_STATE_DIR "/store");
+    croft_autofd int from = croft_file_open(folder, O_TMPFILE | O_RDWR, 0600, NULL);
+    croft_autofd int to = croft_file_open(folder, O_TMPFILE | O_RDWR, 0600, NULL);
+
+    return from >= 0 && to >= 0 && ioctl(to, FICLONE, from) == 0;
+}
+
+CroftStoreItem *croft_item_create_overlay(CroftStoreItem *disk, GError **error)
+{
+    return make(disk->store, "CoverDisk", g_variant_new("(ss)", disk->store->holder, disk->id),
+                error);
+}
+
+gboolean croft_store_merge_disk(CroftStoreClient *store, const char *id, GError **error)
+{
+    return croft_peer_do(store->peer, "MergeDisk", g_variant_new("(s)", id), error);
+}
+
+static gboolean replace(CroftStoreItem **item, CroftStoreItem *newer)
+{
+    if (newer == NULL)
+        return FALSE;
+    croft_item_unref(*item);
+    *item = newer;
+    return TRUE;
+}
+
+gboolean croft_item_seal(CroftStoreItem **item, GVariant *properties, GError **error)
+{
+    if (properties == NULL)
+        properties = g_variant_new("a{ss}", NULL);
+    return replace(item, call_for_item((*item)->store, "Seal",
+                                       g_variant_new("(s@a{ss})", (*item)->id, properties), error));
+}
+
+gboolean croft_item_seal_parent(CroftStoreItem **disk, GError **error)
+{
+    CroftStoreClient *store = (*disk)->store;
+
+    return croft_peer_do(store->peer, "SealLayer", g_variant_new("(s)", (*disk)->parent), error) &&
+           replace(disk, croft_store_get(store, (*disk)->id, error));
+}
+
+gboolean croft_item_grow(CroftStoreItem **item, gint64 size, GError **error)
+{
+    CroftStoreClient *store = (*item)->store;
+
+    return croft_peer_do(store->peer, "GrowDisk", g_variant_new("(sx)", (*item)->id, size),
+                         error) &&
+           replace(item, croft_store_get(store, (*item)->id, error));
+}
+
+gboolean croft_store_get_boot_files(CroftStoreClient *store, const char *id, char **kernel,
+                                    char **initrd, GError **error)
+{
+    g_autoptr(GVariant) reply =
+        croft_peer_call(store->peer, "GetBootFiles", g_variant_new("(s)", id), "(ss)", error);
+
+    if (reply != NULL)
+        g_variant_get(reply, "(ss)", kernel, initrd);
+    return reply != NULL;
+}
+
+GVariant *croft_store_list_images(CroftStoreClient *store, GError **error)
+{
+    g_mutex_lock(&store->lock);
+    GVariant *images = store->images != NULL ? g_variant_ref(store->images) : NULL;
+    guint version = store->images_version;
+    g_mutex_unlock(&store->lock);
+    if (images != NULL)
+        return images;
+
+    images = croft_peer_get(store->peer, "ListImages", NULL, "aa{sv}", error);
+    if (images == NULL)
+        return NULL;
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    if (store->images == NULL && version == store->images_version)
+        store->images = g_variant_ref(images);
+    return images;
+}
+
+GVariant *croft_store_find_image(CroftStoreClient *store, const char *name, GError **error)
+{
+    for (int attempt = 0; attempt < 2; attempt++) {
+        g_autoptr(GVariant) images = croft_store_list_images(store, error);
+
+        if (images == NULL)
+            return NULL;
+        for (gsize i = 0; i < g_variant_n_children(images); i++) {
+            g_autoptr(GVariant) image = g_variant_get_child_value(images, i);
+            if (g_strcmp0(croft_row_text(image, "name"), name) == 0)
+                return g_steal_pointer(&image);
+        }
+        croft_store_forget_images(store);
+    }
+
+    g_autofree char *quoted = croft_quote(name);
+    croft_fail(error, CROFT_ERROR_NOT_FOUND,
+               _("There is no image %s: an administrator adds one with \"croftctl image build\""),
+               quoted);
+    return NULL;
+}
+
+void croft_store_forget_images(CroftStoreClient *store)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+
+    g_clear_pointer(&store->images, g_variant_unref);
+    store->images_version++;
+}
+
+gboolean croft_store_export(CroftStoreItem *disk, CroftStoreItem *memory, GVariant *notes,
+                            int archive, GError **error)
+{
+    GVariant *parameters =
+        g_variant_new("(ss@a{ss}h)", disk->id, memory != NULL ? memory->id : "", notes, 0);
+    g_autoptr(GVariant) reply =
+        croft_peer_call_once(disk->store->peer, "Export", parameters, "()", archive, NULL, error);
+
+    return reply != NULL;
+}
+
+static gboolean release_holds(CroftStoreClient *store, const char *prefix, GError **error)
+{
+    return croft_peer_do(store->peer, "SetHolds", g_variant_new("(sa(ss))", prefix, NULL), error);
+}
+
+GVariant *croft_store_import(CroftStoreClient *store, int archive, gboolean trusted,
+                             CroftStoreItem **disk, CroftStoreItem **memory, GError **error)
+{
+    g_autofree char *id = croft_id_new();
+    g_autofree char *holder = g_strconcat(store->import_prefix, id, NULL);
+
+    /* The first sweep clears what earlier imports left, so it must not come during this one. */
+    if (!croft_store_sweep(store, error))
+        return NULL;
+
+    g_autoptr(GVariant) reply =
+        croft_peer_call_once(store->peer, "Import", g_variant_new("(shb)", holder, 0, trusted),
+                             "(a{sv})", archive, NULL, error);
+    if (reply == NULL)
+        return NULL;
+
+    g_autoptr(GVariant) result = g_variant_get_child_value(reply, 0);
+    const char *memory_id = croft_row_text(result, "memory");
+    *disk = croft_store_get(store, croft_row_text(result, "disk"), error);
+    if (*disk == NULL ||
+        (memory_id != NULL && (*memory = croft_store_get(store, memory_id, error)) == NULL))
+        return NULL;
+    note_making(store);
+    if (!croft_store_sweep(store, error) || !release_holds(store, holder, error))
+        return NULL;
+    return g_steal_pointer(&result);
+}
+
+int croft_store_read_disk(CroftStoreClient *store, const char *id, const char *operation,
+                          const char *path, const char *user, GError **error)
+{
+    g_autoptr(GUnixFDList) fds = NULL;
+    g_autoptr(GVariant) reply = croft_peer_call_once(
+        store->peer, "ReadDisk",
+        g_variant_new("(ss^ays)", id, operation, path, user != NULL ? user : ""), "(h)", -1, &fds,
+        error);
+
+    return reply != NULL ? g_unix_fd_list_get(fds, 0, error) : -1;
+}
+
+void croft_store_note_release(CroftStoreClient *store)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+
+    store->released = TRUE;
+}
+
+static int compare_ids(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Pins stand still meanwhile, so an item that passes between a pin and a record is not missed. */
+static GPtrArray *list_held(CroftStoreClient *store, gboolean *made, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    g_autoptr(GPtrArray) rows = croft_database_query(
+        store->records, error, "SELECT item FROM held_items WHERE item NOT NULL", "");
+    g_autoptr(GList) pinned = g_hash_table_get_keys(store->pins);
+
+    if (rows == NULL)
+        return NULL;
+
+    GPtrArray *held = g_ptr_array_new_with_free_func(g_free);
+    for (GList *pin = pinned; pin != NULL; pin = pin->next)
+        g_ptr_array_add(held, g_strdup(pin->data));
+    for (guint i = 0; i < rows->len; i++) {
+        const char *id = croft_row_text(rows->pdata[i], "item");
+        if (!g_hash_table_contains(store->pins, id))
+            g_ptr_array_add(held, g_strdup(id));
+    }
+    g_ptr_array_sort(held, compare_ids);
+    *made = store->made;
+    store->made = store->released = FALSE;
+    return held;
+}
+
+static gboolean are_same(GPtrArray *a, GPtrArray *b)
+{
+    for (guint i = 0; a->len == b->len && i < a->len; i++) {
+        if (!g_str_equal(a->pdata[i], b->pdata[i]))
+            return FALSE;
+    }
+    return a->len == b->len;
+}
+
+static gboolean send_holds(CroftStoreClient *store, GPtrArray *held, GError **error)
+{
+    GVariantBuilder holds = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ss)"));
+
+    /* No power cut may bring back a record whose items are gone. */
+    if (!croft_database_write(store->records, CROFT_COMMIT_DURABLE, error,
+                              "UPDATE instance SET sweeps = sweeps + 1", ""))
+        return FALSE;
+    for (guint i = 0; i < held->len; i++)
+        g_variant_builder_add(&holds, "(ss)", store->holder, held->pdata[i]);
+    return croft_peer_do(store->peer, "SetHolds",
+                         g_variant_new("(s@a(ss))", store->holder, g_variant_builder_end(&holds)),
+                         error) &&
+           (store->swept_once || release_holds(store, store->import_prefix, error));
+}
+
+static gboolean has_released(CroftStoreClient *store)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+
+    return store->released || !store->swept_once;
+}
+
+gboolean croft_store_sweep(CroftStoreClient *store, GError **error)
+{
+    g_autoptr(GRWLockWriterLocker) locker = g_rw_lock_writer_locker_new(&store->making);
+    gboolean made;
+
+    if (!has_released(store))
+        return TRUE;
+
+    g_autoptr(GPtrArray) held = list_held(store, &made, error);
+    if (held == NULL)
+        return FALSE;
+    if ((made || !are_same(held, store->last_held)) && !send_holds(store, held, error)) {
+        note_making(store);
+        return FALSE;
+    }
+    g_ptr_array_unref(store->last_held);
+    store->last_held = g_steal_pointer(&held);
+    store->swept_once = TRUE;
+    return TRUE;
+}
+
+gboolean croft_store_collect(CroftStoreClient *store, gint64 *items, gint64 *bytes, GError **error)
+{
+    note_making(store);
+    if (!croft_store_sweep(store, error))
+        return FALSE;
+
+    g_autoptr(GVariant) reply = croft_peer_call(store->peer, "Collect", NULL, "(xx)", error);
+    if (reply != NULL)
+        g_variant_get(reply, "(xx)", items, bytes);
+    return reply != NULL;
+}

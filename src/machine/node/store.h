@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * The client of croft-snapshotd. An item stays in the store while a record names it or a
+ * CroftStoreItem for it exists; a sweep tells the store what that is. So no failure has to undo
+ * anything there.
+ */
+#pragma once
+
+#include "machine/base/host.h"
+
+/* Up to here, copying a disk's file beats starting a machine for it. */
+#define CROFT_QUICK_COPY_BYTES (48 * CROFT_MIB)
+
+typedef struct CroftStoreClient CroftStoreClient;
+
+typedef struct {
+    CroftStoreClient *store;
+    GVariant *description;
+    const char *id;
+    const char *parent; /* or NULL */
+    const char *directory;
+    const char **chain; /* of a disk: its own file first, the raw one last */
+    gint64 size;
+    gint64 disk_used;
+    gint64 layers_used;     /* by the layers directly beneath a disk */
+    gboolean parent_sealed; /* of a disk; see sandbox/layers.h */
+    GVariant *properties;   /* a{ss} or NULL: what memory needs of the hardware */
+} CroftStoreItem;
+
+CroftStoreItem *croft_item_ref(CroftStoreItem *item);
+void croft_item_unref(CroftStoreItem *item);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftStoreItem, croft_item_unref)
+
+CroftStoreClient *croft_store_new(CroftDatabase *records, GError **error);
+void croft_store_free(CroftStoreClient *store);
+
+CroftStoreItem *croft_store_get(CroftStoreClient *store, const char *id, GError **error);
+CroftStoreItem *croft_store_create_disk(CroftStoreClient *store, const char *parent, gint64 size,
+                                        GError **error);
+/* @parent may be NULL. */
+CroftStoreItem *croft_store_create_memory(CroftStoreClient *store, const char *parent,
+                                          GError **error);
+
+/* The copy is not durable before croft_item_flush() or croft_item_seal(). */
+CROFT_MUST_USE gboolean croft_item_copy_disk(CroftStoreItem *source, CroftStoreItem *target,
+                                             GError **error);
+CROFT_MUST_USE gboolean croft_item_flush(CroftStoreItem *disk, GError **error);
+
+/* What a disk's own file takes now. */
+gint64 croft_item_measure(CroftStoreItem *disk);
+gboolean croft_store_has_reflinks(void);
+
+/* An empty disk over an unsealed one. */
+CroftStoreItem *croft_item_create_overlay(CroftStoreItem *disk, GError **error);
+
+/* Has a disk that nothing has open take in the layers that only it needs. */
+CROFT_MUST_USE gboolean croft_store_merge_disk(CroftStoreClient *store, const char *id,
+                                               GError **error);
+
+/* These put the new description in place of *@item. @properties is a{ss} or NULL. */
+CROFT_MUST_USE gboolean croft_item_seal(CroftStoreItem **item, GVariant *properties,
+                                        GError **error);
+CROFT_MUST_USE gboolean croft_item_seal_parent(CroftStoreItem **disk, GError **error);
+CROFT_MUST_USE gboolean croft_item_grow(CroftStoreItem **item, gint64 size, GError **error);
+
+CROFT_MUST_USE gboolean croft_store_get_boot_files(CroftStoreClient *store, const char *id,
+                                                   char **kernel, char **initrd, GError **error);
+
+/* aa{sv}, remembered until croft_store_forget_images(). */
+GVariant *croft_store_list_images(CroftStoreClient *store, GError **error);
+GVariant *croft_store_find_image(CroftStoreClient *store, const char *name, GError **error);
+void croft_store_forget_images(CroftStoreClient *store);
+
+/* @memory may be NULL; @notes is a{ss}. */
+CROFT_MUST_USE gboolean croft_store_export(CroftStoreItem *disk, CroftStoreItem *memory,
+                                           GVariant *notes, int archive, GError **error);
+
+/* Returns the result of Import. *@memory stays NULL if none was kept. */
+GVariant *croft_store_import(CroftStoreClient *store, int archive, gboolean trusted,
+                             CroftStoreItem **disk, CroftStoreItem **memory, GError **error);
+
+/* Returns a stream, or -1. @user may be NULL. */
+CROFT_MUST_USE int croft_store_read_disk(CroftStoreClient *store, const char *id,
+                                         const char *operation, const char *path, const char *user,
+                                         GError **error);
+
+/* Call it after a record stopped naming an item. */
+void croft_store_note_release(CroftStoreClient *store);
+
+/* Releases what nothing needs. It costs nothing when nothing has changed. */
+CROFT_MUST_USE gboolean croft_store_sweep(CroftStoreClient *store, GError **error);
+
+/* A sweep, and the store's own collection. */
+CROFT_MUST_USE gboolean croft_store_collect(CroftStoreClient *store, gint64 *items, gint64 *bytes,
+                                            GError **error);

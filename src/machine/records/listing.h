@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Pages of sandboxes and of snapshots, whose cost does not grow with those that are passed over. */
+#pragma once
+
+#include "common/options.h"
+#include "machine/account/owner.h"
+
+#define CROFT_LISTING_PAGE_MAX 10000
+
+typedef struct {
+    const CroftOwner *owner; /* NULL for all */
+    GVariant *labels;        /* or NULL */
+    GVariant *states;        /* of type s or as, or NULL */
+    const char *cursor;      /* or NULL */
+    gint64 limit;            /* 0 for all */
+    gboolean newest_first;
+    gboolean evicted_runs; /* for the states, one that is down for lack of memory is running */
+} CroftListing;
+
+/* clang-format off */
+#define CROFT_LISTING_OPTIONS(listing)                                                             \
+    {"labels", CROFT_OPTION_MAP, &(listing).labels},                                               \
+    {"limit", CROFT_OPTION_INTEGER, &(listing).limit, 1, CROFT_LISTING_PAGE_MAX},                  \
+    {"cursor", CROFT_OPTION_STRING, &(listing).cursor},                                            \
+    {"newestFirst", CROFT_OPTION_BOOLEAN, &(listing).newest_first}
+/* clang-format on */
+
+/* Whole rows, with owner_name. */
+GPtrArray *croft_listing_get_sandboxes(CroftHost *host, const CroftListing *listing,
+                                       GError **error);
+GPtrArray *croft_listing_get_snapshots(CroftHost *host, const CroftListing *listing,
+                                       GError **error);
+
+/* Returns a floating a{sv}. */
+typedef GVariant *(*CroftDescribeFunc)(CroftHost *host, GVariant *row, GError **error);
+
+/* A floating aa{sv} of the rows @taken, which may be NULL. In a page each has its cursor.
+ */
+GVariant *croft_listing_describe(CroftHost *host, const CroftListing *listing, GPtrArray *taken,
+                                 CroftDescribeFunc describe, GError **error);

@@ -1,0 +1,334 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/records/schema.h"
+
+#include "common/paths.h"
+
+/* For triggers. It has milliseconds, and stands still within a statement. */
+#define NOW "(CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)"
+#define MONTH_OF(time) "(unixepoch(" time " / 1000000, 'unixepoch', 'start of month') * 1000000)"
+
+/* Times are microseconds since 1970, and spans microseconds. A released entry never changes. */
+const char *const croft_records_migrations[] = {
+    /* The id marks our holds in the store, so that new records cannot release an old one's disks.
+     */
+    "CREATE TABLE instance (id TEXT NOT NULL, sweeps INTEGER NOT NULL) STRICT;"
+    "INSERT INTO instance VALUES (lower(hex(randomblob(10))), 0);"
+
+    "CREATE TABLE owners (id INTEGER PRIMARY KEY, uid INTEGER UNIQUE, name TEXT NOT NULL) STRICT;"
+
+    "CREATE TABLE sandboxes ("
+    "  id TEXT PRIMARY KEY, owner INTEGER NOT NULL REFERENCES owners, name TEXT NOT NULL,"
+    "  state TEXT NOT NULL, stop_cause TEXT, reason TEXT, resume_reason TEXT, resumes INTEGER,"
+    "  image TEXT NOT NULL, cpus INTEGER NOT NULL, memory INTEGER NOT NULL, disk INTEGER NOT NULL,"
+    "  isolated INTEGER NOT NULL, no_env INTEGER NOT NULL,"
+    "  created_at INTEGER NOT NULL, last_activity INTEGER NOT NULL,"
+    "  idle_stop INTEGER, expires_at INTEGER, delete_at INTEGER, lease INTEGER,"
+    "  disk_item TEXT, memory_item TEXT, machine TEXT UNIQUE, base_item TEXT,"
+    "  guest_id TEXT, host_key TEXT, host_key_public TEXT, mac TEXT,"
+    "  place INTEGER UNIQUE, networks TEXT NOT NULL DEFAULT '', egress TEXT NOT NULL DEFAULT "
+    "'open',"
+    "  UNIQUE (owner, name)) STRICT;"
+
+    "CREATE TABLE snapshots ("
+    "  id TEXT PRIMARY KEY, owner INTEGER NOT NULL REFERENCES owners, name TEXT NOT NULL,"
+    "  sandbox TEXT, image TEXT NOT NULL,"
+    "  cpus INTEGER NOT NULL, memory INTEGER NOT NULL, disk INTEGER NOT NULL,"
+    "  isolated INTEGER NOT NULL, no_env INTEGER NOT NULL, created_at INTEGER NOT NULL,"
+    "  disk_item TEXT NOT NULL, memory_item TEXT, disk_used INTEGER, share_hash TEXT UNIQUE,"
+    "  egress TEXT NOT NULL DEFAULT 'open', UNIQUE (owner, name)) STRICT;"
+
+    /* A subject is a sandbox or a snapshot. */
+    "CREATE TABLE pairs (subject TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,"
+    "  value TEXT NOT NULL, PRIMARY KEY (subject, kind, name)) STRICT;"
+    "CREATE TABLE lineage (subject TEXT NOT NULL, distance INTEGER NOT NULL, kind TEXT NOT NULL,"
+    "  id TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (subject, distance)) STRICT;"
+    "CREATE TRIGGER sandbox_deleted AFTER DELETE ON sandboxes BEGIN"
+    "  DELETE FROM pairs WHERE subject = old.id; DELETE FROM lineage WHERE subject = old.id; END;"
+    "CREATE TRIGGER snapshot_deleted AFTER DELETE ON snapshots BEGIN"
+    "  DELETE FROM pairs WHERE subject = old.id; DELETE FROM lineage WHERE subject = old.id; END;"
+
+    "CREATE TABLE templates (source_item TEXT NOT NULL,"
+    "  cpus INTEGER NOT NULL, memory INTEGER NOT NULL, disk INTEGER NOT NULL,"
+    "  initrd TEXT NOT NULL, disk_item TEXT NOT NULL, memory_item TEXT NOT NULL,"
+    "  last_used INTEGER NOT NULL, PRIMARY KEY (source_item, cpus, memory, disk)) STRICT;"
+
+    /* command is a JSON array. */
+    "CREATE TABLE history (id INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL,"
+    "  sandbox TEXT NOT NULL, name TEXT NOT NULL, time INTEGER NOT NULL, action TEXT NOT NULL,"
+    "  detail TEXT, command TEXT, truncated INTEGER, user TEXT, cwd TEXT) STRICT;"
+    "CREATE INDEX history_of_sandbox ON history (sandbox, id);"
+
+    "CREATE VIEW held_items AS"
+    "  SELECT disk_item AS item FROM sandboxes UNION SELECT memory_item FROM sandboxes"
+    "  UNION SELECT base_item FROM sandboxes"
+    "  UNION SELECT disk_item FROM snapshots UNION SELECT memory_item FROM snapshots"
+    "  UNION SELECT disk_item FROM templates UNION SELECT memory_item FROM templates;",
+
+    "ALTER TABLE instance ADD secret TEXT;"
+    "UPDATE instance SET secret = lower(hex(randomblob(32)));"
+    "ALTER TABLE sandboxes ADD access TEXT NOT NULL DEFAULT 'self';"
+    /* hash is the key's SHA-256, and scopes are names with a space between. */
+    "CREATE TABLE keys (id TEXT PRIMARY KEY, owner INTEGER NOT NULL REFERENCES owners,"
+    "  hash TEXT NOT NULL, name TEXT NOT NULL, scopes TEXT NOT NULL, isolated INTEGER NOT NULL,"
+    "  sandbox TEXT REFERENCES sandboxes ON DELETE CASCADE, ssh_key TEXT, audience TEXT,"
+    "  parent TEXT REFERENCES keys ON DELETE CASCADE, generation INTEGER NOT NULL,"
+    "  created_at INTEGER NOT NULL, expires_at INTEGER, last_used INTEGER) STRICT;"
+    "CREATE INDEX keys_of_owner ON keys (owner);"
+    "CREATE INDEX keys_of_sandbox ON keys (sandbox);"
+    "CREATE INDEX keys_of_parent ON keys (parent);"
+    "CREATE INDEX keys_by_expiry ON keys (expires_at);"
+    /* Port 0 is every other one. The id changes whenever those who were let in must be cut off. */
+    "CREATE TABLE ports (id TEXT NOT NULL UNIQUE,"
+    "  sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE, port INTEGER NOT NULL,"
+    "  token TEXT NOT NULL, public INTEGER NOT NULL, localhost INTEGER NOT NULL,"
+    "  PRIMARY KEY (sandbox, port)) STRICT;"
+    "CREATE TABLE secrets (id TEXT PRIMARY KEY, owner INTEGER NOT NULL REFERENCES owners,"
+    "  name TEXT NOT NULL, upstream TEXT NOT NULL, header TEXT NOT NULL,"
+    "  created_at INTEGER NOT NULL, UNIQUE (owner, name)) STRICT;"
+    "CREATE TABLE grants (id TEXT NOT NULL UNIQUE,"
+    "  sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE,"
+    "  secret TEXT NOT NULL REFERENCES secrets ON DELETE CASCADE ON UPDATE CASCADE,"
+    "  PRIMARY KEY (sandbox, secret)) STRICT;"
+    "CREATE INDEX grants_of_secret ON grants (secret);",
+
+    /* clang-format off */
+    /*
+     * Events, usage and totals are written by triggers, so that they change together with the
+     * records that they follow, whoever changes those.
+     */
+    "ALTER TABLE instance ADD alive_at INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE history ADD key TEXT;"
+    "ALTER TABLE history ADD guest TEXT;"
+    "ALTER TABLE history ADD request TEXT;"
+    /* batch is the first of those that were made together. next_* are held for a rollback. */
+    "ALTER TABLE sandboxes ADD batch TEXT;"
+    "ALTER TABLE sandboxes ADD abandoned INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD next_memory INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD next_disk INTEGER NOT NULL DEFAULT 0;"
+
+    "CREATE INDEX sandboxes_up ON sandboxes (owner) WHERE state NOT IN ('stopped', 'failed');"
+    "CREATE INDEX sandboxes_by_deadline ON sandboxes (expires_at) WHERE expires_at NOT NULL;"
+    "CREATE INDEX sandboxes_by_deletion ON sandboxes (delete_at) WHERE delete_at NOT NULL;"
+    "CREATE INDEX sandboxes_by_lease ON sandboxes (last_activity + lease) WHERE lease NOT NULL;"
+    "CREATE INDEX sandboxes_in_order ON sandboxes (owner, created_at, id);"
+    "CREATE INDEX sandboxes_by_state ON sandboxes (owner, state);"
+    "CREATE INDEX snapshots_in_order ON snapshots (owner, created_at, id);"
+
+    /* Labels again, in the order of a list. */
+    "CREATE TABLE labelled (owner INTEGER, kind TEXT, name TEXT, value TEXT, created_at INTEGER,"
+    "  id TEXT, PRIMARY KEY (owner, kind, name, value, created_at, id)) STRICT, WITHOUT ROWID;"
+    "CREATE INDEX labelled_by_id ON labelled (id, name);"
+    "CREATE VIEW subjects AS SELECT id, owner, 'sandboxes' AS kind, created_at FROM sandboxes"
+    "  UNION ALL SELECT id, owner, 'snapshots', created_at FROM snapshots;"
+    "INSERT INTO labelled SELECT owner, s.kind, name, value, created_at, id"
+    "  FROM subjects s JOIN pairs p ON subject = id AND p.kind = 'label';"
+    "CREATE TRIGGER label_added AFTER INSERT ON pairs WHEN new.kind = 'label' BEGIN"
+    "  DELETE FROM labelled WHERE id = new.subject AND name = new.name;"
+    "  INSERT INTO labelled SELECT owner, kind, new.name, new.value, created_at, id"
+    "    FROM subjects WHERE id = new.subject; END;"
+    "CREATE TRIGGER label_removed AFTER DELETE ON pairs WHEN old.kind = 'label' BEGIN"
+    "  DELETE FROM labelled WHERE id = old.subject AND name = old.name; END;"
+
+    /*
+     * A max_* is NULL for the host's default, and -1 for none. spent is what the closed spans cost
+     * in the month that begins at month. notice is what the owner has been told of the budget.
+     */
+    "CREATE TABLE accounts (owner INTEGER PRIMARY KEY REFERENCES owners,"
+    "  max_running INTEGER, max_starts INTEGER, max_memory INTEGER, max_storage INTEGER,"
+    "  max_budget REAL, disks INTEGER NOT NULL DEFAULT 0, snapshots INTEGER NOT NULL DEFAULT 0,"
+    "  month INTEGER NOT NULL DEFAULT 0, spent REAL NOT NULL DEFAULT 0,"
+    "  notice INTEGER NOT NULL DEFAULT 0, request_bytes INTEGER NOT NULL DEFAULT 0,"
+    "  last_expired_event INTEGER NOT NULL DEFAULT 0) STRICT;"
+    "INSERT INTO accounts (owner, disks, snapshots) SELECT id,"
+    "  (SELECT coalesce(sum(disk), 0) FROM sandboxes WHERE owner = o.id),"
+    "  (SELECT coalesce(sum(disk_used), 0) FROM snapshots WHERE owner = o.id) FROM owners o;"
+    "CREATE TRIGGER owner_added AFTER INSERT ON owners BEGIN"
+    "  INSERT INTO accounts (owner) VALUES (new.id); END;"
+    "CREATE TABLE starts (owner INTEGER NOT NULL, time INTEGER NOT NULL) STRICT;"
+    "CREATE INDEX starts_of_owner ON starts (owner, time);"
+
+    /* A span is a stretch of running with one size, price (for an hour) and set of labels. */
+    "CREATE TABLE prices (cpus INTEGER NOT NULL, memory INTEGER NOT NULL, price REAL NOT NULL)"
+    "  STRICT;"
+    "CREATE TABLE spans (id INTEGER PRIMARY KEY, owner INTEGER NOT NULL, sandbox TEXT NOT NULL,"
+    "  name TEXT NOT NULL, cpus INTEGER NOT NULL, memory INTEGER NOT NULL,"
+    "  suspended INTEGER NOT NULL, labels TEXT NOT NULL, price REAL NOT NULL,"
+    "  started_at INTEGER NOT NULL, ended_at INTEGER) STRICT;"
+    "CREATE INDEX spans_of_owner ON spans (owner, ended_at);"
+    "CREATE UNIQUE INDEX spans_open ON spans (sandbox) WHERE ended_at IS NULL;"
+    "CREATE TRIGGER span_closed AFTER UPDATE OF ended_at ON spans WHEN old.ended_at IS NULL BEGIN"
+    "  UPDATE accounts SET spent = 0, month = " MONTH_OF("new.ended_at")
+    "    WHERE owner = new.owner AND month < " MONTH_OF("new.ended_at") ";"
+    "  UPDATE accounts SET"
+    "    spent = spent + new.price * max(new.ended_at - max(new.started_at, month), 0) / 3.6e9"
+    "    WHERE owner = new.owner; END;"
+    /* Inserting a sandbox's id ends its span, and begins another if it is still up. */
+    "CREATE VIEW meter AS SELECT '' AS sandbox;"
+    "CREATE TRIGGER meter_read INSTEAD OF INSERT ON meter BEGIN"
+    "  UPDATE spans SET ended_at = max(" NOW ", started_at)"
+    "    WHERE sandbox = new.sandbox AND ended_at IS NULL;"
+    "  INSERT INTO spans (owner, sandbox, name, cpus, memory, suspended, labels, price, started_at)"
+    "    SELECT owner, id, name, cpus, memory, state = 'suspended',"
+    "    (SELECT json_group_object(name, value) FROM pairs"
+    "      WHERE subject = s.id AND kind = 'label'),"
+    "    coalesce((SELECT price FROM prices"
+    "        WHERE cpus >= s.cpus AND memory >= s.memory ORDER BY cpus LIMIT 1),"
+    "      (SELECT price * max(1.0 * s.cpus / cpus, 1.0 * s.memory / memory) FROM prices"
+    "        ORDER BY cpus DESC LIMIT 1), 0), " NOW
+    "    FROM sandboxes s WHERE id = new.sandbox AND state IN ('running', 'suspended'); END;"
+    "INSERT INTO meter SELECT id FROM sandboxes;"
+
+    "CREATE TABLE events (id INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL,"
+    "  time INTEGER NOT NULL, type TEXT NOT NULL, sandbox TEXT, snapshot TEXT, name TEXT,"
+    "  state TEXT, previous TEXT, reason TEXT, used REAL, budget REAL) STRICT;"
+    "INSERT INTO sqlite_sequence VALUES ('events', 0);"
+    "CREATE INDEX events_of_owner ON events (owner);"
+    "CREATE INDEX events_of_sandbox ON events (sandbox);"
+    "CREATE TABLE tallies (type TEXT PRIMARY KEY, count INTEGER NOT NULL) STRICT, WITHOUT ROWID;"
+    "CREATE TRIGGER event_added AFTER INSERT ON events BEGIN"
+    "  INSERT INTO tallies VALUES (new.type, 1) ON CONFLICT DO UPDATE SET count = count + 1; END;"
+    "CREATE TRIGGER event_expired AFTER DELETE ON events BEGIN"
+    "  UPDATE accounts SET last_expired_event = max(last_expired_event, old.id)"
+    "    WHERE owner = old.owner; END;"
+
+    "CREATE TRIGGER sandbox_counted AFTER INSERT ON sandboxes BEGIN"
+    "  UPDATE accounts SET disks = disks + new.disk WHERE owner = new.owner;"
+    "  INSERT INTO meter VALUES (new.id);"
+    "  INSERT INTO events (owner, time, type, sandbox, name, state)"
+    "    VALUES (new.owner, " NOW ", 'sandbox.created', new.id, new.name, new.state); END;"
+    "CREATE TRIGGER sandbox_resized AFTER UPDATE OF disk ON sandboxes"
+    "  WHEN new.disk != old.disk BEGIN"
+    "  UPDATE accounts SET disks = disks + new.disk - old.disk WHERE owner = new.owner; END;"
+    "CREATE TRIGGER sandbox_changed AFTER UPDATE OF state ON sandboxes"
+    "  WHEN new.state != old.state BEGIN"
+    "  INSERT INTO meter VALUES (new.id);"
+    "  INSERT INTO events (owner, time, type, sandbox, name, state, previous, reason) VALUES"
+    "    (new.owner, " NOW ", 'sandbox.' || new.state, new.id, new.name, new.state, old.state,"
+    "    CASE WHEN new.state = 'failed' THEN new.reason"
+    "      WHEN new.state IN ('stopping', 'stopped')"
+    "      THEN coalesce(nullif(new.stop_cause, 'cold'), 'user') END); END;"
+    "CREATE TRIGGER sandbox_uncounted AFTER DELETE ON sandboxes BEGIN"
+    "  UPDATE accounts SET disks = disks - old.disk WHERE owner = old.owner;"
+    "  INSERT INTO meter VALUES (old.id);"
+    "  INSERT INTO events (owner, time, type, sandbox, name, previous, reason) VALUES"
+    "    (old.owner, " NOW ", 'sandbox.deleted', old.id, old.name, old.state,"
+    "    CASE WHEN old.abandoned THEN 'failed' WHEN old.delete_at <= " NOW " + 1000 THEN 'expired'"
+    "      WHEN old.last_activity + old.lease <= " NOW " + 1000 THEN 'lease' ELSE 'user' END); END;"
+    "CREATE TRIGGER snapshot_counted AFTER INSERT ON snapshots BEGIN"
+    "  UPDATE accounts SET snapshots = snapshots + coalesce(new.disk_used, 0)"
+    "    WHERE owner = new.owner;"
+    "  INSERT INTO events (owner, time, type, sandbox, snapshot, name)"
+    "    VALUES (new.owner, " NOW ", 'snapshot.created', new.sandbox, new.id, new.name); END;"
+    "CREATE TRIGGER snapshot_uncounted AFTER DELETE ON snapshots BEGIN"
+    "  UPDATE accounts SET snapshots = snapshots - coalesce(old.disk_used, 0)"
+    "    WHERE owner = old.owner;"
+    "  INSERT INTO events (owner, time, type, sandbox, snapshot, name)"
+    "    VALUES (old.owner, " NOW ", 'snapshot.deleted', old.sandbox, old.id, old.name); END;"
+
+    /*
+     * Calls with an idempotency key. made is a batch or a snapshot. A command has instead a claim,
+     * its holder, and the first claim as its errand. A result is a little-endian GVariant of type
+     * v, in base64, in parts.
+     */
+    "CREATE TABLE requests (id INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL,"
+    "  realm TEXT NOT NULL, key TEXT NOT NULL, digest TEXT NOT NULL, sandbox TEXT,"
+    "  sandbox_name TEXT, owner_access INTEGER NOT NULL, created_at INTEGER NOT NULL,"
+    "  made TEXT, claim TEXT, holder TEXT, errand TEXT,"
+    "  done INTEGER NOT NULL DEFAULT 0, bytes INTEGER NOT NULL, UNIQUE (owner, realm, key)) STRICT;"
+    "CREATE INDEX requests_by_made ON requests (made) WHERE made NOT NULL;"
+    "CREATE UNIQUE INDEX requests_by_claim ON requests (claim) WHERE claim NOT NULL;"
+    "CREATE TABLE results (request INTEGER NOT NULL REFERENCES requests ON DELETE CASCADE,"
+    "  part INTEGER NOT NULL, text TEXT NOT NULL, PRIMARY KEY (request, part)) STRICT;"
+    "CREATE TRIGGER request_added AFTER INSERT ON requests BEGIN"
+    "  UPDATE accounts SET request_bytes = request_bytes + new.bytes WHERE owner = new.owner; END;"
+    "CREATE TRIGGER request_grew AFTER UPDATE OF bytes ON requests BEGIN"
+    "  UPDATE accounts SET request_bytes = request_bytes + new.bytes - old.bytes"
+    "    WHERE owner = new.owner; END;"
+    "CREATE TRIGGER request_removed AFTER DELETE ON requests BEGIN"
+    "  UPDATE accounts SET request_bytes = request_bytes - old.bytes WHERE owner = old.owner; END;",
+    /* clang-format on */
+
+    /* host is the machine-id of the system that the owners' uids belong to. */
+    "ALTER TABLE instance ADD drained INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE instance ADD host TEXT;",
+
+    /* clang-format off */
+    "ALTER TABLE sandboxes ADD lease_from INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD stopped_unfrozen INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD stopped_starting INTEGER NOT NULL DEFAULT 0;"
+    /* Until now it was kept only while a sandbox ran. */
+    "UPDATE instance SET alive_at = " NOW
+    "  WHERE NOT EXISTS (SELECT 1 FROM spans WHERE ended_at IS NULL);"
+    "DROP TRIGGER sandbox_changed;"
+    "CREATE TRIGGER sandbox_changed AFTER UPDATE OF state ON sandboxes"
+    "  WHEN new.state != old.state BEGIN"
+    "  INSERT INTO meter VALUES (new.id);"
+    "  INSERT INTO events (owner, time, type, sandbox, name, state, previous, reason) VALUES"
+    "    (new.owner, " NOW ", 'sandbox.' || new.state, new.id, new.name, new.state, old.state,"
+    "    CASE WHEN new.state = 'failed' THEN new.reason"
+    "      WHEN new.state = 'suspended' THEN new.stop_cause"
+    "      WHEN new.state IN ('stopping', 'stopped')"
+    "      THEN coalesce(nullif(new.stop_cause, 'cold'), 'user') END); END;"
+    "DROP TRIGGER sandbox_uncounted;"
+    "CREATE TRIGGER sandbox_uncounted AFTER DELETE ON sandboxes BEGIN"
+    "  UPDATE accounts SET disks = disks - old.disk WHERE owner = old.owner;"
+    "  INSERT INTO meter VALUES (old.id);"
+    "  INSERT INTO events (owner, time, type, sandbox, name, previous, reason) VALUES"
+    "    (old.owner, " NOW ", 'sandbox.deleted', old.id, old.name, old.state,"
+    "    CASE WHEN old.abandoned THEN 'failed' WHEN old.delete_at <= " NOW " + 1000 THEN 'expired'"
+    "      WHEN max(old.last_activity, old.lease_from) + old.lease <= " NOW " + 1000 THEN 'lease'"
+    "      ELSE 'user' END); END;",
+    /* clang-format on */
+
+    /* clang-format off */
+    "ALTER TABLE snapshots ADD made_by TEXT NOT NULL DEFAULT 'owner';"
+    "UPDATE snapshots SET made_by = 'guest'"
+    "  WHERE EXISTS (SELECT 1 FROM history h WHERE h.sandbox = snapshots.sandbox"
+    "    AND action = 'snapshot' AND detail = snapshots.name AND time >= snapshots.created_at"
+    "    AND guest = h.sandbox)"
+    "  AND sandbox NOT IN (SELECT id FROM sandboxes WHERE access = 'owner');"
+    "CREATE INDEX snapshots_of_guests ON snapshots (owner, sandbox) WHERE made_by = 'guest';"
+    "ALTER TABLE accounts ADD max_snapshots INTEGER;"
+    "ALTER TABLE accounts ADD snapshot_count INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE accounts SET"
+    "  snapshot_count = (SELECT count(*) FROM snapshots s WHERE s.owner = accounts.owner);"
+    "CREATE TRIGGER snapshot_count_rose AFTER INSERT ON snapshots BEGIN"
+    "  UPDATE accounts SET snapshot_count = snapshot_count + 1 WHERE owner = new.owner; END;"
+    "CREATE TRIGGER snapshot_count_fell AFTER DELETE ON snapshots BEGIN"
+    "  UPDATE accounts SET snapshot_count = snapshot_count - 1 WHERE owner = old.owner; END;"
+
+    /* The names of an owner's deleted snapshots, which a guest may not take for 90 days. */
+    "CREATE TABLE former_names (owner INTEGER, name TEXT, expires_at INTEGER NOT NULL,"
+    "  PRIMARY KEY (owner, name)) STRICT, WITHOUT ROWID;"
+    "CREATE INDEX former_names_by_expiry ON former_names (expires_at);"
+    "CREATE TRIGGER snapshot_name_freed AFTER DELETE ON snapshots WHEN old.made_by = 'owner' BEGIN"
+    "  DELETE FROM former_names WHERE expires_at <= " NOW ";"
+    "  INSERT OR REPLACE INTO former_names"
+    "    VALUES (old.owner, old.name, " NOW " + 90 * 86400 * 1000000); END;"
+
+    /* A command's output goes with its sandbox. Part -1 is its result without that. */
+    "CREATE INDEX commands_of_sandbox ON requests (sandbox) WHERE errand NOT NULL;"
+    "CREATE TRIGGER sandbox_output_deleted AFTER DELETE ON sandboxes BEGIN"
+    "  DELETE FROM results WHERE part >= 0"
+    "    AND request IN (SELECT id FROM requests WHERE sandbox = old.id AND errand NOT NULL);"
+    "  UPDATE requests SET bytes = 512 WHERE sandbox = old.id AND errand NOT NULL; END;"
+    "DELETE FROM results WHERE request IN (SELECT id FROM requests"
+    "  WHERE errand NOT NULL AND sandbox NOT IN (SELECT id FROM sandboxes));"
+    "UPDATE requests SET bytes = 512"
+    "  WHERE errand NOT NULL AND sandbox NOT IN (SELECT id FROM sandboxes);"
+
+    "ALTER TABLE history ADD redacted INTEGER NOT NULL DEFAULT 0;"
+    "CREATE INDEX ports_by_token ON ports (substr(token, 1, 8));",
+    /* clang-format on */
+
+    /* Whether its owner was in the group croft when it was made; NULL until that is looked up. */
+    "ALTER TABLE keys ADD of_member INTEGER;",
+    NULL,
+};
+
+CroftDatabase *croft_records_open(GError **error)
+{
+    g_autofree char *path = croft_path(CROFT_STATE_DIR "/records/machine.db");
+
+    return croft_database_open(path, croft_records_migrations, error);
+}

@@ -1,0 +1,299 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/sandbox/reconcile.h"
+
+#include <glib/gi18n.h>
+
+#include "machine/account/budget.h"
+#include "machine/account/events.h"
+#include "machine/account/history.h"
+#include "machine/account/idempotency.h"
+#include "machine/account/keys.h"
+#include "machine/account/usage.h"
+#include "machine/base/operation.h"
+#include "machine/node/capacity.h"
+#include "machine/node/files.h"
+#include "machine/node/guest.h"
+#include "machine/sandbox/batch.h"
+#include "machine/sandbox/launch.h"
+#include "machine/sandbox/policy.h"
+#include "machine/sandbox/resume.h"
+#include "machine/sandbox/stop.h"
+#include "machine/sandbox/variables.h"
+
+/* libvirt tells why a guest ended, and its QEMU may be gone a moment earlier. */
+#define EVENT_DELAY_MAX (300 * G_TIME_SPAN_MILLISECOND)
+#define EVENT_POLL (10 * G_TIME_SPAN_MILLISECOND)
+
+static CroftGuestEvent await_last_event(CroftMachine *machine)
+{
+    for (GTimeSpan waited = 0; machine != NULL && waited < EVENT_DELAY_MAX; waited += EVENT_POLL) {
+        if (g_atomic_int_get(&machine->last_event) != 0)
+            return g_atomic_int_get(&machine->last_event);
+        g_usleep(EVENT_POLL);
+    }
+    return 0;
+}
+
+static gboolean reconcile_ended(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+{
+    CroftCause cause = sandbox->cause;
+
+    if (sandbox->state == CROFT_STOPPING) {
+        /* It is where it was going, though without its memory. */
+    } else if (!croft_machine_files_is_of_this_boot(sandbox->machine)) {
+        cause = CROFT_CAUSE_HOST;
+        croft_history_add(sandbox->host, sandbox->id, "stop", "the host went down");
+    } else {
+        CroftGuestEvent event = await_last_event(machine);
+
+        if (event == 0) {
+            croft_sandbox_mark_failed(sandbox, _("its virtual machine ended unexpectedly"));
+            return TRUE;
+        }
+        cause = event == CROFT_GUEST_REBOOTED ? CROFT_CAUSE_REBOOT : CROFT_CAUSE_GUEST;
+        croft_history_add(sandbox->host, sandbox->id,
+                          event == CROFT_GUEST_REBOOTED ? "reboot" : "stop", "guest");
+    }
+    return croft_sandbox_release_machine(
+        sandbox, cause == CROFT_CAUSE_REBOOT ? CROFT_STARTING : CROFT_STOPPED, cause, NULL, error);
+}
+
+static gboolean reconcile_running(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+{
+    gboolean is_full = !croft_capacity_check_not_full(NULL);
+
+    /* It would only stall again, so the machine stays unsettled until there is room. */
+    if (is_full && sandbox->cause == CROFT_CAUSE_DISK)
+        return TRUE;
+    g_atomic_int_set(&machine->needs_reconcile, FALSE);
+    if (is_full && sandbox->state == CROFT_RUNNING && croft_machine_is_stalled(machine))
+        return croft_sandbox_suspend(sandbox, CROFT_CAUSE_DISK, error);
+    if (sandbox->cause == CROFT_CAUSE_DISK) {
+        if (!croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
+                               "state = 'running', stop_cause = NULL", ""))
+            return FALSE;
+        croft_history_add(sandbox->host, sandbox->id, "resume", NULL);
+    }
+    return croft_sandbox_match_machine(sandbox, machine, error) &&
+           croft_policy_apply(sandbox, machine, sandbox->address_index, sandbox->identity.mac,
+                              error) &&
+           croft_variables_catch_up(sandbox, machine, error);
+}
+
+static CroftState state_before_stop(const CroftSandbox *sandbox)
+{
+    return sandbox->stopped_starting ? CROFT_STARTING : CROFT_RUNNING;
+}
+
+static gboolean reconcile_alive(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    if (sandbox->state == CROFT_STARTING) {
+        if (!croft_sandbox_start_guest(sandbox, machine, FALSE, &failure) &&
+            !croft_error_is_transient(failure))
+            croft_sandbox_mark_failed(sandbox, failure->message);
+    } else if (sandbox->state == CROFT_STOPPING) {
+        croft_sandbox_finish_stop(sandbox, state_before_stop(sandbox), &failure);
+    } else if (g_atomic_int_get(&machine->needs_reconcile) &&
+               !reconcile_running(sandbox, machine, &failure) &&
+               croft_error_is_transient(failure)) {
+        g_atomic_int_set(&machine->needs_reconcile, TRUE);
+    }
+    if (failure == NULL)
+        return TRUE;
+    croft_sandbox_log(sandbox, "%s", failure->message);
+    if (sandbox->state != CROFT_STARTING && sandbox->state != CROFT_STOPPING)
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
+static gboolean reconcile_without_machine(CroftSandbox *sandbox, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    if (sandbox->disk_item == NULL) {
+        croft_sandbox_log(sandbox, "it was never started, so it is removed");
+        return croft_idempotency_forget(sandbox->host, sandbox->batch, error) &&
+               croft_sandbox_remove(sandbox, error) && croft_sandbox_reread(sandbox, error);
+    }
+    if (sandbox->cause != CROFT_CAUSE_REBOOT)
+        return croft_sandbox_set_state(sandbox, CROFT_STOPPED, error);
+    /* Or a guest that kept rebooting would never be caught running. */
+    if (croft_budget_is_spent(sandbox->host, sandbox->owner))
+        return croft_sandbox_release_machine(sandbox, CROFT_STOPPED, CROFT_CAUSE_BUDGET, NULL,
+                                             error);
+    if (croft_sandbox_boot_again(sandbox, &failure) || sandbox->state == CROFT_FAILED)
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
+static gboolean settle(CroftSandbox *sandbox, GError **error)
+{
+    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
+
+    if (sandbox->machine != NULL) {
+        gboolean alive = machine != NULL && croft_machine_is_alive(machine);
+
+        if (!(alive ? reconcile_alive : reconcile_ended)(sandbox, machine, error))
+            return FALSE;
+    }
+    if (sandbox->machine == NULL &&
+        (sandbox->state == CROFT_STARTING || sandbox->state == CROFT_STOPPING))
+        return reconcile_without_machine(sandbox, error);
+    return TRUE;
+}
+
+/* Takes @turn, which may be NULL. */
+static CroftSandbox *read_locked(CroftHost *host, const char *id, CroftLock *turn, GError **error)
+{
+    CroftSandbox *sandbox = turn != NULL ? croft_sandbox_read(host, id, error) : NULL;
+
+    if (sandbox != NULL)
+        sandbox->lock = turn;
+    else if (turn != NULL)
+        croft_lock_release(turn);
+    return sandbox;
+}
+
+static CroftSandbox *begin(CroftHost *host, const char *id, CroftLock *turn, GError **error)
+{
+    g_autoptr(CroftSandbox) sandbox = read_locked(host, id, turn, error);
+
+    if (sandbox == NULL || !settle(sandbox, error))
+        return NULL;
+    /* What a guest had queued before it was stopped must not start it again. */
+    if (sandbox->machine == NULL && g_str_equal(croft_actor_get()->guest, id)) {
+        croft_sandbox_fail_state(sandbox, error);
+        return NULL;
+    }
+    return g_steal_pointer(&sandbox);
+}
+
+CroftSandbox *croft_sandbox_lock(CroftHost *host, const char *id, GError **error)
+{
+    return begin(host, id, croft_lock_acquire(host->queues, id, CROFT_PRIORITY_NORMAL, error),
+                 error);
+}
+
+CroftSandbox *croft_sandbox_try_lock(CroftHost *host, const char *id)
+{
+    g_autoptr(GError) error = NULL;
+
+    return begin(host, id, croft_lock_try(host->queues, id), &error);
+}
+
+/* Leaves a start unfinished, since finishing it would mean waiting for the guest. */
+static gboolean reconcile_for_stop(CroftSandbox *sandbox, GError **error)
+{
+    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
+
+    if (sandbox->machine == NULL)
+        return sandbox->cause == CROFT_CAUSE_REBOOT || settle(sandbox, error);
+    if (machine == NULL || !croft_machine_is_alive(machine))
+        return reconcile_ended(sandbox, machine, error);
+    if (sandbox->state != CROFT_STOPPING)
+        return TRUE;
+    g_atomic_int_set(&machine->needs_reconcile, TRUE);
+    return croft_sandbox_set_state(sandbox, state_before_stop(sandbox), error);
+}
+
+CroftSandbox *croft_sandbox_lock_for_stop(CroftHost *host, const char *id, GError **error)
+{
+    g_autoptr(CroftSandbox) seen = croft_sandbox_read(host, id, NULL);
+    /* Interrupting the making of one that has no disk yet would only lose it. */
+    CroftPriority priority =
+        seen != NULL && seen->disk_item != NULL ? CROFT_PRIORITY_STOP : CROFT_PRIORITY_NORMAL;
+    g_autoptr(CroftSandbox) sandbox =
+        read_locked(host, id, croft_lock_acquire(host->queues, id, priority, error), error);
+
+    return sandbox != NULL && reconcile_for_stop(sandbox, error) ? g_steal_pointer(&sandbox) : NULL;
+}
+
+CroftSandbox *croft_sandbox_lock_for_delete(CroftHost *host, const char *id, GError **error)
+{
+    return read_locked(host, id, croft_lock_acquire(host->queues, id, CROFT_PRIORITY_DELETE, error),
+                       error);
+}
+
+static void reconcile_job(CroftHost *host, const char *id)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock(host, id, &error);
+
+    if (sandbox == NULL && !croft_error_is_interruption(error) &&
+        !g_error_matches(error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND))
+        g_message("Sandbox %s is not in order yet: %s", id, error->message);
+}
+
+void croft_sandbox_reconcile_machine(CroftHost *host, const char *machine_id)
+{
+    g_autoptr(GVariant) row = croft_database_get(
+        host->records, NULL, "SELECT id FROM sandboxes WHERE machine = ?", "s", machine_id);
+
+    if (row != NULL)
+        reconcile_job(host, croft_row_text(row, "id"));
+}
+
+/* What the records say of a croft-machined that is gone. None of it is worth refusing to start. */
+static void tidy_records(CroftHost *host)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!croft_events_recover(host, &error) || !croft_batch_recover(host, &error) ||
+        !croft_keys_note_members(host, &error) ||
+        !croft_database_write(host->records, CROFT_COMMIT_LAZY, &error,
+                              "UPDATE sandboxes SET next_memory = 0, next_disk = 0"
+                              " WHERE next_memory > 0",
+                              ""))
+        g_message("The records are not in order yet: %s", error->message);
+}
+
+static void adopt(const CroftSandbox *sandbox)
+{
+    g_autoptr(CroftMachine) machine = croft_machine_adopt(
+        sandbox->host, sandbox->machine, &sandbox->size, sandbox->disk_item, sandbox->base_item);
+    g_autoptr(GError) error = NULL;
+
+    if (!croft_machine_is_alive(machine) &&
+        !croft_usage_cut_short(sandbox->host, sandbox->id, &error))
+        croft_sandbox_log(sandbox, "its usage runs on: %s", error->message);
+}
+
+gboolean croft_sandbox_recover_all(CroftHost *host, GError **error)
+{
+    g_autoptr(GError) unpriced = NULL;
+
+    tidy_records(host);
+    croft_machine_files_remove_stray_logs();
+
+    g_autoptr(GPtrArray) sandboxes = croft_sandbox_list(host, NULL, error);
+    g_autoptr(GPtrArray) machines = sandboxes != NULL ? croft_machine_files_list(error) : NULL;
+    if (machines == NULL)
+        return FALSE;
+    for (guint i = 0; i < sandboxes->len; i++) {
+        const CroftSandbox *sandbox = sandboxes->pdata[i];
+
+        if (sandbox->machine != NULL)
+            adopt(sandbox);
+    }
+    if (!croft_usage_apply_prices(host, &unpriced))
+        g_message("The old prices still hold: %s", unpriced->message);
+
+    for (guint i = 0; i < machines->len; i++) {
+        g_autoptr(CroftMachine) known = croft_machines_find(host, machines->pdata[i]);
+
+        if (known == NULL)
+            croft_machine_discard(croft_machine_adopt(host, machines->pdata[i], NULL, NULL, NULL));
+    }
+
+    for (guint i = 0; i < sandboxes->len; i++) {
+        const CroftSandbox *sandbox = sandboxes->pdata[i];
+
+        if (sandbox->state != CROFT_STOPPED && sandbox->state != CROFT_FAILED)
+            croft_host_defer(host, reconcile_job, sandbox->id);
+    }
+    return TRUE;
+}
