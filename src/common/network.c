@@ -8,31 +8,31 @@
 #define ENTRY_BYTES_MAX 1024
 #define DIGITS "0123456789"
 
-gint64 croft_network_last_place(const CroftSettings *settings)
+gint64 croft_network_last_index(const CroftSettings *settings)
 {
     return (G_GINT64_CONSTANT(1) << (32 - settings->subnet.length)) - 2;
 }
 
-static char *format_place(const CroftRange *range, gint64 place)
+static char *format_address(const CroftRange *range, gint64 index)
 {
-    CroftRange address = croft_range_at(range, place);
+    CroftRange address = croft_range_at(range, index);
 
     return croft_range_format(&address);
 }
 
-char *croft_network_address(const CroftSettings *settings, gint64 place)
+char *croft_network_address(const CroftSettings *settings, gint64 index)
 {
-    return format_place(&settings->subnet, place);
+    return format_address(&settings->subnet, index);
 }
 
-char *croft_network_address6(const CroftSettings *settings, gint64 place)
+char *croft_network_address6(const CroftSettings *settings, gint64 index)
 {
-    return settings->prefix6.family != 0 ? format_place(&settings->prefix6, place) : NULL;
+    return settings->prefix6.family != 0 ? format_address(&settings->prefix6, index) : NULL;
 }
 
 char *croft_network_gateway(const CroftSettings *settings)
 {
-    return croft_network_address(settings, CROFT_PLACE_GATEWAY);
+    return croft_network_address(settings, CROFT_INDEX_GATEWAY);
 }
 
 char *croft_network_tap_name(const char *machine)

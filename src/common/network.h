@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * What croft-machined and croft-networkd agree on. A sandbox's "place" is its host number in the
- * subnet, and in the IPv6 prefix.
+ * What croft-machined and croft-networkd agree on. A sandbox's address index is its host number in
+ * the subnet, and in the IPv6 prefix.
  */
 #pragma once
 
 #include "common/settings.h"
 
-#define CROFT_PLACE_GATEWAY 1
-#define CROFT_PLACE_HOST 2
-#define CROFT_PLACE_FIRST 3
+#define CROFT_INDEX_GATEWAY 1
+#define CROFT_INDEX_HOST 2
+#define CROFT_INDEX_FIRST 3
 
 #define CROFT_NETWORK_DEFAULT "default"
 /* Named ones of a sandbox, beside the default. */
@@ -21,11 +21,11 @@
 #define CROFT_GATEWAY_MAC "02:63:72:00:00:01"
 #define CROFT_GATEWAY6 "fe80::1"
 
-gint64 croft_network_last_place(const CroftSettings *settings);
+gint64 croft_network_last_index(const CroftSettings *settings);
 
 /* A guest has these as a /32 and a /128. The second is NULL unless IPv6Prefix is set. */
-char *croft_network_address(const CroftSettings *settings, gint64 place);
-char *croft_network_address6(const CroftSettings *settings, gint64 place);
+char *croft_network_address(const CroftSettings *settings, gint64 index);
+char *croft_network_address6(const CroftSettings *settings, gint64 index);
 
 /* A guest's on-link default route, and its only resolver. */
 char *croft_network_gateway(const CroftSettings *settings);

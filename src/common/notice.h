@@ -21,7 +21,7 @@
 
 /* As g_message() and g_warning(). */
 #define croft_notice(id, ...) croft_notice_at(G_LOG_LEVEL_MESSAGE, id, __VA_ARGS__)
-#define croft_alarm(id, ...) croft_notice_at(G_LOG_LEVEL_WARNING, id, __VA_ARGS__)
+#define croft_warning(id, ...) croft_notice_at(G_LOG_LEVEL_WARNING, id, __VA_ARGS__)
 
 #define croft_notice_at(level, id, ...)                                                            \
     g_log_structured(G_LOG_DOMAIN, level, "MESSAGE_ID", id, "MESSAGE", __VA_ARGS__)

@@ -9,8 +9,6 @@
 /* Leaves room in a DNS name for a label of full length. */
 #define CROFT_HOSTED_DOMAIN_MAX 189
 
-typedef CroftDestinations CroftExceptions;
-
 typedef struct {
     gboolean allow_emulation;
     gboolean allow_nesting;
@@ -31,7 +29,7 @@ typedef struct {
     CroftRange subnet;
     CroftRange prefix6; /* its family is 0 if there is none */
     gboolean default_network;
-    CroftExceptions exceptions;
+    CroftDestinations exceptions;
     char guest_ca[CROFT_SETTING_TEXT_MAX];    /* a path, or empty */
     char guest_proxy[CROFT_SETTING_TEXT_MAX]; /* a URL, or empty */
     gint64 sandbox_bandwidth;                 /* bytes a second; 0 is no limit */

@@ -86,7 +86,7 @@ static gpointer find_payer(const Count *count, const CroftConnection *connection
         return NULL;
     for (gsize i = croft_range_size(source) - sizeof place; i < croft_range_size(source); i++)
         place = place << 8 | (source->bytes[i] ^ guests->bytes[i]);
-    return place != CROFT_PLACE_HOST ? GUINT_TO_POINTER(place) : NULL;
+    return place != CROFT_INDEX_HOST ? GUINT_TO_POINTER(place) : NULL;
 }
 
 static void add(const CroftConnection *connection, gpointer data)
@@ -97,7 +97,7 @@ static void add(const CroftConnection *connection, gpointer data)
 
     count->entries += place != NULL;
     /* Each open one of the filter's serves one that a guest is charged for. */
-    if (place != NULL && place != GUINT_TO_POINTER(CROFT_PLACE_GATEWAY) &&
+    if (place != NULL && place != GUINT_TO_POINTER(CROFT_INDEX_GATEWAY) &&
         !connection->is_closed_tcp)
         g_hash_table_insert(count->places, place, GUINT_TO_POINTER(open + 1));
 }

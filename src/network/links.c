@@ -250,13 +250,13 @@ static gboolean route_veth(int space, const CroftRange *guests, const CroftRange
 {
     guint inner = index_of(space, CROFT_UPLINK);
     guint outer = index_of(CROFT_NAMESPACE_HOST, CROFT_HOST_LINK);
-    CroftRange gateway = croft_range_at(hops, CROFT_PLACE_GATEWAY);
-    CroftRange host = croft_range_at(hops, CROFT_PLACE_HOST);
+    CroftRange gateway = croft_range_at(hops, CROFT_INDEX_GATEWAY);
+    CroftRange host = croft_range_at(hops, CROFT_INDEX_HOST);
     CroftRange everything = {guests->family};
 
-    return add_address(space, inner, guests, CROFT_PLACE_GATEWAY, error) &&
-           add_address(space, inner, hops, CROFT_PLACE_GATEWAY, error) &&
-           add_address(CROFT_NAMESPACE_HOST, outer, hops, CROFT_PLACE_HOST, error) &&
+    return add_address(space, inner, guests, CROFT_INDEX_GATEWAY, error) &&
+           add_address(space, inner, hops, CROFT_INDEX_GATEWAY, error) &&
+           add_address(CROFT_NAMESPACE_HOST, outer, hops, CROFT_INDEX_HOST, error) &&
            add_route(space, CREATE, inner, &everything, &host, error) &&
            add_route(CROFT_NAMESPACE_HOST, CREATE, outer, guests, &gateway, error);
 }
@@ -360,7 +360,7 @@ gboolean croft_links_route(int space, const char *tap, const CroftPolicy *policy
         return croft_fail(error, CROFT_ERROR_NOT_FOUND, "There is no tap %s", tap);
     return route_address(space, index, &policy->address, &policy->mac, error) &&
            (policy->address6.family == 0 ||
-            (add_address(space, index, &link_local, CROFT_PLACE_GATEWAY, error) &&
+            (add_address(space, index, &link_local, CROFT_INDEX_GATEWAY, error) &&
              route_address(space, index, &policy->address6, &policy->mac, error)));
 }
 

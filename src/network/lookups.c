@@ -23,7 +23,7 @@ static Lookups lookups;
 static int listen_on_gateway(const CroftFleet *fleet, int type, GError **error)
 {
     croft_autofd int fd = croft_namespace_socket(fleet->space, AF_INET, type, 0, error);
-    CroftRange gateway = croft_range_at(&fleet->settings.subnet, CROFT_PLACE_GATEWAY);
+    CroftRange gateway = croft_range_at(&fleet->settings.subnet, CROFT_INDEX_GATEWAY);
     struct sockaddr_in address = {AF_INET, g_htons(DNS_PORT)};
 
     if (fd < 0)

@@ -129,7 +129,7 @@ static gboolean parse_identity(CroftPolicy *policy, const CroftSettings *setting
         return invalid(error, "sandbox", "must be an id");
     if (ether_aton_r(mac, &policy->mac) == NULL)
         return invalid(error, "mac", "must be a MAC address");
-    if (place < CROFT_PLACE_FIRST || place > croft_network_last_place(settings))
+    if (place < CROFT_INDEX_FIRST || place > croft_network_last_index(settings))
         return invalid(error, "place",
                        "lies outside Subnet of croft.conf: after changing that, restart both "
                        "croft-networkd and croft-machined");

@@ -73,14 +73,14 @@ static void define_gateways(Words *words, const char *name, const CroftSettings 
     GPtrArray *values = define(words, name);
 
     for (gsize i = 0; i < G_N_ELEMENTS(ranges) && ranges[i]->family != 0; i++) {
-        CroftRange gateway = croft_range_at(ranges[i], CROFT_PLACE_GATEWAY);
+        CroftRange gateway = croft_range_at(ranges[i], CROFT_INDEX_GATEWAY);
 
         g_ptr_array_add(values, match("daddr", &gateway, 0));
     }
 }
 
 /* A range opens none of the host's own addresses, and port 25 opens only where it is named. */
-static void define_exceptions(Words *words, const CroftExceptions *exceptions)
+static void define_exceptions(Words *words, const CroftDestinations *exceptions)
 {
     GPtrArray *addresses = define(words, "$excepted_address");
     GPtrArray *ranges = define(words, "$excepted_range");
@@ -114,7 +114,7 @@ static void define_all(Words *words, const CroftSettings *settings, const GArray
         g_ptr_array_add(values, g_strdup(reasons[i]));
 
     g_ptr_array_add(define(words, "$gateway"), croft_network_gateway(settings));
-    g_ptr_array_add(define(words, "$host_end"), croft_network_address(settings, CROFT_PLACE_HOST));
+    g_ptr_array_add(define(words, "$host_end"), croft_network_address(settings, CROFT_INDEX_HOST));
     g_ptr_array_add(define(words, "$use_of_target"), g_strdup(CROFT_LOG_USE_OF_TARGET));
     g_ptr_array_add(define(words, "$use_of_source"), g_strdup(CROFT_LOG_USE_OF_SOURCE));
     define_guests(words, "$to_guests", "daddr", settings);

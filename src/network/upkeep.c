@@ -181,8 +181,8 @@ static gpointer watch(gpointer data)
         if (croft_sweep(&upkeep->sweeper, whole ? &error : NULL) && whole) {
             g_clear_pointer(&upkeep->complaint, g_free);
         } else if (g_strcmp0(upkeep->complaint, error->message) != 0) {
-            croft_alarm(CROFT_NOTICE_NETWORK_DOWN, "Cannot keep the network up: %s",
-                        error->message);
+            croft_warning(CROFT_NOTICE_NETWORK_DOWN, "Cannot keep the network up: %s",
+                          error->message);
             g_free(upkeep->complaint);
             upkeep->complaint = g_strdup(error->message);
         }

@@ -141,7 +141,7 @@ START_TEST(places_give_addresses)
     assert_text(croft_network_address6(&settings, 3), NULL);
     croft_assert_ok(apply(&settings, "Subnet=172.20.4.0/22\nIPv6Prefix=2001:db8::/64", &error),
                     error);
-    ck_assert_int_eq(croft_network_last_place(&settings), 1022);
+    ck_assert_int_eq(croft_network_last_index(&settings), 1022);
     assert_text(croft_network_gateway(&settings), "172.20.4.1");
     assert_text(croft_network_address(&settings, 1022), "172.20.7.254");
     assert_text(croft_network_address6(&settings, 1022), "2001:db8::3fe");

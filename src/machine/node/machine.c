@@ -266,8 +266,8 @@ static void tear_down(CroftHost *host, const char *id)
     croft_machine_kill(machine);
     croft_guest_stop_link(machine);
     if (!croft_machine_await_exit(machine, EXIT_TIMEOUT))
-        croft_alarm(CROFT_NOTICE_QEMU_STUCK,
-                    "The QEMU of machine %s will not end, so its files are left", id);
+        croft_warning(CROFT_NOTICE_QEMU_STUCK,
+                      "The QEMU of machine %s will not end, so its files are left", id);
     else if (!croft_machine_files_remove(id, &error))
         g_warning("%s", error->message);
 

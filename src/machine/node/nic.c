@@ -51,13 +51,13 @@ void croft_address_reserve(CroftMachine *machine)
     CroftHost *host = machine->host;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     g_autoptr(GPtrArray) machines = croft_machines_list(host);
-    gint64 count = croft_network_last_place(&host->settings) - CROFT_PLACE_FIRST + 1;
+    gint64 count = croft_network_last_index(&host->settings) - CROFT_INDEX_FIRST + 1;
 
     /* It goes round the subnet from anywhere, so an address rests long before it is used again. */
     if (next == 0)
         next = g_random_int();
     for (gint64 tried = 0; tried < count && machine->fresh_address == 0; tried++) {
-        gint64 place = CROFT_PLACE_FIRST + next++ % count;
+        gint64 place = CROFT_INDEX_FIRST + next++ % count;
 
         if (is_free(host, machines, place))
             machine->fresh_address = place;
@@ -66,7 +66,7 @@ void croft_address_reserve(CroftMachine *machine)
 
 gboolean croft_address_is_valid(CroftHost *host, gint64 place)
 {
-    return place >= CROFT_PLACE_FIRST && place <= croft_network_last_place(&host->settings);
+    return place >= CROFT_INDEX_FIRST && place <= croft_network_last_index(&host->settings);
 }
 
 gboolean croft_nic_attach(CroftMachine *machine, GError **error)
