@@ -15,6 +15,15 @@ from pathlib import Path, PurePath
 # The subfolders of each program, from the top down. One may include those on lower rows, and not
 # its neighbours. The program's own folder is above them all.
 LAYERS = {
+    "agent": [
+        ["boot"],
+        ["system"],
+        ["commands", "net"],
+        ["files"],
+        ["process"],
+        ["transport"],
+        ["base"],
+    ],
     "gateway": [
         ["mcp"],
         ["console", "e2b", "oauth", "rest"],

@@ -1,57 +1,60 @@
 agent_sources = \
-	src/agent/account.c src/agent/account.h \
-	src/agent/address.h \
 	src/agent/agent.c src/agent/agent.h \
-	src/agent/cache.c src/agent/cache.h \
-	src/agent/cgroup.c src/agent/cgroup.h \
-	src/agent/command.c src/agent/command.h \
-	src/agent/connection.c src/agent/connection.h \
-	src/agent/dial.c \
-	src/agent/disk.c src/agent/disk.h \
-	src/agent/download.c src/agent/download.h \
-	src/agent/draft.c src/agent/draft.h \
-	src/agent/entry.c src/agent/entry.h \
-	src/agent/environment.c src/agent/environment.h \
-	src/agent/errand.c src/agent/errand.h \
-	src/agent/failure.c src/agent/failure.h \
-	src/agent/file.c \
-	src/agent/folder.c \
-	src/agent/freezer.c src/agent/freezer.h \
-	src/agent/hosts.c src/agent/hosts.h \
-	src/agent/identity.c \
-	src/agent/io.c src/agent/io.h \
-	src/agent/job.c src/agent/job.h \
-	src/agent/launcher.c src/agent/launcher.h \
-	src/agent/listener.c \
-	src/agent/login.c src/agent/login.h \
-	src/agent/loop.c src/agent/loop.h \
-	src/agent/netlink.c src/agent/netlink.h \
-	src/agent/network.c src/agent/network.h \
+	src/agent/base/failure.c src/agent/base/failure.h \
+	src/agent/base/io.c src/agent/base/io.h \
+	src/agent/base/loop.c src/agent/base/loop.h \
+	src/agent/base/paths.c src/agent/base/paths.h \
+	src/agent/base/priority.c src/agent/base/priority.h \
+	src/agent/commands/command.c src/agent/commands/command.h \
+	src/agent/commands/exec.c src/agent/commands/exec.h \
+	src/agent/commands/idempotent.c src/agent/commands/idempotent.h \
+	src/agent/commands/job.c src/agent/commands/job.h \
+	src/agent/commands/transcript.c src/agent/commands/transcript.h \
+	src/agent/files/download.c src/agent/files/download.h \
+	src/agent/files/entry.c src/agent/files/entry.h \
+	src/agent/files/file.c src/agent/files/file.h \
+	src/agent/files/folder.c src/agent/files/folder.h \
+	src/agent/files/tar.h \
+	src/agent/files/tar-pack.c \
+	src/agent/files/tar-reader.c \
+	src/agent/files/tar-unpack.c \
+	src/agent/files/temp-file.c src/agent/files/temp-file.h \
+	src/agent/files/version.c src/agent/files/version.h \
+	src/agent/files/watcher.c src/agent/files/watcher.h \
+	src/agent/net/address.h \
+	src/agent/net/connection.c src/agent/net/connection.h \
+	src/agent/net/dial.c src/agent/net/dial.h \
+	src/agent/net/hosted.c src/agent/net/hosted.h \
+	src/agent/net/launcher.c src/agent/net/launcher.h \
+	src/agent/net/listener.c src/agent/net/listener.h \
+	src/agent/net/netlink.c src/agent/net/netlink.h \
+	src/agent/net/network.c src/agent/net/network.h \
+	src/agent/net/ssh.c src/agent/net/ssh.h \
 	src/agent/operations.c src/agent/operations.h \
-	src/agent/port.c src/agent/port.h \
-	src/agent/precedence.c src/agent/precedence.h \
-	src/agent/pressure.c src/agent/pressure.h \
-	src/agent/spawn.c src/agent/spawn.h \
-	src/agent/ssh.c \
-	src/agent/stream.c src/agent/stream.h \
-	src/agent/systemd.c src/agent/systemd.h \
-	src/agent/tar-pack.c \
-	src/agent/tar-reader.c \
-	src/agent/tar-unpack.c \
-	src/agent/transcript.c src/agent/transcript.h \
-	src/agent/trust.c src/agent/trust.h \
-	src/agent/version.c src/agent/version.h \
-	src/agent/visits.c \
-	src/agent/warm.c src/agent/warm.h \
-	src/agent/watcher.c \
-	src/agent/worker.c src/agent/worker.h \
-	src/agent/tar.h
+	src/agent/process/account.c src/agent/process/account.h \
+	src/agent/process/cgroup.c src/agent/process/cgroup.h \
+	src/agent/process/environment.c src/agent/process/environment.h \
+	src/agent/process/login.c src/agent/process/login.h \
+	src/agent/process/spawn.c src/agent/process/spawn.h \
+	src/agent/process/worker.c src/agent/process/worker.h \
+	src/agent/system/cache.c src/agent/system/cache.h \
+	src/agent/system/disk.c src/agent/system/disk.h \
+	src/agent/system/freezer.c src/agent/system/freezer.h \
+	src/agent/system/hosts.c src/agent/system/hosts.h \
+	src/agent/system/identity.c src/agent/system/identity.h \
+	src/agent/system/pressure.c src/agent/system/pressure.h \
+	src/agent/system/systemd.c src/agent/system/systemd.h \
+	src/agent/system/trust.c src/agent/system/trust.h \
+	src/agent/system/warm.c src/agent/system/warm.h \
+	src/agent/transport/port.c src/agent/transport/port.h \
+	src/agent/transport/request.c src/agent/transport/request.h \
+	src/agent/transport/stream.c src/agent/transport/stream.h
 
 # Static, because it runs from the initrd and in any image; so it cannot carry a sanitizer.
 pkglibexec_PROGRAMS += croft-agent
 croft_agent_SOURCES = $(agent_sources) $(channel_plain_sources) \
-	src/agent/init.c src/agent/init.h src/agent/main.c \
-	src/agent/standalone.c src/agent/standalone.h
+	src/agent/boot/init.c src/agent/boot/init.h src/agent/main.c \
+	src/agent/boot/standalone.c src/agent/boot/standalone.h
 croft_agent_CFLAGS = $(WARN_CFLAGS) -fstack-protector-strong -ffunction-sections -fdata-sections
 croft_agent_LDFLAGS = -static -Wl,--gc-sections
 man_MANS += man/croft-agent.8

@@ -7,35 +7,24 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "agent/cache.h"
-#include "agent/cgroup.h"
-#include "agent/command.h"
-#include "agent/environment.h"
-#include "agent/freezer.h"
-#include "agent/io.h"
-#include "agent/port.h"
-#include "agent/precedence.h"
-#include "agent/pressure.h"
-#include "agent/stream.h"
+#include "agent/base/paths.h"
+#include "agent/base/priority.h"
+#include "agent/commands/command.h"
+#include "agent/commands/idempotent.h"
+#include "agent/operations.h"
+#include "agent/process/cgroup.h"
+#include "agent/process/environment.h"
+#include "agent/system/cache.h"
+#include "agent/system/freezer.h"
+#include "agent/system/pressure.h"
+#include "agent/transport/port.h"
+#include "agent/transport/stream.h"
 
 /* How long commands have to exit when the guest goes down. */
 #define STOP_GRACE_MS 3000
 #define STOP_CHECK_MS 10
 
-static const char *test_root;
 static Watch signals;
-
-bool agent_is_in_guest(void)
-{
-    return test_root == NULL;
-}
-
-const char *agent_path(const char *path)
-{
-    static CroftBuffer joined;
-
-    return test_root == NULL ? path : text_join(&joined, test_root, path, NULL);
-}
 
 static void watch_signals(void)
 {
@@ -90,9 +79,17 @@ static void stop(void)
     cgroups_kill();
 }
 
+static void begin_epoch(void)
+{
+    streams_abandon();
+    idempotent_kill_all();
+}
+
 void agent_serve(int channel, const char *root)
 {
-    test_root = root;
+    static const PortHandler port_handler = {begin_epoch, streams_receive};
+
+    agent_set_test_root(root);
     umask(022);
     /* So that nothing is left of a killed tree, not even zombies, when its END is sent. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -102,10 +99,11 @@ void agent_serve(int channel, const char *root)
         /* Now, for logins that do not come through us. */
         environment_of_image();
         cgroups_init();
-        precedence_init();
+        priority_init();
         pressure_watch();
     }
-    port_open(channel);
+    streams_init(operation_start);
+    port_open(channel, &port_handler);
 
     for (;;) {
         loop_wait();
@@ -115,8 +113,8 @@ void agent_serve(int channel, const char *root)
         commands_pump();
         streams_pump();
         port_flush();
-        commands_tidy();
-        precedence_pump(freezer_is_frozen());
+        commands_free_finished();
+        priority_pump(freezer_is_frozen());
         pressure_pump();
         if (agent_is_in_guest())
             cache_pump();

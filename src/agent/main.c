@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
-#include "agent/init.h"
-#include "agent/io.h"
-#include "agent/launcher.h"
+#include "agent/base/io.h"
+#include "agent/boot/init.h"
+#include "agent/net/launcher.h"
 
 #define PORT_NAME "org.croft.agent.0"
 #define PORT_CLASS "/sys/class/virtio-ports"

@@ -1,22 +1,34 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "agent/operations.h"
 
-#include <inttypes.h>
-#include <limits.h>
 #include <string.h>
+
+#include "agent/commands/exec.h"
+#include "agent/commands/idempotent.h"
+#include "agent/commands/job.h"
+#include "agent/files/file.h"
+#include "agent/files/folder.h"
+#include "agent/files/watcher.h"
+#include "agent/net/dial.h"
+#include "agent/net/hosted.h"
+#include "agent/net/listener.h"
+#include "agent/net/ssh.h"
+#include "agent/system/freezer.h"
+#include "agent/system/identity.h"
+#include "agent/system/systemd.h"
 
 static const struct {
     const char *name;
     Operation start;
 } operations[] = {
-    {"exec", command_exec},
+    {"exec", exec_start},
     {"process.list", job_list},
     {"process.status", job_status},
     {"process.attach", job_attach},
     {"process.kill", job_kill},
     {"process.input", job_input},
     {"process.resize", job_resize},
-    {"process.rejoin", errand_rejoin},
+    {"process.rejoin", idempotent_rejoin},
     {"file.stat", file_stat},
     {"file.read", file_read},
     {"file.write", file_write},
@@ -28,7 +40,7 @@ static const struct {
     {"archive.read", archive_read},
     {"archive.write", archive_write},
     {"dial", dial_start},
-    {"visits", visits_start},
+    {"visits", hosted_connections_track},
     {"listen", listener_listen},
     {"service", listener_serve},
     {"accept", listener_accept},
@@ -64,29 +76,4 @@ bool operation_start(Stream *stream, CroftFields request, Failure *failure)
     return fail(failure, "invalid_request",
                 "This sandbox's agent does not know \"%.64s\": reboot the sandbox for a newer one",
                 name != NULL ? name : "");
-}
-
-bool request_need_path(CroftFields request, const char *name, Failure *failure)
-{
-    const char *path = croft_fields_get(request, name);
-
-    if (path == NULL || path[0] == '\0')
-        return fail(failure, "invalid_request", "The %s is missing",
-                    strcmp(name, "to") == 0 ? "path to move it to" : "path");
-    return strlen(path) < PATH_MAX ||
-           fail(failure, "invalid_request", "A path may have %d bytes", PATH_MAX - 1);
-}
-
-bool request_get_number(CroftFields request, const char *name, int64_t min, int64_t max,
-                        int64_t *value, Failure *failure)
-{
-    if (croft_fields_get(request, name) == NULL)
-        return true;
-
-    int64_t number = croft_fields_get_number(request, name, INT64_MIN);
-    if (number < min || number > max)
-        return fail(failure, "invalid_request", "%s must be a number from %" PRId64 " to %" PRId64,
-                    name, min, max);
-    *value = number;
-    return true;
 }

@@ -2,7 +2,7 @@
 channel_plain_sources = \
 	src/channel/assignment.c src/channel/assignment.h \
 	src/channel/buffer.c src/channel/buffer.h \
-	src/channel/door.c src/channel/door.h \
+	src/channel/host-service.c src/channel/host-service.h \
 	src/channel/frame.c src/channel/frame.h \
 	src/channel/record.c src/channel/record.h
 

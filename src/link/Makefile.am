@@ -1,7 +1,13 @@
 noinst_LIBRARIES += libcroft-link.a
-libcroft_link_a_SOURCES = src/link/caller.c src/link/channel.c src/link/link.c src/link/link.h \
-	src/link/services.c \
-	src/link/visits.c
+libcroft_link_a_SOURCES = \
+	src/link/caller.c src/link/caller.h \
+	src/link/channel.c src/link/channel.h \
+	src/link/deferred.c src/link/deferred.h \
+	src/link/link.c src/link/link.h \
+	src/link/request.c src/link/request.h \
+	src/link/services.c src/link/services.h \
+	src/link/state.c src/link/state.h \
+	src/link/stream.c src/link/stream.h
 
 pkglibexec_PROGRAMS += croft-link
 croft_link_SOURCES = src/link/main.c

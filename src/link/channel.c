@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The guest's side of the link. Nothing read here is trusted. */
-#include "link/link.h"
+#include "link/channel.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -9,18 +8,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "link/caller.h"
+
 #define READ_SIZE CROFT_FRAME_BULK_PAYLOAD_MAX
-#define QUEUE_HIGH (2 * CROFT_FRAME_MAX)
 
 /* What an honest guest may have had under way when its epoch ended. */
 #define STALE_BYTES_MAX (16 * 1024 * 1024)
 /* How long an agent that fell out of step has to come back. A guest that boots has no limit. */
 #define RECOVERY_TIMEOUT_MS 5000
-
-bool croft_channel_has_room(const Channel *channel)
-{
-    return channel->state == CHANNEL_READY && channel->out.size < QUEUE_HIGH;
-}
 
 static void greet(Link *link)
 {
@@ -98,7 +93,7 @@ static const char *pass_on(Link *link, Caller *caller, const CroftFrame *frame)
 
     if (problem != NULL)
         return problem;
-    if (frame->type == CROFT_RECORD_EOF && caller->kind != KIND_TUNNEL && caller->kind != KIND_BARE)
+    if (frame->type == CROFT_RECORD_EOF && caller->kind != KIND_TUNNEL && caller->kind != KIND_RAW)
         return "a frame that only the host may send";
     if (frame->type != CROFT_RECORD_END && caller->output_ended)
         return "more after its EOF";

@@ -8,6 +8,12 @@
 #include <sys/socket.h>
 #include <time.h>
 
+#include "link/caller.h"
+#include "link/channel.h"
+#include "link/deferred.h"
+#include "link/services.h"
+#include "link/stream.h"
+
 #define ACCEPT_RETRY_MS 100
 
 enum {
@@ -15,20 +21,6 @@ enum {
     POLL_CHANNEL,
     POLL_CALLERS,
 };
-
-unsigned croft_link_count(const Link *link, CallerKind kind)
-{
-    unsigned count = 0;
-
-    for (size_t i = 0; i < link->n_callers; i++)
-        count += link->callers[i]->kind == kind && link->callers[i]->state != CALLER_GONE;
-    return count;
-}
-
-unsigned croft_link_count_streams(const Link *link)
-{
-    return croft_link_count(link, KIND_COMMAND) + croft_link_count(link, KIND_TUNNEL);
-}
 
 static int64_t monotonic_ms(void)
 {
@@ -53,7 +45,7 @@ static bool drop_gone_callers(Link *link)
         }
         if (caller->kind == KIND_COMMAND || caller->kind == KIND_TUNNEL)
             link->busy_at = link->now;
-        made_room |= caller->kind == KIND_BARE;
+        made_room |= caller->kind == KIND_RAW;
         croft_caller_free(caller);
     }
     link->n_callers = kept;
@@ -77,7 +69,7 @@ static int64_t advance(Link *link)
     size_t filler = SIZE_MAX;
 
     croft_services_listen(link);
-    croft_visits_drain(link);
+    croft_deferred_drain(link);
     for (size_t i = 0; i < link->n_callers; i++) {
         bool had_room = croft_channel_has_room(&link->channel);
         int64_t wanted = croft_caller_advance(link, link->callers[i]);
@@ -134,10 +126,10 @@ static void handle_events(Link *link, const struct pollfd *fds)
         short events = fds[POLL_CALLERS + i].revents;
         Caller *caller = link->callers[i];
 
-        if (caller->kind == KIND_BARE) {
+        if (caller->kind == KIND_RAW) {
             caller->hung_up |= (events & (POLLHUP | POLLERR)) != 0;
             if ((events & ~POLLOUT) && croft_caller_wants_input(caller))
-                croft_bare_read(caller);
+                croft_raw_read(caller);
         } else if (events & (POLLHUP | POLLERR)) {
             croft_caller_leave(link, caller);
         } else if (events & POLLIN) {

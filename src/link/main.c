@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Only libc is linked, even for socket activation: there is one of these for each machine. */
-#include "link/link.h"
-
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "link/link.h"
+#include "link/state.h"
 
 #define FIRST_ACTIVATED_FD 3
 

@@ -1,9 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/*
- * The guest's way out. For each service the link is itself the caller of a stream that listens,
- * and of one for each connection, whose socket carries bare bytes in place of records.
- */
-#include "link/link.h"
+#include "link/services.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +10,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+#include "link/caller.h"
 
 #define READ_SIZE (2 * CROFT_FRAME_PAYLOAD_MAX)
 /* How long a guest that goes on sending has to read the last answer before it is reset. */
@@ -27,50 +25,29 @@ static void queue_record(Caller *caller, CroftRecordType type, const CroftBuffer
     croft_buffer_append(&caller->in, payload->data, payload->size);
 }
 
-Caller *croft_own_caller_new(Link *link, CallerKind kind, const CroftDoor *door, int fd)
-{
-    Caller *caller = croft_caller_new(fd, link->now);
-
-    caller->kind = kind;
-    caller->door = door;
-    link->callers[link->n_callers++] = caller;
-    return caller;
-}
-
-/* At once, whatever is queued, so that it reaches the agent before any later command. */
-void croft_own_caller_start(Link *link, Caller *caller)
-{
-    caller->stream = ++link->last_stream;
-    caller->state = CALLER_OPEN;
-    croft_frame_append(
-        &link->channel.out, link->channel.epoch,
-        (CroftFrame){CROFT_RECORD_REQUEST, caller->stream, caller->in.data, caller->in.size});
-    croft_buffer_consume(&caller->in, caller->in.size);
-}
-
-static unsigned count(const Link *link, CallerKind kind, const CroftDoor *door)
+static unsigned count(const Link *link, CallerKind kind, const CroftHostService *service)
 {
     unsigned found = 0;
 
     for (size_t i = 0; i < link->n_callers; i++)
-        found += link->callers[i]->kind == kind && link->callers[i]->door == door;
+        found += link->callers[i]->kind == kind && link->callers[i]->service == service;
     return found;
 }
 
 void croft_services_listen(Link *link)
 {
-    for (size_t i = 0; i < CROFT_N_DOORS; i++) {
-        Service *service = &link->services[i];
+    for (size_t i = 0; i < CROFT_N_HOST_SERVICES; i++) {
+        ServiceState *state = &link->services[i];
 
         /* Once an epoch: an old agent refuses, and would do so for ever. */
-        if (!service->wanted || service->asked_in == link->channel.epoch ||
+        if (!state->wanted || state->asked_in == link->channel.epoch ||
             link->channel.state != CHANNEL_READY || link->n_callers == LINK_CALLERS_MAX)
             continue;
-        service->asked_in = link->channel.epoch;
+        state->asked_in = link->channel.epoch;
 
-        Caller *caller = croft_own_caller_new(link, KIND_LISTENER, &croft_doors[i], -1);
+        Caller *caller = croft_own_caller_new(link, KIND_LISTENER, &croft_host_services[i], -1);
         croft_buffer_add_field(&caller->in, "op", "service");
-        croft_buffer_add_field(&caller->in, "service", croft_doors[i].name);
+        croft_buffer_add_field(&caller->in, "service", croft_host_services[i].name);
         croft_own_caller_start(link, caller);
     }
 }
@@ -78,17 +55,17 @@ void croft_services_listen(Link *link)
 const char *croft_services_set(Link *link, CroftFields request)
 {
     const char *ticket = croft_fields_get(request, "ticket");
-    bool wanted[CROFT_N_DOORS] = {0}, any = false;
+    bool wanted[CROFT_N_HOST_SERVICES] = {0}, any = false;
     CroftField field;
 
     for (CroftFields rest = request; croft_fields_next_named(&rest, "service", &field);) {
-        const CroftDoor *door = croft_door_find(field.value);
+        const CroftHostService *service = croft_host_service_find(field.value);
 
-        if (door == NULL)
+        if (service == NULL)
             return "a service that it does not know";
-        any = wanted[door - croft_doors] = true;
+        any = wanted[service - croft_host_services] = true;
     }
-    wanted[CROFT_DOOR_COMMAND] = wanted[CROFT_DOOR_API];
+    wanted[CROFT_HOST_SERVICE_COMMAND] = wanted[CROFT_HOST_SERVICE_API];
     size_t length = ticket != NULL ? strlen(ticket) : 0;
     if (any && (length == 0 || length > CROFT_TICKET_MAX ||
                 strspn(ticket, CROFT_TICKET_CHARACTERS) != length))
@@ -98,26 +75,26 @@ const char *croft_services_set(Link *link, CroftFields request)
     for (size_t i = 0; i < link->n_callers; i++) {
         Caller *caller = link->callers[i];
 
-        if (caller->door != NULL &&
-            (!wanted[caller->door - croft_doors] || (caller->kind == KIND_BARE && !same_ticket)))
+        if (caller->service != NULL && (!wanted[caller->service - croft_host_services] ||
+                                        (caller->kind == KIND_RAW && !same_ticket)))
             croft_caller_leave(link, caller);
     }
     snprintf(link->ticket, sizeof link->ticket, "%s", any ? ticket : "");
-    for (size_t i = 0; i < CROFT_N_DOORS; i++)
-        link->services[i] = (Service){wanted[i], wanted[i] ? link->services[i].asked_in : 0};
+    for (size_t i = 0; i < CROFT_N_HOST_SERVICES; i++)
+        link->services[i] = (ServiceState){wanted[i], wanted[i] ? link->services[i].asked_in : 0};
     croft_services_listen(link);
     return NULL;
 }
 
-static int open_door(const CroftDoor *door, const char *ticket)
+static int open_service(const CroftHostService *service, const char *ticket)
 {
     const char *root = getenv("CROFT_ROOT");
     struct sockaddr_un address = {AF_UNIX};
     char line[sizeof CROFT_TICKET_PREFIX + CROFT_TICKET_MAX + 1], path[PATH_MAX];
     int length = snprintf(line, sizeof line, CROFT_TICKET_PREFIX "%s\n", ticket);
 
-    snprintf(path, sizeof path, "%s%s", root != NULL ? root : "", door->path);
-    if (door == &croft_doors[CROFT_DOOR_COMMAND])
+    snprintf(path, sizeof path, "%s%s", root != NULL ? root : "", service->path);
+    if (service == &croft_host_services[CROFT_HOST_SERVICE_COMMAND])
         return open(path, O_RDONLY | O_CLOEXEC);
 
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -130,9 +107,10 @@ static int open_door(const CroftDoor *door, const char *ticket)
     return fd;
 }
 
-static void accept_connection(Link *link, const CroftDoor *door, int64_t id)
+static void accept_connection(Link *link, const CroftHostService *service, int64_t id)
 {
-    Caller *caller = croft_own_caller_new(link, KIND_BARE, door, open_door(door, link->ticket));
+    Caller *caller =
+        croft_own_caller_new(link, KIND_RAW, service, open_service(service, link->ticket));
 
     croft_buffer_add_field(&caller->in, "op", "accept");
     croft_buffer_add_number(&caller->in, "connection", id);
@@ -150,7 +128,7 @@ void croft_listener_drain(Link *link, Caller *listener)
         croft_buffer_consume(out, out->size);
     while (out->size > 0 && croft_channel_has_room(&link->channel) &&
            link->n_callers < LINK_CALLERS_MAX &&
-           count(link, KIND_BARE, listener->door) < LINK_SERVICE_CONNECTIONS_MAX) {
+           count(link, KIND_RAW, listener->service) < LINK_SERVICE_CONNECTIONS_MAX) {
         CroftRecordType type;
         size_t size;
 
@@ -158,13 +136,13 @@ void croft_listener_drain(Link *link, Caller *listener)
             abort();
         CroftFields fields = {out->data + CROFT_RECORD_HEADER_SIZE, size};
         if (type == CROFT_RECORD_INFO)
-            accept_connection(link, listener->door,
+            accept_connection(link, listener->service,
                               croft_fields_get_number(fields, "connection", 0));
         croft_buffer_consume(out, CROFT_RECORD_HEADER_SIZE + size);
     }
 }
 
-void croft_bare_read(Caller *caller)
+void croft_raw_read(Caller *caller)
 {
     uint8_t *header = croft_buffer_reserve(&caller->in, CROFT_RECORD_HEADER_SIZE + READ_SIZE);
     ssize_t n = read(caller->fd, header + CROFT_RECORD_HEADER_SIZE, READ_SIZE);
@@ -178,7 +156,7 @@ void croft_bare_read(Caller *caller)
     }
 }
 
-int64_t croft_bare_drain(Link *link, Caller *caller)
+int64_t croft_raw_drain(Link *link, Caller *caller)
 {
     CroftBuffer *out = &caller->out;
 

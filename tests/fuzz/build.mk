@@ -30,7 +30,7 @@ fuzz-request: $(call objects,proxy/body proxy/head proxy/request common/names)
 fuzz-settings: $(call objects,$(addprefix common/,settings destinations names paths quantity range \
 	sizes))
 fuzz-snapshot: $(call objects,$(JOB) job/import)
-fuzz-tar: $(call objects,agent/tar-reader agent/failure agent/io channel/buffer channel/record)
+fuzz-tar: $(call objects,agent/files/tar-reader agent/base/failure agent/base/io channel/buffer channel/record)
 
 fuzz-%: objects/tests/fuzz/fuzz-%.o objects/tests/fuzz/support.o \
 	$(call objects,common/error common/error-foreign)

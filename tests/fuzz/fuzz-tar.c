@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The agent's reader of tar streams. Nothing is written to a disk. */
-#include "agent/tar.h"
+#include "agent/files/tar.h"
 #include "fuzz/support.h"
 
 static FuzzPieces *source;

@@ -169,7 +169,7 @@ def test_each_unit_is_in_a_page_that_it_points_to():
 def test_each_unit_that_is_named_exists():
     named = find(r"(?<![\w-])croft[\w-]*(?:@\w*)?\.(?:service|socket|timer|target|slice)\b",
                  all_pages())
-    in_guests = find(r"\bcroft[\w-]*\.(?:service|socket|slice)\b", read("src/agent/*.[ch]"))
+    in_guests = find(r"\bcroft[\w-]*\.(?:service|socket|slice)\b", read("src/agent/**/*.[ch]"))
     assert_same(pages={re.sub(r"@\w*", "@", unit) for unit in named} - {*in_guests},
                 installation=installed("UNITS") - {*in_guests})
 

@@ -4,9 +4,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "agent/errand.h"
-#include "agent/hosts.h"
-#include "agent/login.h"
+#include "agent/commands/idempotent.h"
+#include "agent/process/login.h"
+#include "agent/system/hosts.h"
 #include "support/agent.h"
 
 #define START(...) open_stream("exec", "shell", "1", "arg", __VA_ARGS__, NULL)
@@ -372,7 +372,7 @@ END_TEST
 
 #define TOKEN(last) "0123456789abcdef0123456789abcde" last
 
-START_TEST(an_errand_outlives_its_caller_once_its_input_is_whole)
+START_TEST(an_idempotent_command_outlives_its_caller_once_its_input_is_whole)
 {
     g_autofree char *input = g_strnfill(200000, 'x');
     int stream = START("echo first; " AWAIT_GO "wc -c; echo bad >&2; exit 3", "errand", TOKEN("0"));
@@ -400,14 +400,14 @@ START_TEST(an_errand_outlives_its_caller_once_its_input_is_whole)
 }
 END_TEST
 
-START_TEST(errands_are_kept_within_bounds_and_end_with_their_epoch)
+START_TEST(idempotent_commands_are_kept_within_bounds_and_end_with_their_epoch)
 {
     int stream = START("echo first; " AWAIT_GO "head -c 12000000 /dev/zero", "errand", TOKEN("0"),
                        "noStdin", "1");
 
     await_output(stream, "first");
     close(stream);
-    for (int i = 0; i <= ERRANDS_ANSWERED_MAX; i++) {
+    for (int i = 0; i <= IDEMPOTENT_ANSWERED_MAX; i++) {
         g_autofree char *token = g_strdup_printf("%032d", i);
 
         check_output(RUN("echo hi", "errand", token), "hi\n");
@@ -417,7 +417,7 @@ START_TEST(errands_are_kept_within_bounds_and_end_with_their_epoch)
     check_output(CALL("process.rejoin", "errand", "00000000000000000000000000000001"), "hi\n");
     croft_test_shell("touch go");
     g_autoptr(Outcome) large = CALL("process.rejoin", "errand", TOKEN("0"));
-    ck_assert_uint_eq(large->out->len, ERRAND_OUTPUT_MAX);
+    ck_assert_uint_eq(large->out->len, IDEMPOTENT_OUTPUT_MAX);
 
     stream =
         START("echo $$ >pid; echo first; exec sleep 300", "errand", TOKEN("2"), "noStdin", "1");
@@ -552,8 +552,8 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     the_resolver_is_written_only_when_the_gateway_changes,
     an_authority_is_added_replaced_and_removed, a_followed_job_takes_input_and_outlives_its_stream,
     input_that_a_job_will_never_read_fails, a_detached_terminal_is_typed_at_and_resized,
-    an_errand_outlives_its_caller_once_its_input_is_whole,
-    errands_are_kept_within_bounds_and_end_with_their_epoch,
+    an_idempotent_command_outlives_its_caller_once_its_input_is_whole,
+    idempotent_commands_are_kept_within_bounds_and_end_with_their_epoch,
     a_login_shell_keeps_the_commands_own_variables,
     each_level_of_variables_wins_in_a_login_shell_too,
     programs_with_authorities_of_their_own_are_told_of_ours,

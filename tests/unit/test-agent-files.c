@@ -2,7 +2,7 @@
 /* Files through the link and the agent. */
 #include <unistd.h>
 
-#include "agent/io.h"
+#include "agent/base/io.h"
 #include "support/agent.h"
 
 #define PUT(text, ...)                                                                             \
@@ -276,7 +276,7 @@ START_TEST(a_watch_follows_folders_as_they_come_and_move)
 }
 END_TEST
 
-START_TEST(a_watch_sees_an_upload_as_a_write_and_no_draft)
+START_TEST(a_watch_sees_an_upload_as_a_write_and_no_temporary_file)
 {
     gboolean written = FALSE;
 
@@ -306,4 +306,5 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     files_and_commands_start_in_the_images_folder, removing_follows_no_link,
     a_sparse_file_travels_as_an_archive_without_its_holes, a_listing_is_sorted_and_enters_no_link,
     a_long_listing_waits_for_its_reader, folders_are_made_and_things_moved,
-    a_watch_follows_folders_as_they_come_and_move, a_watch_sees_an_upload_as_a_write_and_no_draft)
+    a_watch_follows_folders_as_they_come_and_move,
+    a_watch_sees_an_upload_as_a_write_and_no_temporary_file)

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "agent/tar.h"
+#include "agent/files/tar.h"
 #include "support/agent.h"
 
 #define MAKE_TREE                                                                                  \

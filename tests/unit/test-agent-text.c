@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "agent/transcript.h"
+#include "agent/commands/transcript.h"
 #include "support/agent.h"
 
 /* The byte at an offset says where it belongs, and its last bit whether it is stderr. */

@@ -7,9 +7,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "agent/address.h"
-#include "channel/door.h"
-#include "link/link.h"
+#include "agent/net/address.h"
+#include "channel/host-service.h"
+#include "link/state.h"
 #include "support/agent.h"
 
 static int serve(Address address, char **port)
@@ -155,7 +155,7 @@ START_TEST(only_localhost_reaches_loopback)
 {
     check_dial(address_v4(INADDR_LOOPBACK, 0), TRUE);
     check_dial(address_v6(in6addr_loopback, 0), TRUE);
-    check_dial(address_v4(CROFT_DOOR_ADDRESS, 0), FALSE);
+    check_dial(address_v4(CROFT_HOST_SERVICE_ADDRESS, 0), FALSE);
 }
 END_TEST
 
@@ -232,20 +232,20 @@ START_TEST(a_listener_lasts_as_long_as_its_stream)
 }
 END_TEST
 
-static int serve_door(const CroftDoor *door)
+static int serve_host_service(const CroftHostService *service)
 {
     struct sockaddr_un address = {AF_UNIX};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-    g_strlcpy(address.sun_path, door->path + 1, sizeof address.sun_path);
+    g_strlcpy(address.sun_path, service->path + 1, sizeof address.sun_path);
     ck_assert_int_eq(bind(fd, (struct sockaddr *)&address, sizeof address), 0);
     ck_assert_int_eq(listen(fd, SOMAXCONN), 0);
     return fd;
 }
 
-static int call_door(const CroftDoor *door)
+static int call_host_service(const CroftHostService *service)
 {
-    return call(address_v4(CROFT_DOOR_ADDRESS, door->port));
+    return call(address_v4(CROFT_HOST_SERVICE_ADDRESS, service->port));
 }
 
 static void check_refused(const char *service, const char *ticket, const char *part)
@@ -271,16 +271,17 @@ static void check_refused(const char *service, const char *ticket, const char *p
 
 START_TEST(a_service_is_reached_with_the_ticket)
 {
-    const CroftDoor *api = croft_door_find("api"), *secrets = croft_door_find("secrets");
-    croft_autofd int server = serve_door(api);
+    const CroftHostService *api = croft_host_service_find("api"),
+                           *secrets = croft_host_service_find("secrets");
+    croft_autofd int server = serve_host_service(api);
 
     check_refused("api", "", "ticket");
     check_refused("api", "a\nb", "ticket");
     check_refused("other", "a", "know");
     SET_SERVICES("ticket", "one_1", "service", "api");
-    ck_assert_int_eq(call_door(secrets), -1);
+    ck_assert_int_eq(call_host_service(secrets), -1);
 
-    croft_autofd int guest = call_door(api);
+    croft_autofd int guest = call_host_service(api);
     croft_autofd int host = accept(server, NULL, NULL);
     say(guest, "ask");
     shutdown(guest, SHUT_WR);
@@ -291,30 +292,30 @@ START_TEST(a_service_is_reached_with_the_ticket)
 
     /* Nobody serves the second, and adding it leaves the first alone. */
     SET_SERVICES("ticket", "one_1", "service", "api", "service", "secrets");
-    expect_reset(call_door(secrets));
+    expect_reset(call_host_service(secrets));
     say(host, "answer");
     shutdown(host, SHUT_WR);
     hear(guest, "answer");
     hear(guest, "");
 
-    int old = call_door(api);
+    int old = call_host_service(api);
     croft_autofd int old_host = accept(server, NULL, NULL);
     SET_SERVICES("ticket", "two", "service", "api");
     expect_reset(old);
-    ck_assert_int_eq(call_door(secrets), -1);
+    ck_assert_int_eq(call_host_service(secrets), -1);
     SET_SERVICES("ticket", "two");
-    ck_assert_int_eq(call_door(api), -1);
+    ck_assert_int_eq(call_host_service(api), -1);
 }
 END_TEST
 
 START_TEST(listeners_outlast_an_epoch_and_connections_do_not)
 {
-    const CroftDoor *api = croft_door_find("api");
-    croft_autofd int server = serve_door(api);
+    const CroftHostService *api = croft_host_service_find("api");
+    croft_autofd int server = serve_host_service(api);
 
     SET_SERVICES("ticket", "t", "service", "api");
     for (int round = 0; round < 3; round++) {
-        int guest = call_door(api);
+        int guest = call_host_service(api);
         croft_autofd int host = accept(server, NULL, NULL);
 
         hear(host, "croft1 t\n");
@@ -329,19 +330,19 @@ START_TEST(listeners_outlast_an_epoch_and_connections_do_not)
         hear(host, "");
     }
     /* As in a fork, whose link is its own. */
-    ck_assert_int_eq(call_door(api), -1);
+    ck_assert_int_eq(call_host_service(api), -1);
 }
 END_TEST
 
 START_TEST(connections_past_the_limit_wait)
 {
-    const CroftDoor *api = croft_door_find("api");
-    croft_autofd int server = serve_door(api);
+    const CroftHostService *api = croft_host_service_find("api");
+    croft_autofd int server = serve_host_service(api);
     int guests[LINK_SERVICE_CONNECTIONS_MAX + 1], hosts[G_N_ELEMENTS(guests)];
 
     SET_SERVICES("ticket", "t", "service", "api");
     for (gsize i = 0; i < G_N_ELEMENTS(guests); i++)
-        guests[i] = call_door(api);
+        guests[i] = call_host_service(api);
     for (gsize i = 0; i < LINK_SERVICE_CONNECTIONS_MAX; i++)
         hosts[i] = accept(server, NULL, NULL);
     assert_done(RUN("true"));
@@ -360,11 +361,11 @@ END_TEST
 START_TEST(an_early_answer_arrives_before_the_reset)
 {
     static const char block[65536];
-    const CroftDoor *api = croft_door_find("api");
-    croft_autofd int server = serve_door(api);
+    const CroftHostService *api = croft_host_service_find("api");
+    croft_autofd int server = serve_host_service(api);
 
     SET_SERVICES("ticket", "t", "service", "api");
-    croft_autofd int guest = call_door(api);
+    croft_autofd int guest = call_host_service(api);
     int host = accept(server, NULL, NULL);
     hear(host, "croft1 t\n");
     say(host, "too large");
@@ -377,17 +378,17 @@ END_TEST
 
 START_TEST(the_command_comes_with_the_api_alone)
 {
-    const CroftDoor *door = &croft_doors[CROFT_DOOR_COMMAND];
+    const CroftHostService *service = &croft_host_services[CROFT_HOST_SERVICE_COMMAND];
 
     croft_test_shell("mkdir -p ./" PKGLIBEXECDIR "; printf bundle >./" PKGLIBEXECDIR
                      "/croft-for-guests.tar");
     SET_SERVICES("ticket", "t", "service", "secrets");
-    ck_assert_int_eq(call_door(door), -1);
+    ck_assert_int_eq(call_host_service(service), -1);
     croft_test_shell("test ! -L run/croft/croft");
     SET_SERVICES("ticket", "t", "service", "api");
     croft_test_shell("test -L run/croft/croft");
 
-    croft_autofd int guest = call_door(door);
+    croft_autofd int guest = call_host_service(service);
     hear(guest, "bundle");
     hear(guest, "");
 }

@@ -4,7 +4,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "link/link.h"
+#include "link/caller.h"
+#include "link/channel.h"
+#include "link/stream.h"
 #include "support/link.h"
 
 static const uint8_t zeros[CROFT_FRAME_BULK_PAYLOAD_MAX];
@@ -651,7 +653,7 @@ START_TEST(random_frames_for_services_leave_the_link_whole)
     g_autoptr(GRand) rand = croft_test_rand_new();
     g_autofree char *folder = g_strconcat(test_link.folder, PKGLIBEXECDIR, NULL);
     g_autofree char *file =
-        g_strconcat(test_link.folder, croft_doors[CROFT_DOOR_COMMAND].path, NULL);
+        g_strconcat(test_link.folder, croft_host_services[CROFT_HOST_SERVICE_COMMAND].path, NULL);
 
     g_mkdir_with_parents(folder, 0700);
     ck_assert(g_file_set_contents(file, "bundle", -1, NULL));

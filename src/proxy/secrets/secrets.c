@@ -7,7 +7,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "channel/door.h"
+#include "channel/host-service.h"
 #include "common/json.h"
 #include "common/notice.h"
 #include "common/options.h"

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* From an exec request to a running process. */
+#pragma once
+
+#include "agent/process/account.h"
+#include "agent/process/cgroup.h"
+
+/*
+ * @stdio becomes the first three descriptors, and with @terminal the controlling terminal.
+ * What goes wrong after the fork is told as a shell would: on stderr, with status 126 or 127.
+ */
+pid_t spawn_command(CroftFields request, const Account *account, const int stdio[3], bool terminal,
+                    Cgroup *cgroup, Failure *failure);
+
+/* A fork whose child has the usual signals and OOM score. @cgroup may be NULL. */
+pid_t spawn_fork(Cgroup *cgroup);
