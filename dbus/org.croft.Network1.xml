@@ -26,10 +26,10 @@
     <!--
       Apply:
       @machine: Its id.
-      @policy: sandbox (its id), name and mac (s); owner (x); place (x), which gives its addresses; isolated (b); networks (as), with "default" if it is in that one; egress (s): open, none or allow; allow (as): domains, domains that start with "*.", and CIDRs.
+      @policy: sandbox (its id), name and mac (s); owner (x); place (x), its address index; isolated (b); networks (as), with "default" if it is in that one; egress (s): open, none or allow; allow (as): domains, domains that start with "*.", and CIDRs.
 
       Replaces the machine's whole policy, and returns when it is enforced. An earlier machine of
-      the same sandbox, or in the same place, is closed.
+      the same sandbox, or with the same address index, is closed.
     -->
     <method name="Apply">
       <arg name="machine" type="s" direction="in"/>
@@ -53,7 +53,7 @@
 
       Adds or replaces a sleeper: a stopped sandbox that use would wake. Its name resolves for the
       peers that may reach it. Their new connections are dropped, so that they try again, and count
-      as use. An earlier sleeper in the same place is removed.
+      as use. An earlier sleeper with the same address index is removed.
     -->
     <method name="SetSleeper">
       <arg name="sandbox" type="s" direction="in"/>
@@ -94,7 +94,7 @@
     <!--
       Used:
 
-      TakeUses has something to tell.
+      TakeUses has new ids to return.
     -->
     <signal name="Used"/>
 
@@ -105,8 +105,8 @@
       @socket: An unconnected, non-blocking TCP socket in Croft's network namespace.
       @address: The machine's IPv4 address.
 
-      Makes a socket for visits. It is bound to the machine's tap, and a locked filter lets it hear
-      only from that port, so a holder without privileges can reach nothing else with it.
+      Makes a socket for requests to a hosted port. It is bound to the machine's tap, and a locked
+      filter lets it receive only from that port, so an unprivileged holder can reach nothing else.
     -->
     <method name="OpenSocket">
       <arg name="machine" type="s" direction="in"/>
@@ -132,7 +132,7 @@
       @findings: As Diagnose of org.croft.Machine1.Manager gives them.
 
       Checks the host for subnets that clash, for rules that drop guests' traffic, and for room in
-      its table of connections.
+      its conntrack table.
     -->
     <method name="Diagnose">
       <arg name="findings" type="aa{sv}" direction="out"/>

@@ -4,7 +4,7 @@
 <node>
   <!--
     org.croft.Proxy1.Manager:
-    @short_description: Carries visits to hosted ports, and keeps secrets
+    @short_description: Proxies requests to hosted ports, and keeps secrets
 
     At /org/croft/Proxy1 on org.croft.Proxy1. Only root may call it. Hosted ports and secrets are
     changed through org.croft.Machine1.
@@ -13,7 +13,7 @@
     <!--
       Status:
       @options: None.
-      @status: visits (x), the requests and WebSockets under way; kept (x), the connections to guests that wait for another request.
+      @status: visits (x), the requests and WebSockets under way; kept (x), the idle connections to guests.
 
       Tells how busy it is.
     -->
@@ -26,7 +26,7 @@
       @id: The id that croft-machined gave it.
       @options: upstream (s), an https URL; header (s), its name; prefix (s); value (s). All but prefix are required.
 
-      Checks a secret and writes it to the disk. It fails with InvalidRequest, and never repeats the
+      Checks a secret and writes it to the disk. It fails with InvalidRequest, and never quotes the
       value.
     -->
     <method name="StoreSecret">

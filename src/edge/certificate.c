@@ -15,7 +15,7 @@
 #define AUTHORITY_RENEWAL_DAYS 365
 #define SERVER_DAYS "90"
 #define SERVER_RENEWAL_DAYS 30
-/* ACME clients renew with a third of the life left, or more. So this late, renewal has failed. */
+/* ACME clients renew with a third of the lifetime left, or more. With less, renewal has failed. */
 #define OVERDUE_SHARE 10
 #define OVERDUE_SPAN_MAX (7 * G_TIME_SPAN_DAY)
 #define SECONDS_IN_A_DAY 86400
@@ -24,7 +24,7 @@
 #define REQUEST "openssl", "req", "-config", "/dev/null", "-x509", "-sha256"
 #define NEW_KEY "openssl", "genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256"
 
-static gboolean lasts(const char *path, int days)
+static gboolean is_valid_for(const char *path, int days)
 {
     g_autofree char *seconds = g_strdup_printf("%d", days * SECONDS_IN_A_DAY);
 
@@ -116,7 +116,7 @@ static gboolean certify_authority(const char *domain, const char *key, const cha
                       error);
 }
 
-/* Writes a new key and its certificate as one file, so that a crash cannot part them. */
+/* Writes a new key and its certificate as one file, so that a crash cannot leave a mismatch. */
 static gboolean certify_server(const char *domain, const char *authority_key, const char *authority,
                                const char *path, GError **error)
 {
@@ -159,10 +159,10 @@ static char *obtain_local(const char *domain, GError **error)
         !(croft_file_remove_tree(authority, error) && croft_file_remove_tree(server, error) &&
           store_made(key, croft_run(error, NEW_KEY), error)))
         return NULL;
-    if (!lasts(authority, AUTHORITY_RENEWAL_DAYS) &&
+    if (!is_valid_for(authority, AUTHORITY_RENEWAL_DAYS) &&
         !certify_authority(domain, key, authority, error))
         return NULL;
-    if (!lasts(server, SERVER_RENEWAL_DAYS) &&
+    if (!is_valid_for(server, SERVER_RENEWAL_DAYS) &&
         !certify_server(domain, key, authority, server, error))
         return NULL;
     return publish(authority, error) ? read_pem(server, error) : NULL;

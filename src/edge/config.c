@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * The configuration is haproxy.cfg.in, with words between at-signs filled in. Those come from
- * addresses, numbers and a checked domain alone, so no setting can add a directive.
+ * The configuration is haproxy.cfg.in, with its @VARIABLES@ filled in. Their values are only
+ * addresses, numbers and a validated domain, so no setting can inject a directive.
  */
 #include "edge/config.h"
 
@@ -20,7 +20,7 @@ static const char *const template[] = {
 #include "edge/haproxy.cfg.h"
 };
 
-/* What HAProxy may have to say by itself. */
+/* The errors that HAProxy itself may respond with. */
 static const CroftPage failures[] = {
     {400, "invalid_request", N_("This request cannot be read"),
      N_("It is not valid HTTP, or its address and headers take more than 60 KiB.")},

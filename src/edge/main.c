@@ -61,14 +61,14 @@ static gboolean write_files(const char *folder, GHashTable *files, GError **erro
     return TRUE;
 }
 
-/* What is in use stays until HAProxy has accepted what replaces it. */
+/* The current configuration stays until HAProxy has validated the new one. */
 static gboolean prepare(GError **error)
 {
     g_autofree char *next = croft_path(FOLDER "/next");
     g_autofree char *current = croft_path(FOLDER "/current");
     g_autofree char *config = g_build_filename(next, CROFT_EDGE_CONFIG_NAME, NULL);
     g_autofree char *certificate = g_build_filename(next, CROFT_EDGE_CERTIFICATE_NAME, NULL);
-    g_autoptr(GError) doubt = NULL;
+    g_autoptr(GError) warning = NULL;
     croft_autofd int lock = -1;
     CroftSettings settings;
     char *pem = obtain_certificate(&settings, &lock, error);
@@ -81,8 +81,8 @@ static gboolean prepare(GError **error)
     if (!write_files(next, files, error) || !croft_succeeds(error, "haproxy", "-c", "-f", config))
         return FALSE;
     if (settings.hosted_listen.count > 0 &&
-        !croft_certificate_check(certificate, settings.hosted_domain, &doubt))
-        croft_print_cause(LOG_WARNING, "croft-edge: %s", doubt->message);
+        !croft_certificate_check(certificate, settings.hosted_domain, &warning))
+        croft_print_cause(LOG_WARNING, "croft-edge: %s", warning->message);
     return croft_file_remove_tree(current, error) &&
            (g_rename(next, current) == 0 || croft_fail_errno(error, _("Cannot make %s"), current));
 }

@@ -4,13 +4,14 @@
 
 #include "common/error.h"
 
-/* Returns what it printed. If it fails, the error is what it said about that. */
-char *croft_program_run(const char *const *argv, GError **error);
+/* Returns its standard output. If it fails, the error has its standard error. */
+char *croft_edge_program_run(const char *const *argv, GError **error);
 
-#define croft_run(error, ...) croft_program_run((const char *const[]){__VA_ARGS__, NULL}, error)
+#define croft_run(error, ...)                                                                      \
+    croft_edge_program_run((const char *const[]){__VA_ARGS__, NULL}, error)
 
 /* The same, for when only success matters. */
-gboolean croft_program_succeeds(const char *const *argv, GError **error);
+gboolean croft_edge_program_succeeds(const char *const *argv, GError **error);
 
 #define croft_succeeds(error, ...)                                                                 \
-    croft_program_succeeds((const char *const[]){__VA_ARGS__, NULL}, error)
+    croft_edge_program_succeeds((const char *const[]){__VA_ARGS__, NULL}, error)

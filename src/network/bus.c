@@ -9,33 +9,33 @@
 #include "dbus/interfaces.h"
 #include "network/doctor.h"
 #include "network/links.h"
-#include "network/visit.h"
+#include "network/port-socket.h"
 
 #define OBJECT_PATH "/org/croft/Network1"
 
-static gboolean change(CroftFleet *fleet, const char *method, const char *id, GVariant *parameters,
-                       GError **error)
+static gboolean change(CroftEnforcer *enforcer, const char *method, const char *id,
+                       GVariant *parameters, GError **error)
 {
     if (g_str_equal(method, "Adopt")) {
         g_autofree char *tap = croft_network_tap_name(id);
-        return croft_links_adopt(fleet->space, tap, error);
+        return croft_links_adopt(enforcer->netns, tap, error);
     }
     if (g_str_equal(method, "Apply")) {
         g_autoptr(GVariant) policy = g_variant_get_child_value(parameters, 1);
-        return croft_fleet_apply(fleet, id, policy, error);
+        return croft_enforcer_apply(enforcer, id, policy, error);
     }
     if (g_str_equal(method, "Release"))
-        return croft_fleet_release(fleet, id, error);
+        return croft_enforcer_release(enforcer, id, error);
     if (g_str_equal(method, "SetSleeper")) {
         g_autoptr(GVariant) policy = g_variant_get_child_value(parameters, 1);
-        return croft_fleet_set_sleeper(fleet, id, policy, error);
+        return croft_enforcer_set_sleeper(enforcer, id, policy, error);
     }
     if (g_str_equal(method, "RemoveSleeper"))
-        return croft_fleet_remove_sleeper(fleet, id, error);
+        return croft_enforcer_remove_sleeper(enforcer, id, error);
     return croft_fail(error, CROFT_ERROR_INTERNAL, "%s has no handler", method);
 }
 
-static GVariant *open_socket(CroftCall *call, CroftFleet *fleet, const char *machine,
+static GVariant *open_socket(CroftCall *call, CroftEnforcer *enforcer, const char *machine,
                              GError **error)
 {
     g_autofree char *address = NULL;
@@ -43,7 +43,7 @@ static GVariant *open_socket(CroftCall *call, CroftFleet *fleet, const char *mac
 
     g_variant_get_child(call->parameters, 1, "q", &port);
 
-    int fd = croft_visit_socket_new(fleet, machine, port, &address, error);
+    int fd = croft_port_socket_new(enforcer, machine, port, &address, error);
     if (fd < 0)
         return NULL;
     call->reply_fds = g_unix_fd_list_new_from_array(&fd, 1);
@@ -53,15 +53,15 @@ static GVariant *open_socket(CroftCall *call, CroftFleet *fleet, const char *mac
 static GVariant *answer(CroftCall *call, gpointer data, GError **error)
 {
     const char *method = g_dbus_method_invocation_get_method_name(call->invocation);
-    CroftFleet *fleet = data;
+    CroftEnforcer *enforcer = data;
     g_autofree char *id = NULL;
 
     if (g_str_equal(method, "Diagnose"))
-        return g_variant_new("(@aa{sv})", croft_network_diagnose(&fleet->settings));
+        return g_variant_new("(@aa{sv})", croft_network_diagnose(&enforcer->settings));
     if (g_str_equal(method, "ListSleepers"))
-        return g_variant_new("(@as)", croft_fleet_list_sleepers(fleet));
+        return g_variant_new("(@as)", croft_enforcer_list_sleepers(enforcer));
     if (g_str_equal(method, "TakeUses"))
-        return g_variant_new("(@as)", croft_fleet_take_uses(fleet));
+        return g_variant_new("(@as)", croft_enforcer_take_uses(enforcer));
 
     g_variant_get_child(call->parameters, 0, "s", &id);
     if (!croft_id_is_valid(id)) {
@@ -70,10 +70,11 @@ static GVariant *answer(CroftCall *call, gpointer data, GError **error)
         return NULL;
     }
     if (g_str_equal(method, "GetRefusals"))
-        return g_variant_new("(@aa{sv})", croft_refusals_describe(fleet->refusals, id));
+        return g_variant_new("(@aa{sv})", croft_refusals_describe(enforcer->refusals, id));
     if (g_str_equal(method, "OpenSocket"))
-        return open_socket(call, fleet, id, error);
-    return change(fleet, method, id, call->parameters, error) ? croft_call_reply_nothing() : NULL;
+        return open_socket(call, enforcer, id, error);
+    return change(enforcer, method, id, call->parameters, error) ? croft_call_reply_nothing()
+                                                                 : NULL;
 }
 
 static void on_call(GDBusConnection *connection, const char *sender, const char *path,
@@ -82,10 +83,10 @@ static void on_call(GDBusConnection *connection, const char *sender, const char 
 {
     CroftNetworkBus *bus = data;
 
-    croft_service_dispatch(bus->service, invocation, answer, bus->fleet);
+    croft_service_dispatch(bus->service, invocation, answer, bus->enforcer);
 }
 
-/* Every user can hear a signal, so it does not say whose they are. */
+/* Every user can receive a signal, so it does not name the sandboxes. */
 static gboolean on_uses(int fd, GIOCondition condition, gpointer data)
 {
     CroftNetworkBus *bus = data;
@@ -101,7 +102,7 @@ gboolean croft_network_bus_export(CroftNetworkBus *bus, GError **error)
 {
     static const GDBusInterfaceVTable vtable = {on_call};
 
-    g_unix_fd_add(bus->fleet->uses, G_IO_IN, on_uses, bus);
+    g_unix_fd_add(bus->enforcer->uses, G_IO_IN, on_uses, bus);
     return g_dbus_connection_register_object(
                croft_service_bus(bus->service), OBJECT_PATH,
                (GDBusInterfaceInfo *)&croft_network1_manager_interface, &vtable, bus, NULL,

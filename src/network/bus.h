@@ -3,13 +3,13 @@
 #pragma once
 
 #include "common/service.h"
-#include "network/fleet.h"
+#include "network/enforcer.h"
 
 #define CROFT_NETWORK_BUS_NAME "org.croft.Network1"
 
 typedef struct {
     CroftService *service;
-    CroftFleet *fleet;
+    CroftEnforcer *enforcer;
 } CroftNetworkBus;
 
 CROFT_MUST_USE gboolean croft_network_bus_export(CroftNetworkBus *bus, GError **error);

@@ -6,7 +6,7 @@
 #include <linux/netfilter/nfnetlink_conntrack.h>
 
 typedef struct {
-    CroftConnectionFunc func;
+    CroftConntrackFunc func;
     gpointer data;
 } Listing;
 
@@ -14,11 +14,11 @@ typedef struct {
     guint count, max;
 } Size;
 
-gboolean croft_conntrack_open(CroftConntrack *table, int space, GError **error)
+gboolean croft_conntrack_open(CroftConntrack *table, int netns, GError **error)
 {
-    table->lister = croft_netlink_open(space, NETLINK_NETFILTER, 0, error);
+    table->lister = croft_netlink_open(netns, NETLINK_NETFILTER, 0, error);
     table->deleter =
-        table->lister >= 0 ? croft_netlink_open(space, NETLINK_NETFILTER, 0, error) : -1;
+        table->lister >= 0 ? croft_netlink_open(netns, NETLINK_NETFILTER, 0, error) : -1;
     return table->deleter >= 0;
 }
 
@@ -38,19 +38,19 @@ static void on_size(const struct nlmsghdr *message, gpointer size)
 gboolean croft_conntrack_measure(const CroftConntrack *table, guint *count, guint *max,
                                  GError **error)
 {
-    CroftRequest request;
+    CroftNetlinkRequest request;
     Size size = {0};
 
     croft_netlink_begin_netfilter(&request, NFNL_SUBSYS_CTNETLINK, IPCTNL_MSG_CT_GET_STATS, 0,
                                   AF_UNSPEC, 0);
 
-    gboolean answered = croft_netlink_ask(table->lister, &request, on_size, &size);
+    gboolean answered = croft_netlink_call(table->lister, &request, on_size, &size);
     *count = size.count;
     *max = size.max;
     return answered || croft_fail_errno(error, "Cannot count connections");
 }
 
-static gboolean read_ends(const struct nlattr *tuple, int family, CroftEnd ends[2])
+static gboolean read_ends(const struct nlattr *tuple, int family, CroftConntrackEndpoint ends[2])
 {
     static const guint16 addresses4[] = {CTA_IP_V4_SRC, CTA_IP_V4_DST};
     static const guint16 addresses6[] = {CTA_IP_V6_SRC, CTA_IP_V6_DST};
@@ -76,7 +76,7 @@ static void on_connection(const struct nlmsghdr *message, gpointer data)
     const struct nlattr *tcp = croft_netlink_find_nested(
         croft_netlink_find_nested(info, CTA_PROTOINFO_TCP), CTA_PROTOINFO_TCP_STATE);
     int state = tcp != NULL ? mnl_attr_get_u8(tcp) : TCP_CONNTRACK_NONE;
-    CroftConnection connection = {
+    CroftConntrackEntry connection = {
         .is_open_tcp = state >= TCP_CONNTRACK_ESTABLISHED && state <= TCP_CONNTRACK_CLOSE_WAIT,
         .is_closed_tcp = state == TCP_CONNTRACK_TIME_WAIT || state == TCP_CONNTRACK_CLOSE,
         .tuple = croft_netlink_find(message, sizeof *header, CTA_TUPLE_ORIG),
@@ -87,10 +87,10 @@ static void on_connection(const struct nlmsghdr *message, gpointer data)
         listing->func(&connection, listing->data);
 }
 
-gboolean croft_conntrack_list(const CroftConntrack *table, CroftConnectionFunc func, gpointer data,
+gboolean croft_conntrack_list(const CroftConntrack *table, CroftConntrackFunc func, gpointer data,
                               GError **error)
 {
-    CroftRequest request;
+    CroftNetlinkRequest request;
     guint count, max;
 
     /* A listing walks the kernel's whole hash table, however few entries are ours. */
@@ -98,20 +98,20 @@ gboolean croft_conntrack_list(const CroftConntrack *table, CroftConnectionFunc f
         return TRUE;
     croft_netlink_begin_netfilter(&request, NFNL_SUBSYS_CTNETLINK, IPCTNL_MSG_CT_GET, NLM_F_DUMP,
                                   AF_UNSPEC, 0);
-    return croft_netlink_ask(table->lister, &request, on_connection, &(Listing){func, data}) ||
+    return croft_netlink_call(table->lister, &request, on_connection, &(Listing){func, data}) ||
            croft_fail_errno(error, "Cannot list connections");
 }
 
-void croft_conntrack_forget(const CroftConntrack *table, const CroftConnection *connection)
+void croft_conntrack_delete(const CroftConntrack *table, const CroftConntrackEntry *connection)
 {
     const struct nlattr *tuple = connection->tuple;
-    CroftRequest request;
+    CroftNetlinkRequest request;
 
     croft_netlink_begin_netfilter(&request, NFNL_SUBSYS_CTNETLINK, IPCTNL_MSG_CT_DELETE, 0,
                                   connection->ends[0].address.family, 0);
     /* Without its tuple, the request would empty the table. */
     if (mnl_attr_put_check(&request.header, sizeof request, tuple->nla_type,
                            mnl_attr_get_payload_len(tuple), mnl_attr_get_payload(tuple)) &&
-        !croft_netlink_ask(table->deleter, &request, NULL, NULL) && errno != ENOENT)
+        !croft_netlink_call(table->deleter, &request, NULL, NULL) && errno != ENOENT)
         g_debug("Cannot forget a connection: %s", g_strerror(errno));
 }

@@ -7,9 +7,9 @@
 #include "network/firewalls.h"
 #include "network/forwarding.h"
 #include "network/links.h"
-#include "network/lookups.h"
+#include "network/lookup-server.h"
 #include "network/namespace.h"
-#include "network/upkeep.h"
+#include "network/reconciler.h"
 
 /* VPNs replace the default route by a few as short as this. */
 #define CATCH_ALL_LENGTH_MAX 7
@@ -30,13 +30,13 @@ static void report(GVariantBuilder *findings, const char *check, const char *lev
     g_variant_builder_close(findings);
 }
 
-/* The widest of other people's routes within @ours, or else one around it. */
-static const CroftRoute *find_clash(const GArray *routes, const CroftRange *ours)
+/* The widest foreign route within @ours, or else one that contains it. */
+static const CroftHostRoute *find_clash(const GArray *routes, const CroftRange *ours)
 {
-    const CroftRoute *within = NULL, *around = NULL;
+    const CroftHostRoute *within = NULL, *around = NULL;
 
     for (guint i = 0; i < routes->len; i++) {
-        const CroftRoute *route = &g_array_index(routes, CroftRoute, i);
+        const CroftHostRoute *route = &g_array_index(routes, CroftHostRoute, i);
 
         if (g_str_equal(route->device, CROFT_HOST_LINK))
             continue;
@@ -55,7 +55,7 @@ static void check_subnet(GVariantBuilder *findings, const char *setting, const C
     g_autoptr(GError) error = NULL;
     g_autoptr(GArray) routes = croft_links_list_host_routes(&error);
     g_autofree char *text = croft_range_format(ours);
-    const CroftRoute *clash = routes != NULL ? find_clash(routes, ours) : NULL;
+    const CroftHostRoute *clash = routes != NULL ? find_clash(routes, ours) : NULL;
 
     if (routes == NULL) {
         report(findings, "subnet", "warning", g_strdup(error->message), _("Run doctor again"));
@@ -104,7 +104,7 @@ static gboolean check_forwarding(GVariantBuilder *findings, const CroftSettings 
     return names[0] == NULL;
 }
 
-/* It tries once more, so that it tells neither of a change under way nor of an old failure. */
+/* Applies the rules again, so that it reports neither a change under way nor an old failure. */
 static gboolean check_opening(GVariantBuilder *findings, const CroftSettings *settings)
 {
     g_autoptr(GError) error = NULL;
@@ -178,7 +178,7 @@ static void check_connections(GVariantBuilder *findings, const CroftSettings *se
 
 static void check_resolver(GVariantBuilder *findings)
 {
-    if (!croft_lookups_are_served())
+    if (!croft_lookup_server_is_connected())
         report(findings, "dns", "error", g_strdup(_("croft-resolver is not running")),
                "systemctl restart croft-resolver.socket");
     else if (!file_matches("/etc/resolv.conf", "^nameserver\\s"))
@@ -194,7 +194,7 @@ static void check_proxy(GVariantBuilder *findings, const CroftSettings *settings
     static const CroftRange loopback[] = {{AF_INET, 8, {127}}, {AF_INET6, 128, {[15] = 1}}};
     const char *fix = _("Set GuestProxy in croft.conf to an address that other machines can reach");
     g_autoptr(GError) error = NULL;
-    g_autoptr(GArray) proxies = croft_proxy_resolve(settings, &error);
+    g_autoptr(GArray) proxies = croft_guest_proxy_resolve(settings, &error);
 
     if (proxies == NULL) {
         report(findings, "proxy", "error", g_strdup(error->message), fix);

@@ -66,7 +66,7 @@ static void add_pair(GHashTable *elements, const char *set, const char *tap, gui
     add(elements, element);
 }
 
-static void add_networks(GHashTable *elements, const CroftGuest *guest)
+static void add_networks(GHashTable *elements, const CroftNetworkGuest *guest)
 {
     if (guest->policy->isolated)
         add(elements, element_of("isolated", guest->tap, NULL));
@@ -78,7 +78,7 @@ static void add_networks(GHashTable *elements, const CroftGuest *guest)
     }
 }
 
-static void add_entry(GHashTable *elements, const char *tap, const CroftEntry *entry)
+static void add_entry(GHashTable *elements, const char *tap, const CroftEgressEntry *entry)
 {
     add_pair(elements, "marks", tap, entry->mark);
     if (entry->domain != NULL)
@@ -93,19 +93,20 @@ static void add_entry(GHashTable *elements, const char *tap, const CroftEntry *e
 }
 
 /* Names under several entries may share an address, which a map can hold only once. */
-static void add_grants(GHashTable *elements, const CroftGuest *guest)
+static void add_grants(GHashTable *elements, const CroftNetworkGuest *guest)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(croft_range_hash, croft_range_equal);
 
     for (guint i = guest->grants->len; i-- > 0;) {
-        CroftGrant *grant = &g_array_index(guest->grants, CroftGrant, i);
+        CroftAddressGrant *grant = &g_array_index(guest->grants, CroftAddressGrant, i);
 
         if (g_hash_table_add(seen, &grant->address))
             add_mapping(elements, element_of("grants", guest->tap, &grant->address), grant->mark);
     }
 }
 
-static void add_sleeper(GHashTable *elements, const CroftGuest *sleeper, const CroftRange *address)
+static void add_sleeper(GHashTable *elements, const CroftNetworkGuest *sleeper,
+                        const CroftRange *address)
 {
     if (address->family == 0)
         return;
@@ -119,7 +120,7 @@ static void add_sleeper(GHashTable *elements, const CroftGuest *sleeper, const C
     }
 }
 
-GHashTable *croft_elements_of_guest(const CroftGuest *guest)
+GHashTable *croft_elements_of_guest(const CroftNetworkGuest *guest)
 {
     const CroftPolicy *policy = guest->policy;
     GHashTable *elements = elements_new();
@@ -135,12 +136,12 @@ GHashTable *croft_elements_of_guest(const CroftGuest *guest)
     if (guest->is_throttled)
         add(elements, element_of("throttled", guest->tap, NULL));
     add_networks(elements, guest);
-    if (policy->reach == CROFT_REACH_OPEN) {
+    if (policy->egress_mode == CROFT_EGRESS_MODE_OPEN) {
         add_mapping(elements, element_of("open", guest->tap, NULL), policy->open_mark);
         add_pair(elements, "marks", guest->tap, policy->open_mark);
     }
     for (guint i = 0; i < policy->entries->len; i++)
-        add_entry(elements, guest->tap, &g_array_index(policy->entries, CroftEntry, i));
+        add_entry(elements, guest->tap, &g_array_index(policy->entries, CroftEgressEntry, i));
     add_grants(elements, guest);
     return elements;
 }

@@ -24,8 +24,8 @@ typedef struct {
 } CroftElement;
 
 /* Each returns a hash table that is a set of CroftElement. */
-GHashTable *croft_elements_of_guest(const CroftGuest *guest);
+GHashTable *croft_elements_of_guest(const CroftNetworkGuest *guest);
 GHashTable *croft_elements_of_host(const GArray *addresses);
 
-/* Until these are in, everything is dropped: a table half filled must reset no connection. */
+/* Until these are added all packets are dropped, so a half-filled table resets no connection. */
 GHashTable *croft_elements_of_readiness(void);

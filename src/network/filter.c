@@ -11,22 +11,22 @@
 /* Abstract, and so open only to those in the namespace. HAProxy pads the name with zeros. */
 #define SOCKET_NAME "\0croft-filter"
 #define BACKLOG 4096
-#define QUESTION_SECONDS_MAX 1
+#define QUERY_SECONDS_MAX 1
 #define ACCEPT_PAUSE (10 * G_TIME_SPAN_MILLISECOND)
 #define SYSTEMD_TIMEOUT_MS 10000
 
 typedef struct {
-    CroftFleet *fleet;
+    CroftEnforcer *enforcer;
     int listener;
 } Filter;
 
-/* A question is short, and is written at once. */
-static void answer(CroftFleet *fleet, int fd)
+/* A query is short, and arrives in one write. */
+static void answer(CroftEnforcer *enforcer, int fd)
 {
-    char line[CROFT_QUESTION_BYTES_MAX];
-    CroftQuestion question;
+    char line[CROFT_FILTER_QUERY_BYTES_MAX];
+    CroftFilterQuery query;
 
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){QUESTION_SECONDS_MAX},
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){QUERY_SECONDS_MAX},
                sizeof(struct timeval));
 
     gssize size = recv(fd, line, sizeof line, 0);
@@ -34,8 +34,8 @@ static void answer(CroftFleet *fleet, int fd)
         return;
     line[size - 1] = '\0';
 
-    gboolean allowed = strlen(line) == (gsize)size - 1 && croft_question_parse(line, &question) &&
-                       croft_fleet_judge_name(fleet, &question);
+    gboolean allowed = strlen(line) == (gsize)size - 1 && croft_filter_query_parse(line, &query) &&
+                       croft_enforcer_check_filter_query(enforcer, &query);
     const char *word = allowed ? "allowed\n" : "refused\n";
     send(fd, word, strlen(word), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
@@ -48,23 +48,22 @@ static gpointer serve(gpointer data)
         croft_autofd int fd = accept4(filter->listener, NULL, NULL, SOCK_CLOEXEC);
 
         if (fd >= 0)
-            answer(filter->fleet, fd);
+            answer(filter->enforcer, fd);
         else
             g_usleep(ACCEPT_PAUSE);
     }
     return NULL;
 }
 
-static gboolean is_listening(int space)
+static gboolean is_listening(int netns)
 {
-    croft_autofd int fd = croft_namespace_socket(space, AF_INET, SOCK_STREAM, 0, NULL);
+    croft_autofd int fd = croft_namespace_socket(netns, AF_INET, SOCK_STREAM, 0, NULL);
     struct sockaddr_in address = {AF_INET, g_htons(CROFT_FILTER_PORT)};
 
     return bind(fd, (struct sockaddr *)&address, sizeof address) < 0 && errno == EADDRINUSE;
 }
 
-/* After the namespace was replaced, its socket is in the old one. The service follows the socket.
- */
+/* A replaced namespace still holds the filter's socket. The service restarts with the socket. */
 static void restart_socket(void)
 {
     g_autoptr(GError) error = NULL;
@@ -83,19 +82,19 @@ static void restart_socket(void)
                   error->message);
 }
 
-gboolean croft_filter_start(CroftFleet *fleet, GError **error)
+gboolean croft_filter_start(CroftEnforcer *enforcer, GError **error)
 {
     static Filter filter;
-    croft_autofd int fd = croft_namespace_socket(fleet->space, AF_UNIX, SOCK_STREAM, 0, error);
+    croft_autofd int fd = croft_namespace_socket(enforcer->netns, AF_UNIX, SOCK_STREAM, 0, error);
     struct sockaddr_un address = {AF_UNIX, SOCKET_NAME};
 
     if (fd < 0)
         return FALSE;
     if (bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, BACKLOG) < 0)
         return croft_fail_errno(error, "Cannot listen for croft-filter");
-    if (!is_listening(fleet->space))
+    if (!is_listening(enforcer->netns))
         restart_socket();
-    filter = (Filter){fleet, g_steal_fd(&fd)};
+    filter = (Filter){enforcer, g_steal_fd(&fd)};
     g_thread_unref(g_thread_new("filter", serve, &filter));
     return TRUE;
 }

@@ -13,7 +13,7 @@
 #define FIREWALLD "org.fedoraproject.FirewallD1"
 #define FIREWALLD_MS 20000
 #define LOCK_SECONDS "5"
-/* For what is not announced: a failure that may pass, and a change to iptables-legacy. */
+/* Polls for what has no notification: a transient failure, and a change to iptables-legacy. */
 #define ROUND_MS 2000
 #define PAUSE (100 * G_TIME_SPAN_MILLISECOND)
 
@@ -50,15 +50,15 @@ static gboolean update_iptables(const Iptables *kind, gboolean wanted, GError **
     if (program == NULL)
         return TRUE;
 
-    g_autofree char *listing =
-        croft_program_run(CROFT_NAMESPACE_HOST,
-                          (const char *[]){program, "--wait", LOCK_SECONDS, "-S", NULL}, "", error);
+    g_autofree char *listing = croft_namespace_run(
+        CROFT_NAMESPACE_HOST, (const char *[]){program, "--wait", LOCK_SECONDS, "-S", NULL}, "",
+        error);
     g_autofree char *plan = listing != NULL ? croft_iptables_plan(listing, wanted) : NULL;
     if (plan == NULL)
         return listing != NULL;
 
     g_autofree char *restore = g_strconcat(program, "-restore", NULL);
-    g_autofree char *output = croft_program_run(
+    g_autofree char *output = croft_namespace_run(
         CROFT_NAMESPACE_HOST, (const char *[]){restore, "--wait", LOCK_SECONDS, "--noflush", NULL},
         plan, error);
     return output != NULL;
@@ -110,7 +110,7 @@ static gboolean update_firewalld(gboolean wanted, GError **error)
     return croft_fail(error, CROFT_ERROR_UNAVAILABLE, "firewalld: %s", failure->message);
 }
 
-/* Unless @all, only what does not announce its changes. */
+/* Unless @all, only the firewalls that send no notification of changes. */
 static gboolean update(gboolean ipv4, gboolean ipv6, gboolean all, GError **error)
 {
     static GMutex lock;
@@ -137,18 +137,18 @@ gboolean croft_firewalls_close(GError **error)
 static gpointer keep_open(gpointer data)
 {
     const Watch *watch = data;
-    char *complaint = NULL;
+    char *last_error = NULL;
 
     for (gboolean changed = TRUE;;) {
         g_autoptr(GError) error = NULL;
 
         /* The rules may have changed between our reading and our writing, so this is no alarm. */
-        if (!update(TRUE, watch->settings->prefix6.family != 0, changed || complaint != NULL,
+        if (!update(TRUE, watch->settings->prefix6.family != 0, changed || last_error != NULL,
                     &error) &&
-            g_strcmp0(complaint, error->message) != 0)
+            g_strcmp0(last_error, error->message) != 0)
             g_message("Cannot let sandboxes through the host's firewall: %s", error->message);
-        g_free(complaint);
-        complaint = error != NULL ? g_strdup(error->message) : NULL;
+        g_free(last_error);
+        last_error = error != NULL ? g_strdup(error->message) : NULL;
 
         changed = poll(&(struct pollfd){watch->changes, POLLIN}, 1, ROUND_MS) != 0;
         if (changed) {

@@ -9,11 +9,13 @@
 
 #define CROFT_FIREWALLD_ZONE "trusted"
 
-/* Does it once. Any thread may call. Other firewalls are still tried after one has failed. */
+/*
+ * Adds or removes the rules once. Thread-safe. If one firewall fails, the others are still tried.
+ */
 CROFT_MUST_USE gboolean croft_firewalls_open(const CroftSettings *settings, GError **error);
 CROFT_MUST_USE gboolean croft_firewalls_close(GError **error);
 
-/* Does it now and after each change of the host's rules, on a thread of its own. */
+/* Adds the rules now and after each change to the host's, on a thread of its own. */
 CROFT_MUST_USE gboolean croft_firewalls_start(const CroftSettings *settings, GError **error);
 
 /* The veth's zone in firewalld, or NULL if firewalld does not answer. */

@@ -54,14 +54,14 @@ static gboolean set(const char *name, int value, GError **error)
     return FALSE;
 }
 
-static char *name_switch(int version, const char *interface, const char *setting)
+static char *sysctl_name(int version, const char *interface, const char *setting)
 {
     return g_strdup_printf("ipv%d/conf/%s/%s", version, interface, setting);
 }
 
 static gboolean set4(const CroftInterface *interface, int value, GError **error)
 {
-    g_autofree char *name = name_switch(4, interface->name, "forwarding");
+    g_autofree char *name = sysctl_name(4, interface->name, "forwarding");
 
     return set(name, value, error);
 }
@@ -104,7 +104,7 @@ static gboolean is_ours6(const CroftForwarding *forwarding)
 /* Since Linux 6.17 an interface can forward IPv6 by itself. */
 static gboolean is_forced6(const CroftInterface *interface)
 {
-    g_autofree char *name = name_switch(6, interface->name, "force_forwarding");
+    g_autofree char *name = sysctl_name(6, interface->name, "force_forwarding");
 
     return get(name) > OFF;
 }
@@ -156,8 +156,8 @@ static gboolean set_all6(int value, GError **error)
     gpointer name, old;
 
     for (const char *interface; done && (interface = g_dir_read_name(folder)) != NULL;) {
-        g_autofree char *forwards = name_switch(6, interface, "forwarding");
-        g_autofree char *accepts = name_switch(6, interface, "accept_ra");
+        g_autofree char *forwards = sysctl_name(6, interface, "forwarding");
+        g_autofree char *accepts = sysctl_name(6, interface, "accept_ra");
         int state = get(forwards);
 
         if (g_str_equal(interface, "all") || state == ABSENT)
@@ -179,7 +179,9 @@ static gboolean set_all6(int value, GError **error)
 
 gboolean croft_forwarding_turn_on(const CroftForwarding *forwarding, GError **error)
 {
-    /* Someone has just changed it, which reset all the others: the next round sees how. */
+    /*
+     * Something has just changed a global switch, which resets the others: wait for the next round.
+     */
     if (get(ALL4) != forwarding->all4 || get(ALL6) != forwarding->all6)
         return TRUE;
     for (guint i = 0; i < forwarding->interfaces->len; i++) {
@@ -211,7 +213,7 @@ GStrv croft_forwarding_list_off(const CroftForwarding *forwarding)
 
     for (guint i = 0; i < forwarding->interfaces->len; i++) {
         const CroftInterface *each = &g_array_index(forwarding->interfaces, CroftInterface, i);
-        g_autofree char *name = name_switch(4, each->name, "forwarding");
+        g_autofree char *name = sysctl_name(4, each->name, "forwarding");
 
         if (each->has_address && each->forwarding == OFF)
             g_strv_builder_add(names, name);

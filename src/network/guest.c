@@ -12,24 +12,24 @@
 /* The version, the policy, and each grant's address, mark and end. */
 #define RECORD_TYPE "(ua{sv}a(sux))"
 
-char *croft_guest_name_sleeper(const char *sandbox)
+char *croft_network_guest_name_sleeper(const char *sandbox)
 {
     return g_strconcat(SLEEPER, sandbox, NULL);
 }
 
-CroftGuest *croft_guest_new(const char *machine, CroftPolicy *policy)
+CroftNetworkGuest *croft_network_guest_new(const char *machine, CroftPolicy *policy)
 {
-    CroftGuest *guest = g_new0(CroftGuest, 1);
+    CroftNetworkGuest *guest = g_new0(CroftNetworkGuest, 1);
 
     guest->machine = g_strdup(machine);
     guest->tap = g_str_has_prefix(machine, SLEEPER) ? NULL : croft_network_tap_name(machine);
     guest->since = g_get_monotonic_time();
     guest->policy = policy;
-    guest->grants = g_array_new(FALSE, FALSE, sizeof(CroftGrant));
+    guest->grants = g_array_new(FALSE, FALSE, sizeof(CroftAddressGrant));
     return guest;
 }
 
-void croft_guest_free(CroftGuest *guest)
+void croft_network_guest_free(CroftNetworkGuest *guest)
 {
     g_free(guest->machine);
     g_free(guest->tap);
@@ -39,23 +39,24 @@ void croft_guest_free(CroftGuest *guest)
     g_free(guest);
 }
 
-void croft_guest_set_policy(CroftGuest *guest, CroftPolicy *policy)
+void croft_network_guest_set_policy(CroftNetworkGuest *guest, CroftPolicy *policy)
 {
     croft_policy_free(guest->policy);
     guest->policy = policy;
     for (guint i = guest->grants->len; i-- > 0;) {
-        if (!croft_policy_has_mark(policy, g_array_index(guest->grants, CroftGrant, i).mark))
+        if (!croft_policy_has_mark(policy, g_array_index(guest->grants, CroftAddressGrant, i).mark))
             g_array_remove_index(guest->grants, i);
     }
 }
 
-gboolean croft_guest_grant(CroftGuest *guest, const CroftRange *address, guint32 mark, gint64 now)
+gboolean croft_network_guest_grant(CroftNetworkGuest *guest, const CroftRange *address,
+                                   guint32 mark, gint64 now)
 {
-    CroftGrant grant = {*address, mark, now + CROFT_GRANT_LIFE};
+    CroftAddressGrant grant = {*address, mark, now + CROFT_GRANT_LIFE};
     gboolean is_new = TRUE;
 
     for (guint i = 0; is_new && i < guest->grants->len; i++) {
-        const CroftGrant *other = &g_array_index(guest->grants, CroftGrant, i);
+        const CroftAddressGrant *other = &g_array_index(guest->grants, CroftAddressGrant, i);
 
         is_new = other->mark != mark || !croft_range_equal(&other->address, address);
         if (!is_new)
@@ -67,25 +68,25 @@ gboolean croft_guest_grant(CroftGuest *guest, const CroftRange *address, guint32
     return is_new;
 }
 
-gboolean croft_guest_expire(CroftGuest *guest, gint64 now)
+gboolean croft_network_guest_expire(CroftNetworkGuest *guest, gint64 now)
 {
     guint over = 0;
 
     while (over < guest->grants->len &&
-           g_array_index(guest->grants, CroftGrant, over).expires <= now)
+           g_array_index(guest->grants, CroftAddressGrant, over).expires <= now)
         over++;
     if (over > 0)
         g_array_remove_range(guest->grants, 0, over);
     return over > 0;
 }
 
-gboolean croft_guest_save(const CroftGuest *guest, GError **error)
+gboolean croft_network_guest_save(const CroftNetworkGuest *guest, GError **error)
 {
     g_autofree char *path = croft_path(RECORDS "/%s", guest->machine);
     GVariantBuilder grants = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sux)"));
 
     for (guint i = 0; i < guest->grants->len; i++) {
-        const CroftGrant *grant = &g_array_index(guest->grants, CroftGrant, i);
+        const CroftAddressGrant *grant = &g_array_index(guest->grants, CroftAddressGrant, i);
         g_autofree char *address = croft_range_format(&grant->address);
 
         g_variant_builder_add(&grants, "(sux)", address, grant->mark, grant->expires);
@@ -98,13 +99,14 @@ gboolean croft_guest_save(const CroftGuest *guest, GError **error)
                                     G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
 }
 
-CroftGuest *croft_guest_load(const char *machine, const CroftSettings *settings, GError **error)
+CroftNetworkGuest *croft_network_guest_load(const char *machine, const CroftSettings *settings,
+                                            GError **error)
 {
     g_autofree char *path = croft_path(RECORDS "/%s", machine);
     g_autoptr(GVariant) source = NULL;
     g_autoptr(GVariantIter) grants = NULL;
     const char *address;
-    CroftGrant grant;
+    CroftAddressGrant grant;
     guint32 version;
     char *bytes;
     gsize length;
@@ -124,7 +126,7 @@ CroftGuest *croft_guest_load(const char *machine, const CroftSettings *settings,
     if (policy == NULL)
         return NULL;
 
-    CroftGuest *guest = croft_guest_new(machine, policy);
+    CroftNetworkGuest *guest = croft_network_guest_new(machine, policy);
     while (g_variant_iter_next(grants, "(&sux)", &address, &grant.mark, &grant.expires)) {
         if (guest->grants->len < CROFT_GRANTS_MAX && croft_policy_has_mark(policy, grant.mark) &&
             croft_range_parse(address, &grant.address, NULL))
@@ -133,14 +135,14 @@ CroftGuest *croft_guest_load(const char *machine, const CroftSettings *settings,
     return guest;
 }
 
-void croft_guest_remove_record(const char *machine)
+void croft_network_guest_remove_record(const char *machine)
 {
     g_autofree char *path = croft_path(RECORDS "/%s", machine);
 
     g_unlink(path);
 }
 
-GStrv croft_guest_list_records(void)
+GStrv croft_network_guest_list_records(void)
 {
     g_autofree char *path = croft_path(RECORDS);
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
@@ -151,7 +153,7 @@ GStrv croft_guest_list_records(void)
         if (croft_id_is_valid(g_str_has_prefix(name, SLEEPER) ? name + strlen(SLEEPER) : name))
             g_strv_builder_add(machines, name);
         else if (strchr(name, '.') != NULL) /* A write that was cut short. */
-            croft_guest_remove_record(name);
+            croft_network_guest_remove_record(name);
     }
     return g_strv_builder_end(machines);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * A machine that has a policy, and its record under /run, from which the service starts again.
- * A sleeper is kept in the same way: a sandbox without a machine, which a peer's connection wakes.
+ * A machine that has a policy, and its record under /run, which outlasts a restart of the service.
+ * A sleeper is kept in the same way: it is a stopped sandbox that a peer's connection would wake.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ typedef struct {
     CroftRange address;
     guint32 mark;   /* of the entry that allowed the name */
     gint64 expires; /* in monotonic time */
-} CroftGrant;
+} CroftAddressGrant;
 
 typedef struct {
     char *machine; /* of a sleeper, only the name of its record */
@@ -25,29 +25,31 @@ typedef struct {
     gint64 since;
     CroftPolicy *policy;
     guint32 networks[CROFT_SLOTS]; /* a number for each of the policy's, unique across owners */
-    GArray *grants;                /* of CroftGrant, the first to expire first */
+    GArray *grants;                /* of CroftAddressGrant, the first to expire first */
     gboolean is_throttled;         /* it may open no connection */
     GHashTable *enforced;          /* the elements that the kernel has */
-} CroftGuest;
+} CroftNetworkGuest;
 
-/* What a sleeper has in place of a machine's id. */
-char *croft_guest_name_sleeper(const char *sandbox);
+/* The name of a sleeper's record, used instead of a machine's id. */
+char *croft_network_guest_name_sleeper(const char *sandbox);
 
 /* Takes @policy. */
-CroftGuest *croft_guest_new(const char *machine, CroftPolicy *policy);
-void croft_guest_free(CroftGuest *guest);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftGuest, croft_guest_free)
+CroftNetworkGuest *croft_network_guest_new(const char *machine, CroftPolicy *policy);
+void croft_network_guest_free(CroftNetworkGuest *guest);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftNetworkGuest, croft_network_guest_free)
 
 /* Takes @policy, and drops the grants of entries that it lacks. */
-void croft_guest_set_policy(CroftGuest *guest, CroftPolicy *policy);
+void croft_network_guest_set_policy(CroftNetworkGuest *guest, CroftPolicy *policy);
 
-/* Both return whether more has changed than a time. The oldest grant makes room for a new one. */
-gboolean croft_guest_grant(CroftGuest *guest, const CroftRange *address, guint32 mark, gint64 now);
-gboolean croft_guest_expire(CroftGuest *guest, gint64 now);
+/* Both return whether the set of grants has changed. When it is full, the oldest is evicted. */
+gboolean croft_network_guest_grant(CroftNetworkGuest *guest, const CroftRange *address,
+                                   guint32 mark, gint64 now);
+gboolean croft_network_guest_expire(CroftNetworkGuest *guest, gint64 now);
 
-CROFT_MUST_USE gboolean croft_guest_save(const CroftGuest *guest, GError **error);
-CroftGuest *croft_guest_load(const char *machine, const CroftSettings *settings, GError **error);
-void croft_guest_remove_record(const char *machine);
+CROFT_MUST_USE gboolean croft_network_guest_save(const CroftNetworkGuest *guest, GError **error);
+CroftNetworkGuest *croft_network_guest_load(const char *machine, const CroftSettings *settings,
+                                            GError **error);
+void croft_network_guest_remove_record(const char *machine);
 
 /* The machines and sleepers that have a record. */
-GStrv croft_guest_list_records(void);
+GStrv croft_network_guest_list_records(void);

@@ -17,10 +17,10 @@ static const char *const our_rules[] = {
 #define N_RULES (G_N_ELEMENTS(our_rules) - 1)
 
 typedef enum {
-    GOES_ON,
-    LEAVES,
+    CONTINUES,
+    RETURNS,
     DROPS,
-} Fate;
+} Outcome;
 
 /* From a chain's name to its rules, without "-A CHAIN". */
 static GHashTable *parse(char **lines)
@@ -59,7 +59,7 @@ static char *get_target(const char *rule)
 }
 
 /* What @rule does to a packet that no condition matches. Each chain is followed only once. */
-static Fate follow(GHashTable *chains, const char *rule, int depth)
+static Outcome follow(GHashTable *chains, const char *rule, int depth)
 {
     /* From there on, ufw logs packets as blocked. */
     static const char *const last[] = {"DROP", "REJECT", "ufw-after-logging-forward",
@@ -67,33 +67,33 @@ static Fate follow(GHashTable *chains, const char *rule, int depth)
     g_autofree char *target = get_target(rule);
     g_autofree char *name = NULL;
     g_autoptr(GPtrArray) rules = NULL;
-    Fate fate = GOES_ON;
+    Outcome outcome = CONTINUES;
 
     if (target == NULL)
-        return GOES_ON;
+        return CONTINUES;
     if (g_str_equal(target, "RETURN") || g_str_equal(target, "ACCEPT"))
-        return LEAVES;
+        return RETURNS;
     if (g_strv_contains(last, target))
         return DROPS;
     if (depth == DEPTH_MAX ||
         !g_hash_table_steal_extended(chains, target, (gpointer *)&name, (gpointer *)&rules))
-        return GOES_ON;
-    for (guint i = 0; fate == GOES_ON && i < rules->len; i++)
-        fate = follow(chains, rules->pdata[i], depth + 1);
-    return fate == DROPS ? DROPS : GOES_ON;
+        return CONTINUES;
+    for (guint i = 0; outcome == CONTINUES && i < rules->len; i++)
+        outcome = follow(chains, rules->pdata[i], depth + 1);
+    return outcome == DROPS ? DROPS : CONTINUES;
 }
 
-/* How many of other people's rules come before ours, or -1 if ours are not needed. */
-static int find_place(GHashTable *chains, const GPtrArray *forward, gboolean policy_drops)
+/* How many foreign rules come before ours, or -1 if ours are not needed. */
+static int find_position(GHashTable *chains, const GPtrArray *forward, gboolean policy_drops)
 {
-    int place = 0;
+    int position = 0;
 
     for (guint i = 0; i < forward->len; i++) {
         if (follow(chains, forward->pdata[i], 0) == DROPS)
-            return place;
-        place += !g_strv_contains(our_rules, forward->pdata[i]);
+            return position;
+        position += !g_strv_contains(our_rules, forward->pdata[i]);
     }
-    return policy_drops ? place : -1;
+    return policy_drops ? position : -1;
 }
 
 char *croft_iptables_plan(const char *listing, gboolean wanted)
@@ -103,8 +103,8 @@ char *croft_iptables_plan(const char *listing, gboolean wanted)
     GPtrArray *found = g_hash_table_lookup(chains, "FORWARD");
     g_autoptr(GPtrArray) forward = found != NULL ? g_ptr_array_ref(found) : g_ptr_array_new();
     gboolean policy_drops = g_strv_contains((const char *const *)lines, "-P FORWARD DROP");
-    int place = wanted ? find_place(chains, forward, policy_drops) : -1;
-    guint needed = place >= 0 ? N_RULES : 0, present = 0, in_place = 0;
+    int position = wanted ? find_position(chains, forward, policy_drops) : -1;
+    guint needed = position >= 0 ? N_RULES : 0, present = 0, in_position = 0;
     g_autoptr(GString) plan = g_string_new("*filter\n");
 
     for (guint i = 0; i < forward->len; i++) {
@@ -112,14 +112,14 @@ char *croft_iptables_plan(const char *listing, gboolean wanted)
 
         if (!g_strv_contains(our_rules, rule))
             continue;
-        in_place +=
-            present < needed && i == place + present && g_str_equal(rule, our_rules[present]);
+        in_position +=
+            present < needed && i == position + present && g_str_equal(rule, our_rules[present]);
         present++;
         g_string_append_printf(plan, "-D FORWARD %s\n", rule);
     }
-    if (present == needed && in_place == needed)
+    if (present == needed && in_position == needed)
         return NULL;
     for (guint i = 0; i < needed; i++)
-        g_string_append_printf(plan, "-I FORWARD %u %s\n", place + i + 1, our_rules[i]);
+        g_string_append_printf(plan, "-I FORWARD %u %s\n", position + i + 1, our_rules[i]);
     return g_strconcat(plan->str, "COMMIT\n", NULL);
 }

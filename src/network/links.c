@@ -14,7 +14,7 @@
 #include "network/namespace.h"
 #include "network/netlink.h"
 
-/* Given by us, or udev would change it under the namespace's neighbour entry. */
+/* Fixed, or udev would change it and invalidate the namespace's neighbour entry. */
 #define HOST_LINK_MAC "02:63:72:00:00:02"
 #define RULE_PRIORITY 100
 #define TABLE_DIVERTED 100
@@ -26,21 +26,21 @@
 
 static const CroftRange link_local = {AF_INET6, 64, {0xfe, 0x80}};
 
-static gboolean ask(int space, CroftRequest *request, const char *what, GError **error)
+static gboolean ask(int netns, CroftNetlinkRequest *request, const char *what, GError **error)
 {
-    croft_autofd int fd = croft_netlink_open(space, NETLINK_ROUTE, 0, error);
+    croft_autofd int fd = croft_netlink_open(netns, NETLINK_ROUTE, 0, error);
 
-    return fd >= 0 && (croft_netlink_ask(fd, request, NULL, NULL) ||
+    return fd >= 0 && (croft_netlink_call(fd, request, NULL, NULL) ||
                        (errno == EEXIST && (request->header.nlmsg_flags & NLM_F_EXCL) != 0) ||
                        croft_fail_errno(error, "Cannot %s", what));
 }
 
-static void put_address(CroftRequest *request, guint16 type, const CroftRange *address)
+static void put_address(CroftNetlinkRequest *request, guint16 type, const CroftRange *address)
 {
     mnl_attr_put(&request->header, type, croft_range_size(address), address->bytes);
 }
 
-static void put_name_and_mac(CroftRequest *request, const char *name, const char *mac)
+static void put_name_and_mac(CroftNetlinkRequest *request, const char *name, const char *mac)
 {
     struct ether_addr bytes;
 
@@ -50,21 +50,21 @@ static void put_name_and_mac(CroftRequest *request, const char *name, const char
 }
 
 /* 0 if there is none. Unlike netlink, this does not wait for the kernel's lock over all links. */
-static guint index_of(int space, const char *name)
+static guint index_of(int netns, const char *name)
 {
-    croft_autofd int fd = croft_namespace_socket(space, AF_INET, SOCK_DGRAM, 0, NULL);
+    croft_autofd int fd = croft_namespace_socket(netns, AF_INET, SOCK_DGRAM, 0, NULL);
     struct ifreq request = {0};
 
     g_strlcpy(request.ifr_name, name, sizeof request.ifr_name);
     return ioctl(fd, SIOCGIFINDEX, &request) == 0 ? request.ifr_ifindex : 0;
 }
 
-gboolean croft_links_is_gone(int space, const char *name)
+gboolean croft_links_is_gone(int netns, const char *name)
 {
-    return index_of(space, name) == 0 && errno == ENODEV;
+    return index_of(netns, name) == 0 && errno == ENODEV;
 }
 
-static void begin_raising(CroftRequest *request, const char *name, const char *mac)
+static void begin_link_up(CroftNetlinkRequest *request, const char *name, const char *mac)
 {
     struct ifinfomsg *link = croft_netlink_begin(request, RTM_SETLINK, 0, sizeof *link);
 
@@ -72,19 +72,19 @@ static void begin_raising(CroftRequest *request, const char *name, const char *m
     put_name_and_mac(request, name, mac);
 }
 
-static gboolean raise_link(int space, const char *name, GError **error)
+static gboolean set_link_up(int netns, const char *name, GError **error)
 {
-    CroftRequest request;
+    CroftNetlinkRequest request;
 
-    begin_raising(&request, name, NULL);
-    return ask(space, &request, "bring an interface up", error);
+    begin_link_up(&request, name, NULL);
+    return ask(netns, &request, "bring an interface up", error);
 }
 
-static gboolean add_address(int space, guint index, const CroftRange *range, guint32 place,
+static gboolean add_address(int netns, guint index, const CroftRange *range, guint32 address_index,
                             GError **error)
 {
-    CroftRange address = croft_range_at(range, place);
-    CroftRequest request;
+    CroftRange address = croft_range_at(range, address_index);
+    CroftNetlinkRequest request;
     struct ifaddrmsg *header = croft_netlink_begin(&request, RTM_NEWADDR, CREATE, sizeof *header);
 
     header->ifa_family = address.family;
@@ -92,14 +92,14 @@ static gboolean add_address(int space, guint index, const CroftRange *range, gui
     header->ifa_flags = address.family == AF_INET6 ? IFA_F_NODAD : 0;
     header->ifa_index = index;
     put_address(&request, IFA_LOCAL, &address);
-    return ask(space, &request, "add an address", error);
+    return ask(netns, &request, "add an address", error);
 }
 
 /* @via may be NULL. */
-static gboolean add_route(int space, guint16 flags, guint index, const CroftRange *to,
+static gboolean add_route(int netns, guint16 flags, guint index, const CroftRange *to,
                           const CroftRange *via, GError **error)
 {
-    CroftRequest request;
+    CroftNetlinkRequest request;
     struct rtmsg *route = croft_netlink_begin(&request, RTM_NEWROUTE, flags, sizeof *route);
 
     route->rtm_family = to->family;
@@ -113,11 +113,11 @@ static gboolean add_route(int space, guint16 flags, guint index, const CroftRang
     mnl_attr_put_u32(&request.header, RTA_OIF, index);
     if (via != NULL)
         put_address(&request, RTA_GATEWAY, via);
-    return ask(space, &request, "add a route", error);
+    return ask(netns, &request, "add a route", error);
 }
 
 /* Our own packets, checked ones and diverted ones are routed; the rest are not. */
-static gboolean add_rules(int space, int family, GError **error)
+static gboolean add_rules(int netns, int family, GError **error)
 {
     static const struct {
         guint32 priority;
@@ -132,7 +132,7 @@ static gboolean add_rules(int space, int family, GError **error)
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(rules); i++) {
-        CroftRequest request;
+        CroftNetlinkRequest request;
         struct fib_rule_hdr *rule =
             croft_netlink_begin(&request, RTM_NEWRULE, CREATE, sizeof *rule);
 
@@ -144,15 +144,15 @@ static gboolean add_rules(int space, int family, GError **error)
             mnl_attr_put_strz(&request.header, FRA_IIFNAME, rules[i].device);
         if (rules[i].mark != 0)
             mnl_attr_put_u32(&request.header, FRA_FWMARK, rules[i].mark);
-        if (!ask(space, &request, "add a routing rule", error))
+        if (!ask(netns, &request, "add a routing rule", error))
             return FALSE;
     }
     return TRUE;
 }
 
-static gboolean route_diverted(int space, int family, GError **error)
+static gboolean route_diverted(int netns, int family, GError **error)
 {
-    CroftRequest request;
+    CroftNetlinkRequest request;
     struct rtmsg *route = croft_netlink_begin(&request, RTM_NEWROUTE, CREATE, sizeof *route);
 
     route->rtm_family = family;
@@ -160,11 +160,11 @@ static gboolean route_diverted(int space, int family, GError **error)
     route->rtm_protocol = RTPROT_STATIC;
     route->rtm_type = RTN_LOCAL;
     route->rtm_scope = RT_SCOPE_HOST;
-    mnl_attr_put_u32(&request.header, RTA_OIF, index_of(space, "lo"));
-    return ask(space, &request, "add a route", error);
+    mnl_attr_put_u32(&request.header, RTA_OIF, index_of(netns, "lo"));
+    return ask(netns, &request, "add a route", error);
 }
 
-gboolean croft_links_prepare(int space, const CroftSettings *settings, GError **error)
+gboolean croft_links_prepare(int netns, const CroftSettings *settings, GError **error)
 {
     /* A new namespace inherits some of the host's, so those that matter are all set. */
     static const char *const sysctls[][2] = {
@@ -178,11 +178,11 @@ gboolean croft_links_prepare(int space, const CroftSettings *settings, GError **
         {"ipv4/conf/default/proxy_arp", "0"},
         {"ipv4/conf/all/send_redirects", "0"},
         {"ipv4/conf/default/send_redirects", "0"},
-        /* For visits: ports for many short ones, and a bound on what a stalled one holds. */
+        /* For hosted ports: many short connections, and a bound on what a stalled one buffers. */
         {"ipv4/tcp_tw_reuse", "1"},
         {"ipv4/tcp_rmem", "4096 131072 1048576"},
         {"ipv4/tcp_wmem", "4096 16384 1048576"},
-        /* Or a refusal would often be silence. */
+        /* Without rate limits on ICMP, or a refused packet would often get no error. */
         {"ipv4/icmp_ratemask", "0"},
         {"ipv6/icmp/ratelimit", "0"},
         {"ipv6/conf/default/disable_ipv6", "0"},
@@ -192,20 +192,20 @@ gboolean croft_links_prepare(int space, const CroftSettings *settings, GError **
     };
     gboolean has_ipv6 = settings->prefix6.family != 0;
 
-    if (!add_rules(space, AF_INET, error) || (has_ipv6 && !add_rules(space, AF_INET6, error)))
+    if (!add_rules(netns, AF_INET, error) || (has_ipv6 && !add_rules(netns, AF_INET6, error)))
         return FALSE;
     for (gsize i = 0; i < G_N_ELEMENTS(sysctls); i++) {
         if ((has_ipv6 || g_str_has_prefix(sysctls[i][0], "ipv4")) &&
-            !croft_namespace_set(space, sysctls[i][0], sysctls[i][1], error))
+            !croft_namespace_set(netns, sysctls[i][0], sysctls[i][1], error))
             return FALSE;
     }
-    return raise_link(space, "lo", error) && route_diverted(space, AF_INET, error) &&
-           (!has_ipv6 || route_diverted(space, AF_INET6, error));
+    return set_link_up(netns, "lo", error) && route_diverted(netns, AF_INET, error) &&
+           (!has_ipv6 || route_diverted(netns, AF_INET6, error));
 }
 
-static gboolean remake_veth(int space, GError **error)
+static gboolean remake_veth(int netns, GError **error)
 {
-    CroftRequest request;
+    CroftNetlinkRequest request;
     struct nlmsghdr *message = &request.header;
 
     croft_netlink_begin(&request, RTM_DELLINK, 0, sizeof(struct ifinfomsg));
@@ -223,14 +223,14 @@ static gboolean remake_veth(int space, GError **error)
     struct nlattr *peer = mnl_attr_nest_start(message, VETH_INFO_PEER);
     mnl_nlmsg_put_extra_header(message, sizeof(struct ifinfomsg));
     put_name_and_mac(&request, CROFT_UPLINK, CROFT_GATEWAY_MAC);
-    mnl_attr_put_u32(message, IFLA_NET_NS_FD, space);
+    mnl_attr_put_u32(message, IFLA_NET_NS_FD, netns);
     mnl_attr_nest_end(message, peer);
     mnl_attr_nest_end(message, data);
     mnl_attr_nest_end(message, info);
     return ask(CROFT_NAMESPACE_HOST, &request, "make the veth " CROFT_HOST_LINK, error);
 }
 
-static gboolean have_veth(int space, const CroftSettings *settings, GError **error)
+static gboolean have_veth(int netns, const CroftSettings *settings, GError **error)
 {
     g_autofree char *path = croft_path(LAYOUT_FILE);
     g_autofree char *subnet = croft_range_format(&settings->subnet);
@@ -239,69 +239,69 @@ static gboolean have_veth(int space, const CroftSettings *settings, GError **err
     g_autofree char *made_for = NULL;
 
     if (g_file_get_contents(path, &made_for, NULL, NULL) && g_str_equal(made_for, layout) &&
-        index_of(space, CROFT_UPLINK) != 0)
+        index_of(netns, CROFT_UPLINK) != 0)
         return TRUE;
-    return remake_veth(space, error) && g_file_set_contents(path, layout, -1, error);
+    return remake_veth(netns, error) && g_file_set_contents(path, layout, -1, error);
 }
 
 /* @hops has the addresses by which the two ends know each other. */
-static gboolean route_veth(int space, const CroftRange *guests, const CroftRange *hops,
+static gboolean route_veth(int netns, const CroftRange *guests, const CroftRange *hops,
                            GError **error)
 {
-    guint inner = index_of(space, CROFT_UPLINK);
+    guint inner = index_of(netns, CROFT_UPLINK);
     guint outer = index_of(CROFT_NAMESPACE_HOST, CROFT_HOST_LINK);
     CroftRange gateway = croft_range_at(hops, CROFT_INDEX_GATEWAY);
     CroftRange host = croft_range_at(hops, CROFT_INDEX_HOST);
     CroftRange everything = {guests->family};
 
-    return add_address(space, inner, guests, CROFT_INDEX_GATEWAY, error) &&
-           add_address(space, inner, hops, CROFT_INDEX_GATEWAY, error) &&
+    return add_address(netns, inner, guests, CROFT_INDEX_GATEWAY, error) &&
+           add_address(netns, inner, hops, CROFT_INDEX_GATEWAY, error) &&
            add_address(CROFT_NAMESPACE_HOST, outer, hops, CROFT_INDEX_HOST, error) &&
-           add_route(space, CREATE, inner, &everything, &host, error) &&
+           add_route(netns, CREATE, inner, &everything, &host, error) &&
            add_route(CROFT_NAMESPACE_HOST, CREATE, outer, guests, &gateway, error);
 }
 
-gboolean croft_links_join_host(int space, const CroftSettings *settings, GError **error)
+gboolean croft_links_join_host(int netns, const CroftSettings *settings, GError **error)
 {
-    return have_veth(space, settings, error) && raise_link(space, CROFT_UPLINK, error) &&
-           raise_link(CROFT_NAMESPACE_HOST, CROFT_HOST_LINK, error) &&
-           route_veth(space, &settings->subnet, &settings->subnet, error) &&
+    return have_veth(netns, settings, error) && set_link_up(netns, CROFT_UPLINK, error) &&
+           set_link_up(CROFT_NAMESPACE_HOST, CROFT_HOST_LINK, error) &&
+           route_veth(netns, &settings->subnet, &settings->subnet, error) &&
            (settings->prefix6.family == 0 ||
-            route_veth(space, &settings->prefix6, &link_local, error));
+            route_veth(netns, &settings->prefix6, &link_local, error));
 }
 
-static gboolean move_tap(int space, int from, const char *tap, GError **error)
+static gboolean move_tap(int netns, int from, const char *tap, GError **error)
 {
-    CroftRequest request;
+    CroftNetlinkRequest request;
 
     /* The kernel moves it first, so it is never up in the wrong place. */
-    begin_raising(&request, tap, CROFT_GATEWAY_MAC);
-    mnl_attr_put_u32(&request.header, IFLA_NET_NS_FD, space);
+    begin_link_up(&request, tap, CROFT_GATEWAY_MAC);
+    mnl_attr_put_u32(&request.header, IFLA_NET_NS_FD, netns);
     return ask(from, &request, "move a tap", error);
 }
 
-gboolean croft_links_adopt(int space, const char *tap, GError **error)
+gboolean croft_links_adopt(int netns, const char *tap, GError **error)
 {
-    if (index_of(space, tap) != 0)
+    if (index_of(netns, tap) != 0)
         return TRUE;
     if (index_of(CROFT_NAMESPACE_HOST, tap) == 0)
         return croft_fail(error, CROFT_ERROR_NOT_FOUND, "There is no tap %s", tap);
-    return move_tap(space, CROFT_NAMESPACE_HOST, tap, error);
+    return move_tap(netns, CROFT_NAMESPACE_HOST, tap, error);
 }
 
 /* A list that changes while it is read is read again. */
-static GArray *list(int space, guint16 type, gsize item_size, CroftNetlinkFunc func, GError **error)
+static GArray *list(int netns, guint16 type, gsize item_size, CroftNetlinkFunc func, GError **error)
 {
-    croft_autofd int fd = croft_netlink_open(space, NETLINK_ROUTE, 0, error);
+    croft_autofd int fd = croft_netlink_open(netns, NETLINK_ROUTE, 0, error);
 
     if (fd < 0)
         return NULL;
     for (int tries = 1;; tries++) {
         g_autoptr(GArray) items = g_array_new(FALSE, FALSE, item_size);
-        CroftRequest request;
+        CroftNetlinkRequest request;
 
         croft_netlink_begin(&request, type, NLM_F_DUMP, sizeof(struct rtgenmsg));
-        if (croft_netlink_ask(fd, &request, func, items))
+        if (croft_netlink_call(fd, &request, func, items))
             return g_steal_pointer(&items);
         if (errno != EAGAIN || tries == DUMP_TRIES) {
             croft_fail_errno(error, "Cannot list interfaces, addresses or routes");
@@ -321,7 +321,7 @@ static void on_link(const struct nlmsghdr *message, gpointer taps)
     }
 }
 
-gboolean croft_links_adopt_all(int space, int from, GError **error)
+gboolean croft_links_adopt_all(int netns, int from, GError **error)
 {
     g_autoptr(GArray) taps = list(from, RTM_GETLINK, IFNAMSIZ, on_link, error);
 
@@ -329,18 +329,18 @@ gboolean croft_links_adopt_all(int space, int from, GError **error)
         const char *tap = taps->data + i * IFNAMSIZ;
 
         /* Its QEMU may have ended meanwhile. */
-        if (!move_tap(space, from, tap, error) && index_of(from, tap) != 0)
+        if (!move_tap(netns, from, tap, error) && index_of(from, tap) != 0)
             return FALSE;
         g_clear_error(error);
     }
     return taps != NULL;
 }
 
-/* A permanent neighbour, so that no guest has a say in where an address is. */
-static gboolean route_address(int space, guint index, const CroftRange *address,
+/* A permanent neighbour entry, so that no guest can spoof ARP or NDP. */
+static gboolean route_address(int netns, guint index, const CroftRange *address,
                               const struct ether_addr *mac, GError **error)
 {
-    CroftRequest request;
+    CroftNetlinkRequest request;
     struct ndmsg *header = croft_netlink_begin(&request, RTM_NEWNEIGH, REPLACE, sizeof *header);
 
     header->ndm_family = address->family;
@@ -348,20 +348,20 @@ static gboolean route_address(int space, guint index, const CroftRange *address,
     header->ndm_state = NUD_PERMANENT;
     put_address(&request, NDA_DST, address);
     mnl_attr_put(&request.header, NDA_LLADDR, ETH_ALEN, mac);
-    return ask(space, &request, "add a neighbour", error) &&
-           add_route(space, REPLACE, index, address, NULL, error);
+    return ask(netns, &request, "add a neighbour", error) &&
+           add_route(netns, REPLACE, index, address, NULL, error);
 }
 
-gboolean croft_links_route(int space, const char *tap, const CroftPolicy *policy, GError **error)
+gboolean croft_links_route(int netns, const char *tap, const CroftPolicy *policy, GError **error)
 {
-    guint index = index_of(space, tap);
+    guint index = index_of(netns, tap);
 
     if (index == 0)
         return croft_fail(error, CROFT_ERROR_NOT_FOUND, "There is no tap %s", tap);
-    return route_address(space, index, &policy->address, &policy->mac, error) &&
+    return route_address(netns, index, &policy->address, &policy->mac, error) &&
            (policy->address6.family == 0 ||
-            (add_address(space, index, &link_local, CROFT_INDEX_GATEWAY, error) &&
-             route_address(space, index, &policy->address6, &policy->mac, error)));
+            (add_address(netns, index, &link_local, CROFT_INDEX_GATEWAY, error) &&
+             route_address(netns, index, &policy->address6, &policy->mac, error)));
 }
 
 static void on_address(const struct nlmsghdr *message, gpointer addresses)
@@ -441,7 +441,7 @@ static void on_route(const struct nlmsghdr *message, gpointer routes)
 {
     const struct rtmsg *header = mnl_nlmsg_get_payload(message);
     const struct nlattr *device = croft_netlink_find(message, sizeof *header, RTA_OIF);
-    CroftRoute route = {croft_netlink_get_address(
+    CroftHostRoute route = {croft_netlink_get_address(
         croft_netlink_find(message, sizeof *header, RTA_DST), header->rtm_family)};
 
     if (route.range.family == 0 || device == NULL ||
@@ -453,5 +453,5 @@ static void on_route(const struct nlmsghdr *message, gpointer routes)
 
 GArray *croft_links_list_host_routes(GError **error)
 {
-    return list(CROFT_NAMESPACE_HOST, RTM_GETROUTE, sizeof(CroftRoute), on_route, error);
+    return list(CROFT_NAMESPACE_HOST, RTM_GETROUTE, sizeof(CroftHostRoute), on_route, error);
 }

@@ -17,7 +17,7 @@
 typedef struct {
     CroftRange range;
     char device[16];
-} CroftRoute;
+} CroftHostRoute;
 
 typedef struct {
     char name[16];
@@ -28,25 +28,25 @@ typedef struct {
 } CroftInterface;
 
 /* Sets up a namespace so that it forwards nothing while it has no table. */
-CROFT_MUST_USE gboolean croft_links_prepare(int space, const CroftSettings *settings,
+CROFT_MUST_USE gboolean croft_links_prepare(int netns, const CroftSettings *settings,
                                             GError **error);
 
 /* Adds whatever the veth lacks. It is made anew if it was made for other addresses. */
-CROFT_MUST_USE gboolean croft_links_join_host(int space, const CroftSettings *settings,
+CROFT_MUST_USE gboolean croft_links_join_host(int netns, const CroftSettings *settings,
                                               GError **error);
 
 /* FALSE also if that cannot be told. */
-gboolean croft_links_is_gone(int space, const char *name);
+gboolean croft_links_is_gone(int netns, const char *name);
 
-/* Moves @tap into @space, unless it is there. */
-CROFT_MUST_USE gboolean croft_links_adopt(int space, const char *tap, GError **error);
-CROFT_MUST_USE gboolean croft_links_adopt_all(int space, int from, GError **error);
+/* Moves @tap into @netns, unless it is there. */
+CROFT_MUST_USE gboolean croft_links_adopt(int netns, const char *tap, GError **error);
+CROFT_MUST_USE gboolean croft_links_adopt_all(int netns, int from, GError **error);
 
 /* Routes the policy's addresses to @tap. The routes go away with it. */
-CROFT_MUST_USE gboolean croft_links_route(int space, const char *tap, const CroftPolicy *policy,
+CROFT_MUST_USE gboolean croft_links_route(int netns, const char *tap, const CroftPolicy *policy,
                                           GError **error);
 
-/* Of CroftInterface, without the loopback; of CroftRange; and of CroftRoute. */
+/* Of CroftInterface, without the loopback; of CroftRange; and of CroftHostRoute. */
 GArray *croft_links_list_host_interfaces(GError **error);
 GArray *croft_links_list_host_addresses(GError **error);
 GArray *croft_links_list_host_routes(GError **error);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * What passes between croft-networkd and croft-resolver, over a socket of packets. networkd
- * connects, and sends the version with the UDP and the TCP socket on which guests ask. From then
- * on the resolver sends a lookup, and gets it back with its verdict. So the policy has one home,
- * and the process that parses DNS holds none of it.
+ * The protocol between croft-networkd and croft-resolver, over a SOCK_SEQPACKET socket. networkd
+ * connects, and sends the version with the UDP and TCP sockets that guests query. From then on the
+ * resolver sends a lookup, and gets it back with its verdict. So the process that parses DNS holds
+ * no policy.
  */
 #pragma once
 
@@ -18,12 +18,12 @@ typedef enum {
     CROFT_VERDICT_ANSWER, /* with the addresses */
     CROFT_VERDICT_FORWARD,
     CROFT_VERDICT_REPORT, /* forward, and send the lookup again with the addresses found */
-} CroftVerdict;
+} CroftLookupVerdict;
 
 typedef struct {
     guint32 verdict;
     guint32 count;
-    CroftRange asker;
+    CroftRange client;
     char name[CROFT_DOMAIN_MAX + 1];
     CroftRange addresses[CROFT_LOOKUP_ADDRESSES_MAX];
 } CroftLookup;

@@ -8,42 +8,43 @@
 
 #include "common/file.h"
 #include "network/bus.h"
-#include "network/census.h"
+#include "network/connection-limit.h"
 #include "network/firewalls.h"
 #include "network/forwarding.h"
 #include "network/links.h"
-#include "network/lookups.h"
+#include "network/lookup-server.h"
 #include "network/namespace.h"
 #include "network/packet-log.h"
-#include "network/upkeep.h"
+#include "network/reconciler.h"
 
 static int open_namespace(const CroftSettings *settings, GError **error)
 {
     croft_autofd int kept = croft_namespace_take_kept();
-    croft_autofd int space = croft_namespace_open(error);
+    croft_autofd int netns = croft_namespace_open(error);
 
-    if (space < 0 || !croft_links_prepare(space, settings, error) ||
+    if (netns < 0 || !croft_links_prepare(netns, settings, error) ||
         (kept >= 0 && !croft_namespace_is_current(kept) &&
-         !croft_links_adopt_all(space, kept, error)))
+         !croft_links_adopt_all(netns, kept, error)))
         return -1;
-    croft_namespace_keep(space);
-    return g_steal_fd(&space);
+    croft_namespace_keep(netns);
+    return g_steal_fd(&netns);
 }
 
 static gboolean serve(CroftSettings *settings, GError **error)
 {
     g_autoptr(CroftService) service = croft_service_new(CROFT_NETWORK_BUS_NAME, error);
-    int space = service != NULL && croft_census_choose_total(settings, error)
+    int netns = service != NULL && croft_connection_limit_choose_total(settings, error)
                     ? open_namespace(settings, error)
                     : -1;
     /* Never freed: threads use it until the process ends. */
-    CroftFleet *fleet = space >= 0 ? croft_fleet_new(settings, space, error) : NULL;
-    CroftNetworkBus bus = {service, fleet};
+    CroftEnforcer *enforcer = netns >= 0 ? croft_enforcer_new(settings, netns, error) : NULL;
+    CroftNetworkBus bus = {service, enforcer};
 
-    return fleet != NULL && croft_upkeep_start(fleet, error) && croft_census_start(fleet, error) &&
-           croft_firewalls_start(&fleet->settings, error) && croft_packet_log_start(fleet, error) &&
-           croft_lookups_start(fleet, error) && croft_network_bus_export(&bus, error) &&
-           croft_service_run(service, 0, error);
+    return enforcer != NULL && croft_reconciler_start(enforcer, error) &&
+           croft_connection_limit_start(enforcer, error) &&
+           croft_firewalls_start(&enforcer->settings, error) &&
+           croft_packet_log_start(enforcer, error) && croft_lookup_server_start(enforcer, error) &&
+           croft_network_bus_export(&bus, error) && croft_service_run(service, 0, error);
 }
 
 /* The table goes after the forwarding that it guards. */

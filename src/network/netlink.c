@@ -13,9 +13,9 @@ typedef union {
     char bytes[32768];
 } Replies;
 
-int croft_netlink_open(int space, int protocol, guint32 groups, GError **error)
+int croft_netlink_open(int netns, int protocol, guint32 groups, GError **error)
 {
-    croft_autofd int fd = croft_namespace_socket(space, AF_NETLINK, SOCK_RAW, protocol, error);
+    croft_autofd int fd = croft_namespace_socket(netns, AF_NETLINK, SOCK_RAW, protocol, error);
     struct sockaddr_nl address = {.nl_family = AF_NETLINK, .nl_groups = groups};
 
     if (fd < 0)
@@ -27,7 +27,7 @@ int croft_netlink_open(int space, int protocol, guint32 groups, GError **error)
     return g_steal_fd(&fd);
 }
 
-void *croft_netlink_begin(CroftRequest *request, guint16 type, guint16 flags, gsize size)
+void *croft_netlink_begin(CroftNetlinkRequest *request, guint16 type, guint16 flags, gsize size)
 {
     memset(request, 0, sizeof *request);
     mnl_nlmsg_put_header(request);
@@ -36,7 +36,7 @@ void *croft_netlink_begin(CroftRequest *request, guint16 type, guint16 flags, gs
     return mnl_nlmsg_put_extra_header(&request->header, size);
 }
 
-void croft_netlink_begin_netfilter(CroftRequest *request, guint8 subsystem, guint8 type,
+void croft_netlink_begin_netfilter(CroftNetlinkRequest *request, guint8 subsystem, guint8 type,
                                    guint16 flags, guint8 family, guint16 resource)
 {
     struct nfgenmsg *header =
@@ -46,10 +46,11 @@ void croft_netlink_begin_netfilter(CroftRequest *request, guint8 subsystem, guin
     header->res_id = g_htons(resource);
 }
 
-gboolean croft_netlink_ask(int fd, CroftRequest *request, CroftNetlinkFunc func, gpointer data)
+gboolean croft_netlink_call(int fd, CroftNetlinkRequest *request, CroftNetlinkFunc func,
+                            gpointer data)
 {
     static int sequence;
-    gboolean torn = FALSE;
+    gboolean interrupted = FALSE;
     Replies replies;
 
     request->header.nlmsg_seq = g_atomic_int_add(&sequence, 1) + 1;
@@ -66,9 +67,9 @@ gboolean croft_netlink_ask(int fd, CroftRequest *request, CroftNetlinkFunc func,
              reply = mnl_nlmsg_next(reply, &left)) {
             if (reply->nlmsg_seq != request->header.nlmsg_seq)
                 continue;
-            torn |= (reply->nlmsg_flags & NLM_F_DUMP_INTR) != 0;
+            interrupted |= (reply->nlmsg_flags & NLM_F_DUMP_INTR) != 0;
             if (reply->nlmsg_type == NLMSG_ERROR || reply->nlmsg_type == NLMSG_DONE) {
-                errno = torn ? EAGAIN : -*(const int *)mnl_nlmsg_get_payload(reply);
+                errno = interrupted ? EAGAIN : -*(const int *)mnl_nlmsg_get_payload(reply);
                 return errno == 0;
             }
             if (func != NULL)

@@ -10,21 +10,21 @@
 typedef union {
     struct nlmsghdr header;
     char bytes[512];
-} CroftRequest;
+} CroftNetlinkRequest;
 
 typedef void (*CroftNetlinkFunc)(const struct nlmsghdr *message, gpointer data);
 
 /* Returns -1 on failure. @groups is the mask of those to listen to. */
-CROFT_MUST_USE int croft_netlink_open(int space, int protocol, guint32 groups, GError **error);
+CROFT_MUST_USE int croft_netlink_open(int netns, int protocol, guint32 groups, GError **error);
 
 /* Starts @request, and returns its family's header of @size, zeroed. */
-void *croft_netlink_begin(CroftRequest *request, guint16 type, guint16 flags, gsize size);
-void croft_netlink_begin_netfilter(CroftRequest *request, guint8 subsystem, guint8 type,
+void *croft_netlink_begin(CroftNetlinkRequest *request, guint16 type, guint16 flags, gsize size);
+void croft_netlink_begin_netfilter(CroftNetlinkRequest *request, guint8 subsystem, guint8 type,
                                    guint16 flags, guint8 family, guint16 resource);
 
 /* Sends @request and hands each reply to @func, which may be NULL. Sets errno on failure. */
-CROFT_MUST_USE gboolean croft_netlink_ask(int fd, CroftRequest *request, CroftNetlinkFunc func,
-                                          gpointer data);
+CROFT_MUST_USE gboolean croft_netlink_call(int fd, CroftNetlinkRequest *request,
+                                           CroftNetlinkFunc func, gpointer data);
 
 /* Hands @func, which may be NULL, a bounded part of what has arrived. FALSE if some was lost. */
 gboolean croft_netlink_drain(int fd, CroftNetlinkFunc func, gpointer data);

@@ -12,19 +12,19 @@
 /* The largest change of one guest needs a quarter of this. */
 #define BATCH_BYTES_MAX (1 << 20)
 
-gboolean croft_nft_open(CroftNft *nft, int space, GError **error)
+gboolean croft_nft_open(CroftNft *nft, int netns, GError **error)
 {
-    *nft = (CroftNft){space, croft_netlink_open(space, NETLINK_NETFILTER, 0, error)};
+    *nft = (CroftNft){netns, croft_netlink_open(netns, NETLINK_NETFILTER, 0, error)};
     if (nft->fd < 0)
         return FALSE;
     setsockopt(nft->fd, SOL_SOCKET, SO_SNDBUF, &(int){BATCH_BYTES_MAX}, sizeof(int));
     return TRUE;
 }
 
-char *croft_nft_run(int space, const char *script, GError **error)
+char *croft_nft_run(int netns, const char *script, GError **error)
 {
-    return croft_program_run(space, (const char *[]){"nft", "--terse", "--file", "-", NULL}, script,
-                             error);
+    return croft_namespace_run(netns, (const char *[]){"nft", "--terse", "--file", "-", NULL},
+                               script, error);
 }
 
 static void on_generation(const struct nlmsghdr *message, gpointer generation)
@@ -37,10 +37,10 @@ static void on_generation(const struct nlmsghdr *message, gpointer generation)
 
 static gboolean get_generation(const CroftNft *nft, guint32 *generation)
 {
-    CroftRequest request;
+    CroftNetlinkRequest request;
 
     croft_netlink_begin_netfilter(&request, NFNL_SUBSYS_NFTABLES, NFT_MSG_GETGEN, 0, AF_UNSPEC, 0);
-    return croft_netlink_ask(nft->fd, &request, on_generation, generation);
+    return croft_netlink_call(nft->fd, &request, on_generation, generation);
 }
 
 gboolean croft_nft_is_untouched(const CroftNft *nft)
@@ -59,7 +59,7 @@ gboolean croft_nft_load(CroftNft *nft, const char *body, GError **error)
     if (!get_generation(nft, &nft->generation))
         return croft_fail_errno(error, "Cannot reach nf_tables in the kernel");
 
-    g_autofree char *output = croft_nft_run(nft->space, script, error);
+    g_autofree char *output = croft_nft_run(nft->netns, script, error);
     nft->generation++;
     return output != NULL;
 }
@@ -71,13 +71,13 @@ static void on_rule(const struct nlmsghdr *message, gpointer count)
 
 guint croft_nft_count_rules(const CroftNft *nft)
 {
-    CroftRequest request;
+    CroftNetlinkRequest request;
     guint count = 0;
 
     croft_netlink_begin_netfilter(&request, NFNL_SUBSYS_NFTABLES, NFT_MSG_GETRULE, NLM_F_DUMP,
                                   NFPROTO_INET, 0);
     mnl_attr_put_strz(&request.header, NFTA_RULE_TABLE, CROFT_TABLE);
-    return croft_netlink_ask(nft->fd, &request, on_rule, &count) ? count : 0;
+    return croft_netlink_call(nft->fd, &request, on_rule, &count) ? count : 0;
 }
 
 static void put_data(struct nlmsghdr *message, guint16 type, const void *bytes, gsize size)
@@ -92,7 +92,7 @@ static void put_data(struct nlmsghdr *message, guint16 type, const void *bytes, 
 
 static void append_element(GByteArray *batch, guint8 type, const CroftElement *element)
 {
-    CroftRequest request;
+    CroftNetlinkRequest request;
     struct nlmsghdr *message = &request.header;
 
     croft_netlink_begin_netfilter(&request, NFNL_SUBSYS_NFTABLES, type,
@@ -125,9 +125,9 @@ static void append_difference(GByteArray *batch, guint8 type, GHashTable *these,
     }
 }
 
-static void append_bracket(GByteArray *batch, guint8 type, guint32 generation)
+static void append_delimiter(GByteArray *batch, guint8 type, guint32 generation)
 {
-    CroftRequest request;
+    CroftNetlinkRequest request;
 
     croft_netlink_begin_netfilter(&request, 0, type, 0, AF_UNSPEC, NFNL_SUBSYS_NFTABLES);
     mnl_attr_put_u32(&request.header, NFNL_BATCH_GENID, g_htonl(generation));
@@ -145,14 +145,14 @@ gboolean croft_nft_change(CroftNft *nft, GHashTable *from, GHashTable *to, GErro
     g_autoptr(GByteArray) batch = g_byte_array_new();
     int failure = 0;
 
-    append_bracket(batch, NFNL_MSG_BATCH_BEGIN, nft->generation);
+    append_delimiter(batch, NFNL_MSG_BATCH_BEGIN, nft->generation);
 
     guint empty = batch->len;
     append_difference(batch, NFT_MSG_DELSETELEM, from, to);
     append_difference(batch, NFT_MSG_NEWSETELEM, to, from);
     if (batch->len == empty)
         return TRUE;
-    append_bracket(batch, NFNL_MSG_BATCH_END, nft->generation);
+    append_delimiter(batch, NFNL_MSG_BATCH_END, nft->generation);
 
     /* The kernel has done it all when send() returns, and answers only what failed. */
     if (send(nft->fd, batch->data, batch->len, 0) < 0)

@@ -12,15 +12,15 @@
 #define CROFT_TABLE_REMOVAL "table inet " CROFT_TABLE "\ndelete table inet " CROFT_TABLE "\n"
 
 typedef struct {
-    int space;
+    int netns;
     int fd;             /* kept, because closing it waits for the kernel to tidy up */
     guint32 generation; /* of the namespace's whole ruleset, as we left it */
 } CroftNft;
 
-CROFT_MUST_USE gboolean croft_nft_open(CroftNft *nft, int space, GError **error);
+CROFT_MUST_USE gboolean croft_nft_open(CroftNft *nft, int netns, GError **error);
 
-/* Runs nft in @space with @script as its input. Returns what it printed. */
-char *croft_nft_run(int space, const char *script, GError **error);
+/* Runs nft in @netns with @script as its input. Returns what it printed. */
+char *croft_nft_run(int netns, const char *script, GError **error);
 
 /* Replaces the table at one stroke by one that holds @body. */
 CROFT_MUST_USE gboolean croft_nft_load(CroftNft *nft, const char *body, GError **error);

@@ -43,13 +43,13 @@ gboolean croft_packet_parse(const guint8 *bytes, gsize size, CroftPacket *packet
     return packet->source.family != 0;
 }
 
-static void note_refusal(CroftFleet *fleet, const CroftPacket *packet, const char *reason)
+static void note_refusal(CroftEnforcer *enforcer, const CroftPacket *packet, const char *reason)
 {
-    g_autofree char *sandbox = croft_fleet_find_sandbox(fleet, &packet->source);
+    g_autofree char *sandbox = croft_enforcer_find_sandbox(enforcer, &packet->source);
     g_autofree char *target = croft_range_format(&packet->target);
 
     if (sandbox != NULL)
-        croft_refusals_add(fleet->refusals, sandbox, packet->kind, target, packet->port, reason);
+        croft_refusals_add(enforcer->refusals, sandbox, packet->kind, target, packet->port, reason);
 }
 
 static void on_message(const struct nlmsghdr *message, gpointer data)
@@ -58,7 +58,7 @@ static void on_message(const struct nlmsghdr *message, gpointer data)
         croft_netlink_find(message, sizeof(struct nfgenmsg), NFULA_PREFIX);
     const struct nlattr *payload =
         croft_netlink_find(message, sizeof(struct nfgenmsg), NFULA_PAYLOAD);
-    CroftFleet *fleet = data;
+    CroftEnforcer *enforcer = data;
     CroftPacket packet;
 
     if (message->nlmsg_type != (NFNL_SUBSYS_ULOG << 8 | NFULNL_MSG_PACKET) || prefix == NULL ||
@@ -68,34 +68,34 @@ static void on_message(const struct nlmsghdr *message, gpointer data)
         return;
 
     if (g_str_equal(mnl_attr_get_str(prefix), CROFT_LOG_USE_OF_TARGET))
-        croft_fleet_note_use(fleet, &packet.target);
+        croft_enforcer_note_use(enforcer, &packet.target);
     else if (g_str_equal(mnl_attr_get_str(prefix), CROFT_LOG_USE_OF_SOURCE))
-        croft_fleet_note_use(fleet, &packet.source);
+        croft_enforcer_note_use(enforcer, &packet.source);
     else
-        note_refusal(fleet, &packet, mnl_attr_get_str(prefix));
+        note_refusal(enforcer, &packet, mnl_attr_get_str(prefix));
 }
 
-static gboolean on_readable(int fd, GIOCondition condition, gpointer fleet)
+static gboolean on_readable(int fd, GIOCondition condition, gpointer enforcer)
 {
-    croft_netlink_drain(fd, on_message, fleet);
+    croft_netlink_drain(fd, on_message, enforcer);
     return G_SOURCE_CONTINUE;
 }
 
-gboolean croft_packet_log_start(CroftFleet *fleet, GError **error)
+gboolean croft_packet_log_start(CroftEnforcer *enforcer, GError **error)
 {
-    croft_autofd int fd = croft_netlink_open(fleet->space, NETLINK_NETFILTER, 0, error);
+    croft_autofd int fd = croft_netlink_open(enforcer->netns, NETLINK_NETFILTER, 0, error);
     struct nfulnl_msg_config_cmd command = {NFULNL_CFG_CMD_BIND};
-    CroftRequest request;
+    CroftNetlinkRequest request;
 
     if (fd < 0)
         return FALSE;
     croft_netlink_begin_netfilter(&request, NFNL_SUBSYS_ULOG, NFULNL_MSG_CONFIG, 0, AF_UNSPEC,
                                   CROFT_LOG_GROUP);
     mnl_attr_put(&request.header, NFULA_CFG_CMD, sizeof command, &command);
-    /* Or the kernel would gather packets for a second. */
+    /* Otherwise the kernel batches packets for a second. */
     mnl_attr_put_u32(&request.header, NFULA_CFG_QTHRESH, g_htonl(1));
-    if (!croft_netlink_ask(fd, &request, NULL, NULL))
+    if (!croft_netlink_call(fd, &request, NULL, NULL))
         return croft_fail_errno(error, "Cannot listen for refused packets");
-    g_unix_fd_add(g_steal_fd(&fd), G_IO_IN, on_readable, fleet);
+    g_unix_fd_add(g_steal_fd(&fd), G_IO_IN, on_readable, enforcer);
     return TRUE;
 }

@@ -2,7 +2,7 @@
 /* Turns the packets that the table logs into refusals, and into uses by peers. */
 #pragma once
 
-#include "network/fleet.h"
+#include "network/enforcer.h"
 
 typedef struct {
     CroftRange source, target;
@@ -14,4 +14,4 @@ typedef struct {
 CROFT_MUST_USE gboolean croft_packet_parse(const guint8 *bytes, gsize size, CroftPacket *packet);
 
 /* Listens on the main loop from now on. */
-CROFT_MUST_USE gboolean croft_packet_log_start(CroftFleet *fleet, GError **error);
+CROFT_MUST_USE gboolean croft_packet_log_start(CroftEnforcer *enforcer, GError **error);

@@ -7,7 +7,7 @@
 
 static void clear_entry(gpointer entry)
 {
-    g_free(((CroftEntry *)entry)->domain);
+    g_free(((CroftEgressEntry *)entry)->domain);
 }
 
 void croft_policy_free(CroftPolicy *policy)
@@ -30,7 +30,7 @@ static guint32 mark_of(const CroftPolicy *policy, const char *reason)
     return MAX((guint32)g_ascii_strtoull(hash, NULL, 16), 1);
 }
 
-static gboolean covers(const CroftEntry *outer, const CroftEntry *inner)
+static gboolean covers(const CroftEgressEntry *outer, const CroftEgressEntry *inner)
 {
     if (outer->domain != NULL || inner->domain != NULL)
         return g_strcmp0(outer->domain, inner->domain) == 0;
@@ -41,7 +41,7 @@ static gboolean covers(const CroftEntry *outer, const CroftEntry *inner)
 static gboolean add_entry(CroftPolicy *policy, const char *text, GError **error)
 {
     g_autofree char *normal = croft_egress_entry_normalize(text, error);
-    CroftEntry entry = {0};
+    CroftEgressEntry entry = {0};
 
     if (normal == NULL)
         return FALSE;
@@ -50,7 +50,7 @@ static gboolean add_entry(CroftPolicy *policy, const char *text, GError **error)
         entry.domain = normal;
 
     for (guint i = policy->entries->len; i-- > 0;) {
-        const CroftEntry *other = &g_array_index(policy->entries, CroftEntry, i);
+        const CroftEgressEntry *other = &g_array_index(policy->entries, CroftEgressEntry, i);
 
         if (covers(other, &entry))
             return TRUE;
@@ -83,12 +83,13 @@ static gboolean parse_egress(CroftPolicy *policy, GError **error)
     if (!need(policy, "egress", "s", &egress, error))
         return FALSE;
     policy->open_mark = mark_of(policy, "");
-    policy->reach = g_str_equal(egress, "open") ? CROFT_REACH_OPEN : CROFT_REACH_NONE;
+    policy->egress_mode =
+        g_str_equal(egress, "open") ? CROFT_EGRESS_MODE_OPEN : CROFT_EGRESS_MODE_NONE;
     if (!g_str_equal(egress, "allow"))
-        return policy->reach == CROFT_REACH_OPEN || g_str_equal(egress, "none") ||
+        return policy->egress_mode == CROFT_EGRESS_MODE_OPEN || g_str_equal(egress, "none") ||
                invalid(error, "egress", "must be open, none or allow");
 
-    policy->reach = CROFT_REACH_LISTED;
+    policy->egress_mode = CROFT_EGRESS_MODE_LISTED;
     if (!need(policy, "allow", "^as", &allow, error))
         return FALSE;
     if (g_strv_length(allow) > CROFT_EGRESS_ENTRIES_MAX)
@@ -117,27 +118,27 @@ static gboolean parse_networks(CroftPolicy *policy, GError **error)
 static gboolean parse_identity(CroftPolicy *policy, const CroftSettings *settings, GError **error)
 {
     g_autofree char *mac = NULL;
-    gint64 place;
+    gint64 address_index;
 
     if (!need(policy, "sandbox", "s", &policy->sandbox, error) ||
         !need(policy, "name", "s", &policy->name, error) ||
         !need(policy, "mac", "s", &mac, error) ||
         !need(policy, "owner", "x", &policy->owner, error) ||
-        !need(policy, "place", "x", &place, error))
+        !need(policy, "place", "x", &address_index, error))
         return FALSE;
     if (!croft_id_is_valid(policy->sandbox))
         return invalid(error, "sandbox", "must be an id");
     if (ether_aton_r(mac, &policy->mac) == NULL)
         return invalid(error, "mac", "must be a MAC address");
-    if (place < CROFT_INDEX_FIRST || place > croft_network_last_index(settings))
+    if (address_index < CROFT_INDEX_FIRST || address_index > croft_network_last_index(settings))
         return invalid(error, "place",
                        "lies outside Subnet of croft.conf: after changing that, restart both "
                        "croft-networkd and croft-machined");
 
-    policy->place = place;
-    policy->address = croft_range_at(&settings->subnet, place);
+    policy->address_index = address_index;
+    policy->address = croft_range_at(&settings->subnet, address_index);
     if (settings->prefix6.family != 0)
-        policy->address6 = croft_range_at(&settings->prefix6, place);
+        policy->address6 = croft_range_at(&settings->prefix6, address_index);
     return TRUE;
 }
 
@@ -146,7 +147,7 @@ CroftPolicy *croft_policy_parse(GVariant *source, const CroftSettings *settings,
     g_autoptr(CroftPolicy) policy = g_new0(CroftPolicy, 1);
 
     policy->source = g_variant_ref_sink(source);
-    policy->entries = g_array_new(FALSE, FALSE, sizeof(CroftEntry));
+    policy->entries = g_array_new(FALSE, FALSE, sizeof(CroftEgressEntry));
     g_array_set_clear_func(policy->entries, clear_entry);
     if (!parse_identity(policy, settings, error) || !parse_networks(policy, error) ||
         !parse_egress(policy, error))
@@ -161,10 +162,10 @@ static gboolean domain_matches(const char *domain, const char *name)
     return strlen(name) >= strlen(domain) && g_str_has_suffix(name, domain + 1);
 }
 
-const CroftEntry *croft_policy_match(const CroftPolicy *policy, const char *name)
+const CroftEgressEntry *croft_policy_match(const CroftPolicy *policy, const char *name)
 {
     for (guint i = 0; i < policy->entries->len; i++) {
-        const CroftEntry *entry = &g_array_index(policy->entries, CroftEntry, i);
+        const CroftEgressEntry *entry = &g_array_index(policy->entries, CroftEgressEntry, i);
 
         if (entry->domain != NULL && domain_matches(entry->domain, name))
             return entry;
@@ -172,28 +173,28 @@ const CroftEntry *croft_policy_match(const CroftPolicy *policy, const char *name
     return NULL;
 }
 
-gboolean croft_policy_lets_through(const CroftPolicy *policy, const CroftRange *address,
-                                   const char *name)
+gboolean croft_policy_allows(const CroftPolicy *policy, const CroftRange *address, const char *name)
 {
     for (guint i = 0; i < policy->entries->len; i++) {
-        const CroftEntry *entry = &g_array_index(policy->entries, CroftEntry, i);
+        const CroftEgressEntry *entry = &g_array_index(policy->entries, CroftEgressEntry, i);
 
         if (entry->domain == NULL && croft_range_contains(&entry->range, address))
             return TRUE;
     }
-    return policy->reach == CROFT_REACH_OPEN || croft_policy_match(policy, name) != NULL;
+    return policy->egress_mode == CROFT_EGRESS_MODE_OPEN ||
+           croft_policy_match(policy, name) != NULL;
 }
 
 gboolean croft_policy_has_mark(const CroftPolicy *policy, guint32 mark)
 {
     for (guint i = 0; i < policy->entries->len; i++) {
-        if (g_array_index(policy->entries, CroftEntry, i).mark == mark)
+        if (g_array_index(policy->entries, CroftEgressEntry, i).mark == mark)
             return TRUE;
     }
     return FALSE;
 }
 
-gboolean croft_policies_meet(const CroftPolicy *a, const CroftPolicy *b)
+gboolean croft_policies_are_peers(const CroftPolicy *a, const CroftPolicy *b)
 {
     if (a->owner != b->owner || (a->isolated && b->isolated))
         return FALSE;

@@ -11,21 +11,21 @@
 #define CROFT_SLOTS (CROFT_NETWORKS_MAX + 1)
 
 typedef enum {
-    CROFT_REACH_NONE,
-    CROFT_REACH_LISTED,
-    CROFT_REACH_OPEN,
-} CroftReach;
+    CROFT_EGRESS_MODE_NONE,
+    CROFT_EGRESS_MODE_LISTED,
+    CROFT_EGRESS_MODE_OPEN,
+} CroftEgressMode;
 
 /*
- * A mark stands for one reason why a sandbox's connection may go out: an entry, or open egress.
- * The connection carries it, and lives as long as the policy has it. It is a hash, so that it is
+ * A mark is the conntrack mark of one reason why a sandbox's connection may go out: an entry, or
+ * open egress. The connection lives as long as the policy has its mark. It is a hash, so that it is
  * the same after a restart.
  */
 typedef struct {
     char *domain; /* NULL for a range */
     CroftRange range;
     guint32 mark;
-} CroftEntry;
+} CroftEgressEntry;
 
 typedef struct {
     GVariant *source;
@@ -33,14 +33,14 @@ typedef struct {
     char *name;
     struct ether_addr mac;
     gint64 owner;
-    guint32 place;
+    guint32 address_index;
     CroftRange address;
     CroftRange address6; /* its family is 0 if there is none */
     gboolean isolated;
     GStrv networks;
-    CroftReach reach;
+    CroftEgressMode egress_mode;
     guint32 open_mark;
-    GArray *entries; /* of CroftEntry; no range lies within another */
+    GArray *entries; /* of CroftEgressEntry; no range lies within another */
 } CroftPolicy;
 
 CroftPolicy *croft_policy_parse(GVariant *source, const CroftSettings *settings, GError **error);
@@ -48,13 +48,13 @@ void croft_policy_free(CroftPolicy *policy);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftPolicy, croft_policy_free)
 
 /* The entry that allows @name, which is in lower case and has no trailing dot, or NULL. */
-const CroftEntry *croft_policy_match(const CroftPolicy *policy, const char *name);
+const CroftEgressEntry *croft_policy_match(const CroftPolicy *policy, const char *name);
 
 /* Whether a request or a TLS connection for @name may go to @address. @name may be empty. */
-gboolean croft_policy_lets_through(const CroftPolicy *policy, const CroftRange *address,
-                                   const char *name);
+gboolean croft_policy_allows(const CroftPolicy *policy, const CroftRange *address,
+                             const char *name);
 
 gboolean croft_policy_has_mark(const CroftPolicy *policy, guint32 mark);
 
 /* Whether two sandboxes reach each other. */
-gboolean croft_policies_meet(const CroftPolicy *a, const CroftPolicy *b);
+gboolean croft_policies_are_peers(const CroftPolicy *a, const CroftPolicy *b);

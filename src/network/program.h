@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Runs a firewall's program. */
+/* Runs a program, such as nft or iptables, in a network namespace. */
 #pragma once
 
 #include "common/error.h"
 
-/* Runs @words in @space with @input. Returns what it printed, made valid UTF-8. */
-char *croft_program_run(int space, const char *const *words, const char *input, GError **error);
+/* Runs @argv in @netns with @input. Returns what it printed, made valid UTF-8. */
+char *croft_namespace_run(int netns, const char *const *argv, const char *input, GError **error);

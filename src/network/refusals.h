@@ -5,7 +5,7 @@
 #include "common/range.h"
 
 #define CROFT_REFUSALS_MAX 64
-/* The one that was refused longest ago makes room. */
+/* Beyond this, the sandbox with the oldest refusals is evicted. */
 #define CROFT_REFUSALS_SANDBOXES_MAX 4096
 
 typedef struct CroftRefusals CroftRefusals;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * The rules are in namespace.nft and host.nft. A line there that has a $word is written once for
- * each value of that word, and so not at all if it has none.
+ * The rules are in namespace.nft and host.nft. A line there that has a $variable is written once
+ * for each of its values, and so not at all if it has none.
  */
 #include "network/ruleset.h"
 
@@ -9,38 +9,38 @@
 #include "network/links.h"
 #include "network/templates.h"
 
-#define WORDS_MAX 24
-/* How long all guests together need to reach TotalConnections: many rounds of the census. */
+#define VARIABLES_MAX 24
+/* How long all guests together need to reach TotalConnections: many rounds of counting. */
 #define SECONDS_TO_FILL 8
 
 typedef struct {
     const char *name;
     GPtrArray *values;
-} Word;
+} Variable;
 
 typedef struct {
-    Word list[WORDS_MAX];
+    Variable list[VARIABLES_MAX];
     guint count;
-} Words;
+} Variables;
 
-static void words_clear(Words *words)
+static void variables_clear(Variables *variables)
 {
-    for (guint i = 0; i < words->count; i++)
-        g_ptr_array_unref(words->list[i].values);
+    for (guint i = 0; i < variables->count; i++)
+        g_ptr_array_unref(variables->list[i].values);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Words, words_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Variables, variables_clear)
 
-static GPtrArray *define(Words *words, const char *name)
+static GPtrArray *define(Variables *variables, const char *name)
 {
-    g_assert(words->count < WORDS_MAX);
-    words->list[words->count] = (Word){name, g_ptr_array_new_with_free_func(g_free)};
-    return words->list[words->count++].values;
+    g_assert(variables->count < VARIABLES_MAX);
+    variables->list[variables->count] = (Variable){name, g_ptr_array_new_with_free_func(g_free)};
+    return variables->list[variables->count++].values;
 }
 
-static void define_number(Words *words, const char *name, gint64 number)
+static void define_number(Variables *variables, const char *name, gint64 number)
 {
-    GPtrArray *values = define(words, name);
+    GPtrArray *values = define(variables, name);
 
     if (number > 0)
         g_ptr_array_add(values, g_strdup_printf("%" G_GINT64_FORMAT, number));
@@ -57,20 +57,20 @@ static char *match(const char *side, const CroftRange *range, guint port)
                            port);
 }
 
-static void define_guests(Words *words, const char *name, const char *side,
+static void define_guests(Variables *variables, const char *name, const char *side,
                           const CroftSettings *settings)
 {
-    GPtrArray *values = define(words, name);
+    GPtrArray *values = define(variables, name);
 
     g_ptr_array_add(values, match(side, &settings->subnet, 0));
     if (settings->prefix6.family != 0)
         g_ptr_array_add(values, match(side, &settings->prefix6, 0));
 }
 
-static void define_gateways(Words *words, const char *name, const CroftSettings *settings)
+static void define_gateways(Variables *variables, const char *name, const CroftSettings *settings)
 {
     const CroftRange *ranges[] = {&settings->subnet, &settings->prefix6};
-    GPtrArray *values = define(words, name);
+    GPtrArray *values = define(variables, name);
 
     for (gsize i = 0; i < G_N_ELEMENTS(ranges) && ranges[i]->family != 0; i++) {
         CroftRange gateway = croft_range_at(ranges[i], CROFT_INDEX_GATEWAY);
@@ -80,11 +80,11 @@ static void define_gateways(Words *words, const char *name, const CroftSettings 
 }
 
 /* A range opens none of the host's own addresses, and port 25 opens only where it is named. */
-static void define_exceptions(Words *words, const CroftDestinations *exceptions)
+static void define_exceptions(Variables *variables, const CroftDestinations *exceptions)
 {
-    GPtrArray *addresses = define(words, "$excepted_address");
-    GPtrArray *ranges = define(words, "$excepted_range");
-    GPtrArray *mail = define(words, "$excepted_mail");
+    GPtrArray *addresses = define(variables, "$excepted_address");
+    GPtrArray *ranges = define(variables, "$excepted_range");
+    GPtrArray *mail = define(variables, "$excepted_mail");
 
     for (guint i = 0; i < exceptions->count; i++) {
         const CroftDestination *each = &exceptions->list[i];
@@ -96,50 +96,52 @@ static void define_exceptions(Words *words, const CroftDestinations *exceptions)
     }
 }
 
-static void define_all(Words *words, const CroftSettings *settings, const GArray *proxies)
+static void define_all(Variables *variables, const CroftSettings *settings, const GArray *proxies)
 {
     static const char *const reasons[] = {"egress", "host", "limit", "mail", "network", "private"};
-    GPtrArray *values = define(words, "$proxy");
+    GPtrArray *values = define(variables, "$proxy");
 
     for (guint i = 0; i < proxies->len; i++) {
         const CroftDestination *proxy = &g_array_index(proxies, CroftDestination, i);
 
         g_ptr_array_add(values, match("daddr", &proxy->range, proxy->port));
     }
-    values = define(words, "$slot");
+    values = define(variables, "$slot");
     for (guint i = 0; i < CROFT_SLOTS; i++)
         g_ptr_array_add(values, g_strdup_printf("slot%u", i));
-    values = define(words, "$reason");
+    values = define(variables, "$reason");
     for (gsize i = 0; i < G_N_ELEMENTS(reasons); i++)
         g_ptr_array_add(values, g_strdup(reasons[i]));
 
-    g_ptr_array_add(define(words, "$gateway"), croft_network_gateway(settings));
-    g_ptr_array_add(define(words, "$host_end"), croft_network_address(settings, CROFT_INDEX_HOST));
-    g_ptr_array_add(define(words, "$use_of_target"), g_strdup(CROFT_LOG_USE_OF_TARGET));
-    g_ptr_array_add(define(words, "$use_of_source"), g_strdup(CROFT_LOG_USE_OF_SOURCE));
-    define_guests(words, "$to_guests", "daddr", settings);
-    define_guests(words, "$from_guests", "saddr", settings);
-    define_gateways(words, "$to_gateway", settings);
-    define_exceptions(words, &settings->exceptions);
-    define_number(words, "$bandwidth", settings->sandbox_bandwidth);
-    define_number(words, "$connections", settings->sandbox_connections);
-    define_number(words, "$total_rate", settings->total_connections / SECONDS_TO_FILL);
-    define_number(words, "$checked", CROFT_MARK_CHECKED);
-    define_number(words, "$diverted", CROFT_MARK_DIVERTED);
-    define_number(words, "$filter_port", CROFT_FILTER_PORT);
-    define_number(words, "$log_group", CROFT_LOG_GROUP);
+    g_ptr_array_add(define(variables, "$gateway"), croft_network_gateway(settings));
+    g_ptr_array_add(define(variables, "$host_end"),
+                    croft_network_address(settings, CROFT_INDEX_HOST));
+    g_ptr_array_add(define(variables, "$use_of_target"), g_strdup(CROFT_LOG_USE_OF_TARGET));
+    g_ptr_array_add(define(variables, "$use_of_source"), g_strdup(CROFT_LOG_USE_OF_SOURCE));
+    define_guests(variables, "$to_guests", "daddr", settings);
+    define_guests(variables, "$from_guests", "saddr", settings);
+    define_gateways(variables, "$to_gateway", settings);
+    define_exceptions(variables, &settings->exceptions);
+    define_number(variables, "$bandwidth", settings->sandbox_bandwidth);
+    define_number(variables, "$connections", settings->sandbox_connections);
+    define_number(variables, "$total_rate", settings->total_connections / SECONDS_TO_FILL);
+    define_number(variables, "$checked", CROFT_MARK_CHECKED);
+    define_number(variables, "$diverted", CROFT_MARK_DIVERTED);
+    define_number(variables, "$filter_port", CROFT_FILTER_PORT);
+    define_number(variables, "$log_group", CROFT_LOG_GROUP);
 }
 
-static void expand(GString *text, const char *line, const Words *words)
+static void expand(GString *text, const char *line, const Variables *variables)
 {
-    for (const Word *word = words->list; word < words->list + words->count; word++) {
-        if (strstr(line, word->name) == NULL)
+    for (const Variable *variable = variables->list; variable < variables->list + variables->count;
+         variable++) {
+        if (strstr(line, variable->name) == NULL)
             continue;
-        for (guint i = 0; i < word->values->len; i++) {
+        for (guint i = 0; i < variable->values->len; i++) {
             g_autoptr(GString) filled = g_string_new(line);
 
-            g_string_replace(filled, word->name, word->values->pdata[i], 0);
-            expand(text, filled->str, words);
+            g_string_replace(filled, variable->name, variable->values->pdata[i], 0);
+            expand(text, filled->str, variables);
         }
         return;
     }
@@ -149,11 +151,11 @@ static void expand(GString *text, const char *line, const Words *words)
 static char *fill(const char *const *lines, const CroftSettings *settings, const GArray *proxies)
 {
     GString *text = g_string_new(NULL);
-    g_auto(Words) words = {0};
+    g_auto(Variables) variables = {0};
 
-    define_all(&words, settings, proxies);
+    define_all(&variables, settings, proxies);
     for (; *lines != NULL; lines++)
-        expand(text, *lines, &words);
+        expand(text, *lines, &variables);
     return g_string_free(text, FALSE);
 }
 

@@ -23,7 +23,8 @@ static guint32 add_words(guint32 sum, const void *data, gsize size)
     return sum;
 }
 
-static struct tcphdr empty_segment(const CroftEnd *from, const CroftEnd *to)
+static struct tcphdr empty_segment(const CroftConntrackEndpoint *from,
+                                   const CroftConntrackEndpoint *to)
 {
     struct tcphdr segment = {
         .th_sport = from->port, .th_dport = to->port, .th_off = 5, .th_flags = TH_ACK};
@@ -37,7 +38,8 @@ static struct tcphdr empty_segment(const CroftEnd *from, const CroftEnd *to)
     return segment;
 }
 
-static void prompt4(int raw, const CroftEnd *from, const CroftEnd *to)
+static void send_probe4(int raw, const CroftConntrackEndpoint *from,
+                        const CroftConntrackEndpoint *to)
 {
     struct sockaddr_in target = {AF_INET};
     struct {
@@ -52,7 +54,8 @@ static void prompt4(int raw, const CroftEnd *from, const CroftEnd *to)
     sendto(raw, &packet, sizeof packet, MSG_DONTWAIT, (struct sockaddr *)&target, sizeof target);
 }
 
-static void prompt6(int raw, const CroftEnd *from, const CroftEnd *to)
+static void send_probe6(int raw, const CroftConntrackEndpoint *from,
+                        const CroftConntrackEndpoint *to)
 {
     struct sockaddr_in6 target = {AF_INET6};
     struct {
@@ -72,50 +75,50 @@ static void prompt6(int raw, const CroftEnd *from, const CroftEnd *to)
 
 static gboolean is_guest(const Sweep *sweep, const CroftRange *address)
 {
-    g_autofree char *sandbox = croft_fleet_find_sandbox(sweep->sweeper->fleet, address);
+    g_autofree char *sandbox = croft_enforcer_find_sandbox(sweep->sweeper->enforcer, address);
 
     return sandbox != NULL;
 }
 
-static gboolean is_concerned(const Sweep *sweep, const CroftConnection *connection, int end)
+static gboolean is_affected(const Sweep *sweep, const CroftConntrackEntry *connection, int end)
 {
     return g_hash_table_contains(sweep->addresses, &connection->ends[end].address);
 }
 
-static gboolean is_orphaned(const Sweep *sweep, const CroftConnection *connection)
+static gboolean is_orphaned(const Sweep *sweep, const CroftConntrackEntry *connection)
 {
     for (int i = 0; i < 2; i++) {
-        if (is_concerned(sweep, connection, i) && !is_guest(sweep, &connection->ends[i].address))
+        if (is_affected(sweep, connection, i) && !is_guest(sweep, &connection->ends[i].address))
             return TRUE;
     }
     return FALSE;
 }
 
-static void on_connection(const CroftConnection *connection, gpointer data)
+static void on_connection(const CroftConntrackEntry *connection, gpointer data)
 {
-    const CroftEnd *ends = connection->ends;
+    const CroftConntrackEndpoint *ends = connection->ends;
     const Sweep *sweep = data;
 
-    if (!is_concerned(sweep, connection, 0) && !is_concerned(sweep, connection, 1))
+    if (!is_affected(sweep, connection, 0) && !is_affected(sweep, connection, 1))
         return;
     for (int i = 0; i < 2 && connection->is_open_tcp; i++) {
         if (!is_guest(sweep, &ends[i].address))
             continue;
         if (ends[i].address.family == AF_INET)
-            prompt4(sweep->raw4, &ends[1 - i], &ends[i]);
+            send_probe4(sweep->raw4, &ends[1 - i], &ends[i]);
         else
-            prompt6(sweep->raw6, &ends[1 - i], &ends[i]);
+            send_probe6(sweep->raw6, &ends[1 - i], &ends[i]);
     }
     if (is_orphaned(sweep, connection))
-        croft_conntrack_forget(&sweep->sweeper->inside, connection);
+        croft_conntrack_delete(&sweep->sweeper->inside, connection);
 }
 
-static void on_host_connection(const CroftConnection *connection, gpointer data)
+static void on_host_connection(const CroftConntrackEntry *connection, gpointer data)
 {
     const Sweep *sweep = data;
 
     if (is_orphaned(sweep, connection))
-        croft_conntrack_forget(&sweep->sweeper->on_host, connection);
+        croft_conntrack_delete(&sweep->sweeper->on_host, connection);
 }
 
 static gboolean has_orphans(const Sweep *sweep)
@@ -131,24 +134,24 @@ static gboolean has_orphans(const Sweep *sweep)
     return FALSE;
 }
 
-gboolean croft_sweeper_open(CroftSweeper *sweeper, CroftFleet *fleet, GError **error)
+gboolean croft_sweeper_open(CroftSweeper *sweeper, CroftEnforcer *enforcer, GError **error)
 {
-    sweeper->fleet = fleet;
-    return croft_conntrack_open(&sweeper->inside, fleet->space, error) &&
+    sweeper->enforcer = enforcer;
+    return croft_conntrack_open(&sweeper->inside, enforcer->netns, error) &&
            croft_conntrack_open(&sweeper->on_host, CROFT_NAMESPACE_HOST, error);
 }
 
 gboolean croft_sweep(const CroftSweeper *sweeper, GError **error)
 {
-    g_autoptr(GHashTable) addresses = croft_fleet_take_unswept(sweeper->fleet);
-    int space = sweeper->fleet->space;
+    g_autoptr(GHashTable) addresses = croft_enforcer_take_unswept(sweeper->enforcer);
+    int netns = sweeper->enforcer->netns;
 
     if (g_hash_table_size(addresses) == 0)
         return TRUE;
 
-    croft_autofd int raw4 = croft_namespace_socket(space, AF_INET, SOCK_RAW, IPPROTO_RAW, error);
+    croft_autofd int raw4 = croft_namespace_socket(netns, AF_INET, SOCK_RAW, IPPROTO_RAW, error);
     /* The kernel may have no IPv6, and then has no such connections. */
-    croft_autofd int raw6 = croft_namespace_socket(space, AF_INET6, SOCK_RAW, IPPROTO_RAW, NULL);
+    croft_autofd int raw6 = croft_namespace_socket(netns, AF_INET6, SOCK_RAW, IPPROTO_RAW, NULL);
     Sweep sweep = {sweeper, addresses, raw4, raw6};
 
     return raw4 >= 0 && croft_conntrack_list(&sweeper->inside, on_connection, &sweep, error) &&

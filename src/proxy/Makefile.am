@@ -1,26 +1,26 @@
-# What needs no bus, so that unit tests can have it.
+# The parts that need no bus, which the unit tests link.
 noinst_LIBRARIES += libcroft-proxy.a
 libcroft_proxy_a_SOURCES = \
-	src/proxy/answer.c src/proxy/answer.h \
-	src/proxy/body.c src/proxy/body.h \
+	src/proxy/access/semaphores.c src/proxy/access/semaphores.h \
 	src/proxy/fair-limit.c src/proxy/fair-limit.h \
-	src/proxy/head.c src/proxy/head.h \
-	src/proxy/request.c src/proxy/request.h \
-	src/proxy/turns.c src/proxy/turns.h
+	src/proxy/hosted/request.c src/proxy/hosted/request.h \
+	src/proxy/hosted/response.c src/proxy/hosted/response.h \
+	src/proxy/http/body.c src/proxy/http/body.h \
+	src/proxy/http/head.c src/proxy/http/head.h
 
 pkglibexec_PROGRAMS += croft-proxyd
 croft_proxyd_SOURCES = \
+	src/proxy/access/access.h \
+	src/proxy/access/authorization.c src/proxy/access/authorization.h \
+	src/proxy/access/authorizer.c src/proxy/access/authorizer.h \
 	src/proxy/bus.c src/proxy/bus.h \
-	src/proxy/card.c src/proxy/card.h \
-	src/proxy/dial.c src/proxy/dial.h \
-	src/proxy/hosting.c src/proxy/hosting.h \
+	src/proxy/hosted/error-pages.c src/proxy/hosted/error-pages.h \
+	src/proxy/hosted/hosting.c src/proxy/hosted/hosting.h \
+	src/proxy/hosted/nic-socket.c src/proxy/hosted/nic-socket.h \
+	src/proxy/hosted/pool.c src/proxy/hosted/pool.h \
+	src/proxy/hosted/relay.c src/proxy/hosted/relay.h \
 	src/proxy/listener.c src/proxy/listener.h \
-	src/proxy/machined.c src/proxy/machined.h \
-	src/proxy/main.c \
-	src/proxy/permits.c src/proxy/permits.h \
-	src/proxy/proxy.h \
-	src/proxy/refusal.c src/proxy/refusal.h \
-	src/proxy/relay.c src/proxy/relay.h
+	src/proxy/main.c
 croft_proxyd_LDADD = libcroft-proxy.a libcroft-channel.a $(SERVICE_LIBS)
 
 dist_businterface_DATA += dbus/org.croft.Proxy1.xml
@@ -29,11 +29,11 @@ dist_busservice_DATA += dbus/org.croft.Proxy1.service
 unit_DATA += units/croft-proxyd.service units/croft-proxyd.socket
 man_MANS += man/croft-proxyd.8
 
-check_PROGRAMS += tests/unit/test-proxy-answer tests/unit/test-proxy-request \
-	tests/unit/test-proxy-turns
-tests_unit_test_proxy_answer_LDADD = libcroft-proxy.a $(TEST_LIBS)
+check_PROGRAMS += tests/unit/test-proxy-response tests/unit/test-proxy-request \
+	tests/unit/test-proxy-limits
+tests_unit_test_proxy_response_LDADD = libcroft-proxy.a $(TEST_LIBS)
 tests_unit_test_proxy_request_LDADD = libcroft-proxy.a $(TEST_LIBS)
-tests_unit_test_proxy_turns_LDADD = libcroft-proxy.a $(TEST_LIBS)
+tests_unit_test_proxy_limits_LDADD = libcroft-proxy.a $(TEST_LIBS)
 
 check_PROGRAMS += tests/bus/test-proxy
 tests_bus_test_proxy_LDADD = libcroft-channel.a $(TEST_LIBS)

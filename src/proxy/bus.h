@@ -2,6 +2,14 @@
 /* org.croft.Proxy1. The bus's policy lets only root call. */
 #pragma once
 
-#include "proxy/proxy.h"
+#include "common/service.h"
+#include "proxy/hosted/hosting.h"
 
-CROFT_MUST_USE gboolean croft_proxy_bus_export(CroftProxy *proxy, GError **error);
+#define CROFT_PROXY_BUS_NAME "org.croft.Proxy1"
+
+typedef struct {
+    CroftService *service;
+    CroftHosting *hosting;
+} CroftProxyBus;
+
+CROFT_MUST_USE gboolean croft_proxy_bus_export(CroftProxyBus *bus, GError **error);

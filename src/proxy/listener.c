@@ -13,12 +13,12 @@
 #define SPARE_THREADS 64
 #define PAUSE_MS 50
 
-struct CroftListener {
+struct CroftThreadedListener {
     CroftService *service;
     CroftServeFunc serve;
     gpointer data;
     int socket;
-    guint source; /* what is awaited: a connection, the end of a pause, or the end of the grace */
+    guint source; /* waits for a connection, the end of a pause, or the end of the grace period */
     GThreadPool *threads;
 
     GMutex lock;
@@ -27,7 +27,7 @@ struct CroftListener {
 
 static void serve_one(gpointer item, gpointer data)
 {
-    CroftListener *listener = data;
+    CroftThreadedListener *listener = data;
 
     listener->serve(listener->data, GPOINTER_TO_INT(item));
     g_mutex_lock(&listener->lock);
@@ -38,7 +38,7 @@ static void serve_one(gpointer item, gpointer data)
 }
 
 /* FALSE if there is no room for one. */
-static gboolean accept_one(CroftListener *listener)
+static gboolean accept_one(CroftThreadedListener *listener)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&listener->lock);
 
@@ -59,7 +59,7 @@ static void watch(gpointer listener);
 
 static gboolean on_connection(int fd, GIOCondition condition, gpointer data)
 {
-    CroftListener *listener = data;
+    CroftThreadedListener *listener = data;
 
     if (accept_one(listener))
         return G_SOURCE_CONTINUE;
@@ -69,7 +69,7 @@ static gboolean on_connection(int fd, GIOCondition condition, gpointer data)
 
 static void watch(gpointer data)
 {
-    CroftListener *listener = data;
+    CroftThreadedListener *listener = data;
 
     listener->source = g_unix_fd_add(listener->socket, G_IO_IN, on_connection, listener);
 }
@@ -81,7 +81,7 @@ static void cut(gpointer socket, gpointer same, gpointer unused)
 
 static void cut_all(gpointer data)
 {
-    CroftListener *listener = data;
+    CroftThreadedListener *listener = data;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&listener->lock);
 
     g_hash_table_foreach(listener->open, cut, NULL);
@@ -91,7 +91,7 @@ static void cut_all(gpointer data)
 /* New connections stay in the backlog, for the next instance. */
 static void on_leaving(gpointer data)
 {
-    CroftListener *listener = data;
+    CroftThreadedListener *listener = data;
 
     g_source_remove(listener->source);
     listener->source = g_timeout_add_once(CROFT_LISTENER_GRACE_SECONDS * 1000, cut_all, listener);
@@ -116,16 +116,17 @@ static int open_socket(const char *name, GError **error)
     return -1;
 }
 
-CroftListener *croft_listener_new(CroftService *service, const char *name, CroftServeFunc serve,
-                                  gpointer data, GError **error)
+CroftThreadedListener *croft_threaded_listener_new(CroftService *service, const char *name,
+                                                   CroftServeFunc serve, gpointer data,
+                                                   GError **error)
 {
     croft_autofd int socket = open_socket(name, error);
 
     if (socket < 0 || !g_unix_set_fd_nonblocking(socket, TRUE, error))
         return NULL;
 
-    CroftListener *listener = g_new(CroftListener, 1);
-    *listener = (CroftListener){service, serve, data, g_steal_fd(&socket)};
+    CroftThreadedListener *listener = g_new(CroftThreadedListener, 1);
+    *listener = (CroftThreadedListener){service, serve, data, g_steal_fd(&socket)};
     g_mutex_init(&listener->lock);
     g_thread_pool_set_max_unused_threads(SPARE_THREADS);
     listener->open = g_hash_table_new(NULL, NULL);
@@ -135,7 +136,7 @@ CroftListener *croft_listener_new(CroftService *service, const char *name, Croft
     return listener;
 }
 
-void croft_listener_free(CroftListener *listener)
+void croft_threaded_listener_free(CroftThreadedListener *listener)
 {
     g_clear_handle_id(&listener->source, g_source_remove);
     g_thread_pool_free(listener->threads, FALSE, TRUE);

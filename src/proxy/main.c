@@ -3,34 +3,36 @@
 #include <stdlib.h>
 
 #include "proxy/bus.h"
-#include "proxy/hosting.h"
+#include "proxy/hosted/hosting.h"
 #include "proxy/listener.h"
 #include "proxy/secrets/secrets.h"
 
 #define IDLE_EXIT G_TIME_SPAN_MINUTE
 
-static void cancel_calls(gpointer machined)
+static void cancel_calls(gpointer authorizer)
 {
-    croft_machined_cancel(machined);
+    croft_authorizer_cancel(authorizer);
 }
 
-static void on_leaving(gpointer machined)
+static void on_leaving(gpointer authorizer)
 {
-    g_timeout_add_once(CROFT_LISTENER_GRACE_SECONDS * 1000, cancel_calls, machined);
+    g_timeout_add_once(CROFT_LISTENER_GRACE_SECONDS * 1000, cancel_calls, authorizer);
 }
 
-static gboolean run(CroftProxy *proxy, GError **error)
+static gboolean run(CroftService *service, CroftProxyAccess *access, CroftHosting *hosting,
+                    GError **error)
 {
-    g_autoptr(CroftListener) visits =
-        croft_listener_new(proxy->service, "proxy", croft_hosting_serve, proxy->hosting, error);
-    g_autoptr(CroftListener) uses =
-        visits != NULL
-            ? croft_listener_new(proxy->service, "secrets", croft_secrets_serve, proxy, error)
+    CroftProxyBus bus = {service, hosting};
+    g_autoptr(CroftThreadedListener) hosted =
+        croft_threaded_listener_new(service, "proxy", croft_hosting_serve, hosting, error);
+    g_autoptr(CroftThreadedListener) secrets =
+        hosted != NULL
+            ? croft_threaded_listener_new(service, "secrets", croft_secrets_serve, access, error)
             : NULL;
 
-    croft_service_on_leaving(proxy->service, on_leaving, proxy->machined);
-    return uses != NULL && croft_proxy_bus_export(proxy, error) &&
-           croft_service_run(proxy->service, IDLE_EXIT, error);
+    croft_service_on_leaving(service, on_leaving, access->authorizer);
+    return secrets != NULL && croft_proxy_bus_export(&bus, error) &&
+           croft_service_run(service, IDLE_EXIT, error);
 }
 
 static gboolean serve(GError **error)
@@ -40,15 +42,16 @@ static gboolean serve(GError **error)
     if (service == NULL)
         return FALSE;
 
-    CroftProxy proxy = {service, croft_machined_new(croft_service_bus(service))};
-    proxy.permits = croft_permits_new(proxy.machined, error);
-    proxy.hosting = croft_hosting_new(&proxy);
+    CroftProxyAccess access = {croft_authorizer_new(croft_service_bus(service))};
+    access.authorizations = croft_authorizations_new(access.authorizer, error);
 
-    gboolean served = proxy.permits != NULL && run(&proxy, error);
-    croft_machined_cancel(proxy.machined);
-    croft_hosting_free(proxy.hosting);
-    g_clear_pointer(&proxy.permits, croft_permits_free);
-    croft_machined_free(proxy.machined);
+    CroftHosting *hosting = croft_hosting_new(&access, CROFT_LISTENER_CONNECTIONS_MAX);
+    gboolean served = access.authorizations != NULL && run(service, &access, hosting, error);
+
+    croft_authorizer_cancel(access.authorizer);
+    croft_hosting_free(hosting);
+    g_clear_pointer(&access.authorizations, croft_authorizations_free);
+    croft_authorizer_free(access.authorizer);
     return served;
 }
 

@@ -25,8 +25,8 @@ fuzz-json: $(call objects,common/json-parse common/json-write gateway/http/param
 	common/signals common/quantity common/names)
 fuzz-multipart: $(call objects,gateway/e2b/multipart)
 fuzz-redact: $(call objects,machine/account/redact)
-fuzz-question: $(call objects,network/question common/range)
-fuzz-request: $(call objects,proxy/body proxy/head proxy/request common/names)
+fuzz-filter-query: $(call objects,network/filter-query common/range)
+fuzz-request: $(call objects,proxy/http/body proxy/http/head proxy/hosted/request common/names)
 fuzz-settings: $(call objects,$(addprefix common/,settings destinations names paths quantity range \
 	sizes))
 fuzz-snapshot: $(call objects,$(JOB) job/import)

@@ -36,10 +36,10 @@ static void check_name(const ldns_pkt *query)
     g_assert_cmpuint(strspn(name, G_CSET_a_2_z G_CSET_DIGITS "-_.?"), ==, strlen(name));
     if (strchr(name, '?') == NULL) {
         const ldns_rdf *asked = ldns_rr_owner(ldns_rr_list_rr(ldns_pkt_question(sent), 0));
-        ldns_rdf *judged = ldns_dname_new_frm_str(name);
+        ldns_rdf *checked = ldns_dname_new_frm_str(name);
 
-        g_assert_true(judged != NULL && ldns_dname_compare(judged, asked) == 0);
-        ldns_rdf_deep_free(judged);
+        g_assert_true(checked != NULL && ldns_dname_compare(checked, asked) == 0);
+        ldns_rdf_deep_free(checked);
     }
 }
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A visitor's request to a hosted port: its head, what the application gets, and the body's end. */
+/* A request to a hosted port: its head, what the application gets, and the body's end. */
 #include "fuzz/support.h"
-#include "proxy/body.h"
-#include "proxy/request.h"
+#include "proxy/hosted/request.h"
+#include "proxy/http/body.h"
 
 /* The application must read the same message, and find none of our tokens in it. */
-static void check_forwarded(const CroftRequest *request, const CroftBody *body)
+static void check_forwarded(const CroftHostedRequest *request, const CroftBody *body)
 {
     const GByteArray *sent = request->forwarded;
     g_autoptr(CroftHead) head = croft_head_parse(sent->data, sent->len);
@@ -13,15 +13,15 @@ static void check_forwarded(const CroftRequest *request, const CroftBody *body)
 
     g_assert_cmpuint(croft_head_measure(sent->data, sent->len, 0), ==, sent->len);
     /* One header is added, which may be one too many. */
-    if (head == NULL && !request->is_repeatable)
+    if (head == NULL && !request->is_replayable)
         return;
     g_assert_nonnull(head);
     g_assert_true(croft_body_init(&its_body, head));
     g_assert_true(its_body.state == body->state && its_body.left == body->left);
 
-    g_autoptr(CroftRequest) again = croft_request_from_head(head);
+    g_autoptr(CroftHostedRequest) again = croft_hosted_request_from_head(head);
     g_assert_nonnull(again);
-    croft_request_finish(again, head, NULL);
+    croft_hosted_request_finish(again, head, NULL);
     g_assert_cmpuint(again->candidates->len, ==, 0);
     g_assert_cmpuint(again->tokens->len, ==, 0);
     g_assert_false(again->cookie_refused);
@@ -31,11 +31,11 @@ static void check_forwarded(const CroftRequest *request, const CroftBody *body)
 
 static void check_request(CroftHead *head, const CroftBody *body)
 {
-    g_autoptr(CroftRequest) request = croft_request_from_head(head);
+    g_autoptr(CroftHostedRequest) request = croft_hosted_request_from_head(head);
 
     if (request == NULL)
         return;
-    croft_request_finish(request, head, NULL);
+    croft_hosted_request_finish(request, head, NULL);
     g_assert_true(request->port == 0 || croft_id_is_valid(request->subdomain));
     g_assert_cmpuint(request->tokens->len, <=, CROFT_TOKENS_MAX);
     /* A browser drops tabs from a URL, and takes a backslash for a slash. */

@@ -185,7 +185,7 @@ def bus():
     yield padded(b"l\1\0\1" + struct.pack("<III", len(body), 1, len(fields)) + fields) + body
 
 
-def question():
+def filter_query():
     yield b"::ffff:10.213.0.3 2001:db8::1 443 Example.org.:443"
 
 

@@ -130,8 +130,8 @@ def test_a_guest_that_takes_another_address_gets_nowhere(cast):
                f"dns,{NAME_SERVER},udp,{marker}", f"dns,{GATEWAY},udp,net-plain.croft"]
 
     def addresses(verb):
-        hermit.sh(f"card=$(ls /sys/class/net | grep ^e); ip address {verb} {boss.address} dev $card"
-                  f" && ip address {verb} {boss.address6} dev $card nodad", user="root")
+        hermit.sh(f"nic=$(ls /sys/class/net | grep ^e); ip address {verb} {boss.address} dev $nic"
+                  f" && ip address {verb} {boss.address6} dev $nic nodad", user="root")
 
     addresses("add")
     try:
@@ -252,14 +252,14 @@ def test_every_resolver_answers_by_udp_and_tcp_also_in_a_container(alice):
     check(sandbox, expected)
 
     # The image has no nft, so tc does the NAT of a container engine.
-    sandbox.sh(f"""set -e; card=$(ls /sys/class/net | grep ^e)
+    sandbox.sh(f"""set -e; nic=$(ls /sys/class/net | grep ^e)
         ip netns add box; ip link add box type veth peer name eth0 netns box
         ip address add 172.17.0.1/24 dev box; ip link set box up
         printf '%s\\n' 'address add 172.17.0.2/24 dev eth0' 'link set eth0 up' \\
             'route add default via 172.17.0.1' | ip -n box -batch -
-        echo 1 >/proc/sys/net/ipv4/ip_forward; tc qdisc add dev $card clsact
+        echo 1 >/proc/sys/net/ipv4/ip_forward; tc qdisc add dev $nic clsact
         all='protocol ip u32 match u32 0 0 action nat'
-        tc filter add dev $card egress $all egress 172.17.0.2/32 {address}
-        tc filter add dev $card ingress $all ingress {address}/32 172.17.0.2""", user="root")
+        tc filter add dev $nic egress $all egress 172.17.0.2/32 {address}
+        tc filter add dev $nic ingress $all ingress {address}/32 172.17.0.2""", user="root")
     check(sandbox, expected | {"public.test": "public.test", PRIVATE: "refused"},
           prefix="ip netns exec box")

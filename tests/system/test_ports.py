@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Hosted ports, visited by real clients."""
+"""Hosted ports, with real clients."""
 
 import contextlib
 import hashlib
@@ -305,7 +305,7 @@ def test_streams_outlast_machined_and_are_judged_again(app, port):
         assert lasting.recv() == "still here"
 
 
-def test_a_killed_proxy_is_started_by_the_next_visit(port, journal):
+def test_a_killed_proxy_is_started_by_the_next_request(port, journal):
     assert port.fetch().status == 200
     journal.kill("croft-proxyd.service")
     with open_socket(port, header=port.proof) as connection:
@@ -315,7 +315,7 @@ def test_a_killed_proxy_is_started_by_the_next_visit(port, journal):
     assert port.fetch().status == 200
 
 
-def test_only_an_authorised_visit_wakes_and_thirty_wake_once(app, port):
+def test_only_an_authorised_request_wakes_and_thirty_wake_once(app, port):
     assert port.fetch().status == 200
     app.call("Suspend")
     assert (fetch(port.url).status, app.state) == (401, "suspended")
@@ -390,7 +390,7 @@ def count_descriptors(pid):
 
 
 def usage():
-    """Descriptors and KiB of memory, for each process that a visit passes through."""
+    """Descriptors and KiB of memory, for each process that a request passes through."""
     edge = main_pid("croft-edge.service")
     pids = {"edge": run("pgrep", "--newest", "--parent", edge).text,
             **{name: main_pid(f"croft-{name}.service")
@@ -423,7 +423,7 @@ def test_dropped_connections_leave_nothing_behind(alice, app, port, count):
     def flood(total):
         with ThreadPoolExecutor(8) as clients:
             list(clients.map(drop, range(total)))
-        wait_for(lambda: proxy_status() == {"visits": 0, "kept": 0}, "the visits to end", 20)
+        wait_for(lambda: proxy_status() == {"visits": 0, "kept": 0}, "the requests to end", 20)
         wait_for(lambda: port.fetch("/streams", "POST").json == 0, "the app's streams to end", 20)
 
     def with_more_descriptors():
@@ -462,7 +462,7 @@ def test_slow_clients_are_dropped_or_held_in_flat_memory_and_silent_streams_last
 
 
 @pytest.mark.slow
-def test_visitors_wait_their_turn_and_leave_room_for_the_owner(app, port):
+def test_requests_queue_and_leave_room_for_the_owner(app, port):
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(1) as visitor:
         for _ in range(384):
             stack.enter_context(port.stream("/lines"))

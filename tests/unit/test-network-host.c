@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Croft's place in the host's iptables, and the sandboxes' shares of its table of connections. */
-#include "network/census.h"
+/* Croft's rules in the host's iptables, and the sandboxes' shares of its conntrack table. */
+#include "network/connection-limit.h"
 #include "network/iptables.h"
 #include "support/suite.h"
 
@@ -113,12 +113,12 @@ START_TEST(any_chain_settles_in_one_step_and_keeps_its_own_rules)
 }
 END_TEST
 
-static guint add_up(const GArray *counts, guint level)
+static guint add_up(const GArray *counts, guint share)
 {
     guint sum = 0;
 
     for (guint i = 0; i < counts->len; i++)
-        sum += MIN(g_array_index(counts, guint, i), level);
+        sum += MIN(g_array_index(counts, guint, i), share);
     return sum;
 }
 
@@ -136,12 +136,12 @@ START_TEST(the_level_is_the_highest_that_fits_and_at_least_an_equal_share)
             g_array_append_val(counts, count);
         }
 
-        guint level = croft_census_find_level(counts, total);
-        g_assert_cmpuint(add_up(counts, level), <=, total);
-        if (level == G_MAXUINT)
+        guint share = croft_connection_limit_fair_share(counts, total);
+        g_assert_cmpuint(add_up(counts, share), <=, total);
+        if (share == G_MAXUINT)
             continue;
-        g_assert_cmpuint(add_up(counts, level + 1), >, total);
-        g_assert_cmpuint(level, >=, total / counts->len);
+        g_assert_cmpuint(add_up(counts, share + 1), >, total);
+        g_assert_cmpuint(share, >=, total / counts->len);
     }
 }
 END_TEST

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* croft-networkd's policies, and what they become in the table. */
 #include "network/elements.h"
-#include "network/question.h"
+#include "network/filter-query.h"
 #include "network/ruleset.h"
 #include "support/disks.h"
 
@@ -113,7 +113,7 @@ END_TEST
 START_TEST(the_filter_passes_allowed_names_and_any_name_at_an_allowed_address)
 {
     static const struct {
-        const char *question;
+        const char *query;
         gboolean passes;
     } cases[] = {
         {"203.0.113.1 80 a.org", TRUE},           {"2001:db8::1 443 X.B.org.:443", TRUE},
@@ -124,30 +124,29 @@ START_TEST(the_filter_passes_allowed_names_and_any_name_at_an_allowed_address)
         {"203.0.113.1 80 a.org:80@c.org", FALSE}, {"203.0.113.1 80 a.org c.org", FALSE},
     };
     g_autoptr(CroftPolicy) policy = allowing("['a.org', '*.b.org', '192.0.2.0/24']");
-    CroftQuestion question;
+    CroftFilterQuery query;
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autofree char *line = g_strconcat("::ffff:10.213.0.3 ", cases[i].question, NULL);
+        g_autofree char *line = g_strconcat("::ffff:10.213.0.3 ", cases[i].query, NULL);
 
-        ck_assert_msg(croft_question_parse(line, &question), "%s", line);
-        ck_assert(croft_range_equal(&question.source, &policy->address));
-        ck_assert_msg(croft_policy_lets_through(policy, &question.target, question.name) ==
-                          cases[i].passes,
+        ck_assert_msg(croft_filter_query_parse(line, &query), "%s", line);
+        ck_assert(croft_range_equal(&query.source, &policy->address));
+        ck_assert_msg(croft_policy_allows(policy, &query.target, query.name) == cases[i].passes,
                       "%s", line);
     }
-    ck_assert(!croft_question_parse("10.213.0.3 192.0.2.0/24 80 a.org", &question));
-    ck_assert(!croft_question_parse("10.213.0.3 192.0.2.1 80", &question));
+    ck_assert(!croft_filter_query_parse("10.213.0.3 192.0.2.0/24 80 a.org", &query));
+    ck_assert(!croft_filter_query_parse("10.213.0.3 192.0.2.1 80", &query));
 }
 END_TEST
 
-START_TEST(a_name_in_a_question_is_read_whole_or_not_at_all)
+START_TEST(a_name_in_a_filter_query_is_read_whole_or_not_at_all)
 {
     static const char *const parts[] = {"a", "B", "-", "0", ".", ":", "@", " ", "/", "\xff"};
     g_autoptr(GRand) rand = croft_test_rand_new();
 
     for (int round = 0; round < 5000; round++) {
         g_autoptr(GString) name = g_string_new(NULL);
-        CroftQuestion question;
+        CroftFilterQuery query;
 
         for (int left = g_rand_int_range(rand, 0, 7); left > 0; left--)
             g_string_append(name, parts[g_rand_int_range(rand, 0, G_N_ELEMENTS(parts))]);
@@ -160,8 +159,8 @@ START_TEST(a_name_in_a_question_is_read_whole_or_not_at_all)
 
         if (g_regex_match(sound, g_string_ascii_down(name)->str, 0, &match))
             expected = g_match_info_fetch(match, 1);
-        ck_assert(croft_question_parse(line, &question));
-        ck_assert_str_eq(question.name, expected != NULL ? expected : "");
+        ck_assert(croft_filter_query_parse(line, &query));
+        ck_assert_str_eq(query.name, expected != NULL ? expected : "");
     }
 }
 END_TEST
@@ -192,8 +191,8 @@ START_TEST(the_ranges_in_the_table_are_those_of_the_list_and_never_overlap)
             g_string_append_printf(text, ", '%s'", entry);
         }
 
-        g_autoptr(CroftGuest) guest =
-            croft_guest_new(MACHINE, allowing(g_string_append_c(text, ']')->str));
+        g_autoptr(CroftNetworkGuest) guest =
+            croft_network_guest_new(MACHINE, allowing(g_string_append_c(text, ']')->str));
         g_autoptr(GHashTable) elements = croft_elements_of_guest(guest);
         for (int try = 0; try < 30; try++) {
             CroftRange address = random_range(rand, 0);
@@ -220,8 +219,8 @@ START_TEST(only_open_egress_is_open_and_isolation_is_marked)
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(CroftGuest) guest =
-            croft_guest_new(MACHINE, parse_edited(cases[i].from, cases[i].to, NULL));
+        g_autoptr(CroftNetworkGuest) guest =
+            croft_network_guest_new(MACHINE, parse_edited(cases[i].from, cases[i].to, NULL));
 
         guest->networks[0] = 7;
 
@@ -242,27 +241,27 @@ START_TEST(an_address_is_allowed_while_a_grant_for_it_holds)
     static const char *const names[] = {"a.org", "b.org"};
     static const char *const lists[] = {"[]", "['a.org']", "['b.org']", "['b.org', 'a.org']"};
     g_autoptr(GRand) rand = croft_test_rand_new();
-    g_autoptr(CroftGuest) guest = croft_guest_new(MACHINE, allowing(lists[3]));
+    g_autoptr(CroftNetworkGuest) guest = croft_network_guest_new(MACHINE, allowing(lists[3]));
     gint64 now = 0, ends[4][2] = {0};
 
     for (int round = 0; round < 3000; round++) {
         int host = g_rand_int_range(rand, 0, 4), name = g_rand_int_range(rand, 0, 2);
-        const CroftEntry *entry = croft_policy_match(guest->policy, names[name]);
+        const CroftEgressEntry *entry = croft_policy_match(guest->policy, names[name]);
         CroftRange address = {AF_INET, 32, {192, 0, 2, host}};
 
         if (round % 10 == 0) {
             int list = g_rand_int_range(rand, 0, 4);
 
-            croft_guest_set_policy(guest, allowing(lists[list]));
+            croft_network_guest_set_policy(guest, allowing(lists[list]));
             for (int i = 0; i < 8; i++)
                 ends[i / 2][i % 2] *= list >> (i % 2) & 1;
         } else if (entry != NULL && g_rand_boolean(rand)) {
-            ck_assert_int_eq(croft_guest_grant(guest, &address, entry->mark, now),
+            ck_assert_int_eq(croft_network_guest_grant(guest, &address, entry->mark, now),
                              ends[host][name] <= now);
             ends[host][name] = now + CROFT_GRANT_LIFE;
         }
         now += CROFT_GRANT_LIFE / 8;
-        croft_guest_expire(guest, now);
+        croft_network_guest_expire(guest, now);
 
         g_autoptr(GHashTable) elements = croft_elements_of_guest(guest);
         ck_assert_int_eq(lets_out(elements, "grants", &address),
@@ -274,19 +273,20 @@ END_TEST
 START_TEST(a_record_brings_back_the_newest_grants_and_damage_is_refused)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(CroftGuest) guest = croft_guest_new(MACHINE, allowing("['a.org']"));
+    g_autoptr(CroftNetworkGuest) guest = croft_network_guest_new(MACHINE, allowing("['a.org']"));
     CroftRange range = {AF_INET, 8, {32}};
 
     for (guint i = 0; i <= CROFT_GRANTS_MAX; i++) {
         CroftRange address = croft_range_at(&range, i);
 
-        croft_guest_grant(guest, &address, croft_policy_match(guest->policy, "a.org")->mark, i);
+        croft_network_guest_grant(guest, &address, croft_policy_match(guest->policy, "a.org")->mark,
+                                  i);
     }
     g_setenv("CROFT_ROOT", croft_test_folder, TRUE);
     croft_test_do(croft_test_folder, "mkdir -p run/croft/network");
-    croft_assert_ok(croft_guest_save(guest, &error), error);
+    croft_assert_ok(croft_network_guest_save(guest, &error), error);
 
-    g_autoptr(CroftGuest) loaded = croft_guest_load(MACHINE, &settings, &error);
+    g_autoptr(CroftNetworkGuest) loaded = croft_network_guest_load(MACHINE, &settings, &error);
     croft_assert_ok(loaded, error);
     g_autoptr(GHashTable) elements = croft_elements_of_guest(loaded);
     CroftRange oldest = croft_range_at(&range, 0),
@@ -295,7 +295,7 @@ START_TEST(a_record_brings_back_the_newest_grants_and_damage_is_refused)
     ck_assert(!lets_out(elements, "grants", &oldest) && lets_out(elements, "grants", &newest));
 
     croft_test_do(croft_test_folder, "truncate -s 40 run/croft/network/" MACHINE);
-    ck_assert_ptr_null(croft_guest_load(MACHINE, &settings, &error));
+    ck_assert_ptr_null(croft_network_guest_load(MACHINE, &settings, &error));
 }
 END_TEST
 
@@ -319,7 +319,7 @@ END_TEST
 CROFT_TEST_MAIN_WITH_FIXTURE(set_up, croft_test_folder_down, a_bad_policy_names_its_fault,
                              a_wildcard_matches_whole_labels_below_its_domain,
                              the_filter_passes_allowed_names_and_any_name_at_an_allowed_address,
-                             a_name_in_a_question_is_read_whole_or_not_at_all,
+                             a_name_in_a_filter_query_is_read_whole_or_not_at_all,
                              the_ranges_in_the_table_are_those_of_the_list_and_never_overlap,
                              only_open_egress_is_open_and_isolation_is_marked,
                              an_address_is_allowed_while_a_grant_for_it_holds,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "proxy/request.h"
+#include "proxy/hosted/request.h"
 #include "support/suite.h"
 
 #define ID "0123456789abcdef0123"
@@ -10,20 +10,20 @@
 #define COOKIE CROFT_COOKIE_NAME "=" TOKEN
 #define PICK(rand, words) (words)[g_rand_int_range(rand, 0, G_N_ELEMENTS(words))]
 
-static CroftRequest *read_bytes(const char *text, gsize size)
+static CroftHostedRequest *read_bytes(const char *text, gsize size)
 {
     gsize length = croft_head_measure((const guint8 *)text, size, 0);
     g_autoptr(CroftHead) head = croft_head_parse((const guint8 *)text, length);
-    CroftRequest *request = head != NULL ? croft_request_from_head(head) : NULL;
+    CroftHostedRequest *request = head != NULL ? croft_hosted_request_from_head(head) : NULL;
 
     if (request != NULL) {
-        croft_request_finish(request, head, (const char *const[]){THEIRS, NULL});
+        croft_hosted_request_finish(request, head, (const char *const[]){THEIRS, NULL});
         g_byte_array_append(request->forwarded, (const guint8 *)"", 1);
     }
     return request;
 }
 
-static CroftRequest *read_request(const char *start, const char *host, const char *headers)
+static CroftHostedRequest *read_request(const char *start, const char *host, const char *headers)
 {
     g_autofree char *text =
         g_strdup_printf("%s HTTP/1.1\r\nhost: %s\r\n%s\r\n", start, host, headers);
@@ -31,7 +31,7 @@ static CroftRequest *read_request(const char *start, const char *host, const cha
     return read_bytes(text, strlen(text));
 }
 
-static const char *forwarded(const CroftRequest *request)
+static const char *forwarded(const CroftHostedRequest *request)
 {
     return (const char *)request->forwarded->data;
 }
@@ -57,7 +57,7 @@ START_TEST(a_name_gives_its_sandbox_and_port_in_either_order)
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(CroftRequest) request = read_request("GET /", cases[i].host, "");
+        g_autoptr(CroftHostedRequest) request = read_request("GET /", cases[i].host, "");
 
         ck_assert_msg(request->port == cases[i].port, "%s", cases[i].host);
         ck_assert_str_eq(request->subdomain, cases[i].port != 0 ? ID : "");
@@ -114,7 +114,7 @@ START_TEST(tokens_go_and_everything_else_stays_byte_for_byte)
         g_string_append(with, "\r\n\r\n");
         g_string_append(without, "\r\n\r\n");
 
-        g_autoptr(CroftRequest) request = read_bytes(with->str, with->len);
+        g_autoptr(CroftHostedRequest) request = read_bytes(with->str, with->len);
         ck_assert_str_eq(forwarded(request), without->str);
         ck_assert_int_eq(request->tokens->len, shown > 0);
         ck_assert(shown == 0 || g_str_equal(request->tokens->pdata[0], TOKEN));
@@ -149,7 +149,7 @@ START_TEST(the_cookie_counts_only_from_its_own_origin_or_a_link)
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *headers = g_strconcat(cases[i].headers, "cookie: " COOKIE "\r\n", NULL);
-        g_autoptr(CroftRequest) request = read_request(cases[i].start, HOST, headers);
+        g_autoptr(CroftHostedRequest) request = read_request(cases[i].start, HOST, headers);
 
         ck_assert_msg((int)request->tokens->len == cases[i].counts &&
                           request->cookie_refused != cases[i].counts,
@@ -159,7 +159,7 @@ START_TEST(the_cookie_counts_only_from_its_own_origin_or_a_link)
 }
 END_TEST
 
-START_TEST(only_a_plain_look_is_redirected_and_never_to_another_host)
+START_TEST(only_a_plain_get_is_redirected_and_never_to_another_host)
 {
     static const char *const cases[][3] = {
         {"GET /a?_token=" TOKEN "&b", "", "/a?b"},
@@ -173,7 +173,7 @@ START_TEST(only_a_plain_look_is_redirected_and_never_to_another_host)
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(CroftRequest) request = read_request(cases[i][0], HOST, cases[i][1]);
+        g_autoptr(CroftHostedRequest) request = read_request(cases[i][0], HOST, cases[i][1]);
 
         ck_assert_pstr_eq(request->location, cases[i][2]);
         ck_assert_ptr_null(strstr(forwarded(request), "_token"));
@@ -192,7 +192,7 @@ START_TEST(an_application_keeps_its_own_token)
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(CroftRequest) request = read_request(
+        g_autoptr(CroftHostedRequest) request = read_request(
             cases[i][0], HOST, "referer: /?_token=y&_token=" TOKEN "&_token=" THEIRS "\r\n");
 
         ck_assert_msg(g_str_has_prefix(forwarded(request), cases[i][1]), "%s", forwarded(request));
@@ -204,7 +204,7 @@ START_TEST(an_application_keeps_its_own_token)
 }
 END_TEST
 
-START_TEST(only_what_has_no_body_and_no_effect_is_repeatable)
+START_TEST(only_what_has_no_body_and_no_effect_is_replayable)
 {
     static const char *const cases[][3] = {
         {"GET /", "connection: close\r\n", NULL},
@@ -216,10 +216,10 @@ START_TEST(only_what_has_no_body_and_no_effect_is_repeatable)
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(CroftRequest) request = read_request(cases[i][0], HOST, cases[i][1]);
+        g_autoptr(CroftHostedRequest) request = read_request(cases[i][0], HOST, cases[i][1]);
         const char *connection = strstr(forwarded(request), "connection");
 
-        ck_assert_int_eq(request->is_repeatable, cases[i][2] == NULL);
+        ck_assert_int_eq(request->is_replayable, cases[i][2] == NULL);
         ck_assert(cases[i][2] == NULL ? connection == NULL
                                       : g_str_has_prefix(connection, cases[i][2]));
     }
@@ -246,7 +246,7 @@ START_TEST(what_could_be_read_in_two_ways_is_refused)
     for (int i = 1; i < CROFT_HEAD_HEADERS_MAX; i++)
         g_string_append_printf(many, "x-croft-token: t%d\r\n", i);
 
-    g_autoptr(CroftRequest) request = read_request("GET /", HOST, many->str);
+    g_autoptr(CroftHostedRequest) request = read_request("GET /", HOST, many->str);
     ck_assert_int_eq(request->tokens->len, CROFT_TOKENS_MAX);
     ck_assert_ptr_null(read_request("GET /", HOST, g_string_append(many, "a: b\r\n")->str));
 }
@@ -266,13 +266,13 @@ START_TEST(a_damaged_head_is_refused_or_passed_on_as_one_head_without_tokens)
             PICK(rand, text) =
                 (char)(g_rand_boolean(rand) ? PICK(rand, marks) : (char)g_rand_int(rand));
 
-        g_autoptr(CroftRequest) request = read_bytes(text, sizeof text - 1);
+        g_autoptr(CroftHostedRequest) request = read_bytes(text, sizeof text - 1);
         if (request == NULL)
             continue;
 
         GByteArray *out = request->forwarded;
         ck_assert_int_eq(croft_head_measure(out->data, out->len, 0), out->len - 1);
-        g_autoptr(CroftRequest) again = read_bytes(forwarded(request), out->len - 1);
+        g_autoptr(CroftHostedRequest) again = read_bytes(forwarded(request), out->len - 1);
         ck_assert_msg(again != NULL && again->tokens->len == 0, "%s", forwarded(request));
     }
 }
@@ -281,8 +281,8 @@ END_TEST
 CROFT_TEST_MAIN(a_name_gives_its_sandbox_and_port_in_either_order,
                 tokens_go_and_everything_else_stays_byte_for_byte,
                 the_cookie_counts_only_from_its_own_origin_or_a_link,
-                only_a_plain_look_is_redirected_and_never_to_another_host,
+                only_a_plain_get_is_redirected_and_never_to_another_host,
                 an_application_keeps_its_own_token,
-                only_what_has_no_body_and_no_effect_is_repeatable,
+                only_what_has_no_body_and_no_effect_is_replayable,
                 what_could_be_read_in_two_ways_is_refused,
                 a_damaged_head_is_refused_or_passed_on_as_one_head_without_tokens)

@@ -1,21 +1,21 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* croft-resolver's handling of messages, between a stand-in for networkd and one for the host's. */
+#include "network/resolver/nameservers.h"
 #include "network/resolver/resolve.h"
-#include "network/resolver/upstream.h"
-#include "network/resolver/wire.h"
+#include "network/resolver/transport.h"
 #include "support/suite.h"
 
-static const CroftRange asker = {AF_INET, 32, {10, 213, 0, 3}};
+static const CroftRange client = {AF_INET, 32, {10, 213, 0, 3}};
 static const CroftRange sandbox[] = {{AF_INET, 32, {10, 213, 0, 4}}, {AF_INET6, 128, {32, 1}}};
 
-static CroftVerdict verdicts[2];
-static CroftLookup judged;
+static CroftLookupVerdict verdicts[2];
+static CroftLookup checked;
 static guint judgements, forwards, answer_count = 1;
 static gboolean has_https;
 
-static gboolean judge(CroftLookup *lookup)
+static gboolean check(CroftLookup *lookup)
 {
-    judged = *lookup;
+    checked = *lookup;
     lookup->verdict = verdicts[MIN(judgements, 1)];
     lookup->count = lookup->verdict == CROFT_VERDICT_ANSWER ? G_N_ELEMENTS(sandbox) : 0;
     memcpy(lookup->addresses, sandbox, sizeof sandbox);
@@ -48,7 +48,7 @@ static ldns_pkt *forward(const ldns_pkt *query, gboolean over_tcp)
     return answer;
 }
 
-static const CroftResolver resolver = {judge, forward};
+static const CroftResolver resolver = {check, forward};
 
 static ldns_pkt *query_new(const char *name, ldns_rr_type type)
 {
@@ -69,7 +69,8 @@ static GBytes *encode(const ldns_pkt *message)
 }
 
 /* Takes @query. */
-static ldns_pkt *ask(ldns_pkt *query, CroftVerdict first, CroftVerdict second, gboolean over_tcp)
+static ldns_pkt *ask(ldns_pkt *query, CroftLookupVerdict first, CroftLookupVerdict second,
+                     gboolean over_tcp)
 {
     g_autoptr(ldns_pkt) taken = query;
     g_autoptr(GBytes) message = encode(taken);
@@ -78,7 +79,7 @@ static ldns_pkt *ask(ldns_pkt *query, CroftVerdict first, CroftVerdict second, g
     verdicts[1] = second;
     judgements = forwards = 0;
 
-    g_autoptr(GBytes) reply = croft_resolve(&resolver, &asker, message, over_tcp);
+    g_autoptr(GBytes) reply = croft_resolve(&resolver, &client, message, over_tcp);
     ldns_pkt *answer =
         croft_dns_parse_answer(query, 77, g_bytes_get_data(reply, NULL), g_bytes_get_size(reply));
     ck_assert_ptr_nonnull(answer);
@@ -98,8 +99,8 @@ START_TEST(a_refused_name_is_not_forwarded_and_does_not_exist)
         g_autoptr(ldns_pkt) reply =
             ask(query_new(cases[i][0], LDNS_RR_TYPE_TXT), CROFT_VERDICT_REFUSE, 0, FALSE);
 
-        ck_assert_str_eq(judged.name, cases[i][1]);
-        ck_assert(croft_range_equal(&judged.asker, &asker) && forwards == 0);
+        ck_assert_str_eq(checked.name, cases[i][1]);
+        ck_assert(croft_range_equal(&checked.client, &client) && forwards == 0);
         ck_assert_int_eq(ldns_pkt_get_rcode(reply), LDNS_RCODE_NXDOMAIN);
     }
 }
@@ -111,7 +112,7 @@ START_TEST(the_longest_name_is_judged_whole)
 
     name[63] = name[127] = name[191] = '.';
     ldns_pkt_free(ask(query_new(name, LDNS_RR_TYPE_A), CROFT_VERDICT_REFUSE, 0, FALSE));
-    ck_assert_str_eq(judged.name, name);
+    ck_assert_str_eq(checked.name, name);
 }
 END_TEST
 
@@ -140,9 +141,9 @@ START_TEST(a_listed_name_shows_only_the_addresses_that_were_reported)
 
     g_autoptr(ldns_pkt) reply =
         ask(query_new("a.org", LDNS_RR_TYPE_A), CROFT_VERDICT_REPORT, CROFT_VERDICT_REPORT, TRUE);
-    ck_assert_uint_eq(judged.count, CROFT_LOOKUP_ADDRESSES_MAX);
-    ck_assert_uint_eq(judged.addresses[5].bytes[3], 5);
-    ck_assert(ldns_pkt_ancount(reply) == judged.count + 1 && ldns_pkt_arcount(reply) == 0);
+    ck_assert_uint_eq(checked.count, CROFT_LOOKUP_ADDRESSES_MAX);
+    ck_assert_uint_eq(checked.addresses[5].bytes[3], 5);
+    ck_assert(ldns_pkt_ancount(reply) == checked.count + 1 && ldns_pkt_arcount(reply) == 0);
     ck_assert_uint_eq(ldns_rr_ttl(ldns_rr_list_rr(ldns_pkt_answer(reply), 1)),
                       CROFT_DNS_LISTED_TTL_MAX);
 
@@ -236,7 +237,7 @@ START_TEST(damaged_queries_get_a_sound_reply_or_none_and_stay_on_the_host)
     g_autoptr(GBytes) whole = encode(query);
     for (int round = 0; round < 20000; round++) {
         g_autoptr(GBytes) message = damage(rand, whole);
-        g_autoptr(GBytes) reply = croft_resolve(&resolver, &asker, message, FALSE);
+        g_autoptr(GBytes) reply = croft_resolve(&resolver, &client, message, FALSE);
         g_autoptr(ldns_pkt) parsed = NULL;
 
         if (reply == NULL)
@@ -245,7 +246,8 @@ START_TEST(damaged_queries_get_a_sound_reply_or_none_and_stay_on_the_host)
         g_assert_true(ldns_wire2pkt(&parsed, g_bytes_get_data(reply, NULL),
                                     g_bytes_get_size(reply)) == LDNS_STATUS_OK);
         g_assert_true(ldns_pkt_qr(parsed) && ldns_pkt_get_rcode(parsed) != LDNS_RCODE_NOERROR);
-        g_assert_true(judged.name[strspn(judged.name, G_CSET_a_2_z G_CSET_DIGITS "-_.?")] == '\0');
+        g_assert_true(checked.name[strspn(checked.name, G_CSET_a_2_z G_CSET_DIGITS "-_.?")] ==
+                      '\0');
     }
     ck_assert(replies > 1000 && forwards == 0);
 }
@@ -284,15 +286,15 @@ START_TEST(tcp_messages_are_framed_and_bounded)
     int ends[2];
 
     ck_assert(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-    ck_assert(croft_wire_send(ends[0], TRUE, message, deadline));
-    ck_assert(croft_wire_send(ends[0], TRUE, message, deadline));
+    ck_assert(croft_dns_send(ends[0], TRUE, message, deadline));
+    ck_assert(croft_dns_send(ends[0], TRUE, message, deadline));
 
-    g_autoptr(GBytes) first = croft_wire_receive(ends[1], TRUE, 3, deadline);
+    g_autoptr(GBytes) first = croft_dns_receive(ends[1], TRUE, 3, deadline);
     ck_assert(g_bytes_equal(first, message));
-    ck_assert_ptr_null(croft_wire_receive(ends[1], TRUE, 2, deadline));
+    ck_assert_ptr_null(croft_dns_receive(ends[1], TRUE, 2, deadline));
     /* What is left promises more than will come. */
-    ck_assert_ptr_null(croft_wire_receive(ends[1], TRUE, CROFT_DNS_TCP_MAX,
-                                          g_get_monotonic_time() + 20 * G_TIME_SPAN_MILLISECOND));
+    ck_assert_ptr_null(croft_dns_receive(ends[1], TRUE, CROFT_DNS_TCP_MAX,
+                                         g_get_monotonic_time() + 20 * G_TIME_SPAN_MILLISECOND));
     close(ends[0]);
     close(ends[1]);
 }
@@ -307,7 +309,7 @@ START_TEST(name_servers_are_read_as_the_c_library_does)
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_auto(GStrv) servers = croft_upstream_parse_servers(cases[i][0]);
+        g_auto(GStrv) servers = croft_nameservers_parse(cases[i][0]);
         g_autofree char *joined = g_strjoinv(" ", servers);
 
         ck_assert_str_eq(joined, cases[i][1]);

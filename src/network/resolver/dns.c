@@ -116,7 +116,7 @@ static CroftRange address_of(const ldns_rr *record)
     return (CroftRange){0};
 }
 
-/* Aliases are not followed one by one: whoever owns a name can point it anywhere as it is. */
+/* CNAMEs are not checked: whoever owns a name can point it anywhere in any case. */
 void croft_dns_take_addresses(ldns_pkt *answer, CroftLookup *lookup)
 {
     ldns_rr_list *records = ldns_pkt_answer(answer);

@@ -15,10 +15,10 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ldns_pkt, ldns_pkt_free)
 
-/* NULL if it deserves no reply. */
+/* NULL if it should get no reply. */
 ldns_pkt *croft_dns_parse_query(const guint8 *bytes, gsize size);
 
-/* NOERROR if it is one plain question. The rest of these functions need that, but for replies. */
+/* NOERROR if it is one plain question. The functions below need that, except those for replies. */
 ldns_pkt_rcode croft_dns_check_query(const ldns_pkt *query);
 
 /* In lower case, without the last dot. Any byte that no domain has, even a dot, becomes '?'. */

@@ -6,15 +6,15 @@
 #include <systemd/sd-daemon.h>
 
 #include "common/error.h"
+#include "network/resolver/nameservers.h"
 #include "network/resolver/server.h"
-#include "network/resolver/upstream.h"
 
 static int networkd = -1;
 
-static gboolean judge(CroftLookup *lookup)
+static gboolean check(CroftLookup *lookup)
 {
-    static GMutex turn;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&turn);
+    static GMutex lock;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 
     return send(networkd, lookup, sizeof *lookup, MSG_NOSIGNAL) >= 0 &&
            TEMP_FAILURE_RETRY(recv(networkd, lookup, sizeof *lookup, 0)) == sizeof *lookup;
@@ -41,7 +41,7 @@ static gboolean receive_sockets(int sockets[2])
 
 int main(int argc, char **argv)
 {
-    static const CroftResolver resolver = {judge, croft_upstream_ask};
+    static const CroftResolver resolver = {check, croft_nameservers_query};
     int sockets[2];
 
     if (sd_listen_fds(TRUE) != 1) {

@@ -15,7 +15,7 @@ static ldns_pkt *forward(const CroftResolver *resolver, const ldns_pkt *query, C
         return fail(query, LDNS_RCODE_SERVFAIL);
     if (lookup->verdict == CROFT_VERDICT_REPORT) {
         croft_dns_take_addresses(answer, lookup);
-        if (!resolver->judge(lookup))
+        if (!resolver->check(lookup))
             return fail(query, LDNS_RCODE_SERVFAIL);
     }
     /* The policy may have changed while we waited. */
@@ -24,16 +24,16 @@ static ldns_pkt *forward(const CroftResolver *resolver, const ldns_pkt *query, C
     return g_steal_pointer(&answer);
 }
 
-static ldns_pkt *find_answer(const CroftResolver *resolver, const CroftRange *asker,
+static ldns_pkt *find_answer(const CroftResolver *resolver, const CroftRange *client,
                              const ldns_pkt *query, gboolean over_tcp)
 {
     ldns_pkt_rcode fault = croft_dns_check_query(query);
-    CroftLookup lookup = {.asker = *asker};
+    CroftLookup lookup = {.client = *client};
 
     if (fault != LDNS_RCODE_NOERROR)
         return fail(query, fault);
     croft_dns_get_name(query, lookup.name);
-    if (!resolver->judge(&lookup))
+    if (!resolver->check(&lookup))
         return fail(query, LDNS_RCODE_SERVFAIL);
 
     switch (lookup.verdict) {
@@ -48,7 +48,7 @@ static ldns_pkt *find_answer(const CroftResolver *resolver, const CroftRange *as
     }
 }
 
-GBytes *croft_resolve(const CroftResolver *resolver, const CroftRange *asker, GBytes *message,
+GBytes *croft_resolve(const CroftResolver *resolver, const CroftRange *client, GBytes *message,
                       gboolean over_tcp)
 {
     g_autoptr(ldns_pkt) query =
@@ -57,6 +57,6 @@ GBytes *croft_resolve(const CroftResolver *resolver, const CroftRange *asker, GB
     if (query == NULL)
         return NULL;
 
-    g_autoptr(ldns_pkt) answer = find_answer(resolver, asker, query, over_tcp);
+    g_autoptr(ldns_pkt) answer = find_answer(resolver, client, query, over_tcp);
     return croft_dns_make_reply(query, answer, over_tcp);
 }

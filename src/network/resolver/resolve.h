@@ -6,10 +6,10 @@
 
 typedef struct {
     /* Has croft-networkd set the verdict. */
-    gboolean (*judge)(CroftLookup *lookup);
+    gboolean (*check)(CroftLookup *lookup);
     ldns_pkt *(*forward)(const ldns_pkt *query, gboolean over_tcp);
 } CroftResolver;
 
 /* NULL if there is to be no reply. */
-GBytes *croft_resolve(const CroftResolver *resolver, const CroftRange *asker, GBytes *message,
+GBytes *croft_resolve(const CroftResolver *resolver, const CroftRange *client, GBytes *message,
                       gboolean over_tcp);

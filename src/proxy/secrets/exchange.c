@@ -4,11 +4,11 @@
 #include <glib/gi18n.h>
 
 #include "common/page.h"
+#include "proxy/secrets/http-stream.h"
 #include "proxy/secrets/mask.h"
-#include "proxy/secrets/wire.h"
 
-/* They could take a request elsewhere on the server, or fetch an echo of the key piece by piece. */
-static const char *const misleading[] = {
+/* These could reroute a request on the server, or fetch an echo of the key piece by piece. */
+static const char *const unsafe_headers[] = {
     "forwarded",          "if-range",           "range",  "request-range",  "x-forwarded-host",
     "x-forwarded-prefix", "x-forwarded-server", "x-host", "x-original-url", "x-rewrite-url",
 };
@@ -45,7 +45,7 @@ static gboolean check_request(CroftExchange *exchange, GError **error)
         g_str_equal(method, "CONNECT") || croft_head_lists(head, "upgrade", "websocket"))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("A secret cannot be used with TRACE, CONNECT or a WebSocket"));
-    if (croft_path_may_climb(target, strcspn(target, "?")))
+    if (croft_path_may_traverse(target, strcspn(target, "?")))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("The path may not hold \"..\", however it is written"));
     return TRUE;
@@ -63,12 +63,12 @@ char *croft_exchange_begin(CroftExchange *exchange, GError **error)
     return g_strndup(name, exchange->rest - name);
 }
 
-static void remove_ours(CroftHead *head)
+static void remove_reserved(CroftHead *head)
 {
     for (guint i = head->headers->len; i > 0; i--) {
         const CroftHeader *header = head->headers->pdata[i - 1];
 
-        if (croft_header_is_ours(header->name))
+        if (croft_header_is_reserved(header->name))
             g_ptr_array_remove_index(head->headers, i - 1);
     }
 }
@@ -110,9 +110,9 @@ static CroftHead *make_request(const CroftExchange *exchange, const CroftSecret 
 
     set_word(head, 1, join_target(secret->path, exchange->rest));
     set_word(head, 2, g_strdup("HTTP/1.1"));
-    remove_ours(head);
-    for (gsize i = 0; i < G_N_ELEMENTS(misleading); i++)
-        croft_head_remove(head, misleading[i]);
+    remove_reserved(head);
+    for (gsize i = 0; i < G_N_ELEMENTS(unsafe_headers); i++)
+        croft_head_remove(head, unsafe_headers[i]);
     croft_head_remove(head, secret->header);
 
     croft_head_add(head, "Host", secret->authority);
@@ -127,27 +127,30 @@ static CroftHead *make_request(const CroftExchange *exchange, const CroftSecret 
     return head;
 }
 
-/* Fails only for the guest's faults: an upstream that stops reading may have said why. */
+/* Fails only for the guest's faults: an upstream that stops reading may still have responded. */
 static gboolean send_request(CroftExchange *exchange, const CroftSecret *secret,
                              GIOStream *upstream, GError **error)
 {
-    static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
-    CroftSource guest = {exchange->guest, exchange->cancellable, exchange->unread, &exchange->body};
+    static const char continue_line[] = "HTTP/1.1 100 Continue\r\n\r\n";
+    CroftHttpReader guest = {exchange->guest, exchange->cancellable, exchange->unread,
+                             &exchange->body};
     gboolean chunked = exchange->body.state == CROFT_BODY_SIZE_START;
     g_autoptr(CroftHead) head = make_request(exchange, secret);
     g_autoptr(GByteArray) piece = g_byte_array_new();
-    gboolean heard = croft_wire_put_head(upstream, head, exchange->cancellable, NULL);
+    gboolean is_writable =
+        croft_http_stream_write_head(upstream, head, exchange->cancellable, NULL);
 
     if (croft_head_lists(exchange->head, "expect", "100-continue") &&
-        !croft_wire_put(exchange->guest, go_on, strlen(go_on), exchange->cancellable, error))
+        !croft_http_stream_write(exchange->guest, continue_line, strlen(continue_line),
+                                 exchange->cancellable, error))
         return FALSE;
-    while (heard && exchange->body.state != CROFT_BODY_COMPLETE) {
-        if (!croft_wire_take_piece(&guest, piece, error))
+    while (is_writable && exchange->body.state != CROFT_BODY_COMPLETE) {
+        if (!croft_http_stream_read_body(&guest, piece, error))
             return FALSE;
         exchange->sent += piece->len;
-        heard = croft_wire_put_piece(upstream, piece, piece->len, chunked,
-                                     exchange->body.state == CROFT_BODY_COMPLETE,
-                                     exchange->cancellable, NULL);
+        is_writable = croft_http_stream_write_body(upstream, piece, piece->len, chunked,
+                                                   exchange->body.state == CROFT_BODY_COMPLETE,
+                                                   exchange->cancellable, NULL);
     }
     return TRUE;
 }
@@ -171,7 +174,7 @@ static void edit_reply(CroftHead *head, guint status, const CroftMask *mask, gbo
     set_word(head, 0, g_strdup("HTTP/1.1"));
     set_word(head, 1, g_strdup_printf("%u", status));
     croft_mask_text(mask, head->words[2]);
-    remove_ours(head);
+    remove_reserved(head);
     croft_head_remove(head, "accept-ranges");
     croft_head_remove(head, "alt-svc");
     croft_head_remove(head, CROFT_PAGE_MARKER);
@@ -194,9 +197,9 @@ static gboolean relay_reply(CroftExchange *exchange, const CroftMask *mask, GIOS
     g_autoptr(GByteArray) unread = g_byte_array_new();
     g_autoptr(GByteArray) piece = g_byte_array_new();
     CroftBody body;
-    CroftSource source = {upstream, exchange->cancellable, unread, &body};
+    CroftHttpReader reader = {upstream, exchange->cancellable, unread, &body};
     guint status;
-    g_autoptr(CroftHead) head = croft_wire_take_reply(&source, &status, error);
+    g_autoptr(CroftHead) head = croft_http_stream_read_response(&reader, &status, error);
 
     if (head == NULL)
         return FALSE;
@@ -211,17 +214,17 @@ static gboolean relay_reply(CroftExchange *exchange, const CroftMask *mask, GIOS
                        g_str_equal(exchange->head->words[2], "HTTP/1.1");
     edit_reply(head, status, mask, chunked);
     exchange->status = status;
-    if (!croft_wire_put_head(exchange->guest, head, exchange->cancellable, error))
+    if (!croft_http_stream_write_head(exchange->guest, head, exchange->cancellable, error))
         return FALSE;
     while (body.state != CROFT_BODY_COMPLETE) {
-        if (!croft_wire_take_piece(&source, piece, error))
+        if (!croft_http_stream_read_body(&reader, piece, error))
             return FALSE;
 
         gboolean is_last = body.state == CROFT_BODY_COMPLETE;
         gsize safe = croft_mask_bytes(mask, piece->data, piece->len);
         gsize size = is_last ? piece->len : safe;
-        if (!croft_wire_put_piece(exchange->guest, piece, size, chunked, is_last,
-                                  exchange->cancellable, error))
+        if (!croft_http_stream_write_body(exchange->guest, piece, size, chunked, is_last,
+                                          exchange->cancellable, error))
             return FALSE;
         exchange->received += size;
     }

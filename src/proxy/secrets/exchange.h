@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * One request with a secret, and its reply. Both are taken apart and framed anew, so that a guest
- * cannot hide a second request in the first, nor an upstream the key between two chunks.
+ * One request with a secret, and its response. Both are decoded and framed again, so that a guest
+ * cannot smuggle a second request in the first, nor an upstream hide the key across two chunks.
  */
 #pragma once
 
-#include "proxy/body.h"
+#include "proxy/http/body.h"
 #include "proxy/secrets/secret.h"
 
 typedef struct {
     GIOStream *guest;
     GCancellable *cancellable;
     CroftHead *head;    /* the guest's */
-    GByteArray *unread; /* what came behind it */
+    GByteArray *unread; /* what was read after it */
     const char *rest;   /* of its target, after the secret's name */
     CroftBody body;
 

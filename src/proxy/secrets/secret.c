@@ -39,7 +39,7 @@ static gboolean decode_once(GString *text)
     return length < before;
 }
 
-gboolean croft_path_may_climb(const char *path, gsize length)
+gboolean croft_path_may_traverse(const char *path, gsize length)
 {
     g_autoptr(GString) text = g_string_new_len(path, (gssize)length);
 
@@ -65,7 +65,7 @@ gboolean croft_path_may_climb(const char *path, gsize length)
     return FALSE;
 }
 
-gboolean croft_header_is_ours(const char *name)
+gboolean croft_header_is_reserved(const char *name)
 {
     static const char *const names[] = {
         "accept-encoding",
@@ -112,7 +112,7 @@ static gboolean check_header(const CroftSecret *secret, GError **error)
     const char *value = secret->value;
 
     if (!is_made_of(secret->header, "-_.") || strlen(secret->header) > CROFT_SECRET_HEADER_MAX ||
-        croft_header_is_ours(secret->header))
+        croft_header_is_reserved(secret->header))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("The header must be the name of one that can carry a key, such as "
                             "Authorization or X-Api-Key"));
@@ -129,7 +129,7 @@ static gboolean check_header(const CroftSecret *secret, GError **error)
     return TRUE;
 }
 
-/* It is not repeated in the error: people put keys in URLs. */
+/* The error does not quote the URL, since people put keys in URLs. */
 static gboolean split_upstream(CroftSecret *secret, GError **error)
 {
     g_autofree char *scheme = NULL, *user = NULL, *host = NULL, *query = NULL, *fragment = NULL;
@@ -144,7 +144,7 @@ static gboolean split_upstream(CroftSecret *secret, GError **error)
         g_strcmp0(scheme, "https") != 0 || port == 0 || user != NULL || query != NULL ||
         fragment != NULL || !is_printable(secret->path, CROFT_SECRET_UPSTREAM_MAX) ||
         strpbrk(secret->upstream, " \t\r\n") != NULL ||
-        croft_path_may_climb(secret->path, strlen(secret->path)))
+        croft_path_may_traverse(secret->path, strlen(secret->path)))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("The upstream must be an https URL with no user, query or \"..\", such "
                             "as https://api.example.org/v1"));

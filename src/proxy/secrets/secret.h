@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A key, the header that carries it, and the one place where it may go. */
+/* A key, the header that carries it, and the one upstream that it may be sent to. */
 #pragma once
 
 #include "common/error.h"
@@ -17,15 +17,14 @@ typedef struct {
     char *path; /* as it was written; it may be empty */
 } CroftSecret;
 
-/* Checks each. No error repeats the value. */
+/* Validates the arguments. No error quotes the value. */
 CroftSecret *croft_secret_new(const char *upstream, const char *header, const char *prefix,
                               const char *value, GError **error);
 void croft_secret_free(CroftSecret *secret);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftSecret, croft_secret_free)
 
 /* Whether some server might take a part of @path for "..". */
-gboolean croft_path_may_climb(const char *path, gsize length);
+gboolean croft_path_may_traverse(const char *path, gsize length);
 
-/* Whether the header is about one connection or the message's framing, and so is never passed on.
- */
-gboolean croft_header_is_ours(const char *name);
+/* Whether the header is hop-by-hop or set by the proxy, and so is never passed on. */
+gboolean croft_header_is_reserved(const char *name);

@@ -13,24 +13,24 @@
 #include "common/options.h"
 #include "common/page.h"
 #include "proxy/secrets/exchange.h"
+#include "proxy/secrets/http-stream.h"
 #include "proxy/secrets/mask.h"
 #include "proxy/secrets/upstream.h"
 #include "proxy/secrets/vault.h"
-#include "proxy/secrets/wire.h"
 
 typedef struct {
-    CroftProxy *proxy;
+    CroftProxyAccess *access;
     int socket;
     CroftExchange exchange;
     char *name;
     GVariant *grant;
-    CroftPermit *permit;
+    CroftAuthorization *authorization;
     CroftSecret *secret;
 } Use;
 
 static void use_clear(Use *use)
 {
-    g_clear_pointer(&use->permit, croft_permit_free);
+    g_clear_pointer(&use->authorization, croft_authorization_free);
     g_clear_pointer(&use->secret, croft_secret_free);
     g_clear_pointer(&use->grant, g_variant_unref);
     g_free(use->name);
@@ -91,15 +91,15 @@ static gboolean obtain_secret(Use *use, const char *ticket, GError **error)
 {
     g_autoptr(GVariant) parameters =
         g_variant_ref_sink(g_variant_new("(ssa{sv})", ticket, use->name, NULL));
-    guint64 mark = croft_permits_mark(use->proxy->permits);
+    guint64 generation = croft_authorizations_generation(use->access->authorizations);
     const char *id = "";
 
-    use->grant = croft_machined_call(use->proxy->machined, "CheckGrant", parameters, use->socket,
-                                     NULL, error);
+    use->grant = croft_authorizer_call(use->access->authorizer, "CheckGrant", parameters,
+                                       use->socket, NULL, error);
     if (use->grant == NULL)
         return FALSE;
-    use->permit = croft_permit_new(use->proxy->permits, mark, use->grant, "CheckGrant", parameters,
-                                   use->socket);
+    use->authorization = croft_authorization_new(use->access->authorizations, generation,
+                                                 use->grant, "CheckGrant", parameters, use->socket);
     g_variant_lookup(use->grant, "secret", "&s", &id);
     use->secret = croft_vault_load(id, error);
     return use->secret != NULL;
@@ -125,7 +125,7 @@ static gboolean carry(Use *use, const char *ticket, GError **error)
     if (upstream == NULL)
         return FALSE;
     gboolean done = croft_exchange_run(exchange, use->secret, upstream, error);
-    /* Saying goodbye could wait for an upstream that reads nothing. */
+    /* Sending TLS's close_notify could block on an upstream that reads nothing. */
     g_cancellable_cancel(exchange->cancellable);
     g_io_stream_close(upstream, exchange->cancellable, NULL);
     return done;
@@ -149,10 +149,10 @@ static void refuse(Use *use, const GError *error)
         with_body ? "\n" : "");
 
     use->exchange.status = status;
-    croft_wire_put(use->exchange.guest, reply, strlen(reply), NULL, NULL);
+    croft_http_stream_write(use->exchange.guest, reply, strlen(reply), NULL, NULL);
 }
 
-/* Without headers, query or body, which hold what is private. */
+/* Logs no header, query or body, since those may be private. */
 static void record(const Use *use, GTimeSpan took, const GError *error)
 {
     const CroftExchange *exchange = &use->exchange;
@@ -163,7 +163,8 @@ static void record(const Use *use, GTimeSpan took, const GError *error)
     if (use->grant != NULL)
         g_variant_lookup(use->grant, "sandbox", "&s", &sandbox);
 
-    gboolean revoked = use->permit != NULL && croft_permit_is_revoked(use->permit);
+    gboolean revoked =
+        use->authorization != NULL && croft_authorization_is_revoked(use->authorization);
     g_autofree char *name = g_strndup(use->name, CROFT_SECRETS_LOGGED_PATH_MAX);
     g_autofree char *message =
         g_strdup_printf("Secret %s for sandbox %s: %.16s %.*s: %u, %" G_GUINT64_FORMAT
@@ -184,12 +185,12 @@ static void record(const Use *use, GTimeSpan took, const GError *error)
                      "CROFT_SANDBOX", sandbox, "CROFT_SECRET", name, "MESSAGE", "%s", message);
 }
 
-void croft_secrets_serve(gpointer proxy, int socket)
+void croft_secrets_serve(gpointer access, int socket)
 {
     gint64 began = g_get_monotonic_time();
     g_autofree char *ticket = take_ticket(socket);
     g_auto(Use) use = {
-        proxy, socket, {wrap(socket), g_cancellable_new(), .unread = g_byte_array_new()}};
+        access, socket, {wrap(socket), g_cancellable_new(), .unread = g_byte_array_new()}};
     g_autoptr(GError) error = NULL;
 
     if (ticket == NULL || use.exchange.guest == NULL)
@@ -202,7 +203,7 @@ void croft_secrets_serve(gpointer proxy, int socket)
     record(&use, g_get_monotonic_time() - began, error);
 }
 
-GVariant *croft_secrets_store(CroftProxy *proxy, CroftCall *call, GError **error)
+GVariant *croft_secrets_store(CroftCall *call, GError **error)
 {
     const char *id, *upstream = "", *header = "", *prefix = "", *value = "";
     const CroftOption known[] = {
@@ -225,7 +226,7 @@ GVariant *croft_secrets_store(CroftProxy *proxy, CroftCall *call, GError **error
     return croft_call_reply_nothing();
 }
 
-GVariant *croft_secrets_keep(CroftProxy *proxy, CroftCall *call, GError **error)
+GVariant *croft_secrets_keep(CroftCall *call, GError **error)
 {
     g_autofree const char **ids = NULL;
 

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Secrets that stay outside: a guest's request gets its key here, on its way to the upstream. */
+/*
+ * Adds a secret's key to a guest's request on its way to the upstream, so the guest never has it.
+ */
 #pragma once
 
-#include "proxy/proxy.h"
+#include "common/service.h"
+#include "proxy/access/access.h"
 
 #define CROFT_SECRETS_HEAD_SECONDS 30
 /* While it sends its body, or does not read the reply. */
@@ -10,8 +13,8 @@
 #define CROFT_SECRETS_LOGGED_PATH_MAX 200
 
 /* A CroftServeFunc, for a link's connection. */
-void croft_secrets_serve(gpointer proxy, int socket);
+void croft_secrets_serve(gpointer access, int socket);
 
 /* StoreSecret and KeepSecrets. */
-GVariant *croft_secrets_store(CroftProxy *proxy, CroftCall *call, GError **error);
-GVariant *croft_secrets_keep(CroftProxy *proxy, CroftCall *call, GError **error);
+GVariant *croft_secrets_store(CroftCall *call, GError **error);
+GVariant *croft_secrets_keep(CroftCall *call, GError **error);

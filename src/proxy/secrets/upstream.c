@@ -7,7 +7,7 @@
 
 #include "proxy/secrets/blocked.h"
 
-/* Afresh each time, so that an exception which is taken away ends at once. */
+/* Read each time, so that removing an exception takes effect at once. */
 static GArray *load_rules(CroftSettings *settings, GError **error)
 {
     g_autoptr(GError) failure = NULL;
@@ -116,7 +116,7 @@ GIOStream *croft_upstream_connect(const CroftSecret *secret, GCancellable *cance
                    secret->authority, failure->message);
         return NULL;
     }
-    /* Many servers send none, and nearly all say how long their reply is. */
+    /* Many servers send no close_notify, and nearly all frame their response. */
     g_tls_connection_set_require_close_notify(G_TLS_CONNECTION(tls), FALSE);
     g_socket_set_timeout(socket, CROFT_UPSTREAM_SILENCE_SECONDS);
     return g_steal_pointer(&tls);

@@ -7,12 +7,12 @@
 /* For each address that is tried, and again for each step of the handshake. */
 #define CROFT_UPSTREAM_CONNECT_SECONDS 10
 #define CROFT_UPSTREAM_ADDRESSES_MAX 6
-/* A model may think for ten minutes before it says a word. */
+/* A language model may take ten minutes to send its first byte. */
 #define CROFT_UPSTREAM_SILENCE_SECONDS 900
 
-/* Refuses what is seen to be blocked without a look-up. */
+/* Refuses an upstream that is known to be blocked without a DNS lookup. */
 CROFT_MUST_USE gboolean croft_upstream_check(const CroftSecret *secret, GError **error);
 
-/* Each address is judged just before it is connected to, so DNS cannot change its mind between. */
+/* Each address is checked just before it is connected to, which defeats DNS rebinding. */
 GIOStream *croft_upstream_connect(const CroftSecret *secret, GCancellable *cancellable,
                                   GError **error);

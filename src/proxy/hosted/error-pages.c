@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "proxy/hosted/error-pages.h"
+
+#include <glib/gi18n.h>
+
+#include "common/page.h"
+
+static char *render(const CroftHostedRequest *request, guint status, CroftError code,
+                    const char *title, const char *advice)
+{
+    CroftPage page = {status, croft_error_lookup(code)->code, title, advice};
+
+    return croft_page_render(&page, request == NULL || !request->is_head);
+}
+
+char *croft_error_page_for_request(const CroftHostedRequest *request)
+{
+    if (request == NULL)
+        return render(request, 400, CROFT_ERROR_INVALID_REQUEST, _("This request cannot be read"),
+                      _("It is not valid HTTP, or its head is too large."));
+    return render(
+        request, 404, CROFT_ERROR_NOT_FOUND, _("Nothing is hosted here"),
+        _("This is not the name of a hosted port. `croft host SANDBOX PORT` prints one."));
+}
+
+char *croft_error_page_for_access(const CroftHostedRequest *request, const GError *error)
+{
+    switch (error->code) {
+    case CROFT_ERROR_UNAUTHORIZED:
+        return render(request, 401, error->code, _("This address is private"),
+                      request->cookie_refused
+                          ? _("Its cookie does not count when a page of another origin makes the "
+                              "request. Open it in a tab of its own, or send its token.")
+                          : _("Open it by its full link, which has `?_token=` in it, or send the "
+                              "token as `X-Croft-Token`. If a link has stopped working, ask its "
+                              "owner for the new one."));
+    case CROFT_ERROR_NOT_FOUND:
+        return croft_error_page_for_request(request);
+    case CROFT_ERROR_WRONG_STATE:
+        return render(request, 503, error->code, _("This sandbox is not running"),
+                      _("A visit wakes only a sandbox that was idle or suspended. Its owner can "
+                        "start it with `croft resume`."));
+    case CROFT_ERROR_RATE_LIMITED:
+    case CROFT_ERROR_LIMIT_REACHED:
+    case CROFT_ERROR_BUDGET_EXHAUSTED:
+        return render(request, 503, error->code, _("This sandbox has reached a limit"),
+                      _("It has too many visitors, or its owner may not start it now. Try again "
+                        "shortly; its owner can look at `croft limits`."));
+    default:
+        g_message("Cannot reach port %u of %s: %s", request->port, request->subdomain,
+                  error->message);
+        return render(request, 503, CROFT_ERROR_UNAVAILABLE, _("This sandbox cannot be reached"),
+                      _("Try again shortly. If it lasts, the administrator can run "
+                        "`croftctl doctor`."));
+    }
+}
+
+char *croft_error_page_for_relay(const CroftHostedRequest *request, const GError *error)
+{
+    g_autofree char *advice = NULL;
+
+    switch (error->code) {
+    case CROFT_ERROR_NOT_LISTENING:
+        advice = g_strdup_printf(_("The sandbox is running, but nothing is listening on port %u. "
+                                   "Start the server on `0.0.0.0`; for one that is bound to "
+                                   "loopback, host the port with `--localhost`."),
+                                 request->port);
+        return render(request, 502, error->code, _("Nothing is listening"), advice);
+    case CROFT_ERROR_INVALID_REQUEST:
+        advice = g_strdup_printf(_("What came from port %u is not plain HTTP/1, or its head has "
+                                   "more than 64 KiB. Croft adds the TLS."),
+                                 request->port);
+        return render(request, 502, CROFT_ERROR_INTERRUPTED, _("The answer cannot be read"),
+                      advice);
+    default:
+        advice = g_strdup_printf(_("The connection to port %u ended before an answer came. The "
+                                   "server may have crashed, or the sandbox stopped."),
+                                 request->port);
+        return render(request, 502, CROFT_ERROR_INTERRUPTED, _("The answer was cut off"), advice);
+    }
+}
