@@ -21,8 +21,7 @@ static gboolean is_within(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
 }
 
-/* A model chooses it, so it is confined to where the user started us, and is never all they have.
- */
+/* A model chooses the folder, so it must lie in the working folder, which may not be the home. */
 static char *choose_folder(const char *given, GError **error)
 {
     g_autofree char *here = realpath(".", NULL);
@@ -44,7 +43,7 @@ static char *choose_folder(const char *given, GError **error)
 }
 
 /* Returns its absolute path. One that is there already may hold an agent's work. */
-static const char *make_destination(CroftMcpUse *use, const char *sandbox, const char *folder,
+static const char *make_destination(CroftMcpCall *call, const char *sandbox, const char *folder,
                                     GError **error)
 {
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
@@ -53,11 +52,11 @@ static const char *make_destination(CroftMcpUse *use, const char *sandbox, const
 
     g_variant_dict_insert_value(&fields, "path", g_variant_new_printf("~/%s", base));
 
-    GVariant *made = croft_mcp_call(use, request, &fields, error);
-    const char *path = croft_members_text(&use->read, made, "path");
+    GVariant *made = croft_mcp_request_json(call, request, &fields, error);
+    const char *path = croft_members_text(&call->read, made, "path");
     if (made == NULL)
         return NULL;
-    if (path != NULL && !croft_members_flag(&use->read, made, "existed", TRUE))
+    if (path != NULL && !croft_members_flag(&call->read, made, "existed", TRUE))
         return path;
     croft_fail(error, CROFT_ERROR_NAME_TAKEN,
                _("The sandbox already has ~/%s, and nothing was copied over it: leave \"sandbox\" "
@@ -66,19 +65,19 @@ static const char *make_destination(CroftMcpUse *use, const char *sandbox, const
     return NULL;
 }
 
-/* So that another attempt is not refused. */
-static void undo(CroftMcpUse *use, const char *sandbox, const char *cwd)
+/* Removes what a failed attempt made, so that a retry is not refused. */
+static void undo(CroftMcpCall *call, const char *sandbox, const char *cwd)
 {
     g_autoptr(GString) query = g_string_new("recursive=true");
     CroftMcpRequest request = {"DELETE", "/sandboxes/*", {sandbox}};
 
-    if (croft_mcp_text(use, "sandbox") != NULL) {
+    if (croft_mcp_text(call, "sandbox") != NULL) {
         if (cwd == NULL)
             return;
         croft_query_add(query, "path", cwd);
         request = (CroftMcpRequest){"DELETE", "/sandboxes/*/files", {sandbox}, query->str};
     }
-    croft_mcp_call(use, request, NULL, NULL);
+    croft_mcp_request_json(call, request, NULL, NULL);
 }
 
 /* Not as an argument, which other users of this machine could read. */
@@ -95,9 +94,10 @@ static gboolean put_on_stdin(const char *text, GError **error)
 }
 
 /* Returns what "croft prompt" prints. Each call of a tool has this process to itself. */
-static GVariant *start_agent(CroftMcpUse *use, const char *sandbox, const char *cwd, GError **error)
+static GVariant *start_agent(CroftMcpCall *call, const char *sandbox, const char *cwd,
+                             GError **error)
 {
-    const char *provider = croft_mcp_text(use, "provider");
+    const char *provider = croft_mcp_text(call, "provider");
     g_autofree char *provider_flag =
         g_strconcat("--provider=", provider != NULL ? provider : PROVIDER, NULL);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -105,13 +105,13 @@ static GVariant *start_agent(CroftMcpUse *use, const char *sandbox, const char *
     int status;
 
     g_strv_builder_add(builder, "/proc/self/exe");
-    if (use->host->data != NULL)
-        g_strv_builder_add_many(builder, "--profile", use->host->data, NULL);
+    if (call->host->data != NULL)
+        g_strv_builder_add_many(builder, "--profile", call->host->data, NULL);
     g_strv_builder_add_many(builder, "prompt", sandbox, provider_flag, "--cwd", cwd, "--detach",
                             "--with-login", "--json", "--", "-", NULL);
 
     g_auto(GStrv) argv = g_strv_builder_end(builder);
-    if (!put_on_stdin(croft_mcp_text(use, "prompt"), error) ||
+    if (!put_on_stdin(croft_mcp_text(call, "prompt"), error) ||
         !g_spawn_sync(NULL, argv, NULL, G_SPAWN_CHILD_INHERITS_STDIN, NULL, NULL, &out, &err,
                       &status, error))
         return NULL;
@@ -119,7 +119,7 @@ static GVariant *start_agent(CroftMcpUse *use, const char *sandbox, const char *
     const char *text = g_strchomp(status == 0 ? out : err);
     const char *last_line = strrchr(text, '\n') != NULL ? strrchr(text, '\n') : text;
     GVariant *reply = croft_members_hold(
-        &use->read, croft_json_parse(last_line, strlen(last_line), REPLY_VALUES_MAX, NULL));
+        &call->read, croft_json_parse(last_line, strlen(last_line), REPLY_VALUES_MAX, NULL));
     if (reply == NULL || !g_variant_is_of_type(reply, G_VARIANT_TYPE_VARDICT))
         croft_fail(error, CROFT_ERROR_INTERNAL, _("The agent was not started: %s"), text);
     else if (status != 0)
@@ -129,50 +129,50 @@ static GVariant *start_agent(CroftMcpUse *use, const char *sandbox, const char *
     return NULL;
 }
 
-static GVariant *get_sandbox(CroftMcpUse *use, GError **error)
+static GVariant *get_sandbox(CroftMcpCall *call, GError **error)
 {
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
 
-    if (croft_mcp_text(use, "sandbox") != NULL)
-        return croft_mcp_call(use, (CroftMcpRequest){"GET", "/sandboxes/*"}, NULL, error);
+    if (croft_mcp_text(call, "sandbox") != NULL)
+        return croft_mcp_request_json(call, (CroftMcpRequest){"GET", "/sandboxes/*"}, NULL, error);
     g_variant_dict_insert(&fields, "image", "s", IMAGE);
-    croft_mcp_copy(use, use->arguments, "image secrets", &fields);
+    croft_mcp_copy(call, call->arguments, "image secrets", &fields);
     g_variant_dict_insert(&fields, "isolated", "b", TRUE);
-    return croft_mcp_create(use, &fields, error);
+    return croft_mcp_create(call, &fields, error);
 }
 
-static gboolean hand_off(CroftMcpUse *use, GError **error)
+static gboolean hand_off(CroftMcpCall *call, GError **error)
 {
     g_auto(GVariantDict) result = G_VARIANT_DICT_INIT(NULL);
-    g_autofree char *folder = choose_folder(croft_mcp_text(use, "folder"), error);
+    g_autofree char *folder = choose_folder(croft_mcp_text(call, "folder"), error);
     g_autoptr(CroftProject) project = folder != NULL ? croft_project_open(folder, error) : NULL;
-    GVariant *sandbox = project != NULL ? get_sandbox(use, error) : NULL;
+    GVariant *sandbox = project != NULL ? get_sandbox(call, error) : NULL;
 
     if (sandbox == NULL)
         return FALSE;
 
-    const char *id = croft_members_text(&use->read, sandbox, "id");
-    const char *name = croft_members_text(&use->read, sandbox, "name");
-    const char *cwd = make_destination(use, id, folder, error);
+    const char *id = croft_members_text(&call->read, sandbox, "id");
+    const char *name = croft_members_text(&call->read, sandbox, "name");
+    const char *cwd = make_destination(call, id, folder, error);
     GVariant *job = cwd != NULL && croft_project_upload(project, id, cwd, error)
-                        ? start_agent(use, id, cwd, error)
+                        ? start_agent(call, id, cwd, error)
                         : NULL;
 
     if (job == NULL) {
-        undo(use, id, cwd);
+        undo(call, id, cwd);
         return FALSE;
     }
 
     g_autofree char *attach = g_strdup_printf("croft prompt %s --attach", name);
     g_autofree char *more = g_strdup_printf("croft prompt %s --with-login --continue TEXT", name);
-    croft_mcp_copy(use, job, "pid provider", &result);
-    croft_mcp_copy(use, sandbox, "isolated", &result);
+    croft_mcp_copy(call, job, "pid provider", &result);
+    croft_mcp_copy(call, sandbox, "isolated", &result);
     g_variant_dict_insert(&result, "sandbox", "s", name);
     g_variant_dict_insert(&result, "cwd", "s", cwd);
     g_variant_dict_insert(&result, "attach", "s", attach);
     g_variant_dict_insert(&result, "continue", "s", more);
     g_variant_dict_insert_value(&result, "leftOut", croft_project_list_left_out(project));
-    return croft_mcp_give(use, &result);
+    return croft_mcp_return(call, &result);
 }
 
 /* clang-format off */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Each tool call has a process of its own, which hands its answer back through a pipe. To cancel
- * the call is to kill that: its connection closes, and so the gateway ends the command.
+ * Each tool call runs in a child process, which returns its result through a pipe. Cancelling a
+ * call kills the child: its connection closes, and so the gateway ends the command.
  */
 #include "mcp/pipes.h"
 
@@ -75,7 +75,7 @@ static void send_answer(Server *server, GVariant *answer)
 
 static G_NORETURN void answer_and_exit(Server *server, GVariant *message, pid_t parent, int pipe)
 {
-    /* The client's streams are the parent's alone. */
+    /* Only the parent may use the client's stdin and stdout. */
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent || nothing < 0 ||
@@ -207,7 +207,7 @@ gboolean croft_mcp_serve_stdio(const CroftMcpHost *host, GError **error)
     g_autoptr(GString) input = g_string_new(NULL);
     Server server = {host, calls, input};
 
-    /* Were it ignored, a pid could be another's by the time that we kill it. */
+    /* If SIGCHLD were ignored, a pid could be reused before we kill it. */
     signal(SIGCHLD, SIG_DFL);
     for (gboolean reading = TRUE; (reading || calls->len > 0) && server.error == NULL;) {
         struct pollfd watched[2 + CROFT_MCP_CALLS_MAX] = {{reading ? STDIN_FILENO : -1, POLLIN},
@@ -217,7 +217,7 @@ gboolean croft_mcp_serve_stdio(const CroftMcpHost *host, GError **error)
             watched[2 + i] = (struct pollfd){((Call *)calls->pdata[i])->pipe, POLLIN};
         if (poll(watched, 2 + calls->len, -1) < 0 && errno != EINTR)
             return croft_fail_errno(error, _("Cannot wait for input"));
-        /* Nobody is left to answer. */
+        /* The client has closed our output. */
         if (watched[1].revents != 0)
             break;
         for (guint i = calls->len; i-- > 0;) {

@@ -85,7 +85,7 @@ static char *run_git(const char *folder, const char *repository, GError **error)
     return NULL;
 }
 
-/* git reads .gitignore files only for a repository, so it is lent the least that counts as one. */
+/* git reads .gitignore files only in a repository, so it is given a minimal temporary one. */
 static char *run_git_without_repository(const char *folder, GError **error)
 {
     g_autofree char *empty = g_dir_make_tmp("croft-XXXXXX", error);

@@ -95,7 +95,7 @@ static GVariant *call_tool(const CroftMcpHost *host, CroftMembers *read, GVarian
         const CroftMcpTool *tool = tools->pdata[i];
 
         if (g_str_equal(tool->name, name))
-            return succeed(id, croft_mcp_tool_use(tool, host, arguments));
+            return succeed(id, croft_mcp_tool_call(tool, host, arguments));
     }
 
     g_autofree char *quoted = croft_quote(name);

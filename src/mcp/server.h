@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* MCP's JSON-RPC, whatever carries it. It keeps no state from one message to the next. */
+/* MCP's JSON-RPC, for any transport. It keeps no state from one message to the next. */
 #pragma once
 
 #include "mcp/host.h"
@@ -15,7 +15,9 @@ gboolean croft_mcp_knows_version(const char *version);
 
 GVariant *croft_mcp_parse(const char *text, gsize length, GError **error);
 
-/* The floating answer to a message or a batch, or NULL if it wants none. A tool may take long. */
+/*
+ * The floating response to a message or a batch, or NULL if it needs none. It may block for long.
+ */
 GVariant *croft_mcp_answer(const CroftMcpHost *host, GVariant *message);
 
 /* A floating error response. @id may be NULL. */

@@ -55,40 +55,41 @@ GVariant *croft_mcp_tool_describe(const CroftMcpTool *tool)
         (tool->hints & CROFT_MCP_OPEN_WORLD) != 0);
 }
 
-static gboolean check_argument(CroftMcpUse *use, const CroftMcpParameter *parameter, GError **error)
+static gboolean check_argument(CroftMcpCall *call, const CroftMcpParameter *parameter,
+                               GError **error)
 {
-    CroftMembers *read = &use->read;
+    CroftMembers *read = &call->read;
     const char *name = parameter->name;
 
-    if (parameter->required && croft_members_any(read, use->arguments, name) == NULL)
+    if (parameter->required && croft_members_any(read, call->arguments, name) == NULL)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" is required"), name);
     if (parameter->type == CROFT_MCP_STRING)
-        croft_members_text(read, use->arguments, name);
+        croft_members_text(read, call->arguments, name);
     else if (parameter->type == CROFT_MCP_INTEGER)
-        croft_members_integer(read, use->arguments, name, parameter->min, parameter->max, 0);
+        croft_members_integer(read, call->arguments, name, parameter->min, parameter->max, 0);
     else if (parameter->type == CROFT_MCP_BOOLEAN)
-        croft_members_flag(read, use->arguments, name, FALSE);
+        croft_members_flag(read, call->arguments, name, FALSE);
     else if (parameter->type == CROFT_MCP_STRINGS)
-        croft_members_strings(read, use->arguments, name);
+        croft_members_strings(read, call->arguments, name);
     else
-        croft_members_map(read, use->arguments, name);
+        croft_members_map(read, call->arguments, name);
     return croft_members_check(read, error);
 }
 
-static gboolean check_arguments(CroftMcpUse *use, GError **error)
+static gboolean check_arguments(CroftMcpCall *call, GError **error)
 {
     g_autoptr(GPtrArray) known = g_ptr_array_new_null_terminated(1, NULL, TRUE);
 
-    for (const CroftMcpParameter *each = use->tool->parameters; each != NULL && each->name != NULL;
+    for (const CroftMcpParameter *each = call->tool->parameters; each != NULL && each->name != NULL;
          each++) {
-        if (!check_argument(use, each, error))
+        if (!check_argument(call, each, error))
             return FALSE;
         g_ptr_array_add(known, (gpointer)each->name);
     }
-    for (gsize i = 0; i < croft_members_count(use->arguments); i++) {
+    for (gsize i = 0; i < croft_members_count(call->arguments); i++) {
         g_autofree char *name = NULL;
 
-        g_variant_get_child(use->arguments, i, "{sv}", &name, NULL);
+        g_variant_get_child(call->arguments, i, "{sv}", &name, NULL);
         if (!g_ptr_array_find_with_equal_func(known, name, g_str_equal, NULL)) {
             g_autofree char *quoted = croft_quote(name);
             g_autofree char *names = g_strjoinv(", ", (char **)known->pdata);
@@ -106,60 +107,61 @@ static GVariant *text_content(const char *text)
     return g_variant_new_parsed("[{'type': 'text', 'text': %s}]", text);
 }
 
-GVariant *croft_mcp_tool_use(const CroftMcpTool *tool, const CroftMcpHost *host,
-                             GVariant *arguments)
+GVariant *croft_mcp_tool_call(const CroftMcpTool *tool, const CroftMcpHost *host,
+                              GVariant *arguments)
 {
-    CroftMcpUse use = {host, tool, .arguments = arguments};
+    CroftMcpCall call = {host, tool, .arguments = arguments};
     g_autoptr(GError) error = NULL;
 
-    if (!check_arguments(&use, &error) || !tool->run(&use, &error)) {
+    if (!check_arguments(&call, &error) || !tool->run(&call, &error)) {
         g_autofree char *message =
             croft_mcp_text_fit(error->message, strlen(error->message), MESSAGE_MAX);
         /* Not croft_error_info(), which would make croft load GIO. */
         CroftError code = error->domain == CROFT_ERROR ? error->code : CROFT_ERROR_INTERNAL;
         g_autofree char *text = g_strdup_printf("%s (%s)", message, croft_error_lookup(code)->code);
 
-        use.result = g_variant_new_parsed("{'content': %v, 'isError': <true>}", text_content(text));
+        call.result =
+            g_variant_new_parsed("{'content': %v, 'isError': <true>}", text_content(text));
     }
-    croft_members_clear(&use.read);
-    return use.result;
+    croft_members_clear(&call.read);
+    return call.result;
 }
 
-const char *croft_mcp_text(CroftMcpUse *use, const char *name)
+const char *croft_mcp_text(CroftMcpCall *call, const char *name)
 {
-    return croft_members_text(&use->read, use->arguments, name);
+    return croft_members_text(&call->read, call->arguments, name);
 }
 
-gint64 croft_mcp_integer(CroftMcpUse *use, const char *name, gint64 fallback)
+gint64 croft_mcp_integer(CroftMcpCall *call, const char *name, gint64 fallback)
 {
-    return croft_members_integer(&use->read, use->arguments, name, G_MININT64, G_MAXINT64,
+    return croft_members_integer(&call->read, call->arguments, name, G_MININT64, G_MAXINT64,
                                  fallback);
 }
 
-gboolean croft_mcp_flag(CroftMcpUse *use, const char *name, gboolean fallback)
+gboolean croft_mcp_flag(CroftMcpCall *call, const char *name, gboolean fallback)
 {
-    return croft_members_flag(&use->read, use->arguments, name, fallback);
+    return croft_members_flag(&call->read, call->arguments, name, fallback);
 }
 
-void croft_mcp_copy(CroftMcpUse *use, GVariant *object, const char *names, GVariantDict *to)
+void croft_mcp_copy(CroftMcpCall *call, GVariant *object, const char *names, GVariantDict *to)
 {
     g_auto(GStrv) list = g_strsplit(names, " ", -1);
 
     for (char **name = list; *name != NULL; name++) {
-        GVariant *value = croft_members_any(&use->read, object, *name);
+        GVariant *value = croft_members_any(&call->read, object, *name);
 
         if (value != NULL)
             g_variant_dict_insert_value(to, *name, value);
     }
 }
 
-char *croft_mcp_query(CroftMcpUse *use, const char *names)
+char *croft_mcp_query(CroftMcpCall *call, const char *names)
 {
     g_auto(GStrv) list = g_strsplit(names, " ", -1);
     GString *query = g_string_new(NULL);
 
     for (char **name = list; *name != NULL; name++) {
-        GVariant *value = croft_members_any(&use->read, use->arguments, *name);
+        GVariant *value = croft_members_any(&call->read, call->arguments, *name);
 
         if (value == NULL)
             continue;
@@ -173,16 +175,16 @@ char *croft_mcp_query(CroftMcpUse *use, const char *names)
     return g_string_free(query, FALSE);
 }
 
-gboolean croft_mcp_exchange(CroftMcpUse *use, CroftMcpRequest request, CroftMcpSink sink,
+gboolean croft_mcp_exchange(CroftMcpCall *call, CroftMcpRequest request, CroftMcpSink sink,
                             gpointer data, GError **error)
 {
     if (request.names[0] == NULL && strchr(request.pattern, '*') != NULL)
-        request.names[0] = croft_mcp_text(use, "sandbox");
-    /* In a URL these would lead elsewhere. */
+        request.names[0] = croft_mcp_text(call, "sandbox");
+    /* As segments of a URL these would name another route. */
     if (request.names[0] != NULL && request.names[0][strspn(request.names[0], ".")] == '\0')
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("A name cannot be empty, or only dots"));
-    return use->host->exchange(use->host, &request, sink, data, error);
+    return call->host->exchange(call->host, &request, sink, data, error);
 }
 
 typedef struct {
@@ -199,17 +201,17 @@ static gboolean keep(const guint8 *bytes, gsize size, gpointer data)
     return fetch->bytes->len <= fetch->max;
 }
 
-GString *croft_mcp_fetch(CroftMcpUse *use, CroftMcpRequest request, gsize max, GError **error)
+GString *croft_mcp_fetch(CroftMcpCall *call, CroftMcpRequest request, gsize max, GError **error)
 {
     g_autoptr(GString) bytes = g_string_new(NULL);
 
-    if (!croft_mcp_exchange(use, request, keep, &(Fetch){bytes, max}, error))
+    if (!croft_mcp_exchange(call, request, keep, &(Fetch){bytes, max}, error))
         return NULL;
     return g_steal_pointer(&bytes);
 }
 
-GVariant *croft_mcp_call(CroftMcpUse *use, CroftMcpRequest request, GVariantDict *fields,
-                         GError **error)
+GVariant *croft_mcp_request_json(CroftMcpCall *call, CroftMcpRequest request, GVariantDict *fields,
+                                 GError **error)
 {
     g_autoptr(GBytes) body = NULL;
 
@@ -220,50 +222,50 @@ GVariant *croft_mcp_call(CroftMcpUse *use, CroftMcpRequest request, GVariantDict
         request.body = body = g_bytes_new_take(json, strlen(json));
     }
 
-    g_autoptr(GString) answer = croft_mcp_fetch(use, request, ANSWER_BYTES_MAX, error);
+    g_autoptr(GString) answer = croft_mcp_fetch(call, request, ANSWER_BYTES_MAX, error);
     if (answer == NULL)
         return NULL;
     if (answer->len > ANSWER_BYTES_MAX) {
         croft_fail(error, CROFT_ERROR_TOO_LARGE, _("The answer is too long: ask for less"));
         return NULL;
     }
-    return croft_members_hold(&use->read,
+    return croft_members_hold(&call->read,
                               croft_json_parse(answer->str, answer->len, ANSWER_VALUES_MAX, error));
 }
 
-gboolean croft_mcp_give(CroftMcpUse *use, GVariantDict *object)
+gboolean croft_mcp_return(CroftMcpCall *call, GVariantDict *object)
 {
-    GVariant *structured = croft_members_hold(&use->read, g_variant_dict_end(object));
+    GVariant *structured = croft_members_hold(&call->read, g_variant_dict_end(object));
     g_autofree char *json = croft_json_format(structured);
 
     g_variant_dict_init(object, NULL);
-    use->result = g_variant_new_parsed("{'content': %v, 'structuredContent': %v}",
-                                       text_content(json), structured);
+    call->result = g_variant_new_parsed("{'content': %v, 'structuredContent': %v}",
+                                        text_content(json), structured);
     return TRUE;
 }
 
-gboolean croft_mcp_give_text(CroftMcpUse *use, const char *text)
+gboolean croft_mcp_return_text(CroftMcpCall *call, const char *text)
 {
-    use->result = g_variant_new_parsed("{'content': %v}", text_content(text));
+    call->result = g_variant_new_parsed("{'content': %v}", text_content(text));
     return TRUE;
 }
 
-gboolean croft_mcp_give_image(CroftMcpUse *use, const char *type, const void *bytes, gsize size)
+gboolean croft_mcp_return_image(CroftMcpCall *call, const char *type, const void *bytes, gsize size)
 {
-    use->result =
+    call->result =
         g_variant_new_parsed("{'content': <[{'type': 'image', 'mimeType': %s, 'data': %@s}]>}",
                              type, g_variant_new_take_string(g_base64_encode(bytes, size)));
     return TRUE;
 }
 
-/* Labels and a guest's words can be long. Such a member is given as a cut piece of its JSON. */
-static GVariant *pick(CroftMcpUse *use, GVariant *object, const char *names)
+/* Labels and text from a guest can be long. Such a member is returned as truncated JSON. */
+static GVariant *pick(CroftMcpCall *call, GVariant *object, const char *names)
 {
     GVariantBuilder picked = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
     g_auto(GStrv) list = g_strsplit(names, " ", -1);
 
     for (char **name = list; *name != NULL; name++) {
-        GVariant *value = croft_members_any(&use->read, object, *name);
+        GVariant *value = croft_members_any(&call->read, object, *name);
         g_autofree char *json = value != NULL ? croft_json_format(value) : NULL;
 
         if (json != NULL && strlen(json) > MESSAGE_MAX)
@@ -271,28 +273,28 @@ static GVariant *pick(CroftMcpUse *use, GVariant *object, const char *names)
         if (value != NULL)
             g_variant_builder_add(&picked, "{sv}", *name, value);
     }
-    return croft_members_hold(&use->read, g_variant_new("a{sv}", &picked));
+    return croft_members_hold(&call->read, g_variant_new("a{sv}", &picked));
 }
 
-gboolean croft_mcp_give_members(CroftMcpUse *use, GVariant *answer, const char *names)
+gboolean croft_mcp_return_members(CroftMcpCall *call, GVariant *answer, const char *names)
 {
-    g_auto(GVariantDict) object = G_VARIANT_DICT_INIT(pick(use, answer, names));
+    g_auto(GVariantDict) object = G_VARIANT_DICT_INIT(pick(call, answer, names));
 
-    return answer != NULL && croft_mcp_give(use, &object);
+    return answer != NULL && croft_mcp_return(call, &object);
 }
 
-gboolean croft_mcp_give_list(CroftMcpUse *use, GVariant *answer, const char *list,
-                             const char *names)
+gboolean croft_mcp_return_list(CroftMcpCall *call, GVariant *answer, const char *list,
+                               const char *names)
 {
     g_auto(GVariantDict) object = G_VARIANT_DICT_INIT(NULL);
     GVariantBuilder kept = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    GVariant *items = croft_members_array(&use->read, answer, list);
+    GVariant *items = croft_members_array(&call->read, answer, list);
     gsize count = 0, size = 0;
 
     if (answer == NULL)
         return FALSE;
     for (; count < croft_members_count(items); count++) {
-        GVariant *item = pick(use, croft_members_item(&use->read, items, count), names);
+        GVariant *item = pick(call, croft_members_item(&call->read, items, count), names);
         g_autofree char *json = croft_json_format(item);
 
         size += strlen(json) + 1;
@@ -305,6 +307,6 @@ gboolean croft_mcp_give_list(CroftMcpUse *use, GVariant *answer, const char *lis
         g_variant_dict_insert(&object, "omitted", "t",
                               (guint64)(croft_members_count(items) - count));
     else
-        croft_mcp_copy(use, answer, "next", &object);
-    return croft_mcp_give(use, &object);
+        croft_mcp_copy(call, answer, "next", &object);
+    return croft_mcp_return(call, &object);
 }

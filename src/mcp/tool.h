@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A tool: its description, from which its schema and its checks both come, and one use of it. */
+/* A tool's description, which gives both its schema and its validation, and one call of a tool. */
 #pragma once
 
 #include "common/members.h"
@@ -37,7 +37,7 @@ typedef struct {
     CroftMembers read;   /* holds every variant that the functions below return */
     GVariant *arguments; /* a{sv}, checked */
     GVariant *result;
-} CroftMcpUse;
+} CroftMcpCall;
 
 /* A table of them ends with one that has no name; so does a list of parameters. */
 struct CroftMcpTool {
@@ -45,7 +45,7 @@ struct CroftMcpTool {
     const char *title;
     const char *description;
     CroftMcpHints hints;
-    gboolean (*run)(CroftMcpUse *use, GError **error);
+    gboolean (*run)(CroftMcpCall *call, GError **error);
     const CroftMcpParameter *parameters;
     /* For the functions that serve several tools. */
     const char *method, *pattern;
@@ -62,41 +62,42 @@ extern const CroftMcpTool croft_mcp_sandbox_tools[], croft_mcp_command_tools[],
 
 /* Both are floating. The second is a CallToolResult, also if the tool fails. */
 GVariant *croft_mcp_tool_describe(const CroftMcpTool *tool);
-GVariant *croft_mcp_tool_use(const CroftMcpTool *tool, const CroftMcpHost *host,
-                             GVariant *arguments);
+GVariant *croft_mcp_tool_call(const CroftMcpTool *tool, const CroftMcpHost *host,
+                              GVariant *arguments);
 
 /* Arguments. An absent text is NULL. */
-const char *croft_mcp_text(CroftMcpUse *use, const char *name);
-gint64 croft_mcp_integer(CroftMcpUse *use, const char *name, gint64 fallback);
-gboolean croft_mcp_flag(CroftMcpUse *use, const char *name, gboolean fallback);
+const char *croft_mcp_text(CroftMcpCall *call, const char *name);
+gint64 croft_mcp_integer(CroftMcpCall *call, const char *name, gint64 fallback);
+gboolean croft_mcp_flag(CroftMcpCall *call, const char *name, gboolean fallback);
 
 /* Copies the members that @names lists, as "a b", where they are present. */
-void croft_mcp_copy(CroftMcpUse *use, GVariant *object, const char *names, GVariantDict *to);
+void croft_mcp_copy(CroftMcpCall *call, GVariant *object, const char *names, GVariantDict *to);
 /* The same from the arguments to a new query. */
-char *croft_mcp_query(CroftMcpUse *use, const char *names);
+char *croft_mcp_query(CroftMcpCall *call, const char *names);
 
-/* Where the request has no first name, the argument "sandbox" is that. */
-CROFT_MUST_USE gboolean croft_mcp_exchange(CroftMcpUse *use, CroftMcpRequest request,
+/* Makes a REST request. If it has no first name, the argument "sandbox" is used. */
+CROFT_MUST_USE gboolean croft_mcp_exchange(CroftMcpCall *call, CroftMcpRequest request,
                                            CroftMcpSink sink, gpointer data, GError **error);
 /* The first @max bytes of the answer, and one more if there is any. */
-GString *croft_mcp_fetch(CroftMcpUse *use, CroftMcpRequest request, gsize max, GError **error);
+GString *croft_mcp_fetch(CroftMcpCall *call, CroftMcpRequest request, gsize max, GError **error);
 /* JSON in, JSON out. @fields may be NULL, and is left empty. */
-GVariant *croft_mcp_call(CroftMcpUse *use, CroftMcpRequest request, GVariantDict *fields,
-                         GError **error);
+GVariant *croft_mcp_request_json(CroftMcpCall *call, CroftMcpRequest request, GVariantDict *fields,
+                                 GError **error);
 
 /* These set the result, and return TRUE. The first leaves @object empty. */
-gboolean croft_mcp_give(CroftMcpUse *use, GVariantDict *object);
-gboolean croft_mcp_give_text(CroftMcpUse *use, const char *text);
-gboolean croft_mcp_give_image(CroftMcpUse *use, const char *type, const void *bytes, gsize size);
+gboolean croft_mcp_return(CroftMcpCall *call, GVariantDict *object);
+gboolean croft_mcp_return_text(CroftMcpCall *call, const char *text);
+gboolean croft_mcp_return_image(CroftMcpCall *call, const char *type, const void *bytes,
+                                gsize size);
 /* These two pass on the members in @names. They return FALSE for a NULL @answer. */
-gboolean croft_mcp_give_members(CroftMcpUse *use, GVariant *answer, const char *names);
+gboolean croft_mcp_return_members(CroftMcpCall *call, GVariant *answer, const char *names);
 /* Of each item of the answer's @list, as far as there is room; the rest is counted. */
-gboolean croft_mcp_give_list(CroftMcpUse *use, GVariant *answer, const char *list,
-                             const char *names);
+gboolean croft_mcp_return_list(CroftMcpCall *call, GVariant *answer, const char *list,
+                               const char *names);
 
 /* tools-sandboxes.c: makes one from the host's defaults and @fields, which is left empty. */
-GVariant *croft_mcp_create(CroftMcpUse *use, GVariantDict *fields, GError **error);
+GVariant *croft_mcp_create(CroftMcpCall *call, GVariantDict *fields, GError **error);
 
 /* tools-commands.c: runs the exec request in @fields. The caller frees both outputs. */
-GVariant *croft_mcp_exec(CroftMcpUse *use, GVariantDict *fields, GBytes **out, GBytes **err,
+GVariant *croft_mcp_exec(CroftMcpCall *call, GVariantDict *fields, GBytes **out, GBytes **err,
                          GError **error);

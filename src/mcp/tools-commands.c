@@ -30,15 +30,15 @@ static GBytes *decode(CroftMembers *read, GVariant *object, const char *name)
     return g_bytes_new_take(bytes, size);
 }
 
-GVariant *croft_mcp_exec(CroftMcpUse *use, GVariantDict *fields, GBytes **out, GBytes **err,
+GVariant *croft_mcp_exec(CroftMcpCall *call, GVariantDict *fields, GBytes **out, GBytes **err,
                          GError **error)
 {
     g_variant_dict_insert(fields, "encoding", "s", "base64");
 
     GVariant *answer =
-        croft_mcp_call(use, (CroftMcpRequest){"POST", "/sandboxes/*/exec"}, fields, error);
-    *out = decode(&use->read, answer, "stdout");
-    *err = decode(&use->read, answer, "stderr");
+        croft_mcp_request_json(call, (CroftMcpRequest){"POST", "/sandboxes/*/exec"}, fields, error);
+    *out = decode(&call->read, answer, "stdout");
+    *err = decode(&call->read, answer, "stderr");
     return answer;
 }
 
@@ -47,68 +47,69 @@ static char *fit(GBytes *bytes, gsize max)
     return croft_mcp_text_fit(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), max);
 }
 
-static gboolean run_command(CroftMcpUse *use, GError **error)
+static gboolean run_command(CroftMcpCall *call, GError **error)
 {
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
     g_autoptr(GBytes) out = NULL;
     g_autoptr(GBytes) err = NULL;
 
     g_variant_dict_insert(&fields, "timeoutSeconds", "i", RUN_SECONDS);
-    croft_mcp_copy(use, use->arguments, "command cwd env user stdin timeoutSeconds", &fields);
+    croft_mcp_copy(call, call->arguments, "command cwd env user stdin timeoutSeconds", &fields);
 
-    GVariant *answer = croft_mcp_exec(use, &fields, &out, &err, error);
+    GVariant *answer = croft_mcp_exec(call, &fields, &out, &err, error);
     if (answer == NULL)
         return FALSE;
 
     g_autofree char *err_text = fit(err, STDERR_MAX);
     g_autofree char *out_text = fit(out, CROFT_MCP_TEXT_MAX - strlen(err_text));
-    croft_mcp_copy(use, answer, RESULT, &fields);
+    croft_mcp_copy(call, answer, RESULT, &fields);
     g_variant_dict_insert(&fields, "stdout", "s", out_text);
     g_variant_dict_insert(&fields, "stderr", "s", err_text);
-    if (croft_members_flag(&use->read, answer, "truncated", FALSE))
+    if (croft_members_flag(&call->read, answer, "truncated", FALSE))
         g_variant_dict_insert(&fields, "note", "s",
                               _("The output's true end was dropped: use start_job for so much"));
-    return croft_mcp_give(use, &fields);
+    return croft_mcp_return(call, &fields);
 }
 
-static gboolean start_job(CroftMcpUse *use, GError **error)
+static gboolean start_job(CroftMcpCall *call, GError **error)
 {
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
     CroftMcpRequest request = {"POST", "/sandboxes/*/exec"};
 
-    croft_mcp_copy(use, use->arguments, "command cwd env user", &fields);
+    croft_mcp_copy(call, call->arguments, "command cwd env user", &fields);
     g_variant_dict_insert(&fields, "detach", "b", TRUE);
-    return croft_mcp_give_members(use, croft_mcp_call(use, request, &fields, error), "pid");
+    return croft_mcp_return_members(call, croft_mcp_request_json(call, request, &fields, error),
+                                    "pid");
 }
 
-static gboolean list_jobs(CroftMcpUse *use, GError **error)
+static gboolean list_jobs(CroftMcpCall *call, GError **error)
 {
-    GVariant *answer =
-        croft_mcp_call(use, (CroftMcpRequest){"GET", "/sandboxes/*/processes"}, NULL, error);
-    GVariant *jobs = croft_members_array(&use->read, answer, "processes");
+    GVariant *answer = croft_mcp_request_json(
+        call, (CroftMcpRequest){"GET", "/sandboxes/*/processes"}, NULL, error);
+    GVariant *jobs = croft_members_array(&call->read, answer, "processes");
     GVariantBuilder newest_first = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("av"));
 
     if (answer == NULL)
         return FALSE;
     for (gsize i = croft_members_count(jobs); i-- > 0;)
-        g_variant_builder_add(&newest_first, "v", croft_members_item(&use->read, jobs, i));
+        g_variant_builder_add(&newest_first, "v", croft_members_item(&call->read, jobs, i));
     answer = croft_json_object_prepend(NULL, "jobs", g_variant_new("av", &newest_first));
-    return croft_mcp_give_list(use, croft_members_hold(&use->read, answer), "jobs",
-                               "pid running exitCode command startedAt outputBytes");
+    return croft_mcp_return_list(call, croft_members_hold(&call->read, answer), "jobs",
+                                 "pid running exitCode command startedAt outputBytes");
 }
 
-static char *pid_of(CroftMcpUse *use)
+static char *pid_of(CroftMcpCall *call)
 {
-    return g_strdup_printf("%d", (int)croft_mcp_integer(use, "pid", 0));
+    return g_strdup_printf("%d", (int)croft_mcp_integer(call, "pid", 0));
 }
 
-static gboolean kill_job(CroftMcpUse *use, GError **error)
+static gboolean kill_job(CroftMcpCall *call, GError **error)
 {
-    g_autofree char *pid = pid_of(use);
-    g_autofree char *query = croft_mcp_query(use, "signal");
+    g_autofree char *pid = pid_of(call);
+    g_autofree char *query = croft_mcp_query(call, "signal");
     CroftMcpRequest request = {"DELETE", "/sandboxes/*/processes/*", {NULL, pid}, query};
 
-    return croft_mcp_give_members(use, croft_mcp_call(use, request, NULL, error), "ok");
+    return croft_mcp_return_members(call, croft_mcp_request_json(call, request, NULL, error), "ok");
 }
 
 typedef struct {
@@ -145,7 +146,7 @@ static gboolean read_events(const guint8 *bytes, gsize size, gpointer data)
     for (const char *end; (end = strchr(line, '\n')) != NULL; line = end + 1) {
         const char *json = line + strlen(EVENT_DATA);
 
-        /* A comment means that all has been said for now. */
+        /* A comment is the heartbeat: there is no more output for now. */
         if (*line == ':' ||
             (g_str_has_prefix(line, EVENT_DATA) && !read_event(reading, json, (gsize)(end - json))))
             return FALSE;
@@ -153,21 +154,21 @@ static gboolean read_events(const guint8 *bytes, gsize size, gpointer data)
     return g_string_erase(pending, 0, line - pending->str)->len <= EVENT_MAX;
 }
 
-static GVariant *await_job(CroftMcpUse *use, const char *pid, GError **error)
+static GVariant *await_job(CroftMcpCall *call, const char *pid, GError **error)
 {
     CroftMcpRequest request = {"GET", "/sandboxes/*/processes/*", {NULL, pid}};
     gint64 deadline =
-        g_get_monotonic_time() + croft_mcp_integer(use, "waitSeconds", 0) * G_TIME_SPAN_SECOND;
+        g_get_monotonic_time() + croft_mcp_integer(call, "waitSeconds", 0) * G_TIME_SPAN_SECOND;
 
     for (GTimeSpan pause = POLL_FIRST;; pause = MIN(2 * pause, POLL_MAX)) {
         /* With a reader of its own, so that only the last answer is kept. */
-        CroftMcpUse look = {use->host, use->tool, .arguments = use->arguments};
-        GVariant *status = croft_mcp_call(&look, request, NULL, error);
+        CroftMcpCall look = {call->host, call->tool, .arguments = call->arguments};
+        GVariant *status = croft_mcp_request_json(&look, request, NULL, error);
         GTimeSpan left = deadline - g_get_monotonic_time();
         gboolean is_last = left <= 0 || !croft_members_flag(&look.read, status, "running", FALSE);
 
         if (is_last && status != NULL)
-            croft_members_hold(&use->read, g_variant_ref(status));
+            croft_members_hold(&call->read, g_variant_ref(status));
         croft_members_clear(&look.read);
         if (is_last)
             return status;
@@ -175,35 +176,35 @@ static GVariant *await_job(CroftMcpUse *use, const char *pid, GError **error)
     }
 }
 
-static gboolean read_job(CroftMcpUse *use, GError **error)
+static gboolean read_job(CroftMcpCall *call, GError **error)
 {
     g_auto(GVariantDict) result = G_VARIANT_DICT_INIT(NULL);
     g_autoptr(GString) pending = g_string_new(NULL);
     g_autoptr(GString) output = g_string_new(NULL);
-    g_autofree char *pid = pid_of(use);
-    GVariant *status = await_job(use, pid, error);
+    g_autofree char *pid = pid_of(call);
+    GVariant *status = await_job(call, pid, error);
 
     if (status == NULL)
         return FALSE;
 
-    gint64 end = croft_members_integer(&use->read, status, "outputBytes", 0, OFFSET_MAX, 0);
-    gint64 start = MIN(croft_mcp_integer(use, "offset", MAX(end - CROFT_MCP_TEXT_MAX, 0)), end);
+    gint64 end = croft_members_integer(&call->read, status, "outputBytes", 0, OFFSET_MAX, 0);
+    gint64 start = MIN(croft_mcp_integer(call, "offset", MAX(end - CROFT_MCP_TEXT_MAX, 0)), end);
     Reading reading = {pending, output, start, MIN(end - start, CROFT_MCP_TEXT_MAX)};
     g_autofree char *query = g_strdup_printf("encoding=base64&offset=%" G_GINT64_FORMAT, start);
     CroftMcpRequest request = {"GET", "/sandboxes/*/processes/*/output", {NULL, pid}, query};
 
-    if (reading.wanted > 0 && !croft_mcp_exchange(use, request, read_events, &reading, error))
+    if (reading.wanted > 0 && !croft_mcp_exchange(call, request, read_events, &reading, error))
         return FALSE;
     if (reading.start + (gint64)output->len < end ||
-        croft_members_flag(&use->read, status, "running", FALSE))
+        croft_members_flag(&call->read, status, "running", FALSE))
         g_string_truncate(output, croft_mcp_text_whole(output->str, output->len));
 
     g_autofree char *text = croft_mcp_text_fit(output->str, output->len, CROFT_MCP_TEXT_MAX);
-    croft_mcp_copy(use, status, "running outputBytes " RESULT, &result);
+    croft_mcp_copy(call, status, "running outputBytes " RESULT, &result);
     g_variant_dict_insert(&result, "output", "s", text);
     g_variant_dict_insert(&result, "offset", "x", reading.start);
     g_variant_dict_insert(&result, "nextOffset", "x", reading.start + (gint64)output->len);
-    return croft_mcp_give(use, &result);
+    return croft_mcp_return(call, &result);
 }
 
 /* clang-format off */

@@ -7,13 +7,13 @@
 #include "mcp/tool.h"
 
 #define SCREENSHOT_MAX (4 * 1024 * 1024)
-#define COMPLAINT_MAX 1024
+#define STDERR_MAX 1024
 #define COORDINATE_MAX 16383
 #define CLICKS_MAX 50
 
 /* Returns what the script printed. @words ends with NULL. */
-static GBytes *operate(CroftMcpUse *use, const char *const *words, const char *input,
-                       GError **error)
+static GBytes *run_script(CroftMcpCall *call, const char *const *words, const char *input,
+                          GError **error)
 {
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -29,31 +29,32 @@ static GBytes *operate(CroftMcpUse *use, const char *const *words, const char *i
     if (input != NULL)
         g_variant_dict_insert(&fields, "stdin", "s", input);
 
-    GVariant *answer = croft_mcp_exec(use, &fields, &out, &err, error);
-    gint64 status = croft_members_integer(&use->read, answer, "exitCode", 0, G_MAXINT, 1);
+    GVariant *answer = croft_mcp_exec(call, &fields, &out, &err, error);
+    gint64 status = croft_members_integer(&call->read, answer, "exitCode", 0, G_MAXINT, 1);
     if (answer == NULL)
         return NULL;
     if (status == 0)
         return g_steal_pointer(&out);
 
     g_autofree char *complaint =
-        croft_mcp_text_fit(g_bytes_get_data(err, NULL), g_bytes_get_size(err), COMPLAINT_MAX);
+        croft_mcp_text_fit(g_bytes_get_data(err, NULL), g_bytes_get_size(err), STDERR_MAX);
     croft_fail(error, CROFT_ERROR_WRONG_STATE, _("The desktop failed with status %d: %s"),
                (int)status, g_strstrip(complaint));
     return NULL;
 }
 
-static gboolean act(CroftMcpUse *use, const char *const *words, const char *input, GError **error)
+static gboolean act(CroftMcpCall *call, const char *const *words, const char *input, GError **error)
 {
-    g_autoptr(GBytes) out = operate(use, words, input, error);
+    g_autoptr(GBytes) out = run_script(call, words, input, error);
 
-    return out != NULL && croft_mcp_give_text(use, _("Done. Take a screenshot to see the effect."));
+    return out != NULL &&
+           croft_mcp_return_text(call, _("Done. Take a screenshot to see the effect."));
 }
 
-static gboolean screenshot(CroftMcpUse *use, GError **error)
+static gboolean screenshot(CroftMcpCall *call, GError **error)
 {
     static const char magic[] = "\x89PNG\r\n";
-    g_autoptr(GBytes) png = operate(use, (const char *[]){"screenshot", NULL}, NULL, error);
+    g_autoptr(GBytes) png = run_script(call, (const char *[]){"screenshot", NULL}, NULL, error);
     gsize size;
 
     if (png == NULL)
@@ -63,37 +64,37 @@ static gboolean screenshot(CroftMcpUse *use, GError **error)
     if (size < sizeof magic || size > SCREENSHOT_MAX || memcmp(bytes, magic, strlen(magic)) != 0)
         return croft_fail(error, CROFT_ERROR_WRONG_STATE,
                           _("The sandbox gave no PNG image of up to %d MiB"), SCREENSHOT_MAX >> 20);
-    return croft_mcp_give_image(use, "image/png", bytes, size);
+    return croft_mcp_return_image(call, "image/png", bytes, size);
 }
 
-static char *format_argument(CroftMcpUse *use, const char *name)
+static char *format_argument(CroftMcpCall *call, const char *name)
 {
-    return g_strdup_printf("%d", (int)croft_mcp_integer(use, name, 1));
+    return g_strdup_printf("%d", (int)croft_mcp_integer(call, name, 1));
 }
 
-static gboolean click(CroftMcpUse *use, GError **error)
+static gboolean click(CroftMcpCall *call, GError **error)
 {
-    g_autofree char *x = format_argument(use, "x");
-    g_autofree char *y = format_argument(use, "y");
-    g_autofree char *button = format_argument(use, "button");
-    g_autofree char *count = format_argument(use, "count");
+    g_autofree char *x = format_argument(call, "x");
+    g_autofree char *y = format_argument(call, "y");
+    g_autofree char *button = format_argument(call, "button");
+    g_autofree char *count = format_argument(call, "count");
 
-    return act(use, (const char *[]){"click", x, y, button, count, NULL}, NULL, error);
+    return act(call, (const char *[]){"click", x, y, button, count, NULL}, NULL, error);
 }
 
-static gboolean type_text(CroftMcpUse *use, GError **error)
+static gboolean type_text(CroftMcpCall *call, GError **error)
 {
-    return act(use, (const char *[]){"type", NULL}, croft_mcp_text(use, "text"), error);
+    return act(call, (const char *[]){"type", NULL}, croft_mcp_text(call, "text"), error);
 }
 
-static gboolean press_key(CroftMcpUse *use, GError **error)
+static gboolean press_key(CroftMcpCall *call, GError **error)
 {
-    return act(use, (const char *[]){"key", croft_mcp_text(use, "key"), NULL}, NULL, error);
+    return act(call, (const char *[]){"key", croft_mcp_text(call, "key"), NULL}, NULL, error);
 }
 
-static gboolean open_url(CroftMcpUse *use, GError **error)
+static gboolean open_url(CroftMcpCall *call, GError **error)
 {
-    return act(use, (const char *[]){"open", croft_mcp_text(use, "url"), NULL}, NULL, error);
+    return act(call, (const char *[]){"open", croft_mcp_text(call, "url"), NULL}, NULL, error);
 }
 
 #define ACTS (CROFT_MCP_DESTRUCTIVE | CROFT_MCP_OPEN_WORLD)

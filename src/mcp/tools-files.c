@@ -13,24 +13,24 @@
 #define EDIT_ATTEMPTS_MAX 40
 #define EDIT_PAUSE_MAX (200 * G_TIME_SPAN_MILLISECOND)
 
-static GString *fetch(CroftMcpUse *use, GError **error)
+static GString *fetch(CroftMcpCall *call, GError **error)
 {
-    g_autofree char *query = croft_mcp_query(use, "path user");
+    g_autofree char *query = croft_mcp_query(call, "path user");
 
-    return croft_mcp_fetch(use, (CroftMcpRequest){"GET", FILES, .query = query}, FILE_MAX, error);
+    return croft_mcp_fetch(call, (CroftMcpRequest){"GET", FILES, .query = query}, FILE_MAX, error);
 }
 
 /* @version may be NULL. */
-static GVariant *store(CroftMcpUse *use, const char *bytes, gsize size, const char *version,
+static GVariant *store(CroftMcpCall *call, const char *bytes, gsize size, const char *version,
                        GError **error)
 {
-    g_autofree char *given = croft_mcp_query(use, "path user mode");
+    g_autofree char *given = croft_mcp_query(call, "path user mode");
     g_autofree char *escaped = version != NULL ? g_uri_escape_string(version, NULL, FALSE) : NULL;
     g_autofree char *query = g_strjoin("&ifVersion=", given, escaped, NULL);
     g_autoptr(GBytes) body = g_bytes_new(bytes, size);
 
-    return croft_mcp_call(use, (CroftMcpRequest){"PUT", FILES, .query = query, .body = body}, NULL,
-                          error);
+    return croft_mcp_request_json(
+        call, (CroftMcpRequest){"PUT", FILES, .query = query, .body = body}, NULL, error);
 }
 
 static const char *image_type(const GString *file)
@@ -47,23 +47,23 @@ static const char *image_type(const GString *file)
     return NULL;
 }
 
-static gboolean read_file(CroftMcpUse *use, GError **error)
+static gboolean read_file(CroftMcpCall *call, GError **error)
 {
-    g_autoptr(GString) file = fetch(use, error);
+    g_autoptr(GString) file = fetch(call, error);
 
     if (file == NULL)
         return FALSE;
     if (image_type(file) != NULL && file->len <= IMAGE_MAX)
-        return croft_mcp_give_image(use, image_type(file), file->str, file->len);
+        return croft_mcp_return_image(call, image_type(file), file->str, file->len);
     if (memchr(file->str, '\0', MIN(file->len, CROFT_MCP_TEXT_MAX)) != NULL)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("The file is neither text nor an image of up to %d MiB: look at it "
                             "with a command"),
                           IMAGE_MAX >> 20);
 
-    gint64 first = croft_mcp_integer(use, "startLine", 1);
+    gint64 first = croft_mcp_integer(call, "startLine", 1);
     CroftMcpLines lines = croft_mcp_text_lines(
-        file, first, croft_mcp_integer(use, "lines", G_MAXINT32), CROFT_MCP_TEXT_MAX);
+        file, first, croft_mcp_integer(call, "lines", G_MAXINT32), CROFT_MCP_TEXT_MAX);
     g_autofree char *shown =
         croft_mcp_text_fit(file->str + lines.start, lines.end - lines.start, CROFT_MCP_TEXT_MAX);
     g_autoptr(GString) text = g_string_new(shown);
@@ -79,21 +79,21 @@ static gboolean read_file(CroftMcpUse *use, GError **error)
     else if (lines.count == 0)
         g_string_append(text, file->len == 0 ? _("[The file is empty]")
                                              : _("[The file ends before that line]"));
-    return croft_mcp_give_text(use, text->str);
+    return croft_mcp_return_text(call, text->str);
 }
 
-static gboolean write_file(CroftMcpUse *use, GError **error)
+static gboolean write_file(CroftMcpCall *call, GError **error)
 {
-    const char *content = croft_mcp_text(use, "content");
+    const char *content = croft_mcp_text(call, "content");
 
-    return croft_mcp_give_members(use, store(use, content, strlen(content), NULL, error),
-                                  "ok size");
+    return croft_mcp_return_members(call, store(call, content, strlen(content), NULL, error),
+                                    "ok size");
 }
 
-static gboolean edit_version(CroftMcpUse *use, const char *version, GError **error)
+static gboolean edit_version(CroftMcpCall *call, const char *version, GError **error)
 {
     g_auto(GVariantDict) result = G_VARIANT_DICT_INIT(NULL);
-    g_autoptr(GString) file = fetch(use, error);
+    g_autoptr(GString) file = fetch(call, error);
 
     if (file == NULL)
         return FALSE;
@@ -102,29 +102,29 @@ static gboolean edit_version(CroftMcpUse *use, const char *version, GError **err
                           _("The file has more than %d MiB: use a command such as sed"),
                           FILE_MAX >> 20);
 
-    gsize count =
-        croft_mcp_text_replace(file, croft_mcp_text(use, "oldText"), croft_mcp_text(use, "newText"),
-                               croft_mcp_flag(use, "replaceAll", FALSE), FILE_MAX, error);
+    gsize count = croft_mcp_text_replace(
+        file, croft_mcp_text(call, "oldText"), croft_mcp_text(call, "newText"),
+        croft_mcp_flag(call, "replaceAll", FALSE), FILE_MAX, error);
     g_variant_dict_insert(&result, "replacements", "t", (guint64)count);
-    return count > 0 && store(use, file->str, file->len, version, error) != NULL &&
-           croft_mcp_give(use, &result);
+    return count > 0 && store(call, file->str, file->len, version, error) != NULL &&
+           croft_mcp_return(call, &result);
 }
 
 /* If another writer comes between the reading and the writing, the edit is made on top of theirs.
  */
-static gboolean edit_file(CroftMcpUse *use, GError **error)
+static gboolean edit_file(CroftMcpCall *call, GError **error)
 {
-    g_autofree char *query = croft_mcp_query(use, "path user");
+    g_autofree char *query = croft_mcp_query(call, "path user");
     CroftMcpRequest request = {"GET", FILES "/stat", .query = query};
 
     for (int attempt = 1;; attempt++) {
-        GVariant *entry = croft_mcp_call(use, request, NULL, error);
-        const char *version = croft_members_text(&use->read, entry, "version");
+        GVariant *entry = croft_mcp_request_json(call, request, NULL, error);
+        const char *version = croft_members_text(&call->read, entry, "version");
         g_autoptr(GError) cause = NULL;
 
         if (entry == NULL)
             return FALSE;
-        if (edit_version(use, version, &cause))
+        if (edit_version(call, version, &cause))
             return TRUE;
         if (version == NULL || attempt == EDIT_ATTEMPTS_MAX ||
             !g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_WRONG_STATE)) {
@@ -135,32 +135,33 @@ static gboolean edit_file(CroftMcpUse *use, GError **error)
     }
 }
 
-static gboolean list_files(CroftMcpUse *use, GError **error)
+static gboolean list_files(CroftMcpCall *call, GError **error)
 {
-    g_autofree char *given = croft_mcp_query(use, "path depth user");
+    g_autofree char *given = croft_mcp_query(call, "path depth user");
     g_autofree char *query =
-        g_strconcat(croft_mcp_text(use, "path") == NULL ? "path=.&" : "", given, NULL);
+        g_strconcat(croft_mcp_text(call, "path") == NULL ? "path=.&" : "", given, NULL);
     CroftMcpRequest request = {"GET", FILES "/list", .query = query};
 
-    return croft_mcp_give_list(use, croft_mcp_call(use, request, NULL, error), "entries",
-                               "path type size target");
+    return croft_mcp_return_list(call, croft_mcp_request_json(call, request, NULL, error),
+                                 "entries", "path type size target");
 }
 
-static gboolean move_file(CroftMcpUse *use, GError **error)
+static gboolean move_file(CroftMcpCall *call, GError **error)
 {
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
     CroftMcpRequest request = {"POST", FILES "/move"};
 
-    croft_mcp_copy(use, use->arguments, "path to user", &fields);
-    return croft_mcp_give_members(use, croft_mcp_call(use, request, &fields, error), "path type");
+    croft_mcp_copy(call, call->arguments, "path to user", &fields);
+    return croft_mcp_return_members(call, croft_mcp_request_json(call, request, &fields, error),
+                                    "path type");
 }
 
-static gboolean delete_file(CroftMcpUse *use, GError **error)
+static gboolean delete_file(CroftMcpCall *call, GError **error)
 {
-    g_autofree char *query = croft_mcp_query(use, "path recursive user");
+    g_autofree char *query = croft_mcp_query(call, "path recursive user");
     CroftMcpRequest request = {"DELETE", FILES, .query = query};
 
-    return croft_mcp_give_members(use, croft_mcp_call(use, request, NULL, error), "ok");
+    return croft_mcp_return_members(call, croft_mcp_request_json(call, request, NULL, error), "ok");
 }
 
 /* clang-format off */

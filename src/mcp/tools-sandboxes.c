@@ -11,41 +11,41 @@
 #define PAGE "limit=50"
 #define TTL_SECONDS_MAX (30 * 24 * 3600)
 #define FORKS_MAX 16
-#define PLACE_SECONDS 20
+#define USER_QUERY_SECONDS 20
 
-GVariant *croft_mcp_create(CroftMcpUse *use, GVariantDict *fields, GError **error)
+GVariant *croft_mcp_create(CroftMcpCall *call, GVariantDict *fields, GError **error)
 {
-    g_auto(GVariantDict) all = G_VARIANT_DICT_INIT(use->host->defaults);
-    GVariant *given = croft_members_hold(&use->read, g_variant_dict_end(fields));
+    g_auto(GVariantDict) all = G_VARIANT_DICT_INIT(call->host->defaults);
+    GVariant *given = croft_members_hold(&call->read, g_variant_dict_end(fields));
     GVariantIter iter;
     const char *name;
     GVariant *value;
 
     g_variant_dict_init(fields, NULL);
     /* A snapshot has a size of its own. */
-    if (croft_members_any(&use->read, given, "fromSnapshot") != NULL)
+    if (croft_members_any(&call->read, given, "fromSnapshot") != NULL)
         g_variant_dict_remove(&all, "size");
     for (g_variant_iter_init(&iter, given); g_variant_iter_loop(&iter, "{&sv}", &name, &value);)
         g_variant_dict_insert_value(&all, name, value);
-    return croft_mcp_call(use, (CroftMcpRequest){"POST", "/sandboxes"}, &all, error);
+    return croft_mcp_request_json(call, (CroftMcpRequest){"POST", "/sandboxes"}, &all, error);
 }
 
 /* Only the guest knows these. They are left out if it cannot be asked, as without the scope exec.
  */
-static GVariant *add_user_and_cwd(CroftMcpUse *use, GVariant *sandbox)
+static GVariant *add_user_and_cwd(CroftMcpCall *call, GVariant *sandbox)
 {
     static const char *const command[] = {"sh", "-c", "id -un || id -u; pwd", NULL};
     CroftMcpRequest request = {
-        "POST", "/sandboxes/*/exec", {croft_members_text(&use->read, sandbox, "id")}};
+        "POST", "/sandboxes/*/exec", {croft_members_text(&call->read, sandbox, "id")}};
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
 
     if (request.names[0] == NULL)
         return sandbox;
     g_variant_dict_insert(&fields, "command", "^as", command);
-    g_variant_dict_insert(&fields, "timeoutSeconds", "i", PLACE_SECONDS);
+    g_variant_dict_insert(&fields, "timeoutSeconds", "i", USER_QUERY_SECONDS);
 
-    const char *out =
-        croft_members_text(&use->read, croft_mcp_call(use, request, &fields, NULL), "stdout");
+    const char *out = croft_members_text(
+        &call->read, croft_mcp_request_json(call, request, &fields, NULL), "stdout");
     g_autofree char *text =
         out != NULL ? croft_mcp_text_fit(out, strlen(out), PATH_MAX) : g_strdup("");
     g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", -1);
@@ -55,111 +55,112 @@ static GVariant *add_user_and_cwd(CroftMcpUse *use, GVariant *sandbox)
     g_auto(GVariantDict) whole = G_VARIANT_DICT_INIT(sandbox);
     g_variant_dict_insert(&whole, "user", "s", lines[0]);
     g_variant_dict_insert(&whole, "cwd", "s", lines[g_strv_length(lines) - 1]);
-    return croft_members_hold(&use->read, g_variant_dict_end(&whole));
+    return croft_members_hold(&call->read, g_variant_dict_end(&whole));
 }
 
-static gboolean create(CroftMcpUse *use, GError **error)
+static gboolean create(CroftMcpCall *call, GError **error)
 {
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
-    GVariant *allowed = croft_members_strings(&use->read, use->arguments, "allow");
+    GVariant *allowed = croft_members_strings(&call->read, call->arguments, "allow");
 
-    croft_mcp_copy(use, use->arguments, "name image fromSnapshot size env labels ttlSeconds",
+    croft_mcp_copy(call, call->arguments, "name image fromSnapshot size env labels ttlSeconds",
                    &fields);
-    g_variant_dict_insert(&fields, "isolated", "b", croft_mcp_flag(use, "isolated", TRUE));
+    g_variant_dict_insert(&fields, "isolated", "b", croft_mcp_flag(call, "isolated", TRUE));
     if (allowed != NULL)
         g_variant_dict_insert_value(
             &fields, "egress",
             croft_members_count(allowed) > 0 ? allowed : g_variant_new_string("none"));
-    return croft_mcp_give_members(use, add_user_and_cwd(use, croft_mcp_create(use, &fields, error)),
-                                  FULL " user cwd");
+    return croft_mcp_return_members(
+        call, add_user_and_cwd(call, croft_mcp_create(call, &fields, error)), FULL " user cwd");
 }
 
 /* The tool's own route, with every argument but the sandbox in the body. */
-static GVariant *pass_on(CroftMcpUse *use, GError **error)
+static GVariant *pass_on(CroftMcpCall *call, GError **error)
 {
-    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(use->arguments);
+    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(call->arguments);
 
     g_variant_dict_remove(&fields, "sandbox");
-    return croft_mcp_call(use, (CroftMcpRequest){use->tool->method, use->tool->pattern},
-                          g_str_equal(use->tool->method, "POST") ? &fields : NULL, error);
+    return croft_mcp_request_json(call, (CroftMcpRequest){call->tool->method, call->tool->pattern},
+                                  g_str_equal(call->tool->method, "POST") ? &fields : NULL, error);
 }
 
-static gboolean give_sandbox(CroftMcpUse *use, GError **error)
+static gboolean return_sandbox(CroftMcpCall *call, GError **error)
 {
-    return croft_mcp_give_members(use, pass_on(use, error), FULL);
+    return croft_mcp_return_members(call, pass_on(call, error), FULL);
 }
 
-static gboolean give_done(CroftMcpUse *use, GError **error)
+static gboolean give_done(CroftMcpCall *call, GError **error)
 {
-    return croft_mcp_give_members(use, pass_on(use, error), "ok");
+    return croft_mcp_return_members(call, pass_on(call, error), "ok");
 }
 
-static gboolean give_page(CroftMcpUse *use, const char *names, GError **error)
+static gboolean return_page(CroftMcpCall *call, const char *names, GError **error)
 {
-    g_autofree char *cursor = croft_mcp_query(use, "cursor");
+    g_autofree char *cursor = croft_mcp_query(call, "cursor");
     g_autofree char *query = g_strconcat(PAGE "&", cursor, NULL);
-    GVariant *page = croft_mcp_call(
-        use, (CroftMcpRequest){"GET", use->tool->pattern, .query = query}, NULL, error);
+    GVariant *page = croft_mcp_request_json(
+        call, (CroftMcpRequest){"GET", call->tool->pattern, .query = query}, NULL, error);
 
-    return croft_mcp_give_list(use, page, use->tool->pattern + 1, names);
+    return croft_mcp_return_list(call, page, call->tool->pattern + 1, names);
 }
 
-static gboolean list_sandboxes(CroftMcpUse *use, GError **error)
+static gboolean list_sandboxes(CroftMcpCall *call, GError **error)
 {
     /* Without labels, so that a whole page always fits. */
-    return give_page(use, "id name state image size isolated", error);
+    return return_page(call, "id name state image size isolated", error);
 }
 
-static gboolean list_snapshots(CroftMcpUse *use, GError **error)
+static gboolean list_snapshots(CroftMcpCall *call, GError **error)
 {
-    return give_page(use, SNAPSHOT, error);
+    return return_page(call, SNAPSHOT, error);
 }
 
-static gboolean list_images(CroftMcpUse *use, GError **error)
+static gboolean list_images(CroftMcpCall *call, GError **error)
 {
-    return croft_mcp_give_list(use, pass_on(use, error), "images", "name createdAt");
+    return croft_mcp_return_list(call, pass_on(call, error), "images", "name createdAt");
 }
 
-static gboolean fork_sandbox(CroftMcpUse *use, GError **error)
+static gboolean fork_sandbox(CroftMcpCall *call, GError **error)
 {
-    return croft_mcp_give_list(use, pass_on(use, error), "sandboxes", "id name state");
+    return croft_mcp_return_list(call, pass_on(call, error), "sandboxes", "id name state");
 }
 
-static gboolean snapshot(CroftMcpUse *use, GError **error)
+static gboolean snapshot(CroftMcpCall *call, GError **error)
 {
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
     CroftMcpRequest request = {"POST", "/sandboxes/*/snapshots"};
 
-    croft_mcp_copy(use, use->arguments, "name", &fields);
-    g_variant_dict_insert(&fields, "memory", "b", croft_mcp_flag(use, "memory", TRUE));
-    return croft_mcp_give_members(use, croft_mcp_call(use, request, &fields, error), SNAPSHOT);
+    croft_mcp_copy(call, call->arguments, "name", &fields);
+    g_variant_dict_insert(&fields, "memory", "b", croft_mcp_flag(call, "memory", TRUE));
+    return croft_mcp_return_members(call, croft_mcp_request_json(call, request, &fields, error),
+                                    SNAPSHOT);
 }
 
-static gboolean delete_snapshot(CroftMcpUse *use, GError **error)
+static gboolean delete_snapshot(CroftMcpCall *call, GError **error)
 {
-    CroftMcpRequest request = {"DELETE", "/snapshots/*", {croft_mcp_text(use, "snapshot")}};
+    CroftMcpRequest request = {"DELETE", "/snapshots/*", {croft_mcp_text(call, "snapshot")}};
 
-    return croft_mcp_give_members(use, croft_mcp_call(use, request, NULL, error), "ok");
+    return croft_mcp_return_members(call, croft_mcp_request_json(call, request, NULL, error), "ok");
 }
 
-static gboolean host_port(CroftMcpUse *use, GError **error)
+static gboolean host_port(CroftMcpCall *call, GError **error)
 {
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
     CroftMcpRequest request = {"POST", "/sandboxes/*/ports"};
 
-    croft_mcp_copy(use, use->arguments, "port public", &fields);
+    croft_mcp_copy(call, call->arguments, "port public", &fields);
     /* Development servers listen on loopback. */
     g_variant_dict_insert(&fields, "localhost", "b", TRUE);
-    return croft_mcp_give_members(use, croft_mcp_call(use, request, &fields, error),
-                                  "port url public");
+    return croft_mcp_return_members(call, croft_mcp_request_json(call, request, &fields, error),
+                                    "port url public");
 }
 
-static gboolean unhost_port(CroftMcpUse *use, GError **error)
+static gboolean unhost_port(CroftMcpCall *call, GError **error)
 {
-    g_autofree char *port = g_strdup_printf("%d", (int)croft_mcp_integer(use, "port", 0));
+    g_autofree char *port = g_strdup_printf("%d", (int)croft_mcp_integer(call, "port", 0));
     CroftMcpRequest request = {"DELETE", "/sandboxes/*/ports/*", {NULL, port}};
 
-    return croft_mcp_give_members(use, croft_mcp_call(use, request, NULL, error), "ok");
+    return croft_mcp_return_members(call, croft_mcp_request_json(call, request, NULL, error), "ok");
 }
 
 /* clang-format off */
@@ -190,14 +191,14 @@ const CroftMcpTool croft_mcp_sandbox_tools[] = {
      CROFT_MCP_READ_ONLY, list_sandboxes, CROFT_MCP_PARAMETERS(CURSOR), "GET", "/sandboxes"},
     {"show_sandbox", "Show a sandbox",
      "Gives a sandbox's state, size, labels, network rules and deadlines, without waking it.",
-     CROFT_MCP_READ_ONLY, give_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
+     CROFT_MCP_READ_ONLY, return_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
      "GET", "/sandboxes/*"},
     {"stop_sandbox", "Stop a sandbox",
      "Saves a sandbox with its memory and processes, and frees its machine until it is resumed.",
-     CROFT_MCP_IDEMPOTENT, give_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
+     CROFT_MCP_IDEMPOTENT, return_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
      "POST", "/sandboxes/*/stop"},
     {"resume_sandbox", "Resume a sandbox", "Makes a stopped sandbox carry on where it was.",
-     CROFT_MCP_IDEMPOTENT, give_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
+     CROFT_MCP_IDEMPOTENT, return_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
      "POST", "/sandboxes/*/resume"},
     {"fork_sandbox", "Fork a sandbox",
      "Copies a sandbox with its files, memory and running processes, to try several ways at once.",
@@ -222,7 +223,7 @@ const CroftMcpTool croft_mcp_sandbox_tools[] = {
      CROFT_MCP_READ_ONLY, list_snapshots, CROFT_MCP_PARAMETERS(CURSOR), "GET", "/snapshots"},
     {"rollback_sandbox", "Roll a sandbox back",
      "Puts a snapshot in place of a sandbox's files and processes. All that it has now is lost.",
-     CROFT_MCP_DESTRUCTIVE, give_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX, SNAPSHOT_NAME),
+     CROFT_MCP_DESTRUCTIVE, return_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX, SNAPSHOT_NAME),
      "POST", "/sandboxes/*/rollback"},
     {"delete_snapshot", "Delete a snapshot",
      "Deletes a snapshot for good. Sandboxes that were made from it are unharmed.",

@@ -207,7 +207,7 @@ START_TEST(no_rule_is_loosened_in_translation)
 
         ck_assert_pstr_eq(json, cases[i].egress);
         if (egress == NULL)
-            croft_assert_error(error, CROFT_E2B_ERROR_UNSERVED, "does not serve");
+            croft_assert_error(error, CROFT_E2B_ERROR_UNSUPPORTED, "does not serve");
     }
 }
 END_TEST

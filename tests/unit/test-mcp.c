@@ -159,8 +159,8 @@ static char *ask(const char *text, const char *const *answers, GString *asked)
     return answer != NULL ? g_strdelimit(croft_json_format(answer), "\"", '\'') : g_strdup("none");
 }
 
-static char *use(const char *tool, const char *arguments, const char *const *answers,
-                 GString *asked)
+static char *call(const char *tool, const char *arguments, const char *const *answers,
+                  GString *asked)
 {
     g_autofree char *text = g_strdup_printf(
         "{'jsonrpc':'2.0','id':1,'method':'tools/call','params':{'name':'%s','arguments':%s}}",
@@ -218,7 +218,7 @@ START_TEST(bad_arguments_reach_no_host)
     g_autoptr(GString) asked = g_string_new(NULL);
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autofree char *answer = use(cases[i][0], cases[i][1], NULL, asked);
+        g_autofree char *answer = call(cases[i][0], cases[i][1], NULL, asked);
 
         assert_holds(answer, cases[i][2]);
         assert_holds(answer, "'isError':true");
@@ -241,7 +241,7 @@ START_TEST(a_new_sandbox_is_isolated_and_has_the_hosts_defaults)
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GString) asked = g_string_new(NULL);
 
-        g_free(use("create_sandbox", cases[i][0], NULL, asked));
+        g_free(call("create_sandbox", cases[i][0], NULL, asked));
         assert_holds(asked->str, cases[i][1]);
     }
 }
@@ -257,7 +257,7 @@ START_TEST(a_jobs_output_reads_the_same_in_any_pieces)
                                           EVENT("4", "YWI=") EVENT("6", "Y2TD") ":\n\n", NULL};
 
     for (int round = 0; round < ROUNDS / 5; round++) {
-        g_autofree char *answer = use("read_job", "{'sandbox':'a','pid':7}", answers, NULL);
+        g_autofree char *answer = call("read_job", "{'sandbox':'a','pid':7}", answers, NULL);
 
         assert_holds(answer, "'output':'abcd'");
         assert_holds(answer, "'offset':4");
@@ -296,7 +296,7 @@ START_TEST(every_tool_survives_strange_answers)
             for (gsize j = 0; j < G_N_ELEMENTS(strange); j++) {
                 g_autoptr(GString) asked = g_string_new(NULL);
                 g_autofree char *answer =
-                    use(tool->name, arguments->str, (const char *[]){strange[j], NULL}, asked);
+                    call(tool->name, arguments->str, (const char *[]){strange[j], NULL}, asked);
 
                 ck_assert_msg(asked->len > 0, "%s: %s", tool->name, answer);
                 assert_holds(answer, "'content':[{");

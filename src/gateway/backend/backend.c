@@ -73,14 +73,15 @@ GDBusConnection *croft_backend_bus(CroftBackend *backend)
     return backend->bus;
 }
 
-/* One that has begun to change things goes on without its client, so that nothing is half done. */
-static gboolean await_place(const CroftHttpRequest *request, CroftAllocation *place, GError **error)
+/* A request with side effects keeps waiting without its client, so that nothing is half done. */
+static gboolean await_call_slot(const CroftHttpRequest *request, CroftAllocation *slot,
+                                GError **error)
 {
     struct pollfd client = {request->has_side_effects ? -1 : request->socket,
                             request->hangup_events};
 
-    memcpy(place->groups, request->groups, sizeof place->groups);
-    return croft_limiter_take(request->backend->calls, place, 1, client) ||
+    memcpy(slot->groups, request->groups, sizeof slot->groups);
+    return croft_limiter_take(request->backend->calls, slot, 1, client) ||
            croft_fail(error, CROFT_ERROR_RATE_LIMITED,
                       _("Too many calls are under way: try again when some have finished"));
 }
@@ -127,7 +128,7 @@ static GSource *watch_client(const CroftHttpRequest *request)
     return source;
 }
 
-/* Even a stranger is named, so that the call is never taken for the gateway's own. */
+/* Even an anonymous caller is named, so that the call never has the gateway's own rights. */
 static void add_caller(GVariantBuilder *options, const CroftHttpRequest *request)
 {
     const char *credential = request->credential != NULL ? request->credential : "";
@@ -146,7 +147,7 @@ static void add_caller(GVariantBuilder *options, const CroftHttpRequest *request
                               g_variant_new_string(request->site->audience));
 }
 
-/* At the edge's /mcp the key decides. The other doors have no key that could allow more. */
+/* At the edge's /mcp the key sets the reach. Other endpoints have no key that could widen it. */
 static void add_reach(GVariantBuilder *options, const CroftHttpRequest *request)
 {
     gboolean is_mcp = request->site != NULL && request->site->audience != NULL;
@@ -175,7 +176,7 @@ static GVariant *build_options(const CroftHttpRequest *request, const CroftBusCa
         g_autoptr(GVariant) option = g_variant_get_child_value(held, i);
         const char *name;
 
-        /* Whatever a site lets through, a client cannot say who it is. */
+        /* Whatever options a site passes on, a client cannot choose its identity. */
         g_variant_get_child(option, 0, "&s", &name);
         if (!g_str_has_prefix(name, "caller") && !g_str_equal(name, "requestId"))
             g_variant_builder_add_value(&options, option);
@@ -206,14 +207,14 @@ static const char *interface_of(const CroftBusCall *call)
     return is_manager(call) ? BUS_NAME ".Manager" : BUS_NAME ".Sandbox";
 }
 
-static gboolean only_looks(const CroftBusCall *call)
+static gboolean is_read_only(const CroftBusCall *call)
 {
     return g_str_has_prefix(call->method, "Get") || g_str_has_prefix(call->method, "List") ||
            g_str_has_prefix(call->method, "Describe") || g_str_equal(call->method, "Replay");
 }
 
-/* Puts the bus's own errors in words that name the way out. */
-static void explain(const CroftBusCall *call, GError *cause, GError **error)
+/* Turns the bus's own errors into messages that say what to do. */
+static void translate_error(const CroftBusCall *call, GError *cause, GError **error)
 {
     if (!is_manager(call) && (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_UNKNOWN_OBJECT) ||
                               g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_UNKNOWN_METHOD))) {
@@ -264,17 +265,17 @@ GVariant *croft_backend_call(CroftHttpRequest *request, const CroftBusCall *call
     g_autoptr(GUnixFDList) fds = NULL;
     g_autoptr(GVariant) reply = NULL;
     g_autoptr(GError) cause = NULL;
-    int attempts = only_looks(call) ? 2 : 1;
-    CroftAllocation place = {0};
+    int attempts = is_read_only(call) ? 2 : 1;
+    CroftAllocation slot = {0};
 
-    if (!await_place(request, &place, error))
+    if (!await_call_slot(request, &slot, error))
         return NULL;
 
     g_autoptr(GSource) watch =
-        !only_looks(call) && !request->has_side_effects && request->id != NULL
+        !is_read_only(call) && !request->has_side_effects && request->id != NULL
             ? watch_client(request)
             : NULL;
-    request->has_side_effects |= !only_looks(call);
+    request->has_side_effects |= !is_read_only(call);
     /* By its well-known name, so that the bus starts the service again if it has gone. */
     do {
         g_clear_error(&cause);
@@ -289,11 +290,11 @@ GVariant *croft_backend_call(CroftHttpRequest *request, const CroftBusCall *call
     if (watch != NULL)
         g_source_destroy(watch);
     if (reply == NULL)
-        explain(call, cause, error);
+        translate_error(call, cause, error);
 
-    /* While it has its place, or any number of large replies could wait for memory. */
+    /* Charge before releasing the slot, or any number of large replies could wait for memory. */
     gboolean is_kept = reply != NULL && croft_memory_charge_value(request, reply, error);
-    croft_limiter_release(backend->calls, &place);
+    croft_limiter_release(backend->calls, &slot);
     return is_kept ? unpack(reply, fds, fd, error) : NULL;
 }
 

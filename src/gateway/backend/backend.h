@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Calls to croft-machined on a client's behalf. They block; any thread may make them. */
+/* D-Bus calls to croft-machined on a client's behalf. They block, and are thread-safe. */
 #pragma once
 
 #include <gio/gunixfdlist.h>
@@ -16,10 +16,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftBackend, croft_backend_free)
 
 /* Makes every call fail, now and from now on. */
 void croft_backend_cancel(CroftBackend *backend);
-/* It becomes readable then. */
+/* Becomes readable on croft_backend_cancel(). */
 int croft_backend_stop_fd(CroftBackend *backend);
 
-/* Whether a call that failed so is worth making again. */
+/* Whether a call that failed with @error is worth retrying. */
 gboolean croft_backend_may_recover(CroftBackend *backend, const GError *error);
 
 GDBusConnection *croft_backend_bus(CroftBackend *backend);
@@ -31,8 +31,8 @@ typedef struct {
     GVariant *arguments[2]; /* those before the options; floating ones are consumed */
     GVariant *options;      /* a{sv} or NULL; the caller and the request's id are added */
     GUnixFDList *fds;       /* a call that has some moves an archive, and has no time limit */
-    gboolean is_fleet;      /* of that interface, at the manager's path */
-    gboolean is_own;        /* the gateway speaks for itself */
+    gboolean is_fleet;      /* on the Fleet interface, at the manager's path */
+    gboolean is_own;        /* made as the gateway, not as the client */
 } CroftBusCall;
 
 /* Returns the reply's first value, or "()" if it has none. @fd is for a reply of type h. */

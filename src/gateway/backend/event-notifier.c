@@ -3,54 +3,54 @@
 
 #include "gateway/backend/bus-names.h"
 
-/* Each ring costs a call for each follower, so a burst of events rings no more often than this. */
-#define REST_MS 50
+/* Each notification costs one call for each follower, so bursts are coalesced. */
+#define MIN_INTERVAL_MS 50
 
 struct CroftEventNotifier {
     GDBusConnection *bus;
-    guint subscription, watch, rest;
-    gboolean owed;
+    guint subscription, watch, timer;
+    gboolean is_pending;
 
     GMutex lock;
     GCancellable *next;
 };
 
-static void ring(CroftEventNotifier *notifier);
+static void notify(CroftEventNotifier *notifier);
 
-static gboolean on_rested(gpointer data)
+static gboolean on_interval_over(gpointer data)
 {
     CroftEventNotifier *notifier = data;
 
-    notifier->rest = 0;
-    if (notifier->owed)
-        ring(notifier);
+    notifier->timer = 0;
+    if (notifier->is_pending)
+        notify(notifier);
     return G_SOURCE_REMOVE;
 }
 
-static void ring(CroftEventNotifier *notifier)
+static void notify(CroftEventNotifier *notifier)
 {
-    notifier->owed = notifier->rest != 0;
-    if (notifier->owed)
+    notifier->is_pending = notifier->timer != 0;
+    if (notifier->is_pending)
         return;
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&notifier->lock);
     g_cancellable_cancel(notifier->next);
     g_object_unref(notifier->next);
     notifier->next = g_cancellable_new();
-    notifier->rest = g_timeout_add(REST_MS, on_rested, notifier);
+    notifier->timer = g_timeout_add(MIN_INTERVAL_MS, on_interval_over, notifier);
 }
 
 static void on_events_added(GDBusConnection *bus, const char *sender, const char *path,
                             const char *interface, const char *signal, GVariant *parameters,
                             gpointer notifier)
 {
-    ring(notifier);
+    notify(notifier);
 }
 
 static void on_appeared(GDBusConnection *bus, const char *name, const char *owner,
                         gpointer notifier)
 {
-    ring(notifier);
+    notify(notifier);
 }
 
 CroftEventNotifier *croft_event_notifier_new(GDBusConnection *bus)
@@ -72,7 +72,7 @@ void croft_event_notifier_free(CroftEventNotifier *notifier)
 {
     g_bus_unwatch_name(notifier->watch);
     g_dbus_connection_signal_unsubscribe(notifier->bus, notifier->subscription);
-    g_clear_handle_id(&notifier->rest, g_source_remove);
+    g_clear_handle_id(&notifier->timer, g_source_remove);
     g_object_unref(notifier->next);
     g_mutex_clear(&notifier->lock);
     g_free(notifier);

@@ -9,9 +9,9 @@
 #define BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 #define EXIT_CODE_MAX 255
 #define REVOCATION_CHECK_MS 500
-#define KILL_PATIENCE (5 * G_TIME_SPAN_SECOND)
+#define KILL_TIMEOUT (5 * G_TIME_SPAN_SECOND)
 
-/* GLib's decoder skips what it does not know, which would change the bytes in silence. */
+/* GLib's decoder skips invalid characters, which would silently change the bytes. */
 static gboolean is_base64_text(const char *text)
 {
     gsize digits = 0, padding = 0;
@@ -138,11 +138,11 @@ static GVariant *outcome_of(const CroftRecord *end, GByteArray *out, GByteArray 
     return croft_params_take_all(outcome);
 }
 
-/* Closing the stream would leave an errand running, so it is killed first. */
+/* An idempotent command survives the closing of its stream, so it must be killed. */
 static void kill_command(CroftGuestStream *guest)
 {
     g_autoptr(GByteArray) payload = g_byte_array_new();
-    gint64 deadline = g_get_monotonic_time() + KILL_PATIENCE;
+    gint64 deadline = g_get_monotonic_time() + KILL_TIMEOUT;
 
     croft_fields_add_number(payload, "signal", SIGKILL);
     croft_guest_stream_queue(guest, CROFT_RECORD_SIGNAL, payload->data, payload->len);

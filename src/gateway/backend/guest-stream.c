@@ -98,7 +98,7 @@ static gboolean transfer(CroftGuestStream *guest, int timeout_ms, GError **error
     if (watched[1].revents != 0)
         return croft_http_request_fail_client_left(error);
 
-    /* If the guest takes no more, the END that says why is still to be read. */
+    /* A failed write is ignored here: the END that says why is still to be read. */
     croft_socket_drain(guest->socket, guest->output);
     if (watched[0].revents & ~POLLOUT) {
         guest->closed = !croft_socket_fill(guest->socket, guest->input);

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A stream into a guest (docs/channel.md), opened for a request and given up when its client
- * leaves.
- */
+/* A stream into a guest (docs/channel.md). It fails when the request's client disconnects. */
 #pragma once
 
 #include "channel/stream.h"
 #include "gateway/http/request.h"
 
-/* Input waits for the guest up to this much; then its source must wait too. */
+/* How much input is buffered for the guest before its source is made to wait. */
 #define CROFT_GUEST_BACKLOG_MAX (128 * 1024)
 
 typedef struct {
@@ -52,7 +50,7 @@ CROFT_MUST_USE gboolean croft_guest_stream_poll(CroftGuestStream *guest, int tim
 CroftRecord *croft_guest_stream_next(CroftGuestStream *guest, GError **error);
 CroftRecord *croft_guest_stream_finish(CroftGuestStream *guest, GError **error);
 
-/* Sends an upload's bytes in large records. Ending it gives the END. */
+/* Sends an upload's bytes in large records. The second returns the guest's END. */
 CROFT_MUST_USE gboolean croft_guest_stream_write(CroftGuestStream *guest, const void *data,
                                                  gsize size, GError **error);
 CroftRecord *croft_guest_stream_end_writing(CroftGuestStream *guest, GError **error);
@@ -60,5 +58,5 @@ CroftRecord *croft_guest_stream_end_writing(CroftGuestStream *guest, GError **er
 /* A download's next bytes, which are empty at its end. */
 GBytes *croft_guest_stream_read(CroftGuestStream *guest, GError **error);
 
-/* The INFO that an answer must begin with. */
+/* Returns the INFO record that a reply must begin with. */
 CroftRecord *croft_guest_stream_expect_info(CroftGuestStream *guest, GError **error);

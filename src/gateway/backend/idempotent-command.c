@@ -11,13 +11,13 @@
 #define CLAIM_DIGITS 32
 #define PAUSE_MIN_MS 20
 #define PAUSE_MAX_MS 500
-/* For croft-machined to come back while a client waits. */
-#define BEGIN_PATIENCE (10 * G_TIME_SPAN_SECOND)
-/* Retries wait for as long as a claim is unsettled, so trying ends only when the key would. */
-#define SETTLE_PATIENCE G_TIME_SPAN_DAY
-#define SETTLE_PAUSE_MS 1000
+/* How long a client is kept waiting for croft-machined to restart. */
+#define BEGIN_TIMEOUT (10 * G_TIME_SPAN_SECOND)
+/* Retries block while a claim is unfinished, so we keep trying until the key would expire. */
+#define FINISH_TIMEOUT G_TIME_SPAN_DAY
+#define FINISH_PAUSE_MS 1000
 /* Longer, since each such failure is logged. */
-#define SETTLE_FAULT_PAUSE_MS 10000
+#define FINISH_FAULT_PAUSE_MS 10000
 
 typedef struct {
     char *claim;
@@ -34,7 +34,7 @@ static void attempt_free(gpointer data)
 }
 
 /* Returns the pause before another try, or 0 if none is needed. */
-static int try_to_settle(CroftHttpRequest *request)
+static int try_to_finish(CroftHttpRequest *request)
 {
     Attempt *attempt = request->state;
     CroftBusCall call = {CROFT_MANAGER_PATH,
@@ -48,29 +48,29 @@ static int try_to_settle(CroftHttpRequest *request)
     if (reply != NULL)
         return 0;
     if (croft_backend_may_recover(request->backend, error))
-        return SETTLE_PAUSE_MS;
-    return error->code == CROFT_ERROR_INTERNAL ? SETTLE_FAULT_PAUSE_MS : 0;
+        return FINISH_PAUSE_MS;
+    return error->code == CROFT_ERROR_INTERNAL ? FINISH_FAULT_PAUSE_MS : 0;
 }
 
-static void keep_trying_to_settle(CroftHttpRequest *request)
+static void retry_finish(CroftHttpRequest *request)
 {
-    gint64 deadline = g_get_monotonic_time() + SETTLE_PATIENCE;
+    gint64 deadline = g_get_monotonic_time() + FINISH_TIMEOUT;
     struct pollfd stop = {croft_backend_stop_fd(request->backend), POLLIN};
     int pause_ms;
 
     do
-        pause_ms = try_to_settle(request);
+        pause_ms = try_to_finish(request);
     while (pause_ms > 0 && g_get_monotonic_time() < deadline && poll(&stop, 1, pause_ms) <= 0);
 }
 
-/* A NULL @outcome gives the claim up. */
-static void settle(CroftHttpRequest *request, GVariant *outcome)
+/* Stores @outcome in the idempotency record. NULL releases the claim instead. */
+static void finish(CroftHttpRequest *request, GVariant *outcome)
 {
     Attempt *attempt = request->state;
 
     attempt->outcome = g_variant_ref_sink(outcome != NULL ? outcome : g_variant_new("a{sv}", NULL));
-    if (try_to_settle(request) > 0)
-        request->after_reply = keep_trying_to_settle;
+    if (try_to_finish(request) > 0)
+        request->after_reply = retry_finish;
 }
 
 static int compare_names(gconstpointer a, gconstpointer b)
@@ -78,10 +78,10 @@ static int compare_names(gconstpointer a, gconstpointer b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* What tells this command from another, whatever the order of its fields and variables. */
-static GVariant *fingerprint(GVariant *fields, GBytes *input)
+/* Identifies the command, whatever the order of its fields and variables. */
+static GVariant *make_fingerprint(GVariant *fields, GBytes *input)
 {
-    g_autoptr(GVariantDict) print = g_variant_dict_new(fields);
+    g_autoptr(GVariantDict) fingerprint = g_variant_dict_new(fields);
     g_autoptr(GVariant) variables = g_variant_lookup_value(fields, "env", G_VARIANT_TYPE("a{ss}"));
 
     if (variables != NULL) {
@@ -94,27 +94,28 @@ static GVariant *fingerprint(GVariant *fields, GBytes *input)
         }
         g_ptr_array_sort(lines, compare_names);
         g_variant_dict_insert_value(
-            print, "env", g_variant_new_strv((const char *const *)lines->pdata, lines->len));
+            fingerprint, "env", g_variant_new_strv((const char *const *)lines->pdata, lines->len));
     }
     if (input != NULL)
         g_variant_dict_insert_value(
-            print, "stdin",
+            fingerprint, "stdin",
             g_variant_new_take_string(g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, input)));
-    return croft_params_take_all(print);
+    return croft_params_take_all(fingerprint);
 }
 
-/* Asks until the answer is other than "pending". */
-static GVariant *begin(CroftHttpRequest *request, const char *key, GVariant *print, GError **error)
+/* Polls BeginExec until its state is other than "pending". */
+static GVariant *begin(CroftHttpRequest *request, const char *key, GVariant *fingerprint,
+                       GError **error)
 {
     Attempt *attempt = request->state;
     gint64 answered_at = g_get_monotonic_time();
-    gboolean in_doubt = FALSE; /* whether a call that had no answer made the claim */
+    gboolean in_doubt = FALSE; /* a call without a reply may have made the claim */
 
     for (int pause_ms = PAUSE_MIN_MS;; pause_ms = MIN(2 * pause_ms, PAUSE_MAX_MS)) {
         CroftBusCall call = {
             CROFT_MANAGER_PATH,
             "BeginExec",
-            {g_variant_new_string(request->captures[0]), print},
+            {g_variant_new_string(request->captures[0]), fingerprint},
             g_variant_new_parsed("{'idempotencyKey': <%s>, 'claim': <%s>}", key, attempt->claim),
             .is_fleet = TRUE,
         };
@@ -131,7 +132,7 @@ static GVariant *begin(CroftHttpRequest *request, const char *key, GVariant *pri
         } else {
             in_doubt |= cause->code == CROFT_ERROR_INTERRUPTED;
             if (in_doubt && croft_backend_may_recover(request->backend, cause) &&
-                g_get_monotonic_time() < answered_at + BEGIN_PATIENCE)
+                g_get_monotonic_time() < answered_at + BEGIN_TIMEOUT)
                 g_clear_error(&cause);
         }
         if (cause == NULL &&
@@ -139,7 +140,7 @@ static GVariant *begin(CroftHttpRequest *request, const char *key, GVariant *pri
             croft_http_request_fail_client_left(&cause);
         if (cause != NULL) {
             if (in_doubt)
-                settle(request, NULL);
+                finish(request, NULL);
             g_propagate_error(error, g_steal_pointer(&cause));
             return NULL;
         }
@@ -149,7 +150,7 @@ static GVariant *begin(CroftHttpRequest *request, const char *key, GVariant *pri
 static GVariant *collect(CroftHttpRequest *request, CroftGuestStream *guest, GBytes *input,
                          gboolean detached, gboolean *started, GError **error)
 {
-    /* It is given up only when the gateway stops, or the key is revoked. */
+    /* From here on only the gateway's stop or the key's revocation interrupts the wait. */
     request->outlives_client = TRUE;
     guest->revoked = &request->revoked;
     guest->client = croft_backend_stop_fd(request->backend);
@@ -165,20 +166,20 @@ static gboolean fail_lost(GError **error)
 }
 
 /* Fails with INTERRUPTED if the outcome is gone for good. */
-static GVariant *rejoin(CroftHttpRequest *request, const char *errand, GError **error)
+static GVariant *reattach(CroftHttpRequest *request, const char *command_id, GError **error)
 {
     g_autoptr(GVariant) unused = croft_params_take_all(request->fields);
     g_autoptr(GError) cause = NULL;
     gboolean started;
 
-    g_variant_dict_insert(request->fields, "errand", "s", errand);
+    g_variant_dict_insert(request->fields, "errand", "s", command_id);
 
     g_autoptr(CroftGuestStream) guest = croft_guest_stream_open(request, "process.rejoin", &cause);
     GVariant *outcome =
         guest != NULL ? collect(request, guest, NULL, FALSE, &started, &cause) : NULL;
     if (outcome != NULL)
         return outcome;
-    /* An agent from before errands does not know the operation. */
+    /* An agent that predates idempotent commands does not know the operation. */
     if (cause->code == CROFT_ERROR_NOT_FOUND || cause->code == CROFT_ERROR_INVALID_REQUEST)
         fail_lost(error);
     else if (guest == NULL && cause->code == CROFT_ERROR_INTERRUPTED)
@@ -188,8 +189,9 @@ static GVariant *rejoin(CroftHttpRequest *request, const char *errand, GError **
     return NULL;
 }
 
-/* Sets @spent unless the command is known not to have started. */
-static GVariant *run(CroftHttpRequest *request, GBytes *input, gboolean *spent, GError **error)
+/* Sets @may_have_run unless the command is known not to have started. */
+static GVariant *run(CroftHttpRequest *request, GBytes *input, gboolean *may_have_run,
+                     GError **error)
 {
     Attempt *attempt = request->state;
     g_autoptr(GError) cause = NULL;
@@ -201,14 +203,14 @@ static GVariant *run(CroftHttpRequest *request, GBytes *input, gboolean *spent, 
 
     g_autoptr(CroftGuestStream) guest = croft_guest_command_start(request, &cause);
     GVariant *outcome =
-        guest != NULL ? collect(request, guest, input, detached, spent, &cause) : NULL;
+        guest != NULL ? collect(request, guest, input, detached, may_have_run, &cause) : NULL;
     if (outcome != NULL)
         return outcome;
-    *spent |= cause->code == CROFT_ERROR_INTERRUPTED;
+    *may_have_run |= cause->code == CROFT_ERROR_INTERRUPTED;
 
-    /* croft-machined may have passed the command on before it went. */
-    if (guest == NULL && *spent && !detached &&
-        (outcome = rejoin(request, attempt->claim, NULL)) != NULL)
+    /* croft-machined may have passed the command on before it died. */
+    if (guest == NULL && *may_have_run && !detached &&
+        (outcome = reattach(request, attempt->claim, NULL)) != NULL)
         return outcome;
     g_propagate_error(error, g_steal_pointer(&cause));
     return NULL;
@@ -237,16 +239,19 @@ GVariant *croft_idempotent_command_run(CroftHttpRequest *request, const char *ke
     Attempt *attempt = croft_http_request_set_state(request, g_new0(Attempt, 1), attempt_free);
     g_autoptr(GVariant) fields = croft_params_peek_all(request->fields);
     g_autoptr(GVariant) variables = g_variant_lookup_value(fields, "env", G_VARIANT_TYPE("a{ss}"));
-    const char *state = "", *errand = "", *id;
+    const char *state = "", *command_id = "", *id;
 
-    /* Printed, they can be six times as long, and the bus drops whoever sends it too much. */
+    /*
+     * In the fingerprint they can be six times as long, and the bus disconnects a sender of too
+     * much.
+     */
     if (variables != NULL && !croft_variables_check(variables, error))
         return NULL;
 
-    g_autoptr(GVariant) print = fingerprint(fields, input);
+    g_autoptr(GVariant) fingerprint = make_fingerprint(fields, input);
     attempt->claim = croft_random_hex(CLAIM_DIGITS);
 
-    g_autoptr(GVariant) answer = begin(request, key, print, error);
+    g_autoptr(GVariant) answer = begin(request, key, fingerprint, error);
     if (answer == NULL)
         return NULL;
     g_variant_lookup(answer, "state", "&s", &state);
@@ -258,22 +263,22 @@ GVariant *croft_idempotent_command_run(CroftHttpRequest *request, const char *ke
     }
 
     g_autoptr(GError) cause = NULL;
-    gboolean spent = FALSE;
+    gboolean may_have_run = FALSE;
     GVariant *outcome;
     if (g_str_equal(state, "run")) {
-        outcome = run(request, input, &spent, &cause);
+        outcome = run(request, input, &may_have_run, &cause);
     } else {
-        g_variant_lookup(answer, "errand", "&s", &errand);
+        g_variant_lookup(answer, "errand", "&s", &command_id);
         croft_http_request_set_header(request, CROFT_HTTP_REPLAYED_HEADER, "true");
-        outcome = rejoin(request, errand, &cause);
-        spent = g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_INTERRUPTED);
+        outcome = reattach(request, command_id, &cause);
+        may_have_run = g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_INTERRUPTED);
     }
 
-    /* When the gateway is stopping this gets nowhere, which leaves the claim to be taken over. */
-    if (outcome != NULL || !spent)
-        settle(request, outcome);
+    /* This fails if the gateway is stopping, which leaves the claim for a retry to take over. */
+    if (outcome != NULL || !may_have_run)
+        finish(request, outcome);
     else
-        settle(request, g_variant_new_parsed("{'error': <%s>, 'message': <%s>}",
+        finish(request, g_variant_new_parsed("{'error': <%s>, 'message': <%s>}",
                                              croft_error_info(cause)->code, cause->message));
     if (outcome == NULL)
         g_propagate_error(error, g_steal_pointer(&cause));

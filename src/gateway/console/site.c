@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The console's files. They hold nothing of any owner's, so they need no key. */
+/* Serves the console's static files. They hold no owner's data, so they need no key. */
 #include "gateway/console/site.h"
 
 #include <glib/gi18n.h>
@@ -15,7 +15,7 @@
 #define XTERM_DEPTH_MAX 4
 #define SCRIPT_TYPE "text/javascript; charset=utf-8"
 #define STYLE_TYPE "text/css; charset=utf-8"
-/* xterm.js 5 writes style elements. With no way to make markup, only a script can add one. */
+/* xterm.js 5 needs inline styles. Trusted Types forbid markup, so only a script can add one. */
 #define POLICY                                                                                     \
     "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self'; "    \
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "            \
@@ -41,7 +41,7 @@ static gboolean reply_file(CroftHttpRequest *request, const char *type, const ch
     return TRUE;
 }
 
-/* NULL unless the name is a plain word with a known ending, and so cannot leave the folder. */
+/* NULL unless the name is a plain word with a known extension, and so cannot leave the folder. */
 static const char *type_of(const char *name)
 {
     static const char *const types[][2] = {{".html", "text/html; charset=utf-8"},
@@ -106,7 +106,7 @@ static guint append_modules(GString *script, const char *folder, int depth)
     return count;
 }
 
-/* As one ES module, since the page may not turn text into code. */
+/* As one ES module, since the page's CSP forbids eval. */
 static gboolean serve_xterm(CroftHttpRequest *request, GError **error)
 {
     g_autoptr(GString) script = g_string_new("export default {\n");

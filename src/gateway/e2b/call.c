@@ -57,8 +57,8 @@ gboolean croft_e2b_query_number(const CroftE2bCall *call, const char *name, gint
                       (long long)max);
 }
 
-static GVariant *ask(CroftE2bCall *call, CroftBusCall bus_call, const char *argument,
-                     GVariant *options, GError **error)
+static GVariant *call_backend(CroftE2bCall *call, CroftBusCall bus_call, const char *argument,
+                              GVariant *options, GError **error)
 {
     g_autoptr(GVariant) held = options != NULL ? g_variant_ref_sink(options) : NULL;
 
@@ -68,25 +68,25 @@ static GVariant *ask(CroftE2bCall *call, CroftBusCall bus_call, const char *argu
                               croft_backend_call(call->request, &bus_call, NULL, error));
 }
 
-GVariant *croft_e2b_ask_manager(CroftE2bCall *call, const char *method, const char *argument,
-                                GVariant *options, GError **error)
+GVariant *croft_e2b_call_manager(CroftE2bCall *call, const char *method, const char *argument,
+                                 GVariant *options, GError **error)
 {
-    return ask(call, (CroftBusCall){CROFT_MANAGER_PATH, method}, argument, options, error);
+    return call_backend(call, (CroftBusCall){CROFT_MANAGER_PATH, method}, argument, options, error);
 }
 
-GVariant *croft_e2b_ask_fleet(CroftE2bCall *call, const char *method, const char *argument,
-                              GVariant *options, GError **error)
+GVariant *croft_e2b_call_fleet(CroftE2bCall *call, const char *method, const char *argument,
+                               GVariant *options, GError **error)
 {
-    return ask(call, (CroftBusCall){CROFT_MANAGER_PATH, method, .is_fleet = TRUE}, argument,
-               options, error);
+    return call_backend(call, (CroftBusCall){CROFT_MANAGER_PATH, method, .is_fleet = TRUE},
+                        argument, options, error);
 }
 
-GVariant *croft_e2b_ask_sandbox(CroftE2bCall *call, const char *id, const char *method,
-                                GVariant *options, GError **error)
+GVariant *croft_e2b_call_sandbox(CroftE2bCall *call, const char *id, const char *method,
+                                 GVariant *options, GError **error)
 {
     g_autofree char *path = g_strconcat(CROFT_MANAGER_PATH "/sandbox/", id, NULL);
 
-    return ask(call, (CroftBusCall){path, method}, NULL, options, error);
+    return call_backend(call, (CroftBusCall){path, method}, NULL, options, error);
 }
 
 const char *croft_e2b_label(CroftE2bCall *call, GVariant *described, const char *name)
@@ -101,7 +101,7 @@ GVariant *croft_e2b_describe(CroftE2bCall *call, GError **error)
         return NULL;
 
     const char *id = call->request->captures[0];
-    GVariant *sandbox = croft_e2b_ask_sandbox(call, id, "Describe", NULL, error);
+    GVariant *sandbox = croft_e2b_call_sandbox(call, id, "Describe", NULL, error);
     if (sandbox == NULL || croft_e2b_label(call, sandbox, CROFT_E2B_LABEL_FORMAT) != NULL)
         return sandbox;
     croft_fail(error, CROFT_ERROR_NOT_FOUND,
@@ -114,7 +114,7 @@ gboolean croft_e2b_is_paused(CroftE2bCall *call, GVariant *sandbox)
     const char *state = croft_members_text(&call->read, sandbox, "state");
     const char *reason = croft_members_text(&call->read, sandbox, "reason");
 
-    /* Its program did not pause one that the host put away to free memory, and any use wakes it. */
+    /* One that the host stopped to free memory counts as running: any use wakes it. */
     return g_strcmp0(state, "running") != 0 && g_strcmp0(state, "starting") != 0 &&
            g_strcmp0(reason, "memory") != 0;
 }
@@ -131,7 +131,7 @@ gboolean croft_e2b_reply(CroftE2bCall *call, guint status, GVariant *body)
     return TRUE;
 }
 
-void croft_e2b_explain_absence(GError **error)
+void croft_e2b_mark_sandbox_error(GError **error)
 {
     if (g_error_matches(*error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND) ||
         g_error_matches(*error, CROFT_ERROR, CROFT_ERROR_WRONG_STATE))
@@ -143,7 +143,7 @@ gboolean croft_e2b_open(CroftE2bCall *call, const char *operation, GVariant *arg
     g_clear_pointer(&call->guest, croft_guest_stream_free);
     call->guest = argv != NULL ? croft_guest_stream_exec(call->request, argv, error)
                                : croft_guest_stream_open(call->request, operation, error);
-    croft_e2b_explain_absence(error);
+    croft_e2b_mark_sandbox_error(error);
     return call->guest != NULL;
 }
 

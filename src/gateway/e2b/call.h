@@ -5,16 +5,17 @@
 #include "gateway/backend/guest-stream.h"
 #include "gateway/e2b/rules.h"
 
-/* The SDK turns features on by it: this one has closing stdin and plain uploads, no file metadata.
+/*
+ * The SDK enables features by it: this one can close stdin and upload raw bytes, without metadata.
  */
 #define CROFT_E2B_ENVD_VERSION "0.5.7"
 #define CROFT_E2B_PAGE_MAX 100
 #define CROFT_E2B_NEXT_HEADER "X-Next-Token"
 #define CROFT_E2B_KEEPALIVE_SECONDS 15
 
-/* What E2B knows of a sandbox or a snapshot, and Croft does not, is kept in labels. */
+/* Properties of a sandbox or a snapshot that only E2B has are kept in labels. */
 #define CROFT_E2B_LABEL_PREFIX "e2b."
-#define CROFT_E2B_LABEL_FORMAT "e2b.format" /* on everything that was made this way */
+#define CROFT_E2B_LABEL_FORMAT "e2b.format" /* on everything made through this API */
 #define CROFT_E2B_FORMAT "1"
 #define CROFT_E2B_LABEL_ON_TIMEOUT "e2b.onTimeout"
 #define CROFT_E2B_LABEL_TEMPLATE "e2b.template"
@@ -28,7 +29,7 @@ typedef struct {
     GHashTable *query;
 
     CroftGuestStream *guest;
-    gpointer state; /* the handler's own */
+    gpointer state; /* private to the handler */
     GDestroyNotify state_free;
 
     const CroftE2bStream *stream;
@@ -50,14 +51,14 @@ CROFT_MUST_USE gboolean croft_e2b_query_number(const CroftE2bCall *call, const c
                                                GError **error);
 
 /* Calls to croft-machined. @argument and @options may be NULL; floating options are consumed. */
-GVariant *croft_e2b_ask_manager(CroftE2bCall *call, const char *method, const char *argument,
-                                GVariant *options, GError **error);
-GVariant *croft_e2b_ask_fleet(CroftE2bCall *call, const char *method, const char *argument,
-                              GVariant *options, GError **error);
-GVariant *croft_e2b_ask_sandbox(CroftE2bCall *call, const char *id, const char *method,
-                                GVariant *options, GError **error);
+GVariant *croft_e2b_call_manager(CroftE2bCall *call, const char *method, const char *argument,
+                                 GVariant *options, GError **error);
+GVariant *croft_e2b_call_fleet(CroftE2bCall *call, const char *method, const char *argument,
+                               GVariant *options, GError **error);
+GVariant *croft_e2b_call_sandbox(CroftE2bCall *call, const char *id, const char *method,
+                                 GVariant *options, GError **error);
 
-/* The sandbox that the URL names, as Describe gives it. One made in another way is not found. */
+/* Describes the sandbox that the URL names. One that was not made through this API is not found. */
 GVariant *croft_e2b_describe(CroftE2bCall *call, GError **error);
 const char *croft_e2b_label(CroftE2bCall *call, GVariant *described, const char *name);
 gboolean croft_e2b_is_paused(CroftE2bCall *call, GVariant *sandbox);
@@ -76,8 +77,8 @@ CroftRecord *croft_e2b_perform(CroftE2bCall *call, const char *operation, GError
 /* Adds the field "user" if Basic authentication or the query names one. */
 CROFT_MUST_USE gboolean croft_e2b_add_user(CroftE2bCall *call, GError **error);
 
-/* The SDK must not take a sandbox that is gone or paused for a missing file or process. */
-void croft_e2b_explain_absence(GError **error);
+/* Changes the error's code, so that the SDK does not take a missing sandbox for a missing file. */
+void croft_e2b_mark_sandbox_error(GError **error);
 
 /* A field of a guest's record as a floating value that JSON shows as a string, "" if absent. */
 GVariant *croft_e2b_field(const CroftRecord *record, const char *name);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* filesystem.Filesystem: all that is done with files, but for moving their bytes. */
+/* filesystem.Filesystem: every file operation except reading and writing. */
 #include <glib/gi18n.h>
 
 #include "common/json.h"
@@ -61,7 +61,7 @@ static GVariant *describe(const CroftRecord *record)
     return g_variant_builder_end(&entry);
 }
 
-/* An empty path is the home, and a protobuf message leaves it out. */
+/* An empty path means the home folder, and protobuf omits empty fields. */
 static gboolean add_path(CroftE2bCall *call, const char *member, const char *field, GError **error)
 {
     const char *path = croft_members_text(&call->read, call->body, member);
@@ -112,7 +112,7 @@ gboolean croft_e2b_remove(CroftE2bCall *call, GError **error)
     if (!add_path(call, "path", "path", error))
         return FALSE;
 
-    /* To E2B, what was never there has been removed. */
+    /* In E2B, removing a path that does not exist succeeds. */
     g_autoptr(CroftRecord) end = croft_e2b_perform(call, "file.remove", error);
     if (end == NULL && !g_error_matches(*error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND))
         return FALSE;

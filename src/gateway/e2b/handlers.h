@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The handlers of routes.c, and the little that they lend each other. */
+/* The handlers of routes.c, and the few helpers that they share. */
 #pragma once
 
 #include "gateway/e2b/call.h"

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What E2B's SDK is told about sandboxes. None of this wakes one. */
+/* Descriptions, lists and metrics of sandboxes. None of this wakes one. */
 #include <glib/gi18n.h>
 
 #include "common/quantity.h"
 #include "gateway/e2b/handlers.h"
 
-/* Over which the use of the processors is measured. */
+/* The interval over which processor use is measured. */
 #define SAMPLE_SPAN (250 * G_TIME_SPAN_MILLISECOND)
 #define RUNNING_STATES "starting,running"
 #define PAUSED_STATES "suspended,stopping,stopped,failed"
@@ -45,7 +45,7 @@ void croft_e2b_add_identity(CroftE2bCall *call, GVariant *sandbox, GVariantDict 
 
 GVariant *croft_e2b_find_hosting(CroftE2bCall *call, const char *id)
 {
-    GVariant *ports = croft_e2b_ask_sandbox(call, id, "ListPorts", NULL, NULL);
+    GVariant *ports = croft_e2b_call_sandbox(call, id, "ListPorts", NULL, NULL);
     GVariant *first =
         croft_members_count(ports) > 0 ? croft_members_item(&call->read, ports, 0) : NULL;
 
@@ -194,7 +194,7 @@ gboolean croft_e2b_list(CroftE2bCall *call, GError **error)
         g_variant_dict_insert(&options, "limit", "x", limit + 1);
 
     GVariant *rows =
-        croft_e2b_ask_manager(call, "ListSandboxes", NULL, g_variant_dict_end(&options), error);
+        croft_e2b_call_manager(call, "ListSandboxes", NULL, g_variant_dict_end(&options), error);
     const char *cursor = NULL;
     for (gsize i = 0; i < croft_members_count(rows); i++) {
         g_auto(GVariantDict) entry = G_VARIANT_DICT_INIT(NULL);
@@ -218,13 +218,13 @@ gboolean croft_e2b_list(CroftE2bCall *call, GError **error)
 static GVariant *measure(CroftE2bCall *call, gint64 *time, GError **error)
 {
     GVariant *sample =
-        croft_e2b_ask_fleet(call, "GetSandboxMetrics", call->request->captures[0], NULL, error);
+        croft_e2b_call_fleet(call, "GetSandboxMetrics", call->request->captures[0], NULL, error);
 
     *time = g_get_monotonic_time();
     return sample;
 }
 
-/* E2B has a series. Croft keeps none, so it has at most one point, the present. */
+/* E2B returns a time series. Croft keeps none, so this has at most one point: the present. */
 gboolean croft_e2b_get_metrics(CroftE2bCall *call, GError **error)
 {
     gint64 now = g_get_real_time() / G_USEC_PER_SEC, start = 0, end = G_MAXINT64, times[2];
@@ -272,6 +272,6 @@ gboolean croft_e2b_get_health(CroftE2bCall *call, GError **error)
         return croft_e2b_reply_empty(call);
     if (sandbox != NULL)
         croft_fail(error, CROFT_ERROR_WRONG_STATE, _("The sandbox is paused: call connect()"));
-    croft_e2b_explain_absence(error);
+    croft_e2b_mark_sandbox_error(error);
     return FALSE;
 }

@@ -11,7 +11,7 @@
 #define TIMEOUT_SECONDS_MAX (30 * 24 * 3600)
 #define FORKS_MAX 64
 
-/* To Croft 0 would mean never. */
+/* 0 becomes 1, since Croft reads 0 as never. */
 static gint64 read_timeout(CroftE2bCall *call, gint64 fallback)
 {
     gint64 seconds =
@@ -34,8 +34,9 @@ static gboolean set_timer(CroftE2bCall *call, GVariant *sandbox, gint64 seconds,
 {
     const char *timer = timer_of(croft_e2b_pauses_on_timeout(call, sandbox));
 
-    return croft_e2b_ask_sandbox(call, id_of(call, sandbox), "Update",
-                                 g_variant_new_parsed("{%s: <%x>}", timer, seconds), error) != NULL;
+    return croft_e2b_call_sandbox(call, id_of(call, sandbox), "Update",
+                                  g_variant_new_parsed("{%s: <%x>}", timer, seconds),
+                                  error) != NULL;
 }
 
 /* 0 if no timeout is running. */
@@ -57,9 +58,10 @@ static GVariant *describe_access(CroftE2bCall *call, GVariant *sandbox, GVariant
     croft_e2b_add_identity(call, sandbox, &answer);
     if (token != NULL)
         g_variant_dict_insert_value(&answer, "trafficAccessToken", token);
-    /* At the other doors the connection itself tells who is calling. */
+    /* At the other endpoints the connection itself identifies the caller. */
     if (call->request->endpoint == CROFT_HTTP_ENDPOINT_EDGE) {
-        GVariant *key = croft_e2b_ask_sandbox(call, id_of(call, sandbox), "DeriveKey", NULL, error);
+        GVariant *key =
+            croft_e2b_call_sandbox(call, id_of(call, sandbox), "DeriveKey", NULL, error);
 
         if (key == NULL)
             return NULL;
@@ -69,10 +71,11 @@ static GVariant *describe_access(CroftE2bCall *call, GVariant *sandbox, GVariant
     return croft_members_hold(&call->read, g_variant_dict_end(&answer));
 }
 
-/* getHost() asks nobody, so every port is hosted beforehand, if the caller may publish ports. */
-static GVariant *open_up(CroftE2bCall *call, GVariant *sandbox, gboolean public, GError **error)
+/* getHost() makes no request, so every port is hosted up front, if the caller may publish ports. */
+static GVariant *host_all_ports(CroftE2bCall *call, GVariant *sandbox, gboolean public,
+                                GError **error)
 {
-    GVariant *hosting = croft_e2b_ask_sandbox(
+    GVariant *hosting = croft_e2b_call_sandbox(
         call, id_of(call, sandbox), "HostPort",
         g_variant_new_parsed("{'port': <0>, 'public': <%b>, 'localhost': <true>}", public), error);
 
@@ -82,28 +85,29 @@ static GVariant *open_up(CroftE2bCall *call, GVariant *sandbox, gboolean public,
     return describe_access(call, sandbox, hosting, error);
 }
 
-/* The caller never learns its id, so nobody else would. */
-static void abandon(CroftE2bCall *call, const char *id)
+/* Deletes a sandbox whose id the caller will never learn, and so could not delete. */
+static void delete_unannounced(CroftE2bCall *call, const char *id)
 {
-    croft_e2b_ask_sandbox(call, id, "Delete", NULL, NULL);
+    croft_e2b_call_sandbox(call, id, "Delete", NULL, NULL);
 }
 
-static gboolean check_served(CroftE2bCall *call, GError **error)
+static gboolean check_supported(CroftE2bCall *call, GError **error)
 {
     CroftMembers *read = &call->read;
 
     if (croft_members_any(read, call->body, "mcp") != NULL)
-        return croft_e2b_fail_unserved(error, _("MCP gateway"), _("start the server as a command"));
+        return croft_e2b_fail_unsupported(error, _("MCP gateway"),
+                                          _("start the server as a command"));
     if (croft_members_any(read, call->body, "iam") != NULL)
-        return croft_e2b_fail_unserved(error, "iam", _("use \"croft secret add\""));
+        return croft_e2b_fail_unsupported(error, "iam", _("use \"croft secret add\""));
     if (croft_members_count(croft_members_array(read, call->body, "volumeMounts")) > 0)
-        return croft_e2b_fail_unserved(error, "volumeMounts", _("start from a snapshot"));
+        return croft_e2b_fail_unsupported(error, "volumeMounts", _("start from a snapshot"));
     if (croft_members_flag(read, croft_members_object(read, call->body, "autoResume"), "enabled",
                            FALSE))
-        return croft_e2b_fail_unserved(error, "autoResume", _("resume with connect()"));
+        return croft_e2b_fail_unsupported(error, "autoResume", _("resume with connect()"));
     if (!croft_members_flag(read, call->body, "autoPauseMemory", TRUE))
-        return croft_e2b_fail_unserved(error, "onTimeout.keepMemory=false",
-                                       _("leave it out, or call pause() with it"));
+        return croft_e2b_fail_unsupported(error, "onTimeout.keepMemory=false",
+                                          _("leave it out, or call pause() with it"));
     return croft_members_check(read, error);
 }
 
@@ -142,7 +146,7 @@ static gboolean read_options(CroftE2bCall *call, GVariantDict *options, GError *
     GVariant *labels, *egress;
 
     g_variant_dict_insert(options, timer_of(pauses), "x", read_timeout(call, TIMEOUT_SECONDS));
-    if (!check_served(call, error) ||
+    if (!check_supported(call, error) ||
         (egress = croft_e2b_rules_to_egress(read, network, internet, error)) == NULL ||
         (labels = make_labels(call, metadata, template, pauses, error)) == NULL)
         return FALSE;
@@ -153,7 +157,7 @@ static gboolean read_options(CroftE2bCall *call, GVariantDict *options, GError *
     g_variant_dict_insert_value(options, "labels", labels);
     if (variables != NULL)
         g_variant_dict_insert_value(options, "env", variables);
-    /* Where nothing is asked, a snapshot's own limits hold. */
+    /* Without network rules in the request, a snapshot's own egress policy applies. */
     if (!g_variant_is_of_type(egress, G_VARIANT_TYPE_STRING) ||
         !g_str_equal(g_variant_get_string(egress, NULL), "open"))
         g_variant_dict_insert_value(options, "egress", egress);
@@ -171,13 +175,13 @@ gboolean croft_e2b_create(CroftE2bCall *call, GError **error)
         return FALSE;
 
     GVariant *sandbox =
-        croft_e2b_ask_fleet(call, "CreateSandbox", "", g_variant_dict_end(&options), error);
+        croft_e2b_call_fleet(call, "CreateSandbox", "", g_variant_dict_end(&options), error);
     if (sandbox == NULL)
         return FALSE;
 
-    GVariant *answer = open_up(call, sandbox, public, error);
+    GVariant *answer = host_all_ports(call, sandbox, public, error);
     if (answer == NULL)
-        abandon(call, id_of(call, sandbox));
+        delete_unannounced(call, id_of(call, sandbox));
     return answer != NULL && croft_e2b_reply(call, SOUP_STATUS_CREATED, answer);
 }
 
@@ -197,10 +201,10 @@ gboolean croft_e2b_connect(CroftE2bCall *call, GError **error)
         paused && !memory && croft_members_flag(&call->read, sandbox, "hasSavedMemory", FALSE);
 
     /* In this order, so that a sandbox which cannot be resumed is not deleted for that. */
-    if ((paused && croft_e2b_ask_sandbox(call, id, "Resume", NULL, error) == NULL) ||
+    if ((paused && croft_e2b_call_sandbox(call, id, "Resume", NULL, error) == NULL) ||
         ((paused || seconds > seconds_left(call, sandbox)) &&
          !set_timer(call, sandbox, seconds, error)) ||
-        (must_boot && croft_e2b_ask_sandbox(call, id, "Reboot", NULL, error) == NULL))
+        (must_boot && croft_e2b_call_sandbox(call, id, "Reboot", NULL, error) == NULL))
         return FALSE;
 
     GVariant *answer = describe_access(call, sandbox, croft_e2b_find_hosting(call, id), error);
@@ -241,8 +245,8 @@ gboolean croft_e2b_pause(CroftE2bCall *call, GError **error)
     if (croft_e2b_is_paused(call, sandbox) &&
         g_strcmp0(croft_members_text(&call->read, sandbox, "state"), "stopped") == 0)
         return croft_fail(error, CROFT_ERROR_NAME_TAKEN, _("The sandbox is paused already"));
-    if (croft_e2b_ask_sandbox(call, id_of(call, sandbox), "Stop",
-                              g_variant_new_parsed("{'cold': <%b>}", !memory), error) != NULL)
+    if (croft_e2b_call_sandbox(call, id_of(call, sandbox), "Stop",
+                               g_variant_new_parsed("{'cold': <%b>}", !memory), error) != NULL)
         return croft_e2b_reply_empty(call);
     set_timer(call, sandbox, left, NULL);
     return FALSE;
@@ -262,18 +266,19 @@ gboolean croft_e2b_fork(CroftE2bCall *call, GError **error)
     const char *id = id_of(call, parent);
     gboolean public =
         croft_members_flag(&call->read, croft_e2b_find_hosting(call, id), "public", FALSE);
-    GVariant *copies = croft_e2b_ask_sandbox(
+    GVariant *copies = croft_e2b_call_sandbox(
         call, id, "Fork",
         g_variant_new_parsed("{'count': <%x>, %s: <%x>}", count,
                              timer_of(croft_e2b_pauses_on_timeout(call, parent)), seconds),
         error);
 
     for (gsize i = 0; i < croft_members_count(copies); i++) {
-        GVariant *answer = open_up(call, croft_members_item(&call->read, copies, i), public, error);
+        GVariant *answer =
+            host_all_ports(call, croft_members_item(&call->read, copies, i), public, error);
 
         if (answer == NULL) {
             for (gsize j = 0; j < croft_members_count(copies); j++)
-                abandon(call, id_of(call, croft_members_item(&call->read, copies, j)));
+                delete_unannounced(call, id_of(call, croft_members_item(&call->read, copies, j)));
             return FALSE;
         }
         g_variant_builder_add_parsed(&results, "{'sandbox': %v}", answer);
@@ -287,7 +292,7 @@ gboolean croft_e2b_kill(CroftE2bCall *call, GError **error)
     GVariant *sandbox = croft_e2b_describe(call, error);
 
     return sandbox != NULL &&
-           croft_e2b_ask_sandbox(call, id_of(call, sandbox), "Delete", NULL, error) != NULL &&
+           croft_e2b_call_sandbox(call, id_of(call, sandbox), "Delete", NULL, error) != NULL &&
            croft_e2b_reply_empty(call);
 }
 
@@ -298,7 +303,7 @@ gboolean croft_e2b_set_network(CroftE2bCall *call, GError **error)
     GVariant *sandbox = egress != NULL ? croft_e2b_describe(call, error) : NULL;
 
     return sandbox != NULL &&
-           croft_e2b_ask_sandbox(call, id_of(call, sandbox), "SetEgress",
-                                 g_variant_new_parsed("{'egress': %v}", egress), error) != NULL &&
+           croft_e2b_call_sandbox(call, id_of(call, sandbox), "SetEgress",
+                                  g_variant_new_parsed("{'egress': %v}", egress), error) != NULL &&
            croft_e2b_reply_empty(call);
 }

@@ -10,13 +10,13 @@ typedef enum {
     HEAD,
     BODY,
     EPILOGUE
-} Place;
+} State;
 
 struct CroftMultipart {
     char *delimiter; /* CR LF - - boundary */
     GByteArray *input;
     gsize taken; /* of the input */
-    Place place;
+    State state;
     guint parts;
     char *name, *filename;
 };
@@ -51,7 +51,7 @@ void croft_multipart_feed(CroftMultipart *multipart, const void *data, gsize siz
 {
     g_byte_array_remove_range(multipart->input, 0, multipart->taken);
     multipart->taken = 0;
-    if (multipart->place != EPILOGUE)
+    if (multipart->state != EPILOGUE)
         g_byte_array_append(multipart->input, data, size);
 }
 
@@ -94,7 +94,7 @@ static gboolean read_head(CroftMultipart *multipart, const guint8 *data, gsize s
                           CroftMultipartEvent *event, GError **error)
 {
     if (size >= 2 && memcmp(data, "--", 2) == 0) {
-        multipart->place = EPILOGUE;
+        multipart->state = EPILOGUE;
         return TRUE;
     }
 
@@ -122,7 +122,7 @@ static gboolean read_head(CroftMultipart *multipart, const guint8 *data, gsize s
             read_disposition(multipart, *line);
     }
     multipart->taken += end - data + 4;
-    multipart->place = BODY;
+    multipart->state = BODY;
     *event = (CroftMultipartEvent){CROFT_MULTIPART_BEGIN, multipart->name, multipart->filename};
     return TRUE;
 }
@@ -132,12 +132,12 @@ gboolean croft_multipart_next(CroftMultipart *multipart, CroftMultipartEvent *ev
     gsize length = strlen(multipart->delimiter);
 
     *event = (CroftMultipartEvent){CROFT_MULTIPART_NONE};
-    while (multipart->place != EPILOGUE && multipart->taken < multipart->input->len) {
+    while (multipart->state != EPILOGUE && multipart->taken < multipart->input->len) {
         const guint8 *data = multipart->input->data + multipart->taken;
         gsize size = multipart->input->len - multipart->taken;
-        gboolean in_body = multipart->place == BODY;
+        gboolean in_body = multipart->state == BODY;
 
-        if (multipart->place == HEAD)
+        if (multipart->state == HEAD)
             return read_head(multipart, data, size, event, error);
 
         /* The last bytes may be the start of a delimiter. */
@@ -148,7 +148,7 @@ gboolean croft_multipart_next(CroftMultipart *multipart, CroftMultipartEvent *ev
             break;
         multipart->taken += plain > 0 ? plain : length;
         if (plain == 0)
-            multipart->place = HEAD;
+            multipart->state = HEAD;
         if (in_body) {
             *event = (CroftMultipartEvent){plain > 0 ? CROFT_MULTIPART_DATA : CROFT_MULTIPART_END,
                                            .data = data, .size = plain};
@@ -160,7 +160,7 @@ gboolean croft_multipart_next(CroftMultipart *multipart, CroftMultipartEvent *ev
 
 gboolean croft_multipart_finish(CroftMultipart *multipart, GError **error)
 {
-    return multipart->place == EPILOGUE ||
+    return multipart->state == EPILOGUE ||
            croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                       _("The form ends before its closing boundary"));
 }

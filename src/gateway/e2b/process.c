@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* process.Process. A command of E2B's outlives its stream, so each is a detached one. */
+/* process.Process. E2B's commands outlive their streams, so each is run detached. */
 #include <glib/gi18n.h>
 #include <signal.h>
 
@@ -28,7 +28,7 @@ static void append_data(GString *frames, const char *name, const CroftRecord *re
     croft_envelope_close(frames, start);
 }
 
-/* In the words of E2B's own guest, which programs match. */
+/* The status is worded as by E2B's envd, since programs match on it. */
 static void append_end(GString *frames, const CroftRecord *end)
 {
     gint64 signal = croft_fields_get_number(end->fields, "signal", 0);
@@ -223,7 +223,7 @@ gboolean croft_e2b_process_list(CroftE2bCall *call, GError **error)
     return TRUE;
 }
 
-/* The pid that the request names, itself or by a tag; 0 on failure. */
+/* The pid that the request names, directly or by a tag; 0 on failure. */
 static gint64 select_process(CroftE2bCall *call, GError **error)
 {
     GVariant *selector = croft_members_object(&call->read, call->body, "process");
@@ -283,7 +283,7 @@ gboolean croft_e2b_process_connect(CroftE2bCall *call, GError **error)
            follow(call, pid_of(status), output);
 }
 
-static gboolean conclude(CroftE2bCall *call, GError **error)
+static gboolean reply_when_done(CroftE2bCall *call, GError **error)
 {
     g_autoptr(CroftRecord) end = croft_guest_stream_finish(call->guest, error);
 
@@ -299,11 +299,11 @@ gboolean croft_e2b_process_update(CroftE2bCall *call, GError **error)
     g_variant_dict_insert(call->request->fields, "pid", "x", pid);
     add_terminal_size(call);
     return croft_members_check(&call->read, error) &&
-           croft_e2b_open(call, "process.resize", NULL, error) && conclude(call, error);
+           croft_e2b_open(call, "process.resize", NULL, error) && reply_when_done(call, error);
 }
 
 /* Without @bytes, it closes the input. */
-static gboolean give_input(CroftE2bCall *call, GBytes *bytes, GError **error)
+static gboolean send_input(CroftE2bCall *call, GBytes *bytes, GError **error)
 {
     gint64 pid = select_process(call, error);
 
@@ -317,7 +317,7 @@ static gboolean give_input(CroftE2bCall *call, GBytes *bytes, GError **error)
         croft_guest_stream_queue(call->guest, CROFT_RECORD_DATA, g_bytes_get_data(bytes, NULL),
                                  g_bytes_get_size(bytes));
     croft_guest_stream_queue(call->guest, CROFT_RECORD_EOF, NULL, 0);
-    return conclude(call, error);
+    return reply_when_done(call, error);
 }
 
 gboolean croft_e2b_process_send_input(CroftE2bCall *call, GError **error)
@@ -331,12 +331,12 @@ gboolean croft_e2b_process_send_input(CroftE2bCall *call, GError **error)
                           _("\"input\" must have \"stdin\" or \"pty\""));
 
     g_autoptr(GBytes) bytes = croft_guest_command_decode(name, text, TRUE, error);
-    return bytes != NULL && give_input(call, bytes, error);
+    return bytes != NULL && send_input(call, bytes, error);
 }
 
 gboolean croft_e2b_process_close_stdin(CroftE2bCall *call, GError **error)
 {
-    return give_input(call, NULL, error);
+    return send_input(call, NULL, error);
 }
 
 /* An enumeration comes by its name or by its number. */
@@ -363,5 +363,5 @@ gboolean croft_e2b_process_send_signal(CroftE2bCall *call, GError **error)
     if (status == NULL)
         return FALSE;
     g_variant_dict_insert(call->request->fields, "signal", "x", signal);
-    return croft_e2b_open(call, "process.kill", NULL, error) && conclude(call, error);
+    return croft_e2b_open(call, "process.kill", NULL, error) && reply_when_done(call, error);
 }

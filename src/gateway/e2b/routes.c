@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * E2B has two servers, and so two sites here: its control plane, and the daemon in its guests. A
- * request for that names its sandbox in a header.
+ * E2B has two servers, and so two sites here: its control plane, and envd, the daemon in its
+ * guests. A request for envd names its sandbox in a header.
  */
 #include "gateway/e2b/routes.h"
 
@@ -25,7 +25,7 @@ typedef enum {
     BYTES
 } Body;
 
-static gboolean unserved(CroftE2bCall *call, GError **error);
+static gboolean unsupported(CroftE2bCall *call, GError **error);
 
 /* clang-format off */
 #define CONTROL_ROUTES(X)                                                                          \
@@ -33,7 +33,7 @@ static gboolean unserved(CroftE2bCall *call, GError **error);
     X("POST", "/sandboxes", JSON, croft_e2b_create)                                                \
     X("GET", "/v2/sandboxes", JSON, croft_e2b_list)                                                \
     X("GET", "/sandboxes", JSON, croft_e2b_list)                                                   \
-    X("GET", "/sandboxes/metrics", JSON, unserved)                                                 \
+    X("GET", "/sandboxes/metrics", JSON, unsupported)                                                 \
     X("GET", "/sandboxes/*", JSON, croft_e2b_get_info)                                             \
     X("DELETE", "/sandboxes/*", JSON, croft_e2b_kill)                                              \
     X("POST", "/v2/sandboxes/*/connect", JSON, croft_e2b_connect)                                  \
@@ -46,9 +46,9 @@ static gboolean unserved(CroftE2bCall *call, GError **error);
     X("GET", "/sandboxes/*/metrics", JSON, croft_e2b_get_metrics)                                  \
     X("POST", "/sandboxes/*/snapshots", JSON, croft_e2b_snapshot)                                  \
     X("GET", "/snapshots", JSON, croft_e2b_list_snapshots)                                         \
-    X("DELETE", "/templates/tags", BYTES, unserved)                                                \
+    X("DELETE", "/templates/tags", BYTES, unsupported)                                                \
     X("DELETE", "/templates/*", JSON, croft_e2b_delete_snapshot)                                   \
-    X("*", "/**", BYTES, unserved)
+    X("*", "/**", BYTES, unsupported)
 
 #define GUEST_ROUTES(X)                                                                            \
     X("POST", PROCESS "Start", STREAM, croft_e2b_process_start)                                    \
@@ -67,7 +67,7 @@ static gboolean unserved(CroftE2bCall *call, GError **error);
     X("GET", "/files", JSON, croft_e2b_download)                                                   \
     X("POST", "/files", BYTES, croft_e2b_upload)                                                   \
     X("GET", "/health", JSON, croft_e2b_get_health)                                                \
-    X("*", "/**", BYTES, unserved)
+    X("*", "/**", BYTES, unsupported)
 /* clang-format on */
 
 typedef struct {
@@ -94,13 +94,14 @@ static const char *path_of(const CroftHttpRequest *request)
     return g_uri_get_path(soup_server_message_get_uri(request->message));
 }
 
-static gboolean unserved(CroftE2bCall *call, GError **error)
+static gboolean unsupported(CroftE2bCall *call, GError **error)
 {
     g_autofree char *path = croft_quote(path_of(call->request));
     g_autofree char *route =
         g_strconcat(soup_server_message_get_method(call->request->message), " ", path, NULL);
 
-    return croft_e2b_fail_unserved(error, route, _("Croft's docs/e2b.md says what to use instead"));
+    return croft_e2b_fail_unsupported(error, route,
+                                      _("Croft's docs/e2b.md says what to use instead"));
 }
 
 static gboolean read_body(CroftE2bCall *call, Body kind, GError **error)
@@ -111,9 +112,9 @@ static gboolean read_body(CroftE2bCall *call, Body kind, GError **error)
     gsize length = call->request->body->len;
 
     if (type != NULL && (strstr(type, "proto") != NULL || strstr(type, "grpc") != NULL))
-        return croft_e2b_fail_unserved(error, _("binary protobuf"), _("use the JSON codec"));
+        return croft_e2b_fail_unsupported(error, _("binary protobuf"), _("use the JSON codec"));
     if (coding != NULL && g_ascii_strcasecmp(coding, "identity") != 0)
-        return croft_e2b_fail_unserved(error, _("compressed calls"), _("send plain JSON"));
+        return croft_e2b_fail_unsupported(error, _("compressed calls"), _("send plain JSON"));
     if (kind == STREAM && !croft_envelope_read(text, length, &text, &length, error))
         return FALSE;
     if (length == 0)
@@ -149,8 +150,8 @@ static gboolean name_sandbox(CroftHttpRequest *request, GError **error)
     const char *port = croft_http_request_header(request, "E2b-Sandbox-Port");
 
     if (port != NULL && !g_str_equal(port, ENVD_PORT))
-        return croft_e2b_fail_unserved(error, _("code interpreter, or other ports at this URL"),
-                                       _("use commands.run(), or getHost()"));
+        return croft_e2b_fail_unsupported(error, _("code interpreter, or other ports at this URL"),
+                                          _("use commands.run(), or getHost()"));
     if (id == NULL || !croft_id_is_valid(id))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("%s must be a sandbox's id: update the SDK"), SANDBOX_HEADER);
@@ -168,7 +169,7 @@ static gboolean serve_guest(CroftHttpRequest *request, GError **error)
     if (handler->body != STREAM)
         return FALSE;
 
-    /* Of a stream's failure the SDK reads only the last frame, and only after a 200. */
+    /* The SDK reads a stream's error only from the last frame, and only after a 200. */
     g_autoptr(GError) failure = g_steal_pointer(error);
     g_autoptr(GString) frame = g_string_new(NULL);
     croft_e2b_stream_append_failure(request, frame, failure);
@@ -188,7 +189,7 @@ static gboolean matches_guest(CroftHttpRequest *request, const char *path)
            g_str_equal(path, "/files");
 }
 
-/* Without the header, /sandboxes is more likely a slip for /api/v1/sandboxes. */
+/* Without the header, /sandboxes is more likely a mistake for /api/v1/sandboxes. */
 static gboolean matches_control(CroftHttpRequest *request, const char *path)
 {
     return croft_http_request_header(request, "X-API-KEY") != NULL &&
@@ -205,7 +206,7 @@ static char *find_key(CroftHttpRequest *request)
 
 static GVariant *plain_error(const GError *error, guint *status)
 {
-    if (g_error_matches(error, CROFT_ERROR, CROFT_E2B_ERROR_UNSERVED))
+    if (g_error_matches(error, CROFT_ERROR, CROFT_E2B_ERROR_UNSUPPORTED))
         *status = SOUP_STATUS_NOT_IMPLEMENTED;
     return g_variant_new_parsed("{'code': <%u>, 'message': <%s>}", *status, error->message);
 }
@@ -231,8 +232,8 @@ static GVariant *describe_guest_error(CroftHttpRequest *request, const GError *e
         return croft_e2b_connect_error(error, status);
     if (query != NULL && strstr(query, "signature=") != NULL &&
         croft_http_request_header(request, SANDBOX_HEADER) == NULL)
-        croft_e2b_fail_unserved(&signed_url, _("signed URLs"),
-                                _("use files.read() and files.write()"));
+        croft_e2b_fail_unsupported(&signed_url, _("signed URLs"),
+                                   _("use files.read() and files.write()"));
     return plain_error(signed_url != NULL ? signed_url : error, status);
 }
 

@@ -5,10 +5,10 @@
 
 #define ALL_TRAFFIC "0.0.0.0/0"
 
-gboolean croft_e2b_fail_unserved(GError **error, const char *what, const char *instead)
+gboolean croft_e2b_fail_unsupported(GError **error, const char *what, const char *instead)
 {
-    return croft_fail(error, CROFT_E2B_ERROR_UNSERVED, _("Croft does not serve E2B's %s: %s"), what,
-                      instead);
+    return croft_fail(error, CROFT_E2B_ERROR_UNSUPPORTED, _("Croft does not serve E2B's %s: %s"),
+                      what, instead);
 }
 
 static gboolean has_all_traffic(GVariant *entries)
@@ -18,20 +18,20 @@ static gboolean has_all_traffic(GVariant *entries)
     return list != NULL && g_strv_contains(list, ALL_TRAFFIC);
 }
 
-static gboolean check_served(CroftMembers *read, GVariant *network, GError **error)
+static gboolean check_supported(CroftMembers *read, GVariant *network, GError **error)
 {
     if (croft_members_count(croft_members_object(read, network, "rules")) > 0)
-        return croft_e2b_fail_unserved(error, "network.rules",
-                                       _("add headers with \"croft secret add\""));
+        return croft_e2b_fail_unsupported(error, "network.rules",
+                                          _("add headers with \"croft secret add\""));
     if (croft_members_any(read, network, "egressProxy") != NULL)
-        return croft_e2b_fail_unserved(error, "network.egressProxy",
-                                       _("ask the administrator about GuestProxy"));
+        return croft_e2b_fail_unsupported(error, "network.egressProxy",
+                                          _("ask the administrator about GuestProxy"));
     if (croft_members_any(read, network, "maskRequestHost") != NULL)
-        return croft_e2b_fail_unserved(error, "network.maskRequestHost",
-                                       _("let the server accept its public name"));
+        return croft_e2b_fail_unsupported(error, "network.maskRequestHost",
+                                          _("let the server accept its public name"));
     if (croft_members_count(croft_members_array(read, network, "httpsPorts")) > 0)
-        return croft_e2b_fail_unserved(error, "network.httpsPorts",
-                                       _("serve plain HTTP in the sandbox"));
+        return croft_e2b_fail_unsupported(error, "network.httpsPorts",
+                                          _("serve plain HTTP in the sandbox"));
     return croft_members_check(read, error);
 }
 
@@ -41,9 +41,9 @@ GVariant *croft_e2b_rules_to_egress(CroftMembers *read, GVariant *network, gbool
     GVariant *allowed = croft_members_strings(read, network, "allowOut");
     GVariant *denied = croft_members_strings(read, network, "denyOut");
 
-    if (!check_served(read, network, error))
+    if (!check_supported(read, network, error))
         return NULL;
-    /* What is allowed wins over what is denied, so beside an allowlist no denial matters. */
+    /* allowOut overrides denyOut, so denyOut does not matter if there is an allowlist. */
     if (has_all_traffic(allowed))
         return croft_members_hold(read, g_variant_new_string("open"));
     if (croft_members_count(allowed) > 0)
@@ -52,8 +52,8 @@ GVariant *croft_e2b_rules_to_egress(CroftMembers *read, GVariant *network, gbool
         return croft_members_hold(read, g_variant_new_string("none"));
     if (croft_members_count(denied) == 0)
         return croft_members_hold(read, g_variant_new_string("open"));
-    croft_e2b_fail_unserved(error, _("denyOut of single ranges"),
-                            _("list what may be reached in allowOut"));
+    croft_e2b_fail_unsupported(error, _("denyOut of single ranges"),
+                               _("list what may be reached in allowOut"));
     return NULL;
 }
 

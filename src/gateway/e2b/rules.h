@@ -4,11 +4,11 @@
 
 #include "common/members.h"
 
-/* E2B's own word for it is "unimplemented". */
-#define CROFT_E2B_ERROR_UNSERVED CROFT_ERROR_METHOD_NOT_ALLOWED
+/* What E2B calls "unimplemented". */
+#define CROFT_E2B_ERROR_UNSUPPORTED CROFT_ERROR_METHOD_NOT_ALLOWED
 
-/* Returns FALSE. @instead is the way out. */
-gboolean croft_e2b_fail_unserved(GError **error, const char *what, const char *instead);
+/* Returns FALSE. @instead says what to use in place of @what. */
+gboolean croft_e2b_fail_unsupported(GError **error, const char *what, const char *instead);
 
 /* The option "egress" for @network, which may be NULL. The reader holds it. */
 GVariant *croft_e2b_rules_to_egress(CroftMembers *read, GVariant *network, gboolean internet,

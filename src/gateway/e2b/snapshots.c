@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Snapshots, which E2B counts among its templates. It lets a name be used again, so that name is a
- * label: the new snapshot is whole before the old one goes.
+ * Snapshots, which E2B counts among its templates. E2B lets a name be reused, so that name is a
+ * label: the new snapshot is complete before the old one is deleted.
  */
 #include <glib/gi18n.h>
 
@@ -27,13 +27,13 @@ static GVariant *labels_of(const char *name)
                                 CROFT_E2B_LABEL_TEMPLATE, name);
 }
 
-/* Those made this way, oldest first: all, or those of one template. */
+/* The snapshots made through this API, oldest first: all, or those of one template. */
 static GVariant *find(CroftE2bCall *call, const char *template, GError **error)
 {
     g_autofree char *name = template != NULL ? without_tag(template) : NULL;
 
-    return croft_e2b_ask_manager(call, "ListSnapshots", NULL,
-                                 g_variant_new_parsed("{'labels': %v}", labels_of(name)), error);
+    return croft_e2b_call_manager(call, "ListSnapshots", NULL,
+                                  g_variant_new_parsed("{'labels': %v}", labels_of(name)), error);
 }
 
 static const char *id_at(CroftE2bCall *call, GVariant *snapshots, gsize index)
@@ -44,7 +44,7 @@ static const char *id_at(CroftE2bCall *call, GVariant *snapshots, gsize index)
 /* A guest could otherwise name its snapshot after an image, and so replace that. */
 static gboolean is_owners_snapshot(CroftE2bCall *call, const char *name)
 {
-    GVariant *snapshot = croft_e2b_ask_manager(call, "DescribeSnapshot", name, NULL, NULL);
+    GVariant *snapshot = croft_e2b_call_manager(call, "DescribeSnapshot", name, NULL, NULL);
 
     return snapshot != NULL &&
            (croft_id_is_valid(name) ||
@@ -83,7 +83,7 @@ static GVariant *describe(CroftE2bCall *call, GVariant *snapshot)
 static gboolean delete_all(CroftE2bCall *call, GVariant *snapshots, GError **error)
 {
     for (gsize i = 0; i < croft_members_count(snapshots); i++) {
-        if (!croft_e2b_ask_manager(call, "DeleteSnapshot", id_at(call, snapshots, i), NULL, error))
+        if (!croft_e2b_call_manager(call, "DeleteSnapshot", id_at(call, snapshots, i), NULL, error))
             return FALSE;
     }
     return TRUE;
@@ -107,19 +107,19 @@ gboolean croft_e2b_snapshot(CroftE2bCall *call, GError **error)
     if (older == NULL)
         return FALSE;
 
-    GVariant *snapshot =
-        croft_e2b_ask_sandbox(call, call->request->captures[0], "Snapshot",
-                              g_variant_new_parsed("{'name': <%s>, 'memory': <true>, 'labels': %v}",
-                                                   own_name, labels_of(name)),
-                              error);
+    GVariant *snapshot = croft_e2b_call_sandbox(
+        call, call->request->captures[0], "Snapshot",
+        g_variant_new_parsed("{'name': <%s>, 'memory': <true>, 'labels': %v}", own_name,
+                             labels_of(name)),
+        error);
     if (snapshot == NULL)
         return FALSE;
-    /* One that stays is hidden by the newer, and goes with it. */
+    /* One that cannot be deleted now is hidden by the newer, and is deleted with it. */
     delete_all(call, older, NULL);
     return croft_e2b_reply(call, SOUP_STATUS_CREATED, describe(call, snapshot));
 }
 
-/* Newest first. A page's token is the time and the id of its last, which may since have gone. */
+/* Newest first. A page's token is the time and id of its last row, which may since be deleted. */
 gboolean croft_e2b_list_snapshots(CroftE2bCall *call, GError **error)
 {
     g_auto(GVariantBuilder) page = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
@@ -135,11 +135,12 @@ gboolean croft_e2b_list_snapshots(CroftE2bCall *call, GError **error)
     for (gsize i = croft_members_count(snapshots); i-- > 0;) {
         GVariant *snapshot = croft_members_item(&call->read, snapshots, i);
         const char *source = croft_members_text(&call->read, snapshot, "sandbox");
-        g_autofree char *place = g_strconcat(croft_members_text(&call->read, snapshot, "createdAt"),
-                                             id_at(call, snapshots, i), NULL);
+        g_autofree char *sort_key =
+            g_strconcat(croft_members_text(&call->read, snapshot, "createdAt"),
+                        id_at(call, snapshots, i), NULL);
 
         if ((sandbox != NULL && g_strcmp0(source, sandbox) != 0) ||
-            (token != NULL && strcmp(place, token) >= 0))
+            (token != NULL && strcmp(sort_key, token) >= 0))
             continue;
         if (room-- == 0) {
             croft_http_request_set_header(call->request, CROFT_E2B_NEXT_HEADER, last);
@@ -147,7 +148,7 @@ gboolean croft_e2b_list_snapshots(CroftE2bCall *call, GError **error)
         }
         g_variant_builder_add_value(&page, describe(call, snapshot));
         g_free(last);
-        last = g_steal_pointer(&place);
+        last = g_steal_pointer(&sort_key);
     }
     return snapshots != NULL && croft_e2b_reply(call, SOUP_STATUS_OK, g_variant_builder_end(&page));
 }

@@ -5,7 +5,7 @@
 
 #include "gateway/e2b/envelope.h"
 
-/* Records that have come already share a chunk, up to this much. */
+/* Records that are already waiting are sent in one chunk, up to this size. */
 #define CHUNK_MAX (128 * 1024)
 
 gboolean croft_e2b_fail_deadline(GError **error)
@@ -25,7 +25,7 @@ GVariant *croft_e2b_connect_error(const GError *error, guint *status)
         [CROFT_ERROR_UNAUTHORIZED] = {"unauthenticated", 401},
         [CROFT_ERROR_FORBIDDEN] = {"permission_denied", 403},
         [CROFT_ERROR_NOT_FOUND] = {"not_found", 404},
-        [CROFT_E2B_ERROR_UNSERVED] = {"unimplemented", 501},
+        [CROFT_E2B_ERROR_UNSUPPORTED] = {"unimplemented", 501},
         [CROFT_ERROR_NAME_TAKEN] = {"already_exists", 409},
         [CROFT_ERROR_WRONG_STATE] = {"failed_precondition", 400},
         [CROFT_ERROR_TOO_LARGE] = {"invalid_argument", 400},

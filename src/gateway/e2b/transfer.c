@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* GET and POST /files. An upload is a form or plain bytes, perhaps gzipped, and is never held. */
+/* GET and POST /files. An upload is a form or raw bytes, perhaps gzipped, and is streamed. */
 #include <glib/gi18n.h>
 
 #include "gateway/e2b/handlers.h"

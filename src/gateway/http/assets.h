@@ -8,5 +8,5 @@ void croft_assets_reply(CroftHttpRequest *request, const char *name, const char 
 
 typedef void (*CroftFillFunc)(GString *text, const char *slot, gconstpointer data);
 
-/* A file with each {{slot}} replaced by what @fill appends, which is not looked at again. */
+/* A file with each {{slot}} replaced by what @fill appends. That text is not expanded again. */
 GString *croft_assets_fill(const char *name, CroftFillFunc fill, gconstpointer data);

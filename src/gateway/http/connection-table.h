@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The open requests: whom each counts against, and which key it rests on. Any thread may call. */
+/* The open connections, with the limit groups and the key of each. Thread-safe. */
 #pragma once
 
 #include "gateway/http/request.h"
@@ -8,15 +8,16 @@ CroftConnectionTable *croft_connection_table_new(void);
 void croft_connection_table_free(CroftConnectionTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftConnectionTable, croft_connection_table_free)
 
-/* Enters a request, or moves it to other shares. It stays as it was if one of those is full. */
+/* Adds a request, or moves it to other groups. If one of those is full, nothing changes. */
 CROFT_MUST_USE gboolean croft_connection_table_charge(
     CroftHttpRequest *request, const CroftLimitGroup groups[CROFT_LIMIT_GROUPS], GError **error);
 void croft_connection_table_remove(CroftHttpRequest *request);
 gboolean croft_connection_table_is_full(CroftConnectionTable *table, const CroftLimitGroup *group);
 
 /*
- * A key is judged between these two, so that a revocation cannot slip through. The second fails if
- * one came meanwhile; after it, one cuts the connection. @expires is in real time, or 0.
+ * Call these before and after verifying a key, so that no revocation is missed. The second fails if
+ * the key was revoked in between; a later revocation closes the connection. @expires is in real
+ * time, or 0.
  */
 void croft_connection_table_propose_key(CroftHttpRequest *request, const char *id);
 CROFT_MUST_USE gboolean croft_connection_table_confirm_key(CroftHttpRequest *request,
@@ -35,5 +36,5 @@ typedef struct {
 /* A CroftKeyInUse for each key that has open requests. */
 GPtrArray *croft_connection_table_list_keys(CroftConnectionTable *table);
 
-/* Waits up to @grace for the requests to end, then cuts the rest. */
+/* Waits up to @grace for the requests to end, then closes the rest. */
 void croft_connection_table_close_all(CroftConnectionTable *table, GTimeSpan grace);

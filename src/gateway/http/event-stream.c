@@ -9,7 +9,7 @@
 
 void croft_event_stream_begin(CroftHttpRequest *request, CroftProduceFunc produce)
 {
-    /* For nginx, if it stands before the edge. */
+    /* Turns off buffering in an nginx in front of the edge. */
     croft_http_request_set_header(request, "X-Accel-Buffering", "no");
     croft_http_request_reply_stream(request, "text/event-stream", produce);
 }

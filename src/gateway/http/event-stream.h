@@ -1,19 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Answers that are Server-Sent Events. */
+/* Responses that are Server-Sent Events. */
 #pragma once
 
 #include "gateway/http/request.h"
 
 #define CROFT_EVENT_STREAM_HEARTBEAT_MS (15 * 1000)
 
-/* Appends events, or none after a heartbeat's wait. After the last, it sets request->stream_ended.
- */
+/* Appends events, or none once a heartbeat is due. Sets request->stream_ended after the last. */
 typedef gboolean (*CroftEventsFunc)(CroftHttpRequest *request, GString *events, GError **error);
 
 /* @produce should be a call of croft_event_stream_produce(). */
 void croft_event_stream_begin(CroftHttpRequest *request, CroftProduceFunc produce);
 
-/* What @next appends, or else a comment. A failure becomes the event "error", which is the last. */
+/* Returns what @next appends, or else a comment. A failure becomes a final "error" event. */
 GBytes *croft_event_stream_produce(CroftHttpRequest *request, CroftEventsFunc next);
 
 /* An @id below 0 and a NULL @name are left out. A floating @data is consumed. */

@@ -12,7 +12,7 @@
 #define COPIES 5
 /* What a control character, as \u0000, adds to that. */
 #define ESCAPE_BYTES 5
-/* A GVariant with its data, and its place in a container. */
+/* A GVariant with its data, and its slot in a container. */
 #define VALUE_BYTES 160
 /* A value of JSON is up to four of those, and then is copied. */
 #define JSON_VALUE_BYTES 1024
@@ -45,7 +45,7 @@ static gboolean raise_charge(CroftHttpRequest *request, CroftMemoryUse use, gsiz
                             request->hangup_events};
     if (missing > 0 &&
         !croft_limiter_take(request->memory_limiter, allocation, MAX(missing, STEP_BYTES), client))
-        /* A client repeats what is rate_limited, which is safe only if nothing has been done. */
+        /* Clients retry on rate_limited, which is safe only if nothing has changed yet. */
         return croft_fail(
             error, request->has_side_effects ? CROFT_ERROR_LIMIT_REACHED : CROFT_ERROR_RATE_LIMITED,
             _("Too many large requests and answers are under way: send fewer at once, or move "

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Charges a request's shares for what it keeps in memory, before it takes that memory. The charge
- * lasts until the request ends. Streams need none: their buffers are small, and of a fixed size.
+ * Charges a request's limit groups for memory, before the request allocates it. The charge lasts
+ * until the request ends. Streams need none: their buffers are small, and of a fixed size.
  */
 #pragma once
 
 #include "gateway/http/request.h"
 
 /*
- * Raises the charge for @use to what @size bytes of input or output may cost, with their copies. It
- * waits for room, and fails if none comes or the client leaves.
+ * Raises the charge for @use to the cost of @size bytes of input or output, copies included. Blocks
+ * until there is room, and fails on a timeout or if the client disconnects.
  */
 CROFT_MUST_USE gboolean croft_memory_charge(CroftHttpRequest *request, CroftMemoryUse use,
                                             gsize size, GError **error);

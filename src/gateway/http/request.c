@@ -29,7 +29,7 @@ CroftHttpRequest *croft_http_request_new(CroftBackend *backend, CroftConnectionT
     request->backend = backend;
     request->connections = connections;
     request->socket = socket;
-    /* TCP cannot tell a client that has left from one that is done sending, so a relay cannot. */
+    /* Over TCP a half-close looks like a disconnect, so behind a proxy it must count as one. */
     request->hangup_events = endpoint == CROFT_HTTP_ENDPOINT_LOCAL ? 0 : POLLRDHUP;
     request->endpoint = endpoint;
     request->peer = peer;
@@ -76,7 +76,7 @@ const char *croft_http_request_header(const CroftHttpRequest *request, const cha
                                          name);
 }
 
-/* Only the edge's word counts, and it comes last. */
+/* Only the edge is trusted to set these, and its value is the last in the list. */
 static const char *forwarded(const CroftHttpRequest *request, const char *name)
 {
     const char *list = request->endpoint == CROFT_HTTP_ENDPOINT_EDGE
@@ -199,7 +199,7 @@ void croft_http_request_record_error(CroftHttpRequest *request, GError *error)
 {
     croft_error_normalize(error);
 
-    /* An error on the bus is only a name and a message. */
+    /* A D-Bus error has only a name and a message, so the delay travels in the message. */
     char *mark = g_strrstr(error->message, RETRY_AFTER_MARK);
     if (mark != NULL && error->code == CROFT_ERROR_RATE_LIMITED) {
         request->retry_after =
@@ -221,8 +221,8 @@ GVariant *croft_http_request_describe_error(CroftHttpRequest *request, GError *e
                                 info->retryable);
 }
 
-/* Returns the floating body, in the words of the request's site, and sets the request's status. */
-static GVariant *word_error(CroftHttpRequest *request, GError *error, SoupMessageHeaders *headers)
+/* Returns the floating body, in the format of the request's site, and sets request->status. */
+static GVariant *format_error(CroftHttpRequest *request, GError *error, SoupMessageHeaders *headers)
 {
     const CroftErrorInfo *info = croft_error_info(error);
     GVariant *body = NULL;
@@ -246,7 +246,7 @@ static GVariant *word_error(CroftHttpRequest *request, GError *error, SoupMessag
 void croft_http_request_reply_error(CroftHttpRequest *request, GError *error)
 {
     GVariant *body =
-        word_error(request, error, soup_server_message_get_response_headers(request->message));
+        format_error(request, error, soup_server_message_get_response_headers(request->message));
 
     croft_http_request_reply(request, request->status, body);
 }
@@ -274,7 +274,7 @@ static void append_header(const char *name, const char *value, gpointer answer)
 void croft_http_request_refuse(CroftHttpRequest *request, GError *error, GTimeSpan linger)
 {
     g_autoptr(SoupMessageHeaders) headers = soup_message_headers_new(SOUP_MESSAGE_HEADERS_RESPONSE);
-    g_autofree char *json = croft_json_format(word_error(request, error, headers));
+    g_autofree char *json = croft_json_format(format_error(request, error, headers));
     g_autoptr(GString) answer = g_string_new(NULL);
 
     g_string_printf(answer, "HTTP/1.1 %u %s\r\nConnection: close\r\nX-Request-Id: %s\r\n",

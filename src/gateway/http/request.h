@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * One HTTP request. It has a thread to itself, so a route is straight-line code that may block,
- * and a body moves no faster than its slower end: that is all the back-pressure there is.
+ * One HTTP request. It has its own thread, so a route is straight-line code that may block. That
+ * also gives back-pressure: a body moves no faster than its slower end.
  */
 #pragma once
 
@@ -29,8 +29,8 @@ typedef enum {
 
 typedef enum {
     CROFT_MEMORY_INPUT,  /* the body, or a WebSocket's message */
-    CROFT_MEMORY_OUTPUT, /* what a guest or croft-machined has sent, and the answer made of it */
-    CROFT_MEMORY_TOOLS,  /* what MCP's tools keep of such answers */
+    CROFT_MEMORY_OUTPUT, /* data from a guest or croft-machined, and the response made of it */
+    CROFT_MEMORY_TOOLS,  /* what MCP's tools keep of such responses */
     CROFT_N_MEMORY_USES
 } CroftMemoryUse;
 
@@ -42,7 +42,7 @@ struct CroftHttpRequest {
     CroftBackend *backend;
     CroftConnectionTable *connections;
     int socket;
-    /* What to ask poll for on the socket: any answer means that the client has left. */
+    /* The events to poll the socket for: any result means that the client has disconnected. */
     short hangup_events;
     char *id;
     SoupServerMessage *message;
@@ -50,7 +50,7 @@ struct CroftHttpRequest {
     CroftHttpEndpoint endpoint;
     struct ucred peer;
     char *credential; /* the key or the ticket */
-    GVariant *caller; /* what DescribeCaller said of it; NULL at api.sock and for strangers */
+    GVariant *caller; /* DescribeCaller's reply; NULL at api.sock and for anonymous callers */
     CroftLimitGroup groups[CROFT_LIMIT_GROUPS];
     CroftLimiter *memory_limiter; /* NULL until it has been charged */
     CroftAllocation memory;
@@ -60,26 +60,26 @@ struct CroftHttpRequest {
 
     const CroftSite *site;
     const CroftHttpRoute *route;
-    char *allowed_methods;                   /* if only the method kept a route from matching */
-    char *captures[CROFT_HTTP_CAPTURES_MAX]; /* what the route's stars stand for */
+    char *allowed_methods;                   /* for the Allow header of a 405 */
+    char *captures[CROFT_HTTP_CAPTURES_MAX]; /* what the route's wildcards matched */
     GVariantDict *fields;                    /* from the query and the JSON body */
-    GString *body;                           /* whole when the route runs, unless it takes bytes */
+    GString *body; /* complete when the route runs, unless the route takes_bytes */
 
-    /* A route whose body is not JSON sets both. @finish runs only if the body came whole. */
+    /* A route that streams its body sets both. @finish runs only if the body was complete. */
     CroftConsumeFunc consume;
     CroftHttpHandler finish;
     CroftProduceFunc produce;
     /* Owns the socket, once libsoup has switched protocols. */
     void (*run_websocket)(CroftHttpRequest *request);
-    /* Work that is left when the client has had its answer. */
+    /* Work to do after the response has been sent. */
     void (*after_reply)(CroftHttpRequest *request);
     gboolean stream_ended; /* the last event has been made */
 
-    gpointer state; /* the route's own */
+    gpointer state; /* private to the route's handler */
     GDestroyNotify state_free;
     gboolean closed; /* nothing more is read or written */
 
-    /* For the journal. */
+    /* For the access log. */
     gint64 began;
     guint status;
     GError *failure;
@@ -87,7 +87,7 @@ struct CroftHttpRequest {
     gint revoked;      /* set by another thread */
 };
 
-/* Takes @socket. NULL if the kernel does not say who has connected. */
+/* Takes @socket. NULL if its peer credentials cannot be read. */
 CroftHttpRequest *croft_http_request_new(CroftBackend *backend, CroftConnectionTable *connections,
                                          CroftHttpEndpoint endpoint, int socket);
 void croft_http_request_free(CroftHttpRequest *request);
@@ -113,7 +113,7 @@ CROFT_MUST_USE gboolean croft_http_request_idempotency_key(const CroftHttpReques
 /* The body's declared length, or -1 if it is chunked. */
 gint64 croft_http_request_body_length(CroftHttpRequest *request);
 
-/* These answer. A floating variant is consumed. */
+/* These set the response. A floating variant is consumed. */
 void croft_http_request_reply(CroftHttpRequest *request, guint status, GVariant *body);
 void croft_http_request_reply_named(CroftHttpRequest *request, guint status, const char *name,
                                     GVariant *value);
@@ -124,26 +124,25 @@ void croft_http_request_reply_stream(CroftHttpRequest *request, const char *cont
                                      CroftProduceFunc produce);
 void croft_http_request_reply_error(CroftHttpRequest *request, GError *error);
 
-/* Sets a header of the answer, unless @value holds a line break. */
+/* Sets a response header, unless @value holds a line break. */
 void croft_http_request_set_header(CroftHttpRequest *request, const char *name, const char *value);
 
-/* Ends our half of the connection, and discards input until the client leaves or time is up. */
+/* Shuts down writing, and discards input until the client disconnects or @linger has passed. */
 void croft_http_request_linger(CroftHttpRequest *request, GTimeSpan linger);
 
 /*
- * Answers past libsoup, which would first read the rest of the body, however long. Then it
- * lingers, since many clients read nothing until they have sent all.
+ * Sends an error without libsoup, which would first read the rest of the body, however long. Then
+ * lingers, since many clients read nothing until they have sent everything.
  */
 void croft_http_request_refuse(CroftHttpRequest *request, GError *error, GTimeSpan linger);
 
-/* Drops the connection. A chunked body lacks its last chunk, so the client knows it is not whole.
- */
+/* Closes the connection. A chunked body lacks its last chunk, so the client sees the truncation. */
 void croft_http_request_abort(CroftHttpRequest *request);
 
-/* Keeps the first error for the journal. */
+/* Keeps the first error for the access log. */
 void croft_http_request_record_error(CroftHttpRequest *request, GError *error);
 
-/* The floating JSON object of an error, as REST has it. The error is noted. */
+/* Records @error, and returns it as a floating JSON object in REST's format. */
 GVariant *croft_http_request_describe_error(CroftHttpRequest *request, GError *error);
 
 /* Returns FALSE. Nobody will read the message, but the route unwinds as for any error. */

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Whom a request counts against, so that no caller can take what the others need. */
+/*
+ * Limit groups: the sets of callers that are charged for a request's connection, D-Bus calls and
+ * memory, so that no caller can starve the others.
+ */
 #pragma once
 
 #include "common/quantity.h"
 
-/* A wide one, such as the owner, and perhaps a narrow one within it. */
+/* A request is in a primary group, such as its owner, and perhaps in a subgroup of that. */
 #define CROFT_LIMIT_GROUPS 2
 
 #define CROFT_LIMIT_OWNER_CONNECTIONS 512
@@ -24,8 +27,8 @@
 #define CROFT_LIMIT_REFUSED_CONNECTIONS 64
 
 /*
- * All but the door's together, and what root may have beyond that. With the door's, the calls stay
- * under the 128 pending replies that the bus allows a connection.
+ * The totals for all groups but the unidentified, and root's reserve on top. Even with the
+ * unidentified, calls stay under the bus's limit of 128 pending replies for a connection.
  */
 #define CROFT_LIMIT_ALL_CONNECTIONS 2048
 #define CROFT_LIMIT_ALL_CALLS 112
@@ -48,13 +51,13 @@ typedef struct {
 
 extern const CroftLimitGroupKind croft_limit_group_user, croft_limit_group_owner,
     croft_limit_group_sandbox;
-/* The Unix user, or those of root's keys that are tied to no sandbox. */
+/* The Unix user root, or root's keys that are not restricted to one sandbox. */
 extern const CroftLimitGroupKind croft_limit_group_root;
-/* Those who are still to be identified. */
+/* Connections whose key or ticket has not been checked yet. */
 extern const CroftLimitGroupKind croft_limit_group_unidentified;
-/* All who have no good key or ticket, and those of them at one address or in one machine. */
+/* All callers without a valid key or ticket, and those of them at one address or in one VM. */
 extern const CroftLimitGroupKind croft_limit_group_anonymous, croft_limit_group_address;
-/* An owner's connections that were one too many, while they read their refusal. */
+/* An owner's connections that were over the limit, while they read the error. */
 extern const CroftLimitGroupKind croft_limit_group_refused;
 
 typedef struct {
@@ -64,7 +67,7 @@ typedef struct {
 
 CroftLimitGroup croft_limit_group(const CroftLimitGroupKind *kind, const char *name);
 
-/* How much of one resource each share has. The caller does the locking. */
+/* How much of one resource each group is using. The caller does the locking. */
 typedef struct CroftGroupUsage CroftGroupUsage;
 
 CroftGroupUsage *croft_group_usage_new(CroftLimitedResource resource);
@@ -73,13 +76,10 @@ void croft_group_usage_add(CroftGroupUsage *usage, const CroftLimitGroup groups[
                            gint64 change);
 gint64 croft_group_usage_get(const CroftGroupUsage *usage, const CroftLimitGroup *group);
 
-/* Whether @amount more is within the share's own limit. */
+/* Whether @amount more is within the group's own limit. */
 gboolean croft_group_usage_has_room(const CroftGroupUsage *usage, const CroftLimitGroup *group,
                                     gint64 amount);
 
-/*
- * Whether all callers together can spare @amount for the wide @group. The more it has already, the
- * more it must leave, so several greedy owners still leave some for one who has nothing.
- */
+/* Whether the total can spare @amount for the primary @group, by common/fair-share.h. */
 gboolean croft_group_usage_total_has_room(const CroftGroupUsage *usage,
                                           const CroftLimitGroup *group, gint64 amount);

@@ -14,7 +14,7 @@ struct CroftLimiter {
     GMutex lock;
     CroftGroupUsage *usage;
     GQueue waiters;
-    GHashTable *over_limit; /* by the share's name, the holding that was let past its limit */
+    GHashTable *over_limit; /* by group name: the allocation that may exceed the limit */
 };
 
 CroftLimiter *croft_limiter_new(CroftLimitedResource resource)

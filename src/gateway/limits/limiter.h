@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Hands out a resource that requests may wait for. They are served in the order of their coming,
- * but one whose share is full holds up nobody behind it. Any thread may call.
+ * Allocates a resource that requests may wait for. Waiters are served first come, first served,
+ * except that one whose group is at its limit does not block the rest. Thread-safe.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 
 typedef struct CroftLimiter CroftLimiter;
 
-/* What one request has. It must not move while its amount is above 0. */
+/* What one request holds. Its address must not change while its amount is above 0. */
 typedef struct {
     CroftLimitGroup groups[CROFT_LIMIT_GROUPS];
     gint64 amount;
@@ -23,15 +23,14 @@ CroftLimiter *croft_limiter_new(CroftLimitedResource resource);
 void croft_limiter_free(CroftLimiter *limiter);
 
 /*
- * Adds @amount to @allocation. FALSE if there was no room in time, or if poll() reported anything
- * for
- * @client meanwhile; its descriptor may be -1.
+ * Adds @amount to @allocation. FALSE on a timeout, or if poll() reported anything for @client
+ * meanwhile; its descriptor may be -1.
  *
- * Requests that have some and need more could all wait for each other. So in each share one of them
- * at a time may pass the share's limit.
+ * Requests that hold some and need more could deadlock. To prevent that, one of them at a time in
+ * each group may exceed the group's limit.
  */
 gboolean croft_limiter_take(CroftLimiter *limiter, CroftAllocation *allocation, gint64 amount,
                             struct pollfd client);
 
-/* Gives all of it back. */
+/* Releases the whole allocation. */
 void croft_limiter_release(CroftLimiter *limiter, CroftAllocation *allocation);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * The gateway's /mcp: Streamable HTTP without sessions, so each POST is answered by itself, in
- * JSON. A tool's REST calls are run in place, on the same request, and so with its caller and its
+ * The gateway's /mcp: Streamable HTTP without sessions, so each POST is answered independently, in
+ * JSON. A tool's REST calls run in-process on the same request, and so have its caller and its
  * limits.
  */
 #include "gateway/mcp/site.h"
@@ -47,7 +47,9 @@ static gboolean run_route(CroftHttpRequest *request, const CroftMcpRequest *inne
            route->handle(request, error);
 }
 
-/* A tool may keep all of an answer until its whole batch is done, but of events only the last. */
+/*
+ * A tool may hold a whole response until its batch is done, but only the last of a stream's events.
+ */
 static gboolean charge_part(CroftHttpRequest *request, GBytes *part, GError **error)
 {
     SoupMessageHeaders *headers = soup_server_message_get_response_headers(request->message);
@@ -74,7 +76,7 @@ static gboolean drain(CroftHttpRequest *request, CroftMcpSink sink, gpointer dat
     return TRUE;
 }
 
-/* Takes back all that a route has made of the request and of its answer. */
+/* Resets whatever the inner route has changed in the request and its response. */
 static void undo_route(CroftHttpRequest *request, const CroftHttpRoute *outer)
 {
     SoupMessageHeaders *headers = soup_server_message_get_response_headers(request->message);
@@ -116,7 +118,7 @@ static gboolean exchange(const CroftMcpHost *host, const CroftMcpRequest *inner,
     return done;
 }
 
-/* Over plain HTTP a page can make its own name lead here, so there only loopback's names count. */
+/* Plain HTTP is open to DNS rebinding, so there only loopback's names are accepted. */
 static gboolean is_own_origin(CroftHttpRequest *request, const char *origin)
 {
     static const char *const loopback[] = {"localhost", "127.0.0.1", "::1", NULL};
@@ -140,7 +142,7 @@ static gboolean check_headers(CroftHttpRequest *request, GError **error)
     if (version != NULL && !croft_mcp_knows_version(version))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("MCP-Protocol-Version must be the one that initialize gave"));
-    /* REST's routes would take them for their own. */
+    /* The inner REST routes would act on these. */
     soup_message_headers_remove(headers, "Idempotency-Key");
     soup_message_headers_remove(headers, "Last-Event-ID");
     soup_message_headers_remove(headers, "Transfer-Encoding");
@@ -163,7 +165,7 @@ static gboolean post(CroftHttpRequest *request, GError **error)
         return TRUE;
     }
 
-    /* An error that no request's id is on can only be told by the status. */
+    /* An error without a JSON-RPC id is reported by the HTTP status. */
     g_autoptr(GVariant) no_id = g_variant_is_of_type(answer, G_VARIANT_TYPE_VARDICT)
                                     ? g_variant_lookup_value(answer, "id", G_VARIANT_TYPE_MAYBE)
                                     : NULL;
@@ -172,7 +174,7 @@ static gboolean post(CroftHttpRequest *request, GError **error)
     return TRUE;
 }
 
-/* After the key has been judged, so that any method leads a new client to OAuth. */
+/* Runs after authentication, so that any method gives a new client the 401 that starts OAuth. */
 static gboolean refuse_method(CroftHttpRequest *request, GError **error)
 {
     croft_http_request_set_header(request, "Allow", "POST");

@@ -32,7 +32,7 @@ static gboolean is_loopback(GUri *uri)
 
 static gboolean is_fit(const char *redirect)
 {
-    /* Those that a browser acts on by itself. Any other leads to an installed program. */
+    /* Schemes that a browser handles itself. Any other opens an installed program. */
     static const char *const barred[] = {
         "about",    "blob",        "data", "file", "filesystem", "ftp", "javascript",
         "vbscript", "view-source", "http", "ws",   "wss",        NULL};

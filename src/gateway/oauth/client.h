@@ -26,5 +26,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftOauthClient, croft_oauth_client_free)
 /* Exactly one that was registered, but for the port of a loopback address (RFC 8252). */
 gboolean croft_oauth_client_allows(const CroftOauthClient *client, const char *redirect);
 
-/* Where an allowed @redirect leads, in words for the one who must judge it. */
+/* Where an allowed @redirect leads, worded for the consent page. */
 char *croft_oauth_describe_redirect(const char *redirect);

@@ -8,7 +8,7 @@
 #define CODE_DIGITS 64
 
 typedef struct {
-    char *hash; /* so that comparing tells nothing of a code */
+    char *hash; /* so that timing a comparison reveals no code */
     GVariant *consent;
     gboolean spent;
     char *key_id;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Consents that wait to be traded for a key. They are in memory only, so a restart of the gateway
- * loses them, and the user consents again. Any thread may call.
+ * Authorization codes: consents that wait to be exchanged for a key. They are only in memory, so
+ * after a restart of the gateway the user consents again. Thread-safe.
  */
 #pragma once
 
@@ -19,6 +19,6 @@ char *croft_oauth_code_issue(GVariant *consent, GError **error);
 /* The consent, or NULL. */
 GVariant *croft_oauth_code_find(const char *code);
 
-/* TRUE the first time. After that @key_id is what was noted, or NULL. */
+/* TRUE the first time. After that @key_id is the key that was issued for the code, or NULL. */
 gboolean croft_oauth_code_spend(const char *code, char **key_id);
 void croft_oauth_code_note_key(const char *code, const char *key_id);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * /oauth/authorize: the page that asks for a key, and what it posts. Anyone may register any
- * redirect, so a bad request is shown here, and only the user's own choice sends the browser on.
+ * /oauth/authorize: the consent page, and its form's POST. Anyone may register any redirect, so a
+ * bad request is shown here, and only the user's own choice redirects the browser.
  */
 #include <glib/gi18n.h>
 
@@ -21,16 +21,16 @@
     "default-src 'none'; style-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
 
 static const char *const scopes[] = {CROFT_OAUTH_SCOPES, NULL};
-static const char *const powers[] = {
+static const char *const scope_descriptions[] = {
     N_("See sandboxes"),
     N_("Run commands in them, and read and change their files"),
     N_("Make, stop, copy and delete sandboxes"),
     N_("Publish their ports on the web"),
 };
-G_STATIC_ASSERT(G_N_ELEMENTS(powers) + 1 == G_N_ELEMENTS(scopes));
+G_STATIC_ASSERT(G_N_ELEMENTS(scope_descriptions) + 1 == G_N_ELEMENTS(scopes));
 
-/* The client's request, which the form carries along. */
-static const char *const carried[] = {
+/* The parameters of the client's request, which the form keeps in hidden fields. */
+static const char *const hidden_fields[] = {
     "response_type",         "client_id",      "redirect_uri", "state",
     "code_challenge_method", "code_challenge", "scope",        "resource"};
 
@@ -39,40 +39,42 @@ typedef struct {
     GHashTable *form;
     CroftOauthClient *client;
     const char *redirect;
-} Asking;
+} AuthorizationRequest;
 
-static const char *get(const Asking *asking, const char *name)
+static const char *get(const AuthorizationRequest *authorization, const char *name)
 {
-    return croft_oauth_get(asking->form, name);
+    return croft_oauth_get(authorization->form, name);
 }
 
-static gboolean check_asking(Asking *asking, GError **error)
+static gboolean check_request(AuthorizationRequest *authorization, GError **error)
 {
-    char **redirects = asking->client->redirects;
+    char **redirects = authorization->client->redirects;
     gsize size = 0;
-    g_autofree void *challenge = croft_base64url_decode(get(asking, "code_challenge"), &size);
+    g_autofree void *challenge =
+        croft_base64url_decode(get(authorization, "code_challenge"), &size);
 
-    asking->redirect = get(asking, "redirect_uri");
-    if (*asking->redirect == '\0' && redirects[1] == NULL)
-        asking->redirect = redirects[0];
-    if (!croft_oauth_client_allows(asking->client, asking->redirect))
+    authorization->redirect = get(authorization, "redirect_uri");
+    if (*authorization->redirect == '\0' && redirects[1] == NULL)
+        authorization->redirect = redirects[0];
+    if (!croft_oauth_client_allows(authorization->client, authorization->redirect))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("The redirect_uri is not one that the program registered"));
-    if (!g_str_equal(get(asking, "response_type"), "code"))
+    if (!g_str_equal(get(authorization, "response_type"), "code"))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("response_type must be code"));
-    if (size != CHALLENGE_BYTES || !g_str_equal(get(asking, "code_challenge_method"), "S256"))
+    if (size != CHALLENGE_BYTES ||
+        !g_str_equal(get(authorization, "code_challenge_method"), "S256"))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("PKCE is required: a code_challenge, with code_challenge_method S256"));
-    if (strlen(get(asking, "state")) > STATE_MAX)
+    if (strlen(get(authorization, "state")) > STATE_MAX)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("state may have %d bytes"),
                           STATE_MAX);
-    return croft_oauth_check_resource(asking->request, asking->form, error);
+    return croft_oauth_check_resource(authorization->request, authorization->form, error);
 }
 
-/* A client that names none of our scopes asks for them all. Any key may look. */
-static gboolean asks_for(const Asking *asking, const char *scope)
+/* A client that names none of our scopes asks for them all. "read" is always included. */
+static gboolean asks_for(const AuthorizationRequest *authorization, const char *scope)
 {
-    g_auto(GStrv) named = g_strsplit(get(asking, "scope"), " ", -1);
+    g_auto(GStrv) named = g_strsplit(get(authorization, "scope"), " ", -1);
     gboolean names_any = FALSE;
 
     for (const char *const *each = scopes; *each != NULL; each++)
@@ -81,9 +83,9 @@ static gboolean asks_for(const Asking *asking, const char *scope)
            g_strv_contains((const char *const *)named, scope);
 }
 
-static const char *name_of(const Asking *asking)
+static const char *name_of(const AuthorizationRequest *authorization)
 {
-    return *asking->client->name != '\0' ? asking->client->name : _("A program");
+    return *authorization->client->name != '\0' ? authorization->client->name : _("A program");
 }
 
 /* Every argument is escaped. */
@@ -106,42 +108,42 @@ static void append_choices(GString *markup, const char *chosen, const char *cons
 
 typedef struct {
     const CroftHttpRequest *request;
-    const Asking *asking; /* NULL on the page for a bad request */
+    const AuthorizationRequest *authorization; /* NULL on the page for a bad request */
     const char *problem;
 } Page;
 
-static void fill_form(GString *markup, const char *slot, const Asking *asking)
+static void fill_form(GString *markup, const char *slot, const AuthorizationRequest *authorization)
 {
     if (g_str_equal(slot, "name")) {
-        append_markup(markup, "%s", name_of(asking));
+        append_markup(markup, "%s", name_of(authorization));
     } else if (g_str_equal(slot, "destination")) {
-        g_autofree char *destination = croft_oauth_describe_redirect(asking->redirect);
+        g_autofree char *destination = croft_oauth_describe_redirect(authorization->redirect);
 
         append_markup(markup, "%s", destination);
     } else if (g_str_equal(slot, "powers")) {
-        for (gsize i = 0; i < G_N_ELEMENTS(powers); i++) {
-            if (asks_for(asking, scopes[i]))
-                append_markup(markup, "<li>%s</li>", _(powers[i]));
+        for (gsize i = 0; i < G_N_ELEMENTS(scope_descriptions); i++) {
+            if (asks_for(authorization, scopes[i]))
+                append_markup(markup, "<li>%s</li>", _(scope_descriptions[i]));
         }
     } else if (g_str_equal(slot, "carried")) {
-        for (gsize i = 0; i < G_N_ELEMENTS(carried); i++)
-            append_markup(markup, "<input type=\"hidden\" name=\"%s\" value=\"%s\">", carried[i],
-                          get(asking, carried[i]));
+        for (gsize i = 0; i < G_N_ELEMENTS(hidden_fields); i++)
+            append_markup(markup, "<input type=\"hidden\" name=\"%s\" value=\"%s\">",
+                          hidden_fields[i], get(authorization, hidden_fields[i]));
     } else if (g_str_equal(slot, "access")) {
-        append_choices(markup, get(asking, slot),
+        append_choices(markup, get(authorization, slot),
                        (const char *[]){"all", _("All of the above"), "exec",
                                         _("Look and run commands"), "read", _("Only look"), NULL});
     } else if (g_str_equal(slot, "reach")) {
         append_choices(
-            markup, get(asking, slot),
+            markup, get(authorization, slot),
             (const char *[]){"own", _("Only those it makes"), "all", _("All of yours"), NULL});
     } else if (g_str_equal(slot, "isolated")) {
         append_choices(
-            markup, get(asking, slot),
+            markup, get(authorization, slot),
             (const char *[]){"yes", _("Always isolated"), "no", _("As it chooses"), NULL});
     } else if (g_str_equal(slot, "days")) {
         append_choices(
-            markup, *get(asking, slot) != '\0' ? get(asking, slot) : DEFAULT_DAYS,
+            markup, *get(authorization, slot) != '\0' ? get(authorization, slot) : DEFAULT_DAYS,
             (const char *[]){"1", _("A day"), "30", _("30 days"), "365", _("A year"), NULL});
     }
 }
@@ -152,8 +154,8 @@ static void fill_content(GString *markup, const char *slot, gconstpointer data)
 
     if (g_str_equal(slot, "problem"))
         append_markup(markup, "%s", page->problem);
-    else if (page->asking != NULL)
-        fill_form(markup, slot, page->asking);
+    else if (page->authorization != NULL)
+        fill_form(markup, slot, page->authorization);
 }
 
 static void fill_frame(GString *markup, const char *slot, gconstpointer data)
@@ -161,21 +163,23 @@ static void fill_frame(GString *markup, const char *slot, gconstpointer data)
     const Page *page = data;
 
     if (g_str_equal(slot, "title")) {
-        g_string_append(markup, page->asking != NULL ? "Allow access" : "Bad request");
+        g_string_append(markup, page->authorization != NULL ? "Allow access" : "Bad request");
     } else if (g_str_equal(slot, "origin")) {
         g_autofree char *origin = croft_http_request_origin(page->request);
 
         append_markup(markup, "%s", origin);
     } else {
         g_autoptr(GString) content = croft_assets_fill(
-            page->asking != NULL ? "oauth/consent.html" : "oauth/refusal.html", fill_content, page);
+            page->authorization != NULL ? "oauth/consent.html" : "oauth/refusal.html", fill_content,
+            page);
 
         g_string_append(markup, content->str);
     }
 }
 
 /* @problem may be NULL. */
-static void show(CroftHttpRequest *request, const Asking *asking, GError *problem)
+static void show(CroftHttpRequest *request, const AuthorizationRequest *authorization,
+                 GError *problem)
 {
     guint status = SOUP_STATUS_OK;
 
@@ -186,7 +190,7 @@ static void show(CroftHttpRequest *request, const Asking *asking, GError *proble
                                                            : croft_error_info(problem)->http_status;
     }
 
-    Page page = {request, asking, problem != NULL ? problem->message : ""};
+    Page page = {request, authorization, problem != NULL ? problem->message : ""};
     g_autoptr(GString) html = croft_assets_fill("oauth/frame.html", fill_frame, &page);
     croft_http_request_reply_bytes(request, status, "text/html; charset=utf-8", html->str,
                                    html->len);
@@ -198,21 +202,23 @@ static void append_parameter(GString *url, const char *name, const char *value)
     g_string_append_uri_escaped(url, value, NULL, FALSE);
 }
 
-static void send_back(const Asking *asking, const char *name, const char *value)
+static void redirect_to_client(const AuthorizationRequest *authorization, const char *name,
+                               const char *value)
 {
-    g_autoptr(GString) url = g_string_new(asking->redirect);
-    g_autofree char *origin = croft_http_request_origin(asking->request);
+    g_autoptr(GString) url = g_string_new(authorization->redirect);
+    g_autofree char *origin = croft_http_request_origin(authorization->request);
 
     append_parameter(url, name, value);
-    if (*get(asking, "state") != '\0')
-        append_parameter(url, "state", get(asking, "state"));
+    if (*get(authorization, "state") != '\0')
+        append_parameter(url, "state", get(authorization, "state"));
     append_parameter(url, "iss", origin);
-    croft_http_request_set_header(asking->request, "Location", url->str);
+    croft_http_request_set_header(authorization->request, "Location", url->str);
     /* Not 307, with which the browser would post the key there too. */
-    croft_http_request_reply_bytes(asking->request, SOUP_STATUS_SEE_OTHER, "text/plain", "", 0);
+    croft_http_request_reply_bytes(authorization->request, SOUP_STATUS_SEE_OTHER, "text/plain", "",
+                                   0);
 }
 
-static gboolean holds(GVariant *caller, const char *scope)
+static gboolean has_scope(GVariant *caller, const char *scope)
 {
     g_autofree const char **held = NULL;
 
@@ -220,23 +226,24 @@ static gboolean holds(GVariant *caller, const char *scope)
            (g_strv_contains(held, scope) || g_strv_contains(held, "all"));
 }
 
-/* What the client asks, the user allows and the key has. */
-static GVariant *choose_scopes(const Asking *asking)
+/* The scopes that the client asks for, the user allows and the key has. */
+static GVariant *choose_scopes(const AuthorizationRequest *authorization)
 {
     GVariantBuilder chosen = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
-    const char *access = get(asking, "access");
+    const char *access = get(authorization, "access");
 
     for (const char *const *scope = scopes; *scope != NULL; scope++) {
         gboolean allowed = *access == '\0' || g_str_equal(access, "all") ||
                            g_str_equal(*scope, access) || g_str_equal(*scope, "read");
 
-        if (allowed && asks_for(asking, *scope) && holds(asking->request->caller, *scope))
+        if (allowed && asks_for(authorization, *scope) &&
+            has_scope(authorization->request->caller, *scope))
             g_variant_builder_add(&chosen, "s", *scope);
     }
     return g_variant_builder_end(&chosen);
 }
 
-/* Whether the key will still be good in @seconds, counted from the last moment of a code. */
+/* Whether the key will still be valid @seconds after the code's last valid moment. */
 static gboolean outlasts(GVariant *caller, gint64 seconds)
 {
     const char *text = "";
@@ -249,31 +256,31 @@ static gboolean outlasts(GVariant *caller, gint64 seconds)
                                                                2 * CROFT_OAUTH_CODE_SECONDS;
 }
 
-static GVariant *key_options(const Asking *asking, gint64 days)
+static GVariant *key_options(const AuthorizationRequest *authorization, gint64 days)
 {
     GVariantBuilder options = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
     gint64 seconds = days * (G_TIME_SPAN_DAY / G_TIME_SPAN_SECOND);
 
     g_variant_builder_add(&options, "{sv}", "name",
-                          g_variant_new_printf("MCP: %s", name_of(asking)));
+                          g_variant_new_printf("MCP: %s", name_of(authorization)));
     g_variant_builder_add_parsed(&options, "{'audience', <'mcp'>}");
-    g_variant_builder_add(&options, "{sv}", "scopes", choose_scopes(asking));
-    if (!g_str_equal(get(asking, "isolated"), "no"))
+    g_variant_builder_add(&options, "{sv}", "scopes", choose_scopes(authorization));
+    if (!g_str_equal(get(authorization, "isolated"), "no"))
         g_variant_builder_add_parsed(&options, "{'isolated', <true>}");
-    if (g_str_equal(get(asking, "reach"), "all") &&
-        !g_variant_lookup(asking->request->caller, "sandbox", "&s", NULL))
+    if (g_str_equal(get(authorization, "reach"), "all") &&
+        !g_variant_lookup(authorization->request->caller, "sandbox", "&s", NULL))
         g_variant_builder_add_parsed(&options, "{'allSandboxes', <true>}");
     /* Otherwise it expires with the key that made it. */
-    if (outlasts(asking->request->caller, seconds))
+    if (outlasts(authorization->request->caller, seconds))
         g_variant_builder_add_parsed(&options, "{'expiresInSeconds', <%x>}", seconds);
     return g_variant_builder_end(&options);
 }
 
-static gboolean allow(const Asking *asking, GError **error)
+static gboolean allow(const AuthorizationRequest *authorization, GError **error)
 {
-    CroftHttpRequest *request = asking->request;
-    g_autofree char *key = g_strstrip(g_strdup(get(asking, "key")));
-    const char *owner = "", *days_text = get(asking, "days");
+    CroftHttpRequest *request = authorization->request;
+    g_autofree char *key = g_strstrip(g_strdup(get(authorization, "key")));
+    const char *owner = "", *days_text = get(authorization, "days");
     gint64 days;
 
     if (!g_ascii_string_to_signed(*days_text != '\0' ? days_text : DEFAULT_DAYS, 10, 1, DAYS_MAX,
@@ -284,7 +291,7 @@ static gboolean allow(const Asking *asking, GError **error)
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED, _("Paste a key from croft key create"));
     if (!croft_auth_use_key(request, key, error))
         return FALSE;
-    if (!holds(request->caller, "keys"))
+    if (!has_scope(request->caller, "keys"))
         return croft_fail(error, CROFT_ERROR_FORBIDDEN,
                           _("This key may not make keys: use one that has the scope keys"));
     g_variant_lookup(request->caller, "owner", "&s", &owner);
@@ -292,11 +299,12 @@ static gboolean allow(const Asking *asking, GError **error)
     g_autofree char *code = croft_oauth_code_issue(
         g_variant_new_parsed("{'owner': <%s>, 'key': <%s>, 'client': <%s>, 'redirect': <%s>,"
                              " 'challenge': <%s>, 'options': %v}",
-                             owner, key, asking->client->id, asking->redirect,
-                             get(asking, "code_challenge"), key_options(asking, days)),
+                             owner, key, authorization->client->id, authorization->redirect,
+                             get(authorization, "code_challenge"),
+                             key_options(authorization, days)),
         error);
     if (code != NULL)
-        send_back(asking, "code", code);
+        redirect_to_client(authorization, "code", code);
     return code != NULL;
 }
 
@@ -307,24 +315,24 @@ gboolean croft_oauth_authorize(CroftHttpRequest *request, GError **error)
     g_autoptr(CroftOauthClient) client =
         form != NULL ? croft_oauth_client_from_id(croft_oauth_get(form, "client_id"), &problem)
                      : NULL;
-    Asking asking = {request, form, client};
+    AuthorizationRequest authorization = {request, form, client};
 
     croft_http_request_set_header(request, "Content-Security-Policy", POLICY);
     croft_http_request_set_header(request, "X-Frame-Options", "DENY");
     croft_http_request_set_header(request, "Referrer-Policy", "no-referrer");
-    if (client == NULL || !check_asking(&asking, &problem)) {
+    if (client == NULL || !check_request(&authorization, &problem)) {
         show(request, NULL, problem);
     } else if (g_str_equal(request->route->method, "GET")) {
-        /* The client has no say in what the user's choices start as. */
+        /* The client may not preset the user's choices. */
         for (const char *const *name =
                  (const char *[]){"access", "reach", "isolated", "days", NULL};
              *name != NULL; name++)
             g_hash_table_remove(form, *name);
-        show(request, &asking, NULL);
-    } else if (*get(&asking, "deny") != '\0') {
-        send_back(&asking, "error", "access_denied");
-    } else if (!allow(&asking, &problem)) {
-        show(request, &asking, problem);
+        show(request, &authorization, NULL);
+    } else if (*get(&authorization, "deny") != '\0') {
+        redirect_to_client(&authorization, "error", "access_denied");
+    } else if (!allow(&authorization, &problem)) {
+        show(request, &authorization, problem);
     }
     return TRUE;
 }

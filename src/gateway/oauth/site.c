@@ -73,15 +73,15 @@ gboolean croft_oauth_check_resource(CroftHttpRequest *request, GHashTable *form,
     return croft_oauth_fail(request, error, "invalid_target", message);
 }
 
-/* Nothing here rests on a cookie or on where a request comes from, so any page may ask. */
-static void allow_any_page(SoupMessageHeaders *headers)
+/* Nothing here depends on a cookie or on a request's origin, so CORS allows any origin. */
+static void allow_any_origin(SoupMessageHeaders *headers)
 {
     soup_message_headers_replace(headers, "Access-Control-Allow-Origin", "*");
 }
 
 static gboolean reply(CroftHttpRequest *request, guint status, GVariant *body)
 {
-    allow_any_page(soup_server_message_get_response_headers(request->message));
+    allow_any_origin(soup_server_message_get_response_headers(request->message));
     croft_http_request_reply(request, status, body);
     return TRUE;
 }
@@ -144,7 +144,7 @@ static char **redirects_of(GVariant *metadata)
     return g_strv_builder_end(redirects);
 }
 
-/* Whatever else a client asks for, it is told what it has got. */
+/* Other metadata is ignored, and the response says what was registered. */
 static gboolean register_client(CroftHttpRequest *request, GError **error)
 {
     g_autoptr(GVariant) metadata =
@@ -177,9 +177,9 @@ static gboolean register_client(CroftHttpRequest *request, GError **error)
                                       client->redirects));
 }
 
-static gboolean trade_code(CroftHttpRequest *request, GError **error)
+static gboolean exchange_code(CroftHttpRequest *request, GError **error)
 {
-    allow_any_page(soup_server_message_get_response_headers(request->message));
+    allow_any_origin(soup_server_message_get_response_headers(request->message));
     return croft_oauth_token(request, error);
 }
 
@@ -199,13 +199,13 @@ static GVariant *describe_error(CroftHttpRequest *request, const GError *error, 
         code = "temporarily_unavailable";
     else if (code == NULL)
         code = *status >= SOUP_STATUS_INTERNAL_SERVER_ERROR ? "server_error" : "invalid_request";
-    allow_any_page(headers);
+    allow_any_origin(headers);
     /* RFC 6749 allows neither character there. */
     return g_variant_new_parsed("{'error': <%s>, 'error_description': <%s>}", code,
                                 g_strdelimit(description, "\"\\", '\''));
 }
 
-/* Only keys can consent, and they come by the edge. */
+/* Consent needs a key, and only the edge takes keys. */
 static gboolean matches(CroftHttpRequest *request, const char *path)
 {
     return request->endpoint == CROFT_HTTP_ENDPOINT_EDGE &&
@@ -226,7 +226,7 @@ static const CroftHttpRoute routes[] = {
     {"GET", "/oauth/authorize", NULL, croft_oauth_authorize, .keyless = TRUE},
     {"POST", "/oauth/authorize", NULL, croft_oauth_authorize, .keyless = TRUE},
     {"GET", "/oauth/consent.css", NULL, send_style, .keyless = TRUE},
-    {"POST", "/oauth/token", NULL, trade_code, .keyless = TRUE},
+    {"POST", "/oauth/token", NULL, exchange_code, .keyless = TRUE},
     {"OPTIONS", "/oauth/token", NULL, preflight, .keyless = TRUE},
     {NULL},
 };

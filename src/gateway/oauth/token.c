@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* POST /oauth/token: a code and its PKCE verifier become a key that is good only at /mcp. */
+/* POST /oauth/token: exchanges a code and its PKCE verifier for a key that works only at /mcp. */
 #include <glib/gi18n.h>
 
 #include "gateway/backend/backend.h"
@@ -33,7 +33,7 @@ static gboolean meets_challenge(const char *verifier, const char *challenge)
            g_str_equal(answer, challenge);
 }
 
-static gboolean fits(GHashTable *form, GVariant *consent)
+static gboolean matches_consent(GHashTable *form, GVariant *consent)
 {
     const char *redirect = croft_oauth_get(form, "redirect_uri");
 
@@ -42,7 +42,7 @@ static gboolean fits(GHashTable *form, GVariant *consent)
            meets_challenge(croft_oauth_get(form, "code_verifier"), text_of(consent, "challenge"));
 }
 
-/* What keeps the consenting key from making another is a fault of the grant. */
+/* If the consenting key cannot make another, that is reported as invalid_grant. */
 static gboolean fail_with(CroftHttpRequest *request, GError *cause, GError **error)
 {
     const CroftErrorInfo *info = croft_error_info(cause);
@@ -52,8 +52,8 @@ static gboolean fail_with(CroftHttpRequest *request, GError *cause, GError **err
     return croft_fail(error, cause->code, "%s", cause->message);
 }
 
-/* Two parties hold the code and its verifier, and one of them has the key. */
-static gboolean fail_spent(CroftHttpRequest *request, const char *key_id, GError **error)
+/* A code that is used twice has leaked, so the key that was issued for it is revoked. */
+static gboolean fail_reused(CroftHttpRequest *request, const char *key_id, GError **error)
 {
     if (key_id != NULL) {
         g_autoptr(GVariant) done = croft_backend_call_manager(request, "RevokeKey", key_id, NULL);
@@ -94,14 +94,14 @@ gboolean croft_oauth_token(CroftHttpRequest *request, GError **error)
 
     const char *code = croft_oauth_get(form, "code");
     g_autoptr(GVariant) consent = croft_oauth_code_find(code);
-    if (consent == NULL || !fits(form, consent))
+    if (consent == NULL || !matches_consent(form, consent))
         return croft_oauth_fail(request, error, "invalid_grant",
                                 _("The code has expired, or is not for this client_id, "
                                   "redirect_uri and code_verifier: authorize again"));
     if (!croft_auth_use_key(request, text_of(consent, "key"), &cause))
         return fail_with(request, cause, error);
     if (!croft_oauth_code_spend(code, &earlier_key))
-        return fail_spent(request, earlier_key, error);
+        return fail_reused(request, earlier_key, error);
 
     g_autoptr(GVariant) options = g_variant_lookup_value(consent, "options", NULL);
     g_autoptr(GVariant) key = croft_backend_call(

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* GET events: a page of them, or a stream that goes on. */
+/* GET events: one page of them, or a stream that follows them. */
 #include <glib/gi18n.h>
 #include <poll.h>
 
@@ -9,14 +9,14 @@
 #include "gateway/http/params.h"
 #include "gateway/rest/routes.h"
 
-/* After croft-machined could not be asked. It rings when it is back. */
+/* After a failed call to croft-machined. Its restart also triggers the notifier. */
 #define RETRY_MS (5 * 1000)
 
 typedef struct {
     GVariant *filter;
     gint64 after;
-    GVariant *page;     /* fetched and not yet sent */
-    GCancellable *ring; /* from before the last fetch */
+    GVariant *page;         /* fetched and not yet sent */
+    GCancellable *notified; /* subscribed to before the last fetch */
     gboolean behind, failed, begun;
 } Follower;
 
@@ -26,7 +26,7 @@ static void follower_free(gpointer data)
 
     g_variant_unref(follower->filter);
     g_clear_pointer(&follower->page, g_variant_unref);
-    g_clear_object(&follower->ring);
+    g_clear_object(&follower->notified);
     g_free(follower);
 }
 
@@ -40,8 +40,8 @@ static gboolean fetch(CroftHttpRequest *request, Follower *follower, GError **er
         g_variant_dict_insert(options, "newest", "b", TRUE);
         g_variant_dict_insert(options, "limit", "x", (gint64)0);
     }
-    g_clear_object(&follower->ring);
-    follower->ring = croft_event_notifier_subscribe(croft_backend_notifier(request->backend));
+    g_clear_object(&follower->notified);
+    follower->notified = croft_event_notifier_subscribe(croft_backend_notifier(request->backend));
 
     CroftBusCall call = {CROFT_MANAGER_PATH, "ListEvents", .options = g_variant_dict_end(options),
                          .is_fleet = TRUE};
@@ -67,7 +67,7 @@ static void append_page(Follower *follower, GString *events)
     if (follower->begun)
         return;
 
-    /* So that a client which is cut off before its first event knows where to go on from. */
+    /* So that a client that is disconnected before its first event knows where to resume. */
     if (count == 0)
         g_string_append_printf(events, "id: %" G_GINT64_FORMAT "\n\n", follower->after);
     follower->begun = TRUE;
@@ -80,20 +80,20 @@ static void append_page(Follower *follower, GString *events)
     follower->filter = croft_params_take_all(filter);
 }
 
-/* Waits for the bell, but not past @deadline. */
-static gboolean await_ring(CroftHttpRequest *request, Follower *follower, gint64 deadline,
-                           GError **error)
+/* Waits for the notifier, but not past @deadline. */
+static gboolean await_notification(CroftHttpRequest *request, Follower *follower, gint64 deadline,
+                                   GError **error)
 {
     struct pollfd watched[] = {
         {request->socket, request->hangup_events},
-        {g_cancellable_get_fd(follower->ring), POLLIN},
+        {g_cancellable_get_fd(follower->notified), POLLIN},
     };
     gint64 left_ms = MAX(deadline - g_get_monotonic_time() + 999, 0) / 1000;
 
     poll(watched, G_N_ELEMENTS(watched),
          (int)(follower->failed ? MIN(left_ms, RETRY_MS) : left_ms));
     if (watched[1].fd >= 0)
-        g_cancellable_release_fd(follower->ring);
+        g_cancellable_release_fd(follower->notified);
     return watched[0].revents == 0 || croft_http_request_fail_client_left(error);
 }
 
@@ -109,9 +109,10 @@ static gboolean next_events(CroftHttpRequest *request, GString *events, GError *
         g_autoptr(GError) cause = NULL;
 
         if ((follower->failed || !follower->behind) &&
-            !await_ring(request, follower, deadline, error))
+            !await_notification(request, follower, deadline, error))
             return FALSE;
-        if (!follower->behind && !follower->failed && !g_cancellable_is_cancelled(follower->ring))
+        if (!follower->behind && !follower->failed &&
+            !g_cancellable_is_cancelled(follower->notified))
             continue;
         follower->failed = !fetch(request, follower, &cause);
         if (!follower->failed) {
@@ -148,7 +149,7 @@ static gboolean follow(CroftHttpRequest *request, GError **error)
     return TRUE;
 }
 
-/* As every list, this takes its "next" as "cursor". */
+/* Like every list, this takes the previous page's "next" as "cursor". */
 static gboolean take_cursor(CroftHttpRequest *request, GError **error)
 {
     g_autofree char *cursor = NULL;

@@ -112,7 +112,7 @@ static gboolean forward_record(CroftWsBridge *bridge, const CroftRecord *record,
 
 static void run_websocket(CroftHttpRequest *request)
 {
-    /* A local client that does not answer has been suspended; if it died the kernel would say. */
+    /* A local client that does not answer is suspended: had it died, its socket would close. */
     int idle_timeout =
         request->endpoint == CROFT_HTTP_ENDPOINT_LOCAL ? 0 : CROFT_CONNECTION_STALL_SECONDS;
 
@@ -121,7 +121,7 @@ static void run_websocket(CroftHttpRequest *request)
 
 gboolean croft_route_exec_websocket(CroftHttpRequest *request, GError **error)
 {
-    /* Finding the sandbox now makes a wrong name a 404, and costs no more than finding it later. */
+    /* Resolving the name before the upgrade makes a wrong one a 404, at no extra cost. */
     if (!croft_ws_bridge_check(request, _("use POST to run a command without a WebSocket"),
                                error) ||
         !croft_backend_resolve_sandbox(request, error))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* POST exec: a command from start to end, with its output in the answer. */
+/* POST exec: runs a command to its end, and returns its output in the response. */
 #include <glib/gi18n.h>
 
 #include "gateway/backend/idempotent-command.h"
@@ -29,7 +29,7 @@ static void add_output(GVariantBuilder *answer, GVariant *outcome, const char *n
 
     if (!as_base64)
         g_variant_builder_add(answer, "{sv}", name, size > 0 ? kept : g_variant_new_string(""));
-    /* The command cannot be run again to get the bytes that the text has lost. */
+    /* Output that is not UTF-8 also comes as base64, since the command cannot be run again. */
     if (as_base64 || !is_text(bytes, size))
         g_variant_builder_add(
             answer, "{sv}", as_base64 ? name : exact_name,

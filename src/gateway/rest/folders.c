@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What a guest's folders hold: looking, listing, making, moving and watching. */
+/* Entries in a guest's file system: stat, list, mkdir, move and watch. */
 #include <glib/gi18n.h>
 
 #include "gateway/backend/record-json.h"
@@ -8,11 +8,11 @@
 #include "gateway/rest/pager.h"
 #include "gateway/rest/routes.h"
 
-/* The agent keeps to less than these, but it may have been replaced. */
+/* Our agent stays below these, but the guest may have replaced it. */
 #define ENTRIES_MAX (1000 * 1000)
 #define ENTRY_BYTES_MAX (32 * 1024)
 
-/* With the exact bytes beside it, if text cannot hold them. */
+/* Adds FIELDBase64 with the exact bytes too, if the name is not UTF-8. */
 static void add_name(GVariantBuilder *object, const CroftRecord *record, const char *field)
 {
     const char *name = croft_fields_get(record->fields, field);

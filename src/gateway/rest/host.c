@@ -40,7 +40,7 @@ gboolean croft_route_openapi(CroftHttpRequest *request, GError **error)
 
 static gboolean matches(CroftHttpRequest *request, const char *path)
 {
-    /* With that header they are a sandbox's, in E2B's protocol. */
+    /* With that header, these paths belong to E2B's protocol. */
     return (g_str_equal(path, "/health") || g_str_equal(path, "/metrics")) &&
            croft_http_request_header(request, "E2b-Sandbox-Id") == NULL;
 }

@@ -7,7 +7,7 @@
 #include "gateway/rest/pager.h"
 #include "gateway/rest/routes.h"
 
-/* A page of history could be this long before lists had pages. */
+/* The API allows pages of history to be longer than other pages. */
 #define HISTORY_ROWS_MAX 2000
 
 gboolean croft_route_long_list(CroftHttpRequest *request, GError **error)
@@ -16,7 +16,7 @@ gboolean croft_route_long_list(CroftHttpRequest *request, GError **error)
 
     if (!croft_pager_take_limit(request, &limit, error))
         return FALSE;
-    /* The one beyond tells whether there is more. */
+    /* One extra row tells whether there is another page. */
     g_variant_dict_insert(request->fields, "limit", "x", limit + 1);
 
     g_autoptr(GVariant) found =
@@ -38,7 +38,7 @@ gboolean croft_route_long_list(CroftHttpRequest *request, GError **error)
     return TRUE;
 }
 
-/* Ports go by number, images by name, and the rest by age. */
+/* Ports sort by number, images by name, and the rest by age. */
 static char *sort_key_of(GVariant *row, gboolean by_name)
 {
     const char *name = "", *id = "", *created = "";
@@ -92,7 +92,7 @@ static gboolean take_history_cursor(CroftHttpRequest *request, GError **error)
     return TRUE;
 }
 
-/* Its pages go back in time. */
+/* The newest page comes first. */
 gboolean croft_route_history(CroftHttpRequest *request, GError **error)
 {
     gint64 limit = CROFT_PAGER_ROWS_MAX, oldest = 0;

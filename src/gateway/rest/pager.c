@@ -13,7 +13,7 @@ struct CroftPager {
     CroftHttpRequest *request;
     gint64 limit;
     char *after; /* NULL on the first page */
-    GTree *rows; /* by place */
+    GTree *rows; /* by sort key */
     gsize cost;  /* of those */
     gboolean has_more;
 };

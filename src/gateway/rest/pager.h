@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * One page of a list that its source gives whole. A cursor holds the last row's place in the order,
- * not its number, so rows that come and go between pages move no other.
+ * Cuts one page out of a list that its source returns whole. A cursor holds the last row's sort
+ * key, not its index, so rows added or removed between pages do not shift the others.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ CroftPager *croft_pager_new(CroftHttpRequest *request, GError **error);
 void croft_pager_free(CroftPager *pager);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftPager, croft_pager_free)
 
-/* Rows are in the order of @sort_key's bytes. One that is not on this page costs no memory. */
+/* Rows are ordered by the bytes of @sort_key. One that is not on this page costs no memory. */
 CROFT_MUST_USE gboolean croft_pager_add(CroftPager *pager, const char *sort_key, GVariant *row,
                                         GError **error);
 

@@ -165,7 +165,7 @@ static void follower_free(gpointer data)
 }
 
 /* Sends the first @size of the held bytes. */
-static void release(Follower *follower, gsize size, GString *events)
+static void send_held(Follower *follower, gsize size, GString *events)
 {
     const guchar *bytes = (const guchar *)follower->held->str;
 
@@ -207,12 +207,13 @@ static gboolean append_record(Follower *follower, const CroftRecord *record, GSt
     GString *held = follower->held;
 
     if (record->type != follower->held_type)
-        release(follower, held->len, events);
+        send_held(follower, held->len, events);
 
     if (record->type == CROFT_RECORD_DATA || record->type == CROFT_RECORD_STDERR) {
         follower->held_type = record->type;
         g_string_append_len(held, (const char *)record->fields.data, (gssize)record->fields.size);
-        release(follower, follower->as_base64 ? held->len : size_in_whole_characters(held), events);
+        send_held(follower, follower->as_base64 ? held->len : size_in_whole_characters(held),
+                  events);
     } else if (record->type == CROFT_RECORD_INFO) {
         jump_to_offset(follower, record);
     } else if (record->type == CROFT_RECORD_END) {

@@ -55,8 +55,8 @@ static gboolean add_idempotency_key(CroftHttpRequest *request, GError **error)
     return TRUE;
 }
 
-/* Returns a floating copy, whose mark of a replay has become a header. */
-static GVariant *unmark(CroftHttpRequest *request, GVariant *made)
+/* Returns a floating copy without "replayed", which becomes the Idempotency-Replayed header. */
+static GVariant *extract_replayed(CroftHttpRequest *request, GVariant *made)
 {
     GVariantBuilder all;
 
@@ -69,7 +69,7 @@ static GVariant *unmark(CroftHttpRequest *request, GVariant *made)
     for (gsize i = 0; i < g_variant_n_children(made); i++) {
         g_autoptr(GVariant) one = g_variant_get_child_value(made, i);
 
-        g_variant_builder_add_value(&all, unmark(request, one));
+        g_variant_builder_add_value(&all, extract_replayed(request, one));
     }
     return g_variant_builder_end(&all);
 }
@@ -85,11 +85,11 @@ gboolean croft_route_create(CroftHttpRequest *request, GError **error)
 
     g_autoptr(GVariant) sandbox =
         croft_backend_call_fleet(request, "CreateSandbox", name != NULL ? name : "", error);
-    return sandbox != NULL && reply(request, g_variant_ref_sink(unmark(request, sandbox)));
+    return sandbox != NULL &&
+           reply(request, g_variant_ref_sink(extract_replayed(request, sandbox)));
 }
 
-/* What a call gave before its sandbox was deleted. NULL without @error if there was no such call.
- */
+/* The stored result of a call on a deleted sandbox. NULL without @error if there is none. */
 static GVariant *replay(CroftHttpRequest *request, const char *sandbox, GVariant *options,
                         GError **error)
 {
@@ -122,7 +122,7 @@ gboolean croft_route_copy(CroftHttpRequest *request, GError **error)
         g_variant_lookup(options, "idempotencyKey", "&s", NULL))
         made = replay(request, sandbox, options, &other);
     if (made != NULL)
-        return reply(request, g_variant_ref_sink(unmark(request, made)));
+        return reply(request, g_variant_ref_sink(extract_replayed(request, made)));
     g_propagate_error(error, other != NULL ? g_steal_pointer(&other) : g_steal_pointer(&cause));
     return FALSE;
 }

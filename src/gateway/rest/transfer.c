@@ -19,7 +19,7 @@ typedef struct {
     GByteArray *buffer;
     GThread *thread;
 
-    /* The thread's, until it is joined. */
+    /* Only the thread may touch these, until it is joined. */
     CroftBusCall call;
     GVariant *result;
     GError *error;

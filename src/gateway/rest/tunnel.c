@@ -8,7 +8,7 @@
 #include "gateway/server/ws-bridge.h"
 
 /* An open tunnel keeps its sandbox awake, so a dead one must not last. */
-#define PATIENCE_SECONDS (3 * CROFT_WS_BRIDGE_PING_SECONDS)
+#define IDLE_TIMEOUT_SECONDS (3 * CROFT_WS_BRIDGE_PING_SECONDS)
 
 typedef struct {
     CroftWsBridge bridge;
@@ -128,7 +128,7 @@ gboolean croft_route_tunnel(CroftHttpRequest *request, GError **error)
 
     Tunnel *tunnel = croft_http_request_set_state(request, g_new(Tunnel, 1), tunnel_free);
     *tunnel = (Tunnel){
-        {request, take_message, take_record, PATIENCE_SECONDS,
+        {request, take_message, take_record, IDLE_TIMEOUT_SECONDS,
          croft_guest_stream_tunnel(request, operation, error)},
         .listens = g_str_equal(operation, "listen"),
     };

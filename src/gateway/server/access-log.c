@@ -40,11 +40,11 @@ static void append_outcome(GString *text, const CroftHttpRequest *request)
     const GError *failure = request->failure;
 
     if (g_atomic_int_get(&request->revoked)) {
-        g_string_append(text, ", cut off: the key is no longer good");
+        g_string_append(text, ", cut off: the key was revoked or has expired");
     } else if (failure != NULL) {
         const CroftErrorInfo *info = croft_error_info(failure);
 
-        /* A refusal quotes what the client sent, which may be a key put in the wrong place. */
+        /* A 4xx message quotes what the client sent, which may be a misplaced key. */
         g_string_append_printf(text, ", %s", info->code);
         if (info->http_status >= SOUP_STATUS_INTERNAL_SERVER_ERROR)
             g_string_append_printf(text, ": %s", failure->message);
@@ -60,7 +60,9 @@ void croft_access_log_write(const CroftHttpRequest *request)
 {
     gboolean is_fault = g_error_matches(request->failure, CROFT_ERROR, CROFT_ERROR_INTERNAL);
 
-    /* Neither a connection that asked nothing nor a probe of our health has a story. */
+    /*
+     * Empty connections and successful anonymous requests, such as health checks, are not logged.
+     */
     if (request->route == NULL
             ? request->status == 0
             : request->route->keyless && request->caller == NULL && request->failure == NULL)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* One journal entry for each request, with nothing in it that would let a reader in. */
+/* Writes one journal entry for each request. It never holds a key or another secret. */
 #pragma once
 
 #include "gateway/http/request.h"

@@ -45,8 +45,8 @@ static gint64 expiry_of(GVariant *caller)
     return time != NULL ? (g_date_time_to_unix(time) + 1) * G_USEC_PER_SEC : 0;
 }
 
-/* Asks whom the credential stands for, and counts the request against them. */
-static gboolean judge(CroftHttpRequest *request, GError **error)
+/* Asks croft-machined whose the credential is, and charges the request to their limit groups. */
+static gboolean authenticate(CroftHttpRequest *request, GError **error)
 {
     CroftBusCall call = {CROFT_MANAGER_PATH, "DescribeCaller"};
     g_autoptr(GVariant) caller = croft_backend_call(request, &call, NULL, error);
@@ -102,7 +102,7 @@ gboolean croft_auth_read_ticket(CroftHttpRequest *request, GError **error)
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED,
                           _("This socket is for sandboxes' links: use api.sock"));
     request->credential = g_strdup(ticket);
-    return judge(request, error);
+    return authenticate(request, error);
 }
 
 char *croft_auth_find_bearer(CroftHttpRequest *request)
@@ -149,7 +149,7 @@ gboolean croft_auth_use_key(CroftHttpRequest *request, const char *key, GError *
     croft_connection_table_propose_key(request, id);
     g_free(request->credential);
     request->credential = g_strdup(key);
-    return judge(request, error);
+    return authenticate(request, error);
 }
 
 gboolean croft_auth_count_anonymous(CroftHttpRequest *request, GError **error)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Who is calling. Each door has one source of identity, and looks at no other: the kernel's word at
- * api.sock, a key at edge.sock, the link's ticket at guest.sock. croft-machined judges all three.
+ * Authentication. Each endpoint has one source of identity, and ignores the others: peer
+ * credentials at api.sock, a key at edge.sock, the link's ticket at guest.sock. croft-machined
+ * verifies all three.
  */
 #pragma once
 
@@ -14,28 +15,28 @@
 /* A browser can set no header on a WebSocket, so it offers this and "bearer.KEY" as protocols. */
 #define CROFT_WEBSOCKET_PROTOCOL "croft"
 
-/* Whether as many connections wait to be identified as may. */
+/* Whether the limit on unidentified connections has been reached. */
 gboolean croft_auth_backlog_is_full(CroftConnectionTable *connections);
 
-/* Enters a new connection in the ledger. */
+/* Adds a new connection to the connection table. */
 CROFT_MUST_USE gboolean croft_auth_admit(CroftHttpRequest *request, GError **error);
 
-/* At guest.sock: reads the link's line, and has it judged. */
+/* At guest.sock: reads the ticket that the link sends first, and verifies it. */
 CROFT_MUST_USE gboolean croft_auth_read_ticket(CroftHttpRequest *request, GError **error);
 
-/* Once the route is known and before any of the body is read: has the key judged, at the edge. */
+/* At the edge: verifies the key. Call it after routing, and before reading any of the body. */
 CROFT_MUST_USE gboolean croft_auth_identify(CroftHttpRequest *request, GError **error);
 
-/* For a keyless route that has found a key by itself. It does nothing but at the edge. */
+/* Verifies a key that a keyless route has found by itself. It does nothing except at the edge. */
 CROFT_MUST_USE gboolean croft_auth_use_key(CroftHttpRequest *request, const char *key,
                                            GError **error);
 
-/* Counts one who came by the edge and is not identified against their address. */
+/* Charges an anonymous caller at the edge to the limit group of its address. */
 CROFT_MUST_USE gboolean croft_auth_count_anonymous(CroftHttpRequest *request, GError **error);
 
 /*
- * Makes room at the door by moving a refused request to a share of its own kind. FALSE if that is
- * full, and the request must end at once.
+ * Moves a refused request out of the unidentified group, to make room there. FALSE if its new group
+ * is full, in which case the request must end at once.
  */
 gboolean croft_auth_count_refused(CroftHttpRequest *request);
 

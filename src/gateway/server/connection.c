@@ -28,7 +28,7 @@ typedef struct {
     gboolean switched; /* to the WebSocket protocol */
 } Connection;
 
-static void allow_silence(Connection *connection, int seconds)
+static void reset_timeout(Connection *connection, int seconds)
 {
     /* In whole seconds, because each change costs a system call, and chunks are only 8 KiB. */
     gint64 now = g_get_monotonic_time() / G_TIME_SPAN_SECOND + 1;
@@ -99,13 +99,13 @@ static gboolean begin(const CroftSite *const *sites, CroftHttpRequest *request, 
     return admit_body(request, croft_http_request_body_length(request), error);
 }
 
-/* A stranger's small body has one deadline, however it trickles. */
-static void allow_stall(Connection *connection)
+/* An anonymous caller's small body has one deadline, however slowly it arrives. */
+static void reset_stall_timeout(Connection *connection)
 {
     const CroftHttpRequest *request = connection->request;
 
     if (request->groups[0].kind != &croft_limit_group_anonymous)
-        allow_silence(connection, CROFT_CONNECTION_STALL_SECONDS);
+        reset_timeout(connection, CROFT_CONNECTION_STALL_SECONDS);
 }
 
 static void on_got_headers(SoupServerMessage *message, Connection *connection)
@@ -121,7 +121,7 @@ static void on_got_headers(SoupServerMessage *message, Connection *connection)
         croft_fail(&error, CROFT_ERROR_INVALID_REQUEST, _("The request's URL is not valid"));
     if (error != NULL || !begin(connection->sites, request, &error))
         refuse(request, error);
-    allow_stall(connection);
+    reset_stall_timeout(connection);
 }
 
 static void on_got_chunk(SoupServerMessage *message, GBytes *chunk, Connection *connection)
@@ -139,14 +139,14 @@ static void on_got_chunk(SoupServerMessage *message, GBytes *chunk, Connection *
         g_string_append_len(request->body, g_bytes_get_data(chunk, NULL), size);
     if (error != NULL)
         refuse(request, error);
-    allow_stall(connection);
+    reset_stall_timeout(connection);
 }
 
 /*
  * libsoup takes the end of the connection at a chunk's boundary for the end of the body. A client
  * that sent its last chunk is still there, waiting for the answer.
  */
-static gboolean body_is_whole(Connection *connection)
+static gboolean body_is_complete(Connection *connection)
 {
     CroftHttpRequest *request = connection->request;
     gint64 length = croft_http_request_body_length(request);
@@ -161,7 +161,7 @@ static gboolean finish(Connection *connection, GError **error)
     CroftHttpRequest *request = connection->request;
     GString *json = request->body;
 
-    if (!body_is_whole(connection))
+    if (!body_is_complete(connection))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("The body was cut off: keep the connection open until the answer"));
     if (request->finish != NULL)
@@ -188,7 +188,7 @@ static void on_got_body(SoupServer *server, SoupServerMessage *message, const ch
         return;
     if (!finish(connection, &error))
         croft_http_request_reply_error(connection->request, error);
-    allow_silence(connection, CROFT_CONNECTION_STALL_SECONDS);
+    reset_timeout(connection, CROFT_CONNECTION_STALL_SECONDS);
 }
 
 /* Only one chunk is ever queued: the next is asked for when the last has been written. */
@@ -214,7 +214,7 @@ static void on_ready_for_chunk(SoupServerMessage *message, Connection *connectio
         request->produce = NULL;
         soup_message_body_complete(body);
     }
-    allow_silence(connection, CROFT_CONNECTION_STALL_SECONDS);
+    reset_timeout(connection, CROFT_CONNECTION_STALL_SECONDS);
 }
 
 static void on_wrote_informational(SoupServerMessage *message, Connection *connection)
@@ -266,7 +266,7 @@ static void on_request_started(SoupServer *server, SoupServerMessage *message,
                      connection);
 }
 
-static gboolean on_silence_or_hangup(int fd, GIOCondition condition, gpointer data)
+static gboolean on_timeout_or_hangup(int fd, GIOCondition condition, gpointer data)
 {
     Connection *connection = data;
 
@@ -290,8 +290,8 @@ static GIOStream *stream_for(int fd, GError **error)
 }
 
 /*
- * libsoup keeps the name of every method that it has seen for good, so it must see no made-up
- * ones. The bytes stay in the socket, where poll cannot wait for more of them.
+ * libsoup interns every method name that it sees, so unknown ones must not reach it. The bytes are
+ * only peeked at, so poll() cannot wait for more of them.
  */
 static gboolean await_method(int socket, GError **error)
 {
@@ -321,7 +321,7 @@ static gboolean await_method(int socket, GError **error)
                       _("A request must start with GET, POST, PUT, PATCH or DELETE"));
 }
 
-static gboolean speak_http(Connection *connection, GMainContext *context, GError **error)
+static gboolean serve_http(Connection *connection, GMainContext *context, GError **error)
 {
     CroftHttpRequest *request = connection->request;
     g_autoptr(GIOStream) stream = stream_for(request->socket, error);
@@ -339,8 +339,9 @@ static gboolean speak_http(Connection *connection, GMainContext *context, GError
     if (!soup_server_accept_iostream(server, stream, address, address, error))
         return FALSE;
     /*
-     * Even after a cut, libsoup must find the dead socket and close it by itself: it ends a chunked
-     * body on another thread, and would keep the message and the context if we left before that.
+     * Even after an abort, libsoup must notice the dead socket and close it itself. It finishes a
+     * chunked body on another thread, and would leak the message and the context if we returned
+     * before that.
      */
     while (!connection->switched && !g_io_stream_is_closed(stream))
         g_main_context_iteration(context, TRUE);
@@ -358,14 +359,14 @@ void croft_http_connection_serve(const CroftSite *const *sites, CroftHttpRequest
     g_autoptr(GError) error = NULL;
     Connection connection = {sites, request, watchdog};
 
-    g_source_set_callback(watchdog, G_SOURCE_FUNC(on_silence_or_hangup), &connection, NULL);
+    g_source_set_callback(watchdog, G_SOURCE_FUNC(on_timeout_or_hangup), &connection, NULL);
     g_source_attach(watchdog, context);
-    allow_silence(&connection, CROFT_CONNECTION_HEAD_SECONDS);
+    reset_timeout(&connection, CROFT_CONNECTION_HEAD_SECONDS);
 
     g_main_context_push_thread_default(context);
     if ((request->endpoint == CROFT_HTTP_ENDPOINT_GUEST &&
          !croft_auth_read_ticket(request, &error)) ||
-        !await_method(request->socket, &error) || !speak_http(&connection, context, &error))
+        !await_method(request->socket, &error) || !serve_http(&connection, context, &error))
         refuse(request, error);
     g_source_destroy(watchdog);
     while (g_main_context_iteration(context, FALSE))

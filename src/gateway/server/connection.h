@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* One client's connection, from its first byte to its answer's last. */
+/* Serves one client connection, from reading the request to sending the response. */
 #pragma once
 
 #include "gateway/http/request.h"
 
 #define CROFT_CONNECTION_HEAD_SECONDS 30
-/* For a client that neither sends its body nor reads the answer. */
+/* For a client that neither sends its body nor reads the response. */
 #define CROFT_CONNECTION_STALL_SECONDS 600
 #define CROFT_CONNECTION_LINGER_SECONDS 10
 
-/* Blocks until the request is answered or given up. The request's socket stays open. */
+/* Blocks until the request is answered or aborted. The request's socket stays open. */
 void croft_http_connection_serve(const CroftSite *const *sites, CroftHttpRequest *request);

@@ -85,8 +85,8 @@ static void take_connection(CroftHttpListener *listener, int socket)
 static gboolean listen_again(gpointer data);
 
 /*
- * Nobody is refused before we know who they are, since a crowd at the door may be all one owner's.
- * While it is full, the others wait in the kernel's queue.
+ * An unidentified connection is never refused, since the whole backlog may be one owner's. While
+ * that group is full, new connections wait in the kernel's queue.
  */
 static gboolean on_incoming(int fd, GIOCondition condition, gpointer data)
 {

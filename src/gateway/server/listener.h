@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Takes connections at one door, and gives each a thread. */
+/* Accepts connections at one endpoint, and gives each a thread. */
 #pragma once
 
 #include "gateway/http/request.h"
@@ -11,13 +11,13 @@ typedef struct CroftHttpListener CroftHttpListener;
 
 /*
  * Accepts while the default main context runs, on the socket that systemd passed or, when started
- * by hand, on its own. @endpoint_name is api, edge or guest. A process has only one, so that
- * whoever takes it over gains nothing of the others.
+ * by hand, on its own. @endpoint_name is api, edge or guest. A process serves only one, so that
+ * compromising it gives no access to the others. @sites is for croft_router_match().
  */
 CroftHttpListener *croft_http_listener_new(CroftBackend *backend, CroftConnectionTable *connections,
                                            const CroftSite *const *sites, const char *endpoint_name,
                                            GError **error);
 
-/* Lets requests finish for a moment, then cuts the rest. */
+/* Gives open requests the grace period, then closes the rest. */
 void croft_http_listener_free(CroftHttpListener *listener);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftHttpListener, croft_http_listener_free)

@@ -13,7 +13,7 @@ struct CroftRevocation {
     GThreadPool *checker;
     char *sender; /* croft-machined's unique name on the bus */
     guint subscription, watch;
-    guint clock; /* while croft-machined is away, and so announces no expiry */
+    guint expiry_timer; /* runs while croft-machined is down, and so announces no expiry */
 };
 
 static void on_revoked(GDBusConnection *bus, const char *sender, const char *path,
@@ -23,7 +23,7 @@ static void on_revoked(GDBusConnection *bus, const char *sender, const char *pat
     CroftRevocation *revocation = data;
     g_autofree const char **ids = NULL;
 
-    /* Anyone may send a signal straight to us, and older GDBus does not look at who did. */
+    /* Anyone may send a signal straight to us, and older GDBus does not check the sender. */
     if (g_strcmp0(revocation->sender, sender) != 0 ||
         !g_variant_is_of_type(parameters, G_VARIANT_TYPE("(as)")))
         return;
@@ -32,8 +32,8 @@ static void on_revoked(GDBusConnection *bus, const char *sender, const char *pat
         croft_connection_table_revoke(revocation->connections, *id);
 }
 
-/* A key that cannot be judged is not good. */
-static gboolean is_good(CroftRevocation *revocation, const CroftKeyInUse *key)
+/* A key that cannot be verified counts as invalid. */
+static gboolean is_valid(CroftRevocation *revocation, const CroftKeyInUse *key)
 {
     CroftSite site = {.audience = key->audience};
     CroftHttpRequest request = {
@@ -65,7 +65,7 @@ static void check_keys(gpointer data, gpointer unused)
     for (guint i = 0; i < keys->len; i++) {
         const CroftKeyInUse *key = keys->pdata[i];
 
-        if (!is_good(revocation, key))
+        if (!is_valid(revocation, key))
             croft_connection_table_revoke(revocation->connections, key->id);
     }
 }
@@ -78,12 +78,12 @@ static gboolean on_tick(gpointer data)
     return G_SOURCE_CONTINUE;
 }
 
-/* The one before it may have died between a revocation and its signal. */
+/* The previous croft-machined may have died between a revocation and its signal. */
 static void on_appeared(GDBusConnection *bus, const char *name, const char *owner, gpointer data)
 {
     CroftRevocation *revocation = data;
 
-    g_clear_handle_id(&revocation->clock, g_source_remove);
+    g_clear_handle_id(&revocation->expiry_timer, g_source_remove);
     if (g_strcmp0(revocation->sender, owner) == 0)
         return;
     g_free(revocation->sender);
@@ -95,8 +95,8 @@ static void on_vanished(GDBusConnection *bus, const char *name, gpointer data)
 {
     CroftRevocation *revocation = data;
 
-    if (revocation->clock == 0)
-        revocation->clock = g_timeout_add_seconds(1, on_tick, revocation);
+    if (revocation->expiry_timer == 0)
+        revocation->expiry_timer = g_timeout_add_seconds(1, on_tick, revocation);
 }
 
 CroftRevocation *croft_revocation_new(CroftBackend *backend, CroftConnectionTable *connections)
@@ -113,7 +113,7 @@ CroftRevocation *croft_revocation_new(CroftBackend *backend, CroftConnectionTabl
         g_bus_watch_name_on_connection(bus, CROFT_MACHINED_NAME, G_BUS_NAME_WATCHER_FLAGS_NONE,
                                        on_appeared, on_vanished, revocation, NULL);
 
-    /* The watch would tell only when requests are already being served. */
+    /* The watch reports the owner too late: requests are being served by then. */
     g_autoptr(GVariant) owner = g_dbus_connection_call_sync(
         bus, "org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus",
         "GetNameOwner", g_variant_new("(s)", CROFT_MACHINED_NAME), G_VARIANT_TYPE("(s)"),
@@ -128,7 +128,7 @@ void croft_revocation_free(CroftRevocation *revocation)
     g_bus_unwatch_name(revocation->watch);
     g_dbus_connection_signal_unsubscribe(croft_backend_bus(revocation->backend),
                                          revocation->subscription);
-    g_clear_handle_id(&revocation->clock, g_source_remove);
+    g_clear_handle_id(&revocation->expiry_timer, g_source_remove);
     g_thread_pool_free(revocation->checker, TRUE, TRUE);
     g_free(revocation->sender);
     g_free(revocation);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Cuts the connections of keys that are no longer good. It works in the default main context. */
+/* Closes the connections of revoked and expired keys. It runs in the default main context. */
 #pragma once
 
 #include "gateway/http/request.h"

@@ -7,7 +7,7 @@ typedef struct {
     const char *start, *end;
 } Span;
 
-/* On a match, @spans has what each star stands for. One slash may trail. */
+/* On a match, @spans has what each wildcard matched. One trailing slash is allowed. */
 static gboolean match(const char *pattern, const char *path, Span *spans)
 {
     for (; *pattern != '\0'; pattern++) {

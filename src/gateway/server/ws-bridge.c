@@ -86,7 +86,7 @@ static gboolean read_client(CroftWsBridge *bridge, GError **error)
     if (!croft_socket_fill(request->socket, websocket->input))
         return croft_http_request_fail_client_left(error);
 
-    /* Less than this is one of the buffers that every stream has. */
+    /* Up to this size it is the ordinary buffer of a stream, which is not charged. */
     gsize held = websocket->input->len + websocket->fragments->len;
     if (held > 2 * CROFT_WEBSOCKET_BACKLOG_MAX &&
         !croft_memory_charge(request, CROFT_MEMORY_INPUT, held, error))
@@ -112,7 +112,7 @@ static gboolean has_room(const CroftWsBridge *bridge)
     return bridge->websocket->output->len < CROFT_WEBSOCKET_BACKLOG_MAX;
 }
 
-/* Leaves either no room for more, or no whole record unread: poll would not tell of one. */
+/* Reads until the output is full or no whole record is buffered: poll() would not report one. */
 static gboolean read_guest(CroftWsBridge *bridge, GError **error)
 {
     while (!bridge->ended && has_room(bridge)) {
@@ -128,8 +128,8 @@ static gboolean read_guest(CroftWsBridge *bridge, GError **error)
     return TRUE;
 }
 
-/* Pings a client that has been quiet, and gives up on one that stays so. */
-static gboolean check_pulse(CroftWsBridge *bridge, GError **error)
+/* Pings the client, and disconnects one that has been silent for the idle timeout. */
+static gboolean check_keepalive(CroftWsBridge *bridge, GError **error)
 {
     gint64 now = g_get_monotonic_time();
 
@@ -170,10 +170,13 @@ static gboolean pump(CroftWsBridge *bridge, GError **error)
         output->len > 0 && poll(&(struct pollfd){request->socket, POLLOUT}, 1, 0) == 0;
     poll(watched, G_N_ELEMENTS(watched), (int)(MAX(until_ping, 0) / 1000 + 1));
 
-    /* One who empties a full socket is alive, and one whom we do not hear cannot be blamed. */
+    /*
+     * A client that drains a full socket is alive. While we are not reading, silence proves
+     * nothing.
+     */
     if (!listening || (watched[0].revents & POLLIN) || (was_full && (watched[0].revents & POLLOUT)))
         bridge->heard_at = g_get_monotonic_time();
-    if (!check_pulse(bridge, error))
+    if (!check_keepalive(bridge, error))
         return FALSE;
     if ((watched[0].revents & (POLLHUP | POLLERR | POLLRDHUP)) ||
         !croft_socket_drain(request->socket, output))
@@ -186,7 +189,7 @@ static gboolean pump(CroftWsBridge *bridge, GError **error)
     return read_guest(bridge, error);
 }
 
-/* A client whose frames cannot be followed counts as done. */
+/* Discards input. A client whose frames are invalid counts as closed. */
 static void skip_input(CroftWsBridge *bridge)
 {
     CroftWebsocketMessage message = {CROFT_WEBSOCKET_BINARY};
@@ -198,8 +201,8 @@ static void skip_input(CroftWsBridge *bridge)
         g_byte_array_set_size(bridge->websocket->input, 0);
 }
 
-/* How long the client may now be silent; -1 is without end. */
-static int parting_patience_ms(const CroftWsBridge *bridge)
+/* How long the client may be silent during the closing handshake; -1 is no limit. */
+static int closing_timeout_ms(const CroftWsBridge *bridge)
 {
     gboolean has_output = bridge->websocket->output->len > 0;
 
@@ -209,10 +212,10 @@ static int parting_patience_ms(const CroftWsBridge *bridge)
 }
 
 /*
- * Goes on reading until the client's Close: it may be stuck sending input that nobody wants now.
- * And if we hang up first, its next word makes the edge drop what it has yet to deliver.
+ * Keeps reading until the client's Close, since it may be blocked sending input. And if we
+ * disconnect first, its next frame makes the edge drop output that is not yet delivered.
  */
-static void say_goodbye(CroftWsBridge *bridge)
+static void finish_closing(CroftWsBridge *bridge)
 {
     CroftWebsocket *websocket = bridge->websocket;
     int socket = bridge->request->socket;
@@ -224,7 +227,7 @@ static void say_goodbye(CroftWsBridge *bridge)
             break;
 
         struct pollfd client = {socket, POLLIN | (websocket->output->len > 0 ? POLLOUT : 0)};
-        if (poll(&client, 1, parting_patience_ms(bridge)) == 0 ||
+        if (poll(&client, 1, closing_timeout_ms(bridge)) == 0 ||
             !croft_socket_fill(socket, websocket->input))
             return;
     }
@@ -256,5 +259,5 @@ void croft_ws_bridge_run(CroftWsBridge *bridge)
                    : SOUP_WEBSOCKET_CLOSE_SERVER_ERROR;
     }
     croft_websocket_queue_close(websocket, code);
-    say_goodbye(bridge);
+    finish_closing(bridge);
 }

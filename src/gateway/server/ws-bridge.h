@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * A WebSocket joined to a stream into a guest. Each side is read only while the other has little
- * waiting, so memory stays flat whichever is slow.
+ * Bridges a WebSocket and a stream into a guest. Each side is read only while the other has little
+ * queued, so memory use stays flat whichever is slow.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ struct CroftWsBridge {
     gboolean (*take_message)(CroftWsBridge *bridge, const CroftWebsocketMessage *message,
                              GError **error);
     gboolean (*take_record)(CroftWsBridge *bridge, const CroftRecord *record, GError **error);
-    int idle_timeout_seconds; /* for a client that shows no sign of life; 0 is without end */
+    int idle_timeout_seconds; /* for a client that answers no ping; 0 is none */
     CroftGuestStream *guest;  /* taken; it may be NULL until a message opens it */
     gboolean input_ended;
     gboolean ended;
@@ -37,7 +37,7 @@ CROFT_MUST_USE gboolean croft_ws_bridge_check(CroftHttpRequest *request, const c
 void croft_ws_bridge_accept(CroftHttpRequest *request,
                             void (*run_websocket)(CroftHttpRequest *request));
 
-/* Goes on until one of the two functions ends it or fails, or the client leaves. */
+/* Runs until a callback fails or sets bridge->ended, or the client disconnects. */
 void croft_ws_bridge_run(CroftWsBridge *bridge);
 
 /* Sends {"type": @type} with the members of @object, which may be NULL or floating. */
@@ -48,7 +48,7 @@ CROFT_MUST_USE gboolean croft_ws_bridge_read_fields(GVariantDict *fields, const 
                                                     const CroftWebsocketMessage *message,
                                                     GError **error);
 
-/* These pass on a binary message, and the end of those. */
+/* These forward a binary message to the guest, and the end of the input. */
 CROFT_MUST_USE gboolean croft_ws_bridge_pass_input(CroftWsBridge *bridge,
                                                    const CroftWebsocketMessage *message,
                                                    GError **error);
