@@ -4,6 +4,7 @@ libcroft_common_a_SOURCES = \
 	src/common/completion.c src/common/completion.h \
 	src/common/confirm.c src/common/confirm.h \
 	src/common/error.c src/common/error-foreign.c src/common/error.h \
+	src/common/fair-share.c src/common/fair-share.h \
 	src/common/file.c src/common/file.h \
 	src/common/json-parse.c src/common/json-write.c src/common/json.h \
 	src/common/names.c src/common/names.h \

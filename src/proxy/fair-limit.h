@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/*
- * A total that owners share. One gets more only while it has at most three times what would be
- * left, so greedy owners leave room for the next. Any thread may call.
- */
+/* A count that owners share by the rule of common/fair-share.h. Thread-safe. */
 #pragma once
 
 #include "common/error.h"

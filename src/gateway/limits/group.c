@@ -3,6 +3,8 @@
 
 #include <glib/gi18n.h>
 
+#include "common/fair-share.h"
+
 #define LIMITS(kind)                                                                               \
     CROFT_LIMIT_##kind##_CONNECTIONS, CROFT_LIMIT_##kind##_CALLS, CROFT_LIMIT_##kind##_BYTES
 
@@ -23,13 +25,12 @@ const CroftLimitGroupKind croft_limit_group_refused = {N_("an owner's refused re
 
 static const gint64 totals[CROFT_N_RESOURCES] = {LIMITS(ALL)};
 static const gint64 reserves[CROFT_N_RESOURCES] = {LIMITS(RESERVE)};
-/* A share gets more only while it has at most this many times what would be left. */
+/* A group gets more only while it has at most this many times what would be left. */
 static const gint64 ratios[CROFT_N_RESOURCES] = {1, 3, 1};
 
 struct CroftGroupUsage {
     CroftLimitedResource resource;
-    GHashTable *counts; /* by the share's name; nothing for one whose count is 0 */
-    gint64 total;
+    CroftFairShare *share;
 };
 
 CroftLimitGroup croft_limit_group(const CroftLimitGroupKind *kind, const char *name)
@@ -42,35 +43,30 @@ CroftLimitGroup croft_limit_group(const CroftLimitGroupKind *kind, const char *n
 
 CroftGroupUsage *croft_group_usage_new(CroftLimitedResource resource)
 {
-    CroftGroupUsage usage = {resource,
-                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    CroftGroupUsage usage = {resource, croft_fair_share_new(totals[resource], ratios[resource])};
 
     return g_memdup2(&usage, sizeof usage);
 }
 
 void croft_group_usage_free(CroftGroupUsage *usage)
 {
-    g_hash_table_unref(usage->counts);
+    croft_fair_share_free(usage->share);
     g_free(usage);
 }
 
 gint64 croft_group_usage_get(const CroftGroupUsage *usage, const CroftLimitGroup *group)
 {
-    return (gint64)GPOINTER_TO_SIZE(g_hash_table_lookup(usage->counts, group->name));
+    return croft_fair_share_held(usage->share, group->name);
 }
 
 void croft_group_usage_add(CroftGroupUsage *usage, const CroftLimitGroup groups[CROFT_LIMIT_GROUPS],
                            gint64 change)
 {
-    if (groups[0].kind != NULL && groups[0].kind != &croft_limit_group_unidentified)
-        usage->total += change;
     for (gsize i = 0; i < CROFT_LIMIT_GROUPS && groups[i].kind != NULL; i++) {
-        gint64 count = croft_group_usage_get(usage, &groups[i]) + change;
-
-        if (count == 0)
-            g_hash_table_remove(usage->counts, groups[i].name);
+        if (i == 0 && groups[i].kind != &croft_limit_group_unidentified)
+            croft_fair_share_add(usage->share, groups[i].name, change);
         else
-            g_hash_table_insert(usage->counts, g_strdup(groups[i].name), GSIZE_TO_POINTER(count));
+            croft_fair_share_add_exempt(usage->share, groups[i].name, change);
     }
 }
 
@@ -83,12 +79,10 @@ gboolean croft_group_usage_has_room(const CroftGroupUsage *usage, const CroftLim
 gboolean croft_group_usage_total_has_room(const CroftGroupUsage *usage,
                                           const CroftLimitGroup *group, gint64 amount)
 {
-    gint64 left = totals[usage->resource] - usage->total - amount;
-
-    /* Anyone behind the door may be root. */
+    /* An unidentified caller may turn out to be root. */
     if (group->kind == &croft_limit_group_unidentified)
         return TRUE;
     if (group->kind == &croft_limit_group_root)
-        return left + reserves[usage->resource] >= 0;
-    return croft_group_usage_get(usage, group) <= left * ratios[usage->resource];
+        return amount <= croft_fair_share_left(usage->share) + reserves[usage->resource];
+    return croft_fair_share_allows(usage->share, group->name, amount);
 }
