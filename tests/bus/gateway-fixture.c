@@ -24,7 +24,7 @@ static struct Gateway {
     guint descriptors_at_rest;
 } gateways[] = {{"api"}, {"edge"}, {"guest"}}, *gateway;
 static GDBusConnection *machined;
-static GAsyncQueue *calls;
+static GAsyncQueue *calls, *abandoned;
 static char *last_answer;
 
 static gint64 deadline(void)
@@ -35,10 +35,13 @@ static gint64 deadline(void)
 static GDBusMessage *catch_call(GDBusConnection *connection, GDBusMessage *message,
                                 gboolean incoming, gpointer unused)
 {
-    /* How often the gateway says that a client has left depends on the clock. */
-    if (!incoming || g_dbus_message_get_message_type(message) != G_DBUS_MESSAGE_TYPE_METHOD_CALL ||
-        g_str_equal(g_dbus_message_get_member(message), "AbandonRequest"))
+    if (!incoming || g_dbus_message_get_message_type(message) != G_DBUS_MESSAGE_TYPE_METHOD_CALL)
         return message;
+    /* These are kept apart, because how many there are depends on the clock. */
+    if (g_str_equal(g_dbus_message_get_member(message), "AbandonRequest")) {
+        g_async_queue_push(abandoned, g_object_ref(message));
+        return message;
+    }
     g_async_queue_push(calls, message);
     return NULL;
 }
@@ -162,6 +165,7 @@ void gateway_up(void)
 {
     croft_test_bus_up(&bus);
     calls = g_async_queue_new_full(g_object_unref);
+    abandoned = g_async_queue_new_full(g_object_unref);
     machined_up();
     client_use_door("api");
 }
@@ -264,6 +268,14 @@ GDBusMessage *machined_expect(const char *method, const char *part)
     ck_assert_int_eq(strstr(arguments, "'caller") != NULL, !is_own);
     assert_holds(arguments, part);
     return call;
+}
+
+char *machined_next_abandoned(void)
+{
+    g_autoptr(GDBusMessage) call = g_async_queue_timeout_pop(abandoned, PATIENCE);
+
+    ck_assert_msg(call != NULL, "no call to AbandonRequest came");
+    return g_strdup(g_dbus_message_get_arg0(call));
 }
 
 void machined_expect_nothing(void)

@@ -55,6 +55,8 @@ GDBusMessage *machined_expect(const char *method, const char *part);
 /* The same for a call that need not come from the gateway. A NULL @method is any. */
 GDBusMessage *machined_expect_any(const char *method);
 void machined_expect_nothing(void);
+/* Waits for a call to AbandonRequest, which the others above skip, and returns its request id. */
+char *machined_next_abandoned(void);
 
 /* These take @call. @reply is a tuple in GVariant's syntax. */
 void machined_reply(GDBusMessage *call, const char *reply);

@@ -134,6 +134,39 @@ START_TEST(a_request_whose_client_has_left_stops_waiting_for_its_call)
 }
 END_TEST
 
+static gboolean has_request_id(GDBusMessage *call, const char *id)
+{
+    g_autofree char *arguments = g_variant_print(g_dbus_message_get_body(call), FALSE);
+
+    return strstr(arguments, id) != NULL;
+}
+
+START_TEST(only_the_call_of_a_client_that_has_left_is_abandoned)
+{
+    /* The shared timer stops during this pause, and must start again. */
+    int quick = client_request("POST " SANDBOX_URL "/suspend", NULL);
+    machined_reply(machined_expect("Suspend", ""), "()");
+    client_expect(quick, 200, "ok");
+    g_usleep(G_USEC_PER_SEC);
+
+    int staying = client_request("POST " SANDBOX_URL "/suspend", NULL);
+    GDBusMessage *kept = machined_expect("Suspend", "");
+    int leaving = client_request("POST " SANDBOX_URL "/reboot", NULL);
+    GDBusMessage *dropped = machined_expect("Reboot", "");
+
+    close(leaving);
+    for (int repeat = 0; repeat < 2; repeat++) {
+        g_autofree char *id = machined_next_abandoned();
+
+        ck_assert(has_request_id(dropped, id));
+        ck_assert(!has_request_id(kept, id));
+    }
+    machined_reply(dropped, "()");
+    machined_reply(kept, "()");
+    client_expect(staying, 200, "ok");
+}
+END_TEST
+
 static int announce_large_body(const char *key, const char *caller)
 {
     g_autofree char *headers = g_strdup_printf("%sContent-Length: %d\r\nExpect: 100-continue\r\n",
@@ -262,6 +295,7 @@ CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down,
                              a_command_may_have_many_more_arguments,
                              a_keyed_commands_variables_cannot_get_the_gateway_dropped_by_the_bus,
                              a_request_whose_client_has_left_stops_waiting_for_its_call,
+                             only_the_call_of_a_client_that_has_left_is_abandoned,
                              an_owners_large_bodies_wait_for_each_other_and_hold_up_nobody_else,
                              an_answer_counts_until_its_client_has_read_it,
                              a_crowd_at_the_door_gets_nobody_refused)

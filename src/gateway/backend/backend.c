@@ -6,17 +6,18 @@
 #include "common/activation.h"
 #include "common/json.h"
 #include "common/names.h"
+#include "gateway/backend/disconnect-watcher.h"
 #include "gateway/http/memory.h"
 #include "gateway/http/params.h"
 
 #define BUS_NAME CROFT_MACHINED_NAME
-#define CLIENT_CHECK_MS 250
 
 struct CroftBackend {
     GDBusConnection *bus;
     GCancellable *cancellable;
     int stop_fd;
     CroftEventNotifier *notifier;
+    CroftDisconnectWatcher *watcher;
     CroftLimiter *calls;
 };
 
@@ -33,6 +34,7 @@ CroftBackend *croft_backend_new(GError **error)
     backend->cancellable = g_cancellable_new();
     backend->stop_fd = g_cancellable_get_fd(backend->cancellable);
     backend->notifier = croft_event_notifier_new(bus);
+    backend->watcher = croft_disconnect_watcher_new(bus);
     backend->calls = croft_limiter_new(CROFT_RESOURCE_CALLS);
     return backend;
 }
@@ -40,6 +42,7 @@ CroftBackend *croft_backend_new(GError **error)
 void croft_backend_free(CroftBackend *backend)
 {
     croft_event_notifier_free(backend->notifier);
+    croft_disconnect_watcher_free(backend->watcher);
     g_cancellable_release_fd(backend->cancellable);
     g_object_unref(backend->bus);
     g_object_unref(backend->cancellable);
@@ -84,48 +87,6 @@ static gboolean await_call_slot(const CroftHttpRequest *request, CroftAllocation
     return croft_limiter_take(request->backend->calls, slot, 1, client) ||
            croft_fail(error, CROFT_ERROR_RATE_LIMITED,
                       _("Too many calls are under way: try again when some have finished"));
-}
-
-/* It may be looked at just after its call has ended, and so refers to nothing of the request's. */
-typedef struct {
-    GDBusConnection *bus;
-    struct pollfd client;
-    char *request_id;
-} ClientWatch;
-
-static void client_watch_free(gpointer data)
-{
-    ClientWatch *watch = data;
-
-    g_object_unref(watch->bus);
-    g_free(watch->request_id);
-    g_free(watch);
-}
-
-/* It keeps saying so, since the call may not have arrived yet. */
-static gboolean abandon_if_left(gpointer data)
-{
-    ClientWatch *watch = data;
-
-    if (poll(&watch->client, 1, 0) > 0)
-        g_dbus_connection_call(watch->bus, BUS_NAME, CROFT_MANAGER_PATH, BUS_NAME ".Manager",
-                               "AbandonRequest", g_variant_new("(sa{sv})", watch->request_id, NULL),
-                               NULL, G_DBUS_CALL_FLAGS_NO_AUTO_START, -1, NULL, NULL, NULL);
-    return G_SOURCE_CONTINUE;
-}
-
-/* So that a call does not stay queued in croft-machined for a client that has gone. */
-static GSource *watch_client(const CroftHttpRequest *request)
-{
-    ClientWatch watch = {g_object_ref(request->backend->bus),
-                         {request->socket, request->hangup_events},
-                         g_strdup(request->id)};
-    GSource *source = g_timeout_source_new(CLIENT_CHECK_MS);
-
-    g_source_set_callback(source, abandon_if_left, g_memdup2(&watch, sizeof watch),
-                          client_watch_free);
-    g_source_attach(source, NULL);
-    return source;
 }
 
 /* Even an anonymous caller is named, so that the call never has the gateway's own rights. */
@@ -271,10 +232,10 @@ GVariant *croft_backend_call(CroftHttpRequest *request, const CroftBusCall *call
     if (!await_call_slot(request, &slot, error))
         return NULL;
 
-    g_autoptr(GSource) watch =
-        !is_read_only(call) && !request->has_side_effects && request->id != NULL
-            ? watch_client(request)
-            : NULL;
+    CroftWatchedCall watched = {{request->socket, request->hangup_events}, request->id};
+    gboolean is_watched = !is_read_only(call) && !request->has_side_effects && request->id != NULL;
+    if (is_watched)
+        croft_disconnect_watcher_add(backend->watcher, &watched);
     request->has_side_effects |= !is_read_only(call);
     /* By its well-known name, so that the bus starts the service again if it has gone. */
     do {
@@ -287,8 +248,8 @@ GVariant *croft_backend_call(CroftHttpRequest *request, const CroftBusCall *call
                 backend->cancellable},
             &cause);
     } while (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_NO_REPLY) && --attempts > 0);
-    if (watch != NULL)
-        g_source_destroy(watch);
+    if (is_watched)
+        croft_disconnect_watcher_remove(backend->watcher, &watched);
     if (reply == NULL)
         translate_error(call, cause, error);
 
