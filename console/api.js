@@ -21,7 +21,7 @@ async function send(method, path, { fields, signal }) {
   const body = fields && JSON.stringify(fields);
   const attempt = () => fetch(BASE + path, { method, headers, body, signal, credentials: "omit" });
   // Chromium drops its requests when a network interface changes, which on the host itself any
-  // sandbox may cause. None of ours does harm twice.
+  // sandbox may cause. All of ours are safe to retry.
   const response = await attempt().catch(attempt).catch(attempt).catch(() => {
     throw new Error("The host does not answer. The page will carry on when it does.");
   });
@@ -52,7 +52,7 @@ export async function list(name) {
   return { items, isWhole: false };
 }
 
-/** A browser lets a WebSocket have no header but this one. */
+/** A browser can set no header on a WebSocket, so the key goes in a subprotocol. */
 export function openSocket(path) {
   return new WebSocket(BASE.replace(/^http/, "ws") + path, ["croft", `bearer.${key.get()}`]);
 }
@@ -75,7 +75,7 @@ export async function watch({ onChange, onLive, signal }) {
         onChange();
       }
     } catch {
-      // Shown as not being live.
+      // The page shows that it is not live.
     }
     clearTimeout(timer);
     if (!signal.aborted) onLive(false);

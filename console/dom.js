@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-// Making elements. A string only ever becomes a text node, and the page's policy allows no other.
+// Builds elements. A string only ever becomes a text node, and the page's CSP enforces that.
 
 /** h("a.quiet", {href}, "text"): attributes, or listeners if they begin with "on". */
 export function h(selector, attributes = {}, ...children) {
@@ -14,7 +14,7 @@ export function h(selector, attributes = {}, ...children) {
   return element;
 }
 
-/** Replaces what has changed, and keeps the keyboard on the control with the same data-key. */
+/** Replaces what has changed, and keeps the focus on the control with the same data-key. */
 export function update(parent, ...children) {
   const fresh = h("div", {}, ...children).childNodes, old = parent.childNodes;
   const isSame = (node, i) => node.isEqualNode(fresh[i]);
@@ -33,11 +33,11 @@ export function showProblem(message = "") {
 
 const underWay = new Set();
 
-/** Does the work once at a time for each name, shows its failure, and has the page refreshed. */
+/** Runs the work unless one of that name is running, shows its failure, and refreshes the page. */
 export async function attempt(name, control, work) {
   if (underWay.has(name)) return;
   underWay.add(name);
-  // Not disabled, which would take the keyboard away from it.
+  // Not disabled, which would take the focus from it.
   control.setAttribute("aria-disabled", "true");
   showProblem();
   try {

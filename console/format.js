@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-// Numbers, as people read them.
+// Formats numbers for display.
 
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 

@@ -9,10 +9,10 @@ import { bytes } from "./format.js";
 const SHOWN_MAX = 200;
 const REQUESTS_AT_ONCE = 4;
 
-function growTree(sandboxes, snapshots, lineages) {
+function buildTree(sandboxes, snapshots, lineages) {
   const nodes = new Map();
 
-  /** Each of the chain was made from the next. */
+  /** Each entry of the chain was made from the next. */
   function add(chain) {
     chain.forEach(({ kind, id, name }, i) => {
       if (!nodes.has(id)) nodes.set(id, { kind, id, name, children: [] });
@@ -71,7 +71,7 @@ export function lineagePage() {
         await Promise.all([api.list("sandboxes"), api.list("snapshots")]);
       const ids = sandboxes.slice(-SHOWN_MAX).map(({ id }) => id).filter((id) => !lineages.has(id));
       await Promise.all(Array.from({ length: REQUESTS_AT_ONCE }, () => fetchLineages(ids)));
-      const roots = growTree(sandboxes, snapshots, lineages);
+      const roots = buildTree(sandboxes, snapshots, lineages);
       update(body,
         roots.length > 0 ? h("ul.tree", {}, roots.map(branch)) : note("There is nothing yet."),
         Math.max(sandboxes.length, snapshots.length) > SHOWN_MAX &&

@@ -8,7 +8,7 @@ import { sandboxPage } from "./sandbox.js";
 import { sandboxesPage } from "./sandboxes.js";
 import { usagePage } from "./usage.js";
 
-/** A burst of events makes one refresh. */
+/** Coalesces a burst of events into one refresh. */
 const SETTLE_MS = 250;
 
 const $ = (selector) => document.querySelector(selector);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-// One sandbox. Looking at it does not wake it.
+// One sandbox. Viewing it does not wake it.
 
 import * as api from "./api.js";
 import {

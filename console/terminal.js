@@ -8,7 +8,7 @@ import { button, h, update } from "./dom.js";
 const FONT = { fontFamily: 'ui-monospace, "DejaVu Sans Mono", monospace', fontSize: 13.4 };
 const THEME = { background: "#101412", foreground: "#e5e9e6" };
 const PADDING = 20, SCROLL_BAR = 18;
-/** A browser cannot make the sender wait, so a flood loses its older part. */
+/** A browser's WebSocket has no back-pressure, so the oldest output is dropped beyond this. */
 const UNSHOWN_MAX = 1 << 20;
 const SHOWN_AT_ONCE = 1 << 14;
 const SHOW_EVERY_MS = 16;
@@ -50,7 +50,7 @@ function sizeOf(screen) {
   };
 }
 
-/** Returns what closes it. */
+/** Returns a function that closes the connection. */
 function connect(id, screen, { onLeave, onEnd }) {
   const { rows, columns } = sizeOf(screen);
   const terminal = new Terminal({ ...FONT, theme: THEME, rows, cols: columns });

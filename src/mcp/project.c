@@ -144,8 +144,8 @@ CroftProject *croft_project_open(const char *folder, GError **error)
     return NULL;
 }
 
-static gboolean judge(const char *relative, gboolean is_folder, gboolean *leaves_out, gpointer data,
-                      GError **error)
+static gboolean filter_entry(const char *relative, gboolean is_folder, gboolean *leaves_out,
+                             gpointer data, GError **error)
 {
     CroftProject *project = data;
     g_autofree char *path = g_build_filename(project->folder, relative, NULL);
@@ -193,7 +193,7 @@ gboolean croft_project_upload(CroftProject *project, const char *sandbox, const 
 
     croft_query_add(query, "path", to);
     if (!croft_tar_upload_filtered(&(CroftTarget){"PUT", "sandboxes", sandbox, "archive", query},
-                                   project->folder, judge, project, error))
+                                   project->folder, filter_entry, project, error))
         return FALSE;
     for (guint i = 0; i < project->configs->len; i++) {
         g_autofree char *here = g_build_filename(project->folder, project->configs->pdata[i], NULL);

@@ -11,7 +11,7 @@
 #include "common/socket.h"
 #include "support/bus.h"
 
-#define PATIENCE (30 * G_TIME_SPAN_SECOND)
+#define TIMEOUT (30 * G_TIME_SPAN_SECOND)
 #define POLL_INTERVAL (5 * G_TIME_SPAN_MILLISECOND)
 /* The bus, and the one that it listens on. */
 #define SOCKETS_AT_REST 2
@@ -19,7 +19,7 @@
 static CroftTestBus bus;
 /* Each socket has a process, which starts when a test first uses it. */
 static struct Gateway {
-    const char *door;
+    const char *endpoint;
     GSubprocess *process;
     guint descriptors_at_rest;
 } gateways[] = {{"api"}, {"edge"}, {"guest"}}, *gateway;
@@ -29,7 +29,7 @@ static char *last_answer;
 
 static gint64 deadline(void)
 {
-    return g_get_monotonic_time() + PATIENCE;
+    return g_get_monotonic_time() + TIMEOUT;
 }
 
 static GDBusMessage *catch_call(GDBusConnection *connection, GDBusMessage *message,
@@ -111,7 +111,7 @@ static guint count_sockets(void)
 
 static int try_to_connect(void)
 {
-    g_autofree char *path = croft_path(CROFT_RUN_DIR "/%s.sock", gateway->door);
+    g_autofree char *path = croft_path(CROFT_RUN_DIR "/%s.sock", gateway->endpoint);
     struct sockaddr_un address = {AF_UNIX};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
@@ -127,13 +127,14 @@ static void start_gateway(void)
     g_autofree char *path = g_build_filename(g_getenv("CROFT_BUILD_DIR"), "croft-gatewayd", NULL);
     g_autoptr(GError) error = NULL;
 
-    gateway->process = g_subprocess_new(G_SUBPROCESS_FLAGS_NONE, &error, path, gateway->door, NULL);
+    gateway->process =
+        g_subprocess_new(G_SUBPROCESS_FLAGS_NONE, &error, path, gateway->endpoint, NULL);
     croft_assert_ok(gateway->process, error);
 }
 
-void client_use_door(const char *name)
+void client_use_endpoint(const char *name)
 {
-    for (gateway = gateways; !g_str_equal(gateway->door, name);)
+    for (gateway = gateways; !g_str_equal(gateway->endpoint, name);)
         gateway++;
     if (gateway->process != NULL)
         return;
@@ -167,7 +168,7 @@ void gateway_up(void)
     calls = g_async_queue_new_full(g_object_unref);
     abandoned = g_async_queue_new_full(g_object_unref);
     machined_up();
-    client_use_door("api");
+    client_use_endpoint("api");
 }
 
 static void stop_gateway(void)
@@ -202,7 +203,7 @@ const char *gateway_root(void)
 
 void client_send(int fd, const char *text)
 {
-    ck_assert(croft_socket_send_all(fd, text, strlen(text), PATIENCE / 1000));
+    ck_assert(croft_socket_send_all(fd, text, strlen(text), TIMEOUT / 1000));
 }
 
 int client_send_head(const char *start, const char *headers)
@@ -235,7 +236,7 @@ const char *client_expect(int fd, guint status, const char *part)
     g_autofree char *status_text = g_strdup_printf(" %u ", status);
 
     do
-        ck_assert_msg(poll(&(struct pollfd){fd, POLLIN}, 1, PATIENCE / 1000) > 0, "no answer");
+        ck_assert_msg(poll(&(struct pollfd){fd, POLLIN}, 1, TIMEOUT / 1000) > 0, "no answer");
     while (croft_socket_fill(fd, answer));
     close(fd);
 
@@ -249,7 +250,7 @@ const char *client_expect(int fd, guint status, const char *part)
 
 GDBusMessage *machined_expect_any(const char *method)
 {
-    GDBusMessage *call = g_async_queue_timeout_pop(calls, PATIENCE);
+    GDBusMessage *call = g_async_queue_timeout_pop(calls, TIMEOUT);
 
     ck_assert_msg(call != NULL, "no call to %s came", method != NULL ? method : "any method");
     if (method != NULL)
@@ -264,7 +265,7 @@ GDBusMessage *machined_expect(const char *method, const char *part)
     g_autofree char *caller = g_strdup_printf("{'caller': <(uint32 %u, ", getuid());
     gboolean is_own = g_str_equal(method, "FinishExec") || g_str_equal(method, "GetHealth");
     ck_assert_int_eq(strstr(arguments, caller) != NULL,
-                     g_str_equal(gateway->door, "api") && !is_own);
+                     g_str_equal(gateway->endpoint, "api") && !is_own);
     ck_assert_int_eq(strstr(arguments, "'caller") != NULL, !is_own);
     assert_holds(arguments, part);
     return call;
@@ -272,7 +273,7 @@ GDBusMessage *machined_expect(const char *method, const char *part)
 
 char *machined_next_abandoned(void)
 {
-    g_autoptr(GDBusMessage) call = g_async_queue_timeout_pop(abandoned, PATIENCE);
+    g_autoptr(GDBusMessage) call = g_async_queue_timeout_pop(abandoned, TIMEOUT);
 
     ck_assert_msg(call != NULL, "no call to AbandonRequest came");
     return g_strdup(g_dbus_message_get_arg0(call));
@@ -401,7 +402,7 @@ const char *client_await(int fd, const char *end)
     g_autoptr(GString) text = g_string_new(NULL);
 
     for (char c; !g_str_has_suffix(text->str, end); g_string_append_c(text, c)) {
-        ck_assert_msg(poll(&(struct pollfd){fd, POLLIN}, 1, PATIENCE / 1000) > 0 &&
+        ck_assert_msg(poll(&(struct pollfd){fd, POLLIN}, 1, TIMEOUT / 1000) > 0 &&
                           read(fd, &c, 1) == 1,
                       "no \"%s\" after: %.600s", end, text->str);
     }
@@ -431,7 +432,7 @@ void client_expect_cut(int fd)
     g_autoptr(GByteArray) rest = g_byte_array_new();
 
     do
-        ck_assert_msg(poll(&(struct pollfd){fd, POLLIN}, 1, PATIENCE / 1000) > 0, "still open");
+        ck_assert_msg(poll(&(struct pollfd){fd, POLLIN}, 1, TIMEOUT / 1000) > 0, "still open");
     while (croft_socket_fill(fd, rest));
     close(fd);
 }
@@ -452,7 +453,7 @@ void machined_down(void)
 
 void gateway_restart(void)
 {
-    g_autofree char *path = croft_path(CROFT_RUN_DIR "/%s.sock", gateway->door);
+    g_autofree char *path = croft_path(CROFT_RUN_DIR "/%s.sock", gateway->endpoint);
 
     croft_test_bus_stop(&gateway->process);
     ck_assert_int_eq(unlink(path), 0);

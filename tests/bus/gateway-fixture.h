@@ -21,12 +21,12 @@ void gateway_up(void);
 void gateway_down(void);
 const char *gateway_root(void);
 
-/* Of the process behind the door that is in use. */
+/* These act on the process that serves the current endpoint. */
 void gateway_restart(void);
 const char *gateway_pid(void);
 
 /* "api", as each test begins, "edge" or "guest". */
-void client_use_door(const char *name);
+void client_use_endpoint(const char *name);
 
 /* The client. @start is "METHOD URL"; @headers are whole lines. Both return the socket. */
 int client_connect(void);

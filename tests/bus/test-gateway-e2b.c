@@ -129,7 +129,7 @@ START_TEST(a_command_ends_well_only_if_the_guest_says_how)
 }
 END_TEST
 
-START_TEST(a_guests_fields_stay_values)
+START_TEST(a_guests_fields_cannot_inject_json)
 {
     int client = client_request_with("POST /filesystem.Filesystem/ListDir", GUEST, "{}");
     int guest = machined_reply_stream(machined_expect("OpenStream", "file.list"));
@@ -183,5 +183,5 @@ CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down,
                              a_failed_pause_keeps_the_timeout_and_a_failed_resume_sets_none,
                              a_list_is_paged_and_hides_our_labels,
                              a_command_ends_well_only_if_the_guest_says_how,
-                             a_guests_fields_stay_values, a_missing_sandbox_is_no_missing_file,
-                             a_form_is_written_file_by_file)
+                             a_guests_fields_cannot_inject_json,
+                             a_missing_sandbox_is_no_missing_file, a_form_is_written_file_by_file)

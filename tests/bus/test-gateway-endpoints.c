@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Who a caller is at each door, what each may take, and the end of a key. */
+/* Authentication and limits at each endpoint, and the revocation and expiry of keys. */
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -15,7 +15,7 @@
 #define UNAUTHORIZED "org.croft.Error.Unauthorized"
 #define WHOAMI "GET /api/v1/whoami"
 
-static void let_in(const char *part, const char *caller)
+static void authenticate_as(const char *part, const char *caller)
 {
     machined_reply(machined_expect("DescribeCaller", part), caller);
 }
@@ -25,7 +25,7 @@ static int hold(const char *headers, const char *caller, int *guest)
 {
     int client = client_request_with("POST " SANDBOX_URL "/exec", headers, "{\"command\":\"x\"}");
 
-    let_in("", caller);
+    authenticate_as("", caller);
     *guest = machined_reply_stream(machined_expect("Exec", ""));
     return client;
 }
@@ -36,7 +36,7 @@ static void finish(int client, int guest)
     client_expect(client, 200, "exitCode");
 }
 
-START_TEST(the_local_door_ignores_keys_and_tickets)
+START_TEST(the_local_socket_ignores_keys_and_tickets)
 {
     int client = client_request_with(WHOAMI, BEARER(KEY), NULL);
     GDBusMessage *call = machined_expect("DescribeCaller", "'requestId': <'");
@@ -64,25 +64,25 @@ START_TEST(the_edge_takes_a_key_and_nothing_else)
         BEARER("croft_aa_\xff"),
     };
 
-    client_use_door("edge");
+    client_use_endpoint("edge");
     for (gsize i = 0; i < G_N_ELEMENTS(refused); i++)
         client_expect(client_request_with(WHOAMI, refused[i], NULL), 401,
                       "WWW-Authenticate: Bearer");
 
     int client = client_request_with("GET /api/v1/env", "authorization: bearer  " KEY "\r\n", NULL);
-    let_in("{'callerKey': <'" KEY "'>, 'requestId'", ALICE);
+    authenticate_as("{'callerKey': <'" KEY "'>, 'requestId'", ALICE);
     machined_reply(machined_expect("GetVariables", "{'callerKey': <'" KEY "'>"), "({'env': <1>},)");
     client_expect(client, 200, "{\"env\":1}");
 
     client = client_request_with("GET /api/v1/env?callerAudience=mcp", BEARER(KEY), NULL);
-    let_in("", ALICE);
+    authenticate_as("", ALICE);
     client_expect(client, 400, "Unknown field");
 }
 END_TEST
 
 START_TEST(a_bad_key_is_refused_before_its_body)
 {
-    client_use_door("edge");
+    client_use_endpoint("edge");
 
     int client =
         client_send_head("POST /api/v1/sandboxes",
@@ -95,11 +95,11 @@ END_TEST
 
 START_TEST(a_browser_offers_its_key_as_a_protocol)
 {
-    client_use_door("edge");
+    client_use_endpoint("edge");
 
     int client = client_send_head("GET " SANDBOX_URL "/exec",
                                   UPGRADE "Sec-WebSocket-Protocol: croft, bearer." KEY "\r\n");
-    let_in("<'" KEY "'>", ALICE);
+    authenticate_as("<'" KEY "'>", ALICE);
 
     const char *head = client_await(client, "\r\n\r\n");
     assert_holds(head, "HTTP/1.1 101 ");
@@ -109,14 +109,14 @@ START_TEST(a_browser_offers_its_key_as_a_protocol)
 }
 END_TEST
 
-START_TEST(the_guests_door_takes_a_ticket_and_nothing_else)
+START_TEST(the_guest_socket_takes_a_ticket_and_nothing_else)
 {
     g_autofree char *longest = g_strnfill(128, 'a');
     g_autofree char *too_long = g_strdup_printf("croft1 %sa\n", longest);
     const char *const refused[] = {"GET / HTTP/1.1\r\n", "croft1 \n", "croft1 A\n",
                                    "croft2 a\n",         "\n",        too_long};
 
-    client_use_door("guest");
+    client_use_endpoint("guest");
     for (gsize i = 0; i < G_N_ELEMENTS(refused); i++) {
         int client = client_connect();
 
@@ -128,8 +128,8 @@ START_TEST(the_guests_door_takes_a_ticket_and_nothing_else)
     client_send(client, "croft1 ");
     client_send(client, longest);
     client_send(client, "\n" WHOAMI " HTTP/1.1\r\nHost: a\r\n" BEARER(KEY) "\r\n");
-    let_in("{'callerTicket': <'aaaa", ALICES_SANDBOX);
-    let_in("aaaa'>, 'requestId'", ALICES_SANDBOX);
+    authenticate_as("{'callerTicket': <'aaaa", ALICES_SANDBOX);
+    authenticate_as("aaaa'>, 'requestId'", ALICES_SANDBOX);
     client_expect(client, 200, ID);
 }
 END_TEST
@@ -138,7 +138,7 @@ START_TEST(a_half_close_at_the_edge_is_a_client_that_left)
 {
     int guest;
 
-    client_use_door("edge");
+    client_use_endpoint("edge");
 
     int client = hold(BEARER(KEY), ALICE, &guest);
     shutdown(client, SHUT_WR);
@@ -151,16 +151,16 @@ START_TEST(revoking_a_key_cuts_its_requests_and_no_others)
 {
     int guest, other_guest;
 
-    client_use_door("edge");
+    client_use_endpoint("edge");
 
     int client = hold(BEARER(KEY), ALICE, &guest);
     int other = hold(BEARER(OTHER_KEY), ALICE, &other_guest);
 
-    /* One is being judged as the news comes, and one brings it about. */
+    /* One request is being verified when the key is revoked, and another revokes it. */
     int late = client_request_with(WHOAMI, BEARER(KEY), NULL);
     GDBusMessage *judgement = machined_expect("DescribeCaller", KEY);
     int revoker = client_request_with("DELETE /api/v1/keys/aa", BEARER(KEY), NULL);
-    let_in(KEY, ALICE);
+    authenticate_as(KEY, ALICE);
     GDBusMessage *revocation = machined_expect("RevokeKey", "('aa', ");
 
     machined_emit("Manager", "Revoked", "(['zz', 'aa'],)");
@@ -174,11 +174,11 @@ START_TEST(revoking_a_key_cuts_its_requests_and_no_others)
 }
 END_TEST
 
-START_TEST(keys_are_judged_again_when_machined_restarts)
+START_TEST(keys_are_verified_again_when_machined_restarts)
 {
     int guest, other_guest;
 
-    client_use_door("edge");
+    client_use_endpoint("edge");
 
     int client = hold(BEARER(KEY), ALICE, &guest);
     int other = hold(BEARER(OTHER_KEY), ALICE, &other_guest);
@@ -198,11 +198,11 @@ START_TEST(keys_are_judged_again_when_machined_restarts)
 }
 END_TEST
 
-START_TEST(a_key_expires_while_machined_is_away)
+START_TEST(a_key_expires_while_machined_is_down)
 {
     int guest, other_guest;
 
-    client_use_door("edge");
+    client_use_endpoint("edge");
 
     int client = hold(BEARER(KEY), "({'expiresAt': <'2001-01-01T00:00:00.000Z'>},)", &guest);
     int other =
@@ -222,7 +222,7 @@ static int occupy(const char *start, const char *headers, const char *caller)
     int client = client_send_head(start, all);
 
     if (caller != NULL)
-        let_in("", caller);
+        authenticate_as("", caller);
     client_await(client, " 100 ");
     return client;
 }
@@ -231,12 +231,12 @@ START_TEST(a_sandboxs_keys_leave_room_for_its_owners)
 {
     int held[CROFT_LIMIT_SANDBOX_CONNECTIONS];
 
-    client_use_door("edge");
+    client_use_endpoint("edge");
     for (gsize i = 0; i < G_N_ELEMENTS(held); i++)
         held[i] = occupy(WHOAMI, BEARER(KEY), ALICES_SANDBOX);
 
     int client = client_request_with(WHOAMI, BEARER(OTHER_KEY), NULL);
-    let_in("", ALICES_SANDBOX);
+    authenticate_as("", ALICES_SANDBOX);
     client_expect(client, 429, "one sandbox may have 128");
     close(occupy(WHOAMI, BEARER(OTHER_KEY), ALICE));
     for (gsize i = 0; i < G_N_ELEMENTS(held); i++)
@@ -249,16 +249,16 @@ START_TEST(one_owners_calls_do_not_hold_up_anothers)
     GDBusMessage *held[CROFT_LIMIT_OWNER_CALLS];
     int clients[CROFT_LIMIT_OWNER_CALLS + 1];
 
-    client_use_door("edge");
+    client_use_endpoint("edge");
     for (gsize i = 0; i < G_N_ELEMENTS(clients); i++) {
         clients[i] = client_request_with("GET /api/v1/env", BEARER(KEY), NULL);
-        let_in(KEY, ALICE);
+        authenticate_as(KEY, ALICE);
         if (i < G_N_ELEMENTS(held))
             held[i] = machined_expect("GetVariables", KEY);
     }
 
     int bobs = client_request_with("GET /api/v1/env", BEARER(OTHER_KEY), NULL);
-    let_in(OTHER_KEY, "({'owner': <'bob'>},)");
+    authenticate_as(OTHER_KEY, "({'owner': <'bob'>},)");
     machined_reply(machined_expect("GetVariables", OTHER_KEY), "()");
     client_expect(bobs, 200, "ok");
 
@@ -270,11 +270,11 @@ START_TEST(one_owners_calls_do_not_hold_up_anothers)
 }
 END_TEST
 
-START_TEST(strangers_count_by_their_address)
+START_TEST(anonymous_callers_are_limited_by_address)
 {
     int held[CROFT_LIMIT_ADDRESS_CONNECTIONS];
 
-    client_use_door("edge");
+    client_use_endpoint("edge");
     for (gsize i = 0; i < G_N_ELEMENTS(held); i++)
         held[i] = occupy("GET /health", "X-Forwarded-For: 192.0.2.1\r\n", NULL);
     client_expect(client_request_with("GET /health", "X-Forwarded-For: a, 192.0.2.1\r\n", NULL),
@@ -287,10 +287,10 @@ START_TEST(strangers_count_by_their_address)
 END_TEST
 
 CROFT_TEST_MAIN_WITH_FIXTURE(
-    gateway_up, gateway_down, the_local_door_ignores_keys_and_tickets,
+    gateway_up, gateway_down, the_local_socket_ignores_keys_and_tickets,
     the_edge_takes_a_key_and_nothing_else, a_bad_key_is_refused_before_its_body,
-    a_browser_offers_its_key_as_a_protocol, the_guests_door_takes_a_ticket_and_nothing_else,
+    a_browser_offers_its_key_as_a_protocol, the_guest_socket_takes_a_ticket_and_nothing_else,
     a_half_close_at_the_edge_is_a_client_that_left, revoking_a_key_cuts_its_requests_and_no_others,
-    keys_are_judged_again_when_machined_restarts, a_key_expires_while_machined_is_away,
+    keys_are_verified_again_when_machined_restarts, a_key_expires_while_machined_is_down,
     a_sandboxs_keys_leave_room_for_its_owners, one_owners_calls_do_not_hold_up_anothers,
-    strangers_count_by_their_address)
+    anonymous_callers_are_limited_by_address)

@@ -114,7 +114,7 @@ START_TEST(events_go_on_from_where_a_client_was)
 }
 END_TEST
 
-START_TEST(a_replay_and_a_wait_become_headers)
+START_TEST(a_replay_and_a_retry_delay_become_headers)
 {
     int client = client_request_with("POST /api/v1/sandboxes", KEYED, NULL);
 
@@ -138,7 +138,7 @@ START_TEST(a_replay_and_a_wait_become_headers)
 }
 END_TEST
 
-static int exec_keyed(const char *answer)
+static int exec_idempotent(const char *answer)
 {
     int client =
         client_request_with("POST /api/v1/sandboxes/web/exec", KEYED, "{\"command\":\"x\"}");
@@ -153,23 +153,23 @@ static void run_to_end(int guest)
     guest_send_fields(guest, CROFT_RECORD_END, "exitCode", "3", NULL);
 }
 
-static void settle(const char *part)
+static void expect_finish(const char *part)
 {
     machined_reply(machined_expect("FinishExec", part), "()");
 }
 
-START_TEST(a_keyed_command_outlives_its_client_and_is_replayed)
+START_TEST(an_idempotent_command_outlives_its_client_and_is_replayed)
 {
-    int client = exec_keyed(RUN);
+    int client = exec_idempotent(RUN);
     int guest = machined_reply_stream(machined_expect("Exec", "'errand': <'"));
 
     close(client);
-    client = exec_keyed("({'state': <'pending'>},)");
+    client = exec_idempotent("({'state': <'pending'>},)");
 
     GDBusMessage *again = machined_expect("BeginExec", "");
     run_to_end(guest);
     machined_fail(machined_expect("FinishExec", ""), "org.croft.Error.Unavailable", "Away");
-    settle("'stdout': <[byte 0x68, 0x69]>");
+    expect_finish("'stdout': <[byte 0x68, 0x69]>");
     machined_reply(again, "({'state': <'done'>, 'result': <{'exitCode': <int64 3>, "
                           "'stdout': <[byte 0x68, 0x69]>}>},)");
     assert_holds(client_expect(client, 200, REPLAYED), "\"stdout\":\"hi\",\"stderr\":\"\"");
@@ -178,67 +178,67 @@ END_TEST
 
 START_TEST(an_outcome_is_offered_again_after_a_fault_in_machined)
 {
-    int client = exec_keyed(RUN);
+    int client = exec_idempotent(RUN);
 
     run_to_end(machined_reply_stream(machined_expect("Exec", "")));
     machined_fail(machined_expect("FinishExec", ""), "org.croft.Error.Internal", "I/O error");
     client_expect(client, 200, "\"stdout\":\"hi\"");
-    settle("'stdout': <[byte 0x68, 0x69]>");
+    expect_finish("'stdout': <[byte 0x68, 0x69]>");
 }
 END_TEST
 
-START_TEST(a_key_is_spent_only_if_its_command_may_have_run)
+START_TEST(an_idempotency_key_is_used_up_only_if_its_command_may_have_run)
 {
-    int client = exec_keyed(RUN);
+    int client = exec_idempotent(RUN);
 
     machined_fail(machined_expect("Exec", ""), "org.croft.Error.WrongState", "Stopped");
-    settle(NOTHING);
+    expect_finish(NOTHING);
     client_expect(client, 409, "wrong_state");
 
-    client = exec_keyed(RUN);
+    client = exec_idempotent(RUN);
     guest_send_fields(machined_reply_stream(machined_expect("Exec", "")), CROFT_RECORD_END, "error",
                       "invalid_request", "message", "No such user", NULL);
-    settle(NOTHING);
+    expect_finish(NOTHING);
     client_expect(client, 400, "No such user");
 
-    client = exec_keyed(RUN);
+    client = exec_idempotent(RUN);
     close(machined_reply_stream(machined_expect("Exec", "")));
-    settle("'error': <'interrupted'>");
+    expect_finish("'error': <'interrupted'>");
     client_expect(client, 502, "interrupted");
 
-    client = exec_keyed("({'state': <'done'>, 'result': <{'error': <'interrupted'>}>},)");
+    client = exec_idempotent("({'state': <'done'>, 'result': <{'error': <'interrupted'>}>},)");
     assert_holds(client_expect(client, 502, "interrupted"), REPLAYED);
 }
 END_TEST
 
-START_TEST(a_keyed_command_outlives_the_gateway)
+START_TEST(an_idempotent_command_outlives_the_gateway)
 {
-    int client = exec_keyed(RUN);
+    int client = exec_idempotent(RUN);
     int guest = machined_reply_stream(machined_expect("Exec", ""));
 
     gateway_restart();
     client_expect_cut(client);
     client_expect_cut(guest);
 
-    client = exec_keyed(REJOIN);
+    client = exec_idempotent(REJOIN);
     machined_fail(machined_expect("OpenStream", ""), "org.croft.Error.WrongState", "Stopped");
-    settle(NOTHING);
+    expect_finish(NOTHING);
     client_expect(client, 409, "wrong_state");
 
-    client = exec_keyed(REJOIN);
+    client = exec_idempotent(REJOIN);
     run_to_end(machined_reply_stream(machined_expect("OpenStream", "'errand': <'e1'>}")));
-    settle("'exitCode': <int64 3>");
+    expect_finish("'exitCode': <int64 3>");
     client_expect(client, 200, "\"stdout\":\"hi\"");
 
-    client = exec_keyed(REJOIN);
+    client = exec_idempotent(REJOIN);
     guest_send_fields(machined_reply_stream(machined_expect("OpenStream", "process.rejoin")),
                       CROFT_RECORD_END, "error", "not_found", "message", "No", NULL);
-    settle("'error': <'interrupted'>");
+    expect_finish("'error': <'interrupted'>");
     client_expect(client, 502, "will not run again");
 }
 END_TEST
 
-START_TEST(a_keyed_command_outlives_machined)
+START_TEST(an_idempotent_command_outlives_machined)
 {
     int client = client_request_with("POST " SANDBOX_URL "/exec", KEYED, "{\"command\":\"x\"}");
     g_autoptr(GDBusMessage) lost_claim = machined_expect("BeginExec", "");
@@ -251,7 +251,7 @@ START_TEST(a_keyed_command_outlives_machined)
     g_autoptr(GDBusMessage) lost_start = machined_expect("Exec", claim);
     machined_restart();
     run_to_end(machined_reply_stream(machined_expect("OpenStream", claim)));
-    settle(claim);
+    expect_finish(claim);
     client_expect(client, 200, "\"exitCode\":3");
 }
 END_TEST
@@ -263,7 +263,7 @@ START_TEST(health_is_told_by_the_status)
     machined_reply(machined_expect("GetHealth", ""), "({'ok': <false>},)");
     client_expect(client, 503, "{\"ok\":false}");
 
-    client_use_door("edge");
+    client_use_endpoint("edge");
     client = client_request("GET /api/v1/health", NULL);
     machined_reply(machined_expect("GetHealth", ""), "({'ok': <true>},)");
     client_expect(client, 200, "{\"ok\":true}");
@@ -274,9 +274,9 @@ END_TEST
 CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down, a_long_list_is_paged_by_machined,
                              pages_neither_skip_nor_repeat_while_a_list_changes,
                              events_go_on_from_where_a_client_was,
-                             a_replay_and_a_wait_become_headers,
-                             a_keyed_command_outlives_its_client_and_is_replayed,
+                             a_replay_and_a_retry_delay_become_headers,
+                             an_idempotent_command_outlives_its_client_and_is_replayed,
                              an_outcome_is_offered_again_after_a_fault_in_machined,
-                             a_key_is_spent_only_if_its_command_may_have_run,
-                             a_keyed_command_outlives_the_gateway,
-                             a_keyed_command_outlives_machined, health_is_told_by_the_status)
+                             an_idempotency_key_is_used_up_only_if_its_command_may_have_run,
+                             an_idempotent_command_outlives_the_gateway,
+                             an_idempotent_command_outlives_machined, health_is_told_by_the_status)

@@ -17,7 +17,7 @@
 #define VARIABLES 250000
 #define BODIES 6
 
-static void let_in(const char *caller)
+static void authenticate_as(const char *caller)
 {
     machined_reply(machined_expect("DescribeCaller", ""), caller);
 }
@@ -26,7 +26,7 @@ static void serve_bob(void)
 {
     int client = client_request_with(ENV, BOBS_KEY, NULL);
 
-    let_in(BOB);
+    authenticate_as(BOB);
     machined_reply(machined_expect("GetVariables", "croft_bb_"), "()");
     client_expect(client, 200, "ok");
 }
@@ -56,7 +56,7 @@ START_TEST(a_body_of_too_many_variables_is_refused_in_memory_near_its_size)
     static const struct {
         const char *start, *headers, *before, *after;
         guint status;
-    } doors[] = {
+    } routes[] = {
         {"POST /api/v1/sandboxes", "", "{\"env\":{", "}}", 413},
         {"POST " SANDBOX_URL "/exec", "", "{\"command\":\"a\",\"env\":{", "}}", 413},
         {"POST /sandboxes", "X-API-KEY: a\r\n", "{\"envVars\":{", "}}", 413},
@@ -64,17 +64,17 @@ START_TEST(a_body_of_too_many_variables_is_refused_in_memory_near_its_size)
     };
     gint64 before = peak_memory();
 
-    for (gsize door = 0; door < G_N_ELEMENTS(doors); door++) {
-        g_autoptr(GString) body = g_string_new(doors[door].before);
+    for (gsize route = 0; route < G_N_ELEMENTS(routes); route++) {
+        g_autoptr(GString) body = g_string_new(routes[route].before);
         int clients[BODIES];
 
         for (int i = 0; i < VARIABLES; i++)
             g_string_append_printf(body, "%s\"V%d\":\"xyz\"", i > 0 ? "," : "", i);
-        g_string_append(body, doors[door].after);
+        g_string_append(body, routes[route].after);
         for (gsize i = 0; i < BODIES; i++)
-            clients[i] = client_request_with(doors[door].start, doors[door].headers, body->str);
+            clients[i] = client_request_with(routes[route].start, routes[route].headers, body->str);
         for (gsize i = 0; i < BODIES; i++)
-            client_expect(clients[i], doors[door].status, "more than 16384");
+            client_expect(clients[i], routes[route].status, "more than 16384");
 #ifndef __SANITIZE_ADDRESS__
         /* AddressSanitizer keeps what is freed. */
         ck_assert_int_lt(peak_memory() - before, 3 * (gint64)body->len * BODIES);
@@ -99,7 +99,7 @@ START_TEST(a_command_may_have_many_more_arguments)
 }
 END_TEST
 
-START_TEST(a_keyed_commands_variables_cannot_get_the_gateway_dropped_by_the_bus)
+START_TEST(an_idempotent_commands_variables_cannot_get_the_gateway_dropped_by_the_bus)
 {
     g_autofree char *value = g_strnfill(6 * CROFT_MIB, '\x7f');
     g_autofree char *body = g_strdup_printf("{\"command\":\"a\",\"env\":{\"A\":\"%s\"}}", value);
@@ -114,15 +114,15 @@ START_TEST(a_request_whose_client_has_left_stops_waiting_for_its_call)
     GDBusMessage *held[CROFT_LIMIT_OWNER_CALLS];
     int clients[CROFT_LIMIT_OWNER_CALLS];
 
-    client_use_door("edge");
+    client_use_endpoint("edge");
     for (gsize i = 0; i < G_N_ELEMENTS(held); i++) {
         clients[i] = client_request_with(ENV, ALICES_KEY, NULL);
-        let_in(ALICE);
+        authenticate_as(ALICE);
         held[i] = machined_expect("GetVariables", "");
     }
 
     int impatient = client_request_with("POST /api/v1/sandboxes", ALICES_KEY, "{}");
-    let_in(ALICE);
+    authenticate_as(ALICE);
     ck_assert(stays_quiet(impatient));
     shutdown(impatient, SHUT_WR);
     client_expect_cut(impatient);
@@ -173,7 +173,7 @@ static int announce_large_body(const char *key, const char *caller)
                                                key, CROFT_HTTP_JSON_MAX);
     int client = client_send_head("POST /api/v1/sandboxes", headers);
 
-    let_in(caller);
+    authenticate_as(caller);
     return client;
 }
 
@@ -182,7 +182,7 @@ static int announce_large_body(const char *key, const char *caller)
 
 static void use_up_alices_memory(int clients[LARGE_BODIES])
 {
-    client_use_door("edge");
+    client_use_endpoint("edge");
     for (gsize i = 0; i < LARGE_BODIES; i++) {
         clients[i] = announce_large_body(ALICES_KEY, ALICE);
         client_await(clients[i], " 100 ");
@@ -200,7 +200,7 @@ START_TEST(an_owners_large_bodies_wait_for_each_other_and_hold_up_nobody_else)
     ck_assert(stays_quiet(waiting));
 
     int small = client_request_with(ENV, ALICES_KEY, NULL);
-    let_in(ALICE);
+    authenticate_as(ALICE);
     machined_reply(machined_expect("GetVariables", ""), "()");
     client_expect(small, 200, "ok");
 
@@ -218,7 +218,7 @@ static int run_with_large_output(void)
     int client =
         client_request_with("POST " SANDBOX_URL "/exec", ALICES_KEY, "{\"command\":\"a\"}");
 
-    let_in(ALICE);
+    authenticate_as(ALICE);
 
     int guest = machined_reply_stream(machined_expect("Exec", ""));
     for (gint64 sent = 0; sent < 4 * CROFT_MIB; sent += CROFT_RECORD_PAYLOAD_MAX)
@@ -261,22 +261,22 @@ static int connect_as_guest(const char *ticket)
     return client;
 }
 
-/* Such as those of isolated sandboxes, which all have to be judged before they are refused. */
-START_TEST(a_crowd_at_the_door_gets_nobody_refused)
+/* For example from isolated sandboxes, whose tickets must be verified before they are refused. */
+START_TEST(a_backlog_of_unidentified_callers_gets_nobody_refused)
 {
-    int crowd[CROFT_LIMIT_UNIDENTIFIED_CONNECTIONS + 8];
+    int backlog[CROFT_LIMIT_UNIDENTIFIED_CONNECTIONS + 8];
     struct rlimit files;
 
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
-    client_use_door("guest");
-    for (gsize i = 0; i < G_N_ELEMENTS(crowd); i++)
-        crowd[i] = connect_as_guest("alices");
+    client_use_endpoint("guest");
+    for (gsize i = 0; i < G_N_ELEMENTS(backlog); i++)
+        backlog[i] = connect_as_guest("alices");
 
     int bobs = connect_as_guest("bobs");
     ck_assert(stays_quiet(bobs));
-    for (gsize i = 0; i < G_N_ELEMENTS(crowd) + 2; i++) {
+    for (gsize i = 0; i < G_N_ELEMENTS(backlog) + 2; i++) {
         GDBusMessage *call = machined_expect_any(NULL);
         g_autofree char *arguments = g_variant_print(g_dbus_message_get_body(call), FALSE);
         if (strstr(arguments, "bobs") != NULL)
@@ -285,17 +285,17 @@ START_TEST(a_crowd_at_the_door_gets_nobody_refused)
             machined_fail(call, "org.croft.Error.Forbidden", "No");
     }
     client_expect(bobs, 200, "bob");
-    for (gsize i = 0; i < G_N_ELEMENTS(crowd); i++)
-        client_expect(crowd[i], 403, "forbidden");
+    for (gsize i = 0; i < G_N_ELEMENTS(backlog); i++)
+        client_expect(backlog[i], 403, "forbidden");
 }
 END_TEST
 
-CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down,
-                             a_body_of_too_many_variables_is_refused_in_memory_near_its_size,
-                             a_command_may_have_many_more_arguments,
-                             a_keyed_commands_variables_cannot_get_the_gateway_dropped_by_the_bus,
-                             a_request_whose_client_has_left_stops_waiting_for_its_call,
-                             only_the_call_of_a_client_that_has_left_is_abandoned,
-                             an_owners_large_bodies_wait_for_each_other_and_hold_up_nobody_else,
-                             an_answer_counts_until_its_client_has_read_it,
-                             a_crowd_at_the_door_gets_nobody_refused)
+CROFT_TEST_MAIN_WITH_FIXTURE(
+    gateway_up, gateway_down, a_body_of_too_many_variables_is_refused_in_memory_near_its_size,
+    a_command_may_have_many_more_arguments,
+    an_idempotent_commands_variables_cannot_get_the_gateway_dropped_by_the_bus,
+    a_request_whose_client_has_left_stops_waiting_for_its_call,
+    only_the_call_of_a_client_that_has_left_is_abandoned,
+    an_owners_large_bodies_wait_for_each_other_and_hold_up_nobody_else,
+    an_answer_counts_until_its_client_has_read_it,
+    a_backlog_of_unidentified_callers_gets_nobody_refused)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* /mcp runs REST's routes in place: none of them may show in its own answer, or in the next. */
+/*
+ * /mcp runs REST routes in-process: their state must not leak into its response, or the next call.
+ */
 #include <unistd.h>
 
 #include "bus/gateway-fixture.h"
@@ -75,7 +77,7 @@ START_TEST(a_file_that_is_cut_off_is_not_edited)
 }
 END_TEST
 
-START_TEST(an_edit_that_was_overtaken_is_made_again)
+START_TEST(an_edit_is_retried_after_a_concurrent_write)
 {
     int client = client_request(
         "POST /mcp", CALL("edit_file", "\"path\":\"a\",\"oldText\":\"b\",\"newText\":\"x\""));
@@ -109,5 +111,5 @@ END_TEST
 
 CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down, streams_and_uploads_leave_one_plain_answer,
                              a_file_that_is_cut_off_is_not_edited,
-                             an_edit_that_was_overtaken_is_made_again,
+                             an_edit_is_retried_after_a_concurrent_write,
                              a_client_that_leaves_ends_its_command_and_its_batch)

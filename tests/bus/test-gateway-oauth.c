@@ -23,7 +23,7 @@ static char *between(const char *text, const char *before, char after)
 static void up(void)
 {
     gateway_up();
-    client_use_door("edge");
+    client_use_endpoint("edge");
 
     int client = client_request("POST /oauth/register",
                                 "{\"client_name\":\"<i>{{problem}}\",\"logo_uri\":null,"
@@ -44,7 +44,7 @@ static int post(const char *start, const char *form)
     return client_request(start, body);
 }
 
-static int visit(const char *query)
+static int open_page(const char *query)
 {
     g_autofree char *start =
         g_strdup_printf("GET /oauth/authorize?client_id=%s&%s", client_id, query);
@@ -63,7 +63,7 @@ static char *consent(const char *form, const char *caller)
     return between(answer, "Location: https://app.example/cb?x=1&code=", '&');
 }
 
-static int trade(const char *code, const char *rest)
+static int exchange_code(const char *code, const char *rest)
 {
     g_autofree char *form = g_strdup_printf("grant_type=authorization_code&code=%s&%s", code, rest);
 
@@ -72,7 +72,7 @@ static int trade(const char *code, const char *rest)
 
 static void expect_key(const char *code, const char *options)
 {
-    int client = trade(code, "code_verifier=" VERIFIER "&resource=http://test/mcp");
+    int client = exchange_code(code, "code_verifier=" VERIFIER "&resource=http://test/mcp");
 
     machined_reply(machined_expect("DescribeCaller", KEY), ALICE);
     machined_reply(machined_expect("CreateKey", options),
@@ -102,7 +102,7 @@ END_TEST
 
 START_TEST(the_page_keeps_the_clients_words_as_text)
 {
-    const char *page = client_expect(visit(ASKING "&scope=exec&isolated=no"), 200,
+    const char *page = client_expect(open_page(ASKING "&scope=exec&isolated=no"), 200,
                                      "<bdi>&lt;i&gt;{{problem}}</bdi>");
 
     assert_holds(page, "value=\"a&amp;&quot;b\"");
@@ -129,7 +129,8 @@ START_TEST(a_bad_request_sends_the_browser_nowhere)
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *form = g_strconcat(cases[i][0], "&key=" KEY, NULL);
 
-        ck_assert_ptr_null(strstr(client_expect(visit(cases[i][0]), 400, cases[i][1]), "<form"));
+        ck_assert_ptr_null(
+            strstr(client_expect(open_page(cases[i][0]), 400, cases[i][1]), "<form"));
         client_expect(post("POST /oauth/authorize", form), 400, cases[i][1]);
     }
     client_expect(client_request("GET /oauth/authorize?client_id=MQ&" ASKING, NULL), 400,
@@ -157,16 +158,17 @@ START_TEST(a_code_needs_its_verifier_and_works_once)
 {
     g_autofree char *code = consent(ASKING "&key=+" KEY "%0A", ALICE);
 
-    client_expect(trade(code, "code_verifier=" VERIFIER "x"), 400, "invalid_grant");
-    client_expect(trade(code, ""), 400, "invalid_grant");
-    client_expect(trade("0", "code_verifier=" VERIFIER), 400, "invalid_grant");
-    client_expect(trade(code, "code_verifier=" VERIFIER "&redirect_uri=https://app.example/"), 400,
-                  "invalid_grant");
+    client_expect(exchange_code(code, "code_verifier=" VERIFIER "x"), 400, "invalid_grant");
+    client_expect(exchange_code(code, ""), 400, "invalid_grant");
+    client_expect(exchange_code("0", "code_verifier=" VERIFIER), 400, "invalid_grant");
+    client_expect(
+        exchange_code(code, "code_verifier=" VERIFIER "&redirect_uri=https://app.example/"), 400,
+        "invalid_grant");
     client_expect(post("POST /oauth/token", "grant_type=password"), 400, "unsupported_grant_type");
     expect_key(code, "'audience': <'mcp'>, 'scopes': <['read', 'exec', 'manage']>, "
                      "'isolated': <true>, 'expiresInSeconds': <int64 2592000>}");
 
-    int client = trade(code, "code_verifier=" VERIFIER);
+    int client = exchange_code(code, "code_verifier=" VERIFIER);
     machined_reply(machined_expect("DescribeCaller", KEY), ALICE);
     machined_reply(machined_expect("RevokeKey", "('bb', "), "()");
     client_expect(client, 400, "used before");

@@ -73,7 +73,7 @@ START_TEST(a_command_that_is_cut_off_is_never_a_success)
 }
 END_TEST
 
-START_TEST(a_client_that_leaves_takes_its_command_along)
+START_TEST(a_command_is_killed_when_its_client_disconnects)
 {
     int client = client_request("POST " SANDBOX_URL "/exec", "{\"command\":\"sleep 100\"}");
     int guest = machined_reply_stream(machined_expect("Exec", ""));
@@ -375,7 +375,7 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     a_listener_tells_of_connections_until_its_client_leaves,
     a_tunnel_moves_at_the_pace_of_its_slower_end, exec_keeps_every_byte,
     exec_keeps_only_so_much_output, a_command_that_is_cut_off_is_never_a_success,
-    a_client_that_leaves_takes_its_command_along, events_hold_whole_characters_and_count_bytes,
+    a_command_is_killed_when_its_client_disconnects, events_hold_whole_characters_and_count_bytes,
     an_upload_is_committed_only_if_it_came_whole, a_full_disk_is_told_in_the_middle_of_an_upload,
     a_download_that_fails_lacks_its_last_chunk, a_websocket_carries_input_signals_and_output,
     a_slow_end_halts_the_other, an_export_is_whole_only_if_its_call_succeeds,

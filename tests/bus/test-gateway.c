@@ -246,7 +246,7 @@ START_TEST(calls_go_on_after_machined_restarts)
 }
 END_TEST
 
-START_TEST(calls_beyond_the_limit_wait_their_turn)
+START_TEST(calls_beyond_the_limit_are_queued)
 {
     GDBusMessage *held[CROFT_LIMIT_OWNER_CALLS];
     int clients[2 * CROFT_LIMIT_OWNER_CALLS];
@@ -278,11 +278,13 @@ START_TEST(a_user_has_only_so_many_connections)
 }
 END_TEST
 
-CROFT_TEST_MAIN_WITH_FIXTURE(
-    gateway_up, gateway_down, create_passes_fields_on_and_waits, routes_are_one_call_each,
-    a_name_is_looked_up_first, errors_keep_their_codes, bad_requests_never_reach_the_bus,
-    what_is_not_http_is_answered_in_json, a_made_up_method_is_refused_and_a_slow_one_is_not,
-    a_head_without_end_is_not_kept, a_huge_body_is_refused_before_it_has_come,
-    a_range_and_an_old_client_get_the_whole_answer, clients_that_leave_cost_nothing,
-    calls_go_on_after_machined_restarts, calls_beyond_the_limit_wait_their_turn,
-    a_user_has_only_so_many_connections)
+CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down, create_passes_fields_on_and_waits,
+                             routes_are_one_call_each, a_name_is_looked_up_first,
+                             errors_keep_their_codes, bad_requests_never_reach_the_bus,
+                             what_is_not_http_is_answered_in_json,
+                             a_made_up_method_is_refused_and_a_slow_one_is_not,
+                             a_head_without_end_is_not_kept,
+                             a_huge_body_is_refused_before_it_has_come,
+                             a_range_and_an_old_client_get_the_whole_answer,
+                             clients_that_leave_cost_nothing, calls_go_on_after_machined_restarts,
+                             calls_beyond_the_limit_are_queued, a_user_has_only_so_many_connections)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""The gateway's doors, and what must hold with HAProxy before it: streams, retries and load."""
+"""The gateway's sockets, and what must hold behind HAProxy: streams, retries and load."""
 
 import contextlib
 import json
@@ -151,7 +151,7 @@ def test_a_tunnel_that_answers_no_ping_is_dropped(key, shared_sandbox):
 
 
 @pytest.mark.parametrize("mishap", ["client", "gateway", "machined"])
-def test_a_keyed_command_runs_once_and_its_result_is_kept(key, shared_sandbox, journal, mishap):
+def test_an_idempotent_command_runs_once_and_is_replayed(key, shared_sandbox, journal, mishap):
     name = uuid.uuid4().hex
     command = f"mkfifo {name}.go; echo ran >>{name}; echo early $RANDOM; cat {name}.go; exit 3"
 
@@ -176,7 +176,7 @@ def test_a_keyed_command_runs_once_and_its_result_is_kept(key, shared_sandbox, j
     assert retry("true", 409).json["code"] == "idempotency_conflict"
 
 
-def test_a_key_may_revoke_itself_and_its_keyed_command_is_killed(key, shared_sandbox):
+def test_a_key_may_revoke_itself_which_kills_its_idempotent_command(key, shared_sandbox):
     with send_exec(key, shared_sandbox, ["sleep", "902"], f"Idempotency-Key: {uuid.uuid4()}"):
         wait_for(lambda: is_running(shared_sandbox, 902), "the command to start")
         key.rest("DELETE", f"/keys/{key.id}", expect=200)
@@ -184,7 +184,7 @@ def test_a_key_may_revoke_itself_and_its_keyed_command_is_killed(key, shared_san
 
 
 @pytest.mark.slow
-def test_keyed_commands_of_every_kind_are_replayed_and_lose_output_with_their_sandbox(key, sandbox):
+def test_every_kind_of_command_is_replayed_and_loses_its_output_with_its_sandbox(key, sandbox):
     def call(number):
         return key.rest("POST", f"/sandboxes/{sandbox}/exec", cases[number], expect=200,
                         headers={"Idempotency-Key": f"{sandbox}-{number}"}).json
@@ -229,7 +229,7 @@ def test_dropped_slow_and_oversized_requests_leave_the_gateway_flat(key, dropped
         for number in range(count):
             connection = send_head(*kinds[number % len(kinds)])
             (reset if number % 2 else socket.socket.close)(connection)
-            # Keeps the load within the limits, so that the requests get past the door.
+            # Keeps the load within the limits, so that the requests are accepted.
             if number % 10 == 0:
                 key.rest("GET", "/whoami")
         wait_for(lambda: gateway.descriptors() <= at_rest, "the gateway to close its descriptors")

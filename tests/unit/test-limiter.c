@@ -60,7 +60,7 @@ START_TEST(greedy_owners_leave_some_for_the_next_and_all_leave_roots_reserve)
 }
 END_TEST
 
-START_TEST(one_request_at_a_time_may_pass_its_owners_limit)
+START_TEST(one_request_at_a_time_may_exceed_its_owners_limit)
 {
     CroftLimiter *limiter = croft_limiter_new(CROFT_RESOURCE_BYTES);
     CroftAllocation first = {{croft_limit_group(&croft_limit_group_owner, "alice")}},
@@ -85,4 +85,4 @@ START_TEST(one_request_at_a_time_may_pass_its_owners_limit)
 END_TEST
 
 CROFT_TEST_MAIN(greedy_owners_leave_some_for_the_next_and_all_leave_roots_reserve,
-                one_request_at_a_time_may_pass_its_owners_limit)
+                one_request_at_a_time_may_exceed_its_owners_limit)
