@@ -41,6 +41,7 @@ man_MANS =
 substitute = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) -e 's|@bindir[@]|$(bindir)|g' \
 	-e 's|@pkglibexecdir[@]|$(pkglibexecdir)|g' -e 's|@pkgdatadir[@]|$(pkgdatadir)|g' $< >$@
 
+include api/Makefile.am
 include dbus/Makefile.am
 include man/Makefile.am
 include catalog/Makefile.am

@@ -45,6 +45,8 @@ AC_DEFUN([CROFT_NEED_PROG], [
 CROFT_NEED_PROG([GDBUS_CODEGEN], [gdbus-codegen], [libglib2.0-dev])
 CROFT_NEED_PROG([RST2MAN], [rst2man], [python3-docutils])
 CROFT_NEED_PROG([PYTHON], [python3], [python3])
+AS_IF(["$PYTHON" -c 'import yaml' 2>/dev/null], [],
+      [AC_MSG_ERROR([Python's yaml module is missing: install python3-yaml])])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARN_CFLAGS="-std=gnu11 -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes"

@@ -28,7 +28,7 @@ libcroft_gateway_a_SOURCES = \
 	src/gateway/rest/lists.c \
 	src/gateway/rest/pager.c src/gateway/rest/pager.h \
 	src/gateway/rest/processes.c \
-	src/gateway/rest/routes.c src/gateway/rest/routes.h \
+	src/gateway/rest/routes.h \
 	src/gateway/rest/sandboxes.c \
 	src/gateway/rest/transfer.c \
 	src/gateway/rest/tunnel.c \
@@ -39,6 +39,7 @@ libcroft_gateway_a_SOURCES = \
 	src/gateway/server/revocation.c src/gateway/server/revocation.h \
 	src/gateway/server/router.c src/gateway/server/router.h \
 	src/gateway/server/ws-bridge.c src/gateway/server/ws-bridge.h
+nodist_libcroft_gateway_a_SOURCES = api/routes.c api/routes.h
 GATEWAY_LIBS = libcroft-gateway.a libcroft-service.a $(CHANNEL_LIBS) $(SOUP_LIBS) $(SYSTEMD_LIBS)
 
 pkglibexec_PROGRAMS += croft-gatewayd
@@ -54,11 +55,11 @@ croft_gatewayd_SOURCES = \
 nodist_croft_gatewayd_SOURCES = gateway-assets.c
 croft_gatewayd_LDADD = $(GATEWAY_LIBS)
 
-gateway_assets = src/gateway/assets.xml src/gateway/openapi.json src/gateway/oauth/consent.css \
+gateway_assets = src/gateway/assets.xml src/gateway/oauth/consent.css \
 	src/gateway/oauth/consent.html src/gateway/oauth/frame.html src/gateway/oauth/refusal.html
-gateway-assets.c: $(gateway_assets)
+gateway-assets.c: $(gateway_assets) api/openapi.json
 	$(AM_V_GEN)glib-compile-resources --generate-source --internal \
-		--sourcedir=$(top_srcdir)/src/gateway --target=$@ $<
+		--sourcedir=$(top_srcdir)/src/gateway --sourcedir=api --target=$@ $<
 EXTRA_DIST += $(gateway_assets)
 CLEANFILES += gateway-assets.c
 
@@ -83,5 +84,6 @@ tests_bus_test_gateway_oauth_LDADD = $(GATEWAY_TEST_LIBS)
 
 check_PROGRAMS += tests/unit/test-openapi tests/unit/test-oauth-client tests/unit/test-limiter
 tests_unit_test_limiter_LDADD = $(GATEWAY_LIBS) $(TEST_LIBS)
-tests_unit_test_openapi_LDADD = $(GATEWAY_LIBS) $(TEST_LIBS)
+tests_unit_test_openapi_LDADD = $(TEST_LIBS)
+EXTRA_tests_unit_test_openapi_DEPENDENCIES = api/openapi.json
 tests_unit_test_oauth_client_LDADD = $(GATEWAY_LIBS) $(TEST_LIBS)

@@ -5,7 +5,22 @@
 #include "gateway/http/params.h"
 
 #define VALUES_MAX 1000
-#define KNOWN "name, path, to, labels, mode, offset, follow, stdin, command, env, signal, encoding"
+
+static const CroftParam known[] = {
+    {"name"},
+    {"path", CROFT_QUERY_FILENAME},
+    {"to", CROFT_QUERY_FILENAME},
+    {"labels", CROFT_QUERY_LABELS},
+    {"mode", CROFT_QUERY_MODE},
+    {"offset", CROFT_QUERY_INTEGER},
+    {"follow", CROFT_QUERY_BOOLEAN},
+    {"stdin"},
+    {"command"},
+    {"env"},
+    {"signal"},
+    {"encoding"},
+    {NULL},
+};
 
 static GVariant *reread(const char *text)
 {
@@ -62,8 +77,8 @@ static void check_fields(const char *text, gsize size, gboolean is_query)
     int signal;
 
     fuzz_assert_outcome(
-        (is_query ? croft_params_read_query(fields, KNOWN, query, &error)
-                  : croft_params_read_json(fields, KNOWN, text, size, size % 2 == 0, &error)) &&
+        (is_query ? croft_params_read_query(fields, known, query, &error)
+                  : croft_params_read_json(fields, known, text, size, size % 2 == 0, &error)) &&
             croft_params_take_string(fields, "name", &name, &error) &&
             croft_params_take_boolean(fields, "follow", &follow, &error) &&
             croft_params_take_integer(fields, "offset", 0, 99, &offset, &error) &&

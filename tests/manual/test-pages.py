@@ -15,6 +15,7 @@ FLAG = r"``(--?[A-Za-z][a-z-]*)``"
 COMMANDS = ("croft", "croftctl")
 SERVICE_SOURCES = {"Machine1": "machine", "Network1": "network", "Proxy1": "proxy",
                    "Snapshot1": "snapshot"}
+INTERFACES = {*SOURCE.glob("dbus/*.xml"), *BUILD.glob("dbus/*.xml")}
 
 
 def installed(kind):
@@ -146,7 +147,7 @@ def test_polkit_actions():
 
 def test_each_page_is_installed():
     written = [path.stem for path in SOURCE.glob("man/*.rst") if path.name.startswith("croft")]
-    generated = [f"{path.stem}.5" for path in SOURCE.glob("dbus/*.xml")]
+    generated = [f"{path.stem}.5" for path in INTERFACES] + ["croft-api.7"]
     assert_same(sources=written + generated, installation=installed("PAGES"))
 
 
@@ -176,7 +177,7 @@ def test_each_unit_that_is_named_exists():
 
 def test_each_page_that_is_named_exists():
     text = read("man/*.rst", "units/*.in", "src/**/*.c", "catalog/*.catalog", "tools/*-to-rst.py")
-    named = find(r"\b((?:org\.)?croft[\w.-]*)(?:\*\*\\ ?)?\(([158])\)", text)
+    named = find(r"\b((?:org\.)?croft[\w.-]*)(?:\*\*\\ ?)?\(([1578])\)", text)
     assert_same(references=map(".".join, named), installation=installed("PAGES"))
 
 
@@ -193,7 +194,7 @@ def members(path, kinds):
 
 
 def test_each_member_of_an_interface_is_in_its_page():
-    for path in SOURCE.glob("dbus/*.xml"):
+    for path in INTERFACES:
         text = (BUILD / f"man/{path.stem}.5").read_text().replace("\\%", "")
         assert_same(interface=members(path, ("method", "signal", "property")),
                     its_page=find(r"^\.B (?:signal |property \S+ )?\\fB(\w+)\\fP", text))
@@ -201,7 +202,7 @@ def test_each_member_of_an_interface_is_in_its_page():
 
 def test_interfaces_are_those_that_the_services_implement():
     for service, folder in SERVICE_SOURCES.items():
-        paths = list(SOURCE.glob(f"dbus/org.croft.{service}*.xml"))
+        paths = [path for path in INTERFACES if path.name.startswith(f"org.croft.{service}.")]
         bus_face = read(f"src/{folder}/**/bus.c", f"src/{folder}/bus/*.c")
         handled = find(r'^    \{"([A-Z]\w+)",[^"]*\},$', bus_face) + find(
             r'g_str_equal\(method, "(\w+)"', bus_face)
@@ -211,7 +212,7 @@ def test_interfaces_are_those_that_the_services_implement():
         assert_none(name for path in paths for name in members(path, ("signal", "property"))
                     if f'"{name.lower()}"' not in read(f"src/{folder}/**/*.c").lower())
     assert_same(tested=SERVICE_SOURCES,
-                interfaces=[path.name.split(".")[2] for path in SOURCE.glob("dbus/*.xml")])
+                interfaces=[path.name.split(".")[2] for path in INTERFACES])
 
 
 tap.run(globals())

@@ -201,7 +201,7 @@ GVariant *croft_guest_command_collect(CroftGuestStream *guest, GBytes *input, gb
             continue;
 
         GByteArray *kept = record->type == CROFT_RECORD_DATA ? out : err;
-        gsize size = MIN(record->fields.size, CROFT_COMMAND_OUTPUT_MAX - kept->len);
+        gsize size = MIN(record->fields.size, (gsize)CROFT_COMMAND_OUTPUT_MAX - kept->len);
         if (!croft_memory_charge(guest->request, CROFT_MEMORY_OUTPUT, out->len + err->len + size,
                                  error))
             return NULL;

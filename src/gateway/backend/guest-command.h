@@ -4,12 +4,6 @@
 
 #include "gateway/backend/guest-stream.h"
 
-/* Of stdout and of stderr. The command goes on, and the rest is dropped. */
-#define CROFT_COMMAND_OUTPUT_MAX (10 * 1024 * 1024)
-
-#define CROFT_COMMAND_FIELDS                                                                       \
-    "command, commandEncoding, user, cwd, env, timeoutSeconds, terminal, rows, columns"
-
 /* Takes "command" and "commandEncoding", and passes on the other fields. */
 CroftGuestStream *croft_guest_command_start(CroftHttpRequest *request, GError **error);
 

@@ -8,6 +8,8 @@
 
 #define MODE_MAX 07777
 
+const CroftParam croft_params_none[] = {{NULL}};
+
 /* Each returns a floating value, or NULL if the text does not fit. */
 typedef GVariant *(*QueryParser)(const char *text);
 
@@ -70,20 +72,16 @@ static GVariant *parse_labels(const char *text)
     return g_variant_builder_end(&labels);
 }
 
-/* A query has no types, so these say what is not a string. */
 static const struct {
-    const char *names; /* with a space before and after each */
     QueryParser parse;
     const char *expected;
 } query_types[] = {
-    {" path ", g_variant_new_bytestring, NULL},
-    {" labels ", parse_labels, N_("written as KEY=VALUE,KEY=VALUE")},
-    {" mode ", parse_mode, N_("an octal mode such as 644")},
-    {" offset limit before after depth port listen accept rows columns ", parse_integer,
-     N_("a whole number, from 0")},
-    {" recursive allOwners cold noWait newestFirst newest follow ssh close ", parse_boolean,
-     N_("true or false")},
-    {NULL, parse_string, N_("UTF-8 text")},
+    [CROFT_QUERY_TEXT] = {parse_string, N_("UTF-8 text")},
+    [CROFT_QUERY_FILENAME] = {g_variant_new_bytestring, NULL},
+    [CROFT_QUERY_LABELS] = {parse_labels, N_("written as KEY=VALUE,KEY=VALUE")},
+    [CROFT_QUERY_MODE] = {parse_mode, N_("an octal mode such as 644")},
+    [CROFT_QUERY_INTEGER] = {parse_integer, N_("a whole number, from 0")},
+    [CROFT_QUERY_BOOLEAN] = {parse_boolean, N_("true or false")},
 };
 
 static gboolean fail_field(GError **error, const char *name, const char *expected)
@@ -93,19 +91,26 @@ static gboolean fail_field(GError **error, const char *name, const char *expecte
     return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s must be %s"), quoted, expected);
 }
 
-static gboolean check_known(const char *known, const char *name, GError **error)
+static const CroftParam *find_param(const CroftParam *known, const char *name)
 {
-    g_auto(GStrv) names = g_strsplit(known, ", ", -1);
+    while (known->name != NULL && !g_str_equal(known->name, name))
+        known++;
+    return known->name != NULL ? known : NULL;
+}
 
-    if (g_strv_contains((const char *const *)names, name))
-        return TRUE;
-
+static gboolean fail_unknown(const CroftParam *known, const char *name, GError **error)
+{
     g_autofree char *quoted = croft_quote(name);
-    if (names[0] == NULL)
+
+    if (known->name == NULL)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("Unknown field %s: leave it out"),
                           quoted);
+
+    g_autoptr(GString) names = g_string_new(known->name);
+    while ((++known)->name != NULL)
+        g_string_append_printf(names, ", %s", known->name);
     return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("Unknown field %s: use %s"), quoted,
-                      known);
+                      names->str);
 }
 
 static gboolean fail_too_many(GError **error)
@@ -124,32 +129,27 @@ static gboolean add_field(GVariantDict *fields, const char *name, GVariant *valu
     return TRUE;
 }
 
-static gboolean read_parameter(GVariantDict *fields, const char *known, char *parameter,
+static gboolean read_parameter(GVariantDict *fields, const CroftParam *known, char *parameter,
                                GError **error)
 {
     const char *equals = strchrnul(g_strdelimit(parameter, "+", ' '), '=');
     g_autofree char *name = g_uri_unescape_segment(parameter, equals, NULL);
     g_autofree char *text = g_uri_unescape_string(equals + (*equals == '='), NULL);
-    gsize type = 0;
 
     if (name == NULL || text == NULL || !g_utf8_validate(name, -1, NULL))
         return fail_field(error, parameter, _("percent-encoded, without a NUL"));
-    if (!check_known(known, name, error))
-        return FALSE;
 
-    /* "to" is a file's name where "path" is, and elsewhere a time. */
-    gboolean is_path = g_str_equal(name, "to") && strstr(known, "path") != NULL;
-    g_autofree char *word = g_strdup_printf(" %s ", is_path ? "path" : name);
-    while (query_types[type].names != NULL && strstr(query_types[type].names, word) == NULL)
-        type++;
+    const CroftParam *param = find_param(known, name);
+    if (param == NULL)
+        return fail_unknown(known, name, error);
 
-    GVariant *value = query_types[type].parse(text);
+    GVariant *value = query_types[param->query_type].parse(text);
     if (value == NULL)
-        return fail_field(error, name, _(query_types[type].expected));
+        return fail_field(error, name, _(query_types[param->query_type].expected));
     return add_field(fields, name, value, error);
 }
 
-gboolean croft_params_read_query(GVariantDict *fields, const char *known, const char *query,
+gboolean croft_params_read_query(GVariantDict *fields, const CroftParam *known, const char *query,
                                  GError **error)
 {
     g_auto(GStrv) parameters = g_strsplit(query != NULL ? query : "", "&", CROFT_PARAMS_MAX + 1);
@@ -205,10 +205,10 @@ static gboolean read_member(GVariantDict *fields, const char *name, GVariant *va
     return value != NULL && add_field(fields, name, value, error);
 }
 
-static GVariant *parse_json(const char *known, const char *text, gsize length, GError **error)
+static GVariant *parse_json(const CroftParam *known, const char *text, gsize length, GError **error)
 {
     gboolean may_be_arguments =
-        check_known(known, "command", NULL) &&
+        find_param(known, "command") != NULL &&
         croft_json_count_members(text, length) <= CROFT_PARAMS_JSON_VALUES_MAX;
 
     return croft_json_parse(
@@ -216,7 +216,7 @@ static GVariant *parse_json(const char *known, const char *text, gsize length, G
         may_be_arguments ? CROFT_PARAMS_COMMAND_VALUES_MAX : CROFT_PARAMS_JSON_VALUES_MAX, error);
 }
 
-gboolean croft_params_read_json(GVariantDict *fields, const char *known, const char *text,
+gboolean croft_params_read_json(GVariantDict *fields, const CroftParam *known, const char *text,
                                 gsize length, gboolean null_is_error, GError **error)
 {
     g_autoptr(GVariant) object = parse_json(known, text, length, error);
@@ -233,8 +233,9 @@ gboolean croft_params_read_json(GVariantDict *fields, const char *known, const c
         const char *name;
 
         g_variant_get_child(object, i, "{&sv}", &name, &value);
-        if (!check_known(known, name, error) ||
-            !read_member(fields, name, value, null_is_error, error))
+        if (find_param(known, name) == NULL)
+            return fail_unknown(known, name, error);
+        if (!read_member(fields, name, value, null_is_error, error))
             return FALSE;
     }
     return TRUE;
@@ -351,5 +352,5 @@ gboolean croft_params_check_none(GVariantDict *fields, GError **error)
     if (g_variant_n_children(left) == 0)
         return TRUE;
     g_variant_get_child(left, 0, "{&sv}", &name, NULL);
-    return check_known("", name, error);
+    return fail_unknown(croft_params_none, name, error);
 }

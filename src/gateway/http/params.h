@@ -12,12 +12,29 @@
 #define CROFT_PARAMS_JSON_VALUES_MAX (16 * 1024)
 #define CROFT_PARAMS_COMMAND_VALUES_MAX (256 * 1024)
 
-/* @known is the names allowed, as "a, b". */
-CROFT_MUST_USE gboolean croft_params_read_query(GVariantDict *fields, const char *known,
+/* A query has no types, so a field says how its text is read. */
+typedef enum {
+    CROFT_QUERY_TEXT,
+    CROFT_QUERY_FILENAME,
+    CROFT_QUERY_LABELS,
+    CROFT_QUERY_MODE,
+    CROFT_QUERY_INTEGER,
+    CROFT_QUERY_BOOLEAN,
+} CroftQueryType;
+
+/* A field that a client may give. A list of them ends with a NULL name. */
+typedef struct {
+    const char *name;
+    CroftQueryType query_type;
+} CroftParam;
+
+extern const CroftParam croft_params_none[];
+
+CROFT_MUST_USE gboolean croft_params_read_query(GVariantDict *fields, const CroftParam *known,
                                                 const char *query, GError **error);
 
 /* A null is the same as a field left out, unless @null_is_error. */
-CROFT_MUST_USE gboolean croft_params_read_json(GVariantDict *fields, const char *known,
+CROFT_MUST_USE gboolean croft_params_read_json(GVariantDict *fields, const CroftParam *known,
                                                const char *text, gsize length,
                                                gboolean null_is_error, GError **error);
 

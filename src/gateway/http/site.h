@@ -4,7 +4,8 @@
 
 #include <libsoup/soup.h>
 
-#define CROFT_REST_BASE "/api/v1"
+#include "api/limits.h"
+#include "gateway/http/params.h"
 
 typedef struct CroftHttpRequest CroftHttpRequest;
 typedef struct CroftHttpRoute CroftHttpRoute;
@@ -16,10 +17,10 @@ struct CroftHttpRoute {
     const char *method;  /* "*" is any */
     const char *pattern; /* a star stands for one segment, and two at the end for all the rest */
     /*
-     * All that a client may give, as "a, b". With NULL neither the query nor the body is parsed,
+     * All that a client may give. With NULL neither the query nor the body is parsed,
      * Content-Encoding is the route's to judge, and the body is in request->body.
      */
-    const char *fields;
+    const CroftParam *fields;
     CroftHttpHandler handle;
     const char *bus_method; /* or the guest's operation, for handlers of several routes */
     const char *list_name;  /* what a list is called in the answer */

@@ -13,6 +13,8 @@
 #define TAG_STDOUT 1
 #define TAG_STDERR 2
 
+static const CroftParam control_fields[] = {{"type"}, {"signal"}, {"rows"}, {"columns"}, {NULL}};
+
 static gboolean start(CroftWsBridge *bridge, const CroftWebsocketMessage *message, GError **error)
 {
     GVariantDict *fields = bridge->request->fields;
@@ -20,7 +22,7 @@ static gboolean start(CroftWsBridge *bridge, const CroftWebsocketMessage *messag
     if (message->kind != CROFT_WEBSOCKET_TEXT)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("The first message must be text: JSON with a \"command\""));
-    if (!croft_ws_bridge_read_fields(fields, CROFT_COMMAND_FIELDS ", noStdin", message, error))
+    if (!croft_ws_bridge_read_fields(fields, croft_exec_session_fields, message, error))
         return FALSE;
     g_variant_dict_lookup(fields, "noStdin", "b", &bridge->input_ended);
     bridge->guest = croft_guest_command_start(bridge->request, error);
@@ -65,7 +67,7 @@ static gboolean take_control_message(CroftWsBridge *bridge, const CroftWebsocket
     g_autoptr(GVariantDict) fields = g_variant_dict_new(NULL);
     g_autofree char *type = NULL;
 
-    if (!croft_ws_bridge_read_fields(fields, "type, signal, rows, columns", message, error) ||
+    if (!croft_ws_bridge_read_fields(fields, control_fields, message, error) ||
         !croft_params_take_string(fields, "type", &type, error))
         return FALSE;
     if (g_strcmp0(type, "signal") == 0)

@@ -46,9 +46,9 @@ static gboolean matches(CroftHttpRequest *request, const char *path)
 }
 
 static const CroftHttpRoute routes[] = {
-    {"GET", "/health", "", croft_route_health, .keyless = TRUE},
-    {"HEAD", "/health", "", croft_route_health, .keyless = TRUE},
-    {"GET", "/metrics", "", croft_route_metrics},
+    {"GET", "/health", croft_params_none, croft_route_health, .keyless = TRUE},
+    {"HEAD", "/health", croft_params_none, croft_route_health, .keyless = TRUE},
+    {"GET", "/metrics", croft_params_none, croft_route_metrics},
     {NULL},
 };
 

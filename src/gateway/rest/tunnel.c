@@ -34,7 +34,8 @@ static gboolean take_message(CroftWsBridge *bridge, const CroftWebsocketMessage 
                           _("A listener takes no messages: open a tunnel with ?accept=ID"));
     if (message->kind == CROFT_WEBSOCKET_BINARY)
         return croft_ws_bridge_pass_input(bridge, message, error);
-    if (!croft_ws_bridge_read_fields(fields, "type", message, error) ||
+    if (!croft_ws_bridge_read_fields(fields, (const CroftParam[]){{"type"}, {NULL}}, message,
+                                     error) ||
         !croft_params_take_string(fields, "type", &type, error))
         return FALSE;
     if (g_strcmp0(type, "eof") != 0)

@@ -53,7 +53,7 @@ void croft_ws_bridge_send_json(CroftWsBridge *bridge, const char *type, GVariant
                                croft_json_object_prepend(held, "type", g_variant_new_string(type)));
 }
 
-gboolean croft_ws_bridge_read_fields(GVariantDict *fields, const char *known,
+gboolean croft_ws_bridge_read_fields(GVariantDict *fields, const CroftParam *known,
                                      const CroftWebsocketMessage *message, GError **error)
 {
     return croft_params_read_json(fields, known, (const char *)message->data, message->size, FALSE,

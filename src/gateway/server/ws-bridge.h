@@ -7,6 +7,7 @@
 
 #include "common/websocket.h"
 #include "gateway/backend/guest-stream.h"
+#include "gateway/http/params.h"
 
 #define CROFT_WS_BRIDGE_PING_SECONDS 15
 /* For the message that opens the stream, where one does. */
@@ -44,7 +45,7 @@ void croft_ws_bridge_run(CroftWsBridge *bridge);
 void croft_ws_bridge_send_json(CroftWsBridge *bridge, const char *type, GVariant *object);
 
 /* A text message's members, which must be among @known. */
-CROFT_MUST_USE gboolean croft_ws_bridge_read_fields(GVariantDict *fields, const char *known,
+CROFT_MUST_USE gboolean croft_ws_bridge_read_fields(GVariantDict *fields, const CroftParam *known,
                                                     const CroftWebsocketMessage *message,
                                                     GError **error);
 

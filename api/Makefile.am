@@ -1,0 +1,19 @@
+# The description of the API, and what tools/apigen makes of it.
+api_description = api/access.yaml api/commands.yaml api/dbus.yaml api/files.yaml api/fleet.yaml \
+	api/host.yaml api/limits.yaml api/network.yaml api/openapi.yaml api/sandboxes.yaml \
+	api/snapshots.yaml
+api_generator = tools/apigen/__main__.py tools/apigen/c_tables.py tools/apigen/dbus_xml.py \
+	tools/apigen/description.py tools/apigen/openapi.py tools/apigen/prose.py \
+	tools/apigen/reference.py
+api_code = api/limits.h api/routes.c api/routes.h
+api_interfaces = dbus/org.croft.Machine1.xml dbus/org.croft.Machine1.Fleet.xml
+api_documents = api/openapi.json man/croft-api.7.rst $(api_interfaces)
+
+$(api_code) $(api_documents): $(api_description) $(api_generator)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PYTHON) -B $(top_srcdir)/tools/apigen $(@F) >$@.tmp && \
+		mv $@.tmp $@
+
+BUILT_SOURCES += $(api_code)
+CLEANFILES += $(api_documents)
+EXTRA_DIST += $(api_description) $(api_generator) tests/manual/test-apigen.py
+TESTS += tests/manual/test-apigen.py

@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+# The limits that clients can see. C has each as CROFT_NAME in api/limits.h, with sizes in bytes and
+# durations in microseconds. The description says $NAME for the number, and ${NAME} in text.
+x-limits:
+  CPUS_MAX: [128, A sandbox's processors]
+  MEMORY_MIN: [256 MiB, "A sandbox's memory, at least"]
+  MEMORY_MAX: [1 TiB, A sandbox's memory]
+  DISK_MIN: [1 GiB, "A sandbox's disk, at least"]
+  DISK_MAX: [4 TiB, A sandbox's disk]
+  TTL_MAX: [30 days, "The time until a stop, for idleness or a deadline, and a lease"]
+  DELETE_AFTER_MAX: [3650 days, The time until a deletion]
+  FORK_COUNT_MAX: [64, Copies in one fork]
+  CONSOLE_BYTES_MAX: [1 MiB, What is kept of a console]
+  NETWORKS_MAX: [8, A sandbox's named networks]
+  EGRESS_ENTRIES_MAX: [256, Entries in an allowlist]
+  PORT_TOKENS_MAX: [16, Tokens that are tried for one request to a hosted port]
+  KEY_LIFE_MAX: [3650 days, The time until a key expires]
+  DRAIN_GRACE_MAX: [24 hours, The grace period of a drain]
+
+  COMMAND_TIMEOUT_MAX: [365 days, A command's timeout]
+  COMMAND_OUTPUT_MAX: [10 MiB, "Each of stdout and stderr, in the answer to POST .../exec"]
+  RUN_BYTES_MAX: [1 MiB, "The input of the D-Bus method Run, and its output"]
+  SIGNAL_MAX: [64, A signal's number]
+  FILE_MODE_MAX: [4095, "A file's mode, which is 7777 in octal"]
+  TAG_BYTES_MAX: [256, Bytes in a detached command's tag]
+  LIST_DEPTH_MAX: [32, The depth to which a folder is listed]
+
+  PAGE_ROWS_MAX: [1000, Rows in a page]
+  HISTORY_PAGE_MAX: [2000, Entries in a page of history]
+  LISTING_PAGE_MAX: [10000, "Sandboxes or snapshots in a page, over D-Bus"]
+  HISTORY_AGE_MAX: [90 days, How long history is kept]
+  EVENTS_AGE_MAX: [30 days, How long events are kept]
+  # Numbers pass through a double, which is exact up to this.
+  EVENT_ID_MAX: [9007199254740992, An event's id]
+
+  IDEMPOTENCY_KEY_MAX: [255, Characters in an idempotency key]
+  IDEMPOTENCY_AGE_MAX: [24 hours, How long an idempotency key is remembered]
+  IDEMPOTENCY_OUTPUT_BYTES_MAX: [1 GiB, The output that is kept of an owner's idempotent commands]
+  CLAIM_RESULT_BYTES_MAX: [24 MiB, The result that is kept of one idempotent command]
+
+  BUS_VALUES_MAX: [327680, Values in a D-Bus call]
+  OPTION_ENTRIES_MAX: [4096, Entries in one field's list or map]
