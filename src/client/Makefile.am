@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libcroft-client.a
 libcroft_client_a_SOURCES = \
+	src/client/active-endpoint.c src/client/active-endpoint.h \
 	src/client/attach.c src/client/attach.h \
 	src/client/capture.c src/client/capture.h \
 	src/client/connect.c src/client/connect.h \
@@ -16,6 +17,7 @@ libcroft_client_a_SOURCES = \
 	src/client/ssh-config.c src/client/ssh-config.h \
 	src/client/tar.c src/client/tar.h \
 	src/client/tls.c src/client/tls.h \
+	src/client/transfer.c src/client/transfer.h \
 	src/client/tunnel.c src/client/tunnel.h
 
 check_PROGRAMS += tests/unit/test-json tests/unit/test-env-file tests/unit/test-websocket

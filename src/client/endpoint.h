@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Which Croft this process talks to, and with what key. */
+/* The address of a Croft host, with the key and the CA to use for it. */
 #pragma once
 
 #include "common/error.h"
@@ -43,12 +43,3 @@ gboolean croft_endpoint_is_loopback(const CroftEndpoint *endpoint);
 /* Fails if the key would cross a network in the clear, and nobody insisted. */
 CROFT_MUST_USE gboolean croft_endpoint_check_cleartext(const CroftEndpoint *endpoint,
                                                        GError **error);
-
-/*
- * The first of: what the two calls below chose, $CROFT_PROFILE, $CROFT_API_URL, the default
- * profile, the local socket. It is settled by the first call, which any thread may make.
- */
-const CroftEndpoint *croft_endpoint_get(GError **error);
-void croft_endpoint_choose_profile(const char *name);
-/* Takes @endpoint. */
-void croft_endpoint_choose(CroftEndpoint *endpoint);

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "client/active-endpoint.h"
 #include "client/connect.h"
 #include "common/file.h"
 #include "common/json.h"
@@ -148,7 +149,7 @@ static gboolean read_head(CroftHttp *http, GError **error)
     g_autoptr(GVariant) object = croft_http_read_json(http, NULL);
     if (object == NULL || !g_variant_lookup(object, "code", "&s", NULL))
         return fail_status(http->status, error);
-    return croft_http_fail_as_told(object, error);
+    return croft_http_fail_from_json(object, error);
 }
 
 static gboolean send_bytes(CroftHttp *http, const void *bytes, gsize size, GError **error)
@@ -163,7 +164,7 @@ static gboolean send_bytes(CroftHttp *http, const void *bytes, gsize size, GErro
 static CroftHttp *begin(const CroftTarget *target, gint64 length, const char *headers,
                         gboolean upgrades, GError **error)
 {
-    const CroftEndpoint *endpoint = croft_endpoint_get(error);
+    const CroftEndpoint *endpoint = croft_active_endpoint_get(error);
     g_autoptr(GString) head = g_string_new(NULL);
 
     if (endpoint == NULL)
@@ -362,7 +363,7 @@ GVariant *croft_http_list(const CroftTarget *target, const char *field, GError *
     return NULL;
 }
 
-gboolean croft_http_fail_as_told(GVariant *object, GError **error)
+gboolean croft_http_fail_from_json(GVariant *object, GError **error)
 {
     const char *code, *message;
 

@@ -58,7 +58,7 @@ GVariant *croft_http_call(const CroftTarget *target, GVariant *body, GError **er
 GVariant *croft_http_list(const CroftTarget *target, const char *field, GError **error);
 
 /* The API's error object as a GError. Returns FALSE. */
-gboolean croft_http_fail_as_told(GVariant *object, GError **error);
+gboolean croft_http_fail_from_json(GVariant *object, GError **error);
 
 /* A message from the gateway, as an a{sv}. */
 GVariant *croft_http_parse_object(const void *text, gsize length, GError **error);

@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -15,7 +14,6 @@
 
 #include "common/file.h"
 
-#define READ_SIZE (256 * 1024)
 #define PAGE_BYTES 4096
 #define SPARE_FOLDER "/var/tmp"
 
@@ -28,7 +26,6 @@ struct CroftLocalFile {
 };
 
 static const guint8 zeros[PAGE_BYTES];
-static atomic_llong moved;
 /* The one unfinished download, here so that a signal can remove it. */
 static char unfinished[PATH_MAX];
 
@@ -64,42 +61,9 @@ gboolean croft_local_write_all(int fd, const void *bytes, gsize size)
     return TRUE;
 }
 
-gint64 croft_local_moved(void)
-{
-    return moved;
-}
-
-void croft_local_count(gsize size)
-{
-    moved += (gint64)size;
-}
-
 gboolean croft_local_is_stdout(const char *path)
 {
     return g_str_equal(path, "-") || g_str_equal(path, "/dev/stdout");
-}
-
-GVariant *croft_local_upload(const CroftTarget *target, const char *path, GError **error)
-{
-    croft_autofd int fd =
-        g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    g_autofree guint8 *bytes = g_malloc(READ_SIZE);
-    g_autoptr(CroftHttp) http = NULL;
-    gssize n = -1;
-
-    /* Chunked, because a size says little of a log that grows, or of a file in /proc. */
-    if (fd >= 0 && (http = croft_http_begin(target, CROFT_HTTP_CHUNKED, NULL, error)) == NULL)
-        return NULL;
-    while (fd >= 0 && (n = read(fd, bytes, READ_SIZE)) > 0) {
-        if (!croft_http_write(http, bytes, n, error))
-            return NULL;
-        croft_local_count(n);
-    }
-    if (n < 0) {
-        croft_local_fail(error, _("Cannot read"), path);
-        return NULL;
-    }
-    return croft_http_finish(http, error) ? croft_http_read_json(http, error) : NULL;
 }
 
 static void remove_unfinished(int number)
@@ -246,20 +210,4 @@ gboolean croft_local_write_private(const char *path, const char *text, GError **
                            (chmod(file->path, S_IRUSR | S_IWUSR) < 0 && errno != ENOENT)))
         return croft_local_fail(error, _("Cannot write"), path);
     return croft_local_file_commit(file, error);
-}
-
-gboolean croft_local_download(const CroftTarget *target, const char *path, mode_t mode,
-                              GError **error)
-{
-    g_autoptr(CroftLocalFile) file = croft_local_file_create(path, mode, error);
-    g_autoptr(CroftHttp) http = file != NULL ? croft_http_open(target, error) : NULL;
-    const guint8 *bytes;
-    gssize size = -1;
-
-    while (http != NULL && (size = croft_http_read(http, &bytes, error)) > 0) {
-        if (!croft_local_file_write(file, bytes, size, error))
-            return FALSE;
-        croft_local_count(size);
-    }
-    return size == 0 && croft_local_file_commit(file, error);
 }

@@ -14,7 +14,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "client/endpoint.h"
+#include "client/active-endpoint.h"
 #include "common/file.h"
 #include "common/socket.h"
 #include "common/websocket.h"
@@ -209,7 +209,7 @@ static gboolean take_event(Session *session, const CroftWebsocketMessage *messag
         return FALSE;
     g_variant_lookup(event, "type", "&s", &type);
     if (g_str_equal(type, "error"))
-        return croft_http_fail_as_told(event, error);
+        return croft_http_fail_from_json(event, error);
     if (g_str_equal(type, "exit"))
         session->result = g_steal_pointer(&event);
     return TRUE;
@@ -306,7 +306,7 @@ GVariant *croft_session_run(const char *sandbox, GVariant *fields, CroftCapture 
     if (session.socket < 0)
         return NULL;
 
-    session.is_remote = croft_endpoint_get(NULL)->url != NULL;
+    session.is_remote = croft_active_endpoint_get(NULL)->url != NULL;
     catch_signals();
     if (!session.has_terminal)
         signal(SIGTTIN, SIG_IGN);

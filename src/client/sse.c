@@ -26,7 +26,7 @@ static gboolean take_line(Reader *reader, const char *line, GError **error)
     if (data == NULL)
         return FALSE;
     if (g_str_equal(reader->event->str, "error"))
-        return croft_http_fail_as_told(data, error);
+        return croft_http_fail_from_json(data, error);
     return reader->function(reader->event->str, data, reader->user_data, error);
 }
 

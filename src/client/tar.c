@@ -10,6 +10,7 @@
 
 #include "client/libarchive.h"
 #include "client/local.h"
+#include "client/transfer.h"
 #include "common/file.h"
 
 #define BLOCK_SIZE (256 * 1024)
@@ -94,7 +95,7 @@ static la_ssize_t send_block(Archive *archive, void *data, const void *bytes, si
 
     if (copy->http_error != NULL || !croft_http_write(copy->http, bytes, size, &copy->http_error))
         return -1;
-    croft_local_count(size);
+    croft_transferred_add(size);
     return (la_ssize_t)size;
 }
 
@@ -260,7 +261,7 @@ static la_ssize_t receive_block(Archive *archive, void *data, const void **bytes
         return -1;
 
     gssize size = croft_http_read(copy->http, (const guint8 **)bytes, &copy->http_error);
-    croft_local_count(MAX(size, 0));
+    croft_transferred_add(MAX(size, 0));
     return size;
 }
 

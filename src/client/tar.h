@@ -23,6 +23,6 @@ CROFT_MUST_USE gboolean croft_tar_upload_filtered(const CroftTarget *target, con
  */
 CROFT_MUST_USE gboolean croft_tar_download(CroftHttp *http, const char *folder, GError **error);
 
-/* Writes the first entry's bytes as croft_local_download() would. */
+/* Writes the first entry's bytes as croft_download_file() would. */
 CROFT_MUST_USE gboolean croft_tar_download_file(CroftHttp *http, const char *path, mode_t mode,
                                                 GError **error);

@@ -66,7 +66,7 @@ static gboolean take(CroftTunnel *tunnel, CroftWebsocketMessage *message, GVaria
         return TRUE;
     *event = croft_http_parse_object(message->data, message->size, error);
     return *event != NULL &&
-           (!is_of_type(*event, "error") || croft_http_fail_as_told(*event, error));
+           (!is_of_type(*event, "error") || croft_http_fail_from_json(*event, error));
 }
 
 static GVariant *await_event(CroftTunnel *tunnel, const char *type, GError **error)

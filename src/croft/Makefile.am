@@ -1,5 +1,6 @@
 bin_PROGRAMS += croft
 croft_SOURCES = \
+	src/croft/call.c src/croft/call.h \
 	src/croft/cli.c src/croft/cli.h \
 	src/croft/command.c src/croft/command.h \
 	src/croft/flags.c src/croft/flags.h \
@@ -7,7 +8,10 @@ croft_SOURCES = \
 	src/croft/names.c src/croft/names.h \
 	src/croft/output.c src/croft/output.h \
 	src/croft/progress.c src/croft/progress.h \
+	src/croft/prompt-login.c src/croft/prompt-login.h \
+	src/croft/prompt-output.c src/croft/prompt-output.h \
 	src/croft/verb-cp.c \
+	src/croft/verb-desktop.c \
 	src/croft/verb-egress.c \
 	src/croft/verb-env.c \
 	src/croft/verb-events.c \
@@ -23,6 +27,7 @@ croft_SOURCES = \
 	src/croft/verb-logs.c \
 	src/croft/verb-networks.c \
 	src/croft/verb-new.c \
+	src/croft/verb-prompt.c \
 	src/croft/verb-reboot.c \
 	src/croft/verb-resume.c \
 	src/croft/verb-rm.c \

@@ -1,12 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "croft/cli.h"
 
-#include "client/endpoint.h"
-#include "common/json.h"
-#include "croft/output.h"
-#include "croft/progress.h"
-
-#define STATUS_CROFT_FAILED 125
+#include "client/active-endpoint.h"
 
 gboolean croft_cli_fail_usage(const CroftCli *cli, GError **error, const char *format, ...)
 {
@@ -94,7 +89,7 @@ static gboolean parse_flags(CroftCli *cli, const GOptionEntry *const *groups, in
     }
     if (profile != NULL)
         cli->profile = profile;
-    croft_endpoint_choose_profile(cli->profile);
+    croft_active_endpoint_set_profile(cli->profile);
     return TRUE;
 }
 
@@ -143,52 +138,4 @@ char **croft_cli_operands_from(const CroftCli *cli, guint index)
     for (; index < cli->operands->len; index++)
         g_strv_builder_add(operands, cli->operands->pdata[index]);
     return g_strv_builder_end(operands);
-}
-
-int croft_cli_report(const CroftCli *cli, GError *error)
-{
-    /* Not croft_error_info(), which needs GIO: loading that would double our start-up time. */
-    const CroftErrorInfo *info =
-        croft_error_lookup(error->domain == CROFT_ERROR ? error->code : CROFT_ERROR_INTERNAL);
-
-    if (cli->json) {
-        g_autofree char *message = g_utf8_make_valid(error->message, -1);
-        g_autofree char *json = croft_json_format(g_variant_new_parsed(
-            "{'type': <'error'>, 'code': <%s>, 'message': <%s>, 'retryable': <%b>}", info->code,
-            message, info->retryable));
-        fprintf(stderr, "%s\n", json);
-    } else {
-        g_autofree char *message = croft_output_safe(error->message);
-        fprintf(stderr, "croft: %s\n", message);
-    }
-    return cli->verb != NULL && cli->verb->runs_command ? STATUS_CROFT_FAILED : info->exit_status;
-}
-
-GVariant *croft_cli_call(const CroftCli *cli, const char *activity, const CroftTarget *target,
-                         GVariant *body, GError **error)
-{
-    g_autoptr(CroftProgress) progress = croft_progress_start(cli, activity);
-
-    return croft_http_call(target, body, error);
-}
-
-gboolean croft_cli_list(const CroftCli *cli, const CroftTarget *target, const char *type,
-                        const CroftColumn *columns, GError **error)
-{
-    g_autoptr(GVariant) answer = croft_http_list(target, type, error);
-
-    if (answer != NULL)
-        croft_output_list(cli, type, answer, columns);
-    return answer != NULL;
-}
-
-gboolean croft_cli_change_sandbox(const CroftCli *cli, const char *activity, const char *rest,
-                                  GVariant *body, GError **error)
-{
-    CroftTarget target = {"POST", "sandboxes", croft_cli_operand(cli, 0), rest};
-    g_autoptr(GVariant) sandbox = croft_cli_call(cli, activity, &target, body, error);
-
-    if (sandbox != NULL)
-        croft_output_sandbox(cli, "sandbox", sandbox);
-    return sandbox != NULL;
 }

@@ -22,11 +22,6 @@ typedef struct {
     gboolean is_hidden;    /* for other programs to run */
 } CroftVerb;
 
-typedef struct {
-    const char *heading;
-    const char *field;
-} CroftColumn;
-
 struct CroftCli {
     const CroftVerb *verb;
     char **words; /* those after the verb */
@@ -59,19 +54,3 @@ char **croft_cli_operands_from(const CroftCli *cli, guint index);
 /* Fails with the problem and the verb's usage. */
 gboolean croft_cli_fail_usage(const CroftCli *cli, GError **error, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
-
-/* Prints the error, and returns the exit status that goes with it. */
-int croft_cli_report(const CroftCli *cli, GError *error);
-
-/* Calls the gateway, showing @activity on a terminal if that takes a while. */
-GVariant *croft_cli_call(const CroftCli *cli, const char *activity, const CroftTarget *target,
-                         GVariant *body, GError **error);
-
-/* Prints all the pages of a list, whose items are under @type. */
-CROFT_MUST_USE gboolean croft_cli_list(const CroftCli *cli, const CroftTarget *target,
-                                       const char *type, const CroftColumn *columns,
-                                       GError **error);
-
-/* Calls the sandbox that the first operand names, and prints it as it is afterwards. */
-CROFT_MUST_USE gboolean croft_cli_change_sandbox(const CroftCli *cli, const char *activity,
-                                                 const char *rest, GVariant *body, GError **error);

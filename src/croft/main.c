@@ -3,8 +3,9 @@
 #include <locale.h>
 #include <unistd.h>
 
-#include "client/endpoint.h"
+#include "client/active-endpoint.h"
 #include "croft/names.h"
+#include "croft/output.h"
 #include "croft/verbs.h"
 
 static const CroftVerb verbs[] = {
@@ -289,7 +290,7 @@ static void complete(CroftCli *cli, char **typed)
 
     finished[count] = NULL;
     croft_completion_begin();
-    croft_endpoint_choose_profile(find_profile(finished));
+    croft_active_endpoint_set_profile(find_profile(finished));
 
     char **words = take_leading_flags(cli, finished);
     words += asks_for_help(words[0]);
@@ -332,5 +333,5 @@ int main(int argc, char **argv)
     else if (dispatch(&cli, take_leading_flags(&cli, words), &error) &&
              (fflush(stdout) != 0 || ferror(stdout)))
         croft_fail_errno(&error, _("Cannot write the output"));
-    return error != NULL ? croft_cli_report(&cli, error) : cli.status;
+    return error != NULL ? croft_output_error(&cli, error) : cli.status;
 }

@@ -8,6 +8,7 @@
 #include "common/json.h"
 #include "common/quantity.h"
 
+#define STATUS_CROFT_FAILED 125
 #define ESCAPE '\033'
 #define ELLIPSIS "…"
 #define SHELL_SPECIALS " \t\n\"'`\\$&|;<>()*?[]{}#~!"
@@ -88,6 +89,25 @@ void croft_output_json(const char *type, GVariant *object)
         croft_json_format(croft_json_object_prepend(held, "type", g_variant_new_string(type)));
 
     puts(json);
+}
+
+int croft_output_error(const CroftCli *cli, GError *error)
+{
+    /* Not croft_error_info(), which needs GIO: loading that would double our start-up time. */
+    const CroftErrorInfo *info =
+        croft_error_lookup(error->domain == CROFT_ERROR ? error->code : CROFT_ERROR_INTERNAL);
+
+    if (cli->json) {
+        g_autofree char *message = g_utf8_make_valid(error->message, -1);
+        g_autofree char *json = croft_json_format(g_variant_new_parsed(
+            "{'type': <'error'>, 'code': <%s>, 'message': <%s>, 'retryable': <%b>}", info->code,
+            message, info->retryable));
+        fprintf(stderr, "%s\n", json);
+    } else {
+        g_autofree char *message = croft_output_safe(error->message);
+        fprintf(stderr, "croft: %s\n", message);
+    }
+    return cli->verb != NULL && cli->verb->runs_command ? STATUS_CROFT_FAILED : info->exit_status;
 }
 
 void croft_output_line(const char *format, ...)

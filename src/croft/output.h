@@ -4,6 +4,11 @@
 
 #include "croft/cli.h"
 
+typedef struct {
+    const char *heading;
+    const char *field;
+} CroftColumn;
+
 /* Text for one line: controls, direction overrides and what is not UTF-8 become escapes. */
 char *croft_output_safe(const char *text);
 
@@ -12,6 +17,9 @@ char *croft_output_safe_console(const char *bytes, gsize length);
 
 /* One line: the a{sv} @object with "type" in front. A floating @object is consumed. */
 void croft_output_json(const char *type, GVariant *object);
+
+/* Prints the error, and returns the exit status that goes with it. */
+int croft_output_error(const CroftCli *cli, GError *error);
 
 /* A line for a person, made safe. */
 void croft_output_line(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "client/local.h"
+#include "client/transfer.h"
 #include "common/quantity.h"
 
 #define INTERVAL (500 * G_TIME_SPAN_MILLISECOND)
@@ -22,11 +22,11 @@ static gpointer show(gpointer data)
     gboolean shown = FALSE;
 
     for (; g_async_queue_timeout_pop(progress->stop, INTERVAL) == NULL; shown = TRUE) {
-        g_autofree char *moved = croft_bytes_format(croft_local_moved());
+        g_autofree char *moved = croft_bytes_format(croft_transferred_bytes());
         int seconds = (int)((g_get_monotonic_time() - start) / G_TIME_SPAN_SECOND);
 
         fprintf(stderr, ERASE_LINE "%s... %d s  %s", progress->activity, seconds,
-                croft_local_moved() > 0 ? moved : "");
+                croft_transferred_bytes() > 0 ? moved : "");
     }
     if (shown)
         fputs(ERASE_LINE, stderr);

@@ -3,6 +3,7 @@
 
 #include "client/local.h"
 #include "client/tar.h"
+#include "client/transfer.h"
 #include "croft/output.h"
 #include "croft/progress.h"
 #include "croft/verbs.h"
@@ -105,7 +106,7 @@ static gboolean send_file(const char *sandbox, const char *source, const struct 
     if (old->kind == KIND_MISSING && S_ISREG(local->st_mode))
         g_string_append_printf(query, "&mode=%o", local->st_mode & ACCESSPERMS);
 
-    g_autoptr(GVariant) answer = croft_local_upload(
+    g_autoptr(GVariant) answer = croft_upload_file(
         &(CroftTarget){"PUT", "sandboxes", sandbox, "files", query}, source, error);
     return answer != NULL;
 }
@@ -142,7 +143,7 @@ static gboolean download(const char *sandbox, const char *source, const char *de
     Remote remote;
 
     if (croft_local_is_stdout(destination))
-        return croft_local_download(&as_file, destination, 0, error);
+        return croft_download_file(&as_file, destination, 0, error);
     if (!look_at(sandbox, source, &remote, error))
         return FALSE;
 
@@ -157,7 +158,7 @@ static gboolean download(const char *sandbox, const char *source, const char *de
         return croft_local_fail(error, _("Cannot write"), folder);
     if (remote.size >= HOLES_WORTH_A_TAR && (http = croft_http_open(&as_tar, NULL)) != NULL)
         return croft_tar_download_file(http, path, remote.mode, error);
-    return croft_local_download(&as_file, path, remote.mode, error);
+    return croft_download_file(&as_file, path, remote.mode, error);
 }
 
 /* The colon of SANDBOX:PATH, or NULL. As for scp, one that follows a slash is part of a name. */
@@ -201,6 +202,7 @@ gboolean croft_verb_cp(CroftCli *cli, GError **error)
                      : !upload(source, sandbox, remote_path(to), error))
         return FALSE;
     if (cli->json && !prints_file)
-        croft_output_json("copied", g_variant_new_parsed("{'bytes': <%x>}", croft_local_moved()));
+        croft_output_json("copied",
+                          g_variant_new_parsed("{'bytes': <%x>}", croft_transferred_bytes()));
     return TRUE;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/attach.h"
+#include "croft/call.h"
 #include "croft/command.h"
 #include "croft/flags.h"
 #include "croft/output.h"

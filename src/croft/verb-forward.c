@@ -161,7 +161,7 @@ static gpointer carry(gpointer data)
         g_error_matches(error, CROFT_ERROR, CROFT_ERROR_FORBIDDEN))
         g_async_queue_push(fatal_errors, g_steal_pointer(&error));
     else if (error != NULL)
-        croft_cli_report(&reporter, error);
+        croft_output_error(&reporter, error);
     croft_fd_clear(&connection->socket);
     sem_post(&free_places);
     return NULL;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "croft/call.h"
 #include "croft/flags.h"
 #include "croft/output.h"
 #include "croft/verbs.h"

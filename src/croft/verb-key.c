@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/input.h"
 #include "common/quantity.h"
+#include "croft/call.h"
 #include "croft/flags.h"
 #include "croft/output.h"
 #include "croft/verbs.h"

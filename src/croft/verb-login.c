@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* login, logout, profile and whoami. */
+#include "client/active-endpoint.h"
 #include "client/input.h"
 #include "client/profiles.h"
 #include "common/json.h"
@@ -34,7 +35,7 @@ static GVariant *describe_caller(GError **error)
     if (caller == NULL)
         return NULL;
 
-    const CroftEndpoint *endpoint = croft_endpoint_get(NULL);
+    const CroftEndpoint *endpoint = croft_active_endpoint_get(NULL);
     const char *extras[][2] = {{"url", endpoint->url}, {"profile", endpoint->profile}};
     for (gsize i = 0; i < G_N_ELEMENTS(extras); i++) {
         if (extras[i][1] == NULL)
@@ -125,7 +126,7 @@ gboolean croft_verb_login(CroftCli *cli, GError **error)
         return FALSE;
 
     const CroftEndpoint *endpoint = fresh;
-    croft_endpoint_choose(g_steal_pointer(&fresh));
+    croft_active_endpoint_set(g_steal_pointer(&fresh));
 
     g_autoptr(GVariant) caller = describe_caller(error);
     if (caller == NULL || !save(endpoint, error))

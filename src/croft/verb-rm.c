@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "croft/call.h"
 #include "croft/flags.h"
 #include "croft/output.h"
 #include "croft/verbs.h"
@@ -16,7 +17,7 @@ static const GOptionEntry flags[] = {
 /* One sandbox's failure does not spare the others. The first decides the exit status. */
 static void note_failure(CroftCli *cli, GError *error)
 {
-    int status = croft_cli_report(cli, error);
+    int status = croft_output_error(cli, error);
 
     if (cli->status == 0)
         cli->status = status;

@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include "client/local.h"
+#include "client/transfer.h"
+#include "croft/call.h"
 #include "croft/flags.h"
 #include "croft/output.h"
 #include "croft/progress.h"
@@ -119,7 +121,7 @@ gboolean croft_verb_snapshot_export(CroftCli *cli, GError **error)
 
     CroftTarget target = {"GET", "snapshots", croft_cli_operand(cli, 0), "export"};
     g_autoptr(CroftProgress) progress = croft_progress_start(cli, _("Exporting"));
-    if (!croft_local_download(&target, path, ARCHIVE_MODE, error))
+    if (!croft_download_file(&target, path, ARCHIVE_MODE, error))
         return FALSE;
     g_clear_pointer(&progress, croft_progress_stop);
     if (!croft_local_is_stdout(path))
@@ -137,7 +139,7 @@ gboolean croft_verb_snapshot_import(CroftCli *cli, GError **error)
 
     CroftTarget target = {"POST", "snapshots", NULL, "import", query};
     g_autoptr(CroftProgress) progress = croft_progress_start(cli, _("Importing"));
-    GVariant *snapshot = croft_local_upload(&target, croft_cli_operand(cli, 0), error);
+    GVariant *snapshot = croft_upload_file(&target, croft_cli_operand(cli, 0), error);
     g_clear_pointer(&progress, croft_progress_stop);
     return print_new(cli, snapshot);
 }

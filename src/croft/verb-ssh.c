@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/endpoint.h"
+#include "client/active-endpoint.h"
 #include "client/local.h"
 #include "client/ssh-config.h"
 #include "client/tunnel.h"
@@ -177,7 +177,7 @@ gboolean croft_verb_ssh_config(CroftCli *cli, GError **error)
     if (!uninstall) {
         g_auto(GStrv) settings = NULL;
 
-        if ((cli->profile != NULL && croft_endpoint_get(error) == NULL) ||
+        if ((cli->profile != NULL && croft_active_endpoint_get(error) == NULL) ||
             (settings = make_settings(cli, error)) == NULL)
             return FALSE;
         section = croft_ssh_section(settings);
@@ -211,7 +211,7 @@ static char *parse_host(CroftCli *cli, GError **error)
 
     const char *dot = strchrnul(host, '.');
     if (*dot == '.')
-        croft_endpoint_choose_profile(dot + 1);
+        croft_active_endpoint_set_profile(dot + 1);
     return g_strndup(host, dot - host);
 }
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "client/http.h"
 #include "client/local.h"
 #include "common/file.h"
 #include "common/json.h"
@@ -123,7 +124,7 @@ static GVariant *start_agent(CroftMcpCall *call, const char *sandbox, const char
     if (reply == NULL || !g_variant_is_of_type(reply, G_VARIANT_TYPE_VARDICT))
         croft_fail(error, CROFT_ERROR_INTERNAL, _("The agent was not started: %s"), text);
     else if (status != 0)
-        croft_http_fail_as_told(reply, error);
+        croft_http_fail_from_json(reply, error);
     else
         return reply;
     return NULL;

@@ -2,6 +2,7 @@
 /* URLs, keys and profiles. Nothing here connects to anything. */
 #include <sys/stat.h>
 
+#include "client/active-endpoint.h"
 #include "client/profiles.h"
 #include "common/file.h"
 #include "support/suite.h"
@@ -142,8 +143,8 @@ static void save_profile(const char *name, const char *url, const char *key)
 
 static const CroftEndpoint *resolve(GError **error)
 {
-    croft_endpoint_choose(NULL);
-    return croft_endpoint_get(error);
+    croft_active_endpoint_set(NULL);
+    return croft_active_endpoint_get(error);
 }
 
 START_TEST(the_host_is_chosen_in_the_documented_order)
@@ -174,9 +175,9 @@ START_TEST(the_host_is_chosen_in_the_documented_order)
 
     g_setenv("CROFT_PROFILE", "a", TRUE);
     ck_assert_str_eq(resolve(NULL)->key, "key-a");
-    croft_endpoint_choose_profile("local");
+    croft_active_endpoint_set_profile("local");
     ck_assert_ptr_null(resolve(NULL)->url);
-    croft_endpoint_choose_profile("c");
+    croft_active_endpoint_set_profile("c");
     ck_assert_ptr_null(resolve(&error));
     croft_assert_error(error, CROFT_ERROR_NOT_FOUND, "no profile");
 }
@@ -204,7 +205,7 @@ START_TEST(the_file_is_private_versioned_and_never_quoted)
     ck_assert(g_file_set_contents(path, "hush\n", -1, NULL));
     ck_assert(resolve(&error) == NULL && strstr(error->message, "hush") == NULL);
     croft_assert_error(error, CROFT_ERROR_INVALID_REQUEST, "damaged");
-    croft_endpoint_choose_profile("local");
+    croft_active_endpoint_set_profile("local");
     ck_assert_ptr_nonnull(resolve(NULL));
 }
 END_TEST

@@ -11,12 +11,7 @@ src/croft/agents/scripts.c: $(guest_scripts)
 CLEANFILES += src/croft/agents/scripts.c
 EXTRA_DIST += $(guest_scripts)
 
-croft_SOURCES += \
-	src/croft/agents/follow.c src/croft/agents/follow.h \
-	src/croft/agents/login.c src/croft/agents/login.h \
-	src/croft/agents/provider.c src/croft/agents/provider.h \
-	src/croft/agents/verb-desktop.c \
-	src/croft/agents/verb-prompt.c
+croft_SOURCES += src/croft/agents/provider.c src/croft/agents/provider.h
 croft_LDADD += libcroft-scripts.a
 
 providerdir = $(pkgdatadir)/providers

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "croft/agents/login.h"
+#include "croft/prompt-login.h"
 
 #include "client/input.h"
 #include "common/members.h"

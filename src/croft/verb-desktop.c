@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "croft/agents/scripts.h"
+#include "croft/call.h"
 #include "croft/output.h"
 #include "croft/verbs.h"
 

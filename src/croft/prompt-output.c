@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "croft/agents/follow.h"
+#include "croft/prompt-output.h"
 
 #include "client/attach.h"
 #include "croft/output.h"
