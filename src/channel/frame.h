@@ -12,8 +12,8 @@
 #include "channel/buffer.h"
 
 #define CROFT_CHANNEL_VERSION 1
-/* What a link has learnt within that version. The first links say 0. */
-#define CROFT_REVISION_TUNNELS 1 /* the agent may send EOF */
+/* Sent in each hello. The agent of 0.1.0 refuses connections unless it is at least 1. */
+#define CROFT_LINK_REVISION 1
 
 /* The most that the guest's kernel takes in one write. */
 #define CROFT_FRAME_MAX 32768
@@ -53,7 +53,7 @@ typedef struct {
     unsigned kind;
     unsigned version;
     uint64_t epoch;
-    uint32_t jobs; /* in a hello, the link's revision */
+    uint32_t jobs; /* in a hello, CROFT_LINK_REVISION */
 } CroftGreeting;
 
 uint64_t croft_epoch_from_random(uint64_t random);

@@ -29,7 +29,7 @@ static void greet(Link *link)
     croft_buffer_consume(&channel->out, channel->out.size);
     croft_greeting_append(&channel->out,
                           (CroftGreeting){CROFT_GREETING_HELLO, CROFT_CHANNEL_VERSION,
-                                          channel->epoch, CROFT_REVISION_TUNNELS});
+                                          channel->epoch, CROFT_LINK_REVISION});
 }
 
 static void detach(Link *link, const char *message)

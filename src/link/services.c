@@ -39,7 +39,7 @@ void croft_services_listen(Link *link)
     for (size_t i = 0; i < CROFT_N_HOST_SERVICES; i++) {
         ServiceState *state = &link->services[i];
 
-        /* Once an epoch: an old agent refuses, and would do so for ever. */
+        /* Once an epoch: an agent that refuses would do so for ever. */
         if (!state->wanted || state->asked_in == link->channel.epoch ||
             link->channel.state != CHANNEL_READY || link->n_callers == LINK_CALLERS_MAX)
             continue;

@@ -60,11 +60,6 @@ void croft_test_agent_tear_down(void)
     croft_test_link_tear_down();
 }
 
-int croft_test_agent_channel(void)
-{
-    return host_end;
-}
-
 void croft_test_agent_reattach(void)
 {
     croft_test_link_attach(host_end);

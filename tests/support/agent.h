@@ -9,8 +9,6 @@ void croft_test_agent_set_up(void);
 /* Fails unless the agent stops cleanly. */
 void croft_test_agent_tear_down(void);
 
-/* The host's end, for a test that has restarted the link and speaks in its place. */
-int croft_test_agent_channel(void);
 /* Starts a new epoch. */
 void croft_test_agent_reattach(void);
 /* Kills the link and attaches a new one, as croft-machined would. */

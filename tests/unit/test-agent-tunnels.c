@@ -394,45 +394,10 @@ START_TEST(the_command_comes_with_the_api_alone)
 }
 END_TEST
 
-static void read_channel(CroftBuffer *in)
-{
-    ssize_t n = read(croft_test_agent_channel(), croft_buffer_reserve(in, 4096), 4096);
-
-    ck_assert_int_gt(n, 0);
-    in->size += n;
-}
-
-START_TEST(an_old_link_is_refused_connections)
-{
-    g_autoptr(GByteArray) request = croft_request_new("dial");
-    uint64_t epoch = croft_epoch_from_random(1);
-    CROFT_AUTO_BUFFER(out);
-    CROFT_AUTO_BUFFER(in);
-    CroftGreeting welcome;
-    CroftFrame frame;
-    const char *problem;
-
-    assert_done(CALL("process.list"));
-    croft_test_link_restart();
-    croft_greeting_append(&out,
-                          (CroftGreeting){CROFT_GREETING_HELLO, CROFT_CHANNEL_VERSION, epoch});
-    croft_frame_append(&out, epoch,
-                       (CroftFrame){CROFT_RECORD_REQUEST, 1, request->data, request->len});
-    ck_assert_int_eq(write(croft_test_agent_channel(), out.data, out.size), out.size);
-    while (!croft_greeting_take(&in, &welcome))
-        read_channel(&in);
-    while (!croft_frame_take(&in, epoch, CROFT_FRAME_PAYLOAD_MAX, &frame, &problem))
-        read_channel(&in);
-    ck_assert_uint_eq(frame.type, CROFT_RECORD_END);
-    ck_assert_pstr_eq(croft_fields_get((CroftFields){frame.payload, frame.size}, "error"),
-                      "unavailable");
-}
-END_TEST
-
 CROFT_TEST_MAIN_WITH_FIXTURE(
     croft_test_agent_set_up, croft_test_agent_tear_down, either_side_may_finish_first,
     a_reset_passes_both_ways, only_localhost_reaches_loopback, bad_requests_are_named,
     a_slow_reader_holds_the_writer_up, a_listener_lasts_as_long_as_its_stream,
     a_service_is_reached_with_the_ticket, listeners_outlast_an_epoch_and_connections_do_not,
     connections_past_the_limit_wait, an_early_answer_arrives_before_the_reset,
-    the_command_comes_with_the_api_alone, an_old_link_is_refused_connections)
+    the_command_comes_with_the_api_alone)

@@ -45,6 +45,8 @@ static void guest_await_hello(void)
     while (!croft_greeting_take(&guest.in, &hello))
         guest_read();
     ck_assert(hello.kind == CROFT_GREETING_HELLO && hello.epoch != guest.epoch);
+    /* Or the agent of 0.1.0, in saved memory, would refuse every connection. */
+    ck_assert_uint_ge(hello.jobs, 1);
     guest.epoch = hello.epoch;
 }
 
@@ -575,8 +577,8 @@ START_TEST(a_deferred_dial_counts_and_is_cut_but_reaches_the_agent_only_with_its
     guest_join();
 
     int first = defer();
-    uint32_t promise = guest_expect_request("visits");
-    guest_send(CROFT_RECORD_INFO, promise, NULL, 0);
+    uint32_t hosted = guest_expect_request("visits");
+    guest_send(CROFT_RECORD_INFO, hosted, NULL, 0);
     check_deferred(first);
 
     int second = defer();
@@ -591,7 +593,7 @@ START_TEST(a_deferred_dial_counts_and_is_cut_but_reaches_the_agent_only_with_its
     assert_done(collect(second));
 
     assert_done(CALL("link.cut"));
-    ck_assert_uint_eq(guest_expect(CROFT_FRAME_RESET), promise);
+    ck_assert_uint_eq(guest_expect(CROFT_FRAME_RESET), hosted);
     assert_fails(collect(first), "interrupted", "stopped");
 
     int third = defer();
@@ -602,15 +604,15 @@ START_TEST(a_deferred_dial_counts_and_is_cut_but_reaches_the_agent_only_with_its
 }
 END_TEST
 
-START_TEST(an_agent_that_cannot_end_visits_is_asked_once_an_epoch_and_dialled_at_once)
+START_TEST(an_agent_that_cannot_reset_hosted_connections_is_asked_once_an_epoch_and_dialled_at_once)
 {
     for (int epoch = 0; epoch < 2; epoch++) {
         attach();
         guest_join();
-        for (int visit = 0; visit < 2; visit++) {
+        for (int dial = 0; dial < 2; dial++) {
             int stream = defer();
 
-            if (visit == 0)
+            if (dial == 0)
                 guest_send(CROFT_RECORD_END, guest_expect_request("visits"), NULL, 0);
             guest_send(CROFT_RECORD_END, guest_expect_request("dial"), NULL, 0);
 
@@ -688,6 +690,6 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     endless_garbage_fails_those_who_wait, a_bad_caller_is_refused, owners_cannot_take_every_stream,
     a_long_request_arrives_whole_and_is_not_kept, an_old_agent_is_asked_for_a_service_once_an_epoch,
     a_deferred_dial_counts_and_is_cut_but_reaches_the_agent_only_with_its_bytes,
-    an_agent_that_cannot_end_visits_is_asked_once_an_epoch_and_dialled_at_once,
+    an_agent_that_cannot_reset_hosted_connections_is_asked_once_an_epoch_and_dialled_at_once,
     connections_have_their_own_limit_and_end_with_their_eof,
     random_frames_for_services_leave_the_link_whole)

@@ -14,13 +14,6 @@
 #define FRAMES_PER_PUMP 4
 #define SEGMENT_MAX (64 * 1024)
 
-bool connection_check_link(Failure *failure)
-{
-    return port_link_revision() >= CROFT_REVISION_TUNNELS ||
-           fail(failure, "unavailable",
-                "The sandbox was started before Croft was upgraded: stop it and resume it");
-}
-
 void connection_begin(Stream *stream, int fd)
 {
     Connection *connection = stream->data;

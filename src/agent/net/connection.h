@@ -11,9 +11,6 @@ typedef struct {
     bool ends_with_peer; /* which never half-closes, so the caller's end is not waited for */
 } Connection;
 
-/* Fails if the link is too old to carry a half-close. */
-bool connection_check_link(Failure *failure);
-
 /*
  * Tells the caller that @fd, which does not block, is connected, and takes it. The stream's data
  * must start with a Connection, and its handler call the two below.

@@ -145,8 +145,7 @@ bool dial_start(Stream *stream, CroftFields request, Failure *failure)
     static const StreamHandler handler = {.pump = pump, .release = connection_release};
     int64_t port = 0;
 
-    if (!connection_check_link(failure) ||
-        !request_get_number(request, "port", 1, UINT16_MAX, &port, failure))
+    if (!request_get_number(request, "port", 1, UINT16_MAX, &port, failure))
         return false;
     if (port == 0)
         return fail(failure, "invalid_request", "The port is missing");

@@ -156,8 +156,7 @@ bool listener_listen(Stream *stream, CroftFields request, Failure *failure)
     CROFT_AUTO_BUFFER(info);
     int64_t port = -1;
 
-    if (!connection_check_link(failure) ||
-        !request_get_number(request, "port", 0, UINT16_MAX, &port, failure))
+    if (!request_get_number(request, "port", 0, UINT16_MAX, &port, failure))
         return false;
     if (port < 0)
         return fail(failure, "invalid_request", "The port is missing");

@@ -263,7 +263,7 @@ bool ssh_start(Stream *stream, CroftFields request, Failure *failure)
     Environment environment = {0};
     int fd = -1;
 
-    if (!connection_check_link(failure) || !check_key(key, failure))
+    if (!check_key(key, failure))
         return false;
     if (program == NULL)
         return fail(failure, "not_found",

@@ -21,7 +21,7 @@ static struct {
     uint64_t epoch;
     bool in_sync;
     bool has_room;
-    uint32_t jobs, link_revision;
+    uint32_t jobs;
     /* Pipes. A spliced payload is measured in one, and waits as a frame in the other. */
     int measure[2], stage[2];
     size_t staged; /* goes before @out */
@@ -58,7 +58,6 @@ static bool join_epoch(void)
         port.handler->begin_epoch();
         /* The host judges whether it can speak our version. */
         port.epoch = greeting.epoch;
-        port.link_revision = greeting.jobs;
         port.in_sync = true;
         croft_buffer_consume(&port.out, port.out.size);
         croft_greeting_append(
@@ -208,11 +207,6 @@ size_t port_splice(unsigned type, uint32_t stream, const Watch *source, size_t l
     flush_stage();
     loop_again();
     return n;
-}
-
-uint32_t port_link_revision(void)
-{
-    return port.link_revision;
 }
 
 void port_set_jobs(uint32_t running)

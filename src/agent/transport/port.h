@@ -34,8 +34,5 @@ void port_send_number(unsigned type, uint32_t stream, uint32_t number);
  */
 size_t port_splice(unsigned type, uint32_t stream, const Watch *source, size_t limit);
 
-/* Of the link that began this epoch. */
-uint32_t port_link_revision(void);
-
 /* The host is told now, and at the start of each epoch. */
 void port_set_jobs(uint32_t running);
