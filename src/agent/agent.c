@@ -47,7 +47,7 @@ static bool take_signals(void)
 
     if (n <= 0)
         return true;
-    /* There are only two to be had, so another read would find nothing. */
+    /* Only two signals are handled, so another read would find nothing. */
     signals.readable = false;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         commands_note_exit(pid, status);
@@ -58,7 +58,7 @@ static bool take_signals(void)
     return true;
 }
 
-/* Callers hear first, so that none takes the status of a command that we stopped for its own. */
+/* Streams fail first, so that no caller mistakes our SIGTERM for its command's own exit. */
 static void stop(void)
 {
     int64_t deadline = loop_now() + STOP_GRACE_MS;
@@ -96,7 +96,7 @@ void agent_serve(int channel, const char *root)
     loop_init();
     watch_signals();
     if (agent_is_in_guest()) {
-        /* Now, for logins that do not come through us. */
+        /* Writes the image's script now, for logins that do not come through the agent. */
         environment_of_image();
         cgroups_init();
         priority_init();
@@ -107,7 +107,7 @@ void agent_serve(int channel, const char *root)
 
     for (;;) {
         loop_wait();
-        /* A guest's host comes and goes; its next HELLO ends the old streams. */
+        /* In a guest, a closed channel is normal: the host's next HELLO ends the old streams. */
         if (!take_signals() || (!port_receive() && !agent_is_in_guest()))
             break;
         commands_pump();

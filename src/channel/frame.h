@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * What the link and the agent say to each other; docs/channel.md has the layout.
+ * The frames between the link and the agent; docs/channel.md has the layout.
  *
  * Either side may find the other in the middle of a frame. So a greeting follows a frame's worth
  * of zeros, and each frame ends with a part of the epoch, which has no zero byte: the zeros
- * complete the cut frame, its end gives it away, and the reader looks for the greeting. Nobody
- * has to scan or escape the users' bytes.
+ * complete the cut frame, its trailer shows that it is invalid, and the reader looks for the
+ * greeting. Nobody has to scan or escape the users' bytes.
  */
 #pragma once
 

@@ -9,14 +9,10 @@ libcroft_storage_a_SOURCES = \
 noinst_LIBRARIES += libcroft-job.a
 libcroft_job_a_SOURCES = \
 	src/job/chain.c src/job/chain.h \
-	src/job/export.c \
 	src/job/filesystem.c src/job/filesystem.h \
 	src/job/folder.c src/job/folder.h \
-	src/job/import-image.c \
-	src/job/import.c \
 	src/job/job.c src/job/job.h \
 	src/job/journal.c src/job/journal.h \
-	src/job/read.c \
 	src/job/root/accounts.c \
 	src/job/root/adapt.c \
 	src/job/root/container.c \
@@ -25,8 +21,13 @@ libcroft_job_a_SOURCES = \
 	src/job/root/layer.c \
 	src/job/root/root.c src/job/root/root.h \
 	src/job/root/tree.c src/job/root/tree.h \
-	src/job/snapshot.h \
-	src/job/tar.c src/job/tar.h
+	src/job/tar.c src/job/tar.h \
+	src/job/tasks/export.c \
+	src/job/tasks/import-image.c \
+	src/job/tasks/import.c \
+	src/job/tasks/read.c \
+	src/job/tasks/snapshot.h \
+	src/job/tasks/tasks.h
 JOB_LIBS = libcroft-job.a libcroft-storage.a $(CHANNEL_LIBS) $(ARCHIVE_LIBS) $(EXT2FS_LIBS) \
 	$(NETTLE_LIBS)
 

@@ -34,7 +34,7 @@ typedef struct {
     gboolean in_layer;
     int fd; /* -1 for zeros */
     gint64 offset;
-} Place;
+} Location;
 
 static gboolean fail_damaged(GError **error, const char *cause)
 {
@@ -93,9 +93,9 @@ static guint64 table_offset(const Layer *layer, gint64 cluster)
     return GUINT64_FROM_BE(layer->l1[cluster / CROFT_TABLE_ENTRIES]) & CROFT_QCOW2_OFFSET_MASK;
 }
 
-static gboolean locate(CroftChain *chain, gint64 cluster, Place *place, GError **error)
+static gboolean locate(CroftChain *chain, gint64 cluster, Location *location, GError **error)
 {
-    *place = (Place){FALSE, chain->base, cluster * CROFT_CLUSTER_BYTES};
+    *location = (Location){FALSE, chain->base, cluster * CROFT_CLUSTER_BYTES};
     for (Layer *layer = chain->layers; layer < chain->layers + chain->count; layer++) {
         guint64 table = table_offset(layer, cluster);
 
@@ -112,8 +112,8 @@ static gboolean locate(CroftChain *chain, gint64 cluster, Place *place, GError *
         if (entry & CROFT_QCOW2_COMPRESSED)
             return fail_damaged(error, _("it has a compressed cluster"));
         if (entry & (CROFT_QCOW2_ZERO | CROFT_QCOW2_OFFSET_MASK)) {
-            *place = (Place){TRUE, entry & CROFT_QCOW2_ZERO ? -1 : layer->fd,
-                             entry & CROFT_QCOW2_OFFSET_MASK};
+            *location = (Location){TRUE, entry & CROFT_QCOW2_ZERO ? -1 : layer->fd,
+                                   entry & CROFT_QCOW2_OFFSET_MASK};
             break;
         }
     }
@@ -129,13 +129,13 @@ gboolean croft_chain_read(CroftChain *chain, void *bytes, gsize length, gint64 o
     for (guint8 *to = bytes; length > 0;) {
         gsize within = offset % CROFT_CLUSTER_BYTES;
         gsize part = MIN(length, CROFT_CLUSTER_BYTES - within);
-        Place place;
+        Location location;
 
-        if (!locate(chain, offset / CROFT_CLUSTER_BYTES, &place, error))
+        if (!locate(chain, offset / CROFT_CLUSTER_BYTES, &location, error))
             return FALSE;
-        if (place.fd < 0)
+        if (location.fd < 0)
             memset(to, 0, part);
-        else if (!croft_sparse_read(place.fd, to, part, place.offset + within, error))
+        else if (!croft_sparse_read(location.fd, to, part, location.offset + within, error))
             return FALSE;
         to += part;
         offset += part;
@@ -162,15 +162,15 @@ static gboolean has_table(CroftChain *chain, gint64 cluster)
 static gboolean seek_layers(CroftChain *chain, gint64 *cluster, gint64 end, GError **error)
 {
     while (*cluster < end) {
-        Place place;
+        Location location;
 
         if (!has_table(chain, *cluster)) {
             *cluster = MIN(end, (*cluster / CROFT_TABLE_ENTRIES + 1) * CROFT_TABLE_ENTRIES);
             continue;
         }
-        if (!locate(chain, *cluster, &place, error))
+        if (!locate(chain, *cluster, &location, error))
             return FALSE;
-        if (place.in_layer)
+        if (location.in_layer)
             break;
         (*cluster)++;
     }
@@ -209,18 +209,18 @@ gboolean croft_chain_merge(CroftChain *chain, CroftOutput *output, GError **erro
     gint64 end = count_clusters(chain);
 
     for (gint64 cluster = 0;; cluster++) {
-        Place place;
+        Location location;
 
         if (!seek_layers(chain, &cluster, end, error))
             return FALSE;
         if (cluster == end)
             return croft_qcow2_writer_finish(writer, error);
-        if (!locate(chain, cluster, &place, error) ||
-            (place.fd >= 0 &&
-             !croft_sparse_read(place.fd, bytes, CROFT_CLUSTER_BYTES, place.offset, error)))
+        if (!locate(chain, cluster, &location, error) ||
+            (location.fd >= 0 &&
+             !croft_sparse_read(location.fd, bytes, CROFT_CLUSTER_BYTES, location.offset, error)))
             return FALSE;
 
-        gboolean zeros = place.fd < 0 || croft_is_zero(bytes, CROFT_CLUSTER_BYTES);
+        gboolean zeros = location.fd < 0 || croft_is_zero(bytes, CROFT_CLUSTER_BYTES);
         if (!croft_qcow2_writer_add(writer, cluster, zeros ? NULL : bytes, error))
             return FALSE;
     }

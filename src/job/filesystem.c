@@ -124,7 +124,7 @@ CroftFilesystem *croft_filesystem_open(CroftChain *chain, GError **error)
 
     initialize_ext2_error_table();
     filesystem->chain = chain;
-    /* What a crash tore is mended by the replay, so checksums count only after it. */
+    /* What a crash tore is repaired by the replay, so checksums count only after it. */
     if (!attach(filesystem, EXT2_FLAG_IGNORE_CSUM_ERRORS, error))
         return NULL;
     filesystem->journal = croft_journal_scan(filesystem->fs, chain, error);
@@ -173,8 +173,9 @@ gboolean croft_filesystem_load(CroftFilesystem *filesystem, ext2_ino_t number, C
            fail_damaged(error, _("a file is encrypted"));
 }
 
-gboolean croft_filesystem_read(CroftFilesystem *filesystem, const CroftNode *file, CroftRange range,
-                               CroftExtentFunc func, gpointer data, GError **error)
+gboolean croft_filesystem_read(CroftFilesystem *filesystem, const CroftNode *file,
+                               CroftByteRange range, CroftExtentFunc func, gpointer data,
+                               GError **error)
 {
     g_autofree guint8 *bytes = g_malloc(READ_BYTES);
     ext2_file_t opened;
@@ -207,8 +208,9 @@ static int add_block(ext2_filsys fs, blk64_t *block, e2_blkcnt_t index, blk64_t 
 {
     Mapping *mapping = data;
     GArray *ranges = mapping->ranges;
-    CroftRange *last = ranges->len > 0 ? &g_array_index(ranges, CroftRange, ranges->len - 1) : NULL;
-    CroftRange range = {index * fs->blocksize, MIN((index + 1) * fs->blocksize, mapping->size)};
+    CroftByteRange *last =
+        ranges->len > 0 ? &g_array_index(ranges, CroftByteRange, ranges->len - 1) : NULL;
+    CroftByteRange range = {index * fs->blocksize, MIN((index + 1) * fs->blocksize, mapping->size)};
 
     if (range.start >= mapping->size)
         return BLOCK_ABORT;
@@ -221,9 +223,9 @@ static int add_block(ext2_filsys fs, blk64_t *block, e2_blkcnt_t index, blk64_t 
 
 GArray *croft_filesystem_map(CroftFilesystem *filesystem, const CroftNode *file, GError **error)
 {
-    g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(CroftRange));
+    g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(CroftByteRange));
     Mapping mapping = {ranges, croft_node_size(file)};
-    CroftRange whole = {0, mapping.size};
+    CroftByteRange whole = {0, mapping.size};
 
     if (mapping.size < HOLE_BYTES_MIN || (file->inode.i_flags & EXT4_INLINE_DATA_FL))
         g_array_append_val(ranges, whole);
@@ -256,7 +258,8 @@ char *croft_filesystem_read_link(CroftFilesystem *filesystem, const CroftNode *l
         return g_strndup((const char *)link->inode.i_block, size);
 
     g_autofree char *target = g_malloc0(size + 1);
-    return croft_filesystem_read(filesystem, link, (CroftRange){0, size}, copy_bytes, target, error)
+    return croft_filesystem_read(filesystem, link, (CroftByteRange){0, size}, copy_bytes, target,
+                                 error)
                ? g_steal_pointer(&target)
                : NULL;
 }

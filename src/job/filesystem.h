@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     gint64 start, end;
-} CroftRange;
+} CroftByteRange;
 
 /* Shows it as it would be after its journal is replayed. */
 CroftFilesystem *croft_filesystem_open(CroftChain *chain, GError **error);
@@ -44,10 +44,10 @@ char *croft_filesystem_read_link(CroftFilesystem *filesystem, const CroftNode *l
 
 /* Gives @range of a file to @func, holes included. */
 CROFT_MUST_USE gboolean croft_filesystem_read(CroftFilesystem *filesystem, const CroftNode *file,
-                                              CroftRange range, CroftExtentFunc func, gpointer data,
-                                              GError **error);
+                                              CroftByteRange range, CroftExtentFunc func,
+                                              gpointer data, GError **error);
 
-/* An array of rising CroftRange, with only zeros between them. Small holes may be left in. */
+/* An array of rising CroftByteRange, with only zeros between them. Small holes may be left in. */
 GArray *croft_filesystem_map(CroftFilesystem *filesystem, const CroftNode *file, GError **error);
 
 gint64 croft_node_size(const CroftNode *node);

@@ -24,8 +24,8 @@ static char *read_text(CroftFilesystem *filesystem, const char *path)
 
     if (croft_filesystem_resolve(filesystem, path, &node, NULL) &&
         LINUX_S_ISREG(node.inode.i_mode) && croft_node_size(&node) <= TEXT_BYTES_MAX &&
-        !croft_filesystem_read(filesystem, &node, (CroftRange){0, croft_node_size(&node)}, append,
-                               text, NULL))
+        !croft_filesystem_read(filesystem, &node, (CroftByteRange){0, croft_node_size(&node)},
+                               append, text, NULL))
         g_string_truncate(text, 0);
     return g_string_free(text, FALSE);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* One request from croft-snapshotd, and the tasks that it can name. */
+/* One request from croft-snapshotd, with its descriptors and its answer. */
 #pragma once
 
 #include "job/chain.h"
@@ -32,8 +32,3 @@ void croft_job_answer(CroftJob *job, GError *error);
  */
 gssize croft_job_read(int fd, void *bytes, gsize length, GError **error);
 CROFT_MUST_USE gboolean croft_job_write(int fd, const void *bytes, gsize length, GError **error);
-
-CROFT_MUST_USE gboolean croft_job_export(CroftJob *job, GError **error);
-CROFT_MUST_USE gboolean croft_job_import(CroftJob *job, GError **error);
-CROFT_MUST_USE gboolean croft_job_import_image(CroftJob *job, GError **error);
-CROFT_MUST_USE gboolean croft_job_read_disk(CroftJob *job, GError **error);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "job/job.h"
+#include "job/tasks/tasks.h"
 
 static gboolean merge(CroftJob *job, GError **error)
 {
@@ -42,7 +42,7 @@ static gboolean run(CroftJob *job, GError **error)
                       _("croft-job is of another version: restart croft-snapshotd.service"));
 }
 
-/* If croft-snapshotd dies, what the job is making has no taker. */
+/* If croft-snapshotd dies, what the job is making is of no use. */
 static gpointer end_with_caller(gpointer data)
 {
     CroftJob *job = data;

@@ -41,7 +41,7 @@ void croft_caller_send(Caller *caller, CroftRecordType type, const void *payload
         croft_buffer_append(&caller->out, header, sizeof header);
     if (caller->kind != KIND_RAW || type == CROFT_RECORD_DATA)
         croft_buffer_append(&caller->out, payload, size);
-    /* A service that does not read must not keep what has been cut. */
+    /* On a failure the queue is dropped, or a service that does not read would stay connected. */
     else if (type == CROFT_RECORD_END && size > 0)
         croft_buffer_consume(&caller->out, caller->out.size);
 }
@@ -154,7 +154,7 @@ bool croft_caller_peek_header(Link *link, Caller *caller, CroftRecordType *type,
             *type == CROFT_RECORD_SIGNAL || *type == CROFT_RECORD_RESIZE ||
             ((*type == CROFT_RECORD_DATA || *type == CROFT_RECORD_EOF) && !caller->input_ended);
     if (problem == NULL && !expected)
-        problem = "a record out of turn";
+        problem = "an unexpected record";
     if (problem != NULL)
         croft_caller_refuse(link, caller, problem);
     return problem == NULL;

@@ -14,7 +14,7 @@
 
 /* What an honest guest may have had under way when its epoch ended. */
 #define STALE_BYTES_MAX (16 * 1024 * 1024)
-/* How long an agent that fell out of step has to come back. A guest that boots has no limit. */
+/* How long an agent that lost frame sync has to come back. A guest that boots has no limit. */
 #define RECOVERY_TIMEOUT_MS 5000
 
 static void greet(Link *link)
@@ -197,7 +197,7 @@ void croft_channel_write(Link *link)
     if (n >= 0)
         croft_buffer_consume(&channel->out, n);
     else if (errno != EAGAIN && errno != EINTR)
-        /* The guest's last words may still be unread; reading will find the end. */
+        /* The guest's last frames may still be unread; reading will find the end. */
         croft_buffer_consume(&channel->out, channel->out.size);
 }
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * A dial with "deferred" stands for a connection that its caller makes over the network card. It
+ * A dial with "deferred" stands for a connection that its caller makes over the NIC. It
  * counts, keeps the sandbox awake and is cut like any other, but the agent hears of it only if the
  * caller sends something after all. The link allows that while it has a "visits" stream open, by
- * which the agent has promised to reset such connections when the stream or the epoch ends.
+ * which the agent confirms that it will reset such connections when the stream or the epoch ends.
  */
 #pragma once
 

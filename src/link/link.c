@@ -110,7 +110,7 @@ static void fill_poll_set(const Link *link, struct pollfd *fds)
         short events =
             (croft_caller_wants_input(caller) ? POLLIN : 0) | (caller->out.size > 0 ? POLLOUT : 0);
 
-        /* A hang-up is reported for as long as a service's last words wait for their window. */
+        /* A hang-up is reported for as long as a service's last bytes wait for window. */
         fds[POLL_CALLERS + i] =
             (struct pollfd){caller->hung_up && events == 0 ? -1 : caller->fd, events};
     }

@@ -9,7 +9,7 @@
 #include "link/channel.h"
 #include "link/services.h"
 
-/* How long after an attach link.status waits to hear of the jobs. A paused guest never tells. */
+/* How long after an attach link.status waits to hear of the jobs. A paused guest never answers. */
 #define STATUS_WAIT_MS 2000
 
 static void accept_request(Caller *caller, CallerState next)

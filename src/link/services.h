@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * The guest's way out. For each service the link is itself the caller of a stream that listens,
- * and of one for each connection, whose socket carries raw bytes in place of records.
+ * The guest's connections to the host's services. For each service the link is itself the caller of
+ * a stream that listens, and of one for each connection, whose socket carries raw bytes in place of
+ * records.
  */
 #pragma once
 

@@ -10,7 +10,7 @@
 #define _(text) gettext(text)
 
 #define LINK_STREAMS_MAX 256
-/* Apart from those, so that a port's visitors cannot keep its owner out. */
+/* Apart from those, so that a hosted port's clients cannot keep its owner out. */
 #define LINK_TUNNELS_MAX 512
 #define LINK_SERVICE_CONNECTIONS_MAX 64 /* to each service */
 /* More than all, so that croft-machined gets through when others have taken every stream. */
@@ -33,12 +33,12 @@ typedef enum {
 } CallerState;
 
 typedef enum {
-    KIND_SYSTEM,   /* croft-machined's own, and one that has yet to say */
+    KIND_SYSTEM,   /* croft-machined's own, or one whose request has not arrived */
     KIND_COMMAND,  /* an owner's command or transfer */
     KIND_TUNNEL,   /* an owner's connection */
     KIND_LISTENER, /* ours, for a service; it has no socket */
-    KIND_RAW,      /* a guest's connection to a service */
-    KIND_HOSTED,   /* ours, which lets dials be deferred; it has no socket */
+    KIND_RAW,      /* a guest's connection to a service: bytes, not records */
+    KIND_HOSTED,   /* ours, of the operation "visits": see deferred.h. No socket */
 } CallerKind;
 
 typedef struct {
@@ -59,7 +59,7 @@ typedef struct {
     size_t window;                   /* what we may still send to the agent */
     size_t uncredited;               /* what the agent has sent since our last credit */
     const CroftHostService *service; /* of a listener or a raw one */
-    bool is_deferred;                /* a waiting dial that the agent is not to hear of yet */
+    bool is_deferred;                /* a waiting dial that is not sent to the agent yet */
     uint64_t deferred_in;            /* the epoch in which its caller was told so, or 0 */
     /* Of a raw one's socket. */
     bool read_ended, write_ended, write_failed, hung_up;

@@ -10,7 +10,7 @@ croft_snapshotd_SOURCES = \
 	src/snapshot/memory.c src/snapshot/memory.h \
 	src/snapshot/merge.c src/snapshot/merge.h \
 	src/snapshot/merger.c src/snapshot/merger.h \
-	src/snapshot/reading.c src/snapshot/reading.h \
+	src/snapshot/read-disk.c src/snapshot/read-disk.h \
 	src/snapshot/signature.c src/snapshot/signature.h \
 	src/snapshot/store.c src/snapshot/store.h \
 	src/snapshot/task.c src/snapshot/task.h \

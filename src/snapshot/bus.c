@@ -10,7 +10,7 @@
 #include "snapshot/item.h"
 #include "snapshot/memory.h"
 #include "snapshot/merge.h"
-#include "snapshot/reading.h"
+#include "snapshot/read-disk.h"
 #include "snapshot/transfer.h"
 
 #define OBJECT_PATH "/org/croft/Snapshot1"
@@ -238,7 +238,7 @@ static GVariant *read_disk(CroftSnapshotBus *bus, CroftCall *call, GError **erro
 
     g_variant_get(call->parameters, "(&s&s^&ay&s)", &id, &operation, &path, &user);
 
-    int stream = croft_reading_start(bus->store, id, operation, path, user, error);
+    int stream = croft_read_disk_start(bus->store, id, operation, path, user, error);
     return stream >= 0 ? croft_call_reply_fd(call, stream) : NULL;
 }
 

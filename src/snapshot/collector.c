@@ -7,7 +7,7 @@
 
 /* Keeps unlinking out of the way of the call that follows, and lets a Collect count what it freed.
  */
-#define BEHIND_DELAY (100 * G_TIME_SPAN_MILLISECOND)
+#define BACKGROUND_DELAY (100 * G_TIME_SPAN_MILLISECOND)
 
 struct CroftCollector {
     CroftService *service;
@@ -23,7 +23,7 @@ static gboolean collect(CroftCollector *collector, gint64 *items, gint64 *bytes,
     g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
 
     if ((!collector->swept && !croft_store_find_orphans(collector->store, ids, error)) ||
-        !croft_store_forget_unused(collector->store, ids, error))
+        !croft_store_delete_unused(collector->store, ids, error))
         return FALSE;
 
     collector->swept = TRUE;
@@ -43,13 +43,13 @@ static gboolean collect(CroftCollector *collector, gint64 *items, gint64 *bytes,
     return collector->swept;
 }
 
-static void collect_behind(gpointer item, gpointer data)
+static void collect_in_background(gpointer item, gpointer data)
 {
     CroftCollector *collector = data;
     g_autoptr(GError) error = NULL;
     gint64 items = 0, bytes = 0;
 
-    g_usleep(BEHIND_DELAY);
+    g_usleep(BACKGROUND_DELAY);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&collector->lock);
     g_atomic_int_set(&collector->waiting, FALSE);
@@ -73,7 +73,7 @@ CroftCollector *croft_collector_new(CroftService *service)
     CroftCollector *collector = g_new0(CroftCollector, 1);
 
     collector->service = service;
-    collector->thread = g_thread_pool_new(collect_behind, collector, 1, FALSE, NULL);
+    collector->thread = g_thread_pool_new(collect_in_background, collector, 1, FALSE, NULL);
     g_mutex_init(&collector->lock);
     return collector;
 }
@@ -91,7 +91,7 @@ gboolean croft_collector_start(CroftCollector *collector, CroftStore *store, GEr
 
     collector->store = store;
 
-    gboolean done = croft_store_forget_unused(store, ids, error);
+    gboolean done = croft_store_delete_unused(store, ids, error);
     croft_collector_wake(collector);
     return done;
 }

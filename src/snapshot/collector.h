@@ -11,7 +11,7 @@ CroftCollector *croft_collector_new(CroftService *service);
 void croft_collector_free(CroftCollector *collector);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftCollector, croft_collector_free)
 
-/* Forgets what is unused at once. The files, and what a crash left, go in the background. */
+/* Deletes unused records at once. Their files, and what a crash left, go in the background. */
 CROFT_MUST_USE gboolean croft_collector_start(CroftCollector *collector, CroftStore *store,
                                               GError **error);
 

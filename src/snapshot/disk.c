@@ -14,13 +14,6 @@
 #include "snapshot/item.h"
 #include "snapshot/merge.h"
 
-gboolean croft_item_check_sealed(const CroftItem *item, gboolean wanted, GError **error)
-{
-    return item->sealed == wanted ||
-           croft_fail(error, CROFT_ERROR_WRONG_STATE,
-                      wanted ? _("Item %s is not sealed yet") : _("Item %s is sealed"), item->id);
-}
-
 static gboolean check_size(gint64 size, gint64 least, GError **error)
 {
     if (size >= least && size <= CROFT_DISK_MAX && size % CROFT_SECTOR_BYTES == 0)

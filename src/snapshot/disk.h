@@ -21,6 +21,3 @@ CROFT_MUST_USE gboolean croft_disk_seal(const CroftItem *disk, GError **error);
 
 /* The same without a merge, so that it is quick. It fails while the file is open for writing. */
 CROFT_MUST_USE gboolean croft_disk_seal_layer(const CroftItem *disk, GError **error);
-
-CROFT_MUST_USE gboolean croft_item_check_sealed(const CroftItem *item, gboolean wanted,
-                                                GError **error);

@@ -72,16 +72,17 @@ static gboolean offer_kernel(CroftStore *store, const char *named, CroftTask *ta
     if (!croft_settings_load(&settings, NULL))
         croft_settings_init(&settings);
 
-    g_autoptr(CroftItem) lender = named != NULL ? open_named(store, named, error)
-                                                : open_named(store, settings.default_image, NULL);
-    if (lender == NULL)
+    g_autoptr(CroftItem) kernel_image = named != NULL
+                                            ? open_named(store, named, error)
+                                            : open_named(store, settings.default_image, NULL);
+    if (kernel_image == NULL)
         return named == NULL;
 
-    g_autofree char *kernel = croft_item_path(lender, CROFT_FILE_KERNEL);
-    g_autofree char *modules = croft_item_path(lender, CROFT_FILE_MODULES);
+    g_autofree char *kernel = croft_item_path(kernel_image, CROFT_FILE_KERNEL);
+    g_autofree char *modules = croft_item_path(kernel_image, CROFT_FILE_MODULES);
     croft_task_add_file(task, "lent", kernel, O_RDONLY);
     croft_task_add_file(task, "lent", modules, O_RDONLY);
-    croft_task_add_chain(task, lender, NULL);
+    croft_task_add_chain(task, kernel_image, NULL);
     croft_task_set(task, "mustBorrow", g_variant_new_boolean(named != NULL));
     return TRUE;
 }

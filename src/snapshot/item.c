@@ -2,6 +2,7 @@
 #include "snapshot/item.h"
 
 #include <fcntl.h>
+#include <glib/gi18n.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,6 +52,13 @@ gint64 croft_item_layers_usage(const CroftItem *disk)
          item = item->parent)
         bytes += croft_folder_usage(item->directory);
     return bytes;
+}
+
+gboolean croft_item_check_sealed(const CroftItem *item, gboolean wanted, GError **error)
+{
+    return item->sealed == wanted ||
+           croft_fail(error, CROFT_ERROR_WRONG_STATE,
+                      wanted ? _("Item %s is not sealed yet") : _("Item %s is sealed"), item->id);
 }
 
 gboolean croft_item_seal_file(const CroftItem *item, const char *name, GError **error)

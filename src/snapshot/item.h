@@ -27,6 +27,9 @@ gint64 croft_folder_usage(const char *directory);
 /* The same for the layers directly beneath a disk. */
 gint64 croft_item_layers_usage(const CroftItem *disk);
 
+CROFT_MUST_USE gboolean croft_item_check_sealed(const CroftItem *item, gboolean wanted,
+                                                GError **error);
+
 /* Flushes one of its files, and makes it root's and read-only. */
 CROFT_MUST_USE gboolean croft_item_seal_file(const CroftItem *item, const char *name,
                                              GError **error);

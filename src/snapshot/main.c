@@ -22,7 +22,7 @@ static gboolean stay_while_machines_exist(gpointer service)
     return G_SOURCE_CONTINUE;
 }
 
-/* A failure here must not keep us off the bus: deleting is how a full disk is mended. */
+/* A failure here must not keep us off the bus: deleting is how a full disk is fixed. */
 static void recover(CroftSnapshotBus *bus)
 {
     g_autoptr(GError) collecting = NULL;

@@ -2,7 +2,6 @@
 #include "snapshot/merge.h"
 
 #include "common/file.h"
-#include "snapshot/disk.h"
 #include "snapshot/item.h"
 #include "snapshot/task.h"
 

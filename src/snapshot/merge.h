@@ -16,5 +16,5 @@ const CroftItem *croft_merge_choose_parent(const CroftItem *disk);
 CROFT_MUST_USE gboolean croft_merge(const CroftItem *disk, const CroftItem *parent, gboolean sealed,
                                     GCancellable *cancellable, GError **error);
 
-/* Has an unsealed disk, which nothing has open, take in the layers that nothing else needs. */
+/* Merges into an unsealed disk, which nothing has open, the layers that nothing else needs. */
 CROFT_MUST_USE gboolean croft_merge_unshared(CroftStore *store, const char *id, GError **error);

@@ -7,7 +7,7 @@ struct CroftMerger {
     CroftService *service;
     CroftStore *store;
     GThreadPool *thread; /* takes ids */
-    GCancellable *leaving;
+    GCancellable *stopping;
 };
 
 static void merge_layer(CroftMerger *merger, const char *id)
@@ -20,7 +20,7 @@ static void merge_layer(CroftMerger *merger, const char *id)
         return;
 
     const CroftItem *parent = croft_merge_choose_parent(layer);
-    if (parent != layer->parent && !croft_merge(layer, parent, TRUE, merger->leaving, &error))
+    if (parent != layer->parent && !croft_merge(layer, parent, TRUE, merger->stopping, &error))
         g_message("Layer %s is not merged yet: %s", id, error->message);
 }
 
@@ -29,14 +29,14 @@ static void work(gpointer item, gpointer data)
     g_autofree char *id = item;
     CroftMerger *merger = data;
 
-    if (!g_cancellable_is_cancelled(merger->leaving))
+    if (!g_cancellable_is_cancelled(merger->stopping))
         merge_layer(merger, id);
     croft_service_release(merger->service);
 }
 
-static void leave(gpointer merger)
+static void stop(gpointer merger)
 {
-    g_cancellable_cancel(((CroftMerger *)merger)->leaving);
+    g_cancellable_cancel(((CroftMerger *)merger)->stopping);
 }
 
 CroftMerger *croft_merger_new(CroftService *service, CroftStore *store)
@@ -45,14 +45,14 @@ CroftMerger *croft_merger_new(CroftService *service, CroftStore *store)
 
     *merger = (CroftMerger){service, store, g_thread_pool_new(work, merger, 1, FALSE, NULL),
                             g_cancellable_new()};
-    croft_service_on_leaving(service, leave, merger);
+    croft_service_on_leaving(service, stop, merger);
     return merger;
 }
 
 void croft_merger_free(CroftMerger *merger)
 {
     g_thread_pool_free(merger->thread, FALSE, TRUE);
-    g_object_unref(merger->leaving);
+    g_object_unref(merger->stopping);
     g_free(merger);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Merges layers behind the call that sealed them, one at a time. */
+/* Merges layers in the background, after the call that sealed them, one at a time. */
 #pragma once
 
 #include "common/service.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * Saved memory is input to QEMU, so an archive's is used only if this host wrote it. The signature
- * is worked out here from the store's own files: a job never sees the key, and is not believed.
+ * is worked out here from the store's own files: a job never sees the key, and is not trusted.
  */
 #pragma once
 

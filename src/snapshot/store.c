@@ -32,7 +32,7 @@ struct CroftStore {
     CroftGarbageFunc on_garbage;
     gpointer data;
 
-    GMutex lock; /* over pins, and so that nothing is opened while it is being forgotten */
+    GMutex lock; /* over pins, and so that nothing is opened while it is being deleted */
     GCond unlocked;
     GHashTable *pins; /* id to Pin */
 };
@@ -40,10 +40,10 @@ struct CroftStore {
 typedef struct {
     guint count;
     gboolean locked;
-    gboolean spared; /* it would have been collected */
+    gboolean collect_later; /* it would have been collected */
 } Pin;
 
-/* With no records every folder would pass for rubbish, so their loss must stop us. */
+/* With no records every folder would look like garbage, so their loss must stop us. */
 static gboolean check_records_exist(const char *directory, const char *path, GError **error)
 {
     g_autoptr(GDir) folder = g_dir_open(directory, 0, error);
@@ -75,7 +75,7 @@ CroftStore *croft_store_open(CroftGarbageFunc on_garbage, gpointer data, GError 
     g_mutex_init(&store->lock);
     g_cond_init(&store->unlocked);
 
-    /* A second instance would take what the first is making for rubbish. */
+    /* A second instance would take what the first is making for garbage. */
     store->directory_lock = open(store->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (store->directory_lock < 0 || flock(store->directory_lock, LOCK_EX) < 0) {
         croft_fail_errno(error, "Cannot lock %s", store->directory);
@@ -185,7 +185,7 @@ static void unpin(CroftItem *item)
     }
     if (--held->count > 0)
         return;
-    if (held->spared)
+    if (held->collect_later)
         croft_store_note_garbage(store);
     g_hash_table_remove(store->pins, item->id);
 }
@@ -276,13 +276,13 @@ CroftItem *croft_item_begin(CroftStore *store, CroftKind kind, GError **error)
 typedef struct {
     CroftItem *const *items;
     const char *holder;
-} Recording;
+} InsertArgs;
 
 static gboolean insert_items(gpointer data, GError **error)
 {
-    Recording *recording = data;
+    InsertArgs *args = data;
 
-    for (CroftItem *const *each = recording->items; *each != NULL; each++) {
+    for (CroftItem *const *each = args->items; *each != NULL; each++) {
         const CroftItem *item = *each;
         CroftDatabase *records = item->store->records;
         g_autofree char *properties =
@@ -296,9 +296,9 @@ static gboolean insert_items(gpointer data, GError **error)
                 croft_kind_name(item->kind), item->parent != NULL ? item->parent->id : NULL,
                 item->name, item->image, properties, item->size, item->created_at, item->sealed))
             return FALSE;
-        if (recording->holder != NULL && !croft_database_write(records, CROFT_COMMIT_DURABLE, error,
-                                                               "INSERT INTO holds VALUES (?, ?)",
-                                                               "ss", recording->holder, item->id))
+        if (args->holder != NULL &&
+            !croft_database_write(records, CROFT_COMMIT_DURABLE, error,
+                                  "INSERT INTO holds VALUES (?, ?)", "ss", args->holder, item->id))
             return FALSE;
     }
     return TRUE;
@@ -307,15 +307,14 @@ static gboolean insert_items(gpointer data, GError **error)
 gboolean croft_items_record(CroftItem *const *items, const char *holder, GError **error)
 {
     CroftStore *store = items[0]->store;
-    Recording recording = {items, holder};
+    InsertArgs args = {items, holder};
 
     for (CroftItem *const *each = items; *each != NULL; each++) {
         if (!croft_file_sync((*each)->directory, error))
             return FALSE;
     }
     if (!croft_file_sync(store->directory, error) ||
-        !croft_database_transact(store->records, CROFT_COMMIT_DURABLE, insert_items, &recording,
-                                 error))
+        !croft_database_transact(store->records, CROFT_COMMIT_DURABLE, insert_items, &args, error))
         return FALSE;
     for (CroftItem *const *each = items; *each != NULL; each++)
         (*each)->recorded = TRUE;
@@ -338,28 +337,28 @@ typedef struct {
     CroftDatabase *records;
     const char *prefix;
     GVariant *holds;
-} Holding;
+} HoldsArgs;
 
 static gboolean replace_holds(gpointer data, GError **error)
 {
-    Holding *holding = data;
+    HoldsArgs *args = data;
     GVariantIter iter;
     const char *holder, *id;
 
     /* DEL sorts after every character of a holder. */
-    if (!croft_database_write(holding->records, CROFT_COMMIT_DURABLE, error,
+    if (!croft_database_write(args->records, CROFT_COMMIT_DURABLE, error,
                               "DELETE FROM holds WHERE holder >= ?1 AND holder < ?1 || char(127)",
-                              "s", holding->prefix))
+                              "s", args->prefix))
         return FALSE;
-    g_variant_iter_init(&iter, holding->holds);
+    g_variant_iter_init(&iter, args->holds);
     while (g_variant_iter_next(&iter, "(&s&s)", &holder, &id)) {
         if (!croft_holder_check(holder, error))
             return FALSE;
-        if (!g_str_has_prefix(holder, holding->prefix))
+        if (!g_str_has_prefix(holder, args->prefix))
             return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                               _("Holder %s does not start with the prefix"), holder);
         if (!croft_database_write(
-                holding->records, CROFT_COMMIT_DURABLE, error,
+                args->records, CROFT_COMMIT_DURABLE, error,
                 "INSERT OR IGNORE INTO holds SELECT ?, id FROM items WHERE id = ?", "ss", holder,
                 id))
             return FALSE;
@@ -370,10 +369,9 @@ static gboolean replace_holds(gpointer data, GError **error)
 gboolean croft_store_set_holds(CroftStore *store, const char *prefix, GVariant *holds,
                                GError **error)
 {
-    Holding holding = {store->records, prefix, holds};
+    HoldsArgs args = {store->records, prefix, holds};
 
-    if (!croft_database_transact(store->records, CROFT_COMMIT_DURABLE, replace_holds, &holding,
-                                 error))
+    if (!croft_database_transact(store->records, CROFT_COMMIT_DURABLE, replace_holds, &args, error))
         return FALSE;
     croft_store_note_garbage(store);
     return TRUE;
@@ -383,16 +381,16 @@ typedef struct {
     CroftStore *store;
     GPtrArray *ids;
     GMutexLocker *locker;
-} Forgetting;
+} DeleteArgs;
 
 static gboolean delete_unused(gpointer data, GError **error)
 {
-    Forgetting *forgetting = data;
-    CroftStore *store = forgetting->store;
+    DeleteArgs *args = data;
+    CroftStore *store = args->store;
     guint before;
 
     /* Taken only now, so that opening an item never waits for another call's flush. */
-    forgetting->locker = g_mutex_locker_new(&store->lock);
+    args->locker = g_mutex_locker_new(&store->lock);
     do {
         g_autoptr(GPtrArray) rows =
             croft_database_query(store->records, error,
@@ -403,33 +401,33 @@ static gboolean delete_unused(gpointer data, GError **error)
 
         if (rows == NULL)
             return FALSE;
-        before = forgetting->ids->len;
+        before = args->ids->len;
         for (guint i = 0; i < rows->len; i++) {
             const char *id = croft_row_text(rows->pdata[i], "id");
             Pin *held = g_hash_table_lookup(store->pins, id);
 
             if (held != NULL) {
-                held->spared = TRUE;
+                held->collect_later = TRUE;
                 continue;
             }
             if (!croft_database_write(store->records, CROFT_COMMIT_LAZY, error,
                                       "DELETE FROM items WHERE id = ?", "s", id))
                 return FALSE;
-            g_ptr_array_add(forgetting->ids, g_strdup(id));
+            g_ptr_array_add(args->ids, g_strdup(id));
         }
-    } while (forgetting->ids->len > before);
+    } while (args->ids->len > before);
     return TRUE;
 }
 
-gboolean croft_store_forget_unused(CroftStore *store, GPtrArray *ids, GError **error)
+gboolean croft_store_delete_unused(CroftStore *store, GPtrArray *ids, GError **error)
 {
-    Forgetting forgetting = {store, ids};
+    DeleteArgs args = {store, ids};
     guint before = ids->len;
 
     /* A power cut can only bring back records that are still unused, and go again at the start. */
-    gboolean done = croft_database_transact(store->records, CROFT_COMMIT_LAZY, delete_unused,
-                                            &forgetting, error);
-    g_clear_pointer(&forgetting.locker, g_mutex_locker_free);
+    gboolean done =
+        croft_database_transact(store->records, CROFT_COMMIT_LAZY, delete_unused, &args, error);
+    g_clear_pointer(&args.locker, g_mutex_locker_free);
     if (!done)
         g_ptr_array_set_size(ids, (int)before);
     return done;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * The store's records, and who is using what. An item's folder is made before its record and
- * removed after it, so a folder without a record is rubbish unless a call has it open.
+ * removed after it, so a folder without a record is garbage unless a call has it open.
  */
 #pragma once
 
@@ -82,7 +82,7 @@ CROFT_MUST_USE gboolean croft_store_set_holds(CroftStore *store, const char *pre
                                               GVariant *holds, GError **error);
 
 /* Deletes the records of all that nothing refers to, and adds their ids to @ids. */
-CROFT_MUST_USE gboolean croft_store_forget_unused(CroftStore *store, GPtrArray *ids,
+CROFT_MUST_USE gboolean croft_store_delete_unused(CroftStore *store, GPtrArray *ids,
                                                   GError **error);
 
 /* Adds the ids of folders that have no record and are not open. */

@@ -6,7 +6,6 @@
 
 #include "common/file.h"
 #include "common/names.h"
-#include "snapshot/disk.h"
 #include "snapshot/image.h"
 #include "snapshot/item.h"
 #include "snapshot/memory.h"

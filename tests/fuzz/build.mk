@@ -29,7 +29,7 @@ fuzz-filter-query: $(call objects,network/filter-query common/range)
 fuzz-request: $(call objects,proxy/http/body proxy/http/head proxy/hosted/request common/names)
 fuzz-settings: $(call objects,$(addprefix common/,settings destinations names paths quantity range \
 	sizes))
-fuzz-snapshot: $(call objects,$(JOB) job/import)
+fuzz-snapshot: $(call objects,$(JOB) job/tasks/import)
 fuzz-tar: $(call objects,agent/files/tar-reader agent/base/failure agent/base/io channel/buffer channel/record)
 
 fuzz-%: objects/tests/fuzz/fuzz-%.o objects/tests/fuzz/support.o \

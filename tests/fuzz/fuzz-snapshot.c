@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "fuzz/support.h"
-#include "job/job.h"
+#include "job/tasks/tasks.h"
 
 static void add_files(GVariantDict *request, GUnixFDList *fds, const char *name, guint count,
                       const void *data, gsize size)

@@ -29,8 +29,8 @@ static GBytes *read_file(const char *disk, const char *path, GError **error)
     if (filesystem == NULL || !croft_filesystem_resolve(filesystem, path, &node, error))
         return NULL;
     if (croft_node_size(&node) <= SIZE &&
-        !croft_filesystem_read(filesystem, &node, (CroftRange){0, croft_node_size(&node)}, append,
-                               content, error))
+        !croft_filesystem_read(filesystem, &node, (CroftByteRange){0, croft_node_size(&node)},
+                               append, content, error))
         return NULL;
     return g_byte_array_free_to_bytes(g_steal_pointer(&content));
 }

@@ -109,7 +109,7 @@ static void apply_to_model(GHashTable *model, GHashTable *layer)
     }
 }
 
-static guint compare(const CroftEntry *folder, const char *prefix, GHashTable *model)
+static guint compare(const CroftInode *folder, const char *prefix, GHashTable *model)
 {
     guint count = 0;
 

@@ -467,7 +467,7 @@ START_TEST(a_bad_caller_is_refused)
     attach();
     guest_join();
     assert_fails(answer_to("GET / HTTP/1.1\r\n", 16), "invalid_request", "version");
-    assert_fails(answer_to("\1\3\0\0\0\0\0\0", 8), "invalid_request", "out of turn");
+    assert_fails(answer_to("\1\3\0\0\0\0\0\0", 8), "invalid_request", "unexpected record");
     assert_fails(answer_to("\1\1\0\0\1\0\x40\0", 8), "invalid_request", "too long");
     assert_fails(answer_to("\1\1\0\0\1\0\0\0x", 9), "invalid_request", "malformed");
     assert_fails(answer_to("\1\1\0\0\0\0\0\0", 8), "invalid_request", "without an operation");
@@ -475,7 +475,7 @@ START_TEST(a_bad_caller_is_refused)
     /* An owner holds the socket, and must not get to make croft-machined's requests. */
     int stream = start(&id);
     send_number(stream, CROFT_RECORD_REQUEST, "op", 1);
-    assert_fails(collect(stream), "invalid_request", "out of turn");
+    assert_fails(collect(stream), "invalid_request", "unexpected record");
     ck_assert_uint_eq(guest_expect(CROFT_FRAME_RESET), id);
 }
 END_TEST

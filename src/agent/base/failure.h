@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Why an operation failed, as its END will tell it. */
+/* Why an operation failed, as its END record reports it. */
 #pragma once
 
 #include <stdbool.h>

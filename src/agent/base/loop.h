@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Waiting. An event only sets a flag on its Watch; then every part of the agent is pumped, and
- * does what its flags allow. So a descriptor is registered once, and nothing is called back after
- * it was freed. Events are edge-triggered because the port reports a hang-up for as long as the
- * host is away.
+ * The event loop. An event only sets a flag on its Watch; then every part of the agent is pumped,
+ * and does what its flags allow. So a descriptor is registered once, and nothing is called back
+ * after it was freed. Events are edge-triggered because the port reports a hang-up for as long as
+ * the host is away.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 #include <sys/epoll.h>
 #include <sys/uio.h>
 
-/* All zeros is a closed one. */
+/* All zeros is a closed watch. */
 typedef struct {
     int fd;
     bool open, readable, writable;
@@ -26,7 +26,7 @@ void loop_wait(void);
 /* Monotonic milliseconds, as of the last wait. */
 int64_t loop_now(void);
 
-/* Each holds for the next wait only. */
+/* Both apply to the next wait only. */
 void loop_wake_at(int64_t time);
 void loop_again(void);
 

@@ -16,5 +16,5 @@ void agent_set_test_root(const char *root);
 /* False under a test root, where the kernel's state must be left alone. */
 bool agent_is_in_guest(void);
 
-/* Where one of the system's files is. The result holds until the next call. */
+/* Where one of the system's files is. The result is valid until the next call. */
 const char *agent_path(const char *path);

@@ -9,11 +9,11 @@
 #include "agent/base/loop.h"
 #include "agent/base/paths.h"
 
-#define MOMENT_MS 1000
+#define LOWERED_MS 1000
 
-/* The nice value of its session, which unlike its own does not pass to the services it starts. */
+/* systemd's autogroup. Unlike its own nice value, this one is not inherited by its services. */
 static int session = -1;
-static int64_t last_until;
+static int64_t lowered_until;
 
 static void set_nice(const char *value)
 {
@@ -23,7 +23,7 @@ static void set_nice(const char *value)
 void priority_init(void)
 {
     session = open("/proc/1/autogroup", O_WRONLY | O_CLOEXEC);
-    /* An agent that crashed may have left it. */
+    /* An agent that crashed may have left it lowered. */
     set_nice("0");
 }
 
@@ -31,25 +31,25 @@ void priority_lower_systemd(void)
 {
     if (session < 0)
         return;
-    if (last_until == 0)
+    if (lowered_until == 0)
         set_nice("19");
-    last_until = loop_now() + MOMENT_MS;
+    lowered_until = loop_now() + LOWERED_MS;
 }
 
 void priority_pump(bool frozen)
 {
-    if (last_until == 0 || frozen)
+    if (lowered_until == 0 || frozen)
         return;
-    if (loop_now() < last_until) {
-        loop_wake_at(last_until);
+    if (loop_now() < lowered_until) {
+        loop_wake_at(lowered_until);
         return;
     }
     set_nice("0");
-    last_until = 0;
+    lowered_until = 0;
 }
 
-void priority_set_realtime(bool hold)
+void priority_set_realtime(bool realtime)
 {
     if (agent_is_in_guest())
-        sched_setscheduler(0, hold ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){hold});
+        sched_setscheduler(0, realtime ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){realtime});
 }

@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/*
- * A freeze, a thaw and a new time each give systemd chores, just when a copy's first command is
- * waiting for the processor. So for a moment systemd gets only the time that nobody else wants.
- */
+/* Scheduling: keeps other processes from delaying the work that a caller is waiting for. */
 #pragma once
 
 #include <stdbool.h>
 
 void priority_init(void);
 
-/* Until a moment after the last call, or after the thaw. */
+/*
+ * A freeze, a thaw and a clock change each give systemd work, just when a copy's first command
+ * needs the processor. So systemd gets the lowest priority, until a second after the last call
+ * and for as long as the guest is frozen.
+ */
 void priority_lower_systemd(void);
 void priority_pump(bool frozen);
 
-/* While it holds, no other process takes our processor. Only for a call that does not block. */
-void priority_set_realtime(bool hold);
+/* A real-time agent is not preempted. Only for a call that does not block. */
+void priority_set_realtime(bool realtime);

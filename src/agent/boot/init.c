@@ -54,14 +54,14 @@ static const char unit[] = "[Unit]\n"
                            "TasksMax=infinity\n"
                            "TimeoutStopSec=10\n";
 
-static void complain(const char *action, const char *subject)
+static void warn_cannot(const char *action, const char *subject)
 {
     fprintf(stderr, "croft-agent: cannot %s %s: %s\n", action, subject, strerror(errno));
 }
 
-static _Noreturn void give_up(const char *action, const char *subject)
+static _Noreturn void die(const char *action, const char *subject)
 {
-    complain(action, subject);
+    warn_cannot(action, subject);
     sync();
     reboot(RB_POWER_OFF);
     _exit(1);
@@ -70,7 +70,7 @@ static _Noreturn void give_up(const char *action, const char *subject)
 static void require(bool done, const char *action, const char *subject)
 {
     if (!done)
-        give_up(action, subject);
+        die(action, subject);
 }
 
 static void mount_devices(void)
@@ -95,7 +95,7 @@ static void load_modules(void)
         AUTO_FD fd = open(modules.gl_pathv[i], O_RDONLY | O_CLOEXEC);
 
         if (syscall(SYS_finit_module, fd, "", 0) < 0 && errno != EEXIST && errno != ENODEV)
-            complain("load", modules.gl_pathv[i]);
+            warn_cannot("load", modules.gl_pathv[i]);
         /* The initrd's files stay in memory until they are removed. */
         unlink(modules.gl_pathv[i]);
     }
@@ -121,7 +121,7 @@ static void grow_filesystem(void)
 
     if (ioctl(disk, BLKGETSIZE64, &bytes) < 0 || fstatfs(root, &filesystem) < 0 ||
         ioctl(root, EXT4_IOC_RESIZE_FS, &(uint64_t){bytes / filesystem.f_bsize}) < 0)
-        complain("grow the filesystem on", DISK);
+        warn_cannot("grow the filesystem on", DISK);
 }
 
 static void switch_root(void)
@@ -137,8 +137,9 @@ static void switch_root(void)
 }
 
 /*
- * Its driver tells the host which pages are free. From the disk, which has it in images of any
- * age, and by us, since an image need not have udev. Without it the guest only takes more memory.
+ * The balloon driver tells the host which pages are free. It comes from the disk, since the initrds
+ * of stored images lack it, and we load it, since an image need not have udev. Without it the guest
+ * only takes more memory.
  */
 static void load_balloon(void)
 {
@@ -154,7 +155,7 @@ static void load_balloon(void)
     AUTO_FD fd = open(found.gl_pathv[0], O_RDONLY | O_CLOEXEC);
     int flags = text_ends_with(found.gl_pathv[0], ".ko") ? 0 : MODULE_INIT_COMPRESSED_FILE;
     if (syscall(SYS_finit_module, fd, "", flags) < 0 && errno != EEXIST)
-        complain("load", found.gl_pathv[0]);
+        warn_cannot("load", found.gl_pathv[0]);
     globfree(&found);
 }
 
@@ -175,23 +176,24 @@ static void install_service(void)
             "install", AGENT_UNIT);
 }
 
-/* With the next two, all that the agent adds to an image. A full disk must still boot. */
+/* This and the next two are all that is added to the image. They only warn: a full disk must boot.
+ */
 static void link_environment(void)
 {
     if (!io_make_folders("/etc/croft") ||
         (symlink(ENVIRONMENT_FILE, "/etc/croft/env") < 0 && errno != EEXIST))
-        complain("make", "/etc/croft/env");
+        warn_cannot("make", "/etc/croft/env");
     if (!login_install())
-        complain("write in", "/etc/profile.d");
+        warn_cannot("write in", "/etc/profile.d");
 }
 
-/* What a container's image leaves to whatever runs it. */
+/* Files that a container's image expects its runtime to provide. */
 static void complete_etc(void)
 {
     if (!hosts_complete(HOSTS_FILE))
-        complain("write", HOSTS_FILE);
+        warn_cannot("write", HOSTS_FILE);
     if (symlink("../proc/self/mounts", "/etc/mtab") < 0 && errno != EEXIST)
-        complain("make", "/etc/mtab");
+        warn_cannot("make", "/etc/mtab");
 }
 
 /* An image's own croft stays. */
@@ -199,8 +201,8 @@ static void link_command(void)
 {
     if (mkdir(LAUNCHER_CACHE, 0) < 0 || chmod(LAUNCHER_CACHE, S_ISVTX | ACCESSPERMS) < 0 ||
         !io_make_folders("/usr/local/bin") ||
-        (symlink(LAUNCHER_SWITCH, LAUNCHER_ON_PATH) < 0 && errno != EEXIST))
-        complain("make", LAUNCHER_ON_PATH);
+        (symlink(LAUNCHER_LINK, LAUNCHER_ON_PATH) < 0 && errno != EEXIST))
+        warn_cannot("make", LAUNCHER_ON_PATH);
 }
 
 void init_run(void)
@@ -230,5 +232,5 @@ void init_run(void)
     install_service();
     systemd_hold_units();
     execl(systemd, systemd, NULL);
-    give_up("run", systemd);
+    die("run", systemd);
 }

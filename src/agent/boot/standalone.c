@@ -57,7 +57,7 @@ static void mount_all(void)
     }
 }
 
-static void raise_loopback(void)
+static void bring_loopback_up(void)
 {
     AUTO_FD control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
@@ -71,7 +71,7 @@ static void raise_file_limits(void)
     io_write_setting(AT_FDCWD, "/proc/sys/fs/file-max", ALL_OPEN_FILES_MAX);
 }
 
-/* With what its unit gives it under systemd. */
+/* With the settings that its unit has under systemd. */
 static pid_t start_agent(void)
 {
     pid_t pid = fork();
@@ -99,7 +99,7 @@ static void end_processes(pid_t which, int signal, int steps)
     }
 }
 
-static _Noreturn void go_down(pid_t agent, int how)
+static _Noreturn void shut_down(pid_t agent, int how)
 {
     if (agent > 0)
         end_processes(agent, SIGTERM, AGENT_STOP_STEPS);
@@ -124,14 +124,14 @@ void standalone_run(void)
     sigaddset(&handled, SIGUSR2);
     sigprocmask(SIG_BLOCK, &handled, NULL);
     mount_all();
-    raise_loopback();
+    bring_loopback_up();
     raise_file_limits();
 
     for (pid_t agent = start_agent();;) {
         int signal = agent > 0 ? sigwaitinfo(&handled, NULL) : SIGCHLD;
 
         if (signal > 0 && signal != SIGCHLD)
-            go_down(agent, signal == SIGTERM ? RB_AUTOBOOT : RB_POWER_OFF);
+            shut_down(agent, signal == SIGTERM ? RB_AUTOBOOT : RB_POWER_OFF);
         for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
             agent = pid == agent ? -1 : agent;
         if (agent < 0) {

@@ -36,7 +36,7 @@ struct Command {
     pid_t pid;
     Cgroup *cgroup;
     Stream *stream; /* while a caller listens */
-    Stream left;    /* holds the input of a recorded command whose caller has gone */
+    Stream orphan;  /* holds the input of a recorded command whose caller has gone */
     const CommandRecorder *recorder;
     void *recorder_data;
     Watch input, output[N_OUTPUTS];
@@ -61,7 +61,7 @@ void command_signal(Command *command, int signal)
         kill(command->pid, signal);
 }
 
-/* The kernel tells the shell, and then its foreground job. What has detached goes on. */
+/* The kernel signals the shell, and then its foreground job. Detached processes go on. */
 static void hang_up(Command *command)
 {
     /* It may not have made the terminal its own yet. */
@@ -102,7 +102,7 @@ static void control(Stream *stream, CroftRecordType type, CroftFields fields)
     Command *command = stream->data;
     int64_t signal = croft_fields_get_number(fields, "signal", 0);
 
-    /* A signal that comes too late for a shell is not meant for what has detached from it. */
+    /* A signal for a shell that has exited must not reach the processes that it left behind. */
     if (command->terminal && command->exited)
         return;
     if (type == CROFT_RECORD_SIGNAL && signal > 0 && signal < NSIG)
@@ -125,7 +125,7 @@ static void release(Stream *stream)
     command->stream = NULL;
     if (command->recorder != NULL && (stream->input_ended || command->exited) &&
         !command->terminating) {
-        command->left = (Stream){.input = stream->input, .input_ended = true};
+        command->orphan = (Stream){.input = stream->input, .input_ended = true};
         stream->input = (CroftBuffer){0};
         return;
     }
@@ -192,7 +192,7 @@ static bool launch(Command *command, CroftFields request, Failure *failure)
         return false;
     bool ready =
         command->terminal ? open_terminal(command, request, stdio) : open_pipes(command, stdio);
-    /* Or the user could not open /dev/stdout. /dev/null is not theirs to have. */
+    /* Lets the user open /dev/stdout. Without input, stdin is /dev/null, which must stay root's. */
     for (int i = command->with_input ? 0 : 1; ready && i < 3; i++)
         ready = fchown(stdio[i], account->uid, -1) == 0;
     if (ready)
@@ -210,7 +210,7 @@ static void command_free(Command *command)
     watch_close(&command->input);
     watch_close(&command->output[OUT]);
     watch_close(&command->output[ERR]);
-    croft_buffer_free(&command->left.input);
+    croft_buffer_free(&command->orphan.input);
     cgroup_release(command->cgroup);
     drop_recorder(command);
     free(command);
@@ -392,7 +392,7 @@ static void pump(Command *command)
     if (command->stream != NULL)
         pump_input(command, command->stream);
     else if (command->attached && command->recorder != NULL)
-        pump_input(command, &command->left);
+        pump_input(command, &command->orphan);
     pump_output(command, OUT);
     pump_output(command, ERR);
 

@@ -33,7 +33,7 @@ void command_set_recorder(Command *command, const CommandRecorder *recorder, voi
 void commands_note_exit(pid_t pid, int status);
 void commands_pump(void);
 
-/* Frees what is over. It comes after the flush, so that no caller waits for it. */
+/* Call it after the port is flushed, so that no caller waits for it. */
 void commands_free_finished(void);
 
 /* Asks every command to exit, and leaves their streams to the caller. */

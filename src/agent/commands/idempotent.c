@@ -53,7 +53,7 @@ static void forget_old(void)
             old = ++answered > IDEMPOTENT_ANSWERED_MAX ||
                   answered_bytes > IDEMPOTENT_ANSWERED_BYTES_MAX;
         } else if (!old) {
-            /* Half is left for those that run. */
+            /* Half of the limit is left for running commands. */
             old = ++unanswered > IDEMPOTENT_UNANSWERED_MAX || bytes > IDEMPOTENT_BYTES_MAX / 2;
         }
         if (!old) {
@@ -119,7 +119,7 @@ static void finish(void *data, const CroftBuffer *result, bool answered)
     croft_buffer_append(&entry->result, result->data, result->size);
     entry->command = NULL;
     entry->answered = answered;
-    /* Age counts from the end, or a long one would be the first to go. */
+    /* Age counts from the finish, or a long command would be the first to be forgotten. */
     while (*link != entry)
         link = &(*link)->next;
     *link = entry->next;

@@ -12,8 +12,7 @@
 #define IDEMPOTENT_RUNNING_MAX 1024
 /* Of stdout, and of stderr: one more than a reply holds, which shows that it was cut. */
 #define IDEMPOTENT_OUTPUT_MAX (10 * 1024 * 1024 + 1)
-/* Past these, the oldest finished ones are forgotten. Past the last, a running one loses its
- * output. */
+/* Past these, the oldest finished ones go. Past the last, a running one loses its output. */
 #define IDEMPOTENT_ANSWERED_MAX 16
 #define IDEMPOTENT_ANSWERED_BYTES_MAX (8 * 1024 * 1024)
 #define IDEMPOTENT_UNANSWERED_MAX 256

@@ -154,7 +154,7 @@ Job *job_new(Command *command, CroftFields request)
     return job;
 }
 
-/* The newest, since process ids come round again. */
+/* The newest, since process ids are reused. */
 static Job *find_job(CroftFields request, Failure *failure)
 {
     int64_t pid = croft_fields_get_number(request, "pid", 0);

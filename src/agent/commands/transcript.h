@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * A detached command's output: both streams in one run of bytes, of which the latest are kept.
- * It starts in memory and moves to a nameless file when it grows. If the disk is full it goes
+ * It starts in memory and moves to an unnamed file when it grows. If the disk is full it goes
  * back to memory, so that the command is never held up.
  */
 #pragma once

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A file's bytes on their way out. For workers: it waits. */
+/* Sends a file's bytes to the caller. It blocks, so it is for workers. */
 #pragma once
 
 #include <stdint.h>

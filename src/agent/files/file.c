@@ -156,7 +156,7 @@ static bool write_file(CroftFields request, CroftBuffer *result, Failure *failur
         !request_get_number(request, "size", 0, INT64_MAX, &size, failure) ||
         (exists && !check_regular(&status, path, failure)))
         return false;
-    /* Replacing needs only the folder's leave, but another's file is not ours to replace. */
+    /* A rename needs only the folder's permission, but another user's file must be writable too. */
     if (exists && status.st_uid != geteuid() && access(path, W_OK) < 0)
         return fail_errno(failure, "write", path);
 
@@ -171,11 +171,11 @@ static bool write_file(CroftFields request, CroftBuffer *result, Failure *failur
         mode &= ~(S_ISUID | S_ISGID);
     if (fchmod(temp.fd, mode) < 0 || fstat(temp.fd, &status) < 0 || !temp_file_commit(&temp))
         return fail_errno(failure, "write", path);
-    /* The temporary file is still open if it was copied into the old file, which keeps its owner.
+    /* The temporary file is still open if it was copied into the old one, which keeps its owner.
      */
     if (temp.fd >= 0)
         fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW);
-    /* Setting that time alone tells watchers of a write, which a link or a rename does not. */
+    /* Setting only this time makes inotify report a write, which a link or a rename does not. */
     utimensat(dir, name, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, status.st_mtim},
               AT_SYMLINK_NOFOLLOW);
     entry_describe(AT_FDCWD, path, path, &status, result);
@@ -185,9 +185,9 @@ static bool write_file(CroftFields request, CroftBuffer *result, Failure *failur
 static bool write_file_if_unchanged(CroftFields request, CroftBuffer *result, Failure *failure)
 {
     const char *path = entry_path(request, "path");
-    AUTO_FD held = version_hold(path, croft_fields_get(request, "ifVersion"), failure);
+    AUTO_FD lock = version_lock(path, croft_fields_get(request, "ifVersion"), failure);
 
-    if (held < 0 || !write_file(request, result, failure))
+    if (lock < 0 || !write_file(request, result, failure))
         return false;
     version_advance(path);
     return true;
@@ -195,7 +195,7 @@ static bool write_file_if_unchanged(CroftFields request, CroftBuffer *result, Fa
 
 static Failure *removal_failure;
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position)
 {
     return remove(path) == 0 || errno == ENOENT ? 0 : !fail_errno(removal_failure, "remove", path);
 }

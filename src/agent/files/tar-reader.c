@@ -245,15 +245,15 @@ static bool read_gnu_map(TarReader *reader, const TarHeader *header, Failure *fa
 {
     TarEntry *entry = &reader->entry;
     TarSlotBlock block = {.continued = header->gnu.continued};
-    bool sound = GET_NUMBER(header->gnu.real_size, &entry->size) &&
+    bool valid = GET_NUMBER(header->gnu.real_size, &entry->size) &&
                  add_slots(entry, header->gnu.slots, CROFT_COUNT(header->gnu.slots));
 
-    while (sound && block.continued) {
+    while (valid && block.continued) {
         if (!read_block(reader, &block, failure))
             return false;
-        sound = add_slots(entry, block.slots, CROFT_COUNT(block.slots));
+        valid = add_slots(entry, block.slots, CROFT_COUNT(block.slots));
     }
-    return sound || fail_damaged(failure, "a bad map of a sparse file");
+    return valid || fail_damaged(failure, "a bad map of a sparse file");
 }
 
 /* The first blocks of the data: a count, then offsets and sizes, each on a line. */

@@ -264,12 +264,12 @@ static bool unpack_entry(Unpacker *unpacker)
 bool tar_unpack(TarSource source, int dir, Failure *failure)
 {
     Unpacker unpacker = {.reader.source = source, .root = dir, .parent = -1, .failure = failure};
-    bool sound;
+    bool valid;
 
     do
-        sound = tar_reader_next(&unpacker.reader, failure) &&
+        valid = tar_reader_next(&unpacker.reader, failure) &&
                 (unpacker.reader.entry.type == TAR_END || unpack_entry(&unpacker));
-    while (sound && unpacker.reader.entry.type != TAR_END);
+    while (valid && unpacker.reader.entry.type != TAR_END);
     finish_folders(&unpacker);
 
     io_close(&unpacker.parent);
@@ -277,5 +277,5 @@ bool tar_unpack(TarSource source, int dir, Failure *failure)
     croft_buffer_free(&unpacker.parent_path);
     croft_buffer_free(&unpacker.path);
     croft_buffer_free(&unpacker.notes);
-    return sound;
+    return valid;
 }

@@ -18,7 +18,7 @@
 #define DIRECT_RUN_MIN (128 * 1024)
 #define TEMPORARY_PREFIX ".croft-"
 #define CREATE_FLAGS (O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC)
-#define NAMELESS_FLAGS (O_TMPFILE | O_RDWR | O_CLOEXEC)
+#define UNNAMED_FLAGS (O_TMPFILE | O_RDWR | O_CLOEXEC)
 #define SPARE_FOLDER "/var/tmp"
 
 void temp_file_make_name(char *name)
@@ -50,15 +50,15 @@ static int open_old_file(const TempFile *temp)
     return openat(temp->dir, temp->name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
-static bool begin_elsewhere(TempFile *temp)
+static bool begin_outside_dir(TempFile *temp)
 {
     AUTO_FD old = open_old_file(temp);
 
     if (old < 0)
         return false;
-    temp->is_elsewhere = true;
-    temp->temporary[0] = '\0';
-    temp->fd = open(SPARE_FOLDER, NAMELESS_FLAGS, 0600);
+    temp->is_outside_dir = true;
+    temp->temp_name[0] = '\0';
+    temp->fd = open(SPARE_FOLDER, UNNAMED_FLAGS, 0600);
     if (temp->fd < 0)
         temp->fd = memfd_create("croft-temp", MFD_CLOEXEC);
     return temp->fd >= 0;
@@ -74,12 +74,12 @@ bool temp_file_begin(TempFile *temp, int dir, const char *name, bool quick)
             return temp->in_place;
     }
     /* Without a name, nothing is left of it even if the guest crashes. */
-    temp->fd = openat(dir, ".", NAMELESS_FLAGS, 0600);
+    temp->fd = openat(dir, ".", UNNAMED_FLAGS, 0600);
     if (temp->fd < 0 && errno == EOPNOTSUPP) {
-        temp_file_make_name(temp->temporary);
-        temp->fd = openat(dir, temp->temporary, CREATE_FLAGS, 0600);
+        temp_file_make_name(temp->temp_name);
+        temp->fd = openat(dir, temp->temp_name, CREATE_FLAGS, 0600);
     }
-    return temp->fd >= 0 || begin_elsewhere(temp);
+    return temp->fd >= 0 || begin_outside_dir(temp);
 }
 
 static void set_direct(TempFile *temp, bool direct)
@@ -198,15 +198,15 @@ static bool link_as(const TempFile *temp, const char *name)
 
 static bool take_name(TempFile *temp)
 {
-    if (!temp->in_place && temp->temporary[0] == '\0' && !link_as(temp, temp->name)) {
+    if (!temp->in_place && temp->temp_name[0] == '\0' && !link_as(temp, temp->name)) {
         if (errno != EEXIST)
             return false;
-        temp_file_make_name(temp->temporary);
-        if (!link_as(temp, temp->temporary))
+        temp_file_make_name(temp->temp_name);
+        if (!link_as(temp, temp->temp_name))
             return false;
     }
-    if (temp->temporary[0] != '\0' &&
-        renameat(temp->dir, temp->temporary, temp->dir, temp->name) < 0)
+    if (temp->temp_name[0] != '\0' &&
+        renameat(temp->dir, temp->temp_name, temp->dir, temp->name) < 0)
         return false;
     io_close(&temp->fd);
     return true;
@@ -252,16 +252,16 @@ static bool copy_into_old_file(TempFile *temp)
 
 bool temp_file_commit(TempFile *temp)
 {
-    if (temp->is_elsewhere)
+    if (temp->is_outside_dir)
         return copy_into_old_file(temp);
-    /* Another's file in a sticky folder, or one that is a mount point. */
+    /* Another user's file in a sticky folder, or one that is a mount point. */
     return take_name(temp) || ((errno == EPERM || errno == EBUSY) && copy_into_old_file(temp));
 }
 
 void temp_file_drop(TempFile *temp)
 {
-    if (temp->fd >= 0 && (temp->in_place || temp->temporary[0] != '\0'))
-        unlinkat(temp->dir, temp->in_place ? temp->name : temp->temporary, 0);
+    if (temp->fd >= 0 && (temp->in_place || temp->temp_name[0] != '\0'))
+        unlinkat(temp->dir, temp->in_place ? temp->name : temp->temp_name, 0);
     io_close(&temp->fd);
     free(temp->batch);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * A file that is being written, and takes its name in one step when it is whole. Where the old file
- * may be written but not replaced, the whole temporary file is copied into it instead.
+ * A file that is being written, and replaces its target atomically when it is complete. If the
+ * target may be written but not replaced, the finished file is copied into it instead.
  */
 #pragma once
 
@@ -15,10 +15,10 @@ typedef struct {
     int fd;
     int dir; /* borrowed, like the name */
     const char *name;
-    char temporary[TEMP_FILE_NAME_SIZE]; /* empty while it has no such name */
+    char temp_name[TEMP_FILE_NAME_SIZE]; /* empty while it has no such name */
     bool in_place;
-    bool is_elsewhere; /* than in @dir, which takes no new file */
-    int64_t written;   /* the end of the last write */
+    bool is_outside_dir; /* @dir takes no new file, so it is in /var/tmp or in memory */
+    int64_t written;     /* the end of the last write */
     /* Large files are gathered in aligned memory, for direct writes. */
     uint8_t *batch;
     int64_t batch_offset;
@@ -36,8 +36,7 @@ bool temp_file_begin(TempFile *temp, int dir, const char *name, bool quick);
 /* Leaves holes for blocks of zeros. Offsets must rise. */
 bool temp_file_write(TempFile *temp, int64_t offset, const uint8_t *data, size_t size);
 
-/* The same, in place of temp_file_write(), for long pieces that start on a page: it gathers
- * nothing. */
+/* An unbuffered temp_file_write(), for long pieces that start on a page. Do not mix the two. */
 bool temp_file_write_pages(TempFile *temp, int64_t offset, const uint8_t *data, size_t size);
 
 /* Comes after the last write. */

@@ -38,7 +38,7 @@ static bool is_version(int dir, const char *path, const char *wanted)
     return strcmp(text, wanted) == 0;
 }
 
-int version_hold(const char *path, const char *wanted, Failure *failure)
+int version_lock(const char *path, const char *wanted, Failure *failure)
 {
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Versions of files, with which a writer replaces only what it has read. */
+/* File versions for conditional writes, like HTTP's ETag and If-Match. */
 #pragma once
 
 #include <sys/stat.h>
@@ -9,8 +9,8 @@
 
 void version_describe(const struct stat *status, CroftBuffer *fields);
 
-/* Returns a descriptor that keeps other such writers out until it is closed, or -1. */
-int version_hold(const char *path, const char *wanted, Failure *failure);
+/* Locks the file if it has that version. Returns the descriptor that holds the lock, or -1. */
+int version_lock(const char *path, const char *wanted, Failure *failure);
 
-/* Follows the write, while that descriptor is open. */
+/* Gives the file a new version. Call it after the write, while the lock is held. */
 void version_advance(const char *path);

@@ -22,7 +22,7 @@
 
 typedef struct {
     int id;
-    char *prefix; /* its place under the top one, with a slash; or empty */
+    char *prefix; /* its path under the top one, with a slash; or empty */
 } Folder;
 
 /* A worker watches one tree, and exits. */
@@ -35,7 +35,7 @@ static struct {
     Failure *failure;
 } tree;
 
-static bool tell(const char *event, const char *name)
+static bool send_event(const char *event, const char *name)
 {
     CROFT_AUTO_BUFFER(fields);
 
@@ -61,14 +61,14 @@ static bool fail_too_many(void)
 
 static bool add_folder(const char *prefix, bool is_new);
 
-/* What was put in a new folder before it was watched is told now. */
+/* What was put in a new folder before it was watched is reported now. */
 static bool add_contents(const char *path, const char *prefix, bool is_new)
 {
     AUTO_DIR folder = opendir(path);
     CROFT_AUTO_BUFFER(name);
 
     for (struct dirent *entry; folder != NULL && (entry = io_next_entry(folder)) != NULL;) {
-        if (is_new && !tell("create", text_join(&name, prefix, entry->d_name, NULL)))
+        if (is_new && !send_event("create", text_join(&name, prefix, entry->d_name, NULL)))
             return false;
         if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
             !add_folder(text_join(&name, prefix, entry->d_name, "/", NULL), is_new))
@@ -147,7 +147,7 @@ static bool take_event(const struct inotify_event *event)
         return fail(tree.failure, "not_found", "The folder \"%.512s\" has gone", tree.top);
     if (folder == NULL || event->len == 0 || is_temp_file(folder, event))
         return true;
-    if (!tell(name_event(event->mask), text_join(&name, folder->prefix, event->name, NULL)))
+    if (!send_event(name_event(event->mask), text_join(&name, folder->prefix, event->name, NULL)))
         return false;
     if (!tree.recursive || !(event->mask & IN_ISDIR))
         return true;

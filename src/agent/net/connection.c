@@ -35,7 +35,7 @@ void connection_refuse(int fd)
     close(fd);
 }
 
-/* The reader would otherwise be switched to, and back from, after every segment. */
+/* Otherwise the kernel switches to the reader and back after every segment. */
 static ssize_t write_without_preemption(Watch *watch, const CroftBuffer *input)
 {
     bool is_bulk = input->size > SEGMENT_MAX && watch->writable;
@@ -84,7 +84,7 @@ static void pump_output(Stream *stream, Connection *connection)
         ssize_t n = read(watch->fd, port_begin(), CROFT_FRAME_PAYLOAD_MAX);
         if (n > 0) {
             stream_finish_frame(stream, CROFT_RECORD_DATA, n);
-            /* A short read took all, and more would be a new event. An end is told only once. */
+            /* A short read took all, and more would be a new event. A hang-up would not. */
             watch->readable = n == CROFT_FRAME_PAYLOAD_MAX || watch->hung_up;
         } else if (n < 0 && errno == EAGAIN && !connection->broken) {
             watch->readable = false;

@@ -55,20 +55,20 @@ static bool is_loopback(const Address *address)
 }
 
 /* 0 once connected, EALREADY until it is known, or what went wrong. */
-static int check(int fd, const Address *address)
+static int check_connect(int fd, const Address *address)
 {
     int cause = connect(fd, &address->any, address_size(address)) < 0 ? errno : 0;
 
     if (cause == EALREADY) {
         Address source = source_of(fd);
 
-        /* Or the call would leave the guest. */
+        /* If the guest has lost that address, the connection would leave it. */
         return is_loopback(address) || address_same_host(&source, address) ? EALREADY : ENETUNREACH;
     }
     if (cause == 0 && address_port(address) >= FIRST_EPHEMERAL_PORT) {
         Address source = source_of(fd);
 
-        /* TCP lets a socket answer its own call. */
+        /* TCP lets a socket connect to itself. */
         if (address_same_host(&source, address) && address_port(&source) == address_port(address))
             return ECONNREFUSED;
     }
@@ -76,17 +76,17 @@ static int check(int fd, const Address *address)
 }
 
 /* Within one kernel, the outcome is nearly always known as soon as connect() returns. */
-static int call(Watch *watch, const Address *address)
+static int try_connect(Watch *watch, const Address *address)
 {
     if (watch->open)
-        return watch->writable ? check(watch->fd, address) : EALREADY;
+        return watch->writable ? check_connect(watch->fd, address) : EALREADY;
 
     int fd = address_socket(address);
     if (fd < 0)
         return errno;
     int cause = connect(fd, &address->any, address_size(address)) < 0 ? errno : 0;
     if (cause == EINPROGRESS)
-        cause = check(fd, address);
+        cause = check_connect(fd, address);
     if (cause == 0 || cause == EALREADY)
         watch_open_socket(watch, fd);
     else
@@ -102,7 +102,7 @@ static bool advance(Stream *stream, Dial *dial, Failure *failure)
 
     while (dial->at < dial->count) {
         Address *address = &dial->addresses[dial->at];
-        int cause = call(watch, address);
+        int cause = try_connect(watch, address);
 
         if (cause == 0) {
             dial->connected = true;

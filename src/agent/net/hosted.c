@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Visits that come over the network card are connections from the gateway. In a fork, or after a
+ * Connections to hosted ports come over the NIC, from the gateway's address. In a fork, or after a
  * resume, their other ends are gone and nothing would say so: a server that takes one connection
- * at a time would wait for ever. So they are reset when this stream ends, as a dial's is.
+ * at a time would wait for ever. So they are reset when this stream ends, as a dialled one is.
  */
 #include "agent/net/hosted.h"
 
@@ -25,12 +25,12 @@
 typedef struct {
     struct nlmsghdr header;
     struct inet_diag_req_v2 body;
-} Request;
+} DiagRequest;
 
-static Request request_of(int type, int flags, int family, uint32_t states)
+static DiagRequest request_of(int type, int flags, int family, uint32_t states)
 {
-    return (Request){{sizeof(Request), type, NLM_F_REQUEST | flags},
-                     {family, IPPROTO_TCP, .idiag_states = states}};
+    return (DiagRequest){{sizeof(DiagRequest), type, NLM_F_REQUEST | flags},
+                         {family, IPPROTO_TCP, .idiag_states = states}};
 }
 
 static int open_diag(void)
@@ -41,7 +41,7 @@ static int open_diag(void)
 /* The kernel has done the work when the write returns. Returns its errno. */
 static int destroy(int fd, int family, const struct inet_diag_sockid *id)
 {
-    Request request = request_of(SOCK_DESTROY, NLM_F_ACK, family, CONNECTED);
+    DiagRequest request = request_of(SOCK_DESTROY, NLM_F_ACK, family, CONNECTED);
     struct {
         struct nlmsghdr header;
         struct nlmsgerr body;
@@ -53,7 +53,7 @@ static int destroy(int fd, int family, const struct inet_diag_sockid *id)
     return -answer.body.error;
 }
 
-static bool is_visit(const struct inet_diag_msg *connection)
+static bool is_hosted(const struct inet_diag_msg *connection)
 {
     struct in_addr gateway = network_get_gateway();
     uint32_t mapped[] = {0, 0, htonl(0xffff), gateway.s_addr};
@@ -64,9 +64,9 @@ static bool is_visit(const struct inet_diag_msg *connection)
                                                 : memcmp(peer, mapped, sizeof mapped) == 0);
 }
 
-static void reset_visits(int family)
+static void reset_hosted(int family)
 {
-    Request request = request_of(SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, family, CONNECTED);
+    DiagRequest request = request_of(SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, family, CONNECTED);
     AUTO_FD lister = open_diag(), destroyer = open_diag();
     union {
         struct nlmsghdr header;
@@ -81,7 +81,7 @@ static void reset_visits(int family)
 
             if (each->nlmsg_type != SOCK_DIAG_BY_FAMILY)
                 return;
-            if (is_visit(connection))
+            if (is_hosted(connection))
                 destroy(destroyer, family, &connection->id);
         }
     }
@@ -89,11 +89,11 @@ static void reset_visits(int family)
 
 static void release(Stream *stream)
 {
-    reset_visits(AF_INET);
-    reset_visits(AF_INET6);
+    reset_hosted(AF_INET);
+    reset_hosted(AF_INET6);
 }
 
-/* A kernel may lack the means, or the modules. Only a socket that exists shows that. */
+/* A kernel may lack SOCK_DESTROY or its modules, which only a try on a real socket shows. */
 static bool can_destroy(void)
 {
     AUTO_FD diag = open_diag(), trial = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -114,7 +114,8 @@ bool hosted_connections_track(Stream *stream, CroftFields request, Failure *fail
     static const StreamHandler handler = {.release = release};
 
     if (network_get_gateway().s_addr == 0 || !can_destroy())
-        return fail(failure, "unavailable", "This sandbox takes visits only over the channel");
+        return fail(failure, "unavailable",
+                    "This sandbox takes hosted connections only over the channel");
     stream->handler = &handler;
     stream_send(stream, CROFT_RECORD_INFO, NULL, 0);
     return true;

@@ -25,7 +25,7 @@ void launcher_enable(void)
     static bool done;
 
     if (!done)
-        done = symlink(AGENT_PROGRAM, agent_path(LAUNCHER_SWITCH)) == 0 || errno == EEXIST;
+        done = symlink(AGENT_PROGRAM, agent_path(LAUNCHER_LINK)) == 0 || errno == EEXIST;
 }
 
 static const uint8_t *receive(size_t *size, Failure *failure)

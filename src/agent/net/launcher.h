@@ -10,7 +10,7 @@
 #define LAUNCHER_NAME "croft"
 /* A link on the disk to one in memory, which is there only if the sandbox may use the API. */
 #define LAUNCHER_ON_PATH "/usr/local/bin/" LAUNCHER_NAME
-#define LAUNCHER_SWITCH AGENT_RUN_DIR "/" LAUNCHER_NAME
+#define LAUNCHER_LINK AGENT_RUN_DIR "/" LAUNCHER_NAME
 /* Has a folder for each user, since none may run what another can write. */
 #define LAUNCHER_CACHE AGENT_RUN_DIR "/command"
 

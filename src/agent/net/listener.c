@@ -178,7 +178,7 @@ bool listener_listen(Stream *stream, CroftFields request, Failure *failure)
     return true;
 }
 
-/* It says nothing until somebody connects: a write to the port would slow every create. */
+/* It sends nothing until somebody connects: a write to the port would slow every create. */
 bool listener_serve(Stream *stream, CroftFields request, Failure *failure)
 {
     const CroftHostService *service = croft_host_service_find(croft_fields_get(request, "service"));

@@ -10,7 +10,7 @@
 #include "agent/base/failure.h"
 #include "channel/record.h"
 
-/* Brings the NIC up, silent and without an address, so that no copy has to. */
+/* Brings the NIC up, without an address or autoconfiguration, so that no copy has to. */
 void network_prepare(void);
 
 bool network_apply(CroftFields request, Failure *failure);

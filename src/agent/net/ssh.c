@@ -62,16 +62,16 @@ typedef struct {
 /* One line that starts with its type, so that it can bring neither options nor a second key. */
 static bool check_key(const char *key, Failure *failure)
 {
-    bool sound = key != NULL && strlen(key) <= KEY_MAX && strchr(key, ' ') != NULL &&
+    bool valid = key != NULL && strlen(key) <= KEY_MAX && strchr(key, ' ') != NULL &&
                  (text_starts_with(key, "ssh-") || text_starts_with(key, "ecdsa-") ||
                   text_starts_with(key, "sk-"));
 
-    if (sound) {
+    if (valid) {
         const char *end = key + strcspn(key, "\r\n");
 
-        sound = end[strspn(end, "\r\n")] == '\0';
+        valid = end[strspn(end, "\r\n")] == '\0';
     }
-    return sound || fail(failure, "invalid_request",
+    return valid || fail(failure, "invalid_request",
                          "The ssh key must be one public key, as in a file like id_ed25519.pub");
 }
 

@@ -48,7 +48,7 @@ static void forget(void)
     cached = (Account){0};
 }
 
-static bool is_called(const struct passwd *entry, const char *wanted)
+static bool matches(const struct passwd *entry, const char *wanted)
 {
     char number[16];
 
@@ -61,7 +61,7 @@ static void read_user(const char *wanted)
     FILE *file = fopen(agent_path(files[0]), "re");
     struct passwd *entry = NULL;
 
-    while (file != NULL && (entry = fgetpwent(file)) != NULL && !is_called(entry, wanted))
+    while (file != NULL && (entry = fgetpwent(file)) != NULL && !matches(entry, wanted))
         continue;
     if (entry != NULL)
         cached = (Account){duplicate(entry->pw_name), duplicate(entry->pw_dir),

@@ -15,7 +15,7 @@ typedef struct {
     size_t n_groups;
 } Account;
 
-/* The request's user, by name or number. It holds until the next call. */
+/* The request's user, by name or number. The result is valid until the next call. */
 const Account *account_of_request(CroftFields request, Failure *failure);
 
 /* For a child. Sets errno. */
@@ -24,7 +24,7 @@ bool account_become(const Account *account);
 /* Where its requests start: the image's folder, or else its home. The result may be in @text. */
 const char *account_folder(const Account *account, CroftBuffer *text);
 
-/* Makes @path absolute: "~" is the home, and a relative one starts at @folder. The same holds. */
+/* Makes @path absolute, perhaps in @text: "~" is the home, a relative one starts at @folder. */
 const char *account_locate(const Account *account, const char *folder, const char *path,
                            CroftBuffer *text);
 

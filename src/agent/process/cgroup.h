@@ -2,7 +2,8 @@
 /*
  * A control group for each command, so that its whole tree can be killed and its memory kills
  * counted. They lie outside systemd's units, which therefore stop nothing of a command's before
- * the agent has told its caller. Where there are none, every Cgroup is NULL, which all accept.
+ * the agent has told its caller. Without control groups every Cgroup is NULL, which all these
+ * accept.
  */
 #pragma once
 
@@ -35,7 +36,7 @@ void cgroup_release(Cgroup *cgroup);
 /* The one that file operations share. It is never released. */
 Cgroup *cgroup_for_workers(void);
 
-/* Like fork(). Being born in a group is far quicker than moving there. */
+/* Like fork(). Starting in a group is far quicker than moving there. */
 pid_t cgroup_fork(Cgroup *cgroup);
 
 void cgroup_signal(Cgroup *cgroup, int signal);

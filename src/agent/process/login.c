@@ -32,7 +32,7 @@ const char login_script[] =
     "fi\n"
     "PATH=${" LOGIN_OWN_PATH "-$PATH}\n";
 
-/* Stored disks have these, which would come later and undo it. */
+/* Disks from 0.1.0 have these, which would run after our script and undo it. */
 static const char *const replaced_scripts[] = {"/etc/profile.d/croft-00-image.sh",
                                                "/etc/profile.d/croft-env.sh"};
 

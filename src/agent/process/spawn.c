@@ -150,7 +150,8 @@ static bool make_arguments(Launch *launch, CroftFields request, Failure *failure
     return true;
 }
 
-/* Our shield from the OOM killer is lowered for the fork: a child's own /proc costs far more. */
+/* The OOM score is reset around the fork, since writing it in the child's own /proc is far slower.
+ */
 pid_t spawn_fork(Cgroup *cgroup)
 {
     static int score = -1;
@@ -179,7 +180,8 @@ static _Noreturn void cannot(const char *action, const char *subject, int status
     _exit(status);
 }
 
-/* Looks before it leaps, because an execve that fails is slow. Returns with errno set. */
+/* Checks each path with stat() first, because an execve that fails is slow. Returns with errno set.
+ */
 static void execute(char **argv, const Environment *environment)
 {
     const char *folders = environment_get(environment, "PATH");

@@ -7,7 +7,7 @@
 
 /*
  * @stdio becomes the first three descriptors, and with @terminal the controlling terminal.
- * What goes wrong after the fork is told as a shell would: on stderr, with status 126 or 127.
+ * What goes wrong after the fork is reported as a shell would: on stderr, with status 126 or 127.
  */
 pid_t spawn_command(CroftFields request, const Account *account, const int stdio[3], bool terminal,
                     Cgroup *cgroup, Failure *failure);

@@ -64,7 +64,7 @@ static uint8_t *slot_of(const Ring *ring, uint64_t count)
 }
 
 /* There are never enough of these under way to fill the socket. */
-static void hand_over(int fd, size_t size)
+static void pass_slot(int fd, size_t size)
 {
     uint8_t packet[SLOT_PACKET_SIZE] = {CROFT_RECORD_DATA};
 
@@ -105,7 +105,7 @@ const uint8_t *worker_take_input(size_t *size, Failure *failure)
     if (ended)
         return child.memory;
     if (child.filled > 0)
-        hand_over(CONTROL_FD, 0);
+        pass_slot(CONTROL_FD, 0);
     if (!await_slot(size, failure))
         return NULL;
     ended = *size < SLOT_SIZE;
@@ -171,7 +171,7 @@ static void take_packets(Stream *stream, Worker *worker)
     for (ssize_t n; stream_can_send(stream) &&
                     (n = watch_read(&worker->control, packet, sizeof packet)) >= 0;) {
         if (n == 0 && !worker->was_reset) {
-            /* A child that leaves a packet unread resets the socket, which is told first. */
+            /* A child that leaves a packet unread resets the socket, which is reported first. */
             worker->control.readable = worker->was_reset = true;
         } else if (n == 0 || packet[0] == CROFT_RECORD_END) {
             worker->has_result = n > 0;
@@ -198,7 +198,7 @@ static size_t take_input(Stream *stream, const uint8_t *data, size_t size)
         done += part;
         ring->at = (ring->at + part) % SLOT_SIZE;
         if (ring->at == 0) {
-            hand_over(worker->control.fd, SLOT_SIZE);
+            pass_slot(worker->control.fd, SLOT_SIZE);
             ring->filled++;
         }
     }
@@ -211,7 +211,7 @@ static void pump_input(Stream *stream, Worker *worker)
                          take_input(stream, stream->input.data, stream->input.size));
     if (stream->input.size == 0 && stream->input_ended && !worker->input_closed &&
         worker->control.open) {
-        hand_over(worker->control.fd, worker->ring.at);
+        pass_slot(worker->control.fd, worker->ring.at);
         worker->input_closed = true;
     }
 }

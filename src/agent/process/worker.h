@@ -27,7 +27,7 @@ bool worker_start(Stream *stream, CroftFields request, WorkerFunc func, WorkerKi
 bool worker_send_info(const CroftBuffer *fields);
 
 /*
- * The next piece of input, which holds until the next call. It starts on a page, and all but the
+ * The next piece of input, which is valid until the next call. It starts on a page, and all but the
  * last are whole pages. @size is 0 after the caller's EOF. NULL if the upload was cut off.
  */
 const uint8_t *worker_take_input(size_t *size, Failure *failure);

@@ -9,16 +9,16 @@
 #include "agent/system/freezer.h"
 
 #define MIB (INT64_C(1024) * 1024)
-#define LOOK_INTERVAL_MS 5000
-/* Between two looks. A log that grows is less. */
+#define CHECK_INTERVAL_MS 5000
+/* Disk traffic between two checks that still counts as quiet, such as a growing log. */
 #define QUIET_BYTES (1 * MIB)
 #define TRIM_ABOVE (64 * MIB)
 #define KEEP (16 * MIB)
 /* Requests are served between steps. */
 #define STEP (8 * MIB)
 
-/* How much to give up now. */
-static int64_t look(void)
+/* How many bytes to reclaim now. */
+static int64_t measure_excess(void)
 {
     static int64_t moved_before;
     DiskTraffic traffic;
@@ -37,17 +37,17 @@ static int64_t look(void)
 
 void cache_pump(void)
 {
-    static int64_t look_at, left;
+    static int64_t check_at, left;
 
     if (freezer_is_frozen())
         return;
-    if (loop_now() >= look_at) {
-        left = look();
-        look_at = loop_now() + LOOK_INTERVAL_MS;
+    if (loop_now() >= check_at) {
+        left = measure_excess();
+        check_at = loop_now() + CHECK_INTERVAL_MS;
     }
     if (left > 0) {
         left = cgroups_reclaim(STEP) ? left - STEP : 0;
         loop_again();
     }
-    loop_wake_at(look_at);
+    loop_wake_at(check_at);
 }

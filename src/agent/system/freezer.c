@@ -18,7 +18,7 @@
 #define TEXT_MAX 4096
 
 /*
- * The kernel announces a frozen group up to 10 ms late, so we look instead. A process that stays
+ * The kernel announces a frozen group up to 10 ms late, so we poll instead. A process that stays
  * in the kernel for longer than all the steps still freezes before it runs any code of its own.
  */
 #define FIRST_STEP_US 100
@@ -87,7 +87,7 @@ static int64_t count_written(void)
 }
 
 /*
- * Freezing ext4 writes its journal home, so that the disk can be read without a replay. Only the
+ * Freezing ext4 checkpoints its journal, so that the disk can be read without a replay. Only the
  * root is synced: another filesystem may need a process that is frozen.
  */
 static bool sync_disk(Failure *failure)

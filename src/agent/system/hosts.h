@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* /etc/hosts, which a container's image leaves to whatever runs it. */
+/* /etc/hosts, which a container's image expects its runtime to provide. */
 #pragma once
 
 #include <stdbool.h>

@@ -71,7 +71,7 @@ static bool update_file(const char *path, const char *text, mode_t mode)
     return io_update(agent_path(path), text, mode);
 }
 
-/* The files are a courtesy: a guest whose disk is full or read-only must still resume. */
+/* Errors from the files are ignored: a guest whose disk is full or read-only must still resume. */
 static bool write_hostname(const char *hostname)
 {
     CROFT_AUTO_BUFFER(line);
@@ -147,8 +147,8 @@ static bool set_host_key(CroftFields request, Failure *failure)
            fail_errno(failure, "write", AGENT_HOST_KEY);
 }
 
-/* Takes the steps of a claim, and changes nothing. */
-static void warm_up_claim(void)
+/* Runs the code that gives a pooled machine to a sandbox, and changes nothing. */
+static void warm_up_create(void)
 {
     char hostname[HOST_NAME_MAX + 1] = "";
     CROFT_AUTO_BUFFER(request);
@@ -168,7 +168,7 @@ static void warm_up_claim(void)
 
 bool identity_apply(Stream *stream, CroftFields request, Failure *failure)
 {
-    static bool claim_pending;
+    static bool units_pending;
     bool set_env = croft_fields_get_flag(request, "setEnv");
 
     priority_lower_systemd();
@@ -180,16 +180,16 @@ bool identity_apply(Stream *stream, CroftFields request, Failure *failure)
                                       freezer_is_frozen(), failure)))
         return false;
 
-    claim_pending |= set_env;
+    units_pending |= set_env;
     if (!croft_fields_get_flag(request, "stayFrozen")) {
         freezer_thaw();
-        if (claim_pending)
+        if (units_pending)
             systemd_release_units();
-        claim_pending = false;
+        units_pending = false;
     }
     if (croft_fields_get_flag(request, "warm")) {
         network_prepare();
-        warm_up_claim();
+        warm_up_create();
         warm_start(stream);
     } else {
         stream_end(stream, NULL);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * The kernel kills for memory only when it can free nothing, and it can always drop the code that
- * is about to run. A program that grows slowly then stalls the guest for minutes. So when that is
- * seen to go on, the kernel is told to pick its victim now.
+ * is about to run. A program that grows slowly then stalls the guest for minutes. So when such a
+ * stall lasts, the agent triggers the OOM killer.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Dealings with the guest's systemd. */
+/* The guest's systemd: its boot, its shutdown, and the services that wait for an identity. */
 #pragma once
 
 #include <signal.h>
@@ -11,7 +11,7 @@
 
 /*
  * Before systemd starts: makes the services that a user added skip their start until the sandbox
- * is claimed. A condition, unlike an ordering, lets the boot finish without them.
+ * has its name and variables. A condition, unlike an ordering, lets the boot finish without them.
  */
 void systemd_hold_units(void);
 

@@ -19,7 +19,7 @@ bool port_receive(void);
 void port_flush(void);
 bool port_is_flushed(void);
 
-/* Fixed for one turn of the loop, so that every stream gets to send. */
+/* Fixed for one iteration of the loop, so that every stream gets to send. */
 bool port_has_room(void);
 
 /* Room for the payload of the next frame, which port_finish() sends. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* One operation's conversation with its caller. */
+/* The records between one operation and its caller, with flow control. */
 #pragma once
 
 #include "agent/base/failure.h"
@@ -13,7 +13,7 @@ typedef struct Stream Stream;
 
 /* Each is optional. */
 typedef struct {
-    /* Called on every turn of the loop. It may end its own stream, and no other. */
+    /* Called on every iteration of the loop. It may end its own stream, and no other. */
     void (*pump)(Stream *stream);
     /* SIGNAL and RESIZE. */
     void (*control)(Stream *stream, CroftRecordType type, CroftFields fields);

@@ -95,7 +95,7 @@ static GStrv add_user(Accounts *accounts, const char *name, const char *id, cons
     gboolean has_bash = croft_tree_find(accounts->root, "bin/bash", S_IFREG) != NULL;
 
     if (croft_tree_find(accounts->root, home, 0) == NULL) {
-        CroftEntry *folder =
+        CroftInode *folder =
             croft_tree_make(accounts->root, home, S_IFDIR | (is_root ? 0700 : 0755), error);
 
         if (folder == NULL)

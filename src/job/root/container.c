@@ -54,9 +54,9 @@ static gboolean add_to_hash(gint64 offset, const guint8 *bytes, gsize length, gp
 }
 
 /* One that is named by its checksum must have it. */
-static const CroftEntry *find_blob(CroftTree *archive, const char *path, GError **error)
+static const CroftInode *find_blob(CroftTree *archive, const char *path, GError **error)
 {
-    const CroftEntry *blob = croft_tree_find(archive, path, S_IFREG);
+    const CroftInode *blob = croft_tree_find(archive, path, S_IFREG);
     g_autoptr(GString) name = g_string_new(BLOBS);
     guint8 digest[SHA256_DIGEST_SIZE];
     struct sha256_ctx hash;
@@ -326,7 +326,7 @@ static gboolean read_defaults(CroftTree *archive, const char *path, CroftDefault
 
 static gboolean apply_layer(CroftTree *archive, const char *path, CroftTree *root, GError **error)
 {
-    const CroftEntry *blob = find_blob(archive, path, error);
+    const CroftInode *blob = find_blob(archive, path, error);
     g_autoptr(CroftTar) tar = blob != NULL ? croft_tar_open_part(croft_tree_spool(root)->output.fd,
                                                                  blob->offset, blob->size, error)
                                            : NULL;

@@ -39,14 +39,14 @@ static gboolean check(errcode_t code, GError **error)
 }
 
 /* Numbers what is in @folder, counts its links, and overestimates its blocks. */
-static void survey(Writer *writer, CroftEntry *folder)
+static void survey(Writer *writer, CroftInode *folder)
 {
     gint64 name_bytes = 0;
 
     for (GTreeNode *node = g_tree_node_first(folder->children); node != NULL;
          node = g_tree_node_next(node)) {
         const CroftName *name = g_tree_node_value(node);
-        CroftEntry *entry = name->entry;
+        CroftInode *entry = name->entry;
 
         name_bytes += 2 * NAME_HEADER_BYTES + (gint64)strlen(name->text);
         if (entry->links++ > 0)
@@ -115,7 +115,7 @@ static gboolean format(Writer *writer, int fd, gint64 blocks, GError **error)
                  error);
 }
 
-static guint8 type_of(const CroftEntry *entry)
+static guint8 type_of(const CroftInode *entry)
 {
     static const guint8 types[] = {
         [S_IFREG >> 12] = EXT2_FT_REG_FILE, [S_IFDIR >> 12] = EXT2_FT_DIR,
@@ -143,7 +143,7 @@ static void end_block(Listing *listing)
            &length, sizeof length);
 }
 
-static void list_name(Listing *listing, const char *name, const CroftEntry *entry)
+static void list_name(Listing *listing, const char *name, const CroftInode *entry)
 {
     guint length = (NAME_HEADER_BYTES + strlen(name) + 3) & ~3U;
     struct {
@@ -159,7 +159,7 @@ static void list_name(Listing *listing, const char *name, const CroftEntry *entr
     g_byte_array_append(listing->bytes, (const guint8 *)&record, length);
 }
 
-static GByteArray *list_folder(const CroftEntry *folder, const CroftEntry *parent)
+static GByteArray *list_folder(const CroftInode *folder, const CroftInode *parent)
 {
     Listing listing = {g_byte_array_new()};
 
@@ -174,13 +174,13 @@ static GByteArray *list_folder(const CroftEntry *folder, const CroftEntry *paren
     return listing.bytes;
 }
 
-static gboolean fits_in_inode(const CroftEntry *entry)
+static gboolean fits_in_inode(const CroftInode *entry)
 {
     return S_ISLNK(entry->mode) ? strlen(entry->target) < EXT2_N_BLOCKS * sizeof(guint32)
                                 : !S_ISREG(entry->mode) && !S_ISDIR(entry->mode);
 }
 
-static gboolean write_inode(Writer *writer, const CroftEntry *entry, gint64 size, GError **error)
+static gboolean write_inode(Writer *writer, const CroftInode *entry, gint64 size, GError **error)
 {
     guint32 time = CLAMP(entry->modified_at, 0, G_MAXINT32);
     guint minor_number = minor(entry->device);
@@ -222,7 +222,7 @@ static gboolean write_inode(Writer *writer, const CroftEntry *entry, gint64 size
                  error);
 }
 
-static gboolean write_attributes(Writer *writer, const CroftEntry *entry, GError **error)
+static gboolean write_attributes(Writer *writer, const CroftInode *entry, GError **error)
 {
     struct ext2_xattr_handle *handle = NULL;
 
@@ -260,7 +260,7 @@ static gboolean write_sparsely(gint64 offset, const guint8 *bytes, gsize length,
 }
 
 /* @bytes is NULL for a file, whose contents are in the spool. */
-static gboolean write_one(Writer *writer, const CroftEntry *entry, const void *bytes, gint64 size,
+static gboolean write_one(Writer *writer, const CroftInode *entry, const void *bytes, gint64 size,
                           GError **error)
 {
     if (!write_inode(writer, entry, size, error) || !write_attributes(writer, entry, error))
@@ -276,7 +276,7 @@ static gboolean write_one(Writer *writer, const CroftEntry *entry, const void *b
     return check(ext2fs_file_close(writer->file), done ? error : NULL) && done;
 }
 
-static gboolean write_entry(Writer *writer, const CroftEntry *entry, const CroftEntry *parent,
+static gboolean write_entry(Writer *writer, const CroftInode *entry, const CroftInode *parent,
                             GError **error)
 {
     if (ext2fs_test_inode_bitmap2(writer->fs->inode_map, entry->number))
@@ -302,7 +302,7 @@ static gboolean write_entry(Writer *writer, const CroftEntry *entry, const Croft
 gboolean croft_ext4_write(CroftTree *root, CroftOutput *output, GError **error)
 {
     Writer writer = {root, .last_number = EXT2_GOOD_OLD_FIRST_INO - 1};
-    CroftEntry *top = croft_tree_find(root, "/", S_IFDIR);
+    CroftInode *top = croft_tree_find(root, "/", S_IFDIR);
 
     initialize_ext2_error_table();
     top->number = EXT2_ROOT_INO;

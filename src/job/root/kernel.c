@@ -27,7 +27,7 @@ static const struct {
 /* The newest that has its modules, or NULL. */
 static const char *find_own_version(CroftTree *root)
 {
-    const CroftEntry *boot = croft_tree_find(root, "/boot", S_IFDIR);
+    const CroftInode *boot = croft_tree_find(root, "/boot", S_IFDIR);
     const char *newest = NULL;
 
     for (GTreeNode *node = boot != NULL ? g_tree_node_first(boot->children) : NULL; node != NULL;
@@ -101,7 +101,7 @@ static gboolean list_boot_modules(CroftTree *root, const char *folder, GPtrArray
 static gboolean add_module(CroftTree *root, const char *path, guint number, GString *cpio,
                            GError **error)
 {
-    const CroftEntry *file = croft_tree_find(root, path, S_IFREG);
+    const CroftInode *file = croft_tree_find(root, path, S_IFREG);
     g_autofree char *name = g_strdup_printf("modules/%02u.ko", number);
 
     if (file == NULL)
@@ -125,7 +125,7 @@ static gboolean use_own(CroftJob *job, CroftTree *root, const char *version, GEr
 {
     g_autofree char *folder = g_strconcat(MODULES "/", version, "/", NULL);
     g_autofree char *kernel_path = g_strconcat("/boot/" KERNEL_PREFIX, version, NULL);
-    const CroftEntry *kernel = croft_tree_find(root, kernel_path, S_IFREG);
+    const CroftInode *kernel = croft_tree_find(root, kernel_path, S_IFREG);
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GString) cpio = g_string_new(NULL);
     CroftOutput kernel_output = croft_job_output(job, "kernel", 0);
@@ -157,7 +157,7 @@ static gboolean copy_node(CroftFilesystem *from, const CroftNode *node, CroftTre
 
     if (S_ISREG(mode)) {
         CroftFilling filling = {root, croft_tree_make(root, path, mode, error)};
-        CroftRange all = {0, croft_node_size(node)};
+        CroftByteRange all = {0, croft_node_size(node)};
 
         return filling.file != NULL && croft_filling_begin(&filling, all.end, error) &&
                croft_filesystem_read(from, node, all, croft_filling_write, &filling, error);

@@ -37,7 +37,7 @@ static gboolean is_kept(const char *attribute)
             strlen(attribute) <= CROFT_TREE_NAME_BYTES_MAX && g_utf8_validate(attribute, -1, NULL));
 }
 
-static gboolean copy_attributes(CroftTree *tree, CroftTarEntry *from, CroftEntry *to,
+static gboolean copy_attributes(CroftTree *tree, CroftTarEntry *from, CroftInode *to,
                                 GError **error)
 {
     g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(say)"));
@@ -84,7 +84,7 @@ static gboolean add_entry(CroftTree *tree, CroftTar *tar, CroftTarEntry *from, G
     if (uid < 0 || uid >= G_MAXUINT32 || gid < 0 || gid >= G_MAXUINT32)
         return refuse(path, _("has an owner or a group that is out of range"), error);
 
-    CroftEntry *entry =
+    CroftInode *entry =
         S_ISLNK(mode) ? croft_tree_make_symlink(tree, path, archive_entry_symlink(from), error)
                       : croft_tree_make(tree, path, mode, error);
     if (entry == NULL || !copy_attributes(tree, from, entry, error))

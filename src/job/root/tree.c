@@ -24,13 +24,13 @@ typedef enum {
 
 /* Where a path leads. Without a name it is the folder itself. */
 typedef struct {
-    CroftEntry *folder;
+    CroftInode *folder;
     char name[CROFT_TREE_NAME_BYTES_MAX + 1];
-} Place;
+} Location;
 
 static void entry_free(gpointer data)
 {
-    CroftEntry *entry = data;
+    CroftInode *entry = data;
 
     g_clear_pointer(&entry->children, g_tree_unref);
     g_clear_pointer(&entry->attributes, g_variant_unref);
@@ -43,9 +43,9 @@ static int compare_names(gconstpointer a, gconstpointer b, gpointer unused)
     return strcmp(a, b);
 }
 
-static CroftEntry *entry_new(CroftTree *tree, guint32 mode)
+static CroftInode *entry_new(CroftTree *tree, guint32 mode)
 {
-    CroftEntry *entry = g_new0(CroftEntry, 1);
+    CroftInode *entry = g_new0(CroftInode, 1);
 
     entry->mode = mode;
     entry->modified_at = g_get_real_time() / G_USEC_PER_SEC;
@@ -92,50 +92,50 @@ static gboolean refuse_path(const char *path, const char *cause, GError **error)
     return FALSE;
 }
 
-static gboolean attach(CroftTree *tree, const Place *place, CroftEntry *entry, GError **error)
+static gboolean attach(CroftTree *tree, const Location *location, CroftInode *entry, GError **error)
 {
-    gsize size = strlen(place->name) + 1;
+    gsize size = strlen(location->name) + 1;
     CroftName *name = g_malloc(sizeof *name + size);
 
     name->entry = entry;
     name->layer = tree->layer;
-    memcpy(name->text, place->name, size);
-    g_tree_replace(place->folder->children, name->text, name);
+    memcpy(name->text, location->name, size);
+    g_tree_replace(location->folder->children, name->text, name);
     if (++tree->names > CROFT_TREE_NAMES_MAX)
         return croft_tar_refuse(error, _("it has more than %d files"), CROFT_TREE_NAMES_MAX);
     return croft_tree_charge(tree, size, error);
 }
 
-static CroftName *name_at(const Place *place)
+static CroftName *name_at(const Location *location)
 {
-    return g_tree_lookup(place->folder->children, place->name);
+    return g_tree_lookup(location->folder->children, location->name);
 }
 
-static CroftEntry *entry_at(const Place *place)
+static CroftInode *entry_at(const Location *location)
 {
-    const CroftName *name = name_at(place);
+    const CroftName *name = name_at(location);
 
-    return place->name[0] == '\0' ? place->folder : name != NULL ? name->entry : NULL;
+    return location->name[0] == '\0' ? location->folder : name != NULL ? name->entry : NULL;
 }
 
-/* Goes into the folder that @place names. */
-static CroftEntry *enter(CroftTree *tree, const Place *place, WalkFlags flags, GError **error)
+/* Goes into the folder that @location names. */
+static CroftInode *enter(CroftTree *tree, const Location *location, WalkFlags flags, GError **error)
 {
-    if (name_at(place) == NULL &&
-        (!(flags & WALK_MAKE) || !attach(tree, place, entry_new(tree, FOLDER_MODE), error)))
+    if (name_at(location) == NULL &&
+        (!(flags & WALK_MAKE) || !attach(tree, location, entry_new(tree, FOLDER_MODE), error)))
         return NULL;
 
-    CroftName *name = name_at(place);
+    CroftName *name = name_at(location);
     if (flags & WALK_MAKE)
         name->layer = tree->layer;
     return name->entry;
 }
 
 /* Without WALK_MAKE, a missing folder is a failure that sets no error. */
-static gboolean walk(CroftTree *tree, const char *path, WalkFlags flags, Place *place,
+static gboolean walk(CroftTree *tree, const char *path, WalkFlags flags, Location *location,
                      GError **error)
 {
-    CroftEntry *folders[CROFT_TREE_DEPTH_MAX + 1] = {tree->entries->pdata[0]};
+    CroftInode *folders[CROFT_TREE_DEPTH_MAX + 1] = {tree->entries->pdata[0]};
     g_autofree char *expanded = NULL;
     guint depth = 0, links = 0;
 
@@ -144,17 +144,17 @@ static gboolean walk(CroftTree *tree, const char *path, WalkFlags flags, Place *
 
         if (length > CROFT_TREE_NAME_BYTES_MAX)
             return refuse_path(path, _("has a name of more than 255 bytes"), error);
-        place->folder = folders[depth];
-        memcpy(place->name, rest, length);
-        place->name[length] = '\0';
+        location->folder = folders[depth];
+        memcpy(location->name, rest, length);
+        location->name[length] = '\0';
         rest += length;
-        if (g_str_equal(place->name, ".") || g_str_equal(place->name, "..")) {
+        if (g_str_equal(location->name, ".") || g_str_equal(location->name, "..")) {
             depth -= length == 2 && depth > 0;
             continue;
         }
 
         gboolean is_last = rest[strspn(rest, "/")] == '\0';
-        const CroftEntry *found = entry_at(place);
+        const CroftInode *found = entry_at(location);
         if (found != NULL && S_ISLNK(found->mode) && (!is_last || flags & WALK_FOLLOW)) {
             if (++links > CROFT_LINKS_MAX)
                 return refuse_path(path, _("goes through too many links"), error);
@@ -169,57 +169,57 @@ static gboolean walk(CroftTree *tree, const char *path, WalkFlags flags, Place *
             return refuse_path(path, _("is below something that is not a folder"), error);
         } else if (depth == CROFT_TREE_DEPTH_MAX) {
             return refuse_path(path, _("is more than 256 folders deep"), error);
-        } else if ((folders[++depth] = enter(tree, place, flags, error)) == NULL) {
+        } else if ((folders[++depth] = enter(tree, location, flags, error)) == NULL) {
             return FALSE;
         }
     }
-    *place = (Place){folders[depth]};
+    *location = (Location){folders[depth]};
     return TRUE;
 }
 
-CroftEntry *croft_tree_find(CroftTree *tree, const char *path, guint32 type)
+CroftInode *croft_tree_find(CroftTree *tree, const char *path, guint32 type)
 {
-    Place place = {NULL};
-    CroftEntry *entry = walk(tree, path, WALK_FOLLOW, &place, NULL) ? entry_at(&place) : NULL;
+    Location location = {NULL};
+    CroftInode *entry = walk(tree, path, WALK_FOLLOW, &location, NULL) ? entry_at(&location) : NULL;
 
     return entry != NULL && (type == 0 || (entry->mode & S_IFMT) == type) ? entry : NULL;
 }
 
-CroftEntry *croft_tree_make(CroftTree *tree, const char *path, guint32 mode, GError **error)
+CroftInode *croft_tree_make(CroftTree *tree, const char *path, guint32 mode, GError **error)
 {
-    Place place = {NULL};
+    Location location = {NULL};
 
-    if (!walk(tree, path, WALK_MAKE, &place, error))
+    if (!walk(tree, path, WALK_MAKE, &location, error))
         return NULL;
 
-    CroftEntry *entry = entry_at(&place);
+    CroftInode *entry = entry_at(&location);
     if (entry != NULL && S_ISDIR(entry->mode) && S_ISDIR(mode)) {
         entry->mode = mode;
-        return place.name[0] == '\0' ? entry : enter(tree, &place, WALK_MAKE, error);
+        return location.name[0] == '\0' ? entry : enter(tree, &location, WALK_MAKE, error);
     }
-    if (place.name[0] == '\0') {
+    if (location.name[0] == '\0') {
         refuse_path(path, _("must be a folder"), error);
         return NULL;
     }
     entry = entry_new(tree, mode);
-    return attach(tree, &place, entry, error) ? entry : NULL;
+    return attach(tree, &location, entry, error) ? entry : NULL;
 }
 
 gboolean croft_tree_make_link(CroftTree *tree, const char *path, const char *existing,
                               GError **error)
 {
-    Place place = {NULL};
-    CroftEntry *entry = walk(tree, existing, 0, &place, NULL) ? entry_at(&place) : NULL;
+    Location location = {NULL};
+    CroftInode *entry = walk(tree, existing, 0, &location, NULL) ? entry_at(&location) : NULL;
 
     if (entry == NULL || S_ISDIR(entry->mode))
         return refuse_path(path, _("is a hard link to a folder, or to nothing"), error);
-    if (!walk(tree, path, WALK_MAKE, &place, error))
+    if (!walk(tree, path, WALK_MAKE, &location, error))
         return FALSE;
-    return place.name[0] != '\0' ? attach(tree, &place, entry, error)
-                                 : refuse_path(path, _("must be a folder"), error);
+    return location.name[0] != '\0' ? attach(tree, &location, entry, error)
+                                    : refuse_path(path, _("must be a folder"), error);
 }
 
-CroftEntry *croft_tree_make_symlink(CroftTree *tree, const char *path, const char *target,
+CroftInode *croft_tree_make_symlink(CroftTree *tree, const char *path, const char *target,
                                     GError **error)
 {
     if (target == NULL || *target == '\0' || strlen(target) > CROFT_PATH_BYTES_MAX) {
@@ -227,7 +227,7 @@ CroftEntry *croft_tree_make_symlink(CroftTree *tree, const char *path, const cha
         return NULL;
     }
 
-    CroftEntry *link = croft_tree_charge(tree, strlen(target), error)
+    CroftInode *link = croft_tree_charge(tree, strlen(target), error)
                            ? croft_tree_make(tree, path, S_IFLNK | 0777, error)
                            : NULL;
     if (link != NULL)
@@ -240,7 +240,7 @@ void croft_tree_begin_layer(CroftTree *tree)
     tree->layer++;
 }
 
-static void hide_below(CroftTree *tree, CroftEntry *folder)
+static void hide_below(CroftTree *tree, CroftInode *folder)
 {
     g_autoptr(GPtrArray) hidden = g_ptr_array_new();
 
@@ -260,14 +260,15 @@ static void hide_below(CroftTree *tree, CroftEntry *folder)
 
 void croft_tree_hide(CroftTree *tree, const char *path, gboolean keep_folder)
 {
-    Place place = {NULL};
-    CroftEntry *entry =
-        walk(tree, path, keep_folder ? WALK_FOLLOW : 0, &place, NULL) ? entry_at(&place) : NULL;
+    Location location = {NULL};
+    CroftInode *entry = walk(tree, path, keep_folder ? WALK_FOLLOW : 0, &location, NULL)
+                            ? entry_at(&location)
+                            : NULL;
 
     if (entry == NULL)
         return;
-    if (!keep_folder && place.name[0] != '\0' && name_at(&place)->layer < tree->layer)
-        g_tree_remove(place.folder->children, place.name);
+    if (!keep_folder && location.name[0] != '\0' && name_at(&location)->layer < tree->layer)
+        g_tree_remove(location.folder->children, location.name);
     else if (S_ISDIR(entry->mode) && entry->emptied_in != tree->layer)
         hide_below(tree, entry);
 }
@@ -301,7 +302,7 @@ gboolean croft_filling_write(gint64 offset, const guint8 *bytes, gsize length, g
     return croft_sparse_split(offset, bytes, length, store_run, filling, error);
 }
 
-gboolean croft_tree_read(CroftTree *tree, const CroftEntry *file, CroftExtentFunc func,
+gboolean croft_tree_read(CroftTree *tree, const CroftInode *file, CroftExtentFunc func,
                          gpointer data, GError **error)
 {
     g_autofree guint8 *bytes = g_malloc(MIN(file->size, READ_BYTES));
@@ -325,7 +326,7 @@ static gboolean append_text(gint64 offset, const guint8 *bytes, gsize length, gp
 
 GString *croft_tree_read_text(CroftTree *tree, const char *path, GError **error)
 {
-    const CroftEntry *file = croft_tree_find(tree, path, S_IFREG);
+    const CroftInode *file = croft_tree_find(tree, path, S_IFREG);
     g_autoptr(GString) text = g_string_new(NULL);
 
     if (file != NULL && file->size > TEXT_FILE_BYTES_MAX) {
@@ -340,7 +341,7 @@ GString *croft_tree_read_text(CroftTree *tree, const char *path, GError **error)
 gboolean croft_tree_write_text(CroftTree *tree, const char *path, const char *text,
                                guint32 permissions, GError **error)
 {
-    const CroftEntry *old = croft_tree_find(tree, path, S_IFREG);
+    const CroftInode *old = croft_tree_find(tree, path, S_IFREG);
     CroftFilling filling = {
         tree, croft_tree_make(tree, path, old != NULL ? old->mode : S_IFREG | permissions, error)};
 

@@ -39,10 +39,10 @@ typedef struct {
     gint64 pages;        /* at least as many as are not zeros */
 
     guint32 number, links; /* for whoever writes the tree out */
-} CroftEntry;
+} CroftInode;
 
 typedef struct {
-    CroftEntry *entry;
+    CroftInode *entry;
     guint layer; /* the last that made it, or anything below it */
     char text[];
 } CroftName;
@@ -54,14 +54,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftTree, croft_tree_free)
 CroftSpool *croft_tree_spool(CroftTree *tree);
 
 /* Follows every link. NULL if there is nothing of @type, which is S_IFREG or the like, or 0. */
-CroftEntry *croft_tree_find(CroftTree *tree, const char *path, guint32 type);
+CroftInode *croft_tree_find(CroftTree *tree, const char *path, guint32 type);
 
 /* Makes missing folders, and replaces what is there; but a folder keeps what a folder held. */
-CroftEntry *croft_tree_make(CroftTree *tree, const char *path, guint32 mode, GError **error);
+CroftInode *croft_tree_make(CroftTree *tree, const char *path, guint32 mode, GError **error);
 
 CROFT_MUST_USE gboolean croft_tree_make_link(CroftTree *tree, const char *path,
                                              const char *existing, GError **error);
-CroftEntry *croft_tree_make_symlink(CroftTree *tree, const char *path, const char *target,
+CroftInode *croft_tree_make_symlink(CroftTree *tree, const char *path, const char *target,
                                     GError **error);
 
 /* Counts memory that was put on an entry against the limit. */
@@ -74,7 +74,7 @@ void croft_tree_hide(CroftTree *tree, const char *path, gboolean keep_folder);
 
 typedef struct {
     CroftTree *tree;
-    CroftEntry *file;
+    CroftInode *file;
 } CroftFilling;
 
 /* Gives a file room for @size zeros. croft_filling_write() is the CroftExtentFunc that fills it. */
@@ -84,7 +84,7 @@ gboolean croft_filling_write(gint64 offset, const guint8 *bytes, gsize length, g
                              GError **error);
 
 /* Gives all of a file to @func, in order. */
-CROFT_MUST_USE gboolean croft_tree_read(CroftTree *tree, const CroftEntry *file,
+CROFT_MUST_USE gboolean croft_tree_read(CroftTree *tree, const CroftInode *file,
                                         CroftExtentFunc func, gpointer data, GError **error);
 
 /* A file of up to 16 MiB. One that is missing reads as empty. */

@@ -4,8 +4,8 @@
 
 #include "channel/stream.h"
 #include "job/folder.h"
-#include "job/job.h"
 #include "job/tar.h"
+#include "job/tasks/tasks.h"
 
 #define PERMISSION_BITS 07777
 /* The longest answer that is worked out whole before any of it is sent. */
@@ -75,8 +75,9 @@ static gboolean read_file(Reader *reader, const CroftNode *node, GError **error)
                                                             : _("It is not a regular file"));
     add_description(info, node);
     croft_record_append(reader->unsent, CROFT_RECORD_INFO, info->data, info->len);
-    return croft_filesystem_read(reader->filesystem, node, (CroftRange){0, croft_node_size(node)},
-                                 send_extent, reader, error);
+    return croft_filesystem_read(reader->filesystem, node,
+                                 (CroftByteRange){0, croft_node_size(node)}, send_extent, reader,
+                                 error);
 }
 
 static gboolean write_extent(gint64 offset, const guint8 *bytes, gsize length, gpointer tar,
@@ -111,12 +112,12 @@ static gboolean add_file(Reader *reader, const CroftNode *file, CroftTarEntry *e
                             g_strdup(reader->name->str));
 
     g_autoptr(GArray) map = croft_filesystem_map(reader->filesystem, file, error);
-    CroftRange last = {croft_node_size(file), croft_node_size(file)};
+    CroftByteRange last = {croft_node_size(file), croft_node_size(file)};
     if (map == NULL)
         return FALSE;
     g_array_append_val(map, last);
 
-    const CroftRange *ranges = &g_array_index(map, CroftRange, 0);
+    const CroftByteRange *ranges = &g_array_index(map, CroftByteRange, 0);
     archive_entry_set_size(entry, last.end);
     for (guint i = 0; i < map->len; i++)
         archive_entry_sparse_add_entry(entry, ranges[i].start, ranges[i].end - ranges[i].start);

@@ -12,8 +12,8 @@
 #define CROFT_SNAPSHOT_MEMORY_PREFIX "memory/"
 #define CROFT_SNAPSHOT_OFFSET_DIGITS 16
 
-/* Adds an extent's place to a part's checksum. Its bytes follow. */
-static inline void croft_snapshot_hash_place(struct sha256_ctx *hash, gint64 offset, gint64 length)
+/* Adds an extent's offset and length to a part's checksum. Its bytes follow. */
+static inline void croft_snapshot_hash_extent(struct sha256_ctx *hash, gint64 offset, gint64 length)
 {
     const guint64 place[] = {GUINT64_TO_BE(offset), GUINT64_TO_BE(length)};
 

@@ -7,8 +7,9 @@
 
 #include "common/json.h"
 #include "common/sizes.h"
-#include "job/snapshot.h"
 #include "job/tar.h"
+#include "job/tasks/snapshot.h"
+#include "job/tasks/tasks.h"
 
 #define IMAGE_PARTS 3
 #define PARTS_MAX (IMAGE_PARTS + CROFT_MEMORY_FILES_MAX)
@@ -185,7 +186,7 @@ static gboolean read_extent(Import *import, const char *name, gint64 length, GEr
     if (offset < part->end || length == 0 || length > CROFT_EXTENT_BYTES_MAX ||
         offset > part->size - length)
         return croft_tar_refuse(error, _("%s is out of order or out of range"), quoted);
-    croft_snapshot_hash_place(&part->hash, offset, length);
+    croft_snapshot_hash_extent(&part->hash, offset, length);
     part->end = offset;
     return croft_tar_read(import->tar, write_bytes, part, error) &&
            (part->end == offset + length ||

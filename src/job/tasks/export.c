@@ -4,8 +4,9 @@
 #include <sys/stat.h>
 
 #include "common/json.h"
-#include "job/snapshot.h"
 #include "job/tar.h"
+#include "job/tasks/snapshot.h"
+#include "job/tasks/tasks.h"
 
 typedef struct {
     char *name;
@@ -101,7 +102,7 @@ static gboolean add_extent(gint64 offset, const guint8 *bytes, gsize length, gpo
     g_autofree char *name = g_strdup_printf("%s/%0*" G_GINT64_MODIFIER "x", export->part->name,
                                             CROFT_SNAPSHOT_OFFSET_DIGITS, offset);
 
-    croft_snapshot_hash_place(&export->hash, offset, (gint64)length);
+    croft_snapshot_hash_extent(&export->hash, offset, (gint64)length);
     sha256_update(&export->hash, length, bytes);
     return add_entry(export->tar, name, bytes, length, error);
 }

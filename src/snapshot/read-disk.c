@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * The guest may run again as soon as we return. So a job first works out its whole answer in
- * memory, and only if that is too large does a second one get a copy of the disk's file to take its
- * time on.
+ * memory, and only if that is too large does a second one get a copy of the disk's file, which it
+ * can read at any pace.
  */
-#include "snapshot/reading.h"
+#include "snapshot/read-disk.h"
 
 #include <fcntl.h>
 #include <glib/gi18n.h>
@@ -19,47 +19,47 @@ typedef struct {
     const char *operation;
     const char *path, *user;
     int stream;
-} Reading;
+} DiskRead;
 
 /* @copy stands in for the disk's own file, unless it is -1. */
-static GVariant *run(const Reading *reading, int copy, GError **error)
+static GVariant *run(const DiskRead *request, int copy, GError **error)
 {
     g_autoptr(CroftTask) task = croft_task_new("read");
-    const CroftItem *disk = reading->disk;
+    const CroftItem *disk = request->disk;
 
-    croft_task_set(task, "operation", g_variant_new_string(reading->operation));
-    croft_task_set(task, "path", g_variant_new_bytestring(reading->path));
-    croft_task_set(task, "user", g_variant_new_string(reading->user));
+    croft_task_set(task, "operation", g_variant_new_string(request->operation));
+    croft_task_set(task, "path", g_variant_new_bytestring(request->path));
+    croft_task_set(task, "user", g_variant_new_string(request->user));
     croft_task_set(task, "size", g_variant_new_int64(disk->size));
     croft_task_set(task, "atOnce", g_variant_new_boolean(copy < 0 && !disk->sealed));
-    croft_task_add_fd(task, "stream", reading->stream);
+    croft_task_add_fd(task, "stream", request->stream);
     if (copy >= 0)
         croft_task_add_fd(task, "layers", copy);
     croft_task_add_chain(task, copy >= 0 ? disk->parent : disk, NULL);
     return croft_task_run(task, error);
 }
 
-static gboolean start(const Reading *reading, GError **error)
+static gboolean start(const DiskRead *request, GError **error)
 {
-    g_autoptr(GVariant) first = run(reading, -1, error);
+    g_autoptr(GVariant) first = run(request, -1, error);
 
     if (first == NULL)
         return FALSE;
-    if (reading->disk->sealed || !g_variant_lookup(first, "tooLarge", "b", NULL))
+    if (request->disk->sealed || !g_variant_lookup(first, "tooLarge", "b", NULL))
         return TRUE;
 
-    g_autofree char *path = croft_item_disk_path(reading->disk);
+    g_autofree char *path = croft_item_disk_path(request->disk);
     croft_autofd int original = croft_file_open(path, O_RDONLY, 0, error);
-    croft_autofd int copy = original >= 0 ? croft_store_scratch(reading->disk->store, error) : -1;
+    croft_autofd int copy = original >= 0 ? croft_store_scratch(request->disk->store, error) : -1;
     if (copy < 0 || !croft_copy_within_reserve(original, copy, error))
         return FALSE;
 
-    g_autoptr(GVariant) second = run(reading, copy, error);
+    g_autoptr(GVariant) second = run(request, copy, error);
     return second != NULL;
 }
 
-int croft_reading_start(CroftStore *store, const char *id, const char *operation, const char *path,
-                        const char *user, GError **error)
+int croft_read_disk_start(CroftStore *store, const char *id, const char *operation,
+                          const char *path, const char *user, GError **error)
 {
     static const char *const operations[] = {"file.stat", "file.read", "archive.read", NULL};
     g_autoptr(CroftItem) disk = croft_item_open(store, id, CROFT_KIND_BOOTABLE, error);
@@ -79,6 +79,6 @@ int croft_reading_start(CroftStore *store, const char *id, const char *operation
 
     croft_autofd int for_caller = pair[0];
     croft_autofd int for_job = pair[1];
-    Reading reading = {disk, operation, path, user, for_job};
-    return start(&reading, error) ? g_steal_fd(&for_caller) : -1;
+    DiskRead request = {disk, operation, path, user, for_job};
+    return start(&request, error) ? g_steal_fd(&for_caller) : -1;
 }

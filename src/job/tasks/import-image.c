@@ -4,6 +4,7 @@
 
 #include "common/sizes.h"
 #include "job/root/root.h"
+#include "job/tasks/tasks.h"
 
 #define IMAGE_VERSION 1
 
