@@ -86,13 +86,16 @@ static gboolean parse_number(const CroftOption *option, GVariant *value, GError 
 {
     double scale = scale_of(option->type);
     gboolean is_duration = scale > 1;
+    const char *text = g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)
+                           ? g_variant_get_string(value, NULL)
+                           : NULL;
+    gint64 parsed;
     double number;
 
-    if (option->type != CROFT_OPTION_INTEGER &&
-        g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)) {
-        const char *text = g_variant_get_string(value, NULL);
-        gint64 parsed;
-
+    if (text != NULL && option->type == CROFT_OPTION_SERIAL &&
+        g_ascii_string_to_signed(text, 10, option->min, option->max, &parsed, NULL)) {
+        number = (double)parsed;
+    } else if (text != NULL && (is_duration || option->type == CROFT_OPTION_BYTES)) {
         if (!(is_duration ? croft_duration_parse : croft_bytes_parse)(text, &parsed, error)) {
             g_prefix_error(error, "\"%s\": ", option->name);
             return FALSE;

@@ -14,6 +14,7 @@
 typedef enum {
     CROFT_OPTION_BOOLEAN,  /* gboolean, from b */
     CROFT_OPTION_INTEGER,  /* gint64, from any whole number */
+    CROFT_OPTION_SERIAL,   /* the same, or from its digits, as a cursor has them */
     CROFT_OPTION_BYTES,    /* gint64, from a whole number or a string such as "2G" */
     CROFT_OPTION_SECONDS,  /* GTimeSpan, from any number of seconds or a string such as "5m" */
     CROFT_OPTION_MINUTES,  /* the same, with numbers counting minutes */

@@ -44,7 +44,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/bus/keys.c \
 	src/machine/bus/manager.c \
 	src/machine/bus/measure.c src/machine/bus/measure.h \
-	src/machine/bus/methods.h \
+	src/machine/bus/methods.c src/machine/bus/methods.h \
 	src/machine/bus/network.c \
 	src/machine/bus/ports.c \
 	src/machine/bus/replay.c src/machine/bus/replay.h \
@@ -110,6 +110,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/sandbox/unit-sync.c src/machine/sandbox/unit-sync.h \
 	src/machine/sandbox/variables.c src/machine/sandbox/variables.h \
 	src/machine/sandbox/wake.c src/machine/sandbox/wake.h
+nodist_libcroft_machine_a_SOURCES = api/methods.c api/methods.h api/rights.c
 MACHINE_LIBS = libcroft-machine.a libcroft-edge.a libcroft-channel.a $(SERVICE_LIBS) \
 	$(LIBVIRT_LIBS) $(XML_LIBS) $(NETTLE_LIBS)
 

@@ -74,9 +74,9 @@ def test_the_method_has_typed_options_with_limits_and_defaults():
     assert "gint64 passes;" in struct and "GTimeSpan wait_minutes;" in struct
     assert "gboolean has_force;" in struct and "dry_run" not in struct
     code = generate("methods.c")
-    assert "has_passes), INT64_C(1), INT64_C(64), TRUE}" in code
-    assert "has_wait_minutes), 0, INT64_C(2592000000000), FALSE}" in code
-    assert "CroftTrimOptions options = {.wait_minutes = INT64_C(120000000)};" in code
+    assert "has_passes), 1, 64, TRUE}" in code
+    assert "has_wait_minutes), 0, 2592000000000, FALSE}" in code
+    assert "CroftTrimOptions options = {.wait_minutes = 120000000};" in code
     assert '{"Trim", CROFT_ACTION_MANAGE, call_trim},' in code
 
 

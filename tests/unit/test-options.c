@@ -6,7 +6,7 @@
 static struct {
     GVariant *options;
     gboolean flag;
-    gint64 count, bytes, seconds, minutes;
+    gint64 count, serial, bytes, seconds, minutes;
     const char *text, *path;
     GVariant *data, *map;
 } got;
@@ -14,6 +14,7 @@ static struct {
 static const CroftOption known[] = {
     {"flag", CROFT_OPTION_BOOLEAN, &got.flag},
     {"count", CROFT_OPTION_INTEGER, &got.count, 1, 64},
+    {"serial", CROFT_OPTION_SERIAL, &got.serial, 0, 99},
     {"bytes", CROFT_OPTION_BYTES, &got.bytes, 0, 4 * CROFT_GIB},
     {"seconds", CROFT_OPTION_SECONDS, &got.seconds, 0, G_TIME_SPAN_DAY},
     {"minutes", CROFT_OPTION_MINUTES, &got.minutes, 0, G_TIME_SPAN_DAY},
@@ -41,9 +42,9 @@ START_TEST(each_type_is_read_and_the_absent_left_alone)
 {
     got.count = 9;
     ck_assert(parse("{'flag': <true>, 'text': <'5'>, 'path': <b'\\377'>, 'data': <[byte 0, 1]>,"
-                    " 'map': <{'a': 'b'}>, 'bytes': <'2G'>}",
+                    " 'map': <{'a': 'b'}>, 'bytes': <'2G'>, 'serial': <'42'>}",
                     NULL));
-    ck_assert(got.flag && got.count == 9 && got.bytes == 2 * CROFT_GIB);
+    ck_assert(got.flag && got.count == 9 && got.serial == 42 && got.bytes == 2 * CROFT_GIB);
     ck_assert_str_eq(got.text, "5");
     ck_assert_str_eq(got.path, "\377");
     ck_assert(g_variant_get_size(got.data) == 2 && g_variant_n_children(got.map) == 1);
@@ -87,6 +88,8 @@ START_TEST(an_error_names_the_field_and_the_rule)
         {"{'Flag': <true>}", "Unknown field \"Flag\": use flag, count"},
         {"{'flag': <1>}", "\"flag\" must be true or false"},
         {"{'count': <'5'>}", "\"count\" must be a number"},
+        {"{'serial': <'2K'>}", "\"serial\" must be a number"},
+        {"{'serial': <100>}", "from 0 to 99"},
         {"{'count': <1.5>}", "a whole number"},
         {"{'count': <0>}", "from 1 to 64"},
         {"{'count': <nan>}", "from 1 to 64"},

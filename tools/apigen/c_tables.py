@@ -48,7 +48,7 @@ def stored(option: Field, keyword: str, otherwise: str) -> str:
         return otherwise
     if isinstance(value, str):
         raise Mistake(f"the option {option.name} has text for its {keyword}")
-    return f"INT64_C({int(value * MICROSECONDS.get(option.kind, 1))})"
+    return str(int(value * MICROSECONDS.get(option.kind, 1)))
 
 
 def declare_method(method: Method) -> Iterator[str]:
@@ -65,7 +65,7 @@ def declare_method(method: Method) -> Iterator[str]:
 
 
 def methods_header(description: Description) -> str:
-    return source(['"api/limits.h"', '"machine/bus/methods.h"'],
+    return source(['"machine/bus/methods.h"'],
                   (line for each in handled(description) for line in declare_method(each)),
                   is_header=True)
 

@@ -68,28 +68,9 @@ static gboolean check_snapshot(CroftHost *host, const CroftOwner *owner, const c
 /* The calls that the tools make. Any other might name something that is not checked here. */
 static gboolean is_for_tools(const CroftAccessRequest *attempt)
 {
-    static const char *const methods[] = {"DescribeCaller",
-                                          "ListImages",
-                                          "ListSandboxes",
-                                          "ListSnapshots",
-                                          "GetSandbox",
-                                          "CreateSandbox",
-                                          "Describe",
-                                          "Delete",
-                                          "Stop",
-                                          "Resume",
-                                          "Fork",
-                                          "Snapshot",
-                                          "Rollback",
-                                          "DeleteSnapshot",
-                                          "Exec",
-                                          "OpenStream",
-                                          "HostPort",
-                                          "UnhostPort",
-                                          NULL};
     g_autoptr(GVariant) labels = g_variant_lookup_value(attempt->options, "fromLabels", NULL);
 
-    return g_strv_contains(methods, attempt->method) && labels == NULL;
+    return croft_method_has_trait(attempt->method, CROFT_TRAIT_MCP) && labels == NULL;
 }
 
 gboolean croft_reach_check(CroftHost *host, const CroftRights *rights,

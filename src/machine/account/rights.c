@@ -6,98 +6,7 @@
 #include "common/json.h"
 #include "machine/sandbox/snapshot.h"
 
-#define READ CROFT_SCOPE_READ
-#define EXEC CROFT_SCOPE_EXEC
-#define SSH CROFT_SCOPE_SSH
-#define MANAGE CROFT_SCOPE_MANAGE
-#define PORTS CROFT_SCOPE_PORTS
-#define ENV CROFT_SCOPE_ENV
-#define KEYS CROFT_SCOPE_KEYS
-
 static const char *const scope_names[] = {"read", "exec", "ssh", "manage", "ports", "env", "keys"};
-
-enum {
-    RESTRICTED = 1 << 0, /* open to a key that is tied to one sandbox */
-    SELF = 1 << 1,       /* open to a guest about itself, whatever the scope */
-    ENTERS = 1 << 2,     /* lets the caller act as the guest, and so with the guest's rights */
-    SNAPSHOT = 1 << 3,   /* names a snapshot */
-    MAKES = 1 << 4,      /* makes sandboxes */
-    DERIVED = 1 << 5,    /* open to a derived key */
-    LOOKS = RESTRICTED | SELF,
-};
-
-typedef struct {
-    const char *method;
-    guint scopes;
-    guint traits;
-} Rule;
-
-static const Rule rules[] = {
-    {"DescribeCaller", READ, LOOKS | DERIVED},
-    {"GetSandbox", READ, LOOKS | DERIVED},
-    {"ListSandboxes", READ, LOOKS},
-    {"Describe", READ, LOOKS | DERIVED},
-    {"Get", READ, LOOKS},
-    {"GetAll", READ, LOOKS},
-    {"GetHistory", READ, LOOKS},
-    {"GetLogs", READ, LOOKS},
-    {"GetNetworks", READ, LOOKS},
-    {"GetEgress", READ, LOOKS},
-    {"ListPorts", READ, LOOKS},
-    {"ListSnapshots", READ, LOOKS},
-    {"DescribeSnapshot", READ, LOOKS | SNAPSHOT},
-    {"ListImages", READ, RESTRICTED},
-    {"DeriveKey", READ, RESTRICTED},
-    {"GetSandboxMetrics", READ, LOOKS},
-    {"GetLimits", READ, RESTRICTED},
-    {"GetUsage", READ, RESTRICTED},
-    {"ListEvents", READ, RESTRICTED},
-    {"GetHostMetrics", READ},
-
-    {"Exec", EXEC, RESTRICTED | ENTERS | DERIVED},
-    {"Run", EXEC, RESTRICTED | ENTERS | DERIVED},
-    {"OpenStream", EXEC, RESTRICTED | ENTERS | DERIVED},
-    {"BeginExec", EXEC, RESTRICTED | DERIVED},
-    {"OpenTunnel", SSH, RESTRICTED | ENTERS},
-
-    {"Create", MANAGE, MAKES},
-    {"CreateSandbox", MANAGE, MAKES},
-    {"Replay", MANAGE, RESTRICTED | SELF},
-    {"Fork", MANAGE, MAKES | ENTERS},
-    {"Update", MANAGE, RESTRICTED},
-    {"Delete", MANAGE, RESTRICTED},
-    {"Suspend", MANAGE, RESTRICTED | SELF},
-    {"Stop", MANAGE, RESTRICTED | SELF},
-    {"Snapshot", MANAGE, RESTRICTED | SELF},
-    {"Resume", MANAGE, RESTRICTED},
-    {"Reboot", MANAGE, RESTRICTED},
-    {"Rollback", MANAGE, RESTRICTED | ENTERS | SNAPSHOT},
-    {"SetEgress", MANAGE, RESTRICTED},
-    {"SetNetworks", MANAGE},
-    {"DeleteSnapshot", MANAGE, RESTRICTED | SNAPSHOT},
-    {"UnshareSnapshot", MANAGE, RESTRICTED | SNAPSHOT},
-    /* These take files out, or bring code in. */
-    {"ExportSnapshot", MANAGE | EXEC, RESTRICTED | SNAPSHOT},
-    {"ShareSnapshot", MANAGE | EXEC, RESTRICTED | SNAPSHOT},
-    {"ImportSnapshot", MANAGE | EXEC},
-    {"AcceptSnapshot", MANAGE | EXEC},
-
-    {"HostPort", PORTS, RESTRICTED},
-    {"UnhostPort", PORTS, RESTRICTED},
-
-    {"GetVariables", ENV},
-    {"SetVariables", ENV},
-    {"DeleteVariable", ENV},
-    {"AddSecret", ENV},
-    {"ListSecrets", ENV},
-    {"DeleteSecret", ENV},
-    {"GrantSecret", ENV},
-    {"RevokeSecret", ENV, RESTRICTED},
-
-    {"CreateKey", KEYS, RESTRICTED},
-    {"ListKeys", KEYS, RESTRICTED},
-    {"RevokeKey", KEYS, RESTRICTED},
-};
 
 static guint find_scope(const char *name)
 {
@@ -110,7 +19,7 @@ static guint find_scope(const char *name)
 
 gboolean croft_scopes_parse(const char *const *names, guint *scopes, GError **error)
 {
-    for (*scopes = READ; *names != NULL; names++) {
+    for (*scopes = CROFT_SCOPE_READ; *names != NULL; names++) {
         g_autofree char *quoted = croft_quote(*names);
 
         if (find_scope(*names) == 0)
@@ -120,8 +29,8 @@ gboolean croft_scopes_parse(const char *const *names, guint *scopes, GError **er
                               quoted);
         *scopes |= find_scope(*names);
     }
-    if (*scopes & EXEC)
-        *scopes |= SSH;
+    if (*scopes & CROFT_SCOPE_EXEC)
+        *scopes |= CROFT_SCOPE_SSH;
     return TRUE;
 }
 
@@ -148,7 +57,7 @@ void croft_rights_for_guest(const CroftSandbox *sandbox, CroftRights *rights)
     g_strlcpy(rights->guest, sandbox->id, sizeof rights->guest);
     if (!sandbox->owner_access) {
         g_strlcpy(rights->owner.sandbox, sandbox->id, sizeof rights->owner.sandbox);
-        rights->scopes = READ;
+        rights->scopes = CROFT_SCOPE_READ;
     }
 }
 
@@ -158,23 +67,30 @@ gboolean croft_rights_are_unrestricted(const CroftRights *rights)
            !rights->isolated && !rights->only_mcp && rights->expires_at == 0;
 }
 
-static const Rule *find_rule(const char *method)
+static const CroftMethodRights *find_rule(const char *method)
 {
-    for (gsize i = 0; i < G_N_ELEMENTS(rules); i++) {
-        if (g_str_equal(rules[i].method, method))
-            return &rules[i];
-    }
-    return NULL;
+    const CroftMethodRights *rule = croft_method_rights;
+
+    while (rule->method != NULL && !g_str_equal(rule->method, method))
+        rule++;
+    return rule->method != NULL ? rule : NULL;
 }
 
-static guint scopes_needed(const Rule *rule, const CroftAccessRequest *attempt)
+gboolean croft_method_has_trait(const char *method, CroftTrait trait)
+{
+    const CroftMethodRights *rule = find_rule(method);
+
+    return rule != NULL && (rule->traits & trait) != 0;
+}
+
+static guint scopes_needed(const CroftMethodRights *rule, const CroftAccessRequest *attempt)
 {
     g_autoptr(GVariant) secrets = g_variant_lookup_value(attempt->options, "secrets", NULL);
 
     if (g_str_equal(attempt->method, "OpenTunnel") && g_strcmp0(attempt->name, "ssh") != 0)
-        return EXEC;
+        return CROFT_SCOPE_EXEC;
     if (secrets != NULL && g_variant_is_container(secrets) && g_variant_n_children(secrets) > 0)
-        return rule->scopes | ENV;
+        return rule->scopes | CROFT_SCOPE_ENV;
     return rule->scopes;
 }
 
@@ -204,13 +120,15 @@ static gboolean check_snapshot(CroftHost *host, const CroftRights *rights,
 }
 
 /* Whoever runs code in a sandbox with its owner's rights has them too. */
-static gboolean check_no_gain(const Rule *rule, const CroftAccessRequest *attempt, GError **error)
+static gboolean check_no_gain(const CroftMethodRights *rule, const CroftAccessRequest *attempt,
+                              GError **error)
 {
     const char *access = NULL;
 
     g_variant_lookup(attempt->options, "access", "&s", &access);
     if (g_strcmp0(access, "owner") != 0 &&
-        !((rule->traits & ENTERS) && attempt->sandbox != NULL && attempt->sandbox->owner_access))
+        !((rule->traits & CROFT_TRAIT_ACTS_AS_GUEST) && attempt->sandbox != NULL &&
+          attempt->sandbox->owner_access))
         return TRUE;
     return croft_fail(error, CROFT_ERROR_FORBIDDEN,
                       _("A sandbox with access \"owner\" has more rights than this key: use a key "
@@ -220,8 +138,8 @@ static gboolean check_no_gain(const Rule *rule, const CroftAccessRequest *attemp
 gboolean croft_rights_check(CroftHost *host, const CroftRights *rights,
                             const CroftAccessRequest *attempt, GError **error)
 {
-    const Rule *rule = find_rule(attempt->method);
-    gboolean tied = rights->owner.sandbox[0] != '\0';
+    const CroftMethodRights *rule = find_rule(attempt->method);
+    gboolean is_restricted = rights->owner.sandbox[0] != '\0';
 
     if (rights->key[0] == '\0' && rights->guest[0] == '\0')
         return TRUE;
@@ -230,28 +148,26 @@ gboolean croft_rights_check(CroftHost *host, const CroftRights *rights,
                           _("This is for an administrator, on the host itself"));
     if (croft_rights_are_unrestricted(rights))
         return TRUE;
-    if (rights->is_derived && !(rule->traits & DERIVED))
+    if (rights->is_derived && !(rule->traits & CROFT_TRAIT_DERIVED))
         return croft_fail(error, CROFT_ERROR_FORBIDDEN,
                           _("A sandbox's access token is for its commands and files alone: use the "
                             "key that it came from"));
-    if (rights->guest[0] != '\0' && !(rule->traits & SELF))
+    if (rights->guest[0] != '\0' && !(rule->traits & CROFT_TRAIT_GUEST))
         return croft_fail(error, CROFT_ERROR_FORBIDDEN,
                           _("A sandbox may only look at, snapshot, suspend and stop itself, unless "
                             "it was made with --access owner"));
     if (rights->guest[0] == '\0' && !check_scopes(rights, scopes_needed(rule, attempt), error))
         return FALSE;
-    if (tied && !(rule->traits & RESTRICTED))
+    if (is_restricted && !(rule->traits & CROFT_TRAIT_RESTRICTED))
         return croft_fail(error, CROFT_ERROR_FORBIDDEN,
                           _("This key is tied to one sandbox, and this reaches beyond it"));
-    return check_no_gain(rule, attempt, error) &&
-           (!(rule->traits & SNAPSHOT) || check_snapshot(host, rights, attempt, error));
+    return check_no_gain(rule, attempt, error) && (!(rule->traits & CROFT_TRAIT_NAMES_SNAPSHOT) ||
+                                                   check_snapshot(host, rights, attempt, error));
 }
 
 gboolean croft_rights_force_isolation(const CroftRights *rights, const CroftAccessRequest *attempt)
 {
-    const Rule *rule = rights->isolated ? find_rule(attempt->method) : NULL;
-
-    return rule != NULL && (rule->traits & MAKES);
+    return rights->isolated && croft_method_has_trait(attempt->method, CROFT_TRAIT_CREATES);
 }
 
 static void add_unless_empty(GVariantDict *fields, const char *name, const char *text)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What a caller may do, whichever door they came by. */
+/* What a caller may do, whichever endpoint they used. */
 #pragma once
 
 #include "machine/records/sandboxes.h"
@@ -15,6 +15,28 @@ typedef enum {
     CROFT_SCOPE_KEYS = 1 << 6,
     CROFT_SCOPES_ALL = (1 << 7) - 1,
 } CroftScope;
+
+/* The "traits" of a method in the API's description. */
+typedef enum {
+    CROFT_TRAIT_RESTRICTED = 1 << 0, /* open to a key that is restricted to one sandbox */
+    CROFT_TRAIT_GUEST = 1 << 1,      /* open to a guest about itself, whatever the scope */
+    CROFT_TRAIT_DERIVED = 1 << 2,    /* open to a derived key */
+    CROFT_TRAIT_MCP = 1 << 3, /* open to an MCP client; reach.c must check all that it names */
+    CROFT_TRAIT_ACTS_AS_GUEST = 1 << 4,  /* gives the caller the guest's rights */
+    CROFT_TRAIT_NAMES_SNAPSHOT = 1 << 5, /* in its first argument, or in the option "snapshot" */
+    CROFT_TRAIT_CREATES = 1 << 6,        /* makes sandboxes */
+} CroftTrait;
+
+typedef struct {
+    const char *method;
+    guint scopes;
+    guint traits;
+} CroftMethodRights;
+
+/* Generated. It ends with a NULL method. No key or guest may call one that it does not list. */
+extern const CroftMethodRights croft_method_rights[];
+
+gboolean croft_method_has_trait(const char *method, CroftTrait trait);
 
 #define CROFT_AUDIENCE_MCP "mcp"
 
@@ -51,7 +73,7 @@ typedef struct {
     GVariant *options;
 } CroftAccessRequest;
 
-/* The one table of what keys and guests may do. For Unix users, polkit has decided. */
+/* Checks what a key or a guest may do. For Unix users, polkit has decided. */
 CROFT_MUST_USE gboolean croft_rights_check(CroftHost *host, const CroftRights *rights,
                                            const CroftAccessRequest *attempt, GError **error);
 

@@ -8,7 +8,7 @@
 #include "machine/base/operation.h"
 #include "machine/sandbox/services.h"
 
-/* The options that are the gate's own. */
+/* The options that are for authorisation, and not for the handler. */
 typedef struct {
     GVariant *user;
     GVariant *key;
@@ -53,7 +53,7 @@ static GVariant **place_for(Claims *claims, const char *name)
     return NULL;
 }
 
-/* Returns the other options. A name may not repeat, or the gate and a handler could disagree. */
+/* Returns the other options. A name may not repeat, or this file and a handler could disagree. */
 static GVariant *take_claims(GVariant *parameters, Claims *claims, GError **error)
 {
     g_autoptr(GVariant) last =
@@ -195,7 +195,6 @@ static gboolean check_access(CroftBusRequest *request, const char *method, const
 gboolean croft_bus_authorize(CroftBusRequest *request, CroftCaller *caller,
                              const CroftMethod *method, GError **error)
 {
-    static const CroftOption no_options[] = {{NULL}};
     GDBusMessage *message = g_dbus_method_invocation_get_message(request->call->invocation);
     g_auto(Claims) claims = {0};
 
@@ -209,6 +208,5 @@ gboolean croft_bus_authorize(CroftBusRequest *request, CroftCaller *caller,
     request->caller = caller;
     request->owner = request->rights.owner;
     set_actor(&request->rights, text_of(claims.request_id));
-    return check_access(request, method->name, g_dbus_message_get_path(message), error) &&
-           (method->has_options || croft_options_parse(request->options, no_options, error));
+    return check_access(request, method->name, g_dbus_message_get_path(message), error);
 }

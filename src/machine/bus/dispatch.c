@@ -2,6 +2,7 @@
 /* The objects on the bus, and the way from a call to its handler. */
 #include <glib/gi18n.h>
 
+#include "api/methods.h"
 #include "common/names.h"
 #include "dbus/interfaces.h"
 #include "machine/base/journal.h"
@@ -11,44 +12,6 @@
 #include "machine/sandbox/describe.h"
 
 #define PROPERTIES_INTERFACE "org.freedesktop.DBus.Properties"
-
-const char *croft_bus_request_get_name(const CroftBusRequest *request)
-{
-    const char *name;
-
-    g_variant_get_child(request->call->parameters, 0, "&s", &name);
-    return name;
-}
-
-GVariant *croft_reply_one(GVariant *value)
-{
-    return value != NULL ? g_variant_new_tuple(&value, 1) : NULL;
-}
-
-GVariant *croft_reply_done(gboolean done)
-{
-    return done ? croft_call_reply_nothing() : NULL;
-}
-
-GVariant *croft_reply_stream(CroftBusRequest *request, int stream)
-{
-    return stream >= 0 ? croft_call_reply_fd(request->call, stream) : NULL;
-}
-
-gboolean croft_bus_require(gboolean given, const char *option, GError **error)
-{
-    return given || croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" is required"), option);
-}
-
-gboolean croft_bus_check_labels(GVariant *labels, GError **error)
-{
-    return labels == NULL || croft_labels_check(labels, error);
-}
-
-gboolean croft_bus_check_variables(GVariant *variables, GError **error)
-{
-    return variables == NULL || croft_variables_check(variables, error);
-}
 
 static GVariant *get_properties(CroftBusRequest *request, GError **error)
 {
@@ -70,12 +33,12 @@ static GVariant *get_properties(CroftBusRequest *request, GError **error)
     return g_variant_builder_end(&properties);
 }
 
-static GVariant *handle_get_all(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_get_all(CroftBusRequest *request, GError **error)
 {
     return croft_reply_one(get_properties(request, error));
 }
 
-static GVariant *handle_get(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_get(CroftBusRequest *request, GError **error)
 {
     GVariant *floating = get_properties(request, error);
     const char *name;
@@ -89,28 +52,14 @@ static GVariant *handle_get(CroftBusRequest *request, GError **error)
     return g_variant_new("(v)", value);
 }
 
-static const CroftMethod property_methods[] = {
-    {"Get", CROFT_ACTION_VIEW, handle_get},
-    {"GetAll", CROFT_ACTION_VIEW, handle_get_all},
-    {NULL},
-};
-
 /* GDBus has checked the call against its interface, and no two interfaces share a method's name. */
 static const CroftMethod *find_method(const char *name)
 {
-    static const CroftMethod *const tables[] = {
-        croft_stream_methods,  croft_port_methods,     croft_sandbox_methods, croft_network_methods,
-        croft_manager_methods, croft_snapshot_methods, croft_key_methods,     croft_env_methods,
-        croft_fleet_methods,   property_methods,
-    };
+    const CroftMethod *method = croft_methods;
 
-    for (gsize i = 0; i < G_N_ELEMENTS(tables); i++) {
-        for (const CroftMethod *method = tables[i]; method->name != NULL; method++) {
-            if (g_str_equal(method->name, name))
-                return method;
-        }
-    }
-    return NULL;
+    while (method->name != NULL && !g_str_equal(method->name, name))
+        method++;
+    return method->name != NULL ? method : NULL;
 }
 
 /* A guest does not get to tell a client to try again. */
@@ -171,7 +120,7 @@ static void on_call(GDBusConnection *bus, const char *sender, const char *path,
 {
     CroftHost *host = data;
 
-    /* It concerns the sender's own calls alone, and must not wait for a place among them. */
+    /* It concerns the sender's own calls alone, and must not queue behind them. */
     if (g_str_equal(method, "AbandonRequest")) {
         const char *id;
 
@@ -183,7 +132,8 @@ static void on_call(GDBusConnection *bus, const char *sender, const char *path,
     croft_service_dispatch(host->service, invocation, answer, host);
 }
 
-/* Without getters, GDBus passes calls for properties to method_call, and so through the gate. */
+/* Without getters, GDBus passes calls for properties to method_call, and so they are authorised
+ * too. */
 static const GDBusInterfaceVTable vtable = {on_call};
 
 static char **list_nodes(GDBusConnection *bus, const char *sender, const char *path, gpointer data)

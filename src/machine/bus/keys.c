@@ -4,7 +4,7 @@
 
 #include <glib/gi18n.h>
 
-#include "machine/bus/methods.h"
+#include "api/methods.h"
 
 /* The caller's rights or, for the administrator, those of the owner @name. */
 static gboolean act_for(CroftBusRequest *request, const char *name, CroftRights *rights,
@@ -20,7 +20,7 @@ static gboolean act_for(CroftBusRequest *request, const char *name, CroftRights 
            croft_owner_find(request->host, name, &rights->owner, error);
 }
 
-static GVariant *handle_describe_caller(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_describe_caller(CroftBusRequest *request, GError **error)
 {
     return croft_reply_one(croft_rights_describe(request->host, &request->rights, error));
 }
@@ -35,62 +35,46 @@ static gboolean parse_scopes(GVariant *list, guint *scopes, GError **error)
     return names == NULL || croft_scopes_parse(names, scopes, error);
 }
 
-static GVariant *handle_create(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_create_key(CroftBusRequest *request, const CroftCreateKeyOptions *options,
+                                  GError **error)
 {
-    CroftKeySpec spec = {0};
-    const char *owner = NULL;
-    GVariant *scopes = NULL;
-    const CroftOption known[] = {
-        {"name", CROFT_OPTION_STRING, &spec.name},
-        {"scopes", CROFT_OPTION_LIST, &scopes},
-        {"sandbox", CROFT_OPTION_STRING, &spec.sandbox},
-        {"isolated", CROFT_OPTION_BOOLEAN, &spec.isolated},
-        {"expiresInSeconds", CROFT_OPTION_SECONDS, &spec.life, 0, CROFT_KEY_LIFE_MAX},
-        {"sshKey", CROFT_OPTION_STRING, &spec.ssh_key},
-        {"audience", CROFT_OPTION_STRING, &spec.audience},
-        {"allSandboxes", CROFT_OPTION_BOOLEAN, &spec.all_sandboxes},
-        {"owner", CROFT_OPTION_STRING, &owner},
-        {NULL},
+    CroftKeySpec spec = {
+        .name = options->name,
+        .sandbox = options->sandbox,
+        .isolated = options->isolated,
+        .life = options->expires_in_seconds,
+        .ssh_key = options->ssh_key,
+        .audience = options->audience,
+        .all_sandboxes = options->all_sandboxes,
     };
     CroftRights maker;
 
-    if (!croft_options_parse(request->options, known, error) ||
-        !parse_scopes(scopes, &spec.scopes, error) || !act_for(request, owner, &maker, error))
+    if (!parse_scopes(options->scopes, &spec.scopes, error) ||
+        !act_for(request, options->owner, &maker, error))
         return NULL;
     return croft_reply_one(croft_key_create(request->host, &maker, &spec, error));
 }
 
-static GVariant *handle_list(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_list_keys(CroftBusRequest *request, const CroftListKeysOptions *options,
+                                 GError **error)
 {
-    const char *owner = NULL;
-    const CroftOption known[] = {{"owner", CROFT_OPTION_STRING, &owner}, {NULL}};
     CroftRights rights;
 
-    if (!croft_options_parse(request->options, known, error) ||
-        !act_for(request, owner, &rights, error))
+    if (!act_for(request, options->owner, &rights, error))
         return NULL;
     return croft_reply_one(croft_keys_list(request->host, &rights, error));
 }
 
-static GVariant *handle_revoke(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_revoke_key(CroftBusRequest *request, GError **error)
 {
     return croft_reply_done(croft_key_revoke(request->host, &request->rights,
                                              croft_bus_request_get_name(request), error));
 }
 
-static GVariant *handle_derive(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_derive_key(CroftBusRequest *request, GError **error)
 {
     g_autofree char *key =
         croft_key_derive(request->host, &request->rights, request->sandbox, error);
 
     return key != NULL ? g_variant_new_parsed("({'key': <%s>},)", key) : NULL;
 }
-
-const CroftMethod croft_key_methods[] = {
-    {"DescribeCaller", CROFT_ACTION_VIEW, handle_describe_caller},
-    {"CreateKey", CROFT_ACTION_MANAGE, handle_create, TRUE},
-    {"ListKeys", CROFT_ACTION_VIEW, handle_list, TRUE},
-    {"RevokeKey", CROFT_ACTION_MANAGE, handle_revoke},
-    {"DeriveKey", CROFT_ACTION_MANAGE, handle_derive},
-    {NULL},
-};

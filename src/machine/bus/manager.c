@@ -2,12 +2,12 @@
 /* The Manager's methods for sandboxes, images and the host. */
 #include <glib/gi18n.h>
 
+#include "api/methods.h"
 #include "common/names.h"
 #include "machine/account/history.h"
 #include "machine/account/reach.h"
 #include "machine/admin/admin.h"
 #include "machine/base/egress.h"
-#include "machine/bus/methods.h"
 #include "machine/bus/replay.h"
 #include "machine/node/store.h"
 #include "machine/records/listing.h"
@@ -15,10 +15,6 @@
 #include "machine/sandbox/describe.h"
 #include "machine/sandbox/timers.h"
 #include "machine/sandbox/variables.h"
-
-#define DRAIN_GRACE_MAX G_TIME_SPAN_DAY
-#define HISTORY_PAGE 1000
-#define HISTORY_PAGE_MAX 2000
 
 static GVariant *reply_path(const char *id)
 {
@@ -44,8 +40,8 @@ static gboolean check_create(const CroftCreateRequest *create, GError **error)
 
 static gboolean parse_access(const char *access, gboolean *is_owner, GError **error)
 {
-    *is_owner = g_str_equal(access, "owner");
-    return *is_owner || g_str_equal(access, "self") ||
+    *is_owner = g_strcmp0(access, "owner") == 0;
+    return *is_owner || access == NULL || g_str_equal(access, "self") ||
            croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"access\" must be self or owner"));
 }
 
@@ -65,64 +61,58 @@ static GVariant *make_sandbox(CroftBusRequest *request, gpointer data,
 }
 
 /* Returns its description. */
-static GVariant *create_sandbox(CroftBusRequest *request, GError **error)
+static GVariant *create_sandbox(CroftBusRequest *request, const CroftCreateSandboxOptions *options,
+                                GError **error)
 {
+    const CroftSettings *settings = &request->host->settings;
     const char *name = croft_bus_request_get_name(request);
     CroftCreateRequest create = {
         .name = name[0] != '\0' ? name : NULL,
-        .idle_stop = request->host->settings.default_idle_stop,
-        .ttl = request->host->settings.default_ttl,
+        .size = CROFT_BUS_SIZE(options),
+        .image = options->image,
+        .snapshot = options->from_snapshot,
+        .snapshot_labels = options->from_labels,
+        .isolated = options->isolated,
+        .no_env = options->no_env,
+        .secrets = options->secrets,
+        .networks = options->networks,
+        .variables = options->env,
+        .labels = options->labels,
+        .idle_stop = options->has_idle_stop_minutes ? options->idle_stop_minutes
+                                                    : settings->default_idle_stop,
+        .ttl = options->has_ttl_seconds ? options->ttl_seconds : settings->default_ttl,
+        .delete_after = options->delete_after_seconds,
+        .lease = options->lease_seconds,
+        .wait = options->wait,
     };
-    CroftKeyedCall call = {CROFT_MAKE_SANDBOX, NULL, name};
-    const char *access = "self";
-    GVariant *given_egress = NULL;
+    CroftKeyedCall call = {CROFT_MAKE_SANDBOX, options->idempotency_key, name};
     g_autofree char *egress = NULL;
-    const CroftOption known[] = {
-        CROFT_SIZE_OPTIONS(create.size),
-        {"image", CROFT_OPTION_STRING, &create.image},
-        {"fromSnapshot", CROFT_OPTION_STRING, &create.snapshot},
-        {"fromLabels", CROFT_OPTION_MAP, &create.snapshot_labels},
-        {"isolated", CROFT_OPTION_BOOLEAN, &create.isolated},
-        {"noEnv", CROFT_OPTION_BOOLEAN, &create.no_env},
-        {"access", CROFT_OPTION_STRING, &access},
-        {"secrets", CROFT_OPTION_LIST, &create.secrets},
-        {"networks", CROFT_OPTION_LIST, &create.networks},
-        {"egress", CROFT_OPTION_WORDS, &given_egress},
-        {"env", CROFT_OPTION_MAP, &create.variables},
-        {"labels", CROFT_OPTION_MAP, &create.labels},
-        {"idleStopMinutes", CROFT_OPTION_MINUTES, &create.idle_stop, 0, CROFT_TTL_MAX},
-        {"ttlSeconds", CROFT_OPTION_SECONDS, &create.ttl, 0, CROFT_TTL_MAX},
-        {"deleteAfterSeconds", CROFT_OPTION_SECONDS, &create.delete_after, 0,
-         CROFT_DELETE_AFTER_MAX},
-        {"leaseSeconds", CROFT_OPTION_SECONDS, &create.lease, 0, CROFT_TTL_MAX},
-        {"wait", CROFT_OPTION_BOOLEAN, &create.wait},
-        {"idempotencyKey", CROFT_OPTION_STRING, &call.key},
-        {NULL},
-    };
 
-    if (!croft_options_parse(request->options, known, error) || !check_create(&create, error) ||
-        !parse_access(access, &create.owner_access, error) ||
-        (given_egress != NULL &&
-         (create.egress = egress = croft_egress_from_option(given_egress, error)) == NULL))
+    if (!check_create(&create, error) ||
+        !parse_access(options->access, &create.owner_access, error) ||
+        (options->has_egress &&
+         (create.egress = egress = croft_egress_from_option(options->egress, error)) == NULL))
         return NULL;
     return croft_replay_or_make(request, &call, make_sandbox, &create, error);
 }
 
-static GVariant *handle_create(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_create(CroftBusRequest *request, const CroftCreateSandboxOptions *options,
+                              GError **error)
 {
-    g_autoptr(GVariant) sandbox = create_sandbox(request, error);
+    g_autoptr(GVariant) sandbox = create_sandbox(request, options, error);
 
     return sandbox != NULL ? reply_path(croft_row_text(sandbox, "id")) : NULL;
 }
 
-static GVariant *handle_create_sandbox(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_create_sandbox(CroftBusRequest *request,
+                                      const CroftCreateSandboxOptions *options, GError **error)
 {
-    g_autoptr(GVariant) sandbox = create_sandbox(request, error);
+    g_autoptr(GVariant) sandbox = create_sandbox(request, options, error);
 
     return croft_reply_one(sandbox);
 }
 
-static GVariant *handle_get_sandbox(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_get_sandbox(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_find(
         request->host, &request->owner, croft_bus_request_get_name(request), error);
@@ -137,25 +127,23 @@ static GVariant *describe_row(CroftHost *host, GVariant *row, GError **error)
     return croft_sandbox_describe(sandbox, FALSE, error);
 }
 
-static GVariant *handle_list_sandboxes(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_list_sandboxes(CroftBusRequest *request,
+                                      const CroftListSandboxesOptions *options, GError **error)
 {
-    CroftListing listing = {0};
-    gboolean all_owners = FALSE;
-    const CroftOption known[] = {
-        CROFT_LISTING_OPTIONS(listing),
-        {"state", CROFT_OPTION_WORDS, &listing.states},
-        {"evictedAsRunning", CROFT_OPTION_BOOLEAN, &listing.evicted_runs},
-        {"allOwners", CROFT_OPTION_BOOLEAN, &all_owners},
-        {NULL},
+    CroftListing listing = {
+        .labels = options->labels,
+        .states = options->state,
+        .cursor = options->cursor,
+        .limit = options->limit,
+        .newest_first = options->newest_first,
+        .evicted_runs = options->evicted_as_running,
     };
 
-    if (!croft_options_parse(request->options, known, error))
-        return NULL;
-    if (all_owners && !request->owner.is_root) {
+    if (options->all_owners && !request->owner.is_root) {
         croft_fail(error, CROFT_ERROR_FORBIDDEN, _("Only root may list every owner's sandboxes"));
         return NULL;
     }
-    listing.owner = all_owners ? NULL : &request->owner;
+    listing.owner = options->all_owners ? NULL : &request->owner;
 
     GPtrArray *rows = croft_listing_get_sandboxes(request->host, &listing, error);
     return croft_reply_one(
@@ -178,23 +166,17 @@ static gboolean may_see_commands(CroftBusRequest *request)
     return croft_caller_authorize(request->host, &caller, CROFT_ACTION_MANAGE, NULL);
 }
 
-static GVariant *handle_get_history(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_get_history(CroftBusRequest *request, const CroftGetHistoryOptions *options,
+                                   GError **error)
 {
-    gint64 limit = HISTORY_PAGE, before = G_MAXINT64;
-    const CroftOption known[] = {
-        {"limit", CROFT_OPTION_INTEGER, &limit, 1, HISTORY_PAGE_MAX},
-        {"before", CROFT_OPTION_INTEGER, &before, 0, G_MAXINT64},
-        {NULL},
-    };
+    gint64 before = options->has_before ? options->before : G_MAXINT64;
 
-    if (!croft_options_parse(request->options, known, error))
-        return NULL;
     return croft_reply_one(croft_history_get(request->host, &request->owner,
-                                             croft_bus_request_get_name(request), limit, before,
-                                             may_see_commands(request), error));
+                                             croft_bus_request_get_name(request), options->limit,
+                                             before, may_see_commands(request), error));
 }
 
-static GVariant *handle_list_images(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_list_images(CroftBusRequest *request, GError **error)
 {
     g_autoptr(GVariant) images = croft_store_list_images(request->host->store, error);
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
@@ -213,63 +195,38 @@ static GVariant *handle_list_images(CroftBusRequest *request, GError **error)
     return croft_reply_one(g_variant_builder_end(&list));
 }
 
-static GVariant *handle_status(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_status(CroftBusRequest *request, GError **error)
 {
     return croft_reply_one(croft_admin_status(request->host, error));
 }
 
-static GVariant *handle_diagnose(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_diagnose(CroftBusRequest *request, GError **error)
 {
     return croft_reply_one(croft_admin_diagnose(request->host));
 }
 
-static GVariant *handle_collect(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_collect(CroftBusRequest *request, GError **error)
 {
     return croft_reply_one(croft_admin_collect(request->host, error));
 }
 
-static GVariant *handle_save_all(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_save_all(CroftBusRequest *request, GError **error)
 {
     return croft_admin_save_all(request->host, error) ? croft_call_reply_nothing() : NULL;
 }
 
-static GVariant *handle_restore_all(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_restore_all(CroftBusRequest *request, GError **error)
 {
     return croft_admin_restore_all(request->host, error) ? croft_call_reply_nothing() : NULL;
 }
 
-static GVariant *handle_drain(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_drain(CroftBusRequest *request, const CroftDrainOptions *options,
+                             GError **error)
 {
-    GTimeSpan grace = 0;
-    const CroftOption known[] = {
-        {"graceSeconds", CROFT_OPTION_SECONDS, &grace, 0, DRAIN_GRACE_MAX},
-        {NULL},
-    };
-
-    if (!croft_options_parse(request->options, known, error) ||
-        !croft_admin_drain(request->host, grace, error))
-        return NULL;
-    return croft_call_reply_nothing();
+    return croft_reply_done(croft_admin_drain(request->host, options->grace_seconds, error));
 }
 
-static GVariant *handle_undrain(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_undrain(CroftBusRequest *request, GError **error)
 {
     return croft_admin_undrain(request->host, error) ? croft_call_reply_nothing() : NULL;
 }
-
-const CroftMethod croft_manager_methods[] = {
-    {"Create", CROFT_ACTION_MANAGE, handle_create, TRUE},
-    {"CreateSandbox", CROFT_ACTION_MANAGE, handle_create_sandbox, TRUE},
-    {"GetSandbox", CROFT_ACTION_VIEW, handle_get_sandbox},
-    {"ListSandboxes", CROFT_ACTION_VIEW, handle_list_sandboxes, TRUE},
-    {"GetHistory", CROFT_ACTION_VIEW, handle_get_history, TRUE},
-    {"ListImages", CROFT_ACTION_VIEW, handle_list_images},
-    {"Status", CROFT_ACTION_ADMINISTER, handle_status},
-    {"Diagnose", CROFT_ACTION_ADMINISTER, handle_diagnose},
-    {"Collect", CROFT_ACTION_ADMINISTER, handle_collect},
-    {"SaveAll", CROFT_ACTION_ADMINISTER, handle_save_all},
-    {"RestoreAll", CROFT_ACTION_ADMINISTER, handle_restore_all},
-    {"Drain", CROFT_ACTION_ADMINISTER, handle_drain, TRUE},
-    {"Undrain", CROFT_ACTION_ADMINISTER, handle_undrain},
-    {NULL},
-};

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The handlers of org.croft.Machine1. Each decodes, makes one call and replies. */
+/*
+ * What the handlers of org.croft.Machine1 share. api/methods.h, which is generated, declares each
+ * handler and its options. A handler makes one call and replies.
+ */
 #pragma once
 
 #include "common/options.h"
@@ -25,19 +28,25 @@ typedef struct {
     const char *name;
     const char *action;
     GVariant *(*handle)(CroftBusRequest *request, GError **error);
-    gboolean has_options; /* if not, any option is an error */
 } CroftMethod;
 
-/* Each ends with a NULL name. A method that none of them lists is refused. */
-extern const CroftMethod croft_manager_methods[];
-extern const CroftMethod croft_snapshot_methods[];
-extern const CroftMethod croft_sandbox_methods[];
-extern const CroftMethod croft_stream_methods[];
-extern const CroftMethod croft_network_methods[];
-extern const CroftMethod croft_key_methods[];
-extern const CroftMethod croft_env_methods[];
-extern const CroftMethod croft_port_methods[];
-extern const CroftMethod croft_fleet_methods[];
+/* Generated. It ends with a NULL name, and a method that it does not list is refused. */
+extern const CroftMethod croft_methods[];
+
+/* How one option is stored in its method's struct. A table of them ends with a NULL name. */
+typedef struct {
+    const char *name;
+    CroftOptionType type;
+    gsize offset;
+    gsize has_offset; /* of the flag that says that it was given */
+    gint64 min, max;
+    gboolean required;
+} CroftMethodOption;
+
+/* Fills in the struct @parsed, whose pointers are good until the call has been answered. */
+CROFT_MUST_USE gboolean croft_bus_request_parse(const CroftBusRequest *request,
+                                                const CroftMethodOption *table, gpointer parsed,
+                                                GError **error);
 
 /* The first argument, of type s. */
 const char *croft_bus_request_get_name(const CroftBusRequest *request);
@@ -54,6 +63,15 @@ CROFT_MUST_USE gboolean croft_bus_require(gboolean given, const char *option, GE
 /* @labels may be NULL. */
 CROFT_MUST_USE gboolean croft_bus_check_labels(GVariant *labels, GError **error);
 CROFT_MUST_USE gboolean croft_bus_check_variables(GVariant *variables, GError **error);
+
+/* The size in the options of Create or Resume. */
+#define CROFT_BUS_SIZE(options)                                                                    \
+    {                                                                                              \
+        (options)->size,                                                                           \
+        {                                                                                          \
+            .cpus = (options)->cpus, .memory = (options)->memory, .disk = (options)->disk          \
+        }                                                                                          \
+    }
 
 /* Puts the objects on the bus. */
 CROFT_MUST_USE gboolean croft_bus_export(CroftHost *host, GError **error);

@@ -2,9 +2,8 @@
 /* A Sandbox's methods for what it may reach. */
 #include <glib/gi18n.h>
 
-#include "common/options.h"
+#include "api/methods.h"
 #include "machine/base/egress.h"
-#include "machine/bus/methods.h"
 #include "machine/sandbox/policy.h"
 #include "machine/sandbox/reconcile.h"
 
@@ -26,63 +25,42 @@ static GVariant *reply_egress(const CroftSandbox *sandbox, GError **error)
                                 croft_egress_entries(sandbox->egress), refused);
 }
 
-/* For a method with one option, which is required. */
-static CroftSandbox *begin_with(CroftBusRequest *request, const char *name, CroftOptionType type,
-                                GVariant **value, GError **error)
-{
-    const CroftOption known[] = {{name, type, value}, {NULL}};
-
-    if (!croft_options_parse(request->options, known, error) ||
-        !croft_bus_require(*value != NULL, name, error))
-        return NULL;
-    return croft_sandbox_lock(request->host, request->sandbox, error);
-}
-
-static GVariant *handle_get_networks(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_get_networks(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(request->host, request->sandbox, error);
 
     return sandbox != NULL ? reply_networks(sandbox) : NULL;
 }
 
-static GVariant *handle_set_networks(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_set_networks(CroftBusRequest *request,
+                                    const CroftSetNetworksOptions *options, GError **error)
 {
-    GVariant *names = NULL;
-    g_autoptr(CroftSandbox) sandbox =
-        begin_with(request, "networks", CROFT_OPTION_LIST, &names, error);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock(request->host, request->sandbox, error);
 
     if (sandbox == NULL)
         return NULL;
     g_autofree char *networks = croft_networks_from_option(
-        names, croft_policy_has_default(request->host, sandbox->isolated), error);
+        options->networks, croft_policy_has_default(request->host, sandbox->isolated), error);
     return networks != NULL && croft_policy_change(sandbox, networks, NULL, error)
                ? reply_networks(sandbox)
                : NULL;
 }
 
-static GVariant *handle_get_egress(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_get_egress(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(request->host, request->sandbox, error);
 
     return sandbox != NULL ? reply_egress(sandbox, error) : NULL;
 }
 
-static GVariant *handle_set_egress(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_set_egress(CroftBusRequest *request, const CroftSetEgressOptions *options,
+                                  GError **error)
 {
-    GVariant *value = NULL;
-    g_autoptr(CroftSandbox) sandbox =
-        begin_with(request, "egress", CROFT_OPTION_WORDS, &value, error);
-    g_autofree char *egress = sandbox != NULL ? croft_egress_from_option(value, error) : NULL;
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock(request->host, request->sandbox, error);
+    g_autofree char *egress =
+        sandbox != NULL ? croft_egress_from_option(options->egress, error) : NULL;
 
     return egress != NULL && croft_policy_change(sandbox, NULL, egress, error)
                ? reply_egress(sandbox, error)
                : NULL;
 }
-
-const CroftMethod croft_network_methods[] = {
-    {"GetNetworks", CROFT_ACTION_VIEW, handle_get_networks},
-    {"SetNetworks", CROFT_ACTION_MANAGE, handle_set_networks, TRUE},
-    {"GetEgress", CROFT_ACTION_VIEW, handle_get_egress},
-    {"SetEgress", CROFT_ACTION_MANAGE, handle_set_egress, TRUE},
-    {NULL},
-};

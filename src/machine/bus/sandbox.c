@@ -2,9 +2,9 @@
 /* A Sandbox's methods for its life cycle. */
 #include <glib/gi18n.h>
 
+#include "api/methods.h"
 #include "common/json.h"
 #include "machine/account/reach.h"
-#include "machine/bus/methods.h"
 #include "machine/bus/replay.h"
 #include "machine/node/console.h"
 #include "machine/sandbox/create.h"
@@ -21,44 +21,46 @@ static GVariant *reply_sandbox(const CroftSandbox *sandbox, GError **error)
     return croft_reply_one(croft_sandbox_describe(sandbox, TRUE, error));
 }
 
-static CroftSandbox *begin(CroftBusRequest *request, GError **error)
+static CroftSandbox *lock(CroftBusRequest *request, GError **error)
 {
     return croft_sandbox_lock(request->host, request->sandbox, error);
 }
 
-static GVariant *handle_describe(CroftBusRequest *request, GError **error)
+static GTimeSpan span_if(gboolean is_given, GTimeSpan span)
+{
+    return is_given ? span : CROFT_SPAN_UNCHANGED;
+}
+
+GVariant *croft_handle_describe(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(request->host, request->sandbox, error);
 
     return sandbox != NULL ? reply_sandbox(sandbox, error) : NULL;
 }
 
-static GVariant *handle_update(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_update(CroftBusRequest *request, const CroftUpdateOptions *options,
+                              GError **error)
 {
-    CroftChanges changes = {CROFT_SPAN_UNCHANGED, CROFT_SPAN_UNCHANGED, CROFT_SPAN_UNCHANGED};
-    const CroftOption known[] = {
-        {"labels", CROFT_OPTION_MAP, &changes.labels},
-        {"idleStopMinutes", CROFT_OPTION_MINUTES, &changes.idle_stop, 0, CROFT_TTL_MAX},
-        {"ttlSeconds", CROFT_OPTION_SECONDS, &changes.ttl, 0, CROFT_TTL_MAX},
-        {"deleteAfterSeconds", CROFT_OPTION_SECONDS, &changes.delete_after, 0,
-         CROFT_DELETE_AFTER_MAX},
-        {NULL},
+    CroftChanges changes = {
+        .idle_stop = span_if(options->has_idle_stop_minutes, options->idle_stop_minutes),
+        .ttl = span_if(options->has_ttl_seconds, options->ttl_seconds),
+        .delete_after = span_if(options->has_delete_after_seconds, options->delete_after_seconds),
+        .labels = options->labels,
     };
 
-    if (!croft_options_parse(request->options, known, error) ||
-        !croft_bus_check_labels(changes.labels, error) ||
+    if (!croft_bus_check_labels(changes.labels, error) ||
         !croft_sandbox_update(request->host, request->sandbox, &changes, error))
         return NULL;
-    return handle_describe(request, error);
+    return croft_handle_describe(request, error);
 }
 
-static GVariant *handle_delete(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_delete(CroftBusRequest *request, GError **error)
 {
     return croft_sandbox_delete(request->host, request->sandbox, error) ? croft_call_reply_nothing()
                                                                         : NULL;
 }
 
-static GVariant *handle_get_logs(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_get_logs(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(request->host, request->sandbox, error);
 
@@ -69,51 +71,44 @@ static GVariant *handle_get_logs(CroftBusRequest *request, GError **error)
     return croft_reply_one(g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, text, TRUE));
 }
 
-static GVariant *handle_suspend(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_suspend(CroftBusRequest *request, GError **error)
 {
-    g_autoptr(CroftSandbox) sandbox = begin(request, error);
+    g_autoptr(CroftSandbox) sandbox = lock(request, error);
 
     return sandbox != NULL && croft_sandbox_suspend(sandbox, CROFT_CAUSE_NONE, error)
                ? reply_sandbox(sandbox, error)
                : NULL;
 }
 
-static GVariant *handle_stop(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_stop(CroftBusRequest *request, const CroftStopOptions *options,
+                            GError **error)
 {
-    gboolean cold = FALSE, wait = TRUE;
-    const CroftOption known[] = {
-        {"cold", CROFT_OPTION_BOOLEAN, &cold},
-        {"wait", CROFT_OPTION_BOOLEAN, &wait},
-        {NULL},
-    };
-    g_autoptr(CroftSandbox) sandbox =
-        croft_options_parse(request->options, known, error) ? begin(request, error) : NULL;
-    CroftCause cause = cold ? CROFT_CAUSE_COLD : CROFT_CAUSE_USER;
+    g_autoptr(CroftSandbox) sandbox = lock(request, error);
+    CroftCause cause = options->cold ? CROFT_CAUSE_COLD : CROFT_CAUSE_USER;
 
     if (sandbox == NULL)
         return NULL;
-    if (wait)
+    if (options->wait)
         return croft_sandbox_stop(sandbox, cause, error) ? reply_sandbox(sandbox, error) : NULL;
     return croft_sandbox_stop_nowait(g_steal_pointer(&sandbox), cause, error)
-               ? handle_describe(request, error)
+               ? croft_handle_describe(request, error)
                : NULL;
 }
 
-static GVariant *handle_resume(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_resume(CroftBusRequest *request, const CroftResumeOptions *options,
+                              GError **error)
 {
-    CroftSizeRequest size = {0};
-    const CroftOption known[] = {CROFT_SIZE_OPTIONS(size), {NULL}};
-    g_autoptr(CroftSandbox) sandbox =
-        croft_options_parse(request->options, known, error) ? begin(request, error) : NULL;
+    CroftSizeRequest size = CROFT_BUS_SIZE(options);
+    g_autoptr(CroftSandbox) sandbox = lock(request, error);
 
     return sandbox != NULL && croft_sandbox_resume(sandbox, &size, error)
                ? reply_sandbox(sandbox, error)
                : NULL;
 }
 
-static GVariant *handle_reboot(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_reboot(CroftBusRequest *request, GError **error)
 {
-    g_autoptr(CroftSandbox) sandbox = begin(request, error);
+    g_autoptr(CroftSandbox) sandbox = lock(request, error);
 
     return sandbox != NULL && croft_sandbox_reboot(sandbox, error) ? reply_sandbox(sandbox, error)
                                                                    : NULL;
@@ -148,7 +143,7 @@ static GVariant *reply_keyed(CroftBusRequest *request, const CroftKeyedCall *cal
 static GVariant *make_copies(CroftBusRequest *request, gpointer data,
                              const CroftIdempotency *idempotency, GError **error)
 {
-    g_autoptr(CroftSandbox) parent = begin(request, error);
+    g_autoptr(CroftSandbox) parent = lock(request, error);
     CroftForkRequest *fork = data;
     GTimeSpan paused_for = 0;
 
@@ -165,32 +160,22 @@ static GVariant *make_copies(CroftBusRequest *request, gpointer data,
     return copies != NULL ? describe_copies(copies, paused_for, error) : NULL;
 }
 
-static GVariant *handle_fork(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_fork(CroftBusRequest *request, const CroftForkOptions *options,
+                            GError **error)
 {
-    CroftForkRequest fork = {.count = 1, .ttl = CROFT_SPAN_UNCHANGED};
-    CroftKeyedCall call = {CROFT_MAKE_COPIES, NULL, request->sandbox};
-    const CroftOption known[] = {
-        {"name", CROFT_OPTION_STRING, &fork.name},
-        {"count", CROFT_OPTION_INTEGER, &fork.count, 1, CROFT_FORK_COUNT_MAX},
-        {"diskOnly", CROFT_OPTION_BOOLEAN, &fork.disk_only},
-        {"isolated", CROFT_OPTION_BOOLEAN, &fork.isolated},
-        {"noEnv", CROFT_OPTION_BOOLEAN, &fork.no_env},
-        {"ttlSeconds", CROFT_OPTION_SECONDS, &fork.ttl, 0, CROFT_TTL_MAX},
-        {"deleteAfterSeconds", CROFT_OPTION_SECONDS, &fork.delete_after, 0, CROFT_DELETE_AFTER_MAX},
-        {"idempotencyKey", CROFT_OPTION_STRING, &call.key},
-        {NULL},
+    CroftForkRequest fork = {
+        .name = options->name,
+        .count = options->count,
+        .disk_only = options->disk_only,
+        .isolated = options->isolated,
+        .no_env = options->no_env,
+        .ttl = span_if(options->has_ttl_seconds, options->ttl_seconds),
+        .delete_after = options->delete_after_seconds,
     };
+    CroftKeyedCall call = {CROFT_MAKE_COPIES, options->idempotency_key, request->sandbox};
 
-    if (!croft_options_parse(request->options, known, error))
-        return NULL;
     return reply_keyed(request, &call, make_copies, &fork, error);
 }
-
-typedef struct {
-    const char *name;
-    gboolean memory;
-    GVariant *labels;
-} SnapshotRequest;
 
 static const char *name_maker(const CroftRights *rights)
 {
@@ -205,8 +190,8 @@ static const char *name_maker(const CroftRights *rights)
 static GVariant *make_snapshot(CroftBusRequest *request, gpointer data,
                                const CroftIdempotency *idempotency, GError **error)
 {
-    const SnapshotRequest *save = data;
-    g_autoptr(CroftSandbox) sandbox = begin(request, error);
+    const CroftSnapshotOptions *save = data;
+    g_autoptr(CroftSandbox) sandbox = lock(request, error);
     g_autoptr(CroftSnapshot) snapshot =
         sandbox != NULL ? croft_snapshot_save(sandbox, save->name, name_maker(&request->rights),
                                               save->memory, save->labels, idempotency, error)
@@ -217,50 +202,22 @@ static GVariant *make_snapshot(CroftBusRequest *request, gpointer data,
     return croft_snapshot_describe(snapshot, error);
 }
 
-static GVariant *handle_snapshot(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_snapshot(CroftBusRequest *request, const CroftSnapshotOptions *options,
+                                GError **error)
 {
-    CroftKeyedCall call = {CROFT_MAKE_SNAPSHOT, NULL, request->sandbox};
-    SnapshotRequest save = {0};
-    const CroftOption known[] = {
-        {"name", CROFT_OPTION_STRING, &save.name},
-        {"memory", CROFT_OPTION_BOOLEAN, &save.memory},
-        {"labels", CROFT_OPTION_MAP, &save.labels},
-        {"idempotencyKey", CROFT_OPTION_STRING, &call.key},
-        {NULL},
-    };
+    CroftKeyedCall call = {CROFT_MAKE_SNAPSHOT, options->idempotency_key, request->sandbox};
 
-    if (!croft_options_parse(request->options, known, error) ||
-        !croft_bus_require(save.name != NULL, "name", error) ||
-        !croft_bus_check_labels(save.labels, error))
+    if (!croft_bus_check_labels(options->labels, error))
         return NULL;
-    return reply_keyed(request, &call, make_snapshot, &save, error);
+    return reply_keyed(request, &call, make_snapshot, (gpointer)options, error);
 }
 
-static GVariant *handle_rollback(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_rollback(CroftBusRequest *request, const CroftRollbackOptions *options,
+                                GError **error)
 {
-    const char *snapshot = NULL;
-    const CroftOption known[] = {{"snapshot", CROFT_OPTION_STRING, &snapshot}, {NULL}};
-    g_autoptr(CroftSandbox) sandbox = NULL;
+    g_autoptr(CroftSandbox) sandbox = lock(request, error);
 
-    if (!croft_options_parse(request->options, known, error) ||
-        !croft_bus_require(snapshot != NULL, "snapshot", error) ||
-        (sandbox = begin(request, error)) == NULL ||
-        !croft_sandbox_roll_back(sandbox, snapshot, error))
-        return NULL;
-    return reply_sandbox(sandbox, error);
+    return sandbox != NULL && croft_sandbox_roll_back(sandbox, options->snapshot, error)
+               ? reply_sandbox(sandbox, error)
+               : NULL;
 }
-
-const CroftMethod croft_sandbox_methods[] = {
-    {"Describe", CROFT_ACTION_VIEW, handle_describe},
-    {"GetLogs", CROFT_ACTION_VIEW, handle_get_logs},
-    {"Update", CROFT_ACTION_MANAGE, handle_update, TRUE},
-    {"Delete", CROFT_ACTION_MANAGE, handle_delete},
-    {"Suspend", CROFT_ACTION_MANAGE, handle_suspend},
-    {"Stop", CROFT_ACTION_MANAGE, handle_stop, TRUE},
-    {"Resume", CROFT_ACTION_MANAGE, handle_resume, TRUE},
-    {"Reboot", CROFT_ACTION_MANAGE, handle_reboot},
-    {"Fork", CROFT_ACTION_MANAGE, handle_fork, TRUE},
-    {"Snapshot", CROFT_ACTION_MANAGE, handle_snapshot, TRUE},
-    {"Rollback", CROFT_ACTION_MANAGE, handle_rollback, TRUE},
-    {NULL},
-};

@@ -2,9 +2,9 @@
 /* The Manager's methods for snapshots. */
 #include <glib/gi18n.h>
 
+#include "api/methods.h"
 #include "common/file.h"
 #include "common/json.h"
-#include "machine/bus/methods.h"
 #include "machine/records/listing.h"
 #include "machine/sandbox/snapshot-transfer.h"
 
@@ -27,13 +27,6 @@ static int get_archive(CroftBusRequest *request, gsize position, GError **error)
     return croft_call_get_fd(request->call, handle, error);
 }
 
-static gboolean parse_name(CroftBusRequest *request, const char **name, GError **error)
-{
-    const CroftOption known[] = {{"name", CROFT_OPTION_STRING, name}, {NULL}};
-
-    return croft_options_parse(request->options, known, error);
-}
-
 static GVariant *describe_row(CroftHost *host, GVariant *row, GError **error)
 {
     g_autoptr(CroftSnapshot) snapshot = croft_snapshot_from_row(host, g_variant_ref(row));
@@ -41,27 +34,29 @@ static GVariant *describe_row(CroftHost *host, GVariant *row, GError **error)
     return croft_snapshot_describe(snapshot, error);
 }
 
-static GVariant *handle_list(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_list_snapshots(CroftBusRequest *request,
+                                      const CroftListSnapshotsOptions *options, GError **error)
 {
-    CroftListing listing = {&request->owner};
-    const CroftOption known[] = {CROFT_LISTING_OPTIONS(listing), {NULL}};
-
-    if (!croft_options_parse(request->options, known, error))
-        return NULL;
-
+    CroftListing listing = {
+        .owner = &request->owner,
+        .labels = options->labels,
+        .cursor = options->cursor,
+        .limit = options->limit,
+        .newest_first = options->newest_first,
+    };
     GPtrArray *rows = croft_listing_get_snapshots(request->host, &listing, error);
     return croft_reply_one(
         croft_listing_describe(request->host, &listing, rows, describe_row, error));
 }
 
-static GVariant *handle_describe(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_describe_snapshot(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSnapshot) snapshot = find(request, error);
 
     return reply_snapshot(snapshot, error);
 }
 
-static GVariant *handle_delete(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_delete_snapshot(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSnapshot) snapshot = find(request, error);
 
@@ -69,7 +64,7 @@ static GVariant *handle_delete(CroftBusRequest *request, GError **error)
                                                                       : NULL;
 }
 
-static GVariant *handle_export(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_export_snapshot(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSnapshot) snapshot = find(request, error);
     croft_autofd int archive = snapshot != NULL ? get_archive(request, 1, error) : -1;
@@ -79,18 +74,17 @@ static GVariant *handle_export(CroftBusRequest *request, GError **error)
                : NULL;
 }
 
-static GVariant *handle_import(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_import_snapshot(CroftBusRequest *request,
+                                       const CroftImportSnapshotOptions *options, GError **error)
 {
-    const char *name = NULL;
-    croft_autofd int archive =
-        parse_name(request, &name, error) ? get_archive(request, 0, error) : -1;
+    croft_autofd int archive = get_archive(request, 0, error);
     gboolean dropped = FALSE;
 
     if (archive < 0)
         return NULL;
 
-    g_autoptr(CroftSnapshot) snapshot =
-        croft_snapshot_import(request->host, &request->owner, archive, name, &dropped, error);
+    g_autoptr(CroftSnapshot) snapshot = croft_snapshot_import(
+        request->host, &request->owner, archive, options->name, &dropped, error);
     GVariant *floating = snapshot != NULL ? croft_snapshot_describe(snapshot, error) : NULL;
     if (floating == NULL || !dropped)
         return croft_reply_one(floating);
@@ -100,7 +94,7 @@ static GVariant *handle_import(CroftBusRequest *request, GError **error)
         croft_json_object_prepend(description, "memoryDropped", g_variant_new_boolean(TRUE)));
 }
 
-static GVariant *handle_share(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_share_snapshot(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSnapshot) snapshot = find(request, error);
     g_autofree char *code = snapshot != NULL ? croft_snapshot_share(snapshot, error) : NULL;
@@ -113,7 +107,7 @@ static GVariant *handle_share(CroftBusRequest *request, GError **error)
           "of deleted files included. No variable travels."));
 }
 
-static GVariant *handle_unshare(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_unshare_snapshot(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSnapshot) snapshot = find(request, error);
 
@@ -121,26 +115,10 @@ static GVariant *handle_unshare(CroftBusRequest *request, GError **error)
                                                                        : NULL;
 }
 
-static GVariant *handle_accept(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_accept_snapshot(CroftBusRequest *request,
+                                       const CroftAcceptSnapshotOptions *options, GError **error)
 {
-    const char *name = NULL;
-
-    if (!parse_name(request, &name, error))
-        return NULL;
-
     g_autoptr(CroftSnapshot) snapshot = croft_snapshot_accept(
-        request->host, &request->owner, croft_bus_request_get_name(request), name, error);
+        request->host, &request->owner, croft_bus_request_get_name(request), options->name, error);
     return reply_snapshot(snapshot, error);
 }
-
-const CroftMethod croft_snapshot_methods[] = {
-    {"ListSnapshots", CROFT_ACTION_VIEW, handle_list, TRUE},
-    {"DescribeSnapshot", CROFT_ACTION_VIEW, handle_describe},
-    {"DeleteSnapshot", CROFT_ACTION_MANAGE, handle_delete},
-    {"ExportSnapshot", CROFT_ACTION_MANAGE, handle_export},
-    {"ImportSnapshot", CROFT_ACTION_MANAGE, handle_import, TRUE},
-    {"ShareSnapshot", CROFT_ACTION_MANAGE, handle_share},
-    {"UnshareSnapshot", CROFT_ACTION_MANAGE, handle_unshare},
-    {"AcceptSnapshot", CROFT_ACTION_MANAGE, handle_accept, TRUE},
-    {NULL},
-};

@@ -3,23 +3,9 @@
 #include "machine/sandbox/streams.h"
 
 #include <glib/gi18n.h>
-#include <signal.h>
 
+#include "api/methods.h"
 #include "channel/stream.h"
-#include "machine/bus/methods.h"
-
-#define TIMEOUT_MAX (365 * G_TIME_SPAN_DAY)
-#define TERMINAL_SIDE_MAX G_MAXUINT16
-#define MODE_MAX 07777
-#define ABSENT (-1)
-
-/* clang-format off */
-#define COMMAND_OPTIONS(command)                                                                   \
-    {"user", CROFT_OPTION_STRING, &(command).user},                                                \
-    {"cwd", CROFT_OPTION_FILENAME, &(command).cwd},                                                \
-    {"env", CROFT_OPTION_MAP, &(command).variables},                                               \
-    {"timeoutSeconds", CROFT_OPTION_SECONDS, &(command).timeout, 0, TIMEOUT_MAX}
-/* clang-format on */
 
 static gboolean check_command(const CroftCommand *command, GError **error)
 {
@@ -43,23 +29,22 @@ static GBytes *get_input(GVariant *input)
     return g_bytes_new(text, length);
 }
 
-static GVariant *handle_run(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_run(CroftBusRequest *request, const CroftRunOptions *options, GError **error)
 {
     g_autofree const char **argv = NULL;
-    CroftCommand command = {0};
-    GVariant *given = NULL;
-    const CroftOption known[] = {
-        COMMAND_OPTIONS(command),
-        {"stdin", CROFT_OPTION_DATA, &given},
-        {NULL},
+    CroftCommand command = {
+        .user = options->user,
+        .cwd = options->cwd,
+        .variables = options->env,
+        .timeout = options->timeout_seconds,
     };
 
     g_variant_get_child(request->call->parameters, 0, "^a&s", &argv);
     command.argv = argv;
-    if (!croft_options_parse(request->options, known, error) || !check_command(&command, error))
+    if (!check_command(&command, error))
         return NULL;
 
-    g_autoptr(GBytes) input = get_input(given);
+    g_autoptr(GBytes) input = get_input(options->stdin);
     if (input != NULL && g_bytes_get_size(input) > CROFT_RUN_BYTES_MAX) {
         croft_fail(error, CROFT_ERROR_TOO_LARGE,
                    _("\"stdin\" is longer than 1 MiB: \"croft exec\" takes any amount"));
@@ -85,28 +70,30 @@ static const char **get_words(GVariant *words, GError **error)
     return g_steal_pointer(&argv);
 }
 
-static GVariant *handle_exec(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_exec(CroftBusRequest *request, const CroftExecOptions *options,
+                            GError **error)
 {
     g_autoptr(GVariant) words = g_variant_get_child_value(request->call->parameters, 0);
     g_autofree const char **argv = get_words(words, error);
-    CroftCommand command = {argv};
-    const CroftOption known[] = {
-        COMMAND_OPTIONS(command),
-        {"shell", CROFT_OPTION_BOOLEAN, &command.shell},
-        {"detach", CROFT_OPTION_BOOLEAN, &command.detach},
-        {"terminal", CROFT_OPTION_BOOLEAN, &command.terminal},
-        {"rows", CROFT_OPTION_INTEGER, &command.rows, 0, TERMINAL_SIDE_MAX},
-        {"columns", CROFT_OPTION_INTEGER, &command.columns, 0, TERMINAL_SIDE_MAX},
-        {"noStdin", CROFT_OPTION_BOOLEAN, &command.no_stdin},
-        {"keepStdin", CROFT_OPTION_BOOLEAN, &command.keep_stdin},
-        {"follow", CROFT_OPTION_BOOLEAN, &command.follow},
-        {"tag", CROFT_OPTION_STRING, &command.tag},
-        {"errand", CROFT_OPTION_STRING, &command.errand},
-        {NULL},
+    CroftCommand command = {
+        .argv = argv,
+        .shell = options->shell,
+        .user = options->user,
+        .cwd = options->cwd,
+        .variables = options->env,
+        .timeout = options->timeout_seconds,
+        .detach = options->detach,
+        .terminal = options->terminal,
+        .rows = options->rows,
+        .columns = options->columns,
+        .no_stdin = options->no_stdin,
+        .keep_stdin = options->keep_stdin,
+        .follow = options->follow,
+        .tag = options->tag,
+        .errand = options->errand,
     };
 
-    if (argv == NULL || !croft_options_parse(request->options, known, error) ||
-        !check_command(&command, error))
+    if (argv == NULL || !check_command(&command, error))
         return NULL;
     return croft_reply_stream(request,
                               croft_sandbox_exec(request->host, request->sandbox, &command, error));
@@ -117,7 +104,7 @@ typedef struct {
     const char *needs[3];
 } Operation;
 
-/* The channel's others are this service's own, or have methods of their own. */
+/* The channel's other operations are for this service alone, or have methods of their own. */
 static const Operation operations[] = {
     {"process.list"},
     {"process.status", {"pid"}},
@@ -160,52 +147,32 @@ static gboolean check_operation(const char *name, const GByteArray *request, GEr
     return TRUE;
 }
 
-static void add_field(GByteArray *fields, const CroftOption *option)
+static void add_field(GByteArray *fields, const CroftMethodOption *option,
+                      const CroftOpenStreamOptions *options)
 {
+    gconstpointer value = G_STRUCT_MEMBER_P(options, option->offset);
+
+    if (!G_STRUCT_MEMBER(gboolean, options, option->has_offset))
+        return;
     if (option->type == CROFT_OPTION_BOOLEAN)
-        croft_fields_add_flag(fields, option->name, *(gboolean *)option->value);
-    else if (option->type == CROFT_OPTION_INTEGER && *(gint64 *)option->value != ABSENT)
-        croft_fields_add_number(fields, option->name, *(gint64 *)option->value);
-    else if (option->type != CROFT_OPTION_INTEGER && *(const char **)option->value != NULL)
-        croft_fields_add(fields, option->name, *(const char **)option->value);
+        croft_fields_add_flag(fields, option->name, *(const gboolean *)value);
+    else if (option->type == CROFT_OPTION_INTEGER)
+        croft_fields_add_number(fields, option->name, *(const gint64 *)value);
+    else
+        croft_fields_add(fields, option->name, *(const char *const *)value);
 }
 
-static GVariant *handle_open_stream(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_open_stream(CroftBusRequest *request, const CroftOpenStreamOptions *options,
+                                   GError **error)
 {
     const char *operation = croft_bus_request_get_name(request);
-    const CroftOption known[] = {
-        {"path", CROFT_OPTION_FILENAME, &(const char *){NULL}},
-        {"to", CROFT_OPTION_FILENAME, &(const char *){NULL}},
-        {"user", CROFT_OPTION_STRING, &(const char *){NULL}},
-        {"errand", CROFT_OPTION_STRING, &(const char *){NULL}},
-        {"ifVersion", CROFT_OPTION_STRING, &(const char *){NULL}},
-        {"pid", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 1, G_MAXINT32},
-        {"offset", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 0, G_MAXINT64},
-        {"signal", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 1, SIGRTMAX},
-        {"mode", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 0, MODE_MAX},
-        {"size", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 0, G_MAXINT64},
-        {"depth", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 1, G_MAXINT32},
-        {"rows", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 0, TERMINAL_SIDE_MAX},
-        {"columns", CROFT_OPTION_INTEGER, &(gint64){ABSENT}, 0, TERMINAL_SIDE_MAX},
-        {"recursive", CROFT_OPTION_BOOLEAN, &(gboolean){FALSE}},
-        {"close", CROFT_OPTION_BOOLEAN, &(gboolean){FALSE}},
-        {NULL},
-    };
     g_autoptr(GByteArray) fields = croft_request_new(operation);
 
-    if (!croft_options_parse(request->options, known, error))
-        return NULL;
-    for (const CroftOption *option = known; option->name != NULL; option++)
-        add_field(fields, option);
+    for (const CroftMethodOption *option = croft_open_stream_options; option->name != NULL;
+         option++)
+        add_field(fields, option, options);
     if (!check_operation(operation, fields, error))
         return NULL;
     return croft_reply_stream(
         request, croft_sandbox_open_stream(request->host, request->sandbox, fields, error));
 }
-
-const CroftMethod croft_stream_methods[] = {
-    {"Exec", CROFT_ACTION_MANAGE, handle_exec, TRUE},
-    {"Run", CROFT_ACTION_MANAGE, handle_run, TRUE},
-    {"OpenStream", CROFT_ACTION_MANAGE, handle_open_stream, TRUE},
-    {NULL},
-};
