@@ -1,5 +1,4 @@
-dist_businterface_DATA += dbus/org.croft.Machine1.Fleet.xml \
-	dbus/org.croft.Network1.xml dbus/org.croft.Snapshot1.xml
+dist_businterface_DATA += dbus/org.croft.Network1.xml dbus/org.croft.Snapshot1.xml
 nodist_businterface_DATA = $(api_interfaces)
 bus_interfaces = $(nodist_businterface_DATA) $(dist_businterface_DATA)
 dist_buspolicy_DATA += dbus/org.croft.Machine1.conf dbus/org.croft.Network1.conf \
