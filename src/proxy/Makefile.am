@@ -6,7 +6,10 @@ libcroft_proxy_a_SOURCES = \
 	src/proxy/hosted/request.c src/proxy/hosted/request.h \
 	src/proxy/hosted/response.c src/proxy/hosted/response.h \
 	src/proxy/http/body.c src/proxy/http/body.h \
+	src/proxy/http/head-parse.c \
 	src/proxy/http/head.c src/proxy/http/head.h
+# http-parser has no pkg-config file.
+PROXY_LIBS = libcroft-proxy.a -lhttp_parser
 
 pkglibexec_PROGRAMS += croft-proxyd
 croft_proxyd_SOURCES = \
@@ -21,7 +24,7 @@ croft_proxyd_SOURCES = \
 	src/proxy/hosted/relay.c src/proxy/hosted/relay.h \
 	src/proxy/listener.c src/proxy/listener.h \
 	src/proxy/main.c
-croft_proxyd_LDADD = libcroft-proxy.a libcroft-channel.a $(SERVICE_LIBS)
+croft_proxyd_LDADD = $(PROXY_LIBS) libcroft-channel.a $(SERVICE_LIBS)
 
 dist_businterface_DATA += dbus/org.croft.Proxy1.xml
 dist_buspolicy_DATA += dbus/org.croft.Proxy1.conf
@@ -30,10 +33,11 @@ unit_DATA += units/croft-proxyd.service units/croft-proxyd.socket
 man_MANS += man/croft-proxyd.8
 
 check_PROGRAMS += tests/unit/test-proxy-response tests/unit/test-proxy-request \
-	tests/unit/test-proxy-limits
-tests_unit_test_proxy_response_LDADD = libcroft-proxy.a $(TEST_LIBS)
-tests_unit_test_proxy_request_LDADD = libcroft-proxy.a $(TEST_LIBS)
-tests_unit_test_proxy_limits_LDADD = libcroft-proxy.a $(TEST_LIBS)
+	tests/unit/test-proxy-limits tests/unit/test-proxy-http
+tests_unit_test_proxy_http_LDADD = $(PROXY_LIBS) $(TEST_LIBS)
+tests_unit_test_proxy_response_LDADD = $(PROXY_LIBS) $(TEST_LIBS)
+tests_unit_test_proxy_request_LDADD = $(PROXY_LIBS) $(TEST_LIBS)
+tests_unit_test_proxy_limits_LDADD = $(PROXY_LIBS) $(TEST_LIBS)
 
 check_PROGRAMS += tests/bus/test-proxy
 tests_bus_test_proxy_LDADD = libcroft-channel.a $(TEST_LIBS)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A request to a hosted port: its head, what the application gets, and the body's end. */
+/* An HTTP message's head and body; for a request, also what a hosted application gets. */
 #include "fuzz/support.h"
 #include "proxy/hosted/request.h"
 #include "proxy/http/body.h"
@@ -8,7 +8,7 @@
 static void check_forwarded(const CroftHostedRequest *request, const CroftBody *body)
 {
     const GByteArray *sent = request->forwarded;
-    g_autoptr(CroftHead) head = croft_head_parse(sent->data, sent->len);
+    g_autoptr(CroftHead) head = croft_head_parse(CROFT_HEAD_REQUEST, sent->data, sent->len);
     CroftBody its_body;
 
     g_assert_cmpuint(croft_head_measure(sent->data, sent->len, 0), ==, sent->len);
@@ -17,7 +17,7 @@ static void check_forwarded(const CroftHostedRequest *request, const CroftBody *
         return;
     g_assert_nonnull(head);
     g_assert_true(croft_body_init(&its_body, head));
-    g_assert_true(its_body.state == body->state && its_body.left == body->left);
+    g_assert_true(its_body.state == body->state && its_body.length == body->length);
 
     g_autoptr(CroftHostedRequest) again = croft_hosted_request_from_head(head);
     g_assert_nonnull(again);
@@ -50,22 +50,25 @@ static void read_request(FuzzPieces *input, GString *log)
 {
     const guint8 *start = input->rest, *piece;
     gsize size, length = 0;
+    g_autoptr(GByteArray) content = g_byte_array_new();
     CroftBody body;
 
     while (length == 0 && fuzz_pieces_next(input, &piece, &size))
         length = croft_head_measure(start, input->rest - start, piece - start);
     g_string_append_printf(log, "head %zu\n", length);
 
-    g_autoptr(CroftHead) head = croft_head_parse(start, length);
+    g_autoptr(CroftHead) head = croft_head_parse(CROFT_HEAD_REQUEST, start, length);
+    if (head == NULL)
+        head = croft_head_parse(CROFT_HEAD_RESPONSE, start, length);
     if (head == NULL || !croft_body_init(&body, head))
         return;
-    if (input->state == 0)
+    if (input->state == 0 && head->method != NULL)
         check_request(head, &body);
 
     piece = start + length;
     size = input->rest - piece;
     do {
-        gssize used = croft_body_scan(&body, piece, size);
+        gssize used = croft_body_scan(&body, piece, size, content);
 
         if (used < 0) {
             g_string_append(log, "malformed");
@@ -74,7 +77,8 @@ static void read_request(FuzzPieces *input, GString *log)
         g_assert_true((gsize)used == size || body.state == CROFT_BODY_COMPLETE);
         length += used;
     } while (fuzz_pieces_next(input, &piece, &size));
-    g_string_append_printf(log, "message %zu, state %d", length, body.state);
+    g_string_append_printf(log, "message %zu, state %d, content %u", length, body.state,
+                           content->len);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

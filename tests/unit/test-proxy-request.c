@@ -13,7 +13,7 @@
 static CroftHostedRequest *read_bytes(const char *text, gsize size)
 {
     gsize length = croft_head_measure((const guint8 *)text, size, 0);
-    g_autoptr(CroftHead) head = croft_head_parse((const guint8 *)text, length);
+    g_autoptr(CroftHead) head = croft_head_parse(CROFT_HEAD_REQUEST, (const guint8 *)text, length);
     CroftHostedRequest *request = head != NULL ? croft_hosted_request_from_head(head) : NULL;
 
     if (request != NULL) {

@@ -61,14 +61,19 @@ static Seen play(const char *base, const char *request, const char *reply)
 {
     g_autoptr(CroftSecret) secret = croft_secret_new(base, "X-Key", "K ", KEY, NULL);
     gsize length = croft_head_measure((const guint8 *)request, strlen(request), 0);
-    g_autoptr(CroftHead) head = croft_head_parse((const guint8 *)request, length);
+    g_autoptr(CroftHead) head =
+        croft_head_parse(CROFT_HEAD_REQUEST, (const guint8 *)request, length);
     g_autoptr(GByteArray) unread = g_byte_array_new();
     int guest_end, upstream_end;
     g_autoptr(GIOStream) guest = stream_of(request + length, &guest_end);
     g_autoptr(GIOStream) upstream = stream_of(reply, &upstream_end);
     CroftExchange exchange = {guest, NULL, head, unread};
     Seen seen = {0};
-    g_autofree char *name = croft_exchange_begin(&exchange, &seen.error);
+    g_autofree char *name = head != NULL ? croft_exchange_begin(&exchange, &seen.error) : NULL;
+
+    /* As the service answers a head that it cannot parse. */
+    if (head == NULL)
+        croft_fail(&seen.error, CROFT_ERROR_INVALID_REQUEST, "malformed");
 
     gboolean done = name != NULL && croft_exchange_run(&exchange, secret, upstream, &seen.error);
     ck_assert(done == (seen.error == NULL));

@@ -202,12 +202,12 @@ static char *local_reference(const char *target)
 
 static void take_tokens(CroftHostedRequest *request, CroftHead *head, const char *target)
 {
-    gboolean is_get_or_head = request->is_head || g_str_equal(head->words[0], "GET");
+    gboolean is_get_or_head = request->is_head || g_str_equal(head->method, "GET");
     gboolean foreign = is_foreign(head, croft_head_get(head, "host"), is_get_or_head);
     g_autoptr(GPtrArray) cookies = g_ptr_array_new_with_free_func(g_free);
 
-    g_free(head->words[1]);
-    head->words[1] = g_strdup(target);
+    g_free(head->target);
+    head->target = g_strdup(target);
     /* Another origin's script or image could not use the cookie, so it is served at once. */
     request->may_redirect = is_get_or_head && !request->is_upgrade &&
                             (!foreign || has(head, "sec-fetch-mode", "navigate"));
@@ -236,25 +236,23 @@ static void set_connection(CroftHostedRequest *request, CroftHead *head)
 CroftHostedRequest *croft_hosted_request_from_head(CroftHead *head)
 {
     static const char *const safe[] = {"GET", "HEAD", "OPTIONS", NULL};
-    g_autofree char *target = origin_form(head->words[1]);
+    g_autofree char *target = origin_form(head->target);
     const char *host = croft_head_get(head, "host");
-    gboolean is_modern = g_str_equal(head->words[2], "HTTP/1.1");
     CroftBody body;
 
-    if (target == NULL || host == NULL || !croft_body_init(&body, head) ||
-        !(is_modern || g_str_equal(head->words[2], "HTTP/1.0")))
+    if (target == NULL || host == NULL || !croft_body_init(&body, head))
         return NULL;
 
     CroftHostedRequest *request = g_new0(CroftHostedRequest, 1);
     request->tokens = g_ptr_array_new_null_terminated(CROFT_TOKENS_MAX, g_free, TRUE);
     request->candidates = g_ptr_array_new_null_terminated(CROFT_TOKENS_MAX, g_free, TRUE);
     request->forwarded = g_byte_array_new();
-    request->is_head = g_str_equal(head->words[0], "HEAD");
+    request->is_head = g_str_equal(head->method, "HEAD");
     request->is_upgrade =
         croft_head_lists(head, "connection", "upgrade") && croft_head_get(head, "upgrade") != NULL;
-    request->accepts_chunked = is_modern;
+    request->accepts_chunked = head->is_http_1_1;
     request->is_replayable =
-        is_modern && !request->is_upgrade && g_strv_contains(safe, head->words[0]) &&
+        head->is_http_1_1 && !request->is_upgrade && g_strv_contains(safe, head->method) &&
         (body.state == CROFT_BODY_COMPLETE || body.state == CROFT_BODY_UNTIL_CLOSE);
     read_host(request, host);
     take_tokens(request, head, target);
@@ -265,11 +263,11 @@ CroftHostedRequest *croft_hosted_request_from_head(CroftHead *head)
 void croft_hosted_request_finish(CroftHostedRequest *request, CroftHead *head,
                                  const char *const *unknown)
 {
-    g_autofree char *target = head->words[1];
+    g_autofree char *target = head->target;
 
-    head->words[1] = strip_url(target, (gpointer)unknown);
-    if (request->may_redirect && !g_str_equal(head->words[1], target))
-        request->location = local_reference(head->words[1]);
+    head->target = strip_url(target, (gpointer)unknown);
+    if (request->may_redirect && !g_str_equal(head->target, target))
+        request->location = local_reference(head->target);
     croft_head_edit(head, "referer", strip_url, (gpointer)unknown);
     croft_head_write(head, request->forwarded);
 }

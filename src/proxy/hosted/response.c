@@ -3,10 +3,6 @@
 
 #include "common/page.h"
 
-#define SWITCHING_PROTOCOLS 101
-#define NO_CONTENT 204
-#define NOT_MODIFIED 304
-
 CroftHostedResponse *croft_hosted_response_new(const CroftHostedRequest *request)
 {
     CroftHostedResponse response = {.request = request, .head = g_byte_array_new()};
@@ -44,7 +40,7 @@ static gboolean adds_chunking(const CroftHostedResponse *response)
     return response->body.state == CROFT_BODY_UNTIL_CLOSE && response->request->accepts_chunked;
 }
 
-static gboolean begin_body(CroftHostedResponse *response, CroftHead *head, guint status)
+static gboolean begin_body(CroftHostedResponse *response, CroftHead *head)
 {
     /* Transfer-Encoding overrides Content-Length (RFC 9112), but the connection is not reused. */
     gboolean has_both = croft_head_get(head, "transfer-encoding") != NULL &&
@@ -54,13 +50,12 @@ static gboolean begin_body(CroftHostedResponse *response, CroftHead *head, guint
         croft_head_remove(head, "content-length");
     if (!croft_body_init(&response->body, head))
         return FALSE;
-    if (response->request->is_head || status == NO_CONTENT || status == NOT_MODIFIED)
+    if (response->request->is_head || croft_head_status_is_bodiless(head))
         response->body.state = CROFT_BODY_COMPLETE;
     response->state =
         response->body.state == CROFT_BODY_COMPLETE ? CROFT_RESPONSE_COMPLETE : CROFT_RESPONSE_BODY;
     response->keeps_alive = response->request->is_replayable && !has_both &&
-                            response->body.state != CROFT_BODY_UNTIL_CLOSE &&
-                            g_str_equal(head->words[0], "HTTP/1.1") &&
+                            response->body.state != CROFT_BODY_UNTIL_CLOSE && head->is_http_1_1 &&
                             !croft_head_lists(head, "connection", "close");
     croft_head_remove(head, "connection");
     croft_head_remove(head, "keep-alive");
@@ -71,24 +66,21 @@ static gboolean begin_body(CroftHostedResponse *response, CroftHead *head, guint
 
 static gboolean pass_head(CroftHostedResponse *response, GByteArray *out)
 {
-    g_autoptr(CroftHead) head = croft_head_parse(response->head->data, response->head->len);
-    guint64 status;
+    g_autoptr(CroftHead) head =
+        croft_head_parse(CROFT_HEAD_RESPONSE, response->head->data, response->head->len);
 
     g_byte_array_set_size(response->head, 0);
-    if (head == NULL || strlen(head->words[1]) != 3 ||
-        !(g_str_equal(head->words[0], "HTTP/1.1") || g_str_equal(head->words[0], "HTTP/1.0")) ||
-        !g_ascii_string_to_unsigned(head->words[1], 10, 100, 999, &status, NULL))
+    if (head == NULL)
         return FALSE;
-    if (status == SWITCHING_PROTOCOLS) {
+    if (head->status == HTTP_STATUS_SWITCHING_PROTOCOLS) {
         if (!response->request->is_upgrade)
             return FALSE;
         response->state = CROFT_RESPONSE_TUNNEL;
-    } else if (status < 200 ? ++response->interim > CROFT_HEAD_INTERIM_MAX
-                            : !begin_body(response, head, status)) {
+    } else if (head->status < HTTP_STATUS_OK ? ++response->interim > CROFT_HEAD_INTERIM_MAX
+                                             : !begin_body(response, head)) {
         return FALSE;
     }
-    g_free(head->words[0]);
-    head->words[0] = g_strdup("HTTP/1.1");
+    head->is_http_1_1 = TRUE;
     croft_head_remove(head, CROFT_PAGE_MARKER);
     croft_head_edit(head, "set-cookie", strip_cookie_domain, NULL);
     croft_head_write(head, out);
@@ -123,7 +115,7 @@ static void put_chunk(GByteArray *out, const guint8 *bytes, gsize size)
 static gssize feed_body(CroftHostedResponse *response, const guint8 *bytes, gsize size,
                         GByteArray *out)
 {
-    gssize used = croft_body_scan(&response->body, bytes, size);
+    gssize used = croft_body_scan(&response->body, bytes, size, NULL);
 
     if (adds_chunking(response))
         put_chunk(out, bytes, size);

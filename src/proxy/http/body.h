@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Finds where the body of an HTTP/1 message ends, as its bytes go by unchanged. */
+/* Finds the content and the end of an HTTP/1 message's body, with http-parser. */
 #pragma once
+
+#include <http_parser.h>
 
 #include "proxy/http/head.h"
 
@@ -8,20 +10,17 @@ typedef enum {
     CROFT_BODY_COMPLETE,
     CROFT_BODY_UNTIL_CLOSE,
     CROFT_BODY_COUNTED,
-    /* The places in a chunked body. */
-    CROFT_BODY_SIZE_START,
-    CROFT_BODY_SIZE,
-    CROFT_BODY_EXTENSION,
-    CROFT_BODY_CHUNK,
-    CROFT_BODY_CHUNK_END,
-    CROFT_BODY_TRAILER_START,
-    CROFT_BODY_TRAILER,
+    CROFT_BODY_CHUNKED,
 } CroftBodyState;
 
 typedef struct {
     CroftBodyState state;
-    guint64 left;
-    gboolean after_return; /* the last byte of the framing was a CR */
+    guint64 length; /* its Content-Length, or 0 */
+
+    /* Private. */
+    http_parser parser;
+    char expected;             /* the CR or LF that must be the next byte of framing, or 0 */
+    gboolean allows_non_ascii; /* in an extension or a trailer, and not in a size */
 } CroftBody;
 
 /*
@@ -30,5 +29,8 @@ typedef struct {
  */
 gboolean croft_body_init(CroftBody *body, const CroftHead *head);
 
-/* How many of these bytes belong to the body, or -1 if it is malformed. */
-gssize croft_body_scan(CroftBody *body, const guint8 *bytes, gsize size);
+/*
+ * How many of these bytes belong to the body, or -1 if it is malformed. Appends them to @content,
+ * which may be NULL, without their framing.
+ */
+gssize croft_body_scan(CroftBody *body, const guint8 *bytes, gsize size, GByteArray *content);

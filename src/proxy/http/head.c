@@ -2,21 +2,12 @@
 #include "proxy/http/head.h"
 
 #include <errno.h>
+#include <http_parser.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #define READ_SIZE (16 * 1024)
-
-gsize croft_head_measure(const guint8 *bytes, gsize size, gsize searched)
-{
-    for (gsize i = MAX(searched, 1); i < size; i++) {
-        if (bytes[i] == '\n' &&
-            (bytes[i - 1] == '\n' || (i >= 2 && bytes[i - 1] == '\r' && bytes[i - 2] == '\n')))
-            return i + 1;
-    }
-    return 0;
-}
 
 static void header_free(gpointer data)
 {
@@ -27,10 +18,19 @@ static void header_free(gpointer data)
     g_free(header);
 }
 
+CroftHead *croft_head_new(void)
+{
+    CroftHead *head = g_new0(CroftHead, 1);
+
+    head->headers = g_ptr_array_new_with_free_func(header_free);
+    return head;
+}
+
 void croft_head_free(CroftHead *head)
 {
-    for (gsize i = 0; i < G_N_ELEMENTS(head->words); i++)
-        g_free(head->words[i]);
+    g_free(head->method);
+    g_free(head->target);
+    g_free(head->reason);
     g_ptr_array_unref(head->headers);
     g_free(head);
 }
@@ -40,68 +40,6 @@ void croft_head_add(CroftHead *head, const char *name, const char *value)
     CroftHeader header = {g_strdup(name), g_strdup(value)};
 
     g_ptr_array_add(head->headers, g_memdup2(&header, sizeof header));
-}
-
-/* Cuts the next line off @rest. NULL if there is none, or it holds a control character. */
-static char *take_line(char **rest)
-{
-    char *line = *rest, *end = line;
-
-    while (*end == '\t' || !g_ascii_iscntrl(*end))
-        end++;
-
-    gsize ending = end[0] == '\r' ? 2 : 1;
-    if (end[0] == '\0' || end[ending - 1] != '\n')
-        return NULL;
-    *end = '\0';
-    *rest = end + ending;
-    return line;
-}
-
-static gboolean parse_first(CroftHead *head, char *line)
-{
-    for (gsize i = 0; i < 2; i++) {
-        gsize length = strcspn(line, " ");
-
-        if (length == 0)
-            return FALSE;
-        head->words[i] = g_strndup(line, length);
-        line += length + (line[length] == ' ');
-    }
-    head->words[2] = g_strdup(line);
-    return TRUE;
-}
-
-static gboolean parse_header(CroftHead *head, char *line)
-{
-    char *colon = line;
-
-    while (g_ascii_isalnum(*colon) || (*colon != '\0' && strchr("!#$%&'*+-.^_`|~", *colon) != NULL))
-        colon++;
-    if (colon == line || *colon != ':' || head->headers->len == CROFT_HEAD_HEADERS_MAX)
-        return FALSE;
-    *colon = '\0';
-    croft_head_add(head, line, g_strstrip(colon + 1));
-    return TRUE;
-}
-
-CroftHead *croft_head_parse(const guint8 *bytes, gsize size)
-{
-    if (size == 0 || size > CROFT_HEAD_BYTES_MAX)
-        return NULL;
-
-    g_autofree char *text = g_strndup((const char *)bytes, size);
-    g_autoptr(CroftHead) head = g_new0(CroftHead, 1);
-    char *rest = text, *line = take_line(&rest);
-
-    head->headers = g_ptr_array_new_with_free_func(header_free);
-    if (line == NULL || !parse_first(head, line))
-        return NULL;
-    while ((line = take_line(&rest)) != NULL && line[0] != '\0') {
-        if (!parse_header(head, line))
-            return NULL;
-    }
-    return line != NULL ? g_steal_pointer(&head) : NULL;
 }
 
 CroftHead *croft_head_receive(int socket, GByteArray *rest, gint64 deadline)
@@ -124,9 +62,14 @@ CroftHead *croft_head_receive(int socket, GByteArray *rest, gint64 deadline)
         length = croft_head_measure(rest->data, rest->len, rest->len - got);
     }
 
-    CroftHead *head = croft_head_parse(rest->data, length);
+    CroftHead *head = croft_head_parse(CROFT_HEAD_REQUEST, rest->data, length);
     g_byte_array_remove_range(rest, 0, length);
     return head;
+}
+
+gboolean croft_head_status_is_bodiless(const CroftHead *head)
+{
+    return head->status == HTTP_STATUS_NO_CONTENT || head->status == HTTP_STATUS_NOT_MODIFIED;
 }
 
 gboolean croft_header_is(const CroftHeader *header, const char *name)
@@ -191,11 +134,21 @@ static void put(GByteArray *out, const char *text, const char *after)
     g_byte_array_append(out, (const guint8 *)after, strlen(after));
 }
 
+char *croft_head_format_start(const CroftHead *head)
+{
+    const char *version = head->is_http_1_1 ? "HTTP/1.1" : "HTTP/1.0";
+
+    if (head->method != NULL)
+        return g_strconcat(head->method, " ", head->target, " ", version, NULL);
+    return g_strdup_printf("%s %u", version, head->status);
+}
+
 void croft_head_write(const CroftHead *head, GByteArray *out)
 {
-    put(out, head->words[0], " ");
-    put(out, head->words[1], " ");
-    put(out, head->words[2], "\r\n");
+    g_autofree char *start = croft_head_format_start(head);
+
+    put(out, start, head->method != NULL ? "" : " ");
+    put(out, head->reason != NULL ? head->reason : "", "\r\n");
     for (guint i = 0; i < head->headers->len; i++) {
         const CroftHeader *header = head->headers->pdata[i];
 

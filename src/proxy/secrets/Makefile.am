@@ -11,4 +11,4 @@ croft_proxyd_SOURCES += src/proxy/secrets/secrets.c src/proxy/secrets/secrets.h
 unit_DATA += units/croft-proxyd-secrets.socket
 
 check_PROGRAMS += tests/unit/test-secrets
-tests_unit_test_secrets_LDADD = libcroft-proxy.a $(STORE_TEST_LIBS)
+tests_unit_test_secrets_LDADD = $(PROXY_LIBS) $(STORE_TEST_LIBS)

@@ -33,10 +33,10 @@ static gboolean fits_target(char c)
 static gboolean check_request(CroftExchange *exchange, GError **error)
 {
     const CroftHead *head = exchange->head;
-    const char *method = head->words[0], *target = head->words[1];
+    const char *method = head->method, *target = head->target;
 
     if (!is_made_of(method, fits_method) || target[0] != '/' || !is_made_of(target, fits_target) ||
-        (!g_str_equal(head->words[2], "HTTP/1.1") && !g_str_equal(head->words[2], "HTTP/1.0")) ||
+
         !croft_body_init(&exchange->body, head))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("This is not an HTTP/1 request for /NAME/PATH: use the secret's URL as "
@@ -53,7 +53,7 @@ static gboolean check_request(CroftExchange *exchange, GError **error)
 
 char *croft_exchange_begin(CroftExchange *exchange, GError **error)
 {
-    const char *name = exchange->head->words[1] + 1;
+    const char *name = exchange->head->target + 1;
 
     if (!check_request(exchange, error))
         return NULL;
@@ -73,12 +73,6 @@ static void remove_reserved(CroftHead *head)
     }
 }
 
-static void set_word(CroftHead *head, gsize index, char *word)
-{
-    g_free(head->words[index]);
-    head->words[index] = word;
-}
-
 static char *join_target(const char *base, const char *rest)
 {
     gsize length = strlen(base);
@@ -88,29 +82,21 @@ static char *join_target(const char *base, const char *rest)
     return g_strdup_printf("%.*s%s", (int)length - g_str_has_suffix(base, "/"), base, rest);
 }
 
-static CroftHead *copy_head(const CroftHead *head)
-{
-    CroftHead *copy = croft_head_parse((const guint8 *)"- - -\n\n", strlen("- - -\n\n"));
-
-    for (gsize i = 0; i < G_N_ELEMENTS(head->words); i++)
-        set_word(copy, i, g_strdup(head->words[i]));
-    for (guint i = 0; i < head->headers->len; i++) {
-        const CroftHeader *header = head->headers->pdata[i];
-
-        croft_head_add(copy, header->name, header->value);
-    }
-    return copy;
-}
-
 static CroftHead *make_request(const CroftExchange *exchange, const CroftSecret *secret)
 {
-    CroftHead *head = copy_head(exchange->head);
+    CroftHead *head = croft_head_new();
     g_autofree char *key = g_strconcat(secret->prefix, secret->value, NULL);
-    g_autofree char *length = g_strdup_printf("%" G_GUINT64_FORMAT, exchange->body.left);
+    g_autofree char *length = g_strdup_printf("%" G_GUINT64_FORMAT, exchange->body.length);
 
-    set_word(head, 1, join_target(secret->path, exchange->rest));
-    set_word(head, 2, g_strdup("HTTP/1.1"));
-    remove_reserved(head);
+    head->method = g_strdup(exchange->head->method);
+    head->target = join_target(secret->path, exchange->rest);
+    head->is_http_1_1 = TRUE;
+    for (guint i = 0; i < exchange->head->headers->len; i++) {
+        const CroftHeader *header = exchange->head->headers->pdata[i];
+
+        if (!croft_header_is_reserved(header->name))
+            croft_head_add(head, header->name, header->value);
+    }
     for (gsize i = 0; i < G_N_ELEMENTS(unsafe_headers); i++)
         croft_head_remove(head, unsafe_headers[i]);
     croft_head_remove(head, secret->header);
@@ -120,7 +106,7 @@ static CroftHead *make_request(const CroftExchange *exchange, const CroftSecret 
     /* The key could not be found in a reply that is compressed. */
     croft_head_add(head, "Accept-Encoding", "identity");
     croft_head_add(head, "Connection", "close");
-    if (exchange->body.state == CROFT_BODY_SIZE_START)
+    if (exchange->body.state == CROFT_BODY_CHUNKED)
         croft_head_add(head, "Transfer-Encoding", "chunked");
     else if (croft_head_get(exchange->head, "content-length") != NULL)
         croft_head_add(head, "Content-Length", length);
@@ -134,7 +120,7 @@ static gboolean send_request(CroftExchange *exchange, const CroftSecret *secret,
     static const char continue_line[] = "HTTP/1.1 100 Continue\r\n\r\n";
     CroftHttpReader guest = {exchange->guest, exchange->cancellable, exchange->unread,
                              &exchange->body};
-    gboolean chunked = exchange->body.state == CROFT_BODY_SIZE_START;
+    gboolean chunked = exchange->body.state == CROFT_BODY_CHUNKED;
     g_autoptr(CroftHead) head = make_request(exchange, secret);
     g_autoptr(GByteArray) piece = g_byte_array_new();
     gboolean is_writable =
@@ -167,13 +153,12 @@ static gboolean is_encoded(const CroftHead *head)
     return FALSE;
 }
 
-static void edit_reply(CroftHead *head, guint status, const CroftMask *mask, gboolean chunked)
+static void edit_reply(CroftHead *head, const CroftMask *mask, gboolean chunked)
 {
     g_autofree char *length = g_strdup(croft_head_get(head, "content-length"));
 
-    set_word(head, 0, g_strdup("HTTP/1.1"));
-    set_word(head, 1, g_strdup_printf("%u", status));
-    croft_mask_text(mask, head->words[2]);
+    head->is_http_1_1 = TRUE;
+    croft_mask_text(mask, head->reason);
     remove_reserved(head);
     croft_head_remove(head, "accept-ranges");
     croft_head_remove(head, "alt-svc");
@@ -198,12 +183,11 @@ static gboolean relay_reply(CroftExchange *exchange, const CroftMask *mask, GIOS
     g_autoptr(GByteArray) piece = g_byte_array_new();
     CroftBody body;
     CroftHttpReader reader = {upstream, exchange->cancellable, unread, &body};
-    guint status;
-    g_autoptr(CroftHead) head = croft_http_stream_read_response(&reader, &status, error);
+    g_autoptr(CroftHead) head = croft_http_stream_read_response(&reader, error);
 
     if (head == NULL)
         return FALSE;
-    if (g_str_equal(exchange->head->words[0], "HEAD") || status == 204 || status == 304)
+    if (g_str_equal(exchange->head->method, "HEAD") || croft_head_status_is_bodiless(head))
         body.state = CROFT_BODY_COMPLETE;
     if (body.state != CROFT_BODY_COMPLETE && is_encoded(head))
         return croft_fail(error, CROFT_ERROR_INTERRUPTED,
@@ -211,9 +195,9 @@ static gboolean relay_reply(CroftExchange *exchange, const CroftMask *mask, GIOS
 
     /* Chunks let the guest tell a reply that was cut from one that is whole. */
     gboolean chunked = body.state != CROFT_BODY_COMPLETE && body.state != CROFT_BODY_COUNTED &&
-                       g_str_equal(exchange->head->words[2], "HTTP/1.1");
-    edit_reply(head, status, mask, chunked);
-    exchange->status = status;
+                       exchange->head->is_http_1_1;
+    edit_reply(head, mask, chunked);
+    exchange->status = head->status;
     if (!croft_http_stream_write_head(exchange->guest, head, exchange->cancellable, error))
         return FALSE;
     while (body.state != CROFT_BODY_COMPLETE) {

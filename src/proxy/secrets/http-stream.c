@@ -67,32 +67,21 @@ gboolean croft_http_stream_read_body(const CroftHttpReader *reader, GByteArray *
     GByteArray *unread = reader->unread;
     CroftBody *body = reader->body;
     gssize n = unread->len > 0 || body->state == CROFT_BODY_COMPLETE ? 1 : fill(reader, error);
-    gsize at = 0;
 
     if (n == 0 && body->state == CROFT_BODY_UNTIL_CLOSE)
         body->state = CROFT_BODY_COMPLETE;
     else if (n <= 0)
         return n == 0 && fail_cut(error);
-    while (at < unread->len && body->state != CROFT_BODY_COMPLETE) {
-        gboolean counted = body->state == CROFT_BODY_COUNTED || body->state == CROFT_BODY_CHUNK;
-        gboolean is_content = counted || body->state == CROFT_BODY_UNTIL_CLOSE;
-        gsize size = is_content ? MIN(unread->len - at, counted ? body->left : G_MAXSIZE) : 1;
-
-        if (croft_body_scan(body, unread->data + at, size) < 0)
-            return fail_malformed(error);
-        if (is_content)
-            g_byte_array_append(piece, unread->data + at, size);
-        at += size;
-    }
+    if (croft_body_scan(body, unread->data, unread->len, piece) < 0)
+        return fail_malformed(error);
     g_byte_array_set_size(unread, 0);
     return TRUE;
 }
 
-static CroftHead *take_head(const CroftHttpReader *reader, guint *status, GError **error)
+static CroftHead *take_head(const CroftHttpReader *reader, GError **error)
 {
     GByteArray *unread = reader->unread;
     gsize length, searched = 0;
-    guint64 number;
 
     while ((length = croft_head_measure(unread->data, unread->len, searched)) == 0 &&
            unread->len <= CROFT_HEAD_BYTES_MAX) {
@@ -105,25 +94,21 @@ static CroftHead *take_head(const CroftHttpReader *reader, guint *status, GError
             return NULL;
     }
 
-    g_autoptr(CroftHead) head = croft_head_parse(unread->data, length);
-    if (head == NULL || !g_str_has_prefix(head->words[0], "HTTP/1.") ||
-        !g_ascii_string_to_unsigned(head->words[1], 10, 100, 999, &number, NULL) ||
-        !croft_body_init(reader->body, head)) {
+    g_autoptr(CroftHead) head = croft_head_parse(CROFT_HEAD_RESPONSE, unread->data, length);
+    if (head == NULL || !croft_body_init(reader->body, head)) {
         fail_malformed(error);
         return NULL;
     }
     g_byte_array_remove_range(unread, 0, length);
-    *status = number;
     return g_steal_pointer(&head);
 }
 
-CroftHead *croft_http_stream_read_response(const CroftHttpReader *reader, guint *status,
-                                           GError **error)
+CroftHead *croft_http_stream_read_response(const CroftHttpReader *reader, GError **error)
 {
     for (int i = 0; i <= CROFT_HEAD_INTERIM_MAX; i++) {
-        g_autoptr(CroftHead) head = take_head(reader, status, error);
+        g_autoptr(CroftHead) head = take_head(reader, error);
 
-        if (head == NULL || *status >= 200)
+        if (head == NULL || head->status >= HTTP_STATUS_OK)
             return g_steal_pointer(&head);
     }
     fail_malformed(error);

@@ -13,8 +13,7 @@ typedef struct {
 } CroftHttpReader;
 
 /* Skips 1xx responses, and sets up the reader's body. */
-CroftHead *croft_http_stream_read_response(const CroftHttpReader *reader, guint *status,
-                                           GError **error);
+CroftHead *croft_http_stream_read_response(const CroftHttpReader *reader, GError **error);
 
 /* Appends what has come of the body, without its framing. What follows the body is dropped. */
 gboolean croft_http_stream_read_body(const CroftHttpReader *reader, GByteArray *piece,

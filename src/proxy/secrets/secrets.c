@@ -141,7 +141,7 @@ static void refuse(Use *use, const GError *error)
     g_autofree char *body = croft_json_format(g_variant_new_parsed(
         "{'ok': <false>, 'status': <%u>, 'code': <%s>, 'message': <%s>, 'retryable': <%b>}", status,
         info->code, error->message, info->retryable));
-    gboolean with_body = head == NULL || !g_str_equal(head->words[0], "HEAD");
+    gboolean with_body = head == NULL || !g_str_equal(head->method, "HEAD");
     g_autofree char *reply = g_strdup_printf(
         "HTTP/1.1 %u %s\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n"
         "Connection: close\r\n" CROFT_PAGE_MARKER ": %s\r\n\r\n%s%s",
@@ -169,7 +169,7 @@ static void record(const Use *use, GTimeSpan took, const GError *error)
     g_autofree char *message =
         g_strdup_printf("Secret %s for sandbox %s: %.16s %.*s: %u, %" G_GUINT64_FORMAT
                         " bytes sent, %" G_GUINT64_FORMAT " received, %" G_GINT64_FORMAT " ms%s%s",
-                        name, sandbox, exchange->head->words[0],
+                        name, sandbox, exchange->head->method,
                         (int)MIN(strcspn(exchange->rest, "?"), CROFT_SECRETS_LOGGED_PATH_MAX),
                         exchange->rest, exchange->status, exchange->sent, exchange->received,
                         took / G_TIME_SPAN_MILLISECOND, error != NULL ? ": " : "",
