@@ -37,6 +37,10 @@ PKG_CHECK_MODULES([NFTNL], [libnftnl >= 1.2])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.14])
 PKG_CHECK_MODULES([LDNS], [ldns >= 1.8])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15])
+dnl It has no pkg-config file.
+AC_CHECK_LIB([http_parser], [http_parser_set_max_header_size],
+             [AC_SUBST([HTTP_PARSER_LIBS], [-lhttp_parser])],
+             [AC_MSG_ERROR([http-parser 2.9 is missing: install libhttp-parser-dev])])
 
 AC_DEFUN([CROFT_NEED_PROG], [
   AC_PATH_PROG([$1], [$2])

@@ -2,14 +2,13 @@
 noinst_LIBRARIES += libcroft-proxy.a
 libcroft_proxy_a_SOURCES = \
 	src/proxy/access/semaphores.c src/proxy/access/semaphores.h \
-	src/proxy/fair-limit.c src/proxy/fair-limit.h \
+	src/proxy/hosted/fair-limit.c src/proxy/hosted/fair-limit.h \
 	src/proxy/hosted/request.c src/proxy/hosted/request.h \
 	src/proxy/hosted/response.c src/proxy/hosted/response.h \
 	src/proxy/http/body.c src/proxy/http/body.h \
 	src/proxy/http/head-parse.c \
 	src/proxy/http/head.c src/proxy/http/head.h
-# http-parser has no pkg-config file.
-PROXY_LIBS = libcroft-proxy.a -lhttp_parser
+PROXY_LIBS = libcroft-proxy.a $(HTTP_PARSER_LIBS)
 
 pkglibexec_PROGRAMS += croft-proxyd
 croft_proxyd_SOURCES = \

@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 
 #include "proxy/access/semaphores.h"
-#include "proxy/fair-limit.h"
+#include "proxy/hosted/fair-limit.h"
 #include "support/suite.h"
 
 #define ACTIVE_MAX 3

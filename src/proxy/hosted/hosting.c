@@ -7,8 +7,8 @@
 
 #include "common/socket.h"
 #include "proxy/access/semaphores.h"
-#include "proxy/fair-limit.h"
 #include "proxy/hosted/error-pages.h"
+#include "proxy/hosted/fair-limit.h"
 #include "proxy/hosted/relay.h"
 
 #define SEND_MS 10000

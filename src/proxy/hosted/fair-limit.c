@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "proxy/fair-limit.h"
+#include "proxy/hosted/fair-limit.h"
 
 #include <glib/gi18n.h>
 
