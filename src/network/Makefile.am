@@ -27,7 +27,7 @@ libcroft_network_a_SOURCES = \
 	src/network/refusals.c src/network/refusals.h \
 	src/network/ruleset.c src/network/ruleset.h \
 	src/network/sweep.c src/network/sweep.h
-NETWORK_LIBS = libcroft-network.a $(SERVICE_LIBS) $(MNL_LIBS)
+NETWORK_LIBS = libcroft-network.a $(SERVICE_LIBS) $(NFTNL_LIBS) $(MNL_LIBS)
 
 # Each file of rules becomes an array of its lines, without the comments.
 network_templates = src/network/host.nft src/network/namespace.nft

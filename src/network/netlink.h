@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Requests to the kernel, built with libmnl. */
+/* Netlink requests, built with libmnl. Those for nftables are built in nft.c, with libnftnl. */
 #pragma once
 
 #include <libmnl/libmnl.h>

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "network/nft.h"
 
+#include <libnftnl/gen.h>
+#include <libnftnl/rule.h>
+#include <libnftnl/set.h>
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
@@ -11,6 +14,14 @@
 
 /* The largest change of one guest needs a quarter of this. */
 #define BATCH_BYTES_MAX (1 << 20)
+
+/* libnftnl returns NULL only without memory, where GLib would abort too. */
+static gpointer allocated(gpointer object)
+{
+    if (object == NULL)
+        g_error("libnftnl is out of memory");
+    return object;
+}
 
 gboolean croft_nft_open(CroftNft *nft, int netns, GError **error)
 {
@@ -29,17 +40,18 @@ char *croft_nft_run(int netns, const char *script, GError **error)
 
 static void on_generation(const struct nlmsghdr *message, gpointer generation)
 {
-    const struct nlattr *id = croft_netlink_find(message, sizeof(struct nfgenmsg), NFTA_GEN_ID);
+    struct nftnl_gen *parsed = allocated(nftnl_gen_alloc());
 
-    if (id != NULL)
-        *(guint32 *)generation = g_ntohl(mnl_attr_get_u32(id));
+    if (nftnl_gen_nlmsg_parse(message, parsed) == 0)
+        *(guint32 *)generation = nftnl_gen_get_u32(parsed, NFTNL_GEN_ID);
+    nftnl_gen_free(parsed);
 }
 
 static gboolean get_generation(const CroftNft *nft, guint32 *generation)
 {
-    CroftNetlinkRequest request;
+    CroftNetlinkRequest request = {.bytes = {0}};
 
-    croft_netlink_begin_netfilter(&request, NFNL_SUBSYS_NFTABLES, NFT_MSG_GETGEN, 0, AF_UNSPEC, 0);
+    nftnl_nlmsg_build_hdr(request.bytes, NFT_MSG_GETGEN, AF_UNSPEC, 0, 0);
     return croft_netlink_call(nft->fd, &request, on_generation, generation);
 }
 
@@ -55,7 +67,7 @@ gboolean croft_nft_load(CroftNft *nft, const char *body, GError **error)
     g_autofree char *script =
         g_strconcat(CROFT_TABLE_REMOVAL "table inet " CROFT_TABLE " {\n", body, "}\n", NULL);
 
-    /* Counted from before, so that a stranger's change in between is not taken for ours. */
+    /* Read before the load, so that a foreign change in between is not taken for ours. */
     if (!get_generation(nft, &nft->generation))
         return croft_fail_errno(error, "Cannot reach nf_tables in the kernel");
 
@@ -71,44 +83,42 @@ static void on_rule(const struct nlmsghdr *message, gpointer count)
 
 guint croft_nft_count_rules(const CroftNft *nft)
 {
-    CroftNetlinkRequest request;
+    struct nftnl_rule *filter = allocated(nftnl_rule_alloc());
+    CroftNetlinkRequest request = {.bytes = {0}};
     guint count = 0;
 
-    croft_netlink_begin_netfilter(&request, NFNL_SUBSYS_NFTABLES, NFT_MSG_GETRULE, NLM_F_DUMP,
-                                  NFPROTO_INET, 0);
-    mnl_attr_put_strz(&request.header, NFTA_RULE_TABLE, CROFT_TABLE);
+    nftnl_rule_set_str(filter, NFTNL_RULE_TABLE, CROFT_TABLE);
+    nftnl_rule_nlmsg_build_payload(
+        nftnl_nlmsg_build_hdr(request.bytes, NFT_MSG_GETRULE, NFPROTO_INET, NLM_F_DUMP, 0), filter);
+    nftnl_rule_free(filter);
     return croft_netlink_call(nft->fd, &request, on_rule, &count) ? count : 0;
 }
 
-static void put_data(struct nlmsghdr *message, guint16 type, const void *bytes, gsize size)
+static void append_message(GByteArray *batch, const struct nlmsghdr *message)
 {
-    if (size == 0)
-        return;
-
-    struct nlattr *nest = mnl_attr_nest_start(message, type);
-    mnl_attr_put(message, NFTA_DATA_VALUE, size, bytes);
-    mnl_attr_nest_end(message, nest);
+    g_byte_array_append(batch, (const guint8 *)message, message->nlmsg_len);
 }
 
 static void append_element(GByteArray *batch, guint8 type, const CroftElement *element)
 {
-    CroftNetlinkRequest request;
-    struct nlmsghdr *message = &request.header;
+    struct nftnl_set *set = allocated(nftnl_set_alloc());
+    struct nftnl_set_elem *item = allocated(nftnl_set_elem_alloc());
+    gboolean adds = type == NFT_MSG_NEWSETELEM;
+    CroftNetlinkRequest request = {.bytes = {0}};
 
-    croft_netlink_begin_netfilter(&request, NFNL_SUBSYS_NFTABLES, type,
-                                  type == NFT_MSG_NEWSETELEM ? NLM_F_CREATE : 0, NFPROTO_INET, 0);
-    mnl_attr_put_strz(message, NFTA_SET_ELEM_LIST_TABLE, CROFT_TABLE);
-    mnl_attr_put_strz(message, NFTA_SET_ELEM_LIST_SET, element->set);
+    nftnl_set_elem_set(item, NFTNL_SET_ELEM_KEY, element->key, element->key_size);
+    if (element->end_size > 0)
+        nftnl_set_elem_set(item, NFTNL_SET_ELEM_KEY_END, element->end, element->end_size);
+    if (adds && element->value_size > 0)
+        nftnl_set_elem_set(item, NFTNL_SET_ELEM_DATA, &element->value, element->value_size);
+    nftnl_set_set_str(set, NFTNL_SET_TABLE, CROFT_TABLE);
+    nftnl_set_set_str(set, NFTNL_SET_NAME, element->set);
+    nftnl_set_elem_add(set, item);
 
-    struct nlattr *list = mnl_attr_nest_start(message, NFTA_SET_ELEM_LIST_ELEMENTS);
-    struct nlattr *item = mnl_attr_nest_start(message, NFTA_LIST_ELEM);
-    put_data(message, NFTA_SET_ELEM_KEY, element->key, element->key_size);
-    put_data(message, NFTA_SET_ELEM_KEY_END, element->end, element->end_size);
-    if (type == NFT_MSG_NEWSETELEM)
-        put_data(message, NFTA_SET_ELEM_DATA, &element->value, element->value_size);
-    mnl_attr_nest_end(message, item);
-    mnl_attr_nest_end(message, list);
-    g_byte_array_append(batch, (const guint8 *)message, message->nlmsg_len);
+    nftnl_nlmsg_build_hdr(request.bytes, type, NFPROTO_INET, adds ? NLM_F_CREATE : 0, 0);
+    nftnl_set_elems_nlmsg_build_payload(&request.header, set);
+    append_message(batch, &request.header);
+    nftnl_set_free(set);
 }
 
 static void append_difference(GByteArray *batch, guint8 type, GHashTable *these, GHashTable *but)
@@ -125,13 +135,20 @@ static void append_difference(GByteArray *batch, guint8 type, GHashTable *these,
     }
 }
 
-static void append_delimiter(GByteArray *batch, guint8 type, guint32 generation)
+/* libnftnl has no call for the generation, which makes the kernel refuse a batch that is stale. */
+static void append_begin(GByteArray *batch, guint32 generation)
 {
-    CroftNetlinkRequest request;
+    CroftNetlinkRequest request = {.bytes = {0}};
 
-    croft_netlink_begin_netfilter(&request, 0, type, 0, AF_UNSPEC, NFNL_SUBSYS_NFTABLES);
-    mnl_attr_put_u32(&request.header, NFNL_BATCH_GENID, g_htonl(generation));
-    g_byte_array_append(batch, (const guint8 *)&request, request.header.nlmsg_len);
+    mnl_attr_put_u32(nftnl_batch_begin(request.bytes, 0), NFNL_BATCH_GENID, g_htonl(generation));
+    append_message(batch, &request.header);
+}
+
+static void append_end(GByteArray *batch)
+{
+    CroftNetlinkRequest request = {.bytes = {0}};
+
+    append_message(batch, nftnl_batch_end(request.bytes, 0));
 }
 
 static void on_failure(const struct nlmsghdr *message, gpointer failure)
@@ -145,16 +162,16 @@ gboolean croft_nft_change(CroftNft *nft, GHashTable *from, GHashTable *to, GErro
     g_autoptr(GByteArray) batch = g_byte_array_new();
     int failure = 0;
 
-    append_delimiter(batch, NFNL_MSG_BATCH_BEGIN, nft->generation);
+    append_begin(batch, nft->generation);
 
     guint empty = batch->len;
     append_difference(batch, NFT_MSG_DELSETELEM, from, to);
     append_difference(batch, NFT_MSG_NEWSETELEM, to, from);
     if (batch->len == empty)
         return TRUE;
-    append_delimiter(batch, NFNL_MSG_BATCH_END, nft->generation);
+    append_end(batch);
 
-    /* The kernel has done it all when send() returns, and answers only what failed. */
+    /* The kernel has applied the batch when send() returns, and replies only to what failed. */
     if (send(nft->fd, batch->data, batch->len, 0) < 0)
         failure = errno;
     else if (!croft_netlink_drain(nft->fd, on_failure, &failure) && failure == 0)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * The table "inet croft" of one namespace. Rules are loaded by nft(8), which takes tens of
- * milliseconds; elements go straight to the kernel.
+ * milliseconds; elements go straight to the kernel, in messages that libnftnl builds.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 
 typedef struct {
     int netns;
-    int fd;             /* kept, because closing it waits for the kernel to tidy up */
+    int fd;             /* kept open, because close() waits for the kernel's cleanup */
     guint32 generation; /* of the namespace's whole ruleset, as we left it */
 } CroftNft;
 
@@ -22,11 +22,11 @@ CROFT_MUST_USE gboolean croft_nft_open(CroftNft *nft, int netns, GError **error)
 /* Runs nft in @netns with @script as its input. Returns what it printed. */
 char *croft_nft_run(int netns, const char *script, GError **error);
 
-/* Replaces the table at one stroke by one that holds @body. */
+/* Atomically replaces the table by one that holds @body. */
 CROFT_MUST_USE gboolean croft_nft_load(CroftNft *nft, const char *body, GError **error);
 
 /*
- * Turns one set of elements into another at one stroke; NULL is none. Fails if somebody else has
+ * Atomically turns one set of elements into another; NULL is none. Fails if something else has
  * changed the namespace's ruleset.
  */
 CROFT_MUST_USE gboolean croft_nft_change(CroftNft *nft, GHashTable *from, GHashTable *to,
