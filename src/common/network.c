@@ -2,11 +2,41 @@
 #include "common/network.h"
 
 #include <glib/gi18n.h>
+#include <sys/socket.h>
 
 #define LABEL_MAX 63
 /* Room for a longest domain in any script. */
 #define ENTRY_BYTES_MAX 1024
 #define DIGITS "0123456789"
+
+const char *const croft_private_ranges[] = {
+    "0.0.0.0/8",
+    "10.0.0.0/8",
+    "100.64.0.0/10",
+    "127.0.0.0/8",
+    "168.63.129.16", /* where Azure answers its virtual machines */
+    "169.254.0.0/16",
+    "172.16.0.0/12",
+    "192.0.0.0/24",
+    "192.168.0.0/16",
+    "198.18.0.0/15",
+    "224.0.0.0/3",
+    /* All but global unicast, and within that Teredo and 6to4, which wrap IPv4 addresses. */
+    "::/3",
+    "2001::/32",
+    "2002::/16",
+    "4000::/2",
+    "8000::/1",
+    NULL,
+};
+
+gboolean croft_network_is_loopback(const CroftRange *address)
+{
+    static const CroftRange loopback4 = {AF_INET, 8, {127}};
+    static const CroftRange loopback6 = {AF_INET6, 128, {[15] = 1}};
+
+    return croft_range_contains(&loopback4, address) || croft_range_contains(&loopback6, address);
+}
 
 gint64 croft_network_last_index(const CroftSettings *settings)
 {
@@ -37,7 +67,7 @@ char *croft_network_gateway(const CroftSettings *settings)
 
 char *croft_network_tap_name(const char *machine)
 {
-    return g_strdup_printf("cr%.13s", machine);
+    return g_strdup_printf(CROFT_TAP_PREFIX "%.13s", machine);
 }
 
 static gboolean is_domain(const char *text)
@@ -94,7 +124,7 @@ char *croft_egress_entry_normalize(const char *entry, GError **error)
                    _("%s cannot be allowed: write a domain (example.org or *.example.org), an "
                      "address or a range (192.0.2.0/24), without a scheme, port or path"),
                    quoted);
-    else if (g_str_has_suffix(domain, ".croft"))
+    else if (g_str_has_suffix(domain, "." CROFT_SANDBOX_DOMAIN))
         croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                    _("%s names a sandbox: to reach one, share a network with it"), quoted);
     else

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * What croft-machined and croft-networkd agree on. A sandbox's address index is its host number in
+ * What the services agree on about the network. A sandbox's address index is its host number in
  * the subnet, and in the IPv6 prefix.
  */
 #pragma once
@@ -20,6 +20,19 @@
 /* Every tap has these, so what a saved guest remembers of its gateway stays true. */
 #define CROFT_GATEWAY_MAC "02:63:72:00:00:01"
 #define CROFT_GATEWAY6 "fe80::1"
+
+#define CROFT_TAP_PREFIX "cr"
+/* Sandboxes resolve each other as NAME.croft. */
+#define CROFT_SANDBOX_DOMAIN "croft"
+
+/*
+ * What no sandbox may reach without an exception: not through the firewall, and not with a secret.
+ * The list ends with NULL.
+ */
+extern const char *const croft_private_ranges[];
+#define CROFT_MAIL_PORT 25
+
+gboolean croft_network_is_loopback(const CroftRange *address);
 
 gint64 croft_network_last_index(const CroftSettings *settings);
 

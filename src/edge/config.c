@@ -8,6 +8,7 @@
 #include <glib/gi18n.h>
 #include <sys/socket.h>
 
+#include "common/network.h"
 #include "common/page.h"
 #include "common/paths.h"
 
@@ -40,18 +41,10 @@ static const CroftPage failures[] = {
      N_("The wait for an answer ran out: see whether the request took effect.")},
 };
 
-static gboolean is_loopback(const CroftRange *address)
-{
-    static const guint8 loopback6[16] = {[15] = 1};
-
-    return address->family == AF_INET ? address->bytes[0] == 127
-                                      : memcmp(address->bytes, loopback6, sizeof loopback6) == 0;
-}
-
 static gboolean are_loopback(const CroftDestinations *listeners)
 {
     for (guint i = 0; i < listeners->count; i++) {
-        if (!is_loopback(&listeners->list[i].range))
+        if (!croft_network_is_loopback(&listeners->list[i].range))
             return FALSE;
     }
     return TRUE;
@@ -88,7 +81,7 @@ static gboolean is_implied_ipv6(const CroftRange *address)
     static const guint8 any[16];
 
     return address->family == AF_INET6 &&
-           (is_loopback(address) || memcmp(address->bytes, any, sizeof any) == 0);
+           (croft_network_is_loopback(address) || memcmp(address->bytes, any, sizeof any) == 0);
 }
 
 static void add_binds(GString *binds, const CroftDestinations *listeners, gboolean plain_loopback,
@@ -99,10 +92,10 @@ static void add_binds(GString *binds, const CroftDestinations *listeners, gboole
         g_autofree char *text = croft_range_format(address);
 
         if (ipv6 || !is_implied_ipv6(address))
-            g_string_append_printf(binds, "    bind %s:%u tcp-ut " UNACKNOWLEDGED_MAX "%s%s\n",
-                                   text, listeners->list[i].port,
-                                   address->family == AF_INET6 ? " v6only" : "",
-                                   plain_loopback && is_loopback(address) ? "" : TLS_OPTIONS);
+            g_string_append_printf(
+                binds, "    bind %s:%u tcp-ut " UNACKNOWLEDGED_MAX "%s%s\n", text,
+                listeners->list[i].port, address->family == AF_INET6 ? " v6only" : "",
+                plain_loopback && croft_network_is_loopback(address) ? "" : TLS_OPTIONS);
     }
 }
 

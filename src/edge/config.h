@@ -2,8 +2,12 @@
 /* What HAProxy is told, as a function of the settings. */
 #pragma once
 
+#include "common/paths.h"
 #include "common/settings.h"
 
+#define CROFT_EDGE_DIR CROFT_RUN_DIR "/edge"
+/* The files that HAProxy uses. */
+#define CROFT_EDGE_CURRENT_DIR CROFT_EDGE_DIR "/current"
 #define CROFT_EDGE_CONFIG_NAME "haproxy.cfg"
 #define CROFT_EDGE_CERTIFICATE_NAME "certificate.pem"
 

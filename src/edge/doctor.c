@@ -41,7 +41,7 @@ static char *read_state(GDBusConnection *bus)
 GVariant *croft_edge_diagnose(GDBusConnection *bus)
 {
     g_autofree char *certificate =
-        croft_path(CROFT_RUN_DIR "/edge/current/" CROFT_EDGE_CERTIFICATE_NAME);
+        croft_path(CROFT_EDGE_CURRENT_DIR "/" CROFT_EDGE_CERTIFICATE_NAME);
     g_autofree char *state = read_state(bus);
     g_autoptr(GError) error = NULL;
     CroftSettings settings;

@@ -14,7 +14,6 @@
 #include "edge/program.h"
 #include "edge/reload.h"
 
-#define FOLDER CROFT_RUN_DIR "/edge"
 #define EXIT_USAGE 2
 /* As ExecCondition= reads them: nothing to do, and a failure. */
 #define EXIT_UNCHANGED 1
@@ -31,7 +30,7 @@ static gboolean has_ipv6(void)
 /* Holds a lock from then on, since the timer may come during a start or a reload. */
 static char *obtain_certificate(CroftSettings *settings, int *lock, GError **error)
 {
-    g_autofree char *folder = croft_path(FOLDER);
+    g_autofree char *folder = croft_path(CROFT_EDGE_DIR);
 
     *lock = croft_file_open(folder, O_RDONLY | O_DIRECTORY, 0, error);
     if (*lock < 0 || !croft_settings_load(settings, error) ||
@@ -64,8 +63,8 @@ static gboolean write_files(const char *folder, GHashTable *files, GError **erro
 /* The current configuration stays until HAProxy has validated the new one. */
 static gboolean prepare(GError **error)
 {
-    g_autofree char *next = croft_path(FOLDER "/next");
-    g_autofree char *current = croft_path(FOLDER "/current");
+    g_autofree char *next = croft_path(CROFT_EDGE_DIR "/next");
+    g_autofree char *current = croft_path(CROFT_EDGE_CURRENT_DIR);
     g_autofree char *config = g_build_filename(next, CROFT_EDGE_CONFIG_NAME, NULL);
     g_autofree char *certificate = g_build_filename(next, CROFT_EDGE_CERTIFICATE_NAME, NULL);
     g_autoptr(GError) warning = NULL;
@@ -89,7 +88,7 @@ static gboolean prepare(GError **error)
 
 static int renew(GError **error)
 {
-    g_autofree char *path = croft_path(FOLDER "/current/" CROFT_EDGE_CERTIFICATE_NAME);
+    g_autofree char *path = croft_path(CROFT_EDGE_CURRENT_DIR "/" CROFT_EDGE_CERTIFICATE_NAME);
     croft_autofd int lock = -1;
     CroftSettings settings;
     g_autofree char *wanted = obtain_certificate(&settings, &lock, error);

@@ -191,7 +191,6 @@ static void check_resolver(GVariantBuilder *findings)
 
 static void check_proxy(GVariantBuilder *findings, const CroftSettings *settings)
 {
-    static const CroftRange loopback[] = {{AF_INET, 8, {127}}, {AF_INET6, 128, {[15] = 1}}};
     const char *fix = _("Set GuestProxy in croft.conf to an address that other machines can reach");
     g_autoptr(GError) error = NULL;
     g_autoptr(GArray) proxies = croft_guest_proxy_resolve(settings, &error);
@@ -203,7 +202,7 @@ static void check_proxy(GVariantBuilder *findings, const CroftSettings *settings
 
     const CroftRange *first = &g_array_index(proxies, CroftDestination, 0).range;
     g_autofree char *text = croft_range_format(first);
-    if (croft_range_contains(&loopback[0], first) || croft_range_contains(&loopback[1], first))
+    if (croft_network_is_loopback(first))
         report(findings, "proxy", "error",
                g_strdup_printf(_("The proxy is at %s, which in a sandbox is the sandbox"), text),
                fix);

@@ -71,7 +71,7 @@ static void add_networks(GHashTable *elements, const CroftNetworkGuest *guest)
     if (guest->policy->isolated)
         add(elements, element_of("isolated", guest->tap, NULL));
     for (guint i = 0; guest->policy->networks[i] != NULL; i++) {
-        g_autofree char *slot = g_strdup_printf("slot%u", i);
+        g_autofree char *slot = g_strdup_printf(CROFT_SLOT_MAP, i);
 
         add_mapping(elements, element_of(slot, guest->tap, NULL), guest->networks[i]);
         add_pair(elements, "members", guest->tap, guest->networks[i]);

@@ -7,7 +7,7 @@
 #include "network/elements.h"
 #include "network/links.h"
 
-#define SUFFIX ".croft"
+#define SUFFIX "." CROFT_SANDBOX_DOMAIN
 /* A guest answers a sweep once in half a second, so it may ignore the first after a change. */
 #define SECOND_SWEEP G_TIME_SPAN_SECOND
 
@@ -415,7 +415,7 @@ static CroftLookupVerdict decide(CroftEnforcer *enforcer, CroftLookup *lookup, g
 {
     CroftNetworkGuest *client = g_hash_table_lookup(enforcer->by_address, &lookup->client);
 
-    if (client == NULL || g_str_equal(lookup->name, SUFFIX + 1))
+    if (client == NULL || g_str_equal(lookup->name, CROFT_SANDBOX_DOMAIN))
         return CROFT_VERDICT_REFUSE;
     if (g_str_has_suffix(lookup->name, SUFFIX))
         return resolve_sandbox_name(enforcer, client, lookup);

@@ -9,7 +9,7 @@
 #include "network/namespace.h"
 
 /* Abstract, and so open only to those in the namespace. HAProxy pads the name with zeros. */
-#define SOCKET_NAME "\0croft-filter"
+#define SOCKET_NAME "\0" CROFT_FILTER_SOCKET
 #define BACKLOG 4096
 #define QUERY_SECONDS_MAX 1
 #define ACCEPT_PAUSE (10 * G_TIME_SPAN_MILLISECOND)

@@ -10,8 +10,9 @@
 
 #include "network/enforcer.h"
 
-/* As in croft-filter.socket. */
+/* As in croft-filter.socket and ask.lua, which a unit test compares. */
 #define CROFT_FILTER_PORT 800
+#define CROFT_FILTER_SOCKET "croft-filter"
 
 /* Answers queries on a thread, and restarts the filter's socket if it is not in the namespace. */
 CROFT_MUST_USE gboolean croft_filter_start(CroftEnforcer *enforcer, GError **error);

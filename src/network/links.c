@@ -315,7 +315,7 @@ static void on_link(const struct nlmsghdr *message, gpointer taps)
     const struct nlattr *name = croft_netlink_find(message, sizeof(struct ifinfomsg), IFLA_IFNAME);
     char tap[IFNAMSIZ] = "";
 
-    if (name != NULL && g_str_has_prefix(mnl_attr_get_str(name), "cr")) {
+    if (name != NULL && g_str_has_prefix(mnl_attr_get_str(name), CROFT_TAP_PREFIX)) {
         g_strlcpy(tap, mnl_attr_get_str(name), sizeof tap);
         g_array_append_vals(taps, tap, 1);
     }

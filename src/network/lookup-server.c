@@ -7,7 +7,6 @@
 #include "common/file.h"
 #include "network/namespace.h"
 
-#define DNS_PORT 53
 #define BACKLOG 1024
 #define QUEUE_BYTES (4 << 20)
 #define RETRY_PAUSE (200 * G_TIME_SPAN_MILLISECOND)
@@ -24,7 +23,7 @@ static int listen_on_gateway(const CroftEnforcer *enforcer, int type, GError **e
 {
     croft_autofd int fd = croft_namespace_socket(enforcer->netns, AF_INET, type, 0, error);
     CroftRange gateway = croft_range_at(&enforcer->settings.subnet, CROFT_INDEX_GATEWAY);
-    struct sockaddr_in address = {AF_INET, g_htons(DNS_PORT)};
+    struct sockaddr_in address = {AF_INET, g_htons(CROFT_DNS_PORT)};
 
     if (fd < 0)
         return -1;

@@ -8,9 +8,11 @@
 #pragma once
 
 #include "common/network.h"
+#include "common/paths.h"
 
+#define CROFT_DNS_PORT 53
 #define CROFT_LOOKUP_VERSION 1
-#define CROFT_LOOKUP_SOCKET "/run/croft/resolver.sock"
+#define CROFT_LOOKUP_SOCKET CROFT_RUN_DIR "/resolver.sock"
 #define CROFT_LOOKUP_ADDRESSES_MAX 128
 
 typedef enum {

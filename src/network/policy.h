@@ -9,6 +9,8 @@
 
 /* The named networks and the default one. */
 #define CROFT_SLOTS (CROFT_NETWORKS_MAX + 1)
+/* The table has a map for each, with this name. */
+#define CROFT_SLOT_MAP "slot%u"
 
 typedef enum {
     CROFT_EGRESS_MODE_NONE,

@@ -7,9 +7,10 @@
 
 #include "network/filter.h"
 #include "network/links.h"
+#include "network/lookup.h"
 #include "network/templates.h"
 
-#define VARIABLES_MAX 24
+#define VARIABLES_MAX 32
 /* How long all guests together need to reach TotalConnections: many rounds of counting. */
 #define SECONDS_TO_FILL 8
 
@@ -44,6 +45,22 @@ static void define_number(Variables *variables, const char *name, gint64 number)
 
     if (number > 0)
         g_ptr_array_add(values, g_strdup_printf("%" G_GINT64_FORMAT, number));
+}
+
+static void define_text(Variables *variables, const char *name, const char *text)
+{
+    g_ptr_array_add(define(variables, name), g_strdup(text));
+}
+
+static void define_private_ranges(Variables *variables, const char *name, gboolean is_ipv6)
+{
+    g_autoptr(GString) list = g_string_new(NULL);
+
+    for (const char *const *range = croft_private_ranges; *range != NULL; range++) {
+        if ((strchr(*range, ':') != NULL) == is_ipv6)
+            g_string_append_printf(list, "%s%s", list->len > 0 ? ", " : "", *range);
+    }
+    define_text(variables, name, list->str);
 }
 
 static char *match(const char *side, const CroftRange *range, guint port)
@@ -91,7 +108,7 @@ static void define_exceptions(Variables *variables, const CroftDestinations *exc
         gboolean single = each->range.length == croft_range_size(&each->range) * 8;
 
         g_ptr_array_add(single ? addresses : ranges, match("daddr", &each->range, each->port));
-        if (each->port == 25)
+        if (each->port == CROFT_MAIL_PORT)
             g_ptr_array_add(mail, match("daddr", &each->range, 0));
     }
 }
@@ -108,7 +125,7 @@ static void define_all(Variables *variables, const CroftSettings *settings, cons
     }
     values = define(variables, "$slot");
     for (guint i = 0; i < CROFT_SLOTS; i++)
-        g_ptr_array_add(values, g_strdup_printf("slot%u", i));
+        g_ptr_array_add(values, g_strdup_printf(CROFT_SLOT_MAP, i));
     values = define(variables, "$reason");
     for (gsize i = 0; i < G_N_ELEMENTS(reasons); i++)
         g_ptr_array_add(values, g_strdup(reasons[i]));
@@ -116,8 +133,13 @@ static void define_all(Variables *variables, const CroftSettings *settings, cons
     g_ptr_array_add(define(variables, "$gateway"), croft_network_gateway(settings));
     g_ptr_array_add(define(variables, "$host_end"),
                     croft_network_address(settings, CROFT_INDEX_HOST));
-    g_ptr_array_add(define(variables, "$use_of_target"), g_strdup(CROFT_LOG_USE_OF_TARGET));
-    g_ptr_array_add(define(variables, "$use_of_source"), g_strdup(CROFT_LOG_USE_OF_SOURCE));
+    define_text(variables, "$ipv6_gateway", CROFT_GATEWAY6);
+    define_text(variables, "$host_link", CROFT_HOST_LINK);
+    define_text(variables, "$uplink", CROFT_UPLINK);
+    define_text(variables, "$use_of_target", CROFT_LOG_USE_OF_TARGET);
+    define_text(variables, "$use_of_source", CROFT_LOG_USE_OF_SOURCE);
+    define_private_ranges(variables, "$private4", FALSE);
+    define_private_ranges(variables, "$private6", TRUE);
     define_guests(variables, "$to_guests", "daddr", settings);
     define_guests(variables, "$from_guests", "saddr", settings);
     define_gateways(variables, "$to_gateway", settings);
@@ -127,6 +149,8 @@ static void define_all(Variables *variables, const CroftSettings *settings, cons
     define_number(variables, "$total_rate", settings->total_connections / SECONDS_TO_FILL);
     define_number(variables, "$checked", CROFT_MARK_CHECKED);
     define_number(variables, "$diverted", CROFT_MARK_DIVERTED);
+    define_number(variables, "$dns_port", CROFT_DNS_PORT);
+    define_number(variables, "$mail_port", CROFT_MAIL_PORT);
     define_number(variables, "$filter_port", CROFT_FILTER_PORT);
     define_number(variables, "$log_group", CROFT_LOG_GROUP);
 }

@@ -2,6 +2,8 @@
 /* croft-networkd's policies, and what they become in the table. */
 #include "network/elements.h"
 #include "network/filter-query.h"
+#include "network/filter.h"
+#include "network/namespace.h"
 #include "network/ruleset.h"
 #include "support/disks.h"
 
@@ -316,6 +318,50 @@ START_TEST(the_rules_follow_the_settings)
 }
 END_TEST
 
+START_TEST(each_private_range_is_in_the_set_of_its_family)
+{
+    g_autoptr(GArray) proxies = g_array_new(FALSE, FALSE, sizeof(CroftDestination));
+    g_autofree char *rules = croft_ruleset_of_namespace(&settings, proxies);
+    guint count = 0;
+
+    for (const char *at = rules; (at = strstr(at, "\nset private")) != NULL;) {
+        gboolean is_ipv6 = g_str_has_prefix(at, "\nset private6");
+
+        at = strchr(strstr(at, "elements"), '{') + 1;
+
+        g_autofree char *list = g_strndup(at, strcspn(at, "}"));
+        g_auto(GStrv) ranges = g_strsplit(list, ",", -1);
+        for (char **range = ranges; *range != NULL; range++) {
+            ck_assert_pstr_eq(croft_private_ranges[count++], g_strstrip(*range));
+            ck_assert_int_eq(strchr(*range, ':') != NULL, is_ipv6);
+        }
+    }
+    ck_assert_ptr_null(croft_private_ranges[count]);
+}
+END_TEST
+
+/* These files cannot include a header. */
+START_TEST(the_units_and_the_filter_use_the_addresses_of_the_code)
+{
+    static const char *const cases[][2] = {
+        {"units/croft-filter.socket.in", "\nListenStream=" G_STRINGIFY(CROFT_FILTER_PORT) "\n"},
+        {"units/croft-filter.socket.in", "Path=" CROFT_NAMESPACE_PATH "\n"},
+        {"units/croft-filter.service.in", "Path=" CROFT_NAMESPACE_PATH "\n"},
+        {"units/croft-namespace.service.in", " " CROFT_NAMESPACE_PATH " "},
+        {"units/croft-resolver.socket.in", "Packet=" CROFT_LOOKUP_SOCKET "\n"},
+        {"src/network/filter/ask.lua", "\"abns@" CROFT_FILTER_SOCKET "\""},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *path = g_build_filename(g_getenv("CROFT_SOURCE_DIR"), cases[i][0], NULL);
+        g_autofree char *text = NULL;
+
+        ck_assert(g_file_get_contents(path, &text, NULL, NULL));
+        ck_assert_msg(strstr(text, cases[i][1]) != NULL, "%s lacks %s", cases[i][0], cases[i][1]);
+    }
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(set_up, croft_test_folder_down, a_bad_policy_names_its_fault,
                              a_wildcard_matches_whole_labels_below_its_domain,
                              the_filter_passes_allowed_names_and_any_name_at_an_allowed_address,
@@ -324,4 +370,6 @@ CROFT_TEST_MAIN_WITH_FIXTURE(set_up, croft_test_folder_down, a_bad_policy_names_
                              only_open_egress_is_open_and_isolation_is_marked,
                              an_address_is_allowed_while_a_grant_for_it_holds,
                              a_record_brings_back_the_newest_grants_and_damage_is_refused,
-                             the_rules_follow_the_settings)
+                             the_rules_follow_the_settings,
+                             each_private_range_is_in_the_set_of_its_family,
+                             the_units_and_the_filter_use_the_addresses_of_the_code)

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/file.h"
+#include "common/network.h"
 #include "proxy/secrets/blocked.h"
 #include "proxy/secrets/exchange.h"
 #include "proxy/secrets/mask.h"
@@ -284,7 +285,7 @@ START_TEST(the_vault_keeps_what_it_is_told_to)
 }
 END_TEST
 
-/* These are only judged: nothing is connected to. */
+/* These are only checked: nothing is connected to. */
 START_TEST(the_blocked_ranges_are_those_of_the_firewall)
 {
     static const struct {
@@ -297,13 +298,9 @@ START_TEST(the_blocked_ranges_are_those_of_the_firewall)
         {"10.99.0.10", 443, FALSE},   {"10.99.0.10", 25, TRUE},          {"127.0.0.2", 443, TRUE},
         {"::1", 443, TRUE},           {"::ffff:203.0.113.1", 443, TRUE}, {"fd99::10", 443, TRUE},
     };
-    g_autofree char *path =
-        g_build_filename(g_getenv("CROFT_SOURCE_DIR"), "src/network/namespace.nft", NULL);
     g_autoptr(GArray) host = g_array_new(FALSE, FALSE, sizeof(CroftRange));
-    g_autofree char *rules = NULL;
     CroftSettings settings;
     CroftRange address;
-    guint count = 0;
 
     croft_settings_init(&settings);
     ck_assert(croft_destinations_parse("10.0.0.0/8 127.0.0.0/8 203.0.113.0/24 203.0.113.1:8443",
@@ -319,16 +316,14 @@ START_TEST(the_blocked_ranges_are_those_of_the_firewall)
     address = croft_range_at(&settings.subnet, 3);
     ck_assert(croft_is_blocked(&settings, host, &address, 443));
 
-    ck_assert(g_file_get_contents(path, &rules, NULL, NULL));
-    for (const char *at = rules; (at = strstr(at, "\nset private")) != NULL;) {
-        at = strchr(strstr(at, "elements"), '{') + 1;
+    settings.exceptions.count = 0;
+    for (const char *const *text = croft_private_ranges; *text != NULL; text++) {
+        CroftRange range;
 
-        g_autofree char *list = g_strndup(at, strcspn(at, "}"));
-        g_auto(GStrv) ranges = g_strsplit(list, ",", -1);
-        for (char **range = ranges; *range != NULL; range++)
-            ck_assert_pstr_eq(croft_private_ranges[count++], g_strstrip(*range));
+        ck_assert(croft_range_parse(*text, &range, NULL));
+        address = croft_range_last(&range);
+        ck_assert_msg(croft_is_blocked(&settings, host, &address, 443), "%s", *text);
     }
-    ck_assert_ptr_null(croft_private_ranges[count]);
 }
 END_TEST
 

@@ -5,27 +5,7 @@
 #include <ifaddrs.h>
 #include <netinet/in.h>
 
-#define MAIL_PORT 25
-
-const char *const croft_private_ranges[] = {
-    "0.0.0.0/8",
-    "10.0.0.0/8",
-    "100.64.0.0/10",
-    "127.0.0.0/8",
-    "168.63.129.16",
-    "169.254.0.0/16",
-    "172.16.0.0/12",
-    "192.0.0.0/24",
-    "192.168.0.0/16",
-    "198.18.0.0/15",
-    "224.0.0.0/3",
-    "::/3",
-    "2001::/32",
-    "2002::/16",
-    "4000::/2",
-    "8000::/1",
-    NULL,
-};
+#include "common/network.h"
 
 /* These lead to the host whatever its interfaces have; the last may be any IPv4 address. */
 static const char *const inward_ranges[] = {"0.0.0.0/8", "127.0.0.0/8", "::/127", "::ffff:0:0/96",
@@ -90,8 +70,8 @@ gboolean croft_is_blocked(const CroftSettings *settings, const GArray *host,
             continue;
         excepted = TRUE;
         named |= croft_range_equal(&each->range, address);
-        mail_excepted |= each->port == MAIL_PORT;
+        mail_excepted |= each->port == CROFT_MAIL_PORT;
     }
-    return (port == MAIL_PORT && !mail_excepted) || (is_host && !named) ||
+    return (port == CROFT_MAIL_PORT && !mail_excepted) || (is_host && !named) ||
            (!excepted && is_among(croft_private_ranges, address));
 }

@@ -4,9 +4,6 @@
 
 #include "common/settings.h"
 
-/* As in src/network/namespace.nft. Ends with NULL. */
-extern const char *const croft_private_ranges[];
-
 /* The addresses of the host's interfaces, as CroftRange. */
 GArray *croft_host_addresses(GError **error);
 
