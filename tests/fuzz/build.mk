@@ -26,7 +26,9 @@ fuzz-json: $(call objects,common/json-parse common/json-write gateway/http/param
 fuzz-multipart: $(call objects,gateway/e2b/multipart)
 fuzz-redact: $(call objects,machine/account/redact)
 fuzz-filter-query: $(call objects,network/filter-query common/range)
-fuzz-request: $(call objects,proxy/http/body proxy/http/head proxy/hosted/request common/names)
+fuzz-request: $(call objects,$(addprefix proxy/,http/body http/head http/head-parse \
+	hosted/request) common/names)
+fuzz-request: LDLIBS += -lhttp_parser
 fuzz-settings: $(call objects,$(addprefix common/,settings destinations names paths quantity range \
 	sizes))
 fuzz-snapshot: $(call objects,$(JOB) job/tasks/import)
