@@ -51,6 +51,8 @@ def request():
     yield b"GET / HTTP/1.1\r\n" + host + b"Referer: /a ?" + token + b"\r\n\r\n"
     yield (b"HEAD * HTTP/1.1\r\n" + host + b"Connection: a, Upgrade\r\nUpgrade: websocket\r\n"
            b"E2B-Traffic-Access-Token: abc\r\n\r\n")
+    yield (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+           b"a \r\n0123456789\r\n0\r\nContent-Length: 1\r\nConnection: close\r\n\r\n")
 
 
 def dns():
