@@ -5,6 +5,7 @@
 #include <glib/gi18n.h>
 
 #include "client/input.h"
+#include "common/text.h"
 
 #define HTTP_PORT 80
 #define HTTPS_PORT 443
@@ -94,7 +95,7 @@ void croft_endpoint_free(CroftEndpoint *endpoint)
 
 gboolean croft_endpoint_set_key(CroftEndpoint *endpoint, const char *text, GError **error)
 {
-    g_autofree char *key = g_strstrip(g_strdup(croft_input_skip_mark(text)));
+    g_autofree char *key = g_strstrip(g_strdup(croft_text_skip_bom(text, strlen(text))));
 
     if (*key == '\0' || strlen(key) > CROFT_KEY_BYTES_MAX || !is_printable(key))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,

@@ -2,51 +2,40 @@
 #include "client/env-file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glib/gi18n.h>
-#include <unistd.h>
 
 #include "common/file.h"
 #include "common/names.h"
+#include "common/text.h"
 
 #define BLANKS " \t"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 typedef struct {
     const char *text, *at;
     GError **error;
 } Reader;
 
-static gboolean fail_at(const Reader *reader, const char *place, const char *problem)
+static gboolean fail_at(const Reader *reader, const char *position, const char *problem)
 {
     guint line = 1;
 
-    for (const char *p = reader->text; p < place; p++)
+    for (const char *p = reader->text; p < position; p++)
         line += *p == '\n';
     return croft_fail(reader->error, CROFT_ERROR_INVALID_REQUEST, _("line %u: %s"), line, problem);
 }
 
-/* To UTF-8 (Windows PowerShell writes UTF-16), with every line ending in a newline alone. */
-static GString *normalize(const char *bytes, gsize length)
+/* Makes every line end in a newline alone. */
+static void normalize_line_ends(char *text)
 {
-    g_autofree char *converted = NULL;
-    GString *text = g_string_sized_new(length);
-    gsize converted_length;
+    char *kept = text;
 
-    if (length >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
-        converted =
-            g_convert(bytes, (gssize)length, "UTF-8", "UTF-16", NULL, &converted_length, NULL);
-    if (converted != NULL) {
-        bytes = converted;
-        length = converted_length;
+    for (const char *p = text; *p != '\0'; p++) {
+        if (*p != '\r')
+            *kept++ = *p;
+        else if (p[1] != '\n')
+            *kept++ = '\n';
     }
-    for (gsize i = 0; i < length; i++) {
-        if (bytes[i] != '\r')
-            g_string_append_c(text, bytes[i]);
-        else if (i + 1 == length || bytes[i + 1] != '\n')
-            g_string_append_c(text, '\n');
-    }
-    return text;
+    *kept = '\0';
 }
 
 static void skip_blanks(Reader *reader)
@@ -142,8 +131,9 @@ static gboolean read_assignment(Reader *reader, GHashTable *variables)
     reader->at += strlen(name);
     if (!read_value(reader, name, value))
         return FALSE;
+    /* It may have come from the environment. */
     if (!g_utf8_validate(value->str, -1, NULL))
-        return fail_at(reader, line, _("the value is not UTF-8: save the file as UTF-8"));
+        return fail_at(reader, line, _("the value is not UTF-8"));
     g_hash_table_insert(variables, g_steal_pointer(&name), g_strdup(value->str));
     if (g_hash_table_size(variables) > CROFT_VARIABLES_MAX)
         return fail_at(reader, line, _("there are too many variables"));
@@ -153,16 +143,18 @@ static gboolean read_assignment(Reader *reader, GHashTable *variables)
 gboolean croft_env_file_parse(const char *bytes, gsize length, GHashTable *variables,
                               GError **error)
 {
-    g_autoptr(GString) text = normalize(bytes, length);
-    Reader reader = {text->str, text->str, error};
+    guint line;
+    g_autofree char *text = croft_text_decode(bytes, length, &line, error);
+    Reader reader = {text, text, error};
 
-    if (strlen(text->str) != text->len)
-        return fail_at(&reader, strchr(text->str, '\0'),
-                       _("there is a NUL byte: save the file as UTF-8 text"));
-    while (*reader.at != '\0') {
-        /* At any line, because files get joined. */
-        if (strncmp(reader.at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-            reader.at += strlen(BYTE_ORDER_MARK);
+    if (text == NULL) {
+        g_prefix_error(error, _("line %u: "), line);
+        return FALSE;
+    }
+    normalize_line_ends(text);
+    for (const char *end = strchr(text, '\0'); reader.at < end;) {
+        /* Files that were concatenated have a mark each. */
+        reader.at = croft_text_skip_bom(reader.at, end - reader.at);
         if (!take_line_end(&reader) && !read_assignment(&reader, variables))
             return FALSE;
     }
@@ -171,19 +163,14 @@ gboolean croft_env_file_parse(const char *bytes, gsize length, GHashTable *varia
 
 gboolean croft_env_file_read(const char *path, GHashTable *variables, GError **error)
 {
-    g_autofree char *bytes = g_malloc(CROFT_ENV_FILE_BYTES_MAX + 1);
-    croft_autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
-    gsize length = 0;
-    gssize n = -1;
+    g_autoptr(GString) bytes = croft_file_read(path, 0, CROFT_ENV_FILE_BYTES_MAX);
 
-    while (fd >= 0 && (n = read(fd, bytes + length, CROFT_ENV_FILE_BYTES_MAX + 1 - length)) > 0)
-        length += n;
-    if (n < 0)
-        croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "%s", g_strerror(errno));
-    else if (length > CROFT_ENV_FILE_BYTES_MAX)
+    if (bytes == NULL && errno == EFBIG)
         croft_fail(error, CROFT_ERROR_TOO_LARGE, _("an env file may have %d MiB"),
                    CROFT_ENV_FILE_BYTES_MAX >> 20);
-    else if (croft_env_file_parse(bytes, length, variables, error))
+    else if (bytes == NULL)
+        croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "%s", g_strerror(errno));
+    else if (croft_env_file_parse(bytes->str, bytes->len, variables, error))
         return TRUE;
     g_prefix_error(error, "%s: ", path);
     return FALSE;

@@ -2,7 +2,6 @@
 #include "client/input.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glib/gi18n.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,49 +10,40 @@
 
 #include "client/local.h"
 #include "common/file.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define READ_SIZE 4096
+#include "common/text.h"
 
 static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 static struct termios echoing;
 
-const char *croft_input_skip_mark(const char *text)
+/* Takes @read, which is what croft_fd_read() has just returned. */
+static char *decode(GString *read, const char *name, gsize bytes_max, GError **error)
 {
-    return g_str_has_prefix(text, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text;
-}
+    g_autoptr(GString) bytes = read;
+    guint line;
 
-static char *read_text(int fd, const char *name, gboolean is_line, gsize bytes_max, GError **error)
-{
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_autofree char *quoted = croft_quote(name);
-    char part[READ_SIZE];
-    gssize n = -1;
-
-    while (fd >= 0 && text->len <= bytes_max && (n = read(fd, part, sizeof part)) > 0) {
-        g_string_append_len(text, part, n);
-        if (is_line && part[n - 1] == '\n')
-            break;
-    }
-    if (n < 0)
+    if (bytes == NULL && errno != EFBIG) {
         croft_local_fail(error, _("Cannot read"), name);
-    else if (text->len > bytes_max)
+        return NULL;
+    }
+
+    g_autofree char *quoted = croft_quote(name);
+    if (bytes == NULL) {
         croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s holds more than %zu bytes"), quoted,
                    (size_t)bytes_max);
-    else if (!g_utf8_validate_len(text->str, text->len, NULL))
-        croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s is not UTF-8 text"), quoted);
-    else
-        return g_strdup(croft_input_skip_mark(text->str));
-    return NULL;
+        return NULL;
+    }
+
+    char *text = croft_text_decode(bytes->str, bytes->len, &line, error);
+    if (text == NULL)
+        g_prefix_error(error, _("%s, line %u: "), quoted, line);
+    return text;
 }
 
 char *croft_input_read_file(const char *path, gsize bytes_max, GError **error)
 {
     if (g_str_equal(path, "-"))
-        return read_text(STDIN_FILENO, "stdin", FALSE, bytes_max, error);
-
-    croft_autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return read_text(fd, path, FALSE, bytes_max, error);
+        return decode(croft_fd_read(STDIN_FILENO, bytes_max, FALSE), "stdin", bytes_max, error);
+    return decode(croft_file_read(path, 0, bytes_max), path, bytes_max, error);
 }
 
 static void restore_echo(int number)
@@ -77,7 +67,7 @@ static char *read_unseen(const char *prompt, gsize bytes_max, GError **error)
     tcsetattr(STDIN_FILENO, TCSADRAIN, &silent);
     fputs(prompt, stderr);
 
-    char *line = read_text(STDIN_FILENO, "stdin", TRUE, bytes_max, error);
+    char *line = decode(croft_fd_read(STDIN_FILENO, bytes_max, TRUE), "stdin", bytes_max, error);
     /* The rest of a paste of several lines must not reach the shell. */
     tcsetattr(STDIN_FILENO, TCSAFLUSH, &echoing);
     for (gsize i = 0; i < G_N_ELEMENTS(fatal); i++)

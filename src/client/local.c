@@ -14,20 +14,21 @@
 
 #include "common/file.h"
 
-#define PAGE_BYTES 4096
 #define SPARE_FOLDER "/var/tmp"
+#define PRIVATE_MODE (S_IRUSR | S_IWUSR)
 
 struct CroftLocalFile {
     int fd;
     char *path;
-    gboolean replaces;     /* or else it is a pipe or a device, written in order */
-    gboolean is_elsewhere; /* than in its folder, which takes no new file */
+    gboolean replaces;     /* through a temporary file; FALSE for a pipe or a device */
+    gboolean is_elsewhere; /* the temporary file is in SPARE_FOLDER: @path's folder refused it */
+    gboolean is_private;   /* it gets PRIVATE_MODE, whatever the old file had */
     gint64 size;
 };
 
-static const guint8 zeros[PAGE_BYTES];
-/* The one unfinished download, here so that a signal can remove it. */
-static char unfinished[PATH_MAX];
+static const guint8 zeros[CROFT_PAGE_BYTES];
+/* There is one temporary file at a time. Its path is global so that a signal can remove it. */
+static char temporary_path[PATH_MAX];
 
 gboolean croft_local_fail(GError **error, const char *action, const char *path)
 {
@@ -66,9 +67,9 @@ gboolean croft_local_is_stdout(const char *path)
     return g_str_equal(path, "-") || g_str_equal(path, "/dev/stdout");
 }
 
-static void remove_unfinished(int number)
+static void remove_temporary(int number)
 {
-    unlink(unfinished);
+    unlink(temporary_path);
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -78,14 +79,14 @@ static int open_replacement(const char *folder, mode_t mode)
     static const int fatal[] = {SIGINT, SIGTERM, SIGHUP};
 
     for (gsize i = 0; i < G_N_ELEMENTS(fatal); i++) {
-        if (signal(fatal[i], remove_unfinished) == SIG_IGN)
+        if (signal(fatal[i], remove_temporary) == SIG_IGN)
             signal(fatal[i], SIG_IGN);
     }
-    g_snprintf(unfinished, sizeof unfinished, "%s/.croft-XXXXXX", folder);
-    return g_mkstemp_full(unfinished, O_WRONLY | O_CLOEXEC, (int)mode);
+    g_snprintf(temporary_path, sizeof temporary_path, "%s/.croft-XXXXXX", folder);
+    return g_mkstemp_full(temporary_path, O_WRONLY | O_CLOEXEC, (int)mode);
 }
 
-CroftLocalFile *croft_local_file_create(const char *path, mode_t mode, GError **error)
+static CroftLocalFile *create(const char *path, mode_t mode, gboolean is_private, GError **error)
 {
     g_autoptr(CroftLocalFile) file = g_new0(CroftLocalFile, 1);
     g_autofree char *resolved = realpath(path, NULL);
@@ -93,6 +94,7 @@ CroftLocalFile *croft_local_file_create(const char *path, mode_t mode, GError **
     gboolean exists = stat(path, &old) == 0;
 
     file->path = g_strdup(resolved != NULL ? resolved : path);
+    file->is_private = is_private;
     if (croft_local_is_stdout(path)) {
         file->fd = dup(STDOUT_FILENO);
     } else if (exists && !S_ISREG(old.st_mode)) {
@@ -100,14 +102,14 @@ CroftLocalFile *croft_local_file_create(const char *path, mode_t mode, GError **
     } else {
         g_autofree char *folder = g_path_get_dirname(file->path);
 
-        file->fd = open_replacement(folder, exists ? S_IRUSR | S_IWUSR : mode & ACCESSPERMS);
+        file->fd = open_replacement(folder, exists ? PRIVATE_MODE : mode & ACCESSPERMS);
         if (file->fd < 0 && exists && access(path, W_OK) == 0) {
-            file->fd = open_replacement(SPARE_FOLDER, S_IRUSR | S_IWUSR);
+            file->fd = open_replacement(SPARE_FOLDER, PRIVATE_MODE);
             file->is_elsewhere = TRUE;
         }
         file->replaces = file->fd >= 0;
     }
-    if (file->fd < 0 || (file->replaces && !file->is_elsewhere && exists &&
+    if (file->fd < 0 || (file->replaces && !file->is_elsewhere && exists && !is_private &&
                          fchmod(file->fd, old.st_mode & ACCESSPERMS) < 0)) {
         croft_local_fail(error, _("Cannot write"), path);
         return NULL;
@@ -115,22 +117,27 @@ CroftLocalFile *croft_local_file_create(const char *path, mode_t mode, GError **
     return g_steal_pointer(&file);
 }
 
+CroftLocalFile *croft_local_file_create(const char *path, mode_t mode, GError **error)
+{
+    return create(path, mode, FALSE, error);
+}
+
 void croft_local_file_free(CroftLocalFile *file)
 {
     if (file->replaces)
-        unlink(unfinished);
+        unlink(temporary_path);
     croft_fd_clear(&file->fd);
     g_free(file->path);
     g_free(file);
 }
 
-/* How many of the bytes, in whole pages of the file, are all zeros or else all not. */
+/* The length of the leading run of pages that are all holes, or all data. */
 static gsize measure_run(const guint8 *bytes, gsize size, gint64 offset, gboolean *is_zeros)
 {
     gsize run = 0;
 
     while (run < size) {
-        gsize part = MIN(size - run, PAGE_BYTES - (offset + run) % PAGE_BYTES);
+        gsize part = MIN(size - run, CROFT_PAGE_BYTES - (offset + run) % CROFT_PAGE_BYTES);
         gboolean part_is_zeros = memcmp(bytes + run, zeros, part) == 0;
 
         if (run > 0 && part_is_zeros != *is_zeros)
@@ -162,7 +169,7 @@ gboolean croft_local_file_skip_to(CroftLocalFile *file, gint64 offset, GError **
     if (file->replaces)
         file->size = MAX(file->size, offset);
     while (file->size < offset) {
-        if (!croft_local_file_write(file, zeros, MIN(offset - file->size, PAGE_BYTES), error))
+        if (!croft_local_file_write(file, zeros, MIN(offset - file->size, CROFT_PAGE_BYTES), error))
             return FALSE;
     }
     return TRUE;
@@ -171,13 +178,15 @@ gboolean croft_local_file_skip_to(CroftLocalFile *file, gint64 offset, GError **
 /* For a file that may be written but not replaced. */
 static gboolean copy_into_old_file(const CroftLocalFile *file)
 {
-    croft_autofd int from = open(unfinished, O_RDONLY | O_CLOEXEC);
+    croft_autofd int from = open(temporary_path, O_RDONLY | O_CLOEXEC);
     croft_autofd int old = from >= 0 ? open(file->path, O_WRONLY | O_CLOEXEC) : -1;
     gssize copied;
 
-    /* Room first, so that a full disk leaves the old contents. */
-    if (old < 0 || (fallocate(old, FALLOC_FL_KEEP_SIZE, 0, file->size) < 0 &&
-                    (errno == ENOSPC || errno == EDQUOT)))
+    if (old < 0 || (file->is_private && fchmod(old, PRIVATE_MODE) < 0))
+        return FALSE;
+    /* Allocate first, so that a full disk leaves the old contents. */
+    if (fallocate(old, FALLOC_FL_KEEP_SIZE, 0, file->size) < 0 &&
+        (errno == ENOSPC || errno == EDQUOT))
         return FALSE;
     while ((copied = sendfile(old, from, NULL, G_MAXINT32)) > 0)
         continue;
@@ -190,24 +199,23 @@ gboolean croft_local_file_commit(CroftLocalFile *file, GError **error)
         return TRUE;
     if (ftruncate(file->fd, file->size) < 0 || close(g_steal_fd(&file->fd)) < 0)
         return croft_local_fail(error, _("Cannot write"), file->path);
-    if (!file->is_elsewhere && rename(unfinished, file->path) == 0) {
+    if (!file->is_elsewhere && rename(temporary_path, file->path) == 0) {
         file->replaces = FALSE;
         return TRUE;
     }
-    /* Those are another's file in a sticky folder, and one that is a mount point. */
+    /* EPERM is another user's file in a sticky folder, and EBUSY a file that is a mount point. */
     return ((file->is_elsewhere || errno == EPERM || errno == EBUSY) && copy_into_old_file(file)) ||
            croft_local_fail(error, _("Cannot write"), file->path);
 }
 
 gboolean croft_local_write_private(const char *path, const char *text, GError **error)
 {
-    g_autoptr(CroftLocalFile) file = croft_local_file_create(path, S_IRUSR | S_IWUSR, error);
+    g_autoptr(CroftLocalFile) file = create(path, PRIVATE_MODE, TRUE, error);
 
     if (file == NULL || !croft_local_file_write(file, text, strlen(text), error))
         return FALSE;
-    /* The old file too, in case it is written into. */
-    if (file->replaces && (fchmod(file->fd, S_IRUSR | S_IWUSR) < 0 || fsync(file->fd) < 0 ||
-                           (chmod(file->path, S_IRUSR | S_IWUSR) < 0 && errno != ENOENT)))
+    /* The umask may have cleared some of the bits. */
+    if (file->replaces && (fchmod(file->fd, PRIVATE_MODE) < 0 || fsync(file->fd) < 0))
         return croft_local_fail(error, _("Cannot write"), path);
     return croft_local_file_commit(file, error);
 }

@@ -10,7 +10,7 @@ gboolean croft_local_fail(GError **error, const char *action, const char *path);
 /* Waits if need be, even on a descriptor that was left non-blocking. FALSE with errno. */
 gboolean croft_local_write_all(int fd, const void *bytes, gsize size);
 
-/* Replaces the file whole, with mode 600. */
+/* Replaces the file, as a CroftLocalFile does, but always with mode 600. */
 CROFT_MUST_USE gboolean croft_local_write_private(const char *path, const char *text,
                                                   GError **error);
 

@@ -14,7 +14,6 @@
 #include "common/file.h"
 
 #define BLOCK_SIZE (256 * 1024)
-#define PAGE_BYTES 4096
 #define MEASURED_SIZE_MAX (64 * 1024 * 1024)
 #define EXTRACT_FLAGS                                                                              \
     (ARCHIVE_EXTRACT_SECURE_NODOTDOT | ARCHIVE_EXTRACT_SECURE_SYMLINKS |                           \
@@ -141,38 +140,22 @@ static gboolean has_doubtful_size(Entry *entry)
 {
     gint64 size = lib.archive_entry_size(entry);
 
-    return lib.archive_entry_filetype(entry) == AE_IFREG && (size == 0 || size == PAGE_BYTES);
-}
-
-static GByteArray *read_whole(const char *path, GError **error)
-{
-    croft_autofd int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    g_autoptr(GByteArray) contents = g_byte_array_new();
-    guint8 bytes[4 * PAGE_BYTES];
-    gssize n = -1;
-
-    while (fd >= 0 && contents->len <= MEASURED_SIZE_MAX && (n = read(fd, bytes, sizeof bytes)) > 0)
-        g_byte_array_append(contents, bytes, n);
-    if (n == 0)
-        return g_steal_pointer(&contents);
-    if (n > 0)
-        errno = EFBIG;
-    croft_local_fail(error, _("Cannot read"), path);
-    return NULL;
+    return lib.archive_entry_filetype(entry) == AE_IFREG && (size == 0 || size == CROFT_PAGE_BYTES);
 }
 
 static gboolean send_entry(Copy *copy, LinkResolver *links, Entry *entry, const char *name,
                            GError **error)
 {
-    g_autoptr(GByteArray) contents = NULL;
+    g_autoptr(GString) contents = NULL;
     Entry *unused = NULL;
 
     if (!is_copied(entry))
         return TRUE;
     if (has_doubtful_size(entry)) {
-        if ((contents = read_whole(copy->name, error)) == NULL)
-            return FALSE;
-        lib.archive_entry_set_size(entry, contents->len);
+        contents = croft_file_read(copy->name, O_NONBLOCK, MEASURED_SIZE_MAX);
+        if (contents == NULL)
+            return croft_local_fail(error, _("Cannot read"), copy->name);
+        lib.archive_entry_set_size(entry, (la_int64_t)contents->len);
     }
     lib.archive_entry_copy_pathname(entry, name);
     copy->name = lib.archive_entry_pathname(entry);
@@ -184,7 +167,7 @@ static gboolean send_entry(Copy *copy, LinkResolver *links, Entry *entry, const 
     if (lib.archive_entry_filetype(entry) != AE_IFREG || lib.archive_entry_size(entry) == 0)
         return TRUE;
     if (contents != NULL)
-        return lib.archive_write_data(copy->writer, contents->data, contents->len) >= 0 ||
+        return lib.archive_write_data(copy->writer, contents->str, contents->len) >= 0 ||
                fail(copy, copy->writer, error);
     return send_data(copy, lib.archive_entry_size(entry), error);
 }

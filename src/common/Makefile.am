@@ -16,6 +16,7 @@ libcroft_common_a_SOURCES = \
 	src/common/signals.c src/common/signals.h \
 	src/common/sizes.c src/common/sizes.h \
 	src/common/socket.c src/common/socket.h \
+	src/common/text.c src/common/text.h \
 	src/common/websocket.c src/common/websocket.h
 COMMON_LIBS = libcroft-common.a $(GLIB_LIBS)
 
@@ -35,7 +36,8 @@ SERVICE_LIBS = libcroft-service.a $(COMMON_LIBS) $(SQLITE_LIBS) $(SYSTEMD_LIBS)
 man_MANS += man/croft.conf.5
 
 check_PROGRAMS += tests/unit/test-database tests/unit/test-error tests/unit/test-file \
-	tests/unit/test-names tests/unit/test-options tests/unit/test-quantity tests/unit/test-settings
+	tests/unit/test-names tests/unit/test-options tests/unit/test-quantity tests/unit/test-settings \
+	tests/unit/test-text
 tests_unit_test_database_LDADD = $(STORE_TEST_LIBS)
 tests_unit_test_file_LDADD = $(STORE_TEST_LIBS)
 tests_unit_test_settings_LDADD = $(STORE_TEST_LIBS)
@@ -43,3 +45,4 @@ tests_unit_test_error_LDADD = $(TEST_LIBS)
 tests_unit_test_names_LDADD = $(TEST_LIBS)
 tests_unit_test_options_LDADD = $(TEST_LIBS)
 tests_unit_test_quantity_LDADD = $(TEST_LIBS)
+tests_unit_test_text_LDADD = $(TEST_LIBS)

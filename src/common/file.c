@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define OPEN_FOLDERS_MAX 16
+#define READ_SIZE (4 * CROFT_PAGE_BYTES)
 
 void croft_fd_clear(int *fd)
 {
@@ -28,6 +29,32 @@ int croft_file_open(const char *path, int flags, mode_t mode, GError **error)
     if (fd < 0)
         croft_fail_errno(error, "Cannot open %s", path);
     return fd;
+}
+
+GString *croft_fd_read(int fd, gsize bytes_max, gboolean one_line)
+{
+    GString *bytes = g_string_new(NULL);
+    char part[READ_SIZE];
+    gssize n;
+
+    do {
+        n = read(fd, part, sizeof part);
+        g_string_append_len(bytes, part, MAX(n, 0));
+    } while (n > 0 && bytes->len <= bytes_max && !(one_line && part[n - 1] == '\n'));
+    if (n >= 0 && bytes->len <= bytes_max)
+        return bytes;
+
+    int cause = n < 0 ? errno : EFBIG;
+    g_string_free(bytes, TRUE);
+    errno = cause;
+    return NULL;
+}
+
+GString *croft_file_read(const char *path, int flags, gsize bytes_max)
+{
+    croft_autofd int fd = open(path, O_RDONLY | O_CLOEXEC | flags);
+
+    return fd >= 0 ? croft_fd_read(fd, bytes_max, FALSE) : NULL;
 }
 
 gboolean croft_fd_write_at(int fd, const void *bytes, gsize length, gint64 offset, GError **error)

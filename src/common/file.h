@@ -4,6 +4,8 @@
 
 #include "common/error.h"
 
+#define CROFT_PAGE_BYTES 4096
+
 void croft_fd_clear(int *fd);
 
 /* For an int that holds a descriptor or -1. Give it away with g_steal_fd(). */
@@ -11,6 +13,15 @@ void croft_fd_clear(int *fd);
 
 /* open() with O_CLOEXEC and O_NOFOLLOW. Returns -1 on failure. */
 CROFT_MUST_USE int croft_file_open(const char *path, int flags, mode_t mode, GError **error);
+
+/*
+ * Reads to the end or, with @one_line, until a read ends in a newline, as a terminal's does.
+ * Returns NULL with errno, which is EFBIG if there are more than @bytes_max.
+ */
+GString *croft_fd_read(int fd, gsize bytes_max, gboolean one_line);
+
+/* The same for all of @path, which may be a link or a pipe. @flags are added to O_RDONLY. */
+GString *croft_file_read(const char *path, int flags, gsize bytes_max);
 
 CROFT_MUST_USE gboolean croft_fd_write_at(int fd, const void *bytes, gsize length, gint64 offset,
                                           GError **error);

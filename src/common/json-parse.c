@@ -4,6 +4,7 @@
  * cuts strings at \u0000, wraps big integers and accepts much that is not JSON.
  */
 #include "common/json.h"
+#include "common/text.h"
 
 #include <errno.h>
 #include <glib/gi18n.h>
@@ -296,7 +297,7 @@ GVariant *croft_json_parse(const char *text, gsize length, guint values_max, GEr
                    CROFT_JSON_BYTES_MAX >> 20);
         return NULL;
     }
-    take(&parser, "\xef\xbb\xbf");
+    parser.at = croft_text_skip_bom(text, length);
 
     GVariant *floating = parse_value(&parser);
     if (floating == NULL)

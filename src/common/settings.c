@@ -6,10 +6,9 @@
 #include <sys/socket.h>
 
 #include "common/paths.h"
+#include "common/text.h"
 
 #define SECTION "[Croft]"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 #define FILE_BYTES_MAX CROFT_MIB
 #define MONEY_MAX 1e9
 
@@ -318,8 +317,6 @@ static gboolean apply_line(CroftSettings *settings, char *line, GError **error)
 
     if (line[0] == '\0' || (line[0] == '[' && g_ascii_strcasecmp(drop_comment(line), SECTION) == 0))
         return TRUE;
-    if (strstr(line, REPLACEMENT_CHARACTER) != NULL)
-        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s is not UTF-8"), quoted);
     if (line[0] == '[')
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("%s is not a section: the only one is %s"), quoted, SECTION);
@@ -341,6 +338,14 @@ static gboolean apply_line(CroftSettings *settings, char *line, GError **error)
                       _("%s names no setting: croft.conf(5) lists them"), quoted);
 }
 
+/* Their text is never decoded, so that a comment cannot keep the services from starting. */
+static char *empty_comment_lines(const char *text, gsize length)
+{
+    g_autoptr(GRegex) comment = g_regex_new("(?<![^\r\n])[ \t]*[#;][^\r\n]*", G_REGEX_RAW, 0, NULL);
+
+    return g_regex_replace_literal(comment, text, (gssize)length, 0, "#", 0, NULL);
+}
+
 gboolean croft_settings_apply(CroftSettings *settings, const char *path, const char *text,
                               gsize length, GError **error)
 {
@@ -348,10 +353,15 @@ gboolean croft_settings_apply(CroftSettings *settings, const char *path, const c
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("%s: it must be UTF-8 text of at most 1 MiB"), path);
 
-    /* A comment may be in any encoding. */
-    g_autofree char *whole = g_utf8_make_valid(text, (gssize)length);
-    const char *start = whole + (g_str_has_prefix(whole, BYTE_ORDER_MARK) ? 3 : 0);
-    g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", start, 0, 0);
+    guint bad_line;
+    g_autofree char *bytes = empty_comment_lines(text, length);
+    g_autofree char *decoded = croft_text_decode(bytes, strlen(bytes), &bad_line, error);
+    if (decoded == NULL) {
+        g_prefix_error(error, "%s:%u: ", path, bad_line);
+        return FALSE;
+    }
+
+    g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", decoded, 0, 0);
     g_autoptr(GString) joined = g_string_new(NULL);
 
     for (guint i = 0; lines[i] != NULL; i++) {

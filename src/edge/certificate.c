@@ -7,10 +7,10 @@
 #include "common/file.h"
 #include "common/names.h"
 #include "common/paths.h"
+#include "common/text.h"
 #include "edge/program.h"
 
 #define PEM_BYTES_MAX CROFT_MIB
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define AUTHORITY_DAYS "3650"
 #define AUTHORITY_RENEWAL_DAYS 365
 #define SERVER_DAYS "90"
@@ -66,7 +66,7 @@ static char *read_pem(const char *path, GError **error)
                    _("%s is not in PEM form: openssl can convert it"), path);
         return NULL;
     }
-    return g_strconcat(text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? 3 : 0), "\n", NULL);
+    return g_strconcat(croft_text_skip_bom(text, strlen(text)), "\n", NULL);
 }
 
 /* @key_path may be empty. */

@@ -2,9 +2,8 @@
 /* Reading and writing large files that are mostly zeros, without filling the host's disk. */
 #pragma once
 
-#include "common/error.h"
+#include "common/file.h"
 
-#define CROFT_PAGE_BYTES 4096
 #define CROFT_EXTENT_BYTES_MAX (1 << 20)
 
 gboolean croft_is_zero(const void *bytes, gsize length);

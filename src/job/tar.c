@@ -5,11 +5,11 @@
 #include <glib/gi18n.h>
 #include <locale.h>
 
+#include "common/text.h"
 #include "job/job.h"
 
 #define BUFFER_BYTES (256 << 10)
 #define FOLDERS_MAX 64
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct CroftTar {
     struct archive *archive;
@@ -234,7 +234,7 @@ GString *croft_tar_read_text(CroftTar *tar, GError **error)
 GKeyFile *croft_manifest_parse(const GString *text, const char *group, int version, GError **error)
 {
     g_autoptr(GKeyFile) manifest = g_key_file_new();
-    gsize skipped = g_str_has_prefix(text->str, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    gsize skipped = croft_text_skip_bom(text->str, text->len) - text->str;
 
     if (!g_utf8_validate_len(text->str, text->len, NULL) ||
         !g_key_file_load_from_data(manifest, text->str + skipped, text->len - skipped, 0, NULL)) {

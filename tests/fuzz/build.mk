@@ -35,7 +35,7 @@ fuzz-snapshot: $(call objects,$(JOB) job/tasks/import)
 fuzz-tar: $(call objects,agent/files/tar-reader agent/base/failure agent/base/io channel/buffer channel/record)
 
 fuzz-%: objects/tests/fuzz/fuzz-%.o objects/tests/fuzz/support.o \
-	$(call objects,common/error common/error-foreign)
+	$(call objects,common/error common/error-foreign common/text)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
 
 # The paths that a target's own checks take are not worth exploring.

@@ -73,6 +73,9 @@ def test_login_keeps_a_private_profile_for_each_host(alice, bob, laptop):
     terminal.wait_for("Key for")
     terminal.type(hers.text + "\n")
     assert "as alice" in terminal.finish() and hers.text not in terminal.text
+    # As sudo leaves it.
+    os.chown(profiles, 0, 0)
+    profiles.chmod(0o644)
     laptop.croft("login", API_URL, "--profile", "work", input=f"\ufeff{his.text}\r\n")
     assert profiles.stat().st_mode & 0o777 == 0o600
 

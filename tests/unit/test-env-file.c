@@ -34,7 +34,9 @@ START_TEST(values_are_read_as_written)
         {"A=\"a\\n\\\"\\$\\d\"#", "a\n\"$\\d"},
         {"A=\"one\r\ntwo\"\r\n", "one\ntwo"},
         {"export = 1\nexported=2\nA=3", "3"},
-        {"# caf\xe9\nA=1", "1"},
+        {"\xef\xbb\xbf# one\n\xef\xbb\xbf"
+         "A=1",
+         "1"},
         {"export A", "inherited"},
     };
 
@@ -56,12 +58,15 @@ START_TEST(a_bad_line_is_named_by_its_number)
         {"A=1\rB: secret", "line 2"},
         {"\nA=\"secret\nB=2", "line 2: the quote"},
         {"A='a' secret", "line 1: there is more"},
-        {"\nA=secret\xe9", "line 2: the value is not UTF-8"},
+        {"\nA=secret\xe9", "line 2: the text is not UTF-8"},
+        {"# caf\xe9\nA=1", "line 1: the text is not UTF-8"},
+        {"\nCROFT_TEST_LATIN", "line 2: the value is not UTF-8"},
         {"CROFT_TEST_UNSET", "line 1: a name without ="},
     };
     g_autoptr(GHashTable) variables = table_new();
     GError *error = NULL;
 
+    g_setenv("CROFT_TEST_LATIN", "secret\xe9", TRUE);
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         ck_assert(!croft_env_file_parse(cases[i][0], strlen(cases[i][0]), variables, &error));
         ck_assert_ptr_null(strstr(error->message, "secret"));

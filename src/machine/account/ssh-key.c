@@ -3,7 +3,8 @@
 
 #include <glib/gi18n.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "common/text.h"
+
 #define KEY_LINE                                                                                   \
     "^((?:ssh|ecdsa|sk)-[a-z0-9@.-]+)[ \\t]+([A-Za-z0-9+/]+={0,2})(?:[ \\t][^\\r\\n]*)?\\z"
 
@@ -21,8 +22,7 @@ static gboolean is_of_type(const char *base64, const char *type)
 
 char *croft_ssh_key_clean(const char *text, GError **error)
 {
-    if (g_str_has_prefix(text, BYTE_ORDER_MARK))
-        text += strlen(BYTE_ORDER_MARK);
+    text = croft_text_skip_bom(text, strlen(text));
 
     g_autofree char *line = g_strstrip(g_strndup(text, CROFT_SSH_KEY_BYTES_MAX));
     g_autoptr(GRegex) pattern = g_regex_new(KEY_LINE, G_REGEX_RAW, 0, NULL);
