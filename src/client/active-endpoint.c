@@ -59,7 +59,7 @@ static CroftEndpoint *resolve(GError **error)
     const char *url = name == NULL ? get_variable("CROFT_API_URL") : NULL;
     const char *ca = get_variable("CROFT_CA_FILE");
 
-    /* Ignoring the key would act with other rights than were meant; a guess could leak it. */
+    /* Ignoring the key would act with the wrong rights, and guessing its host could leak it. */
     if (name == NULL && url == NULL && get_variable("CROFT_TOKEN") != NULL) {
         croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                    _("CROFT_TOKEN is set, but CROFT_API_URL is not: set both, or neither"));

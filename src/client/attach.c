@@ -10,10 +10,8 @@
 #include "client/session.h"
 #include "client/sse.h"
 
-/* The gateway sends a heartbeat several times in this long. */
-#define SILENCE_SECONDS 60
-#define PAUSE_MIN (250 * G_TIME_SPAN_MILLISECOND)
-#define PAUSE_MAX (2 * G_TIME_SPAN_SECOND)
+#define RETRY_DELAY_MIN (250 * G_TIME_SPAN_MILLISECOND)
+#define RETRY_DELAY_MAX (2 * G_TIME_SPAN_SECOND)
 #define OUTAGE_MAX (10 * G_TIME_SPAN_MINUTE)
 
 typedef struct {
@@ -57,7 +55,8 @@ static gboolean find_command(Follower *follower, GError **error)
 {
     g_autofree char *rest = g_strconcat("processes/", follower->pid, NULL);
     CroftTarget target = {"GET", "sandboxes", follower->sandbox, rest,
-                          .patience = follower->started_at != NULL ? SILENCE_SECONDS : 0};
+                          .timeout_seconds =
+                              follower->started_at != NULL ? CROFT_SSE_TIMEOUT_SECONDS : 0};
     g_autoptr(GVariant) status = croft_http_call(&target, NULL, error);
     const char *started_at = "";
 
@@ -78,8 +77,10 @@ static gboolean read_output(Follower *follower, GError **error)
 
     croft_query_add(query, "offset", follower->offset);
 
-    g_autoptr(CroftHttp) http = croft_http_open(
-        &(CroftTarget){"GET", "sandboxes", follower->sandbox, rest, query, SILENCE_SECONDS}, error);
+    g_autoptr(CroftHttp) http =
+        croft_http_open(&(CroftTarget){"GET", "sandboxes", follower->sandbox, rest, query,
+                                       CROFT_SSE_TIMEOUT_SECONDS},
+                        error);
     if (http == NULL)
         return FALSE;
 
@@ -88,22 +89,17 @@ static gboolean read_output(Follower *follower, GError **error)
     return ended;
 }
 
-static gboolean may_pass(const GError *error)
-{
-    return error->domain == CROFT_ERROR &&
-           (error->code == CROFT_ERROR_INTERRUPTED || croft_error_lookup(error->code)->retryable);
-}
-
-/* One that the host saved for its own restart is brought back by the host. */
+/* The host resumes a sandbox that it stopped for its own restart. */
 static gboolean will_run_again(const char *name)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GVariant) sandbox = croft_http_call(
-        &(CroftTarget){"GET", "sandboxes", name, .patience = SILENCE_SECONDS}, NULL, &error);
+        &(CroftTarget){"GET", "sandboxes", name, .timeout_seconds = CROFT_SSE_TIMEOUT_SECONDS},
+        NULL, &error);
     const char *state = "", *reason = "";
 
     if (sandbox == NULL)
-        return may_pass(error);
+        return croft_http_error_is_transient(error);
     g_variant_lookup(sandbox, "state", "&s", &state);
     g_variant_lookup(sandbox, "reason", "&s", &reason);
     return g_str_equal(reason, "host") || g_str_equal(state, "starting") ||
@@ -114,8 +110,9 @@ static gboolean is_worth_retrying(const Follower *follower, const GError *cause)
 {
     if (follower->connected_at == 0 || g_get_monotonic_time() - follower->connected_at > OUTAGE_MAX)
         return FALSE;
-    return may_pass(cause) || (g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_WRONG_STATE) &&
-                               will_run_again(follower->sandbox));
+    return croft_http_error_is_transient(cause) ||
+           (g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_WRONG_STATE) &&
+            will_run_again(follower->sandbox));
 }
 
 GVariant *croft_attach_follow(const char *sandbox, const char *pid, const char *offset,
@@ -134,7 +131,7 @@ GVariant *croft_attach_follow(const char *sandbox, const char *pid, const char *
         }
 
         GTimeSpan outage = g_get_monotonic_time() - follower.connected_at;
-        g_usleep(CLAMP(outage, PAUSE_MIN, PAUSE_MAX));
+        g_usleep(CLAMP(outage, RETRY_DELAY_MIN, RETRY_DELAY_MAX));
     }
     g_free(follower.offset);
     g_free(follower.started_at);

@@ -4,7 +4,7 @@
 
 #include "client/capture.h"
 
-/* Takes the next bytes, each once. Returns FALSE, with errno, if they cannot be written. */
+/* Gets each byte once, in order. Returns FALSE, with errno, if they cannot be written. */
 typedef gboolean (*CroftAttachFunc)(gboolean is_stderr, const void *bytes, gsize size,
                                     gpointer data);
 

@@ -15,7 +15,7 @@
 #include "common/paths.h"
 
 #define ADDRESSES_MAX 8
-/* The next address is tried this long after the one before, which goes on trying (RFC 8305). */
+/* The delay between parallel attempts on a host's addresses (Happy Eyeballs, RFC 8305). */
 #define STAGGER_MS 250
 /* A host that vanishes is noticed after a minute. */
 #define KEEPALIVE_IDLE_SECONDS 30
@@ -60,8 +60,8 @@ static gboolean parse_address(const char *text, Address *address)
     return inet_pton(AF_INET, text, &address->four.sin_addr) == 1;
 }
 
-/* Returns how many there are. */
-static int look_up(const char *host, Address *addresses, GError **error)
+/* Returns the number of addresses. */
+static int resolve_host(const char *host, Address *addresses, GError **error)
 {
     struct addrinfo *found;
     int count = 0;
@@ -90,7 +90,7 @@ static int begin_attempt(Address *address, guint16 port, int *cause)
     croft_autofd int fd =
         socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-    /* The port has the same place in both families. */
+    /* The port is at the same offset in both families. */
     address->four.sin_port = htons(port);
     if (fd >= 0 && (connect(fd, &address->any, sizeof *address) == 0 || errno == EINPROGRESS))
         return g_steal_fd(&fd);
@@ -100,7 +100,7 @@ static int begin_attempt(Address *address, guint16 port, int *cause)
 }
 
 /* Returns the first to connect, and closes the others. */
-static int race(Address *addresses, int count, guint16 port, int *cause)
+static int connect_first(Address *addresses, int count, guint16 port, int *cause)
 {
     gint64 deadline = g_get_monotonic_time() + CROFT_CONNECT_SECONDS * G_TIME_SPAN_SECOND;
     struct pollfd attempts[ADDRESSES_MAX];
@@ -145,12 +145,12 @@ static void set_option(int fd, int level, int name, int value)
 int croft_connect_tcp(const char *host, guint16 port, GError **error)
 {
     Address addresses[ADDRESSES_MAX];
-    int count = look_up(host, addresses, error), cause = 0;
+    int count = resolve_host(host, addresses, error), cause = 0;
 
     if (count == 0)
         return -1;
 
-    int fd = race(addresses, count, port, &cause);
+    int fd = connect_first(addresses, count, port, &cause);
     if (fd < 0) {
         croft_fail(error, CROFT_ERROR_UNAVAILABLE, "%s", g_strerror(cause));
         return -1;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The way to the gateway: the local socket, TCP, or TLS. */
+/* Connects to the gateway, over the local socket, TCP or TLS. */
 #pragma once
 
 #include "client/endpoint.h"

@@ -27,7 +27,7 @@ static gboolean host_is_valid(const char *host)
     return g_ascii_isalnum(*host) && host[strspn(host, G_CSET_a_2_z G_CSET_DIGITS ".-_")] == '\0';
 }
 
-static char *tidy_prefix(const char *path)
+static char *normalize_prefix(const char *path)
 {
     char *prefix = g_strdup(path);
 
@@ -61,7 +61,7 @@ static gboolean split_url(CroftEndpoint *endpoint, const char *url)
     if (endpoint->port != usual)
         g_string_append_printf(authority, ":%u", endpoint->port);
     endpoint->authority = g_string_free(authority, FALSE);
-    endpoint->prefix = tidy_prefix(path);
+    endpoint->prefix = normalize_prefix(path);
     endpoint->url = g_strconcat(scheme, "://", endpoint->authority, endpoint->prefix, NULL);
     return TRUE;
 }

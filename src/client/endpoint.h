@@ -37,9 +37,9 @@ CROFT_MUST_USE gboolean croft_endpoint_set_key(CroftEndpoint *endpoint, const ch
 CROFT_MUST_USE gboolean croft_endpoint_read_ca(CroftEndpoint *endpoint, const char *path,
                                                GError **error);
 
-/* Judged by the name alone: localhost and its subdomains are never looked up. */
+/* Decided by the name alone: localhost and its subdomains are never looked up. */
 gboolean croft_endpoint_is_loopback(const CroftEndpoint *endpoint);
 
-/* Fails if the key would cross a network in the clear, and nobody insisted. */
+/* Fails if the key would cross a network in the clear, unless the user allowed that. */
 CROFT_MUST_USE gboolean croft_endpoint_check_cleartext(const CroftEndpoint *endpoint,
                                                        GError **error);

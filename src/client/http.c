@@ -28,7 +28,7 @@ enum {
 
 struct CroftHttp {
     int socket;
-    int patience;
+    int timeout_seconds;
     gboolean sends_chunks;
 
     guint status;
@@ -66,13 +66,13 @@ static gboolean append_url(GString *head, const CroftTarget *target, GError **er
     return TRUE;
 }
 
-static gboolean fail_cut(GError **error)
+static gboolean fail_disconnected(GError **error)
 {
     return croft_fail(error, CROFT_ERROR_INTERRUPTED,
                       _("The answer was cut off: the sandbox or the gateway may have stopped"));
 }
 
-static gboolean fail_garbled(GError **error)
+static gboolean fail_malformed(GError **error)
 {
     return croft_fail(error, CROFT_ERROR_INTERNAL, _("The gateway's answer cannot be understood"));
 }
@@ -83,10 +83,11 @@ static gboolean read_more(CroftHttp *http, GError **error)
         g_byte_array_remove_range(http->input, 0, http->input_used);
     http->input_used = 0;
     if (poll(&(struct pollfd){http->socket, POLLIN}, 1,
-             http->patience > 0 ? http->patience * 1000 : -1) == 0)
+             http->timeout_seconds > 0 ? http->timeout_seconds * 1000 : -1) == 0)
         return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
-                          _("Croft has sent nothing for %d seconds: try again"), http->patience);
-    return croft_socket_fill(http->socket, http->input) || fail_cut(error);
+                          _("Croft has sent nothing for %d seconds: try again"),
+                          http->timeout_seconds);
+    return croft_socket_fill(http->socket, http->input) || fail_disconnected(error);
 }
 
 /* Without its ending, and good until the next read. */
@@ -102,7 +103,7 @@ static const char *read_line(CroftHttp *http, GError **error)
             http->input_used += end + 2 - line;
             return line;
         }
-        if (held > LINE_MAX_BYTES ? !fail_garbled(error) : !read_more(http, error))
+        if (held > LINE_MAX_BYTES ? !fail_malformed(error) : !read_more(http, error))
             return NULL;
     }
 }
@@ -132,12 +133,12 @@ static gboolean read_head(CroftHttp *http, GError **error)
         return FALSE;
     if ((value = value_of(line, "HTTP/1.1 ")) == NULL &&
         (value = value_of(line, "HTTP/1.0 ")) == NULL)
-        return fail_garbled(error);
+        return fail_malformed(error);
 
     http->status = g_ascii_strtoull(value, NULL, 10);
     for (int count = 0; (line = read_line(http, error)) != NULL && *line != '\0'; count++) {
         if (count == HEADERS_MAX)
-            return fail_garbled(error);
+            return fail_malformed(error);
         if ((value = value_of(line, "Content-Length:")) != NULL)
             http->left = g_ascii_strtoull(value, NULL, 10);
         else if (value_of(line, "Transfer-Encoding:") != NULL)
@@ -154,11 +155,11 @@ static gboolean read_head(CroftHttp *http, GError **error)
 
 static gboolean send_bytes(CroftHttp *http, const void *bytes, gsize size, GError **error)
 {
-    /* An answer before the request is complete is a refusal. */
+    /* A response that comes before the request is complete is an error. */
     if (poll(&(struct pollfd){http->socket, POLLIN}, 1, 0) <= 0 &&
         croft_socket_send_all(http->socket, bytes, size, -1))
         return TRUE;
-    return read_head(http, error) && fail_garbled(error);
+    return read_head(http, error) && fail_malformed(error);
 }
 
 static CroftHttp *begin(const CroftTarget *target, gint64 length, const char *headers,
@@ -191,7 +192,7 @@ static CroftHttp *begin(const CroftTarget *target, gint64 length, const char *he
     g_autoptr(CroftHttp) http = g_new0(CroftHttp, 1);
     http->input = g_byte_array_sized_new(1);
     http->sends_chunks = length == CROFT_HTTP_CHUNKED;
-    http->patience = target->patience;
+    http->timeout_seconds = target->timeout_seconds;
     http->socket = croft_connect(endpoint, upgrades || http->sends_chunks, error);
     if (http->socket < 0 || !send_bytes(http, head->str, head->len, error))
         return NULL;
@@ -243,7 +244,7 @@ static gboolean read_chunk_size(CroftHttp *http, GError **error)
     if (line == NULL)
         return FALSE;
     return g_ascii_string_to_unsigned(line, 16, 0, G_MAXINT64, &http->left, NULL) ||
-           fail_garbled(error);
+           fail_malformed(error);
 }
 
 gssize croft_http_read(CroftHttp *http, const guint8 **bytes, GError **error)
@@ -271,7 +272,7 @@ GVariant *croft_http_parse_object(const void *text, gsize length, GError **error
 
     if (object != NULL && g_variant_is_of_type(object, G_VARIANT_TYPE_VARDICT))
         return g_steal_pointer(&object);
-    fail_garbled(error);
+    fail_malformed(error);
     return NULL;
 }
 
@@ -369,6 +370,12 @@ gboolean croft_http_fail_from_json(GVariant *object, GError **error)
 
     if (!g_variant_lookup(object, "code", "&s", &code) ||
         !g_variant_lookup(object, "message", "&s", &message))
-        return fail_garbled(error);
+        return fail_malformed(error);
     return croft_fail(error, croft_error_from_code(code), "%s", message);
+}
+
+gboolean croft_http_error_is_transient(const GError *error)
+{
+    return error->domain == CROFT_ERROR &&
+           (error->code == CROFT_ERROR_INTERRUPTED || croft_error_lookup(error->code)->retryable);
 }

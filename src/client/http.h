@@ -16,7 +16,7 @@ typedef struct {
     const char *name;
     const char *rest;
     const GString *query;
-    int patience; /* seconds of silence after which the answer is given up; 0 is no limit */
+    int timeout_seconds; /* for each read of the response; 0 is no limit */
 } CroftTarget;
 
 typedef struct CroftHttp CroftHttp;
@@ -39,7 +39,8 @@ CROFT_MUST_USE gboolean croft_http_write(CroftHttp *http, const void *bytes, gsi
 /* Ends the request and reads the answer's head. An answer that is an error is a failure. */
 CROFT_MUST_USE gboolean croft_http_finish(CroftHttp *http, GError **error);
 
-/* Lends the next part of the body. Returns its size, 0 at the end, or -1, also if it is cut off. */
+/* Points @bytes at the next part of the body. Returns its size, 0 at the end, or -1, also if it is
+ * cut off. */
 gssize croft_http_read(CroftHttp *http, const guint8 **bytes, GError **error);
 
 /* The whole body, as an a{sv}. */
@@ -59,6 +60,9 @@ GVariant *croft_http_list(const CroftTarget *target, const char *field, GError *
 
 /* The API's error object as a GError. Returns FALSE. */
 gboolean croft_http_fail_from_json(GVariant *object, GError **error);
+
+/* Whether a request that is safe to repeat may succeed later. */
+gboolean croft_http_error_is_transient(const GError *error);
 
 /* A message from the gateway, as an a{sv}. */
 GVariant *croft_http_parse_object(const void *text, gsize length, GError **error);

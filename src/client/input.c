@@ -13,7 +13,7 @@
 #include "common/text.h"
 
 static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-static struct termios echoing;
+static struct termios saved_terminal;
 
 /* Takes @read, which is what croft_fd_read() has just returned. */
 static char *decode(GString *read, const char *name, gsize bytes_max, GError **error)
@@ -48,19 +48,19 @@ char *croft_input_read_file(const char *path, gsize bytes_max, GError **error)
 
 static void restore_echo(int number)
 {
-    tcsetattr(STDIN_FILENO, TCSAFLUSH, &echoing);
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &saved_terminal);
     signal(number, SIG_DFL);
     raise(number);
 }
 
-static char *read_unseen(const char *prompt, gsize bytes_max, GError **error)
+static char *read_without_echo(const char *prompt, gsize bytes_max, GError **error)
 {
-    struct sigaction displaced[G_N_ELEMENTS(fatal)];
-    struct termios silent = echoing;
+    struct sigaction old_actions[G_N_ELEMENTS(fatal)];
+    struct termios silent = saved_terminal;
 
     for (gsize i = 0; i < G_N_ELEMENTS(fatal); i++) {
-        sigaction(fatal[i], NULL, &displaced[i]);
-        if (displaced[i].sa_handler != SIG_IGN)
+        sigaction(fatal[i], NULL, &old_actions[i]);
+        if (old_actions[i].sa_handler != SIG_IGN)
             signal(fatal[i], restore_echo);
     }
     silent.c_lflag = (silent.c_lflag & ~(tcflag_t)ECHO) | ECHONL;
@@ -69,16 +69,16 @@ static char *read_unseen(const char *prompt, gsize bytes_max, GError **error)
 
     char *line = decode(croft_fd_read(STDIN_FILENO, bytes_max, TRUE), "stdin", bytes_max, error);
     /* The rest of a paste of several lines must not reach the shell. */
-    tcsetattr(STDIN_FILENO, TCSAFLUSH, &echoing);
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &saved_terminal);
     for (gsize i = 0; i < G_N_ELEMENTS(fatal); i++)
-        sigaction(fatal[i], &displaced[i], NULL);
+        sigaction(fatal[i], &old_actions[i], NULL);
     return line;
 }
 
 char *croft_input_read_secret(const char *prompt, gsize bytes_max, GError **error)
 {
-    char *text = tcgetattr(STDIN_FILENO, &echoing) == 0
-                     ? read_unseen(prompt, bytes_max, error)
+    char *text = tcgetattr(STDIN_FILENO, &saved_terminal) == 0
+                     ? read_without_echo(prompt, bytes_max, error)
                      : croft_input_read_file("-", bytes_max, error);
 
     for (gsize end = text != NULL ? strlen(text) : 0; end > 0 && strchr("\r\n", text[end - 1]);)

@@ -71,7 +71,7 @@ CroftProfiles *croft_profiles_load(GError **error)
 
     profiles->file = g_key_file_new();
     profiles->lock = -1;
-    /* A home that cannot be entered, as after setpriv, has none either. */
+    /* A home that cannot be entered, as after setpriv, counts as having no profiles. */
     if (access(path, F_OK) < 0)
         g_key_file_set_integer(profiles->file, HEAD, "Version", FORMAT_VERSION);
     else if (!read_file(profiles, path, error))

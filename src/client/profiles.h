@@ -8,16 +8,16 @@
 
 typedef struct CroftProfiles CroftProfiles;
 
-/* A file of the user's own under ~/.config/croft; with NULL, the folder. */
+/* The path of a file in ~/.config/croft; with NULL, the folder. */
 char *croft_profiles_path(const char *name);
 
 /* Makes that folder, and returns it locked against other changes, or -1. */
 int croft_profiles_lock_folder(GError **error);
 
-/* Without the file there are none. */
+/* A missing file is an empty list. */
 CroftProfiles *croft_profiles_load(GError **error);
 
-/* The same, for croft_profiles_save(): others who would change them wait until it is freed. */
+/* The same, for croft_profiles_save(): it holds the lock until it is freed. */
 CroftProfiles *croft_profiles_edit(GError **error);
 CROFT_MUST_USE gboolean croft_profiles_save(CroftProfiles *profiles, GError **error);
 
@@ -30,7 +30,7 @@ CROFT_MUST_USE gboolean croft_profiles_check_name(const char *name, GError **err
 char **croft_profiles_names(const CroftProfiles *profiles);
 const char *croft_profiles_default(const CroftProfiles *profiles);
 
-/* The name of one with this URL, the default if that has it; or NULL. */
+/* The name of a profile with this URL, preferring the default; or NULL. */
 char *croft_profiles_find(const CroftProfiles *profiles, const char *url);
 
 /* For the local one, @profiles may be NULL. */
@@ -39,6 +39,6 @@ CroftEndpoint *croft_profiles_get(const CroftProfiles *profiles, const char *nam
 void croft_profiles_put(CroftProfiles *profiles, const CroftEndpoint *endpoint);
 CROFT_MUST_USE gboolean croft_profiles_set_default(CroftProfiles *profiles, const char *name,
                                                    GError **error);
-/* If it was the default, the local one is. */
+/* Removing the default makes the local profile the default. */
 CROFT_MUST_USE gboolean croft_profiles_remove(CroftProfiles *profiles, const char *name,
                                               GError **error);

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Signals travel behind whatever input is queued, and are noticed between writes of output. If a
- * signal is followed by a while in which neither moves, we leave instead, which kills the command.
- * A hung guest takes signals and never answers, so we also leave if the command does not end.
+ * Signals are forwarded behind any queued input, and are noticed between writes of output. If
+ * neither input nor output moves for a while after a signal, we disconnect, which kills the
+ * command. A hung guest accepts signals and never answers, so we also disconnect if the command
+ * does not exit.
  */
 #include "client/session.h"
 
@@ -20,9 +21,9 @@
 #include "common/websocket.h"
 
 #define STUCK_SECONDS 2
-/* How long a command that was told to end may be silent, and how long it may take in all. */
-#define ENDING_SILENCE_MAX (5 * G_TIME_SPAN_SECOND)
-#define ENDING_MAX (30 * G_TIME_SPAN_SECOND)
+/* After a signal to terminate: how long the command may be silent, and take in all. */
+#define EXIT_SILENCE_MAX (5 * G_TIME_SPAN_SECOND)
+#define EXIT_WAIT_MAX (30 * G_TIME_SPAN_SECOND)
 #define INPUT_SIZE (128 * 1024)
 #define TAG_STDERR 2
 #define SIGNAL_STATUS_BASE 128
@@ -40,14 +41,14 @@ typedef struct {
     int last_signal;
     gint64 last_progress;
     gboolean is_unanswered; /* no output has followed the last signal */
-    gint64 ending_since;    /* or 0 */
+    gint64 terminated_at;   /* or 0 */
     gint64 silent_since;
     GVariant *result;
 } Session;
 
 static const int handled[] = {SIGINT,  SIGTERM, SIGHUP,   SIGQUIT,
                               SIGUSR1, SIGUSR2, SIGWINCH, SIGALRM};
-static struct sigaction displaced[G_N_ELEMENTS(handled)];
+static struct sigaction old_actions[G_N_ELEMENTS(handled)];
 static volatile sig_atomic_t pending[NSIG];
 static gboolean was_signalled;
 
@@ -73,8 +74,8 @@ static void on_signal(int number)
 static void catch_signals(void)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(handled); i++) {
-        sigaction(handled[i], NULL, &displaced[i]);
-        if (displaced[i].sa_handler != SIG_IGN || handled[i] == SIGALRM)
+        sigaction(handled[i], NULL, &old_actions[i]);
+        if (old_actions[i].sa_handler != SIG_IGN || handled[i] == SIGALRM)
             sigaction(handled[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
     }
     signal(SIGPIPE, SIG_IGN);
@@ -84,7 +85,7 @@ static void release_signals(void)
 {
     alarm(0);
     for (gsize i = 0; i < G_N_ELEMENTS(handled); i++)
-        sigaction(handled[i], &displaced[i], NULL);
+        sigaction(handled[i], &old_actions[i], NULL);
 }
 
 static gboolean add_window_size(GVariantDict *fields)
@@ -101,26 +102,25 @@ static gboolean add_window_size(GVariantDict *fields)
     return FALSE;
 }
 
-/* A program such as a shell outlives Ctrl-C, so that means an end only if it is repeated in vain.
- */
+/* A shell survives Ctrl-C, so that counts as terminating only if repeated with no output. */
 static void note_fatal_signal(Session *session, int number)
 {
     was_signalled = TRUE;
     session->last_signal = number;
     session->last_progress = g_get_monotonic_time();
-    if (session->ending_since == 0 &&
+    if (session->terminated_at == 0 &&
         (number == SIGTERM || number == SIGHUP || session->is_unanswered))
-        session->ending_since = session->silent_since = session->last_progress;
+        session->terminated_at = session->silent_since = session->last_progress;
     session->is_unanswered = TRUE;
 }
 
-static gboolean has_waited_enough(const Session *session)
+static gboolean should_give_up(const Session *session)
 {
     gint64 now = g_get_monotonic_time();
 
     return now - session->last_progress > STUCK_SECONDS * G_TIME_SPAN_SECOND ||
-           (session->ending_since != 0 && (now - session->silent_since > ENDING_SILENCE_MAX ||
-                                           now - session->ending_since > ENDING_MAX));
+           (session->terminated_at != 0 && (now - session->silent_since > EXIT_SILENCE_MAX ||
+                                            now - session->terminated_at > EXIT_WAIT_MAX));
 }
 
 static void send_signal(Session *session, int number)
@@ -142,8 +142,8 @@ static void send_signal(Session *session, int number)
     croft_websocket_queue_json(session->websocket, g_variant_dict_end(&message));
 }
 
-/* @waiting says that something of ours cannot move just now. */
-static void attend_to_signals(Session *session, gboolean waiting)
+/* @waiting says that a write to our own output is blocked. */
+static void handle_signals(Session *session, gboolean waiting)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(handled); i++) {
         if (pending[handled[i]]) {
@@ -163,7 +163,7 @@ static void attend_to_signals(Session *session, gboolean waiting)
         return;
     if (!waiting && output->len == 0)
         session->last_progress = g_get_monotonic_time();
-    if (has_waited_enough(session))
+    if (should_give_up(session))
         session->result = croft_session_result_of_signal(session->last_signal);
     alarm(1);
 }
@@ -195,7 +195,7 @@ static gboolean write_output(Session *session, int fd, const guint8 *bytes, gsiz
             session->websocket->output->len == 0)
             croft_websocket_queue(session->websocket, CROFT_WEBSOCKET_PONG, "", 0);
         if (done < size)
-            attend_to_signals(session, n <= 0);
+            handle_signals(session, n <= 0);
     }
     return TRUE;
 }
@@ -215,7 +215,7 @@ static gboolean take_event(Session *session, const CroftWebsocketMessage *messag
     return TRUE;
 }
 
-static gboolean fail_cut(GError **error)
+static gboolean fail_disconnected(GError **error)
 {
     return croft_fail(error, CROFT_ERROR_INTERRUPTED,
                       _("The command was cut off: the gateway closed the connection"));
@@ -231,7 +231,7 @@ static gboolean take_messages(Session *session, GError **error)
         if (message.kind == CROFT_WEBSOCKET_NONE)
             break;
         if (message.kind == CROFT_WEBSOCKET_CLOSE)
-            return fail_cut(error);
+            return fail_disconnected(error);
         if (message.kind == CROFT_WEBSOCKET_TEXT && !take_event(session, &message, error))
             return FALSE;
         if (message.kind == CROFT_WEBSOCKET_BINARY && message.size > 0 &&
@@ -262,7 +262,7 @@ static gboolean pump(Session *session, GError **error)
 {
     GByteArray *output = session->websocket->output;
 
-    attend_to_signals(session, FALSE);
+    handle_signals(session, FALSE);
 
     gboolean wants_input = session->reads_stdin && output->len < CROFT_WEBSOCKET_BACKLOG_MAX;
     struct pollfd watched[] = {
@@ -277,7 +277,7 @@ static gboolean pump(Session *session, GError **error)
         return TRUE;
     return croft_socket_fill(session->socket, session->websocket->input)
                ? take_messages(session, error)
-               : fail_cut(error);
+               : fail_disconnected(error);
 }
 
 static void enter_raw_mode(Session *session)

@@ -16,5 +16,5 @@ GVariant *croft_session_run(const char *sandbox, GVariant *fields, CroftCapture 
 /* Whether a signal that would have ended this process came during a session. */
 gboolean croft_session_was_signalled(void);
 
-/* The result of a command that was left because of a signal here, such as SIGPIPE. */
+/* The result of a command that we abandoned because of a local signal, such as SIGPIPE. */
 GVariant *croft_session_result_of_signal(int number);

@@ -4,6 +4,9 @@
 
 #include "client/http.h"
 
+/* The gateway sends a heartbeat several times in this long. */
+#define CROFT_SSE_TIMEOUT_SECONDS 60
+
 /* Returns FALSE to stop, with @error if that is a failure. @event is "" if it has no name. */
 typedef gboolean (*CroftSseFunc)(const char *event, GVariant *data, gpointer user_data,
                                  GError **error);

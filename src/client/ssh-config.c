@@ -22,18 +22,18 @@ static gboolean make_key(const char *path, const char *public_path, GError **err
 {
     const char *argv[] = {"ssh-keygen", "-q",    "-t", "ed25519", "-N", "",
                           "-C",         "croft", "-f", path,      NULL};
-    g_autofree char *complaint = NULL;
+    g_autofree char *errors = NULL;
     int status;
 
-    /* Half a pair is of no use, and ssh-keygen would ask about it. */
+    /* Half a key pair is useless, and ssh-keygen would ask before overwriting it. */
     unlink(path);
     unlink(public_path);
     if (!g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL,
-                      NULL, NULL, NULL, &complaint, &status, NULL))
+                      NULL, NULL, NULL, &errors, &status, NULL))
         return croft_fail(error, CROFT_ERROR_INTERNAL,
                           _("Cannot run ssh-keygen: install openssh-client"));
     return status == 0 || croft_fail(error, CROFT_ERROR_INTERNAL, _("Cannot make an ssh key: %s"),
-                                     g_strstrip(complaint));
+                                     g_strstrip(errors));
 }
 
 char *croft_ssh_public_key(GError **error)
@@ -50,7 +50,7 @@ char *croft_ssh_public_key(GError **error)
     return key != NULL ? g_strstrip(key) : NULL;
 }
 
-/* ssh has no way to write these. */
+/* ssh's configuration cannot escape these characters. */
 static gboolean check_path(const char *path, GError **error)
 {
     g_autofree char *quoted = croft_quote(path);
@@ -80,7 +80,7 @@ static void add_identities(GPtrArray *settings, const char *ours)
     g_autofree char *quoted = quote(ours, TRUE);
 
     g_ptr_array_add(settings, g_strconcat("IdentityFile ", quoted, NULL));
-    /* Naming one file hides these, and someone who was let in by their own key needs it. */
+    /* Any IdentityFile turns off these defaults, which a user invited by --ssh-key needs. */
     for (gsize i = 0; i < G_N_ELEMENTS(usual); i++) {
         g_autofree char *path = g_build_filename(g_get_home_dir(), ".ssh", usual[i], NULL);
         g_autofree char *theirs = quote(path, TRUE);
@@ -93,7 +93,7 @@ static void add_identities(GPtrArray *settings, const char *ours)
 char **croft_ssh_settings(const char *program, const char *profile, GError **error)
 {
     static const char *const fixed[] = {
-        /* The API alone says which host key is right, so a name may be used again. */
+        /* The host key comes only from the API, so a sandbox's name can be reused. */
         "StrictHostKeyChecking yes",
         "UserKnownHostsFile /dev/null",
         "GlobalKnownHostsFile /dev/null",
@@ -102,7 +102,7 @@ char **croft_ssh_settings(const char *program, const char *profile, GError **err
         "CanonicalizeHostname no",
         "ProxyUseFdpass no",
         "PreferredAuthentications publickey",
-        /* What was set for trusted hosts is not for a sandbox. */
+        /* A sandbox is untrusted, whatever the user set for other hosts. */
         "ForwardAgent no",
         "ForwardX11 no",
         "ServerAliveInterval 15",

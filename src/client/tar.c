@@ -14,7 +14,7 @@
 #include "common/file.h"
 
 #define BLOCK_SIZE (256 * 1024)
-#define MEASURED_SIZE_MAX (64 * 1024 * 1024)
+#define PSEUDO_FILE_BYTES_MAX (64 * 1024 * 1024)
 #define EXTRACT_FLAGS                                                                              \
     (ARCHIVE_EXTRACT_SECURE_NODOTDOT | ARCHIVE_EXTRACT_SECURE_SYMLINKS |                           \
      ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS | ARCHIVE_EXTRACT_SAFE_WRITES | ARCHIVE_EXTRACT_PERM | \
@@ -31,14 +31,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(LinkResolver, lib.archive_entry_linkresolver_free)
 typedef struct {
     CroftHttp *http;
     Archive *reader, *writer;
-    const char *name; /* of the entry in hand */
+    const char *name; /* of the current entry */
     GError *http_error;
     gboolean complete;
 } Copy;
 
 static void copy_clear(Copy *copy)
 {
-    /* Freeing would otherwise pad the entry in hand, and close the archive as if it were whole. */
+    /* Freeing would otherwise pad the current entry, and close the archive as if it were whole. */
     if (copy->writer != NULL && !copy->complete)
         lib.archive_write_fail(copy->writer);
     lib.archive_free(copy->writer);
@@ -135,8 +135,8 @@ static gboolean is_copied(Entry *entry)
            lib.archive_entry_hardlink(entry) != NULL;
 }
 
-/* Files of /proc and /sys claim nothing or a page, whatever they hold. */
-static gboolean has_doubtful_size(Entry *entry)
+/* Files in /proc and /sys report a size of 0 or one page, whatever they hold. */
+static gboolean may_misreport_size(Entry *entry)
 {
     gint64 size = lib.archive_entry_size(entry);
 
@@ -151,8 +151,8 @@ static gboolean send_entry(Copy *copy, LinkResolver *links, Entry *entry, const 
 
     if (!is_copied(entry))
         return TRUE;
-    if (has_doubtful_size(entry)) {
-        contents = croft_file_read(copy->name, O_NONBLOCK, MEASURED_SIZE_MAX);
+    if (may_misreport_size(entry)) {
+        contents = croft_file_read(copy->name, O_NONBLOCK, PSEUDO_FILE_BYTES_MAX);
         if (contents == NULL)
             return croft_local_fail(error, _("Cannot read"), copy->name);
         lib.archive_entry_set_size(entry, (la_int64_t)contents->len);
@@ -208,14 +208,14 @@ static gboolean upload(const CroftTarget *target, const char *path, const char *
     for (gsize root_length = entry != NULL ? strlen(copy.name) : 0; entry != NULL;) {
         const char *below = copy.name + root_length;
         g_autofree char *relative = g_strdup(name != NULL ? name : below + strspn(below, "/"));
-        gboolean is_folder = lib.archive_entry_filetype(entry) == AE_IFDIR, leaves_out = FALSE;
+        gboolean is_folder = lib.archive_entry_filetype(entry) == AE_IFDIR, is_excluded = FALSE;
 
         if (filter != NULL && *relative != '\0' &&
-            !filter(relative, is_folder, &leaves_out, data, error))
+            !filter(relative, is_folder, &is_excluded, data, error))
             return FALSE;
-        if (!leaves_out)
+        if (!is_excluded)
             lib.archive_read_disk_descend(copy.reader);
-        if ((*relative != '\0' && !leaves_out &&
+        if ((*relative != '\0' && !is_excluded &&
              !send_entry(&copy, links, entry, relative, error)) ||
             !next_entry(&copy, &entry, error))
             return FALSE;

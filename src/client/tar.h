@@ -8,8 +8,8 @@
 CROFT_MUST_USE gboolean croft_tar_upload(const CroftTarget *target, const char *path,
                                          const char *name, GError **error);
 
-/* Judges a path below the folder. One that is left out takes all that is in it along. */
-typedef gboolean (*CroftTarFilter)(const char *relative, gboolean is_folder, gboolean *leaves_out,
+/* Decides on a path below the folder. Excluding a folder excludes its contents. */
+typedef gboolean (*CroftTarFilter)(const char *relative, gboolean is_folder, gboolean *is_excluded,
                                    gpointer data, GError **error);
 
 CROFT_MUST_USE gboolean croft_tar_upload_filtered(const CroftTarget *target, const char *folder,

@@ -2,6 +2,11 @@
 /*
  * Each connection has a thread that moves bytes between OpenSSL and one end of a socket pair. That
  * costs a copy, and leaves all other code with a descriptor that it can poll.
+ *
+ * Measured on Debian 12, a process that makes one request over loopback uses 10 ms of processor
+ * time with this, 13 ms with libcurl 7.88 and 35 ms with GIO 2.74, which loads GnuTLS as a module.
+ * Neither gives a descriptor for the clear text, so the thread and dlopen() would stay. And in a
+ * sandbox croft loads the image's TLS library, so every image would need the other one.
  */
 #include "client/tls.h"
 
@@ -22,7 +27,7 @@
 #define SONAME "libssl.so." G_STRINGIFY(OPENSSL_SHLIB_VERSION)
 #define BUFFER_SIZE (64 * 1024)
 #define LOCAL_CA CROFT_STATE_DIR "/edge/ca.pem"
-/* Where this is, the same certificates are in the folder one by one, and only one need be read. */
+/* A system with this bundle also has a hashed folder, from which only one file need be read. */
 #define DEBIAN_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 
 /* clang-format off */
@@ -83,13 +88,13 @@ static gboolean load_library(GError **error)
     return TRUE;
 }
 
-static gboolean trust_only(SSL_CTX *fresh, const char *pem, GError **error)
+static gboolean trust_only(SSL_CTX *new_context, const char *pem, GError **error)
 {
     BIO *text = lib.BIO_new_mem_buf(pem, -1);
     int count = 0;
 
     for (X509 *one; (one = lib.PEM_read_bio_X509(text, NULL, NULL, NULL)) != NULL;) {
-        count += lib.X509_STORE_add_cert(lib.SSL_CTX_get_cert_store(fresh), one);
+        count += lib.X509_STORE_add_cert(lib.SSL_CTX_get_cert_store(new_context), one);
         lib.X509_free(one);
     }
     lib.BIO_free(text);
@@ -97,15 +102,15 @@ static gboolean trust_only(SSL_CTX *fresh, const char *pem, GError **error)
                                    _("The CA file is damaged: copy it again"));
 }
 
-static void trust_the_system(SSL_CTX *fresh, const CroftEndpoint *endpoint)
+static void trust_the_system(SSL_CTX *new_context, const CroftEndpoint *endpoint)
 {
     g_autofree char *local_ca = croft_path(LOCAL_CA);
 
-    lib.SSL_CTX_set_default_verify_dir(fresh);
+    lib.SSL_CTX_set_default_verify_dir(new_context);
     if (g_getenv("SSL_CERT_FILE") != NULL || access(DEBIAN_BUNDLE, F_OK) < 0)
-        lib.SSL_CTX_set_default_verify_file(fresh);
+        lib.SSL_CTX_set_default_verify_file(new_context);
     if (croft_endpoint_is_loopback(endpoint))
-        lib.SSL_CTX_load_verify_file(fresh, local_ca);
+        lib.SSL_CTX_load_verify_file(new_context, local_ca);
 }
 
 static SSL_CTX *context_new(const CroftEndpoint *endpoint, GError **error)
@@ -113,22 +118,22 @@ static SSL_CTX *context_new(const CroftEndpoint *endpoint, GError **error)
     if (!load_library(error))
         return NULL;
 
-    SSL_CTX *fresh = lib.SSL_CTX_new(lib.TLS_client_method());
-    if (fresh == NULL) {
+    SSL_CTX *new_context = lib.SSL_CTX_new(lib.TLS_client_method());
+    if (new_context == NULL) {
         croft_fail(error, CROFT_ERROR_INTERNAL, _("OpenSSL does not start: check openssl.cnf"));
         return NULL;
     }
-    lib.SSL_CTX_ctrl(fresh, SSL_CTRL_SET_MIN_PROTO_VERSION, TLS1_2_VERSION, NULL);
-    lib.SSL_CTX_set_verify(fresh, SSL_VERIFY_PEER, NULL);
+    lib.SSL_CTX_ctrl(new_context, SSL_CTRL_SET_MIN_PROTO_VERSION, TLS1_2_VERSION, NULL);
+    lib.SSL_CTX_set_verify(new_context, SSL_VERIFY_PEER, NULL);
     if (endpoint->ca == NULL)
-        trust_the_system(fresh, endpoint);
-    else if (!trust_only(fresh, endpoint->ca, error))
-        g_clear_pointer(&fresh, lib.SSL_CTX_free);
-    return fresh;
+        trust_the_system(new_context, endpoint);
+    else if (!trust_only(new_context, endpoint->ca, error))
+        g_clear_pointer(&new_context, lib.SSL_CTX_free);
+    return new_context;
 }
 
 /* The event for which a call that returned @result waits, or 0 if the connection is over. */
-static short awaited(SSL *ssl, int result)
+static short wanted_event(SSL *ssl, int result)
 {
     int cause = lib.SSL_get_error(ssl, result);
 
@@ -139,25 +144,25 @@ static short awaited(SSL *ssl, int result)
 
 static gboolean fail_handshake(const CroftEndpoint *endpoint, SSL *ssl, GError **error)
 {
-    long verdict = lib.SSL_get_verify_result(ssl);
+    long verification = lib.SSL_get_verify_result(ssl);
     const char *reason = lib.ERR_reason_error_string(lib.ERR_get_error());
 
-    if (verdict != X509_V_OK)
+    if (verification != X509_V_OK)
         return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
                           _("The certificate of %s is not trusted (%s): check the host's name, or "
                             "give its CA with croft login --ca or CROFT_CA_FILE"),
-                          endpoint->url, lib.X509_verify_cert_error_string(verdict));
+                          endpoint->url, lib.X509_verify_cert_error_string(verification));
     return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
                       _("Cannot speak TLS with %s (%s): check the scheme and the port"),
                       endpoint->url, reason != NULL ? reason : _("no answer"));
 }
 
-static gboolean shake_hands(const CroftEndpoint *endpoint, Connection *connection, GError **error)
+static gboolean handshake(const CroftEndpoint *endpoint, Connection *connection, GError **error)
 {
     gint64 deadline = g_get_monotonic_time() + CROFT_TLS_HANDSHAKE_SECONDS * G_TIME_SPAN_SECOND;
     SSL *ssl = connection->ssl = lib.SSL_new(context);
 
-    /* It takes an address too. */
+    /* SSL_set1_host() takes an IP address too. */
     if (ssl == NULL || !lib.SSL_set_fd(ssl, connection->tcp) ||
         !lib.SSL_set1_host(ssl, endpoint->host))
         return croft_fail(error, CROFT_ERROR_INTERNAL, _("OpenSSL cannot make a connection"));
@@ -172,7 +177,7 @@ static gboolean shake_hands(const CroftEndpoint *endpoint, Connection *connectio
         if (result == 1)
             return TRUE;
 
-        short event = awaited(ssl, result);
+        short event = wanted_event(ssl, result);
         gint64 left = deadline - g_get_monotonic_time();
         if (event == 0 || left <= 0)
             return fail_handshake(endpoint, ssl, error);
@@ -182,7 +187,7 @@ static gboolean shake_hands(const CroftEndpoint *endpoint, Connection *connectio
 
 static void note_stall(Connection *connection, Flow *flow, int result)
 {
-    flow->waits_for = awaited(connection->ssl, result);
+    flow->waits_for = wanted_event(connection->ssl, result);
     flow->ended = flow->waits_for == 0;
 }
 
@@ -206,7 +211,7 @@ static gboolean move_up(Connection *connection)
         flow->end = 0;
     else
         note_stall(connection, flow, result);
-    /* Writers are told, and may still read why the server hung up. */
+    /* Further writes fail, but the server's last response can still be read. */
     if (flow->ended)
         shutdown(connection->inner, SHUT_RD);
     return result > 0;
@@ -269,7 +274,7 @@ static int start(const CroftEndpoint *endpoint, int tcp, GError **error)
 
     connection->tcp = tcp;
     connection->inner = -1;
-    if (!shake_hands(endpoint, connection, error))
+    if (!handshake(endpoint, connection, error))
         return -1;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0) {
         croft_fail_errno(error, _("Cannot make a socket"));

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* TLS behind an ordinary socket. OpenSSL is loaded by the first call, so local commands never do.
- */
+/* TLS behind an ordinary socket. The first call loads OpenSSL, which local commands do without. */
 #pragma once
 
 #include "client/endpoint.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Neither side is read while what it last gave is still waiting, so a slow reader slows the writer
+ * Neither side is read while its last data is still unwritten, so a slow reader slows the writer
  * at the other end and memory stays flat.
  */
 #include "client/tunnel.h"
@@ -16,8 +16,8 @@
 #include "common/socket.h"
 
 #define READ_SIZE (64 * 1024)
-/* The gateway's pings wait behind data that we are not reading, so we show life unasked. */
-#define UNASKED_PONG_SECONDS 5
+/* The gateway's pings wait behind data that we are not reading, so we send unsolicited pongs. */
+#define KEEPALIVE_SECONDS 5
 
 struct CroftTunnel {
     int socket;
@@ -40,7 +40,7 @@ void croft_tunnel_free(CroftTunnel *tunnel)
     g_free(tunnel);
 }
 
-static gboolean fail_cut(GError **error)
+static gboolean fail_disconnected(GError **error)
 {
     return croft_fail(error, CROFT_ERROR_INTERRUPTED,
                       _("The tunnel was cut off: the sandbox or the gateway may have stopped"));
@@ -54,14 +54,14 @@ static gboolean is_of_type(GVariant *event, const char *type)
     return g_str_equal(its, type);
 }
 
-/* Gives what has arrived whole: data in @message, a text's object in @event, or neither. */
+/* Gives the next complete message: data in @message, a JSON object in @event, or neither. */
 static gboolean take(CroftTunnel *tunnel, CroftWebsocketMessage *message, GVariant **event,
                      GError **error)
 {
     if (!croft_websocket_next(tunnel->websocket, message, error))
         return FALSE;
     if (message->kind == CROFT_WEBSOCKET_CLOSE)
-        return fail_cut(error);
+        return fail_disconnected(error);
     if (message->kind != CROFT_WEBSOCKET_TEXT)
         return TRUE;
     *event = croft_http_parse_object(message->data, message->size, error);
@@ -87,7 +87,7 @@ static GVariant *await_event(CroftTunnel *tunnel, const char *type, GError **err
         poll(&(struct pollfd){tunnel->socket, POLLIN | (websocket->output->len > 0 ? POLLOUT : 0)},
              1, -1);
         if (!croft_socket_fill(tunnel->socket, websocket->input)) {
-            fail_cut(error);
+            fail_disconnected(error);
             return NULL;
         }
     }
@@ -117,10 +117,10 @@ gboolean croft_tunnel_await_connection(CroftTunnel *tunnel, gint64 *id, GError *
 {
     g_autoptr(GVariant) event = await_event(tunnel, "connection", error);
 
-    return event != NULL && (g_variant_lookup(event, "id", "x", id) || fail_cut(error));
+    return event != NULL && (g_variant_lookup(event, "id", "x", id) || fail_disconnected(error));
 }
 
-static gboolean fail_here(GError **error)
+static gboolean fail_local_reset(GError **error)
 {
     return croft_fail(error, CROFT_ERROR_INTERRUPTED, _("The connection was reset at this end"));
 }
@@ -147,7 +147,7 @@ static gboolean deliver(Relay *relay, GError **error)
             gssize n = write(relay->output, relay->unwritten, relay->unwritten_size);
 
             if (n < 0)
-                return errno == EAGAIN || errno == EINTR || fail_here(error);
+                return errno == EAGAIN || errno == EINTR || fail_local_reset(error);
             relay->unwritten += n;
             relay->unwritten_size -= n;
             continue;
@@ -174,7 +174,7 @@ static gboolean read_input(Relay *relay, GError **error)
     gssize n = read(relay->input, bytes, sizeof bytes);
 
     if (n < 0)
-        return errno == EAGAIN || errno == EINTR || fail_here(error);
+        return errno == EAGAIN || errno == EINTR || fail_local_reset(error);
     relay->input_ended = n == 0;
     if (n > 0)
         croft_websocket_queue(relay->tunnel->websocket, CROFT_WEBSOCKET_BINARY, bytes, n);
@@ -184,14 +184,14 @@ static gboolean read_input(Relay *relay, GError **error)
     return TRUE;
 }
 
-static void show_life(Relay *relay)
+static void send_keepalive(Relay *relay)
 {
     CroftWebsocket *websocket = relay->tunnel->websocket;
     gint64 now = g_get_monotonic_time();
 
     if (now < relay->next_pong)
         return;
-    relay->next_pong = now + UNASKED_PONG_SECONDS * G_TIME_SPAN_SECOND;
+    relay->next_pong = now + KEEPALIVE_SECONDS * G_TIME_SPAN_SECOND;
     if (websocket->output->len == 0)
         croft_websocket_queue(websocket, CROFT_WEBSOCKET_PONG, "", 0);
 }
@@ -203,7 +203,7 @@ static gboolean wait_and_read(Relay *relay, GError **error)
     gboolean is_stalled = relay->unwritten_size > 0;
 
     if (is_stalled)
-        show_life(relay);
+        send_keepalive(relay);
     /* If the gateway is gone, its last messages say why. */
     if (!croft_socket_drain(socket, websocket->output))
         relay->input_ended = TRUE;
@@ -217,16 +217,16 @@ static gboolean wait_and_read(Relay *relay, GError **error)
         /* Even with nothing to write: this is how a reset shows when the input is not read. */
         {relay->output_ended ? -1 : relay->output, is_stalled ? POLLOUT : 0},
     };
-    if (poll(watched, G_N_ELEMENTS(watched), is_stalled ? UNASKED_PONG_SECONDS * 1000 : -1) <= 0)
+    if (poll(watched, G_N_ELEMENTS(watched), is_stalled ? KEEPALIVE_SECONDS * 1000 : -1) <= 0)
         return TRUE;
     if (watched[1].revents != 0) {
         if (!read_input(relay, error))
             return FALSE;
     } else if (watched[2].revents & (POLLERR | POLLHUP)) {
-        return fail_here(error);
+        return fail_local_reset(error);
     }
     return is_stalled || (watched[0].revents & ~POLLOUT) == 0 ||
-           croft_socket_fill(socket, websocket->input) || fail_cut(error);
+           croft_socket_fill(socket, websocket->input) || fail_disconnected(error);
 }
 
 gboolean croft_tunnel_relay(CroftTunnel *tunnel, int input, int output, GError **error)

@@ -5,7 +5,7 @@
 
 #include "common/settings.h"
 
-/* It starts whatever the settings, so that room can be made. */
+/* This service starts even with bad settings, so that disk space can be freed. */
 #define STORAGE_NAME "org.croft.Snapshot1"
 
 static GVariant *send_call(GDBusConnection *bus, const CroftActivatingCall *call,
@@ -17,7 +17,7 @@ static GVariant *send_call(GDBusConnection *bus, const CroftActivatingCall *call
         error);
 }
 
-/* A file that we may not read can still be good. */
+/* A file that we may not read may still be valid. */
 static gboolean settings_are_wrong(void)
 {
     g_autoptr(GError) error = NULL;
@@ -40,7 +40,7 @@ GVariant *croft_activating_call(GDBusConnection *bus, const CroftActivatingCall 
     }
     if (g_str_equal(call->name, STORAGE_NAME) || !settings_are_wrong())
         return send_call(bus, call, G_DBUS_CALL_FLAGS_NONE, error);
-    /* Without the line, since the caller may be a stranger. */
+    /* The bad line is not quoted, since the caller may not be the administrator. */
     croft_fail(error, CROFT_ERROR_UNAVAILABLE,
                _("A mistake in the host's settings keeps Croft down: run croftctl doctor there"));
     return NULL;

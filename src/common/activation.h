@@ -16,8 +16,8 @@ typedef struct {
 } CroftActivatingCall;
 
 /*
- * Fails at once if the service is away and the settings will keep it so. The bus would wait 25
- * seconds for it, and then not say why.
+ * Fails at once if the service is down and bad settings keep it from starting. The bus would wait
+ * 25 seconds for it, and then not say why.
  */
 GVariant *croft_activating_call(GDBusConnection *bus, const CroftActivatingCall *call,
                                 GError **error);

@@ -9,7 +9,7 @@
 
 #define PLAIN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-"
 
-static void give_up(int number)
+static void on_timeout(int number)
 {
     _exit(EXIT_SUCCESS);
 }
@@ -18,7 +18,7 @@ void croft_completion_begin(void)
 {
     /* So that what was offered before the time ran out still counts. */
     setvbuf(stdout, NULL, _IOLBF, 0);
-    signal(SIGALRM, give_up);
+    signal(SIGALRM, on_timeout);
     alarm(CROFT_COMPLETION_SECONDS_MAX);
 }
 

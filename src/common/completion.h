@@ -25,7 +25,7 @@ struct CroftCompletion {
     const char *prefix, *suffix;
 };
 
-/* From now on the process ends in silence if a host keeps it waiting for too long. */
+/* Starts a timer that ends the process silently if a host is slow. */
 void croft_completion_begin(void);
 
 /* Prints @name if it fits the last word, and holds nothing that a shell or a terminal acts on. */
@@ -39,7 +39,7 @@ void croft_completion_offer_rows(const CroftCompletion *completion, GVariant *ro
 void croft_completion_offer_files(void);
 
 /*
- * Offers flags, a flag's values, or the operand that @usage has in this place. @groups ends with
+ * Offers flags, a flag's values, or the operand that @usage has at this position. @groups ends with
  * NULL. In a usage, words in lower case stand for themselves.
  */
 void croft_completion_offer_arguments(CroftCompletion *completion, const char *usage,

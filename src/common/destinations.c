@@ -55,30 +55,30 @@ gboolean croft_destinations_parse_ranges(const char *text, CroftDestinations *re
     return TRUE;
 }
 
-static char *spell_out(const char *text)
+static char *expand_aliases(const char *text)
 {
     g_auto(GStrv) words = g_strsplit_set(text, " \t,", -1);
-    GString *spelled = g_string_new(NULL);
+    GString *expanded = g_string_new(NULL);
 
     for (char **word = words; *word != NULL; word++) {
         const char *port = strchr(*word, ':');
 
         if (g_ascii_strncasecmp(*word, "localhost:", strlen("localhost:")) == 0)
-            g_string_append_printf(spelled, " 127.0.0.1%s [::1]%s", port, port);
+            g_string_append_printf(expanded, " 127.0.0.1%s [::1]%s", port, port);
         else if (g_str_has_prefix(*word, "*:"))
-            g_string_append_printf(spelled, " 0.0.0.0%s [::]%s", port, port);
+            g_string_append_printf(expanded, " 0.0.0.0%s [::]%s", port, port);
         else
-            g_string_append_printf(spelled, " %s", *word);
+            g_string_append_printf(expanded, " %s", *word);
     }
-    return g_string_free(spelled, FALSE);
+    return g_string_free(expanded, FALSE);
 }
 
 gboolean croft_destinations_parse_listeners(const char *text, CroftDestinations *result,
                                             GError **error)
 {
     gboolean off = g_ascii_strcasecmp(text, "off") == 0 || g_ascii_strcasecmp(text, "no") == 0;
-    g_autofree char *spelled = spell_out(off ? "" : text);
-    gboolean good = croft_destinations_parse(spelled, result, NULL);
+    g_autofree char *expanded = expand_aliases(off ? "" : text);
+    gboolean good = croft_destinations_parse(expanded, result, NULL);
 
     for (guint i = 0; good && i < result->count; i++) {
         const CroftDestination *each = &result->list[i];

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Lists of addresses and ports, as settings hold them: words with spaces or commas between. */
+/* Lists of addresses and ports, as settings hold them: separated by spaces or commas. */
 #pragma once
 
 #include "common/range.h"

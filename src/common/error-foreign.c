@@ -18,7 +18,7 @@ static CroftError classify_bus_error(int code)
     case G_DBUS_ERROR_INVALID_ARGS:
         return CROFT_ERROR_INVALID_REQUEST;
     case G_DBUS_ERROR_NO_REPLY:
-        /* The service died with the call in hand, so it may have acted. */
+        /* The service died during the call, so it may have acted. */
         return CROFT_ERROR_INTERRUPTED;
     default:
         return CROFT_ERROR_UNAVAILABLE;

@@ -43,10 +43,10 @@ typedef struct {
 GQuark croft_error_quark(void);
 const CroftErrorInfo *croft_error_lookup(CroftError code);
 
-/* Teaches GDBus our error names. Call it before any bus call. */
+/* Registers our error names with GDBus. Call it before any bus call. */
 void croft_error_register(void);
 
-/* Errors of other domains are classed too: a full disk, a service that is away, or internal. */
+/* Errors of other domains are classed too: a full disk, a service that is down, or internal. */
 const CroftErrorInfo *croft_error_info(const GError *error);
 
 /* Unknown codes are internal errors. */
@@ -65,6 +65,5 @@ gboolean croft_fail_errno(GError **error, const char *format, ...) G_GNUC_PRINTF
  */
 void croft_print_cause(int priority, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Outside text made fit for a message: in quotes, short, valid UTF-8, without control characters.
- */
+/* Untrusted text for a message: quoted, shortened, valid UTF-8, without control characters. */
 char *croft_quote(const char *text);

@@ -3,7 +3,7 @@
 
 #define HTTPS_PORT 443
 
-static guint visitors_port(const CroftSettings *settings)
+static guint public_port(const CroftSettings *settings)
 {
     if (settings->hosted_url_port != 0)
         return settings->hosted_url_port;
@@ -14,7 +14,7 @@ static guint visitors_port(const CroftSettings *settings)
 
 char *croft_hosted_domain(const CroftSettings *settings)
 {
-    guint port = visitors_port(settings);
+    guint port = public_port(settings);
 
     return port == HTTPS_PORT ? g_strdup(settings->hosted_domain)
                               : g_strdup_printf("%s:%u", settings->hosted_domain, port);

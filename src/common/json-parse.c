@@ -2,13 +2,20 @@
 /*
  * Recursive descent. json-glib 1.6 is not used because it overflows its stack on nested brackets,
  * cuts strings at \u0000, wraps big integers and accepts much that is not JSON.
+ *
+ * jansson 2.14 was measured against this. It is as strict about NUL, surrogates, UTF-8, duplicate
+ * names and order. But it cannot limit the number of values: 16 MiB of "{}," take 1.2 GiB and 2 s
+ * there, and are refused here after 17 MiB. It also rejects integers beyond 64 bits, and takes 3.5
+ * times as long over a 16 MiB string. It is 4 times faster on many small objects, not counting the
+ * copy of its tree into the GVariant that every caller needs.
  */
 #include "common/json.h"
-#include "common/text.h"
 
 #include <errno.h>
 #include <glib/gi18n.h>
 #include <math.h>
+
+#include "common/text.h"
 
 typedef struct {
     const char *start, *at, *end;

@@ -13,7 +13,8 @@
 /* The kernel refuses a longer NAME=value. */
 #define CROFT_VARIABLE_BYTES_MAX (128 * 1024 - 1)
 #define CROFT_VARIABLES_BYTES_MAX (512 * 1024)
-/* An owner's variables with this prefix are the logins of agents. No sandbox inherits them. */
+/* An owner's variables with this prefix hold the API keys of coding agents. No sandbox inherits
+ * them. */
 #define CROFT_LOGIN_PREFIX "CROFT_LOGIN_"
 
 /* Random bytes from the kernel. */

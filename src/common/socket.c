@@ -35,14 +35,14 @@ gboolean croft_socket_drain(int fd, GByteArray *buffer)
     return n >= 0;
 }
 
-gboolean croft_socket_send_all(int fd, const void *bytes, gsize size, int patience_ms)
+gboolean croft_socket_send_all(int fd, const void *bytes, gsize size, int timeout_ms)
 {
     for (gsize done = 0; done < size;) {
         gssize n = send(fd, (const char *)bytes + done, size - done, MSG_DONTWAIT | MSG_NOSIGNAL);
 
         if (n >= 0)
             done += n;
-        else if (!may_retry() || poll(&(struct pollfd){fd, POLLOUT}, 1, patience_ms) == 0)
+        else if (!may_retry() || poll(&(struct pollfd){fd, POLLOUT}, 1, timeout_ms) == 0)
             return FALSE;
     }
     return TRUE;

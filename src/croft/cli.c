@@ -26,7 +26,7 @@ static void print_flags(const GOptionEntry *flags)
     }
 }
 
-/* GLib's own would put the flags before the sandbox, under two headings that say nothing. */
+/* GLib's help would put the flags before the sandbox, under two useless headings. */
 static void print_help(const CroftVerb *verb, const GOptionEntry *const *groups,
                        const GOptionEntry *shared)
 {

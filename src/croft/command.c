@@ -14,7 +14,7 @@ static gboolean terminal, no_stdin, interactive;
 const GOptionEntry croft_command_flags[] = {
     {"tty", 't', 0, G_OPTION_ARG_NONE, &terminal, N_("Give the command a terminal")},
     {"no-stdin", 'n', 0, G_OPTION_ARG_NONE, &no_stdin, N_("Give it no input, and read none")},
-    /* For fingers that type -it. Input is passed on anyway. */
+    /* Accepts docker's -it. Input is passed on anyway. */
     {"interactive", 'i', G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &interactive},
     {"user", 'u', 0, G_OPTION_ARG_FILENAME, &user, N_("Run it as this user"), "USER"},
     {"cwd", 0, 0, G_OPTION_ARG_FILENAME, &directory, N_("Run it in this folder"), "FOLDER"},
@@ -41,7 +41,7 @@ static void add_words(GVariantDict *body, char **words)
                        : g_variant_new_strv((const char *const *)sent->pdata, sent->len));
 }
 
-/* Unless the user set it. */
+/* Adds TERM, unless the user set it. */
 static void add_terminal_type(GVariantDict *body)
 {
     g_autoptr(GVariant) given = g_variant_dict_lookup_value(body, "env", NULL);
@@ -89,11 +89,11 @@ gboolean croft_command_run(CroftCli *cli, const char *sandbox, GVariantDict *bod
     g_autoptr(GVariant) result =
         croft_session_run(sandbox, g_variant_dict_end(body), capture, error);
     if (result != NULL)
-        croft_command_conclude(cli, result, capture);
+        croft_command_set_result(cli, result, capture);
     return result != NULL;
 }
 
-void croft_command_conclude(CroftCli *cli, GVariant *result, const CroftCapture *capture)
+void croft_command_set_result(CroftCli *cli, GVariant *result, const CroftCapture *capture)
 {
     gint64 exit_code = EXIT_FAILURE;
 

@@ -14,4 +14,4 @@ CROFT_MUST_USE gboolean croft_command_run(CroftCli *cli, const char *sandbox, GV
                                           GError **error);
 
 /* Takes the status from a command's result, and says why it was killed. @capture may be NULL. */
-void croft_command_conclude(CroftCli *cli, GVariant *result, const CroftCapture *capture);
+void croft_command_set_result(CroftCli *cli, GVariant *result, const CroftCapture *capture);

@@ -116,7 +116,7 @@ gboolean croft_flags_add_duration(GVariantDict *body, const char *field, const c
     if (g_ascii_strcasecmp(text, "off") != 0 && !croft_duration_parse(text, &span, error))
         return FALSE;
 
-    /* A second is no exact number of minutes. */
+    /* As text unless it is a whole number of units: a fraction would be inexact. */
     if (span % unit == 0)
         g_variant_dict_insert(body, field, "x", span / unit);
     else
@@ -135,7 +135,7 @@ gboolean croft_flags_add_list(GVariantDict *body, const char *field, char **word
         if (!check_text(*words, error))
             return FALSE;
 
-        /* An empty word stays, to be refused: it is likely a variable that was not set. */
+        /* An empty word is kept so that the host rejects it: it is likely an unset variable. */
         g_auto(GStrv) items = g_strsplit(*words, ",", -1);
         if (items[0] == NULL)
             g_variant_builder_add(&list, "s", "");

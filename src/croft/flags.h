@@ -44,7 +44,7 @@ CROFT_MUST_USE gboolean croft_flags_add_env(GVariantDict *body, GError **error);
 CROFT_MUST_USE gboolean croft_flags_add_env_with(GVariantDict *body, char **assignments,
                                                  GError **error);
 
-/* The other flags of new. Adding takes in the size and the variables too. */
+/* The other flags of new. The function adds the size and the variables too. */
 extern const GOptionEntry croft_flags_create[];
 CROFT_MUST_USE gboolean croft_flags_add_create(const CroftCli *cli, GVariantDict *body,
                                                GError **error);

@@ -21,7 +21,7 @@ static const CroftVerb verbs[] = {
     {"metrics", croft_verb_metrics, "SANDBOX", N_("Measure its processors, memory and disk")},
     {"events", croft_verb_events, "[SANDBOX] [--after ID] [--follow]",
      N_("List or follow what happens to your sandboxes")},
-    {"limits", croft_verb_limits, "", N_("Tell what you may have, and what is free")},
+    {"limits", croft_verb_limits, "", N_("Show your limits, and how much of each is free")},
     {"usage", croft_verb_usage, "[FLAG...]", N_("Sum up running time and cost"),
      "--from 7d --by label=project --csv"},
     {"rm", croft_verb_rm, "SANDBOX... | -l K=V", N_("Delete sandboxes with their disks")},
@@ -79,7 +79,7 @@ static const CroftVerb verbs[] = {
     {"logout", croft_verb_logout, "[PROFILE]", N_("Forget a host and its key")},
     {"profile list", croft_verb_profile_list, "", N_("List the hosts that you have logged in to")},
     {"profile use", croft_verb_profile_use, "PROFILE|local", N_("Choose the default host")},
-    {"whoami", croft_verb_whoami, "", N_("Tell whom the host takes you for, and what you may do")},
+    {"whoami", croft_verb_whoami, "", N_("Show your identity on the host, and what you may do")},
     {"snapshot save", croft_verb_snapshot_save, "SANDBOX NAME",
      N_("Save a sandbox's disk, or its memory too")},
     {"snapshot list", croft_verb_snapshot_list, "[-l K=V]", N_("List your snapshots")},
@@ -94,7 +94,7 @@ static const CroftVerb verbs[] = {
     {"snapshot accept", croft_verb_snapshot_accept, "CODE [NAME]",
      N_("Copy a snapshot that was shared with you")},
     {"prompt", croft_verb_prompt, "SANDBOX [--provider NAME] [FLAG...] TEXT|-",
-     N_("Set a coding agent to work in a sandbox"), "web --provider claude-code 'Fix the tests'"},
+     N_("Run a coding agent in a sandbox"), "web --provider claude-code 'Fix the tests'"},
     {"desktop", croft_verb_desktop, "SANDBOX",
      N_("Start a desktop, and print a URL that shows it")},
     {"mcp", croft_verb_mcp, "[--size SIZE] [--ttl DURATION] [--all-sandboxes]",
@@ -305,7 +305,7 @@ static void complete(CroftCli *cli, char **typed)
     } else if (words[0] == NULL) {
         offer_verbs(&completion, group);
     } else if ((cli->verb = find_verb(group, words[0])) != NULL) {
-        /* Only the verb knows its flags. As for --help, it gets no further than naming them. */
+        /* Only the verb knows its flags. As with --help, it exits in croft_cli_parse(). */
         completion.words = typed + (words + 1 - finished);
         cli->completion = &completion;
         cli->words = help_flag;

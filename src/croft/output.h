@@ -48,7 +48,7 @@ void croft_output_object(const CroftCli *cli, const char *type, GVariant *object
 void croft_output_list(const CroftCli *cli, const char *type, GVariant *answer,
                        const CroftColumn *columns);
 
-/* These ask if a person is there to answer, and fail unless they agree. */
+/* On a terminal these ask, and fail unless the answer is yes. */
 CROFT_MUST_USE gboolean croft_output_confirm(const CroftCli *cli, const char *question,
                                              GError **error);
 CROFT_MUST_USE gboolean croft_output_confirm_deletion(const CroftCli *cli, const char *what,

@@ -88,9 +88,9 @@ gboolean croft_login_add(const CroftLoginUse *use, GVariantDict *variables, GErr
     if (sandbox == NULL)
         return FALSE;
 
-    gboolean is_strict =
+    gboolean inherits_nothing =
         croft_output_flag(sandbox, "isolated") || croft_output_flag(sandbox, "noEnv");
-    if ((is_strict && !use->insists) ||
+    if ((inherits_nothing && !use->is_forced) ||
         (use->provider->url != NULL && is_granted(&read, sandbox, use->secret)))
         return TRUE;
 
@@ -101,7 +101,7 @@ gboolean croft_login_add(const CroftLoginUse *use, GVariantDict *variables, GErr
         return FALSE;
     }
     /* A key may also be an ordinary variable, which other sandboxes have inherited. */
-    if (!add_keys(use->provider, &read, owners, TRUE, variables) && use->insists)
+    if (!add_keys(use->provider, &read, owners, TRUE, variables) && use->is_forced)
         add_keys(use->provider, &read, owners, FALSE, variables);
     return TRUE;
 }

@@ -16,7 +16,7 @@ typedef struct {
     const CroftProvider *provider;
     const char *sandbox;
     const char *secret; /* which replaces the login if it is granted; may be NULL */
-    gboolean insists;   /* also in a sandbox that takes none of the owner's variables */
+    gboolean is_forced; /* also in a sandbox that takes none of the owner's variables */
 } CroftLoginUse;
 
 /* Adds the login that applies, if any, to a prompt's @variables, as prompt.sh reads it. */

@@ -9,7 +9,7 @@
 #include "croft/verbs.h"
 
 /* From this many bytes that may be holes, a file goes as a tar, which leaves them out. */
-#define HOLES_WORTH_A_TAR (16 * 1024 * 1024)
+#define SPARSE_BYTES_MIN (16 * 1024 * 1024)
 #define STAT_BLOCK_BYTES 512
 
 typedef enum {
@@ -29,7 +29,7 @@ static gboolean recursive;
 
 static const GOptionEntry flags[] = {
     {"user", 'u', 0, G_OPTION_ARG_FILENAME, &user, N_("Act as this user in the sandbox"), "USER"},
-    /* For fingers that know scp. Folders are copied anyway. */
+    /* Accepts scp's -r. Folders are copied anyway. */
     {"recursive", 'r', G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &recursive},
     {NULL},
 };
@@ -43,7 +43,7 @@ static GString *query_for(const char *path)
     return query;
 }
 
-static gboolean look_at(const char *sandbox, const char *path, Remote *remote, GError **error)
+static gboolean stat_remote(const char *sandbox, const char *path, Remote *remote, GError **error)
 {
     g_autoptr(GString) query = query_for(path);
     g_autoptr(GVariant) status = croft_http_call(
@@ -60,11 +60,12 @@ static gboolean look_at(const char *sandbox, const char *path, Remote *remote, G
 }
 
 /* If it is the sandbox that is missing, the next request says so. */
-static gboolean look_for(const char *sandbox, const char *path, Remote *remote, GError **error)
+static gboolean stat_remote_if_exists(const char *sandbox, const char *path, Remote *remote,
+                                      GError **error)
 {
     g_autoptr(GError) cause = NULL;
 
-    if (look_at(sandbox, path, remote, &cause) ||
+    if (stat_remote(sandbox, path, remote, &cause) ||
         g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_NOT_FOUND))
         return TRUE;
     g_propagate_error(error, g_steal_pointer(&cause));
@@ -98,7 +99,7 @@ static gboolean send_file(const char *sandbox, const char *source, const struct 
 
     /* Only a new file: a tar would replace an old one's mode, or a link to it. */
     if (old->kind == KIND_MISSING && S_ISREG(local->st_mode) &&
-        local->st_size - local->st_blocks * STAT_BLOCK_BYTES >= HOLES_WORTH_A_TAR) {
+        local->st_size - local->st_blocks * STAT_BLOCK_BYTES >= SPARSE_BYTES_MIN) {
         g_autofree char *folder = g_path_get_dirname(path);
         g_autofree char *name = g_path_get_basename(path);
         return send_as_tar(sandbox, source, folder, name, error);
@@ -120,7 +121,7 @@ static gboolean upload(const char *source, const char *sandbox, const char *dest
 
     if (!is_stdin && stat(source, &local) < 0)
         return croft_local_fail(error, _("Cannot read"), source);
-    if (!look_for(sandbox, destination, &remote, error))
+    if (!stat_remote_if_exists(sandbox, destination, &remote, error))
         return FALSE;
 
     g_autofree char *path =
@@ -128,7 +129,7 @@ static gboolean upload(const char *source, const char *sandbox, const char *dest
                  : choose_destination(source, destination, remote.kind == KIND_FOLDER);
     if (S_ISDIR(local.st_mode))
         return send_as_tar(sandbox, source, path, NULL, error);
-    if (remote.kind == KIND_FOLDER && !look_for(sandbox, path, &remote, error))
+    if (remote.kind == KIND_FOLDER && !stat_remote_if_exists(sandbox, path, &remote, error))
         return FALSE;
     return send_file(sandbox, source, &local, path, &remote, error);
 }
@@ -144,7 +145,7 @@ static gboolean download(const char *sandbox, const char *source, const char *de
 
     if (croft_local_is_stdout(destination))
         return croft_download_file(&as_file, destination, 0, error);
-    if (!look_at(sandbox, source, &remote, error))
+    if (!stat_remote(sandbox, source, &remote, error))
         return FALSE;
 
     g_autofree char *path =
@@ -156,7 +157,7 @@ static gboolean download(const char *sandbox, const char *source, const char *de
     g_autofree char *folder = g_path_get_dirname(path);
     if (g_mkdir_with_parents(folder, ACCESSPERMS) < 0)
         return croft_local_fail(error, _("Cannot write"), folder);
-    if (remote.size >= HOLES_WORTH_A_TAR && (http = croft_http_open(&as_tar, NULL)) != NULL)
+    if (remote.size >= SPARSE_BYTES_MIN && (http = croft_http_open(&as_tar, NULL)) != NULL)
         return croft_tar_download_file(http, path, remote.mode, error);
     return croft_download_file(&as_file, path, remote.mode, error);
 }

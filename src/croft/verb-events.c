@@ -6,11 +6,9 @@
 #include "croft/output.h"
 #include "croft/verbs.h"
 
-#define NEWEST_UNLESS_GIVEN "100"
-/* The gateway sends a heartbeat several times in this long. */
-#define SILENCE_SECONDS 60
-#define PAUSE_MIN (250 * G_TIME_SPAN_MILLISECOND)
-#define PAUSE_MAX (5 * G_TIME_SPAN_SECOND)
+#define DEFAULT_LIMIT "100"
+#define RETRY_DELAY_MIN (250 * G_TIME_SPAN_MILLISECOND)
+#define RETRY_DELAY_MAX (5 * G_TIME_SPAN_SECOND)
 
 static char *after, *limit, *sandbox;
 static gboolean follow;
@@ -32,7 +30,7 @@ static const CroftColumn columns[] = {
 typedef struct {
     const CroftCli *cli;
     gint64 last;
-    GTimeSpan pause;
+    GTimeSpan retry_delay;
 } Follower;
 
 static gboolean print_event(const char *name, GVariant *event, gpointer data, GError **error)
@@ -41,7 +39,7 @@ static gboolean print_event(const char *name, GVariant *event, gpointer data, GE
     g_autoptr(GString) line = g_string_new(NULL);
 
     g_variant_lookup(event, "id", "x", &follower->last);
-    follower->pause = PAUSE_MIN;
+    follower->retry_delay = RETRY_DELAY_MIN;
     if (follower->cli->json)
         croft_json_append(line, event);
     for (const CroftColumn *column = columns; !follower->cli->json && column->field; column++) {
@@ -54,11 +52,6 @@ static gboolean print_event(const char *name, GVariant *event, gpointer data, GE
     return fflush(stdout) == 0;
 }
 
-static gboolean may_pass(const GError *error)
-{
-    return error->code == CROFT_ERROR_INTERRUPTED || croft_error_lookup(error->code)->retryable;
-}
-
 static gboolean follow_from(Follower *follower, GError **error)
 {
     for (gboolean has_warned = FALSE;;) {
@@ -68,19 +61,21 @@ static gboolean follow_from(Follower *follower, GError **error)
         g_string_printf(query, "follow=true&after=%" G_GINT64_FORMAT, follower->last);
         croft_query_add(query, "sandbox", sandbox);
 
-        g_autoptr(CroftHttp) http = croft_http_open(
-            &(CroftTarget){"GET", "events", .query = query, .patience = SILENCE_SECONDS}, &cause);
+        g_autoptr(CroftHttp) http =
+            croft_http_open(&(CroftTarget){"GET", "events", .query = query,
+                                           .timeout_seconds = CROFT_SSE_TIMEOUT_SECONDS},
+                            &cause);
         if (http != NULL && croft_sse_read(http, print_event, follower, &cause))
             return TRUE;
-        if (cause->domain != CROFT_ERROR || !may_pass(cause)) {
+        if (!croft_http_error_is_transient(cause)) {
             g_propagate_error(error, g_steal_pointer(&cause));
             return FALSE;
         }
         if (!follower->cli->json && (http != NULL || !has_warned))
             fprintf(stderr, "croft: %s\n", _("The connection was lost; trying again"));
         has_warned = TRUE;
-        g_usleep(follower->pause);
-        follower->pause = MIN(2 * follower->pause, PAUSE_MAX);
+        g_usleep(follower->retry_delay);
+        follower->retry_delay = MIN(2 * follower->retry_delay, RETRY_DELAY_MAX);
     }
 }
 
@@ -96,13 +91,13 @@ static GVariant *get_past(GError **error)
     if (after == NULL)
         croft_query_add(query, "newest", "true");
     if (limit != NULL || after == NULL)
-        croft_query_add(query, "limit", limit != NULL ? limit : follow ? "0" : NEWEST_UNLESS_GIVEN);
+        croft_query_add(query, "limit", limit != NULL ? limit : follow ? "0" : DEFAULT_LIMIT);
     return croft_http_call(&target, NULL, error);
 }
 
 gboolean croft_verb_events(CroftCli *cli, GError **error)
 {
-    Follower follower = {cli, 0, PAUSE_MIN};
+    Follower follower = {cli, 0, RETRY_DELAY_MIN};
 
     if (!croft_cli_parse(cli, CROFT_FLAGS(flags), 0, 1, error))
         return FALSE;
@@ -113,7 +108,7 @@ gboolean croft_verb_events(CroftCli *cli, GError **error)
     if (after != NULL && !g_ascii_string_to_signed(after, 10, 0, G_MAXINT64, &follower.last, NULL))
         return croft_cli_fail_usage(cli, error, _("--after takes an event's id"));
 
-    /* It also tells where now is, so that a connection lost before any event loses none. */
+    /* This also gives the latest id, so that a reconnect before the first event misses none. */
     g_autoptr(GVariant) past = get_past(error);
     if (past == NULL)
         return FALSE;

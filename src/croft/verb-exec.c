@@ -63,7 +63,7 @@ static gboolean attach(CroftCli *cli, const char *sandbox, GError **error)
     g_autoptr(GVariant) result = croft_attach_copy(sandbox, attach_pid, offset, capture, error);
 
     if (result != NULL)
-        croft_command_conclude(cli, result, capture);
+        croft_command_set_result(cli, result, capture);
     return result != NULL;
 }
 

@@ -48,7 +48,7 @@ static const GOptionEntry flags[] = {
 static CroftCli reporter;
 static char *sandbox_id;
 static Forward forwards[FORWARDS_MAX];
-static sem_t free_places;
+static sem_t free_slots;
 static GAsyncQueue *fatal_errors;
 
 static gboolean parse_ports(const CroftCli *cli, const char *text, Forward *forward, GError **error)
@@ -69,34 +69,34 @@ static int listen_at(const char *host, guint16 *port)
         struct sockaddr any;
         struct sockaddr_in four;
         struct sockaddr_in6 six;
-    } place = {.six = {AF_INET6, htons(*port)}};
+    } bound = {.six = {AF_INET6, htons(*port)}};
 
-    if (inet_pton(AF_INET6, host, &place.six.sin6_addr) != 1) {
-        place.four.sin_family = AF_INET;
-        inet_pton(AF_INET, host, &place.four.sin_addr);
+    if (inet_pton(AF_INET6, host, &bound.six.sin6_addr) != 1) {
+        bound.four.sin_family = AF_INET;
+        inet_pton(AF_INET, host, &bound.four.sin_addr);
     }
 
-    int fd = socket(place.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int fd = socket(bound.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0)
         return -1;
-    /* Connections inherit these two. Should we die, their peers see a reset and not an end. */
+    /* Connections inherit these two. If we are killed, peers see a reset and not an EOF. */
     croft_connect_set_abortive(fd, TRUE);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){TRUE}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){TRUE}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){TRUE}, sizeof(int));
-    if (bind(fd, &place.any, sizeof place) < 0 || listen(fd, SOMAXCONN) < 0 ||
-        getsockname(fd, &place.any, &(socklen_t){sizeof place}) < 0) {
+    if (bind(fd, &bound.any, sizeof bound) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, &bound.any, &(socklen_t){sizeof bound}) < 0) {
         int cause = errno;
 
         close(fd);
         errno = cause;
         return -1;
     }
-    *port = ntohs(place.four.sin_port);
+    *port = ntohs(bound.four.sin_port);
     return fd;
 }
 
-static gboolean listen_here(Forward *forward, GError **error)
+static gboolean listen_locally(Forward *forward, GError **error)
 {
     int cause = 0;
 
@@ -130,7 +130,7 @@ static CroftTunnel *open_tunnel(const char *kind, gint64 number, GError **error)
     return croft_tunnel_open(sandbox_id, query, error);
 }
 
-static gboolean dial_here(Connection *connection, GError **error)
+static gboolean connect_locally(Connection *connection, GError **error)
 {
     const char *host = address != NULL ? address : "localhost";
     g_autoptr(GError) cause = NULL;
@@ -143,7 +143,7 @@ static gboolean dial_here(Connection *connection, GError **error)
     return TRUE;
 }
 
-static gpointer carry(gpointer data)
+static gpointer relay(gpointer data)
 {
     g_autofree Connection *connection = data;
     g_autoptr(GError) error = NULL;
@@ -152,7 +152,7 @@ static gpointer carry(gpointer data)
                 : open_tunnel("port", connection->forward->remote_port, &error);
 
     /* A reset is between the two programs, and is not ours to report. */
-    if (tunnel != NULL && (!reverse || dial_here(connection, &error)) &&
+    if (tunnel != NULL && (!reverse || connect_locally(connection, &error)) &&
         croft_tunnel_relay(tunnel, connection->socket, connection->socket, NULL))
         croft_connect_set_abortive(connection->socket, FALSE);
 
@@ -163,7 +163,7 @@ static gpointer carry(gpointer data)
     else if (error != NULL)
         croft_output_error(&reporter, error);
     croft_fd_clear(&connection->socket);
-    sem_post(&free_places);
+    sem_post(&free_slots);
     return NULL;
 }
 
@@ -178,12 +178,12 @@ static void start_thread(GThreadFunc function, gpointer data)
         g_async_queue_push(fatal_errors, error);
 }
 
-static void start_carrying(Connection connection)
+static void start_relay(Connection connection)
 {
-    start_thread(carry, g_memdup2(&connection, sizeof connection));
+    start_thread(relay, g_memdup2(&connection, sizeof connection));
 }
 
-static gpointer accept_here(gpointer data)
+static gpointer accept_locally(gpointer data)
 {
     Forward *forward = data;
 
@@ -199,23 +199,23 @@ static gpointer accept_here(gpointer data)
                     g_usleep(ACCEPT_PAUSE);
                 continue;
             }
-            while (sem_wait(&free_places) < 0)
+            while (sem_wait(&free_slots) < 0)
                 continue;
-            start_carrying((Connection){forward, fd});
+            start_relay((Connection){forward, fd});
         }
     }
     return NULL;
 }
 
-static gpointer accept_there(gpointer data)
+static gpointer accept_remotely(gpointer data)
 {
     Forward *forward = data;
     GError *error = NULL;
 
     for (gint64 id; croft_tunnel_await_connection(forward->remote_listener, &id, &error);) {
-        /* To wait would leave pings unanswered. One that is never accepted is reset there. */
-        if (sem_trywait(&free_places) == 0)
-            start_carrying((Connection){forward, -1, id});
+        /* Blocking would leave pings unanswered. The guest resets a connection left unaccepted. */
+        if (sem_trywait(&free_slots) == 0)
+            start_relay((Connection){forward, -1, id});
     }
     g_async_queue_push(fatal_errors, error);
     return NULL;
@@ -248,7 +248,7 @@ static void prepare_process(const CroftCli *cli)
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     signal(SIGPIPE, SIG_IGN);
-    sem_init(&free_places, FALSE, CONNECTIONS_MAX);
+    sem_init(&free_slots, FALSE, CONNECTIONS_MAX);
     fatal_errors = g_async_queue_new();
     reporter.json = cli->json;
 }
@@ -278,12 +278,12 @@ gboolean croft_verb_forward(CroftCli *cli, GError **error)
     for (Forward *forward = forwards; forward < end; forward++) {
         if (reverse)
             forward->remote_listener = open_tunnel("listen", forward->remote_port, error);
-        if (reverse ? forward->remote_listener == NULL : !listen_here(forward, error))
+        if (reverse ? forward->remote_listener == NULL : !listen_locally(forward, error))
             return FALSE;
     }
     for (Forward *forward = forwards; forward < end; forward++) {
         announce(cli, croft_output_text(sandbox, "name"), forward);
-        start_thread(reverse ? accept_there : accept_here, forward);
+        start_thread(reverse ? accept_remotely : accept_locally, forward);
     }
     g_propagate_error(error, g_async_queue_pop(fatal_errors));
     return FALSE;

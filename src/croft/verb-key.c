@@ -48,7 +48,7 @@ static gboolean add_ssh_key(const CroftCli *cli, GVariantDict *body, GError **er
     g_autofree char *text = croft_input_read_file(ssh_key, PUBLIC_KEY_BYTES_MAX, error);
     if (text == NULL)
         return FALSE;
-    /* Judged here, so that a private key never leaves this machine. */
+    /* Checked here, so that a private key never leaves this machine. */
     if (*g_strstrip(text) == '\0' || strstr(text, "PRIVATE KEY") != NULL ||
         strpbrk(text, "\r\n") != NULL)
         return croft_cli_fail_usage(cli, error,

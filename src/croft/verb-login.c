@@ -26,11 +26,11 @@ static const CroftColumn columns[] = {
     {NULL},
 };
 
-/* With where the answer came from. */
+/* The response of whoami, with the URL and the profile added. */
 static GVariant *describe_caller(GError **error)
 {
-    g_autoptr(GVariant) caller =
-        croft_http_call(&(CroftTarget){"GET", "whoami", .patience = ANSWER_SECONDS}, NULL, error);
+    g_autoptr(GVariant) caller = croft_http_call(
+        &(CroftTarget){"GET", "whoami", .timeout_seconds = ANSWER_SECONDS}, NULL, error);
 
     if (caller == NULL)
         return NULL;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A prompt is a detached command with a tag, so the sandbox is all that remembers it. */
+/* A prompt is a detached command with a tag, so only the sandbox has a record of it. */
 #include <unistd.h>
 
 #include "client/attach.h"
@@ -126,7 +126,7 @@ static gboolean follow(CroftCli *cli, const char *sandbox, const char *pid, cons
                         &cause);
 
     if (result != NULL)
-        croft_command_conclude(cli, result, NULL);
+        croft_command_set_result(cli, result, NULL);
     else if (g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_INTERRUPTED))
         croft_fail(error, CROFT_ERROR_INTERRUPTED,
                    _("%s. To follow the agent again: croft prompt %s --attach"), cause->message,
@@ -136,7 +136,7 @@ static gboolean follow(CroftCli *cli, const char *sandbox, const char *pid, cons
     return result != NULL;
 }
 
-/* Asks, then insists. */
+/* SIGTERM, and later SIGKILL. */
 static gboolean cancel(const CroftCli *cli, const char *sandbox, const char *pid, GError **error)
 {
     g_autofree char *rest = g_strconcat("processes/", pid, NULL);
@@ -195,7 +195,7 @@ static CroftProvider *require_provider(const CroftCli *cli, const char *name, GE
     return NULL;
 }
 
-/* Unless one is named, that of the last prompt. */
+/* The last prompt's provider, unless one is named. */
 static CroftProvider *choose_provider(const CroftCli *cli, const char *sandbox, GError **error)
 {
     if (provider_name != NULL && !resumes)

@@ -14,7 +14,7 @@ static const GOptionEntry flags[] = {
     {NULL},
 };
 
-/* One sandbox's failure does not spare the others. The first decides the exit status. */
+/* After a failure the others are still deleted. The first failure decides the exit status. */
 static void note_failure(CroftCli *cli, GError *error)
 {
     int status = croft_output_error(cli, error);

@@ -34,9 +34,9 @@ gboolean croft_verb_run(CroftCli *cli, GError **error)
     const char *id = croft_output_text(sandbox, "id");
     gboolean ran = croft_command_run(cli, id, &command, error);
 
-    /* A failure here changes nothing: the lease ends it. */
+    /* A failure is ignored: the sandbox is deleted when its lease expires. */
     CroftTarget deletion = {"DELETE", "sandboxes", id,
-                            .patience =
+                            .timeout_seconds =
                                 croft_session_was_signalled() ? DELETE_SECONDS_AFTER_SIGNAL : 0};
     g_autoptr(GVariant) deleted = croft_http_call(&deletion, NULL, NULL);
     return ran;

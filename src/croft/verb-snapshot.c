@@ -59,7 +59,7 @@ static gboolean print_new(const CroftCli *cli, GVariant *snapshot)
     return TRUE;
 }
 
-/* Tells of the snapshot that the first operand names. */
+/* Reports success for the snapshot that the first operand names. */
 static void print_done(const CroftCli *cli, const char *type, const char *done)
 {
     croft_output_done(cli, type, "snapshot", croft_cli_operand(cli, 0), done);

@@ -5,7 +5,7 @@
 
 #include "common/activation.h"
 
-/* Croft's own errors already name the way out; those of the bus need one added. */
+/* Croft's own errors already say what to do; those of the bus need that added. */
 static void explain(GError **error, const char *program)
 {
     if (error == NULL)
@@ -25,14 +25,14 @@ static void explain(GError **error, const char *program)
             _("No answer from %s (%s): \"croftctl doctor\" says why"), program, cause->message);
 }
 
-static GVariant *call(const char *service, const char *face, const char *method,
+static GVariant *call(const char *service, const char *interface_suffix, const char *method,
                       GVariant *parameters, GUnixFDList *fds, const char *reply_type,
                       GError **error)
 {
     g_autoptr(GVariant) held = parameters != NULL ? g_variant_ref_sink(parameters) : NULL;
     g_autofree char *name = g_strconcat("org.croft.", service, NULL);
     g_autofree char *path = g_strconcat("/org/croft/", service, NULL);
-    g_autofree char *interface = g_strconcat(name, ".", face, NULL);
+    g_autofree char *interface = g_strconcat(name, ".", interface_suffix, NULL);
     static GDBusConnection *bus;
 
     if (bus == NULL && (bus = g_bus_get_sync(G_BUS_TYPE_SYSTEM, NULL, error)) == NULL)
@@ -50,11 +50,12 @@ GVariant *croftctl_call_machined(const char *method, const char *result_type, GE
                                        result_type, error);
 }
 
-GVariant *croftctl_call_machined_with(const char *face, const char *method, GVariant *parameters,
-                                      const char *result_type, GError **error)
+GVariant *croftctl_call_machined_with(const char *interface_suffix, const char *method,
+                                      GVariant *parameters, const char *result_type, GError **error)
 {
     g_autofree char *reply_type = g_strdup_printf("(%s)", result_type);
-    g_autoptr(GVariant) reply = call("Machine1", face, method, parameters, NULL, reply_type, error);
+    g_autoptr(GVariant) reply =
+        call("Machine1", interface_suffix, method, parameters, NULL, reply_type, error);
 
     if (reply != NULL)
         return *result_type != '\0' ? g_variant_get_child_value(reply, 0) : g_steal_pointer(&reply);

@@ -9,10 +9,10 @@
 /* A method of org.croft.Machine1.Manager that takes only options. Returns its one result. */
 GVariant *croftctl_call_machined(const char *method, const char *result_type, GError **error);
 
-/* The same for any method of org.croft.Machine1.@face. A @result_type of "" gives the empty tuple.
- */
-GVariant *croftctl_call_machined_with(const char *face, const char *method, GVariant *parameters,
-                                      const char *result_type, GError **error);
+/* The same for any method of any interface. A @result_type of "" gives the empty tuple. */
+GVariant *croftctl_call_machined_with(const char *interface_suffix, const char *method,
+                                      GVariant *parameters, const char *result_type,
+                                      GError **error);
 
 /* Returns the reply's tuple. */
 GVariant *croftctl_call_snapshotd(const char *method, GVariant *parameters, GUnixFDList *fds,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* croft-machined makes the findings. When it cannot run, the reason is looked for here. */
+/* croft-machined runs the checks. If it cannot start, this file finds out why. */
 #include <glib/gi18n.h>
 #include <stdlib.h>
 #include <systemd/sd-journal.h>
@@ -10,7 +10,7 @@
 #include "croftctl/verbs.h"
 
 #define MACHINED_UNIT "croft-machined.service"
-#define LAST_WORDS_AGE_MAX G_TIME_SPAN_MINUTE
+#define LAST_MESSAGE_AGE_MAX G_TIME_SPAN_MINUTE
 
 static GVariant *new_error(const char *check, const char *message, const char *fix)
 {
@@ -39,14 +39,14 @@ static char *get_load_state(GDBusConnection *bus)
 }
 
 /* What croft-machined logged as it failed just now, or NULL. */
-static char *read_last_words(void)
+static char *read_last_message(void)
 {
     static const char field[] = "MESSAGE";
     sd_journal *journal;
     const void *data;
     size_t length;
     uint64_t time;
-    char *words = NULL;
+    char *logged = NULL;
 
     if (sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM) < 0)
         return NULL;
@@ -57,14 +57,14 @@ static char *read_last_words(void)
         sd_journal_add_match(journal, "_SYSTEMD_UNIT=" MACHINED_UNIT, 0) >= 0 &&
         sd_journal_seek_tail(journal) >= 0 && sd_journal_previous(journal) > 0 &&
         sd_journal_get_realtime_usec(journal, &time) >= 0 &&
-        g_get_real_time() - (gint64)time < LAST_WORDS_AGE_MAX &&
+        g_get_real_time() - (gint64)time < LAST_MESSAGE_AGE_MAX &&
         sd_journal_get_data(journal, field, &data, &length) >= 0)
-        words = g_strndup((const char *)data + sizeof field, length - sizeof field);
+        logged = g_strndup((const char *)data + sizeof field, length - sizeof field);
     sd_journal_close(journal);
-    return words;
+    return logged;
 }
 
-/* NULL if they are good, or not ours to read. */
+/* NULL if the settings are valid, or if we may not read them. */
 static GVariant *diagnose_settings(void)
 {
     g_autoptr(GError) error = NULL;
@@ -78,7 +78,7 @@ static GVariant *diagnose_settings(void)
                        "croft-machined\""));
 }
 
-static GVariant *diagnose_absence(void)
+static GVariant *diagnose_no_service(void)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GDBusConnection) bus = g_bus_get_sync(G_BUS_TYPE_SYSTEM, NULL, &error);
@@ -100,12 +100,12 @@ static GVariant *diagnose_absence(void)
         return new_error("service", _("systemd cannot load croft-machined.service"),
                          _("Install Croft again, then run \"systemctl daemon-reload\""));
 
-    g_autofree char *words = read_last_words();
+    g_autofree char *logged = read_last_message();
     g_autofree char *message =
-        words != NULL ? g_strdup_printf(_("croft-machined does not run. It last said: %s"), words)
-                      : g_strdup(_("croft-machined does not run"));
+        logged != NULL ? g_strdup_printf(_("croft-machined does not run. It last said: %s"), logged)
+                       : g_strdup(_("croft-machined does not run"));
     return new_error("service", message,
-                     _("Mend what \"journalctl -u croft-machined\" reports, then run \"systemctl "
+                     _("Fix what \"journalctl -u croft-machined\" reports, then run \"systemctl "
                        "reset-failed croft-machined; systemctl restart croft-machined\""));
 }
 
@@ -143,7 +143,7 @@ int croftctl_doctor(char **operands, GError **error)
         return EXIT_FAILURE;
     }
     if (findings == NULL)
-        findings = diagnose_absence();
+        findings = diagnose_no_service();
 
     for (gsize i = 0; i < g_variant_n_children(findings); i++) {
         g_autoptr(GVariant) finding = g_variant_get_child_value(findings, i);

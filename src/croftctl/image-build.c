@@ -30,7 +30,7 @@ static void note_end(GObject *builder, GAsyncResult *result, gpointer ended)
     *(gboolean *)ended = TRUE;
 }
 
-/* We outlive a signal, so that the builder's output is removed. */
+/* A signal ends only the builder, so that the builder's output is removed. */
 static gboolean run_builder(const char *recipe, const char *output, GError **error)
 {
     static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
@@ -58,7 +58,7 @@ static gboolean run_builder(const char *recipe, const char *output, GError **err
                       _("The image was not built: the messages of %s above say why"), BUILDER);
 }
 
-/* Returns the archive, which no longer has a name. */
+/* Returns the archive, open and already unlinked. */
 static int build(const char *recipe, GError **error)
 {
     /* /tmp is often in memory, and an image is large. */

@@ -27,7 +27,7 @@ const GOptionEntry croftctl_image_import_flags[] = {
     {NULL},
 };
 
-/* The fields that ListImages of croft-machined also has. The rest is the store's own business. */
+/* The fields that ListImages of croft-machined also has. The rest is internal to the store. */
 static GVariant *summarize(GVariant *item)
 {
     static const char *const fields[] = {"name", "id", "createdAt", "size", "diskUsed"};

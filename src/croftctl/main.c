@@ -13,7 +13,7 @@ typedef struct {
     const char *noun; /* the word in front, or NULL */
     const char *name;
     const char *operands;
-    guint least, most;
+    guint operands_min, operands_max;
     CroftctlVerbFunc run;
     const char *summary;
     const GOptionEntry *flags;
@@ -94,7 +94,7 @@ static int run_verb(const Verb *verb, char **words, GError **error)
         char **operands = words + (verb->noun != NULL ? 2 : 1);
         guint count = g_strv_length(operands);
 
-        if (count >= verb->least && count <= verb->most)
+        if (count >= verb->operands_min && count <= verb->operands_max)
             return verb->run(operands, error);
 
         g_autofree char *usage = format_usage(verb);

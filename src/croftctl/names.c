@@ -7,7 +7,7 @@
 
 /* Images come from croft-machined, since a shell completes "sudo croftctl" without being root. */
 static const struct {
-    const char *placeholder, *face, *method;
+    const char *placeholder, *interface_suffix, *method;
 } lists[] = {
     {"IMAGE", "Manager", "ListImages"},
     {"OWNER", "Fleet", "ListOwners"},
@@ -35,8 +35,9 @@ void croftctl_names_offer(CroftCompletion *completion, const char *placeholder)
         if (!g_str_equal(lists[i].placeholder, placeholder))
             continue;
 
-        g_autoptr(GVariant) rows = croftctl_call_machined_with(
-            lists[i].face, lists[i].method, g_variant_new("(a{sv})", NULL), "aa{sv}", NULL);
+        g_autoptr(GVariant) rows =
+            croftctl_call_machined_with(lists[i].interface_suffix, lists[i].method,
+                                        g_variant_new("(a{sv})", NULL), "aa{sv}", NULL);
         croft_completion_offer_rows(completion, rows, "name", NULL);
     }
 }

@@ -132,19 +132,19 @@ def test_another_person_gets_in_with_their_own_key_alone(alice, shared_sandbox):
 
 
 def test_host_keys_are_verified_also_when_a_fork_takes_a_used_name(laptop, shared_sandbox):
-    def visit(*options, **more):
+    def connect(*options, **more):
         return laptop.ssh(*options, "twin.croft", "echo $CROFT_ID", **more)
 
     first, = shared_sandbox.fork(name="twin")
-    assert visit().text == first.id
+    assert connect().text == first.id
     first.delete()
-    assert b"twin" in visit(check=False).stderr
+    assert b"twin" in connect(check=False).stderr
     second, = shared_sandbox.fork(name="twin")
-    result = visit()
+    result = connect()
     assert (result.text, result.stderr) == (second.id, b"")
 
     # The tunnel leads to the parent, whose key is not the one that the API gives for the name.
-    wrong = visit("-o", f"ProxyCommand croft ssh-proxy {shared_sandbox}.croft", check=False)
+    wrong = connect("-o", f"ProxyCommand croft ssh-proxy {shared_sandbox}.croft", check=False)
     assert wrong.status == 255 and b"Host key verification failed" in wrong.stderr
 
 
@@ -180,10 +180,10 @@ def test_installing_is_repeatable_and_reversible():
         assert config.stat().st_mode & 0o777 == 0o640
 
 
-@pytest.mark.parametrize("door", ["socket", "https"])
-def test_a_forward_behaves_as_tcp_does(laptop, shared_sandbox, server, door):
+@pytest.mark.parametrize("transport", ["socket", "https"])
+def test_a_forward_behaves_as_tcp_does(laptop, shared_sandbox, server, transport):
     data = os.urandom(300_000)
-    with Laptop("alice") as local, (local if door == "socket" else laptop).forward(
+    with Laptop("alice") as local, (local if transport == "socket" else laptop).forward(
             shared_sandbox, f"0:{SERVER_PORT}", f"0:{CLOSED_PORT}", pairs=2) as (
                 process, port, closed):
         assert hash_there(port, data, "::1") == digest(data)
