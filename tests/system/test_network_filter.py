@@ -71,7 +71,7 @@ def test_a_domain_opens_only_its_own_name_and_an_address_opens_any(guest, shared
     assert {("tcp", "b.test", 80, "egress"), ("tcp", "b.test", 443, "egress")} <= refusals(guest)
 
 
-def test_each_request_of_a_connection_is_judged(guest):
+def test_each_request_of_a_connection_is_checked(guest):
     good = "GET / HTTP/1.1|Host: public.test:80"
 
     def statuses(*heads):
@@ -87,7 +87,7 @@ def test_each_request_of_a_connection_is_judged(guest):
     assert "h2c" not in guest.sh(headers.format("h2c"))
 
 
-def test_a_greeting_may_come_in_parts_but_must_be_tls(guest):
+def test_a_client_hello_may_come_in_parts_but_must_be_tls(guest):
     sent = ssl.MemoryBIO()
     client = ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), sent, False, "public.test")
     with pytest.raises(ssl.SSLWantReadError):

@@ -53,7 +53,7 @@ def undone_by(*command):
         run(*command)
 
 
-def test_a_flush_of_the_hosts_firewall_opens_nothing_and_is_mended(guest, forbidden):
+def test_a_flush_of_the_hosts_firewall_opens_nothing_and_is_repaired(guest, forbidden):
     with networkd_halted():
         nft("flush", "ruleset")
         check(guest, forbidden)

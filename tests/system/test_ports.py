@@ -83,7 +83,7 @@ def test_a_url_is_private_stable_and_known_before_anything_listens(app):
                         404, "not_found")
 
 
-def test_curl_trades_the_token_for_a_cookie(port, tmp_path):
+def test_curl_exchanges_the_token_for_a_cookie(port, tmp_path):
     traded = fetch(f"{port.url}/a%2Fb?x=1&_token={port.token}&y=%20+")
     assert (traded.status, traded.headers["Location"]) == (302, "/a%2Fb?x=1&y=%20+")
     first, *attributes = traded.headers["Set-Cookie"].split("; ")
@@ -174,7 +174,7 @@ def test_an_apps_cookies_stay_with_its_own_name(port):
     assert "X-Croft-Error" not in response.headers
 
 
-def test_a_broken_answer_never_looks_whole(port):
+def test_a_broken_response_never_looks_whole(port):
     for answer in ("", "SSH-2.0-OpenSSH\r\n\r\n", "HTTP/1.1 200 OK\r\nContent-Length: x\r\n\r\n"):
         assert_own_page(raw(port, answer), 502, "interrupted")
     for framing in ("Content-Length: 9\r\n\r\nhalf",
@@ -194,7 +194,7 @@ def test_public_localhost_and_unhost(app):
     assert_own_page(port.fetch(), 404, "not_found")
 
 
-def test_a_kept_connection_serves_only_the_same_tokens_and_holds_nobody_up(app, port):
+def test_an_idle_connection_serves_only_the_same_tokens_and_holds_nobody_up(app, port):
     wait_for(lambda: port.fetch().json["connection"] == port.fetch().json["connection"], "reuse")
     assert fetch(port.url).status == 401
     assert fetch(port.url, headers={"X-Croft-Token": "0" * len(port.token)}).status == 401
@@ -219,7 +219,7 @@ def test_websockets_take_the_token_or_the_cookie(port):
 
 
 @pytest.mark.parametrize("kind", ["events", "html"])
-def test_lines_arrive_as_written_and_the_app_sees_the_visitor_leave(port, kind):
+def test_lines_arrive_as_written_and_the_app_sees_the_client_leave(port, kind):
     with port.stream(f"/lines?{kind}") as response:
         assert [response.readline() for _ in range(3)] == [b"data: %d\n" % n for n in range(3)]
         assert port.fetch("/streams").json == 1
@@ -273,7 +273,7 @@ def test_git_pushes_and_clones(app, port, folder):
     assert (folder / "b/data").read_bytes() == (folder / "a/data").read_bytes()
 
 
-def test_rotating_or_unhosting_bites_at_once_and_closes_streams(app, port):
+def test_rotating_or_unhosting_takes_effect_at_once_and_closes_streams(app, port):
     with open_socket(port, header=port.proof) as connection, port.stream("/lines") as lines:
         connection.recv()
         with contextlib.closing(connect(port.url)) as kept:
@@ -290,7 +290,7 @@ def test_rotating_or_unhosting_bites_at_once_and_closes_streams(app, port):
         assert_closes(connection)
 
 
-def test_streams_outlast_machined_and_are_judged_again(app, port):
+def test_streams_outlast_machined_and_are_checked_again(app, port):
     other = Port(app, 8001, public=False)
     with open_socket(port, header=port.proof) as lasting, \
             open_socket(other, header=other.proof) as doomed:
