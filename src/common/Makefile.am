@@ -3,6 +3,7 @@ noinst_LIBRARIES += libcroft-common.a
 libcroft_common_a_SOURCES = \
 	src/common/completion.c src/common/completion.h \
 	src/common/confirm.c src/common/confirm.h \
+	src/common/bus-names.h \
 	src/common/error.c src/common/error-foreign.c src/common/error.h \
 	src/common/fair-share.c src/common/fair-share.h \
 	src/common/file.c src/common/file.h \

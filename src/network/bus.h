@@ -2,10 +2,9 @@
 /* org.croft.Network1.Manager. The bus lets only root call it. */
 #pragma once
 
+#include "common/bus-names.h"
 #include "common/service.h"
 #include "network/enforcer.h"
-
-#define CROFT_NETWORK_BUS_NAME "org.croft.Network1"
 
 typedef struct {
     CroftService *service;

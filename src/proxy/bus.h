@@ -2,10 +2,9 @@
 /* org.croft.Proxy1. The bus's policy lets only root call. */
 #pragma once
 
+#include "common/bus-names.h"
 #include "common/service.h"
 #include "proxy/hosted/hosting.h"
-
-#define CROFT_PROXY_BUS_NAME "org.croft.Proxy1"
 
 typedef struct {
     CroftService *service;

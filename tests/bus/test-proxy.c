@@ -54,7 +54,7 @@ static void tear_down(void)
 /* The bus has passed the signal on by the time it answers, as it has when croft-machined does. */
 static void announce(const char *member, const char *parameters)
 {
-    ck_assert(g_dbus_connection_emit_signal(bus.connection, NULL, CROFT_MACHINED_PATH,
+    ck_assert(g_dbus_connection_emit_signal(bus.connection, NULL, CROFT_MANAGER_PATH,
                                             CROFT_MACHINED_MANAGER, member,
                                             g_variant_new_parsed(parameters), NULL));
     ask_bus("GetId", NULL);

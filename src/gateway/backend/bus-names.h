@@ -2,6 +2,6 @@
 /* Where croft-machined is on the system bus. */
 #pragma once
 
-#define CROFT_MACHINED_NAME "org.croft.Machine1"
+#include "common/bus-names.h"
+
 #define CROFT_FLEET_INTERFACE CROFT_MACHINED_NAME ".Fleet"
-#define CROFT_MANAGER_PATH "/org/croft/Machine1"

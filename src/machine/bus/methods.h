@@ -5,12 +5,12 @@
  */
 #pragma once
 
+#include "common/bus-names.h"
 #include "common/options.h"
 #include "machine/account/rights.h"
 #include "machine/bus/caller.h"
 
-#define CROFT_BUS_NAME "org.croft.Machine1"
-#define CROFT_MANAGER_PATH "/org/croft/Machine1"
+#define CROFT_BUS_NAME CROFT_MACHINED_NAME
 #define CROFT_SANDBOXES_PATH CROFT_MANAGER_PATH "/sandbox"
 
 /* A call that has been authorised. */

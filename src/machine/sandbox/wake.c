@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/wake.h"
 
+#include "common/bus-names.h"
 #include "machine/base/peer.h"
 #include "machine/node/nic.h"
 #include "machine/sandbox/policy.h"
 #include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/resume.h"
 
-#define NETWORKD "org.croft.Network1"
+#define NETWORKD CROFT_NETWORK_BUS_NAME
 #define RETRY_PAUSE G_TIME_SPAN_SECOND
 /* After a wake that failed, since a full host has much to do for each try. */
 #define WAKE_PAUSE (5 * G_TIME_SPAN_SECOND)

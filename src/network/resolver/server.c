@@ -120,7 +120,7 @@ static void take_connection(GHashTable *clients, const Client *model, int tcp)
 
 void croft_dns_serve(const CroftResolver *resolver, int udp, int tcp, int networkd)
 {
-    /* Never freed: threads use the askers until the process ends. */
+    /* Never freed: threads use the clients until the process ends. */
     GHashTable *clients = g_hash_table_new(croft_range_hash, croft_range_equal);
     struct pollfd watched[] = {{udp, POLLIN}, {tcp, POLLIN}, {networkd, POLLRDHUP}};
     const Client model = {resolver, udp};

@@ -165,7 +165,7 @@ static int subscribe(CroftAuthorizations *authorizations)
 
     for (gsize i = 0; result >= 0 && i < G_N_ELEMENTS(members); i++)
         result =
-            sd_bus_match_signal(authorizations->bus, NULL, CROFT_MACHINED_NAME, CROFT_MACHINED_PATH,
+            sd_bus_match_signal(authorizations->bus, NULL, CROFT_MACHINED_NAME, CROFT_MANAGER_PATH,
                                 CROFT_MACHINED_MANAGER, members[i], on_signal, authorizations);
     return result < 0 ? result
                       : sd_bus_add_match(authorizations->bus, NULL, OWNER_CHANGED, on_signal,

@@ -92,8 +92,8 @@ static GVariant *call(CroftAuthorizer *authorizer, const char *method, GVariant 
         reply = croft_activating_call(
             authorizer->bus,
             &(CroftActivatingCall){
-                CROFT_MACHINED_NAME, CROFT_MACHINED_PATH, CROFT_MACHINED_MANAGER, method,
-                parameters, G_VARIANT_TYPE(taken != NULL ? "(ha{sv})" : "(a{sv})"),
+                CROFT_MACHINED_NAME, CROFT_MANAGER_PATH, CROFT_MACHINED_MANAGER, method, parameters,
+                G_VARIANT_TYPE(taken != NULL ? "(ha{sv})" : "(a{sv})"),
                 CROFT_AUTHORIZER_CALL_SECONDS * 1000, NULL, &fds, authorizer->cancellable},
             &cause);
     } while (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_NO_REPLY) && --attempts > 0);

@@ -2,10 +2,9 @@
 /* Asks croft-machined to authorize requests. Calls block, and any thread may make them. */
 #pragma once
 
+#include "common/bus-names.h"
 #include "common/error.h"
 
-#define CROFT_MACHINED_NAME "org.croft.Machine1"
-#define CROFT_MACHINED_PATH "/org/croft/Machine1"
 #define CROFT_MACHINED_MANAGER CROFT_MACHINED_NAME ".Manager"
 
 /* A bus connection may have 128 replies pending. No sandbox or owner may take them all. */

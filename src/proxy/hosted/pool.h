@@ -38,11 +38,11 @@ CroftAppPool *croft_app_pool_new(CroftProxyAccess *access);
 void croft_app_pool_free(CroftAppPool *pool);
 guint croft_app_pool_count_idle(CroftAppPool *pool);
 
-/*
- * The first opens a connection; the second returns an idle one, or NULL. @socket is the client's.
- */
+/* Opens a new connection. @socket is the client's. */
 CroftAppConnection *croft_app_pool_open(CroftAppPool *pool, const CroftHostedRequest *request,
                                         int socket, GError **error);
+
+/* An idle connection that may serve @request, or NULL. */
 CroftAppConnection *croft_app_pool_take(CroftAppPool *pool, const CroftHostedRequest *request,
                                         int socket);
 
