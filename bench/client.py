@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Croft's doors, used as an ordinary user so that the checks on one are part of each figure."""
+"""REST, the bus and the CLI, used as an ordinary user so that authorisation is measured too."""
 
 import http.client
 import json
@@ -21,7 +21,7 @@ SERVICE = "org.croft.Machine1"
 MANAGER = "/org/croft/Machine1"
 LABEL = "croft-bench"
 TIMEOUT_SECONDS = 240
-# For what a service finishes behind its reply, such as destroying a deleted sandbox's domain.
+# For what a service finishes after its reply, such as destroying a deleted sandbox's domain.
 SETTLE_SECONDS = 0.4
 
 
@@ -91,10 +91,11 @@ class Client:
     def create(self, **fields: object) -> str:
         return str(self.rest("POST", "/sandboxes", labels={LABEL: "1"}, **fields)["id"])
 
-    def run(self, sandbox: str, *argv: str) -> None:
+    def run(self, sandbox: str, *argv: str) -> str:
         result = self.rest("POST", f"/sandboxes/{sandbox}/exec", command=argv)
         if result["exitCode"] != 0:
             raise RuntimeError(f"{argv} failed: {result}")
+        return str(result["stdout"])
 
     def create_and_run(self, **fields: object) -> str:
         sandbox = self.create(**fields)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Whether a crowd of stopped sandboxes slows a create, or a page of the list.
+"""Whether many stopped sandboxes slow a create, or a page of the list.
 
 Creating and cold-stopping thousands of guests takes hours under emulation. So one real sandbox is
 cold-stopped and saved, and the others are copies of its records, each with a disk of its own in the
@@ -43,12 +43,12 @@ def add_copies(client: Client, original: str, count: int, labels: dict[str, str]
                  for _ in range(count)]
         ids = [secrets.token_hex(10) for _ in disks]
         with records:
-            taken = {place for [place] in records.execute("SELECT place FROM sandboxes")}
-            places = (place for place in range(256, 65000) if place not in taken)
+            taken = {index for [index] in records.execute("SELECT place FROM sandboxes")}
+            indexes = (index for index in range(256, 65000) if index not in taken)
             for sandbox, disk in zip(ids, disks):
                 # Without an identity, it is given one when it first runs.
                 row.update(id=sandbox, batch=sandbox, name=f"crowd-{sandbox}", disk_item=disk,
-                           place=next(places), created_at=time.time_ns() // 1000, guest_id=None,
+                           place=next(indexes), created_at=time.time_ns() // 1000, guest_id=None,
                            host_key=None, host_key_public=None, mac=None)
                 records.execute(f"INSERT INTO sandboxes ({', '.join(row)}) "
                                 f"VALUES ({', '.join('?' * len(row))})", list(row.values()))

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 MIB = 1024 * 1024
-# A measure stops taking samples after this long, if it has the fewest.
+# A measure stops taking samples after this long, once it has FEWEST_SAMPLES.
 SECONDS_PER_MEASURE = 15
 FEWEST_SAMPLES = 3
 
@@ -33,7 +33,7 @@ MEASURES = {
     "plain.hosted.closing": ("req/s", "plain: HAProxy to http.server"),
     "plain.hosted.out": ("MiB/s", "plain: download through HAProxy"),
     "plain.hosted.in": ("MiB/s", "plain: upload through HAProxy"),
-    "plain.start": ("ms", "plain: start, no survey and no profile"),
+    "plain.start": ("ms", "plain: start, no CPU probe and no profile"),
     "released.processor": ("ms", "released: host's processor for a create"),
     "released.processor.guests": ("ms", "  and the guests' processors"),
     "create.warm": ("ms", "create until true, pool warm"),

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Hosted URLs, beside HAProxy sent straight to a guest's address.
 
-The host cannot connect to a sandbox's address, so the yardstick's guest is the plain one, on NAT.
+The host cannot connect to a sandbox's address, so the baseline's guest is the plain one, on NAT.
 Its HAProxy has the edge's own configuration and certificate, and keeps connections to it alive.
 """
 
@@ -26,7 +26,7 @@ CONNECTIONS = 16
 LOAD_SECONDS = 3
 SECONDS_IN_ALL = 100
 
-# The lean server does as little as a server can, so that the way to it is most of the cost. The
+# The lean server does as little as a server can, so that the path to it is most of the cost. The
 # other is the standard library's, which closes after each answer.
 SERVERS = f"""import http.server, os, select, socket, socketserver
 class Closing(http.server.BaseHTTPRequestHandler):
@@ -81,7 +81,7 @@ while True:
 
 
 def guest_address() -> str:
-    match = re.search(r"address add ([\d.]+)", plain.CONFIGURE_CARD)
+    match = re.search(r"address add ([\d.]+)", plain.CONFIGURE_NIC)
     assert match
     return match[1]
 
@@ -135,17 +135,17 @@ def bulk_rate(url: str, header: str, *flags: str) -> float:
     return TRANSFER_BYTES / MIB / float(seconds)
 
 
-def take_turns(figures: Figures, ways: dict[str, list[tuple[str, str]]]) -> None:
-    """Each way is its figures' prefix, then a URL and a header for each server."""
+def measure_interleaved(figures: Figures, routes: dict[str, list[tuple[str, str]]]) -> None:
+    """Each route is its figures' prefix, then a URL and a header for each server."""
     with tempfile.NamedTemporaryFile() as upload:
         upload.write(os.urandom(TRANSFER_BYTES))
         upload.flush()
         # Lets QEMU translate the guests' code.
-        for servers in ways.values():
+        for servers in routes.values():
             for server in servers:
                 request_rate(*server)
         for _ in figures.rounds(seconds=SECONDS_IN_ALL):
-            for prefix, (lean, closing) in ways.items():
+            for prefix, (lean, closing) in routes.items():
                 figures.add(f"{prefix}.requests", request_rate(*lean))
                 figures.add(f"{prefix}.closing", request_rate(*closing))
                 figures.add(f"{prefix}.out", bulk_rate(*lean))
@@ -161,10 +161,10 @@ def host_servers(client: Client) -> list[tuple[str, str]]:
 
 
 def measure(client: Client, figures: Figures) -> None:
-    with plain.booted(client, figures, with_card=True) as guest, direct_haproxy(guest_address()):
+    with plain.booted(client, figures, with_nic=True) as guest, direct_haproxy(guest_address()):
         guest.run("python3", "-c", SERVERS, pause=0.2)
         hosted = host_servers(client)
         direct = [(f"https://{name}.croft.localhost:{DIRECT_PORT}", header)
                   for name, (_, header) in zip(("lean", "closing"), hosted)]
         client.settle()
-        take_turns(figures, {"plain.hosted": direct, "hosted": hosted})
+        measure_interleaved(figures, {"plain.hosted": direct, "hosted": hosted})

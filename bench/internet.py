@@ -56,8 +56,8 @@ def namespace() -> Iterator[None]:
         host.output("ip", "netns", "delete", NAMESPACE)
 
 
-def measure(figures: Figures, guests: dict[str, Callable[..., None]]) -> None:
-    """Takes turns between guests, each given as its figures' prefix and a way to run a command."""
+def measure(figures: Figures, guests: dict[str, Callable[..., object]]) -> None:
+    """Alternates between guests, each given as its figures' prefix and a way to run a command."""
     command = ["ip", "netns", "exec", NAMESPACE, sys.executable, "-B", "-m", __name__]
     with namespace(), subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout

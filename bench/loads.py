@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""The work that is done in guests, the same for Croft and for its yardsticks."""
+"""The work that is done in guests, the same for Croft and for its baselines."""
 
 from .figures import MIB
 
@@ -17,7 +17,7 @@ def fill(path: str, mib: int) -> tuple[str, ...]:
 
 
 def use_memory(mib: int) -> tuple[str, ...]:
-    """A command that fills so much of its own memory, and exits."""
+    """A command that fills that many MiB of its own memory, and exits."""
     return ("python3", "-c", f"import os; held = os.urandom({MIB}) * {mib}")
 
 

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""The yardsticks: Croft's image at a sandbox's size, run by libvirt and qemu-guest-agent alone.
+"""The baselines: Croft's image at a sandbox's size, run by libvirt and qemu-guest-agent alone.
 
-The domain is written out here, so that no tuning of Croft's own domains can move a yardstick.
+The domain is written out here, so that no tuning of Croft's own domains can move a baseline.
+Only the kernel's command line is a sandbox's.
 """
 
 import json
@@ -14,6 +15,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 from xml.etree import ElementTree
+from xml.sax.saxutils import escape
 
 import libvirt
 import libvirt_qemu
@@ -28,11 +30,8 @@ FOLDER = Path("/var/tmp/croft-bench")
 RAW_PORT = "/dev/virtio-ports/raw"
 PAUSES = (0.001, 0.003, 0.01, 0.02, 0.04)
 MACHINE_TYPE = "pc-i440fx-7.2"
-KERNEL_LINE = ("root=/dev/vda rw console=ttyS0 loglevel=4 systemd.show_status=yes panic=-1 "
-               "cryptomgr.notests no_timer_check sysctl.vm.percpu_pagelist_high_fraction=512 "
-               "systemd.mask=croft-agent.service")
-# An emulator is set up as it is for a sandbox, or the yardsticks would flatter Croft.
-KERNEL_LINE_EMULATED = f"{KERNEL_LINE} mitigations=off norandmaps"
+MASK_AGENT = "systemd.mask=croft-agent.service"
+# An emulator is set up as it is for a sandbox, or the baselines would flatter Croft.
 EMULATED_FEATURES = ("ssse3", "sse4.1", "sse4.2", "popcnt", "lahf_lm")
 DEVICES = f"""
   <disk type='file'>
@@ -44,8 +43,8 @@ DEVICES = f"""
   <channel type='unix'><target type='virtio' name='raw'/></channel>
   <memballoon model='none'/>
 """
-# Only the guest of the network's yardstick has a card, which would make a restore slower.
-CARD = f"""
+# Only the guest of the network's baseline has a NIC, which would make a restore slower.
+NIC = f"""
 <interface type='network'>
   <source network='{NAME}'/><model type='virtio'/><rom enabled='no'/>
 </interface>
@@ -56,8 +55,8 @@ NAT_NETWORK = f"""
   <ip address='192.168.211.1' prefix='24'/>
 </network>
 """
-CONFIGURE_CARD = ("cd /sys/class/net; ip link set e* up; ip address add 192.168.211.2/24 dev e*;"
-                  " ip route add default via 192.168.211.1")
+CONFIGURE_NIC = ("cd /sys/class/net; ip link set e* up; ip address add 192.168.211.2/24 dev e*;"
+                 " ip route add default via 192.168.211.1")
 
 
 def copy_image(client: Client, disk_bytes: int) -> None:
@@ -76,11 +75,11 @@ def copy_image(client: Client, disk_bytes: int) -> None:
     host.output("sync", "--file-system", FOLDER)
 
 
-def describe(sandbox: Any, devices: str, boots: bool = True, more: str = "") -> str:
-    """A domain with the size and the accelerator in a sandbox's description."""
+def describe(sandbox: Any, devices: str, kernel_line: str | None = None, more: str = "") -> str:
+    """A domain with a sandbox's size and accelerator. Without a kernel_line it has no kernel."""
     kvm = sandbox["accelerator"] == "kvm"
     boot = (f"<kernel>{FOLDER}/kernel</kernel><initrd>{FOLDER}/initrd</initrd>"
-            f"<cmdline>{KERNEL_LINE if kvm else KERNEL_LINE_EMULATED}</cmdline>")
+            f"<cmdline>{escape(kernel_line)}</cmdline>") if kernel_line else ""
     emulator = "<tcg><tb-cache unit='MiB'>64</tb-cache></tcg>"
     model = "<model>qemu64</model>" + "".join(
         f"<feature policy='require' name='{name}'/>" for name in EMULATED_FEATURES)
@@ -88,7 +87,7 @@ def describe(sandbox: Any, devices: str, boots: bool = True, more: str = "") -> 
 <domain type='{"kvm" if kvm else "qemu"}'>
   <name>{NAME}</name>
   <memory unit='b'>{int(sandbox["memory"])}</memory><vcpu>{int(sandbox["cpus"])}</vcpu>
-  <os><type arch='x86_64' machine='{MACHINE_TYPE}'>hvm</type>{boot if boots else ""}</os>
+  <os><type arch='x86_64' machine='{MACHINE_TYPE}'>hvm</type>{boot}</os>
   <features><acpi/><apic/>{"" if kvm else emulator}</features>
   <cpu mode='{"host-passthrough" if kvm else "custom"}' check='none'>{"" if kvm else model}</cpu>
   <clock offset='utc'><timer name='rtc' track='guest'/></clock>
@@ -215,18 +214,20 @@ def remove(connection: Any) -> None:
 
 
 @contextmanager
-def booted(client: Client, figures: Figures, with_card: bool = False) -> Iterator[Guest]:
+def booted(client: Client, figures: Figures, with_nic: bool = False) -> Iterator[Guest]:
     # Errors arrive as exceptions; without a handler libvirt prints each one too.
     libvirt.registerErrorHandler(lambda *_: None, None)
     connection = libvirt.open("qemu:///system")
     remove(connection)
 
     model = client.rest("GET", f"/sandboxes/{client.create()}")
+    # From the guest, because a clone's domain has no kernel, and so no command line.
+    kernel_line = client.run(model["id"], "cat", "/proc/cmdline").strip()
     client.delete(model["id"])
-    xml = describe(model, DEVICES + CARD if with_card else DEVICES)
+    xml = describe(model, DEVICES + NIC if with_nic else DEVICES, f"{kernel_line} {MASK_AGENT}")
     try:
         copy_image(client, model["disk"])
-        if with_card:
+        if with_nic:
             # libvirt needs it even without dnsmasq, and makes it only for that.
             Path("/var/lib/libvirt/dnsmasq").mkdir(exist_ok=True)
             connection.networkCreateXML(NAT_NETWORK)
@@ -234,8 +235,8 @@ def booted(client: Client, figures: Figures, with_card: bool = False) -> Iterato
         with figures.timing("plain.boot"):
             guest = Guest(connection, xml)
         guest.run("systemctl", "is-system-running", "--wait", pause=0.2)
-        if with_card:
-            guest.run("sh", "-ec", CONFIGURE_CARD)
+        if with_nic:
+            guest.run("sh", "-ec", CONFIGURE_NIC)
         yield guest
     finally:
         remove(connection)

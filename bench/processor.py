@@ -14,8 +14,8 @@ from .client import Client
 from .figures import Figures
 
 CGROUPS = Path("/sys/fs/cgroup")
-# Each look at the pools is work for the host too.
-LOOK_SECONDS = 0.5
+# Polling the pools is work for the host too.
+POLL_SECONDS = 0.5
 SWEEP_SECONDS = 2.5
 SECONDS = 45
 LEAST_LISTED_MS = 0.5
@@ -66,10 +66,10 @@ def spent_between(before: Reading, after: Reading) -> tuple[dict[str, float], fl
 
 
 def await_deleted(client: Client) -> None:
-    """A deleted sandbox's machine and files go behind the reply, which is no part of a create."""
+    """A deleted sandbox's machine and files go after the reply, which is no part of a create."""
     pooled = sum(int(pool["ready"] + pool["blank"]) for pool in client.status()["pools"])
     host.wait_for(lambda: len(list((host.STATE / "machines").iterdir())) <= pooled,
-                  "the last machine to go", LOOK_SECONDS)
+                  "the last machine to go", POLL_SECONDS)
     time.sleep(SWEEP_SECONDS)
 
 
@@ -84,8 +84,8 @@ def measure(client: Client, figures: Figures, key: str) -> None:
         await_deleted(client)
         before = Reading.take()
         sandbox = client.create_and_run()
-        client.settle(pause=LOOK_SECONDS)
-        time.sleep(LOOK_SECONDS)
+        client.settle(pause=POLL_SECONDS)
+        time.sleep(POLL_SECONDS)
         spent, guests = spent_between(before, Reading.take())
         client.delete(sandbox)
         figures.add(key, sum(spent.values()))

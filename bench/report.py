@@ -12,22 +12,22 @@ ONLY_ON_REQUEST = ("start",)
 
 @dataclass
 class Target:
-    """A median may be at most factor times the yardstick's; a rate must be at least that.
+    """A median may be at most factor times the baseline's; a rate must be at least that.
 
-    Without a yardstick, the factor is the limit itself.
+    Without a baseline, the factor is the limit itself.
     """
 
     measure: str
     factor: float
-    yardstick: str | None
+    baseline: str | None
     text: str
 
     def judge(self, figures: Figures) -> dict[str, Any]:
         entry = {"measure": self.measure, "target": self.text, "verdict": "not measured"}
-        if not {self.measure, self.yardstick or self.measure} <= figures.samples.keys():
+        if not {self.measure, self.baseline or self.measure} <= figures.samples.keys():
             return entry
         value = figures.median(self.measure)
-        limit = self.factor * (figures.median(self.yardstick) if self.yardstick else 1)
+        limit = self.factor * (figures.median(self.baseline) if self.baseline else 1)
         met = value >= limit if MEASURES[self.measure][0].endswith("/s") else value <= limit
         return {**entry, "verdict": "met" if met else "missed", "limit": round(limit, 2)}
 
@@ -78,7 +78,7 @@ def as_json(figures: Figures, failures: dict[str, str]) -> dict[str, Any]:
 
 
 def carry_over(report: dict[str, Any], figures: Figures, failures: dict[str, str]) -> None:
-    """Takes in what another host measured."""
+    """Merges in what another host measured."""
     figures.samples.update({key: value["samples"] for key, value in report["measures"].items()})
     figures.facts = {**report["facts"], **figures.facts}
     failures.update(report["failures"])

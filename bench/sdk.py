@@ -64,10 +64,10 @@ def time_in(process: "subprocess.Popen[str]") -> float:
     return float(line)
 
 
-def time_bare(client: Client, sandbox: str, key: str | None = None, once: bool = False,
+def time_bare(client: Client, sandbox: str, key: str | None = None, idempotent: bool = False,
               command: object = "true") -> float:
     started = time.perf_counter()
-    headers = {"Idempotency-Key": str(uuid.uuid4())} if once else {}
+    headers = {"Idempotency-Key": str(uuid.uuid4())} if idempotent else {}
     connection = http.client.HTTPConnection(EDGE, timeout=TIMEOUT_SECONDS)
     if key:
         headers["Authorization"] = f"Bearer {key}"
@@ -96,7 +96,7 @@ def measure_commands(client: Client, figures: Figures) -> None:
 
         timers: dict[str, Callable[[], float]] = {
             "sdk.bare": partial(time_bare, client, sandbox),
-            "sdk.keyed": partial(time_bare, client, sandbox, once=True),
+            "sdk.keyed": partial(time_bare, client, sandbox, idempotent=True),
             "sdk.typescript": start(*NODE, "croft"),
             "sdk.python": start(*PYTHON, "blocking"),
             "sdk.asyncio": start(*PYTHON, "asyncio"),
@@ -109,7 +109,7 @@ def measure_commands(client: Client, figures: Figures) -> None:
         for timer in list(timers.values()) * WARM_UP_ROUNDS:
             timer()
         client.settle()
-        # In turn, so that whatever else the machine does weighs on all alike.
+        # Interleaved, so that other load on the machine affects all alike.
         for _ in figures.rounds(times=5, seconds=30):
             for name, timer in timers.items():
                 figures.add(name, timer())

@@ -16,7 +16,7 @@ from .loads import CHANGE_MEMORY, IDLE_SECONDS, TRANSFER_BYTES, fill, use_memory
 
 FEW = 5
 GUESTS_PER_STEP = 5
-# The burst is last, because the pool grows to meet it.
+# The burst is last, because the pool grows in response.
 NAMES = ("processor", "baseline", "create", "commands", "network", "hosted", "fork", "written",
          "sleep", "memory", "snapshot", "scale", "crowd", "sdk", "burst", "sdk_burst")
 # Each of these has a host of its own, to which bench/run takes it.
@@ -109,7 +109,7 @@ class Sections:
             plain.measure_guest(guest, self.figures)
 
     def network(self) -> None:
-        with plain.booted(self.client, self.figures, with_card=True) as guest:
+        with plain.booted(self.client, self.figures, with_nic=True) as guest:
             sandbox = self.client.create_and_run()
             self.client.settle()
             internet.measure(self.figures, {"plain.net": partial(guest.run, pause=0.5),
@@ -184,7 +184,7 @@ class Sections:
         if "fork.paused" not in self.figures.samples:
             self.time_forks("fork.idle", client.create_and_run(), "fork.paused")
             client.delete_all()
-        # Only a parent's first fork is sure to meet all that it wrote.
+        # Only a parent's first fork is sure to copy all that it wrote.
         for _ in self.figures.few_rounds():
             for key, rest in ("fork.written", 0), ("fork.rested", self.counts.seconds_to_rest):
                 parent = client.create()
@@ -235,7 +235,7 @@ class Sections:
         source = client.create_and_run()
         client.rest("POST", f"/sandboxes/{source}/snapshots", name=LABEL, labels={LABEL: "1"})
         client.delete(source)
-        # The first use boots it, and puts it in demand.
+        # The first use boots it, and starts a pool for it.
         client.delete(client.create_and_run(fromSnapshot=LABEL))
         self.time_making("snapshot.create", lambda: client.create_and_run(fromSnapshot=LABEL))
 
@@ -270,12 +270,12 @@ class Sections:
         sdk.measure_burst(self.client, self.figures, self.counts.many)
 
     def time_burst(self, count: int, make: Callable[[], str]) -> list[float]:
-        """When each of so many was done."""
+        """The milliseconds after which each of count creates was done."""
         def finished_after(_: int) -> float:
             make()
             return (time.perf_counter() - started) * 1000
 
-        # Each burst meets a service that has just started, with a pool of the usual size.
+        # Each burst goes to a service that has just started, with a pool of the usual size.
         host.restart_machined()
         self.client.settle()
         host.require_free_memory()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""A machine's start under AppArmor, beside a domain with no processor survey and no profile."""
+"""A machine's start under AppArmor, beside a domain with no CPU feature probe and no profile."""
 
 import threading
 import time
@@ -16,8 +16,8 @@ from .figures import Figures
 
 SECONDS = 120
 APPARMOR = Path("/sys/kernel/security/apparmor")
-CARD = "<interface type='ethernet'><model type='virtio'/><rom enabled='no'/></interface>"
-UNBURDENED = """
+NIC = "<interface type='ethernet'><model type='virtio'/><rom enabled='no'/></interface>"
+NO_PROBE_OR_PROFILE = """
 <seclabel type='none' model='apparmor'/>
 <capabilities xmlns='http://libvirt.org/schemas/domain/qemu/1.0'>
   <del capability='cpu-unavailable-features'/>
@@ -56,14 +56,14 @@ def measure(client: Client, figures: Figures) -> None:
         # The first create also waits for the template.
         model = client.rest("GET", f"/sandboxes/{client.create()}")
         client.delete(model["id"])
-        xml = plain.describe(model, plain.DEVICES + CARD, boots=False, more=UNBURDENED)
+        xml = plain.describe(model, plain.DEVICES + NIC, more=NO_PROBE_OR_PROFILE)
         connection, starts = watch_starts()
         plain.remove(connection)
         plain.FOLDER.mkdir()
         try:
             host.output("qemu-img", "create", "-q", "-f", "qcow2", plain.FOLDER / "disk",
                         str(model["disk"]))
-            # In turn, so that whatever else the machine does weighs on both alike.
+            # Interleaved, so that other load on the machine affects both alike.
             for _ in figures.rounds(seconds=SECONDS):
                 host.wait_for(lambda: not any((host.STATE / "machines").iterdir()),
                               "the last machine to go", pause=1)

@@ -36,8 +36,8 @@ async function relay(request, response) {
     response.end(`event: end\ndata: Exited with ${exitCode}\n\n`);
   } catch (error) {
     // The browser tries again by itself, unless it is told that this is the end.
-    const mayPass = error.retryable || error.code === "connection_lost";
-    response.end(mayPass ? "" : `event: end\ndata: Failed: ${error.code}\n\n`);
+    const isTransient = error.retryable || error.code === "connection_lost";
+    response.end(isTransient ? "" : `event: end\ndata: Failed: ${error.code}\n\n`);
   }
 }
 
