@@ -8,5 +8,7 @@ from setuptools import setup
 
 HERE = Path(__file__).parent
 
+if not (HERE / "src/croft/models.py").exists():
+    raise SystemExit("The models have not been generated: build with sdk/build")
 runpy.run_path(str(HERE / "unasync.py"))["generate"](HERE / "src/croft")
 setup()

@@ -18,7 +18,8 @@ NODE = "/opt/croft/supplies/node/node"
 SDKS = ["typescript", "asyncio", "blocking"]
 PROGRAMS = {"typescript": [NODE, "scenarios.mjs"], "old-node": ["node", "scenarios.mjs"],
             "asyncio": [*PYTHON, "scenarios.py"], "blocking": [*PYTHON, "blocking.py"]}
-DOORS = {"socket": None, "edge": "http://127.0.0.1:7470", "tls": "https://api.croft.localhost:7443"}
+ENDPOINTS = {"socket": None, "edge": "http://127.0.0.1:7470",
+             "tls": "https://api.croft.localhost:7443"}
 
 
 def cases(all_cases, in_ci):
@@ -31,16 +32,17 @@ def each_sdk(*in_ci):
                                                 [(sdk,) for sdk in in_ci]))
 
 
-def each_sdk_and_door(*in_ci):
-    return pytest.mark.parametrize("sdk, door", cases(
-        [(sdk, door) for sdk in SDKS for door in ("socket", "tls")], in_ci))
+def each_sdk_and_endpoint(*in_ci):
+    return pytest.mark.parametrize("sdk, endpoint", cases(
+        [(sdk, endpoint) for sdk in SDKS for endpoint in ("socket", "tls")], in_ci))
 
 
 @pytest.fixture(scope="module")
 def project():
     folder = make_project(Path(__file__).with_name("sdk"), Path(tempfile.mkdtemp(dir="/var/tmp")))
     unasync = runpy.run_path(str(SUPPLY / "unasync.py"))["unasync"]
-    (folder / "blocking.py").write_text(unasync((folder / "scenarios.py").read_text()))
+    for source, twin in ("scenarios", "blocking"), ("connections", "connections_blocking"):
+        (folder / f"{twin}.py").write_text(unasync((folder / f"{source}.py").read_text()))
     yield folder
     shutil.rmtree(folder)
 
@@ -72,10 +74,26 @@ def test_parsers_do_not_care_how_bytes_are_cut_up(alice, project):
     alice.run(*PYTHON, "formats.py", cwd=project, env=PYTHON_ENV)
 
 
+@pytest.mark.parametrize("program", ["connections.py", "connections_blocking.py"])
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_python_pools_its_connections(alice, project, program, scheme):
+    alice.run(*PYTHON, program, scheme, cwd=project, env=PYTHON_ENV)
+
+
+@pytest.mark.parametrize("node", [NODE, "node"])
+def test_typescripts_websocket_has_limits_and_back_pressure(alice, project, node):
+    alice.run(node, "websocket.mjs", cwd=project)
+
+
+@pytest.mark.parametrize("sdk, endpoint", [("blocking", "edge"), ("asyncio", "tls")])
+def test_calls_through_the_edge_share_one_connection(play, sdk, endpoint):
+    play(sdk, "reuse", ENDPOINTS[endpoint])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["commands", "sharing", "files", "keys"])
 def test_debians_older_node_works_too(play, scenario):
-    play("old-node", scenario, DOORS["tls"])
+    play("old-node", scenario, ENDPOINTS["tls"])
 
 
 def test_the_packages_have_their_types():
@@ -83,29 +101,29 @@ def test_the_packages_have_their_types():
     assert "Croft" in (SUPPLY / "node_modules/@croft/sdk/dist/index.d.ts").read_text()
 
 
-@each_sdk_and_door(("typescript", "socket"), ("asyncio", "tls"))
-def test_commands_are_run_streamed_and_detached(play, sdk, door):
-    play(sdk, "commands", DOORS[door])
+@each_sdk_and_endpoint(("typescript", "socket"), ("asyncio", "tls"))
+def test_commands_are_run_streamed_and_detached(play, sdk, endpoint):
+    play(sdk, "commands", ENDPOINTS[endpoint])
 
 
-@each_sdk_and_door(("typescript", "tls"), ("blocking", "tls"))
-def test_threads_and_tasks_share_a_client(play, sdk, door):
-    play(sdk, "sharing", DOORS[door])
+@each_sdk_and_endpoint(("typescript", "tls"), ("blocking", "tls"))
+def test_threads_and_tasks_share_a_client(play, sdk, endpoint):
+    play(sdk, "sharing", ENDPOINTS[endpoint])
 
 
-@each_sdk_and_door(("typescript", "tls"), ("blocking", "socket"))
-def test_files_are_text_bytes_and_streams(play, sdk, door):
-    play(sdk, "files", DOORS[door])
+@each_sdk_and_endpoint(("typescript", "tls"), ("blocking", "socket"))
+def test_files_are_text_bytes_and_streams(play, sdk, endpoint):
+    play(sdk, "files", ENDPOINTS[endpoint])
 
 
 @each_sdk("typescript", "blocking")
 def test_a_sandbox_from_creation_to_usage(play, sdk):
-    play(sdk, "lifecycle", DOORS["edge"])
+    play(sdk, "lifecycle", ENDPOINTS["edge"])
 
 
 @each_sdk("typescript", "asyncio")
 def test_keys_and_certificates_are_checked(play, sdk):
-    play(sdk, "keys", DOORS["tls"])
+    play(sdk, "keys", ENDPOINTS["tls"])
 
 
 @each_sdk("typescript", "asyncio")
@@ -129,17 +147,17 @@ def test_a_slow_reader_gets_every_byte_in_flat_memory(play, sdk):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("sdk, door", [("typescript", "socket"), ("typescript", "tls"),
-                                       ("blocking", "socket"), ("asyncio", "tls")])
-def test_a_full_disk_and_a_hog_are_named(play, sdk, door):
-    play(sdk, "exhaustion", DOORS[door])
+@pytest.mark.parametrize("sdk, endpoint", [("typescript", "socket"), ("typescript", "tls"),
+                                           ("blocking", "socket"), ("asyncio", "tls")])
+def test_a_full_disk_and_a_hog_are_named(play, sdk, endpoint):
+    play(sdk, "exhaustion", ENDPOINTS[endpoint])
 
 
 @each_sdk()
 def test_commands_outlive_the_gateway(play, shared_sandbox, journal, sdk):
     shared_sandbox.sh("rm -rf outage; mkdir outage; touch outage/runs")
     with ThreadPoolExecutor(1) as thread:
-        playing = thread.submit(play, sdk, "outage", DOORS["edge"])
+        playing = thread.submit(play, sdk, "outage", ENDPOINTS["edge"])
         try:
             wait_for(lambda: shared_sandbox.sh("wc -l <outage/runs") == "2", "both commands")
             journal.kill("croft-gatewayd@edge.service")

@@ -8,7 +8,7 @@ import typescript from "typescript-eslint";
 const IN_BROWSER = ["console/**", "**/*.browser.js"];
 
 export default [
-  { ignores: ["build*/", "**/dist/"] },
+  { ignores: ["build*/", "**/dist/", "sdk/typescript/src/generated/"] },
   js.configs.recommended,
   ...typescript.configs.recommended.map((config) => ({ ...config, files: ["**/*.ts"] })),
   { ignores: IN_BROWSER, languageOptions: { globals: globals.node } },

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-// The way in: an owner's sandboxes, snapshots, limits, usage and events.
+// The client: an owner's sandboxes, snapshots, limits, usage and events.
 
 import { findEndpoint, headerValue, labelQuery, segment, withQuery } from "./endpoint.js";
 import { InvalidRequestError } from "./errors.js";
-import { Repeat } from "./retry.js";
+import { Retry } from "./retry.js";
 import { Sandbox } from "./sandbox.js";
 import { Transport } from "./transport.js";
 import type {
-  CallOptions, ClientOptions, CreateOptions, CroftEvent, Data, EventOptions, Labels, Limits,
-  SandboxInfo, Snapshot, State, Usage, UsageOptions,
+  CallOptions, ClientOptions, CreateOptions, CroftEvent, Data, EventOptions, Limits, ListOptions,
+  ListSnapshotsOptions, SandboxInfo, Snapshot, Usage, UsageOptions,
 } from "./types.js";
 import { parseObject } from "./wire.js";
 
@@ -18,7 +18,7 @@ function rfc3339(time?: Date | string): string | undefined {
   return time instanceof Date ? time.toISOString() : time;
 }
 
-/** Each is named by its name or its id. A sandbox makes them. */
+/** Snapshots, each found by its name or id. Sandbox.snapshot() makes one. */
 export class Snapshots {
   readonly #transport: Transport;
 
@@ -27,7 +27,7 @@ export class Snapshots {
     this.#transport = transport;
   }
 
-  list({ labels, signal, ...rest }: CallOptions & { labels?: Labels } = {}): Promise<Snapshot[]> {
+  list({ labels, signal, ...rest }: ListSnapshotsOptions = {}): Promise<Snapshot[]> {
     const query = { ...rest, labels: labelQuery(labels) };
     return this.#transport.list("/snapshots", "snapshots", query, signal);
   }
@@ -46,7 +46,7 @@ export class Snapshots {
 
   importArchive(archive: Data, options?: CallOptions & { name?: string }): Promise<Snapshot> {
     const target = withQuery("/snapshots/import", { name: options?.name });
-    return this.#transport.upload("POST", target, archive, options?.signal, Repeat.Refused);
+    return this.#transport.upload("POST", target, archive, options?.signal, Retry.IfRefused);
   }
 }
 
@@ -66,8 +66,8 @@ export class Croft {
 
   /** Makes one sandbox, however often the request is sent, and returns when it runs. */
   async create(options: CreateOptions = {}): Promise<Sandbox> {
-    const info = await this.#transport.callOnce<SandboxInfo>("/sandboxes", options);
-    return new Sandbox(this.#transport, info, { made: true });
+    const info = await this.#transport.callIdempotent<SandboxInfo>("/sandboxes", options);
+    return new Sandbox(this.#transport, info, { owned: true });
   }
 
   /** Makes a sandbox for the length of a function: "await using", where Node lacks it. */
@@ -83,7 +83,7 @@ export class Croft {
   }
 
   /** All that have these labels, oldest first, from however many pages. */
-  async list(options: CallOptions & { labels?: Labels; state?: State } = {}): Promise<Sandbox[]> {
+  async list(options: ListOptions = {}): Promise<Sandbox[]> {
     // The rest goes to the host, which refuses a misspelt filter where ignoring it would list all.
     const { labels, signal, ...rest } = options;
     const found = await this.#transport.list<SandboxInfo>(
@@ -120,7 +120,7 @@ export class Croft {
     method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE", path: string,
     fields?: CallOptions & Record<string, unknown>,
   ): Promise<T> {
-    const repeat = method === "GET" ? Repeat.CutOff : Repeat.Refused;
-    return this.#transport.call(method, headerValue("The path", path), fields, repeat);
+    const retry = method === "GET" ? Retry.Always : Retry.IfRefused;
+    return this.#transport.call(method, headerValue("The path", path), fields, retry);
   }
 }

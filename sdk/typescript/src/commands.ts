@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-// Commands that are under way: streamed ones, and detached ones.
+// Running commands: streamed ones, and detached ones.
 
 import { segment, withQuery } from "./endpoint.js";
 import { OutputLostError } from "./errors.js";
-import { Repeat } from "./retry.js";
+import { Retry } from "./retry.js";
 import type { Transport } from "./transport.js";
 import type { CallOptions, Exit, Output, ProcessInfo } from "./types.js";
 import type { WebSocket } from "./websocket.js";
@@ -140,7 +140,7 @@ export class Process {
 
   async kill(signal: string | number = "TERM", options?: CallOptions): Promise<void> {
     const target = withQuery(this.#path, { signal });
-    await this.#transport.call("DELETE", target, options, Repeat.Refused);
+    await this.#transport.call("DELETE", target, options, Retry.IfRefused);
   }
 
   async *#follow(offset: number, skipLost: boolean, signal?: AbortSignal) {

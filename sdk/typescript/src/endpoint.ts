@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-// Where the API is, and how a request to it is spelled.
+// Where the API is, and how the paths and headers of requests are written.
 
 import { existsSync, readFileSync } from "node:fs";
 import { isIP } from "node:net";
@@ -30,7 +30,7 @@ export interface Endpoint {
 
 export type Query = Record<string, string | number | boolean | Uint8Array | undefined>;
 
-/** A value that was pasted or read from a file may bring a byte-order mark or a line's end. */
+/** A value that was pasted or read from a file may bring a byte-order mark or a newline. */
 function setting(given: string | undefined, variable: string): string {
   return (given ?? process.env[variable] ?? "").trim();
 }
@@ -108,7 +108,7 @@ function percentEncode(value: string | number | boolean | Uint8Array): string {
     /[^\w.~-]/g, (byte) => `%${byte.charCodeAt(0).toString(16).padStart(2, "0")}`);
 }
 
-/** One step of a path. A server would resolve "", "." and "..", and so reach another route. */
+/** One path segment. A server would resolve "", "." and "..", and so reach another route. */
 export function segment(name: string | number): string {
   if (/^\.{0,2}$/.test(String(name ?? ""))) {
     throw new InvalidRequestError(`${JSON.stringify(name)} is not a name or an id`);

@@ -10,7 +10,7 @@ import {
   ConnectionLostError, type CroftError, errorFromJson, InvalidRequestError, ProtocolError,
   RateLimitedError, UnreachableError,
 } from "./errors.js";
-import { parseRetryAfter, Repeat } from "./retry.js";
+import { parseRetryAfter, Retry } from "./retry.js";
 import { type Json, parseObject } from "./wire.js";
 
 const CONNECT_SECONDS = 30;
@@ -24,7 +24,7 @@ type Chunks = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 export interface Request {
   method: string;
   target: string;
-  repeat: Repeat;
+  retry: Retry;
   headers?: Record<string, string>;
   body?: Uint8Array | Chunks;
   /** The longest silence. 0 is for ever. */
@@ -52,7 +52,7 @@ function unreachable(endpoint: Endpoint, cause: NodeJS.ErrnoException): Unreacha
   return error;
 }
 
-/** The time that the caller takes over a chunk is not the host's silence. */
+/** The timeout does not run while the caller handles a chunk. */
 export async function* bodyOf(
   response: http.IncomingMessage, timeoutSeconds = CALL_SECONDS,
 ): AsyncGenerator<Buffer> {
@@ -72,11 +72,13 @@ export async function* bodyOf(
   }
 }
 
-export async function readAll(response: http.IncomingMessage, most = Infinity): Promise<Buffer> {
+export async function readAll(
+  response: http.IncomingMessage, bytesMax = Infinity,
+): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of bodyOf(response)) {
-    if ((size += chunk.length) > most) throw new ProtocolError("The answer is too large");
+    if ((size += chunk.length) > bytesMax) throw new ProtocolError("The answer is too large");
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);
@@ -94,7 +96,7 @@ async function readError(response: http.IncomingMessage): Promise<CroftError> {
   });
   let error: CroftError;
   if ((status === 502 || status === 504) && body.requestId === "edge") {
-    // It has lost the gateway, which says nothing of how the work ended.
+    // The edge lost its connection to the gateway, so the outcome is unknown.
     error = lost(`HTTP ${status} from the edge`);
   } else if (typeof body.code === "string") {
     error = errorFromJson(body);
@@ -112,28 +114,21 @@ async function readError(response: http.IncomingMessage): Promise<CroftError> {
   return error;
 }
 
-async function sendChunks(outgoing: http.ClientRequest, chunks: Chunks, over: AbortSignal) {
+async function sendChunks(outgoing: http.ClientRequest, chunks: Chunks, ended: AbortSignal) {
   for await (const chunk of chunks) {
     if (!(chunk instanceof Uint8Array)) {
       throw new InvalidRequestError("A stream must give bytes: do not set its encoding");
     }
-    over.throwIfAborted();
-    if (!outgoing.write(chunk)) await once(outgoing, "drain", { signal: over });
+    ended.throwIfAborted();
+    if (!outgoing.write(chunk)) await once(outgoing, "drain", { signal: ended });
   }
   outgoing.end();
 }
 
-function send(endpoint: Endpoint, agent: http.Agent, request: Request) {
-  const { method, body, signal, timeoutSeconds = CALL_SECONDS } = request;
-  const options = {
-    ...endpoint.address, method, signal, autoSelectFamily: true,
-    path: endpoint.base + request.target,
-    headers: { ...endpoint.headers, ...request.headers },
-    // A kept connection may turn out to be closed, and then nobody knows what got through.
-    agent: request.repeat >= Repeat.Lost ? agent : false,
-  };
+/** Sends the body of a request that has been begun, and waits for the head of the answer. */
+function send(endpoint: Endpoint, outgoing: http.ClientRequest, request: Request) {
+  const { body, timeoutSeconds = CALL_SECONDS } = request;
   return new Promise<http.IncomingMessage>((resolve, reject) => {
-    const outgoing = (endpoint.isTls ? https : http).request(options);
     const giveUp = () => outgoing.destroy(new Error("timed out"));
     const connecting = setTimeout(giveUp, CONNECT_SECONDS * 1000);
     let upload: AbortController | undefined;
@@ -146,9 +141,9 @@ function send(endpoint: Endpoint, agent: http.Agent, request: Request) {
       outgoing.socket?.setKeepAlive(true, KEEPALIVE_SECONDS * 1000);
       outgoing.setTimeout(timeoutSeconds * 1000, giveUp);
       if (body === undefined || body instanceof Uint8Array) return;
-      const over = (upload = new AbortController()).signal;
-      sendChunks(outgoing, body, over).catch((error: unknown) => {
-        if (over.aborted) return;
+      const ended = (upload = new AbortController()).signal;
+      sendChunks(outgoing, body, ended).catch((error: unknown) => {
+        if (ended.aborted) return;
         reject(error);
         outgoing.destroy();
       });
@@ -172,20 +167,32 @@ function send(endpoint: Endpoint, agent: http.Agent, request: Request) {
       reject(isConnected ? lost(cause) : unreachable(endpoint, cause));
     });
     outgoing.once("response", answered);
-    outgoing.once("upgrade", (response, socket, head) => {
-      socket.unshift(head);
-      answered(response);
-    });
+    outgoing.once("upgrade", answered);
     if (body === undefined || body instanceof Uint8Array) outgoing.end(body);
   });
+}
+
+/** Finishes a request that has been begun. Gives a successful answer whose body is unread. */
+export async function complete(
+  endpoint: Endpoint, outgoing: http.ClientRequest, request: Request,
+): Promise<http.IncomingMessage> {
+  const response = await send(endpoint, outgoing, request);
+  if ((response.statusCode ?? 0) >= 300) throw await readError(response);
+  return response;
 }
 
 /** A successful answer whose body is unread. */
 export async function exchange(
   endpoint: Endpoint, agent: http.Agent, request: Request,
 ): Promise<http.IncomingMessage> {
-  request.signal?.throwIfAborted();
-  const response = await send(endpoint, agent, request);
-  if ((response.statusCode ?? 0) >= 300) throw await readError(response);
-  return response;
+  const { method, signal } = request;
+  signal?.throwIfAborted();
+  const options = {
+    ...endpoint.address, method, signal, autoSelectFamily: true,
+    path: endpoint.base + request.target,
+    headers: { ...endpoint.headers, ...request.headers },
+    // A pooled connection may close as the request is sent, which looks like a lost answer.
+    agent: request.retry >= Retry.IfLost ? agent : false,
+  };
+  return complete(endpoint, (endpoint.isTls ? https : http).request(options), request);
 }

@@ -2,7 +2,7 @@
 // A sandbox's files.
 
 import { type Query, withQuery } from "./endpoint.js";
-import { Repeat } from "./retry.js";
+import { Retry } from "./retry.js";
 import type { Transport } from "./transport.js";
 import type { Data, FileEntry, FileInfo, FileOptions, Path } from "./types.js";
 
@@ -34,7 +34,7 @@ export class Files {
     return this.#transport.downloadWhole(this.#target("files", path, options), options.signal);
   }
 
-  /** Throws if it is cut off, so what ends quietly is whole. */
+  /** Throws if the transfer is cut off, so a stream that ends normally is complete. */
   readStream(path: Path, options: FileOptions = {}): AsyncGenerator<Uint8Array> {
     return this.#transport.download(this.#target("files", path, options), options.signal);
   }
@@ -67,7 +67,7 @@ export class Files {
 
   async move(path: string, to: string, options?: FileOptions): Promise<void> {
     const fields = { ...options, path, to };
-    await this.#transport.call("POST", `${this.#path}/files/move`, fields, Repeat.Refused);
+    await this.#transport.call("POST", `${this.#path}/files/move`, fields, Retry.IfRefused);
   }
 
   async remove(path: Path, options: FileOptions & { recursive?: boolean } = {}): Promise<void> {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-// When a call is made again, and after how long.
+// When a call is retried, and after how long.
 
 import { setTimeout } from "node:timers/promises";
 
@@ -9,16 +9,16 @@ const FIRST_PAUSE_SECONDS = 0.1;
 const LONGEST_PAUSE_SECONDS = 5;
 const LONGEST_RETRY_AFTER_SECONDS = 120;
 
-/** The worst failure after which a request may be sent again. */
-export enum Repeat {
+/** When a request may be sent again. Each level includes those before it. */
+export enum Retry {
   /** Its body is a stream, which can be read only once. */
-  Unsent,
-  /** Doing it twice would matter. */
-  Refused,
-  /** A command with an idempotency key. If it was cut off, that is its result. */
-  Lost,
-  /** Twice is the same as once. */
-  CutOff,
+  IfUnsent,
+  /** It is not idempotent. */
+  IfRefused,
+  /** A command with an idempotency key. If it was interrupted, that is its result. */
+  IfLost,
+  /** It is idempotent. */
+  Always,
 }
 
 export function parseRetryAfter(value = ""): number | undefined {
@@ -32,21 +32,21 @@ export async function sleep(seconds: number, signal?: AbortSignal): Promise<void
 
 export class Attempts {
   /** The last failure after which the work may have been done. */
-  doubt?: CroftError;
+  uncertain?: CroftError;
   private failures = 0;
 
-  constructor(private retries: number, private repeat: Repeat, private signal?: AbortSignal) {}
+  constructor(private retries: number, private retry: Retry, private signal?: AbortSignal) {}
 
   madeProgress(): void {
     this.failures = 0;
   }
 
-  private mayRepeat(error: CroftError): boolean {
+  private mayRetry(error: CroftError): boolean {
     if (error instanceof ConnectionLostError || error instanceof CutOffError) {
-      this.doubt = error;
-      return this.repeat >= (error instanceof CutOffError ? Repeat.CutOff : Repeat.Lost);
+      this.uncertain = error;
+      return this.retry >= (error instanceof CutOffError ? Retry.Always : Retry.IfLost);
     }
-    return error.retryable && (error instanceof UnreachableError || this.repeat >= Repeat.Refused);
+    return error.retryable && (error instanceof UnreachableError || this.retry >= Retry.IfRefused);
   }
 
   /** Waits for the next attempt. Throws if there is to be none. */
@@ -54,13 +54,14 @@ export class Attempts {
     this.signal?.throwIfAborted();
     if (!(error instanceof CroftError)) throw error;
     const asked = error.retryAfterSeconds ?? 0;
-    if (!this.mayRepeat(error) || this.failures >= this.retries ||
+    if (!this.mayRetry(error) || this.failures >= this.retries ||
         asked > LONGEST_RETRY_AFTER_SECONDS) {
-      // These errors say that nothing was done, which an earlier attempt has put in doubt.
-      throw error.retryable || error instanceof UnreachableError ? (this.doubt ?? error) : error;
+      // These errors say that nothing was done, but an earlier attempt may have done it.
+      const saysUndone = error.retryable || error instanceof UnreachableError;
+      throw saysUndone ? (this.uncertain ?? error) : error;
     }
     const pause = Math.min(FIRST_PAUSE_SECONDS * 2 ** this.failures++, LONGEST_PAUSE_SECONDS);
-    // At random, so that a fleet that was refused together does not come back together.
+    // Jitter, so that clients that were refused together do not retry together.
     await sleep(asked + (pause * (1 + Math.random())) / 2, this.signal);
   }
 }

@@ -7,14 +7,13 @@ import {
   CommandError, NotFoundError, NotListeningError, WaitTimeoutError, WrongStateError,
 } from "./errors.js";
 import { Files } from "./files.js";
-import { Repeat, sleep } from "./retry.js";
+import { Retry, sleep } from "./retry.js";
 import type { Transport } from "./transport.js";
 import type {
   CallOptions, Command, CommandOptions, Egress, EgressRule, ExecOptions, ExecResult, ForkOptions,
-  Labels, Metrics, Networks, OnceOptions, Port, ProcessInfo, SandboxInfo, Settings, Size, Snapshot,
-  StreamOptions,
+  HostOptions, Metrics, Networks, OnceOptions, Port, ProcessInfo, SandboxInfo, Settings, Size,
+  Snapshot, SnapshotOptions, StopOptions, StreamOptions,
 } from "./types.js";
-import { WebSocket } from "./websocket.js";
 
 const POLL_SECONDS = 0.2;
 const READY_SECONDS = 300;
@@ -28,35 +27,35 @@ export class Sandbox {
   info: SandboxInfo;
   readonly #transport: Transport;
   readonly #path: string;
-  readonly #made: boolean;
+  readonly #owned: boolean;
 
   /** @internal */
-  constructor(transport: Transport, info: SandboxInfo, { made = false } = {}) {
+  constructor(transport: Transport, info: SandboxInfo, { owned = false } = {}) {
     this.id = info.id;
     this.name = info.name;
     this.info = info;
-    this.#made = made;
+    this.#owned = owned;
     this.#transport = transport;
     this.#path = `/sandboxes/${segment(info.id)}`;
     this.files = new Files(transport, this.#path);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    if (!this.#made) return;
+    if (!this.#owned) return;
     await this.delete().catch((error: unknown) => {
       if (!(error instanceof NotFoundError)) throw error;
     });
   }
 
-  #call<T>(method: string, route: string, options?: object, repeat?: Repeat): Promise<T> {
-    return this.#transport.call(method, this.#path + route, options, repeat);
+  #call<T>(method: string, route: string, options?: object, retry?: Retry): Promise<T> {
+    return this.#transport.call(method, this.#path + route, options, retry);
   }
 
-  async #change(method: string, route: string, options?: object, repeat?: Repeat) {
-    return (this.info = await this.#call<SandboxInfo>(method, route, options, repeat));
+  async #change(method: string, route: string, options?: object, retry?: Retry) {
+    return (this.info = await this.#call<SandboxInfo>(method, route, options, retry));
   }
 
-  /** Looks, which does not wake it. */
+  /** Fetches its description, without waking it. */
   refresh(options?: CallOptions): Promise<SandboxInfo> {
     return this.#change("GET", "", options);
   }
@@ -65,7 +64,7 @@ export class Sandbox {
     let websocket;
     try {
       const target = withQuery(`${this.#path}/tunnel`, { port });
-      websocket = new WebSocket(await this.#transport.upgrade(target, signal), signal);
+      websocket = await this.#transport.upgrade(target, signal);
       await websocket.receive();
       return true;
     } catch (error) {
@@ -113,22 +112,24 @@ export class Sandbox {
     const input = stdin === undefined
       ? {} : { stdin: Buffer.from(stdin).toString("base64"), stdinEncoding: "base64" };
     const fields = { ...rest, ...input, command, encoding: "base64" };
-    const { exitCode, signal, timedOut, outOfMemory, truncated, stdout, stderr } =
-      await this.#transport.callOnce<ExecResult>(`${this.#path}/exec`, fields, true);
-    const stdoutBytes = Buffer.from(stdout, "base64"), stderrBytes = Buffer.from(stderr, "base64");
+    const answer = await this.#transport.callIdempotent<ExecResult & { encoding?: string }>(
+      `${this.#path}/exec`, fields, true);
+    delete answer.encoding;
+    const stdoutBytes = Buffer.from(answer.stdout, "base64");
+    const stderrBytes = Buffer.from(answer.stderr, "base64");
     const result = {
-      exitCode, signal, timedOut, outOfMemory, truncated, stdoutBytes, stderrBytes,
+      ...answer, stdoutBytes, stderrBytes,
       stdout: stdoutBytes.toString(), stderr: stderrBytes.toString(),
     };
-    if (check && exitCode !== 0) throw new CommandError(result);
+    if (check && result.exitCode !== 0) throw new CommandError(result);
     return result;
   }
 
   /** Starts a command whose output, of any size, comes as it is written. The signal kills it. */
   async stream(command: Command, options: StreamOptions = {}): Promise<Session> {
     const { signal, stdin, terminal, ...rest } = options;
-    const socket = await this.#transport.upgrade(`${this.#path}/exec`, signal);
-    return new Session(new WebSocket(socket, signal)).begin({
+    const websocket = await this.#transport.upgrade(`${this.#path}/exec`, signal);
+    return new Session(websocket).begin({
       ...rest, ...(terminal && { terminal: true, ...terminal }), command,
       noStdin: !stdin && !terminal,
     });
@@ -137,7 +138,8 @@ export class Sandbox {
   /** Starts a detached command, once. */
   async spawn(command: Command, options?: CommandOptions & OnceOptions): Promise<Process> {
     const fields = { ...options, command, detach: true };
-    const { pid } = await this.#transport.callOnce<ProcessInfo>(`${this.#path}/exec`, fields, true);
+    const { pid } =
+      await this.#transport.callIdempotent<ProcessInfo>(`${this.#path}/exec`, fields, true);
     return this.process(pid);
   }
 
@@ -155,7 +157,7 @@ export class Sandbox {
   }
 
   /** Frees the virtual machine. Its memory is saved, unless cold. */
-  stop(options?: CallOptions & { cold?: boolean }): Promise<SandboxInfo> {
+  stop(options?: StopOptions): Promise<SandboxInfo> {
     return this.#change("POST", "/stop", options);
   }
 
@@ -165,11 +167,11 @@ export class Sandbox {
   }
 
   reboot(options?: CallOptions): Promise<SandboxInfo> {
-    return this.#change("POST", "/reboot", options, Repeat.Refused);
+    return this.#change("POST", "/reboot", options, Retry.IfRefused);
   }
 
   rollback(snapshot: string, options?: CallOptions): Promise<SandboxInfo> {
-    return this.#change("POST", "/rollback", { ...options, snapshot }, Repeat.Refused);
+    return this.#change("POST", "/rollback", { ...options, snapshot }, Retry.IfRefused);
   }
 
   /** Copies its memory, processes and disk at one instant. */
@@ -180,16 +182,14 @@ export class Sandbox {
   /** Makes all the copies, of the same instant, or none. */
   async forkMany(count: number, options?: ForkOptions): Promise<Sandbox[]> {
     const fields = { ...options, count };
-    const { sandboxes } =
-      await this.#transport.callOnce<{ sandboxes: SandboxInfo[] }>(`${this.#path}/fork`, fields);
-    return sandboxes.map((info) => new Sandbox(this.#transport, info, { made: true }));
+    const { sandboxes } = await this.#transport.callIdempotent<{ sandboxes: SandboxInfo[] }>(
+      `${this.#path}/fork`, fields);
+    return sandboxes.map((info) => new Sandbox(this.#transport, info, { owned: true }));
   }
 
-  snapshot(
-    name: string, options?: OnceOptions & { memory?: boolean; labels?: Labels },
-  ): Promise<Snapshot> {
+  snapshot(name: string, options?: SnapshotOptions): Promise<Snapshot> {
     const fields = { ...options, name };
-    return this.#transport.callOnce(`${this.#path}/snapshots`, fields);
+    return this.#transport.callIdempotent(`${this.#path}/snapshots`, fields);
   }
 
   networks(options?: CallOptions): Promise<Networks> {
@@ -210,10 +210,7 @@ export class Sandbox {
   }
 
   /** Gives a port an HTTPS URL, which has its token unless it is public. */
-  host(
-    port: number,
-    options?: CallOptions & { public?: boolean; localhost?: boolean; rotate?: boolean },
-  ): Promise<Port> {
+  host(port: number, options?: HostOptions): Promise<Port> {
     return this.#call("POST", "/ports", { ...options, port });
   }
 

@@ -1,18 +1,15 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 // The formats inside a connection, without any input or output.
 
-import { randomBytes } from "node:crypto";
 import { StringDecoder } from "node:string_decoder";
 
-import { ProtocolError } from "./errors.js";
+import { InvalidRequestError, ProtocolError } from "./errors.js";
 import type { Output } from "./types.js";
 
-const MESSAGE_BYTES_MAX = 16 * 1024 * 1024;
+export const MESSAGE_BYTES_MAX = 16 * 1024 * 1024;
 const EMPTY: Buffer = Buffer.alloc(0);
 
 export type Json = Record<string, unknown>;
-
-export enum Opcode { Continuation = 0, Text = 1, Binary = 2, Close = 8, Ping = 9, Pong = 10 }
 
 export function parseObject(text: string): Json {
   try {
@@ -25,54 +22,16 @@ export function parseObject(text: string): Json {
     `The answer is not Croft's: check the URL. It began ${JSON.stringify(text.slice(0, 80))}`);
 }
 
-/** A client's WebSocket frame (RFC 6455). */
-export function frame(opcode: Opcode, payload: Uint8Array): Buffer {
-  const size = payload.length;
-  const start = size < 126 ? 2 : size < 0x10000 ? 4 : 10;
-  const bytes = Buffer.alloc(start + 4 + size);
-  bytes[0] = 0x80 | opcode;
-  bytes[1] = 0x80 | (start === 2 ? size : start === 4 ? 126 : 127);
-  if (start === 4) bytes.writeUInt16BE(size, 2);
-  if (start === 10) bytes.writeBigUInt64BE(BigInt(size), 2);
-  const mask = randomBytes(4);
-  bytes.set(mask, start);
-  for (let i = 0; i < size; i++) bytes[start + 4 + i] = payload[i]! ^ mask[i & 3]!;
-  return bytes;
-}
-
-export class FrameParser {
-  private buffer = EMPTY;
-  private message = EMPTY;
-  private opcode = Opcode.Binary;
-
-  /** Gives each message that is now whole. */
-  *feed(data: Buffer): Generator<[Opcode, Buffer]> {
-    this.buffer = this.buffer.length > 0 ? Buffer.concat([this.buffer, data]) : data;
-    while (this.buffer.length >= 2) {
-      const { buffer } = this;
-      const [first = 0, second = 0] = buffer;
-      const start = second === 126 ? 4 : second === 127 ? 10 : 2;
-      if (buffer.length < start) return;
-      const size = start === 2 ? second
-        : start === 4 ? buffer.readUInt16BE(2) : Number(buffer.readBigUInt64BE(2));
-      if (second & 0x80 || size + this.message.length > MESSAGE_BYTES_MAX) {
-        throw new ProtocolError("A WebSocket message from the host is masked or too large");
-      }
-      if (buffer.length < start + size) return;
-      let payload = buffer.subarray(start, start + size);
-      this.buffer = buffer.subarray(start + size);
-
-      const opcode: Opcode = first & 0x0f;
-      if (opcode >= Opcode.Close) {
-        yield [opcode, payload];
-        continue;
-      }
-      if (opcode === Opcode.Continuation) payload = Buffer.concat([this.message, payload]);
-      else this.opcode = opcode;
-      this.message = first & 0x80 ? EMPTY : payload;
-      if (first & 0x80) yield [this.opcode, payload];
+/** With sorted keys, so that a caller's own idempotency key always comes with the same body. */
+export function encode(fields: object): Buffer {
+  return Buffer.from(JSON.stringify(fields, (name, value: unknown) => {
+    // It would become null, and so a timeout would silently become none.
+    if (typeof value === "number" && !Number.isFinite(value)) {
+      throw new InvalidRequestError(`"${name}" must be a number, not ${value}`);
     }
-  }
+    if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+    return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+  }));
 }
 
 export interface ServerEvent {
@@ -81,7 +40,7 @@ export interface ServerEvent {
   data?: string;
 }
 
-/** Server-Sent Events. One that has only an id is given too, as a place to carry on from. */
+/** Server-Sent Events. One that has only an id is given too, as a position to resume from. */
 export class EventParser {
   private decoder = new StringDecoder();
   private rest = "";

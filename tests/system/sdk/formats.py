@@ -4,9 +4,9 @@
 import contextlib
 import random
 
-from support import SEED, raises, same
+from support import SEED, raises, same, server_frame
 
-from croft import ProtocolError, _wire
+from croft import ConnectionLostError, ProtocolError, _frames, _wire
 
 rng = random.Random(SEED)
 PIECES = [each.encode() for each in ("a", "\n", "é", "日", "😀")] + [b"\xff", b"\xf0\x9f", b"\0"]
@@ -17,28 +17,20 @@ def cut_up(data):
     return [data[start:end] for start, end in zip([0, *places], [*places, None], strict=True)]
 
 
-def unmasked(opcode, payload, is_last=True):
-    """What a server would send, made from a client's frame."""
-    data = _wire.frame(opcode, payload)
-    start = len(data) - len(payload)
-    same(bytes(byte ^ data[start - 4 + i % 4] for i, byte in enumerate(data[start:][:300])),
-         payload[:300])
-    return bytes([opcode | 0x80 * is_last, data[1] & 0x7F]) + data[2:start - 4] + payload
-
-
 def parse_frames(data):
-    parser, messages = _wire.FrameParser(), []
+    frames, messages = _frames.Frames(), []
     for piece in cut_up(data):
-        parser.feed(piece)
-        messages += iter(parser.take, None)
-    return messages
+        frames.feed(piece)
+        messages += iter(frames.take, None)
+    return messages, bool(frames.take_pong())
 
 
 for _ in range(200):
     first, second = (rng.randbytes(rng.choice([0, 1, 125, 126, 65535, 65536])) for _ in range(2))
-    same(parse_frames(unmasked(2, first) + unmasked(1, first, False) + unmasked(9, b"p")
-                      + unmasked(0, second)), [(2, first), (9, b"p"), (1, first + second)])
-    with contextlib.suppress(ProtocolError):
+    same(parse_frames(server_frame(1, "日本".encode()) + server_frame(2, first, False)
+                      + server_frame(9, b"p") + server_frame(0, second)),
+         (["日本", first + second], True))
+    with contextlib.suppress(ProtocolError, ConnectionLostError):
         parse_frames(rng.randbytes(40))
 
     text = b"".join(rng.choices(PIECES, k=30))
@@ -61,5 +53,7 @@ for _ in range(200):
 
 with raises(ProtocolError):
     parse_frames(b"\x82\x7f" + b"\xff" * 8)
+with raises(ProtocolError, "too large"):
+    parse_frames(server_frame(2, bytes(9 << 20), False) + server_frame(0, bytes(9 << 20), False))
 with raises(ProtocolError):
     _wire.EventParser().feed(bytes(17 << 20))

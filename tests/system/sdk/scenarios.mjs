@@ -17,7 +17,7 @@ const unique = `t${randomUUID().slice(-12)}`;
 const idsOf = (items) => items.map((each) => each.id);
 
 /** Sets the relay's next faults, and gives what it has seen since the last. */
-const spoil = async (...faults) => (await client.request("POST", "/relay", { faults })).seen;
+const inject = async (...faults) => (await client.request("POST", "/relay", { faults })).seen;
 
 async function commands() {
   const box = await client.get(SANDBOX);
@@ -183,31 +183,31 @@ async function lifecycle() {
 
 async function faults() {
   const box = await client.get(SANDBOX);
-  await spoil({ drop: true }, { leave: 0.2 }, { answer: 0 }, { answer: 250 });
+  await inject({ drop: true }, { leave: 0.2 }, { answer: 0 }, { answer: 250 });
   const result = await box.exec(`echo ran >>${unique}; sleep 0.5; cat ${unique}`);
-  const seen = await spoil({ answer: 0 });
+  const seen = await inject({ answer: 0 });
   same([result.stdout, seen.length, new Set(seen.map((each) => each.key)).size], ["ran\n", 5, 1]);
   await (await box.spawn(`echo again >>${unique}`)).wait();
   same(await box.files.readText(unique), "ran\nagain\n");
 
   // Each cut comes later than the largest event is long.
   const job = await box.spawn("yes 日本😀 | head -n 200000");
-  await spoil(...Array.from({ length: 9 }, () => ({ answer: 360_000 + below(40_000) })));
+  await inject(...Array.from({ length: 9 }, () => ({ answer: 360_000 + below(40_000) })));
   ok(await textOf(job.output()) === "日本😀\n".repeat(200_000));
-  ok((await spoil({ upload: 100_000 })).length > 7, "progress must earn more retries");
+  ok((await inject({ upload: 100_000 })).length > 7, "progress must earn more retries");
 
   await rejects(box.files.write(unique, [Buffer.alloc(2_000_000)]), sdk.ConnectionLostError);
-  same((await spoil({ answer: 0 }, { answer: 5 })).length, 1);
+  same((await inject({ answer: 0 }, { answer: 5 })).length, 1);
   same(await box.files.readText(unique), "ran\nagain\n");
-  await spoil({ upload: 100_000 }, {}, { answer: 50_000 });
+  await inject({ upload: 100_000 }, {}, { answer: 50_000 });
   await box.files.write(unique, Buffer.alloc(500_000));
   await rejects(gather(box.files.readStream(unique)), sdk.ConnectionLostError);
-  await spoil({ answer: 0 });
+  await inject({ answer: 0 });
   await box.files.remove(unique);
 
-  await spoil({ answer: 2000 });
+  await inject({ answer: 2000 });
   await rejects(box.stream("yes").then((session) => session.wait()), sdk.ConnectionLostError);
-  same((await spoil()).length, 1);
+  same((await inject()).length, 1);
 }
 
 /** An orchestrator loses answers, and then all its memory. */
@@ -218,7 +218,7 @@ async function redeploy() {
       { idempotencyKey: `${unique}/job` });
     return [box, job];
   }
-  await spoil({ leave: 0.05 }, { answer: 0 });
+  await inject({ leave: 0.05 }, { answer: 0 });
   const [box, job] = await deploy({ run: unique, z: "1" });
   let first;
   for await (first of job.output()) break;
@@ -232,26 +232,26 @@ async function redeploy() {
   await found.files.write("go", "");
   same(first.text + await textOf(found.process(running.pid).output({ offset: first.end })),
     "one\ntwo\n");
-  await spoil({ answer: 0 });
+  await inject({ answer: 0 });
   await found.delete();
 
   const events = await client.events({ sandbox: box.id }), followed = [];
-  await spoil({ answer: 600 }, { drop: true }, { answer: 600 });
+  await inject({ answer: 600 }, { drop: true }, { answer: 600 });
   for await (const event of client.followEvents({ after: 0, sandbox: box.id })) {
     followed.push(event);
     if (event.type === "sandbox.deleted") break;
   }
   same(followed, events);
-  ok((await spoil()).length > 2);
+  ok((await inject()).length > 2);
 }
 
 /** The relay answers in the host's place. */
 async function refusals() {
   const box = await client.get(SANDBOX), create = () => client.create();
-  await spoil(refusal(429, "rate_limited", true, { "Retry-After": 1 }),
+  await inject(refusal(429, "rate_limited", true, { "Retry-After": 1 }),
     { status: 503, body: "<html>" });
   await box.exec("true");
-  const [first, second] = await spoil();
+  const [first, second] = await inject();
   ok(second.time - first.time >= 1 && first.key === second.key);
 
   for (const [fault, call, kind] of [
@@ -265,32 +265,32 @@ async function refusals() {
     [{ status: 200, body: "<html>" }, () => client.limits(), sdk.ProtocolError],
     [{ status: 302, headers: { Location: "/" } }, () => client.limits(), sdk.ProtocolError],
   ]) {
-    await spoil(fault);
+    await inject(fault);
     await rejects(call, kind);
-    same((await spoil()).length, 1);
+    same((await inject()).length, 1);
   }
 
   const busy = refusal(503, "no_ready_machine", true), hasty = new sdk.Croft({ retries: 1 });
-  await spoil(busy, busy, { drop: true }, busy);
+  await inject(busy, busy, { drop: true }, busy);
   await rejects(hasty.create(),
     { name: "UnavailableError", code: "no_ready_machine", requestId: "r1" });
   await rejects(hasty.create(), sdk.ConnectionLostError);
 
-  await spoil({ status: 200, body: { sandboxes: [box.info], next: "a&b" } },
+  await inject({ status: 200, body: { sandboxes: [box.info], next: "a&b" } },
     { status: 200, body: { sandboxes: [box.info] } });
   same((await client.list()).length, 2);
   const gap = { status: 200, body: 'id: 9\nevent: stdout\ndata: {"offset":8,"data":"eA=="}\n\n' };
-  ok((await spoil(gap, gap, refusal(404, "not_found")))[1].line.endsWith("cursor=a%26b"));
+  ok((await inject(gap, gap, refusal(404, "not_found")))[1].line.endsWith("cursor=a%26b"));
   await rejects(gather(box.process(1).output()), { name: "OutputLostError", offset: 8 });
   await rejects(gather(box.process(1).output({ skipLost: true })), sdk.CutOffError);
-  ok((await spoil())[2].line.includes("offset=9"));
+  ok((await inject())[2].line.includes("offset=9"));
 
   for (const call of [() => client.snapshots.delete(".."), () => client.get(undefined),
     () => box.exec("true", { idempotencyKey: "a\r\nb: c" }),
     () => box.exec("true", { timeoutSeconds: NaN })]) {
     await rejects(call, sdk.InvalidRequestError);
   }
-  same(await spoil(), []);
+  same(await inject(), []);
   for (const url of ["localhost:7470", "ftp://localhost", "http://a:b@localhost", "http://x:y"]) {
     throws(() => new sdk.Croft({ url }), sdk.InvalidRequestError);
   }

@@ -12,7 +12,17 @@ from contextlib import aclosing
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from support import SANDBOX, SEED, async_run, async_together, peak_mib, raises, refusal, same
+from support import (
+    SANDBOX,
+    SEED,
+    async_run,
+    async_together,
+    open_sockets,
+    peak_mib,
+    raises,
+    refusal,
+    same,
+)
 
 import croft as sdk
 from croft._io import async_sleep
@@ -29,7 +39,7 @@ async def text_of(outputs):
     return "".join([output.text async for output in outputs])
 
 
-async def spoil(*faults):
+async def inject(*faults):
     """Sets the relay's next faults, and gives what it has seen since the last."""
     return (await client.request("POST", "/relay", {"faults": faults}))["seen"]
 
@@ -116,6 +126,20 @@ async def sharing():
             session.close()
         with raises(sdk.ConnectionLostError):
             await async_together(session.wait, close)
+
+
+async def reuse():
+    """The edge keeps a client's connection, although the gateway behind it closes its own."""
+    before = set(open_sockets())
+    box = await client.get(SANDBOX)
+    [connection] = set(open_sockets()) - before
+    await box.exec("true", check=True)
+    await box.files.write(unique, "text")
+    same(await box.files.read_text(unique), "text")
+    await box.files.remove(unique)
+    with raises(sdk.NotFoundError):
+        await box.files.stat(unique)
+    same(set(open_sockets()) - before, {connection})
 
 
 async def files():
@@ -211,9 +235,9 @@ async def lifecycle():
 
 async def faults():
     box = await client.get(SANDBOX)
-    await spoil({"drop": True}, {"leave": 0.2}, {"answer": 0}, {"answer": 250})
+    await inject({"drop": True}, {"leave": 0.2}, {"answer": 0}, {"answer": 250})
     result = await box.exec(f"echo ran >>{unique}; sleep 0.5; cat {unique}")
-    seen = await spoil({"answer": 0})
+    seen = await inject({"answer": 0})
     same((result.stdout, len(seen), len({each["key"] for each in seen})), ("ran\n", 5, 1))
     await (await box.spawn(f"echo again >>{unique}")).wait()
     same(await box.files.read_text(unique), "ran\nagain\n")
@@ -221,26 +245,26 @@ async def faults():
     # Each cut comes later than the largest event is long.
     cuts = random.Random(SEED)
     process = await box.spawn("yes 日本😀 | head -n 200000")
-    await spoil(*({"answer": cuts.randrange(360_000, 400_000)} for _ in range(9)))
+    await inject(*({"answer": cuts.randrange(360_000, 400_000)} for _ in range(9)))
     same(await text_of(process.output()), "日本😀\n" * 200_000)
-    assert len(await spoil()) > 7, "progress must earn more retries"
+    assert len(await inject()) > 7, "progress must earn more retries"
 
-    await spoil({"upload": 100_000})
+    await inject({"upload": 100_000})
     with raises(sdk.ConnectionLostError):
         await box.files.write(unique, io.BytesIO(bytes(2_000_000)))
-    same(len(await spoil({"answer": 0}, {"answer": 5})), 1)
+    same(len(await inject({"answer": 0}, {"answer": 5})), 1)
     same(await box.files.read_text(unique), "ran\nagain\n")
-    await spoil({"upload": 100_000}, {}, {"answer": 50_000})
+    await inject({"upload": 100_000}, {}, {"answer": 50_000})
     await box.files.write(unique, bytes(500_000))
     with raises(sdk.ConnectionLostError):
         await gather(box.files.read_stream(unique))
-    await spoil({"answer": 0})
+    await inject({"answer": 0})
     await box.files.remove(unique)
 
-    await spoil({"answer": 2000})
+    await inject({"answer": 2000})
     with raises(sdk.ConnectionLostError):
         await (await box.stream("yes")).wait()
-    same(len(await spoil()), 1)
+    same(len(await inject()), 1)
 
 
 async def redeploy():
@@ -252,7 +276,7 @@ async def redeploy():
                               idempotency_key=f"{unique}/job")
         return box, job
 
-    await spoil({"leave": 0.05}, {"answer": 0})
+    await inject({"leave": 0.05}, {"answer": 0})
     box, job = await deploy({"run": unique, "z": "1"})
     async with aclosing(job.output()) as outputs:
         first = await anext(outputs)
@@ -265,11 +289,11 @@ async def redeploy():
     [running] = await found.processes()
     await found.files.write("go", "")
     same(first.text + await text_of(found.process(running.pid).output(first.end)), "one\ntwo\n")
-    await spoil({"answer": 0})
+    await inject({"answer": 0})
     await found.delete()
 
     events = await client.events(sandbox=box.id)
-    await spoil({"answer": 600}, {"drop": True}, {"answer": 600})
+    await inject({"answer": 600}, {"drop": True}, {"answer": 600})
     followed = []
     async with aclosing(client.follow_events(after=0, sandbox=box.id)) as live:
         async for event in live:
@@ -277,16 +301,16 @@ async def redeploy():
             if event.type == "sandbox.deleted":
                 break
     same(followed, events)
-    assert len(await spoil()) > 2
+    assert len(await inject()) > 2
 
 
 async def refusals():
     """The relay answers in the host's place."""
     box = await client.get(SANDBOX)
-    await spoil(refusal(429, "rate_limited", True, Retry_After=1),
-                {"status": 503, "body": "<html>"})
+    await inject(refusal(429, "rate_limited", True, Retry_After=1),
+                 {"status": 503, "body": "<html>"})
     await box.exec("true")
-    first, second, _ = await spoil()
+    first, second, _ = await inject()
     assert second["time"] - first["time"] >= 1 and first["key"] == second["key"]
 
     for fault, call, kind in [
@@ -300,37 +324,38 @@ async def refusals():
         ({"status": 200, "body": "<html>"}, client.limits, sdk.ProtocolError),
         ({"status": 302, "headers": {"Location": "/"}}, client.limits, sdk.ProtocolError),
     ]:
-        await spoil(fault)
+        await inject(fault)
         with raises(kind):
             await call()
-        same(len(await spoil()), 1)
+        same(len(await inject()), 1)
 
     busy = refusal(503, "no_ready_machine", True)
-    await spoil(busy, busy, {"drop": True}, busy)
+    await inject(busy, busy, {"drop": True}, busy)
     with raises(sdk.UnavailableError) as caught:
         await sdk.AsyncCroft(retries=1).create()
     same((caught.error.code, caught.error.request_id), ("no_ready_machine", "r1"))
     with raises(sdk.ConnectionLostError):
         await sdk.AsyncCroft(retries=1).create()
 
-    await spoil({"status": 200, "body": {"sandboxes": [box.info.raw], "next": "a&b"}},
-                {"status": 200, "body": {"sandboxes": [box.info.raw]}})
+    await inject({"status": 200, "body": {"sandboxes": [box.info.raw], "next": "a&b"}},
+                 {"status": 200, "body": {"sandboxes": [box.info.raw]}})
     same(len(await client.list()), 2)
     gap = {"status": 200, "body": 'id: 9\nevent: stdout\ndata: {"offset":8,"data":"eA=="}\n\n'}
-    assert (await spoil(gap, gap, refusal(404, "not_found")))[1]["line"].endswith("cursor=a%26b")
+    seen = await inject(gap, gap, refusal(404, "not_found"))
+    assert seen[1]["line"].endswith("cursor=a%26b")
     with raises(sdk.OutputLostError) as caught:
         await gather(box.process(1).output())
     same(caught.error.offset, 8)
     with raises(sdk.CutOffError):
         await gather(box.process(1).output(skip_lost=True))
-    assert "offset=9" in (await spoil())[2]["line"]
+    assert "offset=9" in (await inject())[2]["line"]
 
     for call in (partial(client.snapshots.delete, ".."), partial(client.get, ""),
                  partial(box.exec, "true", idempotency_key="a\r\nb: c"),
                  partial(box.exec, "true", timeout_seconds=float("nan"))):
         with raises(sdk.InvalidRequestError):
             await call()
-    same(await spoil(), [])
+    same(await inject(), [])
     for url in "localhost:7470", "ftp://localhost", "http://a:b@localhost", "http://localhost:x":
         with raises(sdk.InvalidRequestError, "URL"):
             sdk.AsyncCroft(url)

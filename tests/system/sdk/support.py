@@ -5,8 +5,11 @@ import asyncio
 import contextlib
 import os
 import resource
+import struct
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+
+from croft import _pool
 
 SANDBOX = os.environ.get("SANDBOX")
 SEED = int(os.environ.get("CROFT_TEST_SEED", "1"))
@@ -39,6 +42,14 @@ def refusal(status, code, retryable=False, **headers):
             "headers": {name.replace("_", "-"): value for name, value in headers.items()}}
 
 
+def server_frame(opcode, payload, is_last=True):
+    first, size = opcode | 0x80 * is_last, len(payload)
+    if size < 126:
+        return struct.pack("!BB", first, size) + payload
+    return (struct.pack("!BBH", first, 126, size) if size < 65536
+            else struct.pack("!BBQ", first, 127, size)) + payload
+
+
 def together(*functions):
     with ThreadPoolExecutor(len(functions)) as threads:
         return list(threads.map(lambda function: function(), functions))
@@ -48,16 +59,31 @@ async def async_together(*functions):
     return await asyncio.gather(*(function() for function in functions))
 
 
+def call(function):
+    return function()
+
+
+def async_call(function):
+    """In an event loop of its own."""
+    return asyncio.run(function())
+
+
 def run(function):
     function()
-    same(open_sockets(), [])
+    assert_only_pooled_sockets()
 
 
 def async_run(function):
     asyncio.run(function())
+    assert_only_pooled_sockets()
+
+
+def assert_only_pooled_sockets():
+    _pool.clear()
     same(open_sockets(), [])
 
 
 def open_sockets():
     links = [entry.path for entry in os.scandir("/proc/self/fd") if int(entry.name) > 2]
-    return [link for link in links if os.path.exists(link) and "socket:" in os.readlink(link)]
+    targets = [os.readlink(link) for link in links if os.path.exists(link)]
+    return sorted(target for target in targets if target.startswith("socket:"))

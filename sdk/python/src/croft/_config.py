@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Where the API is, and how a request to it is spelled."""
+"""Where the API is, and how the paths and headers of requests are written."""
 
 import os
 import re
 import ssl
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from urllib.parse import quote, urlencode, urlsplit
 
 from .errors import InvalidRequestError
@@ -17,7 +17,7 @@ VERSION = "0.1.0"
 
 
 def setting(given: str | None, variable: str) -> str:
-    """A value that was pasted or read from a file may bring a byte-order mark or a line's end."""
+    """A value that was pasted or read from a file may bring a byte-order mark or a newline."""
     return (os.environ.get(variable, "") if given is None else given).strip("\ufeff \t\r\n")
 
 
@@ -30,14 +30,14 @@ class Endpoint:
         self.socket_path = None if url else socket_path or LOCAL_SOCKET
         self.name = self.socket_path or url
         self.tls: ssl.SSLContext | None = None
-        self.host, self.port, self._base = "localhost", 0, BASE
-        self._headers = {"Host": "localhost", "User-Agent": f"croft-python/{VERSION}"}
+        self.host, self.port, self.base = "localhost", 0, BASE
+        self.headers = {"Host": "localhost", "User-Agent": f"croft-python/{VERSION}"}
         if url:
             self._use_url(url, setting(ca_file, "CROFT_CA_FILE"))
         elif not socket_path and setting(token, "CROFT_TOKEN"):
             raise InvalidRequestError("A key needs a URL too: give url, or set CROFT_API_URL")
         if url and (token := setting(token, "CROFT_TOKEN")):
-            self._headers["Authorization"] = f"Bearer {header_value('The key', token)}"
+            self.headers["Authorization"] = f"Bearer {header_value('The key', token)}"
 
     def _use_url(self, url: str, ca_file: str) -> None:
         try:
@@ -50,8 +50,8 @@ class Endpoint:
         except ValueError:
             raise InvalidRequestError(
                 "The API's URL must be like https://HOST:PORT, with no user or query") from None
-        self._base = parts.path.rstrip("/").removesuffix(BASE) + BASE
-        self._headers["Host"] = parts.netloc
+        self.base = parts.path.rstrip("/").removesuffix(BASE) + BASE
+        self.headers["Host"] = parts.netloc
         is_loopback = LOOPBACK.fullmatch(self.host)
         if parts.scheme == "https":
             try:
@@ -64,9 +64,12 @@ class Endpoint:
             raise InvalidRequestError("Plain HTTP would show the key to the network: use https, "
                                       "or set CROFT_INSECURE_HTTP=1")
 
-    def head(self, method: str, target: str, headers: Mapping[str, str]) -> bytes:
-        lines = [f"{name}: {value}\r\n" for name, value in {**self._headers, **headers}.items()]
-        return f"{method} {self._base}{target} HTTP/1.1\r\n{''.join(lines)}\r\n".encode()
+    def destination(self) -> Hashable:
+        """Equal for endpoints that may share a connection."""
+        if self.socket_path:
+            # On the local socket, the user who connected is the caller.
+            return self.socket_path, os.geteuid()
+        return self.host, self.port, self.tls
 
 
 def header_value(what: str, value: str) -> str:
@@ -76,7 +79,7 @@ def header_value(what: str, value: str) -> str:
 
 
 def segment(name: str | int) -> str:
-    """One step of a path. A server would resolve these three, and so reach another route."""
+    """One path segment. A server would resolve "", "." and "..", and so reach another route."""
     if name in ("", ".", ".."):
         raise InvalidRequestError(f"{name!r} is not a name or an id")
     return quote(str(name), safe="")

@@ -1,23 +1,37 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""All that differs between the blocking client and the asynchronous one, in pairs."""
+"""All that differs between the blocking client and the asynchronous one, in pairs.
 
-import asyncio
+asyncio is imported where it is used: it is slow to import, and blocking programs do not need it.
+"""
+
 import contextlib
 import socket
 import threading
 import time
-from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, Iterator
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
+
+if TYPE_CHECKING:
+    import asyncio
 
 CHUNK_BYTES = 256 * 1024
 
 T = TypeVar("T")
+# Generators, not iterators, so that a caller can close one early.
 Flow = Generator[T, None, None]
 AsyncFlow = AsyncGenerator[T, None]
 Lock = threading.Lock
-AsyncLock = asyncio.Lock
 sleep = time.sleep
-async_sleep = asyncio.sleep
+
+
+def AsyncLock() -> "asyncio.Lock":
+    import asyncio
+    return asyncio.Lock()
+
+
+async def async_sleep(seconds: float) -> None:
+    import asyncio
+    await asyncio.sleep(seconds)
 
 
 @runtime_checkable
@@ -46,23 +60,28 @@ async def async_chunks_of(source: AsyncSource) -> AsyncFlow[bytes]:
             yield chunk
 
 
-def resolve(host: str, port: int) -> list[tuple[int, Any]]:
+def resolve(host: str, port: int, flags: int = 0) -> list[tuple[int, Any]]:
     # RFC 6761: these names are loopback, whether or not the system's resolver knows it.
     if host.endswith(".localhost"):
         host = "localhost"
-    found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=flags)
     return [(family, address) for family, _, _, _, address in found]
 
 
 async def async_resolve(host: str, port: int) -> list[tuple[int, Any]]:
+    import asyncio
+
+    # An address needs no look-up, and so no thread.
+    with contextlib.suppress(socket.gaierror):
+        return resolve(host, port, socket.AI_NUMERICHOST)
     return await asyncio.to_thread(resolve, host, port)
 
 
 class _Closable:
     """A socket that may be closed while another thread or task waits on it."""
 
-    def __init__(self, family: int) -> None:
-        self.timeout: float | None = None
+    def __init__(self, family: int, timeout: float | None) -> None:
+        self.timeout = timeout
         self._socket = socket.socket(family)
         self._lock = threading.Lock()
         self._users = 0
@@ -75,58 +94,89 @@ class _Closable:
                 if hasattr(socket, name):
                     self._socket.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
-    @contextlib.contextmanager
-    def _in_use(self) -> Iterator[socket.socket]:
+    def __enter__(self) -> socket.socket:
+        """The descriptor stays open within the scope."""
         with self._lock:
             self._users += 1
-        try:
-            yield self._socket
-        finally:
-            with self._lock:
-                self._users -= 1
-                if self._closed and not self._users:
-                    self._socket.close()
+        return self._socket
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._closed and not self._users:
+                self._socket.close()
 
     def close(self) -> None:
-        """Wakes whoever waits. The last of them frees the descriptor, so none sees it reused."""
-        with self._in_use() as sock, contextlib.suppress(OSError):
+        """Wakes all who wait. The last of them frees the descriptor, so none sees it reused."""
+        with self as sock, contextlib.suppress(OSError):
             self._closed = True
             sock.shutdown(socket.SHUT_RDWR)
 
+    def discard(self) -> None:
+        """Closes an idle socket. A shutdown would also end it for the parent of a fork."""
+        self._socket.close()
+
+    def is_silent(self) -> bool:
+        """Whether an idle socket is still open, with nothing to read."""
+        try:
+            self._socket.setblocking(False)
+            self._socket.recv(1, socket.MSG_PEEK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
 
 class Socket(_Closable):
-    def connect(self, address: Any) -> None:
-        self._socket.settimeout(self.timeout)
-        self._socket.connect(address)
+    @staticmethod
+    def connect(family: int, address: Any, timeout: float) -> "Socket":
+        self = Socket(family, timeout)
+        try:
+            self._socket.settimeout(timeout)
+            self._socket.connect(address)
+        except BaseException:
+            self.close()
+            raise
+        return self
 
     def receive(self) -> bytes:
-        with self._in_use() as sock:
+        with self as sock:
             sock.settimeout(self.timeout)
             return sock.recv(CHUNK_BYTES)
 
     def send(self, data: bytes) -> None:
-        with self._in_use() as sock:
+        with self as sock:
             sock.settimeout(self.timeout)
             sock.sendall(data)
 
 
 class AsyncSocket(_Closable):
-    async def connect(self, address: Any) -> None:
-        self._socket.setblocking(False)
-        async with asyncio.timeout(self.timeout):
-            await asyncio.get_running_loop().sock_connect(self._socket, address)
-        # asyncio takes a Unix socket's full backlog for success.
-        self._socket.getpeername()
+    @staticmethod
+    async def connect(family: int, address: Any, timeout: float) -> "AsyncSocket":
+        import asyncio
+        self = AsyncSocket(family, timeout)
+        try:
+            self._socket.setblocking(False)
+            async with asyncio.timeout(timeout):
+                await asyncio.get_running_loop().sock_connect(self._socket, address)
+            # asyncio mistakes a Unix socket's full backlog for success.
+            self._socket.getpeername()
+        except BaseException:
+            self.close()
+            raise
+        return self
 
     async def receive(self) -> bytes:
+        import asyncio
+
         # The loop's calls do not yield while the socket is ready, which would starve other tasks.
         await asyncio.sleep(0)
-        with self._in_use() as sock:
+        with self as sock:
             async with asyncio.timeout(self.timeout):
                 return await asyncio.get_running_loop().sock_recv(sock, CHUNK_BYTES)
 
     async def send(self, data: bytes) -> None:
+        import asyncio
         await asyncio.sleep(0)
-        with self._in_use() as sock:
+        with self as sock:
             async with asyncio.timeout(self.timeout):
                 await asyncio.get_running_loop().sock_sendall(sock, data)

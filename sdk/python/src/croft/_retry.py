@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""When a call is made again, and after how long."""
+"""When a call is retried, and after how long."""
 
 import contextlib
-import email.utils
 import enum
 import random
 import time
@@ -14,56 +13,66 @@ LONGEST_PAUSE_SECONDS = 5
 LONGEST_RETRY_AFTER_SECONDS = 120
 
 
-class Repeat(enum.IntEnum):
-    """The worst failure after which a request may be sent again."""
+class Retry(enum.IntEnum):
+    """When a request may be sent again. Each level includes those before it."""
 
-    UNSENT = enum.auto()
+    IF_UNSENT = enum.auto()
     """Its body is a stream, which can be read only once."""
-    REFUSED = enum.auto()
-    """Doing it twice would matter."""
-    LOST = enum.auto()
-    """A command with an idempotency key. If it was cut off, that is its result."""
-    CUT_OFF = enum.auto()
-    """Twice is the same as once."""
+    IF_REFUSED = enum.auto()
+    """It is not idempotent."""
+    IF_LOST = enum.auto()
+    """A command with an idempotency key. If it was interrupted, that is its result."""
+    ALWAYS = enum.auto()
+    """It is idempotent."""
 
 
 def parse_retry_after(value: str) -> float | None:
+    if not value:
+        return None
     if value.isascii() and value.isdigit():
         return float(value)
+    # Here, because it is slow to import and only proxies send a date.
+    import email.utils
+
     with contextlib.suppress(ValueError):
         return max(0, email.utils.parsedate_to_datetime(value).timestamp() - time.time())
     return None
 
 
 class Attempts:
-    def __init__(self, retries: int, repeat: Repeat) -> None:
+    def __init__(self, retries: int, retry: Retry) -> None:
         self._retries = retries
-        self._repeat = repeat
+        self._retry = retry
         self._failures = 0
-        self.doubt: CroftError | None = None
+        self.uncertain: CroftError | None = None
         """The last failure after which the work may have been done."""
+
+    @property
+    def may_reuse_connection(self) -> bool:
+        """A pooled connection may close as the request is sent, which looks like a lost answer."""
+        return self._retry >= Retry.IF_LOST and not self.uncertain
 
     def made_progress(self) -> None:
         self._failures = 0
 
-    def _may_repeat(self, error: CroftError) -> bool:
+    def _may_retry(self, error: CroftError) -> bool:
         if isinstance(error, ConnectionLostError | CutOffError):
-            self.doubt = error
-            needed = Repeat.CUT_OFF if isinstance(error, CutOffError) else Repeat.LOST
-            return self._repeat >= needed
+            self.uncertain = error
+            needed = Retry.ALWAYS if isinstance(error, CutOffError) else Retry.IF_LOST
+            return self._retry >= needed
         return error.retryable and (
-            isinstance(error, UnreachableError) or self._repeat >= Repeat.REFUSED)
+            isinstance(error, UnreachableError) or self._retry >= Retry.IF_REFUSED)
 
     def pause_after(self, error: CroftError) -> float:
         """The seconds to wait before the next attempt. Raises if there is to be none."""
         asked = error.retry_after or 0
-        if (not self._may_repeat(error) or self._failures >= self._retries
+        if (not self._may_retry(error) or self._failures >= self._retries
                 or asked > LONGEST_RETRY_AFTER_SECONDS):
-            # These errors say that nothing was done, which an earlier attempt has put in doubt.
-            if self.doubt and (error.retryable or isinstance(error, UnreachableError)):
-                raise self.doubt from error
+            # These errors say that nothing was done, but an earlier attempt may have done it.
+            if self.uncertain and (error.retryable or isinstance(error, UnreachableError)):
+                raise self.uncertain from error
             raise error
         pause = min(FIRST_PAUSE_SECONDS * 2.0 ** min(self._failures, 16), LONGEST_PAUSE_SECONDS)
         self._failures += 1
-        # At random, so that a fleet that was refused together does not come back together.
+        # Jitter, so that clients that were refused together do not retry together.
         return asked + pause * random.uniform(0.5, 1)

@@ -3,20 +3,19 @@
 
 import codecs
 import json
-import os
-import struct
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from .errors import ProtocolError
+from .errors import BY_CODE, ConnectionLostError, CroftError, InvalidRequestError, ProtocolError
 from .models import Output
 
 MESSAGE_BYTES_MAX = 16 * 1024 * 1024
-CONTINUATION, TEXT, BINARY, CLOSE, PING, PONG = 0, 1, 2, 8, 9, 10
 
+Json = dict[str, Any]
 Stream = Literal["stdout", "stderr"]
 
 
-def parse_object(text: bytes | str) -> dict[str, Any]:
+def parse_object(text: bytes | str) -> Json:
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
@@ -26,55 +25,36 @@ def parse_object(text: bytes | str) -> dict[str, Any]:
     return value
 
 
-def frame(opcode: int, payload: bytes) -> bytes:
-    """A client's WebSocket frame (RFC 6455)."""
-    size = len(payload)
-    if size < 126:
-        head = struct.pack("!BB", 0x80 | opcode, 0x80 | size)
-    elif size < 1 << 16:
-        head = struct.pack("!BBH", 0x80 | opcode, 0x80 | 126, size)
-    else:
-        head = struct.pack("!BBQ", 0x80 | opcode, 0x80 | 127, size)
-    mask = os.urandom(4)
-    # One big number, because a loop over the bytes is fifty times slower.
-    masked = int.from_bytes(payload, "little") ^ int.from_bytes(
-        (mask * (size // 4 + 1))[:size], "little")
-    return head + mask + masked.to_bytes(size, "little")
+def _plain(value: Any) -> object:
+    return dict(value) if isinstance(value, Mapping) else list(value)
 
 
-class FrameParser:
-    def __init__(self) -> None:
-        self._buffer = bytearray()
-        self._message = bytearray()
-        self._opcode = BINARY
+_ENCODER = json.JSONEncoder(default=_plain, sort_keys=True, allow_nan=False, ensure_ascii=False,
+                            separators=(",", ":"))
 
-    def feed(self, data: bytes) -> None:
-        self._buffer += data
 
-    def take(self) -> tuple[int, bytes] | None:
-        """The next whole message, with its opcode."""
-        buffer = self._buffer
-        while len(buffer) >= 2:
-            is_last, opcode, size = buffer[0] & 0x80, buffer[0] & 0x0F, buffer[1]
-            start = {126: 4, 127: 10}.get(size, 2)
-            if len(buffer) < start:
-                break
-            if start > 2:
-                size = int.from_bytes(buffer[2:start], "big")
-            if buffer[1] & 0x80 or size + len(self._message) > MESSAGE_BYTES_MAX:
-                raise ProtocolError("A WebSocket message from the host is masked or too large")
-            if len(buffer) < start + size:
-                break
-            payload = bytes(buffer[start:start + size])
-            del buffer[:start + size]
-            if opcode >= CLOSE or (is_last and opcode != CONTINUATION):
-                return opcode, payload
-            self._opcode = opcode or self._opcode
-            self._message += payload
-            if is_last:
-                payload, self._message = bytes(self._message), bytearray()
-                return self._opcode, payload
-        return None
+def encode(fields: Mapping[str, object]) -> bytes:
+    """With sorted keys, so that a caller's own idempotency key always comes with the same body."""
+    try:
+        return _ENCODER.encode(
+            {name: value for name, value in fields.items() if value is not None}).encode()
+    except (TypeError, ValueError) as error:
+        raise InvalidRequestError(f"An argument cannot be sent as JSON: {error}") from error
+
+
+def error_from_json(body: Json) -> CroftError:
+    code = str(body.get("code"))
+    error = BY_CODE.get(code, CroftError)(body.get("message", code))
+    error.code = code
+    error.status = body.get("status")
+    error.request_id = body.get("requestId")
+    error.retryable = body.get("retryable") is True
+    return error
+
+
+def lost(cause: object) -> ConnectionLostError:
+    return ConnectionLostError(f"The connection to Croft was lost ({str(cause) or 'timed out'}): "
+                               "the work may have been done")
 
 
 class ServerEvent(NamedTuple):
@@ -84,7 +64,7 @@ class ServerEvent(NamedTuple):
 
 
 class EventParser:
-    """Server-Sent Events. One that has only an id is given too, as a place to carry on from."""
+    """Server-Sent Events. One that has only an id is given too, as a position to resume from."""
 
     def __init__(self) -> None:
         self._rest = b""

@@ -1,18 +1,20 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""The way in: an owner's sandboxes, snapshots, limits, usage and events."""
+"""The client: an owner's sandboxes, snapshots, limits, usage and events."""
 
 import builtins
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import aclosing
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 from .._config import Endpoint, header_value, label_query, segment, with_query
 from .._io import AsyncFlow, AsyncSource
-from .._retry import Repeat
+from .._models import json_fields
+from .._options import CreateOptions, ListOptions, ListSnapshotsOptions, UsageOptions
+from .._retry import Retry
 from .._wire import parse_object
 from ..errors import InvalidRequestError
-from ..models import Event, Limit, Limits, Snapshot, State, Usage, UsageRow
+from ..models import Event, Limits, Snapshot, Usage
 from .sandbox import AsyncSandbox
 from .transport import AsyncTransport
 
@@ -24,13 +26,15 @@ def rfc3339(time: datetime | None) -> str | None:
 
 
 class AsyncSnapshots:
-    """Each is named by its name or its id. A sandbox makes them."""
+    """Snapshots, each found by its name or id. Sandbox.snapshot() makes one."""
 
     def __init__(self, transport: AsyncTransport) -> None:
         self._transport = transport
 
-    async def list(self, *, labels: Mapping[str, str] | None = None) -> builtins.list[Snapshot]:
-        found = await self._transport.pages("/snapshots", "snapshots", labels=label_query(labels))
+    async def list(self, *, labels: Mapping[str, str] | None = None,
+                   **options: Unpack[ListSnapshotsOptions]) -> builtins.list[Snapshot]:
+        found = await self._transport.pages("/snapshots", "snapshots", labels=label_query(labels),
+                                            **json_fields(ListSnapshotsOptions, options))
         return [Snapshot.from_json(each) for each in found]
 
     async def get(self, name: str) -> Snapshot:
@@ -46,11 +50,11 @@ class AsyncSnapshots:
                              name: str | None = None) -> Snapshot:
         target = with_query("/snapshots/import", name=name)
         return Snapshot.from_json(
-            await self._transport.upload("POST", target, archive, Repeat.REFUSED))
+            await self._transport.upload("POST", target, archive, Retry.IF_REFUSED))
 
 
 class AsyncCroft:
-    """A client, which holds no connection and may be shared freely.
+    """A client. It needs no closing, and may be shared between threads, event loops and forks.
 
     With no arguments it uses CROFT_API_URL, CROFT_TOKEN and CROFT_CA_FILE, or else the local
     socket.
@@ -64,27 +68,12 @@ class AsyncCroft:
         self._transport = AsyncTransport(Endpoint(url, token, socket_path, ca_file), retries)
         self.snapshots = AsyncSnapshots(self._transport)
 
-    async def create(
-            self, name: str | None = None, *, size: str | None = None, cpus: int | None = None,
-            memory: int | str | None = None, disk: int | str | None = None,
-            image: str | None = None, from_snapshot: str | None = None,
-            from_labels: Mapping[str, str] | None = None, isolated: bool | None = None,
-            no_env: bool | None = None, env: Mapping[str, str] | None = None,
-            secrets: Sequence[str] | None = None, labels: Mapping[str, str] | None = None,
-            networks: Sequence[str] | None = None, egress: str | Sequence[str] | None = None,
-            access: Literal["self", "owner"] | None = None, idle_stop_minutes: float | None = None,
-            ttl_seconds: float | None = None, delete_after_seconds: float | None = None,
-            lease_seconds: float | None = None, idempotency_key: str | None = None) -> AsyncSandbox:
+    async def create(self, name: str | None = None, *, idempotency_key: str | None = None,
+                     **options: Unpack[CreateOptions]) -> AsyncSandbox:
         """Makes one sandbox, however often the request is sent, and returns when it runs."""
-        fields = {
-            "name": name, "size": size, "cpus": cpus, "memory": memory, "disk": disk,
-            "image": image, "fromSnapshot": from_snapshot, "fromLabels": from_labels,
-            "isolated": isolated, "noEnv": no_env, "env": env, "secrets": secrets, "labels": labels,
-            "networks": networks, "egress": egress, "access": access,
-            "idleStopMinutes": idle_stop_minutes, "ttlSeconds": ttl_seconds,
-            "deleteAfterSeconds": delete_after_seconds, "leaseSeconds": lease_seconds}
-        description = await self._transport.call_once("/sandboxes", fields, idempotency_key)
-        return AsyncSandbox(self._transport, description, made=True)
+        fields = {"name": name, **json_fields(CreateOptions, options)}
+        description = await self._transport.call_idempotent("/sandboxes", fields, idempotency_key)
+        return AsyncSandbox(self._transport, description, owned=True)
 
     async def get(self, name: str) -> AsyncSandbox:
         """Finds a sandbox by its name or id, without waking it."""
@@ -92,32 +81,26 @@ class AsyncCroft:
             self._transport, await self._transport.call("GET", f"/sandboxes/{segment(name)}"))
 
     async def list(self, *, labels: Mapping[str, str] | None = None,
-                   state: State | None = None) -> builtins.list[AsyncSandbox]:
+                   **options: Unpack[ListOptions]) -> builtins.list[AsyncSandbox]:
         """All that have these labels, oldest first, from however many pages."""
         found = await self._transport.pages("/sandboxes", "sandboxes", labels=label_query(labels),
-                                            state=state)
+                                            **json_fields(ListOptions, options))
         return [AsyncSandbox(self._transport, each) for each in found]
 
     async def limits(self) -> Limits:
-        raw = await self._transport.call("GET", "/limits")
-        return Limits(
-            raw=raw, running=Limit.from_json(raw["running"]),
-            starts_per_minute=Limit.from_json(raw["startsPerMinute"]),
-            memory=Limit.from_json(raw["memory"]), storage=Limit.from_json(raw["storage"]),
-            snapshots=Limit.from_json(raw["snapshots"]), budget=Limit.from_json(raw["budget"]))
+        return Limits.from_json(await self._transport.call("GET", "/limits"))
 
     async def usage(self, *, since: datetime | None = None, until: datetime | None = None,
-                    by: Literal["sandbox", "label", "owner"] | None = None,
-                    label: str | None = None, labels: Mapping[str, str] | None = None) -> Usage:
+                    labels: Mapping[str, str] | None = None,
+                    **options: Unpack[UsageOptions]) -> Usage:
         """With by="label", a row for each value of label. labels chooses the sandboxes."""
-        query = {"from": rfc3339(since), "to": rfc3339(until), "by": by, "label": label,
-                 "labels": label_query(labels)}
+        query = {"from": rfc3339(since), "to": rfc3339(until), "labels": label_query(labels),
+                 **json_fields(UsageOptions, options)}
         raw = page = await self._transport.call("GET", with_query("/usage", **query))
         while (cursor := page.get("next")) is not None:
             page = await self._transport.call("GET", with_query("/usage", **query, cursor=cursor))
             raw["usage"] += page["usage"]
-        return Usage.from_json(raw, usage=[UsageRow.from_json(row) for row in raw["usage"]],
-                               total=UsageRow.from_json(raw["total"]))
+        return Usage.from_json(raw)
 
     async def events(self, *, after: int = 0, sandbox: str | None = None) -> builtins.list[Event]:
         """What has happened since the event with that id, oldest first."""
@@ -147,6 +130,6 @@ class AsyncCroft:
     async def request(self, method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"], path: str,
                       fields: Mapping[str, object] | None = None) -> dict[str, Any]:
         """Any JSON route of the API, such as ("GET", "/keys"). Only a GET is ever sent twice."""
-        repeat = Repeat.CUT_OFF if method == "GET" else Repeat.REFUSED
+        retry = Retry.ALWAYS if method == "GET" else Retry.IF_REFUSED
         return await self._transport.call(
-            header_value("The method", method), header_value("The path", path), fields, repeat)
+            header_value("The method", method), header_value("The path", path), fields, retry)

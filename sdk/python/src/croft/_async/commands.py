@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Commands that are under way: streamed ones, and detached ones."""
+"""Running commands: streamed ones, and detached ones."""
 
 import base64
 from collections import deque
@@ -8,7 +8,7 @@ from contextlib import aclosing, suppress
 
 from .._config import segment, with_query
 from .._io import AsyncFlow, AsyncLock
-from .._retry import Repeat
+from .._retry import Retry
 from .._wire import OutputDecoder, parse_object
 from ..errors import ConnectionLostError, CroftError, OutputLostError
 from ..models import Exit, Output, ProcessInfo
@@ -78,7 +78,7 @@ class AsyncSession:
 
     # A command may end without reading its input, so a failure to send is left to the reader, who
     # learns whether it ended or was cut off.
-    async def _tell(self, **fields: object) -> None:
+    async def _send_control(self, **fields: object) -> None:
         with suppress(ConnectionLostError):
             await self._websocket.send_json(fields)
 
@@ -88,13 +88,13 @@ class AsyncSession:
             await self._websocket.send_bytes(data.encode() if isinstance(data, str) else data)
 
     async def close_stdin(self) -> None:
-        await self._tell(type="eof")
+        await self._send_control(type="eof")
 
     async def kill(self, signal: str | int = "TERM") -> None:
-        await self._tell(type="signal", signal=signal)
+        await self._send_control(type="signal", signal=signal)
 
     async def resize(self, rows: int, columns: int) -> None:
-        await self._tell(type="resize", rows=rows, columns=columns)
+        await self._send_control(type="resize", rows=rows, columns=columns)
 
     def close(self) -> None:
         """Kills the command, if it still runs."""
@@ -123,7 +123,7 @@ class AsyncProcess:
 
     async def kill(self, signal: str | int = "TERM") -> None:
         target = with_query(self._path, signal=signal)
-        await self._transport.call("DELETE", target, repeat=Repeat.REFUSED)
+        await self._transport.call("DELETE", target, retry=Retry.IF_REFUSED)
 
     async def _follow(self, offset: int, skip_lost: bool) -> AsyncFlow[Output | Exit]:
         decoder = OutputDecoder(offset, hold=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._config import with_query
 from .._io import AsyncFlow, AsyncSource
-from .._retry import Repeat
+from .._retry import Retry
 from ..models import FileEntry, FileInfo
 from .transport import AsyncTransport
 
@@ -36,7 +36,7 @@ class AsyncFiles:
         return await self._transport.download_whole(self._target("files", path, user))
 
     def read_stream(self, path: GuestPath, *, user: str | None = None) -> AsyncFlow[bytes]:
-        """Raises if it is cut off, so what ends quietly is whole."""
+        """Raises if the transfer is cut off, so a stream that ends normally is complete."""
         return self._transport.download(self._target("files", path, user))
 
     async def write(self, path: GuestPath, data: str | bytes | AsyncSource, *,
@@ -66,7 +66,7 @@ class AsyncFiles:
     async def move(self, path: str | os.PathLike[str], to: str | os.PathLike[str], *,
                    user: str | None = None) -> None:
         fields = {"path": os.fspath(path), "to": os.fspath(to), "user": user}
-        await self._transport.call("POST", f"{self._path}/files/move", fields, Repeat.REFUSED)
+        await self._transport.call("POST", f"{self._path}/files/move", fields, Retry.IF_REFUSED)
 
     async def remove(self, path: GuestPath, *, recursive: bool = False,
                      user: str | None = None) -> None:

@@ -5,10 +5,22 @@ import base64
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Unpack
 
 from .._config import segment, with_query
 from .._io import async_sleep
-from .._retry import Repeat
+from .._models import json_fields
+from .._options import (
+    CommandOptions,
+    ForkOptions,
+    HostOptions,
+    ResumeOptions,
+    SnapshotOptions,
+    StopOptions,
+    UpdateOptions,
+)
+from .._retry import Retry
+from .._wire import Json
 from ..errors import (
     CommandError,
     CroftError,
@@ -20,8 +32,7 @@ from ..errors import (
 from ..models import Egress, ExecResult, Metrics, Networks, Port, ProcessInfo, SandboxInfo, Snapshot
 from .commands import AsyncProcess, AsyncSession
 from .files import AsyncFiles
-from .transport import AsyncTransport, Json
-from .websocket import AsyncWebSocket
+from .transport import AsyncTransport
 
 POLL_SECONDS = 0.2
 Command = str | Sequence[str]
@@ -30,12 +41,13 @@ Command = str | Sequence[str]
 class AsyncSandbox:
     """A handle on a sandbox. Leaving its scope deletes it, if create or a fork gave the handle."""
 
-    def __init__(self, transport: AsyncTransport, description: Json, *, made: bool = False) -> None:
+    def __init__(self, transport: AsyncTransport, description: Json, *,
+                 owned: bool = False) -> None:
         self.info = SandboxInfo.from_json(description)
         """As it was last seen: see refresh()."""
         self.id = self.info.id
         self.name = self.info.name
-        self._made = made
+        self._owned = owned
         self._transport = transport
         self._path = f"/sandboxes/{segment(self.id)}"
         self.files = AsyncFiles(transport, self._path)
@@ -47,7 +59,7 @@ class AsyncSandbox:
         return self
 
     async def __aexit__(self, _kind: object, raised: BaseException | None, _trace: object) -> None:
-        if not self._made:
+        if not self._owned:
             return
         try:
             with suppress(NotFoundError):
@@ -58,19 +70,19 @@ class AsyncSandbox:
             raised.add_note(f"The sandbox {self.name} could not be deleted: {error}")
 
     async def _change(self, method: str, route: str, fields: Mapping[str, object] | None = None,
-                      repeat: Repeat = Repeat.CUT_OFF) -> SandboxInfo:
-        description = await self._transport.call(method, self._path + route, fields, repeat)
+                      retry: Retry = Retry.ALWAYS) -> SandboxInfo:
+        description = await self._transport.call(method, self._path + route, fields, retry)
         self.info = info = SandboxInfo.from_json(description)
         return info
 
     async def refresh(self) -> SandboxInfo:
-        """Looks, which does not wake it."""
+        """Fetches its description, without waking it."""
         return await self._change("GET", "")
 
     async def _is_listening(self, port: int) -> bool:
         try:
             target = with_query(f"{self._path}/tunnel", port=port)
-            websocket = AsyncWebSocket(await self._transport.upgrade(target))
+            websocket = await self._transport.upgrade(target)
             try:
                 await websocket.receive()
             finally:
@@ -97,32 +109,26 @@ class AsyncSandbox:
                 raise WaitTimeoutError(f"After {timeout_seconds} s, {self.name} still {lack}")
             await async_sleep(POLL_SECONDS)
 
-    async def update(self, *, labels: Mapping[str, str] | None = None,
-                     idle_stop_minutes: float | None = None, ttl_seconds: float | None = None,
-                     delete_after_seconds: float | None = None) -> SandboxInfo:
+    async def update(self, **options: Unpack[UpdateOptions]) -> SandboxInfo:
         """The labels replace all that it has. Times count from now, and 0 is never."""
-        return await self._change("PATCH", "", {
-            "labels": labels, "idleStopMinutes": idle_stop_minutes, "ttlSeconds": ttl_seconds,
-            "deleteAfterSeconds": delete_after_seconds})
+        return await self._change("PATCH", "", json_fields(UpdateOptions, options))
 
     async def delete(self) -> None:
         await self._transport.call("DELETE", self._path)
 
     async def exec(self, command: Command, *, stdin: str | bytes | None = None,
-                   env: Mapping[str, str] | None = None, cwd: str | None = None,
-                   user: str | None = None, timeout_seconds: float | None = None,
-                   check: bool = False, idempotency_key: str | None = None) -> ExecResult:
+                   check: bool = False, idempotency_key: str | None = None,
+                   **options: Unpack[CommandOptions]) -> ExecResult:
         """Runs a shell command, or an exact argument list, to its end.
 
         It runs once, even if the connection is lost. With check, a failure raises CommandError.
         """
-        fields: Json = {"command": command, "env": env, "cwd": cwd, "user": user,
-                        "timeoutSeconds": timeout_seconds, "encoding": "base64"}
+        fields = {**json_fields(CommandOptions, options), "command": command, "encoding": "base64"}
         if stdin is not None:
             data = stdin.encode() if isinstance(stdin, str) else stdin
             fields |= {"stdin": base64.b64encode(data).decode(), "stdinEncoding": "base64"}
-        answer = await self._transport.call_once(f"{self._path}/exec", fields, idempotency_key,
-                                                 is_command=True)
+        answer = await self._transport.call_idempotent(f"{self._path}/exec", fields,
+                                                       idempotency_key, is_command=True)
         stdout, stderr = (base64.b64decode(answer.pop(name)) for name in ("stdout", "stderr"))
         result = ExecResult.from_json(answer, stdout_bytes=stdout, stderr_bytes=stderr)
         if check and result.exit_code != 0:
@@ -130,18 +136,17 @@ class AsyncSandbox:
         return result
 
     async def stream(self, command: Command, *, stdin: bool = False,
-                     terminal: tuple[int, int] | None = None, env: Mapping[str, str] | None = None,
-                     cwd: str | None = None, user: str | None = None,
-                     timeout_seconds: float | None = None) -> AsyncSession:
+                     terminal: tuple[int, int] | None = None,
+                     **options: Unpack[CommandOptions]) -> AsyncSession:
         """Starts a command whose output, of any size, comes as it is written.
 
         With stdin, or a terminal of (rows, columns), it takes input.
         """
-        fields: Json = {"command": command, "env": env, "cwd": cwd, "user": user,
-                        "timeoutSeconds": timeout_seconds, "noStdin": not (stdin or terminal)}
+        fields = {**json_fields(CommandOptions, options), "command": command,
+                  "noStdin": not (stdin or terminal)}
         if terminal:
             fields |= {"terminal": True, "rows": terminal[0], "columns": terminal[1]}
-        websocket = AsyncWebSocket(await self._transport.upgrade(f"{self._path}/exec"))
+        websocket = await self._transport.upgrade(f"{self._path}/exec")
         session = AsyncSession(websocket)
         try:
             await websocket.send_json(fields)
@@ -151,15 +156,12 @@ class AsyncSandbox:
             raise
         return session
 
-    async def spawn(self, command: Command, *, env: Mapping[str, str] | None = None,
-                    cwd: str | None = None, user: str | None = None,
-                    timeout_seconds: float | None = None,
-                    idempotency_key: str | None = None) -> AsyncProcess:
+    async def spawn(self, command: Command, *, idempotency_key: str | None = None,
+                    **options: Unpack[CommandOptions]) -> AsyncProcess:
         """Starts a detached command, once."""
-        fields = {"command": command, "env": env, "cwd": cwd, "user": user,
-                  "timeoutSeconds": timeout_seconds, "detach": True}
-        answer = await self._transport.call_once(f"{self._path}/exec", fields, idempotency_key,
-                                                 is_command=True)
+        fields = {**json_fields(CommandOptions, options), "command": command, "detach": True}
+        answer = await self._transport.call_idempotent(f"{self._path}/exec", fields,
+                                                       idempotency_key, is_command=True)
         return self.process(answer["pid"])
 
     def process(self, pid: int) -> AsyncProcess:
@@ -173,45 +175,41 @@ class AsyncSandbox:
     async def suspend(self) -> SandboxInfo:
         return await self._change("POST", "/suspend", {})
 
-    async def stop(self, *, cold: bool = False) -> SandboxInfo:
+    async def stop(self, *, cold: bool = False, **options: Unpack[StopOptions]) -> SandboxInfo:
         """Frees the virtual machine. Its memory is saved, unless cold."""
-        return await self._change("POST", "/stop", {"cold": cold})
+        return await self._change("POST", "/stop",
+                                  {"cold": cold, **json_fields(StopOptions, options)})
 
-    async def resume(self, *, size: str | None = None, cpus: int | None = None,
-                     memory: int | str | None = None, disk: int | str | None = None) -> SandboxInfo:
+    async def resume(self, **options: Unpack[ResumeOptions]) -> SandboxInfo:
         """The answer has memory_restored and resume_reason."""
-        return await self._change("POST", "/resume",
-                                  {"size": size, "cpus": cpus, "memory": memory, "disk": disk})
+        return await self._change("POST", "/resume", json_fields(ResumeOptions, options))
 
     async def reboot(self) -> SandboxInfo:
-        return await self._change("POST", "/reboot", {}, Repeat.REFUSED)
+        return await self._change("POST", "/reboot", {}, Retry.IF_REFUSED)
 
     async def rollback(self, snapshot: str) -> SandboxInfo:
-        return await self._change("POST", "/rollback", {"snapshot": snapshot}, Repeat.REFUSED)
+        return await self._change("POST", "/rollback", {"snapshot": snapshot}, Retry.IF_REFUSED)
 
-    async def fork(self, name: str | None = None, *, disk_only: bool | None = None,
-                   isolated: bool | None = None, no_env: bool | None = None,
-                   idempotency_key: str | None = None) -> "AsyncSandbox":
+    async def fork(self, name: str | None = None, *, idempotency_key: str | None = None,
+                   **options: Unpack[ForkOptions]) -> "AsyncSandbox":
         """Copies its memory, processes and disk at one instant."""
-        [copy] = await self.fork_many(1, name, disk_only=disk_only, isolated=isolated,
-                                      no_env=no_env, idempotency_key=idempotency_key)
+        [copy] = await self.fork_many(1, name, idempotency_key=idempotency_key, **options)
         return copy
 
-    async def fork_many(self, count: int, name: str | None = None, *, disk_only: bool | None = None,
-                        isolated: bool | None = None, no_env: bool | None = None,
-                        idempotency_key: str | None = None) -> list["AsyncSandbox"]:
+    async def fork_many(self, count: int, name: str | None = None, *,
+                        idempotency_key: str | None = None,
+                        **options: Unpack[ForkOptions]) -> list["AsyncSandbox"]:
         """Makes all the copies, of the same instant, or none."""
-        fields = {"count": count, "name": name, "diskOnly": disk_only, "isolated": isolated,
-                  "noEnv": no_env}
-        answer = await self._transport.call_once(f"{self._path}/fork", fields, idempotency_key)
-        return [AsyncSandbox(self._transport, copy, made=True) for copy in answer["sandboxes"]]
+        fields = {"count": count, "name": name, **json_fields(ForkOptions, options)}
+        answer = await self._transport.call_idempotent(f"{self._path}/fork", fields,
+                                                       idempotency_key)
+        return [AsyncSandbox(self._transport, copy, owned=True) for copy in answer["sandboxes"]]
 
-    async def snapshot(self, name: str, *, memory: bool = False,
-                       labels: Mapping[str, str] | None = None,
-                       idempotency_key: str | None = None) -> Snapshot:
-        fields = {"name": name, "memory": memory, "labels": labels}
-        return Snapshot.from_json(
-            await self._transport.call_once(f"{self._path}/snapshots", fields, idempotency_key))
+    async def snapshot(self, name: str, *, memory: bool = False, idempotency_key: str | None = None,
+                       **options: Unpack[SnapshotOptions]) -> Snapshot:
+        fields = {"name": name, "memory": memory, **json_fields(SnapshotOptions, options)}
+        return Snapshot.from_json(await self._transport.call_idempotent(
+            f"{self._path}/snapshots", fields, idempotency_key))
 
     async def networks(self) -> Networks:
         return Networks.from_json(await self._transport.call("GET", f"{self._path}/networks"))
@@ -228,10 +226,9 @@ class AsyncSandbox:
         return Egress.from_json(
             await self._transport.call("PUT", f"{self._path}/egress", {"egress": egress}))
 
-    async def host(self, port: int, *, public: bool | None = None, localhost: bool | None = None,
-                   rotate: bool | None = None) -> Port:
+    async def host(self, port: int, **options: Unpack[HostOptions]) -> Port:
         """Gives a port an HTTPS URL, which has its token unless it is public."""
-        fields = {"port": port, "public": public, "localhost": localhost, "rotate": rotate}
+        fields = {"port": port, **json_fields(HostOptions, options)}
         return Port.from_json(await self._transport.call("POST", f"{self._path}/ports", fields))
 
     async def unhost(self, port: int) -> None:
