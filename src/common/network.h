@@ -12,7 +12,7 @@
 #define CROFT_INDEX_FIRST 3
 
 #define CROFT_NETWORK_DEFAULT "default"
-/* Named ones of a sandbox, beside the default. */
+/* The named networks of one sandbox, not counting the default. */
 #define CROFT_NETWORKS_MAX 8
 #define CROFT_EGRESS_ENTRIES_MAX 256
 #define CROFT_DOMAIN_MAX 253
@@ -46,7 +46,7 @@ char *croft_network_gateway(const CroftSettings *settings);
 char *croft_network_tap_name(const char *machine);
 
 /*
- * Checks a domain, *.domain, address or CIDR, and returns its one spelling: lower case, IDNA, no
- * trailing dot.
+ * Checks a domain, *.domain, address or CIDR, and returns its canonical form: lower case, IDNA,
+ * no trailing dot.
  */
 char *croft_egress_entry_normalize(const char *entry, GError **error);

@@ -62,7 +62,7 @@ static gboolean fail_type(const CroftOption *option, const char *expected, GErro
                       expected);
 }
 
-/* How much of the stored value one of a plain number is. */
+/* The factor from a plain number to the unit of the stored value. */
 static double scale_of(CroftOptionType type)
 {
     if (type == CROFT_OPTION_MINUTES)

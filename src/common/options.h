@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Turns an a{sv} from outside into typed values, once. The gateway passes a request's JSON fields
+ * Turns an untrusted a{sv} into checked, typed values. The gateway passes a request's JSON fields
  * on as they are, so these messages are also what a REST client reads.
  */
 #pragma once
