@@ -251,6 +251,7 @@ gint64 croft_row_number(GVariant *row, const char *column)
 
 typedef struct {
     CroftDatabase *database;
+    int first;
     const char *const *migrations;
 } Upgrade;
 
@@ -260,7 +261,7 @@ static gboolean migrate(gpointer data, GError **error)
     Connection *writer = upgrade->database->writer;
     g_autoptr(GVariant) row =
         croft_database_get(upgrade->database, error, "PRAGMA user_version", "");
-    gint64 latest = g_strv_length((char **)upgrade->migrations);
+    gint64 latest = upgrade->first - 1 + g_strv_length((char **)upgrade->migrations);
 
     if (row == NULL)
         return FALSE;
@@ -271,9 +272,15 @@ static gboolean migrate(gpointer data, GError **error)
                           "The records have version %" G_GINT64_FORMAT
                           ", from a later Croft: install that one again",
                           version);
-    for (; version < latest; version++) {
+    if (version > 0 && version < upgrade->first)
+        return croft_fail(
+            error, CROFT_ERROR_INTERNAL,
+            "The records have version %" G_GINT64_FORMAT
+            ", from a Croft that was never released: this one reads version %d and later",
+            version, upgrade->first);
+    for (version = MAX(version, upgrade->first - 1); version < latest; version++) {
         g_autofree char *stamp = g_strdup_printf("PRAGMA user_version=%d", (int)version + 1);
-        if (!run_script(writer, upgrade->migrations[version], error) ||
+        if (!run_script(writer, upgrade->migrations[version + 1 - upgrade->first], error) ||
             !run_script(writer, stamp, error))
             return FALSE;
     }
@@ -291,10 +298,11 @@ static void reserve_log(CroftDatabase *database)
         g_message("No space is set aside for %s, so a full disk will block changes", path);
 }
 
-CroftDatabase *croft_database_open(const char *path, const char *const *migrations, GError **error)
+CroftDatabase *croft_database_open(const char *path, int first, const char *const *migrations,
+                                   GError **error)
 {
     g_autoptr(CroftDatabase) database = g_new0(CroftDatabase, 1);
-    Upgrade upgrade = {database, migrations};
+    Upgrade upgrade = {database, first, migrations};
 
     database->path = g_strdup(path);
     database->idle = g_async_queue_new_full(connection_free);

@@ -22,10 +22,11 @@ typedef enum {
 } CroftCommit;
 
 /*
- * @migrations is NULL-terminated; entry N takes the schema from version N to N + 1. Records from a
- * later version are refused.
+ * @migrations is NULL-terminated. Its first entry makes version @first from nothing, and each other
+ * makes the next. Records of any other version are refused.
  */
-CroftDatabase *croft_database_open(const char *path, const char *const *migrations, GError **error);
+CroftDatabase *croft_database_open(const char *path, int first, const char *const *migrations,
+                                   GError **error);
 void croft_database_close(CroftDatabase *database);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftDatabase, croft_database_close)
 

@@ -25,6 +25,8 @@ libcroft_machine_a_SOURCES = \
 	src/machine/admin/doctor.c \
 	src/machine/admin/drain.c \
 	src/machine/admin/metrics.c src/machine/admin/metrics.h \
+	src/machine/admin/recovery.c \
+	src/machine/base/cache.c src/machine/base/cache.h \
 	src/machine/base/egress.c src/machine/base/egress.h \
 	src/machine/base/host.c src/machine/base/host.h \
 	src/machine/base/journal.c src/machine/base/journal.h \
@@ -32,6 +34,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/base/parallel.c src/machine/base/parallel.h \
 	src/machine/base/peer.c src/machine/base/peer.h \
 	src/machine/base/queue.c src/machine/base/queue.h \
+	src/machine/base/service-urls.h \
 	src/machine/base/signals.c src/machine/base/signals.h \
 	src/machine/base/size-request.c src/machine/base/size-request.h \
 	src/machine/base/vardict.c src/machine/base/vardict.h \
@@ -51,6 +54,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/bus/sandbox.c \
 	src/machine/bus/snapshots.c \
 	src/machine/bus/streams.c \
+	src/machine/node/address.c src/machine/node/address.h \
 	src/machine/node/apparmor.c src/machine/node/apparmor.h \
 	src/machine/node/capacity.c src/machine/node/capacity.h \
 	src/machine/node/console.c src/machine/node/console.h \
@@ -63,6 +67,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/node/headroom.c src/machine/node/headroom.h \
 	src/machine/node/hypervisor.c src/machine/node/hypervisor.h \
 	src/machine/node/identity.c src/machine/node/identity.h \
+	src/machine/node/link.c src/machine/node/link.h \
 	src/machine/node/machine.c src/machine/node/machine.h \
 	src/machine/node/nic.c src/machine/node/nic.h \
 	src/machine/node/pages.c src/machine/node/pages.h \
@@ -72,24 +77,48 @@ libcroft_machine_a_SOURCES = \
 	src/machine/node/pool/provision.c src/machine/node/pool/provision.h \
 	src/machine/node/pool/refill.c \
 	src/machine/node/pool/template.c src/machine/node/pool/template.h \
+	src/machine/node/pressure.c src/machine/node/pressure.h \
 	src/machine/node/processor.c src/machine/node/processor.h \
 	src/machine/node/saved-memory.c src/machine/node/saved-memory.h \
 	src/machine/node/shares.c src/machine/node/shares.h \
 	src/machine/node/start.c src/machine/node/start.h \
 	src/machine/node/store.c src/machine/node/store.h \
 	src/machine/node/systemd.c src/machine/node/systemd.h \
+	src/machine/records/events.c src/machine/records/events.h \
+	src/machine/records/history.c src/machine/records/history.h \
+	src/machine/records/idempotency.c src/machine/records/idempotency.h \
+	src/machine/records/identity.h \
+	src/machine/records/instance.c src/machine/records/instance.h \
+	src/machine/records/keys.c src/machine/records/keys.h \
 	src/machine/records/lineage.c src/machine/records/lineage.h \
 	src/machine/records/listing.c src/machine/records/listing.h \
+	src/machine/records/owners.c src/machine/records/owners.h \
 	src/machine/records/pairs.c src/machine/records/pairs.h \
+	src/machine/records/ports.c src/machine/records/ports.h \
+	src/machine/records/quotas.c src/machine/records/quotas.h \
+	src/machine/records/records.c src/machine/records/records.h \
+	src/machine/records/resources.c src/machine/records/resources.h \
+	src/machine/records/row.c src/machine/records/row.h \
+	src/machine/records/sandbox-spec.c src/machine/records/sandbox-spec.h \
+	src/machine/records/sandbox-status.c src/machine/records/sandbox-status.h \
 	src/machine/records/sandboxes.c src/machine/records/sandboxes.h \
+	src/machine/records/sandboxes-private.h \
 	src/machine/records/schema.c src/machine/records/schema.h \
+	src/machine/records/secrets.c src/machine/records/secrets.h \
+	src/machine/records/selection.c src/machine/records/selection.h \
+	src/machine/records/snapshots.c src/machine/records/snapshots.h \
+	src/machine/records/snapshots-private.h \
+	src/machine/records/templates.c src/machine/records/templates.h \
+	src/machine/records/usage.c src/machine/records/usage.h \
 	src/machine/sandbox/batch.c src/machine/sandbox/batch.h \
 	src/machine/sandbox/capture.c src/machine/sandbox/capture.h \
 	src/machine/sandbox/clocks.c src/machine/sandbox/clocks.h \
 	src/machine/sandbox/create.c src/machine/sandbox/create.h \
 	src/machine/sandbox/deadlines.c src/machine/sandbox/deadlines.h \
+	src/machine/sandbox/delete.c src/machine/sandbox/delete.h \
 	src/machine/sandbox/describe.c src/machine/sandbox/describe.h \
 	src/machine/sandbox/fork.c src/machine/sandbox/fork.h \
+	src/machine/sandbox/grants.c src/machine/sandbox/grants.h \
 	src/machine/sandbox/idle.c src/machine/sandbox/idle.h \
 	src/machine/sandbox/launch.c src/machine/sandbox/launch.h \
 	src/machine/sandbox/layers.c src/machine/sandbox/layers.h \
@@ -101,6 +130,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/sandbox/reconcile.c src/machine/sandbox/reconcile.h \
 	src/machine/sandbox/resume.c src/machine/sandbox/resume.h \
 	src/machine/sandbox/services.c src/machine/sandbox/services.h \
+	src/machine/sandbox/shutdown.c src/machine/sandbox/shutdown.h \
 	src/machine/sandbox/snapshot.c src/machine/sandbox/snapshot.h \
 	src/machine/sandbox/snapshot-transfer.c src/machine/sandbox/snapshot-transfer.h \
 	src/machine/sandbox/stop.c src/machine/sandbox/stop.h \
@@ -108,6 +138,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/sandbox/timers.c src/machine/sandbox/timers.h \
 	src/machine/sandbox/tunnels.c src/machine/sandbox/tunnels.h \
 	src/machine/sandbox/unit-sync.c src/machine/sandbox/unit-sync.h \
+	src/machine/sandbox/update.c src/machine/sandbox/update.h \
 	src/machine/sandbox/variables.c src/machine/sandbox/variables.h \
 	src/machine/sandbox/wake.c src/machine/sandbox/wake.h
 nodist_libcroft_machine_a_SOURCES = api/methods.c api/methods.h api/rights.c

@@ -6,18 +6,20 @@
 #include <systemd/sd-id128.h>
 
 #include "machine/account/budget.h"
-#include "machine/account/hmac.h"
 #include "machine/account/keys.h"
-#include "machine/account/owner.h"
 #include "machine/admin/admin.h"
 #include "machine/base/peer.h"
+#include "machine/base/signals.h"
 #include "machine/bus/filter.h"
 #include "machine/bus/methods.h"
 #include "machine/node/nic.h"
 #include "machine/node/pool/pool.h"
-#include "machine/records/schema.h"
+#include "machine/node/pressure.h"
+#include "machine/records/instance.h"
+#include "machine/records/records.h"
 #include "machine/sandbox/pressure/monitor.h"
 #include "machine/sandbox/reconcile.h"
+#include "machine/sandbox/services.h"
 #include "machine/sandbox/timers.h"
 #include "machine/sandbox/unit-sync.h"
 #include "machine/sandbox/wake.h"
@@ -32,6 +34,13 @@ static void on_images_changed(GDBusConnection *bus, const char *sender, const ch
 
     croft_store_forget_images(host->store);
     croft_pools_review(host->pools);
+}
+
+static void on_sandbox_changed(CroftHost *host, const char *id)
+{
+    croft_unit_sync_note(host->unit_sync, id);
+    croft_signal_events_added(host);
+    croft_wake_note_change(id);
 }
 
 static gboolean on_terminate(gpointer data)
@@ -61,7 +70,7 @@ static void check_budgets(CroftHost *host)
 static gboolean serve(CroftHost *host, GError **error)
 {
     if (!croft_admin_recall_drain(host, error) || !note_system(host, error) ||
-        !croft_sandbox_recover_all(host, error) || !croft_bus_export(host, error))
+        !croft_admin_recover(host, error) || !croft_bus_export(host, error))
         return FALSE;
     check_budgets(host);
     g_dbus_connection_signal_subscribe(croft_service_bus(host->service), "org.croft.Snapshot1",
@@ -72,13 +81,13 @@ static gboolean serve(CroftHost *host, GError **error)
     guint expiries = croft_keys_watch(host);
     croft_wake_start(host);
     croft_pools_start(host->pools);
-    croft_pressure_start(host->pressure);
+    croft_monitor_start(host->monitor);
     gboolean served = croft_service_run(host->service, 0, error);
     g_cancellable_cancel(host->exiting);
     g_source_remove(expiries);
     croft_timers_stop(timers);
     croft_wake_stop();
-    croft_pressure_stop(host->pressure);
+    croft_monitor_stop(host->monitor);
     croft_pools_stop(host->pools);
     return served;
 }
@@ -87,7 +96,8 @@ static gboolean run(CroftHost *host, GError **error)
 {
     g_autoptr(CroftBusFilter) filter = croft_bus_filter_new(error);
     g_autoptr(CroftService) service = host->service =
-        filter != NULL ? croft_service_new_on(croft_bus_filter_bus(filter), CROFT_BUS_NAME) : NULL;
+        filter != NULL ? croft_service_new_on(croft_bus_filter_bus(filter), CROFT_MACHINED_NAME)
+                       : NULL;
     g_autoptr(CroftDatabase) records = host->records =
         service != NULL ? croft_records_open(error) : NULL;
 
@@ -97,27 +107,31 @@ static gboolean run(CroftHost *host, GError **error)
 
     g_autoptr(CroftPeer) proxyd = host->proxyd =
         networkd != NULL ? croft_peer_new("croft-proxyd", "Proxy1", PEER_TIMEOUT_MS, error) : NULL;
-    g_autofree char *secret = proxyd != NULL ? croft_hmac_read_secret(records, error) : NULL;
+    g_autofree CroftInstance *instance =
+        proxyd != NULL ? croft_records_get_instance(host, error) : NULL;
 
-    if ((host->secret = secret) == NULL || (host->store = croft_store_new(records, error)) == NULL)
+    if (instance == NULL || (host->store = croft_store_new(host, error)) == NULL)
         return FALSE;
+    host->secret = instance->secret;
 
-    g_autoptr(GCancellable) leaving = host->exiting = g_cancellable_new();
-    guint terminate = g_unix_signal_add(SIGTERM, on_terminate, leaving);
+    g_autoptr(GCancellable) exiting = host->exiting = g_cancellable_new();
+    guint terminate = g_unix_signal_add(SIGTERM, on_terminate, exiting);
     host->queues = croft_queues_new();
     host->jobs = croft_host_jobs_new(host);
-    host->machines = croft_machines_new(croft_sandbox_reconcile_machine);
+    host->machines = croft_machines_new();
     host->hypervisor =
         croft_hypervisor_new(host->settings.libvirt_uri, croft_machines_note_event, host);
     host->pools = croft_pools_new(host);
     host->unit_sync = croft_unit_sync_new(host);
     host->pressure = croft_pressure_new(host);
+    host->monitor = croft_monitor_new(host);
 
     gboolean served = serve(host, error);
-    croft_pressure_free(host->pressure);
+    croft_monitor_free(host->monitor);
     croft_machines_await_discarded(host, NULL);
     g_thread_pool_free(host->jobs, FALSE, TRUE);
     g_source_remove(terminate);
+    croft_pressure_free(host->pressure);
     croft_unit_sync_free(host->unit_sync);
     croft_pools_free(host->pools);
     croft_hypervisor_free(host->hypervisor);
@@ -129,7 +143,11 @@ static gboolean run(CroftHost *host, GError **error)
 
 int main(void)
 {
-    static CroftHost host;
+    static CroftHost host = {
+        .on_sandbox_changed = on_sandbox_changed,
+        .on_machine_exited = croft_sandbox_reconcile_machine,
+        .on_link_restarted = croft_services_restore,
+    };
     g_autoptr(GError) error = NULL;
 
     umask(0077);

@@ -85,7 +85,7 @@ CroftStore *croft_store_open(CroftGarbageFunc on_garbage, gpointer data, GError 
     g_autofree char *path = g_build_filename(store->directory, "store.db", NULL);
     if (!check_records_exist(store->directory, path, error))
         return NULL;
-    store->records = croft_database_open(path, migrations, error);
+    store->records = croft_database_open(path, 1, migrations, error);
     return store->records != NULL ? g_steal_pointer(&store) : NULL;
 }
 

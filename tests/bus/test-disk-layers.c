@@ -166,7 +166,7 @@ START_TEST(records_of_the_first_version_are_upgraded)
     croft_test_bus_kill(&croft_test_snapshotd);
 
     const char *const back[] = {"ALTER TABLE items DROP COLUMN layer", "PRAGMA user_version=1"};
-    CroftDatabase *records = croft_database_open(path, (const char *[]){"", "", NULL}, &error);
+    CroftDatabase *records = croft_database_open(path, 1, (const char *[]){"", "", NULL}, &error);
     for (gsize i = 0; i < G_N_ELEMENTS(back); i++)
         croft_assert_ok(records &&
                             croft_database_write(records, CROFT_COMMIT_LAZY, &error, back[i], ""),

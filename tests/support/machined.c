@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "support/machined.h"
 
+#include "machine/records/records.h"
 #include "machine/records/schema.h"
 
 static GSubprocess *machined;

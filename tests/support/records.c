@@ -4,6 +4,7 @@
 #include "common/file.h"
 #include "machine/base/queue.h"
 #include "machine/base/vardict.h"
+#include "machine/records/row.h"
 #include "machine/records/schema.h"
 
 CroftHost test_host;
@@ -18,15 +19,16 @@ static void open_records(const char *const *migrations)
     g_autoptr(GError) error = NULL;
 
     g_clear_pointer(&test_host.records, croft_database_close);
-    test_host.records = croft_database_open(path, migrations, &error);
+    test_host.records = croft_database_open(path, CROFT_RECORDS_FIRST_VERSION, migrations, &error);
     croft_assert_ok(test_host.records, error);
 }
 
 void records_make_version(guint version)
 {
-    g_autofree const char **migrations = g_new0(const char *, version + 1);
+    guint count = version + 1 - CROFT_RECORDS_FIRST_VERSION;
+    g_autofree const char **migrations = g_new0(const char *, count + 1);
 
-    memcpy(migrations, croft_records_migrations, version * sizeof *migrations);
+    memcpy(migrations, croft_records_migrations, count * sizeof *migrations);
     generation++;
     open_records(migrations);
     records_write("INSERT INTO owners VALUES (1, 1000, 'ann'), (2, NULL, 'ben')");
@@ -43,7 +45,8 @@ void records_up(void)
     ck_assert_ptr_nonnull(folder);
     croft_settings_init(&test_host.settings);
     test_host.queues = croft_queues_new();
-    records_make_version(g_strv_length((char **)croft_records_migrations));
+    records_make_version(CROFT_RECORDS_FIRST_VERSION - 1 +
+                         g_strv_length((char **)croft_records_migrations));
 }
 
 void records_down(void)

@@ -12,19 +12,19 @@
 
 static CroftDatabase *database;
 
-static gboolean reopen(const char *const *migrations, GError **error)
+static gboolean reopen(int first, const char *const *migrations, GError **error)
 {
     g_autofree char *path = g_build_filename(croft_test_folder, "test.db", NULL);
 
     g_clear_pointer(&database, croft_database_close);
-    database = croft_database_open(path, migrations, error);
+    database = croft_database_open(path, first, migrations, error);
     return database != NULL;
 }
 
 static void set_up(void)
 {
     croft_test_folder_up();
-    ck_assert(reopen((const char *[]){SCHEMA, NULL}, NULL));
+    ck_assert(reopen(1, (const char *[]){SCHEMA, NULL}, NULL));
 }
 
 static void tear_down(void)
@@ -81,13 +81,28 @@ START_TEST(migrations_run_once_and_together)
     g_autoptr(GError) error = NULL;
 
     ck_assert(insert("kept", 1, NULL));
-    ck_assert(!reopen((const char *[]){SCHEMA, add, "nonsense", NULL}, &error));
+    ck_assert(!reopen(1, (const char *[]){SCHEMA, add, "nonsense", NULL}, &error));
     croft_assert_error(error, CROFT_ERROR_INTERNAL, "syntax error");
     for (int i = 0; i < 2; i++)
-        croft_assert_ok(reopen((const char *[]){SCHEMA, add, NULL}, &error), error);
+        croft_assert_ok(reopen(1, (const char *[]){SCHEMA, add, NULL}, &error), error);
     ck_assert_int_eq(ask("SELECT n FROM things"), 3);
-    ck_assert(!reopen((const char *[]){SCHEMA, NULL}, &error));
+    ck_assert(!reopen(1, (const char *[]){SCHEMA, NULL}, &error));
     croft_assert_error(error, CROFT_ERROR_INTERNAL, "from a later Croft");
+}
+END_TEST
+
+START_TEST(a_schema_may_begin_at_a_later_version)
+{
+    const char *add = "ALTER TABLE things ADD COLUMN n INTEGER DEFAULT 3";
+    g_autoptr(GError) error = NULL;
+
+    ck_assert(insert("kept", 1, NULL));
+    ck_assert(!reopen(2, (const char *[]){"nonsense", NULL}, &error));
+    croft_assert_error(error, CROFT_ERROR_INTERNAL, "never released");
+    croft_assert_ok(reopen(1, (const char *[]){SCHEMA, "", NULL}, &error), error);
+    croft_assert_ok(reopen(2, (const char *[]){"nonsense", add, NULL}, &error), error);
+    ck_assert_int_eq(ask("SELECT n FROM things"), 3);
+    ck_assert_int_eq(ask("SELECT user_version AS n FROM pragma_user_version"), 3);
 }
 END_TEST
 
@@ -142,14 +157,16 @@ START_TEST(a_kill_keeps_lazy_commits_and_drops_open_ones)
 
     g_clear_pointer(&database, croft_database_close);
     if (fork() == 0)
-        _exit(reopen((const char *[]){SCHEMA, NULL}, NULL) && insert("whole", 1, NULL) &&
+        _exit(reopen(1, (const char *[]){SCHEMA, NULL}, NULL) && insert("whole", 1, NULL) &&
               croft_database_transact(database, CROFT_COMMIT_DURABLE, insert_and_die, NULL, NULL));
     ck_assert(wait(&status) > 0 && WIFSIGNALED(status));
-    ck_assert(reopen((const char *[]){SCHEMA, NULL}, NULL));
+    ck_assert(reopen(1, (const char *[]){SCHEMA, NULL}, NULL));
     ck_assert_int_eq(ask("SELECT sum(count) AS n FROM things"), 1);
 }
 END_TEST
 
 CROFT_TEST_MAIN_WITH_FIXTURE(set_up, tear_down, values_come_back_as_they_went_in,
-                             migrations_run_once_and_together, no_thread_sees_half_a_transaction,
+                             migrations_run_once_and_together,
+                             a_schema_may_begin_at_a_later_version,
+                             no_thread_sees_half_a_transaction,
                              a_kill_keeps_lazy_commits_and_drops_open_ones)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Pages of sandboxes and of events, against a plain model; and records of earlier versions. */
+/* Pages of sandboxes and of events, against a plain model; and the released records. */
 #include "machine/account/events.h"
 #include "machine/account/history.h"
 #include "machine/account/quota.h"
@@ -19,7 +19,7 @@ typedef struct {
     int labels[2];
 } Model;
 
-static const char *const label_names[] = {"team", "example.org/tier:0"};
+static const char *const label_names[] = {"team", "example.org/onlyr:0"};
 
 static GVariant *make_labels(const int *values)
 {
@@ -58,9 +58,17 @@ static void change(GRand *rand, Model *model, int number)
         model->labels[i] = values[i] >= 0 ? values[i] : model->labels[i];
 }
 
-static GVariant *describe(CroftHost *host, GVariant *row, GError **error)
+static GVariant *describe(const CroftListing *listing, GPtrArray *sandboxes)
 {
-    return g_variant_new_parsed("{'name': <%s>}", croft_row_text(row, "name"));
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+
+    for (guint i = 0; i < sandboxes->len; i++) {
+        const CroftSandbox *sandbox = sandboxes->pdata[i];
+
+        croft_listing_add(&list, listing, g_variant_new_parsed("{'name': <%s>}", sandbox->name),
+                          sandbox->created_at, sandbox->id);
+    }
+    return g_variant_ref_sink(g_variant_builder_end(&list));
 }
 
 static char *read_pages(CroftListing listing)
@@ -70,11 +78,10 @@ static char *read_pages(CroftListing listing)
 
     for (gsize count = listing.limit; count == (gsize)listing.limit;) {
         g_autoptr(GError) error = NULL;
-        GPtrArray *rows = croft_listing_get_sandboxes(&test_host, &listing, &error);
+        g_autoptr(GPtrArray) sandboxes = croft_listing_get_sandboxes(&test_host, &listing, &error);
 
-        croft_assert_ok(rows, error);
-        g_autoptr(GVariant) page =
-            g_variant_ref_sink(croft_listing_describe(&test_host, &listing, rows, describe, NULL));
+        croft_assert_ok(sandboxes, error);
+        g_autoptr(GVariant) page = describe(&listing, sandboxes);
         count = g_variant_n_children(page);
         for (gsize i = 0; i < count; i++) {
             g_autoptr(GVariant) entry = g_variant_get_child_value(page, i);
@@ -93,7 +100,7 @@ START_TEST(pages_add_up_to_what_matches)
     Model models[SANDBOXES] = {0};
 
     for (int round = 0; round < ROUNDS; round++) {
-        int changed = g_rand_int_range(rand, 0, SANDBOXES), tie = g_rand_int_range(rand, -300, 60);
+        int changed = g_rand_int_range(rand, 0, SANDBOXES), only = g_rand_int_range(rand, -300, 60);
         int wanted[] = {g_rand_int_range(rand, -2, 2), g_rand_int_range(rand, -2, 2)};
         int states = g_rand_boolean(rand) ? 0 : g_rand_int_range(rand, 1, 1 << CROFT_N_STATES);
         g_autoptr(GString) words = g_string_new(NULL), expected = g_string_new(NULL);
@@ -105,8 +112,8 @@ START_TEST(pages_add_up_to_what_matches)
                 g_string_append_printf(words, "%s%s", words->len ? "," : "",
                                        croft_state_name(state));
         }
-        if (tie >= 0)
-            g_snprintf(owner.sandbox, sizeof owner.sandbox, "%020d", tie);
+        if (only >= 0)
+            g_snprintf(owner.sandbox, sizeof owner.sandbox, "%020d", only);
 
         g_autoptr(GVariant) labels = make_labels(wanted);
         g_autoptr(GVariant) given = g_variant_ref_sink(g_variant_new_string(words->str));
@@ -119,7 +126,7 @@ START_TEST(pages_add_up_to_what_matches)
 
             if (model->exists && (states == 0 || states & 1 << model->state) &&
                 (listing.owner == NULL ||
-                 (model->owner == &test_ann && (tie < 0 || tie == number))) &&
+                 (model->owner == &test_ann && (only < 0 || only == number))) &&
                 (wanted[0] < 0 || wanted[0] == model->labels[0]) &&
                 (wanted[1] < 0 || wanted[1] == model->labels[1]))
                 g_string_append_printf(expected, "s%d", number);
@@ -214,7 +221,7 @@ static void assert_events(CroftEventsQuery query, const char *expected)
 
 START_TEST(events_are_narrowed_and_their_expiry_is_told)
 {
-    CroftOwner tied = {test_ann.id, FALSE, "00000000000000000002"};
+    CroftOwner restricted = {test_ann.id, FALSE, "00000000000000000002"};
     g_autoptr(GError) error = NULL;
 
     for (int number = 1; number <= 3; number++)
@@ -224,13 +231,13 @@ START_TEST(events_are_narrowed_and_their_expiry_is_told)
                   "s1:sandbox.created s1:sandbox.deleted ");
     assert_events((CroftEventsQuery){&test_ann, .limit = 2, .newest = TRUE},
                   "s3:sandbox.created s1:sandbox.deleted ");
-    assert_events((CroftEventsQuery){&tied, .limit = 9}, "s2:sandbox.created ");
+    assert_events((CroftEventsQuery){&restricted, .limit = 9}, "s2:sandbox.created ");
     assert_events((CroftEventsQuery){&test_ben, .limit = 9}, "");
     ck_assert_ptr_null(
-        croft_events_list(&test_host, &(CroftEventsQuery){&tied, .sandbox = "s3"}, &error));
+        croft_events_list(&test_host, &(CroftEventsQuery){&restricted, .sandbox = "s3"}, &error));
     croft_assert_error(error, CROFT_ERROR_NOT_FOUND, "no sandbox");
     ck_assert_ptr_null(croft_events_list(
-        &test_host, &(CroftEventsQuery){&test_ben, .sandbox = tied.sandbox}, &error));
+        &test_host, &(CroftEventsQuery){&test_ben, .sandbox = restricted.sandbox}, &error));
     croft_assert_error(error, CROFT_ERROR_NOT_FOUND, "no sandbox");
 
     records_write("UPDATE events SET time = 1 WHERE id <= 2");
@@ -242,13 +249,13 @@ START_TEST(events_are_narrowed_and_their_expiry_is_told)
 }
 END_TEST
 
-START_TEST(records_of_version_1_open_whole)
+START_TEST(released_records_open_whole)
 {
     g_autoptr(GVariant) labels = make_labels((int[]){1, -1});
     g_autoptr(GError) error = NULL;
     CroftQuotaStatus status;
 
-    records_make_version(1);
+    records_make_version(4);
     records_add_sandbox(&test_ann, 1, "running");
     records_add_sandbox(&test_ann, 2, "stopped");
     records_write("INSERT INTO snapshots (id, owner, name, image, cpus, memory, disk, isolated,"
@@ -285,4 +292,4 @@ END_TEST
 CROFT_TEST_MAIN_WITH_FIXTURE(records_up, records_down, pages_add_up_to_what_matches,
                              bad_cursors_and_states_are_named, a_follower_sees_each_change_once,
                              events_are_narrowed_and_their_expiry_is_told,
-                             records_of_version_1_open_whole)
+                             released_records_open_whole)

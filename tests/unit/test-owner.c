@@ -24,7 +24,7 @@ static void start_on(const char *machine_id)
 
 START_TEST(on_the_same_system_an_owner_is_a_uid)
 {
-    records_make_version(3);
+    records_make_version(4);
     records_write("UPDATE owners SET uid = %u WHERE name = 'ann'", FIRST);
     records_upgrade();
     start_on("here");

@@ -94,7 +94,7 @@ static char *choose(const CroftOwner *owner)
     CroftListing newest = {owner, labels, .limit = 1, .newest_first = TRUE};
     g_autoptr(GPtrArray) rows = croft_listing_get_snapshots(&test_host, &newest, NULL);
 
-    return rows->len > 0 ? g_strdup(croft_row_text(rows->pdata[0], "name")) : NULL;
+    return rows->len > 0 ? g_strdup(((CroftSnapshot *)rows->pdata[0])->name) : NULL;
 }
 
 START_TEST(only_the_owners_labels_choose)

@@ -2,6 +2,7 @@
 /* Spans, prices and their sums. Time is made to pass by moving the spans. */
 #include "machine/account/quota.h"
 #include "machine/account/usage.h"
+#include "machine/records/instance.h"
 #include "machine/records/sandboxes.h"
 #include "support/records.h"
 
@@ -170,7 +171,7 @@ START_TEST(a_lost_machine_pays_until_the_last_note)
 {
     records_add_sandbox(&test_ann, 1, "running");
     pass_an_hour();
-    ck_assert(croft_usage_note_alive(&test_host, NULL));
+    ck_assert(croft_records_note_alive(&test_host, NULL));
     /* The host is off for an hour. */
     pass_an_hour();
     records_write("UPDATE instance SET alive_at = alive_at - 3600000000");

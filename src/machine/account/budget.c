@@ -4,28 +4,24 @@
 #include <glib/gi18n.h>
 
 #include "machine/account/quota.h"
-#include "machine/base/vardict.h"
+#include "machine/records/events.h"
+#include "machine/records/quotas.h"
+#include "machine/records/records.h"
+#include "machine/records/selection.h"
 
-/* The records hold the numbers. */
-typedef enum {
-    NOTICE_NONE,
-    NOTICE_WARNING,
-    NOTICE_EXHAUSTED
-} Notice;
-
-static Notice judge(const CroftQuotaStatus *status)
+static CroftBudgetNotice judge(const CroftQuotaStatus *status)
 {
     double budget = status->limit[CROFT_QUOTA_BUDGET], used = status->used[CROFT_QUOTA_BUDGET];
 
     if (budget < 0 || used < budget * CROFT_BUDGET_WARNING_SHARE)
-        return NOTICE_NONE;
-    return used < budget ? NOTICE_WARNING : NOTICE_EXHAUSTED;
+        return CROFT_BUDGET_OK;
+    return used < budget ? CROFT_BUDGET_WARNED : CROFT_BUDGET_EXHAUSTED;
 }
 
 typedef struct {
     CroftHost *host;
     gint64 owner;
-    Notice given;
+    CroftBudgetNotice given;
     CroftQuotaStatus status;
 } Review;
 
@@ -33,49 +29,36 @@ typedef struct {
 static gboolean give_notice(gpointer data, GError **error)
 {
     const Review *review = data;
-    CroftDatabase *records = review->host->records;
-    g_autofree char *used = croft_real_format(review->status.used[CROFT_QUOTA_BUDGET]);
-    g_autofree char *budget = croft_real_format(review->status.limit[CROFT_QUOTA_BUDGET]);
-    Notice due = judge(&review->status);
+    const CroftQuotaStatus *status = &review->status;
+    CroftBudgetNotice due = judge(status);
 
-    for (Notice notice = review->given + 1; notice <= due; notice++) {
-        if (!croft_database_write(records, CROFT_COMMIT_DURABLE, error,
-                                  "INSERT INTO events (owner, time, type, used, budget)"
-                                  " VALUES (?, ?, ?, CAST(? AS REAL), CAST(? AS REAL))",
-                                  "xxsss", review->owner, g_get_real_time(),
-                                  notice == NOTICE_WARNING ? "budget.warning" : "budget.exhausted",
-                                  used, budget))
+    for (CroftBudgetNotice notice = review->given + 1; notice <= due; notice++) {
+        const char *type = notice == CROFT_BUDGET_WARNED ? "budget.warning" : "budget.exhausted";
+
+        if (!croft_records_add_budget_event(review->host, review->owner, type,
+                                            status->used[CROFT_QUOTA_BUDGET],
+                                            status->limit[CROFT_QUOTA_BUDGET], error))
             return FALSE;
     }
-    return croft_database_write(records, CROFT_COMMIT_DURABLE, error,
-                                "UPDATE accounts SET notice = ? WHERE owner = ?", "ix", due,
-                                review->owner);
+    return croft_records_set_budget_notice(review->host, review->owner, due, error);
 }
 
 GPtrArray *croft_budget_review(CroftHost *host, GError **error)
 {
-    g_autoptr(GPtrArray) accounts = croft_database_query(
-        host->records, error,
-        "SELECT owner, notice FROM accounts WHERE notice > 0 OR coalesce(max_budget >= 0, ?)", "i",
-        host->settings.owner_budget >= 0);
+    g_autoptr(GPtrArray) budgets = croft_records_list_budgets(host, error);
 
-    if (accounts == NULL)
+    if (budgets == NULL)
         return NULL;
-    for (guint i = 0; i < accounts->len; i++) {
-        Review review = {host, croft_row_number(accounts->pdata[i], "owner"),
-                         (Notice)croft_row_number(accounts->pdata[i], "notice")};
+    for (guint i = 0; i < budgets->len; i++) {
+        const CroftBudgetRecord *budget = budgets->pdata[i];
+        Review review = {host, budget->owner, (CroftBudgetNotice)budget->notice};
 
         if (!croft_quota_read(host, review.owner, &review.status, error) ||
             (judge(&review.status) != review.given &&
-             !croft_database_transact(host->records, CROFT_COMMIT_DURABLE, give_notice, &review,
-                                      error)))
+             !croft_records_transact(host, CROFT_COMMIT_DURABLE, give_notice, &review, error)))
             return NULL;
     }
-    return croft_database_query(host->records, error,
-                                "SELECT id FROM accounts a CROSS JOIN sandboxes s"
-                                " INDEXED BY sandboxes_up ON s.owner = a.owner"
-                                " WHERE notice = ? AND state NOT IN ('stopped', 'failed')",
-                                "i", NOTICE_EXHAUSTED);
+    return croft_records_select(host, CROFT_SELECT_OVER_BUDGET, error);
 }
 
 gboolean croft_budget_check_reachable(CroftHost *host, double budget, GError **error)
@@ -100,22 +83,21 @@ gboolean croft_budget_check_all(CroftHost *host, GError **error)
         return FALSE;
     }
 
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        host->records, error,
-        "SELECT name, max_budget FROM accounts JOIN owners ON id = owner WHERE max_budget > 0"
-        " LIMIT 1",
-        "");
-    if (rows == NULL || rows->len == 0)
-        return rows != NULL;
-    if (croft_budget_check_reachable(host, croft_row_real(rows->pdata[0], "max_budget"), error))
-        return TRUE;
-    g_prefix_error(error, "%s: ", croft_row_text(rows->pdata[0], "name"));
-    return FALSE;
+    g_autoptr(GPtrArray) budgets = croft_records_list_budgets(host, error);
+    for (guint i = 0; budgets != NULL && i < budgets->len; i++) {
+        const CroftBudgetRecord *budget = budgets->pdata[i];
+
+        if (!croft_budget_check_reachable(host, budget->limit, error)) {
+            g_prefix_error(error, "%s: ", budget->owner_name);
+            return FALSE;
+        }
+    }
+    return budgets != NULL;
 }
 
 gboolean croft_budget_is_spent(CroftHost *host, gint64 owner)
 {
     CroftQuotaStatus status = {0};
 
-    return croft_quota_read(host, owner, &status, NULL) && judge(&status) == NOTICE_EXHAUSTED;
+    return croft_quota_read(host, owner, &status, NULL) && judge(&status) == CROFT_BUDGET_EXHAUSTED;
 }

@@ -6,7 +6,7 @@
 
 #define CROFT_BUDGET_WARNING_SHARE 0.8
 
-/* Adds the events that are due. Returns rows with the id of each sandbox that has to stop. */
+/* Adds the events that are due. Returns a CroftSandboxSummary of each sandbox that has to stop. */
 GPtrArray *croft_budget_review(CroftHost *host, GError **error);
 
 gboolean croft_budget_is_spent(CroftHost *host, gint64 owner);

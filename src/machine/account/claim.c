@@ -41,35 +41,33 @@ static GVariant *answer_pending(void)
     return g_variant_new_parsed("{'state': <'pending'>}");
 }
 
-static GVariant *answer_holder(const char *claim, const char *errand, const char *sandbox)
+static GVariant *answer_holder(const char *claim, const char *command_id, const char *sandbox)
 {
     return g_variant_new_parsed("{'state': <%s>, 'errand': <%s>, 'sandbox': <%s>}",
-                                g_str_equal(claim, errand) ? "run" : "rejoin", errand, sandbox);
+                                g_str_equal(claim, command_id) ? "run" : "rejoin", command_id,
+                                sandbox);
 }
 
 static GVariant *take_over(CroftIdempotency *idempotency, const char *claim, const char *holder,
                            GError **error)
 {
     /* The last holder may have finished just before it left. */
-    CROFT_HOLD_LOCK(idempotency->host->queues, croft_row_text(idempotency->earlier, "claim"));
+    CROFT_HOLD_LOCK(idempotency->host->queues, idempotency->earlier->claim);
 
     if (!croft_idempotency_reread(idempotency, error))
         return NULL;
-    if (idempotency->earlier == NULL || croft_row_number(idempotency->earlier, "done"))
+    if (idempotency->earlier == NULL || idempotency->earlier->done)
         return answer_pending();
-    if (!croft_database_write(idempotency->host->records, CROFT_COMMIT_LAZY, error,
-                              "UPDATE requests SET claim = ?, holder = ? WHERE id = ?", "ssx",
-                              claim, holder, croft_row_number(idempotency->earlier, "id")))
+    if (!croft_records_set_claim(idempotency->host, idempotency->earlier->id, claim, holder, error))
         return NULL;
-    return answer_holder(claim, croft_row_text(idempotency->earlier, "errand"),
-                         croft_row_text(idempotency->earlier, "sandbox"));
+    return answer_holder(claim, idempotency->earlier->command_id, idempotency->earlier->sandbox);
 }
 
 GVariant *croft_claim_begin(CroftIdempotency *idempotency, const char *claim, const char *sender,
                             GError **error)
 {
     g_autofree char *holder = name_holder(idempotency->host, sender);
-    GVariant *earlier = idempotency->earlier;
+    const CroftIdempotencyRecord *earlier = idempotency->earlier;
     gboolean present;
 
     if (!check_claim(claim, error))
@@ -78,22 +76,19 @@ GVariant *croft_claim_begin(CroftIdempotency *idempotency, const char *claim, co
         return croft_idempotency_record_claim(idempotency, claim, holder, error)
                    ? answer_holder(claim, claim, idempotency->sandbox)
                    : NULL;
-    if (croft_row_number(earlier, "done")) {
-        g_autoptr(GVariant) result =
-            croft_result_load(idempotency->host, croft_row_number(earlier, "id"), error);
+    if (earlier->done) {
+        g_autoptr(GVariant) result = croft_result_load(idempotency->host, earlier->id, error);
 
         return result != NULL ? g_variant_new_parsed("{'state': <'done'>, 'result': %v}", result)
                               : NULL;
     }
-    if (g_str_equal(croft_row_text(earlier, "claim"), claim) &&
-        g_strcmp0(croft_row_text(earlier, "holder"), holder) == 0)
-        return answer_holder(claim, croft_row_text(earlier, "errand"),
-                             croft_row_text(earlier, "sandbox"));
-    if (!ask_if_present(idempotency->host, croft_row_text(earlier, "holder"), &present, error))
+    if (g_str_equal(earlier->claim, claim) && g_strcmp0(earlier->holder, holder) == 0)
+        return answer_holder(claim, earlier->command_id, earlier->sandbox);
+    if (!ask_if_present(idempotency->host, earlier->holder, &present, error))
         return NULL;
     if (present)
         return answer_pending();
-    if (!g_str_equal(croft_row_text(earlier, "errand"), claim))
+    if (!g_str_equal(earlier->command_id, claim))
         return take_over(idempotency, claim, holder, error);
     croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("That claim was given up: make a new one"));
     return NULL;
@@ -126,30 +121,25 @@ gboolean croft_claim_finish(CroftHost *host, const char *claim, const char *send
         return FALSE;
 
     CROFT_HOLD_LOCK(host->queues, claim);
-    g_autoptr(GPtrArray) rows = croft_database_query(host->records, error,
-                                                     "SELECT id, errand, request_bytes"
-                                                     " FROM requests JOIN accounts USING (owner)"
-                                                     " WHERE claim = ? AND holder = ? AND NOT done",
-                                                     "ss", claim, holder);
-    if (rows == NULL || rows->len == 0)
-        return rows != NULL;
-
-    gint64 request = croft_row_number(rows->pdata[0], "id");
-    gint64 size = (gint64)g_variant_get_size(result);
+    g_autofree CroftIdempotencyRecord *call = NULL;
+    if (!croft_records_find_claim(host, claim, holder, &call, error))
+        return FALSE;
+    if (call == NULL)
+        return TRUE;
     if (g_variant_n_children(result) == 0)
-        return croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
-                                    g_str_equal(croft_row_text(rows->pdata[0], "errand"), claim)
-                                        ? "DELETE FROM requests WHERE id = ?"
-                                        : "UPDATE requests SET holder = NULL WHERE id = ?",
-                                    "x", request);
+        return g_str_equal(call->command_id, claim)
+                   ? croft_records_delete_call(host, call->id, error)
+                   : croft_records_set_claim(host, call->id, claim, NULL, error);
+
+    gint64 size = (gint64)g_variant_get_size(result);
     if (size > CROFT_CLAIM_RESULT_BYTES_MAX)
         return croft_fail(error, CROFT_ERROR_TOO_LARGE, _("A result has at most 24 MiB"));
 
     g_autoptr(GVariant) summary = without_output(result);
-    if (croft_row_number(rows->pdata[0], "request_bytes") + size <=
+    if (croft_records_measure_calls(host, call->owner, NULL) + size <=
             CROFT_IDEMPOTENCY_OUTPUT_BYTES_MAX &&
-        croft_result_store(host, request, result, summary, NULL))
+        croft_result_store(host, call->id, result, summary, NULL))
         return TRUE;
     /* Also where the disk had no room for the output. */
-    return croft_result_store(host, request, NULL, summary, error);
+    return croft_result_store(host, call->id, NULL, summary, error);
 }

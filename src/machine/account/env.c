@@ -5,6 +5,7 @@
 
 #include "common/names.h"
 #include "machine/records/pairs.h"
+#include "machine/records/records.h"
 
 static char *subject_of(gint64 owner)
 {
@@ -40,7 +41,7 @@ gboolean croft_env_set(CroftHost *host, gint64 owner, GVariant *variables, GErro
 {
     Change change = {host, owner, variables};
 
-    return croft_database_transact(host->records, CROFT_COMMIT_DURABLE, add, &change, error);
+    return croft_records_transact(host, CROFT_COMMIT_DURABLE, add, &change, error);
 }
 
 gboolean croft_env_remove(CroftHost *host, gint64 owner, const char *name, GError **error)
@@ -53,9 +54,7 @@ gboolean croft_env_remove(CroftHost *host, gint64 owner, const char *name, GErro
     if (!g_variant_lookup(all, name, "&s", NULL))
         return croft_fail(error, CROFT_ERROR_NOT_FOUND,
                           _("There is no variable %s: \"croft env list\" shows yours"), quoted);
-    return croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
-                                "DELETE FROM pairs WHERE subject = ? AND kind = ? AND name = ?",
-                                "sss", subject, CROFT_OWNER_VARIABLES, name);
+    return croft_pairs_remove(host, subject, CROFT_OWNER_VARIABLES, name, error);
 }
 
 gboolean croft_env_give(CroftHost *host, gint64 owner, const char *parent, const char *sandbox,
@@ -65,7 +64,6 @@ gboolean croft_env_give(CroftHost *host, gint64 owner, const char *parent, const
 
     return croft_pairs_copy(host, parent != NULL ? parent : subject, sandbox, CROFT_OWNER_VARIABLES,
                             error) &&
-           croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
-                                "DELETE FROM pairs WHERE subject = ? AND kind = ? AND name GLOB ?",
-                                "sss", sandbox, CROFT_OWNER_VARIABLES, CROFT_LOGIN_PREFIX "*");
+           croft_pairs_remove_prefixed(host, sandbox, CROFT_OWNER_VARIABLES, CROFT_LOGIN_PREFIX,
+                                       error);
 }

@@ -7,6 +7,8 @@
 #include "machine/account/redact.h"
 #include "machine/base/journal.h"
 #include "machine/base/operation.h"
+#include "machine/base/vardict.h"
+#include "machine/records/history.h"
 
 #define TEXT_BYTES_MAX 1024
 
@@ -23,19 +25,24 @@ static void add(CroftHost *host, const char *sandbox, const char *action, const 
     g_autofree char *short_cwd = shorten(cwd, TEXT_BYTES_MAX);
     g_autofree char *quoted = detail != NULL ? croft_quote(detail) : NULL;
     const CroftActor *actor = croft_actor_get();
+    CroftHistoryEntry entry = {
+        .action = action,
+        .detail = short_detail,
+        .command = command,
+        .truncated = truncated,
+        .redacted = TRUE,
+        .user = short_user,
+        .cwd = short_cwd,
+        .key = actor->key,
+        .guest = actor->guest,
+        .request_id = actor->request_id,
+    };
     g_autoptr(GError) error = NULL;
 
     /* A command line may hold a secret, and the journal has more readers than the owner. */
     croft_journal_log(sandbox, "Sandbox %s: %s%s%s", sandbox, action, quoted != NULL ? " " : "",
                       quoted != NULL ? quoted : "");
-    if (!croft_database_write(
-            host->records, CROFT_COMMIT_LAZY, &error,
-            "INSERT INTO history (owner, sandbox, name, time, action, detail, command, truncated,"
-            " user, cwd, key, guest, request, redacted)"
-            " SELECT owner, id, name, ?, ?, ?, ?, nullif(?, 0), ?, ?,"
-            " nullif(?, ''), nullif(?, ''), nullif(?, ''), TRUE FROM sandboxes WHERE id = ?",
-            "xsssissssss", g_get_real_time(), action, short_detail, command, truncated, short_user,
-            short_cwd, actor->key, actor->guest, actor->request_id, sandbox))
+    if (!croft_records_add_history(host, sandbox, &entry, &error))
         g_message("The history of %s lacks an entry: %s", sandbox, error->message);
 }
 
@@ -69,83 +76,52 @@ static GStrv parse_command(const char *json)
     return g_strv_builder_end(command);
 }
 
-static void add_command(GVariantDict *entry, GVariant *row)
+static void add_command(GVariantBuilder *fields, const CroftHistoryEntry *entry)
 {
-    g_auto(GStrv) stored = parse_command(croft_row_text(row, "command"));
+    g_auto(GStrv) stored = parse_command(entry->command);
     gboolean truncated = FALSE;
     /* 0.1.0 stored them as they came. */
-    g_auto(GStrv) words = croft_row_number(row, "redacted")
+    g_auto(GStrv) words = entry->redacted
                               ? g_steal_pointer(&stored)
                               : croft_redact_command((const char **)stored,
                                                      CROFT_HISTORY_COMMAND_BYTES_MAX, &truncated);
 
-    g_variant_dict_insert(entry, "command", "^as", words);
-    if (truncated || croft_row_number(row, "truncated"))
-        g_variant_dict_insert(entry, "truncated", "b", TRUE);
+    g_variant_builder_add_parsed(fields, "{'command', <%^as>}", words);
+    if (truncated || entry->truncated)
+        croft_vardict_add_flag(fields, "truncated", TRUE);
 }
 
-static GVariant *describe(GVariant *row, gboolean with_command)
+static GVariant *describe(const CroftHistoryEntry *entry, gboolean with_command)
 {
-    g_auto(GVariantDict) entry = G_VARIANT_DICT_INIT(row);
-    g_autofree char *time = croft_time_format(croft_row_number(row, "time"));
+    GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
 
-    g_variant_dict_insert(&entry, "time", "s", time);
-    g_variant_dict_remove(&entry, "command");
-    g_variant_dict_remove(&entry, "truncated");
-    g_variant_dict_remove(&entry, "redacted");
-    if (with_command && croft_row_text(row, "command") != NULL)
-        add_command(&entry, row);
-    return g_variant_dict_end(&entry);
-}
-
-static GVariant *find_sandbox(CroftHost *host, const CroftOwner *owner, const char *name,
-                              GError **error)
-{
-    GVariant *row = croft_database_get(
-        host->records, NULL,
-        "SELECT coalesce("
-        " (SELECT id FROM sandboxes WHERE (id = ?1 AND (owner = ?2 OR ?3))"
-        "   OR (owner = ?2 AND name = ?1)),"
-        " (SELECT sandbox FROM history WHERE sandbox = ?1 AND (owner = ?2 OR ?3) LIMIT 1),"
-        " (SELECT sandbox FROM history WHERE owner = ?2 AND name = ?1 ORDER BY id DESC LIMIT 1)"
-        ") AS id WHERE id NOT NULL",
-        "sxi", name, owner->id, owner->is_root);
-    g_autofree char *quoted = croft_quote(name);
-
-    if (row != NULL && !croft_owner_sees(owner, croft_row_text(row, "id")))
-        g_clear_pointer(&row, g_variant_unref);
-    if (row == NULL)
-        croft_fail(error, CROFT_ERROR_NOT_FOUND, _("There is no sandbox %s, and no history of one"),
-                   quoted);
-    return row;
+    croft_vardict_add_number(&fields, "id", entry->id);
+    croft_vardict_add_time(&fields, "time", entry->time);
+    croft_vardict_add_text(&fields, "action", entry->action);
+    croft_vardict_add_text(&fields, "detail", entry->detail);
+    croft_vardict_add_text(&fields, "user", entry->user);
+    croft_vardict_add_text(&fields, "cwd", entry->cwd);
+    croft_vardict_add_text(&fields, "key", entry->key);
+    croft_vardict_add_text(&fields, "guest", entry->guest);
+    croft_vardict_add_text(&fields, "requestId", entry->request_id);
+    if (with_command && entry->command != NULL)
+        add_command(&fields, entry);
+    return g_variant_builder_end(&fields);
 }
 
 GVariant *croft_history_get(CroftHost *host, const CroftOwner *owner, const char *name,
                             gint64 limit, gint64 before, gboolean with_commands, GError **error)
 {
-    g_autoptr(GVariant) sandbox = find_sandbox(host, owner, name, error);
+    g_autofree char *sandbox = croft_records_find_in_history(host, owner, name, error);
     GVariantBuilder entries = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
 
     if (sandbox == NULL)
         return NULL;
 
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        host->records, error,
-        "SELECT id, time, action, detail, command, truncated, redacted, user, cwd, key, guest,"
-        " request AS requestId FROM history WHERE sandbox = ? AND id < ? AND time >= ? ORDER BY id "
-        "DESC LIMIT ?",
-        "sxxx", croft_row_text(sandbox, "id"), before, g_get_real_time() - CROFT_HISTORY_AGE_MAX,
-        limit);
+    g_autoptr(GPtrArray) rows = croft_records_list_history(host, sandbox, before, limit, error);
     if (rows == NULL)
         return NULL;
     for (guint i = rows->len; i-- > 0;)
         g_variant_builder_add_value(&entries, describe(rows->pdata[i], with_commands));
     return g_variant_builder_end(&entries);
-}
-
-gboolean croft_history_prune(CroftHost *host, GError **error)
-{
-    return croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
-                                "DELETE FROM history WHERE time < ?", "x",
-                                g_get_real_time() - CROFT_HISTORY_AGE_MAX);
 }

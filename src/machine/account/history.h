@@ -2,9 +2,8 @@
 /* What was done with each sandbox. It keeps redacted command lines, and no variables or input. */
 #pragma once
 
-#include "machine/account/owner.h"
+#include "machine/records/owners.h"
 
-#define CROFT_HISTORY_AGE_MAX (90 * G_TIME_SPAN_DAY)
 #define CROFT_HISTORY_COMMAND_BYTES_MAX 8192
 
 /* A history that cannot be written stops nothing. All but the first three may be NULL. */
@@ -16,5 +15,3 @@ void croft_history_add_command(CroftHost *host, const char *sandbox, const char 
 /* A floating aa{sv}. @name is a name or an id; a name means the newest sandbox that had it. */
 GVariant *croft_history_get(CroftHost *host, const CroftOwner *owner, const char *name,
                             gint64 limit, gint64 before, gboolean with_commands, GError **error);
-
-CROFT_MUST_USE gboolean croft_history_prune(CroftHost *host, GError **error);

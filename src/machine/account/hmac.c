@@ -17,10 +17,3 @@ gboolean croft_hmac_equal(const char *given, const char *right)
 {
     return strlen(given) == strlen(right) && memeql_sec(given, right, strlen(right));
 }
-
-char *croft_hmac_read_secret(CroftDatabase *records, GError **error)
-{
-    g_autoptr(GVariant) row = croft_database_get(records, error, "SELECT secret FROM instance", "");
-
-    return row != NULL ? g_strdup(croft_row_text(row, "secret")) : NULL;
-}

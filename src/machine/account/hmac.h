@@ -11,6 +11,3 @@ char *croft_hmac_make(CroftHost *host, const char *purpose, const char *subject)
 
 /* Its time does not tell where they differ. */
 gboolean croft_hmac_equal(const char *given, const char *right);
-
-/* The secret of the host's records, on which proofs rest. */
-char *croft_hmac_read_secret(CroftDatabase *records, GError **error);

@@ -6,10 +6,10 @@
  */
 #pragma once
 
-#include "machine/account/owner.h"
 #include "machine/base/queue.h"
+#include "machine/records/idempotency.h"
+#include "machine/records/owners.h"
 
-#define CROFT_IDEMPOTENCY_AGE_MAX G_TIME_SPAN_DAY
 #define CROFT_IDEMPOTENCY_KEY_MAX 255
 /* What an owner's records may take before commands' output is left out, and before new keys fail.
  */
@@ -25,8 +25,8 @@ typedef struct CroftIdempotency {
     char *digest;
     char *sandbox; /* its id and its name, or NULL if the call has none or it is gone */
     char *sandbox_name;
-    gboolean owner_access; /* whether that sandbox has or had all its owner's rights */
-    GVariant *earlier;     /* the row of an earlier call, or NULL */
+    gboolean owner_access;           /* whether that sandbox has or had all its owner's rights */
+    CroftIdempotencyRecord *earlier; /* that of an earlier call, or NULL */
 } CroftIdempotency;
 
 void croft_idempotency_free(CroftIdempotency *idempotency);
@@ -50,16 +50,3 @@ CROFT_MUST_USE gboolean croft_idempotency_record(const CroftIdempotency *idempot
 CROFT_MUST_USE gboolean croft_idempotency_record_claim(const CroftIdempotency *idempotency,
                                                        const char *claim, const char *holder,
                                                        GError **error);
-
-/* Frees the key that made @made, which has come to nothing. */
-CROFT_MUST_USE gboolean croft_idempotency_forget(CroftHost *host, const char *made, GError **error);
-
-/*
- * For the row with the id @request. A command's @result goes with its sandbox, and the small
- * @summary is loaded from then on. Either may be NULL.
- */
-CROFT_MUST_USE gboolean croft_result_store(CroftHost *host, gint64 request, GVariant *result,
-                                           GVariant *summary, GError **error);
-GVariant *croft_result_load(CroftHost *host, gint64 request, GError **error);
-
-CROFT_MUST_USE gboolean croft_idempotency_prune(CroftHost *host, int most, GError **error);

@@ -11,6 +11,8 @@
 #include "machine/account/ssh-key.h"
 #include "machine/base/signals.h"
 #include "machine/base/vardict.h"
+#include "machine/records/keys.h"
+#include "machine/records/records.h"
 
 #define PREFIX "croft"
 #define SECRET_DIGITS 48
@@ -19,33 +21,14 @@
 #define LAST_USE_PRECISION G_TIME_SPAN_MINUTE
 #define EXPIRY_CHECK_MS 500
 
-/* The kind of the pair that a key has if it reaches all sandboxes at /mcp. */
-#define ALL_SANDBOXES "all-sandboxes"
-#define SELECT_KEYS                                                                                \
-    "SELECT k.*, o.name AS owner_name, o.uid, o.uid IS 0 AS of_root, EXISTS (SELECT 1 FROM pairs"  \
-    " WHERE subject = k.id AND kind = '" ALL_SANDBOXES "') AS all_sandboxes"                       \
-    " FROM keys k JOIN owners o ON o.id = k.owner "
-/* The key ?1 and those that were made with it. */
-#define FAMILY                                                                                     \
-    "WITH RECURSIVE family (id) AS (SELECT ?1 UNION"                                               \
-    " SELECT k.id FROM keys k JOIN family f ON k.parent = f.id) SELECT id FROM family"
-/* Those that a caller may see: ?1 is its key, ?2 its owner, ?3 whether it is whole, ?4 its tie. */
-#define VISIBLE                                                                                    \
-    "k.owner = ?2 AND (?3 OR k.id IN (" FAMILY ")) AND ?4 IN ('', coalesce(k.sandbox, ''))"
-
 static char *hash(const char *key)
 {
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1);
 }
 
-static GVariant *read_row(CroftHost *host, const char *id, GError **error)
+static gboolean has_expired(const CroftKeyRecord *record)
 {
-    return croft_database_get(host->records, error, SELECT_KEYS "WHERE k.id = ?", "s", id);
-}
-
-static gboolean has_expired(GVariant *row)
-{
-    gint64 expires_at = croft_row_number(row, "expires_at");
+    gint64 expires_at = record->expires_at;
 
     return expires_at != 0 && expires_at <= g_get_real_time();
 }
@@ -58,33 +41,34 @@ static char *make_derived(CroftHost *host, const char *id, const char *sandbox)
     return g_strconcat(PREFIX "_", subject, "_", proof, NULL);
 }
 
-static gboolean is_genuine(CroftHost *host, const char *key, GVariant *row, const char *derived_for)
+static gboolean is_genuine(CroftHost *host, const char *key, const CroftKeyRecord *record,
+                           const char *derived_for)
 {
     if (derived_for != NULL) {
-        g_autofree char *right = make_derived(host, croft_row_text(row, "id"), derived_for);
+        g_autofree char *right = make_derived(host, record->id, derived_for);
         return croft_hmac_equal(key, right);
     }
 
     g_autofree char *hashed = hash(key);
-    return croft_hmac_equal(hashed, croft_row_text(row, "hash"));
+    return croft_hmac_equal(hashed, record->hash);
 }
 
-static gboolean read_rights(GVariant *row, const char *derived_for, CroftRights *rights,
-                            GError **error)
+static gboolean read_rights(const CroftKeyRecord *record, const char *derived_for,
+                            CroftRights *rights, GError **error)
 {
-    g_auto(GStrv) scopes = g_strsplit(croft_row_text(row, "scopes"), " ", -1);
-    const char *sandbox = derived_for != NULL ? derived_for : croft_row_text(row, "sandbox");
+    g_auto(GStrv) scopes = g_strsplit(record->scopes, " ", -1);
+    const char *sandbox = derived_for != NULL ? derived_for : record->sandbox;
 
     *rights = (CroftRights){
-        .owner = {croft_row_number(row, "owner")},
-        .owner_is_root = croft_row_number(row, "of_root") != 0,
-        .isolated = croft_row_number(row, "isolated") != 0,
-        .only_mcp = croft_row_text(row, "audience") != NULL,
-        .all_sandboxes = croft_row_number(row, "all_sandboxes") != 0,
+        .owner = {record->owner},
+        .owner_is_root = record->of_root,
+        .isolated = record->isolated,
+        .only_mcp = record->audience != NULL,
+        .all_sandboxes = record->all_sandboxes,
         .is_derived = derived_for != NULL,
-        .expires_at = croft_row_number(row, "expires_at"),
+        .expires_at = record->expires_at,
     };
-    g_strlcpy(rights->key, croft_row_text(row, "id"), sizeof rights->key);
+    g_strlcpy(rights->key, record->id, sizeof rights->key);
     if (sandbox != NULL)
         g_strlcpy(rights->owner.sandbox, sandbox, sizeof rights->owner.sandbox);
     if (!croft_scopes_parse((const char *const *)scopes, &rights->scopes, error))
@@ -94,49 +78,26 @@ static gboolean read_rights(GVariant *row, const char *derived_for, CroftRights 
     return TRUE;
 }
 
-/* A user whose id is not known yet, after a move to another system, goes by the recorded name. */
-static gboolean is_member(GVariant *owner)
-{
-    gint64 uid = croft_row_number(owner, "uid");
-    g_autofree char *name = uid > 0 ? croft_user_get_name(uid) : NULL;
-
-    return uid != 0 &&
-           croft_user_is_member(name != NULL ? name : croft_row_text(owner, "owner_name"));
-}
-
-static gboolean note_membership(CroftHost *host, gint64 owner, GError **error)
-{
-    g_autoptr(GVariant) row =
-        croft_database_get(host->records, error,
-                           "SELECT uid, name AS owner_name FROM owners WHERE id = ?", "x", owner);
-
-    return row != NULL && croft_database_write(
-                              host->records, CROFT_COMMIT_LAZY, error,
-                              "UPDATE keys SET of_member = ? WHERE owner = ? AND of_member IS NULL",
-                              "ix", is_member(row), owner);
-}
-
 gboolean croft_keys_note_members(CroftHost *host, GError **error)
 {
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        host->records, error, "SELECT DISTINCT owner FROM keys WHERE of_member IS NULL", "");
+    g_autoptr(GPtrArray) records = croft_records_list_unchecked_keys(host, error);
 
-    for (guint i = 0; rows != NULL && i < rows->len; i++) {
-        if (!note_membership(host, croft_row_number(rows->pdata[i], "owner"), error))
+    for (guint i = 0; records != NULL && i < records->len; i++) {
+        const CroftKeyRecord *record = records->pdata[i];
+
+        if (!croft_records_set_membership(
+                host, record->owner, croft_user_is_member(record->uid, record->owner_name), error))
             return FALSE;
     }
-    return rows != NULL;
+    return records != NULL;
 }
 
-static void note_use(CroftHost *host, GVariant *row)
+static void note_use(CroftHost *host, const CroftKeyRecord *record)
 {
-    gint64 now = g_get_real_time();
     g_autoptr(GError) error = NULL;
 
-    if (now - croft_row_number(row, "last_used") >= LAST_USE_PRECISION &&
-        !croft_database_write(host->records, CROFT_COMMIT_LAZY, &error,
-                              "UPDATE keys SET last_used = ? WHERE id = ?", "xs", now,
-                              croft_row_text(row, "id")))
+    if (g_get_real_time() - record->last_used >= LAST_USE_PRECISION &&
+        !croft_records_touch_key(host, record->id, &error))
         g_debug("The use of a key was not noted: %s", error->message);
 }
 
@@ -147,52 +108,53 @@ gboolean croft_key_authenticate(CroftHost *host, const char *key, const char *au
     guint count = g_strv_length(parts);
     const char *derived_for = count == KEY_PARTS_MAX ? parts[2] : NULL;
     g_autoptr(GError) failure = NULL;
-    g_autoptr(GVariant) row = count > 2 ? read_row(host, parts[1], &failure) : NULL;
+    g_autofree CroftKeyRecord *record =
+        count > 2 ? croft_records_get_key(host, parts[1], &failure) : NULL;
 
     if (failure != NULL && failure->code != CROFT_ERROR_NOT_FOUND) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return FALSE;
     }
-    if (row == NULL || !is_genuine(host, key, row, derived_for))
+    if (record == NULL || !is_genuine(host, key, record, derived_for))
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED,
                           _("This key is not known here, or has been revoked: \"croft key create\" "
                             "makes a new one"));
-    if (has_expired(row))
+    if (has_expired(record))
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED,
                           _("This key has expired: \"croft key create\" makes a new one"));
-    if (croft_row_number(row, "of_member") && !is_member(row))
+    if (record->of_member && !croft_user_is_member(record->uid, record->owner_name))
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED,
                           _("This key's owner is no longer in the group croft"));
-    if (!read_rights(row, derived_for, rights, error))
+    if (!read_rights(record, derived_for, rights, error))
         return FALSE;
     if (rights->only_mcp && g_strcmp0(audience, CROFT_AUDIENCE_MCP) != 0)
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED, _("This key is good only at /mcp"));
     if (g_strcmp0(audience, CROFT_AUDIENCE_MCP) == 0 && !rights->all_sandboxes)
         croft_reach_limit(rights);
-    note_use(host, row);
+    note_use(host, record);
     return TRUE;
 }
 
-static GVariant *describe(GVariant *row, const char *key)
+static GVariant *describe(const CroftKeyRecord *record, const char *key)
 {
     GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
-    g_auto(GStrv) scopes = g_strsplit(croft_row_text(row, "scopes"), " ", -1);
+    g_auto(GStrv) scopes = g_strsplit(record->scopes, " ", -1);
 
-    croft_vardict_add_text(&fields, "id", croft_row_text(row, "id"));
+    croft_vardict_add_text(&fields, "id", record->id);
     croft_vardict_add_text(&fields, "key", key);
-    croft_vardict_add_text(&fields, "name", croft_row_text(row, "name"));
-    croft_vardict_add_text(&fields, "owner", croft_row_text(row, "owner_name"));
+    croft_vardict_add_text(&fields, "name", record->name);
+    croft_vardict_add_text(&fields, "owner", record->owner_name);
     g_variant_builder_add_parsed(&fields, "{'scopes', <%^as>}", scopes);
-    croft_vardict_add_flag(&fields, "isolated", croft_row_number(row, "isolated") != 0);
-    croft_vardict_add_flag(&fields, "allSandboxes", croft_row_number(row, "all_sandboxes") != 0);
-    croft_vardict_add_flag(&fields, "expired", has_expired(row));
-    croft_vardict_add_text(&fields, "sandbox", croft_row_text(row, "sandbox"));
-    croft_vardict_add_text(&fields, "parent", croft_row_text(row, "parent"));
-    croft_vardict_add_text(&fields, "sshKey", croft_row_text(row, "ssh_key"));
-    croft_vardict_add_text(&fields, "audience", croft_row_text(row, "audience"));
-    croft_vardict_add_time_unless_0(&fields, "createdAt", croft_row_number(row, "created_at"));
-    croft_vardict_add_time_unless_0(&fields, "expiresAt", croft_row_number(row, "expires_at"));
-    croft_vardict_add_time_unless_0(&fields, "lastUsedAt", croft_row_number(row, "last_used"));
+    croft_vardict_add_flag(&fields, "isolated", record->isolated);
+    croft_vardict_add_flag(&fields, "allSandboxes", record->all_sandboxes);
+    croft_vardict_add_flag(&fields, "expired", has_expired(record));
+    croft_vardict_add_text(&fields, "sandbox", record->sandbox);
+    croft_vardict_add_text(&fields, "parent", record->parent);
+    croft_vardict_add_text(&fields, "sshKey", record->ssh_key);
+    croft_vardict_add_text(&fields, "audience", record->audience);
+    croft_vardict_add_time_unless_0(&fields, "createdAt", record->created_at);
+    croft_vardict_add_time_unless_0(&fields, "expiresAt", record->expires_at);
+    croft_vardict_add_time_unless_0(&fields, "lastUsedAt", record->last_used);
     return g_variant_builder_end(&fields);
 }
 
@@ -256,61 +218,62 @@ static gboolean narrow(CroftHost *host, const CroftKeySpec *spec, CroftRights *r
 
 typedef struct {
     CroftHost *host;
-    const CroftRights *rights; /* whose key is the parent */
-    const char *id;
-    const char *key;
-    const char *name;
-    const char *ssh_key;
+    CroftKeyRecord *record;
 } Addition;
-
-/* Also removes the pairs of keys that have gone. */
-static gboolean allow_all_sandboxes(CroftDatabase *records, const char *id, GError **error)
-{
-    return croft_database_write(
-               records, CROFT_COMMIT_DURABLE, error,
-               "DELETE FROM pairs WHERE kind = ? AND subject NOT IN (SELECT id FROM keys)", "s",
-               ALL_SANDBOXES) &&
-           croft_database_write(records, CROFT_COMMIT_DURABLE, error,
-                                "INSERT INTO pairs VALUES (?, ?, '', '')", "ss", id, ALL_SANDBOXES);
-}
 
 static gboolean insert(gpointer data, GError **error)
 {
-    const Addition *work = data;
-    const CroftRights *rights = work->rights;
-    CroftDatabase *records = work->host->records;
-    g_auto(GStrv) names = croft_scopes_list(rights->scopes);
-    g_autofree char *scopes = g_strjoinv(" ", names), *hashed = hash(work->key);
-    g_autoptr(GVariant) so_far = NULL;
-    gint64 now = g_get_real_time();
+    CroftHost *host = ((Addition *)data)->host;
+    CroftKeyRecord *record = ((Addition *)data)->record;
+    g_autofree CroftKeyRecord *parent = NULL;
+    gint64 count;
 
-    if (!croft_database_write(records, CROFT_COMMIT_DURABLE, error,
-                              "DELETE FROM keys WHERE expires_at < ?", "x",
-                              now - CROFT_KEY_LISTED_AFTER_EXPIRY) ||
-        (so_far = croft_database_get(records, error,
-                                     "SELECT (SELECT count(*) FROM keys WHERE owner = ?"
-                                     "  AND coalesce(expires_at > ?, 1)) AS count,"
-                                     " (SELECT generation FROM keys WHERE id = ?) AS generation",
-                                     "xxs", rights->owner.id, now, rights->key)) == NULL)
+    if (!croft_records_prune_keys(host, record->created_at - CROFT_KEY_LISTED_AFTER_EXPIRY,
+                                  error) ||
+        (count = croft_records_count_live_keys(host, record->owner, error)) < 0 ||
+        (record->parent[0] != '\0' &&
+         (parent = croft_records_get_key(host, record->parent, error)) == NULL))
         return FALSE;
-    if (croft_row_number(so_far, "count") >= CROFT_KEYS_MAX)
+    if (count >= CROFT_KEYS_MAX)
         return croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
                           _("You have %d keys, which is the most: revoke some"), CROFT_KEYS_MAX);
-    if (croft_row_number(so_far, "generation") >= CROFT_KEY_GENERATIONS_MAX)
+    record->generation = parent != NULL ? parent->generation + 1 : 1;
+    if (record->generation > CROFT_KEY_GENERATIONS_MAX)
         return croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
                           _("Keys make keys only %d deep: use one nearer the first"),
                           CROFT_KEY_GENERATIONS_MAX);
-    return croft_database_write(
-               records, CROFT_COMMIT_DURABLE, error,
-               "INSERT INTO keys (id, owner, hash, name, scopes, isolated, sandbox, ssh_key, "
-               "audience,"
-               " parent, generation, created_at, expires_at)"
-               " VALUES (?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, nullif(?, ''), ?, ?, nullif(?, 0))",
-               "sxsssissssxxx", work->id, rights->owner.id, hashed, work->name, scopes,
-               rights->isolated, rights->owner.sandbox, work->ssh_key,
-               rights->only_mcp ? CROFT_AUDIENCE_MCP : NULL, rights->key,
-               croft_row_number(so_far, "generation") + 1, now, rights->expires_at) &&
-           (!rights->all_sandboxes || allow_all_sandboxes(records, work->id, error));
+    return croft_records_add_key(host, record, error);
+}
+
+/* The key in @rights becomes the parent. */
+static gboolean add(CroftHost *host, const CroftRights *rights, const char *id, const char *key,
+                    const char *name, const char *ssh_key, GError **error)
+{
+    g_autofree CroftOwnerRecord *owner = croft_records_get_owner(host, rights->owner.id, error);
+
+    if (owner == NULL)
+        return FALSE;
+
+    g_auto(GStrv) names = croft_scopes_list(rights->scopes);
+    g_autofree char *scopes = g_strjoinv(" ", names), *hashed = hash(key);
+    CroftKeyRecord record = {
+        .id = id,
+        .owner = owner->id,
+        .hash = hashed,
+        .name = name,
+        .scopes = scopes,
+        .isolated = rights->isolated,
+        .sandbox = rights->owner.sandbox,
+        .ssh_key = ssh_key,
+        .audience = rights->only_mcp ? CROFT_AUDIENCE_MCP : NULL,
+        .all_sandboxes = rights->all_sandboxes,
+        .parent = rights->key,
+        .of_member = croft_user_is_member(owner->uid, owner->name),
+        .created_at = g_get_real_time(),
+        .expires_at = rights->expires_at,
+    };
+    return croft_records_transact(host, CROFT_COMMIT_DURABLE, insert, &(Addition){host, &record},
+                                  error);
 }
 
 GVariant *croft_key_create(CroftHost *host, const CroftRights *maker, const CroftKeySpec *spec,
@@ -319,20 +282,18 @@ GVariant *croft_key_create(CroftHost *host, const CroftRights *maker, const Crof
     CroftRights rights = *maker;
     g_autofree char *id = croft_id_new(), *secret = croft_random_hex(SECRET_DIGITS);
     g_autofree char *key = g_strconcat(PREFIX "_", id, "_", secret, NULL), *ssh_key = NULL;
-    Addition work = {host, &rights, id, key, spec->name != NULL ? spec->name : ""};
-    g_autoptr(GVariant) row = NULL;
+    const char *name = spec->name != NULL ? spec->name : "";
+    g_autofree CroftKeyRecord *record = NULL;
 
-    if (!check_name(work.name, error) || !narrow(host, spec, &rights, error) ||
-        (spec->ssh_key != NULL &&
-         (work.ssh_key = ssh_key = croft_ssh_key_clean(spec->ssh_key, error)) == NULL) ||
-        !croft_database_transact(host->records, CROFT_COMMIT_DURABLE, insert, &work, error) ||
-        !note_membership(host, rights.owner.id, error) || (row = read_row(host, id, error)) == NULL)
+    if (!check_name(name, error) || !narrow(host, spec, &rights, error) ||
+        (spec->ssh_key != NULL && (ssh_key = croft_ssh_key_clean(spec->ssh_key, error)) == NULL) ||
+        !add(host, &rights, id, key, name, ssh_key, error) ||
+        (record = croft_records_get_key(host, id, error)) == NULL)
         return NULL;
-    croft_notice(CROFT_NOTICE_KEY_MADE, "Key %s was made for %s", id,
-                 croft_row_text(row, "owner_name"));
+    croft_notice(CROFT_NOTICE_KEY_MADE, "Key %s was made for %s", id, record->owner_name);
     if (rights.owner.sandbox[0] != '\0')
         croft_history_add(host, rights.owner.sandbox, "key", id);
-    return describe(row, key);
+    return describe(record, key);
 }
 
 char *croft_key_derive(CroftHost *host, const CroftRights *rights, const char *sandbox,
@@ -345,13 +306,16 @@ char *croft_key_derive(CroftHost *host, const CroftRights *rights, const char *s
     return NULL;
 }
 
+static CroftKeyViewer viewer_of(const CroftRights *rights)
+{
+    return (CroftKeyViewer){&rights->owner, rights->key, croft_rights_are_unrestricted(rights)};
+}
+
 GVariant *croft_keys_list(CroftHost *host, const CroftRights *rights, GError **error)
 {
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        host->records, error,
-        SELECT_KEYS "WHERE " VISIBLE " AND coalesce(expires_at >= ?5, 1) ORDER BY k.rowid", "sxisx",
-        rights->key, rights->owner.id, croft_rights_are_unrestricted(rights), rights->owner.sandbox,
-        g_get_real_time() - CROFT_KEY_LISTED_AFTER_EXPIRY);
+    CroftKeyViewer viewer = viewer_of(rights);
+    g_autoptr(GPtrArray) rows = croft_records_list_keys(
+        host, &viewer, g_get_real_time() - CROFT_KEY_LISTED_AFTER_EXPIRY, error);
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
 
     if (rows == NULL)
@@ -364,19 +328,20 @@ GVariant *croft_keys_list(CroftHost *host, const CroftRights *rights, GError **e
 gboolean croft_key_revoke(CroftHost *host, const CroftRights *rights, const char *id,
                           GError **error)
 {
-    g_autoptr(GPtrArray) found = croft_database_query(
-        host->records, error, "SELECT id FROM keys k WHERE id = ?5 AND (?6 OR (" VISIBLE "))",
-        "sxissi", rights->key, rights->owner.id, croft_rights_are_unrestricted(rights),
-        rights->owner.sandbox, id, rights->owner.is_root);
+    CroftKeyViewer viewer = viewer_of(rights);
+    gint64 found = croft_records_count_visible_key(host, &viewer, id, error);
 
-    if (found == NULL)
+    if (found < 0)
         return FALSE;
     /* What was given may be a key itself, and so is not repeated. */
-    if (found->len == 0)
+    if (found == 0)
         return croft_fail(error, CROFT_ERROR_NOT_FOUND,
                           _("There is no key with that id: \"croft key list\" shows yours"));
-    if (!croft_revoke(host, FAMILY, "DELETE FROM keys WHERE id = ?", id, error))
+
+    g_auto(GStrv) revoked = croft_records_delete_key(host, id, error);
+    if (revoked == NULL)
         return FALSE;
+    croft_signal_revoked(host, revoked);
     g_message("Key %s was revoked", id);
     return TRUE;
 }
@@ -384,12 +349,13 @@ gboolean croft_key_revoke(CroftHost *host, const CroftRights *rights, const char
 char *croft_key_choose_ssh_key(CroftHost *host, const CroftRights *rights, const char *offered,
                                GError **error)
 {
-    g_autoptr(GVariant) row = NULL;
+    g_autofree CroftKeyRecord *record = NULL;
 
-    if (rights->key[0] != '\0' && (row = read_row(host, rights->key, error)) == NULL)
+    if (rights->key[0] != '\0' &&
+        (record = croft_records_get_key(host, rights->key, error)) == NULL)
         return NULL;
-    if (row != NULL && croft_row_text(row, "ssh_key") != NULL)
-        return g_strdup(croft_row_text(row, "ssh_key"));
+    if (record != NULL && record->ssh_key != NULL)
+        return g_strdup(record->ssh_key);
     if (offered != NULL)
         return croft_ssh_key_clean(offered, error);
     croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" is required"), "publicKey");
@@ -405,12 +371,11 @@ static gboolean announce_expired(gpointer data)
 {
     Watch *watch = data;
     gint64 now = g_get_real_time();
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        watch->host->records, NULL, "SELECT id FROM keys WHERE expires_at > ? AND expires_at <= ?",
-        "xx", watch->announced_until, now);
+    g_auto(GStrv) ids =
+        croft_records_list_expired_keys(watch->host, watch->announced_until, now, NULL);
 
-    if (rows != NULL) {
-        croft_revoked_announce(watch->host, rows);
+    if (ids != NULL) {
+        croft_signal_revoked(watch->host, ids);
         watch->announced_until = now;
     }
     return G_SOURCE_CONTINUE;

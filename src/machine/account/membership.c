@@ -5,6 +5,9 @@
 #include <limits.h>
 #include <pwd.h>
 
+#include "machine/account/owner.h"
+#include "machine/base/cache.h"
+
 #define GROUP "croft"
 /* A group's entry holds the names of all its members. */
 #define ENTRY_BYTES_MAX (1024 * 1024)
@@ -29,33 +32,20 @@ static gboolean ask_system(const char *name)
     return FALSE;
 }
 
-static GMutex lock;
-static GHashTable *members_until;
-
-static gboolean recall(const char *name)
+gboolean croft_user_is_member(gint64 uid, const char *recorded_name)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    const gint64 *until = members_until != NULL ? g_hash_table_lookup(members_until, name) : NULL;
+    static CroftCache members;
 
-    return until != NULL && g_get_monotonic_time() < *until;
-}
+    if (uid == 0)
+        return FALSE;
 
-static void remember(const char *name)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    gint64 until = g_get_monotonic_time() + CROFT_MEMBERSHIP_TTL;
-
-    if (members_until == NULL)
-        members_until = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_hash_table_insert(members_until, g_strdup(name), g_memdup2(&until, sizeof until));
-}
-
-gboolean croft_user_is_member(const char *name)
-{
-    if (recall(name))
+    g_autofree char *key = g_strdup_printf("%" G_GINT64_FORMAT, uid);
+    if (croft_cache_is_fresh(&members, key))
         return TRUE;
+
+    g_autofree char *name = uid > 0 ? croft_user_get_name(uid) : g_strdup(recorded_name);
     if (!ask_system(name))
         return FALSE;
-    remember(name);
+    croft_cache_refresh(&members, key, CROFT_MEMBERSHIP_TTL);
     return TRUE;
 }

@@ -5,26 +5,27 @@
 
 #include "common/json.h"
 #include "machine/account/budget.h"
+#include "machine/account/owner.h"
 #include "machine/account/quota.h"
 #include "machine/base/vardict.h"
+#include "machine/records/quotas.h"
+#include "machine/records/records.h"
+#include "machine/records/sandboxes.h"
 
 #define BYTES_MAX (G_GINT64_CONSTANT(1) << 53)
-#define SELECT_OWNERS                                                                              \
-    "SELECT id, uid, name, (SELECT count(*) FROM sandboxes WHERE owner = o.id) AS sandboxes"       \
-    " FROM owners o "
 
-static GVariant *describe(CroftHost *host, GVariant *row, GError **error)
+static GVariant *describe(CroftHost *host, const CroftOwnerRecord *owner, GError **error)
 {
-    GVariant *limits = croft_quota_describe(host, croft_row_number(row, "id"), error);
+    gint64 sandboxes = croft_sandbox_count_owned(host, owner->id, error);
+    GVariant *limits = sandboxes >= 0 ? croft_quota_describe(host, owner->id, error) : NULL;
     GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
-    gint64 uid;
 
     if (limits == NULL)
         return NULL;
-    croft_vardict_add_text(&fields, "name", croft_row_text(row, "name"));
-    if (g_variant_lookup(row, "uid", "x", &uid) && uid >= 0)
-        croft_vardict_add_number(&fields, "uid", uid);
-    croft_vardict_add_number(&fields, "sandboxes", croft_row_number(row, "sandboxes"));
+    croft_vardict_add_text(&fields, "name", owner->name);
+    if (owner->has_uid && owner->uid >= 0)
+        croft_vardict_add_number(&fields, "uid", owner->uid);
+    croft_vardict_add_number(&fields, "sandboxes", sandboxes);
     g_variant_builder_add(&fields, "{sv}", "limits", limits);
     return g_variant_builder_end(&fields);
 }
@@ -32,8 +33,7 @@ static GVariant *describe(CroftHost *host, GVariant *row, GError **error)
 GVariant *croft_owners_list(CroftHost *host, GError **error)
 {
     g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    g_autoptr(GPtrArray) rows =
-        croft_database_query(host->records, error, SELECT_OWNERS "ORDER BY id", "");
+    g_autoptr(GPtrArray) rows = croft_records_list_owners(host, error);
 
     for (guint i = 0; rows != NULL && i < rows->len; i++) {
         GVariant *owner = describe(host, rows->pdata[i], error);
@@ -63,9 +63,8 @@ static gboolean parse_amount(CroftQuota quota, const char *text, double *amount)
     return parsed;
 }
 
-/* Sets @stored to the text of what the records are to hold, or to NULL for the default. */
-static gboolean parse_limit(CroftHost *host, CroftQuota quota, GVariant *value, char **stored,
-                            GError **error)
+static gboolean set_quota(CroftHost *host, gint64 owner, CroftQuota quota, GVariant *value,
+                          GError **error)
 {
     const char *const examples[CROFT_N_QUOTAS] = {"50", "600", "64G", "2T", "10000", "12.50"};
     g_autofree char *text = g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)
@@ -74,7 +73,7 @@ static gboolean parse_limit(CroftHost *host, CroftQuota quota, GVariant *value, 
     double amount = -1;
 
     if (g_str_equal(g_strstrip(text), "default"))
-        return TRUE;
+        return croft_records_set_quota(host, owner, quota, NULL, error);
     if (!g_str_equal(text, "off") && !parse_amount(quota, text, &amount)) {
         g_autofree char *quoted = croft_quote(text);
 
@@ -84,28 +83,17 @@ static gboolean parse_limit(CroftHost *host, CroftQuota quota, GVariant *value, 
     }
     if (quota == CROFT_QUOTA_BUDGET && !croft_budget_check_reachable(host, amount, error))
         return FALSE;
-    *stored = croft_real_format(amount);
-    return TRUE;
+    return croft_records_set_quota(host, owner, quota, &amount, error);
 }
 
 static gboolean set_limit(CroftHost *host, gint64 owner, const char *name, GVariant *value,
                           GError **error)
 {
-    static const char *const changes[CROFT_N_QUOTAS] = {
-        "UPDATE accounts SET max_running = CAST(? AS INTEGER) WHERE owner = ?",
-        "UPDATE accounts SET max_starts = CAST(? AS INTEGER) WHERE owner = ?",
-        "UPDATE accounts SET max_memory = CAST(? AS INTEGER) WHERE owner = ?",
-        "UPDATE accounts SET max_storage = CAST(? AS INTEGER) WHERE owner = ?",
-        "UPDATE accounts SET max_snapshots = CAST(? AS INTEGER) WHERE owner = ?",
-        "UPDATE accounts SET max_budget = CAST(? AS REAL) WHERE owner = ?",
-    };
-    g_autofree char *stored = NULL, *quoted = croft_quote(name);
+    g_autofree char *quoted = croft_quote(name);
 
     for (int i = 0; i < CROFT_N_QUOTAS; i++) {
         if (g_str_equal(name, croft_quota_name(i)))
-            return parse_limit(host, i, value, &stored, error) &&
-                   croft_database_write(host->records, CROFT_COMMIT_DURABLE, error, changes[i],
-                                        "sx", stored, owner);
+            return set_quota(host, owner, i, value, error);
     }
     return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("Unknown field %s: use %s"), quoted,
                       "running, startsPerMinute, memory, storage, snapshots, budget");
@@ -138,18 +126,16 @@ static gboolean add(gpointer data, GError **error)
 {
     Change *change = data;
     CroftHost *host = change->host;
-    g_autoptr(GVariant) before =
-        croft_database_get(host->records, error, "SELECT max(id) AS newest FROM owners", "");
+    gint64 before = croft_records_get_last_owner(host, error);
 
-    if (before == NULL)
+    if (before < 0)
         return FALSE;
     if (!croft_owner_find(host, change->name, &change->owner, NULL) &&
         !(croft_name_check("owner", change->name, error) &&
-          croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
-                               "INSERT INTO owners (name) VALUES (?)", "s", change->name) &&
+          croft_records_add_owner(host, change->name, error) &&
           croft_owner_find(host, change->name, &change->owner, error)))
         return FALSE;
-    if (change->owner.id > croft_row_number(before, "newest"))
+    if (change->owner.id > before)
         return set_limits(change, error);
 
     g_autofree char *quoted = croft_quote(change->name);
@@ -160,14 +146,12 @@ static gboolean add(gpointer data, GError **error)
 
 static GVariant *apply(Change *change, CroftTransactionFunc func, GError **error)
 {
-    CroftDatabase *records = change->host->records;
-    g_autoptr(GVariant) row =
-        croft_database_transact(records, CROFT_COMMIT_DURABLE, func, change, error)
-            ? croft_database_get(records, error, SELECT_OWNERS "WHERE id = ?", "x",
-                                 change->owner.id)
-            : NULL;
+    if (!croft_records_transact(change->host, CROFT_COMMIT_DURABLE, func, change, error))
+        return NULL;
 
-    return row != NULL ? describe(change->host, row, error) : NULL;
+    g_autofree CroftOwnerRecord *owner =
+        croft_records_get_owner(change->host, change->owner.id, error);
+    return owner != NULL ? describe(change->host, owner, error) : NULL;
 }
 
 GVariant *croft_owners_add(CroftHost *host, const char *name, GVariant *quotas, GError **error)

@@ -2,7 +2,7 @@
 /* The administrator's view of owners. @quotas are the options of SetQuota. */
 #pragma once
 
-#include "machine/account/owner.h"
+#include "machine/base/host.h"
 
 /* These two return a floating a{sv}, as in ListOwners. */
 GVariant *croft_owners_add(CroftHost *host, const char *name, GVariant *quotas, GError **error);

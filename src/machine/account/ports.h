@@ -1,22 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Which ports have a URL, and who may visit them. */
+/* Which ports have a URL, and who may use them. */
 #pragma once
 
 #include <gio/gunixfdlist.h>
 
-#include "machine/records/sandboxes.h"
+#include "machine/records/ports.h"
 
 #define CROFT_PORTS_MAX 256
-#define CROFT_PORT_EVERY 0
-#define CROFT_PORT_UNCHANGED (-1)
 #define CROFT_PORT_TOKENS_MAX 16
-
-typedef struct {
-    gint64 port;
-    int public; /* these two are TRUE, FALSE or CROFT_PORT_UNCHANGED */
-    int localhost;
-    gboolean rotate;
-} CroftPortChange;
 
 /* A floating a{sv}. */
 GVariant *croft_port_host(CroftHost *host, const char *sandbox, const CroftPortChange *change,
@@ -32,13 +23,9 @@ typedef struct {
     const char *subdomain;
     gint64 port;
     GVariant *tokens;     /* an as, or NULL */
-    gboolean card;        /* it would rather go over the network card */
+    gboolean use_nic;     /* rather than the channel */
     GVariant *candidates; /* an as of values that may be tokens or the application's own, or NULL */
 } CroftPortAccess;
 
 /* Returns an a{sv}, which is not floating, as CheckVisit gives it. */
-GVariant *croft_port_check_access(CroftHost *host, const CroftPortAccess *visit, GError **error);
-
-/* The same as OpenVisit gives it, having woken the sandbox. The first of @fds is the stream. */
-GVariant *croft_port_open(CroftHost *host, const CroftPortAccess *visit, GUnixFDList **fds,
-                          GError **error);
+GVariant *croft_port_check_access(CroftHost *host, const CroftPortAccess *access, GError **error);

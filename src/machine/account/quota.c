@@ -6,52 +6,29 @@
 #include "machine/account/usage.h"
 #include "machine/base/vardict.h"
 
-static const struct {
-    const char *name, *limit_column, *used_column;
-} quotas[CROFT_N_QUOTAS] = {
-    {"running", "max_running", "running"},
-    {"startsPerMinute", "max_starts", "starts"},
-    {"memory", "max_memory", "memory"},
-    {"storage", "max_storage", "storage"},
-    {"snapshots", "max_snapshots", "snapshot_count"},
-    {"budget", "max_budget", "spent"},
+static const char *const names[CROFT_N_QUOTAS] = {
+    "running", "startsPerMinute", "memory", "storage", "snapshots", "budget",
 };
 
 const char *croft_quota_name(CroftQuota quota)
 {
-    return quotas[quota].name;
+    return names[quota];
 }
 
 static gboolean read_at(CroftHost *host, gint64 owner, gint64 now, CroftQuotaStatus *status,
                         GError **error)
 {
     const CroftSettings *settings = &host->settings;
-    const double defaults[CROFT_N_QUOTAS] = {
-        (double)settings->owner_running,   (double)settings->owner_starts_per_minute,
-        (double)settings->owner_memory,    (double)settings->owner_storage,
-        (double)settings->owner_snapshots, settings->owner_budget,
-    };
-    g_autoptr(GVariant) row = croft_database_get(
-        host->records, error,
-        "SELECT max_running, max_starts, max_memory, max_storage, max_snapshots, max_budget,"
-        " running, memory, snapshot_count,"
-        " disks + snapshots + coalesce(growth, 0) AS storage,"
-        " (SELECT count(*) FROM starts WHERE owner = ?1 AND time > ?2 - ?3 AND time <= ?2)"
-        "   AS starts,"
-        " iif(month = ?4, spent, 0) + (SELECT total(price * max(?2 - max(started_at, ?4), 0))"
-        "   FROM spans WHERE owner = ?1 AND ended_at IS NULL) / 3.6e9 AS spent"
-        " FROM accounts, (SELECT count(*) AS running, sum(max(memory, next_memory)) AS memory,"
-        "   sum(max(next_disk - disk, 0)) AS growth FROM sandboxes INDEXED BY sandboxes_up"
-        "   WHERE owner = ?1 AND state NOT IN ('stopped', 'failed')) WHERE owner = ?1",
-        "xxxx", owner, now, CROFT_QUOTA_WINDOW, croft_month_start(now, 0));
 
-    for (int i = 0; row != NULL && i < CROFT_N_QUOTAS; i++) {
-        g_autoptr(GVariant) own = g_variant_lookup_value(row, quotas[i].limit_column, NULL);
-
-        status->limit[i] = own != NULL ? croft_row_real(row, quotas[i].limit_column) : defaults[i];
-        status->used[i] = croft_row_real(row, quotas[i].used_column);
-    }
-    return row != NULL;
+    *status = (CroftQuotaStatus){{
+        (double)settings->owner_running,
+        (double)settings->owner_starts_per_minute,
+        (double)settings->owner_memory,
+        (double)settings->owner_storage,
+        (double)settings->owner_snapshots,
+        settings->owner_budget,
+    }};
+    return croft_records_get_quotas(host, owner, now, croft_month_start(now, 0), status, error);
 }
 
 gboolean croft_quota_read(CroftHost *host, gint64 owner, CroftQuotaStatus *status, GError **error)
@@ -86,7 +63,7 @@ GVariant *croft_quota_describe(CroftHost *host, gint64 owner, GError **error)
             croft_vardict_add_text(&fields, "currency", host->settings.currency);
             croft_vardict_add_time(&fields, "resetsAt", croft_month_start(g_get_real_time(), 1));
         }
-        g_variant_builder_add(&limits, "{sv}", quotas[i].name, g_variant_builder_end(&fields));
+        g_variant_builder_add(&limits, "{sv}", names[i], g_variant_builder_end(&fields));
     }
     return g_variant_builder_end(&limits);
 }
@@ -155,31 +132,15 @@ static gboolean fail_rate(CroftHost *host, gint64 owner, gint64 now, gint64 limi
                           (int)limit, starts);
 
     /* The newest of those that have to leave the window first. */
-    g_autoptr(GVariant) row = croft_database_get(
-        host->records, error,
-        "SELECT time FROM starts WHERE owner = ? AND time <= ? ORDER BY time DESC LIMIT 1 OFFSET ?",
-        "xxx", owner, now, limit - starts);
-    if (row == NULL)
+    gint64 time = croft_records_get_start(host, owner, now, limit - starts, error);
+    if (time < 0)
         return FALSE;
 
-    GTimeSpan wait = croft_row_number(row, "time") + CROFT_QUOTA_WINDOW - now;
+    GTimeSpan wait = time + CROFT_QUOTA_WINDOW - now;
     int seconds = (int)((wait + G_TIME_SPAN_SECOND - 1) / G_TIME_SPAN_SECOND);
     g_autofree char *message = g_strdup_printf(
         _("You may start %d sandboxes a minute: try again in %d s"), (int)limit, seconds);
     return croft_fail(error, CROFT_ERROR_RATE_LIMITED, "%s [Retry-After: %d]", message, seconds);
-}
-
-static gboolean count_starts(CroftHost *host, gint64 owner, gint64 now, guint starts,
-                             GError **error)
-{
-    gboolean counted = croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
-                                            "DELETE FROM starts WHERE owner = ? AND time <= ?",
-                                            "xx", owner, now - CROFT_QUOTA_WINDOW);
-
-    for (guint i = 0; counted && i < starts; i++)
-        counted = croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
-                                       "INSERT INTO starts VALUES (?, ?)", "xx", owner, now);
-    return counted;
 }
 
 gboolean croft_quota_admit(CroftHost *host, gint64 owner, CroftGrowth growth, GError **error)
@@ -203,7 +164,7 @@ gboolean croft_quota_admit(CroftHost *host, gint64 owner, CroftGrowth growth, GE
     if (!fits(&status, CROFT_QUOTA_STARTS))
         return fail_rate(host, owner, now, (gint64)status.limit[CROFT_QUOTA_STARTS], growth.starts,
                          error);
-    return count_starts(host, owner, now, growth.starts, error);
+    return croft_records_add_starts(host, owner, now, growth.starts, error);
 }
 
 gboolean croft_quota_check_budget(CroftHost *host, gint64 owner, GError **error)

@@ -2,29 +2,13 @@
 /* What each owner may have, and whether there is room in it for more. */
 #pragma once
 
-#include "machine/base/host.h"
+#include "machine/records/quotas.h"
 
 #define CROFT_QUOTA_COUNT_MAX 1000000
 #define CROFT_QUOTA_BUDGET_MAX 1e9
-#define CROFT_QUOTA_WINDOW G_TIME_SPAN_MINUTE
-
-typedef enum {
-    CROFT_QUOTA_RUNNING,
-    CROFT_QUOTA_STARTS,
-    CROFT_QUOTA_MEMORY,
-    CROFT_QUOTA_STORAGE,
-    CROFT_QUOTA_SNAPSHOTS,
-    CROFT_QUOTA_BUDGET,
-    CROFT_N_QUOTAS
-} CroftQuota;
 
 /* As the bus names it. */
 const char *croft_quota_name(CroftQuota quota);
-
-typedef struct {
-    double limit[CROFT_N_QUOTAS]; /* negative where there is none */
-    double used[CROFT_N_QUOTAS];
-} CroftQuotaStatus;
 
 CROFT_MUST_USE gboolean croft_quota_read(CroftHost *host, gint64 owner, CroftQuotaStatus *status,
                                          GError **error);

@@ -3,7 +3,8 @@
 
 #include <glib/gi18n.h>
 
-#include "machine/sandbox/snapshot.h"
+#include "machine/records/pairs.h"
+#include "machine/records/snapshots.h"
 
 #define UNIX_USER "user"
 
@@ -23,20 +24,7 @@ void croft_reach_limit(CroftRights *rights)
 
 gboolean croft_reach_add(CroftHost *host, const CroftOwner *owner, const char *id, GError **error)
 {
-    return owner->maker[0] == '\0' ||
-           croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
-                                "INSERT OR IGNORE INTO pairs SELECT id, ?, ?, '' FROM subjects"
-                                " WHERE id = ?",
-                                "sss", CROFT_MAKER, owner->maker, id);
-}
-
-static gboolean has_made(CroftHost *host, const CroftOwner *owner, const char *id)
-{
-    g_autoptr(GVariant) row = croft_database_get(
-        host->records, NULL, "SELECT name FROM pairs WHERE subject = ? AND kind = ? AND name = ?",
-        "sss", id, CROFT_MAKER, owner->maker);
-
-    return row != NULL;
+    return owner->maker[0] == '\0' || croft_pairs_add_maker(host, id, owner->maker, error);
 }
 
 static gboolean fail_missing(const char *name, GError **error)
@@ -54,7 +42,8 @@ static gboolean check_sandbox(CroftHost *host, const CroftOwner *owner, const ch
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_find(host, owner, name, NULL);
 
-    return (sandbox != NULL && has_made(host, owner, sandbox->id)) || fail_missing(name, error);
+    return (sandbox != NULL && croft_pairs_have_maker(host, sandbox->id, owner->maker)) ||
+           fail_missing(name, error);
 }
 
 static gboolean check_snapshot(CroftHost *host, const CroftOwner *owner, const char *name,
@@ -62,7 +51,8 @@ static gboolean check_snapshot(CroftHost *host, const CroftOwner *owner, const c
 {
     g_autoptr(CroftSnapshot) snapshot = croft_snapshot_find(host, owner->id, name, NULL);
 
-    return (snapshot != NULL && has_made(host, owner, snapshot->id)) || fail_missing(name, error);
+    return (snapshot != NULL && croft_pairs_have_maker(host, snapshot->id, owner->maker)) ||
+           fail_missing(name, error);
 }
 
 /* The calls that the tools make. Any other might name something that is not checked here. */
@@ -84,7 +74,8 @@ gboolean croft_reach_check(CroftHost *host, const CroftRights *rights,
     if (!is_for_tools(attempt))
         return croft_fail(error, CROFT_ERROR_FORBIDDEN, _("An MCP client may not call %s so"),
                           attempt->method);
-    if (attempt->sandbox != NULL && !has_made(host, owner, attempt->sandbox->id))
+    if (attempt->sandbox != NULL &&
+        !croft_pairs_have_maker(host, attempt->sandbox->id, owner->maker))
         return fail_missing(attempt->sandbox->id, error);
     if (g_str_equal(attempt->method, "GetSandbox"))
         return check_sandbox(host, owner, attempt->name, error);

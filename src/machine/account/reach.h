@@ -7,9 +7,6 @@
 
 #include "machine/account/rights.h"
 
-/* The kind of the pair that holds the mark, as its name. */
-#define CROFT_MAKER "maker"
-
 /* Limits @rights so, unless they are tied to one sandbox, which the owner chose. */
 void croft_reach_limit(CroftRights *rights);
 

@@ -4,7 +4,8 @@
 #include <glib/gi18n.h>
 
 #include "common/json.h"
-#include "machine/sandbox/snapshot.h"
+#include "machine/account/owner.h"
+#include "machine/records/snapshots.h"
 
 static const char *const scope_names[] = {"read", "exec", "ssh", "manage", "ports", "env", "keys"};
 
@@ -178,19 +179,18 @@ static void add_unless_empty(GVariantDict *fields, const char *name, const char 
 
 GVariant *croft_rights_describe(CroftHost *host, const CroftRights *rights, GError **error)
 {
-    g_autoptr(GVariant) owner =
-        croft_database_get(host->records, error, "SELECT name AS owner FROM owners WHERE id = ?",
-                           "x", rights->owner.id);
+    g_autofree CroftOwnerRecord *owner = croft_records_get_owner(host, rights->owner.id, error);
 
     if (owner == NULL)
         return NULL;
 
-    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(owner);
+    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
     g_auto(GStrv) scopes = croft_scopes_list(rights->scopes);
     g_autofree char *expires_at =
         rights->expires_at != 0 ? croft_time_format(rights->expires_at) : NULL;
     const char *unless_key = rights->guest[0] != '\0' ? "sandbox" : "user";
 
+    add_unless_empty(&fields, "owner", owner->name);
     add_unless_empty(&fields, "kind", rights->key[0] != '\0' ? "key" : unless_key);
     g_variant_dict_insert(&fields, "scopes", "^as", scopes);
     g_variant_dict_insert(&fields, "isolated", "b", rights->isolated);

@@ -7,43 +7,28 @@
 #include "common/names.h"
 #include "machine/account/history.h"
 #include "machine/base/peer.h"
+#include "machine/base/service-urls.h"
 #include "machine/base/signals.h"
-#include "machine/sandbox/services.h"
-#include "machine/sandbox/variables.h"
+#include "machine/records/records.h"
+#include "machine/records/secrets.h"
 
 /* Held while the records and croft-proxyd's values may differ. */
 static GMutex changing;
 
-static GStrv list_column(GPtrArray *taken, const char *column)
+static CroftSecretRecord *find(CroftHost *host, gint64 owner, const char *name, GError **error)
 {
-    g_autoptr(GPtrArray) rows = taken;
-    g_autoptr(GStrvBuilder) list = g_strv_builder_new();
-
-    for (guint i = 0; rows != NULL && i < rows->len; i++)
-        g_strv_builder_add(list, croft_row_text(rows->pdata[i], column));
-    return rows != NULL ? g_strv_builder_end(list) : NULL;
-}
-
-static GVariant *find(CroftHost *host, gint64 owner, const char *name, GError **error)
-{
-    g_autoptr(GError) failure = NULL;
-    GVariant *row =
-        croft_database_get(host->records, &failure,
-                           "SELECT * FROM secrets WHERE owner = ? AND name = ?", "xs", owner, name);
+    CroftSecretRecord *secret = croft_records_find_secret(host, owner, name, error);
     g_autofree char *quoted = croft_quote(name);
 
-    if (row == NULL && failure->code == CROFT_ERROR_NOT_FOUND)
-        croft_fail(error, CROFT_ERROR_NOT_FOUND,
-                   _("There is no secret %s: \"croft secret list\" shows yours"), quoted);
-    else if (row == NULL)
-        g_propagate_error(error, g_steal_pointer(&failure));
-    return row;
+    if (secret == NULL)
+        croft_error_reword_missing(
+            error, _("There is no secret %s: \"croft secret list\" shows yours"), quoted);
+    return secret;
 }
 
 static gboolean erase_unrecorded(CroftHost *host, GError **error)
 {
-    g_auto(GStrv) ids =
-        list_column(croft_database_query(host->records, error, "SELECT id FROM secrets", ""), "id");
+    g_auto(GStrv) ids = croft_records_list_secret_ids(host, error);
 
     return ids != NULL &&
            croft_peer_do(host->proxyd, "KeepSecrets", g_variant_new("(^as)", ids), error);
@@ -52,20 +37,18 @@ static gboolean erase_unrecorded(CroftHost *host, GError **error)
 static gboolean check_room(CroftHost *host, gint64 owner, const CroftSecretSpec *spec,
                            GError **error)
 {
-    g_autoptr(GVariant) row = croft_database_get(
-        host->records, error,
-        "SELECT count(*) AS count, sum(name = ?) AS same FROM secrets WHERE owner = ?", "sx",
-        spec->name, owner);
+    g_autoptr(GPtrArray) secrets = croft_records_list_secrets(host, owner, error);
 
-    if (row == NULL)
+    if (secrets == NULL)
         return FALSE;
-    if (croft_row_number(row, "same") > 0)
-        return spec->replace ||
-               croft_fail(error, CROFT_ERROR_NAME_TAKEN,
-                          _("You already have a secret named \"%s\": choose another name, or ask "
-                            "to replace that one"),
-                          spec->name);
-    return croft_row_number(row, "count") < CROFT_SECRETS_MAX ||
+    for (guint i = 0; i < secrets->len; i++) {
+        if (g_str_equal(((const CroftSecretRecord *)secrets->pdata[i])->name, spec->name))
+            return spec->replace || croft_fail(error, CROFT_ERROR_NAME_TAKEN,
+                                               _("You already have a secret named \"%s\": choose "
+                                                 "another name, or ask to replace that one"),
+                                               spec->name);
+    }
+    return secrets->len < CROFT_SECRETS_MAX ||
            croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
                       _("You have %d secrets, which is the most: delete some"), CROFT_SECRETS_MAX);
 }
@@ -87,12 +70,8 @@ gboolean croft_secret_add(CroftHost *host, gint64 owner, const CroftSecretSpec *
         return FALSE;
 
     /* A replacement has a new id, so the value changes in one step, and its grants follow it. */
-    gboolean recorded = croft_database_write(
-        host->records, CROFT_COMMIT_DURABLE, error,
-        "INSERT INTO secrets (id, owner, name, upstream, header, created_at)"
-        " VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
-        " ON CONFLICT (owner, name) DO UPDATE SET id = ?1, upstream = ?4, header = ?5",
-        "sxsssx", id, owner, spec->name, spec->upstream, spec->header, g_get_real_time());
+    CroftSecretRecord secret = {id, spec->name, spec->upstream, spec->header, g_get_real_time()};
+    gboolean recorded = croft_records_put_secret(host, owner, &secret, error);
     if (!erase_unrecorded(host, &unerased))
         g_message("Old secrets are erased with the next change: %s", unerased->message);
     return recorded;
@@ -101,12 +80,12 @@ gboolean croft_secret_add(CroftHost *host, gint64 owner, const CroftSecretSpec *
 gboolean croft_secret_delete(CroftHost *host, gint64 owner, const char *name, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&changing);
-    g_autoptr(GVariant) secret = find(host, owner, name, error);
+    g_autofree CroftSecretRecord *secret = find(host, owner, name, error);
+    g_auto(GStrv) revoked = NULL;
 
-    if (secret == NULL ||
-        !croft_revoke(host, "SELECT id FROM grants WHERE secret = ?",
-                      "DELETE FROM secrets WHERE id = ?", croft_row_text(secret, "id"), error))
+    if (secret == NULL || (revoked = croft_records_delete_secret(host, secret->id, error)) == NULL)
         return FALSE;
+    croft_signal_revoked(host, revoked);
     if (erase_unrecorded(host, error))
         return TRUE;
     g_prefix_error(error, _("Nothing can use the secret now, but its value is erased only with the "
@@ -126,14 +105,11 @@ char *croft_secret_url(const char *name)
     return g_strconcat(CROFT_GUEST_SECRETS_URL "/", name, NULL);
 }
 
-static GVariant *describe(CroftHost *host, GVariant *row, GError **error)
+static GVariant *describe(CroftHost *host, const CroftSecretRecord *secret, GError **error)
 {
-    const char *id = croft_row_text(row, "id"), *name = croft_row_text(row, "name");
-    g_auto(GStrv) sandboxes = list_column(
-        croft_database_query(host->records, error,
-                             "SELECT sandbox FROM grants WHERE secret = ? ORDER BY rowid", "s", id),
-        "sandbox");
-    g_autofree char *created_at = croft_time_format(croft_row_number(row, "created_at"));
+    const char *id = secret->id, *name = secret->name;
+    g_auto(GStrv) sandboxes = croft_records_list_grantees(host, id, error);
+    g_autofree char *created_at = croft_time_format(secret->created_at);
     g_autofree char *variable = croft_secret_variable(name), *url = croft_secret_url(name);
 
     if (sandboxes == NULL)
@@ -141,22 +117,20 @@ static GVariant *describe(CroftHost *host, GVariant *row, GError **error)
     return g_variant_new_parsed(
         "{'id': <%s>, 'name': <%s>, 'upstream': <%s>, 'header': <%s>, 'createdAt': <%s>,"
         " 'url': <%s>, 'variable': <%s>, 'sandboxes': <%^as>}",
-        id, name, croft_row_text(row, "upstream"), croft_row_text(row, "header"), created_at, url,
-        variable, sandboxes);
+        id, name, secret->upstream, secret->header, created_at, url, variable, sandboxes);
 }
 
 GVariant *croft_secret_describe(CroftHost *host, gint64 owner, const char *name, GError **error)
 {
-    g_autoptr(GVariant) row = find(host, owner, name, error);
+    g_autofree CroftSecretRecord *secret = find(host, owner, name, error);
 
-    return row != NULL ? describe(host, row, error) : NULL;
+    return secret != NULL ? describe(host, secret, error) : NULL;
 }
 
 GVariant *croft_secrets_list(CroftHost *host, gint64 owner, GError **error)
 {
     g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        host->records, error, "SELECT * FROM secrets WHERE owner = ? ORDER BY rowid", "x", owner);
+    g_autoptr(GPtrArray) rows = croft_records_list_secrets(host, owner, error);
 
     for (guint i = 0; rows != NULL && i < rows->len; i++) {
         GVariant *description = describe(host, rows->pdata[i], error);
@@ -168,16 +142,12 @@ GVariant *croft_secrets_list(CroftHost *host, gint64 owner, GError **error)
     return rows != NULL ? g_variant_builder_end(&list) : NULL;
 }
 
-static gboolean add_grant(CroftHost *host, gint64 owner, const char *sandbox, const char *name,
-                          GError **error)
+gboolean croft_grant_add(CroftHost *host, gint64 owner, const char *sandbox, const char *name,
+                         GError **error)
 {
-    g_autoptr(GVariant) secret = find(host, owner, name, error);
-    g_autofree char *id = croft_id_new();
+    g_autofree CroftSecretRecord *secret = find(host, owner, name, error);
 
-    if (secret == NULL ||
-        !croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
-                              "INSERT OR IGNORE INTO grants (id, sandbox, secret) VALUES (?, ?, ?)",
-                              "sss", id, sandbox, croft_row_text(secret, "id")))
+    if (secret == NULL || !croft_records_add_grant(host, sandbox, secret->id, error))
         return FALSE;
     croft_history_add(host, sandbox, "grant", name);
     return TRUE;
@@ -190,63 +160,44 @@ gboolean croft_grants_add(CroftHost *host, gint64 owner, const char *sandbox, GV
         const char *name;
 
         g_variant_get_child(names, i, "&s", &name);
-        if (!add_grant(host, owner, sandbox, name, error))
+        if (!croft_grant_add(host, owner, sandbox, name, error))
             return FALSE;
     }
     return TRUE;
 }
 
-static gboolean tell_guest(const CroftSandbox *sandbox, GError **error)
+static CroftGrantRecord *find_grant(const CroftSandbox *sandbox, const char *name, GError **error)
 {
-    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
+    CroftGrantRecord *grant = croft_records_find_grant(sandbox->host, sandbox->id, name, error);
+    g_autofree char *quoted = croft_quote(name);
 
-    return machine == NULL || (croft_variables_send(sandbox, machine, error) &&
-                               croft_services_announce(sandbox, machine, error));
+    if (grant == NULL)
+        croft_error_reword_missing(error,
+                                   _("Sandbox \"%s\" is not granted a secret %s: its owner can, "
+                                     "with \"croft secret grant\""),
+                                   sandbox->name, quoted);
+    return grant;
 }
 
-gboolean croft_grant_give(CroftSandbox *sandbox, const char *name, GError **error)
+gboolean croft_grant_remove(const CroftSandbox *sandbox, const char *name, GError **error)
 {
-    return add_grant(sandbox->host, sandbox->owner, sandbox->id, name, error) &&
-           tell_guest(sandbox, error);
-}
+    g_autofree CroftGrantRecord *grant = find_grant(sandbox, name, error);
+    g_auto(GStrv) revoked =
+        grant != NULL ? croft_records_delete_grant(sandbox->host, grant->id, error) : NULL;
 
-gboolean croft_grant_withdraw(CroftSandbox *sandbox, const char *name, GError **error)
-{
-    g_autoptr(GVariant) grant = croft_grant_find(sandbox, name, error);
-
-    if (grant == NULL ||
-        !croft_revoke(sandbox->host, "SELECT id FROM grants WHERE id = ?",
-                      "DELETE FROM grants WHERE id = ?", croft_row_text(grant, "id"), error))
+    if (revoked == NULL)
         return FALSE;
+    croft_signal_revoked(sandbox->host, revoked);
     croft_history_add(sandbox->host, sandbox->id, "withdraw", name);
-    return tell_guest(sandbox, error);
-}
-
-GStrv croft_grants_list(const CroftSandbox *sandbox, GError **error)
-{
-    return list_column(croft_database_query(sandbox->host->records, error,
-                                            "SELECT name FROM grants JOIN secrets s"
-                                            " ON s.id = secret WHERE sandbox = ? ORDER BY name",
-                                            "s", sandbox->id),
-                       "name");
+    return TRUE;
 }
 
 GVariant *croft_grant_find(const CroftSandbox *sandbox, const char *name, GError **error)
 {
-    g_autoptr(GError) failure = NULL;
-    GVariant *row = croft_database_get(sandbox->host->records, &failure,
-                                       "SELECT g.id, secret, sandbox FROM grants g JOIN secrets s"
-                                       " ON s.id = secret WHERE sandbox = ? AND name = ?",
-                                       "ss", sandbox->id, name);
-    g_autofree char *quoted = croft_quote(name);
+    g_autofree CroftGrantRecord *grant = find_grant(sandbox, name, error);
 
-    if (row == NULL && failure->code == CROFT_ERROR_NOT_FOUND)
-        croft_fail(
-            error, CROFT_ERROR_NOT_FOUND,
-            _("Sandbox \"%s\" is not granted a secret %s: its owner can, with \"croft secret "
-              "grant\""),
-            sandbox->name, quoted);
-    else if (row == NULL)
-        g_propagate_error(error, g_steal_pointer(&failure));
-    return row;
+    if (grant == NULL)
+        return NULL;
+    return g_variant_ref_sink(g_variant_new_parsed("{'id': <%s>, 'secret': <%s>, 'sandbox': <%s>}",
+                                                   grant->id, grant->secret, sandbox->id));
 }

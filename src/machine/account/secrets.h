@@ -32,13 +32,11 @@ char *croft_secret_url(const char *name);
 CROFT_MUST_USE gboolean croft_grants_add(CroftHost *host, gint64 owner, const char *sandbox,
                                          GVariant *names, GError **error);
 
-/* These two need the sandbox's turn. */
-CROFT_MUST_USE gboolean croft_grant_give(CroftSandbox *sandbox, const char *name, GError **error);
-CROFT_MUST_USE gboolean croft_grant_withdraw(CroftSandbox *sandbox, const char *name,
-                                             GError **error);
-
-/* The names of the secrets that a sandbox is granted. */
-GStrv croft_grants_list(const CroftSandbox *sandbox, GError **error);
-
 /* Returns the grant's id, secret and sandbox, or fails with NOT_FOUND. */
 GVariant *croft_grant_find(const CroftSandbox *sandbox, const char *name, GError **error);
+
+/* These change the records alone: see sandbox/grants.h. */
+CROFT_MUST_USE gboolean croft_grant_add(CroftHost *host, gint64 owner, const char *sandbox,
+                                        const char *name, GError **error);
+CROFT_MUST_USE gboolean croft_grant_remove(const CroftSandbox *sandbox, const char *name,
+                                           GError **error);

@@ -5,7 +5,7 @@
 
 #include "common/names.h"
 #include "machine/account/quota.h"
-#include "machine/base/vardict.h"
+#include "machine/records/quotas.h"
 
 #define SUFFIX_DIGITS 12
 
@@ -26,21 +26,17 @@ static gboolean check_name(const CroftSnapshot *spec, GError **error)
     if (!croft_name_check("snapshot", spec->name, error))
         return FALSE;
 
-    g_autoptr(GVariant) found = croft_database_get(
-        spec->host->records, error,
-        "SELECT (SELECT made_by FROM snapshots WHERE owner = ?1 AND name = ?2) AS made_by,"
-        " EXISTS (SELECT 1 FROM former_names WHERE owner = ?1 AND name = ?2 AND expires_at > ?3)"
-        " AS was_used",
-        "xsx", spec->owner, spec->name, g_get_real_time());
+    g_autofree CroftSnapshotName *found =
+        croft_snapshots_look_up_name(spec->host, spec->owner, spec->name, error);
     if (found == NULL)
         return FALSE;
 
-    const char *holder = croft_row_text(found, "made_by");
+    const char *holder = found->made_by;
     if (croft_snapshot_is_owners(spec))
         return g_strcmp0(holder, CROFT_MADE_BY_OWNER) != 0 || fail_taken(spec->name, error);
     if (holder != NULL)
         return fail_taken(spec->name, error);
-    return !croft_row_number(found, "was_used") ||
+    return !found->was_used ||
            croft_fail(error, CROFT_ERROR_NAME_TAKEN,
                       _("The sandbox's owner has had a snapshot named \"%s\": choose another name"),
                       spec->name);
@@ -51,25 +47,21 @@ static gboolean check_name(const CroftSnapshot *spec, GError **error)
 static gboolean check_one_guest(const CroftSnapshot *spec, GError **error)
 {
     const CroftSettings *settings = &spec->host->settings;
-    g_autoptr(GVariant) made =
-        croft_database_get(spec->host->records, error,
-                           "SELECT count(*) AS count, sum(disk_used) AS bytes FROM snapshots"
-                           " WHERE owner = ? AND sandbox = ? AND made_by = 'guest'",
-                           "xs", spec->owner, spec->sandbox);
+    g_autofree CroftSnapshotTotal *made =
+        croft_snapshots_sum_guests(spec->host, spec->owner, spec->sandbox, error);
     gint64 bytes_max =
         (gint64)(settings->guest_snapshot_ratio * (double)(spec->size.disk + spec->size.memory));
 
     if (made == NULL)
         return FALSE;
-    if (settings->guest_snapshots >= 0 &&
-        croft_row_number(made, "count") >= settings->guest_snapshots)
+    if (settings->guest_snapshots >= 0 && made->count >= settings->guest_snapshots)
         return croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
                           _("A sandbox may keep %d snapshots that it made itself: its owner can "
                             "delete some, or make more from outside"),
                           (int)settings->guest_snapshots);
 
     g_autofree char *most = croft_bytes_format(bytes_max);
-    return croft_row_number(made, "bytes") < bytes_max ||
+    return made->bytes < bytes_max ||
            croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
                       _("The snapshots that this sandbox made itself have reached their limit of "
                         "%s: its owner can delete some, or make more from outside"),
@@ -88,17 +80,13 @@ static gboolean leaves_room(const CroftQuotaStatus *status, CroftQuota quota, gi
 static gboolean check_all_guests(const CroftSnapshot *spec, GError **error)
 {
     CroftQuotaStatus status = {0};
-    g_autoptr(GVariant) made =
-        croft_database_get(spec->host->records, error,
-                           "SELECT count(*) AS count, sum(disk_used) AS bytes FROM snapshots"
-                           " WHERE owner = ? AND made_by = 'guest'",
-                           "x", spec->owner);
+    g_autofree CroftSnapshotTotal *made =
+        croft_snapshots_sum_guests(spec->host, spec->owner, NULL, error);
 
     if (made == NULL || !croft_quota_read(spec->host, spec->owner, &status, error))
         return FALSE;
-    return (leaves_room(&status, CROFT_QUOTA_SNAPSHOTS, croft_row_number(made, "count"), 1) &&
-            leaves_room(&status, CROFT_QUOTA_STORAGE, croft_row_number(made, "bytes"),
-                        spec->disk_used)) ||
+    return (leaves_room(&status, CROFT_QUOTA_SNAPSHOTS, made->count, 1) &&
+            leaves_room(&status, CROFT_QUOTA_STORAGE, made->bytes, spec->disk_used)) ||
            croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
                       _("Snapshots that sandboxes made themselves may fill only half of what their "
                         "owner's limits leave free: the owner can delete some"));
@@ -120,8 +108,5 @@ gboolean croft_snapshot_clear_name(const CroftSnapshot *spec, GError **error)
         g_strdup_printf("%.*s-%s", CROFT_NAME_MAX - SUFFIX_DIGITS - 1, spec->name, suffix);
 
     return !croft_snapshot_is_owners(spec) ||
-           croft_database_write(spec->host->records, CROFT_COMMIT_DURABLE, error,
-                                "UPDATE snapshots SET name = ?"
-                                " WHERE owner = ? AND name = ? AND made_by != 'owner'",
-                                "sxs", other, spec->owner, spec->name);
+           croft_snapshots_free_name(spec->host, spec->owner, spec->name, other, error);
 }

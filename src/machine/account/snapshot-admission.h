@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "machine/sandbox/snapshot.h"
+#include "machine/records/snapshots.h"
 
 /*
  * Of @spec this needs the owner, name and maker, and for a guest's also the sandbox, its size and,

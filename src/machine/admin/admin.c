@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/admin/admin.h"
 
-#include "machine/account/history.h"
 #include "machine/node/capacity.h"
 #include "machine/node/hardware.h"
 #include "machine/node/pool/pool.h"
 #include "machine/node/pool/template.h"
-#include "machine/records/sandboxes.h"
+#include "machine/records/history.h"
+#include "machine/records/selection.h"
 #include "machine/sandbox/layers.h"
+#include "machine/sandbox/reconcile.h"
 
 static GVariant *describe_resource(const CroftHostResource *resource)
 {
@@ -54,6 +55,33 @@ GVariant *croft_admin_status(CroftHost *host, GError **error)
         describe_resource(&capacity.memory), describe_resource(&capacity.disk), pools);
 }
 
+static void merge_if_stopped(CroftHost *host, const char *id)
+{
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_try_lock(host, id);
+    g_autoptr(GError) error = NULL;
+
+    if (sandbox == NULL || sandbox->state != CROFT_STOPPED)
+        return;
+
+    g_autoptr(CroftStoreItem) disk = croft_layers_get_disk(sandbox, NULL);
+    if (disk == NULL || disk->layers_used == 0)
+        return;
+    croft_machines_await_discarded(host, disk->id);
+    if (!croft_store_merge_disk(host->store, disk->id, &error))
+        croft_sandbox_log(sandbox, "its layers are not merged yet: %s", error->message);
+}
+
+/* Gives back the space of what stopped sandboxes have overwritten in layers that only they use. */
+static gboolean merge_layers(CroftHost *host, GError **error)
+{
+    g_autoptr(GPtrArray) stopped = croft_records_select(host, CROFT_SELECT_STOPPED, error);
+
+    for (guint i = 0;
+         stopped != NULL && i < stopped->len && !g_cancellable_is_cancelled(host->exiting); i++)
+        merge_if_stopped(host, ((const CroftSandboxSummary *)stopped->pdata[i])->id);
+    return stopped != NULL;
+}
+
 GVariant *croft_admin_collect(CroftHost *host, GError **error)
 {
     gint64 items = 0, bytes = 0;
@@ -61,8 +89,7 @@ GVariant *croft_admin_collect(CroftHost *host, GError **error)
     croft_pools_trim(host->pools);
     croft_machines_await_discarded(host, NULL);
     if (!croft_history_prune(host, error) || !croft_template_collect(host, error) ||
-        !croft_store_collect(host->store, &items, &bytes, error) ||
-        !croft_layers_collect(host, error))
+        !croft_store_collect(host->store, &items, &bytes, error) || !merge_layers(host, error))
         return NULL;
     return g_variant_new_parsed("{'items': <%x>, 'bytes': <%x>}", items, bytes);
 }

@@ -19,3 +19,6 @@ CROFT_MUST_USE gboolean croft_admin_undrain(CroftHost *host, GError **error);
 
 /* Closes the host if the records say that it was drained. */
 CROFT_MUST_USE gboolean croft_admin_recall_drain(CroftHost *host, GError **error);
+
+/* At the start: takes over the machines that records name, and ends the others. */
+CROFT_MUST_USE gboolean croft_admin_recover(CroftHost *host, GError **error);

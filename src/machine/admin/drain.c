@@ -8,12 +8,14 @@
 #include "machine/base/operation.h"
 #include "machine/base/parallel.h"
 #include "machine/node/pool/pool.h"
+#include "machine/records/instance.h"
+#include "machine/records/selection.h"
 #include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/resume.h"
 #include "machine/sandbox/stop.h"
 
 #define SANDBOXES_AT_ONCE_MAX 16
-#define LOOK_INTERVAL (250 * G_TIME_SPAN_MILLISECOND)
+#define POLL_INTERVAL (250 * G_TIME_SPAN_MILLISECOND)
 
 typedef gboolean (*Action)(CroftHost *host, const char *id, GError **error);
 
@@ -30,7 +32,7 @@ typedef struct {
     GPtrArray *ids;
 } Share;
 
-static gboolean visit(guint index, gpointer data, GError **unused)
+static gboolean act_on_sandbox(guint index, gpointer data, GError **unused)
 {
     Round *round = ((Share *)data)->round;
     const char *id = ((Share *)data)->ids->pdata[index];
@@ -53,11 +55,11 @@ static gboolean visit(guint index, gpointer data, GError **unused)
     return TRUE;
 }
 
-static gboolean visit_owner(guint index, gpointer data, GError **error)
+static gboolean act_on_owner(guint index, gpointer data, GError **error)
 {
     Share share = {data, ((Round *)data)->owners->pdata[index]};
 
-    return croft_parallel(share.ids->len, share.round->share, visit, &share, error);
+    return croft_parallel(share.ids->len, share.round->share, act_on_sandbox, &share, error);
 }
 
 /* The ids belong to @rows. */
@@ -66,32 +68,28 @@ static GPtrArray *group_by_owner(GPtrArray *rows)
     GPtrArray *owners = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
 
     for (guint i = 0; i < rows->len; i++) {
-        if (i == 0 || croft_row_number(rows->pdata[i], "owner") !=
-                          croft_row_number(rows->pdata[i - 1], "owner"))
+        const CroftSandboxSummary *sandbox = rows->pdata[i];
+
+        if (i == 0 || sandbox->owner != ((const CroftSandboxSummary *)rows->pdata[i - 1])->owner)
             g_ptr_array_add(owners, g_ptr_array_new());
-        g_ptr_array_add(owners->pdata[owners->len - 1],
-                        (char *)croft_row_text(rows->pdata[i], "id"));
+        g_ptr_array_add(owners->pdata[owners->len - 1], (char *)sandbox->id);
     }
     return owners;
 }
 
-/* Each owner has places of their own, so that nobody waits for another's guests. */
-static gboolean go_round(CroftHost *host, Action action, GError **error)
+/* Each owner has threads of their own, so that nobody waits for another's guests. */
+static gboolean act_on_all(CroftHost *host, Action action, GError **error)
 {
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        host->records, error,
-        "SELECT id, owner FROM sandboxes WHERE state NOT IN ('stopped', 'failed')"
-        " OR stop_cause = 'host' ORDER BY owner, last_activity DESC",
-        "");
+    g_autoptr(GPtrArray) rows = croft_records_select(host, CROFT_SELECT_UP_OR_SAVED_BY_HOST, error);
 
     if (rows == NULL)
         return FALSE;
 
     g_autoptr(GPtrArray) owners = group_by_owner(rows);
-    guint places = MIN(2 * g_get_num_processors(), SANDBOXES_AT_ONCE_MAX);
-    Round round = {host, action, owners, MAX(places / MAX(owners->len, 1), 1)};
+    guint threads = MIN(2 * g_get_num_processors(), SANDBOXES_AT_ONCE_MAX);
+    Round round = {host, action, owners, MAX(threads / MAX(owners->len, 1), 1)};
 
-    if (!croft_parallel(owners->len, owners->len, visit_owner, &round, error))
+    if (!croft_parallel(owners->len, owners->len, act_on_owner, &round, error))
         return FALSE;
     if (round.first_error == NULL)
         return TRUE;
@@ -112,7 +110,7 @@ static gboolean save_all(CroftHost *host, GError **error)
 {
     croft_pools_retire(host->pools, NULL);
 
-    gboolean saved = go_round(host, save, error);
+    gboolean saved = act_on_all(host, save, error);
     croft_pools_await_refill(host->pools);
     croft_machines_await_discarded(host, NULL);
     return saved;
@@ -145,7 +143,7 @@ static gboolean open_again(CroftHost *host, CroftClosed cause, GError **error)
     g_atomic_int_and(&host->closed, ~cause);
     if (!croft_host_is_closed(host, CROFT_CLOSED_AT_ALL)) {
         croft_pools_review(host->pools);
-        restored = go_round(host, restore, error);
+        restored = act_on_all(host, restore, error);
     }
     g_atomic_int_add(&host->restoring, -1);
     return restored;
@@ -162,20 +160,13 @@ gboolean croft_admin_restore_all(CroftHost *host, GError **error)
     return open_again(host, CROFT_CLOSED_FOR_SHUTDOWN, error);
 }
 
-static gboolean record_drain(CroftHost *host, gboolean drained, GError **error)
-{
-    return croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
-                                "UPDATE instance SET drained = ?", "x", (gint64)drained);
-}
-
 gboolean croft_admin_recall_drain(CroftHost *host, GError **error)
 {
-    g_autoptr(GVariant) row =
-        croft_database_get(host->records, error, "SELECT drained FROM instance", "");
+    g_autofree CroftInstance *instance = croft_records_get_instance(host, error);
 
-    if (row != NULL && croft_row_number(row, "drained") != 0)
+    if (instance != NULL && instance->drained)
         g_atomic_int_or(&host->closed, CROFT_CLOSED_BY_DRAIN);
-    return row != NULL;
+    return instance != NULL;
 }
 
 static gboolean await_quiet(CroftHost *host, GTimeSpan grace, GError **error)
@@ -183,15 +174,13 @@ static gboolean await_quiet(CroftHost *host, GTimeSpan grace, GError **error)
     gint64 deadline = g_get_monotonic_time() + grace;
 
     while (g_get_monotonic_time() < deadline && croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN)) {
-        g_autoptr(GVariant) up = croft_database_get(
-            host->records, error,
-            "SELECT count(*) AS count FROM sandboxes WHERE state NOT IN ('stopped', 'failed')", "");
+        g_autoptr(GPtrArray) up = croft_records_select(host, CROFT_SELECT_UP, error);
 
         if (up == NULL || g_cancellable_set_error_if_cancelled(host->exiting, error))
             return FALSE;
-        if (croft_row_number(up, "count") == 0)
+        if (up->len == 0)
             break;
-        g_usleep(LOOK_INTERVAL);
+        g_usleep(POLL_INTERVAL);
     }
     return TRUE;
 }
@@ -201,7 +190,7 @@ gboolean croft_admin_drain(CroftHost *host, GTimeSpan grace, GError **error)
     /* Admissions are transactions, so none that saw an open host outlasts the write. */
     guint before = g_atomic_int_or(&host->closed, CROFT_CLOSED_BY_DRAIN);
 
-    if (!record_drain(host, TRUE, error)) {
+    if (!croft_records_set_drained(host, TRUE, error)) {
         g_atomic_int_and(&host->closed, before | ~CROFT_CLOSED_BY_DRAIN);
         return FALSE;
     }
@@ -215,7 +204,7 @@ gboolean croft_admin_drain(CroftHost *host, GTimeSpan grace, GError **error)
 
 gboolean croft_admin_undrain(CroftHost *host, GError **error)
 {
-    if (!record_drain(host, FALSE, error))
+    if (!croft_records_set_drained(host, FALSE, error))
         return FALSE;
     g_message("The host is no longer drained");
     return open_again(host, CROFT_CLOSED_BY_DRAIN, error);

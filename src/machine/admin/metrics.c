@@ -8,6 +8,9 @@
 #include "machine/node/capacity.h"
 #include "machine/node/hardware.h"
 #include "machine/node/pool/pool.h"
+#include "machine/records/events.h"
+#include "machine/records/quotas.h"
+#include "machine/records/selection.h"
 #include "machine/sandbox/describe.h"
 #include "machine/sandbox/pressure/monitor.h"
 
@@ -152,9 +155,9 @@ static gboolean add_host(Page *page, CroftHost *host, GError **error)
     begin_family(page, "memory_bytes", "The host's memory, and what is promised of it.");
     add_resource(page, &capacity.memory);
     begin_family(page, "memory_stops_total", "Sandboxes stopped because memory was short.");
-    add_sample(page, croft_pressure_count_stops(host->pressure), NULL);
+    add_sample(page, croft_monitor_count_stops(host->monitor), NULL);
     begin_family(page, "memory_paused_sandboxes", "Sandboxes paused until memory is freed.");
-    add_sample(page, croft_pressure_count_paused(host->pressure), NULL);
+    add_sample(page, croft_monitor_count_paused(host->monitor), NULL);
     begin_family(page, "disk_bytes", "The host's disk, and what is promised of it.");
     add_resource(page, &capacity.disk);
     for (gsize i = 0; i < g_variant_n_children(pools); i++) {
@@ -171,39 +174,43 @@ static gboolean add_host(Page *page, CroftHost *host, GError **error)
 
 static gboolean add_events(Page *page, CroftHost *host, GError **error)
 {
-    g_autoptr(GPtrArray) rows =
-        croft_database_query(host->records, error, "SELECT * FROM tallies", "");
+    g_autoptr(GPtrArray) rows = croft_records_count_events(host, error);
 
     begin_family(page, "events_total", "Events of each type.");
-    for (guint i = 0; rows != NULL && i < rows->len; i++)
-        add_sample(page, croft_row_real(rows->pdata[i], "count"), "type",
-                   croft_row_text(rows->pdata[i], "type"), NULL);
+    for (guint i = 0; rows != NULL && i < rows->len; i++) {
+        const CroftEventCount *events = rows->pdata[i];
+
+        add_sample(page, (double)events->count, "type", events->type, NULL);
+    }
     return rows != NULL;
 }
 
 static gboolean add_owners(Page *page, CroftHost *host, GError **error)
 {
-    /* A series may not appear twice, and a user who was removed may have left their name. */
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        host->records, error, "SELECT max(id) AS id, name FROM owners GROUP BY name", "");
+    /* A series may not appear twice. */
+    g_autoptr(GPtrArray) rows = croft_records_list_newest_owners(host, error);
     g_autofree CroftQuotaStatus *statuses = g_new0(CroftQuotaStatus, rows != NULL ? rows->len : 0);
 
     if (rows == NULL)
         return FALSE;
     for (guint i = 0; i < rows->len; i++) {
-        if (!croft_quota_read(host, croft_row_number(rows->pdata[i], "id"), &statuses[i], error))
+        const CroftOwnerRecord *owner = rows->pdata[i];
+
+        if (!croft_quota_read(host, owner->id, &statuses[i], error))
             return FALSE;
     }
     for (int limits = 0; limits <= 1; limits++) {
         begin_family(page, limits ? "owner_limit" : "owner_used",
                      limits ? "An owner's limits." : "What an owner uses of each quota.");
         for (guint i = 0; i < rows->len; i++) {
+            const CroftOwnerRecord *owner = rows->pdata[i];
+
             for (int quota = 0; quota < CROFT_N_QUOTAS; quota++) {
                 double value = (limits ? statuses[i].limit : statuses[i].used)[quota];
 
                 if (value >= 0)
-                    add_sample(page, value, "owner", croft_row_text(rows->pdata[i], "name"),
-                               "quota", croft_quota_name(quota), NULL);
+                    add_sample(page, value, "owner", owner->name, "quota", croft_quota_name(quota),
+                               NULL);
             }
         }
     }
@@ -212,25 +219,26 @@ static gboolean add_owners(Page *page, CroftHost *host, GError **error)
 
 static gboolean add_sandboxes(Page *page, CroftHost *host, GError **error)
 {
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        host->records, error,
-        "SELECT s.id, machine, o.name AS owner FROM sandboxes s JOIN owners o ON o.id = s.owner"
-        " WHERE machine > ''",
-        "");
+    g_autoptr(GPtrArray) rows = croft_records_select(host, CROFT_SELECT_WITH_MACHINE, error);
     g_autofree Load *loads = g_new0(Load, rows != NULL ? rows->len : 0);
 
     if (rows == NULL)
         return FALSE;
     begin_family(page, "sandbox_cpu_seconds_total", "Processor time of a sandbox's machine.");
     for (guint i = 0; i < rows->len; i++) {
-        loads[i] = measure(host, croft_row_text(rows->pdata[i], "machine"));
-        add_sample(page, loads[i].cpu_seconds, "sandbox", croft_row_text(rows->pdata[i], "id"),
-                   "owner", croft_row_text(rows->pdata[i], "owner"), NULL);
+        const CroftSandboxSummary *sandbox = rows->pdata[i];
+
+        loads[i] = measure(host, sandbox->machine);
+        add_sample(page, loads[i].cpu_seconds, "sandbox", sandbox->id, "owner", sandbox->owner_name,
+                   NULL);
     }
     begin_family(page, "sandbox_memory_bytes", "Memory that a sandbox's machine has to itself.");
-    for (guint i = 0; i < rows->len; i++)
-        add_sample(page, (double)loads[i].memory, "sandbox", croft_row_text(rows->pdata[i], "id"),
-                   "owner", croft_row_text(rows->pdata[i], "owner"), NULL);
+    for (guint i = 0; i < rows->len; i++) {
+        const CroftSandboxSummary *sandbox = rows->pdata[i];
+
+        add_sample(page, (double)loads[i].memory, "sandbox", sandbox->id, "owner",
+                   sandbox->owner_name, NULL);
+    }
     return TRUE;
 }
 

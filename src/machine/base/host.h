@@ -8,10 +8,12 @@
 
 typedef struct CroftHost CroftHost;
 
+typedef void (*CroftJobFunc)(CroftHost *host, const char *id);
+
 struct CroftHost {
     CroftSettings settings;
     const char *guest_ca;
-    const char *secret; /* see access/proof.h */
+    const char *secret; /* see account/hmac.h */
     CroftService *service;
     CroftDatabase *records;
     struct CroftQueues *queues;
@@ -23,7 +25,15 @@ struct CroftHost {
     struct CroftPools *pools;
     struct CroftUnitSync *unit_sync;
     struct CroftPressure *pressure;
+    struct CroftMonitor *monitor;
     GThreadPool *jobs;
+
+    /* The only calls that go up the layers. main.c sets them. */
+    CroftJobFunc
+        on_sandbox_changed; /* its state, cause or networks; or it is gone. Must not block */
+    CroftJobFunc on_machine_exited; /* without being discarded. Runs as a job of its own */
+    CroftJobFunc on_link_restarted; /* that of a machine, before the link is used again */
+
     /* Ends the waits that have no bound. The next start finishes what they were part of. */
     GCancellable *exiting;
     guint closed;   /* CroftClosed */
@@ -41,8 +51,6 @@ static inline gboolean croft_host_is_closed(CroftHost *host, CroftClosed causes)
 {
     return (g_atomic_int_get(&host->closed) & causes) != 0;
 }
-
-typedef void (*CroftJobFunc)(CroftHost *host, const char *id);
 
 GThreadPool *croft_host_jobs_new(CroftHost *host);
 

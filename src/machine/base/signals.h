@@ -1,17 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Taking a key, a URL or a grant back, and telling those who carry bytes on its strength. */
+/* The signals of org.croft.Machine1. Emit each after the commit that it tells of. */
 #pragma once
 
 #include "machine/base/host.h"
 
-/*
- * Runs @change durably, and announces the ids that @affected selected just before. Each statement
- * has @argument as its one parameter.
- */
-CROFT_MUST_USE gboolean croft_revoke(CroftHost *host, const char *affected, const char *change,
-                                     const char *argument, GError **error);
+/* The gateway and the proxy close the streams that rest on these keys, ports or grants. */
+void croft_signal_revoked(CroftHost *host, GStrv ids);
 
-/* Announces the column "id" of @rows. */
-void croft_revoked_announce(CroftHost *host, GPtrArray *rows);
+void croft_signal_suspended(CroftHost *host, const char *sandbox);
 
-void croft_suspended_announce(CroftHost *host, const char *sandbox);
+/* The timers emit this too, for events that nobody announced. */
+void croft_signal_events_added(CroftHost *host);

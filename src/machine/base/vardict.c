@@ -3,18 +3,6 @@
 
 #include "common/quantity.h"
 
-double croft_row_real(GVariant *row, const char *column)
-{
-    const char *text = croft_row_text(row, column);
-
-    return text != NULL ? g_ascii_strtod(text, NULL) : (double)croft_row_number(row, column);
-}
-
-char *croft_real_format(double value)
-{
-    return g_ascii_dtostr(g_malloc(G_ASCII_DTOSTR_BUF_SIZE), G_ASCII_DTOSTR_BUF_SIZE, value);
-}
-
 void croft_vardict_add_flag(GVariantBuilder *fields, const char *name, gboolean flag)
 {
     g_variant_builder_add(fields, "{sv}", name, g_variant_new_boolean(flag));

@@ -1,14 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Rows of the records, and the a{sv} that are made of them. */
+/* Builds the a{sv} of a reply. */
 #pragma once
 
 #include "common/database.h"
-
-/* A column that may have a fraction. */
-double croft_row_real(GVariant *row, const char *column);
-
-/* @value as the text of a statement's argument, which CAST(? AS REAL) reads back whole. */
-char *croft_real_format(double value);
 
 void croft_vardict_add_flag(GVariantBuilder *fields, const char *name, gboolean flag);
 /* A NULL @text adds nothing. */

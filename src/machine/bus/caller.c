@@ -5,37 +5,11 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#define REMEMBERED_MAX 4096
-/* A check costs as much as a create, so an owner's leave is taken on trust for this long. */
+#include "machine/base/cache.h"
+
+/* A check costs as much as a create, so a yes is trusted for this long. */
 #define AUTHORIZATION_TTL (10 * G_TIME_SPAN_SECOND)
 #define POLKIT_ALLOW_INTERACTION 1
-
-typedef struct {
-    GMutex lock;
-    GHashTable *numbers;
-} Memory;
-
-static gboolean recall(Memory *memory, const char *key, gint64 *number)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&memory->lock);
-    const gint64 *found =
-        memory->numbers != NULL ? g_hash_table_lookup(memory->numbers, key) : NULL;
-
-    if (found != NULL)
-        *number = *found;
-    return found != NULL;
-}
-
-static void remember(Memory *memory, const char *key, gint64 number)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&memory->lock);
-
-    if (memory->numbers == NULL)
-        memory->numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    if (g_hash_table_size(memory->numbers) >= REMEMBERED_MAX)
-        g_hash_table_remove_all(memory->numbers);
-    g_hash_table_insert(memory->numbers, g_strdup(key), g_memdup2(&number, sizeof number));
-}
 
 static gboolean is_privileged(uid_t uid)
 {
@@ -44,16 +18,16 @@ static gboolean is_privileged(uid_t uid)
 
 static gboolean is_user(uid_t uid, const char *name)
 {
-    static Memory users;
+    static CroftCache users;
     struct passwd entry, *found = NULL;
     char buffer[4096];
     gint64 known = 0;
 
-    if (recall(&users, name, &known))
+    if (croft_cache_get(&users, name, &known))
         return known == uid;
     getpwnam_r(name, &entry, buffer, sizeof buffer, &found);
     if (found != NULL)
-        remember(&users, name, found->pw_uid);
+        croft_cache_put(&users, name, found->pw_uid);
     return found != NULL && found->pw_uid == uid;
 }
 
@@ -136,12 +110,10 @@ static gboolean ask_polkit(CroftHost *host, const CroftCaller *caller, const cha
 gboolean croft_caller_authorize(CroftHost *host, const CroftCaller *caller, const char *action,
                                 GError **error)
 {
-    static Memory allowed_until;
+    static CroftCache allowed;
     g_autofree char *key = g_strdup_printf("%u %s", caller->uid, action);
-    gint64 until = 0;
 
-    if (is_privileged(caller->uid) ||
-        (recall(&allowed_until, key, &until) && g_get_monotonic_time() < until))
+    if (is_privileged(caller->uid) || croft_cache_is_fresh(&allowed, key))
         return TRUE;
     if (g_str_equal(action, CROFT_ACTION_OF_GATEWAY) && croft_caller_is_gateway(caller))
         return TRUE;
@@ -152,6 +124,6 @@ gboolean croft_caller_authorize(CroftHost *host, const CroftCaller *caller, cons
     if (!ask_polkit(host, caller, action, error))
         return FALSE;
     if (!g_str_equal(action, CROFT_ACTION_ADMINISTER))
-        remember(&allowed_until, key, g_get_monotonic_time() + AUTHORIZATION_TTL);
+        croft_cache_refresh(&allowed, key, AUTHORIZATION_TTL);
     return TRUE;
 }

@@ -120,13 +120,6 @@ GVariant *croft_handle_get_sandbox(CroftBusRequest *request, GError **error)
     return sandbox != NULL ? reply_path(sandbox->id) : NULL;
 }
 
-static GVariant *describe_row(CroftHost *host, GVariant *row, GError **error)
-{
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_from_row(host, row);
-
-    return croft_sandbox_describe(sandbox, FALSE, error);
-}
-
 GVariant *croft_handle_list_sandboxes(CroftBusRequest *request,
                                       const CroftListSandboxesOptions *options, GError **error)
 {
@@ -145,9 +138,7 @@ GVariant *croft_handle_list_sandboxes(CroftBusRequest *request,
     }
     listing.owner = options->all_owners ? NULL : &request->owner;
 
-    GPtrArray *rows = croft_listing_get_sandboxes(request->host, &listing, error);
-    return croft_reply_one(
-        croft_listing_describe(request->host, &listing, rows, describe_row, error));
+    return croft_reply_one(croft_sandboxes_describe(request->host, &listing, error));
 }
 
 /* Redaction cannot find every secret, so command lines take the right to run one. */

@@ -10,7 +10,6 @@
 #include "machine/account/rights.h"
 #include "machine/bus/caller.h"
 
-#define CROFT_BUS_NAME CROFT_MACHINED_NAME
 #define CROFT_SANDBOXES_PATH CROFT_MANAGER_PATH "/sandbox"
 
 /* A call that has been authorised. */

@@ -51,7 +51,7 @@ static CroftPortAccess get_access(const CroftBusRequest *request,
         .subdomain = croft_bus_request_get_name(request),
         .port = options->port,
         .tokens = options->tokens,
-        .card = options->card,
+        .use_nic = options->card,
         .candidates = options->candidates,
     };
 }

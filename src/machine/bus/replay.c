@@ -4,6 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "common/json.h"
+#include "machine/records/sandbox-spec.h"
 #include "machine/sandbox/describe.h"
 #include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/snapshot.h"
@@ -29,14 +30,11 @@ static GVariant *describe_request(const CroftBusRequest *request, const CroftKey
 static GVariant *describe_batch(CroftHost *host, const char *batch, GError **error)
 {
     g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    g_autoptr(GPtrArray) rows =
-        croft_database_query(host->records, error,
-                             "SELECT id FROM sandboxes WHERE batch = ? ORDER BY rowid", "s", batch);
+    g_auto(GStrv) ids = croft_batch_list(host, batch, error);
 
-    for (guint i = 0; rows != NULL && i < rows->len; i++) {
+    for (char **id = ids; id != NULL && *id != NULL; id++) {
         g_autoptr(GError) failure = NULL;
-        g_autoptr(CroftSandbox) sandbox =
-            croft_sandbox_lock(host, croft_row_text(rows->pdata[i], "id"), &failure);
+        g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock(host, *id, &failure);
         GVariant *description =
             sandbox != NULL ? croft_sandbox_describe(sandbox, TRUE, &failure) : NULL;
 
@@ -47,19 +45,16 @@ static GVariant *describe_batch(CroftHost *host, const char *batch, GError **err
             return NULL;
         }
     }
-    return rows != NULL ? sink(g_variant_builder_end(&list)) : NULL;
+    return ids != NULL ? sink(g_variant_builder_end(&list)) : NULL;
 }
 
 /* For a call that was cut off before it could keep its result. NOT_FOUND if nothing is left. */
 static GVariant *rebuild(const CroftIdempotency *idempotency, CroftReplayKind kind, GError **error)
 {
-    const char *made = croft_row_text(idempotency->earlier, "made");
+    const char *made = idempotency->earlier->made;
 
     if (kind == CROFT_MAKE_SNAPSHOT) {
-        g_autoptr(CroftSnapshot) snapshot = croft_snapshot_from_row(
-            idempotency->host,
-            croft_database_get(idempotency->host->records, error,
-                               "SELECT * FROM snapshots WHERE id = ?", "s", made));
+        g_autoptr(CroftSnapshot) snapshot = croft_snapshot_read(idempotency->host, made, error);
 
         return snapshot != NULL ? sink(croft_snapshot_describe(snapshot, error)) : NULL;
     }
@@ -84,8 +79,7 @@ static void keep(CroftIdempotency *idempotency, GVariant *result)
         return;
     if (!croft_idempotency_reread(idempotency, &error) ||
         (idempotency->earlier != NULL &&
-         !croft_result_store(idempotency->host, croft_row_number(idempotency->earlier, "id"),
-                             result, NULL, &error)))
+         !croft_result_store(idempotency->host, idempotency->earlier->id, result, NULL, &error)))
         g_message("A result was not kept, so a retry will describe it anew: %s", error->message);
 }
 
@@ -97,9 +91,8 @@ static gboolean recall(CroftIdempotency *idempotency, CroftReplayKind kind, GVar
 
     if (idempotency->earlier == NULL)
         return TRUE;
-    if (croft_row_number(idempotency->earlier, "done"))
-        return (*result = croft_result_load(idempotency->host,
-                                            croft_row_number(idempotency->earlier, "id"), error)) !=
+    if (idempotency->earlier->done)
+        return (*result = croft_result_load(idempotency->host, idempotency->earlier->id, error)) !=
                NULL;
     if ((*result = rebuild(idempotency, kind, &failure)) != NULL) {
         keep(idempotency, *result);

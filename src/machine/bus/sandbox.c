@@ -7,7 +7,9 @@
 #include "machine/account/reach.h"
 #include "machine/bus/replay.h"
 #include "machine/node/console.h"
+#include "machine/records/sandbox-spec.h"
 #include "machine/sandbox/create.h"
+#include "machine/sandbox/delete.h"
 #include "machine/sandbox/describe.h"
 #include "machine/sandbox/fork.h"
 #include "machine/sandbox/reconcile.h"
@@ -15,6 +17,7 @@
 #include "machine/sandbox/snapshot.h"
 #include "machine/sandbox/stop.h"
 #include "machine/sandbox/timers.h"
+#include "machine/sandbox/update.h"
 
 static GVariant *reply_sandbox(const CroftSandbox *sandbox, GError **error)
 {

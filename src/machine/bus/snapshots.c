@@ -7,6 +7,7 @@
 #include "common/json.h"
 #include "machine/records/listing.h"
 #include "machine/sandbox/snapshot-transfer.h"
+#include "machine/sandbox/snapshot.h"
 
 static CroftSnapshot *find(CroftBusRequest *request, GError **error)
 {
@@ -27,13 +28,6 @@ static int get_archive(CroftBusRequest *request, gsize position, GError **error)
     return croft_call_get_fd(request->call, handle, error);
 }
 
-static GVariant *describe_row(CroftHost *host, GVariant *row, GError **error)
-{
-    g_autoptr(CroftSnapshot) snapshot = croft_snapshot_from_row(host, g_variant_ref(row));
-
-    return croft_snapshot_describe(snapshot, error);
-}
-
 GVariant *croft_handle_list_snapshots(CroftBusRequest *request,
                                       const CroftListSnapshotsOptions *options, GError **error)
 {
@@ -44,9 +38,8 @@ GVariant *croft_handle_list_snapshots(CroftBusRequest *request,
         .limit = options->limit,
         .newest_first = options->newest_first,
     };
-    GPtrArray *rows = croft_listing_get_snapshots(request->host, &listing, error);
-    return croft_reply_one(
-        croft_listing_describe(request->host, &listing, rows, describe_row, error));
+
+    return croft_reply_one(croft_snapshots_describe(request->host, &listing, error));
 }
 
 GVariant *croft_handle_describe_snapshot(CroftBusRequest *request, GError **error)

@@ -6,6 +6,7 @@
 
 #include "common/paths.h"
 #include "machine/node/headroom.h"
+#include "machine/records/resources.h"
 
 #define SPARE_MACHINES 4
 #define FULL_BELOW_BYTES (16 * CROFT_MIB)
@@ -37,22 +38,16 @@ gboolean croft_capacity_read(CroftHost *host, CroftCapacity *capacity, GError **
     if (!croft_headroom_read(&headroom, error) || !read_disk(&capacity->disk, error))
         return FALSE;
 
-    g_autoptr(GVariant) sums = croft_database_get(
-        host->records, error,
-        "SELECT (SELECT sum(disks) FROM accounts) AS disk, sum(memory) AS memory,"
-        " sum(state = 'starting' AND machine IS NULL) AS starting"
-        " FROM sandboxes INDEXED BY sandboxes_up"
-        " WHERE state NOT IN ('stopped', 'failed')",
-        "");
+    g_autofree CroftCommitments *sums = croft_records_get_commitments(host, error);
     if (sums == NULL)
         return FALSE;
 
     capacity->memory.total = headroom.total;
     capacity->memory.available = MAX(headroom.available - croft_capacity_get_claimed(), 0);
-    capacity->memory.committed = croft_row_number(sums, "memory");
+    capacity->memory.committed = sums->memory;
     capacity->memory.limit = scale(capacity->memory.total, host->settings.memory_overcommit);
-    capacity->starting = croft_row_number(sums, "starting");
-    capacity->disk.committed = croft_row_number(sums, "disk");
+    capacity->starting = sums->starting;
+    capacity->disk.committed = sums->disk;
     capacity->disk.limit = scale(capacity->disk.total, host->settings.disk_overcommit);
     return TRUE;
 }

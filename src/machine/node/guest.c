@@ -12,8 +12,8 @@
 #include "machine/node/capacity.h"
 #include "machine/node/files.h"
 #include "machine/node/headroom.h"
-#include "machine/node/systemd.h"
-#include "machine/sandbox/services.h"
+#include "machine/node/identity.h"
+#include "machine/node/link.h"
 
 #define LINK_TIMEOUT (20 * G_TIME_SPAN_SECOND)
 #define LINK_POLL (2 * G_TIME_SPAN_MILLISECOND)
@@ -35,26 +35,6 @@ GQuark croft_guest_error_quark(void)
 static gint64 after(GTimeSpan span)
 {
     return g_get_monotonic_time() + span;
-}
-
-gboolean croft_guest_start_link(CroftMachine *machine, GError **error)
-{
-    g_autofree char *unit = g_strdup_printf("croft-link@%s.service", machine->id);
-
-    return croft_unit_start(machine->host, unit, error);
-}
-
-void croft_guest_stop_link(CroftMachine *machine)
-{
-    static const char *const kinds[] = {"socket", "service"};
-
-    for (gsize i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        g_autofree char *unit = g_strdup_printf("croft-link@%s.%s", machine->id, kinds[i]);
-        g_autoptr(GError) error = NULL;
-
-        if (!croft_unit_stop(machine->host, unit, &error))
-            g_debug("%s was not stopped: %s", unit, error->message);
-    }
 }
 
 static int connect_channel(CroftMachine *machine, GError **error)
@@ -105,9 +85,9 @@ gboolean croft_guest_attach(CroftMachine *machine, GError **error)
 
 static gboolean restart_link(CroftMachine *machine, GError **error)
 {
-    if (!croft_guest_start_link(machine, error) || !attach(machine, FALSE, error))
+    if (!croft_link_unit_start(machine->host, machine->id, error) || !attach(machine, FALSE, error))
         return FALSE;
-    croft_services_restore(machine);
+    machine->host->on_link_restarted(machine->host, machine->id);
     return TRUE;
 }
 
@@ -141,15 +121,15 @@ static gboolean fail_silent(GError **error)
 typedef struct {
     gint64 since;
     gint64 deadline;
-    GCancellable *leaving; /* or NULL, for a wait that the service sits out */
+    GCancellable *exiting; /* or NULL, for a wait that the service sits out */
     gboolean holds_lock;   /* then it can be interrupted; if not, it ends with its caller */
     CroftMachine *growing; /* or NULL: the wait ends once it has more than @memory_max */
     gint64 memory_max;
 } Wait;
 
-static Wait wait_with_lock(GTimeSpan timeout, GCancellable *leaving)
+static Wait wait_with_lock(GTimeSpan timeout, GCancellable *exiting)
 {
-    return (Wait){g_get_monotonic_time(), after(timeout), leaving, TRUE};
+    return (Wait){g_get_monotonic_time(), after(timeout), exiting, TRUE};
 }
 
 static gboolean is_within_limits(const Wait *wait)
@@ -160,7 +140,7 @@ static gboolean is_within_limits(const Wait *wait)
 
 static gboolean may_go_on(const Wait *wait, GError **error)
 {
-    return !g_cancellable_set_error_if_cancelled(wait->leaving, error) &&
+    return !g_cancellable_set_error_if_cancelled(wait->exiting, error) &&
            (wait->holds_lock ? croft_operation_may_wait(wait->since, error)
                              : croft_operation_check_caller(error)) &&
            (is_within_limits(wait) || fail_silent(error));
@@ -180,7 +160,7 @@ static gboolean await_input(const Wait *wait, int fd, GError **error)
 
 CroftRecord *croft_guest_receive(CroftHost *host, int stream, gint64 deadline, GError **error)
 {
-    if (!await_input(&(Wait){.deadline = deadline, .leaving = host->exiting}, stream, error))
+    if (!await_input(&(Wait){.deadline = deadline, .exiting = host->exiting}, stream, error))
         return NULL;
     return croft_record_receive(stream, after(LINK_TIMEOUT), error);
 }

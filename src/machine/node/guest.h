@@ -15,9 +15,6 @@ GQuark croft_guest_error_quark(void);
 /* How long a guest gets for a step that the host has decided on. */
 #define CROFT_GUEST_SHORT_TIMEOUT (10 * G_TIME_SPAN_SECOND)
 
-CROFT_MUST_USE gboolean croft_guest_start_link(CroftMachine *machine, GError **error);
-void croft_guest_stop_link(CroftMachine *machine);
-
 /* Gives a new machine's link the guest's channel. */
 CROFT_MUST_USE gboolean croft_guest_attach(CroftMachine *machine, GError **error);
 

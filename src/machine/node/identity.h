@@ -1,15 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What tells one guest from its copies. */
+/* Makes a guest's identity, and sends it to the guest. */
 #pragma once
 
 #include "common/error.h"
-
-typedef struct {
-    char *guest_id; /* its /etc/machine-id */
-    char *host_key;
-    char *host_key_public;
-    char *mac;
-} CroftIdentity;
+#include "machine/records/identity.h"
 
 /* The SSH key is made here, where that is quick and the randomness is sure. */
 CroftIdentity *croft_identity_new(const char *machine, GError **error);

@@ -12,14 +12,14 @@
 #include "common/notice.h"
 #include "machine/node/apparmor.h"
 #include "machine/node/files.h"
-#include "machine/node/guest.h"
 #include "machine/node/hardware.h"
+#include "machine/node/identity.h"
+#include "machine/node/link.h"
 #include "machine/node/nic.h"
 
 #define EXIT_TIMEOUT (30 * G_TIME_SPAN_SECOND)
 
 struct CroftMachines {
-    CroftJobFunc on_exit;
     GMutex lock; /* over the rest */
     GCond removed;
     GHashTable *by_id;
@@ -50,11 +50,10 @@ void croft_machine_unref(CroftMachine *machine)
     g_atomic_rc_box_release_full(machine, machine_clear);
 }
 
-CroftMachines *croft_machines_new(CroftJobFunc on_exit)
+CroftMachines *croft_machines_new(void)
 {
     CroftMachines *machines = g_new0(CroftMachines, 1);
 
-    machines->on_exit = on_exit;
     machines->by_id =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)croft_machine_unref);
     g_mutex_init(&machines->lock);
@@ -180,7 +179,7 @@ static gboolean on_process_exit(int fd, GIOCondition condition, gpointer data)
     CroftMachine *machine = data;
 
     if (!g_atomic_int_get(&machine->discarded))
-        croft_host_defer(machine->host, machine->host->machines->on_exit, machine->id);
+        croft_host_defer(machine->host, machine->host->on_machine_exited, machine->id);
     return G_SOURCE_REMOVE;
 }
 
@@ -258,13 +257,13 @@ static void tear_down(CroftHost *host, const char *id)
         croft_machine_files_remove_stale_status(id);
         croft_machine_find_process(machine);
     }
-    croft_nic_detach(machine);
+    croft_nic_detach(host, id);
     if (!croft_hypervisor_destroy(host->hypervisor, id, &error))
         g_message("Machine %s is ended by force: %s", id, error->message);
     g_clear_error(&error);
     /* Also for a QEMU that libvirt lost when it died during the start. */
     croft_machine_kill(machine);
-    croft_guest_stop_link(machine);
+    croft_link_unit_stop(host, id);
     if (!croft_machine_await_exit(machine, EXIT_TIMEOUT))
         croft_warning(CROFT_NOTICE_QEMU_STUCK,
                       "The QEMU of machine %s will not end, so its files are left", id);

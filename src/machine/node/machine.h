@@ -3,8 +3,8 @@
 #pragma once
 
 #include "machine/node/hypervisor.h"
-#include "machine/node/identity.h"
 #include "machine/node/store.h"
+#include "machine/records/identity.h"
 
 typedef struct CroftMachines CroftMachines;
 
@@ -42,8 +42,7 @@ typedef struct {
     CroftLoad load;
 } CroftMachine;
 
-/* @on_exit is deferred with the id of a machine that ended without being discarded. */
-CroftMachines *croft_machines_new(CroftJobFunc on_exit);
+CroftMachines *croft_machines_new(void);
 void croft_machines_free(CroftMachines *machines);
 
 /* A CroftGuestEventFunc, for a CroftHost. */

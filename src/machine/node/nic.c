@@ -32,57 +32,24 @@ char *croft_nic_read_ca(const CroftSettings *settings, GError **error)
     return NULL;
 }
 
-/* Machines come first: a place passes from one to a record, and never back. */
-static gboolean is_free(CroftHost *host, GPtrArray *machines, gint64 place)
+gboolean croft_address_is_valid(CroftHost *host, gint64 address_index)
 {
-    for (guint i = 0; i < machines->len; i++) {
-        if (((CroftMachine *)machines->pdata[i])->fresh_address == place)
-            return FALSE;
-    }
-    g_autoptr(GPtrArray) holders = croft_database_query(
-        host->records, NULL, "SELECT id FROM sandboxes WHERE place = ?", "x", place);
-    return holders != NULL && holders->len == 0;
+    return address_index >= CROFT_INDEX_FIRST &&
+           address_index <= croft_network_last_index(&host->settings);
 }
 
-void croft_address_reserve(CroftMachine *machine)
+gboolean croft_nic_attach(CroftHost *host, const char *machine, GError **error)
 {
-    static GMutex lock;
-    static guint32 next;
-    CroftHost *host = machine->host;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    g_autoptr(GPtrArray) machines = croft_machines_list(host);
-    gint64 count = croft_network_last_index(&host->settings) - CROFT_INDEX_FIRST + 1;
-
-    /* It goes round the subnet from anywhere, so an address rests long before it is used again. */
-    if (next == 0)
-        next = g_random_int();
-    for (gint64 tried = 0; tried < count && machine->fresh_address == 0; tried++) {
-        gint64 place = CROFT_INDEX_FIRST + next++ % count;
-
-        if (is_free(host, machines, place))
-            machine->fresh_address = place;
-    }
+    return croft_peer_do(host->networkd, "Adopt", g_variant_new("(s)", machine), error);
 }
 
-gboolean croft_address_is_valid(CroftHost *host, gint64 place)
-{
-    return place >= CROFT_INDEX_FIRST && place <= croft_network_last_index(&host->settings);
-}
-
-gboolean croft_nic_attach(CroftMachine *machine, GError **error)
-{
-    return croft_peer_do(machine->host->networkd, "Adopt", g_variant_new("(s)", machine->id),
-                         error);
-}
-
-void croft_nic_detach(CroftMachine *machine)
+void croft_nic_detach(CroftHost *host, const char *machine)
 {
     g_autoptr(GError) error = NULL;
 
     /* The tap goes with QEMU, and croft-networkd notices that by itself. */
-    if (!croft_peer_do(machine->host->networkd, "Release", g_variant_new("(s)", machine->id),
-                       &error))
-        g_debug("Machine %s was not released: %s", machine->id, error->message);
+    if (!croft_peer_do(host->networkd, "Release", g_variant_new("(s)", machine), &error))
+        g_debug("Machine %s was not released: %s", machine, error->message);
 }
 
 /* Apart from the host's, whose calls wait long and must not queue behind visits. */
@@ -116,17 +83,17 @@ int croft_nic_open_socket(const char *machine, guint16 port, char **address)
     return fd;
 }
 
-void croft_nic_add_settings(GByteArray *request, CroftHost *host, gint64 place)
+void croft_nic_add_settings(GByteArray *request, CroftHost *host, gint64 address_index)
 {
     g_autofree char *gateway = croft_network_gateway(&host->settings);
 
     croft_fields_add(request, "gateway", gateway);
     croft_fields_add(request, "ca", host->guest_ca);
-    if (!croft_address_is_valid(host, place))
+    if (!croft_address_is_valid(host, address_index))
         return;
 
-    g_autofree char *address = croft_network_address(&host->settings, place);
-    g_autofree char *address6 = croft_network_address6(&host->settings, place);
+    g_autofree char *address = croft_network_address(&host->settings, address_index);
+    g_autofree char *address6 = croft_network_address6(&host->settings, address_index);
 
     croft_fields_add(request, "address", address);
     if (address6 != NULL)

@@ -2,18 +2,14 @@
 /* A machine's network card: its tap on the host, and its settings in the guest. */
 #pragma once
 
-#include "machine/node/machine.h"
+#include "machine/base/host.h"
 
 /* Reads GuestCA. Returns its text, which is empty if there is none. */
 char *croft_nic_read_ca(const CroftSettings *settings, GError **error);
 
-/* Gives the machine a place in the subnet that no sandbox has, if one is left. */
-void croft_address_reserve(CroftMachine *machine);
-gboolean croft_address_is_valid(CroftHost *host, gint64 place);
-
 /* Hands the tap to croft-networkd, before the guest first runs. */
-CROFT_MUST_USE gboolean croft_nic_attach(CroftMachine *machine, GError **error);
-void croft_nic_detach(CroftMachine *machine);
+CROFT_MUST_USE gboolean croft_nic_attach(CroftHost *host, const char *machine, GError **error);
+void croft_nic_detach(CroftHost *host, const char *machine);
 
 /* As OpenSocket of org.croft.Network1. -1 if that fails or is slow: visits have another way. */
 int croft_nic_open_socket(const char *machine, guint16 port, char **address);
@@ -21,3 +17,6 @@ int croft_nic_open_socket(const char *machine, guint16 port, char **address);
 /* Adds the gateway, the CA and, unless it is 0, the addresses of @place to an "identity" request.
  */
 void croft_nic_add_settings(GByteArray *request, CroftHost *host, gint64 place);
+
+/* Whether it lies in the subnet. 0 never does. */
+gboolean croft_address_is_valid(CroftHost *host, gint64 address_index);

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/node/start.h"
 
+#include "machine/node/address.h"
 #include "machine/node/apparmor.h"
 #include "machine/node/domain-xml.h"
 #include "machine/node/drive.h"
 #include "machine/node/files.h"
 #include "machine/node/guest.h"
+#include "machine/node/hardware.h"
+#include "machine/node/identity.h"
+#include "machine/node/link.h"
 #include "machine/node/nic.h"
 #include "machine/node/shares.h"
 
@@ -116,7 +120,7 @@ static gpointer make_identity(gpointer data)
 static gboolean bring_up(CroftMachine *machine, GBytes *console, GError **error)
 {
     if (!croft_machine_files_create(machine->id, machine->user, error) ||
-        !croft_guest_start_link(machine, error))
+        !croft_link_unit_start(machine->host, machine->id, error))
         return FALSE;
 
     GThread *beside = g_thread_new("identity", make_identity, machine);
@@ -134,7 +138,7 @@ static gboolean bring_up(CroftMachine *machine, GBytes *console, GError **error)
         return croft_fail(error, CROFT_ERROR_INTERNAL,
                           "The QEMU of machine %s is not in /run/libvirt/qemu", machine->id);
     croft_host_defer(machine->host, croft_shares_give, machine->id);
-    return croft_nic_attach(machine, error) && croft_guest_attach(machine, error);
+    return croft_nic_attach(machine->host, machine->id, error);
 }
 
 static CroftPendingMachine *start(CroftHost *host, const CroftSize *size, CroftStoreItem *disk,
@@ -151,9 +155,10 @@ static CroftPendingMachine *start(CroftHost *host, const CroftSize *size, CroftS
         if (machine == NULL)
             return NULL;
         machine->boots = boot;
+        /* A link that does not come up would not do so for another machine either. */
         if (bring_up(machine, console, &failure))
-            return g_steal_pointer(&machine);
-        if (attempt == START_ATTEMPTS || croft_host_is_closed(host, CROFT_CLOSED_FOR_SHUTDOWN) ||
+            return croft_guest_attach(machine, error) ? g_steal_pointer(&machine) : NULL;
+        if (attempt == START_ATTEMPTS ||
             !g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_UNAVAILABLE)) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return NULL;

@@ -11,9 +11,11 @@
 #include "common/names.h"
 #include "common/paths.h"
 #include "machine/base/peer.h"
+#include "machine/records/instance.h"
+#include "machine/records/resources.h"
 
 struct CroftStoreClient {
-    CroftDatabase *records;
+    CroftHost *host;
     CroftPeer *peer;
     char *holder;
     /* Imports take long, so they hold their items under names that a sweep leaves alone. */
@@ -89,9 +91,9 @@ void croft_item_unref(CroftStoreItem *item)
     g_atomic_rc_box_release_full(item, item_clear);
 }
 
-CroftStoreClient *croft_store_new(CroftDatabase *records, GError **error)
+CroftStoreClient *croft_store_new(CroftHost *host, GError **error)
 {
-    g_autoptr(GVariant) instance = croft_database_get(records, error, "SELECT * FROM instance", "");
+    g_autofree CroftInstance *instance = croft_records_get_instance(host, error);
     CroftPeer *peer =
         instance != NULL ? croft_peer_new("croft-snapshotd", "Snapshot1", G_MAXINT, error) : NULL;
 
@@ -99,10 +101,10 @@ CroftStoreClient *croft_store_new(CroftDatabase *records, GError **error)
         return NULL;
 
     CroftStoreClient *store = g_new0(CroftStoreClient, 1);
-    store->records = records;
+    store->host = host;
     store->peer = peer;
-    store->holder = g_strdup_printf("%s/machined", croft_row_text(instance, "id"));
-    store->import_prefix = g_strdup_printf("%s/import/", croft_row_text(instance, "id"));
+    store->holder = g_strdup_printf("%s/machined", instance->id);
+    store->import_prefix = g_strdup_printf("%s/import/", instance->id);
     store->last_held = g_ptr_array_new();
     store->pins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     store->made = store->released = TRUE;
@@ -362,20 +364,18 @@ static int compare_ids(gconstpointer a, gconstpointer b)
 static GPtrArray *list_held(CroftStoreClient *store, gboolean *made, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        store->records, error, "SELECT item FROM held_items WHERE item NOT NULL", "");
+    g_auto(GStrv) recorded = croft_records_list_items(store->host, error);
     g_autoptr(GList) pinned = g_hash_table_get_keys(store->pins);
 
-    if (rows == NULL)
+    if (recorded == NULL)
         return NULL;
 
     GPtrArray *held = g_ptr_array_new_with_free_func(g_free);
     for (GList *pin = pinned; pin != NULL; pin = pin->next)
         g_ptr_array_add(held, g_strdup(pin->data));
-    for (guint i = 0; i < rows->len; i++) {
-        const char *id = croft_row_text(rows->pdata[i], "item");
-        if (!g_hash_table_contains(store->pins, id))
-            g_ptr_array_add(held, g_strdup(id));
+    for (char **id = recorded; *id != NULL; id++) {
+        if (!g_hash_table_contains(store->pins, *id))
+            g_ptr_array_add(held, g_strdup(*id));
     }
     g_ptr_array_sort(held, compare_ids);
     *made = store->made;
@@ -397,8 +397,7 @@ static gboolean send_holds(CroftStoreClient *store, GPtrArray *held, GError **er
     GVariantBuilder holds = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ss)"));
 
     /* No power cut may bring back a record whose items are gone. */
-    if (!croft_database_write(store->records, CROFT_COMMIT_DURABLE, error,
-                              "UPDATE instance SET sweeps = sweeps + 1", ""))
+    if (!croft_records_flush(store->host, error))
         return FALSE;
     for (guint i = 0; i < held->len; i++)
         g_variant_builder_add(&holds, "(ss)", store->holder, held->pdata[i]);

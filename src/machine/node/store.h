@@ -31,7 +31,7 @@ CroftStoreItem *croft_item_ref(CroftStoreItem *item);
 void croft_item_unref(CroftStoreItem *item);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftStoreItem, croft_item_unref)
 
-CroftStoreClient *croft_store_new(CroftDatabase *records, GError **error);
+CroftStoreClient *croft_store_new(CroftHost *host, GError **error);
 void croft_store_free(CroftStoreClient *store);
 
 CroftStoreItem *croft_store_get(CroftStoreClient *store, const char *id, GError **error);

@@ -4,14 +4,16 @@
 #include <glib/gi18n.h>
 
 #include "common/json.h"
-#include "machine/account/reach.h"
+#include "machine/records/pairs.h"
+#include "machine/records/sandboxes-private.h"
+#include "machine/records/snapshots-private.h"
 
 /* Of several labels the rarest leads. Counting stops here. */
 #define COMMON_LABEL 200
 
 typedef struct {
     const char *table;
-    const char *tie; /* the column that names a sandbox */
+    const char *sandbox_column;
     gboolean labels_need_owner;
     guint states; /* a bit for each; 0 is all */
     gint64 after_time;
@@ -100,7 +102,7 @@ static const char *append_source(GString *sql, const CroftListing *listing, cons
         g_string_append_printf(sql, "%s s WHERE TRUE", plan->table);
     } else if (listing->owner->sandbox[0] != '\0') {
         g_string_append_printf(sql, "%s s WHERE s.owner = ?1 AND s.%s = ?2", plan->table,
-                               plan->tie);
+                               plan->sandbox_column);
     } else if (are_few) {
         g_string_append(sql, "sandboxes s INDEXED BY sandboxes_by_state WHERE s.owner = ?1");
     } else if (plan->label != NULL) {
@@ -162,7 +164,7 @@ static GPtrArray *get(CroftHost *host, const CroftListing *listing, Plan plan, G
 
 GPtrArray *croft_listing_get_sandboxes(CroftHost *host, const CroftListing *listing, GError **error)
 {
-    return get(host, listing, (Plan){"sandboxes", "id"}, error);
+    return croft_sandboxes_from_rows(host, get(host, listing, (Plan){"sandboxes", "id"}, error));
 }
 
 GPtrArray *croft_listing_get_snapshots(CroftHost *host, const CroftListing *listing, GError **error)
@@ -170,29 +172,18 @@ GPtrArray *croft_listing_get_snapshots(CroftHost *host, const CroftListing *list
     const CroftOwner *owner = listing->owner;
     gboolean is_confined = owner != NULL && (owner->sandbox[0] != '\0' || owner->maker[0] != '\0');
 
-    return get(host, listing, (Plan){"snapshots", "sandbox", !is_confined}, error);
+    return croft_snapshots_from_rows(
+        host, get(host, listing, (Plan){"snapshots", "sandbox", !is_confined}, error));
 }
 
-GVariant *croft_listing_describe(CroftHost *host, const CroftListing *listing, GPtrArray *taken,
-                                 CroftDescribeFunc describe, GError **error)
+void croft_listing_add(GVariantBuilder *list, const CroftListing *listing, GVariant *entry,
+                       gint64 created_at, const char *id)
 {
-    g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    g_autoptr(GPtrArray) rows = taken;
+    g_autoptr(GVariant) held = g_variant_ref_sink(entry);
+    g_autofree char *cursor = g_strdup_printf("%" G_GINT64_FORMAT "-%s", created_at, id);
 
-    for (guint i = 0; rows != NULL && i < rows->len; i++) {
-        GVariant *row = rows->pdata[i], *floating = describe(host, row, error);
-
-        if (floating == NULL)
-            return NULL;
-
-        g_autoptr(GVariant) entry = g_variant_ref_sink(floating);
-        g_autofree char *cursor =
-            g_strdup_printf("%" G_GINT64_FORMAT "-%s", croft_row_number(row, "created_at"),
-                            croft_row_text(row, "id"));
-        g_variant_builder_add_value(
-            &list, listing->limit > 0
-                       ? croft_json_object_prepend(entry, "cursor", g_variant_new_string(cursor))
-                       : entry);
-    }
-    return rows != NULL ? g_variant_builder_end(&list) : NULL;
+    g_variant_builder_add_value(
+        list, listing->limit > 0
+                  ? croft_json_object_prepend(held, "cursor", g_variant_new_string(cursor))
+                  : held);
 }

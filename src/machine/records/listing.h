@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/options.h"
-#include "machine/account/owner.h"
+#include "machine/records/owners.h"
 
 #define CROFT_LISTING_PAGE_MAX 10000
 
@@ -25,16 +25,12 @@ typedef struct {
     {"newestFirst", CROFT_OPTION_BOOLEAN, &(listing).newest_first}
 /* clang-format on */
 
-/* Whole rows, with owner_name. */
+/* Arrays of CroftSandbox, and of CroftSnapshot. */
 GPtrArray *croft_listing_get_sandboxes(CroftHost *host, const CroftListing *listing,
                                        GError **error);
 GPtrArray *croft_listing_get_snapshots(CroftHost *host, const CroftListing *listing,
                                        GError **error);
 
-/* Returns a floating a{sv}. */
-typedef GVariant *(*CroftDescribeFunc)(CroftHost *host, GVariant *row, GError **error);
-
-/* A floating aa{sv} of the rows @taken, which may be NULL. In a page each has its cursor.
- */
-GVariant *croft_listing_describe(CroftHost *host, const CroftListing *listing, GPtrArray *taken,
-                                 CroftDescribeFunc describe, GError **error);
+/* Adds the floating a{sv} @entry to an aa{sv}. In a page it gets its cursor. */
+void croft_listing_add(GVariantBuilder *list, const CroftListing *listing, GVariant *entry,
+                       gint64 created_at, const char *id);

@@ -47,3 +47,38 @@ gboolean croft_pairs_clear(CroftHost *host, const char *subject, const char *kin
                                 "DELETE FROM pairs WHERE subject = ? AND kind = ?", "ss", subject,
                                 kind);
 }
+
+gboolean croft_pairs_remove(CroftHost *host, const char *subject, const char *kind,
+                            const char *name, GError **error)
+{
+    return croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
+                                "DELETE FROM pairs WHERE subject = ? AND kind = ? AND name = ?",
+                                "sss", subject, kind, name);
+}
+
+gboolean croft_pairs_remove_prefixed(CroftHost *host, const char *subject, const char *kind,
+                                     const char *prefix, GError **error)
+{
+    return croft_database_write(
+        host->records, CROFT_COMMIT_LAZY, error,
+        "DELETE FROM pairs WHERE subject = ? AND kind = ? AND instr(name, ?) = 1", "sss", subject,
+        kind, prefix);
+}
+
+gboolean croft_pairs_add_maker(CroftHost *host, const char *subject, const char *maker,
+                               GError **error)
+{
+    return croft_database_write(
+        host->records, CROFT_COMMIT_LAZY, error,
+        "INSERT OR IGNORE INTO pairs SELECT id, ?, ?, '' FROM subjects WHERE id = ?", "sss",
+        CROFT_MAKER, maker, subject);
+}
+
+gboolean croft_pairs_have_maker(CroftHost *host, const char *subject, const char *maker)
+{
+    g_autoptr(GVariant) row = croft_database_get(
+        host->records, NULL, "SELECT name FROM pairs WHERE subject = ? AND kind = ? AND name = ?",
+        "sss", subject, CROFT_MAKER, maker);
+
+    return row != NULL;
+}

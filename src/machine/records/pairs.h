@@ -6,6 +6,7 @@
 
 #define CROFT_LABELS "label"
 #define CROFT_VARIABLES "variable"
+#define CROFT_MAKER "maker"
 
 /* The result is not floating. */
 GVariant *croft_pairs_get(CroftHost *host, const char *subject, const char *kind, GError **error);
@@ -17,3 +18,14 @@ CROFT_MUST_USE gboolean croft_pairs_copy(CroftHost *host, const char *from, cons
                                          const char *kind, GError **error);
 CROFT_MUST_USE gboolean croft_pairs_clear(CroftHost *host, const char *subject, const char *kind,
                                           GError **error);
+
+CROFT_MUST_USE gboolean croft_pairs_remove(CroftHost *host, const char *subject, const char *kind,
+                                           const char *name, GError **error);
+CROFT_MUST_USE gboolean croft_pairs_remove_prefixed(CroftHost *host, const char *subject,
+                                                    const char *kind, const char *prefix,
+                                                    GError **error);
+
+/* Marks a sandbox or a snapshot, unless it is gone, as made by @maker: see CroftOwner. */
+CROFT_MUST_USE gboolean croft_pairs_add_maker(CroftHost *host, const char *subject,
+                                              const char *maker, GError **error);
+gboolean croft_pairs_have_maker(CroftHost *host, const char *subject, const char *maker);

@@ -5,7 +5,9 @@
 
 #include "common/names.h"
 #include "machine/base/journal.h"
-#include "machine/sandbox/unit-sync.h"
+#include "machine/records/records.h"
+#include "machine/records/row.h"
+#include "machine/records/sandboxes-private.h"
 
 #define SELECT_SANDBOXES                                                                           \
     "SELECT s.*, o.name AS owner_name FROM sandboxes s JOIN owners o ON o.id = s.owner "
@@ -37,75 +39,59 @@ static int index_of(const char *name, const char *const *names, int count, int f
     return fallback;
 }
 
-static const char *text_of(GVariantDict *columns, const char *name)
-{
-    const char *text = NULL;
+/* A CroftSandbox comes first, so that its fields have the same offsets in both. */
+typedef struct {
+    CroftSandbox sandbox;
+    const char *state, *stop_cause, *access;
+} Row;
 
-    g_variant_dict_lookup(columns, name, "&s", &text);
-    return text;
-}
+CROFT_ROW_TYPE(row_type, Row, CROFT_COLUMN(CroftSandbox, id), CROFT_COLUMN(CroftSandbox, name),
+               CROFT_COLUMN(CroftSandbox, owner), CROFT_COLUMN(CroftSandbox, owner_name),
+               CROFT_COLUMN(CroftSandbox, reason), CROFT_COLUMN(CroftSandbox, resume_reason),
+               CROFT_COLUMN(CroftSandbox, resumes), CROFT_COLUMN(CroftSandbox, batch),
+               CROFT_COLUMN(CroftSandbox, image), CROFT_COLUMN_AS(CroftSandbox, size.cpus, "cpus"),
+               CROFT_COLUMN_AS(CroftSandbox, size.memory, "memory"),
+               CROFT_COLUMN_AS(CroftSandbox, size.disk, "disk"),
+               CROFT_COLUMN(CroftSandbox, isolated), CROFT_COLUMN(CroftSandbox, no_env),
+               CROFT_COLUMN(CroftSandbox, created_at), CROFT_COLUMN(CroftSandbox, last_activity),
+               CROFT_COLUMN(CroftSandbox, idle_stop), CROFT_COLUMN(CroftSandbox, expires_at),
+               CROFT_COLUMN(CroftSandbox, delete_at), CROFT_COLUMN(CroftSandbox, lease),
+               CROFT_COLUMN(CroftSandbox, lease_from), CROFT_COLUMN(CroftSandbox, stopped_unfrozen),
+               CROFT_COLUMN(CroftSandbox, stopped_starting), CROFT_COLUMN(CroftSandbox, disk_item),
+               CROFT_COLUMN(CroftSandbox, memory_item), CROFT_COLUMN(CroftSandbox, machine),
+               CROFT_COLUMN(CroftSandbox, base_item),
+               CROFT_COLUMN_AS(CroftSandbox, identity.guest_id, "guest_id"),
+               CROFT_COLUMN_AS(CroftSandbox, identity.host_key, "host_key"),
+               CROFT_COLUMN_AS(CroftSandbox, identity.host_key_public, "host_key_public"),
+               CROFT_COLUMN_AS(CroftSandbox, identity.mac, "mac"),
+               CROFT_COLUMN_AS(CroftSandbox, address_index, "place"),
+               CROFT_COLUMN(CroftSandbox, networks), CROFT_COLUMN(CroftSandbox, egress),
+               CROFT_COLUMN(Row, state), CROFT_COLUMN(Row, stop_cause), CROFT_COLUMN(Row, access));
 
-static gint64 number_of(GVariantDict *columns, const char *name)
-{
-    gint64 number = 0;
-
-    g_variant_dict_lookup(columns, name, "x", &number);
-    return number;
-}
-
+/* Takes @row. Earlier ones are kept, since callers may still hold their strings. */
 static void fill(CroftSandbox *sandbox, GVariant *row)
 {
-    /* Searching so wide a row for each column would cost more than the query. */
-    GVariantDict *columns = g_variant_dict_new(row);
+    Row *decoded = croft_row_decode(&row_type, row);
 
-    g_ptr_array_add(sandbox->rows, columns);
-    sandbox->id = text_of(columns, "id");
-    sandbox->name = text_of(columns, "name");
-    sandbox->owner = number_of(columns, "owner");
-    sandbox->owner_name = text_of(columns, "owner_name");
-    sandbox->state = index_of(text_of(columns, "state"), state_names, CROFT_N_STATES, CROFT_FAILED);
-    sandbox->cause =
-        index_of(text_of(columns, "stop_cause"), cause_names, CROFT_N_CAUSES, CROFT_CAUSE_USER);
-    sandbox->reason = text_of(columns, "reason");
-    sandbox->resume_reason = text_of(columns, "resume_reason");
-    sandbox->resumes = number_of(columns, "resumes");
-    sandbox->batch = text_of(columns, "batch");
-    sandbox->image = text_of(columns, "image");
-    sandbox->size = (CroftSize){number_of(columns, "cpus"), number_of(columns, "memory"),
-                                number_of(columns, "disk")};
-    sandbox->isolated = number_of(columns, "isolated") != 0;
-    sandbox->no_env = number_of(columns, "no_env") != 0;
-    sandbox->owner_access = g_strcmp0(text_of(columns, "access"), "owner") == 0;
-    sandbox->created_at = number_of(columns, "created_at");
-    sandbox->last_activity = number_of(columns, "last_activity");
-    sandbox->idle_stop = number_of(columns, "idle_stop");
-    sandbox->expires_at = number_of(columns, "expires_at");
-    sandbox->delete_at = number_of(columns, "delete_at");
-    sandbox->lease = number_of(columns, "lease");
-    sandbox->lease_from = number_of(columns, "lease_from");
-    sandbox->stopped_unfrozen = number_of(columns, "stopped_unfrozen") != 0;
-    sandbox->stopped_starting = number_of(columns, "stopped_starting") != 0;
-    sandbox->disk_item = text_of(columns, "disk_item");
-    sandbox->memory_item = text_of(columns, "memory_item");
-    sandbox->machine = text_of(columns, "machine");
-    sandbox->base_item = text_of(columns, "base_item");
-    sandbox->address_index = number_of(columns, "place");
-    sandbox->networks = text_of(columns, "networks");
-    sandbox->egress = text_of(columns, "egress");
-    sandbox->identity = (CroftIdentity){
-        (char *)text_of(columns, "guest_id"),
-        (char *)text_of(columns, "host_key"),
-        (char *)text_of(columns, "host_key_public"),
-        (char *)text_of(columns, "mac"),
-    };
+    decoded->sandbox.host = sandbox->host;
+    decoded->sandbox.lock = sandbox->lock;
+    decoded->sandbox.rows = sandbox->rows;
+    *sandbox = decoded->sandbox;
+    g_ptr_array_add(sandbox->rows, decoded);
+    sandbox->state = index_of(decoded->state, state_names, CROFT_N_STATES, CROFT_FAILED);
+    sandbox->cause = index_of(decoded->stop_cause, cause_names, CROFT_N_CAUSES, CROFT_CAUSE_USER);
+    sandbox->owner_access = g_str_equal(decoded->access, "owner");
 }
 
-CroftSandbox *croft_sandbox_from_row(CroftHost *host, GVariant *row)
+/* Takes @row, which may be NULL. */
+static CroftSandbox *from_row(CroftHost *host, GVariant *row)
 {
-    CroftSandbox *sandbox = g_new0(CroftSandbox, 1);
+    if (row == NULL)
+        return NULL;
 
+    CroftSandbox *sandbox = g_new0(CroftSandbox, 1);
     sandbox->host = host;
-    sandbox->rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_dict_unref);
+    sandbox->rows = g_ptr_array_new_with_free_func(g_free);
     fill(sandbox, row);
     return sandbox;
 }
@@ -117,70 +103,105 @@ void croft_sandbox_free(CroftSandbox *sandbox)
     g_free(sandbox);
 }
 
-static void fail_missing(const char *name, GError **error)
-{
-    g_autofree char *quoted = croft_quote(name);
-
-    g_clear_error(error);
-    croft_fail(error, CROFT_ERROR_NOT_FOUND,
-               _("There is no sandbox %s: \"croft list\" shows yours"), quoted);
-}
-
 static GVariant *explain_missing(GVariant *row, const char *name, GError **error)
 {
-    if (row == NULL && error != NULL && (*error)->code == CROFT_ERROR_NOT_FOUND)
-        fail_missing(name, error);
+    if (row == NULL) {
+        g_autofree char *quoted = croft_quote(name);
+
+        croft_error_reword_missing(error, _("There is no sandbox %s: \"croft list\" shows yours"),
+                                   quoted);
+    }
     return row;
 }
 
 static GVariant *read_row(CroftHost *host, const char *id, GError **error)
 {
-    return explain_missing(
-        croft_database_get(host->records, error, SELECT_SANDBOXES "WHERE s.id = ?", "s", id), id,
-        error);
+    GVariant *row =
+        croft_database_get(host->records, error, SELECT_SANDBOXES "WHERE s.id = ?", "s", id);
+
+    return explain_missing(row, id, error);
 }
 
 CroftSandbox *croft_sandbox_read(CroftHost *host, const char *id, GError **error)
 {
-    g_autoptr(GVariant) row = read_row(host, id, error);
+    return from_row(host, read_row(host, id, error));
+}
 
-    return row != NULL ? croft_sandbox_from_row(host, row) : NULL;
+CroftSandbox *croft_sandbox_read_locked(CroftHost *host, const char *id, CroftLock *lock,
+                                        GError **error)
+{
+    CroftSandbox *sandbox = lock != NULL ? croft_sandbox_read(host, id, error) : NULL;
+
+    if (sandbox != NULL)
+        sandbox->lock = lock;
+    else if (lock != NULL)
+        croft_lock_release(lock);
+    return sandbox;
 }
 
 CroftSandbox *croft_sandbox_find(CroftHost *host, const CroftOwner *owner, const char *name,
                                  GError **error)
 {
-    g_autoptr(GVariant) row =
+    GVariant *row = croft_database_get(
+        host->records, error,
         croft_id_is_valid(name)
-            ? croft_database_get(host->records, error,
-                                 SELECT_SANDBOXES "WHERE s.id = ? AND (s.owner = ? OR ?)", "sxi",
-                                 name, owner->id, owner->is_root)
-            : croft_database_get(host->records, error,
-                                 SELECT_SANDBOXES "WHERE s.name = ? AND s.owner = ?", "sx", name,
-                                 owner->id);
+            ? SELECT_SANDBOXES "WHERE s.id = ?1 AND (s.owner = ?2 OR ?3) AND ?4 IN ('', s.id)"
+            : SELECT_SANDBOXES "WHERE s.name = ?1 AND s.owner = ?2 AND ?4 IN ('', s.id)",
+        "sxis", name, owner->id, owner->is_root, owner->sandbox);
 
-    if (row != NULL && !croft_owner_sees(owner, croft_row_text(row, "id"))) {
-        fail_missing(name, error);
+    return from_row(host, explain_missing(row, name, error));
+}
+
+CroftSandbox *croft_sandbox_find_by_machine(CroftHost *host, const char *machine)
+{
+    return from_row(host, croft_database_get(host->records, NULL,
+                                             SELECT_SANDBOXES "WHERE s.machine = ?", "s", machine));
+}
+
+GPtrArray *croft_sandboxes_from_rows(CroftHost *host, GPtrArray *rows)
+{
+    g_autoptr(GPtrArray) taken = rows;
+
+    if (taken == NULL)
         return NULL;
-    }
-    return explain_missing(row, name, error) != NULL ? croft_sandbox_from_row(host, row) : NULL;
+
+    GPtrArray *list = g_ptr_array_new_full(taken->len, (GDestroyNotify)croft_sandbox_free);
+    for (guint i = 0; i < taken->len; i++)
+        g_ptr_array_add(list, from_row(host, g_variant_ref(taken->pdata[i])));
+    return list;
 }
 
 GPtrArray *croft_sandbox_list(CroftHost *host, const CroftOwner *owner, GError **error)
 {
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        host->records, error, SELECT_SANDBOXES "WHERE ? OR s.owner = ? ORDER BY s.rowid", "ix",
-        owner == NULL, owner != NULL ? owner->id : 0);
+    GPtrArray *rows = croft_database_query(
+        host->records, error,
+        SELECT_SANDBOXES "WHERE ? OR (s.owner = ? AND ? IN ('', s.id)) ORDER BY s.rowid", "ixs",
+        owner == NULL, owner != NULL ? owner->id : 0, owner != NULL ? owner->sandbox : "");
 
-    if (rows == NULL)
-        return NULL;
+    return croft_sandboxes_from_rows(host, rows);
+}
 
-    GPtrArray *list = g_ptr_array_new_with_free_func((GDestroyNotify)croft_sandbox_free);
-    for (guint i = 0; i < rows->len; i++) {
-        if (owner == NULL || croft_owner_sees(owner, croft_row_text(rows->pdata[i], "id")))
-            g_ptr_array_add(list, croft_sandbox_from_row(host, rows->pdata[i]));
-    }
-    return list;
+gint64 croft_sandbox_count_owned(CroftHost *host, gint64 owner, GError **error)
+{
+    GVariant *row =
+        croft_database_get(host->records, error,
+                           "SELECT count(*) AS count FROM sandboxes WHERE owner = ?", "x", owner);
+
+    return croft_row_take_number(row, "count");
+}
+
+gboolean croft_sandbox_reread(CroftSandbox *sandbox, GError **error)
+{
+    GVariant *row = read_row(sandbox->host, sandbox->id, error);
+    CroftState before = sandbox->state;
+    CroftCause cause_before = sandbox->cause;
+
+    if (row == NULL)
+        return FALSE;
+    fill(sandbox, row);
+    if (sandbox->state != before || sandbox->cause != cause_before)
+        sandbox->host->on_sandbox_changed(sandbox->host, sandbox->id);
+    return TRUE;
 }
 
 gboolean croft_sandbox_count(CroftHost *host, gint64 counts[CROFT_N_STATES], GError **error)
@@ -193,37 +214,6 @@ gboolean croft_sandbox_count(CroftHost *host, gint64 counts[CROFT_N_STATES], GEr
         counts[index_of(croft_row_text(rows->pdata[i], "state"), state_names, CROFT_N_STATES,
                         CROFT_FAILED)] += croft_row_number(rows->pdata[i], "count");
     return rows != NULL;
-}
-
-gboolean croft_sandbox_reread(CroftSandbox *sandbox, GError **error)
-{
-    g_autoptr(GVariant) row = read_row(sandbox->host, sandbox->id, error);
-    CroftState before = sandbox->state;
-    CroftCause cause_before = sandbox->cause;
-
-    if (row == NULL)
-        return FALSE;
-    fill(sandbox, row);
-    if (sandbox->state != before || sandbox->cause != cause_before)
-        croft_unit_sync_note(sandbox->host->unit_sync, sandbox->id);
-    return TRUE;
-}
-
-gboolean croft_sandbox_set_state(CroftSandbox *sandbox, CroftState state, GError **error)
-{
-    return croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error, "state = ?", "s",
-                             croft_state_name(state));
-}
-
-void croft_sandbox_touch(CroftSandbox *sandbox)
-{
-    g_autoptr(GError) error = NULL;
-
-    sandbox->last_activity = g_get_real_time();
-    if (!croft_database_write(sandbox->host->records, CROFT_COMMIT_LAZY, &error,
-                              "UPDATE sandboxes SET last_activity = ? WHERE id = ?", "xs",
-                              sandbox->last_activity, sandbox->id))
-        croft_sandbox_log(sandbox, "its activity was not noted: %s", error->message);
 }
 
 void croft_sandbox_log(const CroftSandbox *sandbox, const char *format, ...)

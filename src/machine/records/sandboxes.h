@@ -2,9 +2,9 @@
 /* A sandbox's record, as it stood when it was read or last changed through this copy. */
 #pragma once
 
-#include "machine/account/owner.h"
 #include "machine/base/queue.h"
-#include "machine/node/identity.h"
+#include "machine/records/identity.h"
+#include "machine/records/owners.h"
 
 typedef enum {
     CROFT_STARTING,
@@ -38,7 +38,7 @@ const char *croft_cause_name(CroftCause cause);
 /* Its strings stay valid until it is freed. An absent one is NULL, and an absent time or span 0. */
 typedef struct {
     CroftHost *host;
-    CroftLock *lock; /* if it was read for an operation */
+    CroftLock *lock; /* if it was read for an operation; released when this is freed */
     GPtrArray *rows;
 
     const char *id;
@@ -73,17 +73,23 @@ typedef struct {
     CroftIdentity identity;
 
     gint64 address_index;
-    const char *networks; /* these two as in network/egress.h */
+    const char *networks; /* these two as in base/egress.h */
     const char *egress;
 } CroftSandbox;
 
 void croft_sandbox_free(CroftSandbox *sandbox);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftSandbox, croft_sandbox_free)
 
-/* From a whole row with owner_name. */
-CroftSandbox *croft_sandbox_from_row(CroftHost *host, GVariant *row);
-
 CroftSandbox *croft_sandbox_read(CroftHost *host, const char *id, GError **error);
+
+/* The same with @lock, which it takes. For a NULL @lock it returns NULL and leaves @error alone. */
+CroftSandbox *croft_sandbox_read_locked(CroftHost *host, const char *id, CroftLock *lock,
+                                        GError **error);
+
+CROFT_MUST_USE gboolean croft_sandbox_reread(CroftSandbox *sandbox, GError **error);
+
+/* Or NULL. */
+CroftSandbox *croft_sandbox_find_by_machine(CroftHost *host, const char *machine);
 
 /* By name or id. What @owner may not see is not found. */
 CroftSandbox *croft_sandbox_find(CroftHost *host, const CroftOwner *owner, const char *name,
@@ -92,23 +98,12 @@ CroftSandbox *croft_sandbox_find(CroftHost *host, const CroftOwner *owner, const
 /* Oldest first. Everyone's, if @owner is NULL. */
 GPtrArray *croft_sandbox_list(CroftHost *host, const CroftOwner *owner, GError **error);
 
+/* -1 on failure. */
+gint64 croft_sandbox_count_owned(CroftHost *host, gint64 owner, GError **error);
+
 /* Counts everyone's, by state. */
 CROFT_MUST_USE gboolean croft_sandbox_count(CroftHost *host, gint64 counts[CROFT_N_STATES],
                                             GError **error);
-
-/* Changes columns, with the arguments of croft_database_write(), and reads the record again. */
-#define croft_sandbox_set(sandbox, commit, error, assignments, types, ...)                         \
-    (croft_database_write((sandbox)->host->records, commit, error,                                 \
-                          "UPDATE sandboxes SET " assignments " WHERE id = ?", types "s",          \
-                          ##__VA_ARGS__, (sandbox)->id) &&                                         \
-     croft_sandbox_reread(sandbox, error))
-
-CROFT_MUST_USE gboolean croft_sandbox_reread(CroftSandbox *sandbox, GError **error);
-CROFT_MUST_USE gboolean croft_sandbox_set_state(CroftSandbox *sandbox, CroftState state,
-                                                GError **error);
-
-/* Notes activity now. */
-void croft_sandbox_touch(CroftSandbox *sandbox);
 
 /* For the journal, where CROFT_SANDBOX and the actor's CROFT_REQUEST_ID find it. */
 void croft_sandbox_log(const CroftSandbox *sandbox, const char *format, ...) G_GNUC_PRINTF(2, 3);

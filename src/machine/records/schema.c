@@ -1,21 +1,30 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/records/schema.h"
 
-#include "common/paths.h"
+#include <stddef.h>
 
 /* For triggers. It has milliseconds, and stands still within a statement. */
 #define NOW "(CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)"
 #define MONTH_OF(time) "(unixepoch(" time " / 1000000, 'unixepoch', 'start of month') * 1000000)"
 
 /* Times are microseconds since 1970, and spans microseconds. A released entry never changes. */
+/* clang-format off */
 const char *const croft_records_migrations[] = {
-    /* The id marks our holds in the store, so that new records cannot release an old one's disks.
+    /*
+     * Version 4. The id marks our holds in the store, so that new records cannot release an old
+     * one's disks. host is the machine-id of the system that the owners' uids belong to.
      */
-    "CREATE TABLE instance (id TEXT NOT NULL, sweeps INTEGER NOT NULL) STRICT;"
-    "INSERT INTO instance VALUES (lower(hex(randomblob(10))), 0);"
+    "CREATE TABLE instance (id TEXT NOT NULL, sweeps INTEGER NOT NULL, secret TEXT,"
+    "  alive_at INTEGER NOT NULL DEFAULT 0, drained INTEGER NOT NULL DEFAULT 0, host TEXT) STRICT;"
+    "INSERT INTO instance (id, sweeps, secret)"
+    "  VALUES (lower(hex(randomblob(10))), 0, lower(hex(randomblob(32))));"
 
     "CREATE TABLE owners (id INTEGER PRIMARY KEY, uid INTEGER UNIQUE, name TEXT NOT NULL) STRICT;"
 
+    /*
+     * place is the address index. batch is the first of those that were made together. next_* is
+     * the size that is reserved for a rollback.
+     */
     "CREATE TABLE sandboxes ("
     "  id TEXT PRIMARY KEY, owner INTEGER NOT NULL REFERENCES owners, name TEXT NOT NULL,"
     "  state TEXT NOT NULL, stop_cause TEXT, reason TEXT, resume_reason TEXT, resumes INTEGER,"
@@ -25,9 +34,10 @@ const char *const croft_records_migrations[] = {
     "  idle_stop INTEGER, expires_at INTEGER, delete_at INTEGER, lease INTEGER,"
     "  disk_item TEXT, memory_item TEXT, machine TEXT UNIQUE, base_item TEXT,"
     "  guest_id TEXT, host_key TEXT, host_key_public TEXT, mac TEXT,"
-    "  place INTEGER UNIQUE, networks TEXT NOT NULL DEFAULT '', egress TEXT NOT NULL DEFAULT "
-    "'open',"
-    "  UNIQUE (owner, name)) STRICT;"
+    "  place INTEGER UNIQUE, networks TEXT NOT NULL DEFAULT '',"
+    "  egress TEXT NOT NULL DEFAULT 'open', access TEXT NOT NULL DEFAULT 'self', batch TEXT,"
+    "  abandoned INTEGER NOT NULL DEFAULT 0, next_memory INTEGER NOT NULL DEFAULT 0,"
+    "  next_disk INTEGER NOT NULL DEFAULT 0, UNIQUE (owner, name)) STRICT;"
 
     "CREATE TABLE snapshots ("
     "  id TEXT PRIMARY KEY, owner INTEGER NOT NULL REFERENCES owners, name TEXT NOT NULL,"
@@ -55,18 +65,16 @@ const char *const croft_records_migrations[] = {
     /* command is a JSON array. */
     "CREATE TABLE history (id INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL,"
     "  sandbox TEXT NOT NULL, name TEXT NOT NULL, time INTEGER NOT NULL, action TEXT NOT NULL,"
-    "  detail TEXT, command TEXT, truncated INTEGER, user TEXT, cwd TEXT) STRICT;"
+    "  detail TEXT, command TEXT, truncated INTEGER, user TEXT, cwd TEXT, key TEXT, guest TEXT,"
+    "  request TEXT) STRICT;"
     "CREATE INDEX history_of_sandbox ON history (sandbox, id);"
 
     "CREATE VIEW held_items AS"
     "  SELECT disk_item AS item FROM sandboxes UNION SELECT memory_item FROM sandboxes"
     "  UNION SELECT base_item FROM sandboxes"
     "  UNION SELECT disk_item FROM snapshots UNION SELECT memory_item FROM snapshots"
-    "  UNION SELECT disk_item FROM templates UNION SELECT memory_item FROM templates;",
+    "  UNION SELECT disk_item FROM templates UNION SELECT memory_item FROM templates;"
 
-    "ALTER TABLE instance ADD secret TEXT;"
-    "UPDATE instance SET secret = lower(hex(randomblob(32)));"
-    "ALTER TABLE sandboxes ADD access TEXT NOT NULL DEFAULT 'self';"
     /* hash is the key's SHA-256, and scopes are names with a space between. */
     "CREATE TABLE keys (id TEXT PRIMARY KEY, owner INTEGER NOT NULL REFERENCES owners,"
     "  hash TEXT NOT NULL, name TEXT NOT NULL, scopes TEXT NOT NULL, isolated INTEGER NOT NULL,"
@@ -89,22 +97,12 @@ const char *const croft_records_migrations[] = {
     "  sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE,"
     "  secret TEXT NOT NULL REFERENCES secrets ON DELETE CASCADE ON UPDATE CASCADE,"
     "  PRIMARY KEY (sandbox, secret)) STRICT;"
-    "CREATE INDEX grants_of_secret ON grants (secret);",
+    "CREATE INDEX grants_of_secret ON grants (secret);"
 
-    /* clang-format off */
     /*
      * Events, usage and totals are written by triggers, so that they change together with the
      * records that they follow, whoever changes those.
      */
-    "ALTER TABLE instance ADD alive_at INTEGER NOT NULL DEFAULT 0;"
-    "ALTER TABLE history ADD key TEXT;"
-    "ALTER TABLE history ADD guest TEXT;"
-    "ALTER TABLE history ADD request TEXT;"
-    /* batch is the first of those that were made together. next_* are held for a rollback. */
-    "ALTER TABLE sandboxes ADD batch TEXT;"
-    "ALTER TABLE sandboxes ADD abandoned INTEGER NOT NULL DEFAULT 0;"
-    "ALTER TABLE sandboxes ADD next_memory INTEGER NOT NULL DEFAULT 0;"
-    "ALTER TABLE sandboxes ADD next_disk INTEGER NOT NULL DEFAULT 0;"
 
     "CREATE INDEX sandboxes_up ON sandboxes (owner) WHERE state NOT IN ('stopped', 'failed');"
     "CREATE INDEX sandboxes_by_deadline ON sandboxes (expires_at) WHERE expires_at NOT NULL;"
@@ -120,8 +118,6 @@ const char *const croft_records_migrations[] = {
     "CREATE INDEX labelled_by_id ON labelled (id, name);"
     "CREATE VIEW subjects AS SELECT id, owner, 'sandboxes' AS kind, created_at FROM sandboxes"
     "  UNION ALL SELECT id, owner, 'snapshots', created_at FROM snapshots;"
-    "INSERT INTO labelled SELECT owner, s.kind, name, value, created_at, id"
-    "  FROM subjects s JOIN pairs p ON subject = id AND p.kind = 'label';"
     "CREATE TRIGGER label_added AFTER INSERT ON pairs WHEN new.kind = 'label' BEGIN"
     "  DELETE FROM labelled WHERE id = new.subject AND name = new.name;"
     "  INSERT INTO labelled SELECT owner, kind, new.name, new.value, created_at, id"
@@ -139,9 +135,6 @@ const char *const croft_records_migrations[] = {
     "  month INTEGER NOT NULL DEFAULT 0, spent REAL NOT NULL DEFAULT 0,"
     "  notice INTEGER NOT NULL DEFAULT 0, request_bytes INTEGER NOT NULL DEFAULT 0,"
     "  last_expired_event INTEGER NOT NULL DEFAULT 0) STRICT;"
-    "INSERT INTO accounts (owner, disks, snapshots) SELECT id,"
-    "  (SELECT coalesce(sum(disk), 0) FROM sandboxes WHERE owner = o.id),"
-    "  (SELECT coalesce(sum(disk_used), 0) FROM snapshots WHERE owner = o.id) FROM owners o;"
     "CREATE TRIGGER owner_added AFTER INSERT ON owners BEGIN"
     "  INSERT INTO accounts (owner) VALUES (new.id); END;"
     "CREATE TABLE starts (owner INTEGER NOT NULL, time INTEGER NOT NULL) STRICT;"
@@ -176,7 +169,6 @@ const char *const croft_records_migrations[] = {
     "      (SELECT price * max(1.0 * s.cpus / cpus, 1.0 * s.memory / memory) FROM prices"
     "        ORDER BY cpus DESC LIMIT 1), 0), " NOW
     "    FROM sandboxes s WHERE id = new.sandbox AND state IN ('running', 'suspended'); END;"
-    "INSERT INTO meter SELECT id FROM sandboxes;"
 
     "CREATE TABLE events (id INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL,"
     "  time INTEGER NOT NULL, type TEXT NOT NULL, sandbox TEXT, snapshot TEXT, name TEXT,"
@@ -227,7 +219,7 @@ const char *const croft_records_migrations[] = {
 
     /*
      * Calls with an idempotency key. made is a batch or a snapshot. A command has instead a claim,
-     * its holder, and the first claim as its errand. A result is a little-endian GVariant of type
+     * its holder, and the first claim, in errand. A result is a little-endian GVariant of type
      * v, in base64, in parts.
      */
     "CREATE TABLE requests (id INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER NOT NULL,"
@@ -246,17 +238,12 @@ const char *const croft_records_migrations[] = {
     "    WHERE owner = new.owner; END;"
     "CREATE TRIGGER request_removed AFTER DELETE ON requests BEGIN"
     "  UPDATE accounts SET request_bytes = request_bytes - old.bytes WHERE owner = old.owner; END;",
-    /* clang-format on */
 
-    /* host is the machine-id of the system that the owners' uids belong to. */
-    "ALTER TABLE instance ADD drained INTEGER NOT NULL DEFAULT 0;"
-    "ALTER TABLE instance ADD host TEXT;",
-
-    /* clang-format off */
+    /* Version 5. */
     "ALTER TABLE sandboxes ADD lease_from INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE sandboxes ADD stopped_unfrozen INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE sandboxes ADD stopped_starting INTEGER NOT NULL DEFAULT 0;"
-    /* Until now it was kept only while a sandbox ran. */
+    /* Version 4 kept it only while a sandbox ran. */
     "UPDATE instance SET alive_at = " NOW
     "  WHERE NOT EXISTS (SELECT 1 FROM spans WHERE ended_at IS NULL);"
     "DROP TRIGGER sandbox_changed;"
@@ -278,9 +265,8 @@ const char *const croft_records_migrations[] = {
     "    CASE WHEN old.abandoned THEN 'failed' WHEN old.delete_at <= " NOW " + 1000 THEN 'expired'"
     "      WHEN max(old.last_activity, old.lease_from) + old.lease <= " NOW " + 1000 THEN 'lease'"
     "      ELSE 'user' END); END;",
-    /* clang-format on */
 
-    /* clang-format off */
+    /* Version 6. */
     "ALTER TABLE snapshots ADD made_by TEXT NOT NULL DEFAULT 'owner';"
     "UPDATE snapshots SET made_by = 'guest'"
     "  WHERE EXISTS (SELECT 1 FROM history h WHERE h.sandbox = snapshots.sandbox"
@@ -319,16 +305,9 @@ const char *const croft_records_migrations[] = {
 
     "ALTER TABLE history ADD redacted INTEGER NOT NULL DEFAULT 0;"
     "CREATE INDEX ports_by_token ON ports (substr(token, 1, 8));",
-    /* clang-format on */
 
-    /* Whether its owner was in the group croft when it was made; NULL until that is looked up. */
+    /* Version 7: whether its owner was in the group croft when it was made; NULL until looked up. */
     "ALTER TABLE keys ADD of_member INTEGER;",
     NULL,
 };
-
-CroftDatabase *croft_records_open(GError **error)
-{
-    g_autofree char *path = croft_path(CROFT_STATE_DIR "/records/machine.db");
-
-    return croft_database_open(path, croft_records_migrations, error);
-}
+/* clang-format on */

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The records of croft-machined, in /var/lib/croft/records/machine.db. */
+/* The tables of machine.db, and the migrations from each released version. */
 #pragma once
 
-#include "common/database.h"
-
-CroftDatabase *croft_records_open(GError **error);
+#define CROFT_RECORDS_FIRST_VERSION 4
 
 /* As croft_database_open() takes them. */
 extern const char *const croft_records_migrations[];

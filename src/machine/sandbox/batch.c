@@ -5,16 +5,18 @@
 
 #include "common/names.h"
 #include "machine/account/env.h"
-#include "machine/account/events.h"
 #include "machine/account/history.h"
 #include "machine/account/idempotency.h"
 #include "machine/account/quota.h"
 #include "machine/account/secrets.h"
+#include "machine/base/signals.h"
 #include "machine/node/capacity.h"
 #include "machine/node/hardware.h"
+#include "machine/records/idempotency.h"
 #include "machine/records/lineage.h"
 #include "machine/records/pairs.h"
-#include "machine/sandbox/launch.h"
+#include "machine/records/records.h"
+#include "machine/sandbox/delete.h"
 
 #define INVENTED_NAME_ATTEMPTS 100
 
@@ -25,23 +27,6 @@ typedef struct {
     GPtrArray *sandboxes;
     char id[CROFT_ID_LENGTH + 1]; /* that of its first sandbox */
 } Batch;
-
-static gboolean insert(const Batch *batch, const char *id, const char *name, GError **error)
-{
-    const CroftSandboxSpec *spec = batch->spec;
-    gint64 now = g_get_real_time();
-
-    return croft_database_write(
-        batch->host->records, CROFT_COMMIT_LAZY, error,
-        "INSERT INTO sandboxes (id, owner, name, state, image, cpus, memory, disk, isolated,"
-        " no_env, created_at, last_activity, idle_stop, expires_at, delete_at, lease,"
-        " networks, egress, access, batch) VALUES (?, ?, ?, 'starting', ?, ?, ?, ?, ?, ?, ?, ?,"
-        " nullif(?, 0), nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?, ?, ?)",
-        "sxssxxxiixxxxxxssss", id, spec->owner, name, spec->image, spec->size.cpus,
-        spec->size.memory, spec->size.disk, spec->isolated, spec->no_env, now, now, spec->idle_stop,
-        spec->expires_at, spec->delete_at, spec->lease, spec->networks, spec->egress,
-        spec->owner_access ? "owner" : "self", batch->id);
-}
 
 static char *choose_name(const Batch *batch, guint number)
 {
@@ -60,7 +45,7 @@ static gboolean insert_named(const Batch *batch, const char *id, guint number, G
 
         if (!croft_name_check("sandbox", name, error))
             return FALSE;
-        if (insert(batch, id, name, &failure))
+        if (croft_sandbox_insert(batch->host, batch->spec, id, name, batch->id, &failure))
             return TRUE;
         if (failure->code != CROFT_ERROR_NAME_TAKEN) {
             g_propagate_error(error, g_steal_pointer(&failure));
@@ -131,9 +116,9 @@ GPtrArray *croft_batch_record(CroftHost *host, const CroftSandboxSpec *spec, gui
     Batch batch = {host, spec, count, sandboxes};
 
     if (!croft_hardware_check_allowed(host, error) ||
-        !croft_database_transact(host->records, CROFT_COMMIT_LAZY, record_all, &batch, error))
+        !croft_records_transact(host, CROFT_COMMIT_LAZY, record_all, &batch, error))
         return NULL;
-    croft_events_announce(host);
+    croft_signal_events_added(host);
     return g_steal_pointer(&sandboxes);
 }
 
@@ -142,9 +127,7 @@ static gboolean mark_abandoned(gpointer data, GError **error)
 {
     const CroftSandbox *sandbox = data;
 
-    return croft_database_write(sandbox->host->records, CROFT_COMMIT_LAZY, error,
-                                "UPDATE sandboxes SET abandoned = TRUE WHERE batch = ?", "s",
-                                sandbox->batch) &&
+    return croft_batch_mark_abandoned(sandbox->host, sandbox->batch, error) &&
            croft_idempotency_forget(sandbox->host, sandbox->batch, error);
 }
 
@@ -155,30 +138,8 @@ void croft_batch_abandon(CroftSandbox *sandbox, const GError *cause)
     if (croft_error_is_exiting(cause))
         return;
     croft_history_add(sandbox->host, sandbox->id, "fail", cause->message);
-    if (!croft_database_transact(sandbox->host->records, CROFT_COMMIT_LAZY, mark_abandoned, sandbox,
-                                 &error) ||
+    if (!croft_records_transact(sandbox->host, CROFT_COMMIT_LAZY, mark_abandoned, sandbox,
+                                &error) ||
         !croft_sandbox_remove(sandbox, &error))
         croft_sandbox_log(sandbox, "%s", error->message);
-}
-
-static gboolean remove_half_made(gpointer data, GError **error)
-{
-    static const char *const steps[] = {
-        "UPDATE sandboxes SET abandoned = TRUE WHERE batch IN"
-        " (SELECT batch FROM sandboxes WHERE state = 'starting' AND disk_item IS NULL)",
-        "DELETE FROM requests WHERE made IN (SELECT batch FROM sandboxes WHERE abandoned)",
-        "DELETE FROM sandboxes WHERE abandoned",
-    };
-
-    for (gsize i = 0; i < G_N_ELEMENTS(steps); i++) {
-        if (!croft_database_write(data, CROFT_COMMIT_DURABLE, error, steps[i], ""))
-            return FALSE;
-    }
-    return TRUE;
-}
-
-gboolean croft_batch_recover(CroftHost *host, GError **error)
-{
-    return croft_database_transact(host->records, CROFT_COMMIT_DURABLE, remove_half_made,
-                                   host->records, error);
 }

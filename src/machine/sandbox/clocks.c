@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/clocks.h"
 
-#include "machine/account/usage.h"
 #include "machine/node/systemd.h"
+#include "machine/records/instance.h"
+#include "machine/records/records.h"
+#include "machine/records/sandbox-spec.h"
+#include "machine/records/selection.h"
 
 /* A longer gap between two advances means that this process, or the whole host, stood still. */
 #define GAP_MAX (3 * G_TIME_SPAN_SECOND)
@@ -26,12 +29,9 @@ static gboolean give_back(gpointer data, GError **error)
 {
     const CroftClocks *clocks = data;
 
-    return croft_database_write(clocks->host->records, CROFT_COMMIT_LAZY, error,
-                                "UPDATE sandboxes SET delete_at = delete_at + ?1,"
-                                " lease_from = min(max(lease_from, last_activity) + ?1, ?2)"
-                                " WHERE delete_at NOT NULL OR lease NOT NULL",
-                                "xx", clocks->owed, clocks->advanced_at) &&
-           croft_usage_note_alive(clocks->host, error);
+    return croft_records_postpone_deletions(clocks->host, clocks->owed, clocks->advanced_at,
+                                            error) &&
+           croft_records_note_alive(clocks->host, error);
 }
 
 gboolean croft_clocks_advance(CroftClocks *clocks)
@@ -47,7 +47,7 @@ gboolean croft_clocks_advance(CroftClocks *clocks)
         clocks->owed += MAX(now - clocks->advanced_at, 0);
     clocks->advanced_at = now;
     if (clocks->owed > (serves ? 0 : WRITE_INTERVAL)) {
-        if (croft_database_transact(host->records, CROFT_COMMIT_LAZY, give_back, clocks, &error))
+        if (croft_records_transact(host, CROFT_COMMIT_LAZY, give_back, clocks, &error))
             clocks->owed = 0;
         else
             g_debug("Deletions were not put off yet: %s", error->message);
@@ -68,15 +68,12 @@ static gboolean is_down(CroftClocks *clocks, gsize index)
 
 static void check_units(CroftClocks *clocks)
 {
-    g_autoptr(GVariant) any = croft_database_get(
-        clocks->host->records, NULL,
-        "SELECT 1 FROM sandboxes WHERE delete_at NOT NULL UNION ALL"
-        " SELECT 1 FROM sandboxes INDEXED BY sandboxes_by_lease WHERE lease NOT NULL LIMIT 1",
-        "");
+    g_autoptr(GPtrArray) any =
+        croft_records_select(clocks->host, CROFT_SELECT_ONE_TIMED_DELETION, NULL);
     const char *down = NULL;
 
     for (gsize i = 0; i < G_N_ELEMENTS(units); i++) {
-        if (any == NULL)
+        if (any == NULL || any->len == 0)
             clocks->was_active[i] = FALSE;
         else if (is_down(clocks, i))
             down = units[i];
@@ -99,11 +96,7 @@ static gpointer watch_units(gpointer data)
 
 CroftClocks *croft_clocks_new(CroftHost *host)
 {
-    g_autoptr(GVariant) row = croft_database_get(
-        host->records, NULL,
-        "SELECT max(alive_at, (SELECT max(last_activity) FROM sandboxes)) AS time FROM instance",
-        "");
-    gint64 now = g_get_real_time(), alive_at = row != NULL ? croft_row_number(row, "time") : 0;
+    gint64 now = g_get_real_time(), alive_at = croft_records_get_alive_at(host);
     CroftClocks *clocks = g_new(CroftClocks, 1);
 
     *clocks = (CroftClocks){host, now, alive_at > 0 ? MAX(now - alive_at, 0) : 0};

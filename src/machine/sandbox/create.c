@@ -8,6 +8,10 @@
 #include "machine/base/egress.h"
 #include "machine/node/pool/pool.h"
 #include "machine/node/saved-memory.h"
+#include "machine/records/records.h"
+#include "machine/records/sandbox-spec.h"
+#include "machine/records/sandbox-status.h"
+#include "machine/records/snapshots.h"
 #include "machine/sandbox/batch.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/policy.h"
@@ -197,8 +201,7 @@ static gboolean replace_machine(CroftSandbox *sandbox, const CroftSnapshot *snap
     const char *reason = explain_boot(snapshot, machine);
     if (croft_sandbox_launch(sandbox, &machine, FALSE, &failure))
         return croft_sandbox_note_resume(sandbox, reason, error) &&
-               croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error, "image = ?", "s",
-                                 snapshot->image);
+               croft_sandbox_set_image(sandbox, snapshot->image, error);
     if (machine == NULL && sandbox->machine == NULL)
         croft_sandbox_mark_failed(sandbox, failure->message);
     g_propagate_error(error, g_steal_pointer(&failure));
@@ -219,8 +222,7 @@ static gboolean admit_rollback(gpointer data, GError **error)
     CroftGrowth growth = {is_up ? 1 : 0, FALSE, size->memory > sandbox->size.memory,
                           size->disk > sandbox->size.disk};
 
-    return croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error, "next_memory = ?, next_disk = ?",
-                             "xx", size->memory, size->disk) &&
+    return croft_sandbox_reserve_size(sandbox, size, error) &&
            (is_up || croft_sandbox_admit(sandbox, &sandbox->size, error)) &&
            croft_quota_admit(sandbox->host, sandbox->owner, growth, error);
 }
@@ -232,15 +234,13 @@ static gboolean roll_back_to(CroftSandbox *sandbox, const CroftSnapshot *snapsho
     g_autoptr(GError) unreleased = NULL;
     Rollback rollback = {sandbox, size};
 
-    if (!croft_database_transact(sandbox->host->records, CROFT_COMMIT_LAZY, admit_rollback,
-                                 &rollback, error))
+    if (!croft_records_transact(sandbox->host, CROFT_COMMIT_LAZY, admit_rollback, &rollback, error))
         return FALSE;
 
     gboolean done = (g_str_equal(egress, sandbox->egress) ||
                      croft_policy_change(sandbox, NULL, egress, error)) &&
                     replace_machine(sandbox, snapshot, pool, error);
-    if (!croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, &unreleased,
-                           "next_memory = 0, next_disk = 0", ""))
+    if (!croft_sandbox_reserve_size(sandbox, &(CroftSize){0}, &unreleased))
         croft_sandbox_log(sandbox, "%s", unreleased->message);
     return done;
 }

@@ -4,8 +4,10 @@
 #include "machine/account/budget.h"
 #include "machine/account/history.h"
 #include "machine/node/capacity.h"
+#include "machine/records/sandbox-spec.h"
+#include "machine/records/sandbox-status.h"
+#include "machine/sandbox/delete.h"
 #include "machine/sandbox/idle.h"
-#include "machine/sandbox/launch.h"
 #include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/stop.h"
 
@@ -64,9 +66,7 @@ static gboolean stop(CroftSandbox *sandbox, CroftCause cause, GError **error)
         return FALSE;
     }
     /* It may have been renewed meanwhile. */
-    return cause != CROFT_CAUSE_DEADLINE ||
-           croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
-                             "expires_at = nullif(expires_at, ?)", "x", deadline);
+    return cause != CROFT_CAUSE_DEADLINE || croft_sandbox_clear_deadline(sandbox, deadline, error);
 }
 
 void croft_sandbox_stop_if_due(CroftHost *host, const char *id)

@@ -3,7 +3,6 @@
 
 #include "common/hosted.h"
 #include "common/network.h"
-#include "machine/account/secrets.h"
 #include "machine/base/egress.h"
 #include "machine/base/vardict.h"
 #include "machine/node/hardware.h"
@@ -11,6 +10,7 @@
 #include "machine/node/nic.h"
 #include "machine/records/lineage.h"
 #include "machine/records/pairs.h"
+#include "machine/records/secrets.h"
 
 static void add_network(GVariantBuilder *fields, const CroftSandbox *sandbox)
 {
@@ -82,8 +82,9 @@ GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, 
     GVariant *lineage = NULL;
 
     if (labels == NULL ||
-        (in_full && ((secrets = croft_grants_list(sandbox, error)) == NULL ||
-                     (lineage = croft_lineage_get(sandbox->host, sandbox->id, error)) == NULL)))
+        (in_full &&
+         ((secrets = croft_records_list_granted(sandbox->host, sandbox->id, error)) == NULL ||
+          (lineage = croft_lineage_get(sandbox->host, sandbox->id, error)) == NULL)))
         return NULL;
 
     croft_vardict_add_text(&fields, "id", sandbox->id);
@@ -119,4 +120,20 @@ GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, 
         g_variant_builder_add_parsed(&fields, "{'secrets', <%^as>}", secrets);
     }
     return g_variant_builder_end(&fields);
+}
+
+GVariant *croft_sandboxes_describe(CroftHost *host, const CroftListing *listing, GError **error)
+{
+    g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    g_autoptr(GPtrArray) page = croft_listing_get_sandboxes(host, listing, error);
+
+    for (guint i = 0; page != NULL && i < page->len; i++) {
+        const CroftSandbox *sandbox = page->pdata[i];
+        GVariant *entry = croft_sandbox_describe(sandbox, FALSE, error);
+
+        if (entry == NULL)
+            return NULL;
+        croft_listing_add(&list, listing, entry, sandbox->created_at, sandbox->id);
+    }
+    return page != NULL ? g_variant_builder_end(&list) : NULL;
 }

@@ -9,11 +9,12 @@
 #include "machine/node/hardware.h"
 #include "machine/node/pool/provision.h"
 #include "machine/node/saved-memory.h"
+#include "machine/records/sandbox-spec.h"
+#include "machine/records/sandbox-status.h"
 #include "machine/sandbox/batch.h"
 #include "machine/sandbox/capture.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/layers.h"
-#include "machine/sandbox/resume.h"
 
 /* When private copies for all would be larger than this, the copies share a new template. */
 #define SHARE_ABOVE_BYTES (256 * CROFT_MIB)

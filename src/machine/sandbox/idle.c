@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "machine/node/guest.h"
+#include "machine/records/sandbox-status.h"
 
 /* A guest is busy if it takes this much processor time within one sample. */
 #define SAMPLE_SPAN (5 * G_TIME_SPAN_SECOND)
@@ -70,9 +71,7 @@ static gboolean is_unused_for(CroftSandbox *sandbox, CroftMachine *machine, GTim
     *jobs = activity.jobs;
     if (activity.jobs > 0 || activity.idle >= span)
         return TRUE;
-    if (!croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, &error,
-                           "last_activity = max(last_activity, ?)", "x",
-                           g_get_real_time() - activity.idle))
+    if (!croft_sandbox_note_activity(sandbox, g_get_real_time() - activity.idle, &error))
         g_debug("Activity was not noted: %s", error->message);
     return FALSE;
 }

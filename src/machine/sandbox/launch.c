@@ -9,11 +9,12 @@
 #include "machine/base/journal.h"
 #include "machine/node/console.h"
 #include "machine/node/guest.h"
+#include "machine/node/identity.h"
 #include "machine/node/nic.h"
 #include "machine/node/pool/pool.h"
+#include "machine/records/sandbox-status.h"
 #include "machine/sandbox/policy.h"
 #include "machine/sandbox/services.h"
-#include "machine/sandbox/unit-sync.h"
 #include "machine/sandbox/variables.h"
 
 /* A time that took longer than this to arrive is sent again. */
@@ -90,50 +91,35 @@ gboolean croft_sandbox_start_guest(CroftSandbox *sandbox, CroftMachine *machine,
     croft_autofd int stream = request != NULL ? croft_guest_run_with(machine, request, error) : -1;
 
     /* The records are flushed while the guest works. */
-    if (stream < 0 || !croft_database_write(sandbox->host->records, CROFT_COMMIT_DURABLE, error,
-                                            "UPDATE sandboxes SET last_activity = ? WHERE id = ?",
-                                            "xs", g_get_real_time(), sandbox->id))
+    if (stream < 0 || !croft_sandbox_touch_durably(sandbox, error))
         return FALSE;
     if (!(may_be_silent ? croft_guest_watch(machine, g_steal_fd(&stream), error)
                         : await_guest(machine, stream, request, sent, error)))
         return FALSE;
     croft_pools_delay_refills(sandbox->host->pools);
-    return croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
-                             "state = 'running', stop_cause = NULL, reason = NULL,"
-                             " last_activity = ?",
-                             "x", g_get_real_time());
-}
-
-static gboolean connect_nic(CroftSandbox *sandbox, CroftMachine *machine, gint64 place,
-                            const char *mac, GError **error)
-{
-    if (place == 0)
-        return croft_fail(
-            error, CROFT_ERROR_CAPACITY_EXCEEDED,
-            _("Every address is taken: delete sandboxes, or widen Subnet in croft.conf"));
-    return croft_policy_apply(sandbox, machine, place, mac, error);
+    return croft_sandbox_set_started(sandbox, error);
 }
 
 static gboolean record_machine(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
 {
-    const CroftIdentity *identity =
-        sandbox->identity.guest_id != NULL ? &sandbox->identity : machine->fresh;
-    gint64 place = croft_address_is_valid(sandbox->host, sandbox->address_index)
-                       ? sandbox->address_index
-                       : machine->fresh_address;
-    /* Old memory over a newer disk corrupts the filesystem, so it is spent before anything runs. */
-    CroftCommit commit = sandbox->memory_item != NULL ? CROFT_COMMIT_DURABLE : CROFT_COMMIT_LAZY;
+    gboolean has_address = croft_address_is_valid(sandbox->host, sandbox->address_index);
+    CroftPlacement placement = {
+        .machine = machine->id,
+        .disk_item = machine->disk_id,
+        .base_item = machine->base_id,
+        .size = machine->size,
+        .identity = sandbox->identity.guest_id != NULL ? &sandbox->identity : machine->fresh,
+        .address_index = has_address ? sandbox->address_index : machine->fresh_address,
+    };
 
-    /* The card comes first, so that its failure costs no memory. */
-    return connect_nic(sandbox, machine, place, identity->mac, error) &&
-           croft_sandbox_set(
-               sandbox, commit, error,
-               "state = 'starting', machine = ?, disk_item = ?, base_item = ?, memory_item = NULL,"
-               " cpus = ?, memory = ?, disk = ?,"
-               " guest_id = ?, host_key = ?, host_key_public = ?, mac = ?, place = ?",
-               "sssxxxssssx", machine->id, machine->disk_id, machine->base_id, machine->size.cpus,
-               machine->size.memory, machine->size.disk, identity->guest_id, identity->host_key,
-               identity->host_key_public, identity->mac, place);
+    if (placement.address_index == 0)
+        return croft_fail(
+            error, CROFT_ERROR_CAPACITY_EXCEEDED,
+            _("Every address is taken: delete sandboxes, or widen Subnet in croft.conf"));
+    /* The policy comes first, so that its failure costs no saved memory. */
+    return croft_policy_apply(sandbox, machine, placement.address_index, placement.identity->mac,
+                              error) &&
+           croft_sandbox_set_placement(sandbox, &placement, error);
 }
 
 gboolean croft_sandbox_launch(CroftSandbox *sandbox, CroftPendingMachine **pending,
@@ -169,11 +155,8 @@ gboolean croft_sandbox_release_machine(CroftSandbox *sandbox, CroftState state, 
 {
     const char *machine = sandbox->machine;
 
-    if (!croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, error,
-                           "state = ?, stop_cause = ?, memory_item = ?, reason = NULL,"
-                           " machine = NULL, base_item = NULL",
-                           "sss", croft_state_name(state), croft_cause_name(cause),
-                           memory != NULL ? memory->id : NULL))
+    if (!croft_sandbox_clear_machine(sandbox, state, cause, memory != NULL ? memory->id : NULL,
+                                     error))
         return FALSE;
     discard(sandbox, machine);
     return TRUE;
@@ -187,30 +170,8 @@ void croft_sandbox_mark_failed(CroftSandbox *sandbox, const char *reason)
     croft_journal_notice(CROFT_NOTICE_SANDBOX_FAILED, sandbox->id, "Sandbox %s: failed: %s",
                          sandbox->id, reason);
     croft_history_add(sandbox->host, sandbox->id, "fail", reason);
-    if (croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, &error,
-                          "state = 'failed', reason = ?, stop_cause = NULL,"
-                          " machine = NULL, base_item = NULL",
-                          "s", reason))
+    if (croft_sandbox_set_failed(sandbox, reason, &error))
         discard(sandbox, machine);
     else
         croft_sandbox_log(sandbox, "%s", error->message);
-}
-
-gboolean croft_sandbox_remove(CroftSandbox *sandbox, GError **error)
-{
-    CroftHost *host = sandbox->host;
-    g_autoptr(CroftMachine) machine = croft_machines_find(host, sandbox->machine);
-
-    if (!croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
-                              "DELETE FROM sandboxes WHERE id = ?", "s", sandbox->id))
-        return FALSE;
-    if (machine != NULL) {
-        if (!croft_machine_pause(machine, NULL))
-            croft_machine_kill(machine);
-        croft_machine_discard(g_steal_pointer(&machine));
-    }
-    croft_console_remove(sandbox->id);
-    croft_store_note_release(host->store);
-    croft_unit_sync_note(host->unit_sync, sandbox->id);
-    return TRUE;
 }

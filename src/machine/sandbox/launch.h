@@ -24,6 +24,3 @@ CROFT_MUST_USE gboolean croft_sandbox_release_machine(CroftSandbox *sandbox, Cro
 
 /* The same for the state "failed". Saved memory that was never run is kept. */
 void croft_sandbox_mark_failed(CroftSandbox *sandbox, const char *reason);
-
-/* Halts the guest and deletes the record. */
-CROFT_MUST_USE gboolean croft_sandbox_remove(CroftSandbox *sandbox, GError **error);

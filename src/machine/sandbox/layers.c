@@ -2,7 +2,7 @@
 #include "machine/sandbox/layers.h"
 
 #include "machine/node/drive.h"
-#include "machine/sandbox/reconcile.h"
+#include "machine/records/sandbox-status.h"
 
 /* A chain is longer than the store would have it only while merges lag behind. */
 #define CHAIN_MAX 12
@@ -75,36 +75,9 @@ CroftStoreItem *croft_layers_get_small_disk(CroftSandbox *sandbox, GTimeSpan *pa
         croft_sandbox_log(sandbox, "its whole disk is copied: %s", failure->message);
         return g_steal_pointer(&disk);
     }
-    if (!croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, error, "disk_item = ?", "s", overlay->id))
+    if (!croft_sandbox_set_disk_item(sandbox, overlay->id, error))
         return NULL;
     if (machine != NULL)
         croft_machine_set_disk_id(machine, overlay->id);
     return finish(sandbox, &overlay, paused_for, error) ? g_steal_pointer(&overlay) : NULL;
-}
-
-static void merge_if_stopped(CroftHost *host, const char *id)
-{
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_try_lock(host, id);
-    g_autoptr(GError) error = NULL;
-
-    if (sandbox == NULL || sandbox->state != CROFT_STOPPED)
-        return;
-
-    g_autoptr(CroftStoreItem) disk = croft_layers_get_disk(sandbox, NULL);
-    if (disk == NULL || disk->layers_used == 0)
-        return;
-    croft_machines_await_discarded(host, disk->id);
-    if (!croft_store_merge_disk(host->store, disk->id, &error))
-        croft_sandbox_log(sandbox, "its layers are not merged yet: %s", error->message);
-}
-
-gboolean croft_layers_collect(CroftHost *host, GError **error)
-{
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        host->records, error, "SELECT id FROM sandboxes WHERE state = 'stopped'", "");
-
-    for (guint i = 0; rows != NULL && i < rows->len && !g_cancellable_is_cancelled(host->exiting);
-         i++)
-        merge_if_stopped(host, croft_row_text(rows->pdata[i], "id"));
-    return rows != NULL;
 }

@@ -18,6 +18,3 @@ CroftStoreItem *croft_layers_get_disk(CroftSandbox *sandbox, GError **error);
 /* The same, and quick to copy if that can be had. Adds to @paused_for what the guest waited. */
 CroftStoreItem *croft_layers_get_small_disk(CroftSandbox *sandbox, GTimeSpan *paused_for,
                                             GError **error);
-
-/* Gives back the space of what stopped sandboxes have overwritten in layers that only they use. */
-CROFT_MUST_USE gboolean croft_layers_collect(CroftHost *host, GError **error);

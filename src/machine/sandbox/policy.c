@@ -6,8 +6,8 @@
 #include "machine/account/history.h"
 #include "machine/base/egress.h"
 #include "machine/base/peer.h"
+#include "machine/records/sandbox-spec.h"
 #include "machine/sandbox/variables.h"
-#include "machine/sandbox/wake.h"
 
 gboolean croft_policy_has_default(CroftHost *host, gboolean isolated)
 {
@@ -62,13 +62,11 @@ gboolean croft_policy_change(CroftSandbox *sandbox, const char *networks, const 
 
     if ((egress != NULL &&
          !croft_policy_check_access(sandbox->owner_access, sandbox->isolated, egress, error)) ||
-        !croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, error,
-                           "networks = coalesce(?, networks), egress = coalesce(?, egress)", "ss",
-                           networks, egress))
+        !croft_sandbox_set_policy(sandbox, networks, egress, error))
         return FALSE;
     if (networks != NULL) {
         croft_history_add(sandbox->host, sandbox->id, "networks", networks);
-        croft_wake_note_change(sandbox->id);
+        sandbox->host->on_sandbox_changed(sandbox->host, sandbox->id);
     }
     if (egress != NULL)
         croft_history_add(sandbox->host, sandbox->id, "egress", egress);

@@ -4,19 +4,17 @@
 #include <glib/gi18n.h>
 
 #include "machine/account/budget.h"
-#include "machine/account/events.h"
 #include "machine/account/history.h"
-#include "machine/account/idempotency.h"
-#include "machine/account/keys.h"
-#include "machine/account/usage.h"
 #include "machine/base/operation.h"
 #include "machine/node/capacity.h"
 #include "machine/node/files.h"
-#include "machine/node/guest.h"
-#include "machine/sandbox/batch.h"
+#include "machine/records/idempotency.h"
+#include "machine/records/sandbox-status.h"
+#include "machine/sandbox/delete.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/policy.h"
 #include "machine/sandbox/resume.h"
+#include "machine/sandbox/shutdown.h"
 #include "machine/sandbox/stop.h"
 #include "machine/sandbox/variables.h"
 
@@ -69,8 +67,8 @@ static gboolean reconcile_running(CroftSandbox *sandbox, CroftMachine *machine, 
     if (is_full && sandbox->state == CROFT_RUNNING && croft_machine_is_stalled(machine))
         return croft_sandbox_suspend(sandbox, CROFT_CAUSE_DISK, error);
     if (sandbox->cause == CROFT_CAUSE_DISK) {
-        if (!croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
-                               "state = 'running', stop_cause = NULL", ""))
+        if (!croft_sandbox_set_state_and_cause(sandbox, CROFT_COMMIT_LAZY, CROFT_RUNNING,
+                                               CROFT_CAUSE_NONE, error))
             return FALSE;
         croft_history_add(sandbox->host, sandbox->id, "resume", NULL);
     }
@@ -130,7 +128,7 @@ static gboolean reconcile_without_machine(CroftSandbox *sandbox, GError **error)
     return FALSE;
 }
 
-static gboolean settle(CroftSandbox *sandbox, GError **error)
+static gboolean reconcile(CroftSandbox *sandbox, GError **error)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
 
@@ -146,23 +144,11 @@ static gboolean settle(CroftSandbox *sandbox, GError **error)
     return TRUE;
 }
 
-/* Takes @turn, which may be NULL. */
-static CroftSandbox *read_locked(CroftHost *host, const char *id, CroftLock *turn, GError **error)
-{
-    CroftSandbox *sandbox = turn != NULL ? croft_sandbox_read(host, id, error) : NULL;
-
-    if (sandbox != NULL)
-        sandbox->lock = turn;
-    else if (turn != NULL)
-        croft_lock_release(turn);
-    return sandbox;
-}
-
 static CroftSandbox *begin(CroftHost *host, const char *id, CroftLock *turn, GError **error)
 {
-    g_autoptr(CroftSandbox) sandbox = read_locked(host, id, turn, error);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read_locked(host, id, turn, error);
 
-    if (sandbox == NULL || !settle(sandbox, error))
+    if (sandbox == NULL || !reconcile(sandbox, error))
         return NULL;
     /* What a guest had queued before it was stopped must not start it again. */
     if (sandbox->machine == NULL && g_str_equal(croft_actor_get()->guest, id)) {
@@ -191,7 +177,7 @@ static gboolean reconcile_for_stop(CroftSandbox *sandbox, GError **error)
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
 
     if (sandbox->machine == NULL)
-        return sandbox->cause == CROFT_CAUSE_REBOOT || settle(sandbox, error);
+        return sandbox->cause == CROFT_CAUSE_REBOOT || reconcile(sandbox, error);
     if (machine == NULL || !croft_machine_is_alive(machine))
         return reconcile_ended(sandbox, machine, error);
     if (sandbox->state != CROFT_STOPPING)
@@ -206,19 +192,13 @@ CroftSandbox *croft_sandbox_lock_for_stop(CroftHost *host, const char *id, GErro
     /* Interrupting the making of one that has no disk yet would only lose it. */
     CroftPriority priority =
         seen != NULL && seen->disk_item != NULL ? CROFT_PRIORITY_STOP : CROFT_PRIORITY_NORMAL;
-    g_autoptr(CroftSandbox) sandbox =
-        read_locked(host, id, croft_lock_acquire(host->queues, id, priority, error), error);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read_locked(
+        host, id, croft_lock_acquire(host->queues, id, priority, error), error);
 
     return sandbox != NULL && reconcile_for_stop(sandbox, error) ? g_steal_pointer(&sandbox) : NULL;
 }
 
-CroftSandbox *croft_sandbox_lock_for_delete(CroftHost *host, const char *id, GError **error)
-{
-    return read_locked(host, id, croft_lock_acquire(host->queues, id, CROFT_PRIORITY_DELETE, error),
-                       error);
-}
-
-static void reconcile_job(CroftHost *host, const char *id)
+void croft_sandbox_reconcile(CroftHost *host, const char *id)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock(host, id, &error);
@@ -230,70 +210,8 @@ static void reconcile_job(CroftHost *host, const char *id)
 
 void croft_sandbox_reconcile_machine(CroftHost *host, const char *machine_id)
 {
-    g_autoptr(GVariant) row = croft_database_get(
-        host->records, NULL, "SELECT id FROM sandboxes WHERE machine = ?", "s", machine_id);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_find_by_machine(host, machine_id);
 
-    if (row != NULL)
-        reconcile_job(host, croft_row_text(row, "id"));
-}
-
-/* What the records say of a croft-machined that is gone. None of it is worth refusing to start. */
-static void tidy_records(CroftHost *host)
-{
-    g_autoptr(GError) error = NULL;
-
-    if (!croft_events_recover(host, &error) || !croft_batch_recover(host, &error) ||
-        !croft_keys_note_members(host, &error) ||
-        !croft_database_write(host->records, CROFT_COMMIT_LAZY, &error,
-                              "UPDATE sandboxes SET next_memory = 0, next_disk = 0"
-                              " WHERE next_memory > 0",
-                              ""))
-        g_message("The records are not in order yet: %s", error->message);
-}
-
-static void adopt(const CroftSandbox *sandbox)
-{
-    g_autoptr(CroftMachine) machine = croft_machine_adopt(
-        sandbox->host, sandbox->machine, &sandbox->size, sandbox->disk_item, sandbox->base_item);
-    g_autoptr(GError) error = NULL;
-
-    if (!croft_machine_is_alive(machine) &&
-        !croft_usage_cut_short(sandbox->host, sandbox->id, &error))
-        croft_sandbox_log(sandbox, "its usage runs on: %s", error->message);
-}
-
-gboolean croft_sandbox_recover_all(CroftHost *host, GError **error)
-{
-    g_autoptr(GError) unpriced = NULL;
-
-    tidy_records(host);
-    croft_machine_files_remove_stray_logs();
-
-    g_autoptr(GPtrArray) sandboxes = croft_sandbox_list(host, NULL, error);
-    g_autoptr(GPtrArray) machines = sandboxes != NULL ? croft_machine_files_list(error) : NULL;
-    if (machines == NULL)
-        return FALSE;
-    for (guint i = 0; i < sandboxes->len; i++) {
-        const CroftSandbox *sandbox = sandboxes->pdata[i];
-
-        if (sandbox->machine != NULL)
-            adopt(sandbox);
-    }
-    if (!croft_usage_apply_prices(host, &unpriced))
-        g_message("The old prices still hold: %s", unpriced->message);
-
-    for (guint i = 0; i < machines->len; i++) {
-        g_autoptr(CroftMachine) known = croft_machines_find(host, machines->pdata[i]);
-
-        if (known == NULL)
-            croft_machine_discard(croft_machine_adopt(host, machines->pdata[i], NULL, NULL, NULL));
-    }
-
-    for (guint i = 0; i < sandboxes->len; i++) {
-        const CroftSandbox *sandbox = sandboxes->pdata[i];
-
-        if (sandbox->state != CROFT_STOPPED && sandbox->state != CROFT_FAILED)
-            croft_host_defer(host, reconcile_job, sandbox->id);
-    }
-    return TRUE;
+    if (sandbox != NULL)
+        croft_sandbox_reconcile(host, sandbox->id);
 }

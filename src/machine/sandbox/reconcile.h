@@ -1,29 +1,25 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Every operation begins here. With the turn held nothing is under way, so a record that says
- * otherwise, or whose machine has ended, shows something half done: that is finished or undone
- * first.
+ * Every operation on a sandbox begins here. It takes the sandbox's lock, and first finishes or
+ * undoes any operation that was interrupted. One shows as a record that is starting or stopping
+ * although nobody held the lock, or as a machine that has ended.
  */
 #pragma once
 
 #include "machine/records/sandboxes.h"
 
-/* Waits for the sandbox's turn, which lasts until the result is freed. */
+/* Waits for the lock, which is held until the result is freed. */
 CroftSandbox *croft_sandbox_lock(CroftHost *host, const char *id, GError **error);
 
-/* NULL if the sandbox is gone, or someone else has its turn. */
+/* NULL if the sandbox is gone, or is locked. */
 CroftSandbox *croft_sandbox_try_lock(CroftHost *host, const char *id);
 
 /*
- * These go ahead of what is queued, interrupt what is under way, and wait for no guest. The first
- * is for a stop that the host has decided on, and may return a sandbox that is starting. The second
- * settles nothing, since whatever was half done goes with the rest.
+ * For a stop that the host has decided on. It goes ahead of what is queued, interrupts what is
+ * under way, and waits for no guest. So it may return a sandbox that is starting.
  */
 CroftSandbox *croft_sandbox_lock_for_stop(CroftHost *host, const char *id, GError **error);
-CroftSandbox *croft_sandbox_lock_for_delete(CroftHost *host, const char *id, GError **error);
 
-/* A CroftJobFunc that settles the sandbox which has that machine, if any does. */
+/* CroftJobFuncs that only reconcile: a sandbox, and the sandbox that has a machine, if any does. */
+void croft_sandbox_reconcile(CroftHost *host, const char *id);
 void croft_sandbox_reconcile_machine(CroftHost *host, const char *machine_id);
-
-/* At the start: takes over the machines that records name, and ends the others. */
-CROFT_MUST_USE gboolean croft_sandbox_recover_all(CroftHost *host, GError **error);

@@ -10,18 +10,14 @@
 #include "machine/node/capacity.h"
 #include "machine/node/guest.h"
 #include "machine/node/pool/provision.h"
+#include "machine/node/pressure.h"
 #include "machine/node/saved-memory.h"
+#include "machine/records/records.h"
+#include "machine/records/sandbox-status.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/layers.h"
-#include "machine/sandbox/pressure/monitor.h"
-#include "machine/sandbox/stop.h"
+#include "machine/sandbox/shutdown.h"
 #include "machine/sandbox/variables.h"
-
-gboolean croft_sandbox_note_resume(CroftSandbox *sandbox, const char *reason, GError **error)
-{
-    return croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
-                             "resume_reason = ?, resumes = coalesce(resumes, 0) + 1", "s", reason);
-}
 
 typedef struct {
     CroftSandbox *sandbox;
@@ -44,13 +40,7 @@ static gboolean admit(gpointer data, GError **error)
     if (expires_at == 0 && ttl > 0 &&
         (sandbox->expires_at != 0 || sandbox->cause == CROFT_CAUSE_DEADLINE))
         expires_at = now + ttl;
-    return croft_database_write(
-               host->records, CROFT_COMMIT_LAZY, error,
-               "UPDATE sandboxes SET state = 'starting', cpus = ?, memory = ?, disk = ?,"
-               " memory_item = ?, expires_at = nullif(?, 0) WHERE id = ?",
-               "xxxsxs", size->cpus, size->memory, size->disk,
-               croft_size_equal(size, &sandbox->size) ? sandbox->memory_item : NULL, expires_at,
-               sandbox->id) &&
+    return croft_sandbox_write_starting(sandbox, size, expires_at, error) &&
            croft_quota_admit(host, sandbox->owner, growth, error) &&
            croft_capacity_admit(host, 1, size, growth.storage, error);
 }
@@ -62,7 +52,7 @@ gboolean croft_sandbox_admit(CroftSandbox *sandbox, const CroftSize *size, GErro
     CroftCommit commit =
         croft_size_equal(size, &sandbox->size) ? CROFT_COMMIT_LAZY : CROFT_COMMIT_DURABLE;
 
-    return croft_database_transact(sandbox->host->records, commit, admit, &admission, error) &&
+    return croft_records_transact(sandbox->host, commit, admit, &admission, error) &&
            croft_sandbox_reread(sandbox, error);
 }
 
@@ -201,10 +191,7 @@ static gboolean unsuspend(CroftSandbox *sandbox, GError **error)
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
 
     if (!croft_guest_continue_nowait(machine, error) ||
-        !croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
-                           "state = 'running', last_activity = ?, resume_reason = NULL,"
-                           " stop_cause = NULL, resumes = coalesce(resumes, 0) + 1",
-                           "x", g_get_real_time()) ||
+        !croft_sandbox_set_unsuspended(sandbox, error) ||
         !croft_variables_catch_up(sandbox, machine, error)) {
         g_atomic_int_set(&machine->needs_reconcile, TRUE);
         return FALSE;
@@ -226,7 +213,8 @@ gboolean croft_sandbox_wake_if_unsynced(CroftSandbox *sandbox, GError **error)
 static gboolean sync_before_resize(CroftSandbox *sandbox, GError **error)
 {
     return croft_sandbox_wake_if_unsynced(sandbox, error) &&
-           (sandbox->machine == NULL || croft_sandbox_stop(sandbox, CROFT_CAUSE_USER, error));
+           (sandbox->machine == NULL ||
+            croft_sandbox_stop_machine(sandbox, CROFT_CAUSE_USER, error));
 }
 
 gboolean croft_sandbox_resume(CroftSandbox *sandbox, const CroftSizeRequest *resize, GError **error)

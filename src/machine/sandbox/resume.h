@@ -27,7 +27,3 @@ CROFT_MUST_USE gboolean croft_sandbox_boot_again(CroftSandbox *sandbox, GError *
 /* Records that a sandbox without a machine is starting, if the host has room for it at @size. */
 CROFT_MUST_USE gboolean croft_sandbox_admit(CroftSandbox *sandbox, const CroftSize *size,
                                             GError **error);
-
-/* Records how the guest came up. @reason is NULL if it was with its memory. */
-CROFT_MUST_USE gboolean croft_sandbox_note_resume(CroftSandbox *sandbox, const char *reason,
-                                                  GError **error);

@@ -4,8 +4,8 @@
 #include <glib/gi18n.h>
 
 #include "machine/account/hmac.h"
-#include "machine/account/secrets.h"
 #include "machine/node/guest.h"
+#include "machine/records/secrets.h"
 
 static char *make_ticket(CroftHost *host, const char *machine)
 {
@@ -14,17 +14,9 @@ static char *make_ticket(CroftHost *host, const char *machine)
     return g_strconcat(machine, "_", proof, NULL);
 }
 
-static CroftSandbox *find_by_machine(CroftHost *host, const char *machine, GError **error)
-{
-    g_autoptr(GVariant) row = croft_database_get(
-        host->records, error, "SELECT id FROM sandboxes WHERE machine = ?", "s", machine);
-
-    return row != NULL ? croft_sandbox_read(host, croft_row_text(row, "id"), error) : NULL;
-}
-
 static GByteArray *make_request(const CroftSandbox *sandbox, CroftMachine *machine, GError **error)
 {
-    g_auto(GStrv) secrets = croft_grants_list(sandbox, error);
+    g_auto(GStrv) secrets = croft_records_list_granted(sandbox->host, sandbox->id, error);
     g_autofree char *ticket = make_ticket(sandbox->host, machine->id);
 
     if (secrets == NULL)
@@ -46,12 +38,13 @@ gboolean croft_services_announce(const CroftSandbox *sandbox, CroftMachine *mach
     return request != NULL && croft_guest_send_to_link(machine, request, error);
 }
 
-void croft_services_restore(CroftMachine *machine)
+void croft_services_restore(CroftHost *host, const char *machine_id)
 {
-    g_autoptr(CroftSandbox) sandbox = find_by_machine(machine->host, machine->id, NULL);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_find_by_machine(host, machine_id);
+    g_autoptr(CroftMachine) machine = croft_machines_find(host, machine_id);
     g_autoptr(GError) error = NULL;
 
-    if (sandbox != NULL && !croft_services_announce(sandbox, machine, &error))
+    if (sandbox != NULL && machine != NULL && !croft_services_announce(sandbox, machine, &error))
         croft_sandbox_log(sandbox, "it cannot reach the API or its secrets: %s", error->message);
 }
 
@@ -60,7 +53,7 @@ CroftSandbox *croft_ticket_authenticate(CroftHost *host, const char *ticket, GEr
     g_autofree char *machine = g_strndup(ticket, strcspn(ticket, "_"));
     g_autofree char *right = make_ticket(host, machine);
     CroftSandbox *sandbox =
-        croft_hmac_equal(ticket, right) ? find_by_machine(host, machine, NULL) : NULL;
+        croft_hmac_equal(ticket, right) ? croft_sandbox_find_by_machine(host, machine) : NULL;
 
     if (sandbox == NULL)
         croft_fail(error, CROFT_ERROR_UNAUTHORIZED, _("This channel is not a running sandbox's"));

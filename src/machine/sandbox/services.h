@@ -8,16 +8,12 @@
 #include "machine/node/machine.h"
 #include "machine/records/sandboxes.h"
 
-#define CROFT_GUEST_SERVICE_ADDRESS "127.0.0.74"
-#define CROFT_GUEST_API_URL "http://" CROFT_GUEST_SERVICE_ADDRESS ":7470"
-#define CROFT_GUEST_SECRETS_URL "http://" CROFT_GUEST_SERVICE_ADDRESS ":7471"
-
 /* Tells the link which services to offer. */
 CROFT_MUST_USE gboolean croft_services_announce(const CroftSandbox *sandbox, CroftMachine *machine,
                                                 GError **error);
 
 /* The same for a link that has started afresh, if its machine is a sandbox's. */
-void croft_services_restore(CroftMachine *machine);
+void croft_services_restore(CroftHost *host, const char *machine_id);
 
 /* Fails with UNAUTHORIZED. */
 CroftSandbox *croft_ticket_authenticate(CroftHost *host, const char *ticket, GError **error);

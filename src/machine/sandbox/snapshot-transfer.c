@@ -8,6 +8,7 @@
 #include "machine/base/egress.h"
 #include "machine/node/capacity.h"
 #include "machine/records/pairs.h"
+#include "machine/sandbox/snapshot.h"
 
 #define CODE_DIGITS 32
 #define LABEL_PREFIX "label:"
@@ -162,7 +163,7 @@ CroftSnapshot *croft_snapshot_import(CroftHost *host, const CroftOwner *owner, i
 
     if (!read_notes(notes, labels, variables, &spec, &egress, error))
         return NULL;
-    return croft_snapshot_add(&spec, labels, variables, NULL, error);
+    return croft_snapshot_add(&spec, labels, variables, NULL, NULL, error);
 }
 
 static char *hash_code(const char *code)
@@ -170,13 +171,6 @@ static char *hash_code(const char *code)
     g_autofree char *clean = g_strstrip(g_ascii_strdown(code, -1));
 
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, clean, -1);
-}
-
-static gboolean set_share(const CroftSnapshot *snapshot, const char *hash, GError **error)
-{
-    return croft_database_write(snapshot->host->records, CROFT_COMMIT_DURABLE, error,
-                                "UPDATE snapshots SET share_hash = ? WHERE id = ?", "ss", hash,
-                                snapshot->id);
 }
 
 char *croft_snapshot_share(const CroftSnapshot *snapshot, GError **error)
@@ -191,21 +185,19 @@ char *croft_snapshot_share(const CroftSnapshot *snapshot, GError **error)
                    snapshot->name);
         return NULL;
     }
-    return set_share(snapshot, hash, error) ? g_steal_pointer(&code) : NULL;
+    return croft_snapshot_set_share_hash(snapshot, hash, error) ? g_steal_pointer(&code) : NULL;
 }
 
 gboolean croft_snapshot_unshare(const CroftSnapshot *snapshot, GError **error)
 {
-    return set_share(snapshot, NULL, error);
+    return croft_snapshot_set_share_hash(snapshot, NULL, error);
 }
 
 CroftSnapshot *croft_snapshot_accept(CroftHost *host, const CroftOwner *owner, const char *code,
                                      const char *name, GError **error)
 {
     g_autofree char *hash = hash_code(code);
-    g_autoptr(CroftSnapshot) shared = croft_snapshot_from_row(
-        host, croft_database_get(host->records, NULL,
-                                 "SELECT * FROM snapshots WHERE share_hash = ?", "s", hash));
+    g_autoptr(CroftSnapshot) shared = croft_snapshot_find_shared(host, hash);
 
     if (shared == NULL) {
         croft_fail(error, CROFT_ERROR_NOT_FOUND,
@@ -221,5 +213,5 @@ CroftSnapshot *croft_snapshot_accept(CroftHost *host, const CroftOwner *owner, c
     spec.made_by = CROFT_MADE_BY_OWNER;
     if (!croft_snapshot_check_exists(shared, error))
         return NULL;
-    return croft_snapshot_add(&spec, NULL, NULL, NULL, error);
+    return croft_snapshot_add(&spec, NULL, NULL, NULL, NULL, error);
 }

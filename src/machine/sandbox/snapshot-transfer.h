@@ -2,7 +2,8 @@
 /* Snapshots that go to another owner or another host. */
 #pragma once
 
-#include "machine/sandbox/snapshot.h"
+#include "machine/records/owners.h"
+#include "machine/records/snapshots.h"
 
 CROFT_MUST_USE gboolean croft_snapshot_export(const CroftSnapshot *snapshot, int archive,
                                               GError **error);

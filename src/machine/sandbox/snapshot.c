@@ -4,67 +4,17 @@
 #include <glib/gi18n.h>
 
 #include "common/names.h"
-#include "machine/account/events.h"
 #include "machine/account/history.h"
 #include "machine/account/quota.h"
 #include "machine/account/snapshot-admission.h"
 #include "machine/base/egress.h"
+#include "machine/base/signals.h"
 #include "machine/node/capacity.h"
 #include "machine/node/pool/template.h"
 #include "machine/records/lineage.h"
-#include "machine/records/listing.h"
 #include "machine/records/pairs.h"
+#include "machine/records/records.h"
 #include "machine/sandbox/capture.h"
-
-void croft_snapshot_free(CroftSnapshot *snapshot)
-{
-    g_variant_unref(snapshot->row);
-    g_free(snapshot);
-}
-
-CroftSnapshot *croft_snapshot_from_row(CroftHost *host, GVariant *row)
-{
-    if (row == NULL)
-        return NULL;
-
-    CroftSnapshot snapshot = {
-        .host = host,
-        .row = row,
-        .id = croft_row_text(row, "id"),
-        .owner = croft_row_number(row, "owner"),
-        .name = croft_row_text(row, "name"),
-        .sandbox = croft_row_text(row, "sandbox"),
-        .made_by = croft_row_text(row, "made_by"),
-        .image = croft_row_text(row, "image"),
-        .size = {croft_row_number(row, "cpus"), croft_row_number(row, "memory"),
-                 croft_row_number(row, "disk")},
-        .isolated = croft_row_number(row, "isolated") != 0,
-        .no_env = croft_row_number(row, "no_env") != 0,
-        .egress = croft_row_text(row, "egress"),
-        .disk_item = croft_row_text(row, "disk_item"),
-        .memory_item = croft_row_text(row, "memory_item"),
-        .disk_used = croft_row_number(row, "disk_used"),
-    };
-    return g_memdup2(&snapshot, sizeof snapshot);
-}
-
-CroftSnapshot *croft_snapshot_find(CroftHost *host, gint64 owner, const char *name, GError **error)
-{
-    g_autoptr(GError) failure = NULL;
-    GVariant *row =
-        croft_database_get(host->records, &failure,
-                           "SELECT * FROM snapshots WHERE owner = ?1 AND name = ?2"
-                           " UNION ALL SELECT * FROM snapshots WHERE owner = ?1 AND id = ?2",
-                           "xs", owner, name);
-    g_autofree char *quoted = croft_quote(name);
-
-    if (row == NULL && failure->code == CROFT_ERROR_NOT_FOUND)
-        croft_fail(error, CROFT_ERROR_NOT_FOUND,
-                   _("There is no snapshot %s: \"croft snapshot list\" shows yours"), quoted);
-    else if (row == NULL)
-        g_propagate_error(error, g_steal_pointer(&failure));
-    return croft_snapshot_from_row(host, row);
-}
 
 CroftSnapshot *croft_snapshot_find_newest(CroftHost *host, gint64 owner, GVariant *labels,
                                           GError **error)
@@ -73,7 +23,7 @@ CroftSnapshot *croft_snapshot_find_newest(CroftHost *host, gint64 owner, GVarian
     g_autoptr(GPtrArray) list = croft_listing_get_snapshots(host, &newest, error);
 
     if (list != NULL && list->len > 0)
-        return croft_snapshot_from_row(host, g_variant_ref(list->pdata[0]));
+        return g_ptr_array_steal_index(list, 0);
     if (list != NULL)
         croft_fail(error, CROFT_ERROR_NOT_FOUND,
                    _("No snapshot has all those labels, unless a sandbox or its key made it: "
@@ -84,7 +34,7 @@ CroftSnapshot *croft_snapshot_find_newest(CroftHost *host, gint64 owner, GVarian
 GVariant *croft_snapshot_describe(const CroftSnapshot *snapshot, GError **error)
 {
     g_autoptr(GVariant) labels = croft_pairs_get(snapshot->host, snapshot->id, CROFT_LABELS, error);
-    g_autofree char *created_at = croft_time_format(croft_row_number(snapshot->row, "created_at"));
+    g_autofree char *created_at = croft_time_format(snapshot->created_at);
     GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
 
     if (labels == NULL)
@@ -101,8 +51,7 @@ GVariant *croft_snapshot_describe(const CroftSnapshot *snapshot, GError **error)
     g_variant_builder_add_parsed(&fields, "{'hasMemory', <%b>}", snapshot->memory_item != NULL);
     g_variant_builder_add_parsed(&fields, "{'isolated', <%b>}", snapshot->isolated);
     g_variant_builder_add_parsed(&fields, "{'egress', <%s>}", croft_egress_kind(snapshot->egress));
-    g_variant_builder_add_parsed(&fields, "{'shared', <%b>}",
-                                 croft_row_text(snapshot->row, "share_hash") != NULL);
+    g_variant_builder_add_parsed(&fields, "{'shared', <%b>}", snapshot->share_hash != NULL);
     g_variant_builder_add_parsed(&fields, "{'createdAt', <%s>}", created_at);
     g_variant_builder_add(&fields, "{sv}", "labels", labels);
     if (snapshot->sandbox != NULL)
@@ -110,9 +59,20 @@ GVariant *croft_snapshot_describe(const CroftSnapshot *snapshot, GError **error)
     return g_variant_builder_end(&fields);
 }
 
-gboolean croft_snapshot_is_owners(const CroftSnapshot *snapshot)
+GVariant *croft_snapshots_describe(CroftHost *host, const CroftListing *listing, GError **error)
 {
-    return g_str_equal(snapshot->made_by, CROFT_MADE_BY_OWNER);
+    g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    g_autoptr(GPtrArray) page = croft_listing_get_snapshots(host, listing, error);
+
+    for (guint i = 0; page != NULL && i < page->len; i++) {
+        const CroftSnapshot *snapshot = page->pdata[i];
+        GVariant *entry = croft_snapshot_describe(snapshot, error);
+
+        if (entry == NULL)
+            return NULL;
+        croft_listing_add(&list, listing, entry, snapshot->created_at, snapshot->id);
+    }
+    return page != NULL ? g_variant_builder_end(&list) : NULL;
 }
 
 typedef struct {
@@ -121,6 +81,7 @@ typedef struct {
     GVariant *labels;
     GVariant *variables;
     const CroftSandbox *source;
+    const CroftIdempotency *idempotency;
 } Addition;
 
 static gboolean insert(gpointer data, GError **error)
@@ -130,17 +91,9 @@ static gboolean insert(gpointer data, GError **error)
     CroftHost *host = spec->host;
 
     return croft_snapshot_admit(spec, error) && croft_snapshot_clear_name(spec, error) &&
-           croft_database_write(
-               host->records, CROFT_COMMIT_DURABLE, error,
-               "INSERT INTO snapshots (id, owner, name, sandbox, image, cpus, memory, disk,"
-               " isolated, no_env, created_at, disk_item, memory_item, disk_used, egress, made_by)"
-               " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-               "sxsssxxxiixssxss", work->id, spec->owner, spec->name, spec->sandbox, spec->image,
-               spec->size.cpus, spec->size.memory, spec->size.disk, spec->isolated, spec->no_env,
-               g_get_real_time(), spec->disk_item, spec->memory_item, spec->disk_used, spec->egress,
-               spec->made_by) &&
+           croft_snapshot_insert(spec, work->id, error) &&
            croft_quota_admit(host, spec->owner, (CroftGrowth){.storage = TRUE}, error) &&
-           croft_idempotency_record(spec->idempotency, work->id, error) &&
+           croft_idempotency_record(work->idempotency, work->id, error) &&
            croft_pairs_add(host, work->id, CROFT_LABELS, work->labels, error) &&
            croft_pairs_add(host, work->id, CROFT_VARIABLES, work->variables, error) &&
            (work->source == NULL || croft_lineage_set(host, work->id, "sandbox", work->source->id,
@@ -148,15 +101,17 @@ static gboolean insert(gpointer data, GError **error)
 }
 
 CroftSnapshot *croft_snapshot_add(const CroftSnapshot *spec, GVariant *labels, GVariant *variables,
-                                  const CroftSandbox *source, GError **error)
+                                  const CroftSandbox *source, const CroftIdempotency *idempotency,
+                                  GError **error)
 {
     g_autofree char *id = croft_id_new();
     /* Variables go only where memory holds them anyway. */
-    Addition work = {id, spec, labels, spec->memory_item != NULL ? variables : NULL, source};
+    Addition work = {id,     spec,       labels, spec->memory_item != NULL ? variables : NULL,
+                     source, idempotency};
 
-    if (!croft_database_transact(spec->host->records, CROFT_COMMIT_DURABLE, insert, &work, error))
+    if (!croft_records_transact(spec->host, CROFT_COMMIT_DURABLE, insert, &work, error))
         return NULL;
-    croft_events_announce(spec->host);
+    croft_signal_events_added(spec->host);
     return croft_snapshot_find(spec->host, spec->owner, id, error);
 }
 
@@ -178,7 +133,6 @@ CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, cons
         .isolated = sandbox->isolated,
         .no_env = sandbox->no_env,
         .egress = sandbox->egress,
-        .idempotency = idempotency,
     };
 
     if (!croft_snapshot_admit(&spec, error) || !croft_capacity_check_disk(host, error) ||
@@ -201,7 +155,8 @@ CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, cons
     spec.disk_used =
         copy.disk->disk_used + copy.disk->layers_used + (with_memory ? copy.memory->disk_used : 0);
 
-    CroftSnapshot *snapshot = croft_snapshot_add(&spec, labels, variables, sandbox, error);
+    CroftSnapshot *snapshot =
+        croft_snapshot_add(&spec, labels, variables, sandbox, idempotency, error);
     if (snapshot != NULL)
         croft_history_add(host, sandbox->id, "snapshot", name);
     return snapshot;
@@ -221,15 +176,11 @@ gboolean croft_snapshot_delete(const CroftSnapshot *snapshot, GError **error)
     CROFT_HOLD_LOCK(host->queues, snapshot->id);
 
     if (!croft_snapshot_check_exists(snapshot, error) ||
-        !croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
-                              "DELETE FROM snapshots WHERE id = ?", "s", snapshot->id))
+        !croft_snapshot_delete_record(snapshot, error))
         return FALSE;
 
     /* A shared snapshot and its accepted copies have one disk, and one template. */
-    g_autoptr(GVariant) other =
-        croft_database_get(host->records, NULL, "SELECT id FROM snapshots WHERE disk_item = ?", "s",
-                           snapshot->disk_item);
-    if (other == NULL) {
+    if (!croft_snapshots_use_disk(host, snapshot->disk_item)) {
         croft_pools_retire(host->pools, snapshot->disk_item);
         croft_template_forget(host, snapshot->disk_item);
     }

@@ -3,15 +3,10 @@
 
 #include "machine/account/history.h"
 #include "machine/base/signals.h"
-#include "machine/node/capacity.h"
-#include "machine/node/guest.h"
-#include "machine/node/saved-memory.h"
+#include "machine/records/sandbox-status.h"
 #include "machine/sandbox/launch.h"
-#include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/resume.h"
-
-/* What a guest may grow by while it freezes, when the host is short of memory. */
-#define FREEZE_GROWTH_MAX (64 * CROFT_MIB)
+#include "machine/sandbox/shutdown.h"
 
 /* Its owner did not stop it, so what needs a running sandbox must still work. */
 static gboolean wake_if_evicted(CroftSandbox *sandbox, GError **error)
@@ -26,15 +21,15 @@ gboolean croft_sandbox_suspend(CroftSandbox *sandbox, CroftCause cause, GError *
         return FALSE;
     if (sandbox->state == CROFT_SUSPENDED)
         return sandbox->cause == cause ||
-               croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error, "stop_cause = ?", "s",
-                                 croft_cause_name(cause));
+               croft_sandbox_set_state_and_cause(sandbox, CROFT_COMMIT_LAZY, CROFT_SUSPENDED, cause,
+                                                 error);
     if (sandbox->state != CROFT_RUNNING)
         return croft_sandbox_fail_state(sandbox, error);
 
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
     if (!croft_machine_pause(machine, error) ||
-        !croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error, "state = 'suspended', stop_cause = ?",
-                           "s", croft_cause_name(cause))) {
+        !croft_sandbox_set_state_and_cause(sandbox, CROFT_COMMIT_LAZY, CROFT_SUSPENDED, cause,
+                                           error)) {
         g_atomic_int_set(&machine->needs_reconcile, TRUE);
         return FALSE;
     }
@@ -42,128 +37,7 @@ gboolean croft_sandbox_suspend(CroftSandbox *sandbox, CroftCause cause, GError *
     if (cause == CROFT_CAUSE_DISK)
         g_atomic_int_set(&machine->needs_reconcile, TRUE);
     croft_history_add(sandbox->host, sandbox->id, "suspend", croft_cause_name(cause));
-    croft_suspended_announce(sandbox->host, sandbox->id);
-    return TRUE;
-}
-
-/*
- * With a sync, so that the disk is whole even if the memory is never used. No guest can hold up a
- * stop that the host has decided on: memory that is saved unfrozen still resumes.
- */
-static gboolean freeze(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
-{
-    g_autoptr(GError) failure = NULL;
-
-    if (sandbox->cause == CROFT_CAUSE_USER)
-        return croft_guest_freeze(machine, TRUE, error);
-    if (croft_guest_freeze_soon(
-            machine, sandbox->cause == CROFT_CAUSE_MEMORY ? FREEZE_GROWTH_MAX : 0, &failure))
-        return TRUE;
-    if (croft_error_is_interruption(failure)) {
-        g_propagate_error(error, g_steal_pointer(&failure));
-        return FALSE;
-    }
-    croft_sandbox_log(sandbox, "it did not freeze in time, and is saved as it is");
-    return croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error, "stopped_unfrozen = TRUE", "");
-}
-
-static gboolean halt(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
-{
-    croft_guest_close_streams(machine);
-    return (sandbox->stopped_starting || freeze(sandbox, machine, error)) &&
-           croft_machine_pause(machine, error);
-}
-
-static gboolean save(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
-{
-    /* A store that fails should cut no stream, but a host that is short cannot let a guest grow. */
-    gboolean halts_first = sandbox->cause == CROFT_CAUSE_MEMORY;
-
-    if (halts_first && !halt(sandbox, machine, error))
-        return FALSE;
-
-    g_autoptr(CroftStoreItem) memory = croft_memory_prepare(machine, error);
-    return memory != NULL && (halts_first || halt(sandbox, machine, error)) &&
-           croft_memory_save(machine, memory, error) &&
-           croft_memory_make_durable(&memory, &sandbox->size, error) &&
-           croft_sandbox_release_machine(sandbox, CROFT_STOPPED, sandbox->cause, memory, error);
-}
-
-static gboolean shut_down(CroftSandbox *sandbox, CroftMachine *machine, gboolean soon,
-                          GError **error)
-{
-    CroftState next = sandbox->cause == CROFT_CAUSE_REBOOT ? CROFT_STARTING : CROFT_STOPPED;
-
-    croft_guest_close_streams(machine);
-    return croft_guest_shut_down(machine, soon, error) &&
-           croft_sandbox_release_machine(sandbox, next, sandbox->cause, NULL, error);
-}
-
-/* A shutdown cannot wait for room. A drain can, and must lose no memory. */
-static gboolean host_will_not_wait(CroftHost *host, CroftCause cause)
-{
-    return cause == CROFT_CAUSE_HOST && (croft_host_is_closed(host, CROFT_CLOSED_FOR_SHUTDOWN) ||
-                                         !croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN));
-}
-
-static gboolean bring_down(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
-{
-    g_autoptr(GError) failure = NULL;
-
-    if (sandbox->cause == CROFT_CAUSE_COLD || sandbox->cause == CROFT_CAUSE_REBOOT)
-        return shut_down(sandbox, machine, FALSE, error);
-    if (save(sandbox, machine, &failure))
-        return TRUE;
-    /* A deadline or a budget holds also for memory that cannot be saved. */
-    if ((host_will_not_wait(sandbox->host, sandbox->cause) &&
-         !croft_error_is_interruption(failure)) ||
-        ((sandbox->cause == CROFT_CAUSE_DEADLINE || sandbox->cause == CROFT_CAUSE_BUDGET) &&
-         !croft_error_is_transient(failure))) {
-        croft_sandbox_log(sandbox, "it is shut down instead of saved: %s", failure->message);
-        if (croft_machine_run(machine, NULL))
-            return shut_down(sandbox, machine, TRUE, error);
-    }
-    g_propagate_error(error, g_steal_pointer(&failure));
-    return FALSE;
-}
-
-gboolean croft_sandbox_match_machine(const CroftSandbox *sandbox, CroftMachine *machine,
-                                     GError **error)
-{
-    if (sandbox->state == CROFT_SUSPENDED)
-        return croft_machine_pause(machine, error);
-    /* One that is starting must not be thawed before it has its identity. */
-    return sandbox->state == CROFT_STARTING || croft_guest_continue_nowait(machine, error);
-}
-
-static void go_back(CroftSandbox *sandbox, CroftMachine *machine, CroftState before)
-{
-    g_autoptr(GError) error = NULL;
-
-    if (!croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, &error, "state = ?, stop_cause = NULL", "s",
-                           croft_state_name(before)) ||
-        !croft_sandbox_match_machine(sandbox, machine, &error)) {
-        croft_sandbox_log(sandbox, "%s", error->message);
-        g_atomic_int_set(&machine->needs_reconcile, TRUE);
-    }
-}
-
-gboolean croft_sandbox_finish_stop(CroftSandbox *sandbox, CroftState before, GError **error)
-{
-    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
-    gboolean may_be_paused =
-        before == CROFT_SUSPENDED || g_atomic_int_get(&machine->needs_reconcile);
-    CroftCause cause = sandbox->cause;
-
-    if ((may_be_paused && !croft_machine_run(machine, error)) ||
-        !bring_down(sandbox, machine, error)) {
-        go_back(sandbox, machine, before);
-        return FALSE;
-    }
-    if (cause == CROFT_CAUSE_REBOOT)
-        croft_history_add(sandbox->host, sandbox->id, "reboot", NULL);
-    else
-        croft_history_add(sandbox->host, sandbox->id, "stop", croft_cause_name(cause));
+    croft_signal_suspended(sandbox->host, sandbox->id);
     return TRUE;
 }
 
@@ -171,8 +45,8 @@ static gboolean restate_cause(CroftSandbox *sandbox, CroftCause cause, GError **
 {
     /* It is between the two machines of a reboot. */
     if (sandbox->state == CROFT_STARTING)
-        return croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, error,
-                                 "state = 'stopped', stop_cause = ?", "s", croft_cause_name(cause));
+        return croft_sandbox_set_state_and_cause(sandbox, CROFT_COMMIT_DURABLE, CROFT_STOPPED,
+                                                 cause, error);
     /* During a shutdown, stopping what the host has stopped must not keep it from coming back. */
     if (sandbox->state == CROFT_FAILED || cause == CROFT_CAUSE_HOST ||
         (cause == CROFT_CAUSE_USER &&
@@ -180,29 +54,27 @@ static gboolean restate_cause(CroftSandbox *sandbox, CroftCause cause, GError **
         return TRUE;
     if (cause == CROFT_CAUSE_COLD)
         return croft_sandbox_release_machine(sandbox, CROFT_STOPPED, cause, NULL, error);
-    return croft_sandbox_set(sandbox, CROFT_COMMIT_DURABLE, error, "stop_cause = ?", "s",
-                             croft_cause_name(cause));
+    return croft_sandbox_set_state_and_cause(sandbox, CROFT_COMMIT_DURABLE, sandbox->state, cause,
+                                             error);
 }
 
-static gboolean begin_stop(CroftSandbox *sandbox, CroftCause cause, GError **error)
+/* Does all that is quick. If the sandbox is then stopping, *@before is the state that it had. */
+static gboolean begin(CroftSandbox *sandbox, CroftCause cause, CroftState *before, GError **error)
 {
-    /* A guest that cannot write cannot sync. */
-    return (host_will_not_wait(sandbox->host, cause) || croft_capacity_check_not_full(error)) &&
-           croft_sandbox_set(sandbox, CROFT_COMMIT_LAZY, error,
-                             "state = 'stopping', stop_cause = ?, stopped_unfrozen = FALSE,"
-                             " stopped_starting = state = 'starting'",
-                             "s", croft_cause_name(cause));
+    if (cause == CROFT_CAUSE_COLD && !croft_sandbox_wake_if_unsynced(sandbox, error))
+        return FALSE;
+    *before = sandbox->state;
+    if (sandbox->machine == NULL)
+        return restate_cause(sandbox, cause, error);
+    return croft_sandbox_begin_stop(sandbox, cause, error);
 }
 
 gboolean croft_sandbox_stop(CroftSandbox *sandbox, CroftCause cause, GError **error)
 {
-    if (cause == CROFT_CAUSE_COLD && !croft_sandbox_wake_if_unsynced(sandbox, error))
-        return FALSE;
+    CroftState before;
 
-    CroftState before = sandbox->state;
-    if (sandbox->machine == NULL)
-        return restate_cause(sandbox, cause, error);
-    return begin_stop(sandbox, cause, error) && croft_sandbox_finish_stop(sandbox, before, error);
+    return begin(sandbox, cause, &before, error) &&
+           (sandbox->machine == NULL || croft_sandbox_finish_stop(sandbox, before, error));
 }
 
 typedef struct {
@@ -222,15 +94,12 @@ gboolean croft_sandbox_stop_nowait(CroftSandbox *taken, CroftCause cause, GError
 {
     g_autoptr(CroftSandbox) sandbox = taken;
     CroftHost *host = sandbox->host;
+    Stop stop = {0};
 
-    if (cause == CROFT_CAUSE_COLD && !croft_sandbox_wake_if_unsynced(sandbox, error))
+    if (!begin(sandbox, cause, &stop.before, error))
         return FALSE;
-
-    Stop stop = {sandbox, sandbox->state};
     if (sandbox->machine == NULL)
-        return restate_cause(sandbox, cause, error);
-    if (!begin_stop(sandbox, cause, error))
-        return FALSE;
+        return TRUE;
     stop.sandbox = g_steal_pointer(&sandbox);
     return croft_host_run_for(host, 0, finish_in_background, g_memdup2(&stop, sizeof stop), error);
 }
@@ -243,14 +112,4 @@ gboolean croft_sandbox_reboot(CroftSandbox *sandbox, GError **error)
         return croft_sandbox_fail_state(sandbox, error);
     return croft_sandbox_stop(sandbox, CROFT_CAUSE_REBOOT, error) &&
            croft_sandbox_boot_again(sandbox, error);
-}
-
-gboolean croft_sandbox_delete(CroftHost *host, const char *id, GError **error)
-{
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock_for_delete(host, id, error);
-
-    if (sandbox == NULL)
-        return FALSE;
-    croft_history_add(host, id, "delete", NULL);
-    return croft_sandbox_remove(sandbox, error);
 }

@@ -2,7 +2,7 @@
 /* Commands and files. A stream goes from the link to the caller, so it outlives this service. */
 #pragma once
 
-#include "machine/records/sandboxes.h"
+#include "machine/base/host.h"
 
 #define CROFT_RUN_BYTES_MAX CROFT_MIB
 

@@ -2,9 +2,11 @@
 #include "machine/sandbox/tunnels.h"
 
 #include "channel/stream.h"
+#include "common/file.h"
 #include "machine/account/history.h"
 #include "machine/base/operation.h"
 #include "machine/node/guest.h"
+#include "machine/node/nic.h"
 #include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/resume.h"
 #include "machine/sandbox/streams.h"
@@ -82,8 +84,9 @@ int croft_tunnel_ssh(CroftHost *host, const char *id, const char *public_key, GE
     return open_noted(host, id, request, "ssh", error);
 }
 
-int croft_tunnel_open_hosted(CroftHost *host, const char *id, gint64 port, gboolean localhost,
-                             char **machine, GError **error)
+/* With @machine, the dial is deferred, and that is set to the machine which the stream leads to. */
+static int dial_hosted(CroftHost *host, const char *id, gint64 port, gboolean localhost,
+                       char **machine, GError **error)
 {
     g_autoptr(GByteArray) request = make_dial(port, localhost);
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock(host, id, error);
@@ -96,4 +99,38 @@ int croft_tunnel_open_hosted(CroftHost *host, const char *id, gint64 port, gbool
 
     g_autoptr(CroftMachine) running = croft_machines_find(host, sandbox->machine);
     return croft_guest_open_stream(running, request, error);
+}
+
+GVariant *croft_port_open(CroftHost *host, const CroftPortAccess *access, GUnixFDList **fds,
+                          GError **error)
+{
+    g_autoptr(GVariant) first = croft_port_check_access(host, access, error);
+    g_autofree char *machine = NULL, *address = NULL;
+    gboolean localhost = FALSE;
+
+    if (first == NULL)
+        return NULL;
+    g_variant_lookup(first, "localhost", "b", &localhost);
+
+    /* Only the agent can try the loopback first. */
+    croft_autofd int stream = dial_hosted(host, access->subdomain, access->port, localhost,
+                                          access->use_nic && !localhost ? &machine : NULL, error);
+    if (stream < 0)
+        return NULL;
+
+    croft_autofd int socket =
+        machine != NULL ? croft_nic_open_socket(machine, access->port, &address) : -1;
+    /* Waking can take long enough for a token to be rotated. */
+    g_autoptr(GVariant) verdict = croft_port_check_access(host, access, error);
+    if (verdict == NULL)
+        return NULL;
+
+    g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(verdict);
+    int both[] = {g_steal_fd(&stream), g_steal_fd(&socket)};
+    if (address != NULL) {
+        g_variant_dict_insert(&fields, "socket", "h", 1);
+        g_variant_dict_insert(&fields, "address", "s", address);
+    }
+    *fds = g_unix_fd_list_new_from_array(both, address != NULL ? 2 : 1);
+    return g_variant_ref_sink(g_variant_dict_end(&fields));
 }

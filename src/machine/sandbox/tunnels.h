@@ -2,7 +2,7 @@
 /* Byte streams to a guest's ports and to its sshd. Each function returns a stream, or -1. */
 #pragma once
 
-#include "machine/records/sandboxes.h"
+#include "machine/account/ports.h"
 
 CROFT_MUST_USE int croft_tunnel_dial(CroftHost *host, const char *id, gint64 port, GError **error);
 CROFT_MUST_USE int croft_tunnel_listen(CroftHost *host, const char *id, gint64 port,
@@ -13,8 +13,8 @@ CROFT_MUST_USE int croft_tunnel_ssh(CroftHost *host, const char *id, const char 
                                     GError **error);
 
 /*
- * For a hosted port. Visits are not history. With @machine, the dial is deferred, and that is set
- * to the machine which the stream leads to.
+ * For a hosted port: checks @access and wakes the sandbox. Returns an a{sv} as OpenVisit gives it,
+ * which is not floating. The first of @fds is the stream. This adds nothing to the history.
  */
-CROFT_MUST_USE int croft_tunnel_open_hosted(CroftHost *host, const char *id, gint64 port,
-                                            gboolean localhost, char **machine, GError **error);
+GVariant *croft_port_open(CroftHost *host, const CroftPortAccess *access, GUnixFDList **fds,
+                          GError **error);

@@ -9,10 +9,9 @@
 #include <unistd.h>
 
 #include "common/paths.h"
-#include "machine/account/events.h"
 #include "machine/node/systemd.h"
 #include "machine/records/sandboxes.h"
-#include "machine/sandbox/wake.h"
+#include "machine/records/selection.h"
 
 /* A first command has the processors to itself, and a brief sandbox never needs its unit. */
 #define DELAY (250 * G_TIME_SPAN_MILLISECOND)
@@ -26,39 +25,32 @@ struct CroftUnitSync {
     gboolean stopping;
 };
 
-static void look_later(CroftUnitSync *mirror, const char *id)
+void croft_unit_sync_note(CroftUnitSync *units, const char *id)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mirror->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&units->lock);
     gint64 time = g_get_monotonic_time() + DELAY;
 
-    g_hash_table_insert(mirror->due, g_strdup(id), g_memdup2(&time, sizeof time));
-    g_cond_signal(&mirror->changed);
+    g_hash_table_insert(units->due, g_strdup(id), g_memdup2(&time, sizeof time));
+    g_cond_signal(&units->changed);
 }
 
-void croft_unit_sync_note(CroftUnitSync *mirror, const char *id)
-{
-    look_later(mirror, id);
-    croft_events_announce(mirror->host);
-    croft_wake_note_change(id);
-}
-
-static gboolean follow(CroftUnitSync *mirror, const char *id, GError **error)
+static gboolean follow(CroftUnitSync *units, const char *id, GError **error)
 {
     g_autofree char *unit = g_strdup_printf("croft-sandbox@%s.service", id);
     g_autofree char *start_mark = croft_path(CROFT_RUN_DIR "/units/%s.start", id);
     g_autofree char *stop_mark = croft_path(CROFT_RUN_DIR "/units/%s.stop", id);
     CroftUnitState state;
 
-    if (!croft_unit_get_state(mirror->host, unit, &state, error))
+    if (!croft_unit_get_state(units->host, unit, &state, error))
         return FALSE;
     if (state == CROFT_UNIT_CHANGING) {
-        look_later(mirror, id);
+        croft_unit_sync_note(units, id);
         return TRUE;
     }
     unlink(start_mark);
     unlink(stop_mark);
 
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(mirror->host, id, NULL);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(units->host, id, NULL);
     if (sandbox != NULL && (sandbox->state == CROFT_STARTING || sandbox->state == CROFT_STOPPING))
         return TRUE;
 
@@ -67,35 +59,34 @@ static gboolean follow(CroftUnitSync *mirror, const char *id, GError **error)
         return TRUE;
     if (g_file_set_contents_full(wanted ? start_mark : stop_mark, "", 0, G_FILE_SET_CONTENTS_NONE,
                                  0600, error) &&
-        (wanted ? croft_unit_start : croft_unit_stop)(mirror->host, unit, error))
+        (wanted ? croft_unit_start : croft_unit_stop)(units->host, unit, error))
         return TRUE;
     unlink(wanted ? start_mark : stop_mark);
     return FALSE;
 }
 
-static void note_all(CroftUnitSync *mirror)
+static void note_all(CroftUnitSync *units)
 {
-    g_autoptr(GPtrArray) units = croft_unit_list_instances(mirror->host, "croft-sandbox", NULL);
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        mirror->host->records, NULL, "SELECT id FROM sandboxes WHERE machine NOT NULL", "");
+    g_autoptr(GPtrArray) loaded = croft_unit_list_instances(units->host, "croft-sandbox", NULL);
+    g_autoptr(GPtrArray) rows = croft_records_select(units->host, CROFT_SELECT_WITH_MACHINE, NULL);
 
-    for (guint i = 0; units != NULL && i < units->len; i++)
-        look_later(mirror, units->pdata[i]);
+    for (guint i = 0; loaded != NULL && i < loaded->len; i++)
+        croft_unit_sync_note(units, loaded->pdata[i]);
     for (guint i = 0; rows != NULL && i < rows->len; i++)
-        look_later(mirror, croft_row_text(rows->pdata[i], "id"));
+        croft_unit_sync_note(units, ((const CroftSandboxSummary *)rows->pdata[i])->id);
 }
 
-/* NULL when the mirror stops. */
-static char *await_due(CroftUnitSync *mirror)
+/* NULL when the service exits. */
+static char *await_due(CroftUnitSync *units)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mirror->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&units->lock);
 
-    while (!mirror->stopping) {
+    while (!units->stopping) {
         gint64 now = g_get_monotonic_time(), next = now + G_TIME_SPAN_HOUR;
         gpointer id, time;
         GHashTableIter iter;
 
-        for (g_hash_table_iter_init(&iter, mirror->due);
+        for (g_hash_table_iter_init(&iter, units->due);
              g_hash_table_iter_next(&iter, &id, &time);) {
             if (*(gint64 *)time <= now) {
                 g_hash_table_iter_steal(&iter);
@@ -104,20 +95,20 @@ static char *await_due(CroftUnitSync *mirror)
             }
             next = MIN(next, *(gint64 *)time);
         }
-        g_cond_wait_until(&mirror->changed, &mirror->lock, next);
+        g_cond_wait_until(&units->changed, &units->lock, next);
     }
     return NULL;
 }
 
 static gpointer run(gpointer data)
 {
-    CroftUnitSync *mirror = data;
+    CroftUnitSync *units = data;
 
-    note_all(mirror);
-    for (char *id; (id = await_due(mirror)) != NULL; g_free(id)) {
+    note_all(units);
+    for (char *id; (id = await_due(units)) != NULL; g_free(id)) {
         g_autoptr(GError) error = NULL;
 
-        if (!follow(mirror, id, &error))
+        if (!follow(units, id, &error))
             g_message("The unit of sandbox %s does not show its state: %s", id, error->message);
     }
     return NULL;
@@ -125,25 +116,25 @@ static gpointer run(gpointer data)
 
 CroftUnitSync *croft_unit_sync_new(CroftHost *host)
 {
-    CroftUnitSync *mirror = g_new0(CroftUnitSync, 1);
+    CroftUnitSync *units = g_new0(CroftUnitSync, 1);
 
-    mirror->host = host;
-    mirror->due = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_mutex_init(&mirror->lock);
-    g_cond_init(&mirror->changed);
-    mirror->thread = g_thread_new("mirror", run, mirror);
-    return mirror;
+    units->host = host;
+    units->due = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_mutex_init(&units->lock);
+    g_cond_init(&units->changed);
+    units->thread = g_thread_new("units", run, units);
+    return units;
 }
 
-void croft_unit_sync_free(CroftUnitSync *mirror)
+void croft_unit_sync_free(CroftUnitSync *units)
 {
-    g_mutex_lock(&mirror->lock);
-    mirror->stopping = TRUE;
-    g_cond_signal(&mirror->changed);
-    g_mutex_unlock(&mirror->lock);
-    g_thread_join(mirror->thread);
-    g_hash_table_unref(mirror->due);
-    g_mutex_clear(&mirror->lock);
-    g_cond_clear(&mirror->changed);
-    g_free(mirror);
+    g_mutex_lock(&units->lock);
+    units->stopping = TRUE;
+    g_cond_signal(&units->changed);
+    g_mutex_unlock(&units->lock);
+    g_thread_join(units->thread);
+    g_hash_table_unref(units->due);
+    g_mutex_clear(&units->lock);
+    g_cond_clear(&units->changed);
+    g_free(units);
 }

@@ -8,7 +8,7 @@ typedef struct CroftUnitSync CroftUnitSync;
 
 /* It begins by looking at every sandbox and every such unit. */
 CroftUnitSync *croft_unit_sync_new(CroftHost *host);
-void croft_unit_sync_free(CroftUnitSync *mirror);
+void croft_unit_sync_free(CroftUnitSync *units);
 
-/* The sandbox's state has changed, or it is gone. Followers are told now, and the unit soon. */
-void croft_unit_sync_note(CroftUnitSync *mirror, const char *id);
+/* The sandbox's state has changed, or it is gone. Its unit follows soon. */
+void croft_unit_sync_note(CroftUnitSync *units, const char *id);

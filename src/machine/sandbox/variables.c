@@ -6,9 +6,10 @@
 #include "machine/account/env.h"
 #include "machine/account/secrets.h"
 #include "machine/base/egress.h"
+#include "machine/base/service-urls.h"
 #include "machine/node/guest.h"
 #include "machine/records/pairs.h"
-#include "machine/sandbox/services.h"
+#include "machine/records/secrets.h"
 
 #define NOT_PROXIED "localhost,127.0.0.1,::1,.croft," CROFT_GUEST_SERVICE_ADDRESS
 /* Clients want a token. The guest is known by its channel, so this one opens nothing. */
@@ -67,7 +68,7 @@ static void offer_in_both_cases(Offer *to, const char *lower, const char *value)
 
 static gboolean offer_services(Offer *to, const CroftSandbox *sandbox, GError **error)
 {
-    g_auto(GStrv) secrets = croft_grants_list(sandbox, error);
+    g_auto(GStrv) secrets = croft_records_list_granted(sandbox->host, sandbox->id, error);
     g_autofree char *token = g_strconcat(GUEST_TOKEN_PREFIX, sandbox->id, NULL);
 
     for (char **name = secrets; name != NULL && *name != NULL; name++) {

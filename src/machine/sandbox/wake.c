@@ -4,6 +4,8 @@
 #include "common/bus-names.h"
 #include "machine/base/peer.h"
 #include "machine/node/nic.h"
+#include "machine/records/sandbox-status.h"
+#include "machine/records/selection.h"
 #include "machine/sandbox/policy.h"
 #include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/resume.h"
@@ -83,9 +85,7 @@ static gboolean review(GError **error)
     g_autoptr(GVariant) ids =
         croft_peer_get(self.host->networkd, "ListSleepers", NULL, "as", error);
     g_autoptr(GPtrArray) rows =
-        ids != NULL ? croft_database_query(self.host->records, error,
-                                           "SELECT id FROM sandboxes WHERE stop_cause NOT NULL", "")
-                    : NULL;
+        ids != NULL ? croft_records_select(self.host, CROFT_SELECT_WITH_CAUSE, error) : NULL;
 
     if (rows == NULL)
         return FALSE;
@@ -96,7 +96,7 @@ static gboolean review(GError **error)
         croft_wake_note_change(*id);
     }
     for (guint i = 0; i < rows->len; i++)
-        croft_wake_note_change(croft_row_text(rows->pdata[i], "id"));
+        croft_wake_note_change(((const CroftSandboxSummary *)rows->pdata[i])->id);
     return TRUE;
 }
 

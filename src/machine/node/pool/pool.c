@@ -4,7 +4,9 @@
 
 #include "common/notice.h"
 #include "machine/base/operation.h"
+#include "machine/node/pool/pool-limits.h"
 #include "machine/node/pool/pool-private.h"
+#include "machine/node/pool/template.h"
 #include "machine/node/saved-memory.h"
 #include "machine/node/start.h"
 

@@ -4,6 +4,8 @@
 #include "machine/node/capacity.h"
 #include "machine/node/hardware.h"
 #include "machine/node/pool/pool-private.h"
+#include "machine/node/pool/pool.h"
+#include "machine/node/pool/template.h"
 #include "machine/node/saved-memory.h"
 
 #define LOOK_INTERVAL (2 * G_TIME_SPAN_SECOND)

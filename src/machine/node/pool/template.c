@@ -5,9 +5,11 @@
 #include "machine/node/console.h"
 #include "machine/node/guest.h"
 #include "machine/node/hardware.h"
+#include "machine/node/identity.h"
 #include "machine/node/nic.h"
 #include "machine/node/saved-memory.h"
 #include "machine/node/start.h"
+#include "machine/records/templates.h"
 
 #define UNUSED_MAX (7 * G_TIME_SPAN_DAY)
 #define CONSOLE_FILE "console.log"
@@ -67,23 +69,28 @@ static gboolean build(CroftHost *host, CroftStoreItem *source, CroftTemplate *te
 static gboolean load(CroftHost *host, CroftStoreItem *source, const char *initrd,
                      CroftTemplate *template)
 {
-    const CroftSize *size = &template->size;
-    g_autoptr(GVariant) row = croft_database_get(
-        host->records, NULL,
-        "SELECT disk_item, memory_item FROM templates"
-        " WHERE source_item = ? AND cpus = ? AND memory = ? AND disk = ? AND initrd = ?",
-        "sxxxs", source->id, size->cpus, size->memory, size->disk, initrd);
+    CroftTemplateRecord wanted = {source->id, template->size, initrd};
+    g_autofree CroftTemplateRecord *stored = croft_records_find_template(host, &wanted);
 
-    if (row == NULL)
+    if (stored == NULL)
         return FALSE;
-    template->disk = croft_store_get(host->store, croft_row_text(row, "disk_item"), NULL);
-    template->memory = croft_store_get(host->store, croft_row_text(row, "memory_item"), NULL);
+    template->disk = croft_store_get(host->store, stored->disk_item, NULL);
+    template->memory = croft_store_get(host->store, stored->memory_item, NULL);
     if (template->disk != NULL && template->memory != NULL &&
         croft_layout_of(template->memory->properties) == CROFT_LAYOUT_CURRENT &&
         croft_memory_fits_host(template->memory))
         return TRUE;
     croft_template_clear(template);
     return FALSE;
+}
+
+static gboolean record(CroftHost *host, CroftStoreItem *source, const char *initrd,
+                       const CroftTemplate *template, GError **error)
+{
+    CroftTemplateRecord made = {source->id, template->size, initrd, template->disk->id,
+                                template->memory->id};
+
+    return croft_records_put_template(host, &made, error);
 }
 
 gboolean croft_template_obtain(CroftHost *host, CroftStoreItem *source, CroftTemplate *template,
@@ -99,11 +106,7 @@ gboolean croft_template_obtain(CroftHost *host, CroftStoreItem *source, CroftTem
         return TRUE;
 
     gint64 began = g_get_monotonic_time();
-    if (!build(host, source, template, error) ||
-        !croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
-                              "INSERT OR REPLACE INTO templates VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                              "sxxxsssx", source->id, size->cpus, size->memory, size->disk, initrd,
-                              template->disk->id, template->memory->id, g_get_real_time())) {
+    if (!build(host, source, template, error) || !record(host, source, initrd, template, error)) {
         croft_template_clear(template);
         return FALSE;
     }
@@ -117,8 +120,7 @@ void croft_template_forget(CroftHost *host, const char *source_id)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!croft_database_write(host->records, CROFT_COMMIT_LAZY, &error,
-                              "DELETE FROM templates WHERE source_item = ?", "s", source_id))
+    if (!croft_records_delete_templates(host, source_id, &error))
         g_message("A template is left for the next collection: %s", error->message);
     croft_store_note_release(host->store);
 }
@@ -127,9 +129,7 @@ void croft_template_note_use(CroftHost *host, const CroftTemplate *template)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!croft_database_write(host->records, CROFT_COMMIT_LAZY, &error,
-                              "UPDATE templates SET last_used = ? WHERE memory_item = ?", "xs",
-                              g_get_real_time(), template->memory->id))
+    if (!croft_records_touch_template(host, template->memory->id, &error))
         g_debug("%s", error->message);
 }
 
@@ -145,11 +145,7 @@ gboolean croft_template_collect(CroftHost *host, GError **error)
         g_string_append_printf(ids, "%s ", croft_row_text(image, "id"));
     }
     croft_store_note_release(host->store);
-    return croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
-                                "DELETE FROM templates WHERE last_used < ? OR"
-                                " (NOT instr(?, source_item) AND NOT EXISTS"
-                                "  (SELECT 1 FROM snapshots WHERE disk_item = source_item))",
-                                "xs", g_get_real_time() - UNUSED_MAX, ids->str);
+    return croft_records_prune_templates(host, g_get_real_time() - UNUSED_MAX, ids->str, error);
 }
 
 static CroftPendingMachine *start(CroftHost *host, const CroftTemplate *template, GBytes *console,

@@ -8,6 +8,9 @@
 #include "machine/node/guest.h"
 #include "machine/node/headroom.h"
 #include "machine/node/pool/pool.h"
+#include "machine/node/pressure.h"
+#include "machine/records/selection.h"
+#include "machine/sandbox/pressure/plan.h"
 #include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/stop.h"
 
@@ -25,8 +28,6 @@
 struct CroftEvictor {
     CroftHost *host;
     CroftThrottle *throttle;
-    CroftShortageFunc measure;
-    gpointer data;
     guint stops;
     GHashTable *retry_at; /* from the id of one that could not be stopped to a gint64 */
 };
@@ -38,10 +39,9 @@ typedef struct {
     GTimeSpan *retry_after; /* for each of the chosen; 0 unless it could not be stopped */
 } Round;
 
-CroftEvictor *croft_evictor_new(CroftHost *host, CroftThrottle *throttle, CroftShortageFunc measure,
-                                gpointer data)
+CroftEvictor *croft_evictor_new(CroftHost *host, CroftThrottle *throttle)
 {
-    CroftEvictor evictor = {host, throttle, measure, data};
+    CroftEvictor evictor = {host, throttle};
 
     evictor.retry_at = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return g_memdup2(&evictor, sizeof evictor);
@@ -90,29 +90,25 @@ static gboolean empty_pools(CroftHost *host)
 /* Those of an earlier croft-machined. Returns whether any was finished. */
 static gboolean finish_stops(CroftHost *host)
 {
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        host->records, NULL,
-        "SELECT id FROM sandboxes INDEXED BY sandboxes_up WHERE state NOT IN ('stopped', 'failed')"
-        " AND state = 'stopping' AND stop_cause = 'memory'",
-        "");
+    g_autoptr(GPtrArray) rows = croft_records_select(host, CROFT_SELECT_STOPPING_FOR_MEMORY, NULL);
     gboolean finished = FALSE;
 
     for (guint i = 0; rows != NULL && i < rows->len; i++) {
         g_autoptr(CroftSandbox) sandbox =
-            croft_sandbox_lock(host, croft_row_text(rows->pdata[i], "id"), NULL);
+            croft_sandbox_lock(host, ((const CroftSandboxSummary *)rows->pdata[i])->id, NULL);
 
         finished |= sandbox != NULL && sandbox->machine == NULL;
     }
     return finished;
 }
 
-static CroftCandidate examine(GVariant *row, CroftMachine *machine)
+static CroftCandidate examine(const CroftSandboxSummary *row, CroftMachine *machine)
 {
-    CroftCandidate candidate = {croft_row_text(row, "id"), croft_headroom_used_by(machine),
-                                g_get_real_time() - croft_row_number(row, "last_activity")};
+    CroftCandidate candidate = {row->id, croft_headroom_used_by(machine),
+                                g_get_real_time() - row->last_activity};
     CroftGuestActivity activity = {0};
 
-    if (g_str_equal(croft_row_text(row, "state"), "running")) {
+    if (row->is_running) {
         candidate.busy = !croft_guest_get_activity(machine, &activity, NULL) ||
                          activity.streams > 0 || activity.jobs > 0;
         candidate.idle = MIN(candidate.idle, activity.idle);
@@ -132,12 +128,11 @@ static GArray *survey(CroftEvictor *evictor, GPtrArray *rows)
 
     g_hash_table_foreach_remove(evictor->retry_at, has_passed, NULL);
     for (guint i = 0; i < rows->len; i++) {
-        GVariant *row = rows->pdata[i];
-        g_autoptr(CroftMachine) machine =
-            croft_machines_find(evictor->host, croft_row_text(row, "machine"));
+        const CroftSandboxSummary *row = rows->pdata[i];
+        g_autoptr(CroftMachine) machine = croft_machines_find(evictor->host, row->machine);
 
         if (machine != NULL && croft_machine_is_alive(machine) &&
-            !g_hash_table_contains(evictor->retry_at, croft_row_text(row, "id"))) {
+            !g_hash_table_contains(evictor->retry_at, row->id)) {
             CroftCandidate candidate = examine(row, machine);
 
             g_array_append_val(candidates, candidate);
@@ -163,7 +158,7 @@ static gboolean is_still_needed(CroftEvictor *evictor, const CroftCandidate *can
 {
     CroftShortage shortage = {0};
 
-    evictor->measure(evictor->data, &shortage);
+    croft_pressure_measure(evictor->host->pressure, &shortage);
     return shortage.urgent > 0 || (!candidate->busy && (shortage.wanted > 0 || shortage.wake > 0));
 }
 
@@ -203,11 +198,7 @@ static gboolean stop_sandboxes(CroftEvictor *evictor)
 {
     CroftHost *host = evictor->host;
     Round round = {evictor, NULL, g_get_real_time()};
-    g_autoptr(GPtrArray) rows = croft_database_query(
-        host->records, NULL,
-        "SELECT id, machine, state, last_activity FROM sandboxes INDEXED BY sandboxes_up"
-        " WHERE state NOT IN ('stopped', 'failed') AND state IN ('running', 'suspended')",
-        "");
+    g_autoptr(GPtrArray) rows = croft_records_select(host, CROFT_SELECT_RUNNING_OR_SUSPENDED, NULL);
     guint before = croft_evictor_count(evictor);
     CroftCapacity capacity = {0};
     CroftShortage shortage = {0};
@@ -216,7 +207,7 @@ static gboolean stop_sandboxes(CroftEvictor *evictor)
         return FALSE;
 
     g_autoptr(GArray) candidates = round.candidates = survey(evictor, rows);
-    evictor->measure(evictor->data, &shortage);
+    croft_pressure_measure(evictor->host->pressure, &shortage);
     shortage.disk = capacity.disk.available - DISK_TO_LEAVE;
 
     guint count = croft_plan_stops((gpointer)candidates->data, candidates->len, &shortage);

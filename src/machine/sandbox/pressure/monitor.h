@@ -1,30 +1,21 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Keeps an overcommitted host from running out of memory. docs/lifecycle.md has the rules. */
+/*
+ * Keeps an overcommitted host from running out of memory. One thread samples the pressure and
+ * pauses guests, and never waits for one; another frees memory. docs/lifecycle.md has the rules.
+ */
 #pragma once
 
 #include "machine/base/host.h"
 
-typedef struct CroftPressure CroftPressure;
+typedef struct CroftMonitor CroftMonitor;
 
-CroftPressure *croft_pressure_new(CroftHost *host);
-
-/* Begins to watch, until the service leaves. */
-void croft_pressure_start(CroftPressure *pressure);
+CroftMonitor *croft_monitor_new(CroftHost *host);
+void croft_monitor_start(CroftMonitor *monitor);
 
 /* Call it once host->exiting is cancelled. It waits for the stops that are under way. */
-void croft_pressure_stop(CroftPressure *pressure);
-void croft_pressure_free(CroftPressure *pressure);
-
-/* Whether guests that take more memory are being paused. */
-gboolean croft_pressure_is_high(CroftPressure *pressure);
-
-/*
- * Has idle sandboxes stopped until one more machine, with @bytes to load, would be admitted.
- * Returns TRUE if it would not have been and now would, though another caller may be first. The
- * wait is bounded, from the monotonic time @asked_at.
- */
-gboolean croft_pressure_make_room(CroftPressure *pressure, gint64 bytes, gint64 asked_at);
+void croft_monitor_stop(CroftMonitor *monitor);
+void croft_monitor_free(CroftMonitor *monitor);
 
 /* Since the service started; and at present. */
-guint croft_pressure_count_stops(CroftPressure *pressure);
-guint croft_pressure_count_paused(CroftPressure *pressure);
+guint croft_monitor_count_stops(CroftMonitor *monitor);
+guint croft_monitor_count_paused(CroftMonitor *monitor);

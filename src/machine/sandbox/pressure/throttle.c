@@ -5,6 +5,7 @@
 #include "machine/base/journal.h"
 #include "machine/node/guest.h"
 #include "machine/node/headroom.h"
+#include "machine/records/selection.h"
 #include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/stop.h"
 
@@ -111,21 +112,17 @@ static void review_one(CroftThrottle *throttle, const char *id, CroftMachine *ma
 
 void croft_throttle_review(CroftThrottle *throttle, gint64 slack)
 {
-    g_autoptr(GPtrArray) rows =
-        croft_database_query(throttle->host->records, NULL,
-                             "SELECT id, machine FROM sandboxes INDEXED BY sandboxes_up"
-                             " WHERE state NOT IN ('stopped', 'failed') AND state = 'running'",
-                             "");
+    g_autoptr(GPtrArray) rows = croft_records_select(throttle->host, CROFT_SELECT_RUNNING, NULL);
 
     g_mutex_lock(&throttle->lock);
     throttle->on = TRUE;
     g_mutex_unlock(&throttle->lock);
     for (guint i = 0; rows != NULL && i < rows->len; i++) {
-        g_autoptr(CroftMachine) machine =
-            croft_machines_find(throttle->host, croft_row_text(rows->pdata[i], "machine"));
+        const CroftSandboxSummary *sandbox = rows->pdata[i];
+        g_autoptr(CroftMachine) machine = croft_machines_find(throttle->host, sandbox->machine);
 
         if (machine != NULL)
-            review_one(throttle, croft_row_text(rows->pdata[i], "id"), machine, slack / rows->len);
+            review_one(throttle, sandbox->id, machine, slack / rows->len);
     }
 }
 

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/records/quotas.h"
+
+#include "machine/records/row.h"
+
+static const struct {
+    const char *limit, *used;
+} columns[CROFT_N_QUOTAS] = {
+    {"max_running", "running"},
+    {"max_starts", "starts"},
+    {"max_memory", "memory"},
+    {"max_storage", "storage"},
+    {"max_snapshots", "snapshot_count"},
+    {"max_budget", "spent"},
+};
+
+CROFT_ROW_TYPE(budget_type, CroftBudgetRecord, CROFT_COLUMN(CroftBudgetRecord, owner),
+               CROFT_COLUMN_AS(CroftBudgetRecord, owner_name, "name"),
+               CROFT_COLUMN(CroftBudgetRecord, notice),
+               CROFT_COLUMN_AS(CroftBudgetRecord, limit, "max_budget"));
+
+gboolean croft_records_get_quotas(CroftHost *host, gint64 owner, gint64 now, gint64 month_start,
+                                  CroftQuotaStatus *status, GError **error)
+{
+    g_autoptr(GVariant) row = croft_database_get(
+        host->records, error,
+        "SELECT max_running, max_starts, max_memory, max_storage, max_snapshots, max_budget,"
+        " running, memory, snapshot_count,"
+        " disks + snapshots + coalesce(growth, 0) AS storage,"
+        " (SELECT count(*) FROM starts WHERE owner = ?1 AND time > ?2 - ?3 AND time <= ?2)"
+        "   AS starts,"
+        " iif(month = ?4, spent, 0) + (SELECT total(price * max(?2 - max(started_at, ?4), 0))"
+        "   FROM spans WHERE owner = ?1 AND ended_at IS NULL) / 3.6e9 AS spent"
+        " FROM accounts, (SELECT count(*) AS running, sum(max(memory, next_memory)) AS memory,"
+        "   sum(max(next_disk - disk, 0)) AS growth FROM sandboxes INDEXED BY sandboxes_up"
+        "   WHERE owner = ?1 AND state NOT IN ('stopped', 'failed')) WHERE owner = ?1",
+        "xxxx", owner, now, CROFT_QUOTA_WINDOW, month_start);
+
+    for (int i = 0; row != NULL && i < CROFT_N_QUOTAS; i++) {
+        g_autoptr(GVariant) own = g_variant_lookup_value(row, columns[i].limit, NULL);
+
+        if (own != NULL)
+            status->limit[i] = croft_row_real(row, columns[i].limit);
+        status->used[i] = croft_row_real(row, columns[i].used);
+    }
+    return row != NULL;
+}
+
+gboolean croft_records_set_quota(CroftHost *host, gint64 owner, CroftQuota quota,
+                                 const double *limit, GError **error)
+{
+    g_autofree char *text = limit != NULL ? croft_real_format(*limit) : NULL;
+    g_autofree char *sql =
+        g_strdup_printf("UPDATE accounts SET %s = CAST(? AS %s) WHERE owner = ?",
+                        columns[quota].limit, quota == CROFT_QUOTA_BUDGET ? "REAL" : "INTEGER");
+
+    return croft_database_write(host->records, CROFT_COMMIT_DURABLE, error, sql, "sx", text, owner);
+}
+
+gboolean croft_records_add_starts(CroftHost *host, gint64 owner, gint64 now, guint starts,
+                                  GError **error)
+{
+    gboolean counted = croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                            "DELETE FROM starts WHERE owner = ? AND time <= ?",
+                                            "xx", owner, now - CROFT_QUOTA_WINDOW);
+
+    for (guint i = 0; counted && i < starts; i++)
+        counted = croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                       "INSERT INTO starts VALUES (?, ?)", "xx", owner, now);
+    return counted;
+}
+
+gint64 croft_records_get_start(CroftHost *host, gint64 owner, gint64 now, gint64 later,
+                               GError **error)
+{
+    GVariant *row = croft_database_get(
+        host->records, error,
+        "SELECT time FROM starts WHERE owner = ? AND time <= ? ORDER BY time DESC LIMIT 1 OFFSET ?",
+        "xxx", owner, now, later);
+
+    return croft_row_take_number(row, "time");
+}
+
+GPtrArray *croft_records_list_budgets(CroftHost *host, GError **error)
+{
+    GPtrArray *rows = croft_database_query(
+        host->records, error,
+        "SELECT owner, name, notice, max_budget FROM accounts JOIN owners ON id = owner"
+        " WHERE notice > 0 OR coalesce(max_budget >= 0, ?)",
+        "i", host->settings.owner_budget >= 0);
+
+    return croft_rows_decode(&budget_type, rows);
+}
+
+gboolean croft_records_set_budget_notice(CroftHost *host, gint64 owner, CroftBudgetNotice notice,
+                                         GError **error)
+{
+    return croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
+                                "UPDATE accounts SET notice = ? WHERE owner = ?", "ix", notice,
+                                owner);
+}

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/records/row.h"
+
+/* A fraction comes as text. */
+static double get_real(GVariant *value)
+{
+    return g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)
+               ? g_ascii_strtod(g_variant_get_string(value, NULL), NULL)
+               : (double)g_variant_get_int64(value);
+}
+
+/* Text is copied to *@room, which moves on. */
+static void set_field(gpointer record, const CroftRowColumn *column, GVariant *value, char **room)
+{
+    switch (column->type) {
+    case CROFT_COLUMN_TEXT:
+        G_STRUCT_MEMBER(char *, record, column->offset) = *room;
+        *room = g_stpcpy(*room, g_variant_get_string(value, NULL)) + 1;
+        break;
+    case CROFT_COLUMN_NUMBER:
+        G_STRUCT_MEMBER(gint64, record, column->offset) = g_variant_get_int64(value);
+        break;
+    case CROFT_COLUMN_FLAG:
+        G_STRUCT_MEMBER(gboolean, record, column->offset) = g_variant_get_int64(value) != 0;
+        break;
+    case CROFT_COLUMN_REAL:
+        G_STRUCT_MEMBER(double, record, column->offset) = get_real(value);
+        break;
+    }
+}
+
+static gpointer decode(const CroftRowType *type, GVariant *row)
+{
+    /* The strings follow the struct, and the row's own size is more than they need. */
+    char *record = g_malloc0(type->size + g_variant_get_size(row));
+    char *room = record + type->size;
+
+    for (gsize i = 0, count = g_variant_n_children(row); i < count; i++) {
+        g_autoptr(GVariant) entry = g_variant_get_child_value(row, i);
+        g_autoptr(GVariant) key = g_variant_get_child_value(entry, 0);
+        g_autoptr(GVariant) boxed = g_variant_get_child_value(entry, 1);
+        g_autoptr(GVariant) value = g_variant_get_variant(boxed);
+        const char *name = g_variant_get_string(key, NULL);
+        const CroftRowColumn *column = type->columns;
+
+        while (column->name != NULL && !g_str_equal(column->name, name))
+            column++;
+        if (column->name != NULL)
+            set_field(record, column, value, &room);
+    }
+    return record;
+}
+
+gpointer croft_row_decode(const CroftRowType *type, GVariant *row)
+{
+    g_autoptr(GVariant) taken = row;
+
+    return taken != NULL ? decode(type, taken) : NULL;
+}
+
+GPtrArray *croft_rows_decode(const CroftRowType *type, GPtrArray *rows)
+{
+    g_autoptr(GPtrArray) taken = rows;
+
+    if (taken == NULL)
+        return NULL;
+
+    GPtrArray *records = g_ptr_array_new_full(taken->len, g_free);
+    for (guint i = 0; i < taken->len; i++)
+        g_ptr_array_add(records, decode(type, taken->pdata[i]));
+    return records;
+}
+
+GStrv croft_rows_get_texts(GPtrArray *rows, const char *column)
+{
+    g_autoptr(GPtrArray) taken = rows;
+    g_autoptr(GStrvBuilder) texts = g_strv_builder_new();
+
+    for (guint i = 0; taken != NULL && i < taken->len; i++)
+        g_strv_builder_add(texts, croft_row_text(taken->pdata[i], column));
+    return taken != NULL ? g_strv_builder_end(texts) : NULL;
+}
+
+gint64 croft_row_take_number(GVariant *row, const char *column)
+{
+    g_autoptr(GVariant) taken = row;
+
+    return taken != NULL ? croft_row_number(taken, column) : -1;
+}
+
+double croft_row_real(GVariant *row, const char *column)
+{
+    g_autoptr(GVariant) value = g_variant_lookup_value(row, column, NULL);
+
+    return value != NULL ? get_real(value) : 0;
+}
+
+char *croft_real_format(double value)
+{
+    return g_ascii_dtostr(g_malloc(G_ASCII_DTOSTR_BUF_SIZE), G_ASCII_DTOSTR_BUF_SIZE, value);
+}
+
+typedef struct {
+    CroftDatabase *records;
+    const char *affected;
+    const char *change;
+    const char *argument;
+    GStrv ids;
+} Revocation;
+
+static gboolean apply(gpointer data, GError **error)
+{
+    Revocation *work = data;
+
+    work->ids = croft_rows_get_texts(
+        croft_database_query(work->records, error, work->affected, "s", work->argument), "id");
+    return work->ids != NULL && croft_database_write(work->records, CROFT_COMMIT_DURABLE, error,
+                                                     work->change, "s", work->argument);
+}
+
+GStrv croft_rows_revoke(CroftHost *host, const char *affected, const char *change,
+                        const char *argument, GError **error)
+{
+    Revocation work = {host->records, affected, change, argument};
+
+    if (!croft_database_transact(host->records, CROFT_COMMIT_DURABLE, apply, &work, error))
+        g_clear_pointer(&work.ids, g_strfreev);
+    return work.ids;
+}
