@@ -13,6 +13,7 @@ from threading import Event
 import pytest
 
 from harness import API_URL, main_pid, run, systemctl, wait_for
+from harness.host import drop_in
 from harness.web import (AUTHORITY, COOKIE, ask, assert_own_page, connect, edge_settings, fetch,
                          write_edge_settings)
 
@@ -105,17 +106,13 @@ def test_the_local_certificate_renews_itself(tmp_path):
 
 def test_a_restart_during_a_renewal_is_no_failure():
     renewal = "croft-edge-renew.service"
-    slowed = Path(f"/run/systemd/system/{renewal}.d/slow.conf")
-    slowed.parent.mkdir()
-    slowed.write_text("[Service]\nExecCondition=\nExecCondition=sleep 60\n")
     try:
-        systemctl("daemon-reload")
-        systemctl("start", "--no-block", renewal)
-        wait_for(lambda: systemctl("show", "-P", "SubState", renewal) == "condition", "the renewal")
-        systemctl("restart", UNIT)
+        with drop_in(renewal, "[Service]\nExecCondition=\nExecCondition=sleep 60\n"):
+            systemctl("start", "--no-block", renewal)
+            wait_for(lambda: systemctl("show", "-P", "SubState", renewal) == "condition",
+                     "the renewal")
+            systemctl("restart", UNIT)
     finally:
-        shutil.rmtree(slowed.parent)
-        systemctl("daemon-reload")
         systemctl("stop", renewal)
     assert systemctl("show", "-P", "Result", renewal) == "success"
 

@@ -14,7 +14,7 @@ import pytest
 
 from harness import LIBVIRT_DAEMON, BusError, domains, kept_down, run, systemctl, wait_for
 from harness.guest import boot_id, identity, start_witness, witness
-from harness.host import memory_folder, query
+from harness.host import drop_in, memory_folder, query
 
 GIB = 1024 ** 3
 
@@ -330,17 +330,13 @@ def test_saving_the_host_starts_the_services_that_were_stopped(sandbox):
 
 def test_saving_the_host_does_not_wait_for_a_refill_that_cannot_end(alice, journal):
     # The pause lets a refill begin whose link systemd holds back until the stop is over.
-    pause = Path("/run/systemd/system/croft-sandboxes.service.d/pause.conf")
-    pause.parent.mkdir(exist_ok=True)
-    pause.write_text("[Service]\nExecStop=\nExecStop=sleep 3\n"
-                     "ExecStop=/usr/libexec/croft/croft-save-sandboxes\n")
+    pause = ("[Service]\nExecStop=\nExecStop=sleep 3\n"
+             "ExecStop=/usr/libexec/croft/croft-save-sandboxes\n")
     try:
-        systemctl("daemon-reload")
-        alice.new().delete()
-        systemctl("stop", "croft-sandboxes.service")
+        with drop_in("croft-sandboxes.service", pause):
+            alice.new().delete()
+            systemctl("stop", "croft-sandboxes.service")
     finally:
-        pause.unlink()
-        systemctl("daemon-reload")
         systemctl("start", "croft-sandboxes.service")
     assert not [entry for entry in journal.entries() if "does not answer" in entry.message]
 

@@ -12,13 +12,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import status, systemctl, wait_for, wait_for_pool
+from harness import status, wait_for, wait_for_pool
 from harness.disk import allocate_templates, leave_free, small_filesystem
-from harness.host import query
+from harness.host import drop_in, query
 from harness.pressure import MIB, Holder, own_bytes, stops_for_memory, wait_for_eviction
 
 FOLDER = Path("/run/croft-test-slice")
-DROP_IN = Path("/run/systemd/system/croft-machined.service.d/test-slice.conf")
 SLICE = "/sys/fs/cgroup/machine.slice/machine-croft.slice"
 # Counted as used, so that the limit is above the size of a sandbox.
 BALLAST = 2048 * MIB
@@ -58,17 +57,13 @@ def limit(settings):
     limit.lift()
     follower.start()
     try:
-        DROP_IN.parent.mkdir(exist_ok=True)
-        DROP_IN.write_text(f"[Service]\nBindReadOnlyPaths={FOLDER}:{SLICE}\n")
-        systemctl("daemon-reload")
-        settings(MemoryReserve=RESERVE, DiskReserve=0)
-        yield limit
+        with drop_in("croft-machined.service", f"[Service]\nBindReadOnlyPaths={FOLDER}:{SLICE}\n"):
+            settings(MemoryReserve=RESERVE, DiskReserve=0)
+            yield limit
     finally:
         done.set()
         follower.join()
         shutil.rmtree(FOLDER)
-        DROP_IN.unlink(missing_ok=True)
-        systemctl("daemon-reload")
 
 
 def e2b(key, method, path, body=None):

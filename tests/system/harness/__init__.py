@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""What the system tests use to drive Croft through its real doors. Fixtures are in conftest.py."""
+"""Drives Croft through its real interfaces, for the system tests. Fixtures are in conftest.py."""
 
 from .bus import MANAGER_PATH, BusError
 from .host import (IMAGE_ARCHIVE, LIBVIRT_DAEMON, domains, end_service, kept_down, main_pid, status,

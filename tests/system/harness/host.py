@@ -46,6 +46,20 @@ def kept_down(*units):
         systemctl("unmask", "--runtime", *units)
 
 
+@contextmanager
+def drop_in(unit, text):
+    """Adds to a unit's settings. A process that the unit already has is not restarted."""
+    file = Path(f"/run/systemd/system/{unit}.d/test.conf")
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(text)
+    try:
+        systemctl("daemon-reload")
+        yield
+    finally:
+        file.unlink()
+        systemctl("daemon-reload")
+
+
 def domains():
     return run("virsh", "--connect=qemu:///system", "list", "--all", "--name").text.split()
 
