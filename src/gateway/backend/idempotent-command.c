@@ -179,8 +179,7 @@ static GVariant *reattach(CroftHttpRequest *request, const char *command_id, GEr
         guest != NULL ? collect(request, guest, NULL, FALSE, &started, &cause) : NULL;
     if (outcome != NULL)
         return outcome;
-    /* An agent that predates idempotent commands does not know the operation. */
-    if (cause->code == CROFT_ERROR_NOT_FOUND || cause->code == CROFT_ERROR_INVALID_REQUEST)
+    if (cause->code == CROFT_ERROR_NOT_FOUND)
         fail_lost(error);
     else if (guest == NULL && cause->code == CROFT_ERROR_INTERRUPTED)
         croft_fail(error, CROFT_ERROR_UNAVAILABLE, "%s", cause->message);

@@ -4,14 +4,13 @@
 #include <glib/gi18n.h>
 #include <poll.h>
 
+#include "channel/host-service.h"
 #include "gateway/backend/backend.h"
 #include "gateway/http/connection-table.h"
 
 #define KEY_PREFIX "croft_"
 #define BEARER_SCHEME "Bearer "
 #define BEARER_PROTOCOL "bearer."
-#define TICKET_PREFIX "croft1 "
-#define TICKET_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
 
 gboolean croft_auth_backlog_is_full(CroftConnectionTable *connections)
 {
@@ -94,11 +93,12 @@ static gboolean read_line(int socket, char *line, gsize room)
 
 gboolean croft_auth_read_ticket(CroftHttpRequest *request, GError **error)
 {
-    char line[sizeof TICKET_PREFIX + CROFT_AUTH_TICKET_MAX];
-    const char *ticket = line + strlen(TICKET_PREFIX);
+    char line[sizeof CROFT_TICKET_PREFIX + CROFT_TICKET_MAX];
+    const char *ticket = line + strlen(CROFT_TICKET_PREFIX);
 
-    if (!read_line(request->socket, line, sizeof line) || !g_str_has_prefix(line, TICKET_PREFIX) ||
-        *ticket == '\0' || ticket[strspn(ticket, TICKET_CHARACTERS)] != '\0')
+    if (!read_line(request->socket, line, sizeof line) ||
+        !g_str_has_prefix(line, CROFT_TICKET_PREFIX) || *ticket == '\0' ||
+        ticket[strspn(ticket, CROFT_TICKET_CHARACTERS)] != '\0')
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED,
                           _("This socket is for sandboxes' links: use api.sock"));
     request->credential = g_strdup(ticket);

@@ -9,7 +9,6 @@
 #include "gateway/http/request.h"
 
 #define CROFT_AUTH_KEY_MAX 512
-#define CROFT_AUTH_TICKET_MAX 128
 #define CROFT_AUTH_TICKET_SECONDS 10
 
 /* A browser can set no header on a WebSocket, so it offers this and "bearer.KEY" as protocols. */
