@@ -29,7 +29,7 @@ void croft_buffer_append(CroftBuffer *buffer, const void *data, size_t size);
 void croft_buffer_consume(CroftBuffer *buffer, size_t size);
 void croft_buffer_free(CroftBuffer *buffer);
 
-/* The contents with a NUL behind them. */
+/* The contents with a NUL after them. */
 char *croft_buffer_text(CroftBuffer *buffer);
 
 void croft_buffer_add_field(CroftBuffer *buffer, const char *name, const char *value);

@@ -6,7 +6,7 @@
 #include "support/snapshotd.h"
 
 #define CHAIN_MAX 6
-#define PATIENCE (60 * G_TIME_SPAN_SECOND)
+#define TIMEOUT (60 * G_TIME_SPAN_SECOND)
 
 static const char *begin(void)
 {
@@ -55,7 +55,7 @@ static gint64 number_of(const char *id, const char *field)
 
 static void await_chain(const char *disk, guint most)
 {
-    for (gint64 end = g_get_monotonic_time() + PATIENCE; snapshotd_chain_length(disk) > most;) {
+    for (gint64 end = g_get_monotonic_time() + TIMEOUT; snapshotd_chain_length(disk) > most;) {
         ck_assert_int_lt(g_get_monotonic_time(), end);
         g_usleep(G_TIME_SPAN_MILLISECOND);
     }

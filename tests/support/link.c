@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PATIENCE (60 * G_TIME_SPAN_SECOND)
+#define TIMEOUT (60 * G_TIME_SPAN_SECOND)
 #define ACTIVATED_FD 3
 
 CroftTestLink test_link;
@@ -76,7 +76,7 @@ void croft_test_link_restart(void)
 
 gint64 croft_test_deadline(void)
 {
-    return g_get_monotonic_time() + PATIENCE;
+    return g_get_monotonic_time() + TIMEOUT;
 }
 
 GBytes *croft_test_noise(GRand *rand, gsize size)

@@ -21,8 +21,8 @@ def give_identity(sandbox, **fields):
 
 
 def addresses(sandbox):
-    [card] = json.loads(sandbox.sh("ip -j address show eth0"))
-    return {f"{entry['local']}/{entry['prefixlen']}" for entry in card["addr_info"]
+    [nic] = json.loads(sandbox.sh("ip -j address show eth0"))
+    return {f"{entry['local']}/{entry['prefixlen']}" for entry in nic["addr_info"]
             if entry["scope"] == "global"}
 
 
@@ -49,13 +49,13 @@ def test_a_new_address_replaces_the_old_and_spares_the_users(sandbox):
     assert sandbox.sh("ip -6 route show default") == ""
 
 
-def test_an_identity_does_without_the_card(sandbox):
+def test_an_identity_does_without_the_nic(sandbox):
     fields = {"mac": "02:00:00:00:00:07", "address": "192.0.2.10", "gateway": GATEWAY}
     give_identity(sandbox, **fields)
     sandbox.sh("modprobe -r virtio_net", user="root")
     give_identity(sandbox, **fields)
     sandbox.sh("modprobe virtio_net", user="root")
-    wait_for(lambda: "eth0" in sandbox.sh("ls /sys/class/net"), "the card")
+    wait_for(lambda: "eth0" in sandbox.sh("ls /sys/class/net"), "the NIC")
     give_identity(sandbox, **fields)
     assert addresses(sandbox) == {"192.0.2.10/32"}
     assert sandbox.sh("cat /sys/class/net/eth0/address") == fields["mac"]

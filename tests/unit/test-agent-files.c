@@ -181,7 +181,7 @@ START_TEST(a_sparse_file_travels_as_an_archive_without_its_holes)
 }
 END_TEST
 
-/* That field of each INFO, with a space behind it. Takes @outcome. */
+/* That field of each INFO, with a space after it. Takes @outcome. */
 static void check_column(Outcome *outcome, const char *name, const char *expected)
 {
     g_autoptr(GString) found = g_string_new(NULL);

@@ -197,11 +197,11 @@ static bool reads_to_the_end(const char *bytes, gsize size)
 {
     croft_autofd int fd = memfd_create("archive", 0);
     TarReader reader = {read_source};
-    bool sound;
+    bool valid;
 
     source_fd = fd;
     ck_assert_int_eq(pwrite(fd, bytes, size, 0), size);
-    while ((sound = tar_reader_next(&reader, &failure)) && reader.entry.type != TAR_END) {
+    while ((valid = tar_reader_next(&reader, &failure)) && reader.entry.type != TAR_END) {
         const TarExtent *extents = (const TarExtent *)reader.entry.extents.data;
         size_t count =
             reader.entry.type == TAR_FILE ? reader.entry.extents.size / sizeof *extents : 0;
@@ -215,7 +215,7 @@ static bool reads_to_the_end(const char *bytes, gsize size)
         ck_assert(count == 0 || (reached <= reader.entry.size && stored <= reader.unread));
     }
     tar_reader_clear(&reader);
-    return sound;
+    return valid;
 }
 
 START_TEST(damage_gives_an_error_or_entries_that_fit)

@@ -144,10 +144,10 @@ START_TEST(the_decoder_gives_back_what_was_sent_or_refuses)
         if (damaged)
             wire->data[g_rand_int_range(rand, 0, wire->len)] = g_rand_int(rand);
 
-        gboolean sound = decode(rand, wire, again);
-        ck_assert(damaged || (sound && again->len == wire->len));
+        gboolean valid = decode(rand, wire, again);
+        ck_assert(damaged || (valid && again->len == wire->len));
         ck_assert(again->len == 0 || memcmp(again->data, wire->data, again->len) == 0);
-        refused += !sound;
+        refused += !valid;
     }
     ck_assert_int_gt(refused, 100);
 }

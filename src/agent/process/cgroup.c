@@ -65,7 +65,7 @@ void cgroups_init(void)
     spare = cgroup_new(commands);
 }
 
-/* Whether a file of "KEY NUMBER" lines has @prefix with anything but 0 behind it. */
+/* Whether a file of "KEY NUMBER" lines has @prefix with anything but 0 after it. */
 static bool has_count(int dir, const char *file, const char *prefix)
 {
     CROFT_AUTO_BUFFER(text);

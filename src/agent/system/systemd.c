@@ -16,7 +16,7 @@
 #include "agent/system/freezer.h"
 #include "agent/transport/port.h"
 
-/* Lists the units that are held, each with a NUL behind it. They are held while it exists. */
+/* Lists the units that are held, each with a NUL after it. They are held while it exists. */
 #define HELD_FILE AGENT_RUN_DIR "/held-units"
 #define TEXT_MAX (1024 * 1024)
 #define BOOT_RETRY_MS 100
@@ -75,7 +75,7 @@ void systemd_hold_units(void)
         io_overwrite(HELD_FILE, held.data, held.size, 0644);
 }
 
-/* Only for the agent's children: it waits. @arguments has a NUL behind each. */
+/* Only for the agent's children: it waits. @arguments has a NUL after each. */
 static void run_systemctl(const CroftBuffer *arguments, CroftBuffer *output)
 {
     int ends[2];
