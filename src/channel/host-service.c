@@ -4,8 +4,9 @@
 #include <string.h>
 
 const CroftHostService croft_host_services[CROFT_N_HOST_SERVICES] = {
-    [CROFT_HOST_SERVICE_API] = {"api", 7470, "/run/croft/guest.sock"},
-    [CROFT_HOST_SERVICE_SECRETS] = {"secrets", 7471, "/run/croft/secrets.sock"},
+    [CROFT_HOST_SERVICE_API] = {"api", CROFT_HOST_SERVICE_API_PORT, "/run/croft/guest.sock"},
+    [CROFT_HOST_SERVICE_SECRETS] = {"secrets", CROFT_HOST_SERVICE_SECRETS_PORT,
+                                    "/run/croft/secrets.sock"},
     [CROFT_HOST_SERVICE_COMMAND] = {"command", 7472, PKGLIBEXECDIR "/croft-for-guests.tar"},
 };
 

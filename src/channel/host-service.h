@@ -4,8 +4,11 @@
 
 #include <stdint.h>
 
-/* 127.0.0.74: the agent listens there for them, and never dials it. */
+/* The agent listens there for them, and never dials it. */
 #define CROFT_HOST_SERVICE_ADDRESS 0x7f00004a
+#define CROFT_HOST_SERVICE_ADDRESS_TEXT "127.0.0.74"
+#define CROFT_HOST_SERVICE_API_PORT 7470
+#define CROFT_HOST_SERVICE_SECRETS_PORT 7471
 
 enum {
     CROFT_HOST_SERVICE_API,
