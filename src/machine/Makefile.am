@@ -185,8 +185,9 @@ check_PROGRAMS += tests/unit/test-bus-measure tests/bus/test-large-calls
 tests_unit_test_bus_measure_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
 tests_bus_test_large_calls_LDADD = $(MACHINED_TEST_LIBS)
 
-check_PROGRAMS += tests/unit/test-pressure
+check_PROGRAMS += tests/unit/test-pressure tests/unit/test-records
 tests_unit_test_pressure_LDADD = $(RECORDS_TEST_LIBS)
+tests_unit_test_records_LDADD = $(RECORDS_TEST_LIBS)
 
 check_LIBRARIES += libcroft-test-machined.a
 libcroft_test_machined_a_SOURCES = tests/support/machined.c tests/support/machined.h

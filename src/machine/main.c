@@ -58,7 +58,7 @@ static gboolean note_system(CroftHost *host, GError **error)
            croft_owners_note_system(host, sd_id128_to_string(machine_id, text), error);
 }
 
-/* The host starts all the same: its sandboxes are not at fault. */
+/* The service starts anyway, since the sandboxes are not at fault. */
 static void check_budgets(CroftHost *host)
 {
     g_autoptr(GError) error = NULL;

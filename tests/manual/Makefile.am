@@ -1,6 +1,6 @@
 # What holds the man pages, completion, the journal catalogue and the translations to the code.
 manual_tests = tests/manual/test-pages.py tests/manual/test-shells.py \
-	tests/manual/test-translations.py
+	tests/manual/test-structure.py tests/manual/test-translations.py
 TESTS += $(manual_tests)
 EXTRA_DIST += $(manual_tests) tests/manual/tap.py tests/manual/tree.py
 

@@ -29,8 +29,8 @@ def test_a_guests_snapshots_are_limited_and_choose_nothing(alice, settings):
     assert refusal.status == 404 and "image" in refusal.json["message"]
 
     assert sandbox.call("Snapshot", name="its-own")["madeBy"] == "owner"
-    tied = alice.key(sandbox=sandbox.id)
-    assert tied.rest("POST", f"/sandboxes/{sandbox}/snapshots", {"name": "by-key"},
+    restricted = alice.key(sandbox=sandbox.id)
+    assert restricted.rest("POST", f"/sandboxes/{sandbox}/snapshots", {"name": "by-key"},
                      expect=201).json["madeBy"] == "key"
     limits = alice.rest("GET", "/limits").json
     assert limits["snapshots"] == {"used": 5, "limit": 10000, "free": 9995}

@@ -91,7 +91,7 @@ def test_each_scope_opens_its_own_doors_alone(alice, shared_sandbox):
     shared_sandbox.call("UnhostPort", port=81)
 
 
-def test_a_tied_key_sees_one_sandbox_and_an_isolating_one_makes_only_those(alice, shared_sandbox):
+def test_a_restricted_key_sees_one_sandbox_and_an_isolating_one_makes_only_those(alice, shared_sandbox):
     made = alice.key(isolated=True).rest("POST", "/sandboxes", {"isolated": False}, expect=201).json
     assert made["isolated"]
     Sandbox(alice, made["id"]).call("Snapshot", name="theirs")

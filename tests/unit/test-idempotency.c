@@ -76,7 +76,7 @@ static gboolean use(const CroftOwner *owner, const char *key, const char *sandbo
 
 START_TEST(a_key_stands_for_one_request_for_a_day)
 {
-    CroftOwner tied = {test_ann.id, FALSE, FIRST};
+    CroftOwner restricted = {test_ann.id, FALSE, FIRST};
     g_autoptr(GError) error = NULL;
 
     records_add_sandbox(&test_ann, 1, "stopped");
@@ -85,7 +85,7 @@ START_TEST(a_key_stands_for_one_request_for_a_day)
     ck_assert(!use(&test_ann, "k", "s1", 2, &error));
     croft_assert_error(error, CROFT_ERROR_IDEMPOTENCY_CONFLICT, "\"k\"");
     ck_assert(use(&test_ben, "k", NULL, 2, &error));
-    ck_assert(use(&tied, "k", "s1", 1, &error));
+    ck_assert(use(&restricted, "k", "s1", 1, &error));
 
     records_write("DELETE FROM sandboxes");
     ck_assert(!use(&test_ann, "k", "s1", 1, &error) && error == NULL);

@@ -13,23 +13,23 @@ typedef struct {
     CroftQueues *queues;
     guint targets[OPERATIONS];
     gint inside[G_N_ELEMENTS(ids)];
-    guint done[G_N_ELEMENTS(ids)]; /* guarded by the turn alone */
+    guint done[G_N_ELEMENTS(ids)]; /* guarded by the lock alone */
 } Walk;
 
 static gboolean operate(guint index, gpointer data, GError **error)
 {
     Walk *walk = data;
     guint target = walk->targets[index];
-    g_autoptr(CroftLock) turn = index % 2 ? croft_lock_try(walk->queues, ids[target]) : NULL;
+    g_autoptr(CroftLock) lock = index % 2 ? croft_lock_try(walk->queues, ids[target]) : NULL;
 
-    if (turn == NULL)
-        turn = croft_lock_acquire(walk->queues, ids[target], index % 3, error);
+    if (lock == NULL)
+        lock = croft_lock_acquire(walk->queues, ids[target], index % 3, error);
     gboolean alone = g_atomic_int_add(&walk->inside[target], 1) == 0;
     guint done = walk->done[target];
     g_thread_yield();
     walk->done[target] = done + 1;
     g_atomic_int_add(&walk->inside[target], -1);
-    return alone || croft_fail(error, CROFT_ERROR_INTERNAL, "two had the turn");
+    return alone || croft_fail(error, CROFT_ERROR_INTERNAL, "two had the lock");
 }
 
 START_TEST(operations_on_one_id_never_interleave)
@@ -47,7 +47,7 @@ START_TEST(operations_on_one_id_never_interleave)
 }
 END_TEST
 
-START_TEST(a_turn_holds_up_only_its_own_id)
+START_TEST(a_lock_holds_up_only_its_own_id)
 {
     CroftQueues *queues = croft_queues_new();
     CroftLock *first = croft_lock_wait(queues, "a"), *other = croft_lock_try(queues, "b");
@@ -66,7 +66,7 @@ typedef struct {
     CroftQueues *queues;
     CroftPriority priority;
     GCancellable *caller_left;
-    GString *order; /* guarded by the turn alone */
+    GString *order; /* guarded by the lock alone */
 } Waiter;
 
 static gpointer wait_in_line(gpointer data)
@@ -75,8 +75,8 @@ static gpointer wait_in_line(gpointer data)
     g_autoptr(CroftOperation) operation = croft_operation_new(waiter->caller_left);
 
     croft_operation_set(operation);
-    g_autoptr(CroftLock) turn = croft_lock_acquire(waiter->queues, "a", waiter->priority, NULL);
-    if (turn != NULL)
+    g_autoptr(CroftLock) lock = croft_lock_acquire(waiter->queues, "a", waiter->priority, NULL);
+    if (lock != NULL)
         g_string_append_printf(waiter->order, "%d", waiter->priority);
     return NULL;
 }
@@ -153,6 +153,6 @@ START_TEST(parallel_work_ends_at_a_failure)
 }
 END_TEST
 
-CROFT_TEST_MAIN(operations_on_one_id_never_interleave, a_turn_holds_up_only_its_own_id,
+CROFT_TEST_MAIN(operations_on_one_id_never_interleave, a_lock_holds_up_only_its_own_id,
                 a_higher_priority_goes_first_and_interrupts_the_holder,
                 a_caller_that_leaves_gives_up_its_place, parallel_work_ends_at_a_failure)

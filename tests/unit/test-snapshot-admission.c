@@ -6,12 +6,12 @@
 
 #define OWNER CROFT_MADE_BY_OWNER
 #define GUEST CROFT_MADE_BY_GUEST
-#define TIED_KEY CROFT_MADE_BY_KEY
+#define RESTRICTED_KEY CROFT_MADE_BY_KEY
 #define SANDBOX "00000000000000000001"
 #define TRIES_MAX 100
 
-static CroftSnapshot draft_of(const char *made_by, const char *sandbox, const char *name,
-                              gint64 bytes)
+static CroftSnapshot spec_of(const char *made_by, const char *sandbox, const char *name,
+                             gint64 bytes)
 {
     return (CroftSnapshot){&test_host,         .owner = test_ann.id,
                            .name = name,       .sandbox = sandbox,
@@ -46,7 +46,7 @@ static int add_until_refused(const char *made_by, const char *sandbox, gint64 by
     for (; made < TRIES_MAX; made++) {
         g_autofree char *name = g_strdup_printf("%s-%s-%d", made_by, sandbox, made);
 
-        if (!add(draft_of(made_by, sandbox, name, bytes), &error))
+        if (!add(spec_of(made_by, sandbox, name, bytes), &error))
             break;
     }
     croft_assert_error(error, CROFT_ERROR_LIMIT_REACHED, words);
@@ -57,9 +57,9 @@ START_TEST(a_guest_has_a_limit_of_count_and_size_and_its_owner_goes_on)
 {
     ck_assert_int_eq(add_until_refused(GUEST, "a", 1, "may keep 20"), 20);
     ck_assert_int_eq(add_until_refused(GUEST, "b", 5 * CROFT_GIB, "limit of 22"), 5);
-    ck_assert(add(draft_of(OWNER, "a", "mine", 1), NULL));
+    ck_assert(add(spec_of(OWNER, "a", "mine", 1), NULL));
     records_write("DELETE FROM snapshots WHERE name = 'guest-a-0'");
-    ck_assert(add(draft_of(GUEST, "a", "again", 1), NULL));
+    ck_assert(add(spec_of(GUEST, "a", "again", 1), NULL));
 }
 END_TEST
 
@@ -99,9 +99,9 @@ static char *choose(const CroftOwner *owner)
 
 START_TEST(only_the_owners_labels_choose)
 {
-    ck_assert(add(draft_of(OWNER, SANDBOX, "good", 1), NULL));
-    ck_assert(add(draft_of(TIED_KEY, SANDBOX, "by-key", 1), NULL));
-    ck_assert(add(draft_of(GUEST, SANDBOX, "by-guest", 1), NULL));
+    ck_assert(add(spec_of(OWNER, SANDBOX, "good", 1), NULL));
+    ck_assert(add(spec_of(RESTRICTED_KEY, SANDBOX, "by-key", 1), NULL));
+    ck_assert(add(spec_of(GUEST, SANDBOX, "by-guest", 1), NULL));
 
     g_autofree char *for_owner = choose(&test_ann);
     g_autofree char *for_itself = choose(&(CroftOwner){test_ann.id, FALSE, SANDBOX});
@@ -114,21 +114,21 @@ START_TEST(a_guest_can_neither_hold_nor_inherit_a_name_of_the_owners)
 {
     g_autoptr(GError) error = NULL;
 
-    ck_assert(add(draft_of(GUEST, "a", "warm", 1), NULL));
-    ck_assert(!add(draft_of(GUEST, "b", "warm", 1), NULL));
-    croft_assert_ok(add(draft_of(OWNER, "b", "warm", 1), &error), error);
+    ck_assert(add(spec_of(GUEST, "a", "warm", 1), NULL));
+    ck_assert(!add(spec_of(GUEST, "b", "warm", 1), NULL));
+    croft_assert_ok(add(spec_of(OWNER, "b", "warm", 1), &error), error);
     ck_assert(records_read("SELECT made_by = 'owner' FROM snapshots WHERE name = 'warm'") == 1);
     ck_assert(records_read("SELECT count(*) FROM snapshots WHERE name LIKE 'warm-%%'") == 1);
-    ck_assert(!add(draft_of(OWNER, "b", "warm", 1), &error));
+    ck_assert(!add(spec_of(OWNER, "b", "warm", 1), &error));
     croft_assert_error(error, CROFT_ERROR_NAME_TAKEN, "already");
 
-    ck_assert(add(draft_of(GUEST, "a", "step", 1), NULL));
+    ck_assert(add(spec_of(GUEST, "a", "step", 1), NULL));
     records_write("DELETE FROM snapshots");
-    ck_assert(add(draft_of(GUEST, "a", "step", 1), NULL));
-    ck_assert(!add(draft_of(GUEST, "a", "warm", 1), &error));
+    ck_assert(add(spec_of(GUEST, "a", "step", 1), NULL));
+    ck_assert(!add(spec_of(GUEST, "a", "warm", 1), &error));
     croft_assert_error(error, CROFT_ERROR_NAME_TAKEN, "has had");
     records_write("UPDATE former_names SET expires_at = 1");
-    ck_assert(add(draft_of(GUEST, "a", "warm", 1), NULL));
+    ck_assert(add(spec_of(GUEST, "a", "warm", 1), NULL));
 }
 END_TEST
 

@@ -142,7 +142,7 @@ static void assert_rows(CroftUsageQuery query, const char *expected)
 START_TEST(sums_are_grouped_clipped_and_paged)
 {
     g_autoptr(GVariant) red = g_variant_ref_sink(g_variant_new_parsed("{'team': 'r&d %'}"));
-    CroftOwner tied = {test_ann.id, FALSE, FIRST};
+    CroftOwner restricted = {test_ann.id, FALSE, FIRST};
 
     add_span(1, 1, "{\"team\":\"r&d %\"}", 0, 10);
     add_span(1, 1, "{\"team\":\"web\"}", 10, 30);
@@ -155,8 +155,8 @@ START_TEST(sums_are_grouped_clipped_and_paged)
     assert_rows((CroftUsageQuery){NULL, .by = "owner"}, "ann=35 ben=7 ");
     assert_rows((CroftUsageQuery){&test_ann, .labels = red}, "s1=10 s2=1 ");
     assert_rows((CroftUsageQuery){&test_ann, .sandbox = "s2"}, "s2=1 ");
-    assert_rows((CroftUsageQuery){&tied, .by = "owner"}, "ann=30 ");
-    assert_rows((CroftUsageQuery){&tied, .sandbox = "s2"}, "");
+    assert_rows((CroftUsageQuery){&restricted, .by = "owner"}, "ann=30 ");
+    assert_rows((CroftUsageQuery){&restricted, .sandbox = "s2"}, "");
     assert_rows((CroftUsageQuery){&test_ann, DAY_ONE + 5500000, DAY_ONE + 12000000},
                 "s1=6.5 s2=0.5 ");
     ck_assert(total((CroftUsageQuery){&test_ann, .limit = 1}, "cost") == 35);

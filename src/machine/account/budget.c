@@ -25,7 +25,7 @@ typedef struct {
     CroftQuotaStatus status;
 } Review;
 
-/* A notice that no longer holds is taken back in silence, so that it can be given again. */
+/* A notice that no longer applies is cleared without an event, so that it can be given again. */
 static gboolean give_notice(gpointer data, GError **error)
 {
     const Review *review = data;
@@ -67,7 +67,7 @@ gboolean croft_budget_check_reachable(CroftHost *host, double budget, GError **e
         if (host->settings.prices[i] > 0)
             return TRUE;
     }
-    /* One of 0 is spent from the start. */
+    /* A budget of 0 is spent from the start. */
     return budget <= 0 ||
            croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                       _("A budget of %.10g %s can never be reached, because the host has no "

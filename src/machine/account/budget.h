@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Watching budgets run out. */
+/* Warns owners as their budgets run out, and finds the sandboxes to stop. */
 #pragma once
 
 #include "machine/base/host.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Running a command once. Its output passes the gateway and not us, so the gateway reports back. */
+/*
+ * Idempotent commands. The gateway claims one, runs it, and reports the result, since only it sees
+ * the output.
+ */
 #pragma once
 
 #include "machine/account/idempotency.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Telling whether two requests say the same. */
+/* The digest by which a retry is compared with the first request. */
 #pragma once
 
 #include <glib.h>

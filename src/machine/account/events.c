@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/account/events.h"
 
-#include <glib/gi18n.h>
-
 #include "common/paths.h"
 #include "machine/base/vardict.h"
 
@@ -35,15 +33,17 @@ static gint64 id_at(GPtrArray *events, guint index)
     return ((const CroftEventRecord *)events->pdata[index])->id;
 }
 
-/* Tells a follower who was away too long. Asked after the events, so that no pruning goes unseen.
+/*
+ * Adds events.expired if some of those asked for were pruned. It runs after the query, so that no
+ * pruning is missed.
  */
-static gboolean add_gap(CroftHost *host, const CroftEventsQuery *query, GPtrArray *rows,
+static gboolean add_gap(CroftHost *host, const CroftEventsQuery *query, GPtrArray *records,
                         GError **error)
 {
     g_autoptr(GPtrArray) gap = croft_records_list_expired_events(host, query, error);
 
-    if (gap != NULL && gap->len > 0 && (rows->len == 0 || id_at(gap, 0) < id_at(rows, 0)))
-        g_ptr_array_insert(rows, 0, g_ptr_array_steal_index(gap, 0));
+    if (gap != NULL && gap->len > 0 && (records->len == 0 || id_at(gap, 0) < id_at(records, 0)))
+        g_ptr_array_insert(records, 0, g_ptr_array_steal_index(gap, 0));
     return gap != NULL;
 }
 
@@ -53,24 +53,24 @@ GVariant *croft_events_list(CroftHost *host, const CroftEventsQuery *query, GErr
     GVariantBuilder events = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
     const char *only = query->owner->sandbox[0] != '\0' ? query->owner->sandbox : NULL;
     g_autofree char *sandbox = NULL;
-    g_autoptr(GPtrArray) rows = NULL;
+    g_autoptr(GPtrArray) records = NULL;
     gint64 last = croft_events_get_last(host, error);
 
     if (last < 0 ||
         (query->sandbox != NULL && (sandbox = croft_records_find_in_events(
                                         host, query->owner, query->sandbox, error)) == NULL) ||
-        (rows = croft_records_list_events(host, query, sandbox != NULL ? sandbox : only, last,
-                                          error)) == NULL ||
-        (query->after > 0 && !query->newest && !add_gap(host, query, rows, error)))
+        (records = croft_records_list_events(host, query, sandbox != NULL ? sandbox : only, last,
+                                             error)) == NULL ||
+        (query->after > 0 && !query->newest && !add_gap(host, query, records, error)))
         return NULL;
 
-    guint count = MIN(rows->len, query->limit);
+    guint count = MIN(records->len, query->limit);
     for (guint i = 0; i < count; i++)
         g_variant_builder_add_value(&events,
-                                    describe(rows->pdata[query->newest ? count - 1 - i : i]));
+                                    describe(records->pdata[query->newest ? count - 1 - i : i]));
     g_variant_builder_add(&page, "{sv}", "events", g_variant_builder_end(&events));
-    if (count < rows->len) {
-        last = count > 0 ? id_at(rows, count - 1) : query->after;
+    if (count < records->len) {
+        last = count > 0 ? id_at(records, count - 1) : query->after;
         g_variant_builder_add(&page, "{sv}", "next",
                               g_variant_new_printf("%" G_GINT64_FORMAT, last));
     }

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/account/history.h"
 
-#include <glib/gi18n.h>
-
 #include "common/json.h"
 #include "machine/account/redact.h"
 #include "machine/base/journal.h"
@@ -118,10 +116,10 @@ GVariant *croft_history_get(CroftHost *host, const CroftOwner *owner, const char
     if (sandbox == NULL)
         return NULL;
 
-    g_autoptr(GPtrArray) rows = croft_records_list_history(host, sandbox, before, limit, error);
-    if (rows == NULL)
+    g_autoptr(GPtrArray) records = croft_records_list_history(host, sandbox, before, limit, error);
+    if (records == NULL)
         return NULL;
-    for (guint i = rows->len; i-- > 0;)
-        g_variant_builder_add_value(&entries, describe(rows->pdata[i], with_commands));
+    for (guint i = records->len; i-- > 0;)
+        g_variant_builder_add_value(&entries, describe(records->pdata[i], with_commands));
     return g_variant_builder_end(&entries);
 }

@@ -6,7 +6,7 @@
 
 #define CROFT_HISTORY_COMMAND_BYTES_MAX 8192
 
-/* A history that cannot be written stops nothing. All but the first three may be NULL. */
+/* A failure to write is only logged. All but the first three arguments may be NULL. */
 void croft_history_add(CroftHost *host, const char *sandbox, const char *action,
                        const char *detail);
 void croft_history_add_command(CroftHost *host, const char *sandbox, const char *const *argv,

@@ -6,11 +6,11 @@
 char *croft_hmac_make(CroftHost *host, const char *purpose, const char *subject)
 {
     g_autofree char *message = g_strconcat(purpose, " ", subject, NULL);
-    char *proof = g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)host->secret,
-                                            strlen(host->secret), message, -1);
+    char *hmac = g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)host->secret,
+                                           strlen(host->secret), message, -1);
 
-    proof[CROFT_HMAC_LENGTH] = '\0';
-    return proof;
+    hmac[CROFT_HMAC_LENGTH] = '\0';
+    return hmac;
 }
 
 gboolean croft_hmac_equal(const char *given, const char *right)

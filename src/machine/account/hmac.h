@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Secret strings: making those that need no record, and comparing them. */
+/* HMACs, for the tokens that need no record. */
 #pragma once
 
 #include "machine/base/host.h"
@@ -9,5 +9,5 @@
 /* Hexadecimal digits that only this host can make of @purpose and @subject. */
 char *croft_hmac_make(CroftHost *host, const char *purpose, const char *subject);
 
-/* Its time does not tell where they differ. */
+/* Compares in constant time. */
 gboolean croft_hmac_equal(const char *given, const char *right);

@@ -33,8 +33,8 @@ static gboolean check_key(const char *key, GError **error)
 }
 
 /*
- * A redeployed client may retry with another of its owner's keys, so those share a realm. Whoever
- * is tied to a sandbox can neither read that realm nor use its keys up.
+ * A realm is a namespace of idempotency keys. An owner's API keys share one, since a redeployed
+ * client may retry with another. A caller restricted to a sandbox has its own.
  */
 static char *get_realm(const CroftOwner *owner)
 {

@@ -11,7 +11,9 @@
 #include "machine/records/owners.h"
 
 #define CROFT_IDEMPOTENCY_KEY_MAX 255
-/* What an owner's records may take before commands' output is left out, and before new keys fail.
+/*
+ * An owner's records stop keeping commands' output at the first size, and take no new keys at the
+ * second.
  */
 #define CROFT_IDEMPOTENCY_OUTPUT_BYTES_MAX CROFT_GIB
 #define CROFT_IDEMPOTENCY_BYTES_MAX (2 * CROFT_GIB)

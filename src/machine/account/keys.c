@@ -36,9 +36,9 @@ static gboolean has_expired(const CroftKeyRecord *record)
 static char *make_derived(CroftHost *host, const char *id, const char *sandbox)
 {
     g_autofree char *subject = g_strconcat(id, "_", sandbox, NULL);
-    g_autofree char *proof = croft_hmac_make(host, "key", subject);
+    g_autofree char *hmac = croft_hmac_make(host, "key", subject);
 
-    return g_strconcat(PREFIX "_", subject, "_", proof, NULL);
+    return g_strconcat(PREFIX "_", subject, "_", hmac, NULL);
 }
 
 static gboolean is_genuine(CroftHost *host, const char *key, const CroftKeyRecord *record,
@@ -200,8 +200,9 @@ static gboolean narrow(CroftHost *host, const CroftKeySpec *spec, CroftRights *r
     if (spec->audience != NULL && !g_str_equal(spec->audience, CROFT_AUDIENCE_MCP))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"audience\" can only be mcp"));
     if (spec->all_sandboxes && rights->owner.sandbox[0] != '\0')
-        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                          _("A key that is tied to one sandbox cannot have \"allSandboxes\""));
+        return croft_fail(
+            error, CROFT_ERROR_INVALID_REQUEST,
+            _("A key that is restricted to one sandbox cannot have \"allSandboxes\""));
     if (scopes & ~rights->scopes)
         return fail_wider("scopes", error);
     if (rights->expires_at != 0 && expires_at > rights->expires_at)
@@ -314,14 +315,14 @@ static CroftKeyViewer viewer_of(const CroftRights *rights)
 GVariant *croft_keys_list(CroftHost *host, const CroftRights *rights, GError **error)
 {
     CroftKeyViewer viewer = viewer_of(rights);
-    g_autoptr(GPtrArray) rows = croft_records_list_keys(
+    g_autoptr(GPtrArray) records = croft_records_list_keys(
         host, &viewer, g_get_real_time() - CROFT_KEY_LISTED_AFTER_EXPIRY, error);
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
 
-    if (rows == NULL)
+    if (records == NULL)
         return NULL;
-    for (guint i = 0; i < rows->len; i++)
-        g_variant_builder_add_value(&list, describe(rows->pdata[i], NULL));
+    for (guint i = 0; i < records->len; i++)
+        g_variant_builder_add_value(&list, describe(records->pdata[i], NULL));
     return g_variant_builder_end(&list);
 }
 
@@ -333,7 +334,7 @@ gboolean croft_key_revoke(CroftHost *host, const CroftRights *rights, const char
 
     if (found < 0)
         return FALSE;
-    /* What was given may be a key itself, and so is not repeated. */
+    /* The message does not quote @id, which may be a whole key given by mistake. */
     if (found == 0)
         return croft_fail(error, CROFT_ERROR_NOT_FOUND,
                           _("There is no key with that id: \"croft key list\" shows yours"));

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * Keys. One is "croft_ID_SECRET", and only its hash is recorded. A derived one is
- * "croft_ID_SANDBOX_PROOF": that key, for one sandbox's commands and files, with no record of its
+ * "croft_ID_SANDBOX_HMAC": that key, for one sandbox's commands and files, with no record of its
  * own.
  */
 #pragma once
@@ -14,7 +14,7 @@
 #define CROFT_KEY_LIFE_MAX (3650 * G_TIME_SPAN_DAY)
 #define CROFT_KEY_LISTED_AFTER_EXPIRY (7 * G_TIME_SPAN_DAY)
 
-/* What is NULL, 0 or FALSE is as the maker has it. */
+/* A field that is NULL, 0 or FALSE is inherited from the maker. */
 typedef struct {
     const char *name;
     guint scopes;

@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-/* A yes is taken on trust for this long, since the system's name service may be slow. */
+/* A yes is cached for this long, since the system's name service may be slow. */
 #define CROFT_MEMBERSHIP_TTL (2 * G_TIME_SPAN_SECOND)
 
 /*

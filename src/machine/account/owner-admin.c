@@ -33,16 +33,16 @@ static GVariant *describe(CroftHost *host, const CroftOwnerRecord *owner, GError
 GVariant *croft_owners_list(CroftHost *host, GError **error)
 {
     g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    g_autoptr(GPtrArray) rows = croft_records_list_owners(host, error);
+    g_autoptr(GPtrArray) records = croft_records_list_owners(host, error);
 
-    for (guint i = 0; rows != NULL && i < rows->len; i++) {
-        GVariant *owner = describe(host, rows->pdata[i], error);
+    for (guint i = 0; records != NULL && i < records->len; i++) {
+        GVariant *owner = describe(host, records->pdata[i], error);
 
         if (owner == NULL)
             return NULL;
         g_variant_builder_add_value(&list, owner);
     }
-    return rows != NULL ? g_variant_builder_end(&list) : NULL;
+    return records != NULL ? g_variant_builder_end(&list) : NULL;
 }
 
 static gboolean parse_amount(CroftQuota quota, const char *text, double *amount)
@@ -121,7 +121,7 @@ static gboolean set_limits(gpointer data, GError **error)
     return TRUE;
 }
 
-/* Looking a Unix user up records them, so a new one shows by being newer than all before. */
+/* Looking up a Unix user adds an owner, so a new owner is recognised by its id. */
 static gboolean add(gpointer data, GError **error)
 {
     Change *change = data;

@@ -3,7 +3,6 @@
 
 #include <glib/gi18n.h>
 
-#include "common/file.h"
 #include "common/hosted.h"
 #include "machine/account/history.h"
 #include "machine/account/hmac.h"
@@ -97,13 +96,13 @@ gboolean croft_port_unhost(CroftHost *host, const char *sandbox, gint64 port, GE
 GVariant *croft_ports_list(CroftHost *host, const char *sandbox, gboolean with_tokens,
                            GError **error)
 {
-    g_autoptr(GPtrArray) rows = croft_records_list_ports(host, sandbox, error);
+    g_autoptr(GPtrArray) records = croft_records_list_ports(host, sandbox, error);
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
 
-    if (rows == NULL)
+    if (records == NULL)
         return NULL;
-    for (guint i = 0; i < rows->len; i++)
-        g_variant_builder_add_value(&list, describe(host, rows->pdata[i], with_tokens));
+    for (guint i = 0; i < records->len; i++)
+        g_variant_builder_add_value(&list, describe(host, records->pdata[i], with_tokens));
     return g_variant_builder_end(&list);
 }
 

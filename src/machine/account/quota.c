@@ -148,7 +148,7 @@ gboolean croft_quota_admit(CroftHost *host, gint64 owner, CroftGrowth growth, GE
     gint64 now = g_get_real_time();
     CroftQuotaStatus status = {0};
 
-    /* Waiting cures only the rate, so it is told last. */
+    /* The rate limit is checked last, since it is the only one that a retry can pass. */
     if (!read_at(host, owner, now, &status, error) ||
         ((growth.running || growth.starts > 0) && !check_budget(host, &status, error)) ||
         (growth.running && !check_running(&status, error)) ||

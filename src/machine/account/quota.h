@@ -16,7 +16,7 @@ CROFT_MUST_USE gboolean croft_quota_read(CroftHost *host, gint64 owner, CroftQuo
 /* A floating a{sv}, as GetLimits gives it. */
 GVariant *croft_quota_describe(CroftHost *host, gint64 owner, GError **error);
 
-/* What a change adds. A limit that it does not add to is not held against it. */
+/* What a change adds. Only the limits that it adds to are checked. */
 typedef struct {
     guint starts;
     gboolean running;
@@ -27,7 +27,7 @@ typedef struct {
 
 /*
  * Whether the owner's records, as they now stand, fit. Call it in the transaction that added
- * @growth to them, so that two callers cannot both have the last place.
+ * @growth to them, so that two callers cannot both take the last of it.
  */
 CROFT_MUST_USE gboolean croft_quota_admit(CroftHost *host, gint64 owner, CroftGrowth growth,
                                           GError **error);

@@ -17,7 +17,9 @@ void croft_reach_limit(CroftRights *rights)
     g_strlcpy(rights->owner.maker, rights->key[0] != '\0' ? rights->key : unless_key,
               sizeof rights->owner.maker);
     rights->owner.is_root = FALSE;
-    /* Any other would have the owner's variables and network. A key for MCP alone has its own say.
+    /*
+     * Sandboxes are isolated, or they would get the owner's variables and network. A key for MCP
+     * alone has its own setting.
      */
     rights->isolated |= !rights->only_mcp;
 }

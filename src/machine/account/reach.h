@@ -7,10 +7,10 @@
 
 #include "machine/account/rights.h"
 
-/* Limits @rights so, unless they are tied to one sandbox, which the owner chose. */
+/* Limits @rights so, unless they are restricted to one sandbox, which the owner chose. */
 void croft_reach_limit(CroftRights *rights);
 
-/* Passes whoever is not limited. What the caller did not make is not found. */
+/* Callers without a maker always pass. What the caller did not make is NOT_FOUND. */
 CROFT_MUST_USE gboolean croft_reach_check(CroftHost *host, const CroftRights *rights,
                                           const CroftAccessRequest *attempt, GError **error);
 

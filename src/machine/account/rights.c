@@ -3,7 +3,6 @@
 
 #include <glib/gi18n.h>
 
-#include "common/json.h"
 #include "machine/account/owner.h"
 #include "machine/records/snapshots.h"
 
@@ -160,8 +159,9 @@ gboolean croft_rights_check(CroftHost *host, const CroftRights *rights,
     if (rights->guest[0] == '\0' && !check_scopes(rights, scopes_needed(rule, attempt), error))
         return FALSE;
     if (is_restricted && !(rule->traits & CROFT_TRAIT_RESTRICTED))
-        return croft_fail(error, CROFT_ERROR_FORBIDDEN,
-                          _("This key is tied to one sandbox, and this reaches beyond it"));
+        return croft_fail(
+            error, CROFT_ERROR_FORBIDDEN,
+            _("This key is restricted to one sandbox, and this call is not about that sandbox"));
     return check_no_gain(rule, attempt, error) && (!(rule->traits & CROFT_TRAIT_NAMES_SNAPSHOT) ||
                                                    check_snapshot(host, rights, attempt, error));
 }

@@ -62,7 +62,7 @@ CROFT_MUST_USE gboolean croft_rights_for_user(CroftHost *host, uid_t uid, CroftR
                                               GError **error);
 void croft_rights_for_guest(const CroftSandbox *sandbox, CroftRights *rights);
 
-/* Whether they are all the owner's, for ever. */
+/* Whether they are all of the owner's rights, with no expiry. */
 gboolean croft_rights_are_unrestricted(const CroftRights *rights);
 
 /* What a call is about. */

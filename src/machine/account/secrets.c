@@ -3,7 +3,6 @@
 
 #include <glib/gi18n.h>
 
-#include "common/json.h"
 #include "common/names.h"
 #include "machine/account/history.h"
 #include "machine/base/peer.h"
@@ -130,16 +129,16 @@ GVariant *croft_secret_describe(CroftHost *host, gint64 owner, const char *name,
 GVariant *croft_secrets_list(CroftHost *host, gint64 owner, GError **error)
 {
     g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    g_autoptr(GPtrArray) rows = croft_records_list_secrets(host, owner, error);
+    g_autoptr(GPtrArray) records = croft_records_list_secrets(host, owner, error);
 
-    for (guint i = 0; rows != NULL && i < rows->len; i++) {
-        GVariant *description = describe(host, rows->pdata[i], error);
+    for (guint i = 0; records != NULL && i < records->len; i++) {
+        GVariant *description = describe(host, records->pdata[i], error);
 
         if (description == NULL)
             return NULL;
         g_variant_builder_add_value(&list, description);
     }
-    return rows != NULL ? g_variant_builder_end(&list) : NULL;
+    return records != NULL ? g_variant_builder_end(&list) : NULL;
 }
 
 gboolean croft_grant_add(CroftHost *host, gint64 owner, const char *sandbox, const char *name,

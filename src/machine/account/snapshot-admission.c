@@ -42,8 +42,7 @@ static gboolean check_name(const CroftSnapshot *spec, GError **error)
                       spec->name);
 }
 
-/* The last one may pass the size, so that a guest is refused before the host has copied anything.
- */
+/* The last snapshot may exceed the size limit, so that the check can come before any copying. */
 static gboolean check_one_guest(const CroftSnapshot *spec, GError **error)
 {
     const CroftSettings *settings = &spec->host->settings;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Whether one more snapshot may be made, by its maker's limits and under the name that it asks for.
+/*
+ * Whether one more snapshot may be made, by its maker's limits and under the name that it asks for.
  */
 #pragma once
 

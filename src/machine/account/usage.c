@@ -3,7 +3,6 @@
 
 #include <glib/gi18n.h>
 
-#include "common/json.h"
 #include "machine/base/vardict.h"
 
 #define DATE_LENGTH 10
@@ -80,22 +79,22 @@ GVariant *croft_usage_get(CroftHost *host, const CroftUsageQuery *query, GError 
 {
     GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    g_autoptr(GPtrArray) rows = NULL;
+    g_autoptr(GPtrArray) sums = NULL;
     g_autofree char *after = NULL;
 
     if (!check_query(query, error) || !parse_cursor(query->cursor, &after, error) ||
-        (rows = croft_records_sum_usage(host, query, after, error)) == NULL)
+        (sums = croft_records_sum_usage(host, query, after, error)) == NULL)
         return NULL;
-    for (guint i = 1; i < rows->len && i <= query->limit; i++)
-        g_variant_builder_add_value(&list, describe_sum(rows->pdata[i]));
+    for (guint i = 1; i < sums->len && i <= query->limit; i++)
+        g_variant_builder_add_value(&list, describe_sum(sums->pdata[i]));
     croft_vardict_add_time(&fields, "from", query->from);
     croft_vardict_add_time(&fields, "to", query->to);
     croft_vardict_add_text(&fields, "by", query->by);
     croft_vardict_add_text(&fields, "currency", host->settings.currency);
     g_variant_builder_add(&fields, "{sv}", "usage", g_variant_builder_end(&list));
-    g_variant_builder_add(&fields, "{sv}", "total", describe_sum(rows->pdata[0]));
-    if (rows->len > query->limit + 1) {
-        const CroftUsageSum *last = rows->pdata[query->limit];
+    g_variant_builder_add(&fields, "{sv}", "total", describe_sum(sums->pdata[0]));
+    if (sums->len > query->limit + 1) {
+        const CroftUsageSum *last = sums->pdata[query->limit];
         g_autofree char *key = g_uri_escape_string(last->key, NULL, FALSE);
         g_autofree char *next = g_strconcat("k", key, NULL);
 

@@ -12,7 +12,8 @@ GVariant *croft_admin_diagnose(CroftHost *host);
 CROFT_MUST_USE gboolean croft_admin_save_all(CroftHost *host, GError **error);
 CROFT_MUST_USE gboolean croft_admin_restore_all(CroftHost *host, GError **error);
 
-/* The same two, but the host stays closed across restarts, and first lets sandboxes run for @grace.
+/*
+ * The same two, but the host stays closed across restarts, and first lets sandboxes run for @grace.
  */
 CROFT_MUST_USE gboolean croft_admin_drain(CroftHost *host, GTimeSpan grace, GError **error);
 CROFT_MUST_USE gboolean croft_admin_undrain(CroftHost *host, GError **error);

@@ -5,7 +5,6 @@
 #include <pwd.h>
 
 #include "common/file.h"
-#include "common/paths.h"
 #include "edge/doctor.h"
 #include "machine/account/budget.h"
 #include "machine/admin/admin.h"
@@ -97,7 +96,7 @@ static void check_probe(Doctor *doctor)
 {
     if (!croft_hypervisor_can_skip_probe(doctor->host->hypervisor))
         report(doctor, "starts", "warning", _("Look for a newer Croft that knows this libvirt"),
-               _("libvirt has no switch for its survey of the processor, so a machine takes about "
+               _("libvirt cannot skip its probe of the processor, so a machine takes about "
                  "twice as long to start"));
 }
 
@@ -165,7 +164,7 @@ static gboolean check_network(Doctor *doctor)
 
     if (findings == NULL)
         return report(doctor, "network", "error",
-                      _("Mend what \"journalctl -u croft-networkd\" shows"), "%s", error->message);
+                      _("Fix what \"journalctl -u croft-networkd\" shows"), "%s", error->message);
     for (gsize i = 0; i < g_variant_n_children(findings); i++) {
         g_autoptr(GVariant) finding = g_variant_get_child_value(findings, i);
         g_variant_builder_add_value(&doctor->findings, finding);
@@ -217,11 +216,11 @@ static void check_clone(Doctor *doctor, CroftPool *pool)
         report(doctor, "clone", "error", _("Remove FastPath=no from croft.conf"),
                _("Every sandbox boots from disk: %s"), error->message);
     else
-        report(
-            doctor, "clone", "error",
-            _("Mend that cause, for which \"journalctl -u croft-machined -u libvirtd\" may help, "
-              "and run doctor again"),
-            _("No clone can be made, so sandboxes boot from disk if they can: %s"), error->message);
+        report(doctor, "clone", "error",
+               _("Fix that cause, for which \"journalctl -u croft-machined -u libvirtd\" may help, "
+                 "and run doctor again"),
+               _("No clone can be made, so sandboxes boot from disk if they can: %s"),
+               error->message);
 }
 
 GVariant *croft_admin_diagnose(CroftHost *host)
@@ -240,7 +239,7 @@ GVariant *croft_admin_diagnose(CroftHost *host)
     g_variant_builder_add_value(&doctor.findings,
                                 croft_edge_diagnose(croft_service_bus(host->service)));
 
-    /* A fault that was mended since is not held against the host. */
+    /* Pools that failed try again, since the cause may have been fixed. */
     croft_pools_retire_failed(host->pools);
     g_autoptr(CroftPool) pool = croft_pools_get_default(host->pools, &error);
     g_autofree char *build =

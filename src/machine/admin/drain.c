@@ -44,7 +44,7 @@ static gboolean act_on_sandbox(guint index, gpointer data, GError **unused)
     croft_operation_set(operation);
     gboolean done = round->action(round->host, id, &error);
     croft_operation_set(call);
-    /* What interrupts this takes the sandbox down anyway. */
+    /* An operation that interrupts this one stops or deletes the sandbox anyway. */
     if (done || g_error_matches(error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND) ||
         error->domain == CROFT_OPERATION_ERROR)
         return TRUE;
@@ -62,15 +62,16 @@ static gboolean act_on_owner(guint index, gpointer data, GError **error)
     return croft_parallel(share.ids->len, share.round->share, act_on_sandbox, &share, error);
 }
 
-/* The ids belong to @rows. */
-static GPtrArray *group_by_owner(GPtrArray *rows)
+/* The ids belong to @selected. */
+static GPtrArray *group_by_owner(GPtrArray *selected)
 {
     GPtrArray *owners = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
 
-    for (guint i = 0; i < rows->len; i++) {
-        const CroftSandboxSummary *sandbox = rows->pdata[i];
+    for (guint i = 0; i < selected->len; i++) {
+        const CroftSandboxSummary *sandbox = selected->pdata[i];
 
-        if (i == 0 || sandbox->owner != ((const CroftSandboxSummary *)rows->pdata[i - 1])->owner)
+        if (i == 0 ||
+            sandbox->owner != ((const CroftSandboxSummary *)selected->pdata[i - 1])->owner)
             g_ptr_array_add(owners, g_ptr_array_new());
         g_ptr_array_add(owners->pdata[owners->len - 1], (char *)sandbox->id);
     }
@@ -80,12 +81,13 @@ static GPtrArray *group_by_owner(GPtrArray *rows)
 /* Each owner has threads of their own, so that nobody waits for another's guests. */
 static gboolean act_on_all(CroftHost *host, Action action, GError **error)
 {
-    g_autoptr(GPtrArray) rows = croft_records_select(host, CROFT_SELECT_UP_OR_SAVED_BY_HOST, error);
+    g_autoptr(GPtrArray) selected =
+        croft_records_select(host, CROFT_SELECT_UP_OR_SAVED_BY_HOST, error);
 
-    if (rows == NULL)
+    if (selected == NULL)
         return FALSE;
 
-    g_autoptr(GPtrArray) owners = group_by_owner(rows);
+    g_autoptr(GPtrArray) owners = group_by_owner(selected);
     guint threads = MIN(2 * g_get_num_processors(), SANDBOXES_AT_ONCE_MAX);
     Round round = {host, action, owners, MAX(threads / MAX(owners->len, 1), 1)};
 
@@ -130,7 +132,7 @@ static gboolean restore(CroftHost *host, const char *id, GError **error)
         g_propagate_error(error, g_steal_pointer(&failure));
         return FALSE;
     }
-    /* That is its owner's affair, and no failure of the host's. */
+    /* An owner's quota is not a failure of the host. */
     croft_sandbox_log(sandbox, "it stays stopped: %s", failure->message);
     return TRUE;
 }

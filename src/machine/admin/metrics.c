@@ -49,7 +49,7 @@ static Load measure(CroftHost *host, const char *machine_id)
     g_autofree char *stat = read_proc(machine->pid, "stat");
     g_autofree char *status = read_proc(machine->pid, "status");
     const char *name_end = stat != NULL ? g_strrstr(stat, ") ") : NULL;
-    /* Asked last: while it lives, its process id is nobody else's. */
+    /* Checked last: if it is still alive, the process id has not been reused. */
     if (name_end == NULL || status == NULL || !croft_machine_is_alive(machine))
         return load;
 
@@ -174,27 +174,28 @@ static gboolean add_host(Page *page, CroftHost *host, GError **error)
 
 static gboolean add_events(Page *page, CroftHost *host, GError **error)
 {
-    g_autoptr(GPtrArray) rows = croft_records_count_events(host, error);
+    g_autoptr(GPtrArray) records = croft_records_count_events(host, error);
 
     begin_family(page, "events_total", "Events of each type.");
-    for (guint i = 0; rows != NULL && i < rows->len; i++) {
-        const CroftEventCount *events = rows->pdata[i];
+    for (guint i = 0; records != NULL && i < records->len; i++) {
+        const CroftEventCount *events = records->pdata[i];
 
         add_sample(page, (double)events->count, "type", events->type, NULL);
     }
-    return rows != NULL;
+    return records != NULL;
 }
 
 static gboolean add_owners(Page *page, CroftHost *host, GError **error)
 {
     /* A series may not appear twice. */
-    g_autoptr(GPtrArray) rows = croft_records_list_newest_owners(host, error);
-    g_autofree CroftQuotaStatus *statuses = g_new0(CroftQuotaStatus, rows != NULL ? rows->len : 0);
+    g_autoptr(GPtrArray) records = croft_records_list_newest_owners(host, error);
+    g_autofree CroftQuotaStatus *statuses =
+        g_new0(CroftQuotaStatus, records != NULL ? records->len : 0);
 
-    if (rows == NULL)
+    if (records == NULL)
         return FALSE;
-    for (guint i = 0; i < rows->len; i++) {
-        const CroftOwnerRecord *owner = rows->pdata[i];
+    for (guint i = 0; i < records->len; i++) {
+        const CroftOwnerRecord *owner = records->pdata[i];
 
         if (!croft_quota_read(host, owner->id, &statuses[i], error))
             return FALSE;
@@ -202,8 +203,8 @@ static gboolean add_owners(Page *page, CroftHost *host, GError **error)
     for (int limits = 0; limits <= 1; limits++) {
         begin_family(page, limits ? "owner_limit" : "owner_used",
                      limits ? "An owner's limits." : "What an owner uses of each quota.");
-        for (guint i = 0; i < rows->len; i++) {
-            const CroftOwnerRecord *owner = rows->pdata[i];
+        for (guint i = 0; i < records->len; i++) {
+            const CroftOwnerRecord *owner = records->pdata[i];
 
             for (int quota = 0; quota < CROFT_N_QUOTAS; quota++) {
                 double value = (limits ? statuses[i].limit : statuses[i].used)[quota];
@@ -219,22 +220,22 @@ static gboolean add_owners(Page *page, CroftHost *host, GError **error)
 
 static gboolean add_sandboxes(Page *page, CroftHost *host, GError **error)
 {
-    g_autoptr(GPtrArray) rows = croft_records_select(host, CROFT_SELECT_WITH_MACHINE, error);
-    g_autofree Load *loads = g_new0(Load, rows != NULL ? rows->len : 0);
+    g_autoptr(GPtrArray) records = croft_records_select(host, CROFT_SELECT_WITH_MACHINE, error);
+    g_autofree Load *loads = g_new0(Load, records != NULL ? records->len : 0);
 
-    if (rows == NULL)
+    if (records == NULL)
         return FALSE;
     begin_family(page, "sandbox_cpu_seconds_total", "Processor time of a sandbox's machine.");
-    for (guint i = 0; i < rows->len; i++) {
-        const CroftSandboxSummary *sandbox = rows->pdata[i];
+    for (guint i = 0; i < records->len; i++) {
+        const CroftSandboxSummary *sandbox = records->pdata[i];
 
         loads[i] = measure(host, sandbox->machine);
         add_sample(page, loads[i].cpu_seconds, "sandbox", sandbox->id, "owner", sandbox->owner_name,
                    NULL);
     }
     begin_family(page, "sandbox_memory_bytes", "Memory that a sandbox's machine has to itself.");
-    for (guint i = 0; i < rows->len; i++) {
-        const CroftSandboxSummary *sandbox = rows->pdata[i];
+    for (guint i = 0; i < records->len; i++) {
+        const CroftSandboxSummary *sandbox = records->pdata[i];
 
         add_sample(page, (double)loads[i].memory, "sandbox", sandbox->id, "owner",
                    sandbox->owner_name, NULL);

@@ -17,7 +17,7 @@ static void repair_records(CroftHost *host)
 
     if (!croft_events_recover(host, &error) || !croft_batch_recover(host, &error) ||
         !croft_keys_note_members(host, &error) || !croft_records_release_sizes(host, &error))
-        g_message("The records are not in order yet: %s", error->message);
+        g_message("The records were not repaired: %s", error->message);
 }
 
 static void adopt(const CroftSandbox *sandbox)

@@ -54,8 +54,7 @@ static inline gboolean croft_host_is_closed(CroftHost *host, CroftClosed causes)
 
 GThreadPool *croft_host_jobs_new(CroftHost *host);
 
-/* Runs @func on another thread, as an operation of its own. The service does not leave before it
- * returns. */
+/* Runs @func on another thread as a new operation. The service does not exit before it returns. */
 void croft_host_defer(CroftHost *host, CroftJobFunc func, const char *id);
 
 /* Frees its data. */
@@ -68,11 +67,11 @@ typedef gboolean (*CroftWorkFunc)(gpointer data, GError **error);
 CROFT_MUST_USE gboolean croft_host_run_for(CroftHost *host, GTimeSpan timeout, CroftWorkFunc func,
                                            gpointer data, GError **error);
 
-/* Whether @error only says that the service is leaving. */
+/* Whether @error only says that the service is exiting. */
 gboolean croft_error_is_exiting(const GError *error);
 
 /* The same, or that the operation was interrupted. The next one finishes what it began. */
 gboolean croft_error_is_interruption(const GError *error);
 
-/* The same, or that a service was away or the host full. Never an error of a guest's. */
+/* The same, or that another service was unavailable or the host full. A guest's error never is. */
 gboolean croft_error_is_transient(const GError *error);

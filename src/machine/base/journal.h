@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Lines for the journal that a request's id finds. */
+/* Journal entries that can be searched by sandbox, key and request id. */
 #pragma once
 
 #include <glib.h>

@@ -84,7 +84,7 @@ gboolean croft_operation_may_wait(gint64 since, GError **error)
         g_get_monotonic_time() - since < CROFT_INTERRUPTED_TIMEOUT)
         return TRUE;
     g_set_error_literal(error, CROFT_OPERATION_ERROR, 0,
-                        _("This was cut short, because the sandbox is being stopped or deleted"));
+                        _("This was interrupted, because the sandbox is being stopped or deleted"));
     return FALSE;
 }
 

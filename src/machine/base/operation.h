@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * One call or job, on whatever threads work for it. An operation of a higher priority interrupts
- * it: it goes on while its guest answers promptly, and fails at the first wait that lasts.
+ * An operation is one call or background job, on however many threads. One of a higher priority can
+ * interrupt it: it then fails at its first long wait for a guest.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 /* How long an interrupted operation waits for any one thing. */
 #define CROFT_INTERRUPTED_TIMEOUT (3 * G_TIME_SPAN_SECOND)
-/* How often a wait looks whether it is to end. */
+/* How often a wait checks for an interruption. */
 #define CROFT_INTERRUPT_POLL (100 * G_TIME_SPAN_MILLISECOND)
 
 /* The error of an operation that was interrupted. Its only code is 0. */
@@ -19,7 +19,7 @@ GQuark croft_operation_error_quark(void);
 
 #define CROFT_REQUEST_ID_MAX 64
 
-/* For whom an operation works, so that history and the journal can say. The rest is empty. */
+/* The caller of an operation, for the history and the journal. What does not apply is empty. */
 typedef struct {
     char key[CROFT_ID_LENGTH + 1];
     char guest[CROFT_ID_LENGTH + 1]; /* the sandbox from which the call came */

@@ -2,22 +2,13 @@
 /* A size as callers give it: a name, with numbers over it. */
 #pragma once
 
-#include "common/options.h"
+#include "common/error.h"
 #include "common/sizes.h"
 
 typedef struct {
     const char *name;
     CroftSize numbers; /* each 0 unless given */
 } CroftSizeRequest;
-
-/* Entries for a table of CroftOption. */
-/* clang-format off */
-#define CROFT_SIZE_OPTIONS(request)                                                                \
-    {"size", CROFT_OPTION_STRING, &(request).name},                                                \
-    {"cpus", CROFT_OPTION_INTEGER, &(request).numbers.cpus, 1, CROFT_CPUS_MAX},                    \
-    {"memory", CROFT_OPTION_BYTES, &(request).numbers.memory, CROFT_MEMORY_MIN, CROFT_MEMORY_MAX}, \
-    {"disk", CROFT_OPTION_BYTES, &(request).numbers.disk, CROFT_DISK_MIN, CROFT_DISK_MAX}
-/* clang-format on */
 
 /* Changes @size as asked, in whole MiB. To ask for less than @disk_min is an error. */
 CROFT_MUST_USE gboolean croft_size_request_apply(const CroftSizeRequest *request, gint64 disk_min,

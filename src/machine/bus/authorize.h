@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The one gate that every call passes: who is calling, may they, and is the sandbox theirs. */
+/* Every call passes here: who is calling, whether they may, and whether the sandbox is theirs. */
 #pragma once
 
 #include "machine/bus/methods.h"

@@ -4,6 +4,7 @@
 
 #include "api/methods.h"
 #include "machine/account/secrets.h"
+#include "machine/bus/methods.h"
 #include "machine/sandbox/grants.h"
 #include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/services.h"

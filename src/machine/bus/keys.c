@@ -5,6 +5,9 @@
 #include <glib/gi18n.h>
 
 #include "api/methods.h"
+#include "machine/account/owner.h"
+#include "machine/bus/caller.h"
+#include "machine/bus/methods.h"
 
 /* The caller's rights or, for the administrator, those of the owner @name. */
 static gboolean act_for(CroftBusRequest *request, const char *name, CroftRights *rights,

@@ -4,6 +4,7 @@
 
 #include "api/methods.h"
 #include "machine/base/egress.h"
+#include "machine/bus/methods.h"
 #include "machine/sandbox/policy.h"
 #include "machine/sandbox/reconcile.h"
 

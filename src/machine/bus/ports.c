@@ -6,6 +6,8 @@
 
 #include "api/methods.h"
 #include "machine/account/keys.h"
+#include "machine/bus/caller.h"
+#include "machine/bus/methods.h"
 #include "machine/sandbox/tunnels.h"
 
 GVariant *croft_handle_host_port(CroftBusRequest *request, const CroftHostPortOptions *options,

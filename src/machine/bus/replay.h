@@ -17,8 +17,10 @@ typedef struct {
     const char *subject; /* the name to create, or the sandbox to copy */
 } CroftKeyedCall;
 
-/* Returns the reply's one value, floating. It passes @idempotency, which may be NULL, to what
- * records. */
+/*
+ * Returns the reply's one value, floating. It passes @idempotency, which may be NULL, to what
+ * records.
+ */
 typedef GVariant *(*CroftMakeFunc)(CroftBusRequest *request, gpointer data,
                                    const CroftIdempotency *idempotency, GError **error);
 

@@ -5,6 +5,7 @@
 #include "api/methods.h"
 #include "common/file.h"
 #include "common/json.h"
+#include "machine/bus/methods.h"
 #include "machine/records/listing.h"
 #include "machine/sandbox/snapshot-transfer.h"
 #include "machine/sandbox/snapshot.h"

@@ -6,6 +6,7 @@
 
 #include "api/methods.h"
 #include "channel/stream.h"
+#include "machine/bus/methods.h"
 
 static gboolean check_command(const CroftCommand *command, GError **error)
 {
@@ -90,7 +91,7 @@ GVariant *croft_handle_exec(CroftBusRequest *request, const CroftExecOptions *op
         .keep_stdin = options->keep_stdin,
         .follow = options->follow,
         .tag = options->tag,
-        .errand = options->errand,
+        .command_id = options->errand,
     };
 
     if (argv == NULL || !check_command(&command, error))

@@ -23,7 +23,7 @@ void croft_address_reserve(CroftMachine *machine)
     g_autoptr(GPtrArray) machines = croft_machines_list(host);
     gint64 count = croft_network_last_index(&host->settings) - CROFT_INDEX_FIRST + 1;
 
-    /* It goes round the subnet from anywhere, so an address rests long before it is used again. */
+    /* Round robin from a random start, so that an address is not reused soon. */
     if (next == 0)
         next = g_random_int();
     for (gint64 tried = 0; tried < count && machine->fresh_address == 0; tried++) {

@@ -27,13 +27,14 @@ CROFT_MUST_USE gboolean croft_capacity_check_no_shutdown(CroftHost *host, GError
 
 /*
  * Whether the records as they now stand fit, with @machines more of @size about to run. Call it in
- * the transaction that adds to them, so that two callers cannot both have the last place. The
+ * the transaction that adds to them, so that two callers cannot both take the last of it. The
  * disk's limit counts only if @disk_grew.
  */
 CROFT_MUST_USE gboolean croft_capacity_admit(CroftHost *host, guint machines, const CroftSize *size,
                                              gboolean disk_grew, GError **error);
 
-/* Memory that is about to be copied into a machine. It counts as used until the claim is cleared.
+/*
+ * Memory that is about to be copied into a machine. It counts as used until the claim is cleared.
  */
 typedef struct {
     gint64 bytes;
@@ -53,8 +54,8 @@ gint64 croft_capacity_get_shortfall(CroftHost *host, gint64 bytes);
 /* Whether the disk has more free than its reserve. */
 CROFT_MUST_USE gboolean croft_capacity_check_disk(CroftHost *host, GError **error);
 
-/* Whether a guest can still write at all. What the reserve is there for asks only this. */
+/* Whether a guest can still write at all. Work that may use the reserve checks only this. */
 CROFT_MUST_USE gboolean croft_capacity_check_not_full(GError **error);
 
-/* Whether a machine that nobody is waiting for would leave enough for those who come. */
+/* Whether a pool may start a machine and still leave room for several creates. */
 gboolean croft_capacity_has_spare(CroftHost *host);

@@ -18,8 +18,8 @@
     "root=/dev/vda rw console=ttyS0 loglevel=4 systemd.show_status=yes panic=-1 "                  \
     "cryptomgr.notests no_timer_check sysctl.vm.percpu_pagelist_high_fraction=512"
 /*
- * An emulated processor does not speculate, and the cures cost most there. QEMU translates a
- * program afresh for each address that it is loaded at, so random ones slow every start fourfold.
+ * An emulated processor does not speculate, and mitigations cost most there. QEMU translates a
+ * program again for each address that it is loaded at, so ASLR slows every start fourfold.
  */
 #define KERNEL_LINE_EMULATED KERNEL_LINE " mitigations=off norandmaps"
 
@@ -167,15 +167,15 @@ static void add_disk(xmlNode *devices, const char *const *files)
 /* libvirt makes the tap, which then lasts only as long as QEMU has it open. */
 static void add_nic(xmlNode *devices, const char *machine)
 {
-    xmlNode *card = add(devices, "interface", NULL, "type", "ethernet", NULL);
+    xmlNode *nic = add(devices, "interface", NULL, "type", "ethernet", NULL);
     g_autofree char *tap = croft_network_tap_name(machine);
 
-    add(card, "target", NULL, "dev", tap, NULL);
-    add(card, "model", NULL, "type", "virtio", NULL);
+    add(nic, "target", NULL, "dev", tap, NULL);
+    add(nic, "model", NULL, "type", "virtio", NULL);
     /* vhost-net would have the host's kernel read the guest's rings. */
-    add(card, "driver", NULL, "name", "qemu", NULL);
-    add(card, "rom", NULL, "enabled", "no", NULL);
-    add_slot(card, "5");
+    add(nic, "driver", NULL, "name", "qemu", NULL);
+    add(nic, "rom", NULL, "enabled", "no", NULL);
+    add_slot(nic, "5");
 }
 
 static void add_devices(xmlNode *root, const CroftDomain *domain)
@@ -231,7 +231,7 @@ static void add_command_line(xmlNode *line, const CroftDomain *domain)
     /* Device state that is saved alone has neither of these sections. */
     add_option(line, "-global", "migration.send-configuration=off");
     add_option(line, "-machine", "suppress-vmdesc=on");
-    /* A routed tap has no switch to tell of a move, and the telling would keep a new guest busy. */
+    /* A routed tap has no switch to announce to, and announcing would keep a new guest busy. */
     add_option(line, "-global", "migration.announce-rounds=0");
     add_option(line, "-global", "virtio-net-pci.guest_announce=off");
     /* A dropped page reads as the template's. Told so, a guest that needs zeros reports none. */

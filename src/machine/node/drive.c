@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/file.h"
 #include "machine/node/files.h"
 
 /* croft-apparmor lets QEMU write to files of these names alone. */

@@ -13,7 +13,8 @@ GStrv croft_drive_link(CroftMachine *machine, GError **error);
 /* FALSE after too many switches, or once the files that it wrote are larger than its disk. */
 gboolean croft_drive_may_switch(CroftMachine *machine);
 
-/* Has QEMU open @overlay, an empty disk over the one that it writes to. The guest notices nothing.
+/*
+ * Has QEMU open @overlay, an empty disk over the one that it writes to. The guest notices nothing.
  */
 CROFT_MUST_USE gboolean croft_drive_open(CroftMachine *machine, CroftStoreItem *overlay,
                                          GError **error);

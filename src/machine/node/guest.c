@@ -67,7 +67,10 @@ static gboolean attach(CroftMachine *machine, gboolean is_new, GError **error)
 
         if (end != NULL)
             return TRUE;
-        /* No link starts while croft-sandboxes.service stops, and that stop waits for us. */
+        /*
+         * Links are ordered before croft-sandboxes.service so that they outlast its saving at
+         * shutdown. So none can start while that unit stops, and its stop waits for us.
+         */
         if (is_new && !croft_capacity_check_no_shutdown(machine->host, error))
             return FALSE;
         if (g_get_monotonic_time() >= deadline)
@@ -121,7 +124,7 @@ static gboolean fail_silent(GError **error)
 typedef struct {
     gint64 since;
     gint64 deadline;
-    GCancellable *exiting; /* or NULL, for a wait that the service sits out */
+    GCancellable *exiting; /* or NULL, if the service waits for this before it exits */
     gboolean holds_lock;   /* then it can be interrupted; if not, it ends with its caller */
     CroftMachine *growing; /* or NULL: the wait ends once it has more than @memory_max */
     gint64 memory_max;
@@ -138,7 +141,7 @@ static gboolean is_within_limits(const Wait *wait)
            (wait->growing == NULL || croft_headroom_used_by(wait->growing) <= wait->memory_max);
 }
 
-static gboolean may_go_on(const Wait *wait, GError **error)
+static gboolean may_wait(const Wait *wait, GError **error)
 {
     return !g_cancellable_set_error_if_cancelled(wait->exiting, error) &&
            (wait->holds_lock ? croft_operation_may_wait(wait->since, error)
@@ -146,12 +149,12 @@ static gboolean may_go_on(const Wait *wait, GError **error)
            (is_within_limits(wait) || fail_silent(error));
 }
 
-/* Asked also when there is input, or a guest could put the end off by talking. */
+/* The limits are checked also when there is input, or a guest could delay the end by sending. */
 static gboolean await_input(const Wait *wait, int fd, GError **error)
 {
     int poll_ms = (wait->growing != NULL ? GROWTH_POLL : CROFT_INTERRUPT_POLL) / 1000;
 
-    while (may_go_on(wait, error)) {
+    while (may_wait(wait, error)) {
         if (poll(&(struct pollfd){fd, POLLIN}, 1, poll_ms) > 0)
             return TRUE;
     }
@@ -271,7 +274,7 @@ gboolean croft_guest_continue(CroftMachine *machine, GError **error)
 
     croft_identity_add_time(request);
     croft_autofd int stream = croft_guest_open_stream(machine, request, NULL);
-    /* It runs again even if its link is beyond mending. */
+    /* The machine runs even if its link cannot be restarted. */
     if (!croft_machine_run(machine, error))
         return FALSE;
     return stream >= 0 ? croft_guest_await_end(machine, stream, request, error)
@@ -281,13 +284,13 @@ gboolean croft_guest_continue(CroftMachine *machine, GError **error)
 typedef struct {
     CroftMachine *machine;
     int stream;
-} Told;
+} Unanswered;
 
 static gboolean watch(gpointer data, GError **unused)
 {
-    g_autofree Told *told = data;
-    g_autoptr(CroftMachine) machine = told->machine;
-    croft_autofd int stream = told->stream;
+    g_autofree Unanswered *request = data;
+    g_autoptr(CroftMachine) machine = request->machine;
+    croft_autofd int stream = request->stream;
     Wait wait = {g_get_monotonic_time(), after(AGENT_TIMEOUT), machine->host->exiting};
     g_autoptr(GError) error = NULL;
 
@@ -295,7 +298,7 @@ static gboolean watch(gpointer data, GError **unused)
 
     gboolean is_lost = !read_end(&wait, stream, &error) &&
                        g_error_matches(error, CROFT_GUEST_ERROR, CROFT_ERROR_INTERRUPTED);
-    /* Asking again from here, without the turn, could undo a later freeze. */
+    /* Asking again from here, without the lock, could undo a later freeze. */
     if (is_lost || g_get_monotonic_time() - wait.since > STALE_AFTER)
         g_atomic_int_set(&machine->needs_reconcile, TRUE);
     g_atomic_int_add(&machine->unanswered, -1);
@@ -312,8 +315,8 @@ gboolean croft_guest_watch(CroftMachine *machine, int stream, GError **error)
         return read_end(&wait, taken, error);
     }
 
-    Told told = {croft_machine_ref(machine), stream};
-    return croft_host_run_for(machine->host, 0, watch, g_memdup2(&told, sizeof told), error);
+    Unanswered request = {croft_machine_ref(machine), stream};
+    return croft_host_run_for(machine->host, 0, watch, g_memdup2(&request, sizeof request), error);
 }
 
 gboolean croft_guest_send(CroftMachine *machine, const GByteArray *request, GError **error)

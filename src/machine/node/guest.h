@@ -5,10 +5,7 @@
 #include "channel/stream.h"
 #include "machine/node/machine.h"
 
-/*
- * What a guest answered, or that it did not, with the codes of CroftError. The host never takes
- * such an error for one that will pass.
- */
+/* Errors that a guest caused, with the codes of CroftError. They are never retried. */
 #define CROFT_GUEST_ERROR (croft_guest_error_quark())
 GQuark croft_guest_error_quark(void);
 
@@ -18,7 +15,7 @@ GQuark croft_guest_error_quark(void);
 /* Gives a new machine's link the guest's channel. */
 CROFT_MUST_USE gboolean croft_guest_attach(CroftMachine *machine, GError **error);
 
-/* Returns a stream on which @request was accepted, or -1. It mends a link that was restarted. */
+/* Returns a stream on which @request was accepted, or -1. It restarts a link that has died. */
 CROFT_MUST_USE int croft_guest_open_stream(CroftMachine *machine, const GByteArray *request,
                                            GError **error);
 
@@ -33,7 +30,7 @@ CROFT_MUST_USE int croft_guest_run_with(CroftMachine *machine, const GByteArray 
 CROFT_MUST_USE gboolean croft_guest_await_end(CroftMachine *machine, int stream,
                                               const GByteArray *request, GError **error);
 
-/* Opens and finishes. */
+/* Opens a stream, and waits for its end. */
 CROFT_MUST_USE gboolean croft_guest_call(CroftMachine *machine, const GByteArray *request,
                                          GError **error);
 
@@ -44,7 +41,7 @@ CROFT_MUST_USE gboolean croft_guest_watch(CroftMachine *machine, int stream, GEr
 CROFT_MUST_USE gboolean croft_guest_send(CroftMachine *machine, const GByteArray *request,
                                          GError **error);
 
-/* For a request that the link itself acts on. It does not mend the link. */
+/* For a request that the link itself acts on. It does not restart the link. */
 CROFT_MUST_USE gboolean croft_guest_send_to_link(CroftMachine *machine, const GByteArray *request,
                                                  GError **error);
 

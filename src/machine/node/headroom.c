@@ -74,7 +74,7 @@ gint64 croft_headroom_used_by(CroftMachine *machine)
     g_autofree char *path = g_strdup_printf("/proc/%d/statm", machine->pid);
     g_autofree char *text = NULL;
 
-    /* Asked last: while it lives, its process id is nobody else's. */
+    /* Checked last: if it is still alive, the process id has not been reused. */
     if (!g_file_get_contents(path, &text, NULL, NULL) || !croft_machine_is_alive(machine))
         return 0;
 

@@ -21,7 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(virDomain, virDomainFree)
 #define DAEMON_WORKERS 20
 #define CONNECTIONS_OF_A_KIND_MAX (DAEMON_WORKERS / CALLS_ON_A_CONNECTION - 1)
 
-/* A lane is a connection. Slow calls have their own, and a large host has several of a kind. */
+/* Slow calls have connections of their own, and a large host has several of each kind. */
 typedef enum {
     QUICK,
     STARTS,
@@ -34,7 +34,7 @@ typedef enum {
 
 typedef struct {
     GMutex lock;
-    virConnect *connection;
+    virConnect *handle;
     int callback;        /* libvirt's id for our events, or -1 */
     GHashTable *domains; /* by machine: looking one up costs a call of its own */
 } Connection;
@@ -57,14 +57,14 @@ static void ignore_error(void *data, virErrorPtr error)
 {
 }
 
-static gboolean fail_libvirt(virConnect *connection, GError **error)
+static gboolean fail_libvirt(virConnect *handle, GError **error)
 {
     g_autofree char *message = g_strdup(virGetLastErrorMessage());
     int cause = virGetLastErrorCode();
     CroftError code = CROFT_ERROR_INTERNAL;
 
     /* A dead connection is not always known to be so until it is used again. */
-    if (connection == NULL || virConnectNumOfDomains(connection) < 0)
+    if (handle == NULL || virConnectNumOfDomains(handle) < 0)
         code = CROFT_ERROR_UNAVAILABLE;
     else if (cause == VIR_ERR_NO_DOMAIN)
         code = CROFT_ERROR_NOT_FOUND;
@@ -73,7 +73,7 @@ static gboolean fail_libvirt(virConnect *connection, GError **error)
     return croft_fail(error, code, "libvirt: %s", message);
 }
 
-static void on_monitor_event(virConnect *connection, virDomain *domain, const char *event,
+static void on_monitor_event(virConnect *handle, virDomain *domain, const char *event,
                              long long seconds, unsigned micros, const char *details, void *data)
 {
     CroftHypervisor *hypervisor = data;
@@ -94,13 +94,13 @@ static void on_monitor_event(virConnect *connection, virDomain *domain, const ch
 }
 
 /* A domain or a callback that is left keeps the connection's descriptors open. */
-static void close_connection(Connection *lane)
+static void close_connection(Connection *connection)
 {
-    g_hash_table_remove_all(lane->domains);
-    if (lane->callback >= 0)
-        virConnectDomainQemuMonitorEventDeregister(lane->connection, lane->callback);
-    lane->callback = -1;
-    g_clear_pointer(&lane->connection, virConnectClose);
+    g_hash_table_remove_all(connection->domains);
+    if (connection->callback >= 0)
+        virConnectDomainQemuMonitorEventDeregister(connection->handle, connection->callback);
+    connection->callback = -1;
+    g_clear_pointer(&connection->handle, virConnectClose);
 }
 
 guint croft_hypervisor_count_starts(guint processors)
@@ -108,7 +108,7 @@ guint croft_hypervisor_count_starts(guint processors)
     return CLAMP(processors / 2, 1, CONNECTIONS_OF_A_KIND_MAX * CALLS_ON_A_CONNECTION);
 }
 
-/* Calls take the lanes of their kind in turn. */
+/* Round robin over the connections of that kind. */
 static Connection *choose_connection(CroftHypervisor *hypervisor, ConnectionKind kind)
 {
     guint call = kind == EVENTS ? 0 : g_atomic_int_add(&hypervisor->calls[kind], 1);
@@ -116,27 +116,28 @@ static Connection *choose_connection(CroftHypervisor *hypervisor, ConnectionKind
     return &hypervisor->connections[call % hypervisor->connections_of_a_kind * N_KINDS + kind];
 }
 
-static virConnect *open_connection(CroftHypervisor *hypervisor, Connection *lane, GError **error)
+static virConnect *open_connection(CroftHypervisor *hypervisor, Connection *connection,
+                                   GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lane->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&connection->lock);
 
-    if (lane->connection != NULL && virConnectIsAlive(lane->connection) != 1)
-        close_connection(lane);
-    if (lane->connection == NULL) {
-        lane->connection = virConnectOpen(hypervisor->uri);
-        if (lane->connection == NULL) {
+    if (connection->handle != NULL && virConnectIsAlive(connection->handle) != 1)
+        close_connection(connection);
+    if (connection->handle == NULL) {
+        connection->handle = virConnectOpen(hypervisor->uri);
+        if (connection->handle == NULL) {
             fail_libvirt(NULL, error);
             return NULL;
         }
-        if (lane == &hypervisor->connections[EVENTS]) {
-            lane->callback = virConnectDomainQemuMonitorEventRegister(
-                lane->connection, NULL, "^(SHUTDOWN|BLOCK_IO_ERROR)$", on_monitor_event, hypervisor,
-                NULL, VIR_CONNECT_DOMAIN_QEMU_MONITOR_EVENT_REGISTER_REGEX);
+        if (connection == &hypervisor->connections[EVENTS]) {
+            connection->callback = virConnectDomainQemuMonitorEventRegister(
+                connection->handle, NULL, "^(SHUTDOWN|BLOCK_IO_ERROR)$", on_monitor_event,
+                hypervisor, NULL, VIR_CONNECT_DOMAIN_QEMU_MONITOR_EVENT_REGISTER_REGEX);
             g_atomic_int_inc(&hypervisor->subscriptions);
         }
     }
-    virConnectRef(lane->connection);
-    return lane->connection;
+    virConnectRef(connection->handle);
+    return connection->handle;
 }
 
 static virConnect *connect_for(CroftHypervisor *hypervisor, ConnectionKind kind, GError **error)
@@ -184,10 +185,10 @@ void croft_hypervisor_free(CroftHypervisor *hypervisor)
 
 void croft_hypervisor_listen(CroftHypervisor *hypervisor)
 {
-    virConnect *connection = connect_for(hypervisor, EVENTS, NULL);
+    virConnect *handle = connect_for(hypervisor, EVENTS, NULL);
 
-    if (connection != NULL)
-        virConnectClose(connection);
+    if (handle != NULL)
+        virConnectClose(handle);
 }
 
 int croft_hypervisor_count_subscriptions(CroftHypervisor *hypervisor)
@@ -198,23 +199,23 @@ int croft_hypervisor_count_subscriptions(CroftHypervisor *hypervisor)
 gboolean croft_hypervisor_get_qemu_version(CroftHypervisor *hypervisor, gulong *version,
                                            GError **error)
 {
-    g_autoptr(virConnect) connection = connect_for(hypervisor, STARTS, error);
+    g_autoptr(virConnect) handle = connect_for(hypervisor, STARTS, error);
 
-    return connection != NULL &&
-           (virConnectGetVersion(connection, version) == 0 || fail_libvirt(connection, error));
+    return handle != NULL &&
+           (virConnectGetVersion(handle, version) == 0 || fail_libvirt(handle, error));
 }
 
 gboolean croft_hypervisor_get_apparmor(CroftHypervisor *hypervisor, gboolean *is_used,
                                        GError **error)
 {
-    g_autoptr(virConnect) connection = connect_for(hypervisor, QUICK, error);
+    g_autoptr(virConnect) handle = connect_for(hypervisor, QUICK, error);
     virSecurityModel security = {0};
 
-    if (connection == NULL)
+    if (handle == NULL)
         return FALSE;
-    if (virNodeGetSecurityModel(connection, &security) < 0 &&
+    if (virNodeGetSecurityModel(handle, &security) < 0 &&
         virGetLastErrorCode() != VIR_ERR_NO_SUPPORT)
-        return fail_libvirt(connection, error);
+        return fail_libvirt(handle, error);
     *is_used = g_str_equal(security.model, "apparmor");
     return TRUE;
 }
@@ -226,33 +227,33 @@ gboolean croft_hypervisor_can_skip_probe(CroftHypervisor *hypervisor)
 
 gboolean croft_hypervisor_create(CroftHypervisor *hypervisor, const char *xml, GError **error)
 {
-    g_autoptr(virConnect) connection = connect_for(hypervisor, STARTS, error);
+    g_autoptr(virConnect) handle = connect_for(hypervisor, STARTS, error);
 
-    if (connection == NULL)
+    if (handle == NULL)
         return FALSE;
     croft_hypervisor_listen(hypervisor);
 
-    g_autoptr(virDomain) domain = virDomainCreateXML(connection, xml, VIR_DOMAIN_START_PAUSED);
+    g_autoptr(virDomain) domain = virDomainCreateXML(handle, xml, VIR_DOMAIN_START_PAUSED);
     if (domain == NULL && strstr(virGetLastErrorMessage(), CROFT_PROBE_CAPABILITY) != NULL)
         g_atomic_int_set(&hypervisor->must_probe, TRUE);
-    return domain != NULL || fail_libvirt(connection, error);
+    return domain != NULL || fail_libvirt(handle, error);
 }
 
-static virDomain *find_domain(Connection *lane, virConnect *connection, const char *machine)
+static virDomain *find_domain(Connection *connection, virConnect *handle, const char *machine)
 {
     g_autofree char *name = g_strconcat(CROFT_DOMAIN_PREFIX, machine, NULL);
 
-    g_mutex_lock(&lane->lock);
-    virDomain *domain = g_hash_table_lookup(lane->domains, machine);
+    g_mutex_lock(&connection->lock);
+    virDomain *domain = g_hash_table_lookup(connection->domains, machine);
     gboolean known =
-        domain != NULL && virDomainGetConnect(domain) == connection && virDomainRef(domain) == 0;
-    g_mutex_unlock(&lane->lock);
-    if (known || (domain = virDomainLookupByName(connection, name)) == NULL)
+        domain != NULL && virDomainGetConnect(domain) == handle && virDomainRef(domain) == 0;
+    g_mutex_unlock(&connection->lock);
+    if (known || (domain = virDomainLookupByName(handle, name)) == NULL)
         return domain;
 
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lane->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&connection->lock);
     virDomainRef(domain);
-    g_hash_table_insert(lane->domains, g_strdup(machine), domain);
+    g_hash_table_insert(connection->domains, g_strdup(machine), domain);
     return domain;
 }
 
@@ -264,16 +265,16 @@ static void forget_domain(CroftHypervisor *hypervisor, const char *machine)
     }
 }
 
-static gboolean try_on_domain(CroftHypervisor *hypervisor, Connection *lane, const char *machine,
-                              DomainFunc func, gpointer data, GError **error)
+static gboolean try_on_domain(CroftHypervisor *hypervisor, Connection *connection,
+                              const char *machine, DomainFunc func, gpointer data, GError **error)
 {
-    g_autoptr(virConnect) connection = open_connection(hypervisor, lane, error);
+    g_autoptr(virConnect) handle = open_connection(hypervisor, connection, error);
 
-    if (connection == NULL)
+    if (handle == NULL)
         return FALSE;
 
-    g_autoptr(virDomain) domain = find_domain(lane, connection, machine);
-    return (domain != NULL && func(domain, data) >= 0) || fail_libvirt(connection, error);
+    g_autoptr(virDomain) domain = find_domain(connection, handle, machine);
+    return (domain != NULL && func(domain, data) >= 0) || fail_libvirt(handle, error);
 }
 
 static gboolean on_domain(CroftHypervisor *hypervisor, ConnectionKind kind, const char *machine,
@@ -322,7 +323,10 @@ static int set_running(virDomain *domain, gpointer data)
 
     if (change(domain) == 0)
         return 0;
-    /* To be there already is an error to libvirt. Asking clears the error, so make it again. */
+    /*
+     * libvirt fails if the domain has that state already. Reading the state clears the error, so
+     * the call is repeated to get it back.
+     */
     return virDomainGetState(domain, &state, NULL, 0) == 0 && state == wanted ? 0 : change(domain);
 }
 

@@ -20,7 +20,7 @@
 #define EXIT_TIMEOUT (30 * G_TIME_SPAN_SECOND)
 
 struct CroftMachines {
-    GMutex lock; /* over the rest */
+    GMutex lock; /* guards the fields below */
     GCond removed;
     GHashTable *by_id;
     gint64 next_user; /* counted from QemuUserFirst */
@@ -122,7 +122,7 @@ static gboolean has_user(gpointer id, gpointer machine, gpointer user)
            croft_slot_is_of(id, GPOINTER_TO_UINT(user));
 }
 
-/* Goes round the range, so that an id rests as long as it can. Returns 0 if all are taken. */
+/* Round robin, so that an id is reused as late as possible. Returns 0 if all are taken. */
 static uid_t find_free_user(CroftHost *host, gboolean needs_profile)
 {
     CroftMachines *machines = host->machines;
@@ -208,7 +208,7 @@ CroftMachine *croft_machine_adopt(CroftHost *host, const char *id, const CroftSi
         add_locked(host, g_strdup(id), croft_machine_files_user(id), size, disk_id, base_id);
     g_mutex_unlock(&host->machines->lock);
 
-    /* Machines of the first layout left no note. */
+    /* Machines that 0.1.0 started have no such file. */
     if ((machine->needs = croft_machine_files_read_needs(id)) == NULL)
         machine->needs = croft_hardware_describe(croft_hardware(), CROFT_LAYOUT_PLAIN);
     machine->boots = base_id == NULL;

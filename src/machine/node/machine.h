@@ -35,7 +35,7 @@ typedef struct {
     int pidfd;
 
     gint last_event;      /* the CroftGuestEvent with which it ended, or 0 */
-    gint needs_reconcile; /* its state or its policy may be at odds with its sandbox's record */
+    gint needs_reconcile; /* its state or policy may differ from its sandbox's record */
     gint discarded;
     gint unanswered;        /* requests to its guest that nobody waits for */
     gint has_old_variables; /* they may have changed while it was suspended */
@@ -61,7 +61,7 @@ CroftMachine *croft_machine_ref(CroftMachine *machine);
 void croft_machine_unref(CroftMachine *machine);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftMachine, croft_machine_unref)
 
-/* Takes the reference, and ends the machine behind the caller's back. */
+/* Takes the reference, and ends the machine in the background. */
 void croft_machine_discard(CroftMachine *machine);
 
 /* A machine that no record names yet. It is discarded unless it is stolen from its scope. */
@@ -75,7 +75,8 @@ CroftPendingMachine *croft_machine_new(CroftHost *host, const CroftSize *size, C
 /* Sets its pid and pidfd, if its QEMU runs. */
 void croft_machine_find_process(CroftMachine *machine);
 
-/* Takes charge of what an earlier croft-machined left, running or not. The last three may be NULL.
+/*
+ * Takes charge of what an earlier croft-machined left, running or not. The last three may be NULL.
  */
 CroftMachine *croft_machine_adopt(CroftHost *host, const char *id, const CroftSize *size,
                                   const char *disk_id, const char *base_id);

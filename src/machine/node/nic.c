@@ -52,7 +52,7 @@ void croft_nic_detach(CroftHost *host, const char *machine)
         g_debug("Machine %s was not released: %s", machine, error->message);
 }
 
-/* Apart from the host's, whose calls wait long and must not queue behind visits. */
+/* A connection of its own, with a short timeout, so that other calls do not queue behind these. */
 static CroftPeer *get_quick_peer(GError **error)
 {
     static GMutex lock;
@@ -79,7 +79,7 @@ int croft_nic_open_socket(const char *machine, guint16 port, char **address)
     if (fd >= 0)
         g_variant_get_child(reply, 1, "s", address);
     else if (error != NULL)
-        g_debug("A visit to machine %s takes the channel: %s", machine, error->message);
+        g_debug("A hosted connection to machine %s uses the channel: %s", machine, error->message);
     return fd;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A machine's network card: its tap on the host, and its settings in the guest. */
+/* A machine's NIC: its tap on the host, and its settings in the guest. */
 #pragma once
 
 #include "machine/base/host.h"
@@ -11,12 +11,11 @@ char *croft_nic_read_ca(const CroftSettings *settings, GError **error);
 CROFT_MUST_USE gboolean croft_nic_attach(CroftHost *host, const char *machine, GError **error);
 void croft_nic_detach(CroftHost *host, const char *machine);
 
-/* As OpenSocket of org.croft.Network1. -1 if that fails or is slow: visits have another way. */
+/* As OpenSocket of org.croft.Network1. -1 if that fails or is slow: the channel is used then. */
 int croft_nic_open_socket(const char *machine, guint16 port, char **address);
 
-/* Adds the gateway, the CA and, unless it is 0, the addresses of @place to an "identity" request.
- */
-void croft_nic_add_settings(GByteArray *request, CroftHost *host, gint64 place);
+/* Adds the gateway, the CA and the addresses of a valid index to an "identity" request. */
+void croft_nic_add_settings(GByteArray *request, CroftHost *host, gint64 address_index);
 
 /* Whether it lies in the subnet. 0 never does. */
 gboolean croft_address_is_valid(CroftHost *host, gint64 address_index);

@@ -31,7 +31,7 @@ typedef struct {
 
 #define INDEX_MAGIC "CROFTPG1"
 
-gboolean croft_pages_locate(pid_t pid, guint64 size, gboolean of_file, CroftPageLocation *place,
+gboolean croft_pages_locate(pid_t pid, guint64 size, gboolean of_file, CroftPageLocation *location,
                             GError **error)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/maps", pid);
@@ -49,7 +49,7 @@ gboolean croft_pages_locate(pid_t pid, guint64 size, gboolean of_file, CroftPage
 
         if (end - start == size && g_str_has_prefix(field, " rw-p ") &&
             (strchr(field, '/') != NULL) == of_file) {
-            *place = (CroftPageLocation){CROFT_PAGES_IN_PROCESS, .pid = pid, .start = start};
+            *location = (CroftPageLocation){CROFT_PAGES_IN_PROCESS, .pid = pid, .start = start};
             found++;
         }
     }
@@ -237,24 +237,25 @@ gboolean croft_pages_copy(GArray *runs, const CroftPageLocation *from, const Cro
                           &copy, error);
 }
 
-static void place_after_index(int fd, guint64 n_runs, CroftPageLocation *place)
+static void locate_after_index(int fd, guint64 n_runs, CroftPageLocation *location)
 {
     guint64 end = sizeof(Index) + n_runs * sizeof(CroftRun);
 
-    *place = (CroftPageLocation){CROFT_PAGES_PACKED, .fd = fd,
-                                 .start = (end + CROFT_PAGE_SIZE - 1) & -(guint64)CROFT_PAGE_SIZE};
+    *location =
+        (CroftPageLocation){CROFT_PAGES_PACKED, .fd = fd,
+                            .start = (end + CROFT_PAGE_SIZE - 1) & -(guint64)CROFT_PAGE_SIZE};
 }
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
-gboolean croft_pages_write_index(int fd, GArray *runs, guint64 size, CroftPageLocation *place,
+gboolean croft_pages_write_index(int fd, GArray *runs, guint64 size, CroftPageLocation *location,
                                  GError **error)
 {
     Index index = {.memory_size = size, .n_runs = runs->len};
 
     memcpy(index.magic, INDEX_MAGIC, sizeof index.magic);
-    place_after_index(fd, runs->len, place);
-    if (ftruncate(fd, (off_t)(place->start + croft_runs_length(runs))) < 0)
+    locate_after_index(fd, runs->len, location);
+    if (ftruncate(fd, (off_t)(location->start + croft_runs_length(runs))) < 0)
         return croft_fail_errno(error, "Cannot save the guest's memory");
     return croft_fd_write_at(fd, &index, sizeof index, 0, error) &&
            croft_fd_write_at(fd, runs->data, runs->len * sizeof(CroftRun), sizeof index, error);
@@ -275,7 +276,7 @@ static gboolean are_valid(GArray *runs, guint64 size)
     return TRUE;
 }
 
-GArray *croft_pages_read_index(int fd, guint64 size, CroftPageLocation *place, GError **error)
+GArray *croft_pages_read_index(int fd, guint64 size, CroftPageLocation *location, GError **error)
 {
     g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(CroftRun));
     struct stat file;
@@ -288,9 +289,9 @@ GArray *croft_pages_read_index(int fd, guint64 size, CroftPageLocation *place, G
         g_array_set_size(runs, index.n_runs);
         if (!read_at(fd, runs->data, runs->len * sizeof(CroftRun), sizeof index, error))
             return NULL;
-        place_after_index(fd, runs->len, place);
+        locate_after_index(fd, runs->len, location);
         if (are_valid(runs, size) && fstat(fd, &file) == 0 &&
-            (guint64)file.st_size == place->start + croft_runs_length(runs))
+            (guint64)file.st_size == location->start + croft_runs_length(runs))
             return g_steal_pointer(&runs);
     }
     croft_fail(error, CROFT_ERROR_INTERNAL, "The saved pages are damaged or cut short");

@@ -28,7 +28,7 @@ typedef struct {
 
 /* Finds a private mapping of exactly @size bytes, of a file or not. There must be just one. */
 CROFT_MUST_USE gboolean croft_pages_locate(pid_t pid, guint64 size, gboolean of_file,
-                                           CroftPageLocation *place, GError **error);
+                                           CroftPageLocation *location, GError **error);
 
 /* The runs that the process has written to, and so has its own copy of. */
 GArray *croft_pages_find_changed(const CroftPageLocation *process, guint64 size, GError **error);
@@ -38,7 +38,7 @@ guint64 croft_runs_length(GArray *runs);
 CROFT_MUST_USE gboolean croft_pages_copy(GArray *runs, const CroftPageLocation *from,
                                          const CroftPageLocation *to, GError **error);
 
-/* A packed file begins with its list of runs. These set @place to where the pages follow. */
+/* A packed file begins with its list of runs. These set @location to where the pages follow. */
 CROFT_MUST_USE gboolean croft_pages_write_index(int fd, GArray *runs, guint64 size,
-                                                CroftPageLocation *place, GError **error);
-GArray *croft_pages_read_index(int fd, guint64 size, CroftPageLocation *place, GError **error);
+                                                CroftPageLocation *location, GError **error);
+GArray *croft_pages_read_index(int fd, guint64 size, CroftPageLocation *location, GError **error);

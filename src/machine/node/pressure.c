@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Memory is polled, since the kernel's pressure figures rise only once reclaim stalls, and
- * without swap that is just before it kills. */
+/*
+ * Memory is polled, since the kernel's pressure figures rise only once reclaim stalls, and without
+ * swap that is just before it kills.
+ */
 #include "machine/node/pressure.h"
 
 #include "machine/node/capacity.h"
@@ -30,7 +32,7 @@ struct CroftPressure {
     CroftHost *host;
     Trend trend; /* the sampling thread's own */
 
-    GMutex lock; /* over the rest */
+    GMutex lock; /* guards the fields below */
     GCond changed;
     gboolean high;
     gint64 goal;     /* the available memory at which it ends */

@@ -8,6 +8,7 @@
 #include "common/file.h"
 #include "machine/node/devices.h"
 #include "machine/node/hardware.h"
+#include "machine/node/headroom.h"
 #include "machine/node/pages.h"
 
 #define CAPTURE_ATTEMPTS 8
@@ -37,12 +38,12 @@ static gboolean write_devices(CroftStoreItem *memory, GBytes *devices, GError **
                                         g_bytes_get_size(devices), 0, error);
 }
 
-static gboolean locate(CroftMachine *machine, CroftPageLocation *place, GError **error)
+static gboolean locate(CroftMachine *machine, CroftPageLocation *location, GError **error)
 {
     if (!croft_machine_is_alive(machine))
         return croft_fail(error, CROFT_ERROR_INTERRUPTED, "The virtual machine has ended");
-    return croft_pages_locate(machine->pid, machine->size.memory, machine->base_id != NULL, place,
-                              error);
+    return croft_pages_locate(machine->pid, machine->size.memory, machine->base_id != NULL,
+                              location, error);
 }
 
 typedef gboolean (*SinkFunc)(GArray *runs, const CroftPageLocation *from, const CroftSize *size,
@@ -126,6 +127,9 @@ gboolean croft_memory_precopy(CroftMachine *source, CroftMachine *blank, GError 
     g_autoptr(GArray) runs = NULL;
     CroftPageLocation from = {0};
 
+    /* Changed pages are part of this figure, which is far quicker to get than their list. */
+    if (croft_headroom_used_by(source) <= PRECOPY_ABOVE_BYTES)
+        return TRUE;
     return locate(source, &from, error) &&
            (runs = croft_pages_find_changed(&from, source->size.memory, error)) != NULL &&
            (croft_runs_length(runs) <= PRECOPY_ABOVE_BYTES ||
@@ -224,8 +228,8 @@ gboolean croft_memory_flatten(CroftStoreItem **memory, const CroftSize *size, GE
         (to = open_part(flat, "ram", O_WRONLY | O_CREAT, error)) < 0)
         return FALSE;
 
-    CroftPageLocation place = {CROFT_PAGES_FLAT, .fd = to};
-    if (!croft_fd_copy(from, to, error) || !copy_saved_pages(*memory, size, &place, error) ||
+    CroftPageLocation location = {CROFT_PAGES_FLAT, .fd = to};
+    if (!croft_fd_copy(from, to, error) || !copy_saved_pages(*memory, size, &location, error) ||
         !write_devices(flat, devices, error))
         return FALSE;
     flat->properties = g_variant_ref((*memory)->properties);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Through systemd, which applies what the host has controllers for. libvirt would refuse to start.
+/*
+ * Through systemd, which applies what the host has controllers for. libvirt would refuse to start.
  */
 #include "machine/node/shares.h"
 

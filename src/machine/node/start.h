@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Starts a machine: its files, its link, its domain and its network card. */
+/* Starts a machine: its files, its link, its domain and its NIC. */
 #pragma once
 
 #include "machine/node/machine.h"

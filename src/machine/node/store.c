@@ -21,12 +21,12 @@ struct CroftStoreClient {
     /* Imports take long, so they hold their items under names that a sweep leaves alone. */
     char *import_prefix;
 
-    /* Shared from an item's making until it is pinned; a sweep has it alone. */
+    /* Read-locked from an item's creation until it is pinned. A sweep takes the write lock. */
     GRWLock making;
     GPtrArray *last_held; /* under making */
     gboolean swept_once;  /* under making */
 
-    GMutex lock; /* over the rest */
+    GMutex lock; /* guards the fields below */
     GHashTable *pins;
     gboolean released;
     gboolean made;
@@ -360,7 +360,7 @@ static int compare_ids(gconstpointer a, gconstpointer b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* Pins stand still meanwhile, so an item that passes between a pin and a record is not missed. */
+/* Pins are locked meanwhile, so an item that moves between a pin and a record is not missed. */
 static GPtrArray *list_held(CroftStoreClient *store, gboolean *made, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);

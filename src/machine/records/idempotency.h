@@ -34,19 +34,20 @@ CROFT_MUST_USE gboolean croft_records_find_claim(CroftHost *host, const char *cl
 /* The bytes that an owner's calls and results take, or -1. */
 gint64 croft_records_measure_calls(CroftHost *host, gint64 owner, GError **error);
 
-/* In a transaction. It replaces an expired one with that key, and its claim becomes its command_id.
+/*
+ * In a transaction. It replaces an expired one with that key, and its claim becomes its command_id.
  */
 CROFT_MUST_USE gboolean croft_records_add_call(CroftHost *host,
                                                const CroftIdempotencyRecord *record,
                                                GError **error);
 
-/* @holder may be NULL. */
+/* @pauseer may be NULL. */
 CROFT_MUST_USE gboolean croft_records_set_claim(CroftHost *host, gint64 id, const char *claim,
                                                 const char *holder, GError **error);
 
 CROFT_MUST_USE gboolean croft_records_delete_call(CroftHost *host, gint64 id, GError **error);
 
-/* Frees the key that made @made, which has come to nothing. */
+/* Frees the idempotency key of the call that made @made, which has failed. */
 CROFT_MUST_USE gboolean croft_idempotency_forget(CroftHost *host, const char *made, GError **error);
 
 /*

@@ -15,7 +15,8 @@ CroftInstance *croft_records_get_instance(CroftHost *host, GError **error);
 CROFT_MUST_USE gboolean croft_records_set_drained(CroftHost *host, gboolean drained,
                                                   GError **error);
 
-/* Notes durably that the service is alive, if any usage, lease or time of deletion depends on it.
+/*
+ * Notes durably that the service is alive, if any usage, lease or time of deletion depends on it.
  */
 CROFT_MUST_USE gboolean croft_records_note_alive(CroftHost *host, GError **error);
 

@@ -8,7 +8,7 @@
 #include "machine/records/sandboxes-private.h"
 #include "machine/records/snapshots-private.h"
 
-/* Of several labels the rarest leads. Counting stops here. */
+/* The query is driven by the rarest label. Counting stops here. */
 #define COMMON_LABEL 200
 
 typedef struct {
@@ -149,7 +149,7 @@ static GPtrArray *get(CroftHost *host, const CroftListing *listing, Plan plan, G
                              " WHERE subject = s.id AND kind = 'label' AND name = w.key))");
     g_string_append(sql, " AND (?9 = '' OR EXISTS (SELECT 1 FROM pairs"
                          " WHERE subject = s.id AND kind = '" CROFT_MAKER "' AND name = ?9))");
-    /* Or whoever is confined to one sandbox would choose what the owner runs in others. */
+    /* Or a caller restricted to one sandbox could choose what the owner runs in others. */
     if (plan.labels_need_owner && labels != NULL && g_variant_n_children(listing->labels) > 0)
         g_string_append(sql, " AND s.made_by = 'owner'");
     g_string_append_printf(sql, " AND (%s.created_at, %s.id) %s (?6, ?7)", order, order,

@@ -2,7 +2,6 @@
 /* Pages of sandboxes and of snapshots, whose cost does not grow with those that are passed over. */
 #pragma once
 
-#include "common/options.h"
 #include "machine/records/owners.h"
 
 #define CROFT_LISTING_PAGE_MAX 10000
@@ -16,14 +15,6 @@ typedef struct {
     gboolean newest_first;
     gboolean evicted_runs; /* for the states, one that is down for lack of memory is running */
 } CroftListing;
-
-/* clang-format off */
-#define CROFT_LISTING_OPTIONS(listing)                                                             \
-    {"labels", CROFT_OPTION_MAP, &(listing).labels},                                               \
-    {"limit", CROFT_OPTION_INTEGER, &(listing).limit, 1, CROFT_LISTING_PAGE_MAX},                  \
-    {"cursor", CROFT_OPTION_STRING, &(listing).cursor},                                            \
-    {"newestFirst", CROFT_OPTION_BOOLEAN, &(listing).newest_first}
-/* clang-format on */
 
 /* Arrays of CroftSandbox, and of CroftSnapshot. */
 GPtrArray *croft_listing_get_sandboxes(CroftHost *host, const CroftListing *listing,

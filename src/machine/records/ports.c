@@ -42,7 +42,8 @@ gint64 croft_records_count_other_ports(CroftHost *host, const char *sandbox, gin
     return croft_row_take_number(row, "count");
 }
 
-/* The index has only a token's first digits, so the time that this takes tells nothing of the rest.
+/*
+ * The index has only a token's first digits, so the time that this takes tells nothing of the rest.
  */
 GStrv croft_records_list_similar_tokens(CroftHost *host, const char *token, GError **error)
 {

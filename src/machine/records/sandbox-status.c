@@ -34,7 +34,8 @@ gboolean croft_sandbox_set_placement(CroftSandbox *sandbox, const CroftPlacement
 {
     const CroftIdentity *identity = placement->identity;
     const CroftSize *size = &placement->size;
-    /* Old memory over a newer disk corrupts the filesystem, so it is dropped before anything runs.
+    /*
+     * Old memory over a newer disk corrupts the filesystem, so it is dropped before anything runs.
      */
     CroftCommit commit = sandbox->memory_item != NULL ? CROFT_COMMIT_DURABLE : CROFT_COMMIT_LAZY;
 

@@ -20,8 +20,10 @@ CROFT_MUST_USE gboolean croft_sandbox_set_state_and_cause(CroftSandbox *sandbox,
                                                           CroftState state, CroftCause cause,
                                                           GError **error);
 
-/* Without reading the record again, for a transaction that may yet be refused. Saved memory of
- * another size is dropped. */
+/*
+ * Without reading the record again, for a transaction that may yet be refused. Saved memory of
+ * another size is dropped.
+ */
 CROFT_MUST_USE gboolean croft_sandbox_write_starting(const CroftSandbox *sandbox,
                                                      const CroftSize *size, gint64 expires_at,
                                                      GError **error);

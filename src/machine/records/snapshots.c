@@ -3,7 +3,6 @@
 
 #include <glib/gi18n.h>
 
-#include "common/names.h"
 #include "machine/records/records.h"
 #include "machine/records/row.h"
 #include "machine/records/snapshots-private.h"

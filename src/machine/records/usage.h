@@ -34,8 +34,10 @@ GPtrArray *croft_records_sum_usage(CroftHost *host, const CroftUsageQuery *query
 CROFT_MUST_USE gboolean croft_usage_note_labels(CroftHost *host, const char *sandbox,
                                                 GError **error);
 
-/* For a sandbox whose machine ended while no croft-machined watched: it pays until the last
- * croft_records_note_alive(). */
+/*
+ * For a sandbox whose machine ended while no croft-machined watched: it pays until the last
+ * croft_records_note_alive().
+ */
 CROFT_MUST_USE gboolean croft_usage_cut_short(CroftHost *host, const char *sandbox, GError **error);
 
 /* Makes the settings' prices those from now on. */

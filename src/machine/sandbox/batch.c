@@ -92,7 +92,7 @@ static gboolean record_all(gpointer data, GError **error)
                                error) ||
             (sandbox = croft_sandbox_read(host, id, error)) == NULL)
             return FALSE;
-        /* Nobody else knows the id yet, so this does not wait. */
+        /* Nobody else knows the id yet, so this lock is free. */
         sandbox->lock = croft_lock_wait(host->queues, id);
         g_ptr_array_add(batch->sandboxes, sandbox);
         if (!croft_grants_add(host, spec->owner, id, spec->secrets, error))

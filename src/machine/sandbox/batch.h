@@ -5,7 +5,7 @@
 #include "machine/records/sandbox-spec.h"
 
 /*
- * Records @count sandboxes as starting, all or none, and returns them with their turns held. If
+ * Records @count sandboxes as starting, all or none, and returns them with their locks held. If
  * there are several, a given name gets -1, -2 and so on.
  */
 GPtrArray *croft_batch_record(CroftHost *host, const CroftSandboxSpec *spec, guint count,

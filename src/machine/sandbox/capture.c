@@ -1,36 +1,36 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/capture.h"
 
-#include "common/file.h"
 #include "machine/node/guest.h"
 #include "machine/node/saved-memory.h"
 #include "machine/sandbox/layers.h"
 
-gboolean croft_pause_begin(CroftPause *hold, CroftSandbox *sandbox, gboolean sync, GError **error)
+gboolean croft_pause_begin(CroftPause *pause, CroftSandbox *sandbox, gboolean sync, GError **error)
 {
-    *hold = (CroftPause){sandbox, croft_machines_find(sandbox->host, sandbox->machine)};
-    if ((sandbox->state == CROFT_SUSPENDED && !croft_machine_run(hold->machine, error)) ||
-        !croft_guest_freeze(hold->machine, sync, error))
+    *pause = (CroftPause){sandbox, croft_machines_find(sandbox->host, sandbox->machine)};
+    if ((sandbox->state == CROFT_SUSPENDED && !croft_machine_run(pause->machine, error)) ||
+        !croft_guest_freeze(pause->machine, sync, error))
         return FALSE;
-    hold->paused_at = g_get_monotonic_time();
-    return croft_machine_pause(hold->machine, error);
+    pause->paused_at = g_get_monotonic_time();
+    return croft_machine_pause(pause->machine, error);
 }
 
-void croft_pause_end(CroftPause *hold)
+void croft_pause_end(CroftPause *pause)
 {
-    g_autoptr(CroftMachine) machine = g_steal_pointer(&hold->machine);
+    g_autoptr(CroftMachine) machine = g_steal_pointer(&pause->machine);
     g_autoptr(GError) error = NULL;
 
     if (machine == NULL)
         return;
     /* A suspended one stays frozen too. The thaw comes with its resume. */
-    if (!(hold->sandbox->state == CROFT_SUSPENDED ? croft_machine_pause(machine, &error)
-                                                  : croft_guest_continue_nowait(machine, &error))) {
-        croft_sandbox_log(hold->sandbox, "it does not go on yet after being copied: %s",
+    if (!(pause->sandbox->state == CROFT_SUSPENDED
+              ? croft_machine_pause(machine, &error)
+              : croft_guest_continue_nowait(machine, &error))) {
+        croft_sandbox_log(pause->sandbox, "it does not go on yet after being copied: %s",
                           error->message);
         g_atomic_int_set(&machine->needs_reconcile, TRUE);
     }
-    hold->paused_for = g_get_monotonic_time() - hold->paused_at;
+    pause->paused_for = g_get_monotonic_time() - pause->paused_at;
 }
 
 void croft_copy_clear(CroftCopy *copy)
@@ -43,15 +43,15 @@ static gboolean take_running(CroftCopy *copy, CroftSandbox *sandbox, CroftStoreI
                              gboolean with_memory, GError **error)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
-    g_auto(CroftPause) hold = {0};
+    g_auto(CroftPause) pause = {0};
 
     if ((with_memory && (copy->memory = croft_memory_prepare(machine, error)) == NULL) ||
-        !croft_pause_begin(&hold, sandbox, TRUE, error) ||
+        !croft_pause_begin(&pause, sandbox, TRUE, error) ||
         (with_memory && !croft_memory_save(machine, copy->memory, error)) ||
         !croft_item_copy_disk(disk, copy->disk, error))
         return FALSE;
-    croft_pause_end(&hold);
-    copy->paused_for += hold.paused_for;
+    croft_pause_end(&pause);
+    copy->paused_for += pause.paused_for;
     return TRUE;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Copies of a sandbox at one instant. All of these need its turn. */
+/* Copies of a sandbox at one instant. All of these need its lock. */
 #pragma once
 
 #include "machine/node/machine.h"
@@ -14,11 +14,11 @@ typedef struct {
 } CroftPause;
 
 /* Sets paused_for. It may be called before the end of the scope too. */
-void croft_pause_end(CroftPause *hold);
+void croft_pause_end(CroftPause *pause);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CroftPause, croft_pause_end)
 
-/* @hold starts as zeros. With @sync the disk is whole without the memory. */
-CROFT_MUST_USE gboolean croft_pause_begin(CroftPause *hold, CroftSandbox *sandbox, gboolean sync,
+/* @pause starts as zeros. With @sync the disk is whole without the memory. */
+CROFT_MUST_USE gboolean croft_pause_begin(CroftPause *pause, CroftSandbox *sandbox, gboolean sync,
                                           GError **error);
 
 typedef struct {

@@ -7,7 +7,7 @@
 #include "machine/records/sandbox-spec.h"
 #include "machine/records/selection.h"
 
-/* A longer gap between two advances means that this process, or the whole host, stood still. */
+/* A longer gap between two advances means that this process or the whole host was suspended. */
 #define GAP_MAX (3 * G_TIME_SPAN_SECOND)
 #define CHECK_INTERVAL (2 * G_TIME_SPAN_SECOND)
 #define WRITE_INTERVAL (5 * G_TIME_SPAN_SECOND)
@@ -18,18 +18,18 @@ static const char *const units[] = {"croft-gatewayd.socket", "croft-gatewayd-edg
 struct CroftClocks {
     CroftHost *host;
     gint64 advanced_at;
-    GTimeSpan owed; /* for how long they stood still, that the records do not have yet */
+    GTimeSpan paused_for; /* paused time that is not in the records yet */
     gboolean was_active[G_N_ELEMENTS(units)];
     gint unit_is_down;
     GThread *watcher;
     GAsyncQueue *stop;
 };
 
-static gboolean give_back(gpointer data, GError **error)
+static gboolean postpone(gpointer data, GError **error)
 {
     const CroftClocks *clocks = data;
 
-    return croft_records_postpone_deletions(clocks->host, clocks->owed, clocks->advanced_at,
+    return croft_records_postpone_deletions(clocks->host, clocks->paused_for, clocks->advanced_at,
                                             error) &&
            croft_records_note_alive(clocks->host, error);
 }
@@ -44,15 +44,15 @@ gboolean croft_clocks_advance(CroftClocks *clocks)
     g_autoptr(GError) error = NULL;
 
     if (!serves || now - clocks->advanced_at > GAP_MAX)
-        clocks->owed += MAX(now - clocks->advanced_at, 0);
+        clocks->paused_for += MAX(now - clocks->advanced_at, 0);
     clocks->advanced_at = now;
-    if (clocks->owed > (serves ? 0 : WRITE_INTERVAL)) {
-        if (croft_records_transact(host, CROFT_COMMIT_LAZY, give_back, clocks, &error))
-            clocks->owed = 0;
+    if (clocks->paused_for > (serves ? 0 : WRITE_INTERVAL)) {
+        if (croft_records_transact(host, CROFT_COMMIT_LAZY, postpone, clocks, &error))
+            clocks->paused_for = 0;
         else
-            g_debug("Deletions were not put off yet: %s", error->message);
+            g_debug("Deletions were not postponed yet: %s", error->message);
     }
-    return serves && clocks->owed == 0;
+    return serves && clocks->paused_for == 0;
 }
 
 static gboolean is_down(CroftClocks *clocks, gsize index)
@@ -79,7 +79,7 @@ static void check_units(CroftClocks *clocks)
             down = units[i];
     }
     if (down != NULL && !g_atomic_int_get(&clocks->unit_is_down))
-        g_message("Leases and times of deletion stand still until %s is active", down);
+        g_message("Leases and times of deletion are paused until %s is active", down);
     g_atomic_int_set(&clocks->unit_is_down, down != NULL);
 }
 

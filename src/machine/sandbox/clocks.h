@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Leases and times of deletion stand still while the host would refuse whoever renews them. */
+/* Pauses leases and times of deletion while the host would refuse to renew them. */
 #pragma once
 
 #include "machine/base/host.h"
 
 typedef struct CroftClocks CroftClocks;
 
-/* The time since an earlier croft-machined was last alive is given back at the first advance. */
+/* The first advance postpones them by the time since an earlier croft-machined was last alive. */
 CroftClocks *croft_clocks_new(CroftHost *host);
 void croft_clocks_free(CroftClocks *clocks);
 
-/* Call it often, from one thread. Returns whether the clocks run, so that what is due may go. */
+/*
+ * Call it often, from one thread. Returns FALSE while they are paused: nothing may be deleted then.
+ */
 gboolean croft_clocks_advance(CroftClocks *clocks);

@@ -83,8 +83,8 @@ static gboolean check_memory_allows(const CroftSnapshot *snapshot, gboolean isol
         ((!isolated || snapshot->isolated) && (!no_env || snapshot->no_env || snapshot->isolated)))
         return TRUE;
     return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                      _("Snapshot \"%s\" has memory, which cannot be made to forget what it was "
-                        "given: for a stricter sandbox, use a snapshot without memory"),
+                      _("Snapshot \"%s\" has memory, which may hold the secrets of its source: for "
+                        "\"isolated\" or \"noEnv\", use a snapshot without memory"),
                       snapshot->name);
 }
 
@@ -213,7 +213,9 @@ typedef struct {
     const CroftSize *size;
 } Rollback;
 
-/* The record keeps its size until the new machine is had, so the new size is held beside it. */
+/*
+ * The record keeps its size until the new machine is ready, so the new size is reserved beside it.
+ */
 static gboolean admit_rollback(gpointer data, GError **error)
 {
     CroftSandbox *sandbox = ((Rollback *)data)->sandbox;

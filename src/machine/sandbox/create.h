@@ -33,7 +33,8 @@ typedef struct {
 char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
                            const CroftCreateRequest *request, GError **error);
 
-/* With the turn held. If no machine can be had, the sandbox is as it was but for stricter egress.
+/*
+ * With the lock held. If no machine can be had, the sandbox is as it was but for stricter egress.
  */
 CROFT_MUST_USE gboolean croft_sandbox_roll_back(CroftSandbox *sandbox, const char *snapshot,
                                                 GError **error);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The stops and deletions that time brings. Each looks first, and interrupts only if it is due. */
+/* Timed stops and deletions. Each interrupts other operations only if it is really due. */
 #pragma once
 
 #include "machine/base/host.h"

@@ -57,16 +57,16 @@ static gboolean fork_directly(CroftSandbox *parent, CroftSandbox *child, GTimeSp
             ? croft_provision_blank(host, &parent->size, parent->base_item, disk->parent, error)
             : NULL;
     Direct direct = {machine, disk, blank};
-    g_auto(CroftPause) hold = {0};
+    g_auto(CroftPause) pause = {0};
 
     if (blank == NULL || !croft_memory_precopy(machine, blank, error) ||
-        !croft_pause_begin(&hold, parent, FALSE, error))
+        !croft_pause_begin(&pause, parent, FALSE, error))
         return FALSE;
 
     gboolean copied = croft_parallel(2, 2, copy_memory_or_disk, &direct, error);
     G_GNUC_UNUSED g_autoptr(GBytes) devices = direct.devices;
-    croft_pause_end(&hold);
-    *paused_for += hold.paused_for;
+    croft_pause_end(&pause);
+    *paused_for += pause.paused_for;
     return copied && croft_parallel(2, 2, load_or_flush, &direct, error) &&
            croft_sandbox_launch(child, &blank, FALSE, error) &&
            croft_sandbox_note_resume(child, NULL, error);
@@ -153,11 +153,14 @@ static GPtrArray *record_children(const CroftSandbox *parent, const CroftForkReq
 
     if (stricter && !request->disk_only) {
         croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                   _("Memory cannot be made to forget what it was given: a stricter copy must be "
-                     "of the disk only"));
+                   _("A copy with \"isolated\" or \"noEnv\" must be of the disk only, because "
+                     "memory may hold the secrets of its source"));
         return NULL;
     }
-    /* Forking is no way round a deadline, unless it is asked for as an update could be. */
+    /*
+     * A copy inherits the deadline, so that forking does not evade it. The caller may set another,
+     * as with an update.
+     */
     if (request->ttl < 0 && parent->expires_at > now)
         spec.expires_at = parent->expires_at;
     return croft_batch_record(parent->host, &spec, request->count, error);

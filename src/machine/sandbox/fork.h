@@ -17,6 +17,9 @@ typedef struct {
     const struct CroftIdempotency *idempotency; /* or NULL */
 } CroftForkRequest;
 
-/* Returns all the copies, or makes none. The parent's turn ends as soon as it has been copied. */
+/*
+ * Returns all the copies, or makes none. The parent's lock is released as soon as it has been
+ * copied.
+ */
 GPtrArray *croft_sandbox_fork(CroftSandbox *parent, const CroftForkRequest *request,
                               GTimeSpan *paused_for, GError **error);

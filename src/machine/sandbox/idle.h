@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Whether a sandbox is in use. Nothing here needs its turn. */
+/* Whether a sandbox is in use. Nothing here needs its lock. */
 #pragma once
 
 #include "machine/records/sandboxes.h"

@@ -85,7 +85,7 @@ gboolean croft_sandbox_start_guest(CroftSandbox *sandbox, CroftMachine *machine,
     gint64 sent = g_get_monotonic_time();
 
     croft_pools_delay_refills(sandbox->host->pools);
-    /* A link that misses this is mended by the next request, and is told then. */
+    /* A link that misses this is restarted by the next request, and is told then. */
     if (!croft_services_announce(sandbox, machine, &untold))
         g_debug("Machine %s was not told of its services: %s", machine->id, untold->message);
     croft_autofd int stream = request != NULL ? croft_guest_run_with(machine, request, error) : -1;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Joins a sandbox to a machine, and parts them. All of these need the sandbox's turn. */
+/* Assigns a machine to a sandbox, and releases it. All of these need the sandbox's lock. */
 #pragma once
 
 #include "machine/node/machine.h"

@@ -4,7 +4,7 @@
  * copies share, and each writes to a new file over it.
  *
  * The record names the new file before QEMU writes to it. An empty file reads as what is beneath
- * it, so the disk is right wherever this is cut short. A parent that is not sealed shows that it
+ * it, so the disk is right wherever this is interrupted. A parent that is not sealed shows that it
  * was, and the next start or copy finishes it.
  */
 #pragma once
@@ -12,7 +12,7 @@
 #include "machine/node/store.h"
 #include "machine/records/sandboxes.h"
 
-/* The sandbox's disk, over a sealed parent. This needs its turn. */
+/* The sandbox's disk, over a sealed parent. This needs its lock. */
 CroftStoreItem *croft_layers_get_disk(CroftSandbox *sandbox, GError **error);
 
 /* The same, and quick to copy if that can be had. Adds to @paused_for what the guest waited. */

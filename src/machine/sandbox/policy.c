@@ -23,7 +23,7 @@ gboolean croft_policy_check_access(gboolean owner_access, gboolean isolated, con
                         "neither isolated nor limited in egress: make one with access \"self\""));
 }
 
-static GVariant *describe(const CroftSandbox *sandbox, gint64 place, const char *mac,
+static GVariant *describe(const CroftSandbox *sandbox, gint64 address_index, const char *mac,
                           const char *egress)
 {
     gboolean in_default = croft_policy_has_default(sandbox->host, sandbox->isolated);
@@ -31,18 +31,18 @@ static GVariant *describe(const CroftSandbox *sandbox, gint64 place, const char 
     return g_variant_new_parsed(
         "{'sandbox': <%s>, 'name': <%s>, 'mac': <%s>, 'owner': <%x>, 'place': <%x>,"
         " 'isolated': <%b>, 'networks': %v, 'egress': <%s>, 'allow': %v}",
-        sandbox->id, sandbox->name, mac, sandbox->owner, place, sandbox->isolated,
+        sandbox->id, sandbox->name, mac, sandbox->owner, address_index, sandbox->isolated,
         croft_networks_list(sandbox->networks, in_default), croft_egress_kind(egress),
         croft_egress_entries(egress));
 }
 
-gboolean croft_policy_apply(const CroftSandbox *sandbox, CroftMachine *machine, gint64 place,
-                            const char *mac, GError **error)
+gboolean croft_policy_apply(const CroftSandbox *sandbox, CroftMachine *machine,
+                            gint64 address_index, const char *mac, GError **error)
 {
-    return croft_peer_do(
-        sandbox->host->networkd, "Apply",
-        g_variant_new("(s@a{sv})", machine->id, describe(sandbox, place, mac, sandbox->egress)),
-        error);
+    return croft_peer_do(sandbox->host->networkd, "Apply",
+                         g_variant_new("(s@a{sv})", machine->id,
+                                       describe(sandbox, address_index, mac, sandbox->egress)),
+                         error);
 }
 
 gboolean croft_policy_set_sleeper(const CroftSandbox *sandbox, GError **error)

@@ -7,14 +7,16 @@
 
 gboolean croft_policy_has_default(CroftHost *host, gboolean isolated);
 
-/* For @machine, which is the sandbox's or is about to be, with that place and MAC address. */
+/*
+ * For @machine, which is the sandbox's or is about to be, with that address index and MAC address.
+ */
 CROFT_MUST_USE gboolean croft_policy_apply(const CroftSandbox *sandbox, CroftMachine *machine,
-                                           gint64 place, const char *mac, GError **error);
+                                           gint64 address_index, const char *mac, GError **error);
 
 /* As SetSleeper of org.croft.Network1. */
 CROFT_MUST_USE gboolean croft_policy_set_sleeper(const CroftSandbox *sandbox, GError **error);
 
-/* Needs the turn, and wakes nothing. Either may be NULL to leave it as it is. */
+/* Needs the lock, and wakes nothing. Either may be NULL to leave it as it is. */
 CROFT_MUST_USE gboolean croft_policy_change(CroftSandbox *sandbox, const char *networks,
                                             const char *egress, GError **error);
 

@@ -37,7 +37,7 @@ static gboolean reconcile_ended(CroftSandbox *sandbox, CroftMachine *machine, GE
     CroftCause cause = sandbox->cause;
 
     if (sandbox->state == CROFT_STOPPING) {
-        /* It is where it was going, though without its memory. */
+        /* The stop is complete, though without saved memory. */
     } else if (!croft_machine_files_is_of_this_boot(sandbox->machine)) {
         cause = CROFT_CAUSE_HOST;
         croft_history_add(sandbox->host, sandbox->id, "stop", "the host went down");
@@ -60,7 +60,7 @@ static gboolean reconcile_running(CroftSandbox *sandbox, CroftMachine *machine, 
 {
     gboolean is_full = !croft_capacity_check_not_full(NULL);
 
-    /* It would only stall again, so the machine stays unsettled until there is room. */
+    /* It would only stall again, so it is reconciled again until there is room. */
     if (is_full && sandbox->cause == CROFT_CAUSE_DISK)
         return TRUE;
     g_atomic_int_set(&machine->needs_reconcile, FALSE);
@@ -118,7 +118,7 @@ static gboolean reconcile_without_machine(CroftSandbox *sandbox, GError **error)
     }
     if (sandbox->cause != CROFT_CAUSE_REBOOT)
         return croft_sandbox_set_state(sandbox, CROFT_STOPPED, error);
-    /* Or a guest that kept rebooting would never be caught running. */
+    /* Checked here, or a guest that kept rebooting would never be stopped for its budget. */
     if (croft_budget_is_spent(sandbox->host, sandbox->owner))
         return croft_sandbox_release_machine(sandbox, CROFT_STOPPED, CROFT_CAUSE_BUDGET, NULL,
                                              error);
@@ -144,9 +144,9 @@ static gboolean reconcile(CroftSandbox *sandbox, GError **error)
     return TRUE;
 }
 
-static CroftSandbox *begin(CroftHost *host, const char *id, CroftLock *turn, GError **error)
+static CroftSandbox *begin(CroftHost *host, const char *id, CroftLock *lock, GError **error)
 {
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read_locked(host, id, turn, error);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read_locked(host, id, lock, error);
 
     if (sandbox == NULL || !reconcile(sandbox, error))
         return NULL;
@@ -205,7 +205,7 @@ void croft_sandbox_reconcile(CroftHost *host, const char *id)
 
     if (sandbox == NULL && !croft_error_is_interruption(error) &&
         !g_error_matches(error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND))
-        g_message("Sandbox %s is not in order yet: %s", id, error->message);
+        g_message("Sandbox %s could not be reconciled; retrying: %s", id, error->message);
 }
 
 void croft_sandbox_reconcile_machine(CroftHost *host, const char *machine_id)

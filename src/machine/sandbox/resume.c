@@ -74,7 +74,8 @@ static gboolean run_from(CroftSandbox *sandbox, CroftStoreItem *memory, GError *
     return machine != NULL && croft_sandbox_launch(sandbox, &machine, memory != NULL, error);
 }
 
-/* Sets @reason if the guest has to boot instead. Fails only where trying later may keep the memory.
+/*
+ * Sets @reason if the guest has to boot instead. Fails only where trying later may keep the memory.
  */
 static gboolean restore(CroftSandbox *sandbox, const char **reason, GError **error)
 {
@@ -105,7 +106,7 @@ static gboolean give_up(CroftSandbox *sandbox, CroftState before, GError *failur
     g_autoptr(GError) unrecorded = NULL;
 
     if (croft_error_is_exiting(failure) || sandbox->machine != NULL) {
-        /* It is settled later. */
+        /* It is reconciled later. */
     } else if (!croft_error_is_transient(failure) || before != CROFT_STOPPED) {
         croft_sandbox_mark_failed(sandbox, failure->message);
     } else if (!croft_sandbox_set_state(sandbox, before, &unrecorded)) {
@@ -132,7 +133,7 @@ static gint64 bytes_to_load(CroftSandbox *sandbox, const CroftSize *size)
     return memory != NULL ? croft_memory_get_changed_bytes(memory) : 0;
 }
 
-/* One that Croft stopped by itself may take the place of others that are idle. */
+/* A sandbox that Croft itself stopped may evict idle ones to resume. */
 static gboolean find_room(CroftSandbox *sandbox, const CroftSize *size, CroftMemoryClaim *claim,
                           GError **error)
 {
@@ -174,7 +175,7 @@ static gboolean start(CroftSandbox *sandbox, const CroftSize *size, GError **err
     return croft_sandbox_note_resume(sandbox, reason, error);
 }
 
-/* It would only take a little more, and be suspended again. */
+/* Refuses a resume that would only be followed by another suspend. */
 static gboolean check_may_grow(CroftSandbox *sandbox, GError **error)
 {
     g_auto(CroftMemoryClaim) claim = {0};

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The ways up, for a sandbox whose turn is held. */
+/* Resume, and waking on use. Those that change a sandbox need its lock. */
 #pragma once
 
 #include "machine/base/size-request.h"
@@ -9,7 +9,7 @@
 CROFT_MUST_USE gboolean croft_sandbox_resume(CroftSandbox *sandbox, const CroftSizeRequest *resize,
                                              GError **error);
 
-/* Whether its stop, finished or not, is one that use undoes. */
+/* Whether using it would resume it. Its stop need not have finished. */
 gboolean croft_sandbox_wakes_on_use(const CroftSandbox *sandbox);
 
 /* Whether it would have to be resumed by hand before it can be used. */

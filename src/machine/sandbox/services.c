@@ -9,9 +9,9 @@
 
 static char *make_ticket(CroftHost *host, const char *machine)
 {
-    g_autofree char *proof = croft_hmac_make(host, "ticket", machine);
+    g_autofree char *hmac = croft_hmac_make(host, "ticket", machine);
 
-    return g_strconcat(machine, "_", proof, NULL);
+    return g_strconcat(machine, "_", hmac, NULL);
 }
 
 static GByteArray *make_request(const CroftSandbox *sandbox, CroftMachine *machine, GError **error)

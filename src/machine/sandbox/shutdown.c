@@ -41,7 +41,10 @@ static gboolean halt(CroftSandbox *sandbox, CroftMachine *machine, GError **erro
 
 static gboolean save(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
 {
-    /* A store that fails should cut no stream, but a host that is short cannot let a guest grow. */
+    /*
+     * The item is made first, so that a failure closes no stream; but not if memory is short and
+     * the guest could grow.
+     */
     gboolean halts_first = sandbox->cause == CROFT_CAUSE_MEMORY;
 
     if (halts_first && !halt(sandbox, machine, error))

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Saves or shuts down the machine of a sandbox that has one. All of these need the sandbox's lock.
+/*
+ * Saves or shuts down the machine of a sandbox that has one. All of these need the sandbox's lock.
  */
 #pragma once
 

@@ -22,14 +22,14 @@ CroftSnapshot *croft_snapshot_add(const CroftSnapshot *spec, GVariant *labels, G
                                   const CroftSandbox *source, const CroftIdempotency *idempotency,
                                   GError **error);
 
-/* The sandbox's turn ends as soon as it has been copied. */
+/* The sandbox's lock is released as soon as it has been copied. */
 CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, const char *made_by,
                                    gboolean with_memory, GVariant *labels,
                                    const CroftIdempotency *idempotency, GError **error);
 
 CROFT_MUST_USE gboolean croft_snapshot_delete(const CroftSnapshot *snapshot, GError **error);
 
-/* With the snapshot's turn held, this makes sure that its items cannot go before they are got. */
+/* With the snapshot's lock held, this makes sure that its items cannot go before they are got. */
 CROFT_MUST_USE gboolean croft_snapshot_check_exists(const CroftSnapshot *snapshot, GError **error);
 
 CroftPool *croft_snapshot_get_pool(const CroftSnapshot *snapshot, const CroftSize *size,

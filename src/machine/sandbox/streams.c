@@ -57,8 +57,8 @@ static GByteArray *make_request(const CroftCommand *command)
     croft_fields_add_flag(request, "follow", command->follow);
     if (command->tag != NULL)
         croft_fields_add(request, "tag", command->tag);
-    if (command->errand != NULL)
-        croft_fields_add(request, "errand", command->errand);
+    if (command->command_id != NULL)
+        croft_fields_add(request, "errand", command->command_id);
     return request;
 }
 

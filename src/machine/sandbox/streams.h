@@ -21,7 +21,7 @@ typedef struct {
     gboolean keep_stdin;
     gboolean follow;
     const char *tag;
-    const char *errand;
+    const char *command_id; /* of an idempotent command */
 } CroftCommand;
 
 /* These two return a stream, or -1. */

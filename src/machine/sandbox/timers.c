@@ -110,16 +110,16 @@ static void allow_for_missed_events(CroftTimers *timers)
 {
     CroftHost *host = timers->host;
     int subscriptions = croft_hypervisor_count_subscriptions(host->hypervisor);
-    g_autoptr(GPtrArray) rows = subscriptions != timers->subscriptions
-                                    ? croft_records_select(host, CROFT_SELECT_UP, NULL)
-                                    : NULL;
+    g_autoptr(GPtrArray) selected = subscriptions != timers->subscriptions
+                                        ? croft_records_select(host, CROFT_SELECT_UP, NULL)
+                                        : NULL;
 
-    if (rows == NULL)
+    if (selected == NULL)
         return;
     timers->subscriptions = subscriptions;
-    for (guint i = 0; i < rows->len; i++) {
+    for (guint i = 0; i < selected->len; i++) {
         g_autoptr(CroftMachine) machine =
-            croft_machines_find(host, ((const CroftSandboxSummary *)rows->pdata[i])->machine);
+            croft_machines_find(host, ((const CroftSandboxSummary *)selected->pdata[i])->machine);
 
         if (machine != NULL)
             g_atomic_int_set(&machine->needs_reconcile, TRUE);
@@ -211,7 +211,7 @@ CroftTimers *croft_timers_start(CroftHost *host)
 
     timers->host = host;
     timers->clocks = croft_clocks_new(host);
-    /* Before any call can set a time, which would then be put off too. */
+    /* Before any call can set a time, which would then be postponed too. */
     croft_clocks_advance(timers->clocks);
     timers->tasks = g_hash_table_new_full(task_hash, task_equal, g_free, NULL);
     g_mutex_init(&timers->lock);

@@ -19,9 +19,9 @@
 struct CroftUnitSync {
     CroftHost *host;
     GThread *thread;
-    GMutex lock; /* over the rest */
+    GMutex lock; /* guards the fields below */
     GCond changed;
-    GHashTable *due; /* from id to the time for a look, as gint64 */
+    GHashTable *due; /* from an id to the time of its next check, as gint64 */
     gboolean stopping;
 };
 
@@ -68,12 +68,13 @@ static gboolean follow(CroftUnitSync *units, const char *id, GError **error)
 static void note_all(CroftUnitSync *units)
 {
     g_autoptr(GPtrArray) loaded = croft_unit_list_instances(units->host, "croft-sandbox", NULL);
-    g_autoptr(GPtrArray) rows = croft_records_select(units->host, CROFT_SELECT_WITH_MACHINE, NULL);
+    g_autoptr(GPtrArray) selected =
+        croft_records_select(units->host, CROFT_SELECT_WITH_MACHINE, NULL);
 
     for (guint i = 0; loaded != NULL && i < loaded->len; i++)
         croft_unit_sync_note(units, loaded->pdata[i]);
-    for (guint i = 0; rows != NULL && i < rows->len; i++)
-        croft_unit_sync_note(units, ((const CroftSandboxSummary *)rows->pdata[i])->id);
+    for (guint i = 0; selected != NULL && i < selected->len; i++)
+        croft_unit_sync_note(units, ((const CroftSandboxSummary *)selected->pdata[i])->id);
 }
 
 /* NULL when the service exits. */

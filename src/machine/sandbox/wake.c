@@ -21,7 +21,7 @@ static struct {
     guint watch, subscription;
     GHashTable *told; /* the sleepers that croft-networkd may have; the thread's own */
 
-    GMutex lock; /* over the rest */
+    GMutex lock; /* guards the fields below */
     GCond changed;
     gboolean is_running;
     gboolean needs_review, has_uses;
@@ -84,10 +84,10 @@ static gboolean review(GError **error)
 {
     g_autoptr(GVariant) ids =
         croft_peer_get(self.host->networkd, "ListSleepers", NULL, "as", error);
-    g_autoptr(GPtrArray) rows =
+    g_autoptr(GPtrArray) selected =
         ids != NULL ? croft_records_select(self.host, CROFT_SELECT_WITH_CAUSE, error) : NULL;
 
-    if (rows == NULL)
+    if (selected == NULL)
         return FALSE;
 
     g_autofree const char **sleepers = g_variant_get_strv(ids, NULL);
@@ -95,8 +95,8 @@ static gboolean review(GError **error)
         g_hash_table_add(self.told, g_strdup(*id));
         croft_wake_note_change(*id);
     }
-    for (guint i = 0; i < rows->len; i++)
-        croft_wake_note_change(((const CroftSandboxSummary *)rows->pdata[i])->id);
+    for (guint i = 0; i < selected->len; i++)
+        croft_wake_note_change(((const CroftSandboxSummary *)selected->pdata[i])->id);
     return TRUE;
 }
 
@@ -158,7 +158,7 @@ typedef struct {
     char *stale;
 } Work;
 
-/* FALSE when the service leaves. One stale id at a time, so that uses never wait for many. */
+/* FALSE when the service exits. One stale id at a time, so that uses never wait for many. */
 static gboolean await_work(Work *work, gint64 not_before)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self.lock);

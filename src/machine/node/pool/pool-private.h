@@ -15,7 +15,7 @@ typedef enum {
 typedef struct {
     GQueue machines;
     guint coming; /* being made now */
-    gint64 floor;
+    gint64 minimum;
     gint64 extra; /* grows with each miss, and falls back with time */
     gint64 changed_at;
 } CroftPoolQueue;
@@ -48,7 +48,7 @@ struct CroftPools {
     GThread *planner;
     GThreadPool *refillers;
 
-    GMutex lock; /* over the rest */
+    GMutex lock; /* guards the fields below */
     GCond changed;
     GCond refilled;
     guint refills; /* under way */
@@ -63,7 +63,7 @@ CroftPool *croft_pool_ref(CroftPool *pool);
 gint64 croft_pool_target(const CroftPool *pool, CroftPoolQueueKind kind);
 CROFT_MUST_USE gboolean croft_pool_obtain_template(CroftPool *pool, GError **error);
 
-/* Notes that clones do not work, unless the cause may pass. Returns whether it did. */
+/* Notes that clones do not work, unless @error is transient. Returns whether it did. */
 gboolean croft_pool_note_failure(CroftPool *pool, const GError *error);
 
 /* With the lock held. */

@@ -141,7 +141,7 @@ gint64 croft_pool_target(const CroftPool *pool, CroftPoolQueueKind kind)
 {
     const CroftPoolQueue *queue = &pool->queues[kind];
 
-    return MIN(queue->floor + queue->extra, pool->pools->limits.max);
+    return MIN(queue->minimum + queue->extra, pool->pools->limits.max);
 }
 
 GVariant *croft_pools_describe(CroftPools *pools)
@@ -200,8 +200,8 @@ static CroftPool *pool_new(CroftPools *pools, const CroftPoolSource *source, gbo
     pool->blanks_only = blanks_only;
     pool->template.size = source->size;
     pool->wanted_at = g_get_monotonic_time();
-    pool->queues[CROFT_POOL_READY].floor = blanks_only ? 0 : pools->limits.size;
-    pool->queues[CROFT_POOL_BLANK].floor = MIN(pools->limits.size, 1);
+    pool->queues[CROFT_POOL_READY].minimum = blanks_only ? 0 : pools->limits.size;
+    pool->queues[CROFT_POOL_BLANK].minimum = MIN(pools->limits.size, 1);
     if ((pool->source = croft_store_get(host->store, source->disk_id, error)) == NULL ||
         (source->memory_id != NULL &&
          (pool->template.memory = croft_store_get(host->store, source->memory_id, error)) == NULL))
@@ -350,7 +350,7 @@ static CroftPendingMachine *take_locked(CroftPool *pool, CroftPoolQueueKind kind
     }
     /* Before there is a template, no number of machines would have helped. */
     if (count_miss && pool->has_template) {
-        queue->extra += queue->floor + queue->extra < most;
+        queue->extra += queue->minimum + queue->extra < most;
         queue->changed_at = pool->wanted_at;
     }
     return NULL;

@@ -28,7 +28,7 @@ void croft_pools_await_refill(CroftPools *pools);
 void croft_pools_stop(CroftPools *pools);
 void croft_pools_free(CroftPools *pools);
 
-/* Puts refills off for a moment, because a guest is about to be busy. */
+/* Delays refills for a moment, because a guest is about to be busy. */
 void croft_pools_delay_refills(CroftPools *pools);
 /* Looks at the images again. */
 void croft_pools_review(CroftPools *pools);
@@ -57,7 +57,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftPool, croft_pool_unref)
  */
 CroftPendingMachine *croft_pool_take(CroftPool *pool, GError **error);
 
-/* A clone made for the occasion, or the reason why there can be none. */
+/* A new clone, or the reason why there can be none. */
 CroftPendingMachine *croft_pool_try_clone(CroftPool *pool, GError **error);
 
 /*

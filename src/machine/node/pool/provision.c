@@ -67,7 +67,9 @@ static CroftPendingMachine *provision_blank_with_disk(CroftHost *host, const Cro
     return g_steal_pointer(&blank);
 }
 
-/* Nothing of the saved state has been read yet, so the fault is the host's, and may be mended. */
+/*
+ * Nothing of the saved state has been read yet, so the fault is the host's, and a retry may work.
+ */
 static void blame_host(GError **error)
 {
     if (error == NULL || !g_error_matches(*error, CROFT_ERROR, CROFT_ERROR_INTERNAL))

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* One thread decides what the pools lack, and as many as the host can bear make the machines. */
+/*
+ * Refills the pools. One thread decides what they lack, and a bounded thread pool makes the
+ * machines.
+ */
 #include "common/notice.h"
 #include "machine/node/capacity.h"
 #include "machine/node/hardware.h"
@@ -56,7 +59,7 @@ static guint count_on(const CroftPool *pool, CroftPoolQueueKind kind)
     return pool->queues[kind].machines.length + pool->queues[kind].coming;
 }
 
-/* Makes a place under PoolMax by taking one from the pool that has most above its floor. */
+/* Makes room under PoolMax by ending a machine of the pool that has most above its minimum. */
 static gboolean make_room(CroftPools *pools, gboolean take_from_others)
 {
     CroftPoolQueue *fullest = NULL;
@@ -67,8 +70,8 @@ static gboolean make_room(CroftPools *pools, gboolean take_from_others)
         CroftPoolQueue *queue = &pool->queues[CROFT_POOL_READY];
 
         total += count_on(pool, CROFT_POOL_READY) + count_on(pool, CROFT_POOL_BLANK);
-        if (queue->machines.length - queue->floor > most) {
-            most = queue->machines.length - queue->floor;
+        if (queue->machines.length - queue->minimum > most) {
+            most = queue->machines.length - queue->minimum;
             fullest = queue;
         }
     }
@@ -80,7 +83,7 @@ static gboolean make_room(CroftPools *pools, gboolean take_from_others)
     return TRUE;
 }
 
-/* The emptiest shelf comes first. */
+/* The shortest queue comes first. */
 static CroftPool *choose(CroftPools *pools, gint64 now, CroftPoolQueueKind *chosen_kind)
 {
     CroftPool *chosen = NULL;
@@ -103,7 +106,7 @@ static CroftPool *choose(CroftPools *pools, gint64 now, CroftPoolQueueKind *chos
             }
         }
     }
-    if (chosen == NULL || !make_room(pools, fewest < chosen->queues[*chosen_kind].floor))
+    if (chosen == NULL || !make_room(pools, fewest < chosen->queues[*chosen_kind].minimum))
         return NULL;
     return croft_pool_ref(chosen);
 }
@@ -209,7 +212,7 @@ static gboolean review(CroftPools *pools)
         croft_pool_retire_locked(pools->default_pool);
     if (pool != NULL && !pool->retired) {
         pools->default_pool = pool;
-        pool->queues[CROFT_POOL_READY].floor = pools->limits.default_size;
+        pool->queues[CROFT_POOL_READY].minimum = pools->limits.default_size;
     }
     return pool == NULL || !pool->retired;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A template is a booted guest, frozen: sealed memory without a parent, and the disk that it had.
+/*
+ * A template is a booted guest, frozen: sealed memory without a parent, and the disk that it had.
  */
 #pragma once
 

@@ -35,7 +35,7 @@ struct CroftEvictor {
 typedef struct {
     CroftEvictor *evictor;
     GArray *candidates;
-    gint64 surveyed_at;
+    gint64 listed_at;
     GTimeSpan *retry_after; /* for each of the chosen; 0 unless it could not be stopped */
 } Round;
 
@@ -90,25 +90,26 @@ static gboolean empty_pools(CroftHost *host)
 /* Those of an earlier croft-machined. Returns whether any was finished. */
 static gboolean finish_stops(CroftHost *host)
 {
-    g_autoptr(GPtrArray) rows = croft_records_select(host, CROFT_SELECT_STOPPING_FOR_MEMORY, NULL);
+    g_autoptr(GPtrArray) sandboxes =
+        croft_records_select(host, CROFT_SELECT_STOPPING_FOR_MEMORY, NULL);
     gboolean finished = FALSE;
 
-    for (guint i = 0; rows != NULL && i < rows->len; i++) {
+    for (guint i = 0; sandboxes != NULL && i < sandboxes->len; i++) {
         g_autoptr(CroftSandbox) sandbox =
-            croft_sandbox_lock(host, ((const CroftSandboxSummary *)rows->pdata[i])->id, NULL);
+            croft_sandbox_lock(host, ((const CroftSandboxSummary *)sandboxes->pdata[i])->id, NULL);
 
         finished |= sandbox != NULL && sandbox->machine == NULL;
     }
     return finished;
 }
 
-static CroftCandidate examine(const CroftSandboxSummary *row, CroftMachine *machine)
+static CroftCandidate examine(const CroftSandboxSummary *summary, CroftMachine *machine)
 {
-    CroftCandidate candidate = {row->id, croft_headroom_used_by(machine),
-                                g_get_real_time() - row->last_activity};
+    CroftCandidate candidate = {summary->id, croft_headroom_used_by(machine),
+                                g_get_real_time() - summary->last_activity};
     CroftGuestActivity activity = {0};
 
-    if (row->is_running) {
+    if (summary->is_running) {
         candidate.busy = !croft_guest_get_activity(machine, &activity, NULL) ||
                          activity.streams > 0 || activity.jobs > 0;
         candidate.idle = MIN(candidate.idle, activity.idle);
@@ -121,19 +122,19 @@ static gboolean has_passed(gpointer id, gpointer time, gpointer unused)
     return *(gint64 *)time <= g_get_monotonic_time();
 }
 
-/* The candidates' ids belong to @rows. */
-static GArray *survey(CroftEvictor *evictor, GPtrArray *rows)
+/* The candidates' ids belong to @sandboxes. */
+static GArray *list_candidates(CroftEvictor *evictor, GPtrArray *sandboxes)
 {
     GArray *candidates = g_array_new(FALSE, FALSE, sizeof(CroftCandidate));
 
     g_hash_table_foreach_remove(evictor->retry_at, has_passed, NULL);
-    for (guint i = 0; i < rows->len; i++) {
-        const CroftSandboxSummary *row = rows->pdata[i];
-        g_autoptr(CroftMachine) machine = croft_machines_find(evictor->host, row->machine);
+    for (guint i = 0; i < sandboxes->len; i++) {
+        const CroftSandboxSummary *summary = sandboxes->pdata[i];
+        g_autoptr(CroftMachine) machine = croft_machines_find(evictor->host, summary->machine);
 
         if (machine != NULL && croft_machine_is_alive(machine) &&
-            !g_hash_table_contains(evictor->retry_at, row->id)) {
-            CroftCandidate candidate = examine(row, machine);
+            !g_hash_table_contains(evictor->retry_at, summary->id)) {
+            CroftCandidate candidate = examine(summary, machine);
 
             g_array_append_val(candidates, candidate);
         }
@@ -141,7 +142,7 @@ static GArray *survey(CroftEvictor *evictor, GPtrArray *rows)
     return candidates;
 }
 
-/* A fork or a snapshot may keep the turn for minutes, and others can be stopped meanwhile. */
+/* A fork or a snapshot may keep the lock for minutes, and others can be stopped meanwhile. */
 static CroftSandbox *begin_soon(CroftEvictor *evictor, const char *id)
 {
     for (GTimeSpan waited = 0; waited < LOCK_TIMEOUT; waited += LOCK_POLL) {
@@ -178,8 +179,7 @@ static gboolean stop_one(guint index, gpointer data, GError **unused)
         return TRUE;
     }
     /* One that has been used since is no longer the idlest. */
-    if (sandbox->machine == NULL ||
-        (!candidate->busy && sandbox->last_activity > round->surveyed_at))
+    if (sandbox->machine == NULL || (!candidate->busy && sandbox->last_activity > round->listed_at))
         return TRUE;
     if (!croft_sandbox_stop(sandbox, CROFT_CAUSE_MEMORY, &error)) {
         croft_sandbox_log(sandbox, "it was not stopped to free memory: %s", error->message);
@@ -198,15 +198,16 @@ static gboolean stop_sandboxes(CroftEvictor *evictor)
 {
     CroftHost *host = evictor->host;
     Round round = {evictor, NULL, g_get_real_time()};
-    g_autoptr(GPtrArray) rows = croft_records_select(host, CROFT_SELECT_RUNNING_OR_SUSPENDED, NULL);
+    g_autoptr(GPtrArray) sandboxes =
+        croft_records_select(host, CROFT_SELECT_RUNNING_OR_SUSPENDED, NULL);
     guint before = croft_evictor_count(evictor);
     CroftCapacity capacity = {0};
     CroftShortage shortage = {0};
 
-    if (rows == NULL || !croft_capacity_read(host, &capacity, NULL))
+    if (sandboxes == NULL || !croft_capacity_read(host, &capacity, NULL))
         return FALSE;
 
-    g_autoptr(GArray) candidates = round.candidates = survey(evictor, rows);
+    g_autoptr(GArray) candidates = round.candidates = list_candidates(evictor, sandboxes);
     croft_pressure_measure(evictor->host->pressure, &shortage);
     shortage.disk = capacity.disk.available - DISK_TO_LEAVE;
 

@@ -15,11 +15,11 @@ struct CroftThrottle {
     CroftHost *host;
     GThreadPool *pausing;   /* takes sandboxes' ids */
     GThreadPool *releasing; /* takes paused sandboxes */
-    GMutex lock;            /* over the rest */
+    GMutex lock;            /* guards the fields below */
     gboolean on;
     GHashTable *baselines; /* from a machine's id to its bytes when it was first seen */
     GHashTable *queued;    /* the ids in pausing */
-    GHashTable *paused;    /* sandboxes with their turns, by id */
+    GHashTable *paused;    /* sandboxes with their locks, by id */
 };
 
 static void release(gpointer item, gpointer data)
@@ -30,7 +30,7 @@ static void release(gpointer item, gpointer data)
 
     if (machine == NULL)
         return;
-    /* While the service leaves, no thread may be left to wait for the guest. */
+    /* While the service exits, no thread may be left to wait for the guest. */
     if (!(g_cancellable_is_cancelled(sandbox->host->exiting)
               ? croft_machine_run(machine, &error)
               : croft_guest_continue_nowait(machine, &error))) {
@@ -112,17 +112,18 @@ static void review_one(CroftThrottle *throttle, const char *id, CroftMachine *ma
 
 void croft_throttle_review(CroftThrottle *throttle, gint64 slack)
 {
-    g_autoptr(GPtrArray) rows = croft_records_select(throttle->host, CROFT_SELECT_RUNNING, NULL);
+    g_autoptr(GPtrArray) selected =
+        croft_records_select(throttle->host, CROFT_SELECT_RUNNING, NULL);
 
     g_mutex_lock(&throttle->lock);
     throttle->on = TRUE;
     g_mutex_unlock(&throttle->lock);
-    for (guint i = 0; rows != NULL && i < rows->len; i++) {
-        const CroftSandboxSummary *sandbox = rows->pdata[i];
+    for (guint i = 0; selected != NULL && i < selected->len; i++) {
+        const CroftSandboxSummary *sandbox = selected->pdata[i];
         g_autoptr(CroftMachine) machine = croft_machines_find(throttle->host, sandbox->machine);
 
         if (machine != NULL)
-            review_one(throttle, sandbox->id, machine, slack / rows->len);
+            review_one(throttle, sandbox->id, machine, slack / selected->len);
     }
 }
 
