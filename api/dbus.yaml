@@ -31,7 +31,7 @@ x-dbus-interfaces:
           These have been revoked, have expired or have changed. Whoever carries bytes on their
           strength cuts them off. It is not repeated, so check again after croft-machined has
           restarted.
-        arguments: {ids: {type: as, description: 'Of keys, visits and grants'}}
+        arguments: {ids: {type: as, description: 'Of keys, hosted ports and grants'}}
       Suspended:
         description: >-
           Its streams stand still until a new use wakes it, so none that was kept may be used again.

@@ -11,7 +11,7 @@ x-limits:
   DELETE_AFTER_MAX: [3650 days, The time until a deletion]
   FORK_COUNT_MAX: [64, Copies in one fork]
   CONSOLE_BYTES_MAX: [1 MiB, What is kept of a console]
-  NETWORKS_MAX: [8, A sandbox's named networks]
+  NETWORKS_MAX: [8, "A sandbox's named networks, beside the default"]
   EGRESS_ENTRIES_MAX: [256, Entries in an allowlist]
   PORT_TOKENS_MAX: [16, Tokens that are tried for one request to a hosted port]
   KEY_LIFE_MAX: [3650 days, The time until a key expires]
@@ -23,6 +23,9 @@ x-limits:
   SIGNAL_MAX: [64, A signal's number]
   FILE_MODE_MAX: [4095, "A file's mode, which is 7777 in octal"]
   TAG_BYTES_MAX: [256, Bytes in a detached command's tag]
+  # A guest could send a list without end.
+  PROCESS_LIST_BYTES_MAX: [32 MiB, "A list of processes, before it is paged"]
+  LIST_ENTRIES_MAX: [100000, "Entries in a list of files, before it is paged"]
   LIST_DEPTH_MAX: [32, The depth to which a folder is listed]
 
   PAGE_ROWS_MAX: [1000, Rows in a page]
@@ -38,5 +41,19 @@ x-limits:
   IDEMPOTENCY_OUTPUT_BYTES_MAX: [1 GiB, The output that is kept of an owner's idempotent commands]
   CLAIM_RESULT_BYTES_MAX: [24 MiB, The result that is kept of one idempotent command]
 
+  HTTP_JSON_MAX: [16 MiB, A JSON body]
+  HTTP_KEYLESS_BODY_MAX: [16 KiB, A body on a route that needs no key]
+  WEBSOCKET_MESSAGE_MAX: [16 MiB, A WebSocket message]
+  JSON_DEPTH_MAX: [32, The depth of JSON]
+  PARAMS_MAX: [64, Fields in a request]
+  # A value costs far more memory than its text. Only a command's arguments can be so many more.
+  PARAMS_JSON_VALUES_MAX: [16384, JSON values in a request]
+  PARAMS_COMMAND_VALUES_MAX: [262144, "JSON values in a command, with its arguments"]
+  CONNECTION_HEAD_SECONDS: [30, "Seconds to send a request's head, or a body that needs no key"]
+  CONNECTION_STALL_SECONDS: [600, "Seconds without sending any of a body, or reading an answer"]
+  WS_BRIDGE_START_SECONDS: [30, Seconds to send a WebSocket's command]
+  REST_CALL_SECONDS: [1800, "Seconds for a call, other than an export or import"]
+
+  # Room for the longest list of arguments that a command can have.
   BUS_VALUES_MAX: [327680, Values in a D-Bus call]
   OPTION_ENTRIES_MAX: [4096, Entries in one field's list or map]

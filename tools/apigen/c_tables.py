@@ -65,7 +65,7 @@ def declare_method(method: Method) -> Iterator[str]:
 
 
 def methods_header(description: Description) -> str:
-    return source(['"machine/bus/methods.h"'],
+    return source(['"api/limits.h"', '"machine/bus/methods.h"'],
                   (line for each in handled(description) for line in declare_method(each)),
                   is_header=True)
 
