@@ -35,20 +35,20 @@ static const char *text_of(GVariant *value)
     return value != NULL ? g_variant_get_string(value, NULL) : NULL;
 }
 
-static GVariant **place_for(Claims *claims, const char *name)
+static GVariant **find_claim(Claims *claims, const char *name)
 {
     const struct {
         const char *name;
-        GVariant **place;
-    } places[] = {
+        GVariant **slot;
+    } claim_options[] = {
         {"caller", &claims->user},         {"callerKey", &claims->key},
         {"callerTicket", &claims->ticket}, {"callerAudience", &claims->audience},
         {"callerReach", &claims->reach},   {"requestId", &claims->request_id},
     };
 
-    for (gsize i = 0; i < G_N_ELEMENTS(places); i++) {
-        if (g_str_equal(places[i].name, name))
-            return places[i].place;
+    for (gsize i = 0; i < G_N_ELEMENTS(claim_options); i++) {
+        if (g_str_equal(claim_options[i].name, name))
+            return claim_options[i].slot;
     }
     return NULL;
 }
@@ -69,17 +69,17 @@ static GVariant *take_claims(GVariant *parameters, Claims *claims, GError **erro
         char *name;
 
         g_variant_get_child(last, i, "{sv}", &name, &value);
-        GVariant **place = place_for(claims, name);
+        GVariant **slot = find_claim(claims, name);
         if (!g_hash_table_add(seen, name)) {
             g_autofree char *quoted = croft_quote(name);
 
             croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s is given twice"), quoted);
             return NULL;
         }
-        if (place == NULL) {
+        if (slot == NULL) {
             g_variant_builder_add(&options, "{sv}", name, value);
-        } else if (place == &claims->user || g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)) {
-            *place = g_steal_pointer(&value);
+        } else if (slot == &claims->user || g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)) {
+            *slot = g_steal_pointer(&value);
         } else {
             croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("\"%s\" must be a string"), name);
             return NULL;
@@ -138,7 +138,7 @@ static gboolean find_rights(CroftBusRequest *request, CroftCaller *caller, const
            croft_rights_for_user(request->host, caller->uid, &request->rights, error);
 }
 
-/* Anyone may ask for less. */
+/* Any caller may restrict itself. */
 static gboolean limit_reach(CroftRights *rights, const char *reach, GError **error)
 {
     if (reach != NULL && !g_str_equal(reach, "own"))

@@ -7,7 +7,7 @@
 #define CROFT_ACTION_VIEW "org.croft.view-sandboxes"
 #define CROFT_ACTION_MANAGE "org.croft.manage-sandboxes"
 #define CROFT_ACTION_ADMINISTER "org.croft.administer"
-/* Not polkit's: these are for root and that service, which call as nobody's owner. */
+/* Not polkit's: only root and the named service may call these methods, and as no owner. */
 #define CROFT_ACTION_OF_GATEWAY "croft-gateway"
 #define CROFT_ACTION_OF_PROXY "croft-proxy"
 

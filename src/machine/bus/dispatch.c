@@ -62,7 +62,7 @@ static const CroftMethod *find_method(const char *name)
     return method->name != NULL ? method : NULL;
 }
 
-/* A guest does not get to tell a client to try again. */
+/* A guest's error is never retryable: an untrusted guest must not make clients retry. */
 static void translate(GError *error)
 {
     if (error->domain == CROFT_OPERATION_ERROR)
@@ -132,8 +132,7 @@ static void on_call(GDBusConnection *bus, const char *sender, const char *path,
     croft_service_dispatch(host->service, invocation, answer, host);
 }
 
-/* Without getters, GDBus passes calls for properties to method_call, and so they are authorised
- * too. */
+/* Without getters, GDBus passes property reads to method_call, which authorises them too. */
 static const GDBusInterfaceVTable vtable = {on_call};
 
 static char **list_nodes(GDBusConnection *bus, const char *sender, const char *path, gpointer data)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * A connection to the system bus on which a message with too many values is refused before GDBus
- * sees it. GDBus expands all that it reads, in the one thread that carries everybody's calls, and
+ * sees it. GDBus expands all that it reads, in the one thread that serves all callers, and
  * has no hook before that. So it talks to a socket of ours, and two threads relay its messages.
  */
 #pragma once

@@ -141,7 +141,7 @@ GVariant *croft_handle_list_sandboxes(CroftBusRequest *request,
     return croft_reply_one(croft_sandboxes_describe(request->host, &listing, error));
 }
 
-/* Redaction cannot find every secret, so command lines take the right to run one. */
+/* Redaction cannot find every secret, so seeing command lines needs the right to run one. */
 static gboolean may_see_commands(CroftBusRequest *request)
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_find(request->host, &request->owner,
@@ -151,7 +151,7 @@ static gboolean may_see_commands(CroftBusRequest *request)
     if (request->rights.key[0] != '\0' || request->rights.guest[0] != '\0')
         return croft_rights_check(request->host, &request->rights, &attempt, NULL);
 
-    /* Looking is no reason to ask for a password. */
+    /* Reading the history must not make polkit ask for a password. */
     CroftCaller caller = *request->caller;
     caller.interactive = FALSE;
     return croft_caller_authorize(request->host, &caller, CROFT_ACTION_MANAGE, NULL);

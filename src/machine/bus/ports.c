@@ -30,7 +30,7 @@ GVariant *croft_handle_unhost_port(CroftBusRequest *request, const CroftUnhostPo
         croft_port_unhost(request->host, request->sandbox, options->port, error));
 }
 
-/* A token opens the port, so it takes the right to publish one. An app never sees its own. */
+/* A token opens the port, so seeing it needs the right to host one. An app lacks that. */
 static gboolean may_see_tokens(const CroftBusRequest *request)
 {
     const CroftRights *rights = &request->rights;
