@@ -7,10 +7,10 @@
  */
 #pragma once
 
+#include "api/limits.h"
 #include "common/error.h"
 
 #define CROFT_JSON_BYTES_MAX (64 * 1024 * 1024)
-#define CROFT_JSON_DEPTH_MAX 32
 
 /*
  * Takes exactly one document in UTF-8, after an optional byte-order mark. A value costs far more

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "api/limits.h"
 #include "common/settings.h"
 
 #define CROFT_INDEX_GATEWAY 1
@@ -12,9 +13,6 @@
 #define CROFT_INDEX_FIRST 3
 
 #define CROFT_NETWORK_DEFAULT "default"
-/* The named networks of one sandbox, not counting the default. */
-#define CROFT_NETWORKS_MAX 8
-#define CROFT_EGRESS_ENTRIES_MAX 256
 #define CROFT_DOMAIN_MAX 253
 
 /* Every tap has these, so what a saved guest remembers of its gateway stays true. */

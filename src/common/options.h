@@ -5,11 +5,11 @@
  */
 #pragma once
 
+#include "api/limits.h"
 #include "common/error.h"
 
 /* Above every limit that an option has of its own, and checked before any of those. */
 #define CROFT_OPTIONS_MAX 128
-#define CROFT_OPTION_ENTRIES_MAX 4096
 
 typedef enum {
     CROFT_OPTION_BOOLEAN,  /* gboolean, from b */

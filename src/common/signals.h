@@ -2,9 +2,8 @@
 /* Signals as people name them. */
 #pragma once
 
+#include "api/limits.h"
 #include "common/error.h"
-
-#define CROFT_SIGNAL_MAX 64
 
 /* "TERM", "SIGTERM", "term" or "15". */
 CROFT_MUST_USE gboolean croft_signal_parse(const char *text, int *number, GError **error);

@@ -2,13 +2,8 @@
 /* The named sizes of a sandbox, and the limits of the others. */
 #pragma once
 
+#include "api/limits.h"
 #include "common/quantity.h"
-
-#define CROFT_CPUS_MAX 128
-#define CROFT_MEMORY_MIN (256 * CROFT_MIB)
-#define CROFT_MEMORY_MAX (1024 * CROFT_GIB)
-#define CROFT_DISK_MIN CROFT_GIB
-#define CROFT_DISK_MAX (4096 * CROFT_GIB)
 
 typedef struct {
     gint64 cpus;

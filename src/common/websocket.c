@@ -138,10 +138,10 @@ static gboolean check_frame(const CroftWebsocket *websocket, const Frame *frame,
     case CROFT_WEBSOCKET_BINARY:
         if (continuing != (frame->kind == CROFT_WEBSOCKET_NONE))
             return fail_protocol(error, _("fragments are out of order"));
-        if (frame->size > CROFT_WEBSOCKET_MESSAGE_MAX - websocket->fragments->len)
+        if (frame->size > (gsize)CROFT_WEBSOCKET_MESSAGE_MAX - websocket->fragments->len)
             return croft_fail(error, CROFT_ERROR_TOO_LARGE,
                               _("A WebSocket message may have %d MiB: send it as several"),
-                              CROFT_WEBSOCKET_MESSAGE_MAX >> 20);
+                              (int)(CROFT_WEBSOCKET_MESSAGE_MAX >> 20));
         return TRUE;
     default:
         return fail_protocol(error, _("its opcode is unknown"));

@@ -6,9 +6,8 @@
  */
 #pragma once
 
+#include "api/limits.h"
 #include "common/error.h"
-
-#define CROFT_WEBSOCKET_MESSAGE_MAX (16 * 1024 * 1024)
 
 /* Stop reading a source while this much of it waits in @output. */
 #define CROFT_WEBSOCKET_BACKLOG_MAX (256 * 1024)

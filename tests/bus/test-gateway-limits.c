@@ -170,7 +170,7 @@ END_TEST
 static int announce_large_body(const char *key, const char *caller)
 {
     g_autofree char *headers = g_strdup_printf("%sContent-Length: %d\r\nExpect: 100-continue\r\n",
-                                               key, CROFT_HTTP_JSON_MAX);
+                                               key, (int)CROFT_HTTP_JSON_MAX);
     int client = client_send_head("POST /api/v1/sandboxes", headers);
 
     authenticate_as(caller);

@@ -4,7 +4,7 @@
 top := $(abspath $(dir $(lastword $(MAKEFILE_LIST)))/../..)
 
 CC = $(shell command -v ccache) clang
-CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -I$(top)/src -I$(top)/tests -MMD -MP \
+CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -I$(top)/src -I$(top)/tests -MMD -MP \
 	$(shell pkg-config --cflags gio-unix-2.0 libarchive ldns ext2fs nettle)
 CFLAGS = -O1 -gline-tables-only -fno-omit-frame-pointer -Wall -Werror $(SANITIZE)
 SANITIZE = -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
@@ -41,7 +41,11 @@ fuzz-%: objects/tests/fuzz/fuzz-%.o objects/tests/fuzz/support.o \
 # The paths that a target's own checks take are not worth exploring.
 objects/tests/%.o: SANITIZE = -fsanitize=address
 
-objects/%.o: $(top)/%.c $(top)/tests/fuzz/build.mk
+api/limits.h: $(top)/api/limits.yaml $(top)/api/openapi.yaml $(wildcard $(top)/tools/apigen/*.py)
+	@mkdir -p $(@D)
+	/usr/bin/python3 -B $(top)/tools/apigen $(@F) >$@.tmp && mv $@.tmp $@
+
+objects/%.o: $(top)/%.c $(top)/tests/fuzz/build.mk | api/limits.h
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 

@@ -16,7 +16,7 @@ static GVariant *get(CroftUsageQuery query)
 
     query.by = query.by != NULL ? query.by : "sandbox";
     query.to = query.to != 0 ? query.to : G_MAXINT32 * G_TIME_SPAN_SECOND * 9;
-    query.limit = query.limit != 0 ? query.limit : CROFT_USAGE_PAGE_MAX;
+    query.limit = query.limit != 0 ? query.limit : CROFT_PAGE_ROWS_MAX;
 
     GVariant *usage = croft_usage_get(&test_host, &query, &error);
     croft_assert_ok(usage, error);

@@ -7,11 +7,12 @@
 #pragma once
 
 #include "agent/commands/command.h"
+#include "api/limits.h"
 
 #define IDEMPOTENT_TOKEN_LENGTH 32
 #define IDEMPOTENT_RUNNING_MAX 1024
 /* Of stdout, and of stderr: one more than a reply holds, which shows that it was cut. */
-#define IDEMPOTENT_OUTPUT_MAX (10 * 1024 * 1024 + 1)
+#define IDEMPOTENT_OUTPUT_MAX (CROFT_COMMAND_OUTPUT_MAX + 1)
 /* Past these, the oldest finished ones go. Past the last, a running one loses its output. */
 #define IDEMPOTENT_ANSWERED_MAX 16
 #define IDEMPOTENT_ANSWERED_BYTES_MAX (8 * 1024 * 1024)

@@ -66,8 +66,8 @@ bool jobs_admit(CroftFields request, Failure *failure)
 {
     const char *tag = croft_fields_get(request, "tag");
 
-    if (tag != NULL && strlen(tag) > JOB_TAG_MAX)
-        return fail(failure, "invalid_request", "A tag may have %d bytes", JOB_TAG_MAX);
+    if (tag != NULL && strlen(tag) > CROFT_TAG_BYTES_MAX)
+        return fail(failure, "invalid_request", "A tag may have %d bytes", CROFT_TAG_BYTES_MAX);
     forget_old_jobs();
     return n_running < JOBS_RUNNING_MAX ||
            fail(failure, "limit_reached", "The sandbox has %d detached commands running: end one",

@@ -4,6 +4,7 @@
 
 #include "agent/base/failure.h"
 #include "agent/commands/command.h"
+#include "api/limits.h"
 #include "channel/buffer.h"
 
 #define JOBS_RUNNING_MAX 1024
@@ -13,7 +14,6 @@
 /* Of what is shown of the arguments, and of the folder and variables. Together they fit a frame. */
 #define JOB_ARGUMENTS_MAX (16 * 1024)
 #define JOB_SETTINGS_MAX (12 * 1024)
-#define JOB_TAG_MAX 256
 
 typedef struct Job Job;
 

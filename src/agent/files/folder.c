@@ -12,9 +12,7 @@
 #include "agent/files/entry.h"
 #include "agent/process/worker.h"
 #include "agent/transport/request.h"
-
-#define LIST_DEPTH_MAX 32
-#define LIST_ENTRIES_MAX 100000
+#include "api/limits.h"
 
 typedef struct {
     CroftBuffer path;
@@ -57,9 +55,10 @@ static bool list_folder(Listing *listing, DIR *folder, int64_t depth)
     bool going = true;
 
     for (struct dirent *entry; (entry = io_next_entry(folder)) != NULL; count++) {
-        if (++listing->count > LIST_ENTRIES_MAX)
+        if (++listing->count > CROFT_LIST_ENTRIES_MAX)
             return fail(listing->failure, "too_large",
-                        "The folder has more than %d entries: list less of it", LIST_ENTRIES_MAX);
+                        "The folder has more than %d entries: list less of it",
+                        CROFT_LIST_ENTRIES_MAX);
         croft_buffer_append(&text, entry->d_name, strlen(entry->d_name) + 1);
     }
 
@@ -81,7 +80,7 @@ static bool list(CroftFields request, CroftBuffer *result, Failure *failure)
     Listing listing = {.failure = failure};
     int64_t depth = 1;
 
-    if (!request_get_number(request, "depth", 1, LIST_DEPTH_MAX, &depth, failure))
+    if (!request_get_number(request, "depth", 1, CROFT_LIST_DEPTH_MAX, &depth, failure))
         return false;
     AUTO_DIR folder = opendir(path);
     if (folder == NULL)

@@ -242,10 +242,10 @@ GVariant *croft_backend_call(CroftHttpRequest *request, const CroftBusCall *call
         g_clear_error(&cause);
         reply = croft_activating_call(
             backend->bus,
-            &(CroftActivatingCall){
-                BUS_NAME, call->path, interface_of(call), call->method, parameters, NULL,
-                call->fds != NULL ? G_MAXINT : CROFT_MACHINED_CALL_SECONDS * 1000, call->fds, &fds,
-                backend->cancellable},
+            &(CroftActivatingCall){BUS_NAME, call->path, interface_of(call), call->method,
+                                   parameters, NULL,
+                                   call->fds != NULL ? G_MAXINT : CROFT_REST_CALL_SECONDS * 1000,
+                                   call->fds, &fds, backend->cancellable},
             &cause);
     } while (g_error_matches(cause, G_DBUS_ERROR, G_DBUS_ERROR_NO_REPLY) && --attempts > 0);
     if (is_watched)

@@ -4,11 +4,10 @@
 
 #include <gio/gunixfdlist.h>
 
+#include "api/limits.h"
 #include "gateway/backend/bus-names.h"
 #include "gateway/backend/event-notifier.h"
 #include "gateway/http/request.h"
-
-#define CROFT_MACHINED_CALL_SECONDS 1800
 
 CroftBackend *croft_backend_new(GError **error);
 void croft_backend_free(CroftBackend *backend);

@@ -2,6 +2,7 @@
 /* filesystem.Filesystem: every file operation except reading and writing. */
 #include <glib/gi18n.h>
 
+#include "api/limits.h"
 #include "common/json.h"
 #include "common/quantity.h"
 #include "gateway/backend/record-json.h"
@@ -11,7 +12,6 @@
 #include "gateway/http/memory.h"
 
 #define LIST_BYTES_MAX (32 * 1024 * 1024)
-#define DEPTH_MAX 32
 
 static char *format_permissions(char kind, guint mode)
 {
@@ -126,7 +126,8 @@ gboolean croft_e2b_list_dir(CroftE2bCall *call, GError **error)
     /* As text, since an entry takes ten times the memory as a variant. */
     g_autoptr(GString) json = g_string_new("{\"entries\":[");
 
-    g_variant_dict_insert(call->request->fields, "depth", "x", CLAMP(depth, 1, DEPTH_MAX));
+    g_variant_dict_insert(call->request->fields, "depth", "x",
+                          CLAMP(depth, 1, CROFT_LIST_DEPTH_MAX));
     if (!add_path(call, "path", "path", error) || !croft_e2b_open(call, "file.list", NULL, error))
         return FALSE;
     for (const char *comma = ""; json->len <= LIST_BYTES_MAX; comma = ",") {

@@ -5,11 +5,11 @@
  */
 #include <glib/gi18n.h>
 
+#include "api/limits.h"
 #include "gateway/e2b/handlers.h"
 
 #define TIMEOUT_SECONDS 300
-#define TIMEOUT_SECONDS_MAX (30 * 24 * 3600)
-#define FORKS_MAX 64
+#define TIMEOUT_SECONDS_MAX (CROFT_TTL_MAX / G_TIME_SPAN_SECOND)
 
 /* 0 becomes 1, since Croft reads 0 as never. */
 static gint64 read_timeout(CroftE2bCall *call, gint64 fallback)
@@ -256,7 +256,8 @@ gboolean croft_e2b_fork(CroftE2bCall *call, GError **error)
 {
     g_auto(GVariantBuilder) results = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
     gint64 seconds = read_timeout(call, TIMEOUT_SECONDS);
-    gint64 count = croft_members_integer(&call->read, call->body, "count", 1, FORKS_MAX, 1);
+    gint64 count =
+        croft_members_integer(&call->read, call->body, "count", 1, CROFT_FORK_COUNT_MAX, 1);
     GVariant *parent =
         croft_members_check(&call->read, error) ? croft_e2b_describe(call, error) : NULL;
 

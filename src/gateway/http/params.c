@@ -3,10 +3,9 @@
 
 #include <glib/gi18n.h>
 
+#include "api/limits.h"
 #include "common/json.h"
 #include "common/signals.h"
-
-#define MODE_MAX 07777
 
 const CroftParam croft_params_none[] = {{NULL}};
 
@@ -42,7 +41,7 @@ static GVariant *parse_integer(const char *text)
 
 static GVariant *parse_mode(const char *text)
 {
-    return parse_in_base(text, 8, MODE_MAX);
+    return parse_in_base(text, 8, CROFT_FILE_MODE_MAX);
 }
 
 /* K=V,K=V. A backslash makes the next character an ordinary one. */

@@ -5,12 +5,8 @@
  */
 #pragma once
 
+#include "api/limits.h"
 #include "common/options.h"
-
-#define CROFT_PARAMS_MAX 64
-/* A value costs far more memory than its text. Only a command's arguments can be so many more. */
-#define CROFT_PARAMS_JSON_VALUES_MAX (16 * 1024)
-#define CROFT_PARAMS_COMMAND_VALUES_MAX (256 * 1024)
 
 /* A query has no types, so a field says how its text is read. */
 typedef enum {

@@ -5,13 +5,13 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "api/limits.h"
 #include "common/json.h"
 #include "common/names.h"
 #include "common/socket.h"
 
 #define REQUEST_ID_DIGITS 16
 #define RETRY_AFTER_MARK " [Retry-After: "
-#define IDEMPOTENCY_KEY_MAX 255
 #define HOST_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-_:[]"
 #define HOST_MAX 261
 
@@ -126,11 +126,11 @@ gboolean croft_http_request_idempotency_key(const CroftHttpRequest *request, con
         return TRUE;
     while (g_ascii_isprint((*key)[length]))
         length++;
-    return (length > 0 && length <= IDEMPOTENCY_KEY_MAX && (*key)[length] == '\0') ||
+    return (length > 0 && length <= CROFT_IDEMPOTENCY_KEY_MAX && (*key)[length] == '\0') ||
            croft_fail(
                error, CROFT_ERROR_INVALID_REQUEST,
                _("Idempotency-Key must be 1 to %d printable ASCII characters, such as a UUID"),
-               IDEMPOTENCY_KEY_MAX);
+               CROFT_IDEMPOTENCY_KEY_MAX);
 }
 
 gint64 croft_http_request_body_length(CroftHttpRequest *request)

@@ -8,12 +8,11 @@
 #include <libsoup/soup.h>
 #include <sys/socket.h>
 
+#include "api/limits.h"
 #include "common/error.h"
 #include "gateway/http/site.h"
 #include "gateway/limits/limiter.h"
 
-#define CROFT_HTTP_JSON_MAX (16 * 1024 * 1024)
-#define CROFT_HTTP_KEYLESS_BODY_MAX (16 * 1024)
 #define CROFT_HTTP_CAPTURES_MAX 2
 #define CROFT_HTTP_REPLAYED_HEADER "Idempotency-Replayed"
 

@@ -2,13 +2,11 @@
 /* croft-machined's lists, a page at a time. */
 #include <glib/gi18n.h>
 
+#include "api/limits.h"
 #include "gateway/backend/backend.h"
 #include "gateway/http/params.h"
 #include "gateway/rest/pager.h"
 #include "gateway/rest/routes.h"
-
-/* The API allows pages of history to be longer than other pages. */
-#define HISTORY_ROWS_MAX 2000
 
 gboolean croft_route_long_list(CroftHttpRequest *request, GError **error)
 {
@@ -95,10 +93,11 @@ static gboolean take_history_cursor(CroftHttpRequest *request, GError **error)
 /* The newest page comes first. */
 gboolean croft_route_history(CroftHttpRequest *request, GError **error)
 {
-    gint64 limit = CROFT_PAGER_ROWS_MAX, oldest = 0;
+    gint64 limit = CROFT_PAGE_ROWS_MAX, oldest = 0;
 
     if (!take_history_cursor(request, error) ||
-        !croft_params_take_integer(request->fields, "limit", 1, HISTORY_ROWS_MAX, &limit, error))
+        !croft_params_take_integer(request->fields, "limit", 1, CROFT_HISTORY_PAGE_MAX, &limit,
+                                   error))
         return FALSE;
     g_variant_dict_insert(request->fields, "limit", "x", limit);
 

@@ -20,8 +20,8 @@ struct CroftPager {
 
 gboolean croft_pager_take_limit(CroftHttpRequest *request, gint64 *limit, GError **error)
 {
-    *limit = CROFT_PAGER_ROWS_MAX;
-    return croft_params_take_integer(request->fields, "limit", 1, CROFT_PAGER_ROWS_MAX, limit,
+    *limit = CROFT_PAGE_ROWS_MAX;
+    return croft_params_take_integer(request->fields, "limit", 1, CROFT_PAGE_ROWS_MAX, limit,
                                      error);
 }
 

@@ -5,13 +5,12 @@
  */
 #pragma once
 
+#include "api/limits.h"
 #include "gateway/http/request.h"
-
-#define CROFT_PAGER_ROWS_MAX 1000
 
 typedef struct CroftPager CroftPager;
 
-/* Takes "limit", which is CROFT_PAGER_ROWS_MAX unless given. */
+/* Takes "limit", which is CROFT_PAGE_ROWS_MAX unless given. */
 CROFT_MUST_USE gboolean croft_pager_take_limit(CroftHttpRequest *request, gint64 *limit,
                                                GError **error);
 

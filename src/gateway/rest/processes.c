@@ -2,6 +2,7 @@
 /* Detached commands. */
 #include <glib/gi18n.h>
 
+#include "api/limits.h"
 #include "gateway/backend/guest-command.h"
 #include "gateway/backend/record-json.h"
 #include "gateway/http/event-stream.h"
@@ -9,8 +10,6 @@
 #include "gateway/rest/pager.h"
 #include "gateway/rest/routes.h"
 
-/* A guest could send a list without end. */
-#define LIST_BYTES_MAX (32 * 1024 * 1024)
 /* No output is this long, and sums from it cannot overflow. */
 #define OFFSET_MAX (G_MAXINT64 / 2)
 #define UTF8_LENGTH_MAX 4
@@ -80,7 +79,7 @@ gboolean croft_route_process_list(CroftHttpRequest *request, GError **error)
 
     if (guest == NULL)
         return FALSE;
-    for (gsize bytes = 0; bytes < LIST_BYTES_MAX;) {
+    for (gsize bytes = 0; bytes < CROFT_PROCESS_LIST_BYTES_MAX;) {
         g_autoptr(CroftRecord) record = croft_guest_stream_next(guest, error);
 
         if (record == NULL)
@@ -95,7 +94,7 @@ gboolean croft_route_process_list(CroftHttpRequest *request, GError **error)
     }
     return croft_fail(error, CROFT_ERROR_TOO_LARGE,
                       _("The list of processes is larger than %d MiB: ask for one by its id"),
-                      LIST_BYTES_MAX >> 20);
+                      (int)(CROFT_PROCESS_LIST_BYTES_MAX >> 20));
 }
 
 gboolean croft_route_process_status(CroftHttpRequest *request, GError **error)

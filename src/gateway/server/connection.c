@@ -49,11 +49,11 @@ static gboolean admit_body(CroftHttpRequest *request, gint64 size, GError **erro
 {
     if (request->route->keyless && size > CROFT_HTTP_KEYLESS_BODY_MAX)
         return croft_fail(error, CROFT_ERROR_TOO_LARGE, _("A body may have %d KiB here"),
-                          CROFT_HTTP_KEYLESS_BODY_MAX >> 10);
+                          (int)(CROFT_HTTP_KEYLESS_BODY_MAX >> 10));
     if (size > CROFT_HTTP_JSON_MAX)
         return croft_fail(error, CROFT_ERROR_TOO_LARGE,
                           _("A JSON body may have %d MiB: send large input as a file"),
-                          CROFT_HTTP_JSON_MAX >> 20);
+                          (int)(CROFT_HTTP_JSON_MAX >> 20));
     return croft_memory_charge(request, CROFT_MEMORY_INPUT, MAX(size, 0), error);
 }
 

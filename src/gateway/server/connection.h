@@ -2,11 +2,9 @@
 /* Serves one client connection, from reading the request to sending the response. */
 #pragma once
 
+#include "api/limits.h"
 #include "gateway/http/request.h"
 
-#define CROFT_CONNECTION_HEAD_SECONDS 30
-/* For a client that neither sends its body nor reads the response. */
-#define CROFT_CONNECTION_STALL_SECONDS 600
 #define CROFT_CONNECTION_LINGER_SECONDS 10
 
 /* Blocks until the request is answered or aborted. The request's socket stays open. */

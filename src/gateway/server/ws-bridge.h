@@ -5,13 +5,12 @@
  */
 #pragma once
 
+#include "api/limits.h"
 #include "common/websocket.h"
 #include "gateway/backend/guest-stream.h"
 #include "gateway/http/params.h"
 
 #define CROFT_WS_BRIDGE_PING_SECONDS 15
-/* For the message that opens the stream, where one does. */
-#define CROFT_WS_BRIDGE_START_SECONDS 30
 
 typedef struct CroftWsBridge CroftWsBridge;
 

@@ -5,10 +5,10 @@
  */
 #pragma once
 
+#include "api/limits.h"
 #include "machine/account/idempotency.h"
 
 #define CROFT_CLAIM_LENGTH 32
-#define CROFT_CLAIM_RESULT_BYTES_MAX (24 * CROFT_MIB)
 
 /* A floating a{sv}, as BeginExec gives it. @sender is the caller's name on the bus. */
 GVariant *croft_claim_begin(CroftIdempotency *idempotency, const char *claim, const char *sender,

@@ -2,9 +2,8 @@
 /* Pages of events, for those who follow them. */
 #pragma once
 
+#include "api/limits.h"
 #include "machine/records/events.h"
-
-#define CROFT_EVENTS_PAGE_MAX 1000
 
 /* A floating a{sv}, as ListEvents gives it. */
 GVariant *croft_events_list(CroftHost *host, const CroftEventsQuery *query, GError **error);

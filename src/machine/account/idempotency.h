@@ -6,16 +6,12 @@
  */
 #pragma once
 
+#include "api/limits.h"
 #include "machine/base/queue.h"
 #include "machine/records/idempotency.h"
 #include "machine/records/owners.h"
 
-#define CROFT_IDEMPOTENCY_KEY_MAX 255
-/*
- * An owner's records stop keeping commands' output at the first size, and take no new keys at the
- * second.
- */
-#define CROFT_IDEMPOTENCY_OUTPUT_BYTES_MAX CROFT_GIB
+/* What an owner's records may take before new keys fail. */
 #define CROFT_IDEMPOTENCY_BYTES_MAX (2 * CROFT_GIB)
 
 typedef struct CroftIdempotency {

@@ -6,12 +6,12 @@
  */
 #pragma once
 
+#include "api/limits.h"
 #include "machine/account/rights.h"
 
 #define CROFT_KEYS_MAX 10000
 #define CROFT_KEY_GENERATIONS_MAX 16
 #define CROFT_KEY_NAME_MAX 200
-#define CROFT_KEY_LIFE_MAX (3650 * G_TIME_SPAN_DAY)
 #define CROFT_KEY_LISTED_AFTER_EXPIRY (7 * G_TIME_SPAN_DAY)
 
 /* A field that is NULL, 0 or FALSE is inherited from the maker. */

@@ -4,10 +4,10 @@
 
 #include <gio/gunixfdlist.h>
 
+#include "api/limits.h"
 #include "machine/records/ports.h"
 
 #define CROFT_PORTS_MAX 256
-#define CROFT_PORT_TOKENS_MAX 16
 
 /* A floating a{sv}. */
 GVariant *croft_port_host(CroftHost *host, const char *sandbox, const CroftPortChange *change,

@@ -2,9 +2,8 @@
 /* Reports of how long sandboxes ran, and what that cost. */
 #pragma once
 
+#include "api/limits.h"
 #include "machine/records/usage.h"
-
-#define CROFT_USAGE_PAGE_MAX 1000
 
 /* The first moment, in UTC, of the month that is @later months after that of @time. */
 gint64 croft_month_start(gint64 time, int later);

@@ -7,10 +7,10 @@
 
 #include <glib.h>
 
+#include "api/limits.h"
+
 /* The part of a message that tells its length. */
 #define CROFT_BUS_PREFIX_BYTES 16
-/* Room for the longest list of arguments that a command can have. */
-#define CROFT_BUS_VALUES_MAX (320 * 1024)
 /* No map needs to be as long as that list, so an entry counts as this many values. */
 #define CROFT_BUS_ENTRY_VALUES 16
 

@@ -2,9 +2,8 @@
 /* What guests wrote to their consoles. A sandbox's log goes on from one machine to the next. */
 #pragma once
 
+#include "api/limits.h"
 #include "common/quantity.h"
-
-#define CROFT_CONSOLE_BYTES_MAX CROFT_MIB
 
 /* The end of a file, which may be missing. */
 GBytes *croft_console_read_file(const char *path);

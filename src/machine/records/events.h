@@ -2,9 +2,8 @@
 /* What happened, in order. The triggers of schema.c write all but the notices about budgets. */
 #pragma once
 
+#include "api/limits.h"
 #include "machine/records/owners.h"
-
-#define CROFT_EVENTS_AGE_MAX (30 * G_TIME_SPAN_DAY)
 
 typedef struct {
     const CroftOwner *owner;

@@ -2,9 +2,8 @@
 /* The entries of sandboxes' histories. They outlast their sandbox. */
 #pragma once
 
+#include "api/limits.h"
 #include "machine/records/owners.h"
-
-#define CROFT_HISTORY_AGE_MAX (90 * G_TIME_SPAN_DAY)
 
 typedef struct {
     gint64 id; /* these two are set by the records */

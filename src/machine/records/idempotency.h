@@ -2,9 +2,8 @@
 /* The calls that had an idempotency key, and their results. */
 #pragma once
 
+#include "api/limits.h"
 #include "machine/base/host.h"
-
-#define CROFT_IDEMPOTENCY_AGE_MAX G_TIME_SPAN_DAY
 
 typedef struct {
     gint64 id;

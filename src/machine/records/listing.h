@@ -2,9 +2,8 @@
 /* Pages of sandboxes and of snapshots, whose cost does not grow with those that are passed over. */
 #pragma once
 
+#include "api/limits.h"
 #include "machine/records/owners.h"
-
-#define CROFT_LISTING_PAGE_MAX 10000
 
 typedef struct {
     const CroftOwner *owner; /* NULL for all */

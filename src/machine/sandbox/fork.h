@@ -2,9 +2,8 @@
 /* Copies of a sandbox that carry on from where it is. */
 #pragma once
 
+#include "api/limits.h"
 #include "machine/records/sandboxes.h"
-
-#define CROFT_FORK_COUNT_MAX 64
 
 typedef struct {
     const char *name; /* or NULL */

@@ -2,9 +2,8 @@
 /* Commands and files. A stream goes from the link to the caller, so it outlives this service. */
 #pragma once
 
+#include "api/limits.h"
 #include "machine/base/host.h"
-
-#define CROFT_RUN_BYTES_MAX CROFT_MIB
 
 typedef struct {
     const char *const *argv;

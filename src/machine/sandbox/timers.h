@@ -2,10 +2,8 @@
 /* What happens to sandboxes because time passes: idle stops, deadlines, leases and deletions. */
 #pragma once
 
+#include "api/limits.h"
 #include "machine/base/host.h"
-
-#define CROFT_TTL_MAX (30 * G_TIME_SPAN_DAY)
-#define CROFT_DELETE_AFTER_MAX (3650 * G_TIME_SPAN_DAY)
 
 typedef struct CroftTimers CroftTimers;
 
