@@ -34,7 +34,6 @@ PKG_CHECK_MODULES([NETTLE], [nettle >= 3.8])
 PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
 PKG_CHECK_MODULES([MNL], [libmnl >= 1.0.4])
 PKG_CHECK_MODULES([NFTNL], [libnftnl >= 1.2])
-PKG_CHECK_MODULES([JANSSON], [jansson >= 2.14])
 PKG_CHECK_MODULES([LDNS], [ldns >= 1.8])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15])
 dnl It has no pkg-config file.

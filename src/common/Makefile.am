@@ -31,7 +31,8 @@ libcroft_service_a_SOURCES = \
 	src/common/notice.h \
 	src/common/page.c src/common/page.h \
 	src/common/service.c src/common/service.h \
-	src/common/settings.c src/common/settings.h
+	src/common/settings.c src/common/settings.h \
+	src/common/vardict.c src/common/vardict.h
 nodist_libcroft_service_a_SOURCES = dbus/interfaces.c dbus/interfaces.h
 SERVICE_LIBS = libcroft-service.a $(COMMON_LIBS) $(SQLITE_LIBS) $(SYSTEMD_LIBS)
 man_MANS += man/croft.conf.5

@@ -3,10 +3,11 @@
 
 #include <glib/gi18n.h>
 
+#include "common/bus-names.h"
 #include "common/settings.h"
 
 /* This service starts even with bad settings, so that disk space can be freed. */
-#define STORAGE_NAME "org.croft.Snapshot1"
+#define STORAGE_NAME CROFT_SNAPSHOT_BUS_NAME
 
 static GVariant *send_call(GDBusConnection *bus, const CroftActivatingCall *call,
                            GDBusCallFlags flags, GError **error)

@@ -6,3 +6,4 @@
 #define CROFT_MANAGER_PATH "/org/croft/Machine1"
 #define CROFT_NETWORK_BUS_NAME "org.croft.Network1"
 #define CROFT_PROXY_BUS_NAME "org.croft.Proxy1"
+#define CROFT_SNAPSHOT_BUS_NAME "org.croft.Snapshot1"

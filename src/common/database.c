@@ -233,22 +233,6 @@ GVariant *croft_database_get(CroftDatabase *database, GError **error, const char
     return g_variant_ref(rows->pdata[0]);
 }
 
-const char *croft_row_text(GVariant *row, const char *column)
-{
-    const char *text = NULL;
-
-    g_variant_lookup(row, column, "&s", &text);
-    return text;
-}
-
-gint64 croft_row_number(GVariant *row, const char *column)
-{
-    gint64 number = 0;
-
-    g_variant_lookup(row, column, "x", &number);
-    return number;
-}
-
 typedef struct {
     CroftDatabase *database;
     int first;
@@ -266,7 +250,7 @@ static gboolean migrate(gpointer data, GError **error)
     if (row == NULL)
         return FALSE;
 
-    gint64 version = croft_row_number(row, "user_version");
+    gint64 version = croft_vardict_number(row, "user_version");
     if (version < 0 || version > latest)
         return croft_fail(error, CROFT_ERROR_INTERNAL,
                           "The records have version %" G_GINT64_FORMAT

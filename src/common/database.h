@@ -9,6 +9,7 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/vardict.h"
 
 typedef struct CroftDatabase CroftDatabase;
 
@@ -47,7 +48,3 @@ GPtrArray *croft_database_query(CroftDatabase *database, GError **error, const c
 /* Returns the first row, or fails with NOT_FOUND. */
 GVariant *croft_database_get(CroftDatabase *database, GError **error, const char *sql,
                              const char *types, ...);
-
-/* NULL and 0 stand for a NULL column. These read any a{sv}. */
-const char *croft_row_text(GVariant *row, const char *column);
-gint64 croft_row_number(GVariant *row, const char *column);

@@ -45,9 +45,7 @@ typedef struct {
     CroftCallFunc func;
     gpointer data;
     gssize bytes;
-    GVariant *parameters;
     GCancellable *caller_left;
-    gboolean wants_reply;
 } Work;
 
 typedef struct {
@@ -108,6 +106,12 @@ gboolean croft_service_find_user(CroftService *service, const char *sender, uid_
     return found != NULL;
 }
 
+static gboolean wants_reply(GDBusMethodInvocation *invocation)
+{
+    return !(g_dbus_message_get_flags(g_dbus_method_invocation_get_message(invocation)) &
+             G_DBUS_MESSAGE_FLAGS_NO_REPLY_EXPECTED);
+}
+
 void croft_service_abandon(CroftService *service, const char *name, CroftCallFilter filter,
                            gconstpointer data)
 {
@@ -117,8 +121,9 @@ void croft_service_abandon(CroftService *service, const char *name, CroftCallFil
     for (GList *each = sender != NULL ? sender->calls.head : NULL; each != NULL;
          each = each->next) {
         const Work *work = each->data;
+        GVariant *parameters = g_dbus_method_invocation_get_parameters(work->invocation);
 
-        if (work->wants_reply && (filter == NULL || filter(work->parameters, data)))
+        if (wants_reply(work->invocation) && (filter == NULL || filter(parameters, data)))
             g_cancellable_cancel(work->caller_left);
     }
 }
@@ -182,12 +187,6 @@ static gboolean count_call(CroftService *service, Work *work, int change)
     return TRUE;
 }
 
-static gboolean wants_reply(GDBusMethodInvocation *invocation)
-{
-    return !(g_dbus_message_get_flags(g_dbus_method_invocation_get_message(invocation)) &
-             G_DBUS_MESSAGE_FLAGS_NO_REPLY_EXPECTED);
-}
-
 static void work_free(Work *work)
 {
     g_atomic_rc_box_release(work->sender);
@@ -202,7 +201,8 @@ static void answer(gpointer item, gpointer data)
     CroftService *service = data;
     g_autoptr(Work) work = item;
     g_autoptr(GError) error = NULL;
-    CroftCall call = {work->invocation, work->parameters, work->sender->uid, work->caller_left};
+    CroftCall call = {work->invocation, g_dbus_method_invocation_get_parameters(work->invocation),
+                      work->sender->uid, work->caller_left};
     g_autoptr(GVariant) reply = work->func(&call, work->data, &error);
 
     count_call(service, work, -1);
@@ -248,9 +248,7 @@ void croft_service_dispatch(CroftService *service, GDBusMethodInvocation *invoca
         .func = func,
         .data = data,
         .bytes = memory_of(parameters),
-        .parameters = parameters,
         .caller_left = g_cancellable_new(),
-        .wants_reply = wants_reply(invocation),
     };
     if (!count_call(service, work, 1)) {
         g_dbus_method_invocation_return_error_literal(

@@ -37,7 +37,6 @@ libcroft_machine_a_SOURCES = \
 	src/machine/base/service-urls.h \
 	src/machine/base/signals.c src/machine/base/signals.h \
 	src/machine/base/size-request.c src/machine/base/size-request.h \
-	src/machine/base/vardict.c src/machine/base/vardict.h \
 	src/machine/bus/accounts.c \
 	src/machine/bus/authorize.c src/machine/bus/authorize.h \
 	src/machine/bus/caller.c src/machine/bus/caller.h \

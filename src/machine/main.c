@@ -5,6 +5,7 @@
 #include <sysexits.h>
 #include <systemd/sd-id128.h>
 
+#include "common/bus-names.h"
 #include "machine/account/budget.h"
 #include "machine/account/keys.h"
 #include "machine/admin/admin.h"
@@ -73,9 +74,10 @@ static gboolean serve(CroftHost *host, GError **error)
         !croft_admin_recover(host, error) || !croft_bus_export(host, error))
         return FALSE;
     check_budgets(host);
-    g_dbus_connection_signal_subscribe(croft_service_bus(host->service), "org.croft.Snapshot1",
-                                       "org.croft.Snapshot1.Manager", "ImagesChanged", NULL, NULL,
-                                       G_DBUS_SIGNAL_FLAGS_NONE, on_images_changed, host, NULL);
+    g_dbus_connection_signal_subscribe(croft_service_bus(host->service), CROFT_SNAPSHOT_BUS_NAME,
+                                       CROFT_SNAPSHOT_BUS_NAME ".Manager", "ImagesChanged", NULL,
+                                       NULL, G_DBUS_SIGNAL_FLAGS_NONE, on_images_changed, host,
+                                       NULL);
 
     CroftTimers *timers = croft_timers_start(host);
     guint expiries = croft_keys_watch(host);
@@ -102,11 +104,14 @@ static gboolean run(CroftHost *host, GError **error)
         service != NULL ? croft_records_open(error) : NULL;
 
     g_autoptr(CroftPeer) networkd = host->networkd =
-        records != NULL ? croft_peer_new("croft-networkd", "Network1", PEER_TIMEOUT_MS, error)
-                        : NULL;
+        records != NULL
+            ? croft_peer_new("croft-networkd", CROFT_NETWORK_BUS_NAME, PEER_TIMEOUT_MS, error)
+            : NULL;
 
     g_autoptr(CroftPeer) proxyd = host->proxyd =
-        networkd != NULL ? croft_peer_new("croft-proxyd", "Proxy1", PEER_TIMEOUT_MS, error) : NULL;
+        networkd != NULL
+            ? croft_peer_new("croft-proxyd", CROFT_PROXY_BUS_NAME, PEER_TIMEOUT_MS, error)
+            : NULL;
     g_autofree CroftInstance *instance =
         proxyd != NULL ? croft_records_get_instance(host, error) : NULL;
 

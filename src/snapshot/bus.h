@@ -2,10 +2,9 @@
 /* org.croft.Snapshot1.Manager. The bus's policy lets only root reach it. */
 #pragma once
 
+#include "common/bus-names.h"
 #include "snapshot/collector.h"
 #include "snapshot/merger.h"
-
-#define CROFT_SNAPSHOT_BUS_NAME "org.croft.Snapshot1"
 
 typedef struct {
     CroftService *service;

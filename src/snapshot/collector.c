@@ -103,7 +103,7 @@ static gboolean prune_initrds(CroftStore *store, gint64 *bytes, GError **error)
 
     for (guint i = 0; rows != NULL && i < rows->len; i++) {
         g_autoptr(CroftItem) image = croft_item_open_locked(
-            store, croft_row_text(rows->pdata[i], "id"), CROFT_KIND_IMAGE, NULL);
+            store, croft_vardict_text(rows->pdata[i], "id"), CROFT_KIND_IMAGE, NULL);
 
         if (image != NULL)
             *bytes += croft_initrds_prune(image);

@@ -137,7 +137,7 @@ gboolean croft_disks_finish_growing(CroftStore *store, GError **error)
 
     for (guint i = 0; rows != NULL && i < rows->len; i++) {
         g_autoptr(CroftItem) disk = croft_item_open_locked(
-            store, croft_row_text(rows->pdata[i], "id"), CROFT_KIND_DISK, error);
+            store, croft_vardict_text(rows->pdata[i], "id"), CROFT_KIND_DISK, error);
 
         if (disk == NULL || !apply_size(disk, disk->size, error))
             return FALSE;

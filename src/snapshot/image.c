@@ -60,7 +60,8 @@ static CroftItem *open_named(CroftStore *store, const char *name, GError **error
 
     if (rows == NULL || (rows->len == 0 && !fail_no_image(name, error)))
         return NULL;
-    return croft_item_open(store, croft_row_text(rows->pdata[0], "id"), CROFT_KIND_IMAGE, error);
+    return croft_item_open(store, croft_vardict_text(rows->pdata[0], "id"), CROFT_KIND_IMAGE,
+                           error);
 }
 
 /* Only the job can tell whether an archive needs another image's kernel, so one is always offered.
@@ -126,8 +127,8 @@ GPtrArray *croft_images_list(CroftStore *store, GError **error)
         return NULL;
     for (guint i = 0; i < rows->len; i++) {
         g_autoptr(GError) cause = NULL;
-        g_autoptr(CroftItem) image =
-            croft_item_open(store, croft_row_text(rows->pdata[i], "id"), CROFT_KIND_IMAGE, &cause);
+        g_autoptr(CroftItem) image = croft_item_open(
+            store, croft_vardict_text(rows->pdata[i], "id"), CROFT_KIND_IMAGE, &cause);
 
         if (image == NULL && !g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_NOT_FOUND)) {
             g_propagate_error(error, g_steal_pointer(&cause));

@@ -68,7 +68,7 @@ static gboolean is_unshared_layer(const CroftItem *item)
                            "SELECT (SELECT count(*) FROM items WHERE parent = ?1) +"
                            " (SELECT count(*) FROM holds WHERE item = ?1) AS users",
                            "s", item->id);
-    return row != NULL && croft_row_number(row, "users") == 1;
+    return row != NULL && croft_vardict_number(row, "users") == 1;
 }
 
 gboolean croft_merge_unshared(CroftStore *store, const char *id, GError **error)

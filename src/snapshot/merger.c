@@ -69,6 +69,6 @@ gboolean croft_merger_add_all(CroftMerger *merger, GError **error)
                              "SELECT id FROM items WHERE layer ORDER BY created_at", "");
 
     for (guint i = 0; rows != NULL && i < rows->len; i++)
-        croft_merger_add(merger, croft_row_text(rows->pdata[i], "id"));
+        croft_merger_add(merger, croft_vardict_text(rows->pdata[i], "id"));
     return rows != NULL;
 }

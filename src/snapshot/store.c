@@ -220,25 +220,25 @@ static gboolean load(CroftItem *item, CroftKind kinds, GError **error)
     GVariant *row = rows->pdata[0];
     item->kind = CROFT_KIND_MEMORY;
     while (item->kind > CROFT_KIND_IMAGE &&
-           !g_str_equal(croft_kind_name(item->kind), croft_row_text(row, "kind")))
+           !g_str_equal(croft_kind_name(item->kind), croft_vardict_text(row, "kind")))
         item->kind >>= 1;
     if (!(item->kind & kinds))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("Item %s is of the wrong kind for this: %s"), quoted,
                           croft_kind_name(item->kind));
-    item->name = g_strdup(croft_row_text(row, "name"));
-    item->image = g_strdup(croft_row_text(row, "image"));
-    item->size = croft_row_number(row, "size");
-    item->created_at = croft_row_number(row, "created_at");
-    item->sealed = croft_row_number(row, "sealed") != 0;
-    item->layer = croft_row_number(row, "layer") != 0;
+    item->name = g_strdup(croft_vardict_text(row, "name"));
+    item->image = g_strdup(croft_vardict_text(row, "image"));
+    item->size = croft_vardict_number(row, "size");
+    item->created_at = croft_vardict_number(row, "created_at");
+    item->sealed = croft_vardict_number(row, "sealed") != 0;
+    item->layer = croft_vardict_number(row, "layer") != 0;
 
-    const char *properties = croft_row_text(row, "properties");
+    const char *properties = croft_vardict_text(row, "properties");
     if (properties != NULL && (item->properties = g_variant_parse(
                                    G_VARIANT_TYPE("a{ss}"), properties, NULL, NULL, error)) == NULL)
         return FALSE;
 
-    const char *parent = croft_row_text(row, "parent");
+    const char *parent = croft_vardict_text(row, "parent");
     return parent == NULL ||
            (item->parent = croft_item_open(item->store, parent, CROFT_KIND_ANY, error)) != NULL;
 }
@@ -403,7 +403,7 @@ static gboolean delete_unused(gpointer data, GError **error)
             return FALSE;
         before = args->ids->len;
         for (guint i = 0; i < rows->len; i++) {
-            const char *id = croft_row_text(rows->pdata[i], "id");
+            const char *id = croft_vardict_text(rows->pdata[i], "id");
             Pin *held = g_hash_table_lookup(store->pins, id);
 
             if (held != NULL) {

@@ -176,11 +176,11 @@ GVariant *croft_task_run(CroftTask *task, GError **error)
         return NULL;
 
     g_autoptr(GVariant) answer = croft_message_receive(job, NULL, error);
-    if (answer == NULL || croft_row_text(answer, "error") == NULL)
+    if (answer == NULL || croft_vardict_text(answer, "error") == NULL)
         return g_steal_pointer(&answer);
 
-    const char *message = croft_row_text(answer, "message");
-    croft_fail(error, croft_error_from_code(croft_row_text(answer, "error")), "%.*s",
+    const char *message = croft_vardict_text(answer, "message");
+    croft_fail(error, croft_error_from_code(croft_vardict_text(answer, "error")), "%.*s",
                ERROR_BYTES_MAX, message != NULL ? message : "");
     return NULL;
 }

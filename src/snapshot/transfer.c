@@ -119,7 +119,7 @@ static gboolean take_memory(CroftStore *store, GVariant *answer, GVariant *notes
 
         if (signature == NULL)
             return FALSE;
-        if (!croft_signature_equal(signature, croft_row_text(answer, "signature")))
+        if (!croft_signature_equal(signature, croft_vardict_text(answer, "signature")))
             return TRUE;
     }
     *kept = g_steal_pointer(&memory);
@@ -156,7 +156,7 @@ GVariant *croft_transfer_import(CroftStore *store, const char *holder, int archi
     g_autoptr(GVariant) notes = g_variant_lookup_value(answer, "notes", MAP_TYPE);
     g_autoptr(CroftItem) memory = NULL;
     gboolean has_memory = g_variant_lookup(answer, "memoryNames", "*", NULL);
-    image->image = g_strdup(croft_row_text(answer, "image"));
+    image->image = g_strdup(croft_vardict_text(answer, "image"));
     if (notes == NULL || image->image == NULL) {
         fail_answer(error);
         return NULL;

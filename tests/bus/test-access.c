@@ -52,14 +52,15 @@ static char *make_key(const char *maker, const char *options)
 {
     g_autoptr(GVariant) made = succeed(maker, MANAGER, "CreateKey", "", options);
 
-    return g_strdup(croft_row_text(made, "key"));
+    return g_strdup(croft_vardict_text(made, "key"));
 }
 
 static void assert_no_wider(GVariant *child, GVariant *parent)
 {
     g_autofree const char **scopes = NULL, **parents = NULL;
     gboolean isolated = FALSE, parent_isolated = FALSE;
-    const char *tie = croft_row_text(parent, "sandbox"), *end = croft_row_text(parent, "expiresAt");
+    const char *tie = croft_vardict_text(parent, "sandbox"),
+               *end = croft_vardict_text(parent, "expiresAt");
 
     ck_assert(g_variant_lookup(child, "scopes", "^a&s", &scopes));
     ck_assert(g_variant_lookup(parent, "scopes", "^a&s", &parents));
@@ -69,10 +70,10 @@ static void assert_no_wider(GVariant *child, GVariant *parent)
     g_variant_lookup(parent, "isolated", "b", &parent_isolated);
     ck_assert(isolated || !parent_isolated);
     if (tie != NULL)
-        ck_assert_pstr_eq(croft_row_text(child, "sandbox"), tie);
+        ck_assert_pstr_eq(croft_vardict_text(child, "sandbox"), tie);
     if (end != NULL)
-        ck_assert(croft_row_text(child, "expiresAt") != NULL &&
-                  strcmp(croft_row_text(child, "expiresAt"), end) <= 0);
+        ck_assert(croft_vardict_text(child, "expiresAt") != NULL &&
+                  strcmp(croft_vardict_text(child, "expiresAt"), end) <= 0);
 }
 
 static char *invent_options(GRand *rand)
@@ -108,11 +109,11 @@ START_TEST(no_chain_of_keys_ever_widens_and_all_go_with_the_first)
         refused += made == NULL;
         if (made == NULL)
             continue;
-        g_ptr_array_add(keys, g_strdup(croft_row_text(made, "key")));
+        g_ptr_array_add(keys, g_strdup(croft_vardict_text(made, "key")));
 
         g_autoptr(GVariant) parent = succeed(maker, MANAGER, "DescribeCaller", "", "");
         g_autoptr(GVariant) child =
-            succeed(croft_row_text(made, "key"), MANAGER, "DescribeCaller", "", "");
+            succeed(croft_vardict_text(made, "key"), MANAGER, "DescribeCaller", "", "");
         assert_no_wider(child, parent);
     }
     ck_assert(refused > 0 && keys->len > 1);
@@ -130,7 +131,7 @@ START_TEST(no_changed_or_shortened_key_passes)
     start_with_two_sandboxes();
     g_autofree char *key = make_key(NULL, "");
     g_autoptr(GVariant) derived = succeed(key, ON_SANDBOX(ONE), "DeriveKey", "", "");
-    const char *const genuine[] = {key, croft_row_text(derived, "key")};
+    const char *const genuine[] = {key, croft_vardict_text(derived, "key")};
 
     for (gsize which = 0; which < G_N_ELEMENTS(genuine); which++) {
         g_assert(genuine[which] != NULL);
@@ -211,7 +212,7 @@ START_TEST(a_derived_key_is_for_commands_and_files_alone)
     start_with_two_sandboxes();
     g_autofree char *key = make_key(NULL, "");
     g_autoptr(GVariant) derived = succeed(key, ON_SANDBOX(ONE), "DeriveKey", "", "");
-    const char *token = croft_row_text(derived, "key");
+    const char *token = croft_vardict_text(derived, "key");
 
     for (gsize i = 0; i < G_N_ELEMENTS(refused); i++)
         refuse(token, ON_SANDBOX(ONE), refused[i][0], "", refused[i][1], CROFT_ERROR_FORBIDDEN,
@@ -273,7 +274,7 @@ static void change_port(GRand *rand, Port *port, int number)
 
     g_autofree char *options = g_strconcat(only, ", ", changes[choice], NULL);
     g_autoptr(GVariant) reply = succeed(NULL, ON_SANDBOX(ONE), "HostPort", "", options);
-    const char *token = croft_row_text(reply, "token");
+    const char *token = croft_vardict_text(reply, "token");
     port->hosted = TRUE;
     port->public = choice == 1 || (port->public && choice != 2);
     ck_assert_int_eq(token == NULL, port->public);

@@ -63,7 +63,7 @@ static void assert_field(GVariant *object, const char *field, const char *expect
 
 static void assert_same_disk(GVariant *result)
 {
-    const char *id = croft_row_text(result, "disk");
+    const char *id = croft_vardict_text(result, "disk");
 
     assert_field(result, "notes", NOTES);
     ck_assert_str_eq(snapshotd_text(id, "image"), "base");
@@ -77,14 +77,14 @@ static void assert_same_disk(GVariant *result)
 
 static void assert_same_memory(GVariant *result)
 {
-    const char *id = croft_row_text(result, "memory");
+    const char *id = croft_vardict_text(result, "memory");
 
     ck_assert_ptr_nonnull(id);
 
     g_autoptr(GVariant) item = snapshotd_call("Describe", "(%s,)", id);
     assert_field(item, "properties", PROPERTIES);
     assert_field(item, "sealed", "true");
-    ck_assert_int_lt(croft_row_number(item, "diskUsed"), CROFT_MIB);
+    ck_assert_int_lt(croft_vardict_number(item, "diskUsed"), CROFT_MIB);
     croft_assert_prints("444", ROOT, "cd " STORE "; diff -r %s %s; stat -c %%a %s/* | uniq", memory,
                         id, id);
 }
@@ -95,7 +95,7 @@ static void assert_memory_dropped(const char *file)
     g_autoptr(GVariant) result = import(file, FALSE);
 
     assert_field(result, "memoryDropped", "true");
-    ck_assert_ptr_null(croft_row_text(result, "memory"));
+    ck_assert_ptr_null(croft_vardict_text(result, "memory"));
     ck_assert_uint_eq(snapshotd_count_items(), before + 1);
 }
 
@@ -135,8 +135,8 @@ START_TEST(an_import_can_be_exported_again)
 {
     g_autoptr(GVariant) result = import("whole.tar", FALSE);
 
-    disk = croft_row_text(result, "disk");
-    export(croft_row_text(result, "memory"), "again.tar");
+    disk = croft_vardict_text(result, "disk");
+    export(croft_vardict_text(result, "memory"), "again.tar");
 
     g_autoptr(GVariant) again = import("again.tar", FALSE);
     assert_same_disk(again);

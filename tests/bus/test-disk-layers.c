@@ -29,7 +29,7 @@ static const char *cover(const char *disk)
 {
     g_autoptr(GVariant) item = snapshotd_call("CoverDisk", "('me', %s)", disk);
 
-    return g_intern_string(croft_row_text(item, "id"));
+    return g_intern_string(croft_vardict_text(item, "id"));
 }
 
 static void hold_only(const char *disk)
@@ -50,7 +50,7 @@ static gint64 number_of(const char *id, const char *field)
 {
     g_autoptr(GVariant) item = snapshotd_call("Describe", "(%s,)", id);
 
-    return croft_row_number(item, field);
+    return croft_vardict_number(item, field);
 }
 
 static void await_chain(const char *disk, guint most)

@@ -136,7 +136,7 @@ static char *begin_with_key(const char *key_options)
     croft_assert_ok(key, error);
     return g_strdup_printf("('stopped', {'command': <'date'>}, {'idempotencyKey': <'k'>,"
                            " 'claim': <'" CLAIM("2") "'>, 'callerKey': <'%s'>})",
-                           croft_row_text(key, "key"));
+                           croft_vardict_text(key, "key"));
 }
 
 START_TEST(a_result_reaches_only_keys_that_could_have_run_it)
@@ -182,12 +182,12 @@ START_TEST(a_snapshot_is_replayed_with_or_without_its_result_or_its_sandbox)
 
     g_autoptr(GVariant) again = machined_call(ON_SANDBOX(ONE), "Snapshot", "(" SAVE ",)", &error);
     croft_assert_ok(again, error);
-    ck_assert_str_eq(croft_row_text(again, "id"), croft_row_text(first, "id"));
+    ck_assert_str_eq(croft_vardict_text(again, "id"), croft_vardict_text(first, "id"));
     ck_assert(g_variant_lookup(again, "replayed", "b", NULL));
     ck_assert(!g_variant_lookup(first, "replayed", "b", NULL));
     machined_write("DELETE FROM sandboxes");
     machined_write("DELETE FROM snapshots");
-    expect("Replay", "('stopped', 'Snapshot', " SAVE ")", croft_row_text(first, "id"));
+    expect("Replay", "('stopped', 'Snapshot', " SAVE ")", croft_vardict_text(first, "id"));
     refuse("Replay", "('stopped', 'Fork', " SAVE ")", CROFT_ERROR_IDEMPOTENCY_CONFLICT, "\"k\"");
 }
 END_TEST

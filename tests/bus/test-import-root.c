@@ -36,7 +36,7 @@ static void import(const char *script, const char *options)
     croft_test_do(ROOT,
                   "cd w; ln -s %s got; e2fsck -fn got/disk.raw; mkdir out;"
                   "debugfs -R 'rdump / out' got/disk.raw 2>/dev/null",
-                  croft_row_text(image, "directory"));
+                  croft_vardict_text(image, "directory"));
 }
 
 #define NO_OPTIONS "@a{sv} {}"

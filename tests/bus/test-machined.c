@@ -82,7 +82,7 @@ START_TEST(a_start_settles_what_a_power_cut_left)
                             "is stopped");
     g_autoptr(GVariant) sandbox = machined_call(ON_RESTING, "Describe", "(@a{sv} {},)", &error);
     croft_assert_ok(sandbox, error);
-    ck_assert_str_eq(croft_row_text(sandbox, "reason"), "host");
+    ck_assert_str_eq(croft_vardict_text(sandbox, "reason"), "host");
 }
 END_TEST
 

@@ -54,9 +54,9 @@ START_TEST(images_are_imported_replaced_and_removed)
     ck_assert_uint_eq(g_variant_n_children(images), 1);
 
     g_autoptr(GVariant) listed = g_variant_get_child_value(images, 0);
-    ck_assert_str_eq(croft_row_text(listed, "id"), second);
-    ck_assert_int_eq(croft_row_number(listed, "size"), IMAGE_BYTES);
-    ck_assert_int_lt(croft_row_number(listed, "diskUsed"), CROFT_MIB);
+    ck_assert_str_eq(croft_vardict_text(listed, "id"), second);
+    ck_assert_int_eq(croft_vardict_number(listed, "size"), IMAGE_BYTES);
+    ck_assert_int_lt(croft_vardict_number(listed, "diskUsed"), CROFT_MIB);
 
     snapshotd_do("RemoveImage", "('base',)");
     snapshotd_assert_refuses(CROFT_ERROR_NOT_FOUND, "no image \"base\"", -1, "RemoveImage",
@@ -311,7 +311,7 @@ START_TEST(memory_is_sealed_with_its_properties)
     g_autoptr(GVariant) item = snapshotd_call("Describe", "(%s,)", changes);
     g_autoptr(GVariant) kept = g_variant_lookup_value(item, "properties", NULL);
     ck_assert(g_variant_equal(kept, properties));
-    ck_assert_str_eq(croft_row_text(item, "parent"), template);
+    ck_assert_str_eq(croft_vardict_text(item, "parent"), template);
     ck_assert_int_eq(collect(), 0);
     release("me");
     snapshotd_wait_for_items(0);
@@ -392,7 +392,7 @@ static gpointer extend_until_killed(gpointer data)
     for (;;) {
         g_autoptr(GVariant) disk =
             snapshotd_try(NULL, -1, "CreateDisk", "('new', %s, %x)", lineage->tip, IMAGE_BYTES);
-        const char *id = disk != NULL ? g_intern_string(croft_row_text(disk, "id")) : "";
+        const char *id = disk != NULL ? g_intern_string(croft_vardict_text(disk, "id")) : "";
         g_autoptr(GVariant) sealed = snapshotd_try(NULL, -1, "Seal", "(%s, @a{ss} {})", id);
 
         if (disk == NULL || sealed == NULL)

@@ -2,8 +2,8 @@
 #include "support/records.h"
 
 #include "common/file.h"
+#include "common/vardict.h"
 #include "machine/base/queue.h"
-#include "machine/base/vardict.h"
 #include "machine/records/row.h"
 #include "machine/records/schema.h"
 

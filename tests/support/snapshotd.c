@@ -80,7 +80,7 @@ static const char *take_text(GVariant *taken, const char *field)
 {
     g_autoptr(GVariant) item = taken;
 
-    return g_intern_string(croft_row_text(item, field));
+    return g_intern_string(croft_vardict_text(item, field));
 }
 
 const char *snapshotd_import_image(const char *name, const char *file)

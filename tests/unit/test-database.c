@@ -46,7 +46,7 @@ static gint64 ask(const char *sql)
     g_autoptr(GVariant) row = croft_database_get(database, &error, sql, "");
 
     croft_assert_ok(row, error);
-    return croft_row_number(row, "n");
+    return croft_vardict_number(row, "n");
 }
 
 START_TEST(values_come_back_as_they_went_in)
@@ -60,8 +60,8 @@ START_TEST(values_come_back_as_they_went_in)
 
         g_autoptr(GVariant) row = croft_database_get(
             database, &error, "SELECT * FROM things WHERE name = ?", "s", names[i]);
-        ck_assert_str_eq(croft_row_text(row, "name"), names[i]);
-        ck_assert(croft_row_number(row, "count") == G_MININT64 + (gint64)i);
+        ck_assert_str_eq(croft_vardict_text(row, "name"), names[i]);
+        ck_assert(croft_vardict_number(row, "count") == G_MININT64 + (gint64)i);
     }
     ck_assert(!insert("007", 0, &error));
     croft_assert_error(error, CROFT_ERROR_NAME_TAKEN, "things.name");
@@ -69,7 +69,7 @@ START_TEST(values_come_back_as_they_went_in)
     ck_assert(insert(NULL, 5, NULL));
     const char *by_count = "SELECT * FROM things WHERE count = ?";
     g_autoptr(GVariant) nameless = croft_database_get(database, &error, by_count, "i", 5);
-    ck_assert_ptr_null(croft_row_text(nameless, "name"));
+    ck_assert_ptr_null(croft_vardict_text(nameless, "name"));
     ck_assert_ptr_null(croft_database_get(database, &error, by_count, "i", 6));
     croft_assert_error(error, CROFT_ERROR_NOT_FOUND, "no such record");
 }

@@ -86,9 +86,9 @@ static char *read_pages(CroftListing listing)
         for (gsize i = 0; i < count; i++) {
             g_autoptr(GVariant) entry = g_variant_get_child_value(page, i);
 
-            g_string_append(names, croft_row_text(entry, "name"));
+            g_string_append(names, croft_vardict_text(entry, "name"));
             g_free(cursor);
-            listing.cursor = cursor = g_strdup(croft_row_text(entry, "cursor"));
+            listing.cursor = cursor = g_strdup(croft_vardict_text(entry, "cursor"));
         }
     }
     return g_string_free(names, FALSE);
@@ -173,13 +173,13 @@ static gboolean follow(CroftEventsQuery *query, GString *seen)
     g_autoptr(GVariant) events = g_variant_lookup_value(page, "events", NULL);
     for (gsize i = 0; i < g_variant_n_children(events); i++) {
         g_autoptr(GVariant) event = g_variant_get_child_value(events, i);
-        const char *name = croft_row_text(event, "name");
+        const char *name = croft_vardict_text(event, "name");
 
         g_string_append_printf(seen, "%s:%s ", name != NULL ? name : "",
-                               croft_row_text(event, "type"));
+                               croft_vardict_text(event, "type"));
     }
-    query->after = croft_row_number(page, "last");
-    return croft_row_text(page, "next") != NULL;
+    query->after = croft_vardict_number(page, "last");
+    return croft_vardict_text(page, "next") != NULL;
 }
 
 START_TEST(a_follower_sees_each_change_once)

@@ -130,11 +130,11 @@ static void assert_rows(CroftUsageQuery query, const char *expected)
         for (gsize i = 0; i < g_variant_n_children(rows); i++) {
             g_autoptr(GVariant) row = g_variant_get_child_value(rows, i);
 
-            g_string_append_printf(seen, "%s=%g ", croft_row_text(row, "name"),
+            g_string_append_printf(seen, "%s=%g ", croft_vardict_text(row, "name"),
                                    field_of(row, "seconds"));
         }
         g_free(cursor);
-        query.cursor = cursor = g_strdup(croft_row_text(usage, "next"));
+        query.cursor = cursor = g_strdup(croft_vardict_text(usage, "next"));
     } while (cursor != NULL);
     ck_assert_str_eq(seen->str, expected);
 }

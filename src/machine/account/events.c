@@ -2,7 +2,7 @@
 #include "machine/account/events.h"
 
 #include "common/paths.h"
-#include "machine/base/vardict.h"
+#include "common/vardict.h"
 
 /* Far more than can be added between two durable commits. */
 #define IDS_SKIPPED_AT_BOOT 100000

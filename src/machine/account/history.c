@@ -2,10 +2,10 @@
 #include "machine/account/history.h"
 
 #include "common/json.h"
+#include "common/vardict.h"
 #include "machine/account/redact.h"
 #include "machine/base/journal.h"
 #include "machine/base/operation.h"
-#include "machine/base/vardict.h"
 #include "machine/records/history.h"
 
 #define TEXT_BYTES_MAX 1024

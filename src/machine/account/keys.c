@@ -4,13 +4,13 @@
 #include <glib/gi18n.h>
 
 #include "common/notice.h"
+#include "common/vardict.h"
 #include "machine/account/history.h"
 #include "machine/account/hmac.h"
 #include "machine/account/membership.h"
 #include "machine/account/reach.h"
 #include "machine/account/ssh-key.h"
 #include "machine/base/signals.h"
-#include "machine/base/vardict.h"
 #include "machine/records/keys.h"
 #include "machine/records/records.h"
 

@@ -4,10 +4,10 @@
 #include <glib/gi18n.h>
 
 #include "common/json.h"
+#include "common/vardict.h"
 #include "machine/account/budget.h"
 #include "machine/account/owner.h"
 #include "machine/account/quota.h"
-#include "machine/base/vardict.h"
 #include "machine/records/quotas.h"
 #include "machine/records/records.h"
 #include "machine/records/sandboxes.h"

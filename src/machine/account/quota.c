@@ -3,8 +3,8 @@
 
 #include <glib/gi18n.h>
 
+#include "common/vardict.h"
 #include "machine/account/usage.h"
-#include "machine/base/vardict.h"
 
 static const char *const names[CROFT_N_QUOTAS] = {
     "running", "startsPerMinute", "memory", "storage", "snapshots", "budget",

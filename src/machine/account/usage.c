@@ -3,7 +3,7 @@
 
 #include <glib/gi18n.h>
 
-#include "machine/base/vardict.h"
+#include "common/vardict.h"
 
 #define DATE_LENGTH 10
 

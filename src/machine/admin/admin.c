@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/admin/admin.h"
 
+#include "common/vardict.h"
 #include "machine/node/capacity.h"
 #include "machine/node/hardware.h"
 #include "machine/node/pool/pool.h"
@@ -31,8 +32,8 @@ static gboolean has_fast_path(CroftHost *host, GVariant *pools)
     for (gsize i = 0; i < g_variant_n_children(pools); i++) {
         g_autoptr(GVariant) pool = g_variant_get_child_value(pools, i);
 
-        if (g_str_equal(croft_row_text(pool, "image"), host->settings.default_image) &&
-            g_str_equal(croft_row_text(pool, "state"), "failed"))
+        if (g_str_equal(croft_vardict_text(pool, "image"), host->settings.default_image) &&
+            g_str_equal(croft_vardict_text(pool, "state"), "failed"))
             return FALSE;
     }
     return host->settings.fast_path;

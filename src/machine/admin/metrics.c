@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 
+#include "common/vardict.h"
 #include "machine/account/quota.h"
-#include "machine/base/vardict.h"
 #include "machine/node/capacity.h"
 #include "machine/node/hardware.h"
 #include "machine/node/pool/pool.h"
@@ -79,7 +79,7 @@ GVariant *croft_metrics_of_sandbox(const CroftSandbox *sandbox, GError **error)
     croft_vardict_add_number(&fields, "memory", sandbox->size.memory);
     croft_vardict_add_number(&fields, "memoryUsed", load.memory);
     croft_vardict_add_number(&fields, "disk", sandbox->size.disk);
-    croft_vardict_add_number(&fields, "diskUsed", croft_row_number(description, "diskUsed"));
+    croft_vardict_add_number(&fields, "diskUsed", croft_vardict_number(description, "diskUsed"));
     return g_variant_builder_end(&fields);
 }
 
@@ -163,8 +163,8 @@ static gboolean add_host(Page *page, CroftHost *host, GError **error)
     for (gsize i = 0; i < g_variant_n_children(pools); i++) {
         g_autoptr(GVariant) pool = g_variant_get_child_value(pools, i);
 
-        ready += croft_row_number(pool, "ready");
-        blank += croft_row_number(pool, "blank");
+        ready += croft_vardict_number(pool, "ready");
+        blank += croft_vardict_number(pool, "blank");
     }
     begin_family(page, "pool_machines", "Machines that wait in the pools.");
     add_sample(page, (double)ready, "kind", "ready", NULL);

@@ -14,8 +14,7 @@ struct CroftPeer {
     int timeout_ms;
 };
 
-CroftPeer *croft_peer_new(const char *program, const char *interface, int timeout_ms,
-                          GError **error)
+CroftPeer *croft_peer_new(const char *program, const char *bus_name, int timeout_ms, GError **error)
 {
     g_autofree char *address = g_dbus_address_get_for_bus_sync(G_BUS_TYPE_SYSTEM, NULL, error);
     GDBusConnectionFlags flags = G_DBUS_CONNECTION_FLAGS_AUTHENTICATION_CLIENT |
@@ -30,9 +29,9 @@ CroftPeer *croft_peer_new(const char *program, const char *interface, int timeou
     CroftPeer peer = {
         .bus = bus,
         .program = program,
-        .bus_name = g_strconcat("org.croft.", interface, NULL),
-        .path = g_strconcat("/org/croft/", interface, NULL),
-        .interface = g_strconcat("org.croft.", interface, ".Manager", NULL),
+        .bus_name = g_strdup(bus_name),
+        .path = g_strdelimit(g_strconcat("/", bus_name, NULL), ".", '/'),
+        .interface = g_strconcat(bus_name, ".Manager", NULL),
         .timeout_ms = timeout_ms,
     };
     /* Only by a name can the bus's policy keep strangers' signals from a connection. */

@@ -8,8 +8,8 @@
 
 typedef struct CroftPeer CroftPeer;
 
-/* @program names it in errors. @interface is what follows "org.croft." in its bus name. */
-CroftPeer *croft_peer_new(const char *program, const char *interface, int timeout_ms,
+/* @program names it in errors.  Its object path and interface follow from @bus_name. */
+CroftPeer *croft_peer_new(const char *program, const char *bus_name, int timeout_ms,
                           GError **error);
 void croft_peer_free(CroftPeer *peer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftPeer, croft_peer_free)

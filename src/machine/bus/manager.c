@@ -4,6 +4,7 @@
 
 #include "api/methods.h"
 #include "common/names.h"
+#include "common/vardict.h"
 #include "machine/account/history.h"
 #include "machine/account/reach.h"
 #include "machine/admin/admin.h"
@@ -101,7 +102,7 @@ GVariant *croft_handle_create(CroftBusRequest *request, const CroftCreateSandbox
 {
     g_autoptr(GVariant) sandbox = create_sandbox(request, options, error);
 
-    return sandbox != NULL ? reply_path(croft_row_text(sandbox, "id")) : NULL;
+    return sandbox != NULL ? reply_path(croft_vardict_text(sandbox, "id")) : NULL;
 }
 
 GVariant *croft_handle_create_sandbox(CroftBusRequest *request,
@@ -179,9 +180,9 @@ GVariant *croft_handle_list_images(CroftBusRequest *request, GError **error)
 
         g_variant_builder_add_parsed(
             &list, "{'name': <%s>, 'id': <%s>, 'createdAt': <%s>, 'size': <%x>, 'diskUsed': <%x>}",
-            croft_row_text(image, "name"), croft_row_text(image, "id"),
-            croft_row_text(image, "createdAt"), croft_row_number(image, "size"),
-            croft_row_number(image, "diskUsed"));
+            croft_vardict_text(image, "name"), croft_vardict_text(image, "id"),
+            croft_vardict_text(image, "createdAt"), croft_vardict_number(image, "size"),
+            croft_vardict_number(image, "diskUsed"));
     }
     return croft_reply_one(g_variant_builder_end(&list));
 }

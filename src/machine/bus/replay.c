@@ -4,6 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "common/json.h"
+#include "common/vardict.h"
 #include "machine/records/sandbox-spec.h"
 #include "machine/sandbox/describe.h"
 #include "machine/sandbox/reconcile.h"
@@ -75,7 +76,7 @@ static void keep(CroftIdempotency *idempotency, GVariant *result)
 
     /* That of a create which did not wait is not final. */
     if (g_variant_is_of_type(result, G_VARIANT_TYPE_VARDICT) &&
-        g_strcmp0(croft_row_text(result, "state"), "starting") == 0)
+        g_strcmp0(croft_vardict_text(result, "state"), "starting") == 0)
         return;
     if (!croft_idempotency_reread(idempotency, &error) ||
         (idempotency->earlier != NULL &&

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/vardict.h"
 #include "machine/node/files.h"
 
 #define LOAD_TIMEOUT (60 * G_TIME_SPAN_SECOND)
@@ -76,7 +77,7 @@ static gboolean await_loaded(CroftMachine *machine, GError **error)
             return FALSE;
 
         g_autoptr(GVariant) state = g_variant_lookup_value(reply, "return", G_VARIANT_TYPE_VARDICT);
-        if (state != NULL && g_strcmp0(croft_row_text(state, "status"), "paused") == 0)
+        if (state != NULL && g_strcmp0(croft_vardict_text(state, "status"), "paused") == 0)
             return TRUE;
         g_usleep(LOAD_POLL);
     }

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/vardict.h"
 #include "machine/node/files.h"
 
 /* croft-apparmor lets QEMU write to files of these names alone. */
@@ -107,7 +108,7 @@ static char *get_written_node(CroftMachine *machine, GError **error)
     g_autoptr(GVariant) reply =
         command(machine, "qom-get",
                 g_variant_new_parsed("{'path': <%s>, 'property': <'drive'>}", DEVICE), error);
-    const char *node = reply != NULL ? croft_row_text(reply, "return") : NULL;
+    const char *node = reply != NULL ? croft_vardict_text(reply, "return") : NULL;
 
     if (reply != NULL && node == NULL)
         croft_fail(error, CROFT_ERROR_INTERNAL, "QEMU does not name its disk");

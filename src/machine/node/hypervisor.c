@@ -7,6 +7,7 @@
 
 #include "common/database.h"
 #include "common/json.h"
+#include "common/vardict.h"
 
 #define ATTEMPTS 4
 #define RETRY_DELAY (250 * G_TIME_SPAN_MILLISECOND)
@@ -87,9 +88,9 @@ static void on_monitor_event(virConnect *handle, virDomain *domain, const char *
     name += strlen(CROFT_DOMAIN_PREFIX);
     if (g_str_equal(event, "BLOCK_IO_ERROR"))
         hypervisor->on_event(name, CROFT_GUEST_STALLED, hypervisor->data);
-    else if (g_strcmp0(croft_row_text(fields, "reason"), "guest-reset") == 0)
+    else if (g_strcmp0(croft_vardict_text(fields, "reason"), "guest-reset") == 0)
         hypervisor->on_event(name, CROFT_GUEST_REBOOTED, hypervisor->data);
-    else if (g_strcmp0(croft_row_text(fields, "reason"), "guest-shutdown") == 0)
+    else if (g_strcmp0(croft_vardict_text(fields, "reason"), "guest-shutdown") == 0)
         hypervisor->on_event(name, CROFT_GUEST_POWERED_OFF, hypervisor->data);
 }
 
@@ -362,7 +363,7 @@ static GVariant *parse_reply(const char *command, const char *text, GError **err
     if (valid && failure == NULL)
         return g_steal_pointer(&reply);
 
-    const char *description = failure != NULL ? croft_row_text(failure, "desc") : NULL;
+    const char *description = failure != NULL ? croft_vardict_text(failure, "desc") : NULL;
     g_autofree char *quoted = croft_quote(description != NULL ? description : text);
     croft_fail(error,
                strstr(text, NO_SPACE) != NULL ? CROFT_ERROR_CAPACITY_EXCEEDED

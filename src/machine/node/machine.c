@@ -10,6 +10,7 @@
 
 #include "common/file.h"
 #include "common/notice.h"
+#include "common/vardict.h"
 #include "machine/node/apparmor.h"
 #include "machine/node/files.h"
 #include "machine/node/hardware.h"
@@ -311,5 +312,5 @@ gboolean croft_machine_is_stalled(CroftMachine *machine)
     g_autoptr(GVariant) status =
         reply != NULL ? g_variant_lookup_value(reply, "return", G_VARIANT_TYPE_VARDICT) : NULL;
 
-    return status != NULL && g_strcmp0(croft_row_text(status, "status"), "io-error") == 0;
+    return status != NULL && g_strcmp0(croft_vardict_text(status, "status"), "io-error") == 0;
 }

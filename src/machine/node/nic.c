@@ -4,6 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "channel/stream.h"
+#include "common/bus-names.h"
 #include "common/network.h"
 #include "machine/base/peer.h"
 
@@ -60,7 +61,7 @@ static CroftPeer *get_quick_peer(GError **error)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 
     if (peer == NULL)
-        peer = croft_peer_new("croft-networkd", "Network1", SOCKET_TIMEOUT_MS, error);
+        peer = croft_peer_new("croft-networkd", CROFT_NETWORK_BUS_NAME, SOCKET_TIMEOUT_MS, error);
     return peer;
 }
 

@@ -7,9 +7,11 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "common/bus-names.h"
 #include "common/file.h"
 #include "common/names.h"
 #include "common/paths.h"
+#include "common/vardict.h"
 #include "machine/base/peer.h"
 #include "machine/records/instance.h"
 #include "machine/records/resources.h"
@@ -58,12 +60,12 @@ static CroftStoreItem *call_for_item(CroftStoreClient *store, const char *method
     CroftStoreItem *item = g_atomic_rc_box_new0(CroftStoreItem);
     item->store = store;
     item->description = description;
-    item->id = croft_row_text(item->description, "id");
-    item->parent = croft_row_text(item->description, "parent");
-    item->directory = croft_row_text(item->description, "directory");
-    item->size = croft_row_number(item->description, "size");
-    item->disk_used = croft_row_number(item->description, "diskUsed");
-    item->layers_used = croft_row_number(item->description, "layersUsed");
+    item->id = croft_vardict_text(item->description, "id");
+    item->parent = croft_vardict_text(item->description, "parent");
+    item->directory = croft_vardict_text(item->description, "directory");
+    item->size = croft_vardict_number(item->description, "size");
+    item->disk_used = croft_vardict_number(item->description, "diskUsed");
+    item->layers_used = croft_vardict_number(item->description, "layersUsed");
     g_variant_lookup(item->description, "parentSealed", "b", &item->parent_sealed);
     g_variant_lookup(item->description, "chain", "^a&s", &item->chain);
     item->properties = g_variant_lookup_value(description, "properties", G_VARIANT_TYPE("a{ss}"));
@@ -94,8 +96,9 @@ void croft_item_unref(CroftStoreItem *item)
 CroftStoreClient *croft_store_new(CroftHost *host, GError **error)
 {
     g_autofree CroftInstance *instance = croft_records_get_instance(host, error);
-    CroftPeer *peer =
-        instance != NULL ? croft_peer_new("croft-snapshotd", "Snapshot1", G_MAXINT, error) : NULL;
+    CroftPeer *peer = instance != NULL ? croft_peer_new("croft-snapshotd", CROFT_SNAPSHOT_BUS_NAME,
+                                                        G_MAXINT, error)
+                                       : NULL;
 
     if (peer == NULL)
         return NULL;
@@ -271,7 +274,7 @@ GVariant *croft_store_find_image(CroftStoreClient *store, const char *name, GErr
             return NULL;
         for (gsize i = 0; i < g_variant_n_children(images); i++) {
             g_autoptr(GVariant) image = g_variant_get_child_value(images, i);
-            if (g_strcmp0(croft_row_text(image, "name"), name) == 0)
+            if (g_strcmp0(croft_vardict_text(image, "name"), name) == 0)
                 return g_steal_pointer(&image);
         }
         croft_store_forget_images(store);
@@ -325,8 +328,8 @@ GVariant *croft_store_import(CroftStoreClient *store, int archive, gboolean trus
         return NULL;
 
     g_autoptr(GVariant) result = g_variant_get_child_value(reply, 0);
-    const char *memory_id = croft_row_text(result, "memory");
-    *disk = croft_store_get(store, croft_row_text(result, "disk"), error);
+    const char *memory_id = croft_vardict_text(result, "memory");
+    *disk = croft_store_get(store, croft_vardict_text(result, "disk"), error);
     if (*disk == NULL ||
         (memory_id != NULL && (*memory = croft_store_get(store, memory_id, error)) == NULL))
         return NULL;

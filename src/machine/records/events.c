@@ -21,7 +21,7 @@ gint64 croft_events_get_last(CroftHost *host, GError **error)
         croft_database_get(host->records, error,
                            "SELECT max(seq) AS id FROM sqlite_sequence WHERE name = 'events'", "");
 
-    return row != NULL ? croft_row_number(row, "id") : -1;
+    return row != NULL ? croft_vardict_number(row, "id") : -1;
 }
 
 GPtrArray *croft_records_list_events(CroftHost *host, const CroftEventsQuery *query,
@@ -68,7 +68,7 @@ char *croft_records_find_in_events(CroftHost *host, const CroftOwner *owner, con
         " (SELECT sandbox FROM events WHERE owner = ?2 AND name = ?1 AND snapshot IS NULL"
         "  ORDER BY id DESC LIMIT 1)) AS id",
         "sxi", name, owner->id, owner->is_root);
-    const char *id = row != NULL ? croft_row_text(row, "id") : NULL;
+    const char *id = row != NULL ? croft_vardict_text(row, "id") : NULL;
 
     if (id != NULL && croft_owner_sees(owner, id))
         return g_strdup(id);

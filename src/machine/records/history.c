@@ -42,8 +42,8 @@ char *croft_records_find_in_history(CroftHost *host, const CroftOwner *owner, co
         "sxi", name, owner->id, owner->is_root);
     g_autofree char *quoted = croft_quote(name);
 
-    if (row != NULL && croft_owner_sees(owner, croft_row_text(row, "id")))
-        return g_strdup(croft_row_text(row, "id"));
+    if (row != NULL && croft_owner_sees(owner, croft_vardict_text(row, "id")))
+        return g_strdup(croft_vardict_text(row, "id"));
     croft_fail(error, CROFT_ERROR_NOT_FOUND, _("There is no sandbox %s, and no history of one"),
                quoted);
     return NULL;

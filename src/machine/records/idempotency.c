@@ -174,7 +174,8 @@ GVariant *croft_result_load(CroftHost *host, gint64 request, GError **error)
     GByteArray *whole = g_byte_array_new();
     for (guint i = 0; i < parts->len; i++) {
         gsize size;
-        g_autofree guchar *part = g_base64_decode(croft_row_text(parts->pdata[i], "text"), &size);
+        g_autofree guchar *part =
+            g_base64_decode(croft_vardict_text(parts->pdata[i], "text"), &size);
 
         g_byte_array_append(whole, part, size);
     }

@@ -37,7 +37,7 @@ gint64 croft_records_get_alive_at(CroftHost *host)
         "SELECT max(alive_at, (SELECT max(last_activity) FROM sandboxes)) AS time FROM instance",
         "");
 
-    return row != NULL ? croft_row_number(row, "time") : 0;
+    return row != NULL ? croft_vardict_number(row, "time") : 0;
 }
 
 gboolean croft_records_flush(CroftHost *host, GError **error)

@@ -82,8 +82,8 @@ static gboolean choose_label(CroftHost *host, const CroftListing *listing, Plan 
             "xsssi", listing->owner->id, plan->table, label, value, COMMON_LABEL);
         if (row == NULL)
             return FALSE;
-        if (croft_row_number(row, "count") < fewest) {
-            fewest = croft_row_number(row, "count");
+        if (croft_vardict_number(row, "count") < fewest) {
+            fewest = croft_vardict_number(row, "count");
             plan->label = label;
             plan->value = value;
         }

@@ -12,8 +12,8 @@ GVariant *croft_pairs_get(CroftHost *host, const char *subject, const char *kind
     if (rows == NULL)
         return NULL;
     for (guint i = 0; i < rows->len; i++)
-        g_variant_builder_add(&pairs, "{ss}", croft_row_text(rows->pdata[i], "name"),
-                              croft_row_text(rows->pdata[i], "value"));
+        g_variant_builder_add(&pairs, "{ss}", croft_vardict_text(rows->pdata[i], "name"),
+                              croft_vardict_text(rows->pdata[i], "value"));
     return g_variant_ref_sink(g_variant_builder_end(&pairs));
 }
 

@@ -77,7 +77,7 @@ GStrv croft_rows_get_texts(GPtrArray *rows, const char *column)
     g_autoptr(GStrvBuilder) texts = g_strv_builder_new();
 
     for (guint i = 0; taken != NULL && i < taken->len; i++)
-        g_strv_builder_add(texts, croft_row_text(taken->pdata[i], column));
+        g_strv_builder_add(texts, croft_vardict_text(taken->pdata[i], column));
     return taken != NULL ? g_strv_builder_end(texts) : NULL;
 }
 
@@ -85,7 +85,7 @@ gint64 croft_row_take_number(GVariant *row, const char *column)
 {
     g_autoptr(GVariant) taken = row;
 
-    return taken != NULL ? croft_row_number(taken, column) : -1;
+    return taken != NULL ? croft_vardict_number(taken, column) : -1;
 }
 
 double croft_row_real(GVariant *row, const char *column)

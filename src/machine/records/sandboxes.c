@@ -211,8 +211,8 @@ gboolean croft_sandbox_count(CroftHost *host, gint64 counts[CROFT_N_STATES], GEr
 
     memset(counts, 0, CROFT_N_STATES * sizeof *counts);
     for (guint i = 0; rows != NULL && i < rows->len; i++)
-        counts[index_of(croft_row_text(rows->pdata[i], "state"), state_names, CROFT_N_STATES,
-                        CROFT_FAILED)] += croft_row_number(rows->pdata[i], "count");
+        counts[index_of(croft_vardict_text(rows->pdata[i], "state"), state_names, CROFT_N_STATES,
+                        CROFT_FAILED)] += croft_vardict_number(rows->pdata[i], "count");
     return rows != NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "common/vardict.h"
 #include "machine/account/history.h"
 #include "machine/account/quota.h"
 #include "machine/base/egress.h"
@@ -70,10 +71,10 @@ static gboolean spec_from_image(CroftHost *host, const CroftCreateRequest *reque
     if ((*image = croft_store_find_image(host->store, spec->image, error)) == NULL)
         return FALSE;
     spec->source_kind = "image";
-    spec->source_id = croft_row_text(*image, "id");
+    spec->source_id = croft_vardict_text(*image, "id");
     spec->source_name = spec->image;
-    return croft_size_request_apply(&request->size, croft_row_number(*image, "size"), &spec->size,
-                                    error);
+    return croft_size_request_apply(&request->size, croft_vardict_number(*image, "size"),
+                                    &spec->size, error);
 }
 
 static gboolean check_memory_allows(const CroftSnapshot *snapshot, gboolean isolated,

@@ -3,8 +3,8 @@
 
 #include "common/hosted.h"
 #include "common/network.h"
+#include "common/vardict.h"
 #include "machine/base/egress.h"
-#include "machine/base/vardict.h"
 #include "machine/node/hardware.h"
 #include "machine/node/machine.h"
 #include "machine/node/nic.h"

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "common/notice.h"
+#include "common/vardict.h"
 #include "machine/base/operation.h"
 #include "machine/node/pool/pool-limits.h"
 #include "machine/node/pool/pool-private.h"
@@ -255,9 +256,9 @@ CroftPool *croft_pools_get_default(CroftPools *pools, GError **error)
     if (image == NULL)
         return NULL;
 
-    CroftPoolSource source = {settings->default_image, croft_row_text(image, "id"), NULL,
+    CroftPoolSource source = {settings->default_image, croft_vardict_text(image, "id"), NULL,
                               settings->default_size};
-    source.size.disk = MAX(source.size.disk, croft_row_number(image, "size"));
+    source.size.disk = MAX(source.size.disk, croft_vardict_number(image, "size"));
     return croft_pools_get(pools, &source, error);
 }
 

@@ -2,6 +2,7 @@
 #include "machine/node/pool/template.h"
 
 #include "common/file.h"
+#include "common/vardict.h"
 #include "machine/node/console.h"
 #include "machine/node/guest.h"
 #include "machine/node/hardware.h"
@@ -142,7 +143,7 @@ gboolean croft_template_collect(CroftHost *host, GError **error)
         return FALSE;
     for (gsize i = 0; i < g_variant_n_children(images); i++) {
         g_autoptr(GVariant) image = g_variant_get_child_value(images, i);
-        g_string_append_printf(ids, "%s ", croft_row_text(image, "id"));
+        g_string_append_printf(ids, "%s ", croft_vardict_text(image, "id"));
     }
     croft_store_note_release(host->store);
     return croft_records_prune_templates(host, g_get_real_time() - UNUSED_MAX, ids->str, error);

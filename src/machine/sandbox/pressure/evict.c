@@ -2,6 +2,7 @@
 #include "machine/sandbox/pressure/evict.h"
 
 #include "common/notice.h"
+#include "common/vardict.h"
 #include "machine/base/journal.h"
 #include "machine/base/parallel.h"
 #include "machine/node/capacity.h"
@@ -80,7 +81,7 @@ static gboolean empty_pools(CroftHost *host)
     for (gsize i = 0; i < g_variant_n_children(pools); i++) {
         g_autoptr(GVariant) pool = g_variant_get_child_value(pools, i);
 
-        waiting += croft_row_number(pool, "ready") + croft_row_number(pool, "blank");
+        waiting += croft_vardict_number(pool, "ready") + croft_vardict_number(pool, "blank");
     }
     if (waiting > 0)
         croft_pools_retire(host->pools, NULL);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Builds the a{sv} of a reply. */
+/* Reads and builds an a{sv}: a row of a database, or a reply. */
 #pragma once
 
 #include "common/database.h"
@@ -13,3 +13,7 @@ void croft_vardict_add_time_unless_0(GVariantBuilder *fields, const char *name, 
 
 /* Rounded to millionths, so that sums do not show their binary remainders. */
 void croft_vardict_add_real(GVariantBuilder *fields, const char *name, double value);
+
+/* NULL and 0 stand for a field that is absent, or not of type s or x. */
+const char *croft_vardict_text(GVariant *fields, const char *name);
+gint64 croft_vardict_number(GVariant *fields, const char *name);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "machine/base/vardict.h"
+#include "common/vardict.h"
 
 #include "common/quantity.h"
 
@@ -38,4 +38,20 @@ void croft_vardict_add_real(GVariantBuilder *fields, const char *name, double va
 
     g_ascii_formatd(text, sizeof text, "%.6f", value);
     g_variant_builder_add(fields, "{sv}", name, g_variant_new_double(g_ascii_strtod(text, NULL)));
+}
+
+const char *croft_vardict_text(GVariant *fields, const char *name)
+{
+    const char *text = NULL;
+
+    g_variant_lookup(fields, name, "&s", &text);
+    return text;
+}
+
+gint64 croft_vardict_number(GVariant *fields, const char *name)
+{
+    gint64 number = 0;
+
+    g_variant_lookup(fields, name, "x", &number);
+    return number;
 }
