@@ -224,7 +224,7 @@ components:
           type: string
           enum: [owner, guest, key]
           description: >-
-            guest is its sandbox; key is one that is tied to it, or an MCP client that reaches only
+            guest is its sandbox; key is one that is restricted to it, or an MCP client that reaches only
             what it made. The labels of these two choose nothing
         hasMemory: {type: boolean}
         isolated: {type: boolean}

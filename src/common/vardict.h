@@ -2,7 +2,7 @@
 /* Reads and builds an a{sv}: a row of a database, or a reply. */
 #pragma once
 
-#include "common/database.h"
+#include "common/error.h"
 
 void croft_vardict_add_flag(GVariantBuilder *fields, const char *name, gboolean flag);
 /* A NULL @text adds nothing. */

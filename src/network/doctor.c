@@ -113,7 +113,7 @@ static gboolean check_opening(GVariantBuilder *findings, const CroftSettings *se
         report(findings, "firewall", "warning",
                g_strdup_printf(_("Cannot let sandboxes through the host's firewall: %s"),
                                error->message),
-               _("Mend that, or let the interface croft0 through by hand"));
+               _("Fix that, or let the interface croft0 through by hand"));
         return FALSE;
     }
 

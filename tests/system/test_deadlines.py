@@ -143,7 +143,7 @@ def test_a_greedy_owner_with_hung_guests_holds_up_nobody_else(root, alice, bob):
     healthy.sh("echo unsynced >note")
     with ThreadPoolExecutor() as threads:
         hung = list(threads.map(hang, [alice.new() for _ in range(4)]))
-    # The stop keeps the turn, so that the calls wait in the service and not in the guest.
+    # The stop keeps the lock, so that the calls wait in the service and not in the guest.
     hung[0].call("Stop", wait=False)
     with flooding(hung[0]):
         wait_for(alice_is_refused, "alice to have too many calls")

@@ -31,6 +31,6 @@ def test_a_guests_snapshots_are_limited_and_choose_nothing(alice, settings):
     assert sandbox.call("Snapshot", name="its-own")["madeBy"] == "owner"
     restricted = alice.key(sandbox=sandbox.id)
     assert restricted.rest("POST", f"/sandboxes/{sandbox}/snapshots", {"name": "by-key"},
-                     expect=201).json["madeBy"] == "key"
+                           expect=201).json["madeBy"] == "key"
     limits = alice.rest("GET", "/limits").json
     assert limits["snapshots"] == {"used": 5, "limit": 10000, "free": 9995}

@@ -73,25 +73,25 @@ def test_a_members_keys_end_with_their_place_in_the_group(root, bob):
 
 def test_each_scope_opens_its_own_doors_alone(alice, shared_sandbox):
     at = f"/sandboxes/{shared_sandbox}"
-    doors = {
+    calls = {
         "exec": ("POST", f"{at}/exec", {"command": ["true"]}),
         "manage": ("PATCH", at, {"labels": {}}),
         "ports": ("POST", f"{at}/ports", {"port": 81}),
         "env": ("GET", "/env", None),
         "keys": ("GET", "/keys", None),
     }
-    for scope in ("read", "ssh", *doors):
+    for scope in ("read", "ssh", *calls):
         key = alice.key(scopes=[scope])
         key.rest("GET", at, expect=200)
-        opened = {name for name, call in doors.items() if key.rest(*call).status != 403}
-        assert opened == {scope} & doors.keys()
+        opened = {name for name, call in calls.items() if key.rest(*call).status != 403}
+        assert opened == {scope} & calls.keys()
 
     assert "token" in alice.key(scopes=["ports"]).rest("GET", f"{at}/ports").json["ports"][0]
     assert b"token" not in alice.key(scopes=["exec"]).rest("GET", f"{at}/ports", expect=200).body
     shared_sandbox.call("UnhostPort", port=81)
 
 
-def test_a_restricted_key_sees_one_sandbox_and_an_isolating_one_makes_only_those(alice, shared_sandbox):
+def test_a_restricted_key_sees_one_sandbox_and_an_isolating_one_isolates(alice, shared_sandbox):
     made = alice.key(isolated=True).rest("POST", "/sandboxes", {"isolated": False}, expect=201).json
     assert made["isolated"]
     Sandbox(alice, made["id"]).call("Snapshot", name="theirs")

@@ -114,10 +114,10 @@ def stdio(user, *flags, **options):
     return lambda message: user.croft("mcp", *flags, input=json.dumps(message), **options).json
 
 
-def caller(door):
+def caller(endpoint):
     """Gives a tool's object, or else the code of its failure."""
     def call(tool, **arguments):
-        result = door(tool_call(tool, **arguments))["result"]
+        result = endpoint(tool_call(tool, **arguments))["result"]
         return result.get("structuredContent") or result["content"][0]["text"].split("(")[-1][:-1]
     return call
 

@@ -39,7 +39,7 @@ static gboolean check(errcode_t code, GError **error)
 }
 
 /* Numbers what is in @folder, counts its links, and overestimates its blocks. */
-static void survey(Writer *writer, CroftInode *folder)
+static void count_needs(Writer *writer, CroftInode *folder)
 {
     gint64 name_bytes = 0;
 
@@ -56,7 +56,7 @@ static void survey(Writer *writer, CroftInode *folder)
         if (S_ISDIR(entry->mode)) {
             entry->links++;
             folder->links++;
-            survey(writer, entry);
+            count_needs(writer, entry);
         }
     }
     writer->blocks += name_bytes / BLOCK_BYTES + 1;
@@ -307,7 +307,7 @@ gboolean croft_ext4_write(CroftTree *root, CroftOutput *output, GError **error)
     initialize_ext2_error_table();
     top->number = EXT2_ROOT_INO;
     top->links = 2;
-    survey(&writer, top);
+    count_needs(&writer, top);
 
     gint64 needed = MAX(writer.blocks, (gint64)writer.last_number * BLOCKS_PER_INODE);
     gint64 blocks = needed * 11 / 10 + SLACK_BLOCKS;

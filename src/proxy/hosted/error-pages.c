@@ -38,7 +38,7 @@ char *croft_error_page_for_access(const CroftHostedRequest *request, const GErro
         return croft_error_page_for_request(request);
     case CROFT_ERROR_WRONG_STATE:
         return render(request, 503, error->code, _("This sandbox is not running"),
-                      _("A visit wakes only a sandbox that was idle or suspended. Its owner can "
+                      _("A request wakes only a sandbox that was idle or suspended. Its owner can "
                         "start it with `croft resume`."));
     case CROFT_ERROR_RATE_LIMITED:
     case CROFT_ERROR_LIMIT_REACHED:

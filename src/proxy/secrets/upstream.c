@@ -16,7 +16,7 @@ static GArray *load_rules(CroftSettings *settings, GError **error)
         return croft_host_addresses(error);
     g_message("%s", failure->message);
     croft_fail(error, CROFT_ERROR_UNAVAILABLE,
-               _("The host's settings have a fault: its administrator must mend croft.conf"));
+               _("The host's settings have a fault: its administrator must fix croft.conf"));
     return NULL;
 }
 

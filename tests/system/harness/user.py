@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""A Unix user of the host, with each of Croft's doors."""
+"""A Unix user of the host, with each of Croft's interfaces."""
 
 from dataclasses import dataclass
 
