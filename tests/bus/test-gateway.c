@@ -131,6 +131,7 @@ START_TEST(bad_requests_never_reach_the_bus)
         client_expect(client_request(cases[i][0], cases[i][1]), 400, cases[i][2]);
     client_expect(client_request("POST /api/v1/sandboxes", brackets), 400, "nested");
     client_expect(client_request("PUT /api/v1/sandboxes", NULL), 405, "Allow: POST, GET");
+    client_expect(client_request("PUT /console/xterm.js", NULL), 405, "Allow: GET\r\n");
     client_expect(client_request("GET /api/v1/sandboxes//logs", NULL), 404, "no route");
     client_expect(
         client_send_head("PUT " SANDBOX_URL "/files?path=a", "Content-Encoding: gzip\r\n"), 400,

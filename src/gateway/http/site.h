@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A site is a table of routes with its own way of finding a key and of wording an error. */
+/* A site is a table of routes with its own way of finding a key and of formatting an error. */
 #pragma once
 
 #include <libsoup/soup.h>
@@ -18,7 +18,7 @@ struct CroftHttpRoute {
     const char *pattern; /* a star stands for one segment, and two at the end for all the rest */
     /*
      * All that a client may give. With NULL neither the query nor the body is parsed,
-     * Content-Encoding is the route's to judge, and the body is in request->body.
+     * Content-Encoding is left to the route, and the body is in request->body.
      */
     const CroftParam *fields;
     CroftHttpHandler handle;

@@ -65,7 +65,9 @@ gboolean croft_router_match(const CroftSite *const *sites, CroftHttpRequest *req
             request->route = route;
             return capture(request, spans, error);
         }
-        g_string_append_printf(allowed, "%s%s", allowed->len > 0 ? ", " : "", route->method);
+        /* Several patterns may match one path. */
+        if (!soup_header_contains(allowed->str, route->method))
+            g_string_append_printf(allowed, "%s%s", allowed->len > 0 ? ", " : "", route->method);
     }
 
     g_autofree char *quoted = croft_quote(path);
