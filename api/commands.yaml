@@ -177,7 +177,12 @@ paths:
           content:
             text/event-stream:
               schema:
-                type: string
+                type: object
+                required: [event, data]
+                properties:
+                  event: {type: string, enum: [stdout, stderr, exit, error]}
+                  id: {type: string}
+                  data: {type: string, contentMediaType: application/json}
                 description: >-
                   The events stdout and stderr, each {offset, data}, and last exit or error. An
                   event's id is the offset at which its bytes end
@@ -191,7 +196,7 @@ paths:
         - {$ref: '#/components/parameters/sandbox'}
         - {$ref: '#/components/parameters/pid'}
         - {name: close, in: query, description: Then end its input, schema: {type: boolean}}
-      requestBody: {required: true, content: {application/octet-stream: {}}}
+      requestBody: {content: {application/octet-stream: {}}}
       responses: {'200': {$ref: '#/components/responses/Done'}}
       x-handler: process_input
 

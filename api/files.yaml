@@ -37,7 +37,7 @@ paths:
           description: >-
             From stat. If the file has changed since, or is locked, the error is wrong_state
           schema: {type: string}
-      requestBody: {required: true, content: {application/octet-stream: {}}}
+      requestBody: {content: {application/octet-stream: {}}}
       responses:
         '200': {content: {application/json: {schema: {$ref: '#/components/schemas/Uploaded'}}}}
       x-handler: file_write
@@ -156,7 +156,11 @@ paths:
           content:
             text/event-stream:
               schema:
-                type: string
+                type: object
+                required: [data]
+                properties:
+                  event: {type: string, enum: [error]}
+                  data: {type: string, contentMediaType: application/json}
                 description: Each is {event, name}; event is create, write, remove, rename or chmod
       x-handler: file_watch
 

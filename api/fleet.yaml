@@ -92,7 +92,12 @@ paths:
                 additionalProperties: false
             text/event-stream:
               schema:
-                type: string
+                type: object
+                required: [data]
+                properties:
+                  event: {type: string, enum: [error]}
+                  id: {type: string}
+                  data: {type: string, contentMediaType: application/json}
                 description: >-
                   Each has an Event as its data, and that event's id. Without after, it starts from
                   now

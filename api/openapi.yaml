@@ -7,8 +7,9 @@ info:
   version: '1'
   summary: Linux virtual machines for agents
   description: >-
-    An unknown field is a 400. What belongs to another owner is a 404. Later releases may add fields
-    to answers.
+    An unknown field is a 400. A null field counts as left out, except that PATCH refuses it. In a
+    query, a boolean may also be 1 or 0, and is true without a value. Only a stream of events reads
+    Last-Event-ID. What belongs to another owner is a 404. Later releases may add fields to answers.
   license: {name: LGPL-2.1-or-later, identifier: LGPL-2.1-or-later}
 
 servers: [{url: /api/v1}]
