@@ -20,13 +20,13 @@ gboolean croft_bus_request_parse(const CroftBusRequest *request, const CroftMeth
         return FALSE;
 
     for (gsize i = 0; i < g_variant_n_children(request->options); i++) {
-        const CroftMethodOption *given = table;
         const char *name;
 
         g_variant_get_child(request->options, i, "{&sv}", &name, NULL);
-        while (!g_str_equal(given->name, name))
-            given++;
-        G_STRUCT_MEMBER(gboolean, parsed, given->has_offset) = TRUE;
+        for (const CroftMethodOption *each = table; each->name != NULL; each++) {
+            if (g_str_equal(each->name, name))
+                G_STRUCT_MEMBER(gboolean, parsed, each->has_offset) = TRUE;
+        }
     }
     for (const CroftMethodOption *each = table; each->name != NULL; each++) {
         if (each->required &&
