@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/capture.h"
 
+#include "api/limits.h"
+
 struct CroftCapture {
     GString *streams[2]; /* stdout and stderr */
     gboolean truncated;
@@ -23,7 +25,7 @@ void croft_capture_free(CroftCapture *capture)
 void croft_capture_add(CroftCapture *capture, gboolean is_stderr, const void *bytes, gsize size)
 {
     GString *stream = capture->streams[is_stderr];
-    gsize kept = MIN(size, CROFT_CAPTURE_BYTES_MAX - stream->len);
+    gsize kept = MIN(size, (gsize)CROFT_COMMAND_OUTPUT_MAX - stream->len);
 
     g_string_append_len(stream, bytes, (gssize)kept);
     capture->truncated |= kept < size;

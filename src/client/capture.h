@@ -4,9 +4,6 @@
 
 #include "common/error.h"
 
-/* Of each stream, as in the answer of POST exec. */
-#define CROFT_CAPTURE_BYTES_MAX (10 * 1024 * 1024)
-
 typedef struct CroftCapture CroftCapture;
 
 CroftCapture *croft_capture_new(void);

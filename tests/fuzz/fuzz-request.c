@@ -37,7 +37,7 @@ static void check_request(CroftHead *head, const CroftBody *body)
         return;
     croft_hosted_request_finish(request, head, NULL);
     g_assert_true(request->port == 0 || croft_id_is_valid(request->subdomain));
-    g_assert_cmpuint(request->tokens->len, <=, CROFT_TOKENS_MAX);
+    g_assert_cmpuint(request->tokens->len, <=, CROFT_PORT_TOKENS_MAX);
     /* A browser drops tabs from a URL, and takes a backslash for a slash. */
     if (request->location != NULL) {
         char next = request->location[1 + strspn(request->location + 1, "\t")];

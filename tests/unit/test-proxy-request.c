@@ -247,7 +247,7 @@ START_TEST(what_could_be_read_in_two_ways_is_refused)
         g_string_append_printf(many, "x-croft-token: t%d\r\n", i);
 
     g_autoptr(CroftHostedRequest) request = read_request("GET /", HOST, many->str);
-    ck_assert_int_eq(request->tokens->len, CROFT_TOKENS_MAX);
+    ck_assert_int_eq(request->tokens->len, CROFT_PORT_TOKENS_MAX);
     ck_assert_ptr_null(read_request("GET /", HOST, g_string_append(many, "a: b\r\n")->str));
 }
 END_TEST

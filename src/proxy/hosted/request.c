@@ -44,7 +44,7 @@ static void read_host(CroftHostedRequest *request, const char *host)
 
 static void add_once(GPtrArray *list, const char *token)
 {
-    if (list->len < CROFT_TOKENS_MAX &&
+    if (list->len < CROFT_PORT_TOKENS_MAX &&
         !g_ptr_array_find_with_equal_func(list, token, g_str_equal, NULL))
         g_ptr_array_add(list, g_strdup(token));
 }
@@ -244,8 +244,8 @@ CroftHostedRequest *croft_hosted_request_from_head(CroftHead *head)
         return NULL;
 
     CroftHostedRequest *request = g_new0(CroftHostedRequest, 1);
-    request->tokens = g_ptr_array_new_null_terminated(CROFT_TOKENS_MAX, g_free, TRUE);
-    request->candidates = g_ptr_array_new_null_terminated(CROFT_TOKENS_MAX, g_free, TRUE);
+    request->tokens = g_ptr_array_new_null_terminated(CROFT_PORT_TOKENS_MAX, g_free, TRUE);
+    request->candidates = g_ptr_array_new_null_terminated(CROFT_PORT_TOKENS_MAX, g_free, TRUE);
     request->forwarded = g_byte_array_new();
     request->is_head = g_str_equal(head->method, "HEAD");
     request->is_upgrade =

@@ -2,11 +2,11 @@
 /* A request to a hosted port: its sandbox and port, its tokens, and what the application gets. */
 #pragma once
 
+#include "api/limits.h"
 #include "common/names.h"
 #include "proxy/http/head.h"
 
 #define CROFT_COOKIE_NAME "__Host-croft_auth"
-#define CROFT_TOKENS_MAX 16
 #define CROFT_TOKEN_BYTES_MAX 128
 
 typedef struct {
