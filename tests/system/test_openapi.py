@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Every operation of the OpenAPI file is called through the edge, and held to what it says."""
+"""Every operation of the OpenAPI file succeeds once through the edge, and is held to what it says.
+
+test_api_fuzzing.py sends many more requests, but starts no guest and opens no WebSocket.
+"""
 
 import json
 import re
