@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""One rule for a command's variables, folder and limits through every interface, and what outlives one."""
+"""One rule for every command's variables, folder and limits, and what outlives a command."""
 
 import contextlib
 from pathlib import Path

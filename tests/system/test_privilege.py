@@ -78,8 +78,8 @@ def test_one_qemus_user_reaches_nothing_of_another_sandbox(sandbox, bob):
                  STATE / "logs"):
         assert not own.may("read", file), file
     for endpoint in (f"/run/croft/channels/{other.machine}.sock", other.libvirts / "monitor.sock",
-                 f"/run/croft/links/{other.machine}.sock", "/run/croft/api.sock",
-                 "/run/croft/guest.sock", "/run/croft/edge.sock"):
+                     f"/run/croft/links/{other.machine}.sock", "/run/croft/api.sock",
+                     "/run/croft/guest.sock", "/run/croft/edge.sock"):
         assert not own.may("connect", endpoint), endpoint
 
     # The two owners' sandboxes run from the same template.
