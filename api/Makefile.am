@@ -5,7 +5,7 @@ api_description = api/access.yaml api/commands.yaml api/dbus.yaml api/files.yaml
 api_generator = tools/apigen/__main__.py tools/apigen/c_tables.py tools/apigen/dbus_xml.py \
 	tools/apigen/description.py tools/apigen/openapi.py tools/apigen/prose.py \
 	tools/apigen/reference.py
-api_code = api/methods.c api/methods.h api/rights.c api/routes.c api/routes.h
+api_code = api/methods.c api/methods.h api/names.h api/rights.c api/routes.c api/routes.h
 api_interfaces = dbus/org.croft.Machine1.xml dbus/org.croft.Machine1.Fleet.xml
 api_documents = api/openapi.json man/croft-api.7.rst $(api_interfaces)
 

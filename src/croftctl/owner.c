@@ -2,6 +2,7 @@
 #include <glib/gi18n.h>
 #include <stdlib.h>
 
+#include "api/names.h"
 #include "croftctl/call.h"
 #include "croftctl/output.h"
 #include "croftctl/verbs.h"
@@ -18,17 +19,21 @@ static const CroftctlColumn columns[] = {
     {NULL},
 };
 
-static const char *const quotas[] = {"running", "startsPerMinute", "memory",
-                                     "storage", "snapshots",       "budget"};
+static const char *const quotas[] = {CROFT_QUOTA_NAMES};
 static char *given[G_N_ELEMENTS(quotas)];
 
 const GOptionEntry croftctl_quota_flags[] = {
-    {"running", 0, 0, G_OPTION_ARG_STRING, &given[0], N_("Sandboxes running at once"), "N"},
-    {"starts-per-minute", 0, 0, G_OPTION_ARG_STRING, &given[1], N_("Starts a minute"), "N"},
-    {"memory", 0, 0, G_OPTION_ARG_STRING, &given[2], N_("Their memory together"), "BYTES"},
-    {"storage", 0, 0, G_OPTION_ARG_STRING, &given[3], N_("Disks and snapshots together"), "BYTES"},
-    {"snapshots", 0, 0, G_OPTION_ARG_STRING, &given[4], N_("Snapshots kept"), "N"},
-    {"budget", 0, 0, G_OPTION_ARG_STRING, &given[5], N_("Cost a month"), "AMOUNT"},
+    {"running", 0, 0, G_OPTION_ARG_STRING, &given[CROFT_QUOTA_RUNNING],
+     N_("Sandboxes running at once"), "N"},
+    {"starts-per-minute", 0, 0, G_OPTION_ARG_STRING, &given[CROFT_QUOTA_STARTS_PER_MINUTE],
+     N_("Starts a minute"), "N"},
+    {"memory", 0, 0, G_OPTION_ARG_STRING, &given[CROFT_QUOTA_MEMORY], N_("Their memory together"),
+     "BYTES"},
+    {"storage", 0, 0, G_OPTION_ARG_STRING, &given[CROFT_QUOTA_STORAGE],
+     N_("Disks and snapshots together"), "BYTES"},
+    {"snapshots", 0, 0, G_OPTION_ARG_STRING, &given[CROFT_QUOTA_SNAPSHOTS], N_("Snapshots kept"),
+     "N"},
+    {"budget", 0, 0, G_OPTION_ARG_STRING, &given[CROFT_QUOTA_BUDGET], N_("Cost a month"), "AMOUNT"},
     {NULL},
 };
 

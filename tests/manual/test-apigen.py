@@ -86,6 +86,14 @@ def test_keys_may_call_only_a_method_that_has_scopes():
     assert '"Trim"' not in generate("rights.c", OPERATION.replace("scopes: [manage, exec]", ""))
 
 
+def test_scopes_and_quotas_have_their_names_in_the_order_of_their_numbers():
+    names = generate("names.h")
+    assert "CROFT_SCOPE_EXEC = 1 << 1," in names and 'SCOPE_NAMES "read", "exec", ' in names
+    assert '"all"' not in names
+    assert "{\n    CROFT_QUOTA_RUNNING,\n    CROFT_QUOTA_STARTS_PER_MINUTE," in names
+    assert 'QUOTA_NAMES "running", "startsPerMinute", ' in names
+
+
 def test_the_route_needs_no_handler_of_its_own():
     route, = (line for line in generate("routes.c").splitlines() if '"/sandboxes/*/trim"' in line)
     assert '{"dryRun", CROFT_QUERY_BOOLEAN}, {"passes", CROFT_QUERY_TEXT}' in route

@@ -18,6 +18,7 @@ OUTPUTS: dict[str, Callable[[Description], str]] = {
     "openapi.json": openapi.document,
     "croft-api.7.rst": reference.document,
     "limits.h": c_tables.limits_header,
+    "names.h": c_tables.names_header,
     "methods.h": c_tables.methods_header,
     "methods.c": c_tables.methods_source,
     "rights.c": c_tables.rights_source,

@@ -4,7 +4,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from description import MICROSECONDS, Description, Field, Method, Mistake, Route
+from description import MICROSECONDS, SIZE_UNITS, Description, Field, Method, Mistake, Route
 
 OPTION_TYPES = {"boolean": "gboolean ", "integer": "gint64 ", "serial": "gint64 ",
                 "bytes": "gint64 ", "seconds": "GTimeSpan ", "minutes": "GTimeSpan ",
@@ -29,8 +29,29 @@ def snake(name: str) -> str:
 def limits_header(description: Description) -> str:
     limits = (f"#define CROFT_{name} {f'INT64_C({each.value})' if each.unit else each.value}"
               for name, each in description.limits.items())
+    texts = (f'#define CROFT_{name}_TEXT "{each.text}"'
+             for name, each in description.limits.items() if each.unit in SIZE_UNITS)
     base = f'#define CROFT_REST_BASE "{description.document["servers"][0]["url"]}"\n'
-    return source(["<stdint.h>"], [base, *limits], is_header=True)
+    return source(["<stdint.h>"], [base, *limits, *texts], is_header=True)
+
+
+def names_header(description: Description) -> str:
+    """The scopes as bits and the quotas as indexes, each with its names in the same order."""
+    schemas = description.document["components"]["schemas"]
+    scopes = [each for each in schemas["Scope"]["enum"] if each != "all"]
+    quotas = list(schemas["Limits"]["properties"])
+    return source([], [
+        "enum {",
+        *(f"    CROFT_SCOPE_{each.upper()} = 1 << {bit}," for bit, each in enumerate(scopes)),
+        f"    CROFT_SCOPES_ALL = (1 << {len(scopes)}) - 1,",
+        "};",
+        "#define CROFT_SCOPE_NAMES " + ", ".join(f'"{each}"' for each in scopes),
+        "typedef enum {",
+        *(f"    CROFT_QUOTA_{snake(each).upper()}," for each in quotas),
+        "    CROFT_N_QUOTAS",
+        "} CroftQuota;",
+        "#define CROFT_QUOTA_NAMES " + ", ".join(f'"{each}"' for each in quotas),
+    ], is_header=True)
 
 
 def handled(description: Description) -> list[Method]:

@@ -133,7 +133,8 @@ gboolean croft_claim_finish(CroftHost *host, const char *claim, const char *send
 
     gint64 size = (gint64)g_variant_get_size(result);
     if (size > CROFT_CLAIM_RESULT_BYTES_MAX)
-        return croft_fail(error, CROFT_ERROR_TOO_LARGE, _("A result has at most 24 MiB"));
+        return croft_fail(error, CROFT_ERROR_TOO_LARGE, _("A result has at most %s"),
+                          CROFT_CLAIM_RESULT_BYTES_MAX_TEXT);
 
     g_autoptr(GVariant) summary = without_output(result);
     if (croft_records_measure_calls(host, call->owner, NULL) + size <=

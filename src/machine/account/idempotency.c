@@ -8,6 +8,8 @@
 #include "machine/records/records.h"
 #include "machine/records/sandboxes.h"
 
+#define AGE_MAX_HOURS ((int)(CROFT_IDEMPOTENCY_AGE_MAX / G_TIME_SPAN_HOUR))
+
 void croft_idempotency_free(CroftIdempotency *idempotency)
 {
     g_clear_pointer(&idempotency->lock, croft_lock_release);
@@ -98,9 +100,9 @@ CroftIdempotency *croft_idempotency_begin(CroftHost *host, const CroftOwner *own
 
     g_autofree char *quoted = croft_quote(key);
     croft_fail(error, CROFT_ERROR_IDEMPOTENCY_CONFLICT,
-               _("The idempotency key %s was used for another request in the last 24 hours: send "
+               _("The idempotency key %s was used for another request in the last %d hours: send "
                  "that one again unchanged, or use a new key"),
-               quoted);
+               quoted, AGE_MAX_HOURS);
     return NULL;
 }
 
@@ -129,8 +131,9 @@ static gboolean insert(gpointer data, GError **error)
 
     if (bytes >= CROFT_IDEMPOTENCY_BYTES_MAX)
         return croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
-                          _("Your idempotency keys of the last 24 hours take 2 GiB, which is the "
-                            "most: wait for some to expire, or send no key"));
+                          _("Your idempotency keys of the last %d hours take %d GiB, which is the "
+                            "most: wait for some to expire, or send no key"),
+                          AGE_MAX_HOURS, (int)(CROFT_IDEMPOTENCY_BYTES_MAX / CROFT_GIB));
     return bytes >= 0 && croft_records_add_call(call->host, &record, error);
 }
 

@@ -66,7 +66,11 @@ static gboolean parse_amount(CroftQuota quota, const char *text, double *amount)
 static gboolean set_quota(CroftHost *host, gint64 owner, CroftQuota quota, GVariant *value,
                           GError **error)
 {
-    const char *const examples[CROFT_N_QUOTAS] = {"50", "600", "64G", "2T", "10000", "12.50"};
+    const char *const examples[CROFT_N_QUOTAS] = {
+        [CROFT_QUOTA_RUNNING] = "50",      [CROFT_QUOTA_STARTS_PER_MINUTE] = "600",
+        [CROFT_QUOTA_MEMORY] = "64G",      [CROFT_QUOTA_STORAGE] = "2T",
+        [CROFT_QUOTA_SNAPSHOTS] = "10000", [CROFT_QUOTA_BUDGET] = "12.50",
+    };
     g_autofree char *text = g_variant_is_of_type(value, G_VARIANT_TYPE_STRING)
                                 ? g_ascii_strdown(g_variant_get_string(value, NULL), -1)
                                 : croft_json_format(value);
@@ -89,14 +93,14 @@ static gboolean set_quota(CroftHost *host, gint64 owner, CroftQuota quota, GVari
 static gboolean set_limit(CroftHost *host, gint64 owner, const char *name, GVariant *value,
                           GError **error)
 {
-    g_autofree char *quoted = croft_quote(name);
+    g_autofree char *quoted = croft_quote(name), *known = g_strjoin(", ", CROFT_QUOTA_NAMES, NULL);
 
     for (int i = 0; i < CROFT_N_QUOTAS; i++) {
         if (g_str_equal(name, croft_quota_name(i)))
             return set_quota(host, owner, i, value, error);
     }
     return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("Unknown field %s: use %s"), quoted,
-                      "running, startsPerMinute, memory, storage, snapshots, budget");
+                      known);
 }
 
 typedef struct {

@@ -6,9 +6,7 @@
 #include "common/vardict.h"
 #include "machine/account/usage.h"
 
-static const char *const names[CROFT_N_QUOTAS] = {
-    "running", "startsPerMinute", "memory", "storage", "snapshots", "budget",
-};
+static const char *const names[CROFT_N_QUOTAS] = {CROFT_QUOTA_NAMES};
 
 const char *croft_quota_name(CroftQuota quota)
 {
@@ -21,12 +19,12 @@ static gboolean read_at(CroftHost *host, gint64 owner, gint64 now, CroftQuotaSta
     const CroftSettings *settings = &host->settings;
 
     *status = (CroftQuotaStatus){{
-        (double)settings->owner_running,
-        (double)settings->owner_starts_per_minute,
-        (double)settings->owner_memory,
-        (double)settings->owner_storage,
-        (double)settings->owner_snapshots,
-        settings->owner_budget,
+        [CROFT_QUOTA_RUNNING] = (double)settings->owner_running,
+        [CROFT_QUOTA_STARTS_PER_MINUTE] = (double)settings->owner_starts_per_minute,
+        [CROFT_QUOTA_MEMORY] = (double)settings->owner_memory,
+        [CROFT_QUOTA_STORAGE] = (double)settings->owner_storage,
+        [CROFT_QUOTA_SNAPSHOTS] = (double)settings->owner_snapshots,
+        [CROFT_QUOTA_BUDGET] = settings->owner_budget,
     }};
     return croft_records_get_quotas(host, owner, now, croft_month_start(now, 0), status, error);
 }
@@ -160,10 +158,10 @@ gboolean croft_quota_admit(CroftHost *host, gint64 owner, CroftGrowth growth, GE
         return FALSE;
     if (growth.starts == 0)
         return TRUE;
-    status.used[CROFT_QUOTA_STARTS] += growth.starts;
-    if (!fits(&status, CROFT_QUOTA_STARTS))
-        return fail_rate(host, owner, now, (gint64)status.limit[CROFT_QUOTA_STARTS], growth.starts,
-                         error);
+    status.used[CROFT_QUOTA_STARTS_PER_MINUTE] += growth.starts;
+    if (!fits(&status, CROFT_QUOTA_STARTS_PER_MINUTE))
+        return fail_rate(host, owner, now, (gint64)status.limit[CROFT_QUOTA_STARTS_PER_MINUTE],
+                         growth.starts, error);
     return croft_records_add_starts(host, owner, now, growth.starts, error);
 }
 

@@ -6,7 +6,7 @@
 #include "machine/account/owner.h"
 #include "machine/records/snapshots.h"
 
-static const char *const scope_names[] = {"read", "exec", "ssh", "manage", "ports", "env", "keys"};
+static const char *const scope_names[] = {CROFT_SCOPE_NAMES};
 
 static guint find_scope(const char *name)
 {
@@ -22,11 +22,12 @@ gboolean croft_scopes_parse(const char *const *names, guint *scopes, GError **er
     for (*scopes = CROFT_SCOPE_READ; *names != NULL; names++) {
         g_autofree char *quoted = croft_quote(*names);
 
-        if (find_scope(*names) == 0)
+        if (find_scope(*names) == 0) {
+            g_autofree char *known = g_strjoin(", ", CROFT_SCOPE_NAMES, NULL);
+
             return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                              _("%s is not a scope: use read, exec, ssh, manage, ports, env, keys "
-                                "or all"),
-                              quoted);
+                              _("%s is not a scope: use %s or all"), quoted, known);
+        }
         *scopes |= find_scope(*names);
     }
     if (*scopes & CROFT_SCOPE_EXEC)

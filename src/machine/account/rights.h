@@ -2,19 +2,8 @@
 /* What a caller may do, whichever endpoint they used. */
 #pragma once
 
+#include "api/names.h"
 #include "machine/records/sandboxes.h"
-
-/* The records hold the names. */
-typedef enum {
-    CROFT_SCOPE_READ = 1 << 0,
-    CROFT_SCOPE_EXEC = 1 << 1,
-    CROFT_SCOPE_SSH = 1 << 2,
-    CROFT_SCOPE_MANAGE = 1 << 3,
-    CROFT_SCOPE_PORTS = 1 << 4,
-    CROFT_SCOPE_ENV = 1 << 5,
-    CROFT_SCOPE_KEYS = 1 << 6,
-    CROFT_SCOPES_ALL = (1 << 7) - 1,
-} CroftScope;
 
 /* The "traits" of a method in the API's description. */
 typedef enum {

@@ -48,7 +48,8 @@ GVariant *croft_handle_run(CroftBusRequest *request, const CroftRunOptions *opti
     g_autoptr(GBytes) input = get_input(options->stdin);
     if (input != NULL && g_bytes_get_size(input) > CROFT_RUN_BYTES_MAX) {
         croft_fail(error, CROFT_ERROR_TOO_LARGE,
-                   _("\"stdin\" is longer than 1 MiB: \"croft exec\" takes any amount"));
+                   _("\"stdin\" is longer than %s: \"croft exec\" takes any amount"),
+                   CROFT_RUN_BYTES_MAX_TEXT);
         return NULL;
     }
     return croft_sandbox_run(request->host, request->sandbox, &command, input, error);

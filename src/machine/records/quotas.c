@@ -6,12 +6,12 @@
 static const struct {
     const char *limit, *used;
 } columns[CROFT_N_QUOTAS] = {
-    {"max_running", "running"},
-    {"max_starts", "starts"},
-    {"max_memory", "memory"},
-    {"max_storage", "storage"},
-    {"max_snapshots", "snapshot_count"},
-    {"max_budget", "spent"},
+    [CROFT_QUOTA_RUNNING] = {"max_running", "running"},
+    [CROFT_QUOTA_STARTS_PER_MINUTE] = {"max_starts", "starts"},
+    [CROFT_QUOTA_MEMORY] = {"max_memory", "memory"},
+    [CROFT_QUOTA_STORAGE] = {"max_storage", "storage"},
+    [CROFT_QUOTA_SNAPSHOTS] = {"max_snapshots", "snapshot_count"},
+    [CROFT_QUOTA_BUDGET] = {"max_budget", "spent"},
 };
 
 CROFT_ROW_TYPE(budget_type, CroftBudgetRecord, CROFT_COLUMN(CroftBudgetRecord, owner),

@@ -2,19 +2,10 @@
 /* Each owner's limits, what counts against them, and the notices about a budget. */
 #pragma once
 
+#include "api/names.h"
 #include "machine/base/host.h"
 
 #define CROFT_QUOTA_WINDOW G_TIME_SPAN_MINUTE
-
-typedef enum {
-    CROFT_QUOTA_RUNNING,
-    CROFT_QUOTA_STARTS,
-    CROFT_QUOTA_MEMORY,
-    CROFT_QUOTA_STORAGE,
-    CROFT_QUOTA_SNAPSHOTS,
-    CROFT_QUOTA_BUDGET,
-    CROFT_N_QUOTAS
-} CroftQuota;
 
 typedef struct {
     double limit[CROFT_N_QUOTAS]; /* negative where there is none */

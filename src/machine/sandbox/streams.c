@@ -136,8 +136,8 @@ GVariant *croft_stream_collect(CroftHost *host, int stream, gint64 deadline, GEr
                                  to_variant(output), to_variant(errors));
     }
     croft_fail(error, CROFT_ERROR_TOO_LARGE,
-               _("The command wrote more than 1 MiB and was killed: \"croft exec\" takes any "
-                 "amount"));
+               _("The command wrote more than %s and was killed: \"croft exec\" takes any amount"),
+               CROFT_RUN_BYTES_MAX_TEXT);
     return NULL;
 }
 
