@@ -1,6 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: LGPL-2.1-or-later
-# Runs an agent in the guest. The prompt is $1; src/croft/agents/verb-prompt.c sets the CROFT_PROMPT_
+# Runs an agent in the guest. The prompt is $1; src/croft/verb-prompt.c sets the CROFT_PROMPT_
 # variables from the provider's file and the flags.
 
 command -v "$CROFT_PROMPT_PROGRAM" >/dev/null || {
