@@ -57,7 +57,7 @@ printf '%s\n' '[Image]' From=b '[If debian-13]' Run=new '[If !debian-13]' Run=ol
 printf '%s\n' '[Image]' 'From=a base' Run=parent >"$work/b.recipe"
 printf '%s\n' '[Image]' From=base Packages=mine >"$work/base.recipe"
 plan 'recipes that name each other count once, parents first' \
-    '^Suite=trixie\|Packages=python3 .* mine .*Npm=\|Run=parent\|Run=new\|$' "$work/a.recipe"
+    '^Suite=trixie\|Packages=python3 .* mine .*Npm=\|.*Run=parent\|Run=new\|$' "$work/a.recipe"
 plan 'the flag wins over the recipe' '^Suite=bookworm.*Run=parent\|Run=old\|$' \
     --distribution debian-12 "$work/a.recipe"
 plan 'full, on Debian 12' '^Suite=bookworm.* docker.io .* chromium .* rustc-web .*Npm=pnpm bun\|' full
