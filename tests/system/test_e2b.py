@@ -10,12 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import Key, Sandbox
+from harness import Key, Sandbox, e2b
 
 PROGRAM = Path(__file__).parent / "clients" / "e2b.mjs"
-NODE = "/opt/croft/supplies/node/node"
 API = "127.0.0.1", 7470
-URL = "http://%s:%d" % API
 
 
 @pytest.fixture(scope="module")
@@ -27,10 +25,8 @@ def key(alice):
 
 @pytest.fixture(scope="module")
 def program(alice, key):
-    def run(*arguments, url=URL, key=key):
-        return alice.run(NODE, PROGRAM, *arguments, env={
-            "E2B_API_URL": url, "E2B_SANDBOX_URL": url, "E2B_DOMAIN": "croft.localhost:7443",
-            "E2B_API_KEY": key, "NODE_EXTRA_CA_CERTS": "/var/lib/croft/edge/ca.pem"}).text
+    def run(*arguments, url=e2b.URL, key=key):
+        return e2b.Clients(alice, key, url).node(PROGRAM, *arguments).text
     return run
 
 

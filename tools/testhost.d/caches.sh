@@ -14,9 +14,12 @@ readonly tree image released packages
 # A supply is a folder that tests need from outside the host, such as npm packages. Its script in
 # testhost.d/supplies prints the files that it depends on (--inputs), or fills a new folder.
 list_supplies() {
-    local script
+    local script supply
     for script in "$parts"/supplies/*; do
-        [[ ! -x $script || (${script##*/} == slow-* && -z ${CROFT_SLOW-}) ]] || echo "${script##*/}"
+        supply=${script##*/}
+        [[ $supply != slow-* || ${CROFT_SLOW-} == 1 || ,${CROFT_SLOW-}, == *,${supply#slow-},* ]] ||
+            continue
+        [[ ! -x $script ]] || echo "$supply"
     done
 }
 
