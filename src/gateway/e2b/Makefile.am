@@ -2,6 +2,7 @@
 noinst_LIBRARIES += libcroft-e2b.a
 libcroft_e2b_a_SOURCES = \
 	src/gateway/e2b/envelope.c src/gateway/e2b/envelope.h \
+	src/gateway/e2b/inflater.c src/gateway/e2b/inflater.h \
 	src/gateway/e2b/multipart.c src/gateway/e2b/multipart.h \
 	src/gateway/e2b/rules.c src/gateway/e2b/rules.h
 libcroft_common_a_SOURCES += src/common/members.c src/common/members.h

@@ -3,16 +3,15 @@
 #include <glib/gi18n.h>
 
 #include "gateway/e2b/handlers.h"
+#include "gateway/e2b/inflater.h"
 #include "gateway/e2b/multipart.h"
 #include "gateway/http/memory.h"
 
-#define INFLATE_STEP (64 * 1024)
 /* Of the paths in an answer, which the guest chooses. */
 #define ANSWER_BYTES_MAX (16 * 1024 * 1024)
 
 typedef struct {
-    GConverter *inflater;
-    gboolean inflated; /* to the end of a gzip member */
+    CroftInflater *inflater;
     CroftMultipart *form;
     GPtrArray *written;
     gsize answer_size, answer_cost;
@@ -48,7 +47,7 @@ static void upload_free(gpointer data)
 {
     Upload *upload = data;
 
-    g_clear_object(&upload->inflater);
+    g_clear_pointer(&upload->inflater, croft_inflater_free);
     g_clear_pointer(&upload->form, croft_multipart_free);
     g_ptr_array_unref(upload->written);
     g_free(upload);
@@ -91,8 +90,9 @@ static gboolean take_part(CroftE2bCall *call, const CroftMultipartEvent *event, 
     return call->guest == NULL || event->kind != CROFT_MULTIPART_END || close_file(call, error);
 }
 
-static gboolean take_plain(CroftE2bCall *call, const void *data, gsize size, GError **error)
+static gboolean take_plain(gpointer context, const void *data, gsize size, GError **error)
 {
+    CroftE2bCall *call = context;
     Upload *upload = call->state;
     CroftMultipartEvent event;
 
@@ -106,45 +106,15 @@ static gboolean take_plain(CroftE2bCall *call, const void *data, gsize size, GEr
     return TRUE;
 }
 
-static gboolean fail_gzip(GError **error)
-{
-    return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The body is not whole, valid gzip"));
-}
-
-static gboolean take_gzip(CroftE2bCall *call, const guint8 *data, gsize size, GError **error)
-{
-    Upload *upload = call->state;
-    g_autofree guint8 *plain = g_malloc(INFLATE_STEP);
-    gsize taken, made = 0;
-
-    while (size > 0 || (made == INFLATE_STEP && !upload->inflated)) {
-        g_autoptr(GError) failure = NULL;
-
-        if (upload->inflated)
-            g_converter_reset(upload->inflater);
-
-        GConverterResult result = g_converter_convert(upload->inflater, data, size, plain,
-                                                      INFLATE_STEP, 0, &taken, &made, &failure);
-        if (result == G_CONVERTER_ERROR)
-            return (size == 0 && g_error_matches(failure, G_IO_ERROR, G_IO_ERROR_PARTIAL_INPUT)) ||
-                   fail_gzip(error);
-        upload->inflated = result == G_CONVERTER_FINISHED;
-        data += taken;
-        size -= taken;
-        if (!take_plain(call, plain, made, error))
-            return FALSE;
-    }
-    return TRUE;
-}
-
 static gboolean consume(CroftHttpRequest *request, GBytes *chunk, GError **error)
 {
     CroftE2bCall *call = request->state;
+    CroftInflater *inflater = ((Upload *)call->state)->inflater;
     gsize size;
     const guint8 *data = g_bytes_get_data(chunk, &size);
 
-    return ((Upload *)call->state)->inflater != NULL ? take_gzip(call, data, size, error)
-                                                     : take_plain(call, data, size, error);
+    return inflater != NULL ? croft_inflater_feed(inflater, data, size, error)
+                            : take_plain(call, data, size, error);
 }
 
 static gboolean finish(CroftHttpRequest *request, GError **error)
@@ -152,8 +122,8 @@ static gboolean finish(CroftHttpRequest *request, GError **error)
     CroftE2bCall *call = request->state;
     Upload *upload = call->state;
 
-    if (upload->inflater != NULL && !upload->inflated)
-        return fail_gzip(error);
+    if (upload->inflater != NULL && !croft_inflater_finish(upload->inflater, error))
+        return FALSE;
     if (!(upload->form != NULL ? croft_multipart_finish(upload->form, error)
                                : close_file(call, error)))
         return FALSE;
@@ -178,7 +148,7 @@ gboolean croft_e2b_upload(CroftE2bCall *call, GError **error)
     call->request->consume = consume;
     call->request->finish = finish;
     if (coding != NULL && g_ascii_strcasecmp(coding, "gzip") == 0)
-        upload->inflater = G_CONVERTER(g_zlib_decompressor_new(G_ZLIB_COMPRESSOR_FORMAT_GZIP));
+        upload->inflater = croft_inflater_new(take_plain, call);
     else if (coding != NULL && g_ascii_strcasecmp(coding, "identity") != 0)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("Content-Encoding may only be gzip"));
