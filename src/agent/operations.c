@@ -13,9 +13,17 @@
 #include "agent/net/hosted.h"
 #include "agent/net/listener.h"
 #include "agent/net/ssh.h"
+#include "agent/process/environment.h"
 #include "agent/system/freezer.h"
 #include "agent/system/identity.h"
 #include "agent/system/systemd.h"
+
+static bool reload_image(Stream *stream, CroftFields request, Failure *failure)
+{
+    environment_reload_image();
+    stream_end(stream, NULL);
+    return true;
+}
 
 static const struct {
     const char *name;
@@ -46,6 +54,7 @@ static const struct {
     {"accept", listener_accept},
     {"ssh", ssh_start},
     {"identity", identity_apply},
+    {"image.reload", reload_image},
     {"freeze", freezer_freeze},
     {"boot.wait", systemd_wait_for_boot},
     {"shutdown", systemd_power_off},

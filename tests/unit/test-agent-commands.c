@@ -472,6 +472,12 @@ START_TEST(each_level_of_variables_wins_in_a_login_shell_too)
     assert_done(CALL("identity", "setEnv", "1", "env", "PATH=/sandbox"));
     check_with_and_without_login("C=", "image|image||/sandbox\n");
     check_with_and_without_login("PATH=/own", "image|image|$(it's) \"|/own\n");
+
+    /* As after a step of a build. */
+    croft_test_shell("echo A=later >>etc/croft/image.env");
+    check_output(RUN("echo $A"), "image\n");
+    assert_done(CALL("image.reload"));
+    check_with_and_without_login("C=", "later|image||/sandbox\n");
 }
 END_TEST
 

@@ -160,15 +160,24 @@ static void write_image_script(const Environment *image)
     io_replace(agent_path(ENVIRONMENT_IMAGE_SCRIPT), text.data, text.size, 0644);
 }
 
+static bool image_is_loaded;
+
+void environment_reload_image(void)
+{
+    image_is_loaded = false;
+    environment_of_image();
+}
+
 const Environment *environment_of_image(void)
 {
     static Environment image;
     static CroftBuffer path;
-    static bool loaded;
 
-    if (loaded)
+    if (image_is_loaded)
         return &image;
-    loaded = true;
+    image_is_loaded = true;
+    environment_clear(&image);
+    image = (Environment){0};
     char *rest = read_file(&image, CROFT_IMAGE_ENV_FILE);
     for (const char *entry; (entry = croft_assignment_next(&rest)) != NULL;) {
         /* Each recipe may add a line that extends the one before. */

@@ -35,8 +35,9 @@ bool environment_save(const char *path, CroftFields request, const char *const *
 /* @entry is NAME=value, and takes the place of any other of its name. */
 void environment_set(Environment *environment, const char *entry);
 
-/* Read once. */
+/* Read once, and again after each change that a build makes. */
 const Environment *environment_of_image(void);
+void environment_reload_image(void);
 
 /* Sets our variables, then the image's, then the sandbox's. */
 void environment_load(Environment *environment);
