@@ -4,7 +4,9 @@ libcroft_client_a_SOURCES = \
 	src/client/attach.c src/client/attach.h \
 	src/client/capture.c src/client/capture.h \
 	src/client/connect.c src/client/connect.h \
+	src/client/context.c src/client/context.h \
 	src/client/csv.c src/client/csv.h \
+	src/client/dockerignore.c src/client/dockerignore.h \
 	src/client/endpoint.c src/client/endpoint.h \
 	src/client/env-file.c src/client/env-file.h \
 	src/client/http.c src/client/http.h \

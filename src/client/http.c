@@ -29,6 +29,7 @@ enum {
 struct CroftHttp {
     int socket;
     int timeout_seconds;
+    const volatile sig_atomic_t *give_up;
     gboolean sends_chunks;
 
     guint status;
@@ -82,6 +83,8 @@ static gboolean read_more(CroftHttp *http, GError **error)
     if (http->input_used > 0)
         g_byte_array_remove_range(http->input, 0, http->input_used);
     http->input_used = 0;
+    if (http->give_up != NULL && *http->give_up)
+        return fail_disconnected(error);
     if (poll(&(struct pollfd){http->socket, POLLIN}, 1,
              http->timeout_seconds > 0 ? http->timeout_seconds * 1000 : -1) == 0)
         return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
@@ -193,6 +196,7 @@ static CroftHttp *begin(const CroftTarget *target, gint64 length, const char *he
     http->input = g_byte_array_sized_new(1);
     http->sends_chunks = length == CROFT_HTTP_CHUNKED;
     http->timeout_seconds = target->timeout_seconds;
+    http->give_up = target->give_up;
     http->socket = croft_connect(endpoint, upgrades || http->sends_chunks, error);
     if (http->socket < 0 || !send_bytes(http, head->str, head->len, error))
         return NULL;

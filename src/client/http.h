@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <signal.h>
+
 #include "common/websocket.h"
 
 #define CROFT_HTTP_CHUNKED (-1)
@@ -16,7 +18,8 @@ typedef struct {
     const char *name;
     const char *rest;
     const GString *query;
-    int timeout_seconds; /* for each read of the response; 0 is no limit */
+    int timeout_seconds;                  /* for each read of the response; 0 is no limit */
+    const volatile sig_atomic_t *give_up; /* a signal's handler sets it to end the wait */
 } CroftTarget;
 
 typedef struct CroftHttp CroftHttp;

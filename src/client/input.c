@@ -46,6 +46,14 @@ char *croft_input_read_file(const char *path, gsize bytes_max, GError **error)
     return decode(croft_file_read(path, 0, bytes_max), path, bytes_max, error);
 }
 
+char *croft_input_read_line(const char *prompt, gsize bytes_max, GError **error)
+{
+    fputs(prompt, stderr);
+
+    char *line = decode(croft_fd_read(STDIN_FILENO, bytes_max, TRUE), "stdin", bytes_max, error);
+    return line != NULL ? g_strstrip(line) : NULL;
+}
+
 static void restore_echo(int number)
 {
     tcsetattr(STDIN_FILENO, TCSAFLUSH, &saved_terminal);

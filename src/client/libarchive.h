@@ -26,7 +26,9 @@
     X(archive_write_disk_set_options) X(archive_write_fail) X(archive_write_finish_entry)          \
     X(archive_write_header) X(archive_write_new) X(archive_write_open)                             \
     X(archive_write_set_bytes_in_last_block) X(archive_write_set_bytes_per_block)                  \
-    X(archive_write_set_format_pax_restricted) X(archive_write_set_options)
+    X(archive_write_set_format_pax_restricted) X(archive_write_set_options)                        \
+    X(archive_entry_new) X(archive_entry_free) X(archive_entry_set_mode)                           \
+    X(archive_entry_set_mtime) X(archive_entry_copy_symlink)
 /* clang-format on */
 
 typedef struct {

@@ -25,10 +25,11 @@ static CroftLibarchive lib;
 typedef struct archive Archive;
 typedef struct archive_entry Entry;
 typedef struct archive_entry_linkresolver LinkResolver;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Entry, lib.archive_entry_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LinkResolver, lib.archive_entry_linkresolver_free)
 
 /* Entries go from @reader to @writer. One of them is the disk and the other is @http. */
-typedef struct {
+typedef struct CroftTarWriter {
     CroftHttp *http;
     Archive *reader, *writer;
     const char *name; /* of the current entry */
@@ -172,6 +173,16 @@ static gboolean send_entry(Copy *copy, LinkResolver *links, Entry *entry, const 
     return send_data(copy, lib.archive_entry_size(entry), error);
 }
 
+static gboolean open_writer(Copy *copy, GError **error)
+{
+    lib.archive_write_set_format_pax_restricted(copy->writer);
+    lib.archive_write_set_options(copy->writer, "hdrcharset=BINARY");
+    lib.archive_write_set_bytes_per_block(copy->writer, BLOCK_SIZE);
+    lib.archive_write_set_bytes_in_last_block(copy->writer, 1);
+    return lib.archive_write_open(copy->writer, copy, NULL, send_block, NULL) == ARCHIVE_OK ||
+           fail(copy, copy->writer, error);
+}
+
 static gboolean open_upload(Copy *copy, const char *path, GError **error)
 {
     lib.archive_read_disk_set_symlink_hybrid(copy->reader);
@@ -180,13 +191,7 @@ static gboolean open_upload(Copy *copy, const char *path, GError **error)
                                                          ARCHIVE_READDISK_NO_FFLAGS);
     if (lib.archive_read_disk_open(copy->reader, path) != ARCHIVE_OK)
         return fail(copy, copy->reader, error);
-
-    lib.archive_write_set_format_pax_restricted(copy->writer);
-    lib.archive_write_set_options(copy->writer, "hdrcharset=BINARY");
-    lib.archive_write_set_bytes_per_block(copy->writer, BLOCK_SIZE);
-    lib.archive_write_set_bytes_in_last_block(copy->writer, 1);
-    return lib.archive_write_open(copy->writer, copy, NULL, send_block, NULL) == ARCHIVE_OK ||
-           fail(copy, copy->writer, error);
+    return open_writer(copy, error);
 }
 
 static gboolean upload(const CroftTarget *target, const char *path, const char *name,
@@ -220,8 +225,7 @@ static gboolean upload(const CroftTarget *target, const char *path, const char *
             !next_entry(&copy, &entry, error))
             return FALSE;
     }
-    copy.complete = lib.archive_write_close(copy.writer) == ARCHIVE_OK;
-    return copy.complete ? croft_http_finish(http, error) : fail(&copy, copy.writer, error);
+    return croft_tar_writer_close(&copy, error) && croft_http_finish(http, error);
 }
 
 gboolean croft_tar_upload(const CroftTarget *target, const char *path, const char *name,
@@ -234,6 +238,88 @@ gboolean croft_tar_upload_filtered(const CroftTarget *target, const char *folder
                                    CroftTarFilter filter, gpointer data, GError **error)
 {
     return upload(target, folder, NULL, filter, data, error);
+}
+
+CroftTarWriter *croft_tar_writer_new(CroftHttp *http, GError **error)
+{
+    if (!prepare(error))
+        return NULL;
+
+    g_autoptr(CroftTarWriter) tar = g_new0(CroftTarWriter, 1);
+    tar->http = http;
+    tar->writer = lib.archive_write_new();
+    return open_writer(tar, error) ? g_steal_pointer(&tar) : NULL;
+}
+
+void croft_tar_writer_free(CroftTarWriter *tar)
+{
+    copy_clear(tar);
+    g_free(tar);
+}
+
+static gboolean write_header(Copy *copy, const char *name, const struct stat *status,
+                             const char *link, GError **error)
+{
+    g_autoptr(Entry) entry = lib.archive_entry_new();
+
+    copy->name = name;
+    lib.archive_entry_copy_pathname(entry, name);
+    lib.archive_entry_copy_symlink(entry, link);
+    lib.archive_entry_set_mode(entry, status->st_mode);
+    lib.archive_entry_set_mtime(entry, status->st_mtime, 0);
+    lib.archive_entry_set_size(entry, S_ISREG(status->st_mode) ? status->st_size : 0);
+    return lib.archive_write_header(copy->writer, entry) >= ARCHIVE_WARN ||
+           fail(copy, copy->writer, error);
+}
+
+static gboolean write_file(Copy *copy, const char *path, gint64 size, GError **error)
+{
+    croft_autofd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    g_autofree guint8 *bytes = g_malloc(BLOCK_SIZE);
+    gssize n = 0;
+
+    for (; fd >= 0 && size > 0 && (n = read(fd, bytes, MIN(size, BLOCK_SIZE))) > 0; size -= n) {
+        if (lib.archive_write_data(copy->writer, bytes, n) < 0)
+            return fail(copy, copy->writer, error);
+    }
+    if (fd < 0 || n < 0)
+        return croft_local_fail(error, _("Cannot read"), path);
+    if (size == 0)
+        return TRUE;
+
+    g_autofree char *quoted = croft_quote(path);
+    return croft_fail(error, CROFT_ERROR_INTERRUPTED, _("%s shrank while it was read: try again"),
+                      quoted);
+}
+
+gboolean croft_tar_writer_add_path(CroftTarWriter *tar, const char *name, const char *path,
+                                   const struct stat *status, GError **error)
+{
+    mode_t mode = status->st_mode;
+    g_autofree char *link = NULL;
+
+    if (S_ISSOCK(mode) || S_ISCHR(mode) || S_ISBLK(mode))
+        return TRUE;
+    if (S_ISLNK(mode) && (link = g_file_read_link(path, NULL)) == NULL)
+        return croft_local_fail(error, _("Cannot read"), path);
+    return write_header(tar, name, status, link, error) &&
+           (!S_ISREG(mode) || write_file(tar, path, status->st_size, error));
+}
+
+gboolean croft_tar_writer_add_bytes(CroftTarWriter *tar, const char *name, const void *bytes,
+                                    gsize size, GError **error)
+{
+    struct stat status = {.st_mode = S_IFREG | S_IRUSR | S_IWUSR, .st_size = (off_t)size};
+
+    return write_header(tar, name, &status, NULL, error) &&
+           (lib.archive_write_data(tar->writer, bytes, size) >= 0 || fail(tar, tar->writer, error));
+}
+
+gboolean croft_tar_writer_close(CroftTarWriter *tar, GError **error)
+{
+    tar->name = NULL;
+    tar->complete = lib.archive_write_close(tar->writer) == ARCHIVE_OK;
+    return tar->complete || fail(tar, tar->writer, error);
 }
 
 static la_ssize_t receive_block(Archive *archive, void *data, const void **bytes)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The user's folders to and from the tar streams of the archive route. */
+/* The user's folders to and from tar streams. */
 #pragma once
+
+#include <sys/stat.h>
 
 #include "client/http.h"
 
@@ -15,6 +17,22 @@ typedef gboolean (*CroftTarFilter)(const char *relative, gboolean is_folder, gbo
 CROFT_MUST_USE gboolean croft_tar_upload_filtered(const CroftTarget *target, const char *folder,
                                                   CroftTarFilter filter, gpointer data,
                                                   GError **error);
+
+/* A tar for a request that has been begun, whose entries the caller chooses. They are root's. */
+typedef struct CroftTarWriter CroftTarWriter;
+
+CroftTarWriter *croft_tar_writer_new(CroftHttp *http, GError **error);
+/* Without croft_tar_writer_close() first, the archive is left without its end. */
+void croft_tar_writer_free(CroftTarWriter *tar);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftTarWriter, croft_tar_writer_free)
+
+/* @status is from lstat(). A folder's contents are not added, and a socket or device is not. */
+CROFT_MUST_USE gboolean croft_tar_writer_add_path(CroftTarWriter *tar, const char *name,
+                                                  const char *path, const struct stat *status,
+                                                  GError **error);
+CROFT_MUST_USE gboolean croft_tar_writer_add_bytes(CroftTarWriter *tar, const char *name,
+                                                   const void *bytes, gsize size, GError **error);
+CROFT_MUST_USE gboolean croft_tar_writer_close(CroftTarWriter *tar, GError **error);
 
 /*
  * Unpacks the answer in @folder, which is made if it is missing. The archive comes from a guest:

@@ -23,27 +23,34 @@ void croft_transferred_add(gsize size)
     transferred += (gint64)size;
 }
 
+gboolean croft_upload_fd(CroftHttp *http, int fd, const char *name, GError **error)
+{
+    g_autofree guint8 *bytes = g_malloc(READ_SIZE);
+    gssize n;
+
+    while ((n = read(fd, bytes, READ_SIZE)) > 0) {
+        if (!croft_http_write(http, bytes, n, error))
+            return FALSE;
+        croft_transferred_add(n);
+    }
+    return n == 0 || croft_local_fail(error, _("Cannot read"), name);
+}
+
 GVariant *croft_upload_file(const CroftTarget *target, const char *path, GError **error)
 {
     croft_autofd int fd =
         g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    g_autofree guint8 *bytes = g_malloc(READ_SIZE);
-    g_autoptr(CroftHttp) http = NULL;
-    gssize n = -1;
 
-    /* Chunked, because a size says little of a log that grows, or of a file in /proc. */
-    if (fd >= 0 && (http = croft_http_begin(target, CROFT_HTTP_CHUNKED, NULL, error)) == NULL)
-        return NULL;
-    while (fd >= 0 && (n = read(fd, bytes, READ_SIZE)) > 0) {
-        if (!croft_http_write(http, bytes, n, error))
-            return NULL;
-        croft_transferred_add(n);
-    }
-    if (n < 0) {
+    if (fd < 0) {
         croft_local_fail(error, _("Cannot read"), path);
         return NULL;
     }
-    return croft_http_finish(http, error) ? croft_http_read_json(http, error) : NULL;
+
+    /* Chunked, because a size says little of a log that grows, or of a file in /proc. */
+    g_autoptr(CroftHttp) http = croft_http_begin(target, CROFT_HTTP_CHUNKED, NULL, error);
+    if (http == NULL || !croft_upload_fd(http, fd, path, error) || !croft_http_finish(http, error))
+        return NULL;
+    return croft_http_read_json(http, error);
 }
 
 gboolean croft_download_file(const CroftTarget *target, const char *path, mode_t mode,

@@ -8,6 +8,9 @@
 gint64 croft_transferred_bytes(void);
 void croft_transferred_add(gsize size);
 
+/* Writes all that @fd has to a request that has been begun. @name is for an error. */
+CROFT_MUST_USE gboolean croft_upload_fd(CroftHttp *http, int fd, const char *name, GError **error);
+
 /* Sends a file, or stdin for "-", and returns the response. */
 GVariant *croft_upload_file(const CroftTarget *target, const char *path, GError **error);
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define PLAIN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-"
+#define PLAIN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-/:@"
 
 static void on_timeout(int number)
 {
@@ -27,9 +27,10 @@ static const char *get_last_word(const CroftCompletion *completion)
     return completion->words[g_strv_length(completion->words) - 1];
 }
 
+/* A colon in front would make it an order to the shell, as ":files" is. */
 static gboolean is_plain(const char *text)
 {
-    return text[0] != '\0' && text[strspn(text, PLAIN_CHARACTERS)] == '\0';
+    return text[0] != '\0' && text[0] != ':' && text[strspn(text, PLAIN_CHARACTERS)] == '\0';
 }
 
 void croft_completion_offer(const CroftCompletion *completion, const char *name,

@@ -1,8 +1,10 @@
 bin_PROGRAMS += croft
 croft_SOURCES = \
+	src/croft/builds.c src/croft/builds.h \
 	src/croft/call.c src/croft/call.h \
 	src/croft/cli.c src/croft/cli.h \
 	src/croft/command.c src/croft/command.h \
+	src/croft/create.c src/croft/create.h \
 	src/croft/flags.c src/croft/flags.h \
 	src/croft/main.c \
 	src/croft/names.c src/croft/names.h \
@@ -10,6 +12,7 @@ croft_SOURCES = \
 	src/croft/progress.c src/croft/progress.h \
 	src/croft/prompt-login.c src/croft/prompt-login.h \
 	src/croft/prompt-output.c src/croft/prompt-output.h \
+	src/croft/verb-build.c \
 	src/croft/verb-cp.c \
 	src/croft/verb-desktop.c \
 	src/croft/verb-egress.c \
@@ -21,6 +24,7 @@ croft_SOURCES = \
 	src/croft/verb-history.c \
 	src/croft/verb-host.c \
 	src/croft/verb-idle.c \
+	src/croft/verb-image.c \
 	src/croft/verb-key.c \
 	src/croft/verb-list.c \
 	src/croft/verb-login.c \
@@ -29,6 +33,7 @@ croft_SOURCES = \
 	src/croft/verb-new.c \
 	src/croft/verb-prompt.c \
 	src/croft/verb-reboot.c \
+	src/croft/verb-registry.c \
 	src/croft/verb-resume.c \
 	src/croft/verb-rm.c \
 	src/croft/verb-rollback.c \

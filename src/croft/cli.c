@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "croft/cli.h"
 
+#include <unistd.h>
+
 #include "client/active-endpoint.h"
 
 gboolean croft_cli_fail_usage(const CroftCli *cli, GError **error, const char *format, ...)
@@ -12,6 +14,12 @@ gboolean croft_cli_fail_usage(const CroftCli *cli, GError **error, const char *f
     va_end(args);
     return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s. Usage: croft %s %s"), problem,
                       cli->verb->name, cli->verb->usage);
+}
+
+gboolean croft_cli_check_archive(const CroftCli *cli, const char *path, GError **error)
+{
+    return !g_str_equal(path, "-") || !isatty(STDIN_FILENO) ||
+           croft_cli_fail_usage(cli, error, _("Standard input is a terminal: give it an archive"));
 }
 
 static void print_flags(const GOptionEntry *flags)

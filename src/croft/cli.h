@@ -54,3 +54,7 @@ char **croft_cli_operands_from(const CroftCli *cli, guint index);
 /* Fails with the problem and the verb's usage. */
 gboolean croft_cli_fail_usage(const CroftCli *cli, GError **error, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+
+/* Fails if the archive @path is "-", and would have to be typed. */
+CROFT_MUST_USE gboolean croft_cli_check_archive(const CroftCli *cli, const char *path,
+                                                GError **error);

@@ -12,7 +12,7 @@ static struct {
     char **variables, **env_files;
     char *image, *snapshot, **snapshot_labels, **labels, *idle, *ttl, *delete_after;
     char **networks, *egress, **allowed, *access, **secrets;
-    gboolean isolated, no_env, no_auto_stop;
+    gboolean isolated, no_env, no_auto_stop, entrypoint;
 } given;
 
 const GOptionEntry croft_flags_size[] = {
@@ -31,7 +31,10 @@ const GOptionEntry croft_flags_env[] = {
 };
 
 const GOptionEntry croft_flags_create[] = {
-    {"image", 0, 0, TEXT, &given.image, N_("Start from this image"), "IMAGE"},
+    {"image", 0, 0, TEXT, &given.image, N_("Start from this image, or pull one like python:3.12"),
+     "IMAGE"},
+    {"entrypoint", 0, 0, G_OPTION_ARG_NONE, &given.entrypoint,
+     N_("Start the image's ENTRYPOINT and CMD too")},
     {"from", 0, 0, TEXT, &given.snapshot, N_("Start from this snapshot"), "SNAPSHOT"},
     {"from-labels", 0, 0, TEXTS, &given.snapshot_labels,
      N_("Start from the newest snapshot with this label"), "K=V"},
@@ -218,6 +221,17 @@ gboolean croft_flags_add_labels(GVariantDict *body, const char *field, char **pa
     return TRUE;
 }
 
+void croft_flags_append_pair(GString *pairs, const char *pair)
+{
+    if (pairs->len > 0)
+        g_string_append_c(pairs, ',');
+    for (; *pair != '\0'; pair++) {
+        if (*pair == ',' || *pair == '\\')
+            g_string_append_c(pairs, '\\');
+        g_string_append_c(pairs, *pair);
+    }
+}
+
 GString *croft_flags_labels_query(char **pairs, GError **error)
 {
     g_autoptr(GString) labels = g_string_new(NULL);
@@ -225,13 +239,7 @@ GString *croft_flags_labels_query(char **pairs, GError **error)
     for (; pairs != NULL && *pairs != NULL; pairs++) {
         if (split_label(*pairs, error) == NULL)
             return NULL;
-        if (labels->len > 0)
-            g_string_append_c(labels, ',');
-        for (const char *p = *pairs; *p != '\0'; p++) {
-            if (*p == ',' || *p == '\\')
-                g_string_append_c(labels, '\\');
-            g_string_append_c(labels, *p);
-        }
+        croft_flags_append_pair(labels, *pairs);
     }
 
     GString *query = g_string_new(NULL);
@@ -297,6 +305,7 @@ gboolean croft_flags_add_create(const CroftCli *cli, GVariantDict *body, GError 
         return croft_cli_fail_usage(cli, error, _("Give --ttl or --no-auto-stop, not both"));
     croft_flags_add_switch(body, "isolated", given.isolated);
     croft_flags_add_switch(body, "noEnv", given.no_env);
+    croft_flags_add_switch(body, "entrypoint", given.entrypoint);
     return croft_flags_add_size(body, error) && croft_flags_add_env(body, error) &&
            croft_flags_add_text(body, "image", given.image, error) &&
            croft_flags_add_text(body, "fromSnapshot", given.snapshot, error) &&

@@ -30,6 +30,9 @@ GVariant *croft_flags_set_duration(CroftCli *cli, const char *field, GTimeSpan u
 CROFT_MUST_USE gboolean croft_flags_parse_port(const CroftCli *cli, const char *text,
                                                gboolean takes_zero, guint16 *port, GError **error);
 
+/* Adds K=V to the K=V,K=V of a query. */
+void croft_flags_append_pair(GString *pairs, const char *pair);
+
 /* The query that lists what has all of the K=V @pairs. */
 GString *croft_flags_labels_query(char **pairs, GError **error);
 

@@ -12,6 +12,8 @@ static const struct {
     {"SANDBOX", "sandboxes", "name", "state"},
     {"SNAPSHOT", "snapshots", "name"},
     {"IMAGE", "images", "name"},
+    {"BUILD", "builds", "id", "name"},
+    {"REGISTRY", "registries", "name"},
     {"SECRET", "secrets", "name"},
     {"KEY", "keys", "id", "name"},
 };
@@ -67,7 +69,9 @@ void croft_names_offer(CroftCompletion *completion, const char *placeholder)
             croft_completion_offer(completion, *name, NULL);
     } else if (g_str_equal(placeholder, "SOURCE") || g_str_equal(placeholder, "DESTINATION")) {
         offer_sides_of_copy(completion, typed);
-    } else if (at != NULL) {
+    } else if (g_str_equal(placeholder, "DIR")) {
+        croft_completion_offer_files();
+    } else if (at != NULL && g_str_equal(placeholder, "SANDBOX")) {
         g_autofree char *user = g_strndup(typed, at + 1 - typed);
 
         offer_listed(&(CroftCompletion){.words = completion->words, .prefix = user}, placeholder);

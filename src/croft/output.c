@@ -167,7 +167,8 @@ gboolean croft_output_flag(GVariant *object, const char *name)
 static gboolean counts_bytes(const char *field)
 {
     return g_strv_contains(
-        (const char *[]){"memory", "memoryUsed", "disk", "diskUsed", "outputBytes", NULL}, field);
+        (const char *[]){"memory", "memoryUsed", "disk", "diskUsed", "outputBytes", "size", NULL},
+        field);
 }
 
 static void append_time(GString *text, const char *stamp)
@@ -237,7 +238,8 @@ static void append_value(GString *text, const char *field, GVariant *value)
     } else if (g_variant_is_of_type(value, G_VARIANT_TYPE_INT64) && counts_bytes(field)) {
         g_autofree char *bytes = croft_bytes_format(g_variant_get_int64(value));
         g_string_append(text, bytes);
-    } else if (g_variant_is_of_type(value, G_VARIANT_TYPE("av")) && g_str_equal(field, "command")) {
+    } else if (g_variant_is_of_type(value, G_VARIANT_TYPE("av")) &&
+               (g_str_equal(field, "command") || g_str_equal(field, "entrypoint"))) {
         append_command(text, value);
     } else if (g_variant_is_of_type(value, G_VARIANT_TYPE_VARDICT) ||
                g_variant_is_of_type(value, G_VARIANT_TYPE("av"))) {
@@ -266,6 +268,15 @@ void croft_output_sandbox(const CroftCli *cli, const char *type, GVariant *sandb
                           croft_output_text(sandbox, "id"), croft_output_text(sandbox, "state"));
 }
 
+void croft_output_image(const CroftCli *cli, GVariant *image)
+{
+    if (cli->json)
+        croft_output_json("image", image);
+    else
+        croft_output_line(_("The image is ready. Use it with: croft new --image %s"),
+                          croft_output_text(image, "name"));
+}
+
 static struct libscols_table *table_new(void)
 {
     struct libscols_table *table = scols_new_table();
@@ -290,9 +301,9 @@ static void table_finish(struct libscols_table *table)
 static void set_cell(struct libscols_line *line, gsize column, GVariant *object, const char *field)
 {
     g_autofree char *text = croft_output_field(object, field);
-    const char *color = g_str_equal(text, "running")  ? "green"
-                        : g_str_equal(text, "failed") ? "red"
-                                                      : "brown";
+    const char *color = g_str_equal(text, "running") || g_str_equal(text, "ready") ? "green"
+                        : g_str_equal(text, "failed")                              ? "red"
+                                                                                   : "brown";
 
     scols_line_set_data(line, column, text);
     if (g_str_equal(field, "state"))

@@ -41,6 +41,9 @@ char *croft_output_field(GVariant *object, const char *field);
 /* JSON, or else a line that tells the sandbox's state. */
 void croft_output_sandbox(const CroftCli *cli, const char *type, GVariant *sandbox);
 
+/* JSON, or else a line that tells how to use an image that was just made. */
+void croft_output_image(const CroftCli *cli, GVariant *image);
+
 /* JSON, or else every field on a line of its own. */
 void croft_output_object(const CroftCli *cli, const char *type, GVariant *object);
 

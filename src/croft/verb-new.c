@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "croft/call.h"
+#include "croft/create.h"
 #include "croft/flags.h"
 #include "croft/output.h"
 #include "croft/verbs.h"
@@ -14,9 +14,7 @@ gboolean croft_verb_new(CroftCli *cli, GError **error)
         !croft_flags_add_create(cli, &body, error))
         return FALSE;
 
-    g_autoptr(GVariant) sandbox =
-        croft_cli_call(cli, _("Starting a sandbox"), &(CroftTarget){"POST", "sandboxes"},
-                       g_variant_dict_end(&body), error);
+    g_autoptr(GVariant) sandbox = croft_create_sandbox(cli, &body, error);
     if (sandbox != NULL)
         croft_output_sandbox(cli, "ready", sandbox);
     return sandbox != NULL;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/session.h"
-#include "croft/call.h"
 #include "croft/command.h"
+#include "croft/create.h"
 #include "croft/flags.h"
 #include "croft/output.h"
 #include "croft/verbs.h"
@@ -25,9 +25,7 @@ gboolean croft_verb_run(CroftCli *cli, GError **error)
     g_variant_dict_insert(&create, "isolated", "b", TRUE);
     g_variant_dict_insert(&create, "leaseSeconds", "i", LEASE_SECONDS);
 
-    g_autoptr(GVariant) sandbox =
-        croft_cli_call(cli, _("Starting a sandbox"), &(CroftTarget){"POST", "sandboxes"},
-                       g_variant_dict_end(&create), error);
+    g_autoptr(GVariant) sandbox = croft_create_sandbox(cli, &create, error);
     if (sandbox == NULL)
         return FALSE;
 

@@ -17,7 +17,8 @@ from tap import assert_none, assert_same
 from tree import BUILD, ENVIRONMENT, SCRATCH, SECONDS_MAX, SOURCE, flags, run, verbs
 
 NAMES = {"sandboxes": ["web", "worker-1", "worker-2", "x$(touch ran)"], "snapshots": ["ready"],
-         "images": ["base"], "secrets": ["models"]}
+         "images": ["base", "ghcr.io/team/app:v1", "python:3.12", "python@sha256:0a", ":files"],
+         "registries": ["ghcr.io", "localhost:5000"], "secrets": ["models"]}
 
 # In both, Ctrl-T prints the line between two marks and clears it.
 SETUP = {
@@ -44,7 +45,14 @@ CASES = {
     "croft new --size x": "croft new --size xlarge ",
     "croft new --size=x": "croft new --size=xlarge ",
     "croft new --egress n": "croft new --egress none ",
-    "croft new --image ": "croft new --image base ",
+    "croft new --image b": "croft new --image base ",
+    "croft new --image gh": "croft new --image ghcr.io/team/app:v1 ",
+    "croft new --image=python:": "croft new --image=python:3.12 ",
+    "croft image show ghcr.io/team/app:v": "croft image show ghcr.io/team/app:v1 ",
+    "croft image rm base python@sha256:": "croft image rm base python@sha256:0a ",
+    "croft image build app . -f no": "croft image build app . -f notes.txt ",
+    "croft image import app no": "croft image import app notes.txt ",
+    "croft registry logout l": "croft registry logout localhost:5000 ",
     "croft new -l a=b --from ": "croft new -l a=b --from ready ",
     "croft new --secret ": "croft new --secret models ",
     "croft new --env-file no": "croft new --env-file notes.txt ",
