@@ -28,8 +28,9 @@ tests_unit_test_env_file_LDADD = libcroft-client.a $(TEST_LIBS)
 tests_unit_test_websocket_LDADD = $(TEST_LIBS)
 
 check_PROGRAMS += tests/unit/test-csv tests/unit/test-endpoint tests/unit/test-ssh-config \
-	tests/unit/test-local tests/unit/test-tunnel
+	tests/unit/test-dockerignore tests/unit/test-local tests/unit/test-tunnel
 tests_unit_test_csv_LDADD = libcroft-client.a $(TEST_LIBS)
+tests_unit_test_dockerignore_LDADD = libcroft-client.a $(TEST_LIBS)
 tests_unit_test_endpoint_LDADD = libcroft-client.a $(TEST_LIBS)
 tests_unit_test_local_LDADD = libcroft-client.a $(STORE_TEST_LIBS)
 tests_unit_test_ssh_config_LDADD = libcroft-client.a $(TEST_LIBS)

@@ -4,7 +4,7 @@
  * name costs at most its length times that of the file, whatever the patterns are. A folder keeps
  * the states that its path has reached, which also tells whether a later "!" can match below it.
  *
- * The SDKs have the same matcher, and tests/clients/dockerignore.json holds all three to Docker's.
+ * The SDKs have the same matcher, and tests/system/dockerignore.json holds all three to Docker's.
  */
 #include "client/dockerignore.h"
 
@@ -352,8 +352,6 @@ gboolean croft_dockerignore_excludes(const CroftDockerignoreFolder *folder, cons
             decisive = *index;
         }
     }
-    if (below == NULL)
-        return is_excluded;
 
     g_autoptr(GArray) inside = advance(rules, live, '/');
     gboolean may_include = !is_excluded;

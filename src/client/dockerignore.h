@@ -22,8 +22,8 @@ void croft_dockerignore_folder_free(CroftDockerignoreFolder *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftDockerignoreFolder, croft_dockerignore_folder_free)
 
 /*
- * Whether the entry @name of @folder is left out. For an entry that is a folder, give @below: it is
- * set to that folder, or to NULL if all that could be in it is left out too.
+ * Whether the entry @name of @folder is left out. @below is set to that entry as a folder, or to
+ * NULL if it is left out with all that could be in it.
  */
 gboolean croft_dockerignore_excludes(const CroftDockerignoreFolder *folder, const char *name,
                                      CroftDockerignoreFolder **below);

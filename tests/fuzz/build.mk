@@ -18,6 +18,7 @@ fuzz-assignment: $(call objects,channel/assignment)
 fuzz-bus: $(call objects,machine/bus/measure)
 fuzz-channel: $(call objects,channel/buffer channel/frame channel/record)
 fuzz-dns: $(call objects,network/resolver/dns common/range)
+fuzz-dockerignore: $(call objects,client/dockerignore)
 fuzz-env: $(call objects,client/env-file common/file common/names)
 fuzz-image: $(call objects,$(JOB) $(addprefix job/root/,accounts adapt container ext4 kernel layer \
 	root tree) job/cpio job/filesystem job/journal common/names)

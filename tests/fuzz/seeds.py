@@ -117,6 +117,10 @@ def tar():
         yield entries + END[:512]
 
 
+def dockerignore():
+    yield b"a/b/c.go\0# a note\r\n*\n! /a/../a/**/*.go\n**.log\n[^a-c[:digit:]]?\\*\nb/**"
+
+
 def env():
     text = ('# a note\r\nexport A=b c # d\nB = "x\\n\\"y\\$\nz"\nC=\'#1\'\nD=\nLC_ALL\n'
             "E=https://example.org/#é")
