@@ -6,10 +6,12 @@
 
 #include "common/file.h"
 #include "common/names.h"
+#include "common/settings.h"
 #include "croftctl/call.h"
 #include "croftctl/verbs.h"
 
 #define BUILDER "croft-build-image"
+#define BUILDER_IMAGE "builder"
 
 static char *distribution;
 
@@ -76,19 +78,39 @@ static int build(const char *recipe, GError **error)
     return croft_file_remove_tree(folder, archive >= 0 ? error : NULL) ? g_steal_fd(&archive) : -1;
 }
 
-int croftctl_image_build(char **operands, GError **error)
+static gboolean build_and_add(const char *name, const char *recipe, GError **error)
 {
-    const char *name = operands[0];
-
     if (!croft_name_check("image", name, error))
-        return EXIT_FAILURE;
+        return FALSE;
 
     /* Better to be refused now than after minutes of building. */
     g_autoptr(GVariant) images =
         croftctl_call_snapshotd("ListImages", NULL, NULL, "(aa{sv})", error);
     if (images == NULL)
-        return EXIT_FAILURE;
+        return FALSE;
 
-    croft_autofd int archive = build(operands[1] != NULL ? operands[1] : name, error);
-    return archive >= 0 && croftctl_image_add(name, archive, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    croft_autofd int archive = build(recipe, error);
+    return archive >= 0 && croftctl_image_add(name, archive, error);
+}
+
+static gboolean build_what_a_host_needs(GError **error)
+{
+    CroftSettings settings;
+
+    if (!croft_settings_load(&settings, error) ||
+        !build_and_add(settings.default_image, settings.default_image, error))
+        return FALSE;
+    /* The builder works with its own distribution's buildah alone. */
+    g_clear_pointer(&distribution, g_free);
+    return build_and_add(BUILDER_IMAGE, BUILDER_IMAGE, error);
+}
+
+int croftctl_image_build(char **operands, GError **error)
+{
+    const char *name = operands[0];
+    gboolean built = name == NULL
+                         ? build_what_a_host_needs(error)
+                         : build_and_add(name, operands[1] != NULL ? operands[1] : name, error);
+
+    return built ? EXIT_SUCCESS : EXIT_FAILURE;
 }

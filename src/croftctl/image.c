@@ -124,7 +124,7 @@ int croftctl_image_list(char **operands, GError **error)
     if (croftctl_prints_json())
         croftctl_print_list("images", images);
     else if (g_variant_n_children(images) == 0)
-        g_print(_("There are no images: \"croftctl image build base\" makes one.\n"));
+        g_print(_("There are no images: \"croftctl image build\" makes them.\n"));
     else
         croftctl_print_table(columns, images);
     return EXIT_SUCCESS;

@@ -188,6 +188,23 @@ def test_image_build_adds_what_the_builder_wrote(root, spare, folder):
     assert images(root)[spare]["id"] == built["id"] and not any((folder / "tmp").iterdir())
 
 
+def test_image_build_without_a_name_builds_the_default_image_and_the_builder(root, spare, folder):
+    # It fails the second time, so that the host keeps its builder.
+    builder = folder / "croft-build-image"
+    builder.write_text(f'#!/bin/sh\necho "$@" >>{folder}/calls\ncp {folder}/image "$4"\n')
+    builder.chmod(0o755)
+    (folder / "image").write_bytes(archive.image())
+    BAD_SETTINGS.write_text(f"DefaultImage={spare}\n")
+    try:
+        root.croftctl("image", "build", "--distribution", "debian-12", check=False,
+                      env={"PATH": f"{folder}:{os.environ['PATH']}"})
+    finally:
+        BAD_SETTINGS.unlink()
+    assert spare in images(root)
+    assert [line.split()[:-1] for line in (folder / "calls").read_text().splitlines()] == [
+        ["--distribution", "debian-12", spare], ["builder"]]
+
+
 @pytest.mark.slow
 def test_a_sandbox_outlives_its_image(root, alice, spare):
     image = root.croftctl("image", "import", spare, IMAGE_ARCHIVE).json
