@@ -1,15 +1,20 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-# What every kind of test host is given: Croft's packages, the base image and the supplies.
+# What every kind of test host is given: Croft's packages, the images and the supplies.
 # shellcheck shell=bash disable=SC2034,SC2154
 
 readonly CACHE_DAYS=14 RELEASED_REVISION=e9e0376
 
 tree=$cache/build-$suite-$(digest <<<"$top")
-image=$cache/images/base-$(digest "$top/images/base.recipe" "$top/images/croft-build-image").tar
+images=(base builder)
+[[ -z ${CROFT_RELEASED-} ]] || images=(base)
 released=$cache/supplies/released-$suite-$RELEASED_REVISION
 packages=$tree/packages
 [[ -z ${CROFT_RELEASED-} ]] || packages=$released
-readonly tree image released packages
+readonly tree images released packages
+
+image_archive() {
+    echo "$cache/images/$1-$(digest "$top/images/$1.recipe" "$top/images/croft-build-image").tar"
+}
 
 # A supply is a folder that tests need from outside the host, such as npm packages. Its script in
 # testhost.d/supplies prints the files that it depends on (--inputs), or fills a new folder.
@@ -60,13 +65,16 @@ build_packages() {
 }
 
 prepare() {
-    local job jobs=() failed=0
+    local image archive job jobs=() failed=0
     mkdir -p "$cache/images" "$cache/supplies"
     prepare_system &
     jobs+=($!)
-    cached "$image" "the base image" \
-        "$top/images/croft-build-image" "$top/images/base.recipe" "$image" &
-    jobs+=($!)
+    for image in "${images[@]}"; do
+        archive=$(image_archive "$image")
+        cached "$archive" "the $image image" \
+            "$top/images/croft-build-image" "$top/images/$image.recipe" "$archive" &
+        jobs+=($!)
+    done
     make_supplies &
     jobs+=($!)
     build_packages || failed=1

@@ -10,6 +10,8 @@ import ssl
 import threading
 import time
 
+import registry
+
 KEYS = "/var/lib/standins"
 NAMES = {"203.0.113.10": "public.test", "2001:db8:113::10": "public.test",
          "203.0.113.11": "other.test", "2001:db8:113::11": "other.test",
@@ -86,6 +88,16 @@ class Server(socketserver.ThreadingTCPServer):
     address_family = socket.AF_INET6
     allow_reuse_address = daemon_threads = True
     request_queue_size = 1024
+    context = registry_context = None
+
+    def finish_request(self, request, client_address):
+        if self.context is None:
+            Handler(request, client_address, self)
+            return
+        is_registry = plain(request.getsockname()) == registry.ADDRESS
+        context = self.registry_context if is_registry else self.context
+        with context.wrap_socket(request, server_side=True) as secure:
+            (registry.Handler if is_registry else Handler)(secure, client_address, self)
 
     def handle_error(self, request, client_address):
         """Clients are cut off on purpose."""
@@ -103,16 +115,19 @@ def echo(address):
             udp.sendto(*udp.recvfrom(2048))
 
 
-def main():
+def tls_context(name):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(f"{KEYS}/server.crt", f"{KEYS}/server.key")
+    context.load_cert_chain(f"{KEYS}/{name}.crt", f"{KEYS}/{name}.key")
+    return context
+
+
+def main():
     for address in NAMES:
         threading.Thread(target=echo, args=[address]).start()
     for port in 443, 3128, 25, 80:
         server = Server(("::", port), Handler)
         if port == 443:
-            server.socket = context.wrap_socket(server.socket, server_side=True,
-                                                do_handshake_on_connect=False)
+            server.context, server.registry_context = tls_context("server"), tls_context("registry")
         threading.Thread(target=server.serve_forever).start()
     threading.Event().wait()
 
