@@ -9,16 +9,20 @@
     At /org/croft/Snapshot1 on org.croft.Snapshot1, for root alone. Apart from images it is meant
     for croft-machined, which knows the owners.
 
-    The store holds items, each in a folder of its own. An image is a raw disk with its kernel. A
-    disk is a qcow2 file over a parent, which is an image or a sealed disk; the file does not name
-    its parent. A memory item is a folder that croft-machined fills. An item stays while it has a
-    name, a holder or a child.
+    The store holds items, each in a folder of its own. An image is a raw disk with its kernel, or
+    a qcow2 file over another image. A disk is a qcow2 file over a parent, which is an image or a
+    sealed disk. No file names its parent. A memory item is a folder that croft-machined fills. An
+    item stays while it has a name, a holder or a child.
 
     An item is described by id, kind (image, disk or memory), directory and createdAt (s), sealed (b) and
     diskUsed (x), and may have parent (s). Images and disks add size (x), image (s: the name that
-    the image at the bottom had) and chain (as): the item's own file, then each parent's, ending
-    with the raw one. A disk adds layersUsed (x), the space of the layers directly beneath it, and
+    the nearest image had, or "unnamed"), chain (as): the item's own file, then each parent's, ending
+    with the raw one; and imageFiles (x), how many of those are images'. A disk adds layersUsed (x), the space of the layers directly beneath it, and
     parentSealed (b). A sealed memory item adds the properties (a{ss}) that it was sealed with.
+
+    A container image's diskUsed includes the disks of its layers, which others may share. Its
+    properties are layers (their number), config (JSON: the object "config" of its configuration)
+    and, if it came with an OCI manifest, that manifest's digest.
   -->
   <interface name="org.croft.Snapshot1.Manager">
     <!--
@@ -36,6 +40,53 @@
       <arg name="archive" type="h" direction="in"/>
       <arg name="options" type="a{sv}" direction="in"/>
       <arg name="item" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      FindLayers:
+      @holder: Who holds the item.
+      @scope: Whose layers to look among: 1 to 255 bytes. Scopes share only the kernel's disk.
+      @diffIds: An image's layers, lowest first, each as sha256:HEX of the uncompressed tar.
+      @item: The deepest image that has only the first of them. It is not fit to boot.
+      @count: How many it has. With 0 it is the kernel's disk, which is made if need be.
+
+      Says which layers an archive for AddImage may leave out, and keeps them until then.
+    -->
+    <method name="FindLayers">
+      <arg name="holder" type="s" direction="in"/>
+      <arg name="scope" type="s" direction="in"/>
+      <arg name="diffIds" type="as" direction="in"/>
+      <arg name="item" type="a{sv}" direction="out"/>
+      <arg name="count" type="x" direction="out"/>
+    </method>
+    <!--
+      AddImage:
+      @holder: Who holds the image.
+      @scope: As for FindLayers.
+      @archive: As for ImportImage. Layers that the scope has must be listed, but may be left out.
+      @options: maxBytes (x): fail with LimitReached if the new files would take more.
+      @item: The image, which has no name.
+
+      Adds an image that shares its layers within the scope. A container image gets the default
+      image's kernel. If the scope has one with the same configuration and kernel, that is the
+      result, with the properties that it has.
+    -->
+    <method name="AddImage">
+      <arg name="holder" type="s" direction="in"/>
+      <arg name="scope" type="s" direction="in"/>
+      <arg name="archive" type="h" direction="in"/>
+      <arg name="options" type="a{sv}" direction="in"/>
+      <arg name="item" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      Measure:
+      @ids: Items. Those that are gone are passed over.
+      @bytes: The space that they and their ancestors take, each counted once.
+
+      Measures what someone keeps. What ImportImage made and the kernels' disks are not counted.
+    -->
+    <method name="Measure">
+      <arg name="ids" type="as" direction="in"/>
+      <arg name="bytes" type="x" direction="out"/>
     </method>
     <!--
       ListImages:
@@ -232,7 +283,9 @@
     <!--
       ReadDisk:
       @id: A disk that nothing writes to until this returns.
-      @operation: file.stat, file.read or archive.read.
+      @operation: file.stat, file.read or archive.read; or root.read, which ignores the next two and
+        gives a tar of the whole root, with devices and extended attributes and without the
+        contents of /lib/modules.
       @path: As the guest would take it.
       @user: Whose home and folder a path that is not absolute starts at. Empty for the image's user.
       @stream: A socket that answers in the records of docs/channel.md, as the agent would.

@@ -9,22 +9,28 @@ libcroft_storage_a_SOURCES = \
 noinst_LIBRARIES += libcroft-job.a
 libcroft_job_a_SOURCES = \
 	src/job/chain.c src/job/chain.h \
+	src/job/device.c src/job/device.h \
 	src/job/filesystem.c src/job/filesystem.h \
 	src/job/folder.c src/job/folder.h \
 	src/job/job.c src/job/job.h \
 	src/job/journal.c src/job/journal.h \
+	src/job/overlay.c src/job/overlay.h \
 	src/job/root/accounts.c \
 	src/job/root/adapt.c \
+	src/job/root/blocks.c src/job/root/blocks.h \
 	src/job/root/container.c \
 	src/job/root/ext4.c \
 	src/job/root/kernel.c \
 	src/job/root/layer.c \
+	src/job/root/load.c \
 	src/job/root/root.c src/job/root/root.h \
 	src/job/root/tree.c src/job/root/tree.h \
+	src/job/root/volume.c src/job/root/volume.h \
 	src/job/tar.c src/job/tar.h \
 	src/job/tasks/export.c \
 	src/job/tasks/import-image.c \
 	src/job/tasks/import.c \
+	src/job/tasks/kernel.c \
 	src/job/tasks/read.c \
 	src/job/tasks/snapshot.h \
 	src/job/tasks/tasks.h

@@ -4,16 +4,17 @@
 #include <errno.h>
 #include <glib/gi18n.h>
 
+#include "job/device.h"
+
 #define READ_BYTES (128 << 10)
 #define HOLE_BYTES_MIN (1 << 20)
 #define RANGES_MAX 16384
-#define SUPERBLOCK_UNIT 1024
 
 struct CroftFilesystem {
     CroftChain *chain;
     CroftJournal *journal;
     ext2_filsys fs;
-    GError *error; /* why the last read for libext2fs failed */
+    CroftDevice device;
 };
 
 static gboolean fail_damaged(GError **error, const char *cause)
@@ -28,94 +29,30 @@ static gboolean check(CroftFilesystem *filesystem, errcode_t code, GError **erro
 {
     if (code == 0)
         return TRUE;
-    if (filesystem->error == NULL)
+    if (filesystem->device.error == NULL)
         return fail_damaged(error, error_message(code));
-    g_propagate_error(error, g_steal_pointer(&filesystem->error));
+    g_propagate_error(error, g_steal_pointer(&filesystem->device.error));
     return FALSE;
 }
 
-static struct struct_io_manager manager;
-
-/* libext2fs passes an I/O manager nothing but a device's name, so the name is our address. */
-static errcode_t open_channel(const char *name, int flags, io_channel *opened)
+static gboolean read_bytes(gpointer data, void *bytes, gsize length, gint64 offset, GError **error)
 {
-    io_channel channel = g_new0(struct struct_io_channel, 1);
+    CroftFilesystem *filesystem = data;
 
-    channel->magic = EXT2_ET_MAGIC_IO_CHANNEL;
-    channel->manager = &manager;
-    channel->block_size = SUPERBLOCK_UNIT;
-    channel->refcount = 1;
-    channel->private_data = GSIZE_TO_POINTER(g_ascii_strtoull(name, NULL, 16));
-    *opened = channel;
-    return 0;
+    return filesystem->journal != NULL
+               ? croft_journal_read(filesystem->journal, bytes, length, offset, error)
+               : croft_chain_read(filesystem->chain, bytes, length, offset, error);
 }
-
-static errcode_t close_channel(io_channel channel)
-{
-    if (--channel->refcount == 0)
-        g_free(channel);
-    return 0;
-}
-
-static errcode_t set_block_size(io_channel channel, int size)
-{
-    channel->block_size = size;
-    return 0;
-}
-
-static errcode_t flush_channel(io_channel channel)
-{
-    return 0;
-}
-
-/* A negative @count is a number of bytes. */
-static errcode_t read_blocks64(io_channel channel, unsigned long long block, int count, void *bytes)
-{
-    CroftFilesystem *filesystem = channel->private_data;
-    gsize length = count < 0 ? (gsize) - (gint64)count : (gsize)count * channel->block_size;
-
-    g_clear_error(&filesystem->error);
-    if (block >= (guint64)croft_chain_size(filesystem->chain) / channel->block_size)
-        return EXT2_ET_SHORT_READ;
-
-    gint64 offset = (gint64)(block * channel->block_size);
-    gboolean done =
-        filesystem->journal != NULL
-            ? croft_journal_read(filesystem->journal, bytes, length, offset, &filesystem->error)
-            : croft_chain_read(filesystem->chain, bytes, length, offset, &filesystem->error);
-    return done ? 0 : EXT2_ET_SHORT_READ;
-}
-
-static errcode_t read_blocks(io_channel channel, unsigned long block, int count, void *bytes)
-{
-    return read_blocks64(channel, block, count, bytes);
-}
-
-static errcode_t refuse_write(io_channel channel, unsigned long block, int count, const void *bytes)
-{
-    return EXT2_ET_RO_FILSYS;
-}
-
-static struct struct_io_manager manager = {
-    .magic = EXT2_ET_MAGIC_IO_MANAGER,
-    .name = "croft",
-    .open = open_channel,
-    .close = close_channel,
-    .set_blksize = set_block_size,
-    .read_blk = read_blocks,
-    .write_blk = refuse_write,
-    .flush = flush_channel,
-    .read_blk64 = read_blocks64,
-};
 
 static gboolean attach(CroftFilesystem *filesystem, int flags, GError **error)
 {
-    g_autofree char *name = g_strdup_printf("%" G_GSIZE_MODIFIER "x", GPOINTER_TO_SIZE(filesystem));
+    g_autofree char *name = croft_device_name(&filesystem->device);
 
     g_clear_pointer(&filesystem->fs, ext2fs_free);
-    return check(
-        filesystem,
-        ext2fs_open2(name, NULL, EXT2_FLAG_64BITS | flags, 0, 0, &manager, &filesystem->fs), error);
+    return check(filesystem,
+                 ext2fs_open2(name, NULL, EXT2_FLAG_64BITS | flags, 0, 0, &croft_device_manager,
+                              &filesystem->fs),
+                 error);
 }
 
 CroftFilesystem *croft_filesystem_open(CroftChain *chain, GError **error)
@@ -124,6 +61,7 @@ CroftFilesystem *croft_filesystem_open(CroftChain *chain, GError **error)
 
     initialize_ext2_error_table();
     filesystem->chain = chain;
+    filesystem->device = (CroftDevice){read_bytes, NULL, filesystem, croft_chain_size(chain)};
     /* What a crash tore is repaired by the replay, so checksums count only after it. */
     if (!attach(filesystem, EXT2_FLAG_IGNORE_CSUM_ERRORS, error))
         return NULL;
@@ -137,7 +75,7 @@ void croft_filesystem_close(CroftFilesystem *filesystem)
 {
     g_clear_pointer(&filesystem->fs, ext2fs_free);
     g_clear_pointer(&filesystem->journal, croft_journal_free);
-    g_clear_error(&filesystem->error);
+    g_clear_error(&filesystem->device.error);
     g_free(filesystem);
 }
 
@@ -349,4 +287,30 @@ GPtrArray *croft_filesystem_list(CroftFilesystem *filesystem, const CroftNode *f
     }
     g_ptr_array_sort(children, compare_children);
     return g_steal_pointer(&children);
+}
+
+static int add_attribute(char *name, char *value, size_t length, void *list)
+{
+    /* Access lists and inline data are stored in forms that only ext4 knows. */
+    if (!g_str_has_prefix(name, "system.") && g_utf8_validate(name, -1, NULL))
+        g_variant_builder_add(list, "(s@ay)", name,
+                              g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, value, length, 1));
+    return 0;
+}
+
+gboolean croft_filesystem_read_attributes(CroftFilesystem *filesystem, const CroftNode *node,
+                                          GVariant **attributes, GError **error)
+{
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(say)"));
+    struct ext2_xattr_handle *handle = NULL;
+    errcode_t code = ext2fs_xattrs_open(filesystem->fs, node->number, &handle);
+
+    if (code == 0 && (code = ext2fs_xattrs_read(handle)) == 0)
+        code = ext2fs_xattrs_iterate(handle, add_attribute, &list);
+    if (handle != NULL)
+        ext2fs_xattrs_close(&handle);
+
+    g_autoptr(GVariant) all = g_variant_ref_sink(g_variant_builder_end(&list));
+    *attributes = code == 0 && g_variant_n_children(all) > 0 ? g_steal_pointer(&all) : NULL;
+    return code == EXT2_ET_MISSING_EA_FEATURE || check(filesystem, code, error);
 }

@@ -8,6 +8,8 @@
 #define CROFT_PATH_BYTES_MAX 4095
 #define CROFT_LINKS_MAX 40
 
+#define CROFT_MODULES_FOLDER "/lib/modules"
+
 typedef struct CroftFilesystem CroftFilesystem;
 
 typedef struct {
@@ -41,6 +43,11 @@ GPtrArray *croft_filesystem_list(CroftFilesystem *filesystem, const CroftNode *f
 
 char *croft_filesystem_read_link(CroftFilesystem *filesystem, const CroftNode *link,
                                  GError **error);
+
+/* Sets @attributes to the extended ones as a(say), or to NULL if there are none. */
+CROFT_MUST_USE gboolean croft_filesystem_read_attributes(CroftFilesystem *filesystem,
+                                                         const CroftNode *node,
+                                                         GVariant **attributes, GError **error);
 
 /* Gives @range of a file to @func, holes included. */
 CROFT_MUST_USE gboolean croft_filesystem_read(CroftFilesystem *filesystem, const CroftNode *file,

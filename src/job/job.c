@@ -39,6 +39,21 @@ CroftChain *croft_job_chain(CroftJob *job, GError **error)
     return croft_chain_new(layers, count, croft_job_fd(job, "base", 0), size, error);
 }
 
+gboolean croft_job_ask(CroftJob *job, GError **error)
+{
+    g_variant_dict_insert(&job->result, "asks", "b", TRUE);
+    g_clear_pointer(&job->request, g_variant_unref);
+    g_object_unref(job->fds);
+    job->fds = g_unix_fd_list_new();
+    if (croft_message_send(job->socket, g_variant_dict_end(&job->result), NULL, error))
+        job->request = croft_message_receive(job->socket, job->fds, error);
+    g_variant_dict_init(&job->result, NULL);
+    /* croft-snapshotd hangs up if it has what it wanted. */
+    if (job->request == NULL)
+        g_atomic_int_set(&job->answered, TRUE);
+    return job->request != NULL;
+}
+
 void croft_job_answer(CroftJob *job, GError *error)
 {
     if (!g_atomic_int_compare_and_exchange(&job->answered, FALSE, TRUE))

@@ -25,6 +25,9 @@ CroftOutput croft_job_output(CroftJob *job, const char *name, gsize index);
 /* The disk that the request gives as layers, base and size. */
 CroftChain *croft_job_chain(CroftJob *job, GError **error);
 
+/* Sends the result so far, and replaces the request and its descriptors with the next. */
+CROFT_MUST_USE gboolean croft_job_ask(CroftJob *job, GError **error);
+
 /* Sends the result, or @error. From then on the job no longer ends with croft-snapshotd. */
 void croft_job_answer(CroftJob *job, GError *error);
 

@@ -23,6 +23,7 @@ static const struct {
     {"export", croft_job_export},
     {"import", croft_job_import},
     {"import-image", croft_job_import_image},
+    {"kernel", croft_job_make_kernel_disk},
     {"merge", merge},
     {"read", croft_job_read_disk},
 };

@@ -131,3 +131,8 @@ gboolean croft_memory_file_name_is_valid(const char *name)
 
     return length > 0 && length <= FILE_NAME_MAX && name[length] == '\0' && name[0] != '.';
 }
+
+gboolean croft_digest_is_valid(const char *digest)
+{
+    return g_regex_match_simple("^sha256:[0-9a-f]{64}\\z", digest, 0, 0);
+}

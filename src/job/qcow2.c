@@ -25,6 +25,7 @@ G_STATIC_ASSERT((gint64)CROFT_TABLE_ENTRIES *CROFT_TABLE_ENTRIES *CROFT_CLUSTER_
 struct CroftQcow2Writer {
     CroftOutput *output;
     gint64 size;
+    guint64 features;
     gint64 clusters;
     gint64 l2_index; /* the L1 entry that l2 is for, or -1 */
     guint64 l1[CROFT_TABLE_ENTRIES];
@@ -53,10 +54,17 @@ static gboolean put(CroftQcow2Writer *writer, gint64 cluster, const void *bytes,
                               error);
 }
 
+guint64 croft_qcow2_writer_reserve(CroftQcow2Writer *writer)
+{
+    guint64 entry = offset_of(writer->clusters++) | CROFT_QCOW2_COPIED;
+
+    return GUINT64_TO_BE(entry);
+}
+
 static gboolean append(CroftQcow2Writer *writer, const void *bytes, guint64 *entry, GError **error)
 {
-    *entry = GUINT64_TO_BE(offset_of(writer->clusters) | CROFT_QCOW2_COPIED);
-    return put(writer, writer->clusters++, bytes, error);
+    *entry = croft_qcow2_writer_reserve(writer);
+    return put(writer, writer->clusters - 1, bytes, error);
 }
 
 static gboolean flush_l2(CroftQcow2Writer *writer, GError **error)
@@ -112,6 +120,7 @@ gboolean croft_qcow2_writer_finish(CroftQcow2Writer *writer, GError **error)
         .l1_table_offset = GUINT64_TO_BE(offset_of(L1_CLUSTER)),
         .refcount_table_offset = GUINT64_TO_BE(offset_of(REFCOUNT_TABLE_CLUSTER)),
         .refcount_table_clusters = GUINT32_TO_BE(1),
+        .incompatible_features = GUINT64_TO_BE(writer->features),
         .refcount_order = GUINT32_TO_BE(REFCOUNT_ORDER),
         .header_length = GUINT32_TO_BE(sizeof header),
     };
@@ -121,6 +130,21 @@ gboolean croft_qcow2_writer_finish(CroftQcow2Writer *writer, GError **error)
            croft_output_write(writer->output, &header, sizeof header, offset_of(HEADER_CLUSTER),
                               error) &&
            croft_output_finish(writer->output, offset_of(writer->clusters), error);
+}
+
+gboolean
+croft_qcow2_writer_finish_extended(CroftQcow2Writer *writer,
+                                   CroftQcow2ExtendedEntry *const tables[CROFT_TABLE_ENTRIES],
+                                   gint64 size, GError **error)
+{
+    for (gsize i = 0; i < CROFT_TABLE_ENTRIES; i++) {
+        if (tables[i] != NULL && !croft_is_zero(tables[i], CROFT_CLUSTER_BYTES) &&
+            !append(writer, tables[i], &writer->l1[i], error))
+            return FALSE;
+    }
+    writer->size = size;
+    writer->features = CROFT_QCOW2_EXTENDED_L2;
+    return croft_qcow2_writer_finish(writer, error);
 }
 
 gboolean croft_qcow2_set_size(int fd, gint64 size, GError **error)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * The one shape of qcow2 that Croft uses: version 3, 64 KiB clusters, no backing file, and an L1
- * table that already spans the largest disk, so that growing changes one number.
+ * table that already spans the largest disk, so that growing changes one number. The disks of an
+ * image also have subclusters ("extended L2 entries"), and never grow.
  */
 #pragma once
 
@@ -16,6 +17,8 @@
 #define CROFT_QCOW2_COPIED (G_GUINT64_CONSTANT(1) << 63)
 #define CROFT_QCOW2_COMPRESSED (G_GUINT64_CONSTANT(1) << 62)
 #define CROFT_QCOW2_ZERO G_GUINT64_CONSTANT(1)
+#define CROFT_QCOW2_EXTENDED_L2 (G_GUINT64_CONSTANT(1) << 4)
+#define CROFT_SUBCLUSTER_BYTES (CROFT_CLUSTER_BYTES / 32)
 #define CROFT_SECTOR_BYTES 512
 
 /* Every field is big-endian. */
@@ -40,6 +43,12 @@ typedef struct {
     guint32 header_length;
 } CroftQcow2Header;
 
+/* Big-endian too. A subcluster that is in neither map is the parent's. */
+typedef struct {
+    guint64 cluster;
+    guint32 zeros, allocated;
+} CroftQcow2ExtendedEntry;
+
 typedef struct CroftQcow2Writer CroftQcow2Writer;
 
 CroftQcow2Writer *croft_qcow2_writer_new(CroftOutput *output, gint64 size);
@@ -49,6 +58,13 @@ CROFT_MUST_USE gboolean croft_qcow2_writer_add(CroftQcow2Writer *writer, gint64 
                                                const guint8 *bytes, GError **error);
 CROFT_MUST_USE gboolean croft_qcow2_writer_finish(CroftQcow2Writer *writer, GError **error);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftQcow2Writer, g_free)
+
+/* In place of those two: the caller fills the clusters whose entries it gets, and keeps the tables.
+ */
+guint64 croft_qcow2_writer_reserve(CroftQcow2Writer *writer);
+CROFT_MUST_USE gboolean croft_qcow2_writer_finish_extended(
+    CroftQcow2Writer *writer, CroftQcow2ExtendedEntry *const tables[CROFT_TABLE_ENTRIES],
+    gint64 size, GError **error);
 
 /* Reads nothing, so it is safe on a file that a QEMU has written. */
 CROFT_MUST_USE gboolean croft_qcow2_set_size(int fd, gint64 size, GError **error);

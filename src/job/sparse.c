@@ -93,11 +93,20 @@ gboolean croft_room_check(int fd, gint64 bytes, gint64 reserve, GError **error)
                       free_text, reserve_text);
 }
 
+gboolean croft_fail_over_allowance(GError **error)
+{
+    return croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
+                      _("The image needs more storage than your quota has left: delete images, "
+                        "snapshots or sandboxes"));
+}
+
 static gboolean write_extent(gint64 offset, const guint8 *bytes, gsize length, gpointer data,
                              GError **error)
 {
     CroftOutput *output = data;
 
+    if (output->allowance != NULL && (*output->allowance -= (gint64)length) < 0)
+        return croft_fail_over_allowance(error);
     /* However short a write is, it can take a page at either end. */
     output->credit -= (gint64)length + 2 * CROFT_PAGE_BYTES;
     if (output->credit < 0 && output->reserve >= 0) {

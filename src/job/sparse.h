@@ -30,9 +30,13 @@ CROFT_MUST_USE gboolean croft_room_check(int fd, gint64 bytes, gint64 reserve, G
 /* A new, empty file being filled. */
 typedef struct {
     int fd;
-    gint64 reserve; /* what must stay free; negative for no check */
-    gint64 credit;  /* what may be written before the next check */
+    gint64 reserve;    /* what must stay free; negative for no check */
+    gint64 credit;     /* what may be written before the next check */
+    gint64 *allowance; /* what may still be written, perhaps by several together; or NULL */
 } CroftOutput;
+
+/* LIMIT_REACHED. Returns FALSE. */
+gboolean croft_fail_over_allowance(GError **error);
 
 /* Leaves holes for pages of zeros. */
 CROFT_MUST_USE gboolean croft_output_write(CroftOutput *output, const void *bytes, gsize length,

@@ -10,6 +10,7 @@
 
 #define BUFFER_BYTES (256 << 10)
 #define FOLDERS_MAX 64
+#define PADDING_BYTES_MAX (64 << 20)
 
 struct CroftTar {
     struct archive *archive;
@@ -18,6 +19,8 @@ struct CroftTar {
     int fd;
     gint64 part_at, part_end; /* the end is negative for a stream */
     guint8 *buffer;
+    CroftTar *source; /* uncompresses a part, so that what it gives can be hashed */
+    struct sha256_ctx hash;
     CroftTarEntry *entry;
     gboolean put_back;
     gint64 size; /* of the current file */
@@ -33,6 +36,7 @@ void croft_tar_free(CroftTar *tar)
     if (tar->write != NULL && tar->error == NULL)
         croft_fail(&tar->error, CROFT_ERROR_INTERNAL, "The archive is closed");
     archive_free(tar->archive);
+    g_clear_pointer(&tar->source, croft_tar_free);
     g_clear_error(&tar->error);
     g_free(tar->buffer);
     g_free(tar);
@@ -107,9 +111,72 @@ CroftTar *croft_tar_open(int fd, GError **error)
     return open_archive(fd, 0, -1, TRUE, error);
 }
 
+static la_ssize_t on_read_source(struct archive *archive, void *data, const void **bytes)
+{
+    CroftTar *tar = data;
+    size_t length = 0;
+    la_int64_t offset;
+
+    if (tar->error != NULL)
+        return -1;
+
+    int status = archive_read_data_block(tar->source->archive, bytes, &length, &offset);
+    if (status == ARCHIVE_EOF)
+        return 0;
+    if (status != ARCHIVE_OK) {
+        fail_archive(tar->source, &tar->error);
+        return -1;
+    }
+    sha256_update(&tar->hash, length, *bytes);
+    return (la_ssize_t)length;
+}
+
 CroftTar *croft_tar_open_part(int fd, gint64 offset, gint64 size, GError **error)
 {
-    return open_archive(fd, offset, offset + size, TRUE, error);
+    g_autoptr(CroftTar) tar = g_new0(CroftTar, 1);
+    CroftTarEntry *whole;
+
+    tar->archive = archive_read_new();
+    tar->source = open_archive(fd, offset, offset + size, FALSE, error);
+    if (tar->source == NULL || !croft_tar_next_entry(tar->source, &whole, error))
+        return NULL;
+    sha256_init(&tar->hash);
+    archive_read_support_format_tar(tar->archive);
+    if (archive_read_open(tar->archive, tar, NULL, on_read_source, NULL) != ARCHIVE_OK) {
+        fail_archive(tar, error);
+        return NULL;
+    }
+    return g_steal_pointer(&tar);
+}
+
+char *croft_digest_finish(struct sha256_ctx *hash)
+{
+    GString *text = g_string_new("sha256:");
+    guint8 digest[SHA256_DIGEST_SIZE];
+
+    sha256_digest(hash, sizeof digest, digest);
+    for (gsize i = 0; i < sizeof digest; i++)
+        g_string_append_printf(text, "%02x", digest[i]);
+    return g_string_free(text, FALSE);
+}
+
+char *croft_tar_digest(CroftTar *tar, GError **error)
+{
+    const void *bytes;
+
+    for (gint64 padding = 0; padding <= PADDING_BYTES_MAX;) {
+        la_ssize_t got = on_read_source(tar->archive, tar, &bytes);
+
+        if (got == 0)
+            return croft_digest_finish(&tar->hash);
+        if (got < 0) {
+            fail_archive(tar, error);
+            return NULL;
+        }
+        padding += got;
+    }
+    croft_tar_refuse(error, _("a layer goes on for more than 64 MiB after its last file"));
+    return NULL;
 }
 
 GString *croft_decompress_part(int fd, gint64 offset, gint64 size, gint64 limit, GError **error)

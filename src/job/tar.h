@@ -3,6 +3,7 @@
 #pragma once
 
 #include <archive_entry.h>
+#include <nettle/sha2.h>
 
 #include "job/sparse.h"
 
@@ -25,6 +26,12 @@ CroftTar *croft_tar_open(int fd, GError **error);
 
 /* The same, for @size bytes of a file. */
 CroftTar *croft_tar_open_part(int fd, gint64 offset, gint64 size, GError **error);
+
+/* After such a part's last entry: the digest of all of it, uncompressed. */
+char *croft_tar_digest(CroftTar *tar, GError **error);
+
+/* Ends @hash, and gives it as "sha256:" and its digits. */
+char *croft_digest_finish(struct sha256_ctx *hash);
 
 /* Such a part that is no tar, whether it is compressed or not. It may grow to @limit bytes. */
 GString *croft_decompress_part(int fd, gint64 offset, gint64 size, gint64 limit, GError **error);

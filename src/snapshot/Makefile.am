@@ -3,9 +3,12 @@ croft_snapshotd_SOURCES = \
 	src/snapshot/bus.c src/snapshot/bus.h \
 	src/snapshot/collector.c src/snapshot/collector.h \
 	src/snapshot/disk.c src/snapshot/disk.h \
+	src/snapshot/image-import.c src/snapshot/image-import.h \
+	src/snapshot/image-layers.c src/snapshot/image-layers.h \
 	src/snapshot/image.c src/snapshot/image.h \
 	src/snapshot/initrd.c src/snapshot/initrd.h \
 	src/snapshot/item.c src/snapshot/item.h \
+	src/snapshot/kernel.c src/snapshot/kernel.h \
 	src/snapshot/main.c \
 	src/snapshot/memory.c src/snapshot/memory.h \
 	src/snapshot/merge.c src/snapshot/merge.h \

@@ -5,6 +5,7 @@
 #include "common/options.h"
 #include "dbus/interfaces.h"
 #include "snapshot/disk.h"
+#include "snapshot/image-import.h"
 #include "snapshot/image.h"
 #include "snapshot/initrd.h"
 #include "snapshot/item.h"
@@ -55,6 +56,46 @@ static GVariant *import_image(CroftSnapshotBus *bus, CroftCall *call, GError **e
         bus, reply_item(croft_image_import(bus->store, name, archive, kernel, error)));
 }
 
+static GVariant *find_layers(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    g_autofree const char **diff_ids = NULL;
+    const char *holder, *scope;
+    guint count = 0;
+
+    g_variant_get(call->parameters, "(&s&s^a&s)", &holder, &scope, &diff_ids);
+
+    g_autoptr(CroftItem) item =
+        croft_image_find_layers(bus->store, holder, scope, diff_ids, &count, error);
+    return item != NULL ? g_variant_new("(@a{sv}x)", croft_item_describe(item), (gint64)count)
+                        : NULL;
+}
+
+static GVariant *add_image(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    g_autoptr(GVariant) options = NULL;
+    const char *holder, *scope;
+    gint64 max_bytes = G_MAXINT64;
+    const CroftOption known[] = {{"maxBytes", CROFT_OPTION_INTEGER, &max_bytes, 0, G_MAXINT64},
+                                 {NULL}};
+    gint32 handle;
+
+    g_variant_get(call->parameters, "(&s&sh@a{sv})", &holder, &scope, &handle, &options);
+
+    croft_autofd int archive = croft_call_get_fd(call, handle, error);
+    if (archive < 0 || !croft_options_parse(options, known, error))
+        return NULL;
+    return reply_item(croft_image_add(bus->store, holder, scope, archive, max_bytes, error));
+}
+
+static GVariant *measure(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    g_autofree const char **ids = NULL;
+    gint64 bytes;
+
+    g_variant_get(call->parameters, "(^a&s)", &ids);
+    return croft_items_measure(bus->store, ids, &bytes, error) ? g_variant_new("(x)", bytes) : NULL;
+}
+
 static GVariant *list_images(CroftSnapshotBus *bus, CroftCall *call, GError **error)
 {
     g_autoptr(GPtrArray) images = croft_images_list(bus->store, error);
@@ -95,7 +136,7 @@ static GVariant *get_boot_files(CroftSnapshotBus *bus, CroftCall *call, GError *
         return NULL;
 
     g_autoptr(CroftItem) image =
-        croft_item_open_locked(bus->store, croft_item_image(item)->id, CROFT_KIND_IMAGE, error);
+        croft_item_open_locked(bus->store, croft_item_kernel(item)->id, CROFT_KIND_IMAGE, error);
     g_autofree char *initrd = image != NULL ? croft_initrd_ensure(image, error) : NULL;
     if (initrd == NULL)
         return NULL;
@@ -247,6 +288,9 @@ static const struct {
     Handler handler;
 } methods[] = {
     {"ImportImage", import_image},
+    {"FindLayers", find_layers},
+    {"AddImage", add_image},
+    {"Measure", measure},
     {"ListImages", list_images},
     {"RemoveImage", remove_image},
     {"Describe", describe},

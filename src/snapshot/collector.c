@@ -105,7 +105,7 @@ static gboolean prune_initrds(CroftStore *store, gint64 *bytes, GError **error)
         g_autoptr(CroftItem) image = croft_item_open_locked(
             store, croft_vardict_text(rows->pdata[i], "id"), CROFT_KIND_IMAGE, NULL);
 
-        if (image != NULL)
+        if (image != NULL && croft_item_kernel(image) == image)
             *bytes += croft_initrds_prune(image);
     }
     return rows != NULL;

@@ -8,7 +8,6 @@
 
 #include "common/file.h"
 #include "common/names.h"
-#include "common/settings.h"
 #include "common/sizes.h"
 #include "job/qcow2.h"
 #include "snapshot/item.h"
@@ -17,10 +16,8 @@ static const char *const files[] = {CROFT_FILE_KERNEL, CROFT_FILE_MODULES, CROFT
 
 void croft_image_prepare(const CroftItem *image, CroftTask *task)
 {
-    for (gsize i = 0; i < G_N_ELEMENTS(files); i++) {
-        g_autofree char *path = croft_item_path(image, files[i]);
-        croft_task_add_file(task, files[i], path, O_RDWR | O_CREAT | O_EXCL);
-    }
+    for (gsize i = 0; i < G_N_ELEMENTS(files); i++)
+        croft_task_add_item_file(task, files[i], image, files[i], O_RDWR | O_CREAT | O_EXCL);
 }
 
 gboolean croft_image_finish(CroftItem *image, GError **error)
@@ -53,7 +50,7 @@ static gboolean fail_no_image(const char *name, GError **error)
                       _("There is no image %s: \"croftctl image list\" shows them"), quoted);
 }
 
-static CroftItem *open_named(CroftStore *store, const char *name, GError **error)
+CroftItem *croft_image_open(CroftStore *store, const char *name, GError **error)
 {
     g_autoptr(GPtrArray) rows = croft_database_query(
         croft_store_records(store), error, "SELECT id FROM items WHERE name = ?", "s", name);
@@ -62,58 +59,6 @@ static CroftItem *open_named(CroftStore *store, const char *name, GError **error
         return NULL;
     return croft_item_open(store, croft_vardict_text(rows->pdata[0], "id"), CROFT_KIND_IMAGE,
                            error);
-}
-
-/* Only the job can tell whether an archive needs another image's kernel, so one is always offered.
- */
-static gboolean offer_kernel(CroftStore *store, const char *named, CroftTask *task, GError **error)
-{
-    CroftSettings settings;
-
-    if (!croft_settings_load(&settings, NULL))
-        croft_settings_init(&settings);
-
-    g_autoptr(CroftItem) kernel_image = named != NULL
-                                            ? open_named(store, named, error)
-                                            : open_named(store, settings.default_image, NULL);
-    if (kernel_image == NULL)
-        return named == NULL;
-
-    g_autofree char *kernel = croft_item_path(kernel_image, CROFT_FILE_KERNEL);
-    g_autofree char *modules = croft_item_path(kernel_image, CROFT_FILE_MODULES);
-    croft_task_add_file(task, "lent", kernel, O_RDONLY);
-    croft_task_add_file(task, "lent", modules, O_RDONLY);
-    croft_task_add_chain(task, kernel_image, NULL);
-    croft_task_set(task, "mustBorrow", g_variant_new_boolean(named != NULL));
-    return TRUE;
-}
-
-CroftItem *croft_image_import(CroftStore *store, const char *name, int archive,
-                              const char *kernel_from, GError **error)
-{
-    if (!croft_name_check("image", name, error))
-        return NULL;
-
-    g_autoptr(CroftItem) image = croft_item_begin(store, CROFT_KIND_IMAGE, error);
-    if (image == NULL)
-        return NULL;
-    image->name = g_strdup(name);
-    image->image = g_strdup(name);
-
-    g_autoptr(CroftTask) task = croft_task_new("import-image");
-    croft_autofd int scratch = croft_store_scratch(store, error);
-    if (scratch < 0 || !offer_kernel(store, kernel_from, task, error))
-        return NULL;
-    croft_task_add_fd(task, "archive", archive);
-    croft_task_add_fd(task, "scratch", scratch);
-    croft_image_prepare(image, task);
-
-    g_autoptr(GVariant) answer = croft_task_run(task, error);
-    if (answer == NULL || !croft_image_finish(image, error) ||
-        !croft_items_record((CroftItem *[]){image, NULL}, NULL, error))
-        return NULL;
-    croft_store_note_garbage(store);
-    return g_steal_pointer(&image);
 }
 
 GPtrArray *croft_images_list(CroftStore *store, GError **error)
@@ -126,14 +71,10 @@ GPtrArray *croft_images_list(CroftStore *store, GError **error)
     if (rows == NULL)
         return NULL;
     for (guint i = 0; i < rows->len; i++) {
-        g_autoptr(GError) cause = NULL;
-        g_autoptr(CroftItem) image = croft_item_open(
-            store, croft_vardict_text(rows->pdata[i], "id"), CROFT_KIND_IMAGE, &cause);
+        g_autoptr(CroftItem) image = NULL;
 
-        if (image == NULL && !g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_NOT_FOUND)) {
-            g_propagate_error(error, g_steal_pointer(&cause));
+        if (!croft_item_try_open(store, croft_vardict_text(rows->pdata[i], "id"), &image, error))
             return NULL;
-        }
         /* It was replaced or removed this instant. */
         if (image == NULL || image->name == NULL)
             return croft_images_list(store, error);

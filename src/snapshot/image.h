@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Images: a raw disk with its kernel, and the initrds made for it. */
+/* Images' names, and the files of one that is a raw disk with its kernel. */
 #pragma once
 
 #include "snapshot/task.h"
 
-/* @kernel_from may name an image whose kernel is to replace that of a root or a container image. */
-CroftItem *croft_image_import(CroftStore *store, const char *name, int archive,
-                              const char *kernel_from, GError **error);
+/* What stands for the name of an image that never had one. */
+#define CROFT_IMAGE_UNNAMED "unnamed"
+
+CroftItem *croft_image_open(CroftStore *store, const char *name, GError **error);
 
 /* An array of open items, by name. */
 GPtrArray *croft_images_list(CroftStore *store, GError **error);

@@ -16,15 +16,35 @@ char *croft_item_path(const CroftItem *item, const char *name)
 
 char *croft_item_disk_path(const CroftItem *item)
 {
-    return croft_item_path(item,
-                           item->kind == CROFT_KIND_IMAGE ? CROFT_FILE_RAW : CROFT_FILE_QCOW2);
+    return croft_item_path(item, item->parent == NULL ? CROFT_FILE_RAW : CROFT_FILE_QCOW2);
 }
 
 const CroftItem *croft_item_image(const CroftItem *item)
 {
-    while (item->parent != NULL)
+    while (item->kind != CROFT_KIND_IMAGE)
         item = item->parent;
     return item;
+}
+
+const CroftItem *croft_item_kernel(const CroftItem *item)
+{
+    const CroftItem *image = croft_item_image(item);
+    g_autofree char *own = croft_item_path(image, CROFT_FILE_KERNEL);
+
+    if (access(own, F_OK) == 0)
+        return image;
+    while (image->parent != NULL)
+        image = image->parent;
+    return image;
+}
+
+guint croft_item_count_image_files(const CroftItem *item)
+{
+    guint count = 0;
+
+    for (item = croft_item_image(item); item != NULL; item = item->parent)
+        count++;
+    return count;
 }
 
 gint64 croft_folder_usage(const char *directory)
@@ -52,6 +72,37 @@ gint64 croft_item_layers_usage(const CroftItem *disk)
          item = item->parent)
         bytes += croft_folder_usage(item->directory);
     return bytes;
+}
+
+/* An image's includes the disks of its layers, shared or not, but not the kernel's. */
+static gint64 usage_of(const CroftItem *item)
+{
+    gint64 bytes = croft_folder_usage(item->directory);
+
+    while (item->kind == CROFT_KIND_IMAGE && item->parent != NULL && item->parent->parent != NULL) {
+        item = item->parent;
+        bytes += croft_folder_usage(item->directory);
+    }
+    return bytes;
+}
+
+gboolean croft_items_measure(CroftStore *store, const char *const *ids, gint64 *bytes,
+                             GError **error)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (*bytes = 0; *ids != NULL; ids++) {
+        g_autoptr(CroftItem) top = NULL;
+
+        if (!croft_item_try_open(store, *ids, &top, error))
+            return FALSE;
+        for (const CroftItem *item = top;
+             item != NULL && g_strcmp0(item->scope, CROFT_ADMINISTRATOR_SCOPE) != 0 &&
+             g_hash_table_add(seen, g_strdup(item->id));
+             item = item->parent)
+            *bytes += croft_folder_usage(item->directory);
+    }
+    return TRUE;
 }
 
 gboolean croft_item_check_sealed(const CroftItem *item, gboolean wanted, GError **error)
@@ -96,7 +147,7 @@ GVariant *croft_item_describe(const CroftItem *item)
     g_variant_dict_insert(&fields, "kind", "s", croft_kind_name(item->kind));
     g_variant_dict_insert(&fields, "directory", "s", item->directory);
     g_variant_dict_insert(&fields, "createdAt", "s", created_at);
-    g_variant_dict_insert(&fields, "diskUsed", "x", croft_folder_usage(item->directory));
+    g_variant_dict_insert(&fields, "diskUsed", "x", usage_of(item));
     g_variant_dict_insert(&fields, "sealed", "b", item->sealed);
     if (item->name != NULL)
         g_variant_dict_insert(&fields, "name", "s", item->name);
@@ -107,6 +158,8 @@ GVariant *croft_item_describe(const CroftItem *item)
     if (item->kind != CROFT_KIND_MEMORY) {
         g_variant_dict_insert(&fields, "size", "x", item->size);
         g_variant_dict_insert(&fields, "image", "s", croft_item_image(item)->image);
+        g_variant_dict_insert(&fields, "imageFiles", "x",
+                              (gint64)croft_item_count_image_files(item));
         g_variant_dict_insert_value(&fields, "chain", describe_chain(item));
     }
     if (item->kind == CROFT_KIND_DISK && item->parent != NULL) {

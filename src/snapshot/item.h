@@ -15,17 +15,27 @@
 
 char *croft_item_path(const CroftItem *item, const char *name);
 
-/* The raw file of an image, or the qcow2 of a disk. */
+/* A qcow2, or a raw file if it has no parent. */
 char *croft_item_disk_path(const CroftItem *item);
 
-/* The image at the bottom of the chain. */
+/* The nearest image in the chain. */
 const CroftItem *croft_item_image(const CroftItem *item);
+
+/* The image in the chain whose folder has the kernel that boots it. */
+const CroftItem *croft_item_kernel(const CroftItem *item);
+
+/* How many of the chain's files are its image's. */
+guint croft_item_count_image_files(const CroftItem *item);
 
 /* The bytes that the files of a folder take on the disk. */
 gint64 croft_folder_usage(const char *directory);
 
 /* The same for the layers directly beneath a disk. */
 gint64 croft_item_layers_usage(const CroftItem *disk);
+
+/* The same for these and their ancestors, each once, but not for what is the administrator's. */
+CROFT_MUST_USE gboolean croft_items_measure(CroftStore *store, const char *const *ids,
+                                            gint64 *bytes, GError **error);
 
 CROFT_MUST_USE gboolean croft_item_check_sealed(const CroftItem *item, gboolean wanted,
                                                 GError **error);

@@ -17,11 +17,11 @@ const CroftItem *croft_merge_choose_parent(const CroftItem *disk)
     gboolean too_large = merged + croft_item_layers_usage(disk) > disk->size;
     guint length = 2;
 
-    for (const CroftItem *item = parent; item->parent != NULL; item = item->parent)
+    for (const CroftItem *item = parent; item->kind == CROFT_KIND_DISK; item = item->parent)
         length++;
     if (length <= CROFT_SEALED_CHAIN_MAX && !too_large)
         return parent;
-    for (; parent->parent != NULL; parent = parent->parent, length--) {
+    for (; parent->kind == CROFT_KIND_DISK; parent = parent->parent, length--) {
         gint64 next = croft_folder_usage(parent->directory);
 
         if (length <= CROFT_SEALED_CHAIN_MAX && (too_large ? !parent->layer : next > 2 * merged))

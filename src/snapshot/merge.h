@@ -6,7 +6,7 @@
 
 #include "snapshot/store.h"
 
-/* The most files in a sealed disk's chain once it is merged, the image included. */
+/* The most files in a sealed disk's chain once it is merged. The image's count as one. */
 #define CROFT_SEALED_CHAIN_MAX 5
 
 /* The parent that @disk should have when it is sealed. */

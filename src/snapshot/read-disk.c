@@ -61,7 +61,8 @@ static gboolean start(const DiskRead *request, GError **error)
 int croft_read_disk_start(CroftStore *store, const char *id, const char *operation,
                           const char *path, const char *user, GError **error)
 {
-    static const char *const operations[] = {"file.stat", "file.read", "archive.read", NULL};
+    static const char *const operations[] = {"file.stat", "file.read", "archive.read", "root.read",
+                                             NULL};
     g_autoptr(CroftItem) disk = croft_item_open(store, id, CROFT_KIND_BOOTABLE, error);
     int pair[2];
 
@@ -69,7 +70,7 @@ int croft_read_disk_start(CroftStore *store, const char *id, const char *operati
         return -1;
     if (!g_strv_contains(operations, operation)) {
         croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                   _("A disk answers only file.stat, file.read and archive.read"));
+                   _("A disk answers only file.stat, file.read, archive.read and root.read"));
         return -1;
     }
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0) {

@@ -22,6 +22,10 @@ static const char *const migrations[] = {
     " PRIMARY KEY (holder, item)) WITHOUT ROWID;"
     "CREATE INDEX holds_by_item ON holds (item);",
     "ALTER TABLE items ADD COLUMN layer INTEGER NOT NULL DEFAULT 0;",
+    "ALTER TABLE items ADD COLUMN scope TEXT;"
+    "ALTER TABLE items ADD COLUMN key TEXT;"
+    "CREATE INDEX items_by_key ON items (key) WHERE key IS NOT NULL;"
+    "UPDATE items SET scope = '' WHERE name IS NOT NULL;",
     NULL,
 };
 
@@ -34,7 +38,7 @@ struct CroftStore {
 
     GMutex lock; /* over pins, and so that nothing is opened while it is being deleted */
     GCond unlocked;
-    GHashTable *pins; /* id to Pin */
+    GHashTable *pins; /* id or key to Pin */
 };
 
 typedef struct {
@@ -144,27 +148,63 @@ const char *croft_kind_name(CroftKind kind)
     return kind == CROFT_KIND_DISK ? "disk" : "memory";
 }
 
-static Pin *pin(CroftStore *store, const char *id)
+static void pin(CroftStore *store, const char *id, gboolean locked)
 {
-    Pin *found = g_hash_table_lookup(store->pins, id);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    Pin *held = g_hash_table_lookup(store->pins, id);
 
-    if (found == NULL) {
-        found = g_new0(Pin, 1);
-        g_hash_table_insert(store->pins, g_strdup(id), found);
+    if (held == NULL) {
+        held = g_new0(Pin, 1);
+        g_hash_table_insert(store->pins, g_strdup(id), held);
     }
-    found->count++;
-    return found;
+    held->count++;
+    while (locked && held->locked)
+        g_cond_wait(&store->unlocked, &store->lock);
+    held->locked |= locked;
+}
+
+static void unpin(CroftStore *store, const char *id, gboolean locked)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    Pin *held = g_hash_table_lookup(store->pins, id);
+
+    if (locked) {
+        held->locked = FALSE;
+        g_cond_broadcast(&store->unlocked);
+    }
+    if (--held->count > 0)
+        return;
+    if (held->collect_later)
+        croft_store_note_garbage(store);
+    g_hash_table_remove(store->pins, id);
+}
+
+struct CroftStoreLock {
+    CroftStore *store;
+    char *key;
+};
+
+CroftStoreLock *croft_store_lock(CroftStore *store, const char *key)
+{
+    CroftStoreLock *lock = g_new(CroftStoreLock, 1);
+
+    *lock = (CroftStoreLock){store, g_strdup(key)};
+    pin(store, key, TRUE);
+    return lock;
+}
+
+void croft_store_unlock(CroftStoreLock *lock)
+{
+    unpin(lock->store, lock->key, TRUE);
+    g_free(lock->key);
+    g_free(lock);
 }
 
 static CroftItem *item_new(CroftStore *store, const char *id, gboolean locked)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
     CroftItem *item = g_new0(CroftItem, 1);
-    Pin *held = pin(store, id);
 
-    while (locked && held->locked)
-        g_cond_wait(&store->unlocked, &store->lock);
-    held->locked |= locked;
+    pin(store, id, locked);
     item->store = store;
     item->id = g_strdup(id);
     item->directory = g_build_filename(store->directory, id, NULL);
@@ -173,36 +213,21 @@ static CroftItem *item_new(CroftStore *store, const char *id, gboolean locked)
     return item;
 }
 
-static void unpin(CroftItem *item)
-{
-    CroftStore *store = item->store;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
-    Pin *held = g_hash_table_lookup(store->pins, item->id);
-
-    if (item->locked) {
-        held->locked = FALSE;
-        g_cond_broadcast(&store->unlocked);
-    }
-    if (--held->count > 0)
-        return;
-    if (held->collect_later)
-        croft_store_note_garbage(store);
-    g_hash_table_remove(store->pins, item->id);
-}
-
 void croft_item_close(CroftItem *item)
 {
     g_autoptr(GError) error = NULL;
 
     if (!item->recorded && !croft_file_remove_tree(item->directory, &error))
         g_message("%s", error->message);
-    unpin(item);
+    unpin(item->store, item->id, item->locked);
     g_clear_pointer(&item->parent, croft_item_close);
     g_clear_pointer(&item->properties, g_variant_unref);
     g_free(item->id);
     g_free(item->directory);
     g_free(item->name);
     g_free(item->image);
+    g_free(item->scope);
+    g_free(item->key);
     g_free(item);
 }
 
@@ -228,6 +253,8 @@ static gboolean load(CroftItem *item, CroftKind kinds, GError **error)
                           croft_kind_name(item->kind));
     item->name = g_strdup(croft_vardict_text(row, "name"));
     item->image = g_strdup(croft_vardict_text(row, "image"));
+    item->scope = g_strdup(croft_vardict_text(row, "scope"));
+    item->key = g_strdup(croft_vardict_text(row, "key"));
     item->size = croft_vardict_number(row, "size");
     item->created_at = croft_vardict_number(row, "created_at");
     item->sealed = croft_vardict_number(row, "sealed") != 0;
@@ -258,6 +285,28 @@ CroftItem *croft_item_open_locked(CroftStore *store, const char *id, CroftKind k
     return load(item, kinds, error) ? g_steal_pointer(&item) : NULL;
 }
 
+gboolean croft_item_try_open(CroftStore *store, const char *id, CroftItem **item, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+
+    *item = croft_item_open(store, id, CROFT_KIND_ANY, &cause);
+    if (*item != NULL || g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_NOT_FOUND))
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return FALSE;
+}
+
+gboolean croft_item_find(CroftStore *store, const char *key, CroftItem **item, GError **error)
+{
+    g_autoptr(GPtrArray) rows = croft_database_query(
+        store->records, error, "SELECT id FROM items WHERE key = ? LIMIT 1", "s", key);
+
+    *item = NULL;
+    return rows != NULL &&
+           (rows->len == 0 ||
+            croft_item_try_open(store, croft_vardict_text(rows->pdata[0], "id"), item, error));
+}
+
 CroftItem *croft_item_begin(CroftStore *store, CroftKind kind, GError **error)
 {
     g_autofree char *id = croft_id_new();
@@ -271,6 +320,13 @@ CroftItem *croft_item_begin(CroftStore *store, CroftKind kind, GError **error)
     }
     item->recorded = FALSE;
     return g_steal_pointer(&item);
+}
+
+gboolean croft_item_hold(const CroftItem *item, const char *holder, GError **error)
+{
+    return croft_database_write(item->store->records, CROFT_COMMIT_DURABLE, error,
+                                "INSERT OR IGNORE INTO holds VALUES (?, ?)", "ss", holder,
+                                item->id);
 }
 
 typedef struct {
@@ -292,13 +348,13 @@ static gboolean insert_items(gpointer data, GError **error)
                                   "UPDATE items SET name = NULL WHERE name = ?", "s", item->name) ||
             !croft_database_write(
                 records, CROFT_COMMIT_DURABLE, error,
-                "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0)", "ssssssxxi", item->id,
-                croft_kind_name(item->kind), item->parent != NULL ? item->parent->id : NULL,
-                item->name, item->image, properties, item->size, item->created_at, item->sealed))
+                "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, ?, ?)", "ssssssxxiss",
+                item->id, croft_kind_name(item->kind),
+                item->parent != NULL ? item->parent->id : NULL, item->name, item->image, properties,
+                item->size, item->created_at, item->sealed, item->scope, item->key))
             return FALSE;
-        if (args->holder != NULL &&
-            !croft_database_write(records, CROFT_COMMIT_DURABLE, error,
-                                  "INSERT INTO holds VALUES (?, ?)", "ss", args->holder, item->id))
+        if (args->holder != NULL && (each[1] == NULL || each[1]->parent != item) &&
+            !croft_item_hold(item, args->holder, error))
             return FALSE;
     }
     return TRUE;

@@ -9,6 +9,9 @@
 
 #define CROFT_HOLDER_MAX 255
 
+/* Of what ImportImage made, and of the kernels' disks. No caller can name it. */
+#define CROFT_ADMINISTRATOR_SCOPE ""
+
 typedef struct CroftStore CroftStore;
 
 typedef enum {
@@ -27,7 +30,9 @@ typedef struct CroftItem {
     char *directory;
     char *name;
     char *image;
-    GVariant *properties; /* a{ss}, of sealed memory */
+    char *scope;          /* for whom an image was imported, or NULL */
+    char *key;            /* stands for all that an image was made from; NULL if it is not shared */
+    GVariant *properties; /* a{ss}, of sealed memory or a container image */
     gint64 size;
     gint64 created_at;
     gboolean sealed;
@@ -62,10 +67,24 @@ CroftItem *croft_item_open(CroftStore *store, const char *id, CroftKind kinds, G
 CroftItem *croft_item_open_locked(CroftStore *store, const char *id, CroftKind kinds,
                                   GError **error);
 
+/* Both leave @item NULL, and succeed, if there is none. */
+CROFT_MUST_USE gboolean croft_item_try_open(CroftStore *store, const char *id, CroftItem **item,
+                                            GError **error);
+CROFT_MUST_USE gboolean croft_item_find(CroftStore *store, const char *key, CroftItem **item,
+                                        GError **error);
+
+/* Waits for whoever else has locked @key, so that two do not make the same item. */
+typedef struct CroftStoreLock CroftStoreLock;
+CroftStoreLock *croft_store_lock(CroftStore *store, const char *key);
+void croft_store_unlock(CroftStoreLock *lock);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftStoreLock, croft_store_unlock)
+
 /* Makes an empty folder. Closing the item removes it again unless it was recorded. */
 CroftItem *croft_item_begin(CroftStore *store, CroftKind kind, GError **error);
 
-/* Makes @items, which ends with NULL, durable in one step. @holder may be NULL if they have names.
+/*
+ * Makes @items, which ends with NULL, durable in one step. @holder, unless it is NULL, holds each
+ * that is not the parent of the next.
  */
 CROFT_MUST_USE gboolean croft_items_record(CroftItem *const *items, const char *holder,
                                            GError **error);
@@ -76,6 +95,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftItem, croft_item_close)
 const char *croft_kind_name(CroftKind kind);
 
 CROFT_MUST_USE gboolean croft_holder_check(const char *holder, GError **error);
+
+CROFT_MUST_USE gboolean croft_item_hold(const CroftItem *item, const char *holder, GError **error);
 
 /* @holds is a(ss). */
 CROFT_MUST_USE gboolean croft_store_set_holds(CroftStore *store, const char *prefix,

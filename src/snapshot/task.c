@@ -19,6 +19,7 @@
 #define ERROR_BYTES_MAX 1000
 
 struct CroftTask {
+    int job;
     GVariantDict fields;
     GUnixFDList *fds;
     GCancellable *cancellable;
@@ -46,20 +47,28 @@ gboolean croft_copy_within_reserve(int from, int to, GError **error)
             croft_fd_copy(from, to, error));
 }
 
+static void begin_request(CroftTask *task)
+{
+    g_clear_object(&task->fds);
+    task->fds = g_unix_fd_list_new();
+    g_variant_dict_init(&task->fields, NULL);
+    croft_task_set(task, "reserve", g_variant_new_int64(disk_reserve()));
+}
+
 CroftTask *croft_task_new(const char *name)
 {
     CroftTask *task = g_new0(CroftTask, 1);
 
-    task->fds = g_unix_fd_list_new();
-    g_variant_dict_init(&task->fields, NULL);
+    task->job = -1;
+    begin_request(task);
     croft_task_set(task, "version", g_variant_new_int64(CROFT_JOB_VERSION));
     croft_task_set(task, "task", g_variant_new_string(name));
-    croft_task_set(task, "reserve", g_variant_new_int64(disk_reserve()));
     return task;
 }
 
 void croft_task_free(CroftTask *task)
 {
+    croft_fd_clear(&task->job);
     g_variant_dict_clear(&task->fields);
     g_object_unref(task->fds);
     g_clear_error(&task->error);
@@ -95,14 +104,21 @@ void croft_task_add_file(CroftTask *task, const char *name, const char *path, in
     croft_task_add_fd(task, name, fd);
 }
 
+void croft_task_add_item_file(CroftTask *task, const char *name, const CroftItem *item,
+                              const char *file, int flags)
+{
+    g_autofree char *path = croft_item_path(item, file);
+
+    croft_task_add_file(task, name, path, flags);
+}
+
 void croft_task_add_chain(CroftTask *task, const CroftItem *item, const CroftItem *end)
 {
     if (!g_variant_dict_contains(&task->fields, "size"))
         croft_task_set(task, "size", g_variant_new_int64(item->size));
     for (; item != end; item = item->parent) {
         g_autofree char *path = croft_item_disk_path(item);
-        croft_task_add_file(task, item->kind == CROFT_KIND_IMAGE ? "base" : "layers", path,
-                            O_RDONLY);
+        croft_task_add_file(task, item->parent == NULL ? "base" : "layers", path, O_RDONLY);
     }
 }
 
@@ -169,13 +185,16 @@ GVariant *croft_task_run(CroftTask *task, GError **error)
         return NULL;
     }
 
-    croft_autofd int job =
-        g_getenv("CROFT_ROOT") != NULL ? spawn_job(error) : connect_to_job(error);
-    if (job < 0 || !croft_message_send(job, g_variant_dict_end(&task->fields), task->fds, error) ||
-        !await_answer(job, task->cancellable, error))
+    if (task->job < 0)
+        task->job = g_getenv("CROFT_ROOT") != NULL ? spawn_job(error) : connect_to_job(error);
+    if (task->job < 0 ||
+        !croft_message_send(task->job, g_variant_dict_end(&task->fields), task->fds, error) ||
+        !await_answer(task->job, task->cancellable, error))
         return NULL;
 
-    g_autoptr(GVariant) answer = croft_message_receive(job, NULL, error);
+    g_autoptr(GVariant) answer = croft_message_receive(task->job, NULL, error);
+    if (answer != NULL && g_variant_lookup(answer, "asks", "b", NULL))
+        begin_request(task);
     if (answer == NULL || croft_vardict_text(answer, "error") == NULL)
         return g_steal_pointer(&answer);
 

@@ -13,14 +13,6 @@
 
 #define MAP_TYPE G_VARIANT_TYPE("a{ss}")
 
-static void add_item_file(CroftTask *task, const char *field, const CroftItem *item,
-                          const char *name)
-{
-    g_autofree char *path = croft_item_path(item, name);
-
-    croft_task_add_file(task, field, path, O_RDONLY);
-}
-
 static gboolean add_memory(CroftTask *task, const CroftItem *memory, GVariant *notes,
                            GError **error)
 {
@@ -36,7 +28,7 @@ static gboolean add_memory(CroftTask *task, const CroftItem *memory, GVariant *n
             return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                               _("An archive takes up to %d memory files, with plain names"),
                               CROFT_MEMORY_FILES_MAX);
-        add_item_file(task, "memory", memory, names[i]);
+        croft_task_add_item_file(task, "memory", memory, names[i], O_RDONLY);
     }
 
     char *signature = croft_signature_make(memory, notes, error);
@@ -63,11 +55,11 @@ gboolean croft_transfer_export(CroftStore *store, const char *disk_id, const cha
             return FALSE;
     }
 
-    const CroftItem *image = croft_item_image(disk);
-    croft_task_set(task, "image", g_variant_new_string(image->image));
+    const CroftItem *kernel = croft_item_kernel(disk);
+    croft_task_set(task, "image", g_variant_new_string(croft_item_image(disk)->image));
     croft_task_set(task, "notes", notes);
-    add_item_file(task, CROFT_FILE_KERNEL, image, CROFT_FILE_KERNEL);
-    add_item_file(task, CROFT_FILE_MODULES, image, CROFT_FILE_MODULES);
+    croft_task_add_item_file(task, CROFT_FILE_KERNEL, kernel, CROFT_FILE_KERNEL, O_RDONLY);
+    croft_task_add_item_file(task, CROFT_FILE_MODULES, kernel, CROFT_FILE_MODULES, O_RDONLY);
     croft_task_add_chain(task, disk, NULL);
     croft_task_add_fd(task, "archive", archive);
 

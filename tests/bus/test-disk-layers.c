@@ -158,15 +158,18 @@ END_TEST
 
 START_TEST(records_of_the_first_version_are_upgraded)
 {
-    const char *disk = begin();
+    const char *disk = begin(), *image = snapshotd_text(disk, "parent");
     g_autofree char *path = g_build_filename(ROOT, STORE, "store.db", NULL);
     g_autoptr(GError) error = NULL;
 
     write_both(disk, "-c 'write -P 1 0 1M'");
     croft_test_bus_kill(&croft_test_snapshotd);
 
-    const char *const back[] = {"ALTER TABLE items DROP COLUMN layer", "PRAGMA user_version=1"};
-    CroftDatabase *records = croft_database_open(path, 1, (const char *[]){"", "", NULL}, &error);
+    const char *const back[] = {"DROP INDEX items_by_key", "ALTER TABLE items DROP COLUMN key",
+                                "ALTER TABLE items DROP COLUMN scope",
+                                "ALTER TABLE items DROP COLUMN layer", "PRAGMA user_version=1"};
+    CroftDatabase *records =
+        croft_database_open(path, 1, (const char *[]){"", "", "", NULL}, &error);
     for (gsize i = 0; i < G_N_ELEMENTS(back); i++)
         croft_assert_ok(records &&
                             croft_database_write(records, CROFT_COMMIT_LAZY, &error, back[i], ""),
@@ -175,6 +178,9 @@ START_TEST(records_of_the_first_version_are_upgraded)
 
     snapshotd_start();
     assert_reads_as(add_layer(disk), "model");
+
+    g_autoptr(GVariant) bytes = snapshotd_call("Measure", "([%s],)", image);
+    ck_assert_int_eq(g_variant_get_int64(bytes), 0);
 }
 END_TEST
 

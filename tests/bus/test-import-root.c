@@ -33,10 +33,16 @@ static void import(const char *script, const char *options)
     g_autoptr(GVariant) image = snapshotd_try(
         &error, archive, "ImportImage", "('new', @h 0, %@a{sv})", g_variant_new_parsed(options));
     croft_assert_ok(image, error);
+
+    const char *id = croft_vardict_text(image, "id");
+    g_autoptr(GVariant) files = snapshotd_call("GetBootFiles", "(%s,)", id);
+    g_autoptr(GVariant) kernel = g_variant_get_child_value(files, 0);
+    g_autofree char *folder = g_path_get_dirname(g_variant_get_string(kernel, NULL));
     croft_test_do(ROOT,
-                  "cd w; ln -s %s got; e2fsck -fn got/disk.raw; mkdir out;"
-                  "debugfs -R 'rdump / out' got/disk.raw 2>/dev/null",
-                  croft_vardict_text(image, "directory"));
+                  "cd w; mkdir got out; ln -s %s/kernel %s/modules.cpio got; qemu-img convert %s "
+                  "got/disk.raw;"
+                  "e2fsck -fn got/disk.raw; debugfs -R 'rdump / out' got/disk.raw 2>/dev/null",
+                  folder, folder, snapshotd_chain(id));
 }
 
 #define NO_OPTIONS "@a{sv} {}"
@@ -188,7 +194,9 @@ START_TEST(bad_archives_are_refused_and_leave_nothing)
         {"touch a; ln a b; tar -cf in.tar a b; tar --delete -f in.tar a", "hard link"},
         {"truncate -s 300G r/huge; tar -C r -cSf in.tar .", "more than 256 GiB"},
         {"seq 99999 >r/a; tar -C r -cz . | head -c 9000 >in.tar", "cut short"},
-        {"oci '{}'; tar -C oci -cf in.tar .", "no layers"},
+        {"oci '{}' $(yes r/bin/sh | head -n 257); tar -C oci -cf in.tar .", "256 layers"},
+        {"oci '{\"rootfs\":{\"diff_ids\":[\"md5:0\"]}}' r/bin/sh; tar -C oci -cf in.tar .",
+         "diff id for each"},
         {"oci '[[' r/bin/sh; tar -C oci -cf in.tar .", "not the JSON"},
         {"oci '{}' r/bin/sh; tar -C oci -cf in.tar .", "not a tar file"},
         {"oci '{\"architecture\":\"arm64\"}' r/bin/sh; tar -C oci -cf in.tar .", "linux/amd64"},
@@ -217,7 +225,7 @@ START_TEST(bad_archives_are_refused_and_leave_nothing)
         croft_autofd int archive = croft_test_open(ROOT, "w/in.tar", O_RDONLY);
         snapshotd_assert_refuses(CROFT_ERROR_INVALID_REQUEST, cases[i][1], archive, "ImportImage",
                                  "('bad', @h 0, @a{sv} {})");
-        ck_assert_uint_eq(snapshotd_count_items(), 1);
+        snapshotd_wait_for_items(1);
     }
 }
 END_TEST

@@ -246,7 +246,8 @@ START_TEST(a_disk_grows_and_never_shrinks)
     g_autofree char *path = g_build_filename(ROOT, STORE, "store.db", NULL);
     croft_test_bus_kill(&croft_test_snapshotd);
 
-    CroftDatabase *records = croft_database_open(path, 1, (const char *[]){"", "", NULL}, &error);
+    CroftDatabase *records =
+        croft_database_open(path, 1, (const char *[]){"", "", "", NULL}, &error);
     croft_assert_ok(records &&
                         croft_database_write(records, CROFT_COMMIT_LAZY, &error,
                                              "UPDATE items SET size = ?, growing = 1 WHERE id = ?",

@@ -20,8 +20,9 @@ fuzz-channel: $(call objects,channel/buffer channel/frame channel/record)
 fuzz-dns: $(call objects,network/resolver/dns common/range)
 fuzz-dockerignore: $(call objects,client/dockerignore)
 fuzz-env: $(call objects,client/env-file common/file common/names)
-fuzz-image: $(call objects,$(JOB) $(addprefix job/root/,accounts adapt container ext4 kernel layer \
-	root tree) job/cpio job/filesystem job/journal common/names)
+fuzz-image: $(call objects,$(JOB) $(addprefix job/root/,accounts adapt blocks container ext4 \
+	kernel layer load root tree volume) $(addprefix job/,cpio device filesystem journal overlay) \
+	common/json-write common/names)
 fuzz-json: $(call objects,common/json-parse common/json-write gateway/http/params common/options \
 	common/signals common/quantity common/names)
 fuzz-multipart: $(call objects,gateway/e2b/multipart)

@@ -176,6 +176,12 @@ def image():
     manifest, to_manifest = blob(b'{"config":%s,"layers":[%s]}' % (to_settings, to_layer))
     index = member("index.json", b'{"manifests":[%s]}' % to_manifest)
     yield index + manifest + settings + layer + END
+    layers = [shell + member("d/e", b"e") + member("l", type=tarfile.SYMTYPE, linkname="d"),
+              member("l/h", type=tarfile.LNKTYPE, linkname="d/e") + member("d/.wh.e")]
+    ids = b",".join(b'"sha256:%s"' % sha256(data).hexdigest().encode() for data in layers)
+    yield (member("manifest.json", b'[{"Config":"c","Layers":["l","m"]}]')
+           + member("c", b'{"rootfs":{"diff_ids":[%s]}}' % ids)
+           + member("l", layers[0]) + member("m", layers[1]))
 
 
 def bus():

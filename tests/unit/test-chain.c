@@ -31,7 +31,7 @@ static gint64 pick_offset(GRand *rand)
 }
 
 /* Fills @fds, nearest first, and the file "model" with what they should read as. */
-static void write_layers(GRand *rand, int *fds)
+static void write_layers(GRand *rand, int *fds, gboolean subclusters)
 {
     const char *names[] = {"0.qcow2", "1.qcow2", "2.qcow2", "base", NULL};
 
@@ -44,6 +44,9 @@ static void write_layers(GRand *rand, int *fds)
         g_autofree char *chain = croft_test_chain_name(names + layer);
 
         fds[layer] = create_empty(names[layer]);
+        if (subclusters && layer > 0)
+            croft_test_do(HERE, "qemu-img create -qf qcow2 -o extended_l2=on %s %d", names[layer],
+                          (int)SIZE);
         for (int i = 0; i < 12; i++) {
             int offset = (int)pick_offset(rand), length = g_rand_int_range(rand, 1, 200000);
 
@@ -76,7 +79,7 @@ START_TEST(a_chain_reads_flattens_and_merges_as_qemu_wrote_it)
     for (int round = 0; round < 6; round++) {
         int fds[LAYERS];
 
-        write_layers(rand, fds);
+        write_layers(rand, fds, round % 2);
 
         croft_autofd int base = croft_test_open(HERE, "base", O_RDONLY);
         croft_autofd int model = croft_test_open(HERE, "model", O_RDONLY);
@@ -99,11 +102,14 @@ START_TEST(a_chain_reads_flattens_and_merges_as_qemu_wrote_it)
 
         g_autoptr(CroftChain) layers = croft_chain_new(fds, LAYERS, -1, SIZE, &error);
         CroftOutput output = {croft_test_open(HERE, "merged", O_WRONLY | O_CREAT | O_TRUNC)};
-        croft_assert_ok(croft_chain_merge(layers, &output, &error), error);
-        croft_test_do(HERE,
-                      "qemu-img compare -f raw -F raw flat model; qemu-img check -f qcow2 merged;"
-                      "qemu-img compare -F raw %s model",
-                      merged);
+        croft_test_do(HERE, "qemu-img compare -f raw -F raw flat model");
+        if (round % 2) {
+            croft_assert_error(error, CROFT_ERROR_WRONG_STATE, "a feature");
+        } else {
+            croft_assert_ok(croft_chain_merge(layers, &output, &error), error);
+            croft_test_do(HERE, "qemu-img check -f qcow2 merged; qemu-img compare -F raw %s model",
+                          merged);
+        }
         close(output.fd);
         for (int i = 0; i < LAYERS; i++)
             close(fds[i]);
@@ -150,7 +156,6 @@ START_TEST(other_kinds_of_qcow2_are_refused)
     static const char *const cases[][2] = {
         {"qemu-img create -f qcow2 -F raw -b base disk", "names another file"},
         {"qemu-img create -f qcow2 -o data_file=data disk 1M", "names another file"},
-        {"qemu-img create -f qcow2 -o extended_l2=on disk 1M", "a feature"},
         {"qemu-img create -f qcow2 -o cluster_size=512 disk 1M", "not a qcow2"},
         {"qemu-img create -f qcow2 disk 5T", "out of range"},
         {"qemu-img convert -c -f raw -O qcow2 base disk", "compressed"},

@@ -200,7 +200,7 @@ START_TEST(a_damaged_layer_is_refused_or_makes_a_sound_disk)
         } else if (g_hash_table_size(layer) > 10 && taken++ < CHECKED_DISKS) {
             CroftOutput disk = open_scratch("disk");
 
-            croft_assert_ok(croft_ext4_write(tree, &disk, &error), error);
+            croft_assert_ok(croft_ext4_write(tree, NULL, &disk, &(gint64){0}, &error), error);
             close(disk.fd);
             croft_test_do(croft_test_folder, "e2fsck -fn disk");
         }

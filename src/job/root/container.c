@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Finds the image for linux/amd64 in an OCI layout or in what "docker save" wrote, and stacks its
+/* Finds the image for linux/amd64 in an OCI layout or in what "docker save" wrote, and applies its
  * layers. */
 #include <glib/gi18n.h>
-#include <nettle/sha2.h>
 
 #include "common/json.h"
 #include "job/root/root.h"
@@ -13,16 +12,19 @@
 #define JSON_VALUES_MAX 100000
 #define INDEX_DEPTH_MAX 4
 #define MANIFESTS_MAX 256
+#define CONFIG_BYTES_MAX (512 << 10)
 
 typedef struct {
     char *config;      /* a path in the archive; NULL for no image */
     GPtrArray *layers; /* of such paths */
     guint64 level;     /* of x86-64 that its variant needs */
+    char *manifest;    /* a path, or NULL */
 } Image;
 
 static void image_clear(Image *image)
 {
     g_clear_pointer(&image->config, g_free);
+    g_clear_pointer(&image->manifest, g_free);
     g_clear_pointer(&image->layers, g_ptr_array_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Image, image_clear)
@@ -53,13 +55,19 @@ static gboolean add_to_hash(gint64 offset, const guint8 *bytes, gsize length, gp
     return TRUE;
 }
 
+static char *digest_of(CroftTree *archive, const CroftInode *blob, GError **error)
+{
+    struct sha256_ctx hash;
+
+    sha256_init(&hash);
+    return croft_tree_read(archive, blob, add_to_hash, &hash, error) ? croft_digest_finish(&hash)
+                                                                     : NULL;
+}
+
 /* One that is named by its checksum must have it. */
 static const CroftInode *find_blob(CroftTree *archive, const char *path, GError **error)
 {
     const CroftInode *blob = croft_tree_find(archive, path, S_IFREG);
-    g_autoptr(GString) name = g_string_new(BLOBS);
-    guint8 digest[SHA256_DIGEST_SIZE];
-    struct sha256_ctx hash;
 
     if (blob == NULL) {
         refuse(path, _("is listed, but is not in it"), error);
@@ -67,13 +75,11 @@ static const CroftInode *find_blob(CroftTree *archive, const char *path, GError 
     }
     if (!g_str_has_prefix(path, BLOBS))
         return blob;
-    sha256_init(&hash);
-    if (!croft_tree_read(archive, blob, add_to_hash, &hash, error))
+
+    g_autofree char *digest = digest_of(archive, blob, error);
+    if (digest == NULL)
         return NULL;
-    sha256_digest(&hash, sizeof digest, digest);
-    for (gsize i = 0; i < sizeof digest; i++)
-        g_string_append_printf(name, "%02x", digest[i]);
-    if (!g_str_equal(name->str, path)) {
+    if (!g_str_equal(strchr(digest, ':') + 1, path + strlen(BLOBS))) {
         refuse(path, _("is damaged: its checksum is wrong"), error);
         return NULL;
     }
@@ -183,8 +189,8 @@ static void keep_best(Image *best, Image *found, gsize *equals)
         return;
     if (best->config == NULL || found->level < best->level) {
         image_clear(best);
-        *best =
-            (Image){g_steal_pointer(&found->config), g_steal_pointer(&found->layers), found->level};
+        *best = *found;
+        *found = (Image){NULL};
         *equals = 1;
     } else if (found->level == best->level && !g_str_equal(found->config, best->config)) {
         ++*equals;
@@ -277,7 +283,8 @@ static gboolean find_in_oci(Search *search, const char *path, guint depth, Image
         return TRUE;
     if (config == NULL)
         return refuse(path, _("names no configuration"), error);
-    *image = (Image){path_of_descriptor(config), g_ptr_array_new_with_free_func(g_free)};
+    *image = (Image){path_of_descriptor(config), g_ptr_array_new_with_free_func(g_free),
+                     .manifest = g_strdup(path)};
     for (gsize i = 0; i < count(layers); i++) {
         g_autoptr(GVariant) descriptor = item(layers, i, "a{sv}");
         g_ptr_array_add(image->layers, path_of_descriptor(descriptor));
@@ -303,15 +310,10 @@ static gboolean find_image(CroftTree *archive, Image *image, GError **error)
     return FALSE;
 }
 
-static gboolean read_defaults(CroftTree *archive, const char *path, CroftDefaults *defaults,
-                              GError **error)
+static void read_defaults(GVariant *config, CroftDefaults *defaults)
 {
-    g_autoptr(GVariant) json = read_json(archive, path, "a{sv}", error);
-    g_autoptr(GVariant) config = field(json, "config", "a{sv}");
     g_autoptr(GVariant) variables = field(config, "Env", "av");
 
-    if (json == NULL)
-        return FALSE;
     defaults->variables = g_new0(char *, count(variables) + 1);
     for (gsize i = 0; i < count(variables); i++)
         defaults->variables[i] = text_item(variables, i);
@@ -321,33 +323,73 @@ static gboolean read_defaults(CroftTree *archive, const char *path, CroftDefault
         g_free(defaults->user);
         defaults->user = g_strdup("0");
     }
-    return TRUE;
 }
 
-static gboolean apply_layer(CroftTree *archive, const char *path, CroftTree *root, GError **error)
+static gboolean read_diff_ids(GVariant *json, CroftSource *source, GError **error)
 {
-    const CroftInode *blob = find_blob(archive, path, error);
+    g_autoptr(GVariant) rootfs = field(json, "rootfs", "a{sv}");
+    g_autoptr(GVariant) ids = field(rootfs, "diff_ids", "av");
+    gboolean valid = count(ids) == source->layers->len;
+
+    /* Such an image can be used, but shares nothing. */
+    if (!valid && count(ids) == 0)
+        return TRUE;
+    source->diff_ids = g_new0(char *, count(ids) + 1);
+    for (gsize i = 0; valid && i < count(ids); i++) {
+        source->diff_ids[i] = text_item(ids, i);
+        valid = croft_digest_is_valid(source->diff_ids[i]);
+    }
+    return valid || croft_tar_refuse(error, _("its configuration does not have one SHA-256 diff "
+                                              "id for each layer"));
+}
+
+/* Leaves @digest NULL without a @path. */
+static gboolean hash_file(CroftTree *archive, const char *path, char **digest, GError **error)
+{
+    return path == NULL ||
+           (*digest = digest_of(archive, croft_tree_find(archive, path, S_IFREG), error)) != NULL;
+}
+
+gboolean croft_container_read(CroftSource *source, GError **error)
+{
+    g_auto(Image) image = {NULL};
+    g_autoptr(GVariant) json = find_image(source->archive, &image, error)
+                                   ? read_json(source->archive, image.config, "a{sv}", error)
+                                   : NULL;
+    g_autoptr(GVariant) config = field(json, "config", "a{sv}");
+
+    if (json == NULL)
+        return FALSE;
+    source->layers = g_steal_pointer(&image.layers);
+    source->config = config != NULL ? croft_json_format(config) : g_strdup("{}");
+    if (source->layers->len > CROFT_LAYERS_MAX)
+        return croft_tar_refuse(error, _("its image has more than %d layers"), CROFT_LAYERS_MAX);
+    if (strlen(source->config) > CONFIG_BYTES_MAX)
+        return croft_tar_refuse(error,
+                                _("its variables, labels and command take more than 512 KiB"));
+    read_defaults(config, &source->defaults);
+    return read_diff_ids(json, source, error) &&
+           hash_file(source->archive, image.config, &source->config_digest, error) &&
+           hash_file(source->archive, image.manifest, &source->digest, error);
+}
+
+gboolean croft_container_apply(CroftSource *source, guint index, CroftTree *root, GError **error)
+{
+    const char *path = source->layers->pdata[index];
+    const CroftInode *blob = find_blob(source->archive, path, error);
     g_autoptr(CroftTar) tar = blob != NULL ? croft_tar_open_part(croft_tree_spool(root)->output.fd,
                                                                  blob->offset, blob->size, error)
                                            : NULL;
 
-    return tar != NULL && croft_layer_apply(root, tar, TRUE, error);
-}
-
-gboolean croft_container_unpack(CroftTree *archive, CroftTree *root, CroftDefaults *defaults,
-                                GError **error)
-{
-    g_auto(Image) image = {NULL};
-
-    if (!find_image(archive, &image, error) ||
-        !read_defaults(archive, image.config, defaults, error))
+    if (tar == NULL || !croft_layer_apply(root, tar, TRUE, error))
         return FALSE;
-    if (image.layers->len == 0 || image.layers->len > CROFT_LAYERS_MAX)
-        return croft_tar_refuse(error, _("its image has no layers, or more than %d"),
-                                CROFT_LAYERS_MAX);
-    for (guint i = 0; i < image.layers->len; i++) {
-        if (!apply_layer(archive, image.layers->pdata[i], root, error))
-            return FALSE;
-    }
-    return TRUE;
+    if (source->diff_ids == NULL)
+        return TRUE;
+
+    /* Other images will be given this layer's files for naming its diff id. */
+    g_autofree char *diff_id = croft_tar_digest(tar, error);
+    return diff_id != NULL &&
+           (g_str_equal(diff_id, source->diff_ids[index]) ||
+            refuse(path, _("is not the layer that the configuration names: its diff id is wrong"),
+                   error));
 }

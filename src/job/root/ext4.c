@@ -1,44 +1,45 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Writes a tree as an ext4 filesystem, with libext2fs. Inodes are numbered beforehand and each
- * folder is written whole, since linking names one by one takes time by the square of their number.
+ * Writes a tree as an ext4 filesystem, or as the changes to the one that it was loaded from. Inodes
+ * are numbered beforehand and a new or changed folder is written whole, since linking names one by
+ * one takes time by the square of their number.
  */
-#include <errno.h>
-#include <ext2fs/ext2fs.h>
 #include <glib/gi18n.h>
-#include <sys/random.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
+#include "job/root/blocks.h"
 #include "job/root/root.h"
 
-#define BLOCK_BYTES CROFT_PAGE_BYTES
-#define LOG_BLOCK_KIB 2
-#define INODE_BYTES 256
-#define BLOCKS_PER_INODE 4
-#define LOG_GROUPS_PER_FLEX 4
-#define JOURNAL_BLOCKS (64 * CROFT_MIB / BLOCK_BYTES)
-#define SLACK_BLOCKS (256 * CROFT_MIB / BLOCK_BYTES)
+#define BLOCK_BYTES CROFT_VOLUME_BLOCK_BYTES
 #define NAME_HEADER_BYTES 8
 /* ext4's is 65,000, which older headers do not have. */
 #define LINKS_MAX 65000
 
 typedef struct {
     CroftTree *tree;
-    ext2_filsys fs;
-    ext2_file_t file; /* the one being filled */
-    guint32 last_number;
-    gint64 blocks;
+    CroftVolume *volume;
+    CroftBlockWriter data;
+    ext2_ino_t last_number;
+    gint64 blocks, inodes; /* that are needed */
 } Writer;
 
-static gboolean check(errcode_t code, GError **error)
+typedef union {
+    struct ext2_inode small;
+    struct ext2_inode_large large;
+    guint8 bytes[CROFT_VOLUME_INODE_BYTES];
+} Inode;
+
+static gboolean check(Writer *writer, errcode_t code, GError **error)
 {
-    return code == 0 ||
-           croft_fail(error, code == ENOSPC ? CROFT_ERROR_CAPACITY_EXCEEDED : CROFT_ERROR_INTERNAL,
-                      _("Cannot write the image's disk: %s"), error_message(code));
+    return croft_volume_check(writer->volume, code, error);
 }
 
-/* Numbers what is in @folder, counts its links, and overestimates its blocks. */
+static gboolean is_to_be_written(const CroftInode *entry)
+{
+    return entry->links > 0 && (entry->stored_links == 0 || entry->changed);
+}
+
+/* Counts the links of what is in @folder, and overestimates what must be written. */
 static void count_needs(Writer *writer, CroftInode *folder)
 {
     gint64 name_bytes = 0;
@@ -51,68 +52,62 @@ static void count_needs(Writer *writer, CroftInode *folder)
         name_bytes += 2 * NAME_HEADER_BYTES + (gint64)strlen(name->text);
         if (entry->links++ > 0)
             continue;
-        entry->number = ++writer->last_number;
-        writer->blocks += entry->pages + (entry->attributes != NULL) + S_ISLNK(entry->mode);
+        writer->inodes += entry->stored_links == 0;
+        if (is_to_be_written(entry))
+            writer->blocks += entry->pages + (entry->attributes != NULL) + S_ISLNK(entry->mode);
         if (S_ISDIR(entry->mode)) {
+            entry->parent = folder;
             entry->links++;
             folder->links++;
             count_needs(writer, entry);
         }
     }
-    writer->blocks += name_bytes / BLOCK_BYTES + 1;
+    if (is_to_be_written(folder))
+        writer->blocks += name_bytes / BLOCK_BYTES + 1;
 }
 
-static gboolean format(Writer *writer, int fd, gint64 blocks, GError **error)
+/* Frees what has gone or will be written again, and corrects the links of what stays. */
+static gboolean update_stored(Writer *writer, CroftInode *entry, GError **error)
 {
-    struct ext2_super_block wanted = {
-        .s_rev_level = EXT2_DYNAMIC_REV,
-        .s_log_block_size = LOG_BLOCK_KIB,
-        .s_inode_size = INODE_BYTES,
-        .s_desc_size = EXT2_MIN_DESC_SIZE_64BIT,
-        .s_inodes_count = blocks / BLOCKS_PER_INODE,
-        .s_blocks_count = blocks,
-        .s_r_blocks_count = blocks / 100,
-        .s_log_groups_per_flex = LOG_GROUPS_PER_FLEX,
-        .s_feature_compat = EXT2_FEATURE_COMPAT_EXT_ATTR | EXT2_FEATURE_COMPAT_DIR_INDEX,
-        .s_feature_incompat = EXT2_FEATURE_INCOMPAT_FILETYPE | EXT3_FEATURE_INCOMPAT_EXTENTS |
-                              EXT4_FEATURE_INCOMPAT_64BIT | EXT4_FEATURE_INCOMPAT_FLEX_BG,
-        .s_feature_ro_compat =
-            EXT2_FEATURE_RO_COMPAT_SPARSE_SUPER | EXT2_FEATURE_RO_COMPAT_LARGE_FILE |
-            EXT4_FEATURE_RO_COMPAT_HUGE_FILE | EXT4_FEATURE_RO_COMPAT_GDT_CSUM |
-            EXT4_FEATURE_RO_COMPAT_DIR_NLINK | EXT4_FEATURE_RO_COMPAT_EXTRA_ISIZE,
-    };
-    /* The library closes it. */
-    g_autofree char *name = g_strdup_printf("%d", dup(fd));
+    ext2_filsys fs = writer->volume->fs;
+    Inode inode;
 
-    if (!check(ext2fs_initialize(name, EXT2_FLAG_RW | EXT2_FLAG_64BITS, &wanted, unixfd_io_manager,
-                                 &writer->fs),
+    if (entry->links > LINKS_MAX && !S_ISDIR(entry->mode))
+        return croft_tar_refuse(error, _("a file has more than %d hard links"), LINKS_MAX);
+    if (entry->stored_links == 0 ||
+        (!entry->changed &&
+         (S_ISDIR(entry->mode) ? entry->links > 0 : entry->links == entry->stored_links)))
+        return TRUE;
+    if (!check(writer, ext2fs_read_inode_full(fs, entry->number, &inode.small, sizeof inode),
                error))
         return FALSE;
-
-    struct ext2_super_block *super = writer->fs->super;
-    if (getentropy(super->s_uuid, sizeof super->s_uuid) < 0 ||
-        getentropy(super->s_hash_seed, sizeof super->s_hash_seed) < 0)
-        return croft_fail_errno(error, "Cannot get random bytes");
-    super->s_def_hash_version = EXT2_HASH_HALF_MD4;
-    super->s_max_mnt_count = -1;
-    super->s_checkinterval = 0;
-    super->s_default_mount_opts = EXT2_DEFM_XATTR_USER | EXT2_DEFM_ACL;
-    g_strlcpy((char *)super->s_volume_name, "croft", sizeof super->s_volume_name);
-    /* Growing the filesystem then finishes at once, not in the background of every clone. */
-    g_strlcpy((char *)super->s_mount_opts, "noinit_itable", sizeof super->s_mount_opts);
-    if (!check(ext2fs_allocate_tables(writer->fs), error))
-        return FALSE;
-    for (dgrp_t group = 0; group < writer->fs->group_desc_count; group++) {
-        ext2fs_bg_flags_set(writer->fs, group, EXT2_BG_INODE_ZEROED);
-        ext2fs_group_desc_csum_set(writer->fs, group);
+    if (entry->links > 0 && !entry->changed) {
+        inode.small.i_links_count = entry->links;
+    } else {
+        if (!croft_blocks_free(writer->volume, entry->number, &inode.small, error))
+            return FALSE;
+        memset(&inode, 0, sizeof inode);
     }
-    for (ext2_ino_t reserved = 1; reserved < EXT2_GOOD_OLD_FIRST_INO; reserved++) {
-        if (reserved != EXT2_ROOT_INO)
-            ext2fs_inode_alloc_stats2(writer->fs, reserved, 1, FALSE);
-    }
-    return check(ext2fs_add_journal_inode(writer->fs, JOURNAL_BLOCKS,
-                                          EXT2_MKJOURNAL_LAZYINIT | EXT2_MKJOURNAL_NO_MNT_CHECK),
+    if (entry->links == 0)
+        ext2fs_inode_alloc_stats2(fs, entry->number, -1, S_ISDIR(entry->mode));
+    return check(writer, ext2fs_write_inode_full(fs, entry->number, &inode.small, sizeof inode),
                  error);
+}
+
+static gboolean give_number(Writer *writer, CroftInode *entry, GError **error)
+{
+    ext2_filsys fs = writer->volume->fs;
+
+    if (entry->links == 0 || entry->number != 0)
+        return TRUE;
+    if (!check(writer,
+               ext2fs_find_first_zero_inode_bitmap2(fs->inode_map, writer->last_number + 1,
+                                                    fs->super->s_inodes_count, &entry->number),
+               error))
+        return FALSE;
+    writer->last_number = entry->number;
+    ext2fs_inode_alloc_stats2(fs, entry->number, 1, S_ISDIR(entry->mode));
+    return TRUE;
 }
 
 static guint8 type_of(const CroftInode *entry)
@@ -159,12 +154,12 @@ static void list_name(Listing *listing, const char *name, const CroftInode *entr
     g_byte_array_append(listing->bytes, (const guint8 *)&record, length);
 }
 
-static GByteArray *list_folder(const CroftInode *folder, const CroftInode *parent)
+static GByteArray *list_folder(const CroftInode *folder)
 {
     Listing listing = {g_byte_array_new()};
 
     list_name(&listing, ".", folder);
-    list_name(&listing, "..", parent);
+    list_name(&listing, "..", folder->parent);
     for (GTreeNode *node = g_tree_node_first(folder->children); node != NULL;
          node = g_tree_node_next(node)) {
         const CroftName *name = g_tree_node_value(node);
@@ -180,46 +175,28 @@ static gboolean fits_in_inode(const CroftInode *entry)
                                 : !S_ISREG(entry->mode) && !S_ISDIR(entry->mode);
 }
 
-static gboolean write_inode(Writer *writer, const CroftInode *entry, gint64 size, GError **error)
+static void describe(const CroftInode *entry, gint64 size, Inode *inode)
 {
     guint32 time = CLAMP(entry->modified_at, 0, G_MAXINT32);
     guint minor_number = minor(entry->device);
-    union {
-        struct ext2_inode small;
-        struct ext2_inode_large large;
-        guint8 bytes[INODE_BYTES];
-    } inode = {.bytes = {0}};
 
-    if (entry->links > LINKS_MAX && !S_ISDIR(entry->mode))
-        return croft_tar_refuse(error, _("a file has more than %d hard links"), LINKS_MAX);
-    inode.large.i_mode = entry->mode;
-    inode.large.i_uid = entry->uid;
-    inode.large.i_gid = entry->gid;
-    ext2fs_set_i_uid_high(inode.large, entry->uid >> 16);
-    ext2fs_set_i_gid_high(inode.large, entry->gid >> 16);
-    inode.large.i_atime = inode.large.i_ctime = inode.large.i_mtime = time;
+    memset(inode, 0, sizeof *inode);
+    inode->large.i_mode = entry->mode;
+    inode->large.i_uid = entry->uid;
+    inode->large.i_gid = entry->gid;
+    ext2fs_set_i_uid_high(inode->large, entry->uid >> 16);
+    ext2fs_set_i_gid_high(inode->large, entry->gid >> 16);
+    inode->large.i_atime = inode->large.i_ctime = inode->large.i_mtime = time;
     /* For a folder, 1 stands for more than can be counted. */
-    inode.large.i_links_count = entry->links > LINKS_MAX ? 1 : entry->links;
-    inode.large.i_size = size;
-    inode.large.i_size_high = size >> 32;
-    inode.large.i_extra_isize = sizeof inode.large - EXT2_GOOD_OLD_INODE_SIZE;
-
-    if (!fits_in_inode(entry)) {
-        ext2_extent_handle_t extents;
-
-        /* On an empty inode, this starts an extent tree. */
-        if (!check(ext2fs_extent_open2(writer->fs, entry->number, &inode.small, &extents), error))
-            return FALSE;
-        ext2fs_extent_free(extents);
-    } else if (S_ISLNK(entry->mode)) {
-        memcpy(inode.large.i_block, entry->target, size);
-    } else if (!S_ISFIFO(entry->mode)) {
-        inode.large.i_block[1] =
+    inode->large.i_links_count = entry->links > LINKS_MAX ? 1 : entry->links;
+    inode->large.i_size = size;
+    inode->large.i_size_high = size >> 32;
+    inode->large.i_extra_isize = sizeof inode->large - EXT2_GOOD_OLD_INODE_SIZE;
+    if (S_ISLNK(entry->mode) && fits_in_inode(entry))
+        memcpy(inode->large.i_block, entry->target, size);
+    else if (S_ISCHR(entry->mode) || S_ISBLK(entry->mode))
+        inode->large.i_block[1] =
             (minor_number & 0xff) | major(entry->device) << 8 | (minor_number & ~0xffU) << 12;
-    }
-    ext2fs_inode_alloc_stats2(writer->fs, entry->number, 1, S_ISDIR(entry->mode));
-    return check(ext2fs_write_inode_full(writer->fs, entry->number, &inode.small, sizeof inode),
-                 error);
 }
 
 static gboolean write_attributes(Writer *writer, const CroftInode *entry, GError **error)
@@ -229,7 +206,7 @@ static gboolean write_attributes(Writer *writer, const CroftInode *entry, GError
     if (entry->attributes == NULL)
         return TRUE;
 
-    errcode_t code = ext2fs_xattrs_open(writer->fs, entry->number, &handle);
+    errcode_t code = ext2fs_xattrs_open(writer->volume->fs, entry->number, &handle);
     for (gsize i = 0, size; code == 0 && i < g_variant_n_children(entry->attributes); i++) {
         g_autoptr(GVariant) value = NULL;
         const char *name;
@@ -241,83 +218,71 @@ static gboolean write_attributes(Writer *writer, const CroftInode *entry, GError
     }
     if (handle != NULL)
         ext2fs_xattrs_close(&handle);
-    return check(code, error);
-}
-
-static gboolean write_run(gint64 offset, const guint8 *bytes, gsize length, gpointer data,
-                          GError **error)
-{
-    Writer *writer = data;
-
-    return check(ext2fs_file_llseek(writer->file, offset, EXT2_SEEK_SET, NULL), error) &&
-           check(ext2fs_file_write(writer->file, bytes, length, NULL), error);
-}
-
-static gboolean write_sparsely(gint64 offset, const guint8 *bytes, gsize length, gpointer writer,
-                               GError **error)
-{
-    return croft_sparse_split(offset, bytes, length, write_run, writer, error);
+    return check(writer, code, error);
 }
 
 /* @bytes is NULL for a file, whose contents are in the spool. */
-static gboolean write_one(Writer *writer, const CroftInode *entry, const void *bytes, gint64 size,
-                          GError **error)
-{
-    if (!write_inode(writer, entry, size, error) || !write_attributes(writer, entry, error))
-        return FALSE;
-    if (fits_in_inode(entry) || (bytes == NULL && entry->pages == 0))
-        return TRUE;
-    if (!check(ext2fs_file_open(writer->fs, entry->number, EXT2_FILE_WRITE, &writer->file), error))
-        return FALSE;
-
-    gboolean done = bytes != NULL
-                        ? write_run(0, bytes, size, writer, error)
-                        : croft_tree_read(writer->tree, entry, write_sparsely, writer, error);
-    return check(ext2fs_file_close(writer->file), done ? error : NULL) && done;
-}
-
-static gboolean write_entry(Writer *writer, const CroftInode *entry, const CroftInode *parent,
+static gboolean write_inode(Writer *writer, const CroftInode *entry, const void *bytes, gint64 size,
                             GError **error)
 {
-    if (ext2fs_test_inode_bitmap2(writer->fs->inode_map, entry->number))
+    Inode inode;
+
+    describe(entry, size, &inode);
+    if (!fits_in_inode(entry) &&
+        !((bytes != NULL
+               ? croft_blocks_write(0, bytes, size, &writer->data, error)
+               : entry->pages == 0 || croft_tree_read(writer->tree, entry, croft_blocks_write,
+                                                      &writer->data, error)) &&
+          croft_blocks_assign(&writer->data, entry->number, &inode.small, error)))
+        return FALSE;
+    return check(writer,
+                 ext2fs_write_inode_full(writer->volume->fs, entry->number, &inode.small,
+                                         sizeof inode),
+                 error) &&
+           write_attributes(writer, entry, error);
+}
+
+static gboolean write_entry(Writer *writer, CroftInode *entry, GError **error)
+{
+    if (!is_to_be_written(entry))
         return TRUE;
     if (S_ISLNK(entry->mode))
-        return write_one(writer, entry, entry->target, (gint64)strlen(entry->target), error);
+        return write_inode(writer, entry, entry->target, (gint64)strlen(entry->target), error);
     if (!S_ISDIR(entry->mode))
-        return write_one(writer, entry, NULL, entry->size, error);
+        return write_inode(writer, entry, NULL, entry->size, error);
 
-    g_autoptr(GByteArray) listing = list_folder(entry, parent);
-    if (!write_one(writer, entry, listing->data, listing->len, error))
-        return FALSE;
-    for (GTreeNode *node = g_tree_node_first(entry->children); node != NULL;
-         node = g_tree_node_next(node)) {
-        const CroftName *name = g_tree_node_value(node);
+    g_autoptr(GByteArray) listing = list_folder(entry);
+    return write_inode(writer, entry, listing->data, listing->len, error);
+}
 
-        if (!write_entry(writer, name->entry, entry, error))
+static gboolean for_each_inode(Writer *writer, gboolean (*func)(Writer *, CroftInode *, GError **),
+                               GError **error)
+{
+    GPtrArray *inodes = croft_tree_inodes(writer->tree);
+
+    for (guint i = 0; i < inodes->len; i++) {
+        if (!func(writer, inodes->pdata[i], error))
             return FALSE;
     }
     return TRUE;
 }
 
-gboolean croft_ext4_write(CroftTree *root, CroftOutput *output, GError **error)
+gboolean croft_ext4_write(CroftTree *root, CroftChain *parent, CroftOutput *output, gint64 *size,
+                          GError **error)
 {
-    Writer writer = {root, .last_number = EXT2_GOOD_OLD_FIRST_INO - 1};
+    g_autoptr(CroftVolume) volume = croft_volume_open(parent, output, error);
+    g_autoptr(GArray) extents = g_array_new(FALSE, FALSE, sizeof(struct ext2fs_extent));
+    Writer writer = {root, volume, {volume, extents}};
     CroftInode *top = croft_tree_find(root, "/", S_IFDIR);
 
-    initialize_ext2_error_table();
+    if (volume == NULL)
+        return FALSE;
     top->number = EXT2_ROOT_INO;
+    top->parent = top;
     top->links = 2;
     count_needs(&writer, top);
-
-    gint64 needed = MAX(writer.blocks, (gint64)writer.last_number * BLOCKS_PER_INODE);
-    gint64 blocks = needed * 11 / 10 + SLACK_BLOCKS;
-    gboolean done =
-        croft_room_check(output->fd, writer.blocks * BLOCK_BYTES, output->reserve, error) &&
-        croft_output_finish(output, blocks * BLOCK_BYTES, error) &&
-        format(&writer, output->fd, blocks, error) && write_entry(&writer, top, top, error);
-
-    if (done)
-        return check(ext2fs_close_free(&writer.fs), error);
-    g_clear_pointer(&writer.fs, ext2fs_free);
-    return FALSE;
+    return for_each_inode(&writer, update_stored, error) &&
+           croft_volume_make_room(volume, writer.blocks, writer.inodes, error) &&
+           for_each_inode(&writer, give_number, error) &&
+           for_each_inode(&writer, write_entry, error) && croft_volume_finish(volume, size, error);
 }

@@ -6,7 +6,6 @@
 #include "job/filesystem.h"
 #include "job/root/root.h"
 
-#define MODULES "/lib/modules"
 #define KERNEL_PREFIX "vmlinuz-"
 #define BOOT_MODULES_MAX 64
 
@@ -39,7 +38,8 @@ static const char *find_own_version(CroftTree *root)
 
         const char *version = name + strlen(KERNEL_PREFIX);
         g_autofree char *kernel = g_strconcat("/boot/", name, NULL);
-        g_autofree char *list = g_strconcat(MODULES "/", version, "/modules.dep", NULL);
+        g_autofree char *list =
+            g_strconcat(CROFT_MODULES_FOLDER "/", version, "/modules.dep", NULL);
         if (croft_tree_find(root, kernel, S_IFREG) != NULL &&
             croft_tree_find(root, list, S_IFREG) != NULL &&
             (newest == NULL || strverscmp(version, newest) > 0))
@@ -103,12 +103,18 @@ static gboolean add_module(CroftTree *root, const char *path, guint number, GStr
 {
     const CroftInode *file = croft_tree_find(root, path, S_IFREG);
     g_autofree char *name = g_strdup_printf("modules/%02u.ko", number);
+    CroftInode copy = {0};
+    CroftFilling filling = {root, &copy};
 
     if (file == NULL)
         return refuse_own(_("lacks the module"), path, error);
+    /* It may be on the parent's disk. */
+    if (!croft_filling_begin(&filling, file->size, error) ||
+        !croft_tree_read(root, file, croft_filling_write, &filling, error))
+        return FALSE;
 
     g_autoptr(GString) module =
-        croft_decompress_part(croft_tree_spool(root)->output.fd, file->offset, file->size,
+        croft_decompress_part(croft_tree_spool(root)->output.fd, copy.offset, copy.size,
                               CROFT_BOOT_FILE_BYTES_MAX - (gint64)cpio->len, error);
     if (module != NULL)
         croft_cpio_append(cpio, name, S_IFREG | 0644, module->str, module->len);
@@ -123,7 +129,7 @@ static gboolean write_bytes(gint64 offset, const guint8 *bytes, gsize length, gp
 
 static gboolean use_own(CroftJob *job, CroftTree *root, const char *version, GError **error)
 {
-    g_autofree char *folder = g_strconcat(MODULES "/", version, "/", NULL);
+    g_autofree char *folder = g_strconcat(CROFT_MODULES_FOLDER "/", version, "/", NULL);
     g_autofree char *kernel_path = g_strconcat("/boot/" KERNEL_PREFIX, version, NULL);
     const CroftInode *kernel = croft_tree_find(root, kernel_path, S_IFREG);
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
@@ -149,73 +155,48 @@ static gboolean use_own(CroftJob *job, CroftTree *root, const char *version, GEr
            croft_output_finish(&cpio_output, (gint64)cpio->len, error);
 }
 
-/* Folders and files; the links among modules lead to sources that are not there. */
-static gboolean copy_node(CroftFilesystem *from, const CroftNode *node, CroftTree *root,
-                          const char *path, GError **error)
+/* Moves what @from holds into @to, where folders of the same name keep what else they have. */
+static gboolean move_children(CroftTree *root, CroftInode *from, CroftInode *to, GError **error)
 {
-    guint32 mode = node->inode.i_mode;
+    for (GTreeNode *node = g_tree_node_first(from->children); node != NULL;
+         node = g_tree_node_next(node)) {
+        const CroftName *name = g_tree_node_value(node);
+        const CroftName *there = g_tree_lookup(to->children, name->text);
 
-    if (S_ISREG(mode)) {
-        CroftFilling filling = {root, croft_tree_make(root, path, mode, error)};
-        CroftByteRange all = {0, croft_node_size(node)};
-
-        return filling.file != NULL && croft_filling_begin(&filling, all.end, error) &&
-               croft_filesystem_read(from, node, all, croft_filling_write, &filling, error);
-    }
-    if (!S_ISDIR(mode))
-        return TRUE;
-    /* This is also what ends a folder that holds itself: it becomes too deep. */
-    if (croft_tree_find(root, path, S_IFDIR) == NULL && !croft_tree_make(root, path, mode, error))
-        return FALSE;
-
-    g_autoptr(GPtrArray) children = croft_filesystem_list(from, node, error);
-    for (guint i = 0; children != NULL && i < children->len; i++) {
-        const CroftChild *child = children->pdata[i];
-        g_autofree char *below = g_strconcat(path, "/", child->name, NULL);
-        CroftNode loaded;
-
-        if (strlen(below) > CROFT_PATH_BYTES_MAX)
-            return croft_tar_refuse(error, _("a module's path is longer than 4095 bytes"));
-        if (!croft_filesystem_load(from, child->number, &loaded, error) ||
-            !copy_node(from, &loaded, root, below, error))
+        /* A folder names its parent. */
+        name->entry->changed = S_ISDIR(name->entry->mode);
+        if (!(there != NULL && S_ISDIR(there->entry->mode) && S_ISDIR(name->entry->mode)
+                  ? move_children(root, name->entry, there->entry, error)
+                  : croft_tree_attach(root, to, name->text, name->entry, error)))
             return FALSE;
     }
-    return children != NULL;
+    return TRUE;
 }
 
-static gboolean copy_lent_file(CroftJob *job, gsize index, const char *name, GError **error)
+gboolean croft_kernel_is_in(CroftTree *root)
 {
-    CroftOutput output = croft_job_output(job, name, 0);
-    int from = croft_job_fd(job, "lent", index);
-    struct stat info;
-
-    if (fstat(from, &info) < 0)
-        return croft_fail_errno(error, "Cannot measure the lent %s", name);
-    return croft_sparse_foreach(from, info.st_size, write_bytes, &output, error) &&
-           croft_output_finish(&output, info.st_size, error);
+    return find_own_version(root) != NULL;
 }
 
-static gboolean borrow(CroftJob *job, CroftTree *root, GError **error)
+gboolean croft_kernel_provide(CroftJob *job, CroftTree *root, CroftInode *modules, GError **error)
 {
-    if (croft_job_fd(job, "lent", 0) < 0)
+    const char *version = croft_job_fd(job, "kernel", 0) >= 0 ? find_own_version(root) : NULL;
+    CroftInode *folder = croft_tree_find(root, CROFT_MODULES_FOLDER, S_IFDIR);
+    gboolean lent = FALSE;
+
+    if (version != NULL)
+        return use_own(job, root, version, error);
+    g_variant_lookup(job->request, "lent", "b", &lent);
+    if (!lent)
         return croft_tar_refuse(error, _("it has no kernel, and there is no default image to take "
                                          "one from: run \"croftctl image build base\" first"));
-
-    g_autoptr(CroftChain) chain = croft_job_chain(job, error);
-    g_autoptr(CroftFilesystem) lender = chain != NULL ? croft_filesystem_open(chain, error) : NULL;
-    CroftNode modules;
-
-    return lender != NULL && croft_filesystem_resolve(lender, MODULES, &modules, error) &&
-           copy_node(lender, &modules, root, MODULES, error) &&
-           copy_lent_file(job, 0, "kernel", error) && copy_lent_file(job, 1, "modules.cpio", error);
+    if (folder == NULL)
+        folder = croft_tree_make(root, CROFT_MODULES_FOLDER, S_IFDIR | 0755, error);
+    return folder != NULL && move_children(root, modules, folder, error);
 }
 
-gboolean croft_kernel_provide(CroftJob *job, CroftTree *root, GError **error)
+gboolean croft_kernel_set_aside(CroftTree *root, CroftInode *modules, GError **error)
 {
-    const char *version = find_own_version(root);
-    gboolean must_borrow = FALSE;
-
-    g_variant_lookup(job->request, "mustBorrow", "b", &must_borrow);
-    return version != NULL && !must_borrow ? use_own(job, root, version, error)
-                                           : borrow(job, root, error);
+    return croft_tree_attach(root, croft_tree_find(root, "/", 0), CROFT_MODULES_ASIDE, modules,
+                             error);
 }

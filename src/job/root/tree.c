@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "job/root/tree.h"
 
+#include <fcntl.h>
 #include <glib/gi18n.h>
 
-#include "job/filesystem.h"
 #include "job/tar.h"
 
 #define READ_BYTES (256 << 10)
@@ -12,6 +12,7 @@
 
 struct CroftTree {
     CroftSpool *spool;
+    CroftFilesystem *filesystem;
     GPtrArray *entries; /* the first is the root */
     guint layer, names;
     gint64 text_bytes;
@@ -28,6 +29,13 @@ typedef struct {
     char name[CROFT_TREE_NAME_BYTES_MAX + 1];
 } Location;
 
+void croft_spool_discard(CroftSpool *spool, gint64 start)
+{
+    /* Where this fails, the room comes back when the job ends. */
+    fallocate(spool->output.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start,
+              spool->end - start);
+}
+
 static void entry_free(gpointer data)
 {
     CroftInode *entry = data;
@@ -43,7 +51,7 @@ static int compare_names(gconstpointer a, gconstpointer b, gpointer unused)
     return strcmp(a, b);
 }
 
-static CroftInode *entry_new(CroftTree *tree, guint32 mode)
+CroftInode *croft_tree_add_inode(CroftTree *tree, guint32 mode)
 {
     CroftInode *entry = g_new0(CroftInode, 1);
 
@@ -62,12 +70,13 @@ CroftTree *croft_tree_new(CroftSpool *spool)
 
     tree->spool = spool;
     tree->entries = g_ptr_array_new_with_free_func(entry_free);
-    entry_new(tree, FOLDER_MODE);
+    croft_tree_add_inode(tree, FOLDER_MODE);
     return tree;
 }
 
 void croft_tree_free(CroftTree *tree)
 {
+    g_clear_pointer(&tree->filesystem, croft_filesystem_close);
     g_ptr_array_unref(tree->entries);
     g_free(tree);
 }
@@ -75,6 +84,16 @@ void croft_tree_free(CroftTree *tree)
 CroftSpool *croft_tree_spool(CroftTree *tree)
 {
     return tree->spool;
+}
+
+GPtrArray *croft_tree_inodes(CroftTree *tree)
+{
+    return tree->entries;
+}
+
+void croft_tree_take_filesystem(CroftTree *tree, CroftFilesystem *filesystem)
+{
+    tree->filesystem = filesystem;
 }
 
 gboolean croft_tree_charge(CroftTree *tree, gsize bytes, GError **error)
@@ -92,18 +111,25 @@ static gboolean refuse_path(const char *path, const char *cause, GError **error)
     return FALSE;
 }
 
-static gboolean attach(CroftTree *tree, const Location *location, CroftInode *entry, GError **error)
+gboolean croft_tree_attach(CroftTree *tree, CroftInode *folder, const char *name, CroftInode *entry,
+                           GError **error)
 {
-    gsize size = strlen(location->name) + 1;
-    CroftName *name = g_malloc(sizeof *name + size);
+    gsize size = strlen(name) + 1;
+    CroftName *added = g_malloc(sizeof *added + size);
 
-    name->entry = entry;
-    name->layer = tree->layer;
-    memcpy(name->text, location->name, size);
-    g_tree_replace(location->folder->children, name->text, name);
+    added->entry = entry;
+    added->layer = tree->layer;
+    memcpy(added->text, name, size);
+    g_tree_replace(folder->children, added->text, added);
+    folder->changed = TRUE;
     if (++tree->names > CROFT_TREE_NAMES_MAX)
         return croft_tar_refuse(error, _("it has more than %d files"), CROFT_TREE_NAMES_MAX);
     return croft_tree_charge(tree, size, error);
+}
+
+static gboolean attach(CroftTree *tree, const Location *location, CroftInode *entry, GError **error)
+{
+    return croft_tree_attach(tree, location->folder, location->name, entry, error);
 }
 
 static CroftName *name_at(const Location *location)
@@ -122,7 +148,8 @@ static CroftInode *entry_at(const Location *location)
 static CroftInode *enter(CroftTree *tree, const Location *location, WalkFlags flags, GError **error)
 {
     if (name_at(location) == NULL &&
-        (!(flags & WALK_MAKE) || !attach(tree, location, entry_new(tree, FOLDER_MODE), error)))
+        (!(flags & WALK_MAKE) ||
+         !attach(tree, location, croft_tree_add_inode(tree, FOLDER_MODE), error)))
         return NULL;
 
     CroftName *name = name_at(location);
@@ -195,13 +222,14 @@ CroftInode *croft_tree_make(CroftTree *tree, const char *path, guint32 mode, GEr
     CroftInode *entry = entry_at(&location);
     if (entry != NULL && S_ISDIR(entry->mode) && S_ISDIR(mode)) {
         entry->mode = mode;
+        entry->changed = TRUE;
         return location.name[0] == '\0' ? entry : enter(tree, &location, WALK_MAKE, error);
     }
     if (location.name[0] == '\0') {
         refuse_path(path, _("must be a folder"), error);
         return NULL;
     }
-    entry = entry_new(tree, mode);
+    entry = croft_tree_add_inode(tree, mode);
     return attach(tree, &location, entry, error) ? entry : NULL;
 }
 
@@ -255,6 +283,7 @@ static void hide_below(CroftTree *tree, CroftInode *folder)
     }
     for (guint i = 0; i < hidden->len; i++)
         g_tree_remove(folder->children, hidden->pdata[i]);
+    folder->changed |= hidden->len > 0;
     folder->emptied_in = tree->layer;
 }
 
@@ -267,10 +296,12 @@ void croft_tree_hide(CroftTree *tree, const char *path, gboolean keep_folder)
 
     if (entry == NULL)
         return;
-    if (!keep_folder && location.name[0] != '\0' && name_at(&location)->layer < tree->layer)
+    if (!keep_folder && location.name[0] != '\0' && name_at(&location)->layer < tree->layer) {
         g_tree_remove(location.folder->children, location.name);
-    else if (S_ISDIR(entry->mode) && entry->emptied_in != tree->layer)
+        location.folder->changed = TRUE;
+    } else if (S_ISDIR(entry->mode) && entry->emptied_in != tree->layer) {
         hide_below(tree, entry);
+    }
 }
 
 gboolean croft_filling_begin(const CroftFilling *filling, gint64 size, GError **error)
@@ -305,8 +336,11 @@ gboolean croft_filling_write(gint64 offset, const guint8 *bytes, gsize length, g
 gboolean croft_tree_read(CroftTree *tree, const CroftInode *file, CroftExtentFunc func,
                          gpointer data, GError **error)
 {
-    g_autofree guint8 *bytes = g_malloc(MIN(file->size, READ_BYTES));
+    if (file->stored_links > 0)
+        return croft_filesystem_read(tree->filesystem, &(CroftNode){file->number},
+                                     (CroftByteRange){0, file->size}, func, data, error);
 
+    g_autofree guint8 *bytes = g_malloc(MIN(file->size, READ_BYTES));
     for (gint64 at = 0; at < file->size; at += READ_BYTES) {
         gsize length = MIN(file->size - at, READ_BYTES);
 

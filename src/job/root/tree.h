@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "common/quantity.h"
-#include "job/sparse.h"
+#include "job/filesystem.h"
 
 /* All three count what later layers replace, too. */
 #define CROFT_TREE_NAMES_MAX 1000000
@@ -23,10 +23,13 @@ typedef struct {
     gint64 end;
 } CroftSpool;
 
+/* Gives back the room of all that was put there after its end was @start. */
+void croft_spool_discard(CroftSpool *spool, gint64 start);
+
 typedef struct CroftTree CroftTree;
 
 /* What ext4 calls an inode. It lives as long as its tree. */
-typedef struct {
+typedef struct CroftInode {
     guint32 mode, uid, gid;
     gint64 modified_at; /* seconds */
     dev_t device;
@@ -38,7 +41,12 @@ typedef struct {
     gint64 offset, size; /* of a file, in the spool */
     gint64 pages;        /* at least as many as are not zeros */
 
-    guint32 number, links; /* for whoever writes the tree out */
+    guint32 number;
+    guint32 stored_links; /* 0 unless it was loaded from a disk, which then has its contents */
+    gboolean changed;     /* of a folder: since it was loaded */
+
+    guint32 links; /* these two are for whoever writes the tree out */
+    struct CroftInode *parent;
 } CroftInode;
 
 typedef struct {
@@ -52,6 +60,17 @@ void croft_tree_free(CroftTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftTree, croft_tree_free)
 
 CroftSpool *croft_tree_spool(CroftTree *tree);
+
+/* Every inode that it ever had, the root first. */
+GPtrArray *croft_tree_inodes(CroftTree *tree);
+
+/* Where the contents of loaded files are. */
+void croft_tree_take_filesystem(CroftTree *tree, CroftFilesystem *filesystem);
+
+/* It has no name until it is attached. That replaces what had the name. */
+CroftInode *croft_tree_add_inode(CroftTree *tree, guint32 mode);
+CROFT_MUST_USE gboolean croft_tree_attach(CroftTree *tree, CroftInode *folder, const char *name,
+                                          CroftInode *entry, GError **error);
 
 /* Follows every link. NULL if there is nothing of @type, which is S_IFREG or the like, or 0. */
 CroftInode *croft_tree_find(CroftTree *tree, const char *path, guint32 type);

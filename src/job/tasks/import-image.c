@@ -21,7 +21,7 @@ static gboolean write_part(gint64 offset, const guint8 *bytes, gsize length, gpo
 }
 
 static gboolean read_part(CroftJob *job, CroftTar *tar, const Part *part, gint64 size,
-                          GError **error)
+                          gint64 *allowance, GError **error)
 {
     if (size > part->limit) {
         g_autofree char *limit = croft_bytes_format(part->limit);
@@ -35,6 +35,7 @@ static gboolean read_part(CroftJob *job, CroftTar *tar, const Part *part, gint64
     }
 
     CroftOutput output = croft_job_output(job, part->name, 0);
+    output.allowance = allowance;
     return croft_tar_read(tar, write_part, &output, error) &&
            croft_output_finish(&output, size, error);
 }
@@ -75,11 +76,13 @@ gboolean croft_job_import_image(CroftJob *job, GError **error)
         {NULL},
     };
     const char *first = tar != NULL ? peek(tar, error) : NULL;
+    gint64 allowance = G_MAXINT64;
 
     if (first == NULL)
         return FALSE;
+    g_variant_lookup(job->request, "maxBytes", "x", &allowance);
     if (find_part(parts, first)->name == NULL)
-        return croft_root_import(job, tar, error);
+        return croft_root_import(job, tar, &allowance, error);
     for (;;) {
         const char *name;
         gint64 size;
@@ -98,7 +101,7 @@ gboolean croft_job_import_image(CroftJob *job, GError **error)
                                     quoted);
         }
         part->seen = TRUE;
-        if (!read_part(job, tar, part, size, error))
+        if (!read_part(job, tar, part, size, &allowance, error))
             return FALSE;
     }
     for (const Part *part = parts; part->name != NULL; part++) {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* file.stat, file.read and archive.read on a disk, answered in the agent's records. */
+/* file.stat, file.read, archive.read and root.read on a disk, answered in the agent's records. */
 #include <glib/gi18n.h>
+#include <sys/sysmacros.h>
 
 #include "channel/stream.h"
 #include "job/folder.h"
@@ -24,6 +25,8 @@ typedef struct {
     GString *name;       /* of the current entry */
     GHashTable *folders; /* those seen, since a crafted disk can have a folder inside itself */
     GHashTable *linked;  /* the first name of each file that has several */
+    gboolean is_root;    /* it is to be unpacked as a root, so devices and attributes count */
+    ext2_ino_t left_out; /* a folder whose contents are, or 0 */
 } Reader;
 
 static gboolean flush(Reader *reader, GError **error)
@@ -101,16 +104,6 @@ static gboolean write_zeros(CroftTar *tar, gint64 length, GError **error)
 static gboolean add_file(Reader *reader, const CroftNode *file, CroftTarEntry *entry,
                          GError **error)
 {
-    const char *other = g_hash_table_lookup(reader->linked, GUINT_TO_POINTER(file->number));
-
-    if (other != NULL) {
-        archive_entry_copy_hardlink(entry, other);
-        return croft_tar_add(reader->tar, entry, error);
-    }
-    if (file->inode.i_links_count > 1 && g_hash_table_size(reader->linked) < LINKED_FILES_MAX)
-        g_hash_table_insert(reader->linked, GUINT_TO_POINTER(file->number),
-                            g_strdup(reader->name->str));
-
     g_autoptr(GArray) map = croft_filesystem_map(reader->filesystem, file, error);
     CroftByteRange last = {croft_node_size(file), croft_node_size(file)};
     if (map == NULL)
@@ -142,6 +135,46 @@ static gboolean add_link(Reader *reader, const CroftNode *link, CroftTarEntry *e
     return target != NULL && croft_tar_add(reader->tar, entry, error);
 }
 
+static gboolean copy_attributes(Reader *reader, const CroftNode *node, CroftTarEntry *entry,
+                                GError **error)
+{
+    g_autoptr(GVariant) attributes = NULL;
+
+    if (!croft_filesystem_read_attributes(reader->filesystem, node, &attributes, error))
+        return FALSE;
+    for (gsize i = 0, size; attributes != NULL && i < g_variant_n_children(attributes); i++) {
+        g_autoptr(GVariant) value = NULL;
+        const char *name;
+
+        g_variant_get_child(attributes, i, "(&s@ay)", &name, &value);
+
+        const void *bytes = g_variant_get_fixed_array(value, &size, 1);
+        archive_entry_xattr_add_entry(entry, name, size > 0 ? bytes : "", size);
+    }
+    return TRUE;
+}
+
+/* Linux keeps small numbers in the first word, and others in the second. */
+static dev_t device_of(const CroftNode *node)
+{
+    guint32 small = node->inode.i_block[0], large = node->inode.i_block[1];
+
+    return small != 0 ? makedev(small >> 8 & 0xff, small & 0xff)
+                      : makedev(large >> 8 & 0xfff, (large & 0xff) | (large >> 12 & 0xfff00));
+}
+
+/* The name under which the archive has it already, or NULL. */
+static const char *find_other_name(Reader *reader, const CroftNode *node)
+{
+    const char *other = g_hash_table_lookup(reader->linked, GUINT_TO_POINTER(node->number));
+
+    if (other == NULL && node->inode.i_links_count > 1 &&
+        g_hash_table_size(reader->linked) < LINKED_FILES_MAX)
+        g_hash_table_insert(reader->linked, GUINT_TO_POINTER(node->number),
+                            g_strdup(reader->name->str));
+    return other;
+}
+
 static gboolean add_children(Reader *reader, const CroftNode *folder, GError **error);
 
 static gboolean add_node(Reader *reader, ext2_ino_t number, GError **error)
@@ -161,17 +194,33 @@ static gboolean add_node(Reader *reader, ext2_ino_t number, GError **error)
     archive_entry_set_gid(entry, inode_gid(node.inode));
     archive_entry_set_mtime(entry, croft_node_modified_at(&node) / G_USEC_PER_SEC, 0);
     archive_entry_set_size(entry, 0);
-    switch (node.inode.i_mode & LINUX_S_IFMT) {
+    if (reader->is_root && !copy_attributes(reader, &node, entry, error))
+        return FALSE;
+
+    guint type = node.inode.i_mode & LINUX_S_IFMT;
+    gboolean may_be_linked =
+        reader->is_root ? type != LINUX_S_IFDIR && type != LINUX_S_IFSOCK : type == LINUX_S_IFREG;
+    const char *other = may_be_linked ? find_other_name(reader, &node) : NULL;
+    if (other != NULL) {
+        archive_entry_copy_hardlink(entry, other);
+        return croft_tar_add(reader->tar, entry, error);
+    }
+    switch (type) {
     case LINUX_S_IFREG:
         return add_file(reader, &node, entry, error);
     case LINUX_S_IFLNK:
         return add_link(reader, &node, entry, error);
     case LINUX_S_IFDIR:
-        return croft_tar_add(reader->tar, entry, error) && add_children(reader, &node, error);
+        return croft_tar_add(reader->tar, entry, error) &&
+               (number == reader->left_out || add_children(reader, &node, error));
     case LINUX_S_IFIFO:
         return croft_tar_add(reader->tar, entry, error);
+    case LINUX_S_IFCHR:
+    case LINUX_S_IFBLK:
+        archive_entry_set_rdev(entry, device_of(&node));
+        return !reader->is_root || croft_tar_add(reader->tar, entry, error);
     default:
-        /* Devices and sockets mean nothing outside their guest. */
+        /* A socket means nothing outside its guest. */
         return TRUE;
     }
 }
@@ -204,11 +253,26 @@ static gboolean read_archive(Reader *reader, const CroftNode *node, const char *
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("It is not a regular file"));
 
     g_autoptr(CroftTar) tar = reader->tar = croft_tar_create(send_data, reader);
-    g_autoptr(GString) name = reader->name = g_string_new(is_file ? strrchr(path, '/') + 1 : "");
+    g_autoptr(GString) name = reader->name = g_string_new(is_file           ? strrchr(path, '/') + 1
+                                                          : reader->is_root ? "."
+                                                                            : "");
     g_autoptr(GHashTable) folders = reader->folders = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) linked = reader->linked = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    return (is_file ? add_node(reader, node->number, error) : add_children(reader, node, error)) &&
+    return (name->len > 0 ? add_node(reader, node->number, error)
+                          : add_children(reader, node, error)) &&
            croft_tar_finish(tar, error);
+}
+
+static gboolean read_root(Reader *reader, GError **error)
+{
+    CroftNode node;
+
+    reader->is_root = TRUE;
+    if (croft_filesystem_resolve(reader->filesystem, CROFT_MODULES_FOLDER, &node, NULL) &&
+        node.number != EXT2_ROOT_INO)
+        reader->left_out = node.number;
+    return croft_filesystem_load(reader->filesystem, EXT2_ROOT_INO, &node, error) &&
+           read_archive(reader, &node, "/", error);
 }
 
 static gboolean perform(CroftJob *job, Reader *reader, const char *path, GByteArray *result,
@@ -222,6 +286,9 @@ static gboolean perform(CroftJob *job, Reader *reader, const char *path, GByteAr
 
     if (filesystem == NULL)
         return FALSE;
+    g_variant_lookup(job->request, "operation", "&s", &operation);
+    if (g_str_equal(operation, "root.read"))
+        return read_root(reader, error);
     if (path[0] == '\0' || strlen(path) > CROFT_PATH_BYTES_MAX)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("A path has 1 to %d bytes"),
                           CROFT_PATH_BYTES_MAX);
@@ -231,7 +298,6 @@ static gboolean perform(CroftJob *job, Reader *reader, const char *path, GByteAr
     if (absolute == NULL || !croft_filesystem_resolve(filesystem, absolute, &node, error))
         return FALSE;
 
-    g_variant_lookup(job->request, "operation", "&s", &operation);
     if (g_str_equal(operation, "file.read"))
         return read_file(reader, &node, error);
     if (g_str_equal(operation, "archive.read"))

@@ -7,4 +7,5 @@
 CROFT_MUST_USE gboolean croft_job_export(CroftJob *job, GError **error);
 CROFT_MUST_USE gboolean croft_job_import(CroftJob *job, GError **error);
 CROFT_MUST_USE gboolean croft_job_import_image(CroftJob *job, GError **error);
+CROFT_MUST_USE gboolean croft_job_make_kernel_disk(CroftJob *job, GError **error);
 CROFT_MUST_USE gboolean croft_job_read_disk(CroftJob *job, GError **error);
