@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/layers.h"
 
+#include "common/vardict.h"
 #include "machine/node/drive.h"
 #include "machine/records/sandbox-status.h"
 
-/* A chain is longer than the store would have it only while merges lag behind. */
-#define CHAIN_MAX 12
+/* Above its image, a chain is longer than the store would have it only while merges lag behind. */
+#define DISKS_MAX 11
 
 static gboolean finish(CroftSandbox *sandbox, CroftStoreItem **disk, GTimeSpan *paused_for,
                        GError **error)
@@ -41,9 +42,11 @@ CroftStoreItem *croft_layers_get_disk(CroftSandbox *sandbox, GError **error)
 
 static gboolean is_worth_a_layer(CroftStoreItem *disk, CroftMachine *machine)
 {
-    return croft_item_measure(disk) > CROFT_QUICK_COPY_BYTES &&
-           g_strv_length((char **)disk->chain) < CHAIN_MAX && !croft_store_has_reflinks() &&
-           (machine == NULL || croft_drive_may_switch(machine));
+    gint64 disks =
+        g_strv_length((char **)disk->chain) - croft_vardict_number(disk->description, "imageFiles");
+
+    return croft_item_measure(disk) > CROFT_QUICK_COPY_BYTES && disks < DISKS_MAX &&
+           !croft_store_has_reflinks() && (machine == NULL || croft_drive_may_switch(machine));
 }
 
 /* Nothing has changed if this fails. */
