@@ -22,7 +22,13 @@ paths:
                 disk: {$ref: '#/components/x-fields/disk'}
                 image:
                   type: string
-                  description: Give at most one of image, fromSnapshot and fromLabels
+                  description: >-
+                    An image's name. One that has a tag, a digest or a slash is pulled if you lack
+                    it. Give at most one of image, fromSnapshot and fromLabels
+                pull: {type: boolean, description: With false a missing image is not pulled}
+                entrypoint:
+                  type: boolean
+                  description: Start the image's ENTRYPOINT and CMD, as a detached command
                 fromSnapshot: {type: string, description: A snapshot's name or id}
                 fromLabels:
                   $ref: '#/components/schemas/Strings'
@@ -384,34 +390,6 @@ paths:
         traits: [restricted, acts-as-guest, names-snapshot, mcp]
         results: {sandbox: {type: 'a{sv}', schema: Sandbox}}
 
-  /images:
-    get:
-      operationId: listImages
-      summary: List images, by name
-      parameters:
-        - {$ref: '#/components/parameters/limit'}
-        - {$ref: '#/components/parameters/cursor'}
-      responses:
-        '200':
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [images]
-                properties:
-                  images: {type: array, items: {$ref: '#/components/schemas/Image'}}
-                  next: {$ref: '#/components/schemas/Cursor'}
-                additionalProperties: false
-      x-handler: short_list
-      x-list: images
-      x-dbus:
-        method: Manager.ListImages
-        action: view
-        scopes: [read]
-        traits: [restricted, mcp]
-        options: {limit: null, cursor: null}
-        results: {images: {type: 'aa{sv}', schema: Image}}
-
 x-dbus-methods:
   - method: Manager.Create
     summary: Make a sandbox
@@ -554,17 +532,6 @@ components:
           items: {type: string}
           description: Those granted to it. Not in lists
         pausedMs: {type: number, description: 'For a fork: how long its parent was halted'}
-      additionalProperties: false
-
-    Image:
-      type: object
-      required: [name, id, createdAt, size, diskUsed]
-      properties:
-        name: {type: string}
-        id: {type: string}
-        createdAt: {$ref: '#/components/schemas/Time'}
-        size: {type: integer}
-        diskUsed: {type: integer}
       additionalProperties: false
 
     HistoryEntry:

@@ -35,6 +35,7 @@ LAYERS = {
     "machine": [
         ["bus"],
         ["admin"],
+        ["image"],
         ["sandbox"],
         ["account", "node"],
         ["records"],

@@ -7,6 +7,7 @@ libcroft_common_a_SOURCES = \
 	src/common/error.c src/common/error-foreign.c src/common/error.h \
 	src/common/fair-share.c src/common/fair-share.h \
 	src/common/file.c src/common/file.h \
+	src/common/image-name.c src/common/image-name.h \
 	src/common/json-parse.c src/common/json-write.c src/common/json.h \
 	src/common/names.c src/common/names.h \
 	src/common/network.c src/common/network.h \
@@ -39,11 +40,12 @@ man_MANS += man/croft.conf.5
 
 check_PROGRAMS += tests/unit/test-database tests/unit/test-error tests/unit/test-file \
 	tests/unit/test-names tests/unit/test-options tests/unit/test-quantity tests/unit/test-settings \
-	tests/unit/test-text
+	tests/unit/test-image-name tests/unit/test-text
 tests_unit_test_database_LDADD = $(STORE_TEST_LIBS)
 tests_unit_test_file_LDADD = $(STORE_TEST_LIBS)
 tests_unit_test_settings_LDADD = $(STORE_TEST_LIBS)
 tests_unit_test_error_LDADD = $(TEST_LIBS)
+tests_unit_test_image_name_LDADD = $(TEST_LIBS)
 tests_unit_test_names_LDADD = $(TEST_LIBS)
 tests_unit_test_options_LDADD = $(TEST_LIBS)
 tests_unit_test_quantity_LDADD = $(TEST_LIBS)

@@ -20,6 +20,9 @@ typedef struct {
     GTimeSpan default_ttl;       /* 0 is never */
     gint64 pool_size;            /* these two are -1 for auto */
     gint64 pool_max;
+    gint64 template_space;
+    gint64 build_cache;
+    gint64 builds_at_once; /* -1 for auto */
     double memory_overcommit;
     double disk_overcommit;
     gint64 memory_reserve;

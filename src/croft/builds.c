@@ -177,7 +177,7 @@ GVariant *croft_build_print_log(const CroftCli *cli, const char *id, GError **er
     return read_log(&(Follower){cli, id, CROFT_BUILD_LOG_TO_STDOUT}, FALSE, error);
 }
 
-gboolean croft_build_check(GVariant *build, GError **error)
+gboolean croft_build_check_outcome(GVariant *build, GError **error)
 {
     const char *state = croft_output_text(build, "state"), *step = croft_output_text(build, "step");
     const char *message = croft_output_text(build, "message");
@@ -203,7 +203,7 @@ static void cancel(GVariant *build, CroftProgress *progress)
         croft_http_call(&(CroftTarget){"POST", "builds", id, "cancel"}, NULL, &error);
     if (ended == NULL)
         g_prefix_error(&error, _("Cannot cancel the build %s: "), id);
-    if (ended == NULL || !croft_build_check(ended, &error))
+    if (ended == NULL || !croft_build_check_outcome(ended, &error))
         print_note(progress, error->message);
 }
 
@@ -222,7 +222,7 @@ GVariant *croft_build_wait(const CroftCli *cli, GVariant *build, CroftBuildLog l
         g_clear_pointer(&progress, croft_progress_stop);
         raise(SIGINT);
     }
-    if (ended == NULL || !croft_build_check(ended, error))
+    if (ended == NULL || !croft_build_check_outcome(ended, error))
         return NULL;
     return get_patiently((CroftTarget){"GET", "images", croft_output_text(ended, "name")}, progress,
                          error);

@@ -27,7 +27,7 @@ GVariant *croft_build_follow(const CroftCli *cli, GVariant *build, CroftBuildLog
 GVariant *croft_build_print_log(const CroftCli *cli, const char *id, GError **error);
 
 /* Fails with the step and the cause, unless @build is ready. */
-CROFT_MUST_USE gboolean croft_build_check(GVariant *build, GError **error);
+CROFT_MUST_USE gboolean croft_build_check_outcome(GVariant *build, GError **error);
 
 /*
  * Follows a build that we started, and returns its image. That is NULL also if @build is, so this

@@ -16,6 +16,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/account/quota.c src/machine/account/quota.h \
 	src/machine/account/reach.c src/machine/account/reach.h \
 	src/machine/account/redact.c src/machine/account/redact.h \
+	src/machine/account/registries.c src/machine/account/registries.h \
 	src/machine/account/rights.c src/machine/account/rights.h \
 	src/machine/account/secrets.c src/machine/account/secrets.h \
 	src/machine/account/snapshot-admission.c src/machine/account/snapshot-admission.h \
@@ -43,6 +44,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/bus/dispatch.c \
 	src/machine/bus/env.c \
 	src/machine/bus/filter.c src/machine/bus/filter.h \
+	src/machine/bus/images.c \
 	src/machine/bus/keys.c \
 	src/machine/bus/manager.c \
 	src/machine/bus/measure.c src/machine/bus/measure.h \
@@ -53,6 +55,17 @@ libcroft_machine_a_SOURCES = \
 	src/machine/bus/sandbox.c \
 	src/machine/bus/snapshots.c \
 	src/machine/bus/streams.c \
+	src/machine/image/build.c src/machine/image/build.h \
+	src/machine/image/builder.c src/machine/image/builder.h \
+	src/machine/image/cache.c src/machine/image/cache.h \
+	src/machine/image/dockerfile.c src/machine/image/dockerfile.h \
+	src/machine/image/exec.c src/machine/image/exec.h \
+	src/machine/image/follow.c src/machine/image/follow.h \
+	src/machine/image/import.c src/machine/image/import.h \
+	src/machine/image/lines.c src/machine/image/lines.h \
+	src/machine/image/pull.c src/machine/image/pull.h \
+	src/machine/image/script.c src/machine/image/script.h \
+	src/machine/image/spool.c src/machine/image/spool.h \
 	src/machine/node/address.c src/machine/node/address.h \
 	src/machine/node/apparmor.c src/machine/node/apparmor.h \
 	src/machine/node/capacity.c src/machine/node/capacity.h \
@@ -83,10 +96,13 @@ libcroft_machine_a_SOURCES = \
 	src/machine/node/start.c src/machine/node/start.h \
 	src/machine/node/store.c src/machine/node/store.h \
 	src/machine/node/systemd.c src/machine/node/systemd.h \
+	src/machine/records/build-caches.c src/machine/records/build-caches.h \
+	src/machine/records/builds.c src/machine/records/builds.h \
 	src/machine/records/events.c src/machine/records/events.h \
 	src/machine/records/history.c src/machine/records/history.h \
 	src/machine/records/idempotency.c src/machine/records/idempotency.h \
 	src/machine/records/identity.h \
+	src/machine/records/images.c src/machine/records/images.h \
 	src/machine/records/instance.c src/machine/records/instance.h \
 	src/machine/records/keys.c src/machine/records/keys.h \
 	src/machine/records/lineage.c src/machine/records/lineage.h \
@@ -96,6 +112,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/records/ports.c src/machine/records/ports.h \
 	src/machine/records/quotas.c src/machine/records/quotas.h \
 	src/machine/records/records.c src/machine/records/records.h \
+	src/machine/records/registries.c src/machine/records/registries.h \
 	src/machine/records/resources.c src/machine/records/resources.h \
 	src/machine/records/row.c src/machine/records/row.h \
 	src/machine/records/sandbox-spec.c src/machine/records/sandbox-spec.h \
@@ -119,6 +136,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/sandbox/fork.c src/machine/sandbox/fork.h \
 	src/machine/sandbox/grants.c src/machine/sandbox/grants.h \
 	src/machine/sandbox/idle.c src/machine/sandbox/idle.h \
+	src/machine/sandbox/images.c src/machine/sandbox/images.h \
 	src/machine/sandbox/launch.c src/machine/sandbox/launch.h \
 	src/machine/sandbox/layers.c src/machine/sandbox/layers.h \
 	src/machine/sandbox/policy.c src/machine/sandbox/policy.h \
@@ -140,7 +158,13 @@ libcroft_machine_a_SOURCES = \
 	src/machine/sandbox/update.c src/machine/sandbox/update.h \
 	src/machine/sandbox/variables.c src/machine/sandbox/variables.h \
 	src/machine/sandbox/wake.c src/machine/sandbox/wake.h
-nodist_libcroft_machine_a_SOURCES = api/methods.c api/methods.h api/rights.c
+nodist_libcroft_machine_a_SOURCES = api/methods.c api/methods.h api/rights.c \
+	src/machine/image/builder-script.c
+src/machine/image/builder-script.c: src/machine/image/builder.sh
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && { echo 'const char croft_builder_script[] ='; \
+		$(SED) 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $<; echo ';'; } >$@
+CLEANFILES += src/machine/image/builder-script.c
+EXTRA_DIST += src/machine/image/builder.sh
 MACHINE_LIBS = libcroft-machine.a libcroft-edge.a libcroft-channel.a $(SERVICE_LIBS) \
 	$(LIBVIRT_LIBS) $(XML_LIBS) $(NETTLE_LIBS)
 

@@ -13,6 +13,7 @@
 #include "machine/base/signals.h"
 #include "machine/bus/filter.h"
 #include "machine/bus/methods.h"
+#include "machine/image/build.h"
 #include "machine/node/nic.h"
 #include "machine/node/pool/pool.h"
 #include "machine/node/pressure.h"
@@ -130,8 +131,10 @@ static gboolean run(CroftHost *host, GError **error)
     host->unit_sync = croft_unit_sync_new(host);
     host->pressure = croft_pressure_new(host);
     host->monitor = croft_monitor_new(host);
+    host->builds = croft_builds_new();
 
     gboolean served = serve(host, error);
+    croft_builds_free(host->builds);
     croft_monitor_free(host->monitor);
     croft_machines_await_discarded(host, NULL);
     g_thread_pool_free(host->jobs, FALSE, TRUE);

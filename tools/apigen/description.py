@@ -192,7 +192,9 @@ class Description:
             target = self.look_up(value["$ref"])
             if value["$ref"].startswith(SHARED_FIELD):
                 value = target | {key: each for key, each in value.items() if key != "$ref"}
-        return {key: self.expand(each, key if isinstance(each, dict) else name)
+        if "in" in value:
+            name = value["name"]
+        return {key: self.expand(each, key if isinstance(each, dict) and key != "schema" else name)
                 for key, each in value.items()}
 
     def read_field(self, name: str, written: Node, required: bool, location: str) -> Field:

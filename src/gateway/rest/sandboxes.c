@@ -171,6 +171,12 @@ gboolean croft_route_accept(CroftHttpRequest *request, GError **error)
     return call_with(request, "code", _("the snapshot's owner gets it by sharing"), error);
 }
 
+gboolean croft_route_pull(CroftHttpRequest *request, GError **error)
+{
+    return call_with(request, "reference", _("an image as Docker writes it, such as python:3.12"),
+                     error);
+}
+
 gboolean croft_route_add_secret(CroftHttpRequest *request, GError **error)
 {
     return call_with(request, "name", _("a DNS label, such as openai"), error);

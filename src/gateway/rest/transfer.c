@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Export and import of snapshots. The D-Bus call lasts until the whole archive has gone through a
- * socket, so it runs on a second thread while the request's own moves the bytes.
+ * Archives: of snapshots, of images, and the contexts of builds. The D-Bus call lasts until the
+ * whole archive has gone through a socket, so it runs on a second thread while the request's own
+ * moves the bytes.
  */
 #include <glib/gi18n.h>
 #include <poll.h>
@@ -148,7 +149,7 @@ static gboolean finish_import(CroftHttpRequest *request, GError **error)
     shutdown(transfer->socket, SHUT_WR);
     if (!join(transfer, error))
         return FALSE;
-    croft_http_request_reply(request, SOUP_STATUS_CREATED, transfer->result);
+    croft_http_request_reply(request, request->route->status, transfer->result);
     return TRUE;
 }
 
@@ -156,5 +157,5 @@ gboolean croft_route_import(CroftHttpRequest *request, GError **error)
 {
     request->consume = consume_archive;
     request->finish = finish_import;
-    return begin(request, "ImportSnapshot", NULL, error) != NULL;
+    return begin(request, request->route->bus_method, NULL, error) != NULL;
 }

@@ -114,10 +114,11 @@ static gboolean check_bytes(const CroftQuotaStatus *status, CroftQuota quota, GE
                           _("Your running sandboxes would have %s of memory, and your limit is %s: "
                             "ask for less, or stop or delete some"),
                           used, limit);
-    return croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
-                      _("Your disks and snapshots would take %s of storage, and your limit is %s: "
-                        "ask for less, or delete some"),
-                      used, limit);
+    return croft_fail(
+        error, CROFT_ERROR_LIMIT_REACHED,
+        _("Your disks, snapshots and images would take %s of storage, and your limit is %s: "
+          "ask for less, or delete some"),
+        used, limit);
 }
 
 static gboolean fail_rate(CroftHost *host, gint64 owner, gint64 now, gint64 limit, guint starts,
@@ -163,6 +164,16 @@ gboolean croft_quota_admit(CroftHost *host, gint64 owner, CroftGrowth growth, GE
         return fail_rate(host, owner, now, (gint64)status.limit[CROFT_QUOTA_STARTS_PER_MINUTE],
                          growth.starts, error);
     return croft_records_add_starts(host, owner, now, growth.starts, error);
+}
+
+gint64 croft_quota_get_storage_limit(CroftHost *host, gint64 owner, GError **error)
+{
+    CroftQuotaStatus status = {0};
+
+    if (!croft_quota_read(host, owner, &status, error))
+        return -1;
+    return status.limit[CROFT_QUOTA_STORAGE] >= 0 ? (gint64)status.limit[CROFT_QUOTA_STORAGE]
+                                                  : G_MAXINT64;
 }
 
 gboolean croft_quota_check_budget(CroftHost *host, gint64 owner, GError **error)

@@ -36,3 +36,6 @@ CROFT_MUST_USE gboolean croft_quota_check_budget(CroftHost *host, gint64 owner, 
 
 /* Whether @error is one of the refusals of those two. */
 gboolean croft_error_is_quota(const GError *error);
+
+/* G_MAXINT64 if there is none, and -1 on failure. */
+gint64 croft_quota_get_storage_limit(CroftHost *host, gint64 owner, GError **error);

@@ -3,6 +3,7 @@
 #include "machine/account/events.h"
 #include "machine/account/keys.h"
 #include "machine/admin/admin.h"
+#include "machine/image/build.h"
 #include "machine/node/files.h"
 #include "machine/node/machine.h"
 #include "machine/records/sandbox-spec.h"
@@ -16,7 +17,8 @@ static void repair_records(CroftHost *host)
     g_autoptr(GError) error = NULL;
 
     if (!croft_events_recover(host, &error) || !croft_batch_recover(host, &error) ||
-        !croft_keys_note_members(host, &error) || !croft_records_release_sizes(host, &error))
+        !croft_builds_recover(host, &error) || !croft_keys_note_members(host, &error) ||
+        !croft_records_release_sizes(host, &error))
         g_message("The records were not repaired: %s", error->message);
 }
 

@@ -68,6 +68,15 @@ char *croft_egress_from_option(GVariant *value, GError **error)
     return from_entries(entries, error);
 }
 
+char *croft_egress_from_commas(const char *text, GError **error)
+{
+    g_auto(GStrv) entries = g_strsplit(text, ",", CROFT_EGRESS_ENTRIES_MAX + 1);
+
+    if (g_str_equal(text, CROFT_EGRESS_OPEN) || g_str_equal(text, CROFT_EGRESS_NONE))
+        return g_strdup(text);
+    return from_entries((const char *const *)entries, error);
+}
+
 static GStrv split_entries(const char *egress)
 {
     return g_strsplit(g_str_has_prefix(egress, ALLOW " ") ? egress + strlen(ALLOW " ") : "", " ",

@@ -12,6 +12,8 @@
 
 /* From an option: "open" or "none" as s, or the allowlist as as. */
 char *croft_egress_from_option(GVariant *value, GError **error);
+/* From a query: "open", "none", or entries with commas between them. */
+char *croft_egress_from_commas(const char *text, GError **error);
 /* From text that may not be ours. */
 char *croft_egress_parse(const char *text, GError **error);
 

@@ -26,6 +26,7 @@ struct CroftHost {
     struct CroftUnitSync *unit_sync;
     struct CroftPressure *pressure;
     struct CroftMonitor *monitor;
+    struct CroftBuilds *builds;
     GThreadPool *jobs;
 
     /* The only calls that go up the layers. main.c sets them. */

@@ -62,18 +62,6 @@ static const CroftMethod *find_method(const char *name)
     return method->name != NULL ? method : NULL;
 }
 
-/* A guest's error is never retryable: an untrusted guest must not make clients retry. */
-static void translate(GError *error)
-{
-    if (error->domain == CROFT_OPERATION_ERROR)
-        error->code = CROFT_ERROR_INTERRUPTED;
-    else if (error->domain != CROFT_GUEST_ERROR)
-        return;
-    else if (croft_error_lookup(error->code)->retryable)
-        error->code = CROFT_ERROR_INTERNAL;
-    error->domain = CROFT_ERROR;
-}
-
 static GVariant *answer(CroftCall *call, gpointer data, GError **error)
 {
     const char *name = g_dbus_method_invocation_get_method_name(call->invocation);
@@ -91,7 +79,7 @@ static GVariant *answer(CroftCall *call, gpointer data, GError **error)
         reply = method->handle(&request, &failure);
     g_clear_pointer(&request.options, g_variant_unref);
     if (failure != NULL)
-        translate(failure);
+        croft_error_translate(failure);
     if (failure != NULL && croft_actor_get()->request_id[0] != '\0')
         croft_journal_log(request.sandbox, "%s was refused or failed: %s", name,
                           croft_error_info(failure)->code);

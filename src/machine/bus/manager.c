@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The Manager's methods for sandboxes, images and the host. */
+/* The Manager's methods for sandboxes and the host. */
 #include <glib/gi18n.h>
 
 #include "api/methods.h"
@@ -10,7 +10,7 @@
 #include "machine/admin/admin.h"
 #include "machine/base/egress.h"
 #include "machine/bus/replay.h"
-#include "machine/node/store.h"
+#include "machine/image/pull.h"
 #include "machine/records/listing.h"
 #include "machine/sandbox/create.h"
 #include "machine/sandbox/describe.h"
@@ -52,6 +52,9 @@ static GVariant *make_sandbox(CroftBusRequest *request, gpointer data,
     CroftCreateRequest *create = data;
 
     create->idempotency = idempotency;
+    if (create->image != NULL && create->may_pull &&
+        !croft_pull_if_missing(request->host, &request->owner, create->image, error))
+        return NULL;
 
     g_autofree char *id = croft_sandbox_create(request->host, &request->owner, create, error);
     g_autoptr(CroftSandbox) sandbox =
@@ -73,6 +76,8 @@ static GVariant *create_sandbox(CroftBusRequest *request, const CroftCreateSandb
         .image = options->image,
         .snapshot = options->from_snapshot,
         .snapshot_labels = options->from_labels,
+        .may_pull = !options->has_pull || options->pull,
+        .entrypoint = options->entrypoint,
         .isolated = options->isolated,
         .no_env = options->no_env,
         .secrets = options->secrets,
@@ -166,25 +171,6 @@ GVariant *croft_handle_get_history(CroftBusRequest *request, const CroftGetHisto
     return croft_reply_one(croft_history_get(request->host, &request->owner,
                                              croft_bus_request_get_name(request), options->limit,
                                              before, may_see_commands(request), error));
-}
-
-GVariant *croft_handle_list_images(CroftBusRequest *request, GError **error)
-{
-    g_autoptr(GVariant) images = croft_store_list_images(request->host->store, error);
-    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-
-    if (images == NULL)
-        return NULL;
-    for (gsize i = 0; i < g_variant_n_children(images); i++) {
-        g_autoptr(GVariant) image = g_variant_get_child_value(images, i);
-
-        g_variant_builder_add_parsed(
-            &list, "{'name': <%s>, 'id': <%s>, 'createdAt': <%s>, 'size': <%x>, 'diskUsed': <%x>}",
-            croft_vardict_text(image, "name"), croft_vardict_text(image, "id"),
-            croft_vardict_text(image, "createdAt"), croft_vardict_number(image, "size"),
-            croft_vardict_number(image, "diskUsed"));
-    }
-    return croft_reply_one(g_variant_builder_end(&list));
 }
 
 GVariant *croft_handle_status(CroftBusRequest *request, GError **error)

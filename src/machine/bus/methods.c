@@ -45,6 +45,14 @@ const char *croft_bus_request_get_name(const CroftBusRequest *request)
     return name;
 }
 
+int croft_bus_request_get_fd(const CroftBusRequest *request, gsize position, GError **error)
+{
+    gint32 handle;
+
+    g_variant_get_child(request->call->parameters, position, "h", &handle);
+    return croft_call_get_fd(request->call, handle, error);
+}
+
 GVariant *croft_reply_one(GVariant *value)
 {
     return value != NULL ? g_variant_new_tuple(&value, 1) : NULL;

@@ -50,6 +50,10 @@ CROFT_MUST_USE gboolean croft_bus_request_parse(const CroftBusRequest *request,
 /* The first argument, of type s. */
 const char *croft_bus_request_get_name(const CroftBusRequest *request);
 
+/* The argument of type h at @position, or -1. */
+CROFT_MUST_USE int croft_bus_request_get_fd(const CroftBusRequest *request, gsize position,
+                                            GError **error);
+
 /* The reply of one value, or NULL for NULL. */
 GVariant *croft_reply_one(GVariant *value);
 /* The empty reply, or NULL unless @done. */

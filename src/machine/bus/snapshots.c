@@ -21,14 +21,6 @@ static GVariant *reply_snapshot(const CroftSnapshot *snapshot, GError **error)
     return snapshot != NULL ? croft_reply_one(croft_snapshot_describe(snapshot, error)) : NULL;
 }
 
-static int get_archive(CroftBusRequest *request, gsize position, GError **error)
-{
-    gint32 handle;
-
-    g_variant_get_child(request->call->parameters, position, "h", &handle);
-    return croft_call_get_fd(request->call, handle, error);
-}
-
 GVariant *croft_handle_list_snapshots(CroftBusRequest *request,
                                       const CroftListSnapshotsOptions *options, GError **error)
 {
@@ -61,7 +53,7 @@ GVariant *croft_handle_delete_snapshot(CroftBusRequest *request, GError **error)
 GVariant *croft_handle_export_snapshot(CroftBusRequest *request, GError **error)
 {
     g_autoptr(CroftSnapshot) snapshot = find(request, error);
-    croft_autofd int archive = snapshot != NULL ? get_archive(request, 1, error) : -1;
+    croft_autofd int archive = snapshot != NULL ? croft_bus_request_get_fd(request, 1, error) : -1;
 
     return archive >= 0 && croft_snapshot_export(snapshot, archive, error)
                ? croft_call_reply_nothing()
@@ -71,7 +63,7 @@ GVariant *croft_handle_export_snapshot(CroftBusRequest *request, GError **error)
 GVariant *croft_handle_import_snapshot(CroftBusRequest *request,
                                        const CroftImportSnapshotOptions *options, GError **error)
 {
-    croft_autofd int archive = get_archive(request, 0, error);
+    croft_autofd int archive = croft_bus_request_get_fd(request, 0, error);
     gboolean dropped = FALSE;
 
     if (archive < 0)

@@ -32,6 +32,17 @@ GQuark croft_guest_error_quark(void)
     return g_quark_from_static_string("croft-guest-error");
 }
 
+void croft_error_translate(GError *error)
+{
+    if (error->domain == CROFT_OPERATION_ERROR)
+        error->code = CROFT_ERROR_INTERRUPTED;
+    else if (error->domain != CROFT_GUEST_ERROR)
+        return;
+    else if (croft_error_lookup(error->code)->retryable)
+        error->code = CROFT_ERROR_INTERNAL;
+    error->domain = CROFT_ERROR;
+}
+
 static gint64 after(GTimeSpan span)
 {
     return g_get_monotonic_time() + span;

@@ -9,6 +9,9 @@
 #define CROFT_GUEST_ERROR (croft_guest_error_quark())
 GQuark croft_guest_error_quark(void);
 
+/* For the owner. A guest's error is never retryable: it must not make clients retry. */
+void croft_error_translate(GError *error);
+
 /* How long a guest gets for a step that the host has decided on. */
 #define CROFT_GUEST_SHORT_TIMEOUT (10 * G_TIME_SPAN_SECOND)
 

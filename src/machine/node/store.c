@@ -9,6 +9,7 @@
 
 #include "common/bus-names.h"
 #include "common/file.h"
+#include "common/image-name.h"
 #include "common/names.h"
 #include "common/paths.h"
 #include "common/vardict.h"
@@ -49,15 +50,11 @@ static void count_pin(CroftStoreClient *store, const char *id, int change)
     }
 }
 
-static CroftStoreItem *call_for_item(CroftStoreClient *store, const char *method,
-                                     GVariant *parameters, GError **error)
+/* Takes @description. */
+static CroftStoreItem *item_new(CroftStoreClient *store, GVariant *description)
 {
-    GVariant *description = croft_peer_get(store->peer, method, parameters, "a{sv}", error);
-
-    if (description == NULL)
-        return NULL;
-
     CroftStoreItem *item = g_atomic_rc_box_new0(CroftStoreItem);
+
     item->store = store;
     item->description = description;
     item->id = croft_vardict_text(item->description, "id");
@@ -71,6 +68,14 @@ static CroftStoreItem *call_for_item(CroftStoreClient *store, const char *method
     item->properties = g_variant_lookup_value(description, "properties", G_VARIANT_TYPE("a{ss}"));
     count_pin(store, item->id, 1);
     return item;
+}
+
+static CroftStoreItem *call_for_item(CroftStoreClient *store, const char *method,
+                                     GVariant *parameters, GError **error)
+{
+    GVariant *description = croft_peer_get(store->peer, method, parameters, "a{sv}", error);
+
+    return description != NULL ? item_new(store, description) : NULL;
 }
 
 static void item_clear(gpointer data)
@@ -267,6 +272,8 @@ GVariant *croft_store_list_images(CroftStoreClient *store, GError **error)
 
 GVariant *croft_store_find_image(CroftStoreClient *store, const char *name, GError **error)
 {
+    g_autofree char *key = croft_image_name_key(name);
+
     for (int attempt = 0; attempt < 2; attempt++) {
         g_autoptr(GVariant) images = croft_store_list_images(store, error);
 
@@ -274,7 +281,9 @@ GVariant *croft_store_find_image(CroftStoreClient *store, const char *name, GErr
             return NULL;
         for (gsize i = 0; i < g_variant_n_children(images); i++) {
             g_autoptr(GVariant) image = g_variant_get_child_value(images, i);
-            if (g_strcmp0(croft_vardict_text(image, "name"), name) == 0)
+            g_autofree char *its_key = croft_image_name_key(croft_vardict_text(image, "name"));
+
+            if (g_str_equal(its_key, key))
                 return g_steal_pointer(&image);
         }
         croft_store_forget_images(store);
@@ -311,32 +320,90 @@ static gboolean release_holds(CroftStoreClient *store, const char *prefix, GErro
     return croft_peer_do(store->peer, "SetHolds", g_variant_new("(sa(ss))", prefix, NULL), error);
 }
 
+/* For a call that takes long. The first sweep clears what earlier ones left, so it comes first. */
+static char *begin_import(CroftStoreClient *store, GError **error)
+{
+    g_autofree char *id = croft_id_new();
+
+    return croft_store_sweep(store, error) ? g_strconcat(store->import_prefix, id, NULL) : NULL;
+}
+
+/* What is pinned by now stays. @error may be set already. */
+static gboolean end_import(CroftStoreClient *store, const char *holder, gboolean done,
+                           GError **error)
+{
+    note_making(store);
+    done = done && croft_store_sweep(store, error);
+    return release_holds(store, holder, done ? error : NULL) && done;
+}
+
+/* Takes the item that @reply starts with, unless that is NULL. */
+static CroftStoreItem *end_import_of(CroftStoreClient *store, const char *holder, GVariant *reply,
+                                     GError **error)
+{
+    g_autoptr(CroftStoreItem) item =
+        reply != NULL ? item_new(store, g_variant_get_child_value(reply, 0)) : NULL;
+
+    return end_import(store, holder, item != NULL, error) ? g_steal_pointer(&item) : NULL;
+}
+
 GVariant *croft_store_import(CroftStoreClient *store, int archive, gboolean trusted,
                              CroftStoreItem **disk, CroftStoreItem **memory, GError **error)
 {
-    g_autofree char *id = croft_id_new();
-    g_autofree char *holder = g_strconcat(store->import_prefix, id, NULL);
+    g_autofree char *holder = begin_import(store, error);
 
-    /* The first sweep clears what earlier imports left, so it must not come during this one. */
-    if (!croft_store_sweep(store, error))
+    if (holder == NULL)
         return NULL;
 
     g_autoptr(GVariant) reply =
         croft_peer_call_once(store->peer, "Import", g_variant_new("(shb)", holder, 0, trusted),
                              "(a{sv})", archive, NULL, error);
-    if (reply == NULL)
+    g_autoptr(GVariant) result = reply != NULL ? g_variant_get_child_value(reply, 0) : NULL;
+    const char *memory_id = result != NULL ? croft_vardict_text(result, "memory") : NULL;
+    gboolean done =
+        result != NULL &&
+        (*disk = croft_store_get(store, croft_vardict_text(result, "disk"), error)) != NULL &&
+        (memory_id == NULL || (*memory = croft_store_get(store, memory_id, error)) != NULL);
+    return end_import(store, holder, done, error) ? g_steal_pointer(&result) : NULL;
+}
+
+CroftStoreItem *croft_store_find_layers(CroftStoreClient *store, const char *scope,
+                                        GVariant *diff_ids, gint64 *count, GError **error)
+{
+    g_autofree char *holder = begin_import(store, error);
+
+    if (holder == NULL)
         return NULL;
 
-    g_autoptr(GVariant) result = g_variant_get_child_value(reply, 0);
-    const char *memory_id = croft_vardict_text(result, "memory");
-    *disk = croft_store_get(store, croft_vardict_text(result, "disk"), error);
-    if (*disk == NULL ||
-        (memory_id != NULL && (*memory = croft_store_get(store, memory_id, error)) == NULL))
+    g_autoptr(GVariant) reply =
+        croft_peer_call(store->peer, "FindLayers",
+                        g_variant_new("(ss@as)", holder, scope, diff_ids), "(a{sv}x)", error);
+    if (reply != NULL)
+        g_variant_get_child(reply, 1, "x", count);
+    return end_import_of(store, holder, reply, error);
+}
+
+CroftStoreItem *croft_store_add_image(CroftStoreClient *store, const char *scope, int archive,
+                                      gint64 bytes_max, GError **error)
+{
+    g_autofree char *holder = begin_import(store, error);
+
+    if (holder == NULL)
         return NULL;
-    note_making(store);
-    if (!croft_store_sweep(store, error) || !release_holds(store, holder, error))
-        return NULL;
-    return g_steal_pointer(&result);
+
+    g_autoptr(GVariant) reply = croft_peer_call_once(
+        store->peer, "AddImage",
+        g_variant_new_parsed("(%s, %s, handle 0, {'maxBytes': <%x>})", holder, scope, bytes_max),
+        "(a{sv})", archive, NULL, error);
+    return end_import_of(store, holder, reply, error);
+}
+
+gint64 croft_store_measure(CroftStoreClient *store, const char *const *ids, GError **error)
+{
+    g_autoptr(GVariant) bytes =
+        croft_peer_get(store->peer, "Measure", g_variant_new("(^as)", ids), "x", error);
+
+    return bytes != NULL ? g_variant_get_int64(bytes) : -1;
 }
 
 int croft_store_read_disk(CroftStoreClient *store, const char *id, const char *operation,

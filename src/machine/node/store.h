@@ -24,7 +24,7 @@ typedef struct {
     gint64 disk_used;
     gint64 layers_used;     /* by the layers directly beneath a disk */
     gboolean parent_sealed; /* of a disk; see sandbox/layers.h */
-    GVariant *properties;   /* a{ss} or NULL: what memory needs of the hardware */
+    GVariant *properties;   /* a{ss} or NULL: what memory needs, or an image tells */
 } CroftStoreItem;
 
 CroftStoreItem *croft_item_ref(CroftStoreItem *item);
@@ -78,6 +78,17 @@ CROFT_MUST_USE gboolean croft_store_export(CroftStoreItem *disk, CroftStoreItem 
 /* Returns the result of Import. *@memory stays NULL if none was kept. */
 GVariant *croft_store_import(CroftStoreClient *store, int archive, gboolean trusted,
                              CroftStoreItem **disk, CroftStoreItem **memory, GError **error);
+
+/* The deepest disk that @scope has of @diff_ids, an as, and how many of those it holds. */
+CroftStoreItem *croft_store_find_layers(CroftStoreClient *store, const char *scope,
+                                        GVariant *diff_ids, gint64 *count, GError **error);
+
+/* An image without a name, which may add up to @bytes_max to the store. */
+CroftStoreItem *croft_store_add_image(CroftStoreClient *store, const char *scope, int archive,
+                                      gint64 bytes_max, GError **error);
+
+/* What those items and their parents take, but for the administrator's images. -1 on failure. */
+gint64 croft_store_measure(CroftStoreClient *store, const char *const *ids, GError **error);
 
 /* Returns a stream, or -1. @user may be NULL. */
 CROFT_MUST_USE int croft_store_read_disk(CroftStoreClient *store, const char *id,

@@ -133,6 +133,8 @@ static GPtrArray *get(CroftHost *host, const CroftListing *listing, Plan plan, G
     g_autofree char *labels = listing->labels != NULL ? croft_json_format(listing->labels) : NULL;
     const char *order = append_source(sql, listing, &plan);
     const char *direction = listing->newest_first ? "DESC" : "";
+    if (owner != NULL)
+        g_string_append(sql, " AND " CROFT_IS_NO_BUILDS);
     if (plan.states != 0) {
         g_string_append(sql, listing->evicted_runs
                                  ? " AND iif(s.stop_cause IS 'memory', 'running', s.state) IN (''"

@@ -26,7 +26,10 @@ gboolean croft_records_get_quotas(CroftHost *host, gint64 owner, gint64 now, gin
         host->records, error,
         "SELECT max_running, max_starts, max_memory, max_storage, max_snapshots, max_budget,"
         " running, memory, snapshot_count,"
-        " disks + snapshots + coalesce(growth, 0) AS storage,"
+        " disks + snapshots + images + coalesce(growth, 0) - (SELECT coalesce(sum(disk), 0)"
+        "   FROM builds CROSS JOIN sandboxes USING (id) WHERE builds.owner = ?1 AND ended_at IS "
+        "NULL)"
+        "   AS storage,"
         " (SELECT count(*) FROM starts WHERE owner = ?1 AND time > ?2 - ?3 AND time <= ?2)"
         "   AS starts,"
         " iif(month = ?4, spent, 0) + (SELECT total(price * max(?2 - max(started_at, ?4), 0))"

@@ -71,6 +71,30 @@ GPtrArray *croft_rows_decode(const CroftRowType *type, GPtrArray *rows)
     return records;
 }
 
+static const char *text_at(gconstpointer record, const CroftRowColumn *column)
+{
+    return column->type == CROFT_COLUMN_TEXT ? G_STRUCT_MEMBER(const char *, record, column->offset)
+                                             : NULL;
+}
+
+gpointer croft_row_copy(const CroftRowType *type, gconstpointer record)
+{
+    gsize size = type->size;
+
+    for (const CroftRowColumn *column = type->columns; column->name != NULL; column++)
+        size += text_at(record, column) != NULL ? strlen(text_at(record, column)) + 1 : 0;
+
+    char *copy = memcpy(g_malloc(size), record, type->size);
+    char *room = copy + type->size;
+    for (const CroftRowColumn *column = type->columns; column->name != NULL; column++) {
+        if (text_at(record, column) == NULL)
+            continue;
+        G_STRUCT_MEMBER(char *, copy, column->offset) = room;
+        room = g_stpcpy(room, text_at(record, column)) + 1;
+    }
+    return copy;
+}
+
 GStrv croft_rows_get_texts(GPtrArray *rows, const char *column)
 {
     g_autoptr(GPtrArray) taken = rows;

@@ -38,7 +38,10 @@ gpointer croft_row_decode(const CroftRowType *type, GVariant *row);
 GPtrArray *croft_rows_decode(const CroftRowType *type, GPtrArray *rows);
 GStrv croft_rows_get_texts(GPtrArray *rows, const char *column);
 
-/* The same for a column that is never negative. A failed query gives -1. */
+/* A struct of that type as one block. */
+gpointer croft_row_copy(const CroftRowType *type, gconstpointer record);
+
+/* Takes a row, for a column that is never negative. A failed query gives -1. */
 gint64 croft_row_take_number(GVariant *row, const char *column);
 
 /* A column that may have a fraction. */

@@ -6,7 +6,8 @@
 
 typedef struct {
     gint64 owner;
-    const char *name; /* NULL to have one made up */
+    const char *build; /* NULL, or the build that it works for, whose id it gets */
+    const char *name;  /* NULL to have one made up */
     const char *image;
     CroftSize size;
     gboolean isolated;

@@ -13,3 +13,6 @@ GPtrArray *croft_sandboxes_from_rows(CroftHost *host, GPtrArray *rows);
                           "UPDATE sandboxes SET " assignments " WHERE id = ?", types "s",          \
                           ##__VA_ARGS__, (sandbox)->id) &&                                         \
      croft_sandbox_reread(sandbox, error))
+
+/* A build's sandbox holds logins to registries, so no key may find it. */
+#define CROFT_IS_NO_BUILDS "s.id NOT IN (SELECT id FROM builds)"

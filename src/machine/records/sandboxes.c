@@ -145,8 +145,10 @@ CroftSandbox *croft_sandbox_find(CroftHost *host, const CroftOwner *owner, const
     GVariant *row = croft_database_get(
         host->records, error,
         croft_id_is_valid(name)
-            ? SELECT_SANDBOXES "WHERE s.id = ?1 AND (s.owner = ?2 OR ?3) AND ?4 IN ('', s.id)"
-            : SELECT_SANDBOXES "WHERE s.name = ?1 AND s.owner = ?2 AND ?4 IN ('', s.id)",
+            ? SELECT_SANDBOXES "WHERE s.id = ?1 AND (s.owner = ?2 AND " CROFT_IS_NO_BUILDS " OR ?3)"
+                               " AND ?4 IN ('', s.id)"
+            : SELECT_SANDBOXES "WHERE s.name = ?1 AND s.owner = ?2 AND " CROFT_IS_NO_BUILDS
+                               " AND ?4 IN ('', s.id)",
         "sxis", name, owner->id, owner->is_root, owner->sandbox);
 
     return from_row(host, explain_missing(row, name, error));
@@ -175,8 +177,9 @@ GPtrArray *croft_sandbox_list(CroftHost *host, const CroftOwner *owner, GError *
 {
     GPtrArray *rows = croft_database_query(
         host->records, error,
-        SELECT_SANDBOXES "WHERE ? OR (s.owner = ? AND ? IN ('', s.id)) ORDER BY s.rowid", "ixs",
-        owner == NULL, owner != NULL ? owner->id : 0, owner != NULL ? owner->sandbox : "");
+        SELECT_SANDBOXES "WHERE ? OR (s.owner = ? AND ? IN ('', s.id) AND " CROFT_IS_NO_BUILDS ")"
+                         " ORDER BY s.rowid",
+        "ixs", owner == NULL, owner != NULL ? owner->id : 0, owner != NULL ? owner->sandbox : "");
 
     return croft_sandboxes_from_rows(host, rows);
 }

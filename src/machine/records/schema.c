@@ -308,6 +308,47 @@ const char *const croft_records_migrations[] = {
 
     /* Version 7: whether its owner was in the group croft when it was made; NULL until looked up. */
     "ALTER TABLE keys ADD of_member INTEGER;",
+
+    /*
+     * Version 8: owners' images. key is the name's one spelling. maker is empty, or marks what an
+     * MCP client made. config is the "config" of an OCI configuration.
+     */
+    "CREATE TABLE images (owner INTEGER NOT NULL REFERENCES owners, key TEXT NOT NULL,"
+    "  name TEXT NOT NULL, maker TEXT NOT NULL, kind TEXT NOT NULL, source TEXT, digest TEXT,"
+    "  config TEXT, layers INTEGER NOT NULL, build TEXT, disk_item TEXT NOT NULL, memory_item TEXT,"
+    "  cpus INTEGER NOT NULL, memory INTEGER NOT NULL, disk INTEGER NOT NULL,"
+    "  disk_used INTEGER NOT NULL, created_at INTEGER NOT NULL, PRIMARY KEY (owner, key)) STRICT;"
+    "CREATE INDEX images_by_disk ON images (disk_item);"
+    "CREATE TABLE build_caches (owner INTEGER NOT NULL REFERENCES owners, maker TEXT NOT NULL,"
+    "  family TEXT NOT NULL, key TEXT NOT NULL, disk_item TEXT NOT NULL,"
+    "  last_used INTEGER NOT NULL, PRIMARY KEY (owner, maker, family, key)) STRICT;"
+    /* What an owner's images and caches take together. */
+    "ALTER TABLE accounts ADD images INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE templates ADD disk_used INTEGER NOT NULL DEFAULT 0;"
+    "DROP VIEW held_items;"
+    "CREATE VIEW held_items AS"
+    "  SELECT disk_item AS item FROM sandboxes UNION SELECT memory_item FROM sandboxes"
+    "  UNION SELECT base_item FROM sandboxes"
+    "  UNION SELECT disk_item FROM snapshots UNION SELECT memory_item FROM snapshots"
+    "  UNION SELECT disk_item FROM templates UNION SELECT memory_item FROM templates"
+    "  UNION SELECT disk_item FROM images UNION SELECT memory_item FROM images"
+    "  UNION SELECT disk_item FROM build_caches;"
+
+    /* A build's sandbox has the build's id. Its owner does not see it, or its events. */
+    "CREATE TABLE builds (id TEXT PRIMARY KEY, owner INTEGER NOT NULL REFERENCES owners,"
+    "  maker TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, source TEXT,"
+    "  state TEXT NOT NULL, step TEXT, done INTEGER, total INTEGER, unit TEXT,"
+    "  error TEXT, message TEXT, created_at INTEGER NOT NULL, ended_at INTEGER) STRICT;"
+    "CREATE INDEX builds_of_owner ON builds (owner, ended_at);"
+    "CREATE TABLE build_lines (build TEXT NOT NULL REFERENCES builds ON DELETE CASCADE,"
+    "  number INTEGER NOT NULL, time INTEGER NOT NULL, text TEXT NOT NULL,"
+    "  PRIMARY KEY (build, number)) STRICT, WITHOUT ROWID;"
+    "CREATE TRIGGER event_of_build BEFORE INSERT ON events"
+    "  WHEN new.sandbox IN (SELECT id FROM builds) BEGIN SELECT RAISE(IGNORE); END;"
+
+    "CREATE TABLE registries (owner INTEGER NOT NULL REFERENCES owners, name TEXT NOT NULL,"
+    "  username TEXT NOT NULL, password TEXT NOT NULL, created_at INTEGER NOT NULL,"
+    "  PRIMARY KEY (owner, name)) STRICT;",
     NULL,
 };
 /* clang-format on */

@@ -10,6 +10,7 @@ typedef struct {
     const char *initrd;
     const char *disk_item;
     const char *memory_item;
+    gint64 disk_used; /* by those two */
 } CroftTemplateRecord;
 
 /* The one with the source, size and initrd of @wanted, or NULL. Only its items are filled in. */
@@ -24,6 +25,9 @@ CROFT_MUST_USE gboolean croft_records_touch_template(CroftHost *host, const char
 CROFT_MUST_USE gboolean croft_records_delete_templates(CroftHost *host, const char *source_item,
                                                        GError **error);
 
-/* Deletes those last used before that time, or of no snapshot and none of the ids in @images. */
+/* The sources of those that were used longest ago, and that take the total past @bytes_max. */
+GStrv croft_records_list_excess_templates(CroftHost *host, gint64 bytes_max, GError **error);
+
+/* Deletes those last used before that time, or of no record and none of the ids in @images. */
 CROFT_MUST_USE gboolean croft_records_prune_templates(CroftHost *host, gint64 used_before,
                                                       const char *images, GError **error);

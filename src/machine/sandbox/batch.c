@@ -82,7 +82,7 @@ static gboolean record_all(gpointer data, GError **error)
     g_autofree char *origin = g_strdup_printf("from %s %s", spec->source_kind, spec->source_name);
 
     for (guint number = 1; number <= batch->count; number++) {
-        g_autofree char *id = croft_id_new();
+        g_autofree char *id = spec->build != NULL ? g_strdup(spec->build) : croft_id_new();
         CroftSandbox *sandbox;
 
         if (number == 1)
@@ -98,8 +98,9 @@ static gboolean record_all(gpointer data, GError **error)
         if (!croft_grants_add(host, spec->owner, id, spec->secrets, error))
             return FALSE;
     }
-    if (!croft_quota_admit(host, spec->owner, (CroftGrowth){batch->count, TRUE, TRUE, TRUE},
-                           error) ||
+    /* A build's disk is not storage: only what is kept of it is. */
+    if (!croft_quota_admit(host, spec->owner,
+                           (CroftGrowth){batch->count, TRUE, TRUE, spec->build == NULL}, error) ||
         !croft_capacity_admit(host, batch->count, &spec->size, TRUE, error) ||
         !croft_idempotency_record(spec->idempotency, batch->id, error))
         return FALSE;

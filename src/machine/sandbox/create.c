@@ -3,7 +3,6 @@
 
 #include <glib/gi18n.h>
 
-#include "common/vardict.h"
 #include "machine/account/history.h"
 #include "machine/account/quota.h"
 #include "machine/base/egress.h"
@@ -14,10 +13,12 @@
 #include "machine/records/sandbox-status.h"
 #include "machine/records/snapshots.h"
 #include "machine/sandbox/batch.h"
+#include "machine/sandbox/images.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/policy.h"
 #include "machine/sandbox/resume.h"
 #include "machine/sandbox/snapshot.h"
+#include "machine/sandbox/streams.h"
 
 /* Less than the 25 seconds after which D-Bus clients give up. */
 #define REPLY_TIMEOUT (20 * G_TIME_SPAN_SECOND)
@@ -25,19 +26,19 @@
 typedef struct {
     GPtrArray *sandboxes; /* one */
     CroftPool *pool;
-    CroftSnapshot *snapshot; /* or NULL */
+    char *memory_item; /* of its source, or NULL */
+    GStrv entrypoint;  /* or NULL */
 } Start;
 
-/* Why a machine from the snapshot's pool lacks the snapshot's memory, or NULL if it has it. */
-static const char *explain_boot(const CroftSnapshot *snapshot, const CroftMachine *machine)
+/* Why a machine from a pool lacks the memory of the pool's source, or NULL if it has it. */
+static const char *explain_boot(const char *memory_item, const CroftMachine *machine)
 {
-    if (snapshot->memory_item == NULL)
+    if (memory_item == NULL)
         return "no_memory_snapshot";
     if (!machine->boots)
         return NULL;
 
-    g_autoptr(CroftStoreItem) memory =
-        croft_store_get(snapshot->host->store, snapshot->memory_item, NULL);
+    g_autoptr(CroftStoreItem) memory = croft_store_get(machine->host->store, memory_item, NULL);
     return memory != NULL && !croft_memory_fits_host(memory) ? "cpu_mismatch" : "restore_failed";
 }
 
@@ -46,15 +47,18 @@ static gboolean start(gpointer data, GError **error)
     g_autofree Start *work = data;
     g_autoptr(GPtrArray) sandboxes = work->sandboxes;
     g_autoptr(CroftPool) pool = work->pool;
-    g_autoptr(CroftSnapshot) snapshot = work->snapshot;
+    g_autofree char *memory_item = work->memory_item;
+    g_auto(GStrv) entrypoint = work->entrypoint;
     g_autoptr(GError) failure = NULL;
     g_autoptr(CroftPendingMachine) machine = croft_pool_take(pool, &failure);
     CroftSandbox *sandbox = sandboxes->pdata[0];
 
     if (machine != NULL &&
-        (snapshot == NULL || snapshot->memory_item == NULL ||
-         croft_sandbox_note_resume(sandbox, explain_boot(snapshot, machine), &failure)) &&
-        croft_sandbox_launch(sandbox, &machine, FALSE, &failure))
+        (memory_item == NULL ||
+         croft_sandbox_note_resume(sandbox, explain_boot(memory_item, machine), &failure)) &&
+        croft_sandbox_launch(sandbox, &machine, FALSE, &failure) &&
+        (entrypoint == NULL ||
+         croft_sandbox_start_command(sandbox, (const char *const *)entrypoint, &failure)))
         return TRUE;
     /* One that has begun to run is left to the stop or the deletion that interrupted this. */
     if (sandbox->machine == NULL || !croft_error_is_interruption(failure))
@@ -63,18 +67,58 @@ static gboolean start(gpointer data, GError **error)
     return FALSE;
 }
 
-static gboolean spec_from_image(CroftHost *host, const CroftCreateRequest *request,
-                                CroftSandboxSpec *spec, GVariant **image, GError **error)
+static gboolean spec_from_image(CroftHost *host, const CroftImage *image,
+                                const CroftCreateRequest *request, CroftSandboxSpec *spec,
+                                GError **error)
 {
-    spec->image = request->image != NULL ? request->image : host->settings.default_image;
-    spec->size = host->settings.default_size;
-    if ((*image = croft_store_find_image(host->store, spec->image, error)) == NULL)
-        return FALSE;
+    const CroftSize *usual = &host->settings.default_size;
+
+    spec->image = spec->source_name = image->name;
     spec->source_kind = "image";
-    spec->source_id = croft_vardict_text(*image, "id");
-    spec->source_name = spec->image;
-    return croft_size_request_apply(&request->size, croft_vardict_number(*image, "size"),
-                                    &spec->size, error);
+    spec->source_id = image->disk_item;
+    spec->size = (CroftSize){image->size.cpus > 0 ? image->size.cpus : usual->cpus,
+                             image->size.memory > 0 ? image->size.memory : usual->memory,
+                             image->memory_item != NULL ? image->size.disk : usual->disk};
+    if (!croft_size_request_apply(&request->size, image->size.disk, &spec->size, error))
+        return FALSE;
+    return image->memory_item == NULL || croft_size_equal(&spec->size, &image->size) ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("Image \"%s\" has running programs, which fix its size: give no size"),
+                      image->name);
+}
+
+static CroftPool *get_image_pool(CroftHost *host, const CroftOwner *owner,
+                                 const CroftCreateRequest *request, CroftSandboxSpec *spec,
+                                 CroftImage **image, GError **error)
+{
+    G_GNUC_UNUSED g_autoptr(CroftLock) lock =
+        request->image != NULL ? croft_images_lock(host, owner->id) : NULL;
+
+    if ((*image = croft_image_find(host, owner, request->image, error)) == NULL ||
+        !spec_from_image(host, *image, request, spec, error))
+        return NULL;
+
+    /* Every owner can read a pool's label. */
+    g_autofree char *label =
+        (*image)->owner != 0 ? g_strconcat("image ", spec->source_id, NULL) : g_strdup(spec->image);
+    CroftPoolSource source = {label, spec->source_id, (*image)->memory_item, spec->size};
+    return croft_pools_get(host->pools, &source, error);
+}
+
+/* Leaves *@command NULL if none is asked for. @image is NULL for a snapshot. */
+static gboolean get_entrypoint(const CroftCreateRequest *request, const CroftImage *image,
+                               GStrv *command, GError **error)
+{
+    if (!request->entrypoint)
+        return TRUE;
+    if (image == NULL)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("\"entrypoint\" needs an image: a snapshot has none"));
+    *command = croft_image_get_command(image);
+    return **command != NULL ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("Image \"%s\" has no ENTRYPOINT or CMD: leave \"entrypoint\" out"),
+                      image->name);
 }
 
 static gboolean check_memory_allows(const CroftSnapshot *snapshot, gboolean isolated,
@@ -127,15 +171,10 @@ static gboolean spec_from_snapshot(const CroftSnapshot *snapshot, const CroftCre
 
 static CroftPool *get_pool(CroftHost *host, const CroftOwner *owner,
                            const CroftCreateRequest *request, CroftSandboxSpec *spec,
-                           CroftSnapshot **snapshot, GVariant **image, GError **error)
+                           CroftSnapshot **snapshot, CroftImage **image, GError **error)
 {
-    if (request->snapshot == NULL && request->snapshot_labels == NULL) {
-        if (!spec_from_image(host, request, spec, image, error))
-            return NULL;
-
-        CroftPoolSource source = {spec->image, spec->source_id, NULL, spec->size};
-        return croft_pools_get(host->pools, &source, error);
-    }
+    if (request->snapshot == NULL && request->snapshot_labels == NULL)
+        return get_image_pool(host, owner, request, spec, image, error);
 
     *snapshot = request->snapshot != NULL
                     ? croft_snapshot_find(host, owner->id, request->snapshot, error)
@@ -166,10 +205,11 @@ char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
         .idempotency = request->idempotency,
     };
     g_autoptr(CroftSnapshot) snapshot = NULL;
-    g_autoptr(GVariant) image = NULL;
+    g_autoptr(CroftImage) image = NULL;
+    g_auto(GStrv) entrypoint = NULL;
     g_autoptr(CroftPool) pool = get_pool(host, owner, request, &spec, &snapshot, &image, error);
     g_autofree char *networks =
-        pool != NULL &&
+        pool != NULL && get_entrypoint(request, image, &entrypoint, error) &&
                 croft_policy_check_access(spec.owner_access, spec.isolated, spec.egress, error)
             ? croft_networks_from_option(request->networks,
                                          croft_policy_has_default(host, spec.isolated), error)
@@ -183,7 +223,9 @@ char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
 
     g_autofree char *id = g_strdup(((CroftSandbox *)sandboxes->pdata[0])->id);
     Start *work = g_new(Start, 1);
-    *work = (Start){sandboxes, g_steal_pointer(&pool), g_steal_pointer(&snapshot)};
+    *work = (Start){sandboxes, g_steal_pointer(&pool),
+                    g_strdup(image != NULL ? image->memory_item : snapshot->memory_item),
+                    g_steal_pointer(&entrypoint)};
     if (!(request->wait ? start(work, error)
                         : croft_host_run_for(host, REPLY_TIMEOUT, start, work, error)))
         return NULL;
@@ -199,7 +241,7 @@ static gboolean replace_machine(CroftSandbox *sandbox, const CroftSnapshot *snap
     if (machine == NULL)
         return FALSE;
 
-    const char *reason = explain_boot(snapshot, machine);
+    const char *reason = explain_boot(snapshot->memory_item, machine);
     if (croft_sandbox_launch(sandbox, &machine, FALSE, &failure))
         return croft_sandbox_note_resume(sandbox, reason, error) &&
                croft_sandbox_set_image(sandbox, snapshot->image, error);

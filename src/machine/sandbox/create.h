@@ -13,6 +13,8 @@ typedef struct {
     const char *image;
     const char *snapshot;
     GVariant *snapshot_labels;
+    gboolean may_pull;   /* the caller does that, if the image is missing */
+    gboolean entrypoint; /* start the image's command */
     gboolean isolated;
     gboolean no_env;
     gboolean owner_access;

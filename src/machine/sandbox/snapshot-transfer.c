@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "common/image-name.h"
 #include "common/names.h"
 #include "machine/account/snapshot-admission.h"
 #include "machine/base/egress.h"
@@ -115,7 +116,7 @@ static gboolean read_notes(GVariant *notes, GVariant *labels, GVariant *variable
 
     g_variant_lookup(notes, "egress", "&s", &given_egress);
     spec->image = read_text(notes, "image");
-    if (!croft_name_check("image", spec->image, error) ||
+    if (!croft_image_name_check(spec->image, error) ||
         (spec->egress = *egress = croft_egress_parse(given_egress, error)) == NULL ||
         !read_number(notes, "cpus", 1, CROFT_CPUS_MAX, &spec->size.cpus, error) ||
         !read_number(notes, "memory", CROFT_MEMORY_MIN, CROFT_MEMORY_MAX, &spec->size.memory,

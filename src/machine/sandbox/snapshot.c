@@ -10,7 +10,6 @@
 #include "machine/base/egress.h"
 #include "machine/base/signals.h"
 #include "machine/node/capacity.h"
-#include "machine/node/pool/template.h"
 #include "machine/records/lineage.h"
 #include "machine/records/pairs.h"
 #include "machine/records/records.h"
@@ -180,10 +179,8 @@ gboolean croft_snapshot_delete(const CroftSnapshot *snapshot, GError **error)
         return FALSE;
 
     /* A shared snapshot and its accepted copies have one disk, and one template. */
-    if (!croft_snapshots_use_disk(host, snapshot->disk_item)) {
-        croft_pools_retire(host->pools, snapshot->disk_item);
-        croft_template_forget(host, snapshot->disk_item);
-    }
+    if (!croft_snapshots_use_disk(host, snapshot->disk_item))
+        croft_pools_forget(host->pools, snapshot->disk_item);
     return TRUE;
 }
 

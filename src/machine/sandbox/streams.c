@@ -62,11 +62,29 @@ static GByteArray *make_request(const CroftCommand *command)
     return request;
 }
 
-int croft_sandbox_exec(CroftHost *host, const char *id, const CroftCommand *command, GError **error)
+int croft_sandbox_open_command(CroftSandbox *sandbox, const CroftCommand *command, GError **error)
 {
     g_autoptr(GByteArray) request = make_request(command);
+
+    return open_in_guest(sandbox, request, error);
+}
+
+gboolean croft_sandbox_start_command(CroftSandbox *sandbox, const char *const *argv, GError **error)
+{
+    g_autoptr(GByteArray) request =
+        make_request(&(CroftCommand){argv, .detach = TRUE, .no_stdin = TRUE});
+    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
+
+    if (!croft_guest_call(machine, request, error))
+        return FALSE;
+    croft_history_add_command(sandbox->host, sandbox->id, argv, NULL, NULL, "detached");
+    return TRUE;
+}
+
+int croft_sandbox_exec(CroftHost *host, const char *id, const CroftCommand *command, GError **error)
+{
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock(host, id, error);
-    int stream = sandbox != NULL ? open_in_guest(sandbox, request, error) : -1;
+    int stream = sandbox != NULL ? croft_sandbox_open_command(sandbox, command, error) : -1;
 
     if (stream >= 0)
         croft_history_add_command(host, id, command->argv, command->user, command->cwd,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "api/limits.h"
-#include "machine/base/host.h"
+#include "machine/records/sandboxes.h"
 
 typedef struct {
     const char *const *argv;
@@ -30,6 +30,14 @@ CROFT_MUST_USE int croft_sandbox_exec(CroftHost *host, const char *id, const Cro
 /* @request is for any other operation of an owner's. */
 CROFT_MUST_USE int croft_sandbox_open_stream(CroftHost *host, const char *id,
                                              const GByteArray *request, GError **error);
+
+/* With the lock held: a stream for the host's own command, which is not in the history. */
+CROFT_MUST_USE int croft_sandbox_open_command(CroftSandbox *sandbox, const CroftCommand *command,
+                                              GError **error);
+
+/* With the lock held: starts a detached command, and fails if it cannot start. */
+CROFT_MUST_USE gboolean croft_sandbox_start_command(CroftSandbox *sandbox, const char *const *argv,
+                                                    GError **error);
 
 /* Returns a floating "(iayay)": status, stdout and stderr. @input may be NULL. */
 GVariant *croft_sandbox_run(CroftHost *host, const char *id, const CroftCommand *command,

@@ -10,6 +10,7 @@
 #include "machine/node/pool/template.h"
 #include "machine/node/saved-memory.h"
 #include "machine/node/start.h"
+#include "machine/records/templates.h"
 
 #define REFILL_DELAY (300 * G_TIME_SPAN_MILLISECOND)
 #define DELAY_PROCESSORS_MAX 4
@@ -102,6 +103,12 @@ void croft_pools_retire(CroftPools *pools, const char *disk_id)
         if (disk_id == NULL || g_str_equal(pool->source->id, disk_id))
             croft_pool_retire_locked(pool);
     }
+}
+
+void croft_pools_forget(CroftPools *pools, const char *disk_id)
+{
+    croft_pools_retire(pools, disk_id);
+    croft_template_forget(pools->host, disk_id);
 }
 
 void croft_pools_retire_failed(CroftPools *pools)
@@ -289,6 +296,22 @@ static gboolean check_usable(CroftPool *pool, gboolean *has_template, GError **e
     return pool->failure == NULL || croft_fail(error, CROFT_ERROR_INTERNAL, "%s", pool->failure);
 }
 
+/* Holds the templates to TemplateSpace, but for the default image's. */
+static void drop_excess_templates(CroftPools *pools)
+{
+    g_auto(GStrv) sources = croft_records_list_excess_templates(
+        pools->host, pools->host->settings.template_space, NULL);
+
+    for (char **id = sources; id != NULL && *id != NULL; id++) {
+        g_mutex_lock(&pools->lock);
+        gboolean is_default =
+            pools->default_pool != NULL && g_str_equal(pools->default_pool->source->id, *id);
+        g_mutex_unlock(&pools->lock);
+        if (!is_default)
+            croft_pools_forget(pools, *id);
+    }
+}
+
 static gboolean obtain_template(CroftPool *pool, GError **error)
 {
     CroftHost *host = pool->pools->host;
@@ -306,6 +329,7 @@ static gboolean obtain_template(CroftPool *pool, GError **error)
         return FALSE;
     }
     croft_template_note_use(host, &template);
+    drop_excess_templates(pool->pools);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool->pools->lock);
     pool->template = template;

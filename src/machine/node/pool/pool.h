@@ -36,6 +36,9 @@ void croft_pools_review(CroftPools *pools);
 /* Ends the pools of that source or, for NULL, every pool. */
 void croft_pools_retire(CroftPools *pools, const char *disk_id);
 
+/* The same for one source, whose templates are deleted too. */
+void croft_pools_forget(CroftPools *pools, const char *disk_id);
+
 /* Lets the pools that failed try again. */
 void croft_pools_retire_failed(CroftPools *pools);
 

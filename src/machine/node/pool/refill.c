@@ -83,7 +83,29 @@ static gboolean make_room(CroftPools *pools, gboolean take_from_others)
     return TRUE;
 }
 
-/* The shortest queue comes first. */
+/*
+ * With more images in use than PoolMax has room for, those that were wanted last are kept warm.
+ * Returns whether a pool was ended for @needy.
+ */
+static gboolean retire_oldest(CroftPools *pools, const CroftPool *needy, gint64 now)
+{
+    CroftPool *oldest = NULL;
+
+    for (guint i = 0; i < pools->all->len; i++) {
+        CroftPool *pool = pools->all->pdata[i];
+
+        if (pool != pools->default_pool && pool->has_template && pool->failure == NULL &&
+            (oldest == NULL || pool->wanted_at < oldest->wanted_at))
+            oldest = pool;
+    }
+    if (oldest == NULL || now - oldest->wanted_at < SHRINK_INTERVAL ||
+        (needy != pools->default_pool && needy->wanted_at <= oldest->wanted_at))
+        return FALSE;
+    croft_pool_retire_locked(oldest);
+    return TRUE;
+}
+
+/* The shortest queue comes first, and of equals the one that was wanted last. */
 static CroftPool *choose(CroftPools *pools, gint64 now, CroftPoolQueueKind *chosen_kind)
 {
     CroftPool *chosen = NULL;
@@ -99,15 +121,23 @@ static CroftPool *choose(CroftPools *pools, gint64 now, CroftPoolQueueKind *chos
         for (int kind = 0; kind < CROFT_N_POOL_QUEUES && pool->has_template; kind++) {
             guint length = count_on(pool, kind);
 
-            if (length < croft_pool_target(pool, kind) && length < fewest) {
+            if (length < croft_pool_target(pool, kind) &&
+                (chosen == NULL || length < fewest ||
+                 (length == fewest && pool->wanted_at > chosen->wanted_at))) {
                 fewest = length;
                 chosen = pool;
                 *chosen_kind = kind;
             }
         }
     }
-    if (chosen == NULL || !make_room(pools, fewest < chosen->queues[*chosen_kind].minimum))
+    if (chosen == NULL)
         return NULL;
+
+    gboolean is_needy = fewest < chosen->queues[*chosen_kind].minimum;
+    while (!make_room(pools, is_needy)) {
+        if (!is_needy || !retire_oldest(pools, chosen, now))
+            return NULL;
+    }
     return croft_pool_ref(chosen);
 }
 

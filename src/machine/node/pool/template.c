@@ -88,8 +88,12 @@ static gboolean load(CroftHost *host, CroftStoreItem *source, const char *initrd
 static gboolean record(CroftHost *host, CroftStoreItem *source, const char *initrd,
                        const CroftTemplate *template, GError **error)
 {
-    CroftTemplateRecord made = {source->id, template->size, initrd, template->disk->id,
-                                template->memory->id};
+    CroftTemplateRecord made = {source->id,
+                                template->size,
+                                initrd,
+                                template->disk->id,
+                                template->memory->id,
+                                template->disk->disk_used + template->memory->disk_used};
 
     return croft_records_put_template(host, &made, error);
 }

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/records/images.h"
+
+#include "machine/records/row.h"
+
+CROFT_ROW_TYPE(image_type, CroftImage, CROFT_COLUMN(CroftImage, owner),
+               CROFT_COLUMN(CroftImage, key), CROFT_COLUMN(CroftImage, name),
+               CROFT_COLUMN(CroftImage, maker), CROFT_COLUMN(CroftImage, kind),
+               CROFT_COLUMN(CroftImage, source), CROFT_COLUMN(CroftImage, digest),
+               CROFT_COLUMN(CroftImage, config), CROFT_COLUMN(CroftImage, build),
+               CROFT_COLUMN(CroftImage, layers), CROFT_COLUMN(CroftImage, disk_item),
+               CROFT_COLUMN(CroftImage, memory_item),
+               CROFT_COLUMN_AS(CroftImage, size.cpus, "cpus"),
+               CROFT_COLUMN_AS(CroftImage, size.memory, "memory"),
+               CROFT_COLUMN_AS(CroftImage, size.disk, "disk"), CROFT_COLUMN(CroftImage, disk_used),
+               CROFT_COLUMN(CroftImage, created_at));
+
+CroftImage *croft_image_copy(const CroftImage *image)
+{
+    return croft_row_copy(&image_type, image);
+}
+
+CroftImage *croft_records_find_image(CroftHost *host, gint64 owner, const char *key, GError **error)
+{
+    GVariant *row = croft_database_get(
+        host->records, error, "SELECT * FROM images WHERE owner = ? AND key = ?", "xs", owner, key);
+
+    return croft_row_decode(&image_type, row);
+}
+
+GPtrArray *croft_records_list_images(CroftHost *host, gint64 owner, GError **error)
+{
+    GPtrArray *rows = croft_database_query(host->records, error,
+                                           "SELECT * FROM images WHERE owner = ?", "x", owner);
+
+    return croft_rows_decode(&image_type, rows);
+}
+
+gint64 croft_records_count_images(CroftHost *host, gint64 owner, GError **error)
+{
+    GVariant *row = croft_database_get(
+        host->records, error, "SELECT count(*) AS count FROM images WHERE owner = ?", "x", owner);
+
+    return croft_row_take_number(row, "count");
+}
+
+gboolean croft_records_put_image(CroftHost *host, const CroftImage *image, GError **error)
+{
+    return croft_database_write(
+        host->records, CROFT_COMMIT_DURABLE, error,
+        "INSERT OR REPLACE INTO images (owner, key, name, maker, kind, source, digest, config,"
+        " layers, build, disk_item, memory_item, cpus, memory, disk, disk_used, created_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "xsssssssxsssxxxxx", image->owner, image->key, image->name, image->maker, image->kind,
+        image->source, image->digest, image->config, image->layers, image->build, image->disk_item,
+        image->memory_item, image->size.cpus, image->size.memory, image->size.disk,
+        image->disk_used, image->created_at);
+}
+
+gboolean croft_records_delete_image(CroftHost *host, gint64 owner, const char *key, GError **error)
+{
+    return croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                "DELETE FROM build_caches WHERE owner = ? AND key = ?", "xs", owner,
+                                key) &&
+           croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
+                                "DELETE FROM images WHERE owner = ? AND key = ?", "xs", owner, key);
+}
+
+gboolean croft_images_use_disk(CroftHost *host, const char *disk_item)
+{
+    g_autoptr(GPtrArray) rows = croft_database_query(
+        host->records, NULL, "SELECT key FROM images WHERE disk_item = ? LIMIT 1", "s", disk_item);
+
+    return rows == NULL || rows->len > 0;
+}
+
+GStrv croft_records_list_image_items(CroftHost *host, gint64 owner, const char *except,
+                                     GError **error)
+{
+    GPtrArray *rows = croft_database_query(
+        host->records, error,
+        "SELECT disk_item AS item FROM images WHERE owner = ?1 AND key IS NOT ?2"
+        " UNION SELECT memory_item FROM images"
+        "   WHERE owner = ?1 AND key IS NOT ?2 AND memory_item NOT NULL"
+        " UNION SELECT disk_item FROM build_caches WHERE owner = ?1",
+        "xs", owner, except);
+
+    return croft_rows_get_texts(rows, "item");
+}
+
+gboolean croft_records_set_image_bytes(CroftHost *host, gint64 owner, gint64 bytes, GError **error)
+{
+    return croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                "UPDATE accounts SET images = ? WHERE owner = ?", "xx", bytes,
+                                owner);
+}
