@@ -87,7 +87,7 @@ def module_cleanup():
 
 @pytest.fixture(autouse=True)
 def cleanup(journal):
-    """Deletes the sandboxes, snapshots, keys, secrets and variables that the test made."""
+    """Deletes the sandboxes, snapshots, images, keys, secrets and the like that the test made."""
     with removing_what_is_made():
         yield
 

@@ -6,13 +6,13 @@ test_api_fuzzing.py sends many more requests, but starts no guest and opens no W
 
 import json
 import re
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import jsonschema
 import pytest
 import websocket
 
-from harness import API_URL, Key, wait_for
+from harness import API_URL, Key, registry, wait_for
 
 
 class Api:
@@ -41,7 +41,8 @@ class Api:
             self.check(value, parameters[field]["schema"])
         query = {field: json.dumps(value) if isinstance(value, bool) else value
                  for field, value in values.items() if parameters[field]["in"] == "query"}
-        return f"{path.format(**values)}?{urlencode(query)}"
+        quoted = {field: quote(str(value), safe="") for field, value in values.items()}
+        return f"{path.format(**quoted)}?{urlencode(query)}"
 
     def check_head(self, name, status, headers):
         responses = self.operations[name][2]["responses"]
@@ -192,6 +193,29 @@ def walk_copies(api, at, other):
     api("unshareSnapshot", snapshot="walked")
 
 
+def walk_images(api):
+    name = "example.test/team/walked:1"
+    made = api("importImage", body=registry.archive(config={"Cmd": ["sh"]}), name=name)
+    assert api("getImage", image=name) == made and made["entrypoint"] == ["sh"]
+    assert api("tagImage", {"name": "walked"}, image=name)["id"] == made["id"]
+    found, whole = api.pages("listImages", "images")
+    assert found == whole
+    api("deleteImage", image=name)
+
+    for host in "example.test", "example.test:5000":
+        api("loginRegistry", {"username": "u", "password": "p"}, registry=host)
+    found, whole = api.pages("listRegistries", "registries")
+    assert found == whole
+    api("logoutRegistry", registry="example.test")
+
+    for build in (api("pullImage", {"reference": registry.unique_name(), "egress": "none"}),
+                  api("buildImage", body=b"FROM scratch\n", name="walked", buildArgs="A=1")):
+        assert api("cancelBuild", build=build["id"]) == api("getBuild", build=build["id"])
+        assert api("getBuildLog", build=build["id"], waitSeconds=1)["done"]
+    assert [each["kind"] for each in api("listBuilds")["builds"][-2:]] == ["pull", "dockerfile"]
+    api("clearBuildCache")
+
+
 def walk_slowly(api, at):
     archive, _ = api.open("exportSnapshot", snapshot="walked")
     with archive:
@@ -233,7 +257,7 @@ def test_real_answers_are_as_the_file_says(alice, bob, root, left_out):
     api("updateSandbox", {"ttlSeconds": "1h", "deleteAfterSeconds": 7200}, **at)
     for name in "getSandbox", "getLogs", "getSandboxMetrics":
         api(name, **at)
-    api("listImages")
+    walk_images(api)
     walk_commands(api, at)
     walk_files(api, at)
     walk_network(api, at)

@@ -102,16 +102,28 @@ def inventory():
         UNION SELECT 'secret', o.name, s.name FROM secrets s JOIN owners o ON o.id = owner
         UNION SELECT 'variable', o.name, p.name FROM pairs p JOIN owners o
             ON subject = 'owner ' || o.id""")
+    # The released version, from which the tests upgrade, has no images of owners.
+    if query("SELECT 1 FROM sqlite_master WHERE name = 'images'"):
+        found += query("""
+            SELECT 'build', o.name, b.id FROM builds b JOIN owners o ON o.id = owner
+                WHERE ended_at IS NULL
+            UNION SELECT 'cache', o.name, disk_item FROM build_caches JOIN owners o ON o.id = owner
+            UNION SELECT 'image', o.name, i.name FROM images i JOIN owners o ON o.id = owner
+            UNION SELECT 'registry', o.name, r.name FROM registries r JOIN owners o
+                ON o.id = owner""")
     return {row for row in found if User(row[1]) in OWNERS}
 
 
 def remove_all_but(kept):
+    methods = {"build": "CancelBuild", "key": "RevokeKey", "registry": "LogoutRegistry"}
     for kind, owner, item in sorted(inventory() - kept):
         try:
             if kind == "sandbox":
                 Sandbox(User(owner), item).delete()
+            elif kind == "cache":
+                User(owner).call("ClearBuildCache")
             else:
-                User(owner).call("RevokeKey" if kind == "key" else f"Delete{kind.title()}", item)
+                User(owner).call(methods.get(kind, f"Delete{kind.title()}"), item)
         except BusError:
             # A lease, a deadline or the removal of its parent may have got there first.
             if (kind, owner, item) in inventory():

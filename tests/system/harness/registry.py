@@ -74,11 +74,12 @@ class Image:
         return self.reference
 
 
-def push(reference, *layers, base=True, config=None, platforms=None, docker=False):
-    """Pushes busybox, unless base is false, and the layers, each a Layer or its files.
+@contextlib.contextmanager
+def oci_layout(*layers, base=True, config=None, platforms=None):
+    """A folder with busybox, unless base is false, and the layers, each a Layer or its files.
 
     config is an OCI config's "config". With platforms, such as ["arm64", "amd64/v3"], the result is
-    an index, and /platform tells its images apart. docker asks for Docker's media types.
+    an index, and /platform tells its images apart.
     """
     layers = [busybox()] * base + [each if isinstance(each, Layer) else Layer(each)
                                    for each in layers]
@@ -108,6 +109,18 @@ def push(reference, *layers, base=True, config=None, platforms=None, docker=Fals
             manifests=[add_image([*layers, Layer({"platform": each})], each) for each in platforms])
         (layout / "index.json").write_text(json.dumps({"schemaVersion": 2, "manifests": [top]}))
         (layout / "oci-layout").write_text('{"imageLayoutVersion": "1.0.0"}')
+        yield layout
+
+
+def archive(*layers, **options):
+    """The bytes of an OCI archive, with the arguments of oci_layout."""
+    with oci_layout(*layers, **options) as layout:
+        return run("tar", "-C", layout, "-c", ".").stdout
+
+
+def push(reference, *layers, docker=False, **options):
+    """With the arguments of oci_layout. docker asks for Docker's media types."""
+    with oci_layout(*layers, **options) as layout:
         run("skopeo", "copy", "--quiet", "--all", f"--dest-creds={USER}:{PASSWORD}",
             *["--format=v2s2"] * docker, f"--digestfile={layout}/digest", f"oci:{layout}",
             f"docker://{reference}")
