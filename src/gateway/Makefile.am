@@ -1,7 +1,6 @@
 noinst_LIBRARIES += libcroft-gateway.a
 libcroft_gateway_a_SOURCES = \
 	src/gateway/backend/backend.c src/gateway/backend/backend.h \
-	src/gateway/backend/bus-names.h \
 	src/gateway/backend/disconnect-watcher.c src/gateway/backend/disconnect-watcher.h \
 	src/gateway/backend/event-notifier.c src/gateway/backend/event-notifier.h \
 	src/gateway/backend/guest-command.c src/gateway/backend/guest-command.h \

@@ -64,6 +64,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/image/import.c src/machine/image/import.h \
 	src/machine/image/lines.c src/machine/image/lines.h \
 	src/machine/image/pull.c src/machine/image/pull.h \
+	src/machine/image/schedule.c src/machine/image/schedule.h \
 	src/machine/image/script.c src/machine/image/script.h \
 	src/machine/image/spool.c src/machine/image/spool.h \
 	src/machine/node/address.c src/machine/node/address.h \
@@ -231,3 +232,9 @@ tests_unit_test_redact_LDADD = $(RECORDS_TEST_LIBS)
 tests_unit_test_snapshot_admission_LDADD = $(RECORDS_TEST_LIBS)
 tests_unit_test_usage_LDADD = $(RECORDS_TEST_LIBS)
 tests_bus_test_fleet_LDADD = $(MACHINED_TEST_LIBS)
+
+check_PROGRAMS += tests/unit/test-build-lines tests/unit/test-build-schedule \
+	tests/unit/test-image-records
+tests_unit_test_build_lines_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
+tests_unit_test_build_schedule_LDADD = $(MACHINE_LIBS) $(TEST_LIBS)
+tests_unit_test_image_records_LDADD = $(RECORDS_TEST_LIBS)

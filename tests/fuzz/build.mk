@@ -16,6 +16,7 @@ JOB = $(addprefix job/,chain job message qcow2 sparse tar) \
 
 fuzz-assignment: $(call objects,channel/assignment)
 fuzz-bus: $(call objects,machine/bus/measure)
+fuzz-build-log: $(call objects,machine/image/lines)
 fuzz-channel: $(call objects,channel/buffer channel/frame channel/record)
 fuzz-dns: $(call objects,network/resolver/dns common/range)
 fuzz-dockerignore: $(call objects,client/dockerignore)
@@ -23,6 +24,7 @@ fuzz-env: $(call objects,client/env-file common/file common/names)
 fuzz-image: $(call objects,$(JOB) $(addprefix job/root/,accounts adapt blocks container ext4 \
 	kernel layer load root tree volume) $(addprefix job/,cpio device filesystem journal overlay) \
 	common/json-write common/names)
+fuzz-image-name: $(call objects,common/image-name)
 fuzz-json: $(call objects,common/json-parse common/json-write gateway/http/params common/options \
 	common/signals common/quantity common/names)
 fuzz-multipart: $(call objects,gateway/e2b/multipart)

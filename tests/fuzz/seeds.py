@@ -197,6 +197,15 @@ def bus():
     yield padded(b"l\1\0\1" + struct.pack("<III", len(body), 1, len(fields)) + fields) + body
 
 
+def build_log():
+    yield b"\x1b[1;31mcaf\xc3\xa9\x1b[0m\r\n10%\r100%\n" + b"\xe6\x97\xa5" * 700
+
+
+def image_name():
+    yield b"Example.org:5000/team/a__b-c.d:V_1@sha256:" + b"0f" * 32
+    yield b"index.docker.io/library/python:latest"
+
+
 def filter_query():
     yield b"::ffff:10.213.0.3 2001:db8::1 443 Example.org.:443"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import User, host, systemctl
+from harness import MANAGER_PATH, User, bus, host, systemctl
 from harness.journal import Journal
 
 SETTINGS_FILE = Path("/etc/croft/croft.conf.d/90-test.conf")
@@ -133,3 +133,17 @@ def settings():
     if SETTINGS_FILE.exists():
         SETTINGS_FILE.unlink()
         restart_with_new_settings()
+
+
+@pytest.fixture
+def quota():
+    """quota(running=1) sets bob's limits, until the test ends."""
+    changed = set()
+
+    def apply(**limits):
+        changed.update(limits)
+        bus.call("root", MANAGER_PATH, "Fleet", "SetQuota", ("bob",), limits)
+
+    yield apply
+    if changed:
+        apply(**dict.fromkeys(changed, "default"))

@@ -20,13 +20,6 @@ def fleet(method, *arguments, **options):
     return bus.call("root", MANAGER_PATH, "Fleet", method, arguments, options)
 
 
-@pytest.fixture
-def quota():
-    """quota(running=1) sets bob's limits, until the test ends."""
-    yield lambda **limits: fleet("SetQuota", "bob", **limits)
-    fleet("SetQuota", "bob", **dict.fromkeys(QUOTAS, "default"))
-
-
 def unique():
     return "t" + uuid.uuid4().hex[:12]
 

@@ -5,7 +5,7 @@
 #include <gio/gunixfdlist.h>
 
 #include "api/limits.h"
-#include "gateway/backend/bus-names.h"
+#include "common/bus-names.h"
 #include "gateway/backend/event-notifier.h"
 #include "gateway/http/request.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gateway/backend/disconnect-watcher.h"
 
-#include "gateway/backend/bus-names.h"
+#include "common/bus-names.h"
 
 /* A call is first checked when it is at least this old, and then this often. */
 #define CHECK_MS 250

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gateway/backend/event-notifier.h"
 
-#include "gateway/backend/bus-names.h"
+#include "common/bus-names.h"
 
 /* Each notification costs one call for each follower, so bursts are coalesced. */
 #define MIN_INTERVAL_MS 50

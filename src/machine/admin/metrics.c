@@ -222,23 +222,28 @@ static gboolean add_sandboxes(Page *page, CroftHost *host, GError **error)
 {
     g_autoptr(GPtrArray) records = croft_records_select(host, CROFT_SELECT_WITH_MACHINE, error);
     g_autofree Load *loads = g_new0(Load, records != NULL ? records->len : 0);
+    g_autoptr(GPtrArray) owners = g_ptr_array_new_with_free_func(g_free);
 
     if (records == NULL)
         return FALSE;
     begin_family(page, "sandbox_cpu_seconds_total", "Processor time of a sandbox's machine.");
     for (guint i = 0; i < records->len; i++) {
         const CroftSandboxSummary *sandbox = records->pdata[i];
+        CroftOwnerRecord *owner = croft_records_get_owner(host, sandbox->owner, error);
 
+        if (owner == NULL)
+            return FALSE;
+        g_ptr_array_add(owners, owner);
         loads[i] = measure(host, sandbox->machine);
-        add_sample(page, loads[i].cpu_seconds, "sandbox", sandbox->id, "owner", sandbox->owner_name,
-                   NULL);
+        add_sample(page, loads[i].cpu_seconds, "sandbox", sandbox->id, "owner", owner->name, NULL);
     }
     begin_family(page, "sandbox_memory_bytes", "Memory that a sandbox's machine has to itself.");
     for (guint i = 0; i < records->len; i++) {
         const CroftSandboxSummary *sandbox = records->pdata[i];
+        const CroftOwnerRecord *owner = owners->pdata[i];
 
-        add_sample(page, (double)loads[i].memory, "sandbox", sandbox->id, "owner",
-                   sandbox->owner_name, NULL);
+        add_sample(page, (double)loads[i].memory, "sandbox", sandbox->id, "owner", owner->name,
+                   NULL);
     }
     return TRUE;
 }

@@ -22,5 +22,5 @@ void croft_signal_suspended(CroftHost *host, const char *sandbox)
 
 void croft_signal_events_added(CroftHost *host)
 {
-    emit(host, CROFT_MACHINED_NAME ".Fleet", "EventsAdded", NULL);
+    emit(host, CROFT_FLEET_INTERFACE, "EventsAdded", NULL);
 }

@@ -9,6 +9,7 @@
 #include "machine/base/journal.h"
 #include "machine/base/operation.h"
 #include "machine/image/lines.h"
+#include "machine/image/schedule.h"
 #include "machine/node/guest.h"
 #include "machine/sandbox/delete.h"
 #include "machine/sandbox/images.h"
@@ -16,13 +17,6 @@
 #define UNSTARTED_MAX (1 * G_TIME_SPAN_HOUR)
 #define RETRY_INTERVAL (1 * G_TIME_SPAN_SECOND)
 #define AT_ONCE_MIN 2
-
-typedef enum {
-    NEW,
-    QUEUED,
-    RUNNING,
-    ENDED
-} Phase;
 
 typedef struct {
     CroftBuild build;
@@ -37,7 +31,7 @@ typedef struct {
     GDestroyNotify free_data;
 
     /* Under the lock of CroftBuilds. */
-    Phase phase;
+    CroftBuildPhase phase;
     guint64 version;
     GCond changed;
 } Active;
@@ -172,7 +166,7 @@ static gboolean is_pull(const Active *active)
 
 static void remove_locked(Active *active)
 {
-    active->phase = ENDED;
+    active->phase = CROFT_PHASE_ENDED;
     announce_locked(active);
     g_ptr_array_remove(active->build.host->builds->active, active);
 }
@@ -239,49 +233,28 @@ static gpointer run(gpointer data)
     return NULL;
 }
 
-/*
- * The oldest of the owner who has the fewest running. One who has none need not wait for others'
- * builds, which can take hours.
- */
-static Active *choose(CroftHost *host, gboolean pulls)
+static Active *choose_locked(CroftHost *host)
 {
-    g_autoptr(GHashTable) counts = g_hash_table_new(g_int64_hash, g_int64_equal);
     GPtrArray *all = host->builds->active;
-    gint64 most = host->settings.builds_at_once >= 0 ? host->settings.builds_at_once
-                                                     : MAX(g_get_num_processors() / 2, AT_ONCE_MIN);
-    guint running = 0, fewest = G_MAXUINT;
-    Active *chosen = NULL;
+    g_autofree CroftScheduled *builds = g_new(CroftScheduled, all->len + 1);
+    gint64 at_once = host->settings.builds_at_once;
 
     for (guint i = 0; i < all->len; i++) {
-        Active *each = all->pdata[i];
-        gint64 *owner = &each->build.owner.id;
+        const Active *each = all->pdata[i];
 
-        if (each->phase != RUNNING || is_pull(each) != pulls)
-            continue;
-        running++;
-        g_hash_table_insert(
-            counts, owner,
-            GUINT_TO_POINTER(GPOINTER_TO_UINT(g_hash_table_lookup(counts, owner)) + 1));
+        builds[i] = (CroftScheduled){each->build.owner.id, is_pull(each), each->phase};
     }
-    for (guint i = 0; i < all->len; i++) {
-        Active *each = all->pdata[i];
-        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, &each->build.owner.id));
 
-        if (each->phase == QUEUED && is_pull(each) == pulls && count < fewest) {
-            fewest = count;
-            chosen = each;
-        }
-    }
-    return running < most || fewest == 0 ? chosen : NULL;
+    gssize chosen = croft_schedule_choose(
+        builds, all->len, at_once >= 0 ? at_once : MAX(g_get_num_processors() / 2, AT_ONCE_MIN));
+    return chosen >= 0 ? all->pdata[chosen] : NULL;
 }
 
-/* Pulls have a queue of their own, since creates wait for them. */
 static void schedule_locked(CroftHost *host)
 {
     for (Active *next;
-         !g_cancellable_is_cancelled(host->exiting) &&
-         ((next = choose(host, TRUE)) != NULL || (next = choose(host, FALSE)) != NULL);) {
-        next->phase = RUNNING;
+         !g_cancellable_is_cancelled(host->exiting) && (next = choose_locked(host)) != NULL;) {
+        next->phase = CROFT_PHASE_RUNNING;
         next->deadline = g_get_monotonic_time() + next->build.timeout;
         croft_service_hold(host->service);
         g_thread_unref(g_thread_new("build", run, next));
@@ -354,7 +327,7 @@ gboolean croft_build_start(CroftBuild *build, CroftBuildFunc func, gpointer data
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&build->host->builds->lock);
     Active *active = (Active *)build;
 
-    if (active->phase != NEW) {
+    if (active->phase != CROFT_PHASE_NEW) {
         free_data(data);
         return croft_fail(error, CROFT_ERROR_WRONG_STATE,
                           _("Build %s has been started or has ended: make another"), build->id);
@@ -362,7 +335,7 @@ gboolean croft_build_start(CroftBuild *build, CroftBuildFunc func, gpointer data
     active->func = func;
     active->data = data;
     active->free_data = free_data;
-    active->phase = QUEUED;
+    active->phase = CROFT_PHASE_QUEUED;
     schedule_locked(build->host);
     return TRUE;
 }
@@ -383,7 +356,7 @@ gboolean croft_build_cancel(CroftBuild *build, GError **error)
     g_autoptr(GError) cause = NULL;
 
     fail_cancelled(&cause);
-    if (active->phase == NEW || active->phase == QUEUED)
+    if (active->phase == CROFT_PHASE_NEW || active->phase == CROFT_PHASE_QUEUED)
         return end_unrun_locked(active, CROFT_BUILD_CANCELLED, cause, error);
     if (g_atomic_int_compare_and_exchange(&active->cancelled, FALSE, TRUE))
         croft_operation_interrupt(active->operation);
@@ -399,7 +372,8 @@ gboolean croft_builds_collect(CroftHost *host, GError **error)
     for (guint i = host->builds->active->len; i-- > 0;) {
         Active *each = host->builds->active->pdata[i];
 
-        if (each->phase == NEW && g_get_monotonic_time() - each->created_at > UNSTARTED_MAX &&
+        if (each->phase == CROFT_PHASE_NEW &&
+            g_get_monotonic_time() - each->created_at > UNSTARTED_MAX &&
             !end_unrun_locked(each, CROFT_BUILD_FAILED, cause, error))
             return FALSE;
     }
@@ -457,7 +431,7 @@ gboolean croft_build_has_rival(CroftBuild *build)
     for (guint i = 0; i < builds->active->len; i++) {
         const Active *each = builds->active->pdata[i];
         g_autoptr(CroftSandbox) sandbox =
-            each->phase == RUNNING && each->build.owner.id == build->owner.id
+            each->phase == CROFT_PHASE_RUNNING && each->build.owner.id == build->owner.id
                 ? croft_sandbox_read(build->host, each->build.id, NULL)
                 : NULL;
 
@@ -481,7 +455,7 @@ gboolean croft_build_await_change(CroftBuild *build, guint64 version, gint64 dea
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(lock);
     Active *active = (Active *)build;
 
-    for (gint64 now; active->phase != ENDED && active->version <= version &&
+    for (gint64 now; active->phase != CROFT_PHASE_ENDED && active->version <= version &&
                      (now = g_get_monotonic_time()) < deadline;) {
         if (g_cancellable_set_error_if_cancelled(build->host->exiting, error) ||
             !croft_operation_check_caller(error))

@@ -5,7 +5,6 @@
 #include <libvirt/libvirt.h>
 #include <libvirt/virterror.h>
 
-#include "common/database.h"
 #include "common/json.h"
 #include "common/vardict.h"
 

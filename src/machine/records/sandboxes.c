@@ -160,6 +160,14 @@ CroftSandbox *croft_sandbox_find_by_machine(CroftHost *host, const char *machine
                                              SELECT_SANDBOXES "WHERE s.machine = ?", "s", machine));
 }
 
+char *croft_sandbox_find_id_by_machine(CroftHost *host, const char *machine)
+{
+    g_autoptr(GVariant) row = croft_database_get(
+        host->records, NULL, "SELECT id FROM sandboxes WHERE machine = ?", "s", machine);
+
+    return row != NULL ? g_strdup(croft_vardict_text(row, "id")) : NULL;
+}
+
 GPtrArray *croft_sandboxes_from_rows(CroftHost *host, GPtrArray *rows)
 {
     g_autoptr(GPtrArray) taken = rows;

@@ -90,6 +90,7 @@ CROFT_MUST_USE gboolean croft_sandbox_reread(CroftSandbox *sandbox, GError **err
 
 /* Or NULL. */
 CroftSandbox *croft_sandbox_find_by_machine(CroftHost *host, const char *machine);
+char *croft_sandbox_find_id_by_machine(CroftHost *host, const char *machine);
 
 /* By name or id. What @owner may not see is not found. */
 CroftSandbox *croft_sandbox_find(CroftHost *host, const CroftOwner *owner, const char *name,

@@ -6,8 +6,8 @@
 
 #define IS_UP "state NOT IN ('stopped', 'failed')"
 #define COLUMNS                                                                                    \
-    "SELECT id, s.owner, (SELECT name FROM owners WHERE id = s.owner) AS owner_name, machine,"     \
-    " last_activity, " IS_UP " AS is_up, state = 'running' AS is_running FROM "
+    "SELECT id, s.owner, machine, last_activity, " IS_UP " AS is_up,"                              \
+    " state = 'running' AS is_running, ?1 AS now FROM "
 #define ALL COLUMNS "sandboxes s"
 /* Stopped sandboxes pile up, and what runs every half second must not pass over them. */
 #define UP ALL " INDEXED BY sandboxes_up WHERE " IS_UP
@@ -15,7 +15,7 @@
 
 G_STATIC_ASSERT(CROFT_BUDGET_EXHAUSTED == 2);
 
-/* ?1 is the time. */
+/* ?1 is the time. Each has it as a column, so that all take the same arguments. */
 static const char *const queries[CROFT_N_SELECTIONS] = {
     [CROFT_SELECT_UP] = UP,
     [CROFT_SELECT_RUNNING] = UP " AND state = 'running'",
@@ -38,18 +38,15 @@ static const char *const queries[CROFT_N_SELECTIONS] = {
 };
 
 CROFT_ROW_TYPE(summary_type, CroftSandboxSummary, CROFT_COLUMN(CroftSandboxSummary, id),
-               CROFT_COLUMN(CroftSandboxSummary, owner),
-               CROFT_COLUMN(CroftSandboxSummary, owner_name),
-               CROFT_COLUMN(CroftSandboxSummary, machine),
+               CROFT_COLUMN(CroftSandboxSummary, owner), CROFT_COLUMN(CroftSandboxSummary, machine),
                CROFT_COLUMN(CroftSandboxSummary, last_activity),
                CROFT_COLUMN(CroftSandboxSummary, is_up),
                CROFT_COLUMN(CroftSandboxSummary, is_running));
 
 GPtrArray *croft_records_select(CroftHost *host, CroftSelection selection, GError **error)
 {
-    const char *sql = queries[selection];
-    GPtrArray *rows = croft_database_query(host->records, error, sql,
-                                           strstr(sql, "?1") != NULL ? "x" : "", g_get_real_time());
+    GPtrArray *rows =
+        croft_database_query(host->records, error, queries[selection], "x", g_get_real_time());
 
     return croft_rows_decode(&summary_type, rows);
 }

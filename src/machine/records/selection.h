@@ -26,7 +26,6 @@ typedef enum {
 typedef struct {
     const char *id;
     gint64 owner;
-    const char *owner_name;
     const char *machine;
     gint64 last_activity;
     gboolean is_up;

@@ -210,8 +210,8 @@ void croft_sandbox_reconcile(CroftHost *host, const char *id)
 
 void croft_sandbox_reconcile_machine(CroftHost *host, const char *machine_id)
 {
-    g_autoptr(CroftSandbox) sandbox = croft_sandbox_find_by_machine(host, machine_id);
+    g_autofree char *id = croft_sandbox_find_id_by_machine(host, machine_id);
 
-    if (sandbox != NULL)
-        croft_sandbox_reconcile(host, sandbox->id);
+    if (id != NULL)
+        croft_sandbox_reconcile(host, id);
 }

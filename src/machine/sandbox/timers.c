@@ -143,12 +143,12 @@ static void tick(CroftTimers *timers)
                 croft_records_select(host, CROFT_SELECT_STARTING_OR_STOPPING, NULL));
     for (guint i = 0; i < machines->len; i++) {
         CroftMachine *machine = machines->pdata[i];
-        g_autoptr(CroftSandbox) sandbox = g_atomic_int_get(&machine->needs_reconcile)
-                                              ? croft_sandbox_find_by_machine(host, machine->id)
-                                              : NULL;
+        g_autofree char *id = g_atomic_int_get(&machine->needs_reconcile)
+                                  ? croft_sandbox_find_id_by_machine(host, machine->id)
+                                  : NULL;
 
-        if (sandbox != NULL)
-            queue_task(timers, reconcile_if_free, sandbox->id, TRUE);
+        if (id != NULL)
+            queue_task(timers, reconcile_if_free, id, TRUE);
     }
 }
 
