@@ -377,7 +377,7 @@ components:
         diskUsed: {type: integer, description: With the layers that it shares}
         own: {type: boolean, description: "Yours, and not the administrator's"}
         kind: {type: string, enum: [pull, dockerfile, steps, import], description: How you made it}
-        source: {type: string, description: The reference that was pulled}
+        source: {type: string, description: "The reference that was pulled, or E2B's template"}
         digest: {type: string, description: "For a pull, what the reference resolved to"}
         layers: {type: integer}
         entrypoint:
@@ -397,7 +397,7 @@ components:
         id: {$ref: '#/components/schemas/Id'}
         kind: {type: string, enum: [pull, dockerfile, steps]}
         name: {type: string, description: Of the image that it makes}
-        source: {type: string, description: The reference that it pulls}
+        source: {type: string, description: "The reference that it pulls, or E2B's template"}
         state: {type: string, enum: [waiting, running, ready, failed, cancelled]}
         step: {type: string, description: 'What it is doing, or failed at'}
         done: {type: integer}

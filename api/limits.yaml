@@ -42,6 +42,14 @@ x-limits:
   BUILD_LINE_BYTES_MAX: [2 KiB, "A line of a build's log. A longer one is broken"]
   BUILD_WAIT_MAX: [20 seconds, "The wait of one request for a build's log"]
 
+  STEPS_MAX: [1000, "The steps of a template of E2B's"]
+  STEPS_BYTES_MAX: [4 MiB, "The text of a template's steps together"]
+  # The kernel takes 128 KiB, and escaping may double it.
+  STEP_ARGUMENT_BYTES_MAX: [60 KiB, "A command, or another argument of a template's step"]
+  STEPS_NAMES_MAX: [64, "The tags that a template's build is given at once"]
+  STEPS_READY_MAX: [10 minutes, "The wait for a template's ready command"]
+  UPLOAD_TOKEN_LIFE: [60 minutes, "How long the URL for a template's files can be used"]
+
   PAGE_ROWS_MAX: [1000, Rows in a page]
   HISTORY_PAGE_MAX: [2000, Entries in a page of history]
   LISTING_PAGE_MAX: [10000, "Sandboxes or snapshots in a page, over D-Bus"]

@@ -17,7 +17,7 @@ servers: [{url: /api/v1}]
 security: [{key: []}]
 
 x-include: [sandboxes.yaml, commands.yaml, files.yaml, network.yaml, snapshots.yaml, images.yaml,
-  access.yaml, fleet.yaml, host.yaml, dbus.yaml, limits.yaml]
+  steps.yaml, access.yaml, fleet.yaml, host.yaml, dbus.yaml, limits.yaml]
 
 components:
   securitySchemes:

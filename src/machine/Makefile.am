@@ -54,6 +54,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/bus/replay.c src/machine/bus/replay.h \
 	src/machine/bus/sandbox.c \
 	src/machine/bus/snapshots.c \
+	src/machine/bus/steps.c \
 	src/machine/bus/streams.c \
 	src/machine/image/build.c src/machine/image/build.h \
 	src/machine/image/builder.c src/machine/image/builder.h \
@@ -67,6 +68,10 @@ libcroft_machine_a_SOURCES = \
 	src/machine/image/schedule.c src/machine/image/schedule.h \
 	src/machine/image/script.c src/machine/image/script.h \
 	src/machine/image/spool.c src/machine/image/spool.h \
+	src/machine/image/steps.c src/machine/image/steps.h \
+	src/machine/image/steps-guest.c src/machine/image/steps-guest.h \
+	src/machine/image/steps-parse.c src/machine/image/steps-parse.h \
+	src/machine/image/steps-upload.c src/machine/image/steps-upload.h \
 	src/machine/node/address.c src/machine/node/address.h \
 	src/machine/node/apparmor.c src/machine/node/apparmor.h \
 	src/machine/node/capacity.c src/machine/node/capacity.h \
@@ -160,12 +165,16 @@ libcroft_machine_a_SOURCES = \
 	src/machine/sandbox/variables.c src/machine/sandbox/variables.h \
 	src/machine/sandbox/wake.c src/machine/sandbox/wake.h
 nodist_libcroft_machine_a_SOURCES = api/methods.c api/methods.h api/rights.c \
-	src/machine/image/builder-script.c
+	$(machine_scripts)
+machine_scripts = src/machine/image/builder-script.c src/machine/image/steps-script.c
+embed_script = $(AM_V_GEN)$(MKDIR_P) $(@D) && { echo "const char croft_$$(basename $< .sh)_script[] ="; \
+	$(SED) 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $<; echo ';'; } >$@
 src/machine/image/builder-script.c: src/machine/image/builder.sh
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && { echo 'const char croft_builder_script[] ='; \
-		$(SED) 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $<; echo ';'; } >$@
-CLEANFILES += src/machine/image/builder-script.c
-EXTRA_DIST += src/machine/image/builder.sh
+	$(embed_script)
+src/machine/image/steps-script.c: src/machine/image/steps.sh
+	$(embed_script)
+CLEANFILES += $(machine_scripts)
+EXTRA_DIST += src/machine/image/builder.sh src/machine/image/steps.sh
 MACHINE_LIBS = libcroft-machine.a libcroft-edge.a libcroft-channel.a $(SERVICE_LIBS) \
 	$(LIBVIRT_LIBS) $(XML_LIBS) $(NETTLE_LIBS)
 

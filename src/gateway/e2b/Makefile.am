@@ -4,7 +4,8 @@ libcroft_e2b_a_SOURCES = \
 	src/gateway/e2b/envelope.c src/gateway/e2b/envelope.h \
 	src/gateway/e2b/inflater.c src/gateway/e2b/inflater.h \
 	src/gateway/e2b/multipart.c src/gateway/e2b/multipart.h \
-	src/gateway/e2b/rules.c src/gateway/e2b/rules.h
+	src/gateway/e2b/rules.c src/gateway/e2b/rules.h \
+	src/gateway/e2b/templates-names.c src/gateway/e2b/templates-names.h
 libcroft_common_a_SOURCES += src/common/members.c src/common/members.h
 
 croft_gatewayd_SOURCES += \
@@ -17,11 +18,17 @@ croft_gatewayd_SOURCES += \
 	src/gateway/e2b/routes.c src/gateway/e2b/routes.h \
 	src/gateway/e2b/snapshots.c \
 	src/gateway/e2b/stream.c src/gateway/e2b/stream.h \
+	src/gateway/e2b/templates.c \
+	src/gateway/e2b/templates-build.c \
+	src/gateway/e2b/templates-find.c src/gateway/e2b/templates-find.h \
+	src/gateway/e2b/templates-tags.c \
+	src/gateway/e2b/templates-upload.c \
 	src/gateway/e2b/transfer.c
 # Ours need libcroft-common.a after them.
 croft_gatewayd_LDADD += libcroft-e2b.a $(COMMON_LIBS)
 
-check_PROGRAMS += tests/unit/test-e2b tests/unit/test-members
+check_PROGRAMS += tests/unit/test-e2b tests/unit/test-members tests/unit/test-steps
+tests_unit_test_steps_LDADD = libcroft-e2b.a $(MACHINE_LIBS) $(TEST_LIBS)
 tests_unit_test_e2b_LDADD = libcroft-e2b.a $(TEST_LIBS)
 tests_unit_test_members_LDADD = $(TEST_LIBS)
 

@@ -34,6 +34,29 @@ gboolean croft_e2b_delete_snapshot(CroftE2bCall *call, GError **error);
 CROFT_MUST_USE gboolean croft_e2b_add_source(CroftE2bCall *call, const char *template,
                                              GVariantDict *options, GError **error);
 
+/* templates.c */
+gboolean croft_e2b_get_templates(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_get_template(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_get_builds(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_get_alias(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_update_template(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_delete_template(CroftE2bCall *call, GError **error);
+
+/* templates-build.c */
+gboolean croft_e2b_request_build(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_start_build(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_get_build_status(CroftE2bCall *call, GError **error);
+
+/* templates-tags.c */
+gboolean croft_e2b_get_tags(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_assign_tags(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_remove_tags(CroftE2bCall *call, GError **error);
+
+/* templates-upload.c */
+#define CROFT_E2B_UPLOAD_PATH "/templates/files"
+gboolean croft_e2b_get_upload_link(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_upload_files(CroftE2bCall *call, GError **error);
+
 /* process.c */
 gboolean croft_e2b_process_start(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_process_connect(CroftE2bCall *call, GError **error);

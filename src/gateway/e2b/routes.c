@@ -22,7 +22,8 @@
 typedef enum {
     JSON,
     STREAM,
-    BYTES
+    BYTES,
+    SIGNED_BYTES /* with a token in the URL, in place of a key */
 } Body;
 
 static gboolean unsupported(CroftE2bCall *call, GError **error);
@@ -46,8 +47,21 @@ static gboolean unsupported(CroftE2bCall *call, GError **error);
     X("GET", "/sandboxes/*/metrics", JSON, croft_e2b_get_metrics)                                  \
     X("POST", "/sandboxes/*/snapshots", JSON, croft_e2b_snapshot)                                  \
     X("GET", "/snapshots", JSON, croft_e2b_list_snapshots)                                         \
-    X("DELETE", "/templates/tags", BYTES, unsupported)                                                \
-    X("DELETE", "/templates/*", JSON, croft_e2b_delete_snapshot)                                   \
+    X("POST", "/v3/templates", JSON, croft_e2b_request_build)                                      \
+    X("GET", "/v2/templates", JSON, croft_e2b_get_templates)                                       \
+    X("GET", "/templates", JSON, croft_e2b_get_templates)                                          \
+    X("GET", "/templates/aliases/*", JSON, croft_e2b_get_alias)                                    \
+    X("POST", "/templates/tags", JSON, croft_e2b_assign_tags)                                      \
+    X("DELETE", "/templates/tags", JSON, croft_e2b_remove_tags)                                    \
+    X("GET", "/v2/templates/*", JSON, croft_e2b_get_template)                                      \
+    X("PATCH", "/v2/templates/*", JSON, croft_e2b_update_template)                                 \
+    X("DELETE", "/templates/*", JSON, croft_e2b_delete_template)                                   \
+    X("GET", "/templates/*/tags", JSON, croft_e2b_get_tags)                                        \
+    X("GET", "/templates/*/files/*", JSON, croft_e2b_get_upload_link)                              \
+    X("GET", "/templates/*/builds", JSON, croft_e2b_get_builds)                                    \
+    X("POST", "/v2/templates/*/builds/*", JSON, croft_e2b_start_build)                             \
+    X("GET", "/templates/*/builds/*/status", JSON, croft_e2b_get_build_status)                     \
+    X("PUT", CROFT_E2B_UPLOAD_PATH, SIGNED_BYTES, croft_e2b_upload_files)                          \
     X("*", "/**", BYTES, unsupported)
 
 #define GUEST_ROUTES(X)                                                                            \
@@ -79,7 +93,12 @@ static gboolean serve_control(CroftHttpRequest *request, GError **error);
 static gboolean serve_guest(CroftHttpRequest *request, GError **error);
 
 #define CONTROL_ROUTE(method, pattern, body, handle)                                               \
-    {method, pattern, NULL, serve_control, .takes_bytes = (body) == BYTES},
+    {method,                                                                                       \
+     pattern,                                                                                      \
+     NULL,                                                                                         \
+     serve_control,                                                                                \
+     .takes_bytes = (body) >= BYTES,                                                               \
+     .keyless = (body) == SIGNED_BYTES},
 #define GUEST_ROUTE(method, pattern, body, handle)                                                 \
     {method, pattern, NULL, serve_guest, .takes_bytes = (body) == BYTES},
 #define HANDLER(method, pattern, body, handle) {body, handle},
@@ -135,7 +154,7 @@ static gboolean serve(CroftHttpRequest *request, const Handler *handler, GError 
     call->query = croft_e2b_parse_query(
         g_uri_get_query(soup_server_message_get_uri(request->message)), error);
     return call->query != NULL &&
-           (handler->body == BYTES || read_body(call, handler->body, error)) &&
+           (handler->body >= BYTES || read_body(call, handler->body, error)) &&
            handler->handle(call, error);
 }
 
@@ -192,6 +211,8 @@ static gboolean matches_guest(CroftHttpRequest *request, const char *path)
 /* Without the header, /sandboxes is more likely a mistake for /api/v1/sandboxes. */
 static gboolean matches_control(CroftHttpRequest *request, const char *path)
 {
+    if (g_str_equal(path, CROFT_E2B_UPLOAD_PATH))
+        return TRUE;
     return croft_http_request_header(request, "X-API-KEY") != NULL &&
            !matches_guest(request, path) && !g_str_has_prefix(path, "/api/") &&
            !g_str_has_prefix(path, "/mcp");

@@ -7,9 +7,9 @@
 
 #include "common/names.h"
 #include "gateway/e2b/handlers.h"
+#include "gateway/e2b/templates-find.h"
 
-#define DEFAULT_TEMPLATE "base"
-#define DEFAULT_TAG ":default"
+#define DEFAULT_TAG ":" CROFT_E2B_DEFAULT_TAG
 #define NAME_DIGITS 12
 
 static char *without_tag(const char *template)
@@ -56,19 +56,24 @@ gboolean croft_e2b_add_source(CroftE2bCall *call, const char *template, GVariant
 {
     g_autofree char *name = without_tag(template);
 
-    if (g_str_equal(name, DEFAULT_TEMPLATE))
+    if (g_str_equal(name, CROFT_E2B_BASE_TEMPLATE))
         return TRUE;
 
     GVariant *snapshots = find(call, template, error);
     gsize count = croft_members_count(snapshots);
     if (snapshots == NULL)
         return FALSE;
-    if (count > 0)
-        g_variant_dict_insert(options, "fromSnapshot", "s", id_at(call, snapshots, count - 1));
-    else if (is_owners_snapshot(call, name))
-        g_variant_dict_insert(options, "fromSnapshot", "s", name);
-    else
-        g_variant_dict_insert(options, "image", "s", name);
+    if (count > 0 || is_owners_snapshot(call, name)) {
+        g_variant_dict_insert(options, "fromSnapshot", "s",
+                              count > 0 ? id_at(call, snapshots, count - 1) : name);
+        return TRUE;
+    }
+
+    GVariant *image = croft_e2b_find_image(call, name, error);
+    if (image == NULL)
+        return FALSE;
+    g_variant_dict_insert(options, "image", "s", croft_members_text(&call->read, image, "name"));
+    g_variant_dict_insert(options, "pull", "b", FALSE);
     return TRUE;
 }
 
@@ -98,10 +103,10 @@ gboolean croft_e2b_snapshot(CroftE2bCall *call, GError **error)
 
     if (!croft_members_check(&call->read, error))
         return FALSE;
-    if (*name == '\0' || g_str_equal(name, DEFAULT_TEMPLATE))
+    if (*name == '\0' || g_str_equal(name, CROFT_E2B_BASE_TEMPLATE))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("A snapshot's name cannot be empty or \"%s\": choose another"),
-                          DEFAULT_TEMPLATE);
+                          CROFT_E2B_BASE_TEMPLATE);
 
     GVariant *older = croft_e2b_describe(call, error) != NULL ? find(call, name, error) : NULL;
     if (older == NULL)
@@ -159,6 +164,6 @@ gboolean croft_e2b_delete_snapshot(CroftE2bCall *call, GError **error)
 
     if (snapshots != NULL && croft_members_count(snapshots) == 0)
         return croft_fail(error, CROFT_ERROR_NOT_FOUND,
-                          _("No snapshot of that name was made through E2B's SDK"));
+                          _("No template or snapshot of that name was made through E2B's SDK"));
     return snapshots != NULL && delete_all(call, snapshots, error) && croft_e2b_reply_empty(call);
 }

@@ -290,6 +290,7 @@ static CroftBuild *active_new(const CroftBuild *spec)
     build->kind = keep(active, spec->kind);
     build->name = keep(active, spec->name);
     build->source = keep(active, spec->source);
+    build->names = keep(active, spec->names);
     build->egress = keep(active, spec->egress != NULL ? spec->egress : CROFT_EGRESS_OPEN);
     build->timeout = spec->timeout > 0 ? spec->timeout : CROFT_BUILD_TIMEOUT_DEFAULT;
     return build;

@@ -18,6 +18,8 @@ typedef struct {
     const char *egress; /* as in base/egress.h; NULL is open */
     GTimeSpan timeout;  /* from when it runs; 0 is the default */
     gint64 input_bytes; /* what it keeps on the host's disk while it waits */
+    const char *names;  /* of a template: all that its image gets, with spaces between */
+    CroftSize size;     /* of a template */
     const char *id;     /* not given to croft_build_new() */
 } CroftBuild;
 

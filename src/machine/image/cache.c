@@ -10,12 +10,18 @@
 
 #define CACHES_MAX 2000
 
+CroftStoreItem *croft_build_cache_find(CroftHost *host, const CroftOwner *owner, const char *family,
+                                       const char *key)
+{
+    G_GNUC_UNUSED g_autoptr(CroftLock) lock = croft_images_lock(host, owner->id);
+    g_autofree char *id = croft_records_use_cache(host, owner, family, key);
+
+    return id != NULL ? croft_store_get(host->store, id, NULL) : NULL;
+}
+
 CroftStoreItem *croft_build_cache_get(CroftBuild *build, const char *family, const char *key)
 {
-    G_GNUC_UNUSED g_autoptr(CroftLock) lock = croft_images_lock(build->host, build->owner.id);
-    g_autofree char *id = croft_records_use_cache(build->host, &build->owner, family, key);
-
-    return id != NULL ? croft_store_get(build->host->store, id, NULL) : NULL;
+    return croft_build_cache_find(build->host, &build->owner, family, key);
 }
 
 /* Caches take no more than they leave free, so that they keep no sandbox from starting. */
@@ -52,14 +58,21 @@ static gboolean prune(CroftHost *host, gint64 owner, guint kept, GError **error)
     }
 }
 
+gboolean croft_build_cache_add(CroftHost *host, const CroftOwner *owner, const char *family,
+                               const char *key, const CroftStoreItem *item, GError **error)
+{
+    G_GNUC_UNUSED g_autoptr(CroftLock) lock = croft_images_lock(host, owner->id);
+
+    return croft_records_put_cache(host, owner, family, key, item->id, error) &&
+           prune(host, owner->id, CACHES_MAX, error);
+}
+
 void croft_build_cache_put(CroftBuild *build, const char *family, const char *key,
                            const CroftStoreItem *disk)
 {
-    G_GNUC_UNUSED g_autoptr(CroftLock) lock = croft_images_lock(build->host, build->owner.id);
     g_autoptr(GError) error = NULL;
 
-    if (!croft_records_put_cache(build->host, &build->owner, family, key, disk->id, &error) ||
-        !prune(build->host, build->owner.id, CACHES_MAX, &error))
+    if (!croft_build_cache_add(build->host, &build->owner, family, key, disk, &error))
         croft_build_log(build, _("The cache was not kept: %s"), error->message);
 }
 

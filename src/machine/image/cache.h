@@ -15,6 +15,13 @@ CroftStoreItem *croft_build_cache_get(CroftBuild *build, const char *family, con
 void croft_build_cache_put(CroftBuild *build, const char *family, const char *key,
                            const CroftStoreItem *disk);
 
+/* The same two outside a build. */
+CroftStoreItem *croft_build_cache_find(CroftHost *host, const CroftOwner *owner, const char *family,
+                                       const char *key);
+CROFT_MUST_USE gboolean croft_build_cache_add(CroftHost *host, const CroftOwner *owner,
+                                              const char *family, const char *key,
+                                              const CroftStoreItem *item, GError **error);
+
 CROFT_MUST_USE gboolean croft_build_cache_clear(CroftHost *host, gint64 owner, GError **error);
 
 /* Deletes everyone's that are old, and measures their images again. */

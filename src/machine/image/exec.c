@@ -117,18 +117,20 @@ static gboolean check_disk(Run *run, GError **error)
            croft_capacity_check_not_full(error);
 }
 
-static int open_command(CroftBuild *build, const CroftBuildExec *exec, GError **error)
+int croft_build_open_stream(CroftBuild *build, const CroftBuildExec *exec, GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_lock(build->host, build->id, error);
     CroftCommand command = exec->command;
 
+    if (sandbox != NULL && exec->request != NULL)
+        return croft_sandbox_open_request(sandbox, exec->request, error);
     command.no_stdin = exec->input == NULL;
     return sandbox != NULL ? croft_sandbox_open_command(sandbox, &command, error) : -1;
 }
 
 CroftRecord *croft_build_exec(CroftBuild *build, const CroftBuildExec *exec, GError **error)
 {
-    croft_autofd int stream = open_command(build, exec, error);
+    croft_autofd int stream = croft_build_open_stream(build, exec, error);
     g_autoptr(GByteArray) unsent = g_byte_array_new();
     g_autoptr(CroftDecoder) decoder = croft_decoder_new();
     Run run = {build, exec, stream, exec->input != NULL, unsent, decoder};

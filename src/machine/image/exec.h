@@ -18,10 +18,15 @@ typedef struct {
     CroftOutputFunc on_stdout; /* for NULL, each goes to the log */
     CroftOutputFunc on_stderr;
     gpointer output_data;
+    const GByteArray *request; /* another operation of the guest's, in place of the command */
 } CroftBuildExec;
 
 /* Returns the END, which has exitCode or, for a detached command, pid. */
 CroftRecord *croft_build_exec(CroftBuild *build, const CroftBuildExec *exec, GError **error);
+
+/* Only starts it, and returns its stream or -1. */
+CROFT_MUST_USE int croft_build_open_stream(CroftBuild *build, const CroftBuildExec *exec,
+                                           GError **error);
 
 /* Inputs: from a GBytes **, which it clears, and from the descriptor of a file in an int *. */
 GBytes *croft_input_from_bytes(gpointer bytes, GError **error);

@@ -10,7 +10,7 @@
 #include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/resume.h"
 
-static int open_in_guest(CroftSandbox *sandbox, const GByteArray *request, GError **error)
+int croft_sandbox_open_request(CroftSandbox *sandbox, const GByteArray *request, GError **error)
 {
     if (request->len > CROFT_RECORD_REQUEST_MAX) {
         croft_fail(error, CROFT_ERROR_TOO_LARGE,
@@ -66,7 +66,7 @@ int croft_sandbox_open_command(CroftSandbox *sandbox, const CroftCommand *comman
 {
     g_autoptr(GByteArray) request = make_request(command);
 
-    return open_in_guest(sandbox, request, error);
+    return croft_sandbox_open_request(sandbox, request, error);
 }
 
 gboolean croft_sandbox_start_command(CroftSandbox *sandbox, const char *const *argv, GError **error)
@@ -99,7 +99,7 @@ static int open_anywhere(CroftSandbox *sandbox, const GByteArray *request, GErro
     const char *operation = croft_fields_get(fields, "op");
 
     if (!croft_sandbox_is_down(sandbox) || !g_strv_contains(reads, operation))
-        return open_in_guest(sandbox, request, error);
+        return croft_sandbox_open_request(sandbox, request, error);
     croft_machines_await_discarded(sandbox->host, sandbox->disk_item);
     return croft_store_read_disk(sandbox->host->store, sandbox->disk_item, operation,
                                  croft_fields_get(fields, "path"), croft_fields_get(fields, "user"),

@@ -35,6 +35,10 @@ CROFT_MUST_USE int croft_sandbox_open_stream(CroftHost *host, const char *id,
 CROFT_MUST_USE int croft_sandbox_open_command(CroftSandbox *sandbox, const CroftCommand *command,
                                               GError **error);
 
+/* The same for any other operation. */
+CROFT_MUST_USE int croft_sandbox_open_request(CroftSandbox *sandbox, const GByteArray *request,
+                                              GError **error);
+
 /* With the lock held: starts a detached command, and fails if it cannot start. */
 CROFT_MUST_USE gboolean croft_sandbox_start_command(CroftSandbox *sandbox, const char *const *argv,
                                                     GError **error);

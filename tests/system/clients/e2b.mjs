@@ -258,7 +258,6 @@ const cases = {
     ])
       await assert.rejects(Sandbox.create(options), unserved);
     await assert.rejects(e2b.Volume.create("v"), unserved);
-    await assert.rejects(e2b.Template.build(e2b.Template().fromBaseImage(), "mine"), unserved);
     const signed = await fetch(await sandbox.downloadUrl("file"));
     assert.equal(signed.status, 501);
     assert.match((await signed.json()).message, /signed URLs/);
