@@ -172,6 +172,10 @@ paths:
           in: query
           description: 'With ssh: the one key that it lets in'
           schema: {type: string}
+        - name: imageUser
+          in: query
+          description: 'With ssh: a login as "user" gets the image''s user, whatever its name'
+          schema: {type: boolean}
         - name: listen
           in: query
           description: Wait for connections to this port; 0 is any

@@ -90,7 +90,8 @@ static void add_identities(GPtrArray *settings, const char *ours)
     }
 }
 
-char **croft_ssh_settings(const char *program, const char *profile, GError **error)
+char **croft_ssh_settings(const char *program, const char *profile, gboolean image_user,
+                          GError **error)
 {
     static const char *const fixed[] = {
         /* The host key comes only from the API, so a sandbox's name can be reused. */
@@ -120,8 +121,8 @@ char **croft_ssh_settings(const char *program, const char *profile, GError **err
     g_autofree char *literal = quote(program, FALSE);
     g_autofree char *flag =
         profile != NULL ? g_strconcat(" --profile ", profile, NULL) : g_strdup("");
-    g_ptr_array_add(settings,
-                    g_strdup_printf("ProxyCommand %s ssh-proxy%s -- '%%h'", expanded, flag));
+    g_ptr_array_add(settings, g_strdup_printf("ProxyCommand %s ssh-proxy%s%s -- '%%h'", expanded,
+                                              flag, image_user ? " --image-user" : ""));
     g_ptr_array_add(settings,
                     g_strdup_printf("KnownHostsCommand %s ssh-host-key%s -- %%h", literal, flag));
     add_identities(settings, key);

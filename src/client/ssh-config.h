@@ -11,9 +11,10 @@ char *croft_ssh_public_key(GError **error);
 
 /*
  * "Keyword value" for each setting but User. @program is this one's absolute path, and @profile
- * may be NULL.
+ * may be NULL. With @image_user, a login as "user" gets the image's user.
  */
-char **croft_ssh_settings(const char *program, const char *profile, GError **error);
+char **croft_ssh_settings(const char *program, const char *profile, gboolean image_user,
+                          GError **error);
 
 /* A Host section with @settings. */
 char *croft_ssh_section(char **settings);

@@ -17,10 +17,11 @@
 #define HOST_KEY_TYPE "ssh-ed25519 "
 
 static char *user;
-static gboolean terminal, install, uninstall;
+static gboolean terminal, install, uninstall, image_user;
 
 static const GOptionEntry ssh_flags[] = {
-    {"user", 'u', 0, G_OPTION_ARG_FILENAME, &user, N_("user, the default, or root"), "USER"},
+    {"user", 'u', 0, G_OPTION_ARG_FILENAME, &user,
+     N_("The image's user, the default, or user or root"), "USER"},
     {"tty", 't', 0, G_OPTION_ARG_NONE, &terminal, N_("Give the command a terminal")},
     {NULL},
 };
@@ -31,7 +32,13 @@ static const GOptionEntry config_flags[] = {
     {NULL},
 };
 
-static char **make_settings(const CroftCli *cli, GError **error)
+static const GOptionEntry proxy_flags[] = {
+    {"image-user", 0, 0, G_OPTION_ARG_NONE, &image_user,
+     N_("A login as user gets the image's user")},
+    {NULL},
+};
+
+static char **make_settings(const CroftCli *cli, gboolean names_user, GError **error)
 {
     g_autofree char *key = croft_ssh_public_key(error);
     /* As it was called, and not where a link leads: the link outlives an upgrade. */
@@ -39,7 +46,7 @@ static char **make_settings(const CroftCli *cli, GError **error)
     g_autofree char *program =
         g_canonicalize_filename(called != NULL ? called : BINDIR "/croft", NULL);
 
-    return key != NULL ? croft_ssh_settings(program, cli->profile, error) : NULL;
+    return key != NULL ? croft_ssh_settings(program, cli->profile, !names_user, error) : NULL;
 }
 
 /* The sandbox and our flags come first. From the first other word on, all is ssh's. */
@@ -92,7 +99,8 @@ gboolean croft_verb_ssh(CroftCli *cli, GError **error)
     /* So that a mistake gets our own error and status, and not ssh's 255. */
     g_autoptr(GVariant) sandbox =
         croft_http_call(&(CroftTarget){"GET", "sandboxes", name}, NULL, error);
-    g_auto(GStrv) settings = sandbox != NULL ? make_settings(cli, error) : NULL;
+    g_auto(GStrv) settings =
+        sandbox != NULL ? make_settings(cli, names_user || user != NULL, error) : NULL;
     if (settings == NULL)
         return FALSE;
 
@@ -178,7 +186,7 @@ gboolean croft_verb_ssh_config(CroftCli *cli, GError **error)
         g_auto(GStrv) settings = NULL;
 
         if ((cli->profile != NULL && croft_active_endpoint_get(error) == NULL) ||
-            (settings = make_settings(cli, error)) == NULL)
+            (settings = make_settings(cli, FALSE, error)) == NULL)
             return FALSE;
         section = croft_ssh_section(settings);
     }
@@ -198,11 +206,11 @@ gboolean croft_verb_ssh_config(CroftCli *cli, GError **error)
 }
 
 /* The operand is SANDBOX[.PROFILE].croft. Returns the sandbox. */
-static char *parse_host(CroftCli *cli, GError **error)
+static char *parse_host(CroftCli *cli, const GOptionEntry *flags, GError **error)
 {
     /* stdout is ssh's, but a person reads stderr. */
     cli->json = FALSE;
-    if (!croft_cli_parse(cli, CROFT_FLAGS(NULL), 1, 1, error))
+    if (!croft_cli_parse(cli, CROFT_FLAGS(flags), 1, 1, error))
         return NULL;
 
     char *host = cli->operands->pdata[0];
@@ -217,7 +225,7 @@ static char *parse_host(CroftCli *cli, GError **error)
 
 gboolean croft_verb_ssh_proxy(CroftCli *cli, GError **error)
 {
-    g_autofree char *sandbox = parse_host(cli, error);
+    g_autofree char *sandbox = parse_host(cli, proxy_flags, error);
     g_autofree char *key = sandbox != NULL ? croft_ssh_public_key(error) : NULL;
     g_autoptr(GString) query = g_string_new("ssh=true");
     struct stat output;
@@ -225,6 +233,8 @@ gboolean croft_verb_ssh_proxy(CroftCli *cli, GError **error)
     if (key == NULL)
         return FALSE;
     croft_query_add(query, "publicKey", key);
+    if (image_user)
+        croft_query_add(query, "imageUser", "true");
 
     g_autoptr(CroftTunnel) tunnel = croft_tunnel_open(sandbox, query, error);
     if (tunnel == NULL)
@@ -245,7 +255,7 @@ gboolean croft_verb_ssh_proxy(CroftCli *cli, GError **error)
 
 gboolean croft_verb_ssh_host_key(CroftCli *cli, GError **error)
 {
-    g_autofree char *name = parse_host(cli, error);
+    g_autofree char *name = parse_host(cli, NULL, error);
     g_autoptr(GVariant) sandbox =
         name != NULL ? croft_http_call(&(CroftTarget){"GET", "sandboxes", name}, NULL, error)
                      : NULL;

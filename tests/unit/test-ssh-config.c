@@ -78,15 +78,16 @@ END_TEST
 START_TEST(a_path_or_a_profile_stays_one_word)
 {
     g_autoptr(GError) error = NULL;
-    g_auto(GStrv) settings = croft_ssh_settings("/my 5%/croft", "work", &error);
+    g_auto(GStrv) settings = croft_ssh_settings("/my 5%/croft", "work", TRUE, &error);
 
     croft_assert_ok(settings, error);
-    ck_assert_str_eq(settings[0], "ProxyCommand '/my 5%%/croft' ssh-proxy --profile work -- '%h'");
+    ck_assert_str_eq(settings[0],
+                     "ProxyCommand '/my 5%%/croft' ssh-proxy --profile work --image-user -- '%h'");
     ck_assert_str_eq(settings[1],
                      "KnownHostsCommand '/my 5%/croft' ssh-host-key --profile work -- %h");
-    ck_assert_ptr_null(croft_ssh_settings("/a\nHost *", NULL, &error));
+    ck_assert_ptr_null(croft_ssh_settings("/a\nHost *", NULL, FALSE, &error));
     croft_assert_error(error, CROFT_ERROR_INVALID_REQUEST, "cannot be given");
-    ck_assert_ptr_null(croft_ssh_settings("/croft", "a; b", &error));
+    ck_assert_ptr_null(croft_ssh_settings("/croft", "a; b", FALSE, &error));
     croft_assert_error(error, CROFT_ERROR_INVALID_REQUEST, "cannot name a profile");
 }
 END_TEST

@@ -77,12 +77,14 @@ GVariant *croft_handle_open_visit(CroftBusRequest *request, const CroftCheckVisi
     return verdict != NULL ? g_variant_new("(h@a{sv})", 0, verdict) : NULL;
 }
 
-static int open_ssh(CroftBusRequest *request, const char *offered, GError **error)
+static int open_ssh(CroftBusRequest *request, const char *offered, gboolean image_user,
+                    GError **error)
 {
     g_autofree char *key =
         croft_key_choose_ssh_key(request->host, &request->rights, offered, error);
 
-    return key != NULL ? croft_tunnel_ssh(request->host, request->sandbox, key, error) : -1;
+    return key != NULL ? croft_tunnel_ssh(request->host, request->sandbox, key, image_user, error)
+                       : -1;
 }
 
 /* Only a listener can have port 0, which is any. */
@@ -110,7 +112,7 @@ GVariant *croft_handle_open_tunnel(CroftBusRequest *request, const CroftOpenTunn
             stream =
                 croft_tunnel_accept(request->host, request->sandbox, options->connection, error);
     } else if (g_str_equal(operation, "ssh")) {
-        stream = open_ssh(request, options->public_key, error);
+        stream = open_ssh(request, options->public_key, options->image_user, error);
     } else {
         croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                    _("A tunnel's operation is dial, listen, accept or ssh"));

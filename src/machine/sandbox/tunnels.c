@@ -76,11 +76,13 @@ int croft_tunnel_accept(CroftHost *host, const char *id, gint64 connection, GErr
     return croft_sandbox_open_stream(host, id, request, error);
 }
 
-int croft_tunnel_ssh(CroftHost *host, const char *id, const char *public_key, GError **error)
+int croft_tunnel_ssh(CroftHost *host, const char *id, const char *public_key, gboolean image_user,
+                     GError **error)
 {
     g_autoptr(GByteArray) request = croft_request_new("ssh");
 
     croft_fields_add(request, "authorizedKey", public_key);
+    croft_fields_add_flag(request, "imageUser", image_user);
     return open_noted(host, id, request, "ssh", error);
 }
 

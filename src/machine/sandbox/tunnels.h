@@ -10,7 +10,7 @@ CROFT_MUST_USE int croft_tunnel_listen(CroftHost *host, const char *id, gint64 p
 CROFT_MUST_USE int croft_tunnel_accept(CroftHost *host, const char *id, gint64 connection,
                                        GError **error);
 CROFT_MUST_USE int croft_tunnel_ssh(CroftHost *host, const char *id, const char *public_key,
-                                    GError **error);
+                                    gboolean image_user, GError **error);
 
 /*
  * For a hosted port: checks @access and wakes the sandbox. Returns an a{sv} as OpenVisit gives it,
