@@ -4,8 +4,10 @@
 # variables from the provider's file and the flags.
 
 command -v "$CROFT_PROMPT_PROGRAM" >/dev/null || {
-    echo "$CROFT_PROMPT_PROGRAM is not in this sandbox: use the image full-agents, or run" \
-        "sudo npm install --global $CROFT_PROMPT_PACKAGE" >&2
+    how="npm install --global $CROFT_PROMPT_PACKAGE"
+    if command -v sudo >/dev/null; then how="run sudo $how"; else how="run $how as root"; fi
+    command -v npm >/dev/null || how="install Node and npm, and $how"
+    echo "$CROFT_PROMPT_PROGRAM is not in this sandbox: use the image full-agents, or $how" >&2
     exit 127
 }
 
