@@ -22,7 +22,7 @@ LAYERS = {
         ["files"],
         ["process"],
         ["transport"],
-        ["base"],
+        ["base", "preload"],
     ],
     "gateway": [
         ["mcp"],

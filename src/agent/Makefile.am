@@ -22,6 +22,7 @@ agent_sources = \
 	src/agent/files/version.c src/agent/files/version.h \
 	src/agent/files/watcher.c src/agent/files/watcher.h \
 	src/agent/net/address.h \
+	src/agent/net/bundle.c src/agent/net/bundle.h \
 	src/agent/net/connection.c src/agent/net/connection.h \
 	src/agent/net/dial.c src/agent/net/dial.h \
 	src/agent/net/hosted.c src/agent/net/hosted.h \
@@ -30,6 +31,9 @@ agent_sources = \
 	src/agent/net/netlink.c src/agent/net/netlink.h \
 	src/agent/net/network.c src/agent/net/network.h \
 	src/agent/net/ssh.c src/agent/net/ssh.h \
+	src/agent/net/ssh-shell.c src/agent/net/ssh-shell.h \
+	src/agent/net/sshd.c src/agent/net/sshd.h \
+	src/agent/net/tools.c src/agent/net/tools.h \
 	src/agent/operations.c src/agent/operations.h \
 	src/agent/process/account.c src/agent/process/account.h \
 	src/agent/process/cgroup.c src/agent/process/cgroup.h \
@@ -59,13 +63,22 @@ croft_agent_CFLAGS = $(WARN_CFLAGS) -fstack-protector-strong -ffunction-sections
 croft_agent_LDFLAGS = -static -Wl,--gc-sections
 man_MANS += man/croft-agent.8
 
-# What a guest fetches when it first runs croft.
+# What a guest fetches when it first runs croft, and for ssh if its image lacks the programs.
 guestbundledir = $(pkglibexecdir)
-guestbundle_DATA = croft-for-guests.tar
-croft-for-guests.tar: croft$(EXEEXT) src/agent/bundle-command
-	$(AM_V_GEN)STRIP='$(STRIP)' $(srcdir)/src/agent/bundle-command ./croft$(EXEEXT) $@
+guestbundle_DATA = croft-for-guests.tar tools-for-guests.tar
+bundle_programs = STRIP='$(STRIP)' $(srcdir)/src/agent/bundle-programs
+croft-for-guests.tar: croft$(EXEEXT) src/agent/bundle-programs
+	$(AM_V_GEN)$(bundle_programs) $@ ./croft$(EXEEXT)
+tools-for-guests.tar: croft-tools-preload.so$(EXEEXT) src/agent/bundle-programs src/agent/find-tools
+	$(AM_V_GEN)$(bundle_programs) $@ ./croft-tools-preload.so$(EXEEXT) \
+		$$($(srcdir)/src/agent/find-tools)
 CLEANFILES += $(guestbundle_DATA)
-EXTRA_DIST += src/agent/bundle-command
+EXTRA_DIST += src/agent/bundle-programs src/agent/find-tools
+
+noinst_PROGRAMS += croft-tools-preload.so
+croft_tools_preload_so_SOURCES = src/agent/preload/accounts.c src/agent/preload/accounts.h
+croft_tools_preload_so_CFLAGS = $(WARN_CFLAGS) -fPIC
+croft_tools_preload_so_LDFLAGS = -shared -Wl,-z,relro,-z,now
 
 # The same code with the sanitizers.
 check_LIBRARIES += libcroft-agent-test.a

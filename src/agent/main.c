@@ -9,6 +9,8 @@
 #include "agent/base/io.h"
 #include "agent/boot/init.h"
 #include "agent/net/launcher.h"
+#include "agent/net/ssh-shell.h"
+#include "agent/net/tools.h"
 
 #define PORT_NAME "org.croft.agent.0"
 #define PORT_CLASS "/sys/class/virtio-ports"
@@ -37,7 +39,11 @@ int main(int argc, char **argv)
     if (getpid() == 1 && strcmp(argv[0], "/init") == 0)
         init_run();
     if (argc > 0 && strcmp(basename(argv[0]), LAUNCHER_NAME) == 0)
-        launcher_run(argc, argv);
+        launcher_run(argv);
+    if (argc > 0) {
+        ssh_shell_run(argc, argv);
+        tools_run(argv);
+    }
     if (argc != 2 || strcmp(argv[1], "--serve") != 0) {
         fputs("croft-agent runs in a sandbox, and starts itself there: see croft-agent(8).\n",
               stderr);

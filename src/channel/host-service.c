@@ -7,7 +7,8 @@ const CroftHostService croft_host_services[CROFT_N_HOST_SERVICES] = {
     [CROFT_HOST_SERVICE_API] = {"api", CROFT_HOST_SERVICE_API_PORT, "/run/croft/guest.sock"},
     [CROFT_HOST_SERVICE_SECRETS] = {"secrets", CROFT_HOST_SERVICE_SECRETS_PORT,
                                     "/run/croft/secrets.sock"},
-    [CROFT_HOST_SERVICE_COMMAND] = {"command", 7472, PKGLIBEXECDIR "/croft-for-guests.tar"},
+    [CROFT_HOST_SERVICE_COMMAND] = {"command", 7472, PKGLIBEXECDIR "/croft-for-guests.tar", true},
+    [CROFT_HOST_SERVICE_TOOLS] = {"tools", 0, PKGLIBEXECDIR "/tools-for-guests.tar", true},
 };
 
 const CroftHostService *croft_host_service_find(const char *name)

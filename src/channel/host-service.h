@@ -2,6 +2,7 @@
 /* The services on the host that a guest can reach. A guest names one, and never an address. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The agent listens there for them, and never dials it. */
@@ -13,7 +14,8 @@
 enum {
     CROFT_HOST_SERVICE_API,
     CROFT_HOST_SERVICE_SECRETS,
-    CROFT_HOST_SERVICE_COMMAND, /* enabled with the API; a file, not a socket */
+    CROFT_HOST_SERVICE_COMMAND, /* enabled with the API */
+    CROFT_HOST_SERVICE_TOOLS,   /* enabled by the first ssh connection */
     CROFT_N_HOST_SERVICES,
 };
 
@@ -24,8 +26,9 @@ enum {
 
 typedef struct {
     const char *name;
-    uint16_t port;    /* in the guest */
+    uint16_t port;    /* in the guest; 0 if only the agent calls it */
     const char *path; /* on the host */
+    bool is_file;     /* which is sent, and needs no ticket; otherwise a socket */
 } CroftHostService;
 
 extern const CroftHostService croft_host_services[CROFT_N_HOST_SERVICES];

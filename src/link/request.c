@@ -113,6 +113,8 @@ static void open_stream(Link *link, Caller *caller, const char *operation)
             croft_fields_get_flag((CroftFields){caller->in.data, caller->request_left}, "deferred");
         if (strcmp(operation, "exec") == 0)
             start_timeout(link, caller, (CroftFields){caller->in.data, caller->request_left});
+        if (strcmp(operation, "ssh") == 0)
+            croft_services_offer_tools(link);
         accept_request(caller, CALLER_WAITING);
     }
 }

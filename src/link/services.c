@@ -52,6 +52,12 @@ void croft_services_listen(Link *link)
     }
 }
 
+void croft_services_offer_tools(Link *link)
+{
+    link->services[CROFT_HOST_SERVICE_TOOLS].wanted = true;
+    croft_services_listen(link);
+}
+
 const char *croft_services_set(Link *link, CroftFields request)
 {
     const char *ticket = croft_fields_get(request, "ticket");
@@ -66,6 +72,7 @@ const char *croft_services_set(Link *link, CroftFields request)
         any = wanted[service - croft_host_services] = true;
     }
     wanted[CROFT_HOST_SERVICE_COMMAND] = wanted[CROFT_HOST_SERVICE_API];
+    wanted[CROFT_HOST_SERVICE_TOOLS] = link->services[CROFT_HOST_SERVICE_TOOLS].wanted;
     size_t length = ticket != NULL ? strlen(ticket) : 0;
     if (any && (length == 0 || length > CROFT_TICKET_MAX ||
                 strspn(ticket, CROFT_TICKET_CHARACTERS) != length))
@@ -75,8 +82,9 @@ const char *croft_services_set(Link *link, CroftFields request)
     for (size_t i = 0; i < link->n_callers; i++) {
         Caller *caller = link->callers[i];
 
-        if (caller->service != NULL && (!wanted[caller->service - croft_host_services] ||
-                                        (caller->kind == KIND_RAW && !same_ticket)))
+        if (caller->service != NULL &&
+            (!wanted[caller->service - croft_host_services] ||
+             (caller->kind == KIND_RAW && !caller->service->is_file && !same_ticket)))
             croft_caller_leave(link, caller);
     }
     snprintf(link->ticket, sizeof link->ticket, "%s", any ? ticket : "");
@@ -94,7 +102,7 @@ static int open_service(const CroftHostService *service, const char *ticket)
     int length = snprintf(line, sizeof line, CROFT_TICKET_PREFIX "%s\n", ticket);
 
     snprintf(path, sizeof path, "%s%s", root != NULL ? root : "", service->path);
-    if (service == &croft_host_services[CROFT_HOST_SERVICE_COMMAND])
+    if (service->is_file)
         return open(path, O_RDONLY | O_CLOEXEC);
 
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

@@ -12,6 +12,9 @@
 const char *croft_services_set(Link *link, CroftFields request);
 /* Asks the agent for the listeners that this epoch lacks. */
 void croft_services_listen(Link *link);
+
+/* Before an ssh connection. Not at every start, since most sandboxes never have one. */
+void croft_services_offer_tools(Link *link);
 /* Takes up the connections that the agent has announced. */
 void croft_listener_drain(Link *link, Caller *listener);
 void croft_raw_read(Caller *caller);

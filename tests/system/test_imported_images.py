@@ -1,11 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Sandboxes of images that croft-build-image did not make. Each needs a boot."""
 
-import hashlib
-import io
-import json
-import tarfile
-
 import pytest
 
 from harness import IMAGE_ARCHIVE, images, run, wait_for
@@ -13,24 +8,8 @@ from harness import IMAGE_ARCHIVE, images, run, wait_for
 pytestmark = pytest.mark.slow
 
 PROGRAMS = "/bin/sh /bin/cat /bin/sleep /bin/df /bin/id /bin/tty /bin/getent /bin/kmod /bin/kill"
-CONFIG = {"architecture": "amd64", "os": "linux", "config": {
-    "User": "4321:99", "WorkingDir": "/srv/app", "Env": ["PATH=/bin", "A=it's $(a)", "B=image"]}}
-
-
-def write_oci(path, layer):
-    with tarfile.open(path, "w") as archive:
-        def add(name, data):
-            entry = tarfile.TarInfo(name)
-            entry.size = len(data)
-            archive.addfile(entry, io.BytesIO(data))
-
-        def blob(data):
-            digest = hashlib.sha256(data).hexdigest()
-            add(f"blobs/sha256/{digest}", data)
-            return {"digest": f"sha256:{digest}", "size": len(data)}
-
-        manifest = {"config": blob(json.dumps(CONFIG).encode()), "layers": [blob(layer)]}
-        add("index.json", json.dumps({"manifests": [blob(json.dumps(manifest).encode())]}).encode())
+CONFIG = {"User": "4321:99", "WorkingDir": "/srv/app",
+          "Env": ["PATH=/bin", "A=it's $(a)", "B=image"]}
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +20,7 @@ def container(alice, tmp_path_factory):
         echo '# Left to the runtime' >root/etc/hosts; cp /etc/profile root/etc
         cp --parents -L {PROGRAMS} $(ldd {PROGRAMS} | grep -o '/[^ :]*[.]so[^ ]*' | sort -u) root
         tar -C root -cz .""", cwd=folder).stdout
-    write_oci(folder / "image.tar", layer)
+    images.write_oci(folder / "image.tar", CONFIG, layer)
     with images.imported("container", folder / "image.tar") as image:
         yield alice.new(image=image, env={"B": "sandbox"})
 

@@ -170,7 +170,6 @@ START_TEST(bad_requests_are_named)
                  "key");
     assert_fails(CALL("ssh", "authorizedKey", "ssh-ed25519 AAAA\nssh-ed25519 BBBB"),
                  "invalid_request", "key");
-    assert_fails(CALL("ssh", "authorizedKey", "ssh-ed25519 AAAA me\r\n"), "not_found", "sshd");
 }
 END_TEST
 
@@ -394,10 +393,112 @@ START_TEST(the_command_comes_with_the_api_alone)
 }
 END_TEST
 
+#define SSH_KEY "authorizedKey", "ssh-ed25519 AAAA me\r\n"
+#define TOOLS_TAR "./" PKGLIBEXECDIR "/tools-for-guests.tar"
+
+/* Says its name and arguments, and echoes. One in the place of a link to the agent stays. */
+static void make_sshd(const char *path, const char *name)
+{
+    g_autofree char *script = g_strdup_printf("mkdir -p $(dirname %s); printf '#!/bin/sh\\necho %s "
+                                              "$CROFT_SSHD_USER \"$*\"; head -c 2' >%s;"
+                                              "chmod +x %s",
+                                              path, name, path, path);
+
+    croft_test_shell(script);
+}
+
+static void offer_tools(void)
+{
+    croft_test_shell("echo \"root:x:$(id -u):$(id -g)::$PWD:/bin/sh\" >>etc/passwd\n"
+                     "mkdir -p ./" PKGLIBEXECDIR "; head -c 3000000 /dev/urandom >sshd; : >rsync\n"
+                     "tar -cf " TOOLS_TAR " rsync sshd");
+    make_sshd("run/croft/libexec/sshd", "host");
+    croft_test_shell("echo 'PATH=\"/usr/bin:/bin\"' >run/croft/env");
+}
+
+/* What is sent while the tools are on their way is kept. Returns what the script said. */
+static char *talk_to_sshd(int stream)
+{
+    GString *said = g_string_new(NULL);
+
+    send_record(stream, CROFT_RECORD_DATA, "hi", 2);
+    expect(stream, CROFT_RECORD_INFO, "");
+    while (!g_str_has_suffix(said->str, "\nhi")) {
+        g_autoptr(CroftRecord) record = receive(stream);
+
+        ck_assert_int_eq(record->type, CROFT_RECORD_DATA);
+        g_string_append_len(said, (const char *)record->fields.data, record->fields.size);
+    }
+    close(stream);
+    return g_string_free(said, FALSE);
+}
+
+static void expect_sshd(int stream, const char *start, gboolean has_tools)
+{
+    g_autofree char *said = talk_to_sshd(stream);
+
+    ck_assert_msg(g_str_has_prefix(said, start), "%s", said);
+    ck_assert_int_eq(strstr(said, ":/run/croft/bin\"") != NULL, has_tools);
+}
+
+START_TEST(a_fetch_of_the_tools_that_fails_leaves_nothing_and_is_tried_again)
+{
+    offer_tools();
+    croft_test_shell("mv " TOOLS_TAR " whole");
+    assert_fails(CALL("ssh", SSH_KEY), "unavailable", "no sshd, and could not get the host's");
+    croft_test_shell("head -c 2000000 whole >" TOOLS_TAR);
+    assert_fails(CALL("ssh", SSH_KEY), "unavailable", "did not send it");
+    croft_test_shell("test -z \"$(ls -A run/croft/tools)\"; mv whole " TOOLS_TAR);
+
+    int streams[] = {open_stream("ssh", SSH_KEY, NULL), open_stream("ssh", SSH_KEY, NULL)};
+    /* A sandbox's services may change meanwhile. */
+    assert_done(CALL("link.services"));
+    for (gsize i = 0; i < G_N_ELEMENTS(streams); i++)
+        expect_sshd(streams[i], "host user ", TRUE);
+    croft_test_shell("cmp sshd run/croft/tools/sshd; rm " TOOLS_TAR);
+    croft_test_agent_relink();
+    expect_sshd(open_stream("ssh", SSH_KEY, NULL), "host user ", TRUE);
+}
+END_TEST
+
+START_TEST(a_host_without_an_sshd_says_so)
+{
+    offer_tools();
+    croft_test_shell("tar -cf " TOOLS_TAR " rsync");
+    assert_fails(CALL("ssh", SSH_KEY), "not_found", "built without");
+}
+END_TEST
+
+START_TEST(the_images_own_tools_come_first)
+{
+    offer_tools();
+    make_sshd("usr/sbin/sshd", "own");
+    make_sshd("usr/bin/rsync", "rsync");
+    expect_sshd(open_stream("ssh", SSH_KEY, "imageUser", "1", NULL), "own ", FALSE);
+    croft_test_shell("test ! -e run/croft/tools; rm usr/bin/rsync");
+    expect_sshd(open_stream("ssh", SSH_KEY, NULL), "own ", TRUE);
+    croft_test_shell("sed -i '/^user:/s|/bin/sh$|/usr/sbin/nologin|' etc/passwd");
+    expect_sshd(open_stream("ssh", SSH_KEY, NULL), "host user ", TRUE);
+}
+END_TEST
+
+START_TEST(only_the_hosts_sshd_gives_a_login_the_images_user)
+{
+    offer_tools();
+    make_sshd("usr/sbin/sshd", "own");
+    croft_test_shell("mkdir etc/croft; echo 'CROFT_IMAGE_USER=\"root\"' >etc/croft/image.env");
+    expect_sshd(open_stream("ssh", SSH_KEY, NULL), "own ", TRUE);
+    expect_sshd(open_stream("ssh", SSH_KEY, "imageUser", "1", NULL), "host root ", TRUE);
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(
     croft_test_agent_set_up, croft_test_agent_tear_down, either_side_may_finish_first,
     a_reset_passes_both_ways, only_localhost_reaches_loopback, bad_requests_are_named,
     a_slow_reader_holds_the_writer_up, a_listener_lasts_as_long_as_its_stream,
     a_service_is_reached_with_the_ticket, listeners_outlast_an_epoch_and_connections_do_not,
     connections_past_the_limit_wait, an_early_answer_arrives_before_the_reset,
-    the_command_comes_with_the_api_alone)
+    the_command_comes_with_the_api_alone,
+    a_fetch_of_the_tools_that_fails_leaves_nothing_and_is_tried_again,
+    a_host_without_an_sshd_says_so, the_images_own_tools_come_first,
+    only_the_hosts_sshd_gives_a_login_the_images_user)

@@ -16,4 +16,4 @@
 
 void launcher_enable(void);
 
-_Noreturn void launcher_run(int argc, char **argv);
+_Noreturn void launcher_run(char **argv);

@@ -2,6 +2,7 @@
 #include "agent/net/listener.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +13,6 @@
 #include "agent/net/connection.h"
 #include "agent/net/launcher.h"
 #include "agent/transport/request.h"
-#include "channel/host-service.h"
 
 /* Past that many, connections wait in the kernel's backlog. */
 #define WAITING_MAX 64
@@ -28,6 +28,7 @@ typedef struct {
 
 typedef struct Listener {
     struct Listener *next;
+    Stream *stream;
     Watch sockets[2];
     const CroftHostService *service; /* NULL for a listen */
     int64_t retry_at;
@@ -62,19 +63,24 @@ static int take_waiting(Listener *listener, size_t index)
     return fd;
 }
 
-static void take_connections(Stream *stream, Listener *listener, Watch *socket)
+static void announce(Listener *listener, int fd)
 {
     static int64_t last_id;
+    CROFT_AUTO_BUFFER(info);
 
+    listener->waiting[listener->n_waiting++] =
+        (Waiting){++last_id, loop_now() + WAITING_TIMEOUT_MS, fd};
+    croft_buffer_add_number(&info, "connection", last_id);
+    stream_send(listener->stream, CROFT_RECORD_INFO, info.data, info.size);
+}
+
+static void take_connections(Stream *stream, Listener *listener, Watch *socket)
+{
     while (socket->readable && listener->n_waiting < WAITING_MAX && stream_can_send(stream)) {
         int fd = accept4(socket->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        CROFT_AUTO_BUFFER(info);
 
         if (fd >= 0) {
-            listener->waiting[listener->n_waiting++] =
-                (Waiting){++last_id, loop_now() + WAITING_TIMEOUT_MS, fd};
-            croft_buffer_add_number(&info, "connection", last_id);
-            stream_send(stream, CROFT_RECORD_INFO, info.data, info.size);
+            announce(listener, fd);
         } else if (errno == EAGAIN) {
             socket->readable = false;
         } else if (errno != ECONNABORTED) {
@@ -89,6 +95,8 @@ static void open_service(Listener *listener)
 {
     Address address = address_v4(CROFT_HOST_SERVICE_ADDRESS, listener->service->port);
 
+    if (listener->service->port == 0)
+        return;
     if (loop_now() >= listener->retry_at && !listen_on(&listener->sockets[0], &address))
         listener->retry_at = loop_now() + RETRY_MS;
     if (!listener->sockets[0].open)
@@ -129,6 +137,7 @@ static void keep(Stream *stream, Listener *listener)
     static const StreamHandler handler = {.pump = pump, .release = release};
 
     listener->next = listeners;
+    listener->stream = stream;
     listeners = listener;
     stream->handler = &handler;
     stream->data = listener;
@@ -194,6 +203,24 @@ bool listener_serve(Stream *stream, CroftFields request, Failure *failure)
     if (service == &croft_host_services[CROFT_HOST_SERVICE_COMMAND])
         launcher_enable();
     return true;
+}
+
+int listener_call(const CroftHostService *service)
+{
+    Listener *listener = listeners;
+    int ends[2];
+
+    while (listener != NULL && listener->service != service)
+        listener = listener->next;
+    if (listener == NULL || listener->n_waiting == WAITING_MAX) {
+        errno = ECONNREFUSED;
+        return -1;
+    }
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    announce(listener, ends[0]);
+    return ends[1];
 }
 
 void listener_warm_up(void)

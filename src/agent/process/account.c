@@ -56,6 +56,28 @@ static bool matches(const struct passwd *entry, const char *wanted)
     return strcmp(entry->pw_name, wanted) == 0 || strcmp(number, wanted) == 0;
 }
 
+static bool is_id(const char *text)
+{
+    return text[0] != '\0' && (text[0] != '0' || text[1] == '\0') &&
+           text[strspn(text, "0123456789")] == '\0' && strtoull(text, NULL, 10) < (uid_t)-1;
+}
+
+static void remember(const struct passwd *entry)
+{
+    const char *shell = entry->pw_shell;
+    bool is_usable = !text_ends_with(shell, "/nologin") && !text_ends_with(shell, "/false") &&
+                     access(shell, X_OK) == 0;
+
+    if (!is_usable)
+        shell = access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+    cached = (Account){duplicate(entry->pw_name),
+                       duplicate(entry->pw_dir),
+                       duplicate(shell),
+                       entry->pw_uid,
+                       entry->pw_gid,
+                       .has_own_shell = is_usable};
+}
+
 static void read_user(const char *wanted)
 {
     FILE *file = fopen(agent_path(files[0]), "re");
@@ -64,10 +86,12 @@ static void read_user(const char *wanted)
     while (file != NULL && (entry = fgetpwent(file)) != NULL && !matches(entry, wanted))
         continue;
     if (entry != NULL)
-        cached = (Account){duplicate(entry->pw_name), duplicate(entry->pw_dir),
-                           duplicate(entry->pw_shell), entry->pw_uid, entry->pw_gid};
+        remember(entry);
     else if (strcmp(wanted, "root") == 0) /* so that a broken /etc/passwd can be repaired */
-        cached = (Account){duplicate("root"), duplicate("/root"), duplicate("/bin/sh")};
+        remember(&(struct passwd){"root", .pw_dir = "/root", .pw_shell = "/bin/sh"});
+    else if (is_id(wanted)) /* with the group and the home that Docker gives it */
+        remember(&(struct passwd){(char *)wanted, .pw_uid = strtoul(wanted, NULL, 10),
+                                  .pw_dir = "/", .pw_shell = ""});
     if (file != NULL)
         fclose(file);
 }

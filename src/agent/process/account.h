@@ -13,9 +13,10 @@ typedef struct {
     gid_t gid;
     gid_t *groups;
     size_t n_groups;
+    bool has_own_shell; /* or else @shell stands in for one that is missing or refuses logins */
 } Account;
 
-/* The request's user, by name or number. The result is valid until the next call. */
+/* The request's user: a name, or a number, which needs no entry. Valid until the next call. */
 const Account *account_of_request(CroftFields request, Failure *failure);
 
 /* For a child. Sets errno. */

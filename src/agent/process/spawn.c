@@ -16,8 +16,6 @@
 #include "agent/process/environment.h"
 #include "agent/process/login.h"
 
-#define STATUS_CANNOT_RUN 126
-#define STATUS_NOT_FOUND 127
 #define N_DEFAULTS 7
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-+=.,:/@"
@@ -180,6 +178,25 @@ static _Noreturn void cannot(const char *action, const char *subject, int status
     _exit(status);
 }
 
+void spawn_exit_without_shell(const char *shell)
+{
+    if (errno != ENOENT)
+        cannot("run", shell, SPAWN_CANNOT_RUN);
+    dprintf(
+        STDERR_FILENO,
+        "croft: the sandbox has no shell (%s): use exec with a program and a list of arguments\n",
+        shell);
+    _exit(SPAWN_NOT_FOUND);
+}
+
+/* E2B's SDKs start every command and terminal so, whatever the image. */
+static bool is_bash_login(char **argv)
+{
+    return strcmp(argv[0], "/bin/bash") == 0 && argv[1] != NULL && argv[2] != NULL &&
+           ((strcmp(argv[1], "-l") == 0 && strcmp(argv[2], "-c") == 0) ||
+            (strcmp(argv[1], "-i") == 0 && strcmp(argv[2], "-l") == 0));
+}
+
 /* Checks each path with stat() first, because an execve that fails is slow. Returns with errno set.
  */
 static void execute(char **argv, const Environment *environment)
@@ -223,23 +240,28 @@ static _Noreturn void run_child(const Launch *launch, const Account *account, co
     if (terminal)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
     if (!account_become(account))
-        cannot("become", account->name, STATUS_CANNOT_RUN);
+        cannot("become", account->name, SPAWN_CANNOT_RUN);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = CROFT_MIN(files.rlim_max, LOGIN_OPEN_FILES);
         setrlimit(RLIMIT_NOFILE, &files);
     }
     if (launch->folder_is_default ? !account_enter(account, launch->folder)
                                   : chdir(launch->folder) < 0)
-        cannot("enter", launch->folder, STATUS_CANNOT_RUN);
+        cannot("enter", launch->folder, SPAWN_CANNOT_RUN);
 
     if (launch->argv != NULL)
         execute(launch->argv, &launch->environment);
+    if (launch->argv != NULL && errno == ENOENT && is_bash_login(launch->argv)) {
+        launch->argv[0] = "/bin/sh";
+        execute(launch->argv, &launch->environment);
+        spawn_exit_without_shell("/bin/sh");
+    }
     if (launch->script == NULL)
         cannot("run", launch->argv != NULL ? launch->argv[0] : "",
-               errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
+               errno == ENOENT ? SPAWN_NOT_FOUND : SPAWN_CANNOT_RUN);
     execle("/bin/bash", "bash", "-c", "--", launch->script, NULL, launch->environment.entries);
     execle("/bin/sh", "sh", "-c", "--", launch->script, NULL, launch->environment.entries);
-    cannot("run", "/bin/sh", STATUS_CANNOT_RUN);
+    spawn_exit_without_shell("/bin/sh");
 }
 
 pid_t spawn_command(CroftFields request, const Account *account, const int stdio[3], bool terminal,

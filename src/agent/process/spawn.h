@@ -5,6 +5,10 @@
 #include "agent/process/account.h"
 #include "agent/process/cgroup.h"
 
+/* Exit statuses, as a shell has them. */
+#define SPAWN_CANNOT_RUN 126
+#define SPAWN_NOT_FOUND 127
+
 /*
  * @stdio becomes the first three descriptors, and with @terminal the controlling terminal.
  * What goes wrong after the fork is reported as a shell would: on stderr, with status 126 or 127.
@@ -14,3 +18,6 @@ pid_t spawn_command(CroftFields request, const Account *account, const int stdio
 
 /* A fork whose child has the usual signals and OOM score. @cgroup may be NULL. */
 pid_t spawn_fork(Cgroup *cgroup);
+
+/* For a child that failed to run @shell: says why, by errno. */
+_Noreturn void spawn_exit_without_shell(const char *shell);
