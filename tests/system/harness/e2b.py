@@ -34,7 +34,8 @@ class Clients:
         if not (SUPPLIES / program).exists():
             pytest.skip(f"there is no {program} among the supplies: it needs micromamba, "
                         "and a slow one CROFT_SLOW")
-        return self.user.run(SUPPLIES / program, *arguments,
+        # Resolved, or Python would not find its library.
+        return self.user.run((SUPPLIES / program).resolve(), *arguments,
                              env=(env or {}) | self.environment, **options)
 
     def node(self, *arguments, **options):
