@@ -308,6 +308,7 @@ components:
       properties:
         id: {$ref: '#/components/schemas/Id'}
         key: {type: string, description: Shown only when it is made}
+        e2bKey: {type: string, description: "The same key, spelt as E2B's clients want it"}
         name: {type: string}
         owner: {type: string}
         createdAt: {$ref: '#/components/schemas/Time'}

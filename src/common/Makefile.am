@@ -9,6 +9,7 @@ libcroft_common_a_SOURCES = \
 	src/common/file.c src/common/file.h \
 	src/common/image-name.c src/common/image-name.h \
 	src/common/json-parse.c src/common/json-write.c src/common/json.h \
+	src/common/key.c src/common/key.h \
 	src/common/names.c src/common/names.h \
 	src/common/network.c src/common/network.h \
 	src/common/options.c src/common/options.h \

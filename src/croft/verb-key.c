@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/input.h"
+#include "common/key.h"
 #include "common/quantity.h"
 #include "croft/call.h"
 #include "croft/flags.h"
@@ -101,10 +102,9 @@ gboolean croft_verb_key_revoke(CroftCli *cli, GError **error)
         return FALSE;
 
     /* A whole key, as found in a leak, starts with its id. The rest stays out of the URL. */
-    g_auto(GStrv) parts = g_strsplit(croft_cli_operand(cli, 0), "_", 3);
-    const char *id = g_strv_length(parts) == 3 && g_str_equal(parts[0], "croft")
-                         ? parts[1]
-                         : croft_cli_operand(cli, 0);
+    g_autofree char *given = croft_key_normalize(croft_cli_operand(cli, 0));
+    g_auto(GStrv) parts = g_strsplit(given, "_", 3);
+    const char *id = g_strv_length(parts) == 3 && g_str_equal(parts[0], "croft") ? parts[1] : given;
     g_autoptr(GVariant) answer = croft_http_call(&(CroftTarget){"DELETE", "keys", id}, NULL, error);
     if (answer != NULL)
         croft_output_done(cli, "revoked", "id", id, _("Revoked"));

@@ -4,6 +4,7 @@
 #include "client/input.h"
 #include "client/profiles.h"
 #include "common/json.h"
+#include "common/key.h"
 #include "croft/output.h"
 #include "croft/verbs.h"
 
@@ -117,7 +118,9 @@ gboolean croft_verb_login(CroftCli *cli, GError **error)
 {
     if (!croft_cli_parse(cli, CROFT_FLAGS(login_flags), 1, G_MAXUINT, error))
         return FALSE;
-    if (cli->operands->len > 1 || g_str_has_prefix(croft_cli_operand(cli, 0), "croft_"))
+
+    g_autofree char *given = croft_key_normalize(croft_cli_operand(cli, 0));
+    if (cli->operands->len > 1 || g_str_has_prefix(given, CROFT_KEY_PREFIX))
         return croft_cli_fail_usage(
             cli, error, _("Give the key at the prompt or on stdin: others can see arguments"));
 

@@ -5,10 +5,10 @@
 #include <poll.h>
 
 #include "channel/host-service.h"
+#include "common/key.h"
 #include "gateway/backend/backend.h"
 #include "gateway/http/connection-table.h"
 
-#define KEY_PREFIX "croft_"
 #define BEARER_SCHEME "Bearer "
 #define BEARER_PROTOCOL "bearer."
 
@@ -124,11 +124,11 @@ char *croft_auth_find_bearer(CroftHttpRequest *request)
 /* The ID of croft_ID_..., or NULL for what cannot be a key. */
 static char *id_of(const char *key)
 {
-    if (!g_str_has_prefix(key, KEY_PREFIX) || strlen(key) > CROFT_AUTH_KEY_MAX ||
+    if (!g_str_has_prefix(key, CROFT_KEY_PREFIX) || strlen(key) > CROFT_AUTH_KEY_MAX ||
         !g_str_is_ascii(key))
         return NULL;
 
-    const char *id = key + strlen(KEY_PREFIX), *end = strchr(id, '_');
+    const char *id = key + strlen(CROFT_KEY_PREFIX), *end = strchr(id, '_');
     return end != NULL ? g_strndup(id, end - id) : NULL;
 }
 
@@ -141,14 +141,15 @@ gboolean croft_auth_use_key(CroftHttpRequest *request, const char *key, GError *
                           _("A key is required: make one with croft key create, and send it as "
                             "\"Authorization: Bearer KEY\""));
 
-    g_autofree char *id = id_of(key);
+    g_autofree char *normal = croft_key_normalize(key);
+    g_autofree char *id = id_of(normal);
     if (id == NULL)
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED,
                           _("That is not a key: one starts with croft_, and comes from croft key "
                             "create"));
     croft_connection_table_propose_key(request, id);
     g_free(request->credential);
-    request->credential = g_strdup(key);
+    request->credential = g_steal_pointer(&normal);
     return authenticate(request, error);
 }
 

@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "common/key.h"
 #include "common/notice.h"
 #include "common/vardict.h"
 #include "machine/account/history.h"
@@ -14,7 +15,6 @@
 #include "machine/records/keys.h"
 #include "machine/records/records.h"
 
-#define PREFIX "croft"
 #define SECRET_DIGITS 48
 #define KEY_PARTS_MAX 4
 /* So that a request does not cost a write. */
@@ -38,7 +38,7 @@ static char *make_derived(CroftHost *host, const char *id, const char *sandbox)
     g_autofree char *subject = g_strconcat(id, "_", sandbox, NULL);
     g_autofree char *hmac = croft_hmac_make(host, "key", subject);
 
-    return g_strconcat(PREFIX "_", subject, "_", hmac, NULL);
+    return g_strconcat(CROFT_KEY_PREFIX, subject, "_", hmac, NULL);
 }
 
 static gboolean is_genuine(CroftHost *host, const char *key, const CroftKeyRecord *record,
@@ -139,9 +139,11 @@ static GVariant *describe(const CroftKeyRecord *record, const char *key)
 {
     GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
     g_auto(GStrv) scopes = g_strsplit(record->scopes, " ", -1);
+    g_autofree char *e2b_key = key != NULL ? croft_key_to_e2b(key) : NULL;
 
     croft_vardict_add_text(&fields, "id", record->id);
     croft_vardict_add_text(&fields, "key", key);
+    croft_vardict_add_text(&fields, "e2bKey", e2b_key);
     croft_vardict_add_text(&fields, "name", record->name);
     croft_vardict_add_text(&fields, "owner", record->owner_name);
     g_variant_builder_add_parsed(&fields, "{'scopes', <%^as>}", scopes);
@@ -282,7 +284,7 @@ GVariant *croft_key_create(CroftHost *host, const CroftRights *maker, const Crof
 {
     CroftRights rights = *maker;
     g_autofree char *id = croft_id_new(), *secret = croft_random_hex(SECRET_DIGITS);
-    g_autofree char *key = g_strconcat(PREFIX "_", id, "_", secret, NULL), *ssh_key = NULL;
+    g_autofree char *key = g_strconcat(CROFT_KEY_PREFIX, id, "_", secret, NULL), *ssh_key = NULL;
     const char *name = spec->name != NULL ? spec->name : "";
     g_autofree CroftKeyRecord *record = NULL;
 
