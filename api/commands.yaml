@@ -80,6 +80,7 @@ paths:
           shell: {type: boolean, description: argv is one shell command}
           noStdin: {$ref: '#/components/x-fields/noStdin'}
           follow: {type: boolean, description: 'With detach: also send its output on the stream'}
+          spareChildren: {type: boolean, description: The timeout kills only its first process}
           errand:
             type: string
             description: >-

@@ -214,6 +214,7 @@ x-dbus-methods:
       depth: {type: integer, minimum: 1, maximum: 2147483647}
       rows: {$ref: '#/components/x-fields/terminalSide'}
       columns: {$ref: '#/components/x-fields/terminalSide'}
+      privileged: {type: boolean, description: "With root's rights, though user owns what is made"}
       recursive: {type: boolean}
       close: {type: boolean}
     results: {stream: {type: h, description: As for Exec}}

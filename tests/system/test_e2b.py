@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""E2B's protocol: its unmodified SDK (clients/e2b.mjs), and what that SDK never sends."""
+"""E2B's protocol: its unmodified SDKs (clients/e2b*), and what they never send."""
 
 import gzip
 import http.client
 import json
+import re
 import struct
 from contextlib import closing
 from pathlib import Path
@@ -13,13 +14,14 @@ import pytest
 from harness import Key, Sandbox, e2b
 
 PROGRAM = Path(__file__).parent / "clients" / "e2b.mjs"
+PYTHON_PROGRAM = PROGRAM.with_name("e2b_sdk.py")
 API = "127.0.0.1", 7470
 
 
 @pytest.fixture(scope="module")
 def key(alice):
-    made = alice.call("CreateKey")
-    yield made["key"]
+    made = alice.croft("key", "create").json
+    yield made["e2bKey"]
     alice.call("RevokeKey", made["id"])
 
 
@@ -86,6 +88,26 @@ def test_sdk_files_over_tls(program, made):
 @pytest.mark.parametrize("case", ["timeouts", "snapshots"])
 def test_sdk_at_length(program, case):
     program(case)
+
+
+@pytest.mark.parametrize("case, url", [
+    ("commands", e2b.URL), ("files", e2b.TLS_URL), ("lifecycle", e2b.URL),
+    pytest.param("commands", e2b.TLS_URL, marks=pytest.mark.slow),
+    pytest.param("files", e2b.URL, marks=pytest.mark.slow),
+    pytest.param("sizes", e2b.URL, marks=pytest.mark.slow)])
+def test_python_sdk(alice, key, made, case, url):
+    e2b.Clients(alice, key, url).python(PYTHON_PROGRAM, case, made.id)
+
+
+def test_a_key_has_a_spelling_for_e2b(alice):
+    made = alice.croft("key", "create").json
+    spelt = Key(made["id"], made["e2bKey"])
+    assert re.fullmatch("e2b_[0-9a-f]+", made["e2bKey"])
+    assert spelt.rest("GET", "/sandboxes").status == 200
+    assert Key(made["id"], made["e2bKey"] + "0").rest("GET", "/sandboxes").status == 401
+    assert all("e2bKey" not in listed for listed in alice.croft("key", "list").json["keys"])
+    alice.croft("key", "revoke", made["e2bKey"])
+    assert spelt.rest("GET", "/sandboxes").status == 401
 
 
 def test_other_sandboxes_are_out_of_reach(program, made, token, bob):

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/json.h"
+#include "common/key.h"
+#include "common/names.h"
 #include "gateway/e2b/envelope.h"
 #include "gateway/e2b/multipart.h"
 #include "gateway/e2b/rules.h"
@@ -96,9 +98,9 @@ static GString *make_form(GRand *rand, GString *parts)
         g_string_append_printf(
             form,
             "--" BOUNDARY "\r\ncontent-disposition: form-data; name=\"file\"; "
-            "filename=\"a/%d; name=%%22ü\\\"\r\nContent-Type: text/plain\r\n\r\n",
+            "filename=\"a/%d; name=\\\\%%22ü\\\"\r\nContent-Type: text/plain\r\n\r\n",
             i);
-        g_string_append_printf(parts, "[file|a/%d; name=\"ü\\]", i);
+        g_string_append_printf(parts, "[file|a/%d; name=\\\"ü\\]", i);
 
         gsize start = form->len;
         append_noise(form, rand, 60);
@@ -189,6 +191,11 @@ START_TEST(no_rule_is_loosened_in_translation)
         {"{\"allowOut\": [\"a.test\"]}", TRUE, "[\"a.test\"]"},
         {"{\"allowOut\": [\"a.test\"], \"denyOut\": [\"0.0.0.0/0\"]}", FALSE, "[\"a.test\"]"},
         {"{\"allowOut\": [\"0.0.0.0/0\"], \"denyOut\": [\"8.8.8.8\"]}", TRUE, "\"open\""},
+        {"{\"allowOut\": [\"a.test\"], \"dnsServers\": [\"192.0.2.1\"]}", TRUE,
+         "[\"a.test\",\"192.0.2.1\"]"},
+        {"{\"allowOut\": [\"192.0.2.2\"], \"dnsServers\": [\"192.0.2.1\"]}", TRUE,
+         "[\"192.0.2.2\"]"},
+        {"{\"dnsServers\": [\"192.0.2.1\"]}", FALSE, "\"none\""},
         {"{\"denyOut\": [\"8.8.8.8\"]}", FALSE, "\"none\""},
         {"{\"denyOut\": [\"8.8.8.8\"]}", TRUE, NULL},
         {"{\"egressProxy\": {\"address\": \"a.test:1080\"}}", TRUE, NULL},
@@ -212,6 +219,26 @@ START_TEST(no_rule_is_loosened_in_translation)
 }
 END_TEST
 
+START_TEST(a_key_is_the_same_in_either_spelling)
+{
+    g_autofree char *id = croft_id_new(), *secret = croft_random_hex(48);
+    g_autofree char *key = g_strconcat("croft_", id, "_", secret, NULL);
+    g_autofree char *spelt = croft_key_to_e2b(key), *back = croft_key_normalize(spelt);
+    g_autofree char *no_secret = g_strconcat("e2b_", id, NULL);
+    g_autofree char *derived = g_strconcat(spelt, "_", id, NULL);
+    const char *const others[] = {key, no_secret, derived, "e2b_", "e2b_0123", ""};
+
+    ck_assert(g_regex_match_simple("^e2b_[0-9a-f]+$", spelt, 0, 0));
+    ck_assert_str_eq(back, key);
+    for (gsize i = 0; i < G_N_ELEMENTS(others); i++) {
+        g_autofree char *same = croft_key_normalize(others[i]);
+
+        ck_assert_str_eq(same, others[i]);
+    }
+}
+END_TEST
+
 CROFT_TEST_MAIN(a_frame_is_read_back_and_no_other_length_is, frames_have_connects_layout,
                 a_form_reads_the_same_in_any_pieces, a_damaged_form_has_one_outcome_in_any_pieces,
-                a_form_has_limits, no_rule_is_loosened_in_translation)
+                a_form_has_limits, no_rule_is_loosened_in_translation,
+                a_key_is_the_same_in_either_spelling)

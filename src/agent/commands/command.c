@@ -42,7 +42,8 @@ struct Command {
     Watch input, output[N_OUTPUTS];
     size_t backlog[N_OUTPUTS]; /* once it has exited: what is left of its own output */
     bool attached, terminal, with_input, input_closed, mid_line;
-    int64_t deadline; /* 0 for none */
+    int64_t deadline;    /* 0 for none */
+    bool spare_children; /* at the deadline */
     int64_t killed_at;
     bool timed_out, terminating, exited, reported;
     int status;
@@ -224,6 +225,7 @@ Command *command_start(CroftFields request, bool with_input, int64_t timeout_ms,
     command->terminal = croft_fields_get_flag(request, "terminal");
     command->with_input = with_input;
     command->deadline = timeout_ms > 0 ? loop_now() + timeout_ms : 0;
+    command->spare_children = croft_fields_get_flag(request, "spareChildren");
     command->cgroup = cgroup_acquire(internal);
     if (!launch(command, request, failure)) {
         command_free(command);
@@ -398,10 +400,12 @@ static void pump(Command *command)
 
     if (command->deadline != 0 && !command->exited && !command->timed_out) {
         command->timed_out = loop_now() >= command->deadline;
-        if (command->timed_out)
-            command_signal(command, SIGKILL);
-        else
+        if (!command->timed_out)
             loop_wake_at(command->deadline);
+        else if (command->spare_children)
+            kill(command->pid, SIGKILL);
+        else
+            command_signal(command, SIGKILL);
     }
     if (command->exited && !command->reported && command->backlog[OUT] == 0 &&
         command->backlog[ERR] == 0 && !is_still_dying(command))

@@ -113,5 +113,7 @@ void entry_describe(int dir, const char *name, const char *path, const struct st
     if (length > 0) {
         target[length] = '\0';
         croft_buffer_add_field(fields, "target", target);
+        if (realpath(path, target) != NULL)
+            croft_buffer_add_field(fields, "resolved", target);
     }
 }

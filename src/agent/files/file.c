@@ -167,7 +167,8 @@ static bool write_file(CroftFields request, CroftBuffer *result, Failure *failur
         return fail_errno(failure, "write", path);
     if (!receive_contents(&temp, path, size, failure))
         return false;
-    if (exists && !inherit_owner(temp.fd, &status))
+    if (exists &&
+        (croft_fields_get_flag(request, "privileged") || !inherit_owner(temp.fd, &status)))
         mode &= ~(S_ISUID | S_ISGID);
     if (fchmod(temp.fd, mode) < 0 || fstat(temp.fd, &status) < 0 || !temp_file_commit(&temp))
         return fail_errno(failure, "write", path);

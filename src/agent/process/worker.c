@@ -3,12 +3,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/securebits.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -129,12 +131,19 @@ bool worker_await(int fd)
     return TEMP_FAILURE_RETRY(poll(both, CROFT_COUNT(both), -1)) > 0 && both[0].revents == 0;
 }
 
-static bool enter_account(const Account *account, Failure *failure)
+/* With root's capabilities and the user's ids, it may write anywhere, and the user owns the result.
+ */
+static bool keep_capabilities(const Account *account)
+{
+    return account->uid == geteuid() || prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) == 0;
+}
+
+static bool enter_account(const Account *account, bool privileged, Failure *failure)
 {
     CROFT_AUTO_BUFFER(folder);
 
     home = account->home;
-    if (!account_become(account))
+    if ((privileged && !keep_capabilities(account)) || !account_become(account))
         return fail_errno(failure, "become", account->name);
     return account_enter(account, account_folder(account, &folder)) ||
            fail_errno(failure, "enter", "/");
@@ -145,6 +154,7 @@ static _Noreturn void run_child(CroftFields request, WorkerFunc func, const Acco
 {
     Failure failure = {"interrupted", "The caller left"};
     CroftBuffer result = {0};
+    bool privileged = croft_fields_get_flag(request, "privileged");
 
     dup2(output, STDOUT_FILENO);
     dup2(control, CONTROL_FD);
@@ -154,7 +164,7 @@ static _Noreturn void run_child(CroftFields request, WorkerFunc func, const Acco
     /* Not woken for each piece that the agent hands over: a switch costs more than the piece. */
     sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 
-    if ((account != NULL && !enter_account(account, &failure)) ||
+    if ((account != NULL && !enter_account(account, privileged, &failure)) ||
         !func(request, &result, &failure)) {
         croft_buffer_free(&result);
         failure_add_fields(&failure, &result);

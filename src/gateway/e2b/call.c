@@ -134,8 +134,11 @@ gboolean croft_e2b_reply(CroftE2bCall *call, guint status, GVariant *body)
 void croft_e2b_mark_sandbox_error(GError **error)
 {
     if (g_error_matches(*error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND) ||
-        g_error_matches(*error, CROFT_ERROR, CROFT_ERROR_WRONG_STATE))
+        g_error_matches(*error, CROFT_ERROR, CROFT_ERROR_WRONG_STATE)) {
         (*error)->code = CROFT_ERROR_INTERRUPTED;
+        /* Not translated: the SDK picks its error class by these words. */
+        g_prefix_error(error, "A running sandbox was not found: ");
+    }
 }
 
 gboolean croft_e2b_open(CroftE2bCall *call, const char *operation, GVariant *argv, GError **error)
@@ -174,6 +177,12 @@ gboolean croft_e2b_add_user(CroftE2bCall *call, GError **error)
     if (user != NULL)
         g_variant_dict_insert(call->request->fields, "user", "s", user);
     return TRUE;
+}
+
+gboolean croft_e2b_add_file_user(CroftE2bCall *call, GError **error)
+{
+    g_variant_dict_insert(call->request->fields, "privileged", "b", TRUE);
+    return croft_e2b_add_user(call, error);
 }
 
 GVariant *croft_e2b_field(const CroftRecord *record, const char *name)

@@ -76,8 +76,11 @@ CroftRecord *croft_e2b_perform(CroftE2bCall *call, const char *operation, GError
 
 /* Adds the field "user" if Basic authentication or the query names one. */
 CROFT_MUST_USE gboolean croft_e2b_add_user(CroftE2bCall *call, GError **error);
+/* The same for a file operation. E2B's have root's rights, and the user only owns what they make.
+ */
+CROFT_MUST_USE gboolean croft_e2b_add_file_user(CroftE2bCall *call, GError **error);
 
-/* Changes the error's code, so that the SDK does not take a missing sandbox for a missing file. */
+/* Makes the SDK take the error for a sandbox that is gone or paused, and not for a missing file. */
 void croft_e2b_mark_sandbox_error(GError **error);
 
 /* A field of a guest's record as a floating value that JSON shows as a string, "" if absent. */

@@ -38,10 +38,14 @@ static GVariant *describe(const CroftRecord *record)
     GVariantBuilder entry = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
 
     if (is_link) {
+        gboolean leads_on = croft_fields_get(record->fields, "resolved") != NULL;
+
         kind = 'L';
         if (g_strcmp0(type, "other") == 0)
             entry_type = "FILE_TYPE_SYMLINK";
-        g_variant_builder_add(&entry, "{sv}", "symlinkTarget", croft_e2b_field(record, "target"));
+        g_variant_builder_add(&entry, "{sv}", "isSymlink", g_variant_new_boolean(TRUE));
+        g_variant_builder_add(&entry, "{sv}", "symlinkTarget",
+                              croft_e2b_field(record, leads_on ? "resolved" : "target"));
     }
     g_variant_builder_add(&entry, "{sv}", "name", g_variant_new_string(name));
     g_variant_builder_add(&entry, "{sv}", "path", path);
@@ -68,7 +72,7 @@ static gboolean add_path(CroftE2bCall *call, const char *member, const char *fie
 
     g_variant_dict_insert(call->request->fields, field, "s",
                           path != NULL && *path != '\0' ? path : ".");
-    return croft_members_check(&call->read, error) && croft_e2b_add_user(call, error);
+    return croft_members_check(&call->read, error) && croft_e2b_add_file_user(call, error);
 }
 
 static gboolean reply_entry(CroftE2bCall *call, const char *operation, GError **error)

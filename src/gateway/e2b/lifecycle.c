@@ -6,6 +6,7 @@
 #include <glib/gi18n.h>
 
 #include "api/limits.h"
+#include "common/quantity.h"
 #include "gateway/e2b/handlers.h"
 
 #define TIMEOUT_SECONDS 300
@@ -86,9 +87,10 @@ static GVariant *host_all_ports(CroftE2bCall *call, GVariant *sandbox, gboolean 
 }
 
 /* Deletes a sandbox whose id the caller will never learn, and so could not delete. */
-static void delete_unannounced(CroftE2bCall *call, const char *id)
+static void delete_unannounced(CroftE2bCall *call, GVariant *sandbox)
 {
-    croft_e2b_call_sandbox(call, id, "Delete", NULL, NULL);
+    if (!croft_members_flag(&call->read, sandbox, "replayed", FALSE))
+        croft_e2b_call_sandbox(call, id_of(call, sandbox), "Delete", NULL, NULL);
 }
 
 static gboolean check_supported(CroftE2bCall *call, GError **error)
@@ -105,6 +107,9 @@ static gboolean check_supported(CroftE2bCall *call, GError **error)
     if (croft_members_flag(read, croft_members_object(read, call->body, "autoResume"), "enabled",
                            FALSE))
         return croft_e2b_fail_unsupported(error, "autoResume", _("resume with connect()"));
+    if (croft_members_any(read, call->body, "pausedRetentionSeconds") != NULL)
+        return croft_e2b_fail_unsupported(error, "pausedRetentionSeconds",
+                                          _("kill a paused sandbox when it is no longer needed"));
     if (!croft_members_flag(read, call->body, "autoPauseMemory", TRUE))
         return croft_e2b_fail_unsupported(error, "onTimeout.keepMemory=false",
                                           _("leave it out, or call pause() with it"));
@@ -143,6 +148,10 @@ static gboolean read_options(CroftE2bCall *call, GVariantDict *options, GError *
     GVariant *network = croft_members_object(read, call->body, "network");
     GVariant *metadata = croft_members_map(read, call->body, "metadata");
     GVariant *variables = croft_members_map(read, call->body, "envVars");
+    gint64 cpus = croft_members_integer(read, call->body, "cpuCount", 1, CROFT_CPUS_MAX, 0);
+    gint64 mib = croft_members_integer(read, call->body, "memoryMB", CROFT_MEMORY_MIN / CROFT_MIB,
+                                       CROFT_MEMORY_MAX / CROFT_MIB, 0);
+    const char *key = croft_http_request_header(call->request, "Idempotency-Key");
     GVariant *labels, *egress;
 
     g_variant_dict_insert(options, timer_of(pauses), "x", read_timeout(call, TIMEOUT_SECONDS));
@@ -161,7 +170,17 @@ static gboolean read_options(CroftE2bCall *call, GVariantDict *options, GError *
     if (!g_variant_is_of_type(egress, G_VARIANT_TYPE_STRING) ||
         !g_str_equal(g_variant_get_string(egress, NULL), "open"))
         g_variant_dict_insert_value(options, "egress", egress);
-    return croft_e2b_add_source(call, template, options, error);
+    if (key != NULL)
+        g_variant_dict_insert_value(options, "idempotencyKey",
+                                    g_variant_new_take_string(g_utf8_make_valid(key, -1)));
+    if (!croft_e2b_add_source(call, template, options, error))
+        return FALSE;
+    /* Last, so that they override a template's. */
+    if (cpus > 0)
+        g_variant_dict_insert(options, "cpus", "x", cpus);
+    if (mib > 0)
+        g_variant_dict_insert(options, "memory", "x", mib * CROFT_MIB);
+    return TRUE;
 }
 
 gboolean croft_e2b_create(CroftE2bCall *call, GError **error)
@@ -181,7 +200,7 @@ gboolean croft_e2b_create(CroftE2bCall *call, GError **error)
 
     GVariant *answer = host_all_ports(call, sandbox, public, error);
     if (answer == NULL)
-        delete_unannounced(call, id_of(call, sandbox));
+        delete_unannounced(call, sandbox);
     return answer != NULL && croft_e2b_reply(call, SOUP_STATUS_CREATED, answer);
 }
 
@@ -279,7 +298,7 @@ gboolean croft_e2b_fork(CroftE2bCall *call, GError **error)
 
         if (answer == NULL) {
             for (gsize j = 0; j < croft_members_count(copies); j++)
-                delete_unannounced(call, id_of(call, croft_members_item(&call->read, copies, j)));
+                delete_unannounced(call, croft_members_item(&call->read, copies, j));
             return FALSE;
         }
         g_variant_builder_add_parsed(&results, "{'sandbox': %v}", answer);

@@ -55,11 +55,12 @@ void croft_multipart_feed(CroftMultipart *multipart, const void *data, gsize siz
         g_byte_array_append(multipart->input, data, size);
 }
 
-/* Forms write a quote and the line ends as %22, %0D and %0A, and escape nothing else. */
+/* Forms write a quote and the line ends as %22, %0D and %0A. httpx also doubles a backslash. */
 static char *unescape(const char *text, gsize length)
 {
     GString *value = g_string_new_len(text, (gssize)length);
 
+    g_string_replace(value, "\\\\", "\\", 0);
     g_string_replace(value, "%22", "\"", 0);
     g_string_replace(value, "%0D", "\r", 0);
     g_string_replace(value, "%0A", "\n", 0);

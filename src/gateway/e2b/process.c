@@ -130,6 +130,7 @@ gboolean croft_e2b_process_start(CroftE2bCall *call, GError **error)
                               g_variant_get_string(croft_members_item(read, arguments, i), NULL));
     g_variant_dict_insert(fields, "detach", "b", TRUE);
     g_variant_dict_insert(fields, "follow", "b", TRUE);
+    g_variant_dict_insert(fields, "spareChildren", "b", TRUE);
     if (terminal || keep_stdin)
         g_variant_dict_insert(fields, terminal ? "terminal" : "keepStdin", "b", TRUE);
     if (variables != NULL)

@@ -97,6 +97,7 @@ static gboolean delete_all(CroftE2bCall *call, GVariant *snapshots, GError **err
 gboolean croft_e2b_snapshot(CroftE2bCall *call, GError **error)
 {
     const char *given = croft_members_text(&call->read, call->body, "name");
+    gboolean memory = croft_members_flag(&call->read, call->body, "memory", TRUE);
     g_autofree char *digits = croft_random_hex(NAME_DIGITS);
     g_autofree char *own_name = g_strconcat("e2b-", digits, NULL);
     g_autofree char *name = without_tag(given != NULL ? given : own_name);
@@ -112,11 +113,11 @@ gboolean croft_e2b_snapshot(CroftE2bCall *call, GError **error)
     if (older == NULL)
         return FALSE;
 
-    GVariant *snapshot = croft_e2b_call_sandbox(
-        call, call->request->captures[0], "Snapshot",
-        g_variant_new_parsed("{'name': <%s>, 'memory': <true>, 'labels': %v}", own_name,
-                             labels_of(name)),
-        error);
+    GVariant *snapshot =
+        croft_e2b_call_sandbox(call, call->request->captures[0], "Snapshot",
+                               g_variant_new_parsed("{'name': <%s>, 'memory': <%b>, 'labels': %v}",
+                                                    own_name, memory, labels_of(name)),
+                               error);
     if (snapshot == NULL)
         return FALSE;
     /* One that cannot be deleted now is hidden by the newer, and is deleted with it. */

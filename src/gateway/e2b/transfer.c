@@ -24,7 +24,7 @@ static gboolean open_file(CroftE2bCall *call, const char *operation, const char 
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("\"path\" is required: add ?path=... to the URL"));
     g_variant_dict_insert(call->request->fields, "path", "^ay", path);
-    return croft_e2b_add_user(call, error) && croft_e2b_open(call, operation, NULL, error);
+    return croft_e2b_add_file_user(call, error) && croft_e2b_open(call, operation, NULL, error);
 }
 
 static GBytes *produce(CroftHttpRequest *request, GError **error)

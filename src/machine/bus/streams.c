@@ -84,6 +84,7 @@ GVariant *croft_handle_exec(CroftBusRequest *request, const CroftExecOptions *op
         .cwd = options->cwd,
         .variables = options->env,
         .timeout = options->timeout_seconds,
+        .spare_children = options->spare_children,
         .detach = options->detach,
         .terminal = options->terminal,
         .rows = options->rows,

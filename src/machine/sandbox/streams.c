@@ -50,6 +50,7 @@ static GByteArray *make_request(const CroftCommand *command)
     if (command->columns > 0)
         croft_fields_add_number(request, "columns", command->columns);
     croft_fields_add_flag(request, "shell", command->shell);
+    croft_fields_add_flag(request, "spareChildren", command->spare_children);
     croft_fields_add_flag(request, "detach", command->detach);
     croft_fields_add_flag(request, "terminal", command->terminal);
     croft_fields_add_flag(request, "noStdin", command->no_stdin);

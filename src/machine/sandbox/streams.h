@@ -12,6 +12,7 @@ typedef struct {
     const char *cwd;
     GVariant *variables;
     GTimeSpan timeout;
+    gboolean spare_children;
     gboolean detach;
     gboolean terminal;
     gint64 rows;
