@@ -27,7 +27,7 @@ def listed(who):
 
 
 def storage(who):
-    return who.rest("GET", "/limits", expect=200).json["limits"]["storage"]["used"]
+    return who.rest("GET", "/limits", expect=200).json["storage"]["used"]
 
 
 def test_an_owners_images_are_theirs_and_the_administrators_are_everyones(alice, bob, sandbox):

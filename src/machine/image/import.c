@@ -22,7 +22,8 @@ static CroftStoreItem *add(CroftHost *host, const CroftOwner *owner, int archive
     gint64 limit = croft_quota_get_storage_limit(host, owner->id, error);
 
     return limit >= 0 && croft_capacity_check_disk(host, error)
-               ? croft_store_add_image(host->store, scope, archive, limit, error)
+               ? croft_store_add_image(host->store, scope, archive, MIN(limit, CROFT_DISK_MAX),
+                                       error)
                : NULL;
 }
 
