@@ -10,3 +10,6 @@ tidy_targets = $(patsubst %.c,%.tidy,$(sort $(filter src/%.c tests/%.c,$(SOURCES
 
 .PHONY: tidy
 tidy: $(tidy_targets)
+
+TESTS += tests/unit/test-timed.sh
+EXTRA_DIST += tests/unit/test-timed.sh

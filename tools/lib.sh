@@ -4,6 +4,7 @@
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 readonly top cache=/var/cache/croft-testhost
+REMINDER_SECONDS=20
 export PATH="$PATH:/usr/sbin:/sbin"
 umask 022
 
@@ -21,6 +22,24 @@ need_root() {
 # Some virtual machines have a /dev/kvm without these flags, and guests hang on it.
 kvm_is_usable() {
     grep -qwE 'vmx|svm' /proc/cpuinfo && [[ -c /dev/kvm ]] && (: <>/dev/kvm) 2>/dev/null
+}
+
+minutes_since() { printf '%d:%02d' $(((SECONDS - $1) / 60)) $(((SECONDS - $1) % 60)); }
+
+# timed WHAT COMMAND...: says when it begins and ends, and in between that it still runs.
+# In whole lines, since several may run at once, and into a pipe.
+timed() {
+    local started=$SECONDS alive status
+    say "$1"
+    # This ends with the pipe, so it cannot outlive a shell that exits or is killed.
+    exec {alive}> >(while read -rt $REMINDER_SECONDS || (($? > 128)); do
+        say "$1: $(minutes_since "$started") so far"
+    done)
+    "${@:2}" {alive}>&-
+    status=$?
+    exec {alive}>&-
+    ((status != 0)) || say "$1: done in $(minutes_since "$started")"
+    return $status
 }
 
 # logged LOG COMMAND...: keeps the output in LOG, and shows its end if the command fails.
@@ -70,11 +89,11 @@ digest() { cat "$@" | sha256sum | cut -c 1-16; }
 
 # cached PATH WHAT COMMAND...: has the command make the path, unless another caller already has.
 cached() (
-    [[ -e $1 ]] || say "Building $2; this can take a minute or two, once"
     mkdir -p "$cache/logs"
     exec 8>"$cache/logs/${1##*/}.lock"
-    flock 8
-    [[ -e $1 ]] || logged "$cache/logs/${1##*/}.log" "${@:3}" || fail "could not build $2"
+    flock --nonblock 8 || timed "Waiting for another build of $2" flock 8
+    [[ -e $1 ]] || timed "Building $2" logged "$cache/logs/${1##*/}.log" "${@:3}" ||
+        fail "could not build $2"
     touch "$1"
 )
 

@@ -12,14 +12,21 @@ packages=$tree/packages
 [[ -z ${CROFT_RELEASED-} ]] || packages=$released
 readonly tree images released packages
 
+# Of an image or a supply; empty where that is its recipe's own.
+distribution_of() { [[ $1 != base && $1 != slow-full ]] || echo "${CROFT_DISTRIBUTION-}"; }
+
+# cache_name NAME INPUT...
+cache_name() { echo "$1-$(printf %s "$(distribution_of "$1")" | digest "${@:2}" -)"; }
+
 image_archive() {
-    echo "$cache/images/$1-$(digest "$top/images/$1.recipe" "$top/images/croft-build-image").tar"
+    echo "$cache/images/$(cache_name "$1" "$top/images/$1.recipe" "$top/images/croft-build-image").tar"
 }
 
 # A supply is a folder that tests need from outside the host, such as npm packages. Its script in
 # testhost.d/supplies prints the files that it depends on (--inputs), or fills a new folder.
 list_supplies() {
     local script supply
+    [[ -z $minimal ]] || return 0
     for script in "$parts"/supplies/*; do
         supply=${script##*/}
         [[ $supply != slow-* || ${CROFT_SLOW-} == 1 || ,${CROFT_SLOW-}, == *,${supply#slow-},* ]] ||
@@ -31,7 +38,7 @@ list_supplies() {
 supply_folder() {
     local inputs
     mapfile -t inputs < <("$parts/supplies/$1" --inputs)
-    echo "$cache/supplies/$1-$(digest "$parts/supplies/$1" "${inputs[@]}")"
+    echo "$cache/supplies/$(cache_name "$1" "$parts/supplies/$1" "${inputs[@]}")"
 }
 
 # make_supply NAME FOLDER
@@ -59,9 +66,8 @@ build_released() (
 
 build_packages() {
     [[ -z ${CROFT_RELEASED-} ]] || cached "$released" "the released version" build_released || return
-    say "Building Croft"
-    logged "$tree.log" flock "$tree.lock" "$top/tools/build-packages" --suite "$suite" \
-        --incremental "$tree" "$tree/packages" && touch "$tree"
+    timed "Building Croft" logged "$tree.log" flock "$tree.lock" "$top/tools/build-packages" \
+        --suite "$suite" --incremental "$tree" "$tree/packages" && touch "$tree"
 }
 
 prepare() {
@@ -71,8 +77,8 @@ prepare() {
     jobs+=($!)
     for image in "${images[@]}"; do
         archive=$(image_archive "$image")
-        cached "$archive" "the $image image" \
-            "$top/images/croft-build-image" "$top/images/$image.recipe" "$archive" &
+        cached "$archive" "the $image image" "$top/images/croft-build-image" \
+            --distribution="$(distribution_of "$image")" "$top/images/$image.recipe" "$archive" &
         jobs+=($!)
     done
     make_supplies &

@@ -5,12 +5,20 @@
 readonly BOOT_SECONDS=120 POOL_SECONDS=600 HALT_SECONDS=120 POLL_SECONDS=0.5 PYTEST_OPTIONS=()
 readonly here=$parts/container unit=croft-testhost-$name
 
-root_cache=$cache/root-$suite-$(digest "$here/packages")
+list_packages() {
+    if [[ $minimal ]]; then
+        xargs -n 1 <"$here/packages" | grep -vxFf <(xargs -n 1 <"$here/only-for-tests")
+    else
+        cat "$here/packages"
+    fi
+}
+
+root_cache=$cache/root-$suite-$(list_packages | digest)
 virtqemud=${CROFT_MODULAR:+$cache/root-virtqemud-$suite-$(digest "$here/build-virtqemud")}
 
 prepare_system() {
     cached "$root_cache" "the test host's system" \
-        bootstrap "$suite" "$root_cache" "$(xargs <"$here/packages")"
+        bootstrap "$suite" "$root_cache" "$(list_packages | xargs)"
     [[ -z $virtqemud ]] || cached "$virtqemud" virtqemud "$here/build-virtqemud" "$suite" "$virtqemud"
 }
 
