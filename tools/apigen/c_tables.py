@@ -185,7 +185,7 @@ def format_route(route: Route) -> str:
         "handle": handler_of(route),
         "bus_method": method and f'"{method}"',
         "list_name": "x-list" in route.node and f'"{route.node["x-list"]}"',
-        "status": route.status == "201" and "SOUP_STATUS_CREATED",
+        "status": {"201": "SOUP_STATUS_CREATED", "202": "SOUP_STATUS_ACCEPTED"}.get(route.status),
         "takes_bytes": route.body_type not in (None, "application/json") and "TRUE",
         "keyless": route.node.get("security") == [] and "TRUE",
         "idempotent": route.is_idempotent and "TRUE",
