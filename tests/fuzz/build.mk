@@ -36,6 +36,8 @@ fuzz-request: LDLIBS += -lhttp_parser
 fuzz-settings: $(call objects,$(addprefix common/,settings destinations names paths quantity range \
 	sizes))
 fuzz-snapshot: $(call objects,$(JOB) job/tasks/import)
+fuzz-steps: $(call objects,machine/image/steps-parse gateway/e2b/templates-names common/image-name \
+	common/names)
 fuzz-tar: $(call objects,agent/files/tar-reader agent/base/failure agent/base/io channel/buffer channel/record)
 
 fuzz-%: objects/tests/fuzz/fuzz-%.o objects/tests/fuzz/support.o \

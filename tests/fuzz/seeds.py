@@ -206,6 +206,12 @@ def image_name():
     yield b"index.docker.io/library/python:latest"
 
 
+def steps():
+    yield b"Team/A__b:Latest\nCOPY\n" + b"0f" * 32 + b"\nsrc/*.py\n$HOME/a\nroot\n0755"
+    yield b"01234567-89ab-cdef-0123-000000000000\nENV\n\nA\n${B:-`c`}$(d)"
+    yield b"a\nRUN\n\n" + "é".encode() * 300 + b"\nroot"
+
+
 def filter_query():
     yield b"::ffff:10.213.0.3 2001:db8::1 443 Example.org.:443"
 

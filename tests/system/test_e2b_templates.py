@@ -25,17 +25,8 @@ def own_images(user):
 
 
 @pytest.fixture(autouse=True)
-def image(alice, bob):
-    before = {user: own_images(user) for user in (alice, bob)}
+def image(alice, cleanup):
     alice.croft("image", "import", IMAGE, "-", input=registry.busybox().blob)
-    yield
-    for user, kept in before.items():
-        for build in user.call("ListBuilds"):
-            if "endedAt" not in build:
-                user.call("CancelBuild", build["id"])
-        for name in own_images(user).keys() - kept.keys():
-            user.call("DeleteImage", name)
-        user.call("ClearBuildCache")
 
 
 @pytest.fixture
@@ -91,9 +82,9 @@ def test_the_javascript_sdk_builds_starts_caches_and_tags(alice, bob, key, folde
 
     bobs = bob.key().text
     build = send(key, "GET", "/templates/quick__one/tags")[1][0]["buildID"]
+    assign = "POST", "/templates/tags", {"target": "quick__one", "tags": ["mine"]}
     for call in (("GET", "/templates/aliases/quick__one"), ("DELETE", "/templates/quick__one"),
-                 ("GET", f"/templates/quick__one/builds/{build}/status"),
-                 ("POST", "/templates/tags", {"target": "quick__one", "tags": ["mine"]}),
+                 ("GET", f"/templates/quick__one/builds/{build}/status"), assign,
                  ("POST", "/sandboxes", {"templateID": f"quick__one:{build}"})):
         assert send(bobs, *call)[0] == 404, call
     assert send(bobs, "GET", "/templates") == (200, [])
@@ -102,7 +93,7 @@ def test_the_javascript_sdk_builds_starts_caches_and_tags(alice, bob, key, folde
     alice.call("TagImage", "quick__one", name="by-hand")
     alice.call("TagImage", IMAGE, name="quick__one:mine")
     assert [each["names"] for each in send(key, "GET", "/templates")[1]] == [["quick__one"]]
-    assert send(key, "POST", "/templates/tags", {"target": "quick__one", "tags": ["mine"]})[0] == 409
+    assert send(key, *assign)[0] == 409
     for name in IMAGE, "by-hand":
         assert send(key, "POST", "/v3/templates", {"name": name})[0] == 409
         assert send(key, "DELETE", f"/templates/{name}")[0] == 404
