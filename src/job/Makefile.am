@@ -45,9 +45,12 @@ unit_DATA += units/croft-job.socket units/croft-job@.service
 man_MANS += man/croft-job.8
 
 check_PROGRAMS += tests/unit/test-chain tests/unit/test-filesystem tests/unit/test-job-message \
-	tests/unit/test-layers tests/bus/test-import-root
+	tests/unit/test-image-disks tests/unit/test-layers tests/bus/test-add-image \
+	tests/bus/test-import-root
 tests_unit_test_chain_LDADD = $(STORE_TEST_LIBS) $(JOB_LIBS)
 tests_unit_test_filesystem_LDADD = $(STORE_TEST_LIBS) $(JOB_LIBS)
+tests_unit_test_image_disks_LDADD = $(STORE_TEST_LIBS) $(JOB_LIBS)
 tests_unit_test_layers_LDADD = $(STORE_TEST_LIBS) $(JOB_LIBS)
+tests_bus_test_add_image_LDADD = $(STORE_TEST_LIBS)
 tests_bus_test_import_root_LDADD = $(STORE_TEST_LIBS)
 tests_unit_test_job_message_LDADD = libcroft-storage.a $(TEST_LIBS)

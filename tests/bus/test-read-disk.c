@@ -206,6 +206,26 @@ START_TEST(a_stream_shows_the_disk_as_it_was_when_opened)
 }
 END_TEST
 
+START_TEST(a_root_keeps_its_devices_and_attributes_but_not_the_modules)
+{
+    change_filesystem(
+        "mknod null c 1 3\\nmknod big b 300 4464\\nea_set holes user.note hi\\n"
+        "sif holes uid 70000\\nsif holes mode 0104751\\nmkdir usr\\nmkdir usr/modules\\n"
+        "write agent usr/modules/a.ko\\nsymlink lib usr\\n"
+        "ln home/user/up up\\nsif up links_count 2\\n");
+    croft_record_free(finish(open_stream("root.read", "")));
+    croft_assert_prints(
+        "./ 1,3 -rwsr-x--x 70000 user.note ./usr/modules/ h", ROOT,
+        "tar tf out | head -n 1 >said; tar tvf out ./null | awk '{print $3}' >>said;"
+        "tar tvvf out --xattrs --numeric-owner ./holes | grep -oE '^-.{9}|70000|user.note'"
+        " >>said; tar tf out | grep modules >>said; tar tvf out ./up | cut -c 1 >>said;"
+        "xargs <said");
+    croft_assert_prints("300,4464", ROOT, "tar tvf out ./big | awk '{print $3}'");
+    croft_test_do(ROOT, "mkdir got; tar xf out -C got ./home/user/work;"
+                        "diff -r --no-dereference got/home/user/work tree/home/user/work");
+}
+END_TEST
+
 START_TEST(a_folder_inside_itself_is_an_error)
 {
     change_filesystem("ln /home /home/user/work/again\\n");
@@ -238,5 +258,6 @@ CROFT_TEST_MAIN_WITH_FIXTURE(set_up, snapshotd_down, files_are_described_and_rea
                              links_resolve_inside_the_disk, wrong_requests_say_why,
                              a_folder_becomes_a_tar, a_path_starts_where_it_would_in_the_guest,
                              a_stream_shows_the_disk_as_it_was_when_opened,
+                             a_root_keeps_its_devices_and_attributes_but_not_the_modules,
                              a_folder_inside_itself_is_an_error,
                              a_crashed_disk_is_replayed_and_left_untouched)
