@@ -27,7 +27,7 @@
   <interface name="org.croft.Snapshot1.Manager">
     <!--
       ImportImage:
-      @name: A DNS label. An image that has it already loses it.
+      @name: A reference as Docker writes it. An image that has it already loses it.
       @archive: What croft-build-image or "docker save" wrote, an OCI archive, or a root tarball.
       @options: kernel (s): an image whose kernel the last three are to have, in place of their own
         or the default image's.

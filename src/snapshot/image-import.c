@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "common/names.h"
+#include "common/image-name.h"
 #include "common/settings.h"
 #include "job/overlay.h"
 #include "snapshot/image-layers.h"
@@ -265,7 +265,7 @@ CroftItem *croft_image_import(CroftStore *store, const char *name, int archive,
     g_auto(Import) import = {
         store, name, NULL, CROFT_ADMINISTRATOR_SCOPE, G_MAXINT64, kernel_from != NULL};
 
-    if (!croft_name_check("image", name, error))
+    if (!croft_image_name_check(name, error))
         return NULL;
     import.lender =
         kernel_from != NULL ? croft_image_open(store, kernel_from, error) : open_default(store);

@@ -21,7 +21,7 @@ char *croft_item_disk_path(const CroftItem *item)
 
 const CroftItem *croft_item_image(const CroftItem *item)
 {
-    while (item->kind != CROFT_KIND_IMAGE)
+    while (item->kind != CROFT_KIND_IMAGE && item->parent != NULL)
         item = item->parent;
     return item;
 }

@@ -5,7 +5,7 @@
 #include <glib/gi18n.h>
 
 #include "common/file.h"
-#include "common/names.h"
+#include "common/image-name.h"
 #include "snapshot/image.h"
 #include "snapshot/item.h"
 #include "snapshot/memory.h"
@@ -153,7 +153,7 @@ GVariant *croft_transfer_import(CroftStore *store, const char *holder, int archi
         fail_answer(error);
         return NULL;
     }
-    if (!croft_name_check("image", image->image, error) || !croft_image_finish(image, error) ||
+    if (!croft_image_name_check(image->image, error) || !croft_image_finish(image, error) ||
         (has_memory && !take_memory(store, answer, notes, scratches, trusted, &memory, error)) ||
         !croft_items_record((CroftItem *[]){image, memory, NULL}, holder, error))
         return NULL;

@@ -288,6 +288,31 @@ START_TEST(layers_stay_as_long_as_something_stands_on_them)
 }
 END_TEST
 
+static const char *export_and_import(const char *id)
+{
+    g_autoptr(GError) error = NULL;
+    croft_autofd int archive = croft_test_open(ROOT, "export.tar", O_RDWR | O_CREAT);
+    g_autoptr(GVariant) done =
+        snapshotd_try(&error, archive, "Export", "(%s, '', @a{ss} {}, @h 0)", id);
+
+    croft_assert_ok(done, error);
+    lseek(archive, 0, SEEK_SET);
+
+    g_autoptr(GVariant) copy = snapshotd_try(&error, archive, "Import", "('copy', @h 0, false)");
+    croft_assert_ok(copy, error);
+    return g_intern_string(croft_vardict_text(copy, "disk"));
+}
+
+START_TEST(a_name_may_be_a_reference)
+{
+    const char *name = "registry.test:5000/team/app:1.0";
+
+    run("oci in b");
+    ck_assert_str_eq(snapshotd_text(export_and_import(snapshotd_import_image(name, "in")), "image"),
+                     name);
+}
+END_TEST
+
 START_TEST(a_chain_is_bounded_and_never_merged_into)
 {
     static const guint lengths[] = {8, 11, 13, 14, 14};
@@ -313,19 +338,10 @@ START_TEST(a_chain_is_bounded_and_never_merged_into)
     }
     ck_assert_int_gt(measure(disk), measure(image));
 
-    g_autoptr(GError) error = NULL;
-    croft_autofd int archive = croft_test_open(ROOT, "export.tar", O_RDWR | O_CREAT);
-    g_autoptr(GVariant) done =
-        snapshotd_try(&error, archive, "Export", "(%s, '', @a{ss} {}, @h 0)", disk);
-    croft_assert_ok(done, error);
-    lseek(archive, 0, SEEK_SET);
-
-    g_autoptr(GVariant) copy = snapshotd_try(&error, archive, "Import", "('copy', @h 0, false)");
-    croft_assert_ok(copy, error);
     croft_test_do(ROOT,
                   "cd " STORE "/%s; qemu-img compare -f raw disk.raw %s;"
                   "cmp kernel $CROFT_ROOT/image/kernel; e2fsck -fn disk.raw",
-                  croft_vardict_text(copy, "disk"), snapshotd_chain(disk));
+                  export_and_import(disk), snapshotd_chain(disk));
 }
 END_TEST
 
@@ -371,6 +387,6 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     the_same_image_is_the_same_item_and_tells_what_it_is, scopes_share_only_the_kernel,
     a_failure_leaves_nothing_for_others_to_find, only_new_data_counts_against_the_limit,
     images_that_come_at_once_share_their_base, a_kill_while_disks_are_written_leaves_nothing,
-    layers_stay_as_long_as_something_stands_on_them, a_chain_is_bounded_and_never_merged_into,
-    no_layer_reaches_the_modules_wherever_lib_leads,
+    layers_stay_as_long_as_something_stands_on_them, a_name_may_be_a_reference,
+    a_chain_is_bounded_and_never_merged_into, no_layer_reaches_the_modules_wherever_lib_leads,
     only_the_administrators_container_image_brings_its_kernel)

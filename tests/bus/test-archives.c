@@ -199,7 +199,7 @@ START_TEST(crafted_archives_are_refused_and_leave_nothing)
         {"seq -f memory/f%g=1 20 >>manifest; resum", "no place"},
         {"sed -i 's/^Notes=.*/Notes={\"a\":1}/' manifest; resum", "Notes"},
         {"sed -i '/^Properties/d' manifest; resum", "Properties"},
-        {"sed -i 's/^Image=.*/Image=\"..\"/' manifest; resum", "image name"},
+        {"sed -i 's/^Image=.*/Image=\"..\"/' manifest; resum", "image's name"},
         {"seq -f '# %g' 100000 >>manifest; resum", "512 KiB"},
     };
 

@@ -115,8 +115,8 @@ START_TEST(bad_images_are_refused_and_leave_nothing)
     }
 
     croft_autofd int archive = croft_test_open(ROOT, "image.tar", O_RDONLY);
-    snapshotd_assert_refuses(CROFT_ERROR_INVALID_REQUEST, "valid image name", archive,
-                             "ImportImage", "('../x', @h 0, @a{sv} {})");
+    snapshotd_assert_refuses(CROFT_ERROR_INVALID_REQUEST, "an image's name", archive, "ImportImage",
+                             "('../x', @h 0, @a{sv} {})");
     snapshotd_assert_refuses(CROFT_ERROR_INVALID_REQUEST, "Unknown field", archive, "ImportImage",
                              "('x', @h 0, {'force': <true>})");
     croft_test_do(ROOT, "echo DiskReserve=4000T >etc/croft/croft.conf");

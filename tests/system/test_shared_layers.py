@@ -3,33 +3,22 @@
 
 import contextlib
 import hashlib
-import io
-import json
 import secrets
-import tarfile
 
 import pytest
 
 from harness import images, run
 from harness.leftovers import STORE, assert_nothing_is_left_over, store_items
-from harness.registry import Layer, busybox, unique_layer
+from harness.registry import Layer, archive, unique_layer
 
 KIB, MIB = 1 << 10, 1 << 20
 MANAGER = ["org.croft.Snapshot1", "/org/croft/Snapshot1", "org.croft.Snapshot1.Manager"]
 
 
 def imported(folder, *layers):
-    """As "docker save" would have written them."""
+    """Busybox and those layers."""
     name = f"shared-{secrets.token_hex(4)}"
-    config = {"rootfs": {"diff_ids": [layer.diff_id for layer in layers]}}
-    manifest = [{"Config": "config", "Layers": [layer.digest for layer in layers]}]
-    files = {"manifest.json": json.dumps(manifest).encode(), "config": json.dumps(config).encode(),
-             **{layer.digest: layer.blob for layer in layers}}
-    with tarfile.open(folder / name, "w") as archive:
-        for path, data in files.items():
-            header = tarfile.TarInfo(path)
-            header.size = len(data)
-            archive.addfile(header, io.BytesIO(data))
+    (folder / name).write_bytes(archive(*layers))
     return images.imported(name, folder / name)
 
 
@@ -40,10 +29,10 @@ def files_of(root, name):
 
 
 def test_a_further_image_takes_little_more_than_its_own_layer(root, folder):
-    base = [busybox(), unique_layer(8 * MIB)]
-    with imported(folder, *base, Layer({"own": secrets.token_bytes(MIB)})) as first:
+    base = unique_layer(8 * MIB)
+    with imported(folder, base, Layer({"own": secrets.token_bytes(MIB)})) as first:
         before = store_items()
-        with imported(folder, *base, Layer({"own": secrets.token_bytes(MIB)})) as second:
+        with imported(folder, base, Layer({"own": secrets.token_bytes(MIB)})) as second:
             own, *shared = files_of(root, second)
             assert shared == files_of(root, first)[1:] and len(shared) == 3
             [added] = store_items() - before
@@ -55,7 +44,7 @@ def test_a_further_image_takes_little_more_than_its_own_layer(root, folder):
 @pytest.mark.slow
 def test_a_guest_reads_writes_and_grows_the_deepest_chain(root, alice, folder):
     data = secrets.token_bytes(3 * MIB)
-    layers = [busybox(), Layer({"data": data, "gone": data})]
+    layers = [Layer({"data": data, "gone": data})]
     with contextlib.ExitStack() as stack:
         for _ in range(4):
             layers += [Layer({f"layers/{len(layers) + i}": "x"}) for i in range(7)]
@@ -86,6 +75,6 @@ def test_a_guest_reads_writes_and_grows_the_deepest_chain(root, alice, folder):
 
 def test_layers_go_with_their_last_image(root, folder):
     with imported(folder, unique_layer(), unique_layer()) as name:
-        _, layer, _ = files_of(root, name)
+        _, layer, *_ = files_of(root, name)
     assert_nothing_is_left_over()
     assert layer not in map(str, STORE.glob("*/disk.qcow2"))

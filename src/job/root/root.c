@@ -139,7 +139,7 @@ static gboolean write_disks(CroftJob *job, CroftSource *source, gint64 *allowanc
 gboolean croft_root_import(CroftJob *job, CroftTar *tar, gint64 *allowance, GError **error)
 {
     /* The scratch file is among these, and is needed in the second round too. */
-    g_autoptr(GUnixFDList) first_fds = g_object_ref(job->fds);
+    G_GNUC_UNUSED g_autoptr(GUnixFDList) first_fds = g_object_ref(job->fds);
     gint64 scratch_allowance = 2 * MIN(*allowance, CROFT_SPOOL_BYTES_MAX) + SCRATCH_EXTRA_BYTES;
     CroftSpool spool = {croft_job_output(job, "scratch", 0)};
 
