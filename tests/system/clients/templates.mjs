@@ -161,7 +161,8 @@ const cases = {
       .setWorkdir("/srv")
       .setStartCmd("{ id -un; pwd; ls; } >/tmp/seen; exec sleep 9999", waitForProcess("sleep"));
     await build(parent, "start:v2");
-    await build(Template().fromTemplate("start:v2").runCmd("touch child", { user: "root" }), "child");
+    const child = Template().fromTemplate("start:v2").runCmd("touch child", { user: "root" });
+    await build(child, "child");
     await inSandbox("child", async (run) => {
       const seen = await run("id -un; pwd; cat /tmp/seen; pidof sleep | wc -w");
       assert.deepEqual(seen.split("\n"), ["user", "/srv", "root", "/srv", "child", "1"]);
