@@ -34,3 +34,6 @@ tests_unit_test_members_LDADD = $(TEST_LIBS)
 
 check_PROGRAMS += tests/bus/test-gateway-e2b
 tests_bus_test_gateway_e2b_LDADD = libcroft-e2b.a $(GATEWAY_TEST_LIBS)
+
+check_PROGRAMS += tests/bus/test-uploads
+tests_bus_test_uploads_LDADD = $(MACHINED_TEST_LIBS)
