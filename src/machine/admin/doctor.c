@@ -9,6 +9,7 @@
 #include "machine/account/budget.h"
 #include "machine/admin/admin.h"
 #include "machine/base/peer.h"
+#include "machine/image/builder.h"
 #include "machine/node/capacity.h"
 #include "machine/node/guest.h"
 #include "machine/node/hardware.h"
@@ -223,6 +224,18 @@ static void check_clone(Doctor *doctor, CroftPool *pool)
                error->message);
 }
 
+static void check_builder(Doctor *doctor)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(CroftStoreItem) builder = croft_builder_get_image(doctor->host, &error);
+
+    if (builder != NULL)
+        report(doctor, "builder", "ok", NULL, _("Owners can pull and build images"));
+    else
+        report(doctor, "builder", "warning", "croftctl image build " CROFT_BUILDER_IMAGE, "%s",
+               error->message);
+}
+
 GVariant *croft_admin_diagnose(CroftHost *host)
 {
     Doctor doctor = {host, G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"))};
@@ -249,6 +262,7 @@ GVariant *croft_admin_diagnose(CroftHost *host)
                host->settings.default_image);
     else
         report(&doctor, "image", "error", build, "%s", error->message);
+    check_builder(&doctor);
     if (can_run && pool != NULL)
         check_clone(&doctor, pool);
     check_probe(&doctor);
