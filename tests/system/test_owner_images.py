@@ -87,11 +87,12 @@ def test_the_entrypoint_starts_when_asked_and_a_sandbox_outlives_its_image(alice
 
 
 @pytest.mark.slow
-def test_an_entrypoint_that_cannot_start_fails_the_create(alice):
+def test_an_entrypoint_that_cannot_start_says_so_as_any_detached_command(alice):
     add(alice, "broken", config={"Cmd": ["/missing"]})
-    refusal = alice.rest("POST", "/sandboxes", {"image": "broken", "entrypoint": True})
-    assert refusal.status in (400, 404) and "/missing" in refusal.json["message"]
-    assert alice.call("ListSandboxes") == []
+    sandbox = alice.new(image="broken", entrypoint=True)
+    [process] = sandbox.rest("GET", "/processes").json["processes"]
+    attached = alice.croft("exec", sandbox, "--attach", process["pid"], check=False)
+    assert attached.status == 127 and "/missing" in attached.text
 
 
 @pytest.mark.slow

@@ -40,7 +40,7 @@ CROFT_MUST_USE int croft_sandbox_open_command(CroftSandbox *sandbox, const Croft
 CROFT_MUST_USE int croft_sandbox_open_request(CroftSandbox *sandbox, const GByteArray *request,
                                               GError **error);
 
-/* With the lock held: starts a detached command, and fails if it cannot start. */
+/* With the lock held: starts a detached command. */
 CROFT_MUST_USE gboolean croft_sandbox_start_command(CroftSandbox *sandbox, const char *const *argv,
                                                     GError **error);
 
