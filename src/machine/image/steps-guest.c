@@ -121,7 +121,8 @@ gboolean croft_steps_enter(CroftBuild *build, GError **error)
 {
     if (run_script(build, (const char *[]){"enter", NULL}, "root", error))
         return TRUE;
-    g_prefix_error(error, _("Steps need /bin/sh and the basic file tools in their image: "));
+    if (g_error_matches(*error, CROFT_ERROR, CROFT_ERROR_INVALID_REQUEST))
+        g_prefix_error(error, _("Steps need /bin/sh and the basic file tools in their image: "));
     return FALSE;
 }
 
@@ -255,7 +256,7 @@ gboolean croft_steps_start_program(CroftBuild *build, GError **error)
 {
     g_autofree char *step = g_strconcat("[finalize] ", _("Waiting for the start command"), NULL);
     g_autoptr(GString) text = g_string_new(NULL);
-    const char *words[N_WORDS] = {NULL};
+    const char *words[N_WORDS] = {"", "", "", ""};
     croft_autofd int stream = -1;
 
     croft_build_begin_step(build, step);
