@@ -175,6 +175,9 @@ src/machine/image/steps-script.c: src/machine/image/steps.sh
 	$(embed_script)
 CLEANFILES += $(machine_scripts)
 EXTRA_DIST += src/machine/image/builder.sh src/machine/image/steps.sh
+
+TESTS += tests/unit/test-builder.py
+EXTRA_DIST += tests/unit/test-builder.py
 MACHINE_LIBS = libcroft-machine.a libcroft-edge.a libcroft-channel.a $(SERVICE_LIBS) \
 	$(LIBVIRT_LIBS) $(XML_LIBS) $(NETTLE_LIBS)
 

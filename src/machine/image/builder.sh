@@ -6,7 +6,8 @@
 #   login               reads an auth.json
 #   resolve REF         finds a registry's image, without its layers
 #   context             reads a tar, perhaps compressed, or a bare Dockerfile
-#   images              reads {NAME: ID}, Croft's own images that a Dockerfile may name
+#   images              reads {NAME: ID}, Croft's own images that a Dockerfile may name. One whose ID
+#                       is a digest was pulled, and is fetched from its registry
 #   build [FLAG...]     builds the context, or fails with {"need": NAME}
 #   add NAME ID CONFIG  reads the root of the image that is needed, as a tar
 #   send N              writes the image as an OCI archive, without its first N layers
@@ -34,10 +35,11 @@ readonly EXPLAIN='
 def cause($name):
     if test("no space left on device"; "i") then
         ["disk_full", "The disk of the build is full: ask for a larger one"]
+    elif $name == "" then null
     elif test("digest did not match|digest mismatch|does not match.* digest"; "i") then
         ["unavailable", "The registry sent \($name) with a wrong digest"]
     elif test("no image found in (image index|manifest list)") then
-        ["invalid_request", "\($name) has no image for linux/amd64"]
+        ["invalid_request", "There is no linux/amd64 in \($name)"]
     elif test("invalid username/password|unable to retrieve auth token") then
         ["forbidden", "The registry of \($name) refused the login: see \"croft registry login\""]
     elif test("unauthorized|authentication required|denied(: |$)|403 Forbidden"; "i") then
@@ -56,28 +58,34 @@ def cause($name):
 def explain($name; $code):
     (cause($name) // [$code, null]) as [$code, $cause]
     | (capture("level=fatal msg=(?<text>\".*\")").text | fromjson?) // rtrimstr("\n")
+    | sub("^(Error parsing image name \\S+|creating build container): "; "")
     | {error: $code, message: (if $cause then "\($cause) (\(.[-600:]))" else .[-1500:] end)};
 '
 
 # Reads the output of buildah, and then its exit status. It logs the first, and reports steps.
 readonly FOLLOW='
-def failure:
-    (.tail | map(test("Error: ")) | rindex(true) // 0) as $last
+def failure($status):
+    (.tail | map(contains("Error: ")) | rindex(true)) as $last
+    | (.tail | join("\n")) as $all
     | (.tail[$last:] | join("\n")) as $error
     | ($error | capture("while running runtime: (?<how>.*)").how // null) as $how
-    | if $how and .step and (.tail | any(test("no space left on device"; "i")) | not) then
-        {error: "invalid_request", keepCache: true, message:
-            ([.tail[:$last][], ($error | sub("(?s)Error: building at STEP.*"; "")) | select(. != "")]
-             | join("\n")[-1500:] | "The step failed with \($how)" + if . == "" then . else ":\n\(.)" end)}
+    | if $all | test("no space left on device"; "i") then $all | explain(""; null)
+      elif $last == null then
+        {error: "internal", message: "buildah ended with status \($status): it may need more memory"}
+      elif $how then
+        ($all | sub("\n?Error: building at STEP(.|\n)*"; "")) as $output
+        | {error: "invalid_request", keepCache: true, message:
+           ("The step failed with \($how)" + if $output == "" then "" else ":\n\($output[-1500:])" end)}
       else
-        (if $how then .tail | join("\n") else $error | sub("^Error: "; "") end)
-        | (capture("docker://(?<name>[^ ]+): ").name // "an image") as $name
-        | explain($name; "invalid_request") | .keepCache = (.error != "disk_full")
+        $error | sub("^Error: "; "")
+        | (capture("docker://(?<name>[^ ]+): ").name
+           // if test("creating build container|(reading|writing) blob") then "an image" else "" end) as $name
+        | explain($name; "invalid_request") + {keepCache: true}
       end + if .step then {step} else {} end;
 foreach inputs as $line ({tail: []};
     .report = null
     | if $line | startswith("\u001eexit ") then
-        .report = if $line == "\u001eexit 0" then null else failure end
+        .report = if $line == "\u001eexit 0" then null else failure($line[6:]) end
       elif $line == "" then .
       else
         ($line + "\n" | stderr | empty),
@@ -147,7 +155,8 @@ configure() {
     echo 'unqualified-search-registries = ["docker.io"]' >/etc/containers/registries.conf
     : >/etc/containers/registries.conf.d/shortnames.conf
     printf '%s\n' '[storage]' 'driver = "overlay"' "graphroot = \"$STORAGE\"" \
-        'runroot = "/run/containers/storage"' >/etc/containers/storage.conf
+        'runroot = "/run/containers/storage"' '[storage.options.overlay]' \
+        'skip_mount_home = "true"' >/etc/containers/storage.conf
     local any='{"": [{"type": "insecureAcceptAnything"}]}'
     echo "{\"default\": [{\"type\": \"reject\"}],
            \"transports\": {\"docker\": $any, \"containers-storage\": $any}}" >/etc/containers/policy.json
@@ -159,17 +168,19 @@ verb_images() { cat >$RUN/images; }
 
 # inspect FILE IMAGE [FLAG]
 inspect() {
-    skopeo inspect --raw --retry-times=$RETRIES "${@:3}" "docker://$2" >"$1" 2>$RUN/errors ||
-        fail_as_logged unavailable "$reference"
+    skopeo --command-timeout=${STALL_SECONDS_MAX}s inspect --raw --retry-times=$RETRIES "${@:3}" \
+        "docker://$2" >"$1" 2>$RUN/errors || fail_as_logged unavailable "$reference"
 }
 
 # Notes the image for "send", and reports it. Its configuration is in the file "config".
 # conclude SOURCE DIGEST NAME LAYERS, where LAYERS is a filter that gives their descriptors.
 conclude() {
     local result
-    jq -c --arg source "$1" --arg name "$3" --slurpfile manifest $RUN/manifest \
-        "{\$source, \$name, layers: ($4)}" $RUN/config >$RUN/image
-    result=$(jq -c --arg digest "$2" '{layers: (.rootfs.diff_ids // []), $digest}' $RUN/config)
+    jq -c --arg source "$1" --arg digest "$2" --arg name "$3" --slurpfile manifest $RUN/manifest '
+        select((.os // "linux") == "linux" and (.architecture // "amd64") == "amd64")
+        | {layers: (.rootfs.diff_ids // []), $digest}, {$source, $name, layers: ('"$4"')}' \
+        $RUN/config >$RUN/image || fail invalid_request "The configuration of $3 is malformed"
+    read -r result <$RUN/image || fail invalid_request "There is no linux/amd64 in $3"
     report "$result"
 }
 
@@ -192,7 +203,7 @@ verb_resolve() {
         elif .config.mediaType | test("image\\.(config\\.)?v1") then $digest else error end' \
         $RUN/manifest 2>/dev/null) ||
         fail invalid_request "$reference is no container image, or is in Docker's oldest format"
-    [[ $chosen != none ]] || fail invalid_request "$reference has no image for linux/amd64"
+    [[ $chosen != none ]] || fail invalid_request "There is no linux/amd64 in $reference"
     if [[ $chosen != "$digest" ]]; then
         inspect $RUN/manifest "$repository@$chosen"
         [[ sha256:$(sha256sum <$RUN/manifest) == "$chosen  -" ]] ||
@@ -226,7 +237,7 @@ copy_layers() {
     wait "$pid" || fail_as_logged unavailable "$2"
 }
 
-# write_index LAYERS: for those descriptors and the file "config". Sets the files to the three.
+# write_index LAYERS: for those descriptors and the file "config". Lists what it wrote in "files".
 write_index() {
     local oci=application/vnd.oci.image config manifest text
     config=$(sha256sum <$RUN/config) && config=${config%% *}
@@ -244,7 +255,7 @@ write_index() {
 verb_send() {
     local source name layers total known wanted blob files
     # A layer can be in an image twice.
-    jq -r --argjson n "$1" '.source, .name, (.layers | tojson,
+    jq -r --argjson n "$1" 'select(.source) | .source, .name, (.layers | tojson,
         (.[$n:] | unique_by(.digest) | map(.size) | add // 0),
         (map(.digest | capture("^sha256:(?<hex>[0-9a-f]{64})$").hex // error)
          | (.[:$n] - .[$n:] | join(" ")), (.[$n:] | unique | join(" "))))' $RUN/image >$RUN/plan ||
@@ -252,7 +263,6 @@ verb_send() {
     { read -r source && read -r name && read -r layers && read -r total &&
         read -ra known && read -ra wanted; } <$RUN/plan
 
-    ((${#known[@]} == 0)) || echo "Layers that are here already: ${#known[@]}" >&2
     # skopeo leaves out what its destination has a file for.
     for blob in "${known[@]}"; do : >"$BLOBS/$blob"; done
     if ((${#wanted[@]} > 0)) && [[ $source == docker:* ]]; then
@@ -291,7 +301,7 @@ verb_context() {
         tail -n 1) || start=
     [[ $start != 'block '*': ** Block of NULs **' ]] || return 0
     [[ $(<$RUN/errors) != *'No space left'* ]] || fail_as_logged disk_full
-    fail invalid_request "The context is no tar, or is cut short$(sed -n '1s/.*/ (&)/p' $RUN/errors)"
+    fail invalid_request "The context is no tar, or is cut short$(sed -n '/./{s/.*/ (&)/p; q}' $RUN/errors)"
 }
 
 # find_in_context NAME...: prints the first that is a file there. No link may lead to the login.
@@ -319,8 +329,8 @@ prepare_dockerfile() {
     sed -E "$plain" "$ignored" >$RUN/ignore
 }
 
-# choose_images BUILD-ARG...: drops own images that have changed, asks for one that is missing, and
-# adds to the flags.
+# choose_images BUILD-ARG...: drops cached images that the owner has pulled anew or deleted, asks
+# for an own one that is missing, and adds to the flags. The file "added" has the last ID of each.
 choose_images() {
     local action word
     [[ -e $RUN/images ]] || echo '{}' >$RUN/images
@@ -332,13 +342,18 @@ choose_images() {
             as $added
         | named_images($ARGS.positional | map(capture("^ (?<key>[^=]*)=(?<value>.*)"; "p")) | from_entries)[]
         | $own[.name] as $image
-        | (select($added[.name] | . != null and . != "-" and . != $image.value) | "drop \(.name)"),
-          (select($image and $image.value != $added[.name]) | "need \({need: $image.key} | tojson)"),
+        | ($image.value // "-") as $id
+        | (select($id != ($added[.name] // "-"))
+           | if $id | test("^(-|sha256:)") then "drop \(.name) \($id)"
+             else "need \({need: $image.key} | tojson)" end),
           (select((.isStage | not) and (.written | test("^[\\w./:@-]+$")) and .written != .name)
            | "name \(.written)=docker-image://\(.name)")' $RUN/Dockerfile --args "$@" >$RUN/plan
     while read -r action word; do
         case $action in
-        drop) buildah rmi "$word" &>/dev/null </dev/null || true; echo "$word -" >>$KEPT/added ;;
+        drop)
+            [[ ! -d $STORAGE ]] || buildah rmi "${word% *}" &>/dev/null </dev/null || true
+            echo "$word" >>$KEPT/added
+            ;;
         need) report "$word" && exit 1 ;;
         # Or buildah would take any image in its cache whose name ends that way.
         name) flags+=("--build-context=$word") ;;
@@ -397,6 +412,7 @@ verb_build() {
         esac
     done
     prepare_dockerfile "$file"
+    # With a space before each, which jq then takes for no flag.
     choose_images "${values[@]/#/ }"
     [[ ! -s $GUEST_CA ]] || trust_guest_ca
 
@@ -437,21 +453,21 @@ verb_add() {
 
 # Keeps only the steps that led to the last image, if there is one.
 shrink_cache() {
-    local name kept=croft.invalid/kept
-    echo "The cache is over its limit: keeping only this image's steps" >&2
+    local names kept=croft.invalid/kept:latest
+    echo "The cache is over its limit: keeping only this image's last stage" >&2
     rm -rf $KEPT/added "${TMPDIR:?}"/*
     [[ -s $RUN/id ]] || { rm -rf $STORAGE && return; }
-    buildah images --json | jq -r '.[].names[]?' | while read -r name; do
-        [[ $name == *@* ]] || buildah tag "$(<$RUN/id)" $kept
-        buildah rmi "$name" </dev/null || true
-    done
+    buildah tag "$(<$RUN/id)" $kept
+    mapfile -t names < <(buildah images --json | jq -r --arg kept $kept '.[].names[]? | select(. != $kept)')
+    ((${#names[@]} == 0)) || buildah rmi "${names[@]}" || true
+    buildah rmi --prune
 }
 
 verb_tidy() {
-    local images=("$STORAGE"/overlay-images/*/) blocks
+    local images=("$STORAGE"/overlay-images/*/) used
     rm -rf $WORK
-    blocks=$(stat -fc '(%b - %f) * %S' /)
-    ((blocks <= CACHE_BYTES_MAX && ${#images[@]} <= CACHE_IMAGES_MAX)) || shrink_cache >/dev/null
+    used=$(stat -fc '(%b - %f) * %S' /)
+    ((used <= CACHE_BYTES_MAX && ${#images[@]} <= CACHE_IMAGES_MAX)) || shrink_cache >/dev/null
     sync
     fstrim / || true
 }

@@ -43,7 +43,7 @@ static gboolean is_local(const CroftImage *image)
 {
     g_autofree char *source = image->source != NULL ? croft_image_name_key(image->source) : NULL;
 
-    return g_strcmp0(source, image->key) != 0;
+    return g_strcmp0(image->kind, CROFT_IMAGE_PULL) != 0 || g_strcmp0(source, image->key) != 0;
 }
 
 static gboolean offer_images(CroftBuild *build, GError **error)
@@ -57,9 +57,10 @@ static gboolean offer_images(CroftBuild *build, GError **error)
         const CroftImage *image = images->pdata[i];
 
         /* An MCP client's image must not become the base of the owner's by its name alone. */
-        if (is_local(image) && (image->maker == NULL || image->maker[0] == '\0' ||
-                                g_str_equal(image->maker, build->owner.maker)))
-            g_variant_builder_add(&ids, "{ss}", image->key, image->disk_item);
+        if (image->maker == NULL || image->maker[0] == '\0' ||
+            g_str_equal(image->maker, build->owner.maker))
+            g_variant_builder_add(&ids, "{ss}", image->key,
+                                  is_local(image) ? image->disk_item : image->digest);
     }
 
     g_autofree char *json = croft_json_format(g_variant_builder_end(&ids));
