@@ -143,9 +143,9 @@ class Fetches:
     def __init__(self):
         self.start = LOG.stat().st_size
 
-    def paths(self):
+    def paths(self, method="GET"):
         lines = LOG.read_bytes()[self.start:].decode().splitlines()
-        return [line.removeprefix("GET ") for line in lines if line.startswith("GET ")]
+        return [line.split()[1] for line in lines if line.startswith(f"{method} ")]
 
     def __contains__(self, layer):
         return any(path.endswith(f"/blobs/{layer.digest}") for path in self.paths())

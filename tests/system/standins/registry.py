@@ -23,6 +23,11 @@ BLOCK_BYTES = 1 << 18
 STALL_SECONDS_MAX = 600
 
 
+def note(*words):
+    with LOG.open("a") as log:
+        print(*words, file=log)
+
+
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     timeout = 600
@@ -116,8 +121,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         elif not self.is_allowed(path):
             self.refuse()
         else:
-            with LOG.open("a") as log:
-                print(self.command, path, file=log)
+            note(self.command, path)
             self.relay(FAULTS / path.rpartition("/")[2])
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = serve

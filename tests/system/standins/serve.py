@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """The servers of the stand-ins, on every address of the namespace that this runs in."""
 
+import functools
 import hashlib
 import http.server
 import json
@@ -80,6 +81,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
             left -= len(chunk)
         self.say(str(length - left))
 
+    def do_CONNECT(self):
+        """As a proxy, it leads only to the registry."""
+        registry.note("CONNECT", self.path)
+        self.send_response(200)
+        self.end_headers()
+        self.server.serve_tls(self.connection, self.client_address, "registry", registry.Handler)
+        self.close_connection = True
+
     def log_message(self, *arguments):
         pass
 
@@ -88,16 +97,18 @@ class Server(socketserver.ThreadingTCPServer):
     address_family = socket.AF_INET6
     allow_reuse_address = daemon_threads = True
     request_queue_size = 1024
-    context = registry_context = None
+
+    def serve_tls(self, request, client_address, name, handler):
+        with tls_context(name).wrap_socket(request, server_side=True) as secure:
+            handler(secure, client_address, self)
 
     def finish_request(self, request, client_address):
-        if self.context is None:
+        if self.server_address[1] != 443:
             Handler(request, client_address, self)
-            return
-        is_registry = plain(request.getsockname()) == registry.ADDRESS
-        context = self.registry_context if is_registry else self.context
-        with context.wrap_socket(request, server_side=True) as secure:
-            (registry.Handler if is_registry else Handler)(secure, client_address, self)
+        elif plain(request.getsockname()) == registry.ADDRESS:
+            self.serve_tls(request, client_address, "registry", registry.Handler)
+        else:
+            self.serve_tls(request, client_address, "server", Handler)
 
     def handle_error(self, request, client_address):
         """Clients are cut off on purpose."""
@@ -115,6 +126,7 @@ def echo(address):
             udp.sendto(*udp.recvfrom(2048))
 
 
+@functools.cache
 def tls_context(name):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(f"{KEYS}/{name}.crt", f"{KEYS}/{name}.key")
@@ -125,10 +137,7 @@ def main():
     for address in NAMES:
         threading.Thread(target=echo, args=[address]).start()
     for port in 443, 3128, 25, 80:
-        server = Server(("::", port), Handler)
-        if port == 443:
-            server.context, server.registry_context = tls_context("server"), tls_context("registry")
-        threading.Thread(target=server.serve_forever).start()
+        threading.Thread(target=Server(("::", port), Handler).serve_forever).start()
     threading.Event().wait()
 
 
