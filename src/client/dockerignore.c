@@ -202,7 +202,9 @@ static gboolean parse_line(CroftDockerignore *rules, char *line, GError **error)
     if (is_exception && *(line = trim(line + 1)) == '\0')
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("a pattern must follow the !"));
 
-    g_autofree char *pattern = clean_path(line);
+    /* Twice, as Docker does: "/ a" is "a". */
+    g_autofree char *once = clean_path(line);
+    g_autofree char *pattern = clean_path(trim(once));
     guint start = rules->states->len;
     if (!parse_pattern(rules, pattern, error))
         return FALSE;

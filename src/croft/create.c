@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "croft/create.h"
 
+#include "common/image-name.h"
 #include "common/json.h"
 #include "croft/builds.h"
 #include "croft/call.h"
@@ -40,7 +41,7 @@ GVariant *croft_create_sandbox(const CroftCli *cli, GVariantDict *fields, GError
     const char *image = croft_output_text(body, "image");
     g_autoptr(GError) cause = NULL;
 
-    if (strpbrk(image, ":/@") == NULL || !croft_progress_shows_long(cli))
+    if (!croft_image_name_is_remote(image) || !croft_progress_shows_long(cli))
         return create(cli, body, error);
 
     /* The host would pull it too, but could not tell us how far it is. */

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <unistd.h>
 
+#include "api/limits.h"
 #include "client/input.h"
 #include "croft/call.h"
 #include "croft/flags.h"
 #include "croft/verbs.h"
 
-/* The host has its own, lower limit. */
-#define INPUT_BYTES_MAX (64 * 1024)
+#define INPUT_BYTES_MAX (CROFT_REGISTRY_SECRET_BYTES_MAX + strlen("\r\n"))
 
 static char *username;
 static gboolean password_stdin;

@@ -333,6 +333,107 @@ START_TEST(attach_carries_on_from_its_last_byte_with_the_same_command_only)
 }
 END_TEST
 
+#define BUILD(state, more) "{'id': <'" ID "'>, 'name': <'a/b:1'>, 'state': <'" state "'>" more "}"
+#define LINE(number, text) "{'number': <int64 " number ">, 'text': <'" text "'>}"
+#define LOG(build, lines, done)                                                                    \
+    "({'build': <" build ">, 'lines': <@aa{sv} [" lines "]>, 'done': <" done ">},)"
+
+static void begin_pull(void)
+{
+    start(FALSE, NULL, "image pull a/b:1");
+    machined_reply(machined_expect("PullImage", "a/b:1"), "(" BUILD("waiting", "") ",)");
+}
+
+START_TEST(a_builds_log_is_followed_across_an_outage_and_made_safe)
+{
+    begin_pull();
+    machined_reply(machined_expect("GetBuildLog", "'after': <int64 0>"),
+                   LOG(BUILD("running", ""), LINE("1", HOSTILE), "false"));
+    machined_fail(machined_expect("GetBuildLog", ""), "org.croft.Error.Unavailable", "Not yet");
+    machined_reply(machined_expect("GetBuildLog", "'after': <int64 1>"),
+                   LOG(BUILD("ready", ""), LINE("9", "last"), "true"));
+    machined_reply(machined_expect("DescribeImage", "'a/b:1'"), "({'name': <'a/b:1'>},)");
+    finish(0, "no longer kept\nlast\n{\"type\":\"image\",\"name\":\"a/b:1\"}\n");
+    assert_holds(printed, "a\\x1b]0;title\\x07");
+    ck_assert_ptr_null(strpbrk(printed, "\033\007\x9b\xe2"));
+
+    begin_pull();
+    machined_reply(
+        machined_expect("GetBuildLog", ""),
+        LOG(BUILD("failed", ", 'step': <'RUN x'>, 'error': <'disk_full'>, 'message': <'No room'>"),
+            "", "true"));
+    finish(6, "\"code\":\"disk_full\",\"message\":\"RUN x: No room\"");
+}
+END_TEST
+
+static void expect_death(int number)
+{
+    int status;
+
+    ck_assert_int_eq(waitpid(croft, &status, 0), croft);
+    ck_assert_msg(WIFSIGNALED(status) && WTERMSIG(status) == number, "status %#x", status);
+    close(croft_output);
+}
+
+START_TEST(only_an_interrupt_cancels_a_build)
+{
+    /* Even one that comes before the build's id does. */
+    start(FALSE, NULL, "image pull a/b:1");
+
+    GDBusMessage *call = machined_expect("PullImage", "");
+    kill(croft, SIGINT);
+    machined_reply(call, "(" BUILD("waiting", "") ",)");
+    for (; g_str_equal(g_dbus_message_get_member(call = machined_expect_any(NULL)), "GetBuildLog");)
+        machined_reply(call, LOG(BUILD("running", ""), "", "false"));
+    ck_assert_str_eq(g_dbus_message_get_member(call), "CancelBuild");
+    machined_reply(call, "(" BUILD("cancelled", "") ",)");
+    expect_death(SIGINT);
+
+    /* A second one does not wait. */
+    begin_pull();
+    call = machined_expect("GetBuildLog", "");
+    kill(croft, SIGINT);
+
+    GDBusMessage *cancel = machined_expect("CancelBuild", ID);
+    kill(croft, SIGINT);
+    expect_death(SIGINT);
+    machined_reply(call, LOG(BUILD("cancelled", ""), "", "true"));
+    machined_reply(cancel, "(" BUILD("cancelled", "") ",)");
+
+    begin_pull();
+    call = machined_expect("GetBuildLog", "");
+    kill(croft, SIGTERM);
+    expect_death(SIGTERM);
+    machined_reply(call, LOG(BUILD("running", ""), "", "false"));
+    machined_expect_nothing();
+}
+END_TEST
+
+START_TEST(build_flags_become_fields)
+{
+    static const char *const cases[][2] = {
+        {"--build-arg A=1 --build-arg 'A=b=c,d\\' --build-arg CROFT_TEST_UNSET",
+         "'buildArgs': <{'A': 'b=c,d\\\\'}>"},
+        {"--build-arg TERM", "'buildArgs': <{'TERM': 'dumb'}>"},
+        {"--allow a,b --allow c", "'egress': <'a,b,c'>"},
+        {"--cpus 2", "'cpus': <int64 2>"},
+        {"--memory 2G", "'memory': <'2G'>"},
+        {"--no-cache", "'noCache': <true>"},
+        {"--target test", "'target': <'test'>"},
+        {"-f ci/File", "'file': <'ci/File'>"},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *line = g_strconcat("image build app - ", cases[i][0], NULL);
+
+        start(FALSE, NULL, line);
+        machined_fail(machined_expect("BuildImage", cases[i][1]), "org.croft.Error.Forbidden",
+                      "No");
+        finish(5, "forbidden");
+    }
+}
+END_TEST
+
 START_TEST(network_flags_become_fields)
 {
     static const char *const cases[][3] = {
@@ -393,6 +494,13 @@ START_TEST(mistakes_in_usage_never_reach_the_gateway)
         {"secret add a", "--upstream and --header"},
         {"secret grant ../a web", "not a valid secret name"},
         {"env set", "at least one"},
+        {"pull python", "try croft image pull"},
+        {"image build .", "name comes before the folder"},
+        {"image build a - -f -", "cannot both be"},
+        {"image build a --build-arg =b", "has no name"},
+        {"registry login a.test", "with -u"},
+        {"registry login a.test -u me", "password is empty"},
+        {"registry login a.test -u me secret", "others can see"},
         {"host web 0", "not a port"},
         {"host web --public", "port is missing"},
         {"host web 80 --public --private", "not both"},
@@ -449,5 +557,7 @@ CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down,
                              a_second_interrupt_ends_croft_though_the_guest_never_answers,
                              a_killed_command_has_its_reason_in_a_pipe_and_in_json,
                              attach_carries_on_from_its_last_byte_with_the_same_command_only,
+                             a_builds_log_is_followed_across_an_outage_and_made_safe,
+                             only_an_interrupt_cancels_a_build, build_flags_become_fields,
                              network_flags_become_fields, mistakes_in_usage_never_reach_the_gateway,
                              help_may_come_before_the_verb, starting_loads_no_heavy_library)
