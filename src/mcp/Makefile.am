@@ -8,6 +8,7 @@ libcroft_mcp_a_SOURCES = \
 	src/mcp/tools-commands.c \
 	src/mcp/tools-desktop.c \
 	src/mcp/tools-files.c \
+	src/mcp/tools-images.c \
 	src/mcp/tools-sandboxes.c
 MCP_LIBS = libcroft-mcp.a libcroft-scripts.a $(COMMON_LIBS)
 

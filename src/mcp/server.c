@@ -60,8 +60,9 @@ static GVariant *succeed(GVariant *id, GVariant *result)
 
 static GPtrArray *list_tools(const CroftMcpHost *host)
 {
-    const CroftMcpTool *tables[] = {croft_mcp_sandbox_tools, croft_mcp_command_tools,
-                                    croft_mcp_file_tools, croft_mcp_desktop_tools, host->own_tools};
+    const CroftMcpTool *tables[] = {croft_mcp_sandbox_tools, croft_mcp_image_tools,
+                                    croft_mcp_command_tools, croft_mcp_file_tools,
+                                    croft_mcp_desktop_tools, host->own_tools};
     GPtrArray *tools = g_ptr_array_new();
 
     for (gsize i = 0; i < G_N_ELEMENTS(tables); i++) {

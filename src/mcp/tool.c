@@ -118,10 +118,8 @@ GVariant *croft_mcp_tool_call(const CroftMcpTool *tool, const CroftMcpHost *host
             croft_mcp_text_fit(error->message, strlen(error->message), MESSAGE_MAX);
         /* Not croft_error_info(), which would make croft load GIO. */
         CroftError code = error->domain == CROFT_ERROR ? error->code : CROFT_ERROR_INTERNAL;
-        g_autofree char *text = g_strdup_printf("%s (%s)", message, croft_error_lookup(code)->code);
 
-        call.result =
-            g_variant_new_parsed("{'content': %v, 'isError': <true>}", text_content(text));
+        croft_mcp_return_failure(&call, message, code);
     }
     croft_members_clear(&call.read);
     return call.result;
@@ -247,6 +245,14 @@ gboolean croft_mcp_return(CroftMcpCall *call, GVariantDict *object)
 gboolean croft_mcp_return_text(CroftMcpCall *call, const char *text)
 {
     call->result = g_variant_new_parsed("{'content': %v}", text_content(text));
+    return TRUE;
+}
+
+gboolean croft_mcp_return_failure(CroftMcpCall *call, const char *message, CroftError code)
+{
+    g_autofree char *text = g_strdup_printf("%s (%s)", message, croft_error_lookup(code)->code);
+
+    call->result = g_variant_new_parsed("{'content': %v, 'isError': <true>}", text_content(text));
     return TRUE;
 }
 

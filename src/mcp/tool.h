@@ -54,11 +54,12 @@ struct CroftMcpTool {
 #define CROFT_MCP_PARAMETERS(...) ((const CroftMcpParameter[]){__VA_ARGS__, {NULL}})
 /* clang-format off */
 #define CROFT_MCP_SANDBOX {"sandbox", CROFT_MCP_STRING, "The sandbox's name or id", TRUE}
+#define CROFT_MCP_CURSOR {"cursor", CROFT_MCP_STRING, "The \"next\" of the page before"}
 #define CROFT_MCP_USER {"user", CROFT_MCP_STRING, "The guest's user, such as root. Default: the image's"}
 /* clang-format on */
 
-extern const CroftMcpTool croft_mcp_sandbox_tools[], croft_mcp_command_tools[],
-    croft_mcp_file_tools[], croft_mcp_desktop_tools[];
+extern const CroftMcpTool croft_mcp_sandbox_tools[], croft_mcp_image_tools[],
+    croft_mcp_command_tools[], croft_mcp_file_tools[], croft_mcp_desktop_tools[];
 
 /* Both are floating. The second is a CallToolResult, also if the tool fails. */
 GVariant *croft_mcp_tool_describe(const CroftMcpTool *tool);
@@ -87,6 +88,7 @@ GVariant *croft_mcp_request_json(CroftMcpCall *call, CroftMcpRequest request, GV
 /* These set the result, and return TRUE. The first leaves @object empty. */
 gboolean croft_mcp_return(CroftMcpCall *call, GVariantDict *object);
 gboolean croft_mcp_return_text(CroftMcpCall *call, const char *text);
+gboolean croft_mcp_return_failure(CroftMcpCall *call, const char *message, CroftError code);
 gboolean croft_mcp_return_image(CroftMcpCall *call, const char *type, const void *bytes,
                                 gsize size);
 /* These two pass on the members in @names. They return FALSE for a NULL @answer. */

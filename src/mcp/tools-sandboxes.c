@@ -63,8 +63,8 @@ static gboolean create(CroftMcpCall *call, GError **error)
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
     GVariant *allowed = croft_members_strings(&call->read, call->arguments, "allow");
 
-    croft_mcp_copy(call, call->arguments, "name image fromSnapshot size env labels ttlSeconds",
-                   &fields);
+    croft_mcp_copy(call, call->arguments,
+                   "name image entrypoint fromSnapshot size env labels ttlSeconds", &fields);
     g_variant_dict_insert(&fields, "isolated", "b", croft_mcp_flag(call, "isolated", TRUE));
     if (allowed != NULL)
         g_variant_dict_insert_value(
@@ -115,11 +115,6 @@ static gboolean list_snapshots(CroftMcpCall *call, GError **error)
     return return_page(call, SNAPSHOT, error);
 }
 
-static gboolean list_images(CroftMcpCall *call, GError **error)
-{
-    return croft_mcp_return_list(call, pass_on(call, error), "images", "name createdAt");
-}
-
 static gboolean fork_sandbox(CroftMcpCall *call, GError **error)
 {
     return croft_mcp_return_list(call, pass_on(call, error), "sandboxes", "id name state");
@@ -164,7 +159,6 @@ static gboolean unhost_port(CroftMcpCall *call, GError **error)
 }
 
 /* clang-format off */
-#define CURSOR {"cursor", CROFT_MCP_STRING, "The \"next\" of the page before"}
 #define PORT {"port", CROFT_MCP_INTEGER, "The TCP port in the sandbox", TRUE, 1, G_MAXUINT16}
 #define SNAPSHOT_NAME {"snapshot", CROFT_MCP_STRING, "The snapshot's name", TRUE}
 
@@ -173,9 +167,12 @@ const CroftMcpTool croft_mcp_sandbox_tools[] = {
      "Starts a new Linux virtual machine, and returns its name, its default user, and the cwd "
      "where commands and relative paths start. It stops when it is idle, and wakes when it is "
      "used.",
-     0, create, CROFT_MCP_PARAMETERS(
+     CROFT_MCP_OPEN_WORLD, create, CROFT_MCP_PARAMETERS(
          {"name", CROFT_MCP_STRING, "Lower-case letters, digits and hyphens. Default: made up"},
-         {"image", CROFT_MCP_STRING, "One of list_images. Default: the host's"},
+         {"image", CROFT_MCP_STRING, "One of list_images, or a registry's, with a tag or a slash: "
+                                     "python:3.12, ghcr.io/team/app. Its first pull can take "
+                                     "minutes. Default: the host's"},
+         {"entrypoint", CROFT_MCP_BOOLEAN, "Also start the image's ENTRYPOINT and CMD, as a job"},
          {"fromSnapshot", CROFT_MCP_STRING, "A snapshot to start from, in place of an image"},
          {"size", CROFT_MCP_STRING, "A named size, such as small or large"},
          {"env", CROFT_MCP_MAP, "Variables for every command"},
@@ -188,7 +185,8 @@ const CroftMcpTool croft_mcp_sandbox_tools[] = {
                                          "Default: true, and false counts only if the user has "
                                          "allowed that"})},
     {"list_sandboxes", "List sandboxes", "Lists the sandboxes that you may use, oldest first.",
-     CROFT_MCP_READ_ONLY, list_sandboxes, CROFT_MCP_PARAMETERS(CURSOR), "GET", "/sandboxes"},
+     CROFT_MCP_READ_ONLY, list_sandboxes, CROFT_MCP_PARAMETERS(CROFT_MCP_CURSOR),
+     "GET", "/sandboxes"},
     {"show_sandbox", "Show a sandbox",
      "Gives a sandbox's state, size, labels, network rules and deadlines, without waking it.",
      CROFT_MCP_READ_ONLY, return_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
@@ -210,8 +208,6 @@ const CroftMcpTool croft_mcp_sandbox_tools[] = {
     {"delete_sandbox", "Delete a sandbox", "Deletes a sandbox with all its files, for good.",
      CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, give_done,
      CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX), "DELETE", "/sandboxes/*"},
-    {"list_images", "List images", "Lists the images that a sandbox can be made from.",
-     CROFT_MCP_READ_ONLY, list_images, NULL, "GET", "/images"},
 
     {"snapshot_sandbox", "Snapshot a sandbox",
      "Saves a sandbox under a name, to roll back to or to make others from. It goes on running.",
@@ -220,7 +216,8 @@ const CroftMcpTool croft_mcp_sandbox_tools[] = {
          {"name", CROFT_MCP_STRING, "Lower-case letters, digits and hyphens", TRUE},
          {"memory", CROFT_MCP_BOOLEAN, "Keep the running processes too. Default: true"})},
     {"list_snapshots", "List snapshots", "Lists the snapshots that you may use, oldest first.",
-     CROFT_MCP_READ_ONLY, list_snapshots, CROFT_MCP_PARAMETERS(CURSOR), "GET", "/snapshots"},
+     CROFT_MCP_READ_ONLY, list_snapshots, CROFT_MCP_PARAMETERS(CROFT_MCP_CURSOR),
+     "GET", "/snapshots"},
     {"rollback_sandbox", "Roll a sandbox back",
      "Puts a snapshot in place of a sandbox's files and processes. All that it has now is lost.",
      CROFT_MCP_DESTRUCTIVE, return_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX, SNAPSHOT_NAME),

@@ -211,7 +211,7 @@ START_TEST(bad_arguments_reach_no_host)
         {"run_command", "{'sandbox':'a'}", "command\\' is required"},
         {"run_command", "{'sandbox':'a','command':'x','timeoutSeconds':0}", "from 1 to 3600"},
         {"create_sandbox", "{'access':'owner'}", "Unknown argument"},
-        {"list_images", "{'a':1}", "takes none"},
+        {"list_images", "{'a':1}", "takes cursor"},
         {"delete_sandbox", "{'sandbox':'..'}", "only dots"},
         {"delete_snapshot", "{'snapshot':''}", "cannot be empty"},
     };
@@ -235,6 +235,7 @@ START_TEST(a_new_sandbox_is_isolated_and_has_the_hosts_defaults)
         {"{'isolated':false}", "'isolated':false"},
         {"{}", "'size':'tiny'"},
         {"{'size':'large'}", "'size':'large'"},
+        {"{'image':'a/b:1','entrypoint':true}", "'entrypoint':true"},
         {"{'allow':[]}", "'egress':'none'"},
     };
 
@@ -266,6 +267,35 @@ START_TEST(a_jobs_output_reads_the_same_in_any_pieces)
 }
 END_TEST
 
+#define LOG(state, lines, done)                                                                    \
+    "{\"build\":{\"id\":\"b\",\"state\":\"" state "\",\"step\":\"RUN x\",\"error\":\"disk_full\"," \
+    "\"message\":\"No room\"},\"lines\":[" lines "],\"done\":" done "}"
+
+START_TEST(a_build_is_waited_for_and_a_failure_has_the_end_of_its_log)
+{
+    g_autofree char *filler = g_strnfill(CROFT_MCP_TEXT_MAX, 'Y');
+    g_autofree char *first_page = g_strdup_printf(
+        LOG("failed", "{\"number\":1,\"text\":\"%s\"},{\"number\":2,\"text\":\"two\"}", "false"),
+        filler);
+    const char *answers[] = {"{\"id\":\"b\"}",
+                             LOG("running", "", "false"),
+                             LOG("failed", "", "true"),
+                             first_page,
+                             LOG("failed", "{\"number\":3,\"text\":\"\\u001b[31mred\"}", "true"),
+                             NULL};
+    g_autoptr(GString) asked = g_string_new(NULL);
+    g_autofree char *failed =
+        call("build_image", "{'name':'a','dockerfile':'FROM b'}", answers, asked);
+    g_autofree char *running =
+        call("build_image", "{'name':'a','dockerfile':'FROM b','waitSeconds':0}", answers, NULL);
+
+    assert_holds(asked->str, "POST /images/build FROM b");
+    assert_holds(failed, "log:\\ntwo\\nred\\n\\nThe build failed at RUN x: No room (disk_full)");
+    assert_holds(failed, "'isError':true");
+    assert_holds(running, "'structuredContent':{'id':'b','state':'running','step':'RUN x'}");
+}
+END_TEST
+
 /* Whatever a guest makes its host say, each tool gives a result of a size that a model can use. */
 START_TEST(every_tool_survives_strange_answers)
 {
@@ -274,8 +304,9 @@ START_TEST(every_tool_survives_strange_answers)
                                          [CROFT_MCP_BOOLEAN] = "true",
                                          [CROFT_MCP_STRINGS] = "[]",
                                          [CROFT_MCP_MAP] = "{}"};
-    const CroftMcpTool *tables[] = {croft_mcp_sandbox_tools, croft_mcp_command_tools,
-                                    croft_mcp_file_tools, croft_mcp_desktop_tools};
+    const CroftMcpTool *tables[] = {croft_mcp_sandbox_tools, croft_mcp_image_tools,
+                                    croft_mcp_command_tools, croft_mcp_file_tools,
+                                    croft_mcp_desktop_tools};
     g_autofree char *filler = g_strnfill(8 * CROFT_MCP_TEXT_MAX, 'Y');
     g_autofree char *huge = g_strdup_printf(
         "{\"stdout\":\"%s\",\"stderr\":\"%s\",\"labels\":{\"a\":\"%s\"},\"entries\":[{\"path\":"
@@ -312,4 +343,6 @@ CROFT_TEST_MAIN(any_bytes_become_text_that_fits, a_cut_keeps_both_ends_and_count
                 pages_of_lines_make_up_the_file, an_edit_changes_only_what_is_quoted,
                 messages_are_answered_as_json_rpc_asks, bad_arguments_reach_no_host,
                 a_new_sandbox_is_isolated_and_has_the_hosts_defaults,
-                a_jobs_output_reads_the_same_in_any_pieces, every_tool_survives_strange_answers)
+                a_jobs_output_reads_the_same_in_any_pieces,
+                a_build_is_waited_for_and_a_failure_has_the_end_of_its_log,
+                every_tool_survives_strange_answers)
