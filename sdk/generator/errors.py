@@ -16,8 +16,8 @@ COMMENTS = {
     "UnavailableError": "Also for the codes no_ready_machine and capacity_exceeded.",
 }
 # Those in croft/_errors.py.
-PYTHON_HANDWRITTEN = ["CommandError", "ConnectionLostError", "CroftError", "OutputLostError",
-                      "ProtocolError", "UnreachableError", "WaitTimeoutError"]
+PYTHON_HANDWRITTEN = ["BuildError", "CommandError", "ConnectionLostError", "CroftError",
+                      "OutputLostError", "ProtocolError", "UnreachableError", "WaitTimeoutError"]
 
 
 def natural_class(code: str) -> str:

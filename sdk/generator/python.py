@@ -121,17 +121,16 @@ def models(document: Json) -> str:
 
 
 def inputs_of(document: Json, operation_id: str) -> dict[str, Json]:
-    """The schemas of a GET's query parameters, or of another method's JSON fields."""
-    [(method, operation)] = [
-        (method, operation) for path in document["paths"].values()
-        for method, operation in path.items()
+    """The schemas of a JSON body's fields or, without one, of the query parameters."""
+    [operation] = [
+        operation for path in document["paths"].values() for operation in path.values()
         if isinstance(operation, dict) and operation.get("operationId") == operation_id]
-    if method == "get":
+    content = resolve(document, operation.get("requestBody", {})).get("content", {})
+    if "application/json" not in content:
         parameters = [resolve(document, each) for each in operation["parameters"]]
         return {each["name"]: {"description": each.get("description"), **each["schema"]}
                 for each in parameters if each["in"] == "query"}
-    body = resolve(document, operation["requestBody"])["content"]["application/json"]["schema"]
-    return dict(resolve(document, body)["properties"])
+    return dict(resolve(document, content["application/json"]["schema"])["properties"])
 
 
 def options(document: Json) -> str:

@@ -44,6 +44,10 @@ MODELS = {
     "FileEntry": Model("FileEntry", "name path", base="FileInfo"),
     "Snapshot": Model("Snapshot", "id name image size hasMemory labels createdAt",
                       declare={"madeBy": '{} = "owner"', "diskUsed": "int = 0"}),
+    "Image": Model("Image", "name id createdAt size diskUsed"),
+    "BuildInfo": Model("Build", "id kind name state createdAt"),
+    "BuildLine": Model("BuildLine", "number time text"),
+    "Registry": Model("Registry", "name username createdAt"),
     "Port": Model("Port", "port public localhost"),
     "Networks": Model("Networks", "networks default"),
     "Egress": Model("Egress", "egress"),
@@ -71,5 +75,7 @@ OPTIONS = {
     "ResumeOptions": Options("resumeSandbox"),
     "ForkOptions": Options("forkSandbox", "name count"),
     "SnapshotOptions": Options("saveSnapshot", "name memory"),
+    "PullOptions": Options("pullImage", "reference name"),
+    "BuildOptions": Options("buildImage", "name file buildArgs egress"),
     "HostOptions": Options("hostPort", "port"),
 }

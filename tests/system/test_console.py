@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
-from harness import systemctl, wait_for
+from harness import registry, systemctl, wait_for
 from harness.browser import chromium
 from harness.rest import API_ADDRESS, API_URL
 
@@ -142,6 +142,19 @@ def test_a_tour_by_keyboard(console, alice, shop):
     wait_for(lambda: console.js("sessionStorage.length") == 0
              and console.js("document.getElementById('problem').textContent"), "the refusal")
     console.shoot("sign-in")
+
+
+@pytest.mark.slow
+def test_a_registrys_name_for_an_image_is_text_that_fits(console, alice):
+    image = registry.push(f"{registry.unique_name()}:1")
+    name = f"{image}@{image.digest}"
+    sandbox = alice.new("pulled", image=name)
+    key = alice.key()
+    for page in "sandboxes", f"sandboxes/{sandbox.id}", "lineage":
+        console.sign_in(key, page)
+        console.see(name)
+        console.shoot(f"image-{page[:10].replace('/', '-one')}")
+        assert console.js("document.documentElement.scrollWidth <= innerWidth")
 
 
 @pytest.mark.slow

@@ -1,23 +1,17 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """The SDKs, installed from their packages. What they do is in sdk/scenarios.{py,mjs}."""
 
-import runpy
-import shutil
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from harness import wait_for
 from harness.relay import faulty_relay
-from harness.sdk import PYTHON_ENV, SUPPLY, make_project
+from harness.sdk import NODE, PYTHON, PYTHON_ENV, SUPPLY, scenarios
 
-PYTHON = ["python3", "-W", "error"]
-NODE = "/opt/croft/supplies/node/node"
 SDKS = ["typescript", "asyncio", "blocking"]
 PROGRAMS = {"typescript": [NODE, "scenarios.mjs"], "old-node": ["node", "scenarios.mjs"],
-            "asyncio": [*PYTHON, "scenarios.py"], "blocking": [*PYTHON, "blocking.py"]}
+            "asyncio": [*PYTHON, "scenarios.py"], "blocking": [*PYTHON, "scenarios_blocking.py"]}
 ENDPOINTS = {"socket": None, "edge": "http://127.0.0.1:7470",
              "tls": "https://api.croft.localhost:7443"}
 
@@ -39,12 +33,8 @@ def each_sdk_and_endpoint(*in_ci):
 
 @pytest.fixture(scope="module")
 def project():
-    folder = make_project(Path(__file__).with_name("sdk"), Path(tempfile.mkdtemp(dir="/var/tmp")))
-    unasync = runpy.run_path(str(SUPPLY / "unasync.py"))["unasync"]
-    for source, twin in ("scenarios", "blocking"), ("connections", "connections_blocking"):
-        (folder / f"{twin}.py").write_text(unasync((folder / f"{source}.py").read_text()))
-    yield folder
-    shutil.rmtree(folder)
+    with scenarios() as folder:
+        yield folder
 
 
 @pytest.fixture(scope="module")

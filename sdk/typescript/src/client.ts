@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-// The client: an owner's sandboxes, snapshots, limits, usage and events.
+// The client: an owner's sandboxes, snapshots, images, limits, usage and events.
 
+import { Builds } from "./builds.js";
 import { findEndpoint, headerValue, labelQuery, segment, withQuery } from "./endpoint.js";
 import { InvalidRequestError } from "./errors.js";
+import { Images, Registries } from "./images.js";
 import { Retry } from "./retry.js";
 import { Sandbox } from "./sandbox.js";
 import { Transport } from "./transport.js";
@@ -53,6 +55,9 @@ export class Snapshots {
 /** With no options it uses CROFT_API_URL, CROFT_TOKEN and CROFT_CA_FILE, or the local socket. */
 export class Croft {
   readonly snapshots: Snapshots;
+  readonly images: Images;
+  readonly builds: Builds;
+  readonly registries: Registries;
   readonly #transport: Transport;
 
   constructor(options: ClientOptions = {}) {
@@ -62,6 +67,9 @@ export class Croft {
     }
     this.#transport = new Transport(findEndpoint(options), retries);
     this.snapshots = new Snapshots(this.#transport);
+    this.images = new Images(this.#transport);
+    this.builds = new Builds(this.#transport);
+    this.registries = new Registries(this.#transport);
   }
 
   /** Makes one sandbox, however often the request is sent, and returns when it runs. */

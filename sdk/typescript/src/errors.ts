@@ -3,7 +3,7 @@
 
 import { CroftError } from "./croft-error.js";
 import { BY_CODE } from "./generated/errors.js";
-import type { ExecResult } from "./types.js";
+import type { BuildInfo, ExecResult } from "./types.js";
 
 export { CroftError };
 export * from "./generated/errors.js";
@@ -46,6 +46,18 @@ export class CommandError extends CroftError {
   constructor(readonly result: ExecResult) {
     const stderr = result.stderr.slice(-STDERR_SHOWN).trim();
     super(`The command exited with ${result.exitCode}${stderr && `: ${stderr}`}`);
+  }
+}
+
+/** A pull or a build failed, or was cancelled. build.error is the code of the cause. */
+export class BuildError extends CroftError {
+  override code = "build_failed";
+
+  /** @param log Its last lines. */
+  constructor(readonly build: BuildInfo, readonly log: string[]) {
+    const step = build.step ? ` at ${build.step}` : "";
+    const end = build.state === "cancelled" ? "was cancelled" : `failed${step}: ${build.message}`;
+    super([`The build of ${build.name} ${end}`, ...log].join("\n"));
   }
 }
 

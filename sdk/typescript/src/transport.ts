@@ -102,14 +102,27 @@ export class Transport {
     return this.fetch({ method: "GET", target, signal, retry: Retry.Always }, readAll);
   }
 
-  async upload<T>(
+  upload<T>(
     method: string, target: string, data: Data, signal?: AbortSignal, retry = Retry.Always,
   ): Promise<T> {
     const body = typeof data === "string" ? Buffer.from(data) : data;
-    return await this.fetch({
-      method, target, signal, body, headers: { "Content-Type": "application/octet-stream" },
-      retry: body instanceof Uint8Array ? retry : Retry.IfUnsent,
-    }, readJson) as T;
+    return this.uploadRepeatable(
+      method, target, body, signal, body instanceof Uint8Array ? retry : Retry.IfUnsent);
+  }
+
+  /** The body must start afresh for each attempt that retry allows. */
+  async uploadRepeatable<T>(
+    method: string, target: string, body: Request["body"], signal: AbortSignal | undefined,
+    retry: Retry,
+  ): Promise<T> {
+    const headers = { "Content-Type": "application/octet-stream" };
+    return await this.fetch({ method, target, signal, body, headers, retry }, readJson) as T;
+  }
+
+  /** A GET that the host answers within seconds, with news or without. */
+  async poll<T>(target: string, signal?: AbortSignal): Promise<T> {
+    const request = { method: "GET", target, signal, retry: Retry.Always };
+    return await this.fetch({ ...request, timeoutSeconds: EVENT_SILENCE_SECONDS }, readJson) as T;
   }
 
   /** Events until the caller stops. Each connection asks target() where to resume. */

@@ -48,6 +48,31 @@ export type ListOptions = Override<QueryOf<"listSandboxes">, { labels?: Labels }
 export type ListSnapshotsOptions =
   Override<QueryOf<"listSnapshots">, { labels?: Labels }> & CallOptions;
 
+export type PullOptions = Omit<BodyOf<"pullImage">, "reference"> & CallOptions;
+export type LoginOptions = BodyOf<"loginRegistry"> & CallOptions;
+
+export type BuildOptions = CallOptions & Override<Omit<QueryOf<"buildImage">, "name">, {
+  /** A folder's path, a tar, or nothing. */
+  context?: Data;
+  /** The Dockerfile's path: here or, if the context is a tar, in that. */
+  file?: string;
+  /** The Dockerfile's text, in place of a file. */
+  dockerfile?: string;
+  buildArgs?: Record<string, string>;
+  egress?: EgressRule;
+}>;
+
+export interface WaitOptions extends CallOptions {
+  onLog?: (line: BuildLine) => void;
+}
+
+export interface LogOptions extends CallOptions {
+  /** The number of the last line that you have. */
+  after?: number;
+  /** True unless given. */
+  follow?: boolean;
+}
+
 /** Without the fields that exec, stream and spawn set themselves. */
 export type CommandOptions = CallOptions & Omit<
   BodyOf<"exec">,
@@ -105,6 +130,10 @@ export type FileInfo = Override<
 >;
 export type FileEntry = Override<Schemas["FileEntry"], FileInfo & { name: string; path: string }>;
 export type Snapshot = Schemas["Snapshot"];
+export type Image = Schemas["Image"];
+export type BuildInfo = Schemas["Build"];
+export type BuildLine = Schemas["BuildLine"];
+export type Registry = Schemas["Registry"];
 export type Port = Override<Schemas["Port"], { url: string }>;
 export type Networks = Schemas["Networks"];
 export type Egress = Schemas["Egress"];

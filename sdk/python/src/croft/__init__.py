@@ -1,17 +1,22 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Linux sandboxes for agents. Start from Croft, or from AsyncCroft with asyncio."""
 
+from ._async.builds import AsyncBuild, AsyncBuilds
 from ._async.client import AsyncCroft, AsyncSnapshots
 from ._async.commands import AsyncProcess, AsyncSession
 from ._async.files import AsyncFiles
+from ._async.images import AsyncImages, AsyncRegistries
 from ._async.sandbox import AsyncSandbox
 from ._config import VERSION
+from ._sync.builds import Build, Builds
 from ._sync.client import Croft, Snapshots
 from ._sync.commands import Process, Session
 from ._sync.files import Files
+from ._sync.images import Images, Registries
 from ._sync.sandbox import Sandbox
 from .errors import (
     BudgetExhaustedError,
+    BuildError,
     CommandError,
     ConnectionLostError,
     CroftError,
@@ -35,12 +40,15 @@ from .errors import (
     WrongStateError,
 )
 from .models import (
+    BuildInfo,
+    BuildLine,
     Egress,
     Event,
     ExecResult,
     Exit,
     FileEntry,
     FileInfo,
+    Image,
     Limit,
     Limits,
     Metrics,
@@ -48,6 +56,7 @@ from .models import (
     Output,
     Port,
     ProcessInfo,
+    Registry,
     SandboxInfo,
     Snapshot,
     State,
@@ -57,13 +66,16 @@ from .models import (
 
 __version__ = VERSION
 __all__ = [
-    "AsyncCroft", "AsyncFiles", "AsyncProcess", "AsyncSandbox", "AsyncSession", "AsyncSnapshots",
-    "BudgetExhaustedError", "CommandError", "ConnectionLostError", "Croft", "CroftError",
-    "CutOffError", "DiskFullError", "Egress", "Event", "ExecResult", "Exit", "FileEntry",
-    "FileInfo", "Files", "ForbiddenError", "IdempotencyConflictError", "InvalidRequestError",
-    "Limit", "LimitReachedError", "Limits", "Metrics", "NameTakenError", "Networks",
-    "NotFoundError", "NotListeningError", "Output", "OutputLostError", "Port", "Process",
-    "ProcessInfo", "ProtocolError", "RateLimitedError", "Sandbox", "SandboxInfo", "Session",
-    "Snapshot", "Snapshots", "State", "TooLargeError", "UnauthorizedError", "UnavailableError",
-    "UnreachableError", "Usage", "UsageRow", "WaitTimeoutError", "WrongStateError",
+    "AsyncBuild", "AsyncBuilds", "AsyncCroft", "AsyncFiles", "AsyncImages", "AsyncProcess",
+    "AsyncRegistries", "AsyncSandbox", "AsyncSession", "AsyncSnapshots", "BudgetExhaustedError",
+    "Build", "BuildError", "BuildInfo", "BuildLine", "Builds", "CommandError",
+    "ConnectionLostError", "Croft", "CroftError", "CutOffError", "DiskFullError", "Egress", "Event",
+    "ExecResult", "Exit", "FileEntry", "FileInfo", "Files", "ForbiddenError",
+    "IdempotencyConflictError", "Image", "Images", "InvalidRequestError", "Limit",
+    "LimitReachedError", "Limits", "Metrics", "NameTakenError", "Networks", "NotFoundError",
+    "NotListeningError", "Output", "OutputLostError", "Port", "Process", "ProcessInfo",
+    "ProtocolError", "RateLimitedError", "Registries", "Registry", "Sandbox", "SandboxInfo",
+    "Session", "Snapshot", "Snapshots", "State", "TooLargeError", "UnauthorizedError",
+    "UnavailableError", "UnreachableError", "Usage", "UsageRow", "WaitTimeoutError",
+    "WrongStateError",
 ]

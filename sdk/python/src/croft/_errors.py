@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """The errors that arise in the client. sdk/generate adds the API's own in errors.py."""
 
-from .models import ExecResult
+from .models import BuildInfo, ExecResult
 
 STDERR_SHOWN = 500
 
@@ -59,6 +59,24 @@ class CommandError(CroftError):
     def __str__(self) -> str:
         stderr = self.result.stderr[-STDERR_SHOWN:].strip()
         return f"The command exited with {self.result.exit_code}" + (stderr and f": {stderr}")
+
+
+class BuildError(CroftError):
+    """A pull or a build failed, or was cancelled. build.error is the code of the cause."""
+
+    code = "build_failed"
+
+    def __init__(self, build: BuildInfo, log: list[str]) -> None:
+        super().__init__(build, log)
+        self.build = build
+        self.log = log
+        """Its last lines."""
+
+    def __str__(self) -> str:
+        build = self.build
+        step = f" at {build.step}" if build.step else ""
+        end = "was cancelled" if build.state == "cancelled" else f"failed{step}: {build.message}"
+        return "\n".join([f"The build of {build.name} {end}", *self.log])
 
 
 # Tracebacks and pickles name the public module.

@@ -8,7 +8,7 @@ import contextlib
 import socket
 import threading
 import time
-from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 
 if TYPE_CHECKING:
@@ -32,6 +32,15 @@ def AsyncLock() -> "asyncio.Lock":
 async def async_sleep(seconds: float) -> None:
     import asyncio
     await asyncio.sleep(seconds)
+
+
+def run_blocking(function: Callable[[], T]) -> T:
+    return function()
+
+
+async def async_run_blocking(function: Callable[[], T]) -> T:
+    import asyncio
+    return await asyncio.to_thread(function)
 
 
 @runtime_checkable

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""The client: an owner's sandboxes, snapshots, limits, usage and events."""
+"""The client: an owner's sandboxes, snapshots, images, limits, usage and events."""
 
 import builtins
 from collections.abc import Mapping
@@ -15,6 +15,8 @@ from .._retry import Retry
 from .._wire import parse_object
 from ..errors import InvalidRequestError
 from ..models import Event, Limits, Snapshot, Usage
+from .builds import AsyncBuilds
+from .images import AsyncImages, AsyncRegistries
 from .sandbox import AsyncSandbox
 from .transport import AsyncTransport
 
@@ -67,6 +69,9 @@ class AsyncCroft:
             raise InvalidRequestError("retries must be a whole number, 0 or more")
         self._transport = AsyncTransport(Endpoint(url, token, socket_path, ca_file), retries)
         self.snapshots = AsyncSnapshots(self._transport)
+        self.images = AsyncImages(self._transport)
+        self.builds = AsyncBuilds(self._transport)
+        self.registries = AsyncRegistries(self._transport)
 
     async def create(self, name: str | None = None, *, idempotency_key: str | None = None,
                      **options: Unpack[CreateOptions]) -> AsyncSandbox:
