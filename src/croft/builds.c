@@ -177,16 +177,19 @@ GVariant *croft_build_print_log(const CroftCli *cli, const char *id, GError **er
     return read_log(&(Follower){cli, id, CROFT_BUILD_LOG_TO_STDOUT}, FALSE, error);
 }
 
-gboolean croft_build_check_outcome(GVariant *build, GError **error)
+gboolean croft_build_check_outcome(GVariant *build, gboolean is_brief, GError **error)
 {
     const char *state = croft_output_text(build, "state"), *step = croft_output_text(build, "step");
-    const char *message = croft_output_text(build, "message");
+    const char *whole = croft_output_text(build, "message");
+    g_autofree char *message = g_strndup(whole, strcspn(whole, is_brief ? "\n" : ""));
     CroftError code = croft_error_from_code(croft_output_text(build, "error"));
 
     if (g_str_equal(state, "ready"))
         return TRUE;
     if (g_str_equal(state, "cancelled"))
         return croft_fail(error, CROFT_ERROR_INTERRUPTED, _("The build was cancelled"));
+    if (g_str_has_suffix(message, ":"))
+        message[strlen(message) - 1] = '\0';
     if (strstr(message, step) != NULL)
         return croft_fail(error, code, "%s", message);
     return croft_fail(error, code, "%s: %s", step, message);
@@ -203,7 +206,7 @@ static void cancel(GVariant *build, CroftProgress *progress)
         croft_http_call(&(CroftTarget){"POST", "builds", id, "cancel"}, NULL, &error);
     if (ended == NULL)
         g_prefix_error(&error, _("Cannot cancel the build %s: "), id);
-    if (ended == NULL || !croft_build_check_outcome(ended, &error))
+    if (ended == NULL || !croft_build_check_outcome(ended, TRUE, &error))
         print_note(progress, error->message);
 }
 
@@ -222,7 +225,8 @@ GVariant *croft_build_wait(const CroftCli *cli, GVariant *build, CroftBuildLog l
         g_clear_pointer(&progress, croft_progress_stop);
         raise(SIGINT);
     }
-    if (ended == NULL || !croft_build_check_outcome(ended, error))
+    if (ended == NULL ||
+        !croft_build_check_outcome(ended, !cli->json && log != CROFT_BUILD_LOG_HIDDEN, error))
         return NULL;
     return get_patiently((CroftTarget){"GET", "images", croft_output_text(ended, "name")}, progress,
                          error);

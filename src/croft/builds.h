@@ -26,8 +26,10 @@ GVariant *croft_build_follow(const CroftCli *cli, GVariant *build, CroftBuildLog
 /* Prints the log as far as it goes, and returns the build. */
 GVariant *croft_build_print_log(const CroftCli *cli, const char *id, GError **error);
 
-/* Fails with the step and the cause, unless @build is ready. */
-CROFT_MUST_USE gboolean croft_build_check_outcome(GVariant *build, GError **error);
+/* Fails with the step and the cause, unless @build is ready. A message may go on with the step's
+ * output, which @is_brief leaves out. */
+CROFT_MUST_USE gboolean croft_build_check_outcome(GVariant *build, gboolean is_brief,
+                                                  GError **error);
 
 /*
  * Follows a build that we started, and returns its image. That is NULL also if @build is, so this

@@ -219,7 +219,7 @@ gboolean croft_verb_image_logs(CroftCli *cli, GError **error)
     if (build == NULL)
         return FALSE;
     print_build(cli, build);
-    return !follow || croft_build_check_outcome(build, error);
+    return !follow || croft_build_check_outcome(build, !cli->json, error);
 }
 
 gboolean croft_verb_image_cancel(CroftCli *cli, GError **error)

@@ -363,6 +363,14 @@ START_TEST(a_builds_log_is_followed_across_an_outage_and_made_safe)
         LOG(BUILD("failed", ", 'step': <'RUN x'>, 'error': <'disk_full'>, 'message': <'No room'>"),
             "", "true"));
     finish(6, "\"code\":\"disk_full\",\"message\":\"RUN x: No room\"");
+
+    /* A person has just seen the step's output. */
+    start(TRUE, NULL, "image pull a/b:1");
+    machined_reply(machined_expect("PullImage", ""), "(" BUILD("waiting", "") ",)");
+    machined_reply(machined_expect("GetBuildLog", ""),
+                   LOG(BUILD("failed", ", 'step': <'RUN x'>, 'message': <'Status 3:\\nbad'>"),
+                       LINE("1", "bad"), "true"));
+    finish(1, "bad\r\ncroft: RUN x: Status 3\r\n");
 }
 END_TEST
 

@@ -122,7 +122,8 @@ def test_a_terminal_shows_the_pull_of_a_new_sandboxs_image(alice):
     with registry.fault("stall", layer):
         terminal = Terminal(alice, "croft", "new", "web", "--image", image, "--entrypoint")
         terminal.wait_for("Pulling...")
-        terminal.wait_for("M/")
+        terminal.wait_for("Downloading")
+        assert "iB  Downloading" in terminal.text
         terminal.type("\x03")
         assert "cancelled" in terminal.finish(-signal.SIGINT)
     assert newest_build(alice)["state"] == "cancelled"
@@ -164,7 +165,7 @@ def test_a_build_outlives_its_client_and_its_log_the_gateway(alice, laptop, base
 
 @pytest.mark.slow
 def test_a_detached_pull_is_followed_later(alice, base):
-    build = alice.croft("image", "pull", base, "mine", "--detach", "--disk", "70G").json
+    build = alice.croft("image", "pull", base, "mine", "--detach").json
     assert (build["type"], build["source"]) == ("build", base.reference)
     shown = Terminal(alice, "croft", "image", "logs", "-f", build["id"]).finish()
     assert "of mine is ready" in shown

@@ -56,7 +56,9 @@ export class BuildError extends CroftError {
   /** @param log Its last lines. */
   constructor(readonly build: BuildInfo, readonly log: string[]) {
     const step = build.step ? ` at ${build.step}` : "";
-    const end = build.state === "cancelled" ? "was cancelled" : `failed${step}: ${build.message}`;
+    // The rest of the message repeats the log.
+    const [cause] = (build.message ?? "").split("\n");
+    const end = build.state === "cancelled" ? "was cancelled" : `failed${step}: ${cause}`;
     super([`The build of ${build.name} ${end}`, ...log].join("\n"));
   }
 }

@@ -75,7 +75,9 @@ class BuildError(CroftError):
     def __str__(self) -> str:
         build = self.build
         step = f" at {build.step}" if build.step else ""
-        end = "was cancelled" if build.state == "cancelled" else f"failed{step}: {build.message}"
+        # The rest of the message repeats the log.
+        cause = (build.message or "").partition("\n")[0]
+        end = "was cancelled" if build.state == "cancelled" else f"failed{step}: {cause}"
         return "\n".join([f"The build of {build.name} {end}", *self.log])
 
 
