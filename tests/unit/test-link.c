@@ -624,6 +624,25 @@ START_TEST(an_agent_that_cannot_reset_hosted_connections_is_asked_once_an_epoch_
 }
 END_TEST
 
+START_TEST(an_old_agent_that_refuses_the_tools_still_gets_ssh)
+{
+    CROFT_AUTO_BUFFER(refusal);
+
+    croft_buffer_add_field(&refusal, "error", "invalid_request");
+    attach();
+    guest_join();
+    for (int i = 0; i < 2; i++) {
+        int stream = open_stream("ssh", NULL);
+
+        if (i == 0)
+            guest_send(CROFT_RECORD_END, guest_expect_request("service"), refusal.data,
+                       refusal.size);
+        guest_send(CROFT_RECORD_END, guest_expect_request("ssh"), NULL, 0);
+        assert_done(collect(stream));
+    }
+}
+END_TEST
+
 START_TEST(connections_have_their_own_limit_and_end_with_their_eof)
 {
     int streams[LINK_TUNNELS_MAX];
@@ -692,4 +711,5 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     a_deferred_dial_counts_and_is_cut_but_reaches_the_agent_only_with_its_bytes,
     an_agent_that_cannot_reset_hosted_connections_is_asked_once_an_epoch_and_dialled_at_once,
     connections_have_their_own_limit_and_end_with_their_eof,
+    an_old_agent_that_refuses_the_tools_still_gets_ssh,
     random_frames_for_services_leave_the_link_whole)

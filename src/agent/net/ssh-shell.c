@@ -47,12 +47,11 @@ void ssh_shell_run(int argc, char **argv)
     CROFT_AUTO_BUFFER(text);
 
     restore_variable("SHELL", TOOLS_SHELL, account->shell);
-    restore_variable("HOME", "/", account->home);
+    if (access(account->home, F_OK) < 0)
+        restore_variable("HOME", "/", account->home);
     if (folder != NULL)
         account_enter(account, account_locate(account, account->home, folder, &text));
-    /* sshd 10 adds a space. */
-    if (argc == 3 &&
-        (strcmp(argv[2], TOOLS_SFTP_SERVER) == 0 || strcmp(argv[2], TOOLS_SFTP_SERVER " ") == 0))
+    if (argc == 3 && strcmp(argv[2], TOOLS_SFTP_SERVER) == 0)
         tools_run((char *[]){TOOLS_SFTP_SERVER, NULL});
 
     argv[0] = text_join(&text, is_login ? "-" : "", basename(account->shell), NULL);
