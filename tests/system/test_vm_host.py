@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import main_pid, run, systemctl, wait_for
+from harness import builds, main_pid, registry, run, systemctl, wait_for
 from harness.leftovers import STATE
 
 pytestmark = pytest.mark.vm
@@ -139,3 +139,14 @@ def test_the_kernel_divides_a_processor_by_shares(alice, shared_sandbox):
         systemctl("set-property", "--runtime", "machine-croft.slice", "AllowedCPUs=")
         shared_sandbox.sh("touch /dev/shm/enough")
     assert 3 < heavy / light < 5
+
+
+def test_a_pulled_image_runs_confined_on_its_shared_layers(alice):
+    image = registry.push(registry.unique_name(), {"lower": "1"}, {"upper": "2"})
+    pull = builds.pull(alice, image)
+    wait_for(lambda: "endedAt" in pull.describe(), "the pull", 1200)
+    assert pull.image()["digest"] == image.digest
+    made = alice.rest("POST", "/sandboxes", {"image": image.reference}, timeout=900, expect=201)
+    sandbox = alice.sandbox(made.json["id"])
+    assert sandbox.exec("cat /lower /upper").text == "12"
+    assert profile_of(sandbox).startswith("libvirt-")
