@@ -81,6 +81,9 @@ static void add_summary(CroftE2bCall *call, GVariant *sandbox, GVariantDict *ans
     g_variant_dict_insert(answer, "memoryMB", "x", number_of(call, sandbox, "memory") / CROFT_MIB);
     g_variant_dict_insert(answer, "diskSizeMB", "x", number_of(call, sandbox, "disk") / CROFT_MIB);
     g_variant_dict_insert_value(answer, "metadata", metadata_of(call, sandbox));
+    /* A paused sandbox never expires. The Python SDK cannot read an answer without these. */
+    g_variant_dict_insert(answer, "pausedRetentionSeconds", "mx", FALSE, G_GINT64_CONSTANT(0));
+    g_variant_dict_insert(answer, "expiresAt", "ms", NULL);
 }
 
 gboolean croft_e2b_get_info(CroftE2bCall *call, GError **error)
