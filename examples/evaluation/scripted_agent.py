@@ -15,7 +15,7 @@ COMMANDS = {
 }
 
 
-class ScriptedAgent(BaseAgent):
+class ScriptedAgent(BaseAgent):  # type: ignore[misc]
     @staticmethod
     def name() -> str:
         return "scripted"
