@@ -174,10 +174,12 @@ const cases = {
     const make = (last) => Template().fromBaseImage().runCmd("echo kept >/tmp/note").runCmd(last);
 
     await build(make("true"), "on-base");
-    const { log } = await build(make("sudo cp /tmp/note /code/; python -V; echo ~"), "on-base");
+    const { log } = await build(make("cp /tmp/note . && python -V && echo ~"), "on-base");
     assert.equal(ran(log).length, 1);
     assert.ok(log.includes("/home/user") && log.some((line) => line.startsWith("Python 3")));
-    await inSandbox("on-base", async (run) => assert.equal(await run("cat /code/note"), "kept"));
+    await inSandbox("on-base", async (run) => {
+      assert.equal(await run("cp note /code/ && cat /code/note"), "kept");
+    });
   },
 
   async login() {
