@@ -31,7 +31,8 @@ def test_nothing_runs_on_a_timer_or_waits_for_a_login(shared_sandbox):
 
 
 def test_sshd_answers_with_the_sandboxs_own_key(shared_sandbox):
-    offered = shared_sandbox.sh("ssh-keyscan -T 60 -t ed25519 localhost").split()
+    # Debian 13's prints its comments among the keys.
+    offered = shared_sandbox.sh("ssh-keyscan -T 60 -t ed25519 localhost | grep -v '^#'").split()
     own = shared_sandbox.sh("cat /etc/ssh/ssh_host_*.pub").splitlines()
     assert [key.split()[:2] for key in own] == [offered[1:3]]
 
