@@ -17,10 +17,10 @@ from .sections import ELSEWHERE, NAMES, Counts, Sections
 
 USER = "alice"
 SECONDS_PER_SECTION = 300
-# The host of "start" is itself emulated.
-SECONDS_FOR_START = 1200
-QUICK = Counts(many=6, burst=3, forks=2, stopped=150, written_mib=32, used_mib=100,
-               seconds_to_free=5, seconds_to_rest=1)
+# The host of "start" is itself emulated, and "images" pulls and boots dozens of them.
+LONG_SECTIONS = {"start": 1200, "images": 1800}
+QUICK = Counts(many=6, burst=3, forks=2, images=3, stopped=150, written_mib=32,
+               used_mib=100, seconds_to_free=5, seconds_to_rest=1)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -52,7 +52,7 @@ def give_up(*_: object) -> None:
 def run_section(sections: Sections, name: str) -> None:
     say(f"{name}:")
     started = time.monotonic()
-    signal.alarm(SECONDS_FOR_START if name == "start" else SECONDS_PER_SECTION)
+    signal.alarm(LONG_SECTIONS.get(name, SECONDS_PER_SECTION))
     try:
         getattr(sections, name)()
     finally:

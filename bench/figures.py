@@ -13,6 +13,8 @@ MIB = 1024 * 1024
 # A measure stops taking samples after this long, once it has FEWEST_SAMPLES.
 SECONDS_PER_MEASURE = 15
 FEWEST_SAMPLES = 3
+# TemplateSpace in the section "images": low, so that it is reached.
+TEMPLATE_SPACE_MIB = 1024
 
 # In the order of the report.
 MEASURES = {
@@ -34,6 +36,8 @@ MEASURES = {
     "plain.hosted.out": ("MiB/s", "plain: download through HAProxy"),
     "plain.hosted.in": ("MiB/s", "plain: upload through HAProxy"),
     "plain.start": ("ms", "plain: start, no CPU probe and no profile"),
+    "plain.skopeo": ("ms", "plain: skopeo copy, on the host"),
+    "plain.skopeo.guest": ("ms", "plain: skopeo copy, in a guest"),
     "released.processor": ("ms", "released: host's processor for a create"),
     "released.processor.guests": ("ms", "  and the guests' processors"),
     "create.warm": ("ms", "create until true, pool warm"),
@@ -88,6 +92,18 @@ MEASURES = {
     "sleep.cycle": ("ms", "stop and resume until true"),
     "sleep.stored": ("MiB", "stored by a stop"),
     "snapshot.create": ("ms", "create from a snapshot until true"),
+    "images.pull": ("ms", "pull and create until true"),
+    "images.pull.stored": ("ms", "  of which the pull"),
+    "images.pull.shared": ("ms", "pull of 1 MiB over a base that is here"),
+    "images.create.base": ("ms", "create until true, from base"),
+    "images.create": ("ms", "the same from the pulled image"),
+    "images.one": ("MiB", "stored for one image"),
+    "images.many": ("MiB", "stored for many of one base"),
+    "images.template": ("MiB", "stored for the template of one"),
+    "images.templates": ("MiB", "stored for the templates of all"),
+    "images.build": ("ms", "build of five steps"),
+    "images.rebuild": ("ms", "the same with the last one changed"),
+    "images.rebuild.steps": ("steps", "  which ran"),
 }
 
 

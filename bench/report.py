@@ -4,7 +4,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from .figures import MEASURES, Figures
+from .figures import MEASURES, TEMPLATE_SPACE_MIB, Figures
 
 FORMAT_VERSION = 1
 ONLY_ON_REQUEST = ("start",)
@@ -14,20 +14,22 @@ ONLY_ON_REQUEST = ("start",)
 class Target:
     """A median may be at most factor times the baseline's; a rate must be at least that.
 
-    Without a baseline, the factor is the limit itself.
+    Without a baseline, the factor is the limit itself. The median of plus is added to the limit.
     """
 
     measure: str
     factor: float
     baseline: str | None
     text: str
+    plus: str | None = None
 
     def judge(self, figures: Figures) -> dict[str, Any]:
         entry = {"measure": self.measure, "target": self.text, "verdict": "not measured"}
-        if not {self.measure, self.baseline or self.measure} <= figures.samples.keys():
+        if not {self.measure, self.baseline, self.plus} - {None} <= figures.samples.keys():
             return entry
         value = figures.median(self.measure)
         limit = self.factor * (figures.median(self.baseline) if self.baseline else 1)
+        limit += figures.median(self.plus) if self.plus else 0
         met = value >= limit if MEASURES[self.measure][0].endswith("/s") else value <= limit
         return {**entry, "verdict": "met" if met else "missed", "limit": round(limit, 2)}
 
@@ -64,6 +66,11 @@ TARGETS = [
     Target("sleep.cycle", 1 / 3, "plain.F", "F/3"),
     Target("sleep.stored", 1 / 5, "plain.saved", "save/5"),
     Target("snapshot.create", 1.25, "create.warm", "1.25 x image"),
+    Target("images.pull", 1.5, "plain.skopeo", "1.5 x skopeo + boot", plus="plain.boot"),
+    Target("images.create", 1.25, "images.create.base", "1.25 x base"),
+    Target("images.many", 1.2, "images.one", "1.2 x one"),
+    Target("images.templates", TEMPLATE_SPACE_MIB, None, "TemplateSpace"),
+    Target("images.rebuild.steps", 1, None, "at most"),
 ]
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
-from . import crowd, host, hosted, internet, plain, processor, sdk, start
+from . import crowd, host, hosted, images, internet, plain, processor, sdk, start
 from .client import LABEL, Client
 from .figures import MIB, Figures, Flow, say
 from .loads import CHANGE_MEMORY, IDLE_SECONDS, TRANSFER_BYTES, fill, use_memory
@@ -18,7 +18,7 @@ FEW = 5
 GUESTS_PER_STEP = 5
 # The burst is last, because the pool grows in response.
 NAMES = ("processor", "baseline", "create", "commands", "network", "hosted", "fork", "written",
-         "sleep", "memory", "snapshot", "scale", "crowd", "sdk", "burst", "sdk_burst")
+         "sleep", "memory", "snapshot", "scale", "crowd", "sdk", "images", "burst", "sdk_burst")
 # Each of these has a host of its own, to which bench/run takes it.
 ELSEWHERE = ("released", "start")
 
@@ -28,6 +28,7 @@ class Counts:
     many: int = 50
     burst: int = 15
     forks: int = 16
+    images: int = 20
     stopped: int = 2000
     written_mib: int = 2048
     used_mib: int = 600
@@ -262,6 +263,9 @@ class Sections:
 
     def crowd(self) -> None:
         crowd.measure(self.client, self.figures, self.counts.stopped)
+
+    def images(self) -> None:
+        images.measure(self.client, self.figures, self.counts.images)
 
     def sdk(self) -> None:
         sdk.measure_commands(self.client, self.figures)
