@@ -130,7 +130,8 @@ def test_one_connection_serves_an_editor(laptop, busybox):
     with laptop.background("ssh", "-F", ".ssh/config", *shared, "-MT", "-D", socks, "-L",
                            f"{local}:localhost:{WEB_PORT}", "-R", f"/tmp/socket:localhost:{local}",
                            host, stdin=subprocess.PIPE) as ssh:
-        ssh.stdin.write(b"setsid sleep 1001 >/dev/null 2>&1 &\n[ -S /tmp/socket ] && uname -sm\n")
+        ssh.stdin.write(b"setsid sleep 1001 >/dev/null 2>&1 & echo $! >/tmp/server\n"
+                        b"[ -S /tmp/socket ] && uname -sm\n")
         ssh.stdin.flush()
         assert ssh.stdout.readline() == b"Linux x86_64\n"
         assert get_page(connect(local)) == b"hello\n"
@@ -148,7 +149,7 @@ def test_one_connection_serves_an_editor(laptop, busybox):
         ssh.stdin.close()
         assert ssh.wait(timeout=60) == 0
     wait_for(lambda: busybox.sh("ls /run/croft/ssh") == "", "the keys to be gone")
-    assert "sleep 1001" in busybox.sh("ps")
+    assert "(sleeping)" in busybox.sh("cat /proc/$(cat /tmp/server)/status")
 
 
 @slow
