@@ -89,7 +89,8 @@ prepare() {
     done
     ((failed == 0)) || fail "the build failed"
     finish_system
-    find "$cache" "$cache"/{images,supplies} -mindepth 1 -maxdepth 1 -mtime +$CACHE_DAYS \
+    # Not by mtime: a root that another run is unpacking has that of its packages.
+    find "$cache" "$cache"/{images,supplies} -mindepth 1 -maxdepth 1 -ctime +$CACHE_DAYS \
         \( -name 'build-*' -o -name 'root-*' -o -path "$cache/*/*" \) \
         -exec rm -rf --one-file-system {} +
 }
