@@ -48,6 +48,8 @@ static gboolean fail_sqlite(Connection *connection, GError **error)
     int cause = sqlite3_extended_errcode(connection->handle);
     CroftError code = CROFT_ERROR_INTERNAL;
 
+    if (cause == SQLITE_CONSTRAINT_FOREIGNKEY)
+        return croft_fail(error, CROFT_ERROR_NOT_FOUND, "What this is about has just been deleted");
     if (cause == SQLITE_CONSTRAINT_UNIQUE)
         code = CROFT_ERROR_NAME_TAKEN;
     else if (cause == SQLITE_FULL || cause == SQLITE_IOERR_SHMSIZE)

@@ -36,7 +36,10 @@ CROFT_MUST_USE gboolean croft_database_transact(CroftDatabase *database, CroftCo
                                                 CroftTransactionFunc func, gpointer data,
                                                 GError **error);
 
-/* Inside a transaction @commit is ignored. Breaking a UNIQUE constraint is NAME_TAKEN. */
+/*
+ * Inside a transaction @commit is ignored. Breaking a UNIQUE constraint is NAME_TAKEN, and
+ * referring to a row that has gone NOT_FOUND.
+ */
 CROFT_MUST_USE gboolean croft_database_write(CroftDatabase *database, CroftCommit commit,
                                              GError **error, const char *sql, const char *types,
                                              ...);

@@ -65,6 +65,11 @@ START_TEST(values_come_back_as_they_went_in)
     }
     ck_assert(!insert("007", 0, &error));
     croft_assert_error(error, CROFT_ERROR_NAME_TAKEN, "things.name");
+    ck_assert(croft_database_write(database, CROFT_COMMIT_LAZY, NULL,
+                                   "CREATE TABLE parts (thing TEXT REFERENCES things (name))", ""));
+    ck_assert(!croft_database_write(database, CROFT_COMMIT_LAZY, &error,
+                                    "INSERT INTO parts VALUES ('gone')", ""));
+    croft_assert_error(error, CROFT_ERROR_NOT_FOUND, "deleted");
 
     ck_assert(insert(NULL, 5, NULL));
     const char *by_count = "SELECT * FROM things WHERE count = ?";
