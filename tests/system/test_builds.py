@@ -225,13 +225,18 @@ def test_a_build_outlives_its_client(alice, base):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("how", ["cancel", "croft-machined.service"])
-def test_a_build_that_is_ended_in_a_step_leaves_nothing(alice, base, journal, how):
+@pytest.mark.parametrize("how", ["cancel", "panic", "croft-machined.service"])
+def test_a_build_that_is_ended_in_a_step_leaves_nothing(alice, root, base, journal, how):
     each = build(alice.key(), f"FROM {base}\nRUN echo ran on; sleep 1h\n")
     each.wait_until(lambda _: ran(each), "its output")
     assert [each.describe()[field] for field in ("done", "total", "unit")] == [1, 2, "steps"]
     if how == "cancel":
         assert each.cancel()["state"] == "cancelled"
+    elif how == "panic":
+        root.rest("POST", f"/sandboxes/{each.id}/exec",
+                  {"command": "echo c >/proc/sysrq-trigger", "user": "root"})
+        each.assert_fails("interrupted")
+        assert any("Kernel panic" in line for line in each.lines())
     else:
         journal.kill(how)
         wait_for(lambda: "endedAt" in alice.call("DescribeBuild", each.id), "its end")

@@ -10,9 +10,11 @@
 #include "machine/base/operation.h"
 #include "machine/image/lines.h"
 #include "machine/node/capacity.h"
+#include "machine/node/console.h"
 #include "machine/sandbox/reconcile.h"
 
 #define INPUT_BYTES (128 << 10)
+#define CONSOLE_BYTES_SHOWN (8 << 10)
 #define DISK_CHECK_INTERVAL (1 * G_TIME_SPAN_SECOND)
 
 typedef struct {
@@ -128,16 +130,32 @@ int croft_build_open_stream(CroftBuild *build, const CroftBuildExec *exec, GErro
     return sandbox != NULL ? croft_sandbox_open_command(sandbox, &command, error) : -1;
 }
 
+/* The sandbox is about to be deleted, and nothing else would tell why its kernel died. */
+static void log_console(CroftBuild *build)
+{
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(build->host, build->id, NULL);
+    g_autoptr(GBytes) console =
+        croft_console_read(build->id, sandbox != NULL ? sandbox->machine : NULL);
+    gsize size;
+    const char *text = g_bytes_get_data(console, &size);
+    gsize shown = MIN(size, CONSOLE_BYTES_SHOWN);
+
+    if (shown > 0)
+        croft_build_log(build, "%s\n%.*s", _("The console of the build's sandbox ends with:"),
+                        (int)shown, text + size - shown);
+}
+
 CroftRecord *croft_build_exec(CroftBuild *build, const CroftBuildExec *exec, GError **error)
 {
     croft_autofd int stream = croft_build_open_stream(build, exec, error);
     g_autoptr(GByteArray) unsent = g_byte_array_new();
     g_autoptr(CroftDecoder) decoder = croft_decoder_new();
     Run run = {build, exec, stream, exec->input != NULL, unsent, decoder};
+    g_autoptr(GError) lost = NULL;
     CroftRecord *end = NULL;
 
     while (stream >= 0 && croft_build_check(build, error) && check_disk(&run, error) &&
-           send_input(&run, error) && receive(&run, &end, error) && end == NULL) {
+           send_input(&run, error) && receive(&run, &end, &lost) && end == NULL) {
         short events = POLLIN | (run.has_input || unsent->len > 0 ? POLLOUT : 0);
 
         poll(&(struct pollfd){stream, events}, 1, CROFT_INTERRUPT_POLL / G_TIME_SPAN_MILLISECOND);
@@ -146,5 +164,9 @@ CroftRecord *croft_build_exec(CroftBuild *build, const CroftBuildExec *exec, GEr
     log_output(&run, &run.stderr_lines, NULL, 0, TRUE);
     croft_lines_clear(&run.stdout_lines);
     croft_lines_clear(&run.stderr_lines);
+    if (g_error_matches(lost, CROFT_ERROR, CROFT_ERROR_INTERRUPTED))
+        log_console(build);
+    if (lost != NULL)
+        g_propagate_error(error, g_steal_pointer(&lost));
     return end;
 }
