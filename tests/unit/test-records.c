@@ -93,7 +93,7 @@ START_TEST(each_selection_holds_what_its_name_says)
             int number = sandbox->id[CROFT_ID_LENGTH - 1] - '0';
 
             found |= 1U << number;
-            ck_assert_str_eq(sandbox->owner_name, number % 2 ? "ben" : "ann");
+            ck_assert_int_eq(sandbox->owner, number % 2 ? test_ben.id : test_ann.id);
             ck_assert_int_eq(sandbox->is_up, number < CROFT_STOPPED);
             ck_assert_int_eq(sandbox->is_running, number == CROFT_RUNNING);
         }
