@@ -383,9 +383,8 @@ static void expect_death(int number)
     close(croft_output);
 }
 
-START_TEST(only_an_interrupt_cancels_a_build)
+START_TEST(an_interrupt_before_a_builds_id_cancels_it)
 {
-    /* Even one that comes before the build's id does. */
     start(FALSE, NULL, "image pull a/b:1");
 
     GDBusMessage *call = machined_expect("PullImage", "");
@@ -396,10 +395,17 @@ START_TEST(only_an_interrupt_cancels_a_build)
     ck_assert_str_eq(g_dbus_message_get_member(call), "CancelBuild");
     machined_reply(call, "(" BUILD("cancelled", "") ",)");
     expect_death(SIGINT);
+    /* A request for the log, which croft gave up, may still be on its way. */
+    machined_down();
+}
+END_TEST
 
+START_TEST(only_an_interrupt_cancels_a_build)
+{
     /* A second one does not wait. */
     begin_pull();
-    call = machined_expect("GetBuildLog", "");
+
+    GDBusMessage *call = machined_expect("GetBuildLog", "");
     kill(croft, SIGINT);
 
     GDBusMessage *cancel = machined_expect("CancelBuild", ID);
@@ -566,6 +572,7 @@ CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down,
                              a_killed_command_has_its_reason_in_a_pipe_and_in_json,
                              attach_carries_on_from_its_last_byte_with_the_same_command_only,
                              a_builds_log_is_followed_across_an_outage_and_made_safe,
+                             an_interrupt_before_a_builds_id_cancels_it,
                              only_an_interrupt_cancels_a_build, build_flags_become_fields,
                              network_flags_become_fields, mistakes_in_usage_never_reach_the_gateway,
                              help_may_come_before_the_verb, starting_loads_no_heavy_library)

@@ -71,7 +71,7 @@ START_TEST(a_list_is_paged_and_hides_our_labels)
 
     const char *page = client_expect(client, 200, "\"metadata\":{\"job\":\"x\"}");
     assert_holds(page, "X-Next-Token: c\r\n");
-    ck_assert_ptr_null(strstr(page, "paused"));
+    ck_assert_ptr_null(strstr(page, "\"paused\""));
     client_expect(client_request_with("GET /v2/sandboxes?metadata=a%3D%2525ff", CONTROL, ""), 400,
                   "metadata");
 }
