@@ -116,7 +116,7 @@ void croft_task_add_chain(CroftTask *task, const CroftItem *item, const CroftIte
 {
     if (!g_variant_dict_contains(&task->fields, "size"))
         croft_task_set(task, "size", g_variant_new_int64(item->size));
-    for (; item != end; item = item->parent) {
+    for (; item != NULL && item != end; item = item->parent) {
         g_autofree char *path = croft_item_disk_path(item);
         croft_task_add_file(task, item->parent == NULL ? "base" : "layers", path, O_RDONLY);
     }
