@@ -92,6 +92,7 @@ def test_a_password_is_typed_unseen_or_piped(alice, laptop):
     assert laptop.croft("registry", "list").json["registries"] == []
 
 
+@pytest.mark.slow
 def test_a_build_from_a_laptop(laptop, files):
     built = laptop.croft("image", "build", "app:v1", files / "app", "--build-arg", "WORDS",
                          "--allow", registry.HOST, "--timeout", "10m", env={"WORDS": "a,b=\\"})
