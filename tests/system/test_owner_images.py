@@ -92,7 +92,7 @@ def test_an_entrypoint_that_cannot_start_says_so_as_any_detached_command(alice):
     sandbox = alice.new(image="broken", entrypoint=True)
     [process] = sandbox.rest("GET", "/processes").json["processes"]
     attached = alice.croft("exec", sandbox, "--attach", process["pid"], check=False)
-    assert attached.status == 127 and "/missing" in attached.text
+    assert attached.status == 127 and b"cannot run /missing" in attached.stderr
 
 
 @pytest.mark.slow
