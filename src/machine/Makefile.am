@@ -44,7 +44,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/bus/dispatch.c \
 	src/machine/bus/env.c \
 	src/machine/bus/filter.c src/machine/bus/filter.h \
-	src/machine/bus/images.c \
+	src/machine/bus/images.c src/machine/bus/images.h \
 	src/machine/bus/keys.c \
 	src/machine/bus/manager.c \
 	src/machine/bus/measure.c src/machine/bus/measure.h \

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The Manager's methods for images, builds and registries. */
+#include "machine/bus/images.h"
+
 #include "api/methods.h"
 #include "common/file.h"
 #include "machine/account/registries.h"
@@ -17,13 +19,10 @@ static GVariant *reply_image(CroftImage *image)
     return taken != NULL ? croft_reply_one(croft_image_describe(taken)) : NULL;
 }
 
-/* The same for a build. */
-static GVariant *reply_build(CroftBuild *build, GError **error)
+GVariant *croft_reply_build(const CroftBuild *build, GError **error)
 {
-    g_autoptr(CroftBuild) taken = build;
-
-    return taken != NULL
-               ? croft_reply_one(croft_build_describe(taken->host, &taken->owner, taken->id, error))
+    return build != NULL
+               ? croft_reply_one(croft_build_describe(build->host, &build->owner, build->id, error))
                : NULL;
 }
 
@@ -80,7 +79,9 @@ GVariant *croft_handle_pull_image(CroftBusRequest *request, const CroftPullImage
     if (options->has_egress &&
         (spec.egress = egress = croft_egress_from_option(options->egress, error)) == NULL)
         return NULL;
-    return reply_build(croft_pull_start(&spec, options->disk, error), error);
+
+    g_autoptr(CroftBuild) build = croft_pull_start(&spec, options->disk, error);
+    return croft_reply_build(build, error);
 }
 
 GVariant *croft_handle_build_image(CroftBusRequest *request, const CroftBuildImageOptions *options,
@@ -96,7 +97,9 @@ GVariant *croft_handle_build_image(CroftBusRequest *request, const CroftBuildIma
     if (context < 0 || (options->has_egress && (spec.egress = egress = croft_egress_from_commas(
                                                     options->egress, error)) == NULL))
         return NULL;
-    return reply_build(croft_dockerfile_start(&spec, &dockerfile, context, error), error);
+
+    g_autoptr(CroftBuild) build = croft_dockerfile_start(&spec, &dockerfile, context, error);
+    return croft_reply_build(build, error);
 }
 
 GVariant *croft_handle_list_builds(CroftBusRequest *request, GError **error)

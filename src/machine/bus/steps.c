@@ -3,15 +3,10 @@
 #include <glib/gi18n.h>
 
 #include "api/methods.h"
-#include "machine/image/follow.h"
+#include "machine/bus/images.h"
 #include "machine/image/steps-upload.h"
 #include "machine/image/steps.h"
 #include "machine/records/images.h"
-
-static GVariant *reply_build(const CroftBuild *build, GError **error)
-{
-    return croft_reply_one(croft_build_describe(build->host, &build->owner, build->id, error));
-}
 
 GVariant *croft_handle_prepare_steps(CroftBusRequest *request,
                                      const CroftPrepareStepsOptions *options, GError **error)
@@ -21,7 +16,7 @@ GVariant *croft_handle_prepare_steps(CroftBusRequest *request,
     g_autoptr(CroftBuild) build = croft_steps_prepare(
         request->host, &request->owner, croft_bus_request_get_name(request), names, &size, error);
 
-    return build != NULL ? reply_build(build, error) : NULL;
+    return croft_reply_build(build, error);
 }
 
 GVariant *croft_handle_start_steps(CroftBusRequest *request, const CroftStartStepsOptions *options,
@@ -46,7 +41,7 @@ GVariant *croft_handle_start_steps(CroftBusRequest *request, const CroftStartSte
                    _("No build with that id is waiting for its steps: ask for a new one"));
         return NULL;
     }
-    return croft_steps_start(build, &start, error) ? reply_build(build, error) : NULL;
+    return croft_steps_start(build, &start, error) ? croft_reply_build(build, error) : NULL;
 }
 
 GVariant *croft_handle_sign_upload(CroftBusRequest *request, GError **error)
