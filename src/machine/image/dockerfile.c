@@ -56,9 +56,7 @@ static gboolean offer_images(CroftBuild *build, GError **error)
     for (guint i = 0; i < images->len; i++) {
         const CroftImage *image = images->pdata[i];
 
-        /* An MCP client's image must not become the base of the owner's by its name alone. */
-        if (image->maker == NULL || image->maker[0] == '\0' ||
-            g_str_equal(image->maker, build->owner.maker))
+        if (croft_image_is_trusted(image, &build->owner))
             g_variant_builder_add(&ids, "{ss}", image->key,
                                   is_local(image) ? image->disk_item : image->digest);
     }

@@ -87,10 +87,10 @@ static gboolean look_up_shared(CroftHost *host, const char *name, CroftImage **i
     return FALSE;
 }
 
-/* An MCP client's image must not choose what others run under the administrator's name. */
-static gboolean hides_shared(const CroftImage *own, const CroftOwner *owner)
+gboolean croft_image_is_trusted(const CroftImage *image, const CroftOwner *owner)
 {
-    return own->maker[0] == '\0' || g_str_equal(own->maker, owner->maker);
+    return image->maker == NULL || image->maker[0] == '\0' ||
+           g_str_equal(image->maker, owner->maker);
 }
 
 static void fail_missing(const char *name, GError **error)
@@ -119,7 +119,8 @@ CroftImage *croft_image_find(CroftHost *host, const CroftOwner *owner, const cha
         return description != NULL ? from_store(description) : NULL;
     }
     if (!look_up_own(host, owner, name, &own, error) ||
-        ((own == NULL || !hides_shared(own, owner)) && !look_up_shared(host, name, &shared, error)))
+        ((own == NULL || !croft_image_is_trusted(own, owner)) &&
+         !look_up_shared(host, name, &shared, error)))
         return NULL;
     if (own == NULL && shared == NULL)
         fail_missing(name, error);
@@ -151,7 +152,7 @@ GPtrArray *croft_images_find_all(CroftHost *host, const CroftOwner *owner, GErro
         if (same < all->len) {
             const CroftImage *rival = all->pdata[same];
 
-            if (rival->owner == 0 || hides_shared(rival, owner))
+            if (croft_image_is_trusted(rival, owner))
                 continue;
             g_ptr_array_remove_index_fast(all, same);
         }

@@ -49,3 +49,6 @@ CroftLock *croft_images_lock(CroftHost *host, gint64 owner);
 
 /* With that lock: records what they take now. */
 CROFT_MUST_USE gboolean croft_images_measure(CroftHost *host, gint64 owner, GError **error);
+
+/* FALSE for another MCP client's, which must not choose by a name alone what @owner runs. */
+gboolean croft_image_is_trusted(const CroftImage *image, const CroftOwner *owner);
