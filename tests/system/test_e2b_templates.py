@@ -143,7 +143,11 @@ def test_bad_requests_are_refused_at_once(alice, bob, key):
 
     at, source = prepare(key), {"fromImage": IMAGE}
     copy = {"type": "COPY", "args": ["a", "b"], "filesHash": "0" * 64}
+    login = {"type": "registry", "username": "a:b", "password": "c"}
     for body, status, part in (({}, 400, "fromImage"), ({"fromTemplate": "none"}, 404, "none"),
+                               (source | {"fromImageRegistry": login}, 400, "colon"),
+                               (source | {"fromImageRegistry": login | {"username": ""}}, 400,
+                                "user name"),
                                (source | {"fromImageRegistry": {"type": "aws"}}, 501, "aws"),
                                (source | {"steps": [{"type": "ADD"}]}, 400, 'Step 1: "ADD"'),
                                (source | {"steps": [5]}, 400, "type"),

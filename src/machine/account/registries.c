@@ -20,7 +20,8 @@ static GVariant *describe(const CroftRegistryLogin *login)
 
 gboolean croft_registry_check_login(const char *username, const char *password, GError **error)
 {
-    if (*username == '\0' || *password == '\0' || strchr(username, ':') != NULL)
+    if (username == NULL || *username == '\0' || strchr(username, ':') != NULL ||
+        password == NULL || *password == '\0')
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("A login needs a user name without a colon, and a password"));
     return MAX(strlen(username), strlen(password)) <= CROFT_REGISTRY_SECRET_BYTES_MAX ||

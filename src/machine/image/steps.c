@@ -9,6 +9,7 @@
 
 #include "api/limits.h"
 #include "common/image-name.h"
+#include "machine/account/registries.h"
 #include "machine/image/builder.h"
 #include "machine/image/cache.h"
 #include "machine/image/pull.h"
@@ -305,12 +306,9 @@ static gboolean check_source(const CroftStepsRequest *request, GError **error)
     if (request->image != NULL && request->reference != NULL)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("Give one of \"image\" and \"reference\""));
-    if ((request->username != NULL) != (request->password != NULL) ||
-        (request->username != NULL && MAX(strlen(request->username), strlen(request->password)) >
-                                          CROFT_REGISTRY_SECRET_BYTES_MAX))
-        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                          _("A login needs a user name and a password, of up to %s each"),
-                          CROFT_REGISTRY_SECRET_BYTES_MAX_TEXT);
+    if ((request->username != NULL || request->password != NULL) &&
+        !croft_registry_check_login(request->username, request->password, error))
+        return FALSE;
     return request->reference == NULL || croft_image_name_check(request->reference, error);
 }
 
