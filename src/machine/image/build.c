@@ -8,7 +8,6 @@
 #include "machine/base/egress.h"
 #include "machine/base/journal.h"
 #include "machine/base/operation.h"
-#include "machine/image/lines.h"
 #include "machine/image/schedule.h"
 #include "machine/node/guest.h"
 #include "machine/sandbox/delete.h"
@@ -131,6 +130,14 @@ void croft_build_log_lines(CroftBuild *build, GPtrArray *lines)
     announce(build);
 }
 
+void croft_build_log_output(CroftBuild *build, CroftLines *unfinished, const void *bytes,
+                            gsize length, gboolean at_end)
+{
+    g_autoptr(GPtrArray) lines = croft_lines_feed(unfinished, bytes, length, at_end);
+
+    croft_build_log_lines(build, lines);
+}
+
 void croft_build_log(CroftBuild *build, const char *format, ...)
 {
     g_auto(CroftLines) unfinished = {NULL};
@@ -139,9 +146,7 @@ void croft_build_log(CroftBuild *build, const char *format, ...)
     va_start(args, format);
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
-
-    g_autoptr(GPtrArray) lines = croft_lines_feed(&unfinished, text, strlen(text), TRUE);
-    croft_build_log_lines(build, lines);
+    croft_build_log_output(build, &unfinished, text, strlen(text), TRUE);
 }
 
 void croft_build_set_progress(CroftBuild *build, const CroftBuildProgress *progress)

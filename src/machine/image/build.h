@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "machine/image/lines.h"
 #include "machine/records/builds.h"
 
 typedef struct CroftBuilds CroftBuilds;
@@ -70,8 +71,10 @@ CROFT_MUST_USE gboolean croft_build_await_end(CroftBuild *build, GError **error)
 /* Fails if it is cancelled or late, or the service is leaving. Call it in every wait. */
 CROFT_MUST_USE gboolean croft_build_check(CroftBuild *build, GError **error);
 
-/* Any text. A line is one that CroftLines gave; croft_build_log() cleans and breaks its own. */
+/* Any text, a piece of a guest's output, or lines that croft_lines_feed() gave. */
 void croft_build_log(CroftBuild *build, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void croft_build_log_output(CroftBuild *build, CroftLines *unfinished, const void *bytes,
+                            gsize length, gboolean at_end);
 void croft_build_log_lines(CroftBuild *build, GPtrArray *lines);
 
 void croft_build_set_progress(CroftBuild *build, const CroftBuildProgress *progress);

@@ -63,14 +63,6 @@ static gboolean send_input(Run *run, GError **error)
     return TRUE;
 }
 
-static void log_output(Run *run, CroftLines *unfinished, const void *bytes, gsize length,
-                       gboolean at_end)
-{
-    g_autoptr(GPtrArray) lines = croft_lines_feed(unfinished, bytes, length, at_end);
-
-    croft_build_log_lines(run->build, lines);
-}
-
 static gboolean take_output(Run *run, const CroftRecord *record, GError **error)
 {
     gboolean is_stdout = record->type == CROFT_RECORD_DATA;
@@ -80,8 +72,8 @@ static gboolean take_output(Run *run, const CroftRecord *record, GError **error)
         return TRUE;
     if (func != NULL)
         return func(record->fields.data, record->fields.size, run->exec->output_data, error);
-    log_output(run, is_stdout ? &run->stdout_lines : &run->stderr_lines, record->fields.data,
-               record->fields.size, FALSE);
+    croft_build_log_output(run->build, is_stdout ? &run->stdout_lines : &run->stderr_lines,
+                           record->fields.data, record->fields.size, FALSE);
     return TRUE;
 }
 
@@ -160,8 +152,8 @@ CroftRecord *croft_build_exec(CroftBuild *build, const CroftBuildExec *exec, GEr
 
         poll(&(struct pollfd){stream, events}, 1, CROFT_INTERRUPT_POLL / G_TIME_SPAN_MILLISECOND);
     }
-    log_output(&run, &run.stdout_lines, NULL, 0, TRUE);
-    log_output(&run, &run.stderr_lines, NULL, 0, TRUE);
+    croft_build_log_output(build, &run.stdout_lines, NULL, 0, TRUE);
+    croft_build_log_output(build, &run.stderr_lines, NULL, 0, TRUE);
     croft_lines_clear(&run.stdout_lines);
     croft_lines_clear(&run.stderr_lines);
     if (g_error_matches(lost, CROFT_ERROR, CROFT_ERROR_INTERRUPTED))

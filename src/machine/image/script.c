@@ -74,13 +74,6 @@ static gboolean on_stdout(const guint8 *bytes, gsize length, gpointer data, GErr
     return TRUE;
 }
 
-static void feed_log(Reader *reader, const guint8 *bytes, gsize length, gboolean at_end)
-{
-    g_autoptr(GPtrArray) lines = croft_lines_feed(&reader->log, bytes, length, at_end);
-
-    croft_build_log_lines(reader->build, lines);
-}
-
 static gboolean on_marked_stderr(const guint8 *bytes, gsize length, gpointer data, GError **error)
 {
     Reader *reader = data;
@@ -93,7 +86,7 @@ static gboolean on_marked_stderr(const guint8 *bytes, gsize length, gpointer dat
 
         const guint8 *mark = memchr(bytes + at, JSON_MARK, length - at);
         gsize end = mark != NULL ? (gsize)(mark - bytes) : length;
-        feed_log(reader, bytes + at, end - at, FALSE);
+        croft_build_log_output(reader->build, &reader->log, bytes + at, end - at, FALSE);
         reader->in_json = mark != NULL;
         at = end + 1;
     }
@@ -152,7 +145,7 @@ gboolean croft_script_call(CroftBuild *build, const CroftScriptCall *call, GVari
     g_autoptr(CroftRecord) end = croft_build_exec(build, &exec, error);
     g_autoptr(GVariant) last = reader.answer;
 
-    feed_log(&reader, NULL, 0, TRUE);
+    croft_build_log_output(build, &reader.log, NULL, 0, TRUE);
     croft_lines_clear(&reader.log);
     if (end != NULL && answer != NULL)
         *answer = g_variant_ref(last);
