@@ -189,6 +189,17 @@ def test_the_catalogue_explains_each_notice():
                 catalogue=find(r"^-- ([0-9a-f]{32})\nSubject: ", read("catalog/croft.catalog")))
 
 
+def test_versions_of_the_databases():
+    def latest(path, first):
+        migrations = re.search(r"migrations\[\] = \{(.*?)\n    NULL,", read(path), re.DOTALL)[1]
+        return str(first - 1 + len(find(r"[\"\w],$", re.sub(r"(?s)/\*.*?\*/", "", migrations))))
+
+    [first] = find(r"FIRST_VERSION (\d+)", read("src/machine/records/schema.h"))
+    assert_same(code=[("machine", latest("src/machine/records/schema.c", int(first))),
+                      ("store", latest("src/snapshot/store.c", 1))],
+                manual=find(r"^\| `(\w+)\.db`[^|]*\| (\d+) \|", read("docs/storage.md")))
+
+
 def members(path, kinds):
     return [each.get("name") for each in ElementTree.parse(path).iter() if each.tag in kinds]
 
