@@ -9,12 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from harness import archive, registry, wait_for
+from harness import archive, packages, registry, run, wait_for
 from harness.builds import Build, Traces, build, image_path, log_in, pull
 from harness.client import Laptop
 from harness.network import PRIVATE, network_settings
 
 GUEST_CA = Path("/usr/local/share/ca-certificates/registry.crt")
+PUBLIC_CA = GUEST_CA.with_name("standins.crt")
+MINBASE = "/opt/croft/supplies/slow-minbase/root.tar"
 STAGES = """\
 # syntax=docker/dockerfile:1
 ARG FROM
@@ -204,6 +206,38 @@ def test_a_build_is_under_its_owners_egress_and_keeps_no_proxy(alice, base):
         each.image()
     assert ran(each) == ["proxied http://public.test/"]
     assert not re.search("proxy", read(alice, "env"), re.IGNORECASE)
+
+
+@pytest.fixture
+def mirror():
+    """public.test has packages, and guests trust it as they would a company's mirror."""
+    both = packages.FILES / "both.crt"
+    both.write_text(GUEST_CA.read_text() + PUBLIC_CA.read_text())
+    with network_settings(GuestCA=both):
+        yield packages.FILES_URL
+
+
+@pytest.mark.slow
+def test_apt_installs_in_a_step(alice, mirror):
+    debian = registry.unique_name()
+    run("skopeo", "copy", "--quiet", f"tarball:{MINBASE}", f"docker://{debian}")
+    packages.write_apt_repository(packages.FILES, "by-apt")
+    build(alice, f"""\
+FROM {debian}
+RUN echo 'deb [trusted=yes] {mirror} ./' >/etc/apt/sources.list \\
+ && apt-get update && apt-get install -y by-apt && rm -rf /var/lib/apt/lists/*
+USER nobody
+""").image()
+    assert read(alice, "by-apt; whoami").split() == ["by-apt", "nobody"]
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+def test_pip_installs_in_a_step_on_the_default_image(alice, mirror):
+    wheel = packages.write_wheel(packages.FILES, "by_pip")
+    alice.croft("image", "build", "app", "-", timeout=1100,
+                input=f"FROM base\nRUN pip install {mirror}/{wheel.name}\n")
+    assert read(alice, "by_pip; whoami").split() == ["by_pip", "user"]
 
 
 @pytest.mark.slow

@@ -2,11 +2,11 @@
 """An agent can work in the base image: it builds programs, and installs them with pip and npm."""
 
 import json
-import zipfile
 
 import pytest
 
 from harness.client import Laptop
+from harness.packages import write_wheel
 
 EXTENSION = """#include <Python.h>
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "native", "compiled"};
@@ -37,18 +37,8 @@ def put(box, path, content):
     box.owner.croft("cp", "-", f"{box}:{path}", input=content)
 
 
-def put_wheel(box, folder, name, version="1000"):
-    """In the guest's /tmp/wheels, with a program that prints the package's name."""
-    info = f"{name}-{version}.dist-info"
-    files = {f"{name}.py": f"def main(): print({name!r})\n",
-             f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
-             f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-             f"{info}/entry_points.txt": f"[console_scripts]\n{name} = {name}:main\n",
-             f"{info}/RECORD": ""}
-    path = folder / f"{name}-{version}-py3-none-any.whl"
-    with zipfile.ZipFile(path, "w") as wheel:
-        for member, text in files.items():
-            wheel.writestr(member, text)
+def put_wheel(box, folder, name):
+    path = write_wheel(folder, name)
     box.owner.croft("cp", path, f"{box}:/tmp/wheels/{path.name}")
 
 

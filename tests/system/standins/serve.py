@@ -10,10 +10,11 @@ import socketserver
 import ssl
 import threading
 import time
+from pathlib import Path
 
 import registry
 
-KEYS = "/var/lib/standins"
+KEYS, FILES = "/var/lib/standins", Path("/run/standins/files")
 NAMES = {"203.0.113.10": "public.test", "2001:db8:113::10": "public.test",
          "203.0.113.11": "other.test", "2001:db8:113::11": "other.test",
          "10.99.0.10": "private.test", "fd99::10": "private.test"}
@@ -30,7 +31,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
     """GET /bytes/N, /ticks and /peer; anything else gives the name. PUT counts the bytes.
 
     GET .../echo repeats the request, with a hash of each header. /redirect leads to other.test,
-    and /silence never answers.
+    and /silence never answers. /files/NAME is that file in FILES.
     """
 
     protocol_version = "HTTP/1.1"
@@ -45,8 +46,17 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.begin(len(text) + 1)
         self.wfile.write(f"{text}\n".encode())
 
+    def send_file(self, path):
+        if path.is_file():
+            self.begin(path.stat().st_size)
+            self.wfile.write(path.read_bytes())
+        else:
+            self.send_error(404)
+
     def do_GET(self):
-        if self.path.startswith("/bytes/"):
+        if self.path.startswith("/files/"):
+            self.send_file(FILES / self.path.rpartition("/")[2])
+        elif self.path.startswith("/bytes/"):
             left = min(int(self.path.removeprefix("/bytes/")), BYTES_MAX)
             self.begin(left)
             while left > 0:
