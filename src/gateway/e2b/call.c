@@ -89,6 +89,11 @@ GVariant *croft_e2b_call_sandbox(CroftE2bCall *call, const char *id, const char 
     return call_backend(call, (CroftBusCall){path, method}, NULL, options, error);
 }
 
+const char *croft_e2b_text(CroftE2bCall *call, GVariant *object, const char *name)
+{
+    return croft_members_text(&call->read, object, name);
+}
+
 const char *croft_e2b_label(CroftE2bCall *call, GVariant *described, const char *name)
 {
     return croft_members_text(&call->read, croft_members_object(&call->read, described, "labels"),

@@ -50,6 +50,9 @@ CROFT_MUST_USE gboolean croft_e2b_query_number(const CroftE2bCall *call, const c
                                                gint64 min, gint64 max, gint64 *number,
                                                GError **error);
 
+/* A member of a body or an answer, or NULL. */
+const char *croft_e2b_text(CroftE2bCall *call, GVariant *object, const char *name);
+
 /* Calls to croft-machined. @argument and @options may be NULL; floating options are consumed. */
 GVariant *croft_e2b_call_manager(CroftE2bCall *call, const char *method, const char *argument,
                                  GVariant *options, GError **error);

@@ -13,16 +13,11 @@
 /* The SDKs ask again after 0.2 seconds, whatever they got. */
 #define STATUS_WAIT_SECONDS 1
 
-static const char *text_of(CroftE2bCall *call, GVariant *object, const char *name)
-{
-    return croft_members_text(&call->read, object, name);
-}
-
 /* An empty text is none. */
 static void pass_on(CroftE2bCall *call, GVariant *object, const char *member, GVariantDict *options,
                     const char *option)
 {
-    const char *text = text_of(call, object, member);
+    const char *text = croft_e2b_text(call, object, member);
 
     if (text != NULL && *text != '\0')
         g_variant_dict_insert(options, option, "s", text);
@@ -54,9 +49,9 @@ static gboolean read_name(CroftE2bCall *call, CroftE2bName *name, GError **error
 {
     /* The last two are words of the routes. */
     static const char *const reserved[] = {CROFT_E2B_BASE_TEMPLATE, "aliases", "tags", NULL};
-    const char *text = text_of(call, call->body, "alias");
+    const char *text = croft_e2b_text(call, call->body, "alias");
 
-    if (text == NULL || text_of(call, call->body, "name") != NULL)
+    if (text == NULL || croft_e2b_text(call, call->body, "name") != NULL)
         text = croft_members_need_text(&call->read, call->body, "name");
     return croft_members_check(&call->read, error) && croft_e2b_name_parse(name, text, error) &&
            (!g_strv_contains(reserved, name->template) ||
@@ -127,8 +122,8 @@ static gboolean read_login(CroftE2bCall *call, GVariantDict *options, GError **e
 /* With neither "image" nor "reference", the steps begin from the host's default image. */
 static gboolean read_source(CroftE2bCall *call, GVariantDict *options, GError **error)
 {
-    const char *reference = text_of(call, call->body, "fromImage");
-    const char *template = text_of(call, call->body, "fromTemplate");
+    const char *reference = croft_e2b_text(call, call->body, "fromImage");
+    const char *template = croft_e2b_text(call, call->body, "fromTemplate");
 
     if (!croft_members_check(&call->read, error))
         return FALSE;
@@ -163,7 +158,7 @@ static GVariant *read_steps(CroftE2bCall *call)
         GVariant *step = croft_members_item(read, given, i);
         const char *type = croft_members_need_text(read, step, "type");
         GVariant *arguments = croft_members_strings(read, step, "args");
-        const char *files = text_of(call, step, "filesHash");
+        const char *files = croft_e2b_text(call, step, "filesHash");
 
         g_variant_builder_add(&steps, "(s@assb)", type != NULL ? type : "",
                               arguments != NULL ? arguments : g_variant_new_strv(NULL, 0),
@@ -218,8 +213,8 @@ static GVariant *describe_lines(CroftE2bCall *call, GVariant *lines, gint64 offs
 
         g_variant_builder_add_parsed(&entries,
                                      "{'timestamp': <%s>, 'level': <%s>, 'message': <%s>}",
-                                     text_of(call, line, "time"), is_kept ? "info" : "debug",
-                                     is_kept ? text_of(call, line, "text") : "...");
+                                     croft_e2b_text(call, line, "time"), is_kept ? "info" : "debug",
+                                     is_kept ? croft_e2b_text(call, line, "text") : "...");
         i += is_kept ? 1 : 0;
     }
     return g_variant_builder_end(&entries);
@@ -228,8 +223,8 @@ static GVariant *describe_lines(CroftE2bCall *call, GVariant *lines, gint64 offs
 /* The SDK finds the line of the user's program by "step": base, a step's number, or finalize. */
 static GVariant *describe_failure(CroftE2bCall *call, GVariant *build)
 {
-    const char *message = text_of(call, build, "message");
-    const char *text = text_of(call, build, "step");
+    const char *message = croft_e2b_text(call, build, "message");
+    const char *text = croft_e2b_text(call, build, "step");
     g_autofree char *step = text != NULL && *text == '['
                                 ? g_strndup(text + 1, strcspn(text + 1, "/]"))
                                 : g_strdup("base");

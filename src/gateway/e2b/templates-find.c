@@ -3,16 +3,11 @@
 
 #include <glib/gi18n.h>
 
-static const char *text_of(CroftE2bCall *call, GVariant *object, const char *name)
-{
-    return croft_members_text(&call->read, object, name);
-}
-
 const char *croft_e2b_template_of(CroftE2bCall *call, GVariant *described)
 {
-    const char *template = text_of(call, described, "source");
+    const char *template = croft_e2b_text(call, described, "source");
 
-    if (template == NULL || g_strcmp0(text_of(call, described, "kind"), "steps") != 0)
+    if (template == NULL || g_strcmp0(croft_e2b_text(call, described, "kind"), "steps") != 0)
         return NULL;
     /* "croft image tag" may have given its image another name, which is not for E2B to touch. */
     return croft_e2b_tag_of(call, described) != NULL ? template : NULL;
@@ -20,13 +15,13 @@ const char *croft_e2b_template_of(CroftE2bCall *call, GVariant *described)
 
 const char *croft_e2b_tag_of(CroftE2bCall *call, GVariant *described)
 {
-    return croft_e2b_image_tag(text_of(call, described, "name"),
-                               text_of(call, described, "source"));
+    return croft_e2b_image_tag(croft_e2b_text(call, described, "name"),
+                               croft_e2b_text(call, described, "source"));
 }
 
 const char *croft_e2b_status_of(CroftE2bCall *call, GVariant *build)
 {
-    const char *state = text_of(call, build, "state");
+    const char *state = croft_e2b_text(call, build, "state");
 
     if (g_strcmp0(state, "waiting") == 0 || g_strcmp0(state, "ready") == 0)
         return state;
@@ -35,12 +30,13 @@ const char *croft_e2b_status_of(CroftE2bCall *call, GVariant *build)
 
 gboolean croft_e2b_has_ended(CroftE2bCall *call, GVariant *build)
 {
-    return text_of(call, build, "endedAt") != NULL;
+    return croft_e2b_text(call, build, "endedAt") != NULL;
 }
 
 GVariant *croft_e2b_build_id_of(CroftE2bCall *call, GVariant *described, const char *member)
 {
-    return g_variant_new_take_string(croft_e2b_build_id_format(text_of(call, described, member)));
+    return g_variant_new_take_string(
+        croft_e2b_build_id_format(croft_e2b_text(call, described, member)));
 }
 
 static void template_free(gpointer data)
@@ -158,7 +154,7 @@ static GVariant *look_up_build(CroftE2bCall *call, const char *template, const c
         GVariant *image = croft_members_item(&call->read, images, i);
 
         if (g_strcmp0(croft_e2b_template_of(call, image), template) == 0 &&
-            g_strcmp0(text_of(call, image, "build"), build) == 0)
+            g_strcmp0(croft_e2b_text(call, image, "build"), build) == 0)
             return image;
     }
     return NULL;

@@ -6,11 +6,6 @@
 #include "gateway/e2b/handlers.h"
 #include "gateway/e2b/templates-find.h"
 
-static const char *text_of(CroftE2bCall *call, GVariant *object, const char *name)
-{
-    return croft_members_text(&call->read, object, name);
-}
-
 static void add_number(CroftE2bCall *call, GVariantDict *answer, const char *name,
                        GVariant *described, const char *member, gint64 unit)
 {
@@ -31,17 +26,17 @@ static GVariant *find_default(CroftE2bCall *call, const CroftE2bTemplate *templa
 /* @made is a build, or an image, which outlives its build's record. */
 static const char *build_of(CroftE2bCall *call, GVariant *made)
 {
-    return text_of(call, made, text_of(call, made, "state") != NULL ? "id" : "build");
+    return croft_e2b_text(call, made, croft_e2b_text(call, made, "state") != NULL ? "id" : "build");
 }
 
 static const char *status_of(CroftE2bCall *call, GVariant *made)
 {
-    return text_of(call, made, "state") != NULL ? croft_e2b_status_of(call, made) : "ready";
+    return croft_e2b_text(call, made, "state") != NULL ? croft_e2b_status_of(call, made) : "ready";
 }
 
 static const char *updated_at(CroftE2bCall *call, GVariant *made)
 {
-    return text_of(call, made, croft_e2b_has_ended(call, made) ? "endedAt" : "createdAt");
+    return croft_e2b_text(call, made, croft_e2b_has_ended(call, made) ? "endedAt" : "createdAt");
 }
 
 /* Its size is 0 unless one of its images is left. */
@@ -57,7 +52,7 @@ static void add_build(CroftE2bCall *call, const CroftE2bTemplate *template, GVar
     g_variant_dict_insert_value(
         answer, "buildID",
         g_variant_new_take_string(croft_e2b_build_id_format(build_of(call, made))));
-    g_variant_dict_insert(answer, "createdAt", "s", text_of(call, made, "createdAt"));
+    g_variant_dict_insert(answer, "createdAt", "s", croft_e2b_text(call, made, "createdAt"));
     g_variant_dict_insert(answer, "updatedAt", "s", updated_at(call, made));
     g_variant_dict_insert(answer, "envdVersion", "s", CROFT_E2B_ENVD_VERSION);
     add_number(call, answer, "cpuCount", image, "cpus", 1);
@@ -122,7 +117,7 @@ static GVariant *describe(CroftE2bCall *call, const CroftE2bTemplate *template)
     g_variant_dict_insert_value(&answer, "names", g_variant_new_strv(&template->name, 1));
     g_variant_dict_insert_value(&answer, "aliases", g_variant_new_strv(&template->name, 1));
     g_variant_dict_insert(&answer, "createdAt", "s",
-                          text_of(call, builds->pdata[builds->len - 1], "createdAt"));
+                          croft_e2b_text(call, builds->pdata[builds->len - 1], "createdAt"));
     g_variant_dict_insert(&answer, "updatedAt", "s", updated_at(call, newest));
     g_variant_dict_insert(&answer, "buildStatus", "s", status_of(call, newest));
     g_variant_dict_insert(&answer, "buildCount", "u", builds->len);
@@ -265,12 +260,14 @@ gboolean croft_e2b_delete_template(CroftE2bCall *call, GError **error)
         GVariant *build = template->builds->pdata[i];
 
         if (!croft_e2b_has_ended(call, build) &&
-            !croft_e2b_call_manager(call, "CancelBuild", text_of(call, build, "id"), NULL, error))
+            !croft_e2b_call_manager(call, "CancelBuild", croft_e2b_text(call, build, "id"), NULL,
+                                    error))
             return FALSE;
     }
     for (guint i = 0; i < template->images->len; i++) {
         if (!croft_e2b_call_manager(call, "DeleteImage",
-                                    text_of(call, template->images->pdata[i], "name"), NULL, error))
+                                    croft_e2b_text(call, template->images->pdata[i], "name"), NULL,
+                                    error))
             return FALSE;
     }
     return croft_e2b_reply_empty(call);
