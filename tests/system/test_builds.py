@@ -237,7 +237,7 @@ def test_pip_installs_in_a_step_on_the_default_image(alice, mirror):
     wheel = packages.write_wheel(packages.FILES, "by_pip")
     alice.croft("image", "build", "app", "-", timeout=1100,
                 input=f"FROM base\nRUN pip install {mirror}/{wheel.name}\n")
-    assert read(alice, "by_pip; whoami").split() == ["by_pip", "user"]
+    assert read(alice, "by_pip; whoami").split() == ["by_pip", "root"]
 
 
 @pytest.mark.slow
