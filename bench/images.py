@@ -71,10 +71,10 @@ def pull(client: Client, reference: str) -> None:
     finish(client, client.rest("POST", "/images/pull", reference=reference))
 
 
-def remove_images(client: Client) -> None:
+def remove_images(client: Client, but: str | None = None) -> None:
     client.delete_all()
     for image in client.rest("GET", "/images?limit=1000")["images"]:
-        if image["own"] and LABEL in image["name"]:
+        if image["own"] and LABEL in image["name"] and image["name"] != but:
             client.rest("DELETE", f"/images/{quote(image['name'], safe='')}")
 
 
@@ -128,6 +128,8 @@ def measure_space(client: Client, figures: Figures, count: int) -> None:
     pull(client, references[0])
     client.settle()
     figures.add("images.one", space_since(before)[0])
+    if any(path.name == "kernel" for path, _ in host.stored_files().keys() - before.keys()):
+        raise RuntimeError("the first image's space includes the kernel that all images share")
     for reference in references[1:]:
         with figures.timing("images.pull.shared"):
             pull(client, reference)
@@ -175,14 +177,16 @@ def measure(client: Client, figures: Figures, count: int) -> None:
             pass
     try:
         # A host's first pull also boots the builder, and stores the kernel that images share.
+        # That image stays, or the kernel would go with it and count as part of the next one.
         with new_base() as base:
-            pull(client, push(base))
+            first = push(base)
+        pull(client, first)
         for _ in figures.few_rounds():
-            remove_images(client)
+            remove_images(client, but=first)
             reference = time_pull(client, figures)
         time_creates(client, figures, reference)
         measure_builds(client, figures, reference)
-        remove_images(client)
+        remove_images(client, but=first)
         measure_space(client, figures, count)
     finally:
         remove_images(client)
