@@ -119,6 +119,14 @@ def test_root_upgrades_a_package_of_debians(sandbox, folder):
 
 
 @pytest.mark.slow
+def test_root_upgrades_setuptools(sandbox, folder):
+    """It is an egg, not a wheel, so on Debian 13 pip removes Debian's copy."""
+    put_wheel(sandbox, folder, "setuptools")
+    pip(sandbox, "install --upgrade setuptools", "root")
+    assert sh(sandbox, "python -c 'import setuptools; setuptools.main()'") == "setuptools"
+
+
+@pytest.mark.slow
 def test_a_virtual_environment_has_pip(box, folder):
     put_wheel(box, folder, "apart")
     sh(box, "python -m venv venv")
