@@ -109,15 +109,39 @@ static gboolean is_forced6(const CroftInterface *interface)
     return get(name) > OFF;
 }
 
-char *croft_forwarding_get_guard(const CroftForwarding *forwarding)
+/*
+ * With br_netfilter, frames that only cross a bridge are filtered too. They are for other MACs, and
+ * leave by the bridge that they came in by. The MAC alone would not do: a bridge's changes with its
+ * ports. The second rule is for bridges that are newer than the table.
+ */
+static char *accept_bridged(const CroftForwarding *forwarding)
 {
-    g_autoptr(GString) macs = g_string_new(NULL), rules = g_string_new(NULL);
+    g_autoptr(GString) macs = g_string_new(NULL), known = g_string_new(NULL);
+    g_autoptr(GString) pairs = g_string_new(NULL);
 
     for (guint i = 0; i < forwarding->interfaces->len; i++) {
         const CroftInterface *each = &g_array_index(forwarding->interfaces, CroftInterface, i);
 
-        if (each->bridge_mac[0] != '\0')
-            g_string_append_printf(macs, "%s, ", each->bridge_mac);
+        if (each->bridge_mac[0] == '\0')
+            continue;
+        g_string_append_printf(macs, "%s, ", each->bridge_mac);
+        g_string_append_printf(known, "%u, ", each->index);
+        g_string_append_printf(pairs, "%u . %u, ", each->index, each->index);
+    }
+    if (macs->len == 0)
+        return g_strdup("");
+    return g_strdup_printf("iif . oif { %s} ether daddr != { %s} accept\n"
+                           "iif != { %s} meta iifkind \"bridge\" meta oifkind \"bridge\" accept\n",
+                           pairs->str, macs->str, known->str);
+}
+
+char *croft_forwarding_get_guard(const CroftForwarding *forwarding)
+{
+    g_autoptr(GString) rules = g_string_new(NULL);
+
+    for (guint i = 0; i < forwarding->interfaces->len; i++) {
+        const CroftInterface *each = &g_array_index(forwarding->interfaces, CroftInterface, i);
+
         if (wanted4(forwarding, each) == OURS && !is_veth(each))
             g_string_append_printf(rules, "meta nfproto ipv4 iif %u drop\n", each->index);
         if (is_ours6(forwarding) && is_forced6(each))
@@ -128,18 +152,14 @@ char *croft_forwarding_get_guard(const CroftForwarding *forwarding)
     if (rules->len == 0)
         return g_strdup("");
 
-    /* With br_netfilter, frames that only cross a bridge come here too. They are for other MACs. */
-    if (macs->len > 0) {
-        g_string_prepend(macs, "meta iifkind \"bridge\" ether daddr != { ");
-        g_string_append(macs, "} accept\n");
-    }
+    g_autofree char *bridged = accept_bridged(forwarding);
     /* Replies pass, so that a network which starts while we are stopped can still reach out. */
     return g_strconcat("chain only_guests {\n"
                        "type filter hook forward priority filter - 10;\n"
                        "iifname \"" CROFT_HOST_LINK "\" accept\n"
                        "meta nfproto ipv6 oifname \"" CROFT_HOST_LINK "\" accept\n"
                        "ct direction reply accept\n",
-                       macs->str, rules->str, "}\n", NULL);
+                       bridged, rules->str, "}\n", NULL);
 }
 
 /*

@@ -13,8 +13,8 @@ from harness import end_service, run, systemctl, wait_for
 from harness.forwarding import (
     REMOVE, crofts_rules, office_reaches, office_routed_by_host, sysctl)
 from harness.network import (
-    OTHER, PRIVATE, PUBLIC, PUBLIC6, check, network_findings, network_settings, nft, probe_from,
-    python, refusals, wait_until)
+    OTHER, PRIVATE, PUBLIC, PUBLIC6, check, network_findings, network_settings, networkd_halted,
+    nft, probe_from, python, refusals, wait_until)
 
 NETWORKD = "croft-networkd.service"
 WORKS = {PUBLIC: "public.test", PRIVATE: "refused"}
@@ -118,6 +118,11 @@ def test_frames_cross_a_bridge_of_the_hosts_but_are_not_routed(no_router):
             "tcp,10.97.0.3,80": "connected"}, "the other side of the bridge")
         run("ip", "-n", "office", "route", "add", PUBLIC, "via", "10.97.0.1")
         assert not office_reaches()
+        # A bridge takes another MAC as ports come and go.
+        with networkd_halted():
+            run("ip", "link", "set", "lan", "address", "02:00:00:00:97:01")
+            run("ip", "-n", "office", "neighbour", "flush", "dev", "lan")
+            assert not office_reaches()
     finally:
         run("sh", "-c", "ip link delete lan2; ip link delete lan3; ip link delete lan")
 
