@@ -4,7 +4,7 @@
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 
 import pytest
@@ -139,20 +139,29 @@ def test_a_greedy_owner_with_hung_guests_holds_up_nobody_else(root, alice, bob):
             return "RateLimited" in error.name
         return False
 
+    @contextmanager
+    def too_many_calls(sandbox):
+        """One flood may not do: it is refused the places that other calls of hers hold briefly."""
+        def flood():
+            floods.enter_context(flooding(sandbox))
+            return alice_is_refused()
+
+        with ExitStack() as floods:
+            wait_for(flood, "alice to have too many calls")
+            yield
+
     healthy = bob.new()
     healthy.sh("echo unsynced >note")
     with ThreadPoolExecutor() as threads:
         hung = list(threads.map(hang, [alice.new() for _ in range(4)]))
     # The stop keeps the lock, so that the calls wait in the service and not in the guest.
     hung[0].call("Stop", wait=False)
-    with flooding(hung[0]):
-        wait_for(alice_is_refused, "alice to have too many calls")
+    with too_many_calls(hung[0]):
         assert healthy.sh("cat note") == "unsynced" and root.call("Status")
         assert healthy.rest("GET", expect=200)
     wait_for(lambda: not alice_is_refused(), "her calls to end with their caller")
 
-    with flooding(hung[0]):
-        wait_for(alice_is_refused, "alice to have too many calls")
+    with too_many_calls(hung[0]):
         try:
             systemctl("stop", "croft-sandboxes.service")
         finally:
