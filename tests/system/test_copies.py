@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import BusError, domains, run, wait_for, wait_for_pool
+from harness import BusError, run, wait_for, wait_for_pool
 from harness.guest import IDENTITY, boot_id, identity, start_witness, witness
-from harness.host import memory_folder
+from harness.host import disk_folder, memory_folder
 
 RANDOM = "od -An -N16 -tx8 /dev/urandom"
 UNIT = """[Service]
@@ -270,9 +270,10 @@ def test_ten_generations_outlive_their_ancestors_and_are_no_deeper(alice, root, 
 
 
 def test_the_timer_collects_what_nothing_refers_to(alice, root):
-    def stored_mib():
+    def collect(folder):
+        # Not in the loop: systemd allows five starts in ten seconds.
         run("systemctl", "start", "croft-gc.service")
-        return int(run("du", "-sm", "/var/lib/croft/store", check=False).text.split()[0])
+        wait_for(lambda: not folder.exists(), f"{folder} to go")
 
     assert run("systemctl", "is-active", "croft-gc.timer").text == "active"
     sandbox = alice.new()
@@ -280,10 +281,10 @@ def test_the_timer_collects_what_nothing_refers_to(alice, root):
     sandbox.sh("yes | head -c 32M >file; sync")
     assert sandbox.describe()["diskUsed"] - used >= 32 * 1024 * 1024
 
-    sandbox.call("Snapshot", name="large")
-    domain = f"croft-{sandbox.describe()['machine']}"
+    sealed = disk_folder("snapshots", sandbox.call("Snapshot", name="large")["id"])
+    own = disk_folder("sandboxes", sandbox.id)
     sandbox.delete()
-    wait_for(lambda: domain not in domains())
-    with_snapshot = stored_mib()
+    collect(own)
+    assert (sealed / "disk.qcow2").stat().st_blocks * 512 >= 32 * 1024 * 1024
     alice.call("DeleteSnapshot", "large")
-    wait_for(lambda: stored_mib() <= with_snapshot - 30, "the snapshot's space")
+    collect(sealed)

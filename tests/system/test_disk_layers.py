@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from harness import kept_down, run, wait_for
-from harness.host import query
+from harness.host import disk_folder, query
 from harness.leftovers import STATE, STORE, assert_nothing_is_left_over
 
 MIB = 1 << 20
@@ -29,7 +29,7 @@ def write_large(sandbox, name):
 
 
 def disk_of(sandbox):
-    return query("SELECT disk_item FROM sandboxes WHERE id = ?", sandbox.id)[0][0]
+    return disk_folder("sandboxes", sandbox.id).name
 
 
 def own_bytes(sandbox):

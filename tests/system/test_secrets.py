@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import BusError, run, systemctl, wait_for
+from harness.host import disk_folder, memory_folder
 from harness.link import DATA, END, EOF, Stream
 
 KEY = "sk-" + secrets.token_hex(16)
@@ -128,11 +129,9 @@ def test_the_key_is_in_no_file_of_a_stopped_sandbox_and_the_grant_is_its_alone(g
     [child] = guest.fork()
     assert child.sh("ss -Htln src 127.0.0.74") == ""
 
-    before = set(Path("/var/lib/croft/store").rglob("*"))
     guest.call("Stop")
-    saved = [file for file in set(Path("/var/lib/croft/store").rglob("*")) - before
-             if file.is_file()]
-    assert run("grep", "-laF", witness, *saved, check=False).text
+    saved = [memory_folder("sandboxes", guest.id), disk_folder("sandboxes", guest.id)]
+    assert run("grep", "-rlaF", witness, *saved, check=False).text
     assert run("grep", "-rlaF", KEY, *saved, "/var/lib/croft/records", check=False).status == 1
     guest.call("Resume")
     assert get(guest, "/api/echo")[0] == 200

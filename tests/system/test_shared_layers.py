@@ -8,7 +8,7 @@ import secrets
 import pytest
 
 from harness import images, run
-from harness.leftovers import STORE, assert_nothing_is_left_over, store_items
+from harness.leftovers import STORE, assert_nothing_is_left_over, image_items
 from harness.registry import Layer, archive, unique_layer
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -31,11 +31,11 @@ def files_of(root, name):
 def test_a_further_image_takes_little_more_than_its_own_layer(root, folder):
     base = unique_layer(8 * MIB)
     with imported(folder, base, Layer({"own": secrets.token_bytes(MIB)})) as first:
-        before = store_items()
+        before = image_items()
         with imported(folder, base, Layer({"own": secrets.token_bytes(MIB)})) as second:
             own, *shared = files_of(root, second)
             assert shared == files_of(root, first)[1:] and len(shared) == 3
-            [added] = store_items() - before
+            [added] = image_items() - before
             assert own == str(STORE / added / "disk.qcow2")
             used = sum(file.stat().st_blocks * 512 for file in (STORE / added).iterdir())
             assert MIB < used < MIB + 200 * KIB
@@ -65,9 +65,9 @@ def test_a_guest_reads_writes_and_grows_the_deepest_chain(root, alice, folder):
     sandbox.call("Snapshot", name="deep")
     alice.croft("snapshot", "export", "deep", folder / "deep.tar")
     alice.croft("snapshot", "rm", "deep")
-    before = store_items()
+    before = image_items()
     alice.croft("snapshot", "import", folder / "deep.tar")
-    [disk] = [file for item in store_items() - before for file in (STORE / item).glob("disk.raw")]
+    [disk] = [file for item in image_items() - before for file in (STORE / item).glob("disk.raw")]
     run("e2fsck", "-fn", disk)
     assert alice.new(fromSnapshot="deep").sh("ls /moved | wc -l; wc -c </large").split() == [
         "28", "60000000"]

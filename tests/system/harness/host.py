@@ -79,10 +79,18 @@ def events(sandbox):
     return query("SELECT type, reason FROM events WHERE sandbox = ? ORDER BY id", sandbox.id)
 
 
+def item_folder(column, table, record_id):
+    [[item]] = query(f"SELECT {column} FROM {table} WHERE id = ?", record_id)
+    return Path("/var/lib/croft/store", item)
+
+
 def memory_folder(table, record_id):
     """Where the saved memory of one of the sandboxes or snapshots is."""
-    [[item]] = query(f"SELECT memory_item FROM {table} WHERE id = ?", record_id)
-    return Path("/var/lib/croft/store", item)
+    return item_folder("memory_item", table, record_id)
+
+
+def disk_folder(table, record_id):
+    return item_folder("disk_item", table, record_id)
 
 
 def wait_for_pool(image="base", size="tiny", timeout=240):

@@ -52,6 +52,12 @@ def store_items():
     return ids_of_files(STORE)
 
 
+def image_items():
+    """Unlike all the items, these do not change when a pool is refilled."""
+    rows = query(STORE / "store.db", "SELECT id FROM items WHERE kind = 'image'")
+    return {item for item, in rows}
+
+
 def needed_items():
     """Named images, what the records name and the disks of machines, each with its parents."""
     parents = dict(query(STORE / "store.db", "SELECT id, parent FROM items"))
