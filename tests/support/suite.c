@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "support/suite.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 #define TEST_TIMEOUT_SECONDS 120
@@ -11,6 +12,10 @@ int croft_test_run(const char *name, const TTest *const *tests, SFun setup, SFun
     Suite *suite = suite_create(name);
     TCase *all = tcase_create("all");
 
+    /* nohup and a shell's "&" ignore these, and what a test starts would inherit that. */
+    signal(SIGHUP, SIG_DFL);
+    signal(SIGINT, SIG_DFL);
+    signal(SIGQUIT, SIG_DFL);
     tcase_set_timeout(all, TEST_TIMEOUT_SECONDS);
     if (setup != NULL || teardown != NULL)
         tcase_add_checked_fixture(all, setup, teardown);
