@@ -8,7 +8,7 @@ import pytest
 
 from harness import kept_down, run, wait_for
 from harness.host import disk_folder, query
-from harness.leftovers import STATE, STORE, assert_nothing_is_left_over
+from harness.leftovers import STATE, assert_nothing_is_left_over
 
 MIB = 1 << 20
 LARGE_MIB = 56
@@ -33,7 +33,7 @@ def disk_of(sandbox):
 
 
 def own_bytes(sandbox):
-    return (STORE / disk_of(sandbox) / "disk.qcow2").stat().st_blocks * 512
+    return (disk_folder("sandboxes", sandbox.id) / "disk.qcow2").stat().st_blocks * 512
 
 
 def test_copies_share_what_was_written_and_then_go_their_own_ways(alice, sandbox):

@@ -8,13 +8,12 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from harness import LIBVIRT_DAEMON, BusError, domains, kept_down, run, systemctl, wait_for
 from harness.guest import boot_id, identity, start_witness, witness
-from harness.host import drop_in, memory_folder, query
+from harness.host import drop_in, item_folder, memory_folder
 
 GIB = 1024 ** 3
 
@@ -140,8 +139,7 @@ def test_damaged_memory_costs_no_file(sandbox):
 
 def test_memory_is_kept_while_the_host_cannot_start_a_machine_for_it(sandbox, settings):
     before = start_witness(sandbox)
-    ram = Path("/var/lib/croft/store", query(
-        "SELECT base_item FROM sandboxes WHERE id = ?", sandbox.id)[0][0], "ram")
+    ram = item_folder("base_item", "sandboxes", sandbox.id) / "ram"
     sandbox.call("Stop")
     settings(PoolMax=0)
     ram.chmod(0o400)
