@@ -230,7 +230,8 @@ def test_exec_gives_the_commands_own_bytes_and_status(shared_sandbox):
 
 
 def test_exec_on_a_terminal_follows_its_size_and_keys(alice, shared_sandbox):
-    terminal = Terminal(alice, "croft", "exec", shared_sandbox, "-t", "--", """
+    # Not bash, which can lose a trapped SIGINT that comes as it starts a child.
+    terminal = Terminal(alice, "croft", "exec", shared_sandbox, "-t", "--", "sh", "-c", """
         trap 'stty size' WINCH; trap 'exit 9' INT
         echo $TERM $(stty size); while :; do sleep 0.1; done""")
     terminal.wait_for("xterm 24 100\n")

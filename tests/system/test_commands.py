@@ -30,7 +30,8 @@ def box(shared_sandbox):
 def started(sandbox, command, *flags, **options):
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
                **options}
-    with sandbox.owner.popen("croft", "exec", sandbox, *flags, "--", command, **options) as process:
+    words = [command] if isinstance(command, str) else command
+    with sandbox.owner.popen("croft", "exec", sandbox, *flags, "--", *words, **options) as process:
         try:
             yield process
         finally:
@@ -153,8 +154,9 @@ def test_each_way_of_ending_is_told_apart(box, command, code, number):
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1])
 def test_signals_are_passed_on(box, sent):
-    command = f"trap 'exit 7' {sent.name}; echo up; while :; do sleep 0.1; done"
-    with started(box, command) as process:
+    # Not bash, which can lose a trapped SIGINT that comes as it starts a child.
+    script = f"trap 'exit 7' {sent:d}; echo up; while :; do sleep 0.1; done"
+    with started(box, ["sh", "-c", script]) as process:
         assert process.stdout.readline() == b"up\n"
         process.send_signal(sent)
         assert process.wait() == 7
@@ -163,8 +165,9 @@ def test_signals_are_passed_on(box, sent):
 def test_a_terminal_has_a_size_that_follows_and_takes_keys(box):
     ours, theirs = os.openpty()
     termios.tcsetwinsize(ours, (30, 100))
-    command = ("trap 'stty size' WINCH; stty size >/dev/tty; "
-               "until read -t 0.2 line; do :; done; echo \"got $line\"; exec cat")
+    # sed gives the cue for Ctrl-C, because bash can lose one that comes just before its exec.
+    command = ("trap 'stty size; resized=1' WINCH; stty size >/dev/tty; "
+               "until [ $resized ]; do sleep 0.1; done; exec sed 's/^/got /'")
     with started(box, command, "-t", stdin=theirs, stdout=theirs, stderr=theirs) as process:
         os.close(theirs)
         read_until(ours, b"30 100\r\n")
