@@ -43,15 +43,21 @@ static gboolean run(CroftJob *job, GError **error)
                       _("croft-job is of another version: restart croft-snapshotd.service"));
 }
 
+static gboolean caller_has_gone(CroftJob *job, int timeout_ms)
+{
+    struct pollfd caller = {job->socket, POLLRDHUP};
+
+    while (poll(&caller, 1, timeout_ms) < 0)
+        continue;
+    return (caller.revents & POLLRDHUP) != 0;
+}
+
 /* If croft-snapshotd dies, what the job is making is of no use. */
 static gpointer end_with_caller(gpointer data)
 {
     CroftJob *job = data;
-    struct pollfd caller = {job->socket, POLLRDHUP};
 
-    while (poll(&caller, 1, -1) < 0)
-        continue;
-    if (!g_atomic_int_get(&job->answered))
+    if (caller_has_gone(job, -1) && !g_atomic_int_get(&job->answered))
         _exit(EXIT_SUCCESS);
     return NULL;
 }
@@ -71,6 +77,8 @@ int main(int argc, char **argv)
 
     job.fds = g_unix_fd_list_new();
     job.request = croft_message_receive(job.socket, job.fds, NULL);
+    if (job.request == NULL && caller_has_gone(&job, 0))
+        return EXIT_SUCCESS;
     if (job.request == NULL) {
         croft_print_cause(LOG_ERR, _("No request came: only croft-snapshotd uses this program\n"));
         return EXIT_FAILURE;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Why a service ends is in the journal as an error, so that "journalctl -p err" finds it."""
 
+import socket
 import uuid
 
 import pytest
@@ -41,6 +42,38 @@ def test_a_program_says_why_it_ends(command, cause, tmp_path, journal):
     entries = entries_of(tag)
     assert {int(entry["PRIORITY"]) for entry in entries} == {ERROR}
     assert cause in entries[0]["MESSAGE"]
+
+
+def ending(*command, stdin):
+    result = run(*command, stdin=stdin, check=False)
+    return result.status, result.stderr.decode()
+
+
+@pytest.mark.parametrize("sent", [b"", b"\x10\0\0\0half"])
+def test_a_job_whose_caller_dies_before_its_request_ends_quietly(sent):
+    caller, job = socket.socketpair()
+    with caller:
+        caller.sendall(sent)
+    with job:
+        assert ending("/usr/libexec/croft/croft-job", stdin=job) == (0, "")
+
+
+def resolver_ending(path, *messages):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        listener.bind(str(path))
+        listener.listen()
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as caller:
+            caller.connect(str(path))
+            for message in messages:
+                caller.send(message)
+        return ending("sh", "-c", "LISTEN_PID=$$ LISTEN_FDS=1 exec $0 3<&0",
+                      "/usr/libexec/croft/croft-resolver", stdin=listener)
+
+
+def test_a_resolver_tells_a_caller_that_died_from_one_of_another_version(tmp_path):
+    assert resolver_ending(tmp_path / "died") == (0, "")
+    status, cause = resolver_ending(tmp_path / "other", b"\xff" * 4)
+    assert status == 1 and "another version" in cause
 
 
 def test_a_collection_that_finds_the_services_away_logs_no_error():

@@ -20,6 +20,13 @@ static gboolean check(CroftLookup *lookup)
            TEMP_FAILURE_RETRY(recv(networkd, lookup, sizeof *lookup, 0)) == sizeof *lookup;
 }
 
+static gboolean networkd_has_gone(void)
+{
+    char first;
+
+    return recv(networkd, &first, 1, MSG_PEEK) == 0;
+}
+
 static gboolean receive_sockets(int sockets[2])
 {
     guint32 version = 0;
@@ -49,8 +56,10 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     networkd = accept4(SD_LISTEN_FDS_START, NULL, NULL, SOCK_CLOEXEC);
+    if (networkd_has_gone())
+        return EXIT_SUCCESS;
     if (!receive_sockets(sockets)) {
-        croft_print_cause(LOG_ERR, "croft-networkd has gone, or is of another version: restart it");
+        croft_print_cause(LOG_ERR, "croft-networkd is of another version: restart it");
         return EXIT_FAILURE;
     }
     croft_dns_serve(&resolver, sockets[0], sockets[1], networkd);
