@@ -7,6 +7,9 @@ import tempfile
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
+from .process import run
+from .wait import wait_for
+
 PATIENCE_SECONDS = 120
 FLAGS = [
     "--headless=new",
@@ -45,6 +48,10 @@ class Browser(webdriver.Chrome):
 @contextlib.contextmanager
 def chromium(width=1100, height=700):
     """with chromium() as browser: browser.get(url). It takes seconds to start, so share it."""
+    # A new link's IPv6 address becomes valid a second or two later, and at such a change Chromium
+    # aborts the connections that it is opening.
+    wait_for(lambda: not run("ip", "-6", "address", "show", "tentative").text,
+             "the host's addresses to settle")
     with tempfile.TemporaryDirectory(dir="/var/tmp", ignore_cleanup_errors=True) as profile:
         options = webdriver.ChromeOptions()
         options.binary_location = "/usr/bin/chromium"
