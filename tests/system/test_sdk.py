@@ -96,6 +96,11 @@ def test_commands_are_run_streamed_and_detached(play, sdk, endpoint):
     play(sdk, "commands", ENDPOINTS[endpoint])
 
 
+@each_sdk("typescript", "blocking")
+def test_a_detached_command_takes_input(play, relay, sdk):
+    play(sdk, "inputs", relay)
+
+
 @each_sdk_and_endpoint(("typescript", "tls"), ("blocking", "tls"))
 def test_threads_and_tasks_share_a_client(play, sdk, endpoint):
     play(sdk, "sharing", ENDPOINTS[endpoint])

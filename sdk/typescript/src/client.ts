@@ -52,7 +52,10 @@ export class Snapshots {
   }
 }
 
-/** With no options it uses CROFT_API_URL, CROFT_TOKEN and CROFT_CA_FILE, or the local socket. */
+/**
+ * With no options it finds the host as the command croft does: by CROFT_PROFILE, by CROFT_API_URL
+ * and CROFT_TOKEN, by the default profile, or else at the local socket.
+ */
 export class Croft {
   readonly snapshots: Snapshots;
   readonly images: Images;

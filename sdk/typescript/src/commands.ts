@@ -2,10 +2,10 @@
 // Running commands: streamed ones, and detached ones.
 
 import { segment, withQuery } from "./endpoint.js";
-import { OutputLostError } from "./errors.js";
+import { InvalidRequestError, NotFoundError, OutputLostError, WrongStateError } from "./errors.js";
 import { Retry } from "./retry.js";
 import type { Transport } from "./transport.js";
-import type { CallOptions, Exit, Output, ProcessInfo } from "./types.js";
+import type { CallOptions, Data, Exit, Output, ProcessInfo } from "./types.js";
 import type { WebSocket } from "./websocket.js";
 import { OutputDecoder, parseObject } from "./wire.js";
 
@@ -141,6 +141,41 @@ export class Process {
   async kill(signal: string | number = "TERM", options?: CallOptions): Promise<void> {
     const target = withQuery(this.#path, { signal });
     await this.#transport.call("DELETE", target, options, Retry.IfRefused);
+  }
+
+  async #send(data: Data, close: boolean, signal?: AbortSignal): Promise<void> {
+    const target = withQuery(`${this.#path}/input`, { close });
+    await this.#transport.upload("POST", target, data, signal, Retry.IfRefused);
+  }
+
+  /** For one that has stdin: true or a terminal. Waits while the command is not reading. */
+  write(data: Data, options?: CallOptions): Promise<void> {
+    return this.#send(data, false, options?.signal);
+  }
+
+  closeStdin(options?: CallOptions): Promise<void> {
+    return this.#send("", true, options?.signal);
+  }
+
+  async resize(rows: number, columns: number, options?: CallOptions): Promise<void> {
+    const fields = { ...options, rows, columns };
+    await this.#transport.call("POST", `${this.#path}/resize`, fields);
+  }
+
+  /** @internal Sends all of its input. */
+  async feed(data: Data, signal?: AbortSignal): Promise<void> {
+    try {
+      await this.#send(data, true, signal);
+    } catch (error) {
+      if ([InvalidRequestError, NotFoundError, WrongStateError].some((k) => error instanceof k)) {
+        // A command need not read its input. If the sandbox is at fault, this throws too.
+        await this.status({ signal });
+        return;
+      }
+      // The caller gets no handle, and the command would wait for the rest for ever.
+      await this.kill("KILL").catch(() => undefined);
+      throw error;
+    }
   }
 
   async *#follow(offset: number, skipLost: boolean, signal?: AbortSignal) {

@@ -6,6 +6,7 @@ import { isIP } from "node:net";
 import { createSecureContext, rootCertificates, type SecureContext } from "node:tls";
 
 import { InvalidRequestError } from "./errors.js";
+import { LOCAL, type Profile, Profiles } from "./profiles.js";
 import type { ClientOptions, Labels } from "./types.js";
 
 const LOCAL_SOCKET = "/run/croft/api.sock";
@@ -52,38 +53,65 @@ function readCa(path: string): string {
   }
 }
 
-function authorities(host: string, caFile: string): string[] | undefined {
+function authorities(host: string, given?: string, saved?: string): string[] | undefined {
+  if (saved && given === undefined) return [saved];
+  const caFile = setting(given, "CROFT_CA_FILE");
   if (caFile) return [readCa(caFile)];
   // Naming any would switch off those that the user gave to Node.
   if (!LOOPBACK.test(host) || process.env.NODE_EXTRA_CA_CERTS || !existsSync(LOCAL_CA)) return;
   return [...rootCertificates, readCa(LOCAL_CA)];
 }
 
+function prefixOf(url: URL): string {
+  return url.pathname.replace(/(\/api\/v1)?\/*$/, "");
+}
+
+/** The default one if the name is empty. Undefined stands for the local socket. */
+function findProfile(name: string): Profile | undefined {
+  if (name === LOCAL) return;
+  const profiles = new Profiles(), chosen = name || profiles.default;
+  return chosen === LOCAL ? undefined : profiles.get(chosen);
+}
+
+function findRemoteHost(options: ClientOptions): Profile | undefined {
+  // Options come before variables, so a key that is given never goes to a profile's host.
+  const name = options.url || options.token ? "" : setting(options.profile, "CROFT_PROFILE");
+  if (name) return findProfile(name);
+  const url = setting(options.url, "CROFT_API_URL"), key = setting(options.token, "CROFT_TOKEN");
+  if (!url && key) {
+    throw new InvalidRequestError("A key needs a URL too: give url, or set CROFT_API_URL");
+  }
+  if (!url) return findProfile("");
+  const given = { url, key, allowsHttp: false }, parsed = parseUrl(url);
+  if (key || options.token !== undefined) return given;
+  return new Profiles().find(parsed.origin + prefixOf(parsed)) ?? given;
+}
+
 export function findEndpoint(options: ClientOptions): Endpoint {
   if (options.url && options.socketPath) {
     throw new InvalidRequestError("Give url or socketPath, not both");
   }
+  if (options.profile && (options.url || options.token || options.socketPath)) {
+    throw new InvalidRequestError("A profile has its own host and key: give it alone");
+  }
   const headers: Endpoint["headers"] = { "User-Agent": `croft-typescript/${VERSION}` };
-  const name = options.socketPath ? "" : setting(options.url, "CROFT_API_URL");
-  const token = setting(options.token, "CROFT_TOKEN");
-  if (!name) {
-    if (token && !options.socketPath) {
-      throw new InvalidRequestError("A key needs a URL too: give url, or set CROFT_API_URL");
-    }
+  const remote = options.socketPath ? undefined : findRemoteHost(options);
+  if (!remote) {
     const socketPath = options.socketPath || LOCAL_SOCKET;
     return { name: socketPath, base: BASE, isTls: false, headers, address: { socketPath } };
   }
 
-  const url = parseUrl(name);
+  const url = parseUrl(remote.url);
   const isTls = url.protocol === "https:";
   const host = url.hostname.replace(/^\[|\]$/g, "");
-  if (!isTls && !LOOPBACK.test(host) && setting(undefined, "CROFT_INSECURE_HTTP") !== "1") {
+  const allowsHttp = remote.allowsHttp || setting(undefined, "CROFT_INSECURE_HTTP") === "1";
+  if (!isTls && !LOOPBACK.test(host) && !allowsHttp) {
     throw new InvalidRequestError(
       "Plain HTTP would show the key to the network: use https, or set CROFT_INSECURE_HTTP=1");
   }
   headers.Host = url.host;
-  if (token) headers.Authorization = `Bearer ${headerValue("The key", token)}`;
-  const ca = isTls ? authorities(host, setting(options.caFile, "CROFT_CA_FILE")) : undefined;
+  if (remote.key) headers.Authorization = `Bearer ${headerValue("The key", remote.key)}`;
+  const ca = isTls ? authorities(host, options.caFile, remote.ca) : undefined;
   const address = {
     // RFC 6761: these names are loopback, whether or not the system's resolver knows it.
     host: host.endsWith(".localhost") ? "localhost" : host,
@@ -91,8 +119,7 @@ export function findEndpoint(options: ClientOptions): Endpoint {
     servername: isIP(host) ? "" : host,
     secureContext: ca && createSecureContext({ ca }),
   };
-  const base = url.pathname.replace(/(\/api\/v1)?\/*$/, "") + BASE;
-  return { name, base, isTls, headers, address };
+  return { name: remote.url, base: prefixOf(url) + BASE, isTls, headers, address };
 }
 
 export function headerValue(what: string, value: string): string {

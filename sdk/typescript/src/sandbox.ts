@@ -4,15 +4,16 @@
 import { Process, Session } from "./commands.js";
 import { segment, withQuery } from "./endpoint.js";
 import {
-  CommandError, NotFoundError, NotListeningError, WaitTimeoutError, WrongStateError,
+  CommandError, InvalidRequestError, NotFoundError, NotListeningError, WaitTimeoutError,
+  WrongStateError,
 } from "./errors.js";
 import { Files } from "./files.js";
 import { Retry, sleep } from "./retry.js";
 import type { Transport } from "./transport.js";
 import type {
-  CallOptions, Command, CommandOptions, Egress, EgressRule, ExecOptions, ExecResult, ForkOptions,
-  HostOptions, Metrics, Networks, OnceOptions, Port, ProcessInfo, SandboxInfo, Settings, Size,
-  Snapshot, SnapshotOptions, StopOptions, StreamOptions,
+  CallOptions, Command, Egress, EgressRule, ExecOptions, ExecResult, ForkOptions, HostOptions,
+  Metrics, Networks, Port, ProcessInfo, SandboxInfo, Settings, Size, Snapshot, SnapshotOptions,
+  SpawnOptions, StopOptions, StreamOptions,
 } from "./types.js";
 
 const POLL_SECONDS = 0.2;
@@ -136,11 +137,21 @@ export class Sandbox {
   }
 
   /** Starts a detached command, once. */
-  async spawn(command: Command, options?: CommandOptions & OnceOptions): Promise<Process> {
-    const fields = { ...options, command, detach: true };
+  async spawn(command: Command, { stdin, terminal, ...rest }: SpawnOptions = {}): Promise<Process> {
+    const data = typeof stdin === "boolean" ? undefined : stdin ?? undefined;
+    if (data !== undefined && rest.idempotencyKey !== undefined) {
+      throw new InvalidRequestError(
+        "A repeated idempotencyKey would send stdin twice: have the command read a file");
+    }
+    const fields = {
+      ...rest, ...(terminal && { terminal: true, ...terminal }), command, detach: true,
+      keepStdin: stdin || data !== undefined ? true : undefined,
+    };
     const { pid } =
       await this.#transport.callIdempotent<ProcessInfo>(`${this.#path}/exec`, fields, true);
-    return this.process(pid);
+    const started = this.process(pid);
+    if (data !== undefined) await started.feed(data, rest.signal);
+    return started;
   }
 
   /** A handle on a detached command that was started earlier, by anyone. */

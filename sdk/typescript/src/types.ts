@@ -5,11 +5,13 @@
 import type { BodyOf, Override, QueryOf, Schemas } from "./schema.js";
 
 export interface ClientOptions {
-  /** CROFT_API_URL unless given. With neither, the local socket is used. */
+  /** CROFT_API_URL unless given. */
   url?: string;
   /** CROFT_TOKEN unless given. */
   token?: string;
   socketPath?: string;
+  /** One that "croft login" saved, or "local". CROFT_PROFILE unless given. */
+  profile?: string;
   /** Certificates to trust in place of Node's own. CROFT_CA_FILE unless given. */
   caFile?: string;
   /** How often a call may be retried: 6 unless given. */
@@ -89,6 +91,12 @@ export interface ExecOptions extends CommandOptions, OnceOptions {
 export interface StreamOptions extends CommandOptions {
   /** Lets it take input, as a terminal does too. */
   stdin?: boolean;
+  terminal?: { rows: number; columns: number };
+}
+
+export interface SpawnOptions extends CommandOptions, OnceOptions {
+  /** All of its input; or true, to write to it later, as a terminal lets you too. */
+  stdin?: boolean | string | Uint8Array;
   terminal?: { rows: number; columns: number };
 }
 

@@ -78,6 +78,36 @@ async function commands() {
   await rejects(client.list({ label: "misspelt" }), /"label"/);
 }
 
+/** Through the relay. */
+async function inputs() {
+  const box = await client.get(SANDBOX), data = seededBytes(300_000);
+  for (const stdin of [data, ""]) {
+    same(await textOf((await box.spawn(["md5sum"], { stdin })).output()),
+      `${createHash("md5").update(stdin).digest("hex")}  -\n`);
+  }
+  same((await (await box.spawn("exit 3", { stdin: data })).wait()).exitCode, 3);
+  await rejects(box.spawn(["cat"], { stdin: "a", idempotencyKey: unique }), /twice/);
+
+  let job = await box.spawn(["cat"], { stdin: true });
+  await job.write("日本");
+  await inject({ answer: 0 });
+  await rejects(job.write(Buffer.from(" once")), sdk.ConnectionLostError);
+  await box.process(job.pid).write([Buffer.from(" a"), Buffer.from("nd")]);
+  await job.closeStdin();
+  same(await textOf(job.output()), "日本 once and");
+  await rejects(job.write("late"), sdk.CroftError);
+
+  job = await box.spawn("stty size; read -r _; stty size", { terminal: { rows: 9, columns: 8 } });
+  for await (const { text } of job.output()) if (text) break;
+  await job.resize(31, 97);
+  await job.write("\n");
+  same((await textOf(job.output())).match(/\d+/g), ["9", "8", "31", "97"]);
+
+  await inject({}, { upload: 100_000 });
+  await rejects(box.spawn(["md5sum"], { stdin: data }), sdk.ConnectionLostError);
+  same((await box.process((await box.processes()).at(-1).pid).wait()).signal, 9);
+}
+
 async function sharing() {
   const box = await client.get(SANDBOX), words = [..."012345"];
   const results = await Promise.all(words.map((word) => box.exec(["echo", word])));
@@ -383,6 +413,6 @@ async function outage() {
 
 const SCENARIOS = {
   commands, sharing, files, lifecycle, faults, redeploy, refusals, keys, large, reboot,
-  exhaustion, outage,
+  exhaustion, outage, inputs,
 };
 await SCENARIOS[process.argv[2]]();

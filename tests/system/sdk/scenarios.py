@@ -106,6 +106,41 @@ async def commands():
         await box.stream([])
 
 
+async def inputs():
+    """Through the relay."""
+    box = await client.get(SANDBOX)
+    data = random.Random(SEED).randbytes(300_000)
+    for given in data, b"":
+        same(await text_of((await box.spawn(["md5sum"], stdin=given)).output()),
+             f"{hashlib.md5(given).hexdigest()}  -\n")
+    same((await (await box.spawn("exit 3", stdin=data)).wait()).exit_code, 3)
+    with raises(sdk.InvalidRequestError, "twice"):
+        await box.spawn(["cat"], stdin="a", idempotency_key=unique)
+
+    process = await box.spawn(["cat"], stdin=True)
+    await process.write("日本")
+    await inject({"answer": 0})
+    with raises(sdk.ConnectionLostError):
+        await process.write(b" once")
+    await box.process(process.pid).write([b" a", b"nd"])
+    await process.close_stdin()
+    same(await text_of(process.output()), "日本 once and")
+    with raises(sdk.CroftError):
+        await process.write("late")
+
+    process = await box.spawn("stty size; read -r _; stty size", terminal=(9, 8))
+    async with aclosing(process.output()) as outputs:
+        first = await anext(outputs)
+    await process.resize(31, 97)
+    await process.write("\n")
+    same((first.text + await text_of(process.output(first.end))).split(), ["9", "8", "31", "97"])
+
+    await inject({}, {"upload": 100_000})
+    with raises(sdk.ConnectionLostError):
+        await box.spawn(["md5sum"], stdin=data)
+    same((await box.process((await box.processes())[-1].pid).wait()).signal, 9)
+
+
 async def sharing():
     """One client, one sandbox and one session, used by several threads or tasks."""
     box = await client.get(SANDBOX)

@@ -58,16 +58,17 @@ class AsyncSnapshots:
 class AsyncCroft:
     """A client. It needs no closing, and may be shared between threads, event loops and forks.
 
-    With no arguments it uses CROFT_API_URL, CROFT_TOKEN and CROFT_CA_FILE, or else the local
-    socket.
+    With no arguments it finds the host as the command croft does: by CROFT_PROFILE, by
+    CROFT_API_URL and CROFT_TOKEN, by the default profile, or else at the local socket.
     """
 
     def __init__(self, url: str | None = None, token: str | None = None, *,
                  socket_path: str | None = None, ca_file: str | None = None,
-                 retries: int = DEFAULT_RETRIES) -> None:
+                 profile: str | None = None, retries: int = DEFAULT_RETRIES) -> None:
         if not isinstance(retries, int) or retries < 0:
             raise InvalidRequestError("retries must be a whole number, 0 or more")
-        self._transport = AsyncTransport(Endpoint(url, token, socket_path, ca_file), retries)
+        self._transport = AsyncTransport(Endpoint(url, token, socket_path, ca_file, profile),
+                                         retries)
         self.snapshots = AsyncSnapshots(self._transport)
         self.images = AsyncImages(self._transport)
         self.builds = AsyncBuilds(self._transport)

@@ -7,10 +7,17 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 
 from .._config import segment, with_query
-from .._io import AsyncFlow, AsyncLock
+from .._io import AsyncFlow, AsyncLock, AsyncSource
 from .._retry import Retry
 from .._wire import OutputDecoder, parse_object
-from ..errors import ConnectionLostError, CroftError, OutputLostError
+from ..errors import (
+    ConnectionLostError,
+    CroftError,
+    InvalidRequestError,
+    NotFoundError,
+    OutputLostError,
+    WrongStateError,
+)
 from ..models import Exit, Output, ProcessInfo
 from .transport import AsyncTransport
 from .websocket import AsyncWebSocket
@@ -124,6 +131,35 @@ class AsyncProcess:
     async def kill(self, signal: str | int = "TERM") -> None:
         target = with_query(self._path, signal=signal)
         await self._transport.call("DELETE", target, retry=Retry.IF_REFUSED)
+
+    async def _send(self, data: str | bytes | AsyncSource, *, close: bool) -> None:
+        await self._transport.upload("POST", with_query(f"{self._path}/input", close=close),
+                                     data.encode() if isinstance(data, str) else data,
+                                     Retry.IF_REFUSED)
+
+    async def write(self, data: str | bytes | AsyncSource) -> None:
+        """For one that has stdin=True or a terminal. Waits while the command is not reading."""
+        await self._send(data, close=False)
+
+    async def close_stdin(self) -> None:
+        await self._send(b"", close=True)
+
+    async def resize(self, rows: int, columns: int) -> None:
+        await self._transport.call("POST", f"{self._path}/resize",
+                                   {"rows": rows, "columns": columns})
+
+    async def _feed(self, data: str | bytes) -> None:
+        """Sends all of its input."""
+        try:
+            await self._send(data, close=True)
+        except (InvalidRequestError, NotFoundError, WrongStateError):
+            # A command need not read its input. If the sandbox is at fault, this raises too.
+            await self.status()
+        except BaseException:
+            # The caller gets no handle, and the command would wait for the rest for ever.
+            with suppress(CroftError):
+                await self.kill("KILL")
+            raise
 
     async def _follow(self, offset: int, skip_lost: bool) -> AsyncFlow[Output | Exit]:
         decoder = OutputDecoder(offset, hold=True)

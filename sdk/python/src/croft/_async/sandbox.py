@@ -24,6 +24,7 @@ from .._wire import Json
 from ..errors import (
     CommandError,
     CroftError,
+    InvalidRequestError,
     NotFoundError,
     NotListeningError,
     WaitTimeoutError,
@@ -156,13 +157,28 @@ class AsyncSandbox:
             raise
         return session
 
-    async def spawn(self, command: Command, *, idempotency_key: str | None = None,
+    async def spawn(self, command: Command, *, stdin: bool | str | bytes | None = None,
+                    terminal: tuple[int, int] | None = None, idempotency_key: str | None = None,
                     **options: Unpack[CommandOptions]) -> AsyncProcess:
-        """Starts a detached command, once."""
+        """Starts a detached command, once.
+
+        stdin is all of its input. With True, or a terminal of (rows, columns), write to it later.
+        """
+        data = None if isinstance(stdin, bool) else stdin
+        if data is not None and idempotency_key is not None:
+            raise InvalidRequestError("A repeated idempotency_key would send stdin twice: have the "
+                                      "command read a file")
         fields = {**json_fields(CommandOptions, options), "command": command, "detach": True}
+        if stdin or data is not None:
+            fields["keepStdin"] = True
+        if terminal:
+            fields |= {"terminal": True, "rows": terminal[0], "columns": terminal[1]}
         answer = await self._transport.call_idempotent(f"{self._path}/exec", fields,
                                                        idempotency_key, is_command=True)
-        return self.process(answer["pid"])
+        process = self.process(answer["pid"])
+        if data is not None:
+            await process._feed(data)
+        return process
 
     def process(self, pid: int) -> AsyncProcess:
         """A handle on a detached command that was started earlier, by anyone."""
