@@ -349,6 +349,28 @@ const char *const croft_records_migrations[] = {
     "CREATE TABLE registries (owner INTEGER NOT NULL REFERENCES owners, name TEXT NOT NULL,"
     "  username TEXT NOT NULL, password TEXT NOT NULL, created_at INTEGER NOT NULL,"
     "  PRIMARY KEY (owner, name)) STRICT;",
+
+    /*
+     * Version 9: volumes. maker is as for images. A volume that has been deleted has no name, and
+     * its row stays until its files are gone. Its size counts with its owner's disks.
+     */
+    "CREATE TABLE volumes (id TEXT PRIMARY KEY, owner INTEGER NOT NULL REFERENCES owners,"
+    "  name TEXT, maker TEXT NOT NULL, size INTEGER NOT NULL, created_at INTEGER NOT NULL,"
+    "  UNIQUE (owner, name)) STRICT;"
+    "CREATE TABLE mounts (sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE,"
+    "  volume TEXT NOT NULL REFERENCES volumes, path TEXT NOT NULL, read_only INTEGER NOT NULL,"
+    "  PRIMARY KEY (sandbox, volume)) STRICT;"
+    "CREATE INDEX mounts_of_volume ON mounts (volume);"
+    "CREATE TRIGGER volume_counted AFTER INSERT ON volumes BEGIN"
+    "  UPDATE accounts SET disks = disks + new.size WHERE owner = new.owner; END;"
+    "CREATE TRIGGER volume_resized AFTER UPDATE OF size ON volumes BEGIN"
+    "  UPDATE accounts SET disks = disks + new.size - old.size WHERE owner = new.owner; END;"
+    "CREATE TRIGGER volume_uncounted AFTER DELETE ON volumes BEGIN"
+    "  UPDATE accounts SET disks = disks - old.size WHERE owner = old.owner; END;"
+
+    /* How often an OAuth client has refreshed its tokens for this key, and when it last did. */
+    "ALTER TABLE keys ADD refreshes INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE keys ADD refreshed_at INTEGER;",
     NULL,
 };
 /* clang-format on */
