@@ -16,6 +16,19 @@ paths:
         traits: [restricted, guest, derived, mcp]
         results: {caller: {type: 'a{sv}', schema: Caller}}
 
+  /features:
+    get:
+      operationId: describeFeatures
+      summary: Tell what the host is set up for
+      responses:
+        '200': {content: {application/json: {schema: {$ref: '#/components/schemas/Features'}}}}
+      x-dbus:
+        method: Manager.DescribeFeatures
+        action: view
+        scopes: [read]
+        traits: [restricted, guest, mcp]
+        results: {features: {type: 'a{sv}', schema: Features}}
+
   /keys:
     post:
       operationId: createKey
@@ -273,6 +286,28 @@ x-dbus-methods:
         type: a{sv}
         description: id (s), which Revoked may name; secret and sandbox (s), their ids
 
+  - method: Manager.IssueTokens
+    summary: Make OAuth's tokens for a key, for a gateway
+    action: gateway
+    arguments:
+      key: {type: s, description: The key itself}
+      client: {type: s, description: The client_id that the refresh token is for}
+    options:
+      lifeSeconds: {$ref: '#/components/x-fields/tokenLifeSeconds'}
+    results:
+      tokens: {type: 'a{sv}', description: 'accessToken, refreshToken, scope and expiresAt (s)'}
+
+  - method: Manager.RefreshTokens
+    summary: Spend a refresh token on new tokens, for a gateway
+    description: One that was spent before revokes its key, unless that was just now.
+    action: gateway
+    arguments:
+      token: {type: s, description: The refresh token}
+      client: {type: s, description: The client_id}
+    options:
+      lifeSeconds: {$ref: '#/components/x-fields/tokenLifeSeconds'}
+    results: {tokens: {type: 'a{sv}', description: As from IssueTokens}}
+
   - method: Sandbox.DeriveKey
     summary: Make a key that can only describe this sandbox, and use its commands and files
     description: >-
@@ -284,6 +319,12 @@ x-dbus-methods:
     results: {key: {type: 'a{sv}', description: key (s)}}
 
 components:
+  x-fields:
+    tokenLifeSeconds:
+      $ref: '#/components/schemas/Duration'
+      minimum: 0
+      maximum: $KEY_LIFE_MAX
+      description: Of the access token, if it is to end before its key
   schemas:
     Scope: {type: string, enum: [read, exec, ssh, manage, ports, env, keys, all]}
 
@@ -300,6 +341,18 @@ components:
         audience: {type: string, enum: [mcp]}
         allSandboxes: {type: boolean}
         expiresAt: {$ref: '#/components/schemas/Time'}
+      additionalProperties: false
+
+    Features:
+      type: object
+      required: [builds, code, desktop, ports]
+      properties:
+        builds: {type: boolean, description: 'It has the image builder, for pulls and builds'}
+        code: {type: boolean, description: It has the image code}
+        desktop:
+          type: boolean
+          description: It has an image named full or full-*, or with desktop in its name
+        ports: {type: boolean, description: The edge serves hosted ports}
       additionalProperties: false
 
     Key:

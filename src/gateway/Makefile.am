@@ -45,7 +45,11 @@ pkglibexec_PROGRAMS += croft-gatewayd
 croft_gatewayd_SOURCES = \
 	src/gateway/console/site.c src/gateway/console/site.h \
 	src/gateway/main.c \
+	src/gateway/mcp/exchange.c src/gateway/mcp/exchange.h \
+	src/gateway/mcp/headers.c src/gateway/mcp/headers.h \
+	src/gateway/mcp/origin.c src/gateway/mcp/origin.h \
 	src/gateway/mcp/site.c src/gateway/mcp/site.h \
+	src/gateway/mcp/stream.c src/gateway/mcp/stream.h \
 	src/gateway/oauth/codes.c src/gateway/oauth/codes.h \
 	src/gateway/oauth/consent.c \
 	src/gateway/oauth/oauth.h \

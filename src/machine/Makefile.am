@@ -21,6 +21,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/account/secrets.c src/machine/account/secrets.h \
 	src/machine/account/snapshot-admission.c src/machine/account/snapshot-admission.h \
 	src/machine/account/ssh-key.c src/machine/account/ssh-key.h \
+	src/machine/account/tokens.c src/machine/account/tokens.h \
 	src/machine/account/usage.c src/machine/account/usage.h \
 	src/machine/admin/admin.c src/machine/admin/admin.h \
 	src/machine/admin/doctor.c \
@@ -43,6 +44,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/bus/caller.c src/machine/bus/caller.h \
 	src/machine/bus/dispatch.c \
 	src/machine/bus/env.c \
+	src/machine/bus/features.c \
 	src/machine/bus/filter.c src/machine/bus/filter.h \
 	src/machine/bus/images.c src/machine/bus/images.h \
 	src/machine/bus/keys.c \

@@ -1,7 +1,10 @@
 # The protocol and the tools, which both programs serve.
 noinst_LIBRARIES += libcroft-mcp.a
 libcroft_mcp_a_SOURCES = \
+	src/mcp/catalog.c src/mcp/catalog.h \
 	src/mcp/host.h \
+	src/mcp/progress.c src/mcp/progress.h \
+	src/mcp/protocol.c src/mcp/protocol.h \
 	src/mcp/server.c src/mcp/server.h \
 	src/mcp/text.c src/mcp/text.h \
 	src/mcp/tool.c src/mcp/tool.h \

@@ -182,7 +182,8 @@ const CroftMcpTool croft_mcp_local_tools[] = {
      "Copies the working folder, without .env files and what git ignores, into a sandbox and "
      "starts a coding agent there, which carries on after this session has ended. Follow it with "
      "read_job. A new sandbox is isolated, and the agent gets only its own saved login.",
-     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_OPEN_WORLD, hand_off, CROFT_MCP_PARAMETERS(
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_OPEN_WORLD, CROFT_MCP_NEEDS_EXEC,
+     hand_off, CROFT_MCP_PARAMETERS(
          {"prompt", CROFT_MCP_STRING, "The task, what is done and what is left. The agent knows "
                                       "nothing else of this conversation", TRUE},
          {"folder", CROFT_MCP_STRING, "A folder inside the working one. Default: all of that"},

@@ -30,4 +30,7 @@ struct CroftMcpHost {
     /* The rest may be NULL. */
     GVariant *defaults;            /* a{sv}: fields for each new sandbox */
     const CroftMcpTool *own_tools; /* beside the common ones */
+    const char *choice;            /* the only tools and groups to serve, with commas between */
+    /* Sends the client a notification, and consumes it. It is called from another thread. */
+    void (*notify)(const CroftMcpHost *host, GVariant *notification);
 };

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Each tool call runs in a child process, which returns its result through a pipe. Cancelling a
- * call kills the child: its connection closes, and so the gateway ends the command.
+ * Each tool call runs in a child process, which sends its notifications and its result through a
+ * pipe. Cancelling a call kills the child: its connection closes, and so the gateway ends the
+ * command.
  */
 #include "mcp/pipes.h"
 
@@ -20,12 +21,15 @@
 #include "mcp/server.h"
 
 #define READ_SIZE (64 * 1024)
+/* What precedes a child's line that is not its last. */
+#define NOTIFICATION_MARK " "
 
 typedef struct {
     pid_t pid;
     int pipe;
-    GVariant *id; /* NULL for a batch */
-    GString *answer;
+    GVariant *id;     /* NULL for a batch */
+    GString *pending; /* the start of a line */
+    gboolean answered;
 } Call;
 
 typedef struct {
@@ -44,7 +48,7 @@ static void call_free(gpointer data)
     waitpid(call->pid, NULL, 0);
     close(call->pipe);
     g_clear_pointer(&call->id, g_variant_unref);
-    g_string_free(call->answer, TRUE);
+    g_string_free(call->pending, TRUE);
     g_free(call);
 }
 
@@ -60,9 +64,9 @@ static GString *format(GVariant *answer)
     return line;
 }
 
-static void send_line(Server *server, const GString *line)
+static void send_line(Server *server, const char *line, gsize length)
 {
-    if (server->error == NULL && !croft_local_write_all(STDOUT_FILENO, line->str, line->len))
+    if (server->error == NULL && !croft_local_write_all(STDOUT_FILENO, line, length))
         croft_fail_errno(&server->error, _("Cannot write the output"));
 }
 
@@ -70,7 +74,18 @@ static void send_answer(Server *server, GVariant *answer)
 {
     g_autoptr(GString) line = format(answer);
 
-    send_line(server, line);
+    send_line(server, line->str, line->len);
+}
+
+/* In a child, its pipe. */
+static int to_parent = -1;
+
+static void notify(const CroftMcpHost *host, GVariant *notification)
+{
+    g_autoptr(GString) line = g_string_prepend(format(notification), NOTIFICATION_MARK);
+
+    if (!croft_local_write_all(to_parent, line->str, line->len))
+        _exit(EXIT_FAILURE);
 }
 
 static G_NORETURN void answer_and_exit(Server *server, GVariant *message, pid_t parent, int pipe)
@@ -82,7 +97,11 @@ static G_NORETURN void answer_and_exit(Server *server, GVariant *message, pid_t 
         dup2(nothing, STDIN_FILENO) < 0 || dup2(nothing, STDOUT_FILENO) < 0)
         _exit(EXIT_FAILURE);
 
-    const GString *line = format(croft_mcp_answer(server->host, message));
+    CroftMcpHost host = *server->host;
+    host.notify = notify;
+    to_parent = pipe;
+
+    const GString *line = format(croft_mcp_answer(&host, message));
     _exit(croft_local_write_all(pipe, line->str, line->len) ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
@@ -140,10 +159,10 @@ static void take_line(Server *server, const char *line, gsize length)
     } else if (g_strcmp0(method, "notifications/cancelled") == 0) {
         cancel(server,
                croft_members_any(&read, croft_members_any(&read, message, "params"), "requestId"));
-    } else if (g_strcmp0(method, "tools/call") == 0 ||
+    } else if (g_strcmp0(method, "tools/call") == 0 || g_strcmp0(method, "tools/list") == 0 ||
                g_variant_is_of_type(message, G_VARIANT_TYPE("av"))) {
         if (!start_call(server, message, id, &error))
-            send_answer(server, croft_mcp_error(id, CROFT_MCP_SERVER_ERROR, error->message));
+            send_answer(server, croft_mcp_error(id, CROFT_MCP_INTERNAL_ERROR, error->message));
     } else {
         send_answer(server, croft_mcp_answer(server->host, message));
     }
@@ -190,13 +209,22 @@ static gboolean read_input(Server *server)
 static void read_answer(Server *server, guint index)
 {
     Call *call = server->calls->pdata[index];
+    GString *pending = call->pending;
+    gsize searched = pending->len;
+    gboolean more = read_some(call->pipe, pending);
 
-    if (read_some(call->pipe, call->answer))
+    /* Only whole lines, or those of two calls would mix. */
+    for (const char *end; (end = strchr(pending->str + searched, '\n')) != NULL; searched = 0) {
+        const char *line = pending->str + strspn(pending->str, NOTIFICATION_MARK);
+
+        call->answered = line == pending->str;
+        send_line(server, line, end + 1 - line);
+        g_string_erase(pending, 0, end + 1 - pending->str);
+    }
+    if (more)
         return;
-    if (g_str_has_suffix(call->answer->str, "\n"))
-        send_line(server, call->answer);
-    else if (call->id != NULL)
-        send_answer(server, croft_mcp_error(call->id, CROFT_MCP_SERVER_ERROR,
+    if (!call->answered && call->id != NULL)
+        send_answer(server, croft_mcp_error(call->id, CROFT_MCP_INTERNAL_ERROR,
                                             _("The call was cut off: see whether it took effect")));
     g_ptr_array_remove_index(server->calls, index);
 }

@@ -62,6 +62,15 @@ char *croft_mcp_text_fit(const void *bytes, gsize size, gsize max)
                            tail - head, text->str + tail);
 }
 
+void croft_mcp_text_append_part(GString *text, const char *heading, const char *part)
+{
+    if (*part == '\0')
+        return;
+    if (heading != NULL)
+        g_string_append_printf(text, "[%s]\n", heading);
+    g_string_append_printf(text, "%s%s", part, g_str_has_suffix(part, "\n") ? "" : "\n");
+}
+
 gsize croft_mcp_text_whole(const void *bytes, gsize size)
 {
     for (gsize tail = 1; tail < UTF8_LENGTH_MAX && tail <= size; tail++) {

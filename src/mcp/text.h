@@ -10,6 +10,9 @@
  */
 char *croft_mcp_text_fit(const void *bytes, gsize size, gsize max);
 
+/* Appends a @part that is not empty as whole lines, after "[@heading]" if that is not NULL. */
+void croft_mcp_text_append_part(GString *text, const char *heading, const char *part);
+
 /* The length without a last character that is not whole. */
 gsize croft_mcp_text_whole(const void *bytes, gsize size);
 

@@ -108,9 +108,11 @@ static GVariant *text_content(const char *text)
 }
 
 GVariant *croft_mcp_tool_call(const CroftMcpTool *tool, const CroftMcpHost *host,
-                              GVariant *arguments)
+                              GVariant *arguments, GVariant *progress_token)
 {
-    CroftMcpCall call = {host, tool, .arguments = arguments};
+    g_autoptr(CroftMcpProgress) progress =
+        croft_mcp_progress_start(host, progress_token, tool->title);
+    CroftMcpCall call = {host, tool, .arguments = arguments, .progress = progress};
     g_autoptr(GError) error = NULL;
 
     if (!check_arguments(&call, &error) || !tool->run(&call, &error)) {
@@ -233,13 +235,10 @@ GVariant *croft_mcp_request_json(CroftMcpCall *call, CroftMcpRequest request, GV
 
 gboolean croft_mcp_return(CroftMcpCall *call, GVariantDict *object)
 {
-    GVariant *structured = croft_members_hold(&call->read, g_variant_dict_end(object));
-    g_autofree char *json = croft_json_format(structured);
+    g_autofree char *json = croft_json_format(g_variant_dict_end(object));
 
     g_variant_dict_init(object, NULL);
-    call->result = g_variant_new_parsed("{'content': %v, 'structuredContent': %v}",
-                                        text_content(json), structured);
-    return TRUE;
+    return croft_mcp_return_text(call, json);
 }
 
 gboolean croft_mcp_return_text(CroftMcpCall *call, const char *text)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/members.h"
-#include "mcp/host.h"
+#include "mcp/progress.h"
 
 /* Of the text in one result: some 8,000 tokens. */
 #define CROFT_MCP_TEXT_MAX (24 * 1024)
@@ -31,11 +31,26 @@ typedef enum {
     CROFT_MCP_OPEN_WORLD = 1 << 3,
 } CroftMcpHints;
 
+/* What the caller and the host must have for a tool to be offered. croft-machined enforces it. */
+typedef enum {
+    CROFT_MCP_NEEDS_EXEC = 1 << 0,
+    CROFT_MCP_NEEDS_MANAGE = 1 << 1,
+    CROFT_MCP_NEEDS_MANAGE_OR_GUEST = 1 << 2, /* any sandbox may do this to itself */
+    CROFT_MCP_NEEDS_PORTS = 1 << 3,
+    CROFT_MCP_NEEDS_UNRESTRICTED = 1 << 4, /* rights beyond one sandbox */
+    CROFT_MCP_NEEDS_BUILDER = 1 << 5,
+    CROFT_MCP_NEEDS_INTERPRETER = 1 << 6,
+    CROFT_MCP_NEEDS_DESKTOP = 1 << 7,
+    CROFT_MCP_NEEDS_EDGE = 1 << 8,
+    CROFT_MCP_NEEDS_CREATE = CROFT_MCP_NEEDS_MANAGE | CROFT_MCP_NEEDS_UNRESTRICTED,
+} CroftMcpNeeds;
+
 typedef struct {
     const CroftMcpHost *host;
     const CroftMcpTool *tool;
     CroftMembers read;   /* holds every variant that the functions below return */
     GVariant *arguments; /* a{sv}, checked */
+    CroftMcpProgress *progress;
     GVariant *result;
 } CroftMcpCall;
 
@@ -45,6 +60,7 @@ struct CroftMcpTool {
     const char *title;
     const char *description;
     CroftMcpHints hints;
+    CroftMcpNeeds needs;
     gboolean (*run)(CroftMcpCall *call, GError **error);
     const CroftMcpParameter *parameters;
     /* For the functions that serve several tools. */
@@ -58,13 +74,14 @@ struct CroftMcpTool {
 #define CROFT_MCP_USER {"user", CROFT_MCP_STRING, "The guest's user, such as root. Default: the image's"}
 /* clang-format on */
 
-extern const CroftMcpTool croft_mcp_sandbox_tools[], croft_mcp_image_tools[],
-    croft_mcp_command_tools[], croft_mcp_file_tools[], croft_mcp_desktop_tools[];
+extern const CroftMcpTool croft_mcp_sandbox_tools[], croft_mcp_snapshot_tools[],
+    croft_mcp_port_tools[], croft_mcp_image_tools[], croft_mcp_command_tools[],
+    croft_mcp_file_tools[], croft_mcp_desktop_tools[];
 
 /* Both are floating. The second is a CallToolResult, also if the tool fails. */
 GVariant *croft_mcp_tool_describe(const CroftMcpTool *tool);
 GVariant *croft_mcp_tool_call(const CroftMcpTool *tool, const CroftMcpHost *host,
-                              GVariant *arguments);
+                              GVariant *arguments, GVariant *progress_token);
 
 /* Arguments. An absent text is NULL. */
 const char *croft_mcp_text(CroftMcpCall *call, const char *name);
@@ -85,7 +102,7 @@ GString *croft_mcp_fetch(CroftMcpCall *call, CroftMcpRequest request, gsize max,
 GVariant *croft_mcp_request_json(CroftMcpCall *call, CroftMcpRequest request, GVariantDict *fields,
                                  GError **error);
 
-/* These set the result, and return TRUE. The first leaves @object empty. */
+/* These set the result, and return TRUE. The first gives @object as JSON, and leaves it empty. */
 gboolean croft_mcp_return(CroftMcpCall *call, GVariantDict *object);
 gboolean croft_mcp_return_text(CroftMcpCall *call, const char *text);
 gboolean croft_mcp_return_failure(CroftMcpCall *call, const char *message, CroftError code);

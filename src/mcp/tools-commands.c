@@ -17,7 +17,6 @@
 #define EVENT_MAX (1024 * 1024)
 #define EVENT_VALUES_MAX 32
 #define EVENT_DATA "data: "
-#define RESULT "exitCode signal timedOut outOfMemory"
 /* The largest that every JSON reader holds exactly. */
 #define OFFSET_MAX ((G_GINT64_CONSTANT(1) << 53) - 1)
 
@@ -47,6 +46,26 @@ static char *fit(GBytes *bytes, gsize max)
     return croft_mcp_text_fit(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), max);
 }
 
+/* Goes inside the brackets of a result's last line, which no output can follow. */
+static void append_ending(CroftMcpCall *call, GString *text, GVariant *outcome)
+{
+    gint64 signal = croft_members_integer(&call->read, outcome, "signal", 0, G_MAXINT, 0);
+    gint64 code = croft_members_integer(&call->read, outcome, "exitCode", 0, G_MAXINT, -1);
+
+    if (croft_members_flag(&call->read, outcome, "running", FALSE))
+        g_string_append(text, "running");
+    else if (code >= 0)
+        g_string_append_printf(text, "exit code %d", (int)code);
+    else
+        g_string_append(text, "ended");
+    if (signal > 0)
+        g_string_append_printf(text, ", signal %d", (int)signal);
+    if (croft_members_flag(&call->read, outcome, "timedOut", FALSE))
+        g_string_append(text, ", timed out");
+    if (croft_members_flag(&call->read, outcome, "outOfMemory", FALSE))
+        g_string_append(text, ", out of memory");
+}
+
 static gboolean run_command(CroftMcpCall *call, GError **error)
 {
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
@@ -62,13 +81,15 @@ static gboolean run_command(CroftMcpCall *call, GError **error)
 
     g_autofree char *err_text = fit(err, STDERR_MAX);
     g_autofree char *out_text = fit(out, CROFT_MCP_TEXT_MAX - strlen(err_text));
-    croft_mcp_copy(call, answer, RESULT, &fields);
-    g_variant_dict_insert(&fields, "stdout", "s", out_text);
-    g_variant_dict_insert(&fields, "stderr", "s", err_text);
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    croft_mcp_text_append_part(text, NULL, out_text);
+    croft_mcp_text_append_part(text, "stderr", err_text);
     if (croft_members_flag(&call->read, answer, "truncated", FALSE))
-        g_variant_dict_insert(&fields, "note", "s",
-                              _("The output's true end was dropped: use start_job for so much"));
-    return croft_mcp_return(call, &fields);
+        g_string_append_printf(text, "[%s]\n",
+                               _("The output's true end was dropped: use start_job for so much"));
+    append_ending(call, g_string_append_c(text, '['), answer);
+    return croft_mcp_return_text(call, g_string_append_c(text, ']')->str);
 }
 
 static gboolean start_job(CroftMcpCall *call, GError **error)
@@ -178,7 +199,6 @@ static GVariant *await_job(CroftMcpCall *call, const char *pid, GError **error)
 
 static gboolean read_job(CroftMcpCall *call, GError **error)
 {
-    g_auto(GVariantDict) result = G_VARIANT_DICT_INIT(NULL);
     g_autoptr(GString) pending = g_string_new(NULL);
     g_autoptr(GString) output = g_string_new(NULL);
     g_autofree char *pid = pid_of(call);
@@ -199,12 +219,15 @@ static gboolean read_job(CroftMcpCall *call, GError **error)
         croft_members_flag(&call->read, status, "running", FALSE))
         g_string_truncate(output, croft_mcp_text_whole(output->str, output->len));
 
-    g_autofree char *text = croft_mcp_text_fit(output->str, output->len, CROFT_MCP_TEXT_MAX);
-    croft_mcp_copy(call, status, "running outputBytes " RESULT, &result);
-    g_variant_dict_insert(&result, "output", "s", text);
-    g_variant_dict_insert(&result, "offset", "x", reading.start);
-    g_variant_dict_insert(&result, "nextOffset", "x", reading.start + (gint64)output->len);
-    return croft_mcp_return(call, &result);
+    g_autofree char *shown = croft_mcp_text_fit(output->str, output->len, CROFT_MCP_TEXT_MAX);
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    croft_mcp_text_append_part(text, NULL, shown);
+    append_ending(call, g_string_append_c(text, '['), status);
+    g_string_append_printf(text, "; offset %lld, nextOffset %lld, outputBytes %lld]",
+                           (long long)reading.start, (long long)(reading.start + output->len),
+                           (long long)end);
+    return croft_mcp_return_text(call, text->str);
 }
 
 /* clang-format off */
@@ -216,9 +239,10 @@ static gboolean read_job(CroftMcpCall *call, GError **error)
 
 const CroftMcpTool croft_mcp_command_tools[] = {
     {"run_command", "Run a command",
-     "Runs a shell command in a sandbox, waits for it, and returns its exit code and output. Of "
-     "long output the middle is left out. Each call has a new shell.",
-     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_OPEN_WORLD, run_command, CROFT_MCP_PARAMETERS(
+     "Runs a shell command in a sandbox, waits for it, and returns its output with the exit code "
+     "in the last line. Of long output the middle is left out. Each call has a new shell.",
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_OPEN_WORLD, CROFT_MCP_NEEDS_EXEC,
+     run_command, CROFT_MCP_PARAMETERS(
          COMMAND,
          {"stdin", CROFT_MCP_STRING, "All of its input"},
          {"timeoutSeconds", CROFT_MCP_INTEGER,
@@ -226,12 +250,14 @@ const CroftMcpTool croft_mcp_command_tools[] = {
     {"start_job", "Start a background job",
      "Starts a shell command, such as a server or a long build, and returns its pid at once. It "
      "outlives this connection, a stop and a fork.",
-     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_OPEN_WORLD, start_job, CROFT_MCP_PARAMETERS(COMMAND)},
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_OPEN_WORLD, CROFT_MCP_NEEDS_EXEC,
+     start_job, CROFT_MCP_PARAMETERS(COMMAND)},
     {"list_jobs", "List jobs", "Lists a sandbox's running and recent jobs, newest first.",
-     CROFT_MCP_READ_ONLY, list_jobs, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX)},
+     CROFT_MCP_READ_ONLY, CROFT_MCP_NEEDS_EXEC, list_jobs, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX)},
     {"read_job", "Read a job's output",
-     "Tells whether a job is running or how it ended, with its stdout and stderr together.",
-     CROFT_MCP_READ_ONLY, read_job, CROFT_MCP_PARAMETERS(
+     "Returns a job's stdout and stderr together. The last line says whether it is running or how "
+     "it ended, and gives the nextOffset.",
+     CROFT_MCP_READ_ONLY, CROFT_MCP_NEEDS_EXEC, read_job, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX, PID,
          {"offset", CROFT_MCP_INTEGER, "The byte to start at, such as the last nextOffset. "
                                        "Default: as far back from the end as fits",
@@ -239,7 +265,7 @@ const CroftMcpTool croft_mcp_command_tools[] = {
          {"waitSeconds", CROFT_MCP_INTEGER, "First wait up to this long for it to end. Default: 0",
           FALSE, 0, WAIT_SECONDS_MAX})},
     {"kill_job", "Signal a job", "Sends a signal to a job and its process group.",
-     CROFT_MCP_DESTRUCTIVE, kill_job, CROFT_MCP_PARAMETERS(
+     CROFT_MCP_DESTRUCTIVE, CROFT_MCP_NEEDS_EXEC, kill_job, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX, PID,
          {"signal", CROFT_MCP_STRING, "Such as INT or KILL. Default: TERM"})},
     {NULL},

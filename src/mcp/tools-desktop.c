@@ -98,15 +98,16 @@ static gboolean open_url(CroftMcpCall *call, GError **error)
 }
 
 #define ACTS (CROFT_MCP_DESTRUCTIVE | CROFT_MCP_OPEN_WORLD)
+#define NEEDS (CROFT_MCP_NEEDS_EXEC | CROFT_MCP_NEEDS_DESKTOP)
 
 /* clang-format off */
 const CroftMcpTool croft_mcp_desktop_tools[] = {
     {"screenshot", "Take a screenshot",
      "Shows a sandbox's desktop, and starts that first if need be. The sandbox must be of an "
      "image that has one, such as desktop or full.",
-     CROFT_MCP_READ_ONLY, screenshot, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX)},
+     CROFT_MCP_READ_ONLY, NEEDS, screenshot, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX)},
     {"click", "Click or scroll", "Clicks or scrolls at a point of the desktop.",
-     ACTS, click, CROFT_MCP_PARAMETERS(
+     ACTS, NEEDS, click, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX,
          {"x", CROFT_MCP_INTEGER, "Pixels from a screenshot's left", TRUE, 0, COORDINATE_MAX},
          {"y", CROFT_MCP_INTEGER, "Pixels from its top", TRUE, 0, COORDINATE_MAX},
@@ -114,14 +115,14 @@ const CroftMcpTool croft_mcp_desktop_tools[] = {
                                        "5 down, 6 left, 7 right", FALSE, 1, 7},
          {"count", CROFT_MCP_INTEGER, "2 for a double click. Default: 1", FALSE, 1, CLICKS_MAX})},
     {"type_text", "Type text", "Types text into the desktop's focused window.",
-     ACTS, type_text, CROFT_MCP_PARAMETERS(
+     ACTS, NEEDS, type_text, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX, {"text", CROFT_MCP_STRING, "What to type", TRUE})},
     {"press_key", "Press a key", "Presses a key, or several together, on the desktop.",
-     ACTS, press_key, CROFT_MCP_PARAMETERS(
+     ACTS, NEEDS, press_key, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX,
          {"key", CROFT_MCP_STRING, "As xdotool names it, such as Return, Tab or ctrl+l", TRUE})},
     {"open_url", "Open a URL", "Opens a page in the desktop's browser.",
-     CROFT_MCP_OPEN_WORLD, open_url, CROFT_MCP_PARAMETERS(
+     CROFT_MCP_OPEN_WORLD, NEEDS, open_url, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX, {"url", CROFT_MCP_STRING, "As the sandbox reaches it", TRUE})},
     {NULL},
 };

@@ -171,36 +171,38 @@ const CroftMcpTool croft_mcp_file_tools[] = {
     {"read_file", "Read a file",
      "Returns lines of a text file in a sandbox, as many as fit, or shows a PNG, JPEG, GIF or "
      "WebP image.",
-     CROFT_MCP_READ_ONLY, read_file, CROFT_MCP_PARAMETERS(
+     CROFT_MCP_READ_ONLY, CROFT_MCP_NEEDS_EXEC, read_file, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX, PATH,
          {"startLine", CROFT_MCP_INTEGER, "Default: 1, the first", FALSE, 1, G_MAXINT32},
          {"lines", CROFT_MCP_INTEGER, "How many at most", FALSE, 1, G_MAXINT32}, CROFT_MCP_USER)},
     {"write_file", "Write a file",
      "Makes or replaces a text file in a sandbox, and the folders that it needs.",
-     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, write_file, CROFT_MCP_PARAMETERS(
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, CROFT_MCP_NEEDS_EXEC,
+     write_file, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX, PATH, {"content", CROFT_MCP_STRING, "All of it", TRUE},
          {"mode", CROFT_MCP_STRING, "In octal, such as 755. Default: as it was, or 644"},
          CROFT_MCP_USER)},
     {"edit_file", "Edit a file",
      "Replaces an exact piece of a file's text, which must occur only once unless replaceAll is "
      "set.",
-     CROFT_MCP_DESTRUCTIVE, edit_file, CROFT_MCP_PARAMETERS(
+     CROFT_MCP_DESTRUCTIVE, CROFT_MCP_NEEDS_EXEC, edit_file, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX, PATH,
          {"oldText", CROFT_MCP_STRING, "As it is in the file, with its indentation", TRUE},
          {"newText", CROFT_MCP_STRING, "What takes its place", TRUE},
          {"replaceAll", CROFT_MCP_BOOLEAN, "Replace every occurrence"}, CROFT_MCP_USER)},
     {"list_files", "List files",
      "Lists a folder in a sandbox. \"omitted\" counts the entries that did not fit.",
-     CROFT_MCP_READ_ONLY, list_files, CROFT_MCP_PARAMETERS(
+     CROFT_MCP_READ_ONLY, CROFT_MCP_NEEDS_EXEC, list_files, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX, {"path", CROFT_MCP_STRING, "The folder. Default: the sandbox's cwd"},
          {"depth", CROFT_MCP_INTEGER, "How many levels. Default: 1", FALSE, 1, DEPTH_MAX},
          CROFT_MCP_USER)},
     {"move_file", "Move a file", "Moves or renames a file or a folder, over any file that is there.",
-     CROFT_MCP_DESTRUCTIVE, move_file, CROFT_MCP_PARAMETERS(
+     CROFT_MCP_DESTRUCTIVE, CROFT_MCP_NEEDS_EXEC, move_file, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX, PATH, {"to", CROFT_MCP_STRING, "Its whole new path", TRUE},
          CROFT_MCP_USER)},
     {"delete_file", "Delete a file", "Deletes a file or a folder in a sandbox.",
-     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, delete_file, CROFT_MCP_PARAMETERS(
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, CROFT_MCP_NEEDS_EXEC,
+     delete_file, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX, PATH,
          {"recursive", CROFT_MCP_BOOLEAN, "Needed for a folder that is not empty"},
          CROFT_MCP_USER)},

@@ -12,7 +12,7 @@
 /* Clients commonly give up after 60. */
 #define WAIT_SECONDS 45
 #define WAIT_SECONDS_MAX 3600
-#define POLL_SECONDS 5
+#define POLL_SECONDS 2
 #define POLL_INTERVAL (200 * G_TIME_SPAN_MILLISECOND)
 #define LOG_BYTES_MAX (8 * 1024)
 #define LOG_PAGES_MAX (CROFT_BUILD_LINES_MAX / CROFT_PAGE_ROWS_MAX + 1)
@@ -110,11 +110,13 @@ static gboolean wait_for(CroftMcpCall *call, const char *id, gint64 started_at, 
         gint64 left = (deadline - g_get_monotonic_time()) / G_TIME_SPAN_SECOND;
         g_autoptr(GVariant) build =
             poll_build(call->host, id, (int)CLAMP(left, 0, POLL_SECONDS), error);
-        const char *state = "";
+        const char *state = "", *step;
 
         if (build == NULL)
             return FALSE;
         g_variant_lookup(build, "state", "&s", &state);
+        if (g_variant_lookup(build, "step", "&s", &step))
+            croft_mcp_progress_set_message(call->progress, step);
         if (g_str_equal(state, "failed"))
             return return_failure(call, id, build);
         if (left <= 0 || !(g_str_equal(state, "waiting") || g_str_equal(state, "running")))
@@ -162,6 +164,7 @@ static gboolean cancel_build(CroftMcpCall *call, GError **error)
 }
 
 /* clang-format off */
+#define NEEDS (CROFT_MCP_NEEDS_CREATE | CROFT_MCP_NEEDS_BUILDER)
 #define BUILD_ID {"build", CROFT_MCP_STRING, "The id that build_image gave", TRUE}
 #define WAIT {"waitSeconds", CROFT_MCP_INTEGER, "How long to wait for its end. Default: 45", \
               FALSE, 0, WAIT_SECONDS_MAX}
@@ -170,12 +173,13 @@ const CroftMcpTool croft_mcp_image_tools[] = {
     {"list_images", "List images",
      "Lists the images that are on the host, by name. \"own\" marks the user's, with the \"source\" "
      "that one was pulled from. create_sandbox also takes any image in a registry.",
-     CROFT_MCP_READ_ONLY, list_images, CROFT_MCP_PARAMETERS(CROFT_MCP_CURSOR)},
+     CROFT_MCP_READ_ONLY, 0, list_images, CROFT_MCP_PARAMETERS(CROFT_MCP_CURSOR)},
     {"build_image", "Build an image",
      "Builds an image for create_sandbox from the text of a Dockerfile. No files come with it, so "
      "write them with heredocs. If the state is not yet ready, call wait_for_build. A failure "
      "gives the end of the log.",
-     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_OPEN_WORLD, build_image, CROFT_MCP_PARAMETERS(
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_OPEN_WORLD, NEEDS | CROFT_MCP_NEEDS_EXEC,
+     build_image, CROFT_MCP_PARAMETERS(
          {"name", CROFT_MCP_STRING, "A word in lower case. It replaces your image of that name", TRUE},
          {"dockerfile", CROFT_MCP_STRING, "FROM may name one of list_images, or an image in a "
                                           "registry", TRUE},
@@ -185,9 +189,10 @@ const CroftMcpTool croft_mcp_image_tools[] = {
          WAIT)},
     {"wait_for_build", "Wait for a build",
      "Waits for a build to end, and gives its state and step. A failure gives the end of the log.",
-     CROFT_MCP_READ_ONLY, wait_for_build, CROFT_MCP_PARAMETERS(BUILD_ID, WAIT)},
+     CROFT_MCP_READ_ONLY, NEEDS, wait_for_build, CROFT_MCP_PARAMETERS(BUILD_ID, WAIT)},
     {"cancel_build", "Cancel a build", "Ends a build that is waiting or running. It makes no image.",
-     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, cancel_build, CROFT_MCP_PARAMETERS(BUILD_ID)},
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, NEEDS,
+     cancel_build, CROFT_MCP_PARAMETERS(BUILD_ID)},
     {NULL},
 };
 /* clang-format on */

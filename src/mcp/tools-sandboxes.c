@@ -167,7 +167,7 @@ const CroftMcpTool croft_mcp_sandbox_tools[] = {
      "Starts a new Linux virtual machine, and returns its name, its default user, and the cwd "
      "where commands and relative paths start. It stops when it is idle, and wakes when it is "
      "used.",
-     CROFT_MCP_OPEN_WORLD, create, CROFT_MCP_PARAMETERS(
+     CROFT_MCP_OPEN_WORLD, CROFT_MCP_NEEDS_CREATE, create, CROFT_MCP_PARAMETERS(
          {"name", CROFT_MCP_STRING, "Lower-case letters, digits and hyphens. Default: made up"},
          {"image", CROFT_MCP_STRING, "One of list_images, or a registry's, with a tag or a slash: "
                                      "python:3.12, ghcr.io/team/app. Its first pull can take "
@@ -185,56 +185,67 @@ const CroftMcpTool croft_mcp_sandbox_tools[] = {
                                          "Default: true, and false counts only if the user has "
                                          "allowed that"})},
     {"list_sandboxes", "List sandboxes", "Lists the sandboxes that you may use, oldest first.",
-     CROFT_MCP_READ_ONLY, list_sandboxes, CROFT_MCP_PARAMETERS(CROFT_MCP_CURSOR),
+     CROFT_MCP_READ_ONLY, 0, list_sandboxes, CROFT_MCP_PARAMETERS(CROFT_MCP_CURSOR),
      "GET", "/sandboxes"},
     {"show_sandbox", "Show a sandbox",
      "Gives a sandbox's state, size, labels, network rules and deadlines, without waking it.",
-     CROFT_MCP_READ_ONLY, return_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
+     CROFT_MCP_READ_ONLY, 0, return_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
      "GET", "/sandboxes/*"},
     {"stop_sandbox", "Stop a sandbox",
      "Saves a sandbox with its memory and processes, and frees its machine until it is resumed.",
-     CROFT_MCP_IDEMPOTENT, return_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
+     CROFT_MCP_IDEMPOTENT, CROFT_MCP_NEEDS_MANAGE_OR_GUEST,
+     return_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
      "POST", "/sandboxes/*/stop"},
     {"resume_sandbox", "Resume a sandbox", "Makes a stopped sandbox carry on where it was.",
-     CROFT_MCP_IDEMPOTENT, return_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
+     CROFT_MCP_IDEMPOTENT, CROFT_MCP_NEEDS_MANAGE,
+     return_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX),
      "POST", "/sandboxes/*/resume"},
     {"fork_sandbox", "Fork a sandbox",
      "Copies a sandbox with its files, memory and running processes, to try several ways at once.",
-     0, fork_sandbox, CROFT_MCP_PARAMETERS(
+     0, CROFT_MCP_NEEDS_CREATE, fork_sandbox, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX,
          {"name", CROFT_MCP_STRING, "The copy's name; several get -1, -2 and so on"},
          {"count", CROFT_MCP_INTEGER, "How many copies. Default: 1", FALSE, 1, FORKS_MAX}),
      "POST", "/sandboxes/*/fork"},
     {"delete_sandbox", "Delete a sandbox", "Deletes a sandbox with all its files, for good.",
-     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, give_done,
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, CROFT_MCP_NEEDS_MANAGE, give_done,
      CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX), "DELETE", "/sandboxes/*"},
+    {NULL},
+};
 
+const CroftMcpTool croft_mcp_snapshot_tools[] = {
     {"snapshot_sandbox", "Snapshot a sandbox",
      "Saves a sandbox under a name, to roll back to or to make others from. It goes on running.",
-     0, snapshot, CROFT_MCP_PARAMETERS(
+     0, CROFT_MCP_NEEDS_MANAGE_OR_GUEST, snapshot, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX,
          {"name", CROFT_MCP_STRING, "Lower-case letters, digits and hyphens", TRUE},
          {"memory", CROFT_MCP_BOOLEAN, "Keep the running processes too. Default: true"})},
     {"list_snapshots", "List snapshots", "Lists the snapshots that you may use, oldest first.",
-     CROFT_MCP_READ_ONLY, list_snapshots, CROFT_MCP_PARAMETERS(CROFT_MCP_CURSOR),
+     CROFT_MCP_READ_ONLY, 0, list_snapshots, CROFT_MCP_PARAMETERS(CROFT_MCP_CURSOR),
      "GET", "/snapshots"},
     {"rollback_sandbox", "Roll a sandbox back",
      "Puts a snapshot in place of a sandbox's files and processes. All that it has now is lost.",
-     CROFT_MCP_DESTRUCTIVE, return_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX, SNAPSHOT_NAME),
+     CROFT_MCP_DESTRUCTIVE, CROFT_MCP_NEEDS_MANAGE,
+     return_sandbox, CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX, SNAPSHOT_NAME),
      "POST", "/sandboxes/*/rollback"},
     {"delete_snapshot", "Delete a snapshot",
      "Deletes a snapshot for good. Sandboxes that were made from it are unharmed.",
-     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, delete_snapshot,
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, CROFT_MCP_NEEDS_MANAGE, delete_snapshot,
      CROFT_MCP_PARAMETERS(SNAPSHOT_NAME)},
+    {NULL},
+};
 
+const CroftMcpTool croft_mcp_port_tools[] = {
     {"host_port", "Host a port",
      "Gives a web server in a sandbox an HTTPS URL for the user. The URL holds its own token, "
      "unless it is public.",
-     CROFT_MCP_IDEMPOTENT | CROFT_MCP_OPEN_WORLD, host_port, CROFT_MCP_PARAMETERS(
+     CROFT_MCP_IDEMPOTENT | CROFT_MCP_OPEN_WORLD, CROFT_MCP_NEEDS_PORTS | CROFT_MCP_NEEDS_EDGE,
+     host_port, CROFT_MCP_PARAMETERS(
          CROFT_MCP_SANDBOX, PORT,
          {"public", CROFT_MCP_BOOLEAN, "Let anyone in without a token. Only if the user asks"})},
     {"unhost_port", "Unhost a port", "Takes a port's URL away.",
-     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, unhost_port,
+     CROFT_MCP_DESTRUCTIVE | CROFT_MCP_IDEMPOTENT, CROFT_MCP_NEEDS_PORTS | CROFT_MCP_NEEDS_EDGE,
+     unhost_port,
      CROFT_MCP_PARAMETERS(CROFT_MCP_SANDBOX, PORT)},
     {NULL},
 };

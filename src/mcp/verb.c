@@ -3,6 +3,7 @@
 #include "common/sizes.h"
 #include "croft/flags.h"
 #include "croft/verbs.h"
+#include "mcp/catalog.h"
 #include "mcp/handoff.h"
 #include "mcp/pipes.h"
 
@@ -50,13 +51,15 @@ static gboolean exchange(const CroftMcpHost *host, const CroftMcpRequest *reques
 gboolean croft_verb_mcp(CroftCli *cli, GError **error)
 {
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
-    g_autofree char *size = NULL, *ttl = NULL;
+    g_autofree char *size = NULL, *ttl = NULL, *tools = NULL;
     const GOptionEntry flags[] = {
         {"size", 0, 0, G_OPTION_ARG_FILENAME, &size, N_("The size of new sandboxes"), N_("SIZE")},
         {"ttl", 0, 0, G_OPTION_ARG_FILENAME, &ttl, N_("Stop new sandboxes after this long"),
          N_("DURATION")},
         {"all-sandboxes", 0, 0, G_OPTION_ARG_NONE, &all_sandboxes,
          N_("Let its clients reach all of yours, and not only those they made")},
+        {"tools", 0, 0, G_OPTION_ARG_FILENAME, &tools,
+         N_("Serve only these tools and groups of them, or all"), N_("NAME,...")},
         {NULL},
     };
 
@@ -67,6 +70,6 @@ gboolean croft_verb_mcp(CroftCli *cli, GError **error)
         return FALSE;
 
     g_autoptr(GVariant) defaults = g_variant_ref_sink(g_variant_dict_end(&fields));
-    CroftMcpHost host = {exchange, (gpointer)cli->profile, defaults, croft_mcp_local_tools};
-    return croft_mcp_serve_stdio(&host, error);
+    CroftMcpHost host = {exchange, (gpointer)cli->profile, defaults, croft_mcp_local_tools, tools};
+    return croft_mcp_catalog_check(&host, error) && croft_mcp_serve_stdio(&host, error);
 }

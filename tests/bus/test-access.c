@@ -313,11 +313,171 @@ START_TEST(a_visit_is_judged_by_the_latest_word_on_its_port)
 }
 END_TEST
 
-CROFT_TEST_MAIN_WITH_FIXTURE(machined_up, machined_down,
-                             no_chain_of_keys_ever_widens_and_all_go_with_the_first,
-                             no_changed_or_shortened_key_passes,
-                             a_key_is_good_only_where_and_while_it_was_meant_to_be,
-                             a_narrow_key_gains_nothing_from_a_sandbox_with_its_owners_rights,
-                             a_derived_key_is_for_commands_and_files_alone,
-                             command_lines_reach_only_those_who_could_run_them,
-                             a_visit_is_judged_by_the_latest_word_on_its_port)
+#define LATER "UPDATE keys SET refreshed_at = refreshed_at - 31000000"
+#define AT_MCP "'callerAudience': <'mcp'>"
+
+/* @method is IssueTokens or RefreshTokens. */
+static GVariant *get_tokens(const char *method, const char *grant, const char *client, int seconds,
+                            GError **error)
+{
+    g_autofree char *parameters =
+        g_strdup_printf("('%s', '%s', {'lifeSeconds': <%d>})", grant, client, seconds);
+
+    return machined_call(MANAGER, method, parameters, error);
+}
+
+static GVariant *refresh(GVariant *tokens, GError **error)
+{
+    return get_tokens("RefreshTokens", croft_vardict_text(tokens, "refreshToken"), "app", 60,
+                      error);
+}
+
+static void refuse_refresh(GVariant *tokens, const char *part)
+{
+    GError *error = NULL;
+
+    ck_assert_ptr_null(refresh(tokens, &error));
+    croft_assert_error(error, CROFT_ERROR_UNAUTHORIZED, part);
+}
+
+static GVariant *issue_tokens(const char *parent, int seconds)
+{
+    g_autofree char *key = make_key(parent, "'audience': <'mcp'>");
+    g_autoptr(GError) error = NULL;
+    GVariant *tokens = get_tokens("IssueTokens", key, "app", seconds, &error);
+
+    croft_assert_ok(tokens, error);
+    return tokens;
+}
+
+/* The id of the key that the access token stands for, or NULL. */
+static char *identify(GVariant *tokens)
+{
+    g_autoptr(GVariant) caller = call_with(croft_vardict_text(tokens, "accessToken"), MANAGER,
+                                           "DescribeCaller", "", AT_MCP, NULL);
+
+    return caller != NULL ? g_strdup(croft_vardict_text(caller, "key")) : NULL;
+}
+
+START_TEST(a_refresh_token_works_once_and_keeps_the_caller)
+{
+    start_with_two_sandboxes();
+    g_autoptr(GVariant) first = issue_tokens(NULL, 60);
+    g_autoptr(GVariant) second = refresh(first, NULL);
+    /* Refreshes that race each other. */
+    g_autoptr(GVariant) overtaking = refresh(second, NULL);
+    g_autoptr(GVariant) overtaken = refresh(first, NULL);
+    g_autofree char *before = identify(first), *after = identify(second);
+
+    ck_assert_ptr_nonnull(before);
+    ck_assert_pstr_eq(before, after);
+    ck_assert_str_ne(croft_vardict_text(first, "refreshToken"),
+                     croft_vardict_text(second, "refreshToken"));
+    refuse(croft_vardict_text(second, "accessToken"), MANAGER, "ListSandboxes", "", "",
+           CROFT_ERROR_UNAUTHORIZED, "/mcp");
+
+    ck_assert(overtaking != NULL && overtaken != NULL);
+    machined_write(LATER);
+    g_autoptr(GVariant) third = refresh(overtaken, NULL);
+    ck_assert_ptr_nonnull(third);
+    refuse_refresh(first, "used before");
+    ck_assert_ptr_null(identify(third));
+    refuse_refresh(third, "revoked");
+
+    g_autoptr(GVariant) old = issue_tokens(NULL, 60);
+    g_autoptr(GVariant) new = refresh(old, NULL);
+    machined_write(LATER);
+    refuse_refresh(old, "used before");
+    refuse_refresh(new, "revoked");
+}
+END_TEST
+
+START_TEST(tokens_end_with_their_key)
+{
+    start_with_two_sandboxes();
+    g_autofree char *parent = make_key(NULL, "'expiresInSeconds': <30>");
+    g_autoptr(GVariant) caller = succeed(parent, MANAGER, "DescribeCaller", "", "");
+    g_autoptr(GVariant) tokens = issue_tokens(parent, 3600);
+    g_autoptr(GVariant) other = issue_tokens(NULL, 0);
+    g_autofree char *id = g_strdup_printf("'%s',", croft_vardict_text(caller, "key"));
+
+    ck_assert_str_eq(croft_vardict_text(tokens, "expiresAt"),
+                     croft_vardict_text(caller, "expiresAt"));
+    g_variant_unref(succeed(NULL, MANAGER, "RevokeKey", id, ""));
+    ck_assert_ptr_null(identify(tokens));
+    refuse_refresh(tokens, "revoked");
+    machined_write("UPDATE keys SET expires_at = 1");
+    ck_assert_ptr_null(identify(other));
+    refuse_refresh(other, "has ended");
+}
+END_TEST
+
+START_TEST(an_expired_access_token_finishes_a_request_and_begins_none)
+{
+    start_with_two_sandboxes();
+    g_autoptr(GVariant) tokens = issue_tokens(NULL, 1);
+    const char *access = croft_vardict_text(tokens, "accessToken");
+
+    g_usleep(G_TIME_SPAN_SECOND);
+    refuse(access, MANAGER, "DescribeCaller", "", AT_MCP, CROFT_ERROR_UNAUTHORIZED, "expired");
+    g_variant_unref(succeed(access, MANAGER, "ListSandboxes", "", AT_MCP));
+    ck_assert_ptr_null(get_tokens("IssueTokens", access, "app", 0, NULL));
+
+    g_autoptr(GVariant) fresh = refresh(tokens, NULL);
+    g_autofree char *id = identify(fresh);
+    ck_assert_ptr_nonnull(id);
+}
+END_TEST
+
+START_TEST(no_changed_or_misplaced_token_passes_or_does_harm)
+{
+    start_with_two_sandboxes();
+    g_autoptr(GVariant) tokens = issue_tokens(NULL, 600);
+    const char *access = croft_vardict_text(tokens, "accessToken");
+    const char *token = croft_vardict_text(tokens, "refreshToken");
+
+    for (gsize i = 0; i < strlen(access); i++) {
+        g_autofree char *changed = g_strdup(access), *cut = g_strndup(access, i);
+
+        changed[i] = changed[i] == '9' ? '0' : '9';
+        refuse(changed, MANAGER, "ListSandboxes", "", AT_MCP, CROFT_ERROR_UNAUTHORIZED, "known");
+        refuse(cut, MANAGER, "ListSandboxes", "", AT_MCP, CROFT_ERROR_UNAUTHORIZED, "known");
+    }
+    for (gsize i = 0; i < strlen(token); i++) {
+        g_autofree char *changed = g_strdup(token), *cut = g_strndup(token, i);
+
+        changed[i] = changed[i] == '9' ? '0' : '9';
+        ck_assert_ptr_null(get_tokens("RefreshTokens", changed, "app", 0, NULL));
+        ck_assert_ptr_null(get_tokens("RefreshTokens", cut, "app", 0, NULL));
+    }
+    ck_assert_ptr_null(get_tokens("RefreshTokens", token, "another", 0, NULL));
+    ck_assert_ptr_null(get_tokens("RefreshTokens", access, "", 0, NULL));
+    refuse(token, MANAGER, "ListSandboxes", "", AT_MCP, CROFT_ERROR_UNAUTHORIZED, "known");
+
+    g_autoptr(GVariant) next = refresh(tokens, NULL);
+    ck_assert_ptr_nonnull(next);
+}
+END_TEST
+
+START_TEST(features_follow_the_hosts_images)
+{
+    snapshotd_import_image("full-agents", "image.tar");
+    machined_start("");
+
+    g_autoptr(GVariant) features = succeed(NULL, MANAGER, "DescribeFeatures", "", "");
+    g_autofree char *text = g_variant_print(features, FALSE);
+    ck_assert_str_eq(text,
+                     "{'builds': <false>, 'code': <false>, 'desktop': <true>, 'ports': <false>}");
+}
+END_TEST
+
+CROFT_TEST_MAIN_WITH_FIXTURE(
+    machined_up, machined_down, no_chain_of_keys_ever_widens_and_all_go_with_the_first,
+    no_changed_or_shortened_key_passes, a_key_is_good_only_where_and_while_it_was_meant_to_be,
+    a_narrow_key_gains_nothing_from_a_sandbox_with_its_owners_rights,
+    a_derived_key_is_for_commands_and_files_alone,
+    command_lines_reach_only_those_who_could_run_them,
+    a_visit_is_judged_by_the_latest_word_on_its_port,
+    a_refresh_token_works_once_and_keeps_the_caller, tokens_end_with_their_key,
+    an_expired_access_token_finishes_a_request_and_begins_none,
+    no_changed_or_misplaced_token_passes_or_does_harm, features_follow_the_hosts_images)

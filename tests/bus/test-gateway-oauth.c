@@ -9,6 +9,10 @@
 #define PKCE                                                                                       \
     "&code_challenge_method=S256&code_challenge=E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM"
 #define ASKING "response_type=code&state=a%26%22b" PKCE
+#define TOKENS "({'accessToken': <'a'>, 'refreshToken': <'r'>, 'scope': <'read exec'>},)"
+#define ANSWER                                                                                     \
+    "{\"access_token\":\"a\",\"token_type\":\"Bearer\",\"refresh_token\":\"r\",\"scope\":\"read "  \
+    "exec\"}"
 
 static char *client_id;
 
@@ -77,9 +81,8 @@ static void expect_key(const char *code, const char *options)
     machined_reply(machined_expect("DescribeCaller", KEY), ALICE);
     machined_reply(machined_expect("CreateKey", options),
                    "({'id': <'bb'>, 'key': <'croft_bb_new'>, 'scopes': <['read', 'exec']>},)");
-    client_expect(
-        client, 200,
-        "{\"access_token\":\"croft_bb_new\",\"token_type\":\"Bearer\",\"scope\":\"read exec\"}");
+    machined_reply(machined_expect("IssueTokens", "('croft_bb_new', "), TOKENS);
+    client_expect(client, 200, ANSWER);
 }
 
 START_TEST(discovery_names_the_address_that_the_client_used)
@@ -191,9 +194,43 @@ START_TEST(the_key_is_no_wider_than_what_was_asked_chosen_and_held)
 }
 END_TEST
 
+START_TEST(only_a_client_that_refreshes_gets_short_lived_tokens)
+{
+    const char *form =
+        "grant_type=refresh_token&refresh_token=old&resource=http://test/mcp?tools=a";
+    int client = post("POST /oauth/token", form);
+
+    machined_reply(machined_expect("RefreshTokens", "'lifeSeconds': <0>"), TOKENS);
+    client_expect(client, 200, ANSWER);
+
+    client = client_request("POST /oauth/register", "{\"grant_types\":[\"refresh_token\"],"
+                                                    "\"redirect_uris\":[\"https://a.example\"]}");
+    g_free(client_id);
+    client_id = between(client_expect(client, 201, "refresh_token"), "\"client_id\":\"", '"');
+
+    g_autofree char *arguments = g_strdup_printf("('old', '%s', ", client_id);
+    client = post("POST /oauth/token", form);
+    machined_reply(machined_expect("RefreshTokens", "'lifeSeconds': <3600>"), TOKENS);
+    client_expect(client, 200, ANSWER);
+
+    client = post("POST /oauth/token", form);
+    machined_fail(machined_expect("RefreshTokens", arguments), "org.croft.Error.Unauthorized",
+                  "No");
+    client_expect(client, 400, "invalid_grant");
+
+    /* A client forgets its tokens at invalid_grant. */
+    client = post("POST /oauth/token", form);
+    machined_fail(machined_expect("RefreshTokens", arguments), "org.croft.Error.Unavailable",
+                  "Soon");
+    client_expect(client, 503, "temporarily_unavailable");
+    client_expect(client_request("POST /oauth/token", form), 400, "invalid_client");
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(up, down, discovery_names_the_address_that_the_client_used,
                              the_page_keeps_the_clients_words_as_text,
                              a_bad_request_sends_the_browser_nowhere,
                              a_key_that_cannot_consent_is_asked_for_again,
                              a_code_needs_its_verifier_and_works_once,
-                             the_key_is_no_wider_than_what_was_asked_chosen_and_held)
+                             the_key_is_no_wider_than_what_was_asked_chosen_and_held,
+                             only_a_client_that_refreshes_gets_short_lived_tokens)

@@ -192,7 +192,8 @@ def test_a_model_builds_an_image_and_uses_it(alice, base, transport):
         program = ["croft", "mcp"] if transport == "stdio" else [
             "curl", "-sS", "--unix-socket", "/run/croft/api.sock", "-d@-", "http://localhost/mcp"]
         result = alice.run(*program, input=message).json["result"]
-        return result.get("structuredContent") or result["content"][0]["text"]
+        text = result["content"][0]["text"]
+        return text if result.get("isError") else json.loads(text)
 
     def start(command):
         build = call("build_image", name="tool", dockerfile=f"FROM {base}\nRUN {command}",

@@ -12,16 +12,20 @@ import pytest
 from harness import API_URL, Key, images
 
 PROGRAM = Path(__file__).parent / "clients" / "mcp.mjs"
-NODE = "/opt/croft/supplies/node/node"
+OLDER, STATELESS = "2025-11-25", "2026-07-28"
+# The client that has the newer revision needs a newer Node than Debian 12's.
+NODES = {OLDER: "/opt/croft/supplies/node/node", STATELESS: "/opt/croft/supplies/e2b/bin/node"}
 BOTH = pytest.mark.parametrize("transport", ["stdio", "http"])
 PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
 
 
-def program(user, case, transport, *arguments, key=None):
+def program(user, case, transport, *arguments, key=None, revision=STATELESS):
+    if not Path(NODES[revision]).exists():
+        pytest.skip("there is no new Node among the supplies: it needs micromamba")
     key = key or user.key(audience="mcp", allSandboxes=bool(arguments))
-    env = {"MCP_URL": f"{API_URL}/mcp", "MCP_KEY": key.text,
+    env = {"MCP_URL": f"{API_URL}/mcp", "MCP_KEY": key.text, "MCP_REVISION": revision,
            "NODE_EXTRA_CA_CERTS": "/var/lib/croft/edge/ca.pem"}
-    return user.run(NODE, PROGRAM, case, transport, *arguments, env=env, timeout=1500)
+    return user.run(NODES[revision], PROGRAM, case, transport, *arguments, env=env, timeout=1500)
 
 
 def send(message, key=None, method="POST", **headers):
@@ -40,17 +44,21 @@ def tool_call(name, /, **arguments):
     return {**PING, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
 
 
+@pytest.mark.parametrize("transport, revision", [
+    ("stdio", OLDER), ("http", STATELESS), pytest.param("stdio", STATELESS, marks=pytest.mark.slow),
+    pytest.param("http", OLDER, marks=pytest.mark.slow)])
+def test_commands_jobs_files_and_ports(alice, shared_sandbox, transport, revision):
+    program(alice, "work", transport, shared_sandbox.id, revision=revision)
+
+
+@pytest.mark.parametrize("revision", [OLDER, STATELESS])
+def test_oauth_gives_tokens_for_mcp_alone(alice, shared_sandbox, revision):
+    program(alice, "oauth", "http", shared_sandbox.id, key=alice.key(), revision=revision)
+
+
 @BOTH
-def test_commands_jobs_files_and_ports(alice, shared_sandbox, transport):
-    program(alice, "work", transport, shared_sandbox.id)
-
-
-def test_oauth_gives_a_key_for_mcp_alone(alice, shared_sandbox):
-    program(alice, "oauth", "http", shared_sandbox.id, key=alice.key())
-
-
-def test_cancelling_a_call_kills_its_command(alice, shared_sandbox):
-    program(alice, "cancel", "stdio", shared_sandbox.id)
+def test_cancelling_a_call_kills_its_command(alice, shared_sandbox, transport):
+    program(alice, "cancel", transport, shared_sandbox.id)
 
 
 @pytest.mark.parametrize("transport", ["stdio", pytest.param("http", marks=pytest.mark.slow)])
@@ -79,7 +87,7 @@ def test_the_desktop(alice):
                  "resources-list,prompts-list,server-sse-multiple-streams",
                  marks=pytest.mark.slow)])
 def test_conformance(alice, scenarios):
-    report = program(alice, "conformance", "http", scenarios).text.splitlines()
+    report = program(alice, "conformance", "http", scenarios, revision=OLDER).text.splitlines()
     assert len(report) == len(scenarios.split(","))
     for line in report:
         # That scenario needs sessions, and warns a server that has none.
@@ -97,14 +105,14 @@ def test_the_http_transport(alice, bob, shared_sandbox):
     assert send(b"", key, "GET").status == 405
     assert send({"jsonrpc": "2.0", "method": "notifications/initialized"}, key).status == 202
     assert send(PING, key, MCP_Protocol_Version="1999-01-01").status == 400
-    assert send(PING, key, Origin="http://127.0.0.1:1").status == 403
+    assert send(PING, key, Origin="http://other.test").status == 403
     broken = send(b"{", key)
     assert (broken.status, broken.json["error"]["code"]) == (400, -32700)
 
     shown, refused = (answer["result"] for answer in send([
         tool_call("show_sandbox", sandbox=shared_sandbox.id),
         tool_call("run_command", sandbox=shared_sandbox.id, command="true")], key).json)
-    assert shown["structuredContent"]["state"] == "running"
+    assert json.loads(shown["content"][0]["text"])["state"] == "running"
     assert refused["content"][0]["text"].endswith("(forbidden)")
     foreign = send(tool_call("read_file", sandbox=shared_sandbox.id, path="/etc/passwd"), bob.key())
     assert foreign.json["result"]["content"][0]["text"].endswith("(not_found)")
@@ -115,10 +123,13 @@ def stdio(user, *flags, **options):
 
 
 def caller(endpoint):
-    """Gives a tool's object, or else the code of its failure."""
+    """Gives a tool's object or text, or else the code of its failure."""
     def call(tool, **arguments):
         result = endpoint(tool_call(tool, **arguments))["result"]
-        return result.get("structuredContent") or result["content"][0]["text"].split("(")[-1][:-1]
+        text = result["content"][0]["text"]
+        if result.get("isError"):
+            return text.split("(")[-1][:-1]
+        return json.loads(text) if text.startswith("{") else text
     return call
 
 
@@ -163,7 +174,27 @@ def test_a_client_reaches_only_what_it_made(alice, shared_sandbox):
     for call in (caller(stdio(alice, "--all-sandboxes")), with_key(Key(wide["id"], wide["key"])),
                  with_key(alice.key(sandbox=shared_sandbox.id))):
         assert shared_sandbox.name in names(call, "sandboxes")
-        assert call("run_command", sandbox=shared_sandbox.id, command="true")["exitCode"] == 0
+        assert call("run_command", sandbox=shared_sandbox.id, command="true") == "[exit code 0]"
+
+
+def test_the_tools_that_are_offered(alice, shared_sandbox):
+    def offered(endpoint):
+        answer = endpoint({**PING, "method": "tools/list"})
+        return {tool["name"] for tool in answer["result"]["tools"]}
+
+    everything = offered(stdio(alice, "--tools", "all"))
+    desktop = offered(stdio(alice, "--tools", "desktop"))
+    assert desktop == {"screenshot", "click", "type_text", "press_key", "open_url"}
+    has_desktop = alice.rest("GET", "/features").json["desktop"]
+    assert offered(stdio(alice)) == everything - (set() if has_desktop else desktop)
+    assert stdio(alice, "--tools", "desktop")(tool_call("list_images"))["error"]["code"] == -32602
+    assert b"neither a tool" in alice.croft("mcp", "--tools", "nope", check=False).stderr
+
+    with_one = alice.key(sandbox=shared_sandbox.id, scopes=["manage", "ports"])
+    assert offered(lambda message: send(message, with_one).json) == {
+        "list_sandboxes", "show_sandbox", "stop_sandbox", "resume_sandbox", "delete_sandbox",
+        "list_snapshots", "snapshot_sandbox", "rollback_sandbox", "delete_snapshot",
+        "list_images", "host_port", "unhost_port"}
 
 
 def test_stdio_goes_on_after_bad_lines(alice):
@@ -172,7 +203,7 @@ def test_stdio_goes_on_after_bad_lines(alice):
     ping, garbled, long, images = alice.croft("mcp", input=b"\n".join(lines)).lines
     assert ping["result"] == {}
     assert (garbled["error"]["code"], long["error"]["code"]) == (-32700, -32600)
-    assert images["result"]["structuredContent"]["images"]
+    assert json.loads(images["result"]["content"][0]["text"])["images"]
     assert b"not a size" in alice.croft("mcp", "--size", "huge", check=False).stderr
 
 
@@ -208,8 +239,10 @@ def test_a_handoff_is_isolated_with_one_login_and_outlives_its_server(alice, fol
     assert sorted(handed["leftOut"]) == [".env", "a.key"]
     sandbox.sh("touch /tmp/go")
     job = caller(stdio(alice))("read_job", sandbox=sandbox.id, pid=handed["pid"], waitSeconds=100)
-    assert (job["exitCode"], job["output"].splitlines()) == (
-        0, ["/home/user/my shop", ".gitignore", ".notes", "half done", "SCRIPT_KEY=its-own"])
+    *lines, ending = job.splitlines()
+    assert lines == [
+        "/home/user/my shop", ".gitignore", ".notes", "half done", "SCRIPT_KEY=its-own"]
+    assert ending.startswith("[exit code 0;")
 
     sandbox.sh("echo all done >'my shop/.notes'")
     assert hand_off(folder="my shop", sandbox=sandbox.id) == "name_taken"

@@ -160,6 +160,7 @@ def walk_access(api, at):
     made = api("createKey", {"name": "n", "scopes": ["read"], "expiresInSeconds": "1h", **at})
     reader = Key(made["id"], made["key"])
     assert api("describeCaller", key=reader)["key"] == reader.id
+    assert api("describeFeatures", key=reader)["builds"]
     api("exec", {"command": "true"}, key=reader, refused="forbidden", **at)
     found, whole = api.pages("listKeys", "keys")
     assert [each["id"] for each in found] == [each["id"] for each in whole]

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/json.h"
+#include "mcp/catalog.h"
 #include "mcp/server.h"
 #include "mcp/text.h"
-#include "mcp/tool.h"
 #include "support/suite.h"
 
 #define ROUNDS 500
@@ -174,6 +174,12 @@ static void assert_holds(const char *text, const char *part)
     ck_assert_msg(strstr(text, part) != NULL, "%.600s lacks %s", text, part);
 }
 
+#define REVISION "'io.modelcontextprotocol/protocolVersion':"
+#define WITH_META(method, meta)                                                                    \
+    "{'jsonrpc':'2.0','id':1,'method':'" method "','params':{'_meta':{" meta "}}}"
+#define STATELESS(method)                                                                          \
+    WITH_META(method, REVISION "'2026-07-28','io.modelcontextprotocol/clientCapabilities':{}")
+
 START_TEST(messages_are_answered_as_json_rpc_asks)
 {
     static const char *const cases[][2] = {
@@ -193,6 +199,20 @@ START_TEST(messages_are_answered_as_json_rpc_asks)
          "'protocolVersion':'2025-03-26'"},
         {"{'jsonrpc':'2.0','id':1,'method':'initialize','params':{'protocolVersion':'3000'}}",
          "'protocolVersion':'2025-11-25'"},
+        {"{'jsonrpc':'2.0','id':1,'method':'initialize','params':{'protocolVersion':'2026-07-28'}}",
+         "'protocolVersion':'2025-11-25'"},
+        {STATELESS("server/discover"), "'supportedVersions':['2026-07-28','2025-11-25',"},
+        {STATELESS("server/discover"), "'resultType':'complete'"},
+        {STATELESS("server/discover"), "'cacheScope':'private'"},
+        {STATELESS("server/discover"), "/serverInfo':{'name':'croft'"},
+        {STATELESS("ping"), "-32601"},
+        {STATELESS("initialize"), "-32601"},
+        {"[" STATELESS("tools/list") "]", "-32600"},
+        {"{'jsonrpc':'2.0','id':1,'method':'server/discover'}", "-32602"},
+        {WITH_META("tools/list", REVISION "'2026-07-28'"), "-32602"},
+        {WITH_META("tools/list", REVISION "'3000'"), "-32022"},
+        {WITH_META("tools/list", REVISION "'3000'"), "'2024-11-05'],'requested':'3000'}"},
+        {WITH_META("ping", "'progressToken':[]"), "'result':{}"},
     };
     g_autoptr(GString) asked = g_string_new(NULL);
 
@@ -248,6 +268,92 @@ START_TEST(a_new_sandbox_is_isolated_and_has_the_hosts_defaults)
 }
 END_TEST
 
+START_TEST(a_commands_output_comes_once_as_plain_text)
+{
+    static const char *const cases[][2] = {
+        {"{\"exitCode\":0,\"signal\":null,\"stdout\":\"\"}", "[exit code 0]"},
+        {"{\"exitCode\":3,\"stdout\":\"YQpi\",\"stderr\":\"bm8K\"}",
+         "a\\nb\\n[stderr]\\nno\\n[exit code 3]"},
+        {"{\"exitCode\":137,\"signal\":9,\"timedOut\":true,\"outOfMemory\":true}",
+         "[exit code 137, signal 9, timed out, out of memory]"},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *answer = call("run_command", "{'sandbox':'a','command':'b'}",
+                                       (const char *[]){cases[i][0], NULL}, NULL);
+        g_autofree char *whole = g_strdup_printf(
+            "{'jsonrpc':'2.0','id':1,'result':{'content':[{'type':'text','text':'%s'}]}}",
+            cases[i][1]);
+
+        ck_assert_str_eq(answer, whole);
+    }
+}
+END_TEST
+
+/* Their names, each with a space before and after. */
+static char *list_offered(const char *choice, const char *caller, const char *features)
+{
+    g_autoptr(GRand) rand = croft_test_rand_new();
+    g_autoptr(GString) asked = g_string_new(NULL);
+    Script script = {asked, (const char *[]){caller, features, NULL}, rand};
+    g_autoptr(GPtrArray) tools =
+        croft_mcp_catalog_list_offered(&(CroftMcpHost){exchange, &script, .choice = choice});
+    GString *names = g_string_new(" ");
+
+    for (guint i = 0; i < tools->len; i++)
+        g_string_append_printf(names, "%s ", ((const CroftMcpTool *)tools->pdata[i])->name);
+    return g_string_free(names, FALSE);
+}
+
+#define ALL_SCOPES "\"scopes\":[\"read\",\"exec\",\"manage\",\"ports\"]"
+
+START_TEST(a_tool_is_offered_if_the_caller_and_the_host_can_use_it)
+{
+    /* The caller, the features, a tool that is offered, and one that is not. */
+    static const char *const cases[][4] = {
+        {"{" ALL_SCOPES "}", "{\"desktop\":false}", " build_image ", " click "},
+        {"{" ALL_SCOPES "}", "{\"builds\":false}", " list_images ", " build_image "},
+        {"{" ALL_SCOPES "}", "{\"ports\":false}", " click ", " host_port "},
+        {"{\"scopes\":[\"read\",\"exec\"]}", "{}", " run_command ", " stop_sandbox "},
+        {"{\"scopes\":[\"read\",\"manage\"]}", "{}", " cancel_build ", " build_image "},
+        {"{\"sandbox\":\"a\"," ALL_SCOPES "}", "{}", " delete_sandbox ", " fork_sandbox "},
+        {"{\"kind\":\"sandbox\",\"sandbox\":\"a\",\"scopes\":[\"read\"]}", "{}", " stop_sandbox ",
+         " resume_sandbox "},
+        {"{\"kind\":\"sandbox\",\"sandbox\":\"a\"," ALL_SCOPES "}", "{\"ports\":false}",
+         " create_sandbox ", " host_port "},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *names = list_offered(NULL, cases[i][0], cases[i][1]);
+
+        assert_holds(names, cases[i][2]);
+        ck_assert_msg(strstr(names, cases[i][3]) == NULL, "%s is offered", cases[i][3]);
+    }
+
+    g_autofree char *all = list_offered("all", "{" ALL_SCOPES "}", "{\"desktop\":false}");
+    g_autofree char *unanswered = list_offered(NULL, NULL, NULL);
+    ck_assert_str_eq(unanswered, all);
+}
+END_TEST
+
+START_TEST(a_choice_of_tools_is_checked_and_kept_to)
+{
+    static const char *const bad[] = {"", "files,", "file", "files,nope"};
+    g_autofree char *names =
+        list_offered("click, ports,click", "{" ALL_SCOPES "}", "{\"desktop\":false}");
+    g_autofree char *for_reader = list_offered("click,images", "{\"scopes\":[\"read\"]}", NULL);
+
+    ck_assert_str_eq(names, " host_port unhost_port click ");
+    ck_assert_str_eq(for_reader, " list_images ");
+    for (gsize i = 0; i < G_N_ELEMENTS(bad); i++) {
+        GError *error = NULL;
+
+        ck_assert(!croft_mcp_catalog_check(&(CroftMcpHost){.choice = bad[i]}, &error));
+        croft_assert_error(error, CROFT_ERROR_INVALID_REQUEST, "groups: all, sandboxes");
+    }
+}
+END_TEST
+
 #define EVENT(offset, data)                                                                        \
     "id: 0\nevent: stdout\ndata: {\"offset\":" offset ",\"data\":\"" data "\"}\n\n"
 
@@ -260,9 +366,7 @@ START_TEST(a_jobs_output_reads_the_same_in_any_pieces)
     for (int round = 0; round < ROUNDS / 5; round++) {
         g_autofree char *answer = call("read_job", "{'sandbox':'a','pid':7}", answers, NULL);
 
-        assert_holds(answer, "'output':'abcd'");
-        assert_holds(answer, "'offset':4");
-        assert_holds(answer, "'nextOffset':8");
+        assert_holds(answer, "'abcd\\n[running; offset 4, nextOffset 8, outputBytes 9]'");
     }
 }
 END_TEST
@@ -292,7 +396,7 @@ START_TEST(a_build_is_waited_for_and_a_failure_has_the_end_of_its_log)
     assert_holds(asked->str, "POST /images/build FROM b");
     assert_holds(failed, "log:\\ntwo\\nred\\n\\nThe build failed at RUN x: No room (disk_full)");
     assert_holds(failed, "'isError':true");
-    assert_holds(running, "'structuredContent':{'id':'b','state':'running','step':'RUN x'}");
+    assert_holds(running, "{\\'id\\':\\'b\\',\\'state\\':\\'running\\',\\'step\\':\\'RUN x\\'}");
 }
 END_TEST
 
@@ -304,9 +408,7 @@ START_TEST(every_tool_survives_strange_answers)
                                          [CROFT_MCP_BOOLEAN] = "true",
                                          [CROFT_MCP_STRINGS] = "[]",
                                          [CROFT_MCP_MAP] = "{}"};
-    const CroftMcpTool *tables[] = {croft_mcp_sandbox_tools, croft_mcp_image_tools,
-                                    croft_mcp_command_tools, croft_mcp_file_tools,
-                                    croft_mcp_desktop_tools};
+    g_autoptr(GPtrArray) tools = croft_mcp_catalog_list_chosen(&(CroftMcpHost){NULL});
     g_autofree char *filler = g_strnfill(8 * CROFT_MCP_TEXT_MAX, 'Y');
     g_autofree char *huge = g_strdup_printf(
         "{\"stdout\":\"%s\",\"stderr\":\"%s\",\"labels\":{\"a\":\"%s\"},\"entries\":[{\"path\":"
@@ -315,25 +417,23 @@ START_TEST(every_tool_survives_strange_answers)
     const char *strange[] = {"", "[1]", "{\"processes\":[1],\"outputBytes\":-1,\"stdout\":7}",
                              huge};
 
-    for (gsize i = 0; i < G_N_ELEMENTS(tables); i++) {
-        for (const CroftMcpTool *tool = tables[i]; tool->name != NULL; tool++) {
-            g_autoptr(GString) arguments = g_string_new("{");
+    for (guint i = 0; i < tools->len; i++) {
+        const CroftMcpTool *tool = tools->pdata[i];
+        g_autoptr(GString) arguments = g_string_new("{");
 
-            for (const CroftMcpParameter *each = tool->parameters;
-                 each != NULL && each->name != NULL; each++)
-                g_string_append_printf(arguments, "%s'%s':%s", arguments->len > 1 ? "," : "",
-                                       each->name, values[each->type]);
-            g_string_append_c(arguments, '}');
-            for (gsize j = 0; j < G_N_ELEMENTS(strange); j++) {
-                g_autoptr(GString) asked = g_string_new(NULL);
-                g_autofree char *answer =
-                    call(tool->name, arguments->str, (const char *[]){strange[j], NULL}, asked);
+        for (const CroftMcpParameter *each = tool->parameters; each != NULL && each->name != NULL;
+             each++)
+            g_string_append_printf(arguments, "%s'%s':%s", arguments->len > 1 ? "," : "",
+                                   each->name, values[each->type]);
+        g_string_append_c(arguments, '}');
+        for (gsize j = 0; j < G_N_ELEMENTS(strange); j++) {
+            g_autoptr(GString) asked = g_string_new(NULL);
+            g_autofree char *answer =
+                call(tool->name, arguments->str, (const char *[]){strange[j], NULL}, asked);
 
-                ck_assert_msg(asked->len > 0, "%s: %s", tool->name, answer);
-                assert_holds(answer, "'content':[{");
-                /* An object is there twice: as text, and structured. */
-                ck_assert_uint_lt(strlen(answer), 2 * CROFT_MCP_TEXT_MAX + 2048);
-            }
+            ck_assert_msg(asked->len > 0, "%s: %s", tool->name, answer);
+            assert_holds(answer, "'content':[{");
+            ck_assert_uint_lt(strlen(answer), CROFT_MCP_TEXT_MAX + 2048);
         }
     }
 }
@@ -343,6 +443,9 @@ CROFT_TEST_MAIN(any_bytes_become_text_that_fits, a_cut_keeps_both_ends_and_count
                 pages_of_lines_make_up_the_file, an_edit_changes_only_what_is_quoted,
                 messages_are_answered_as_json_rpc_asks, bad_arguments_reach_no_host,
                 a_new_sandbox_is_isolated_and_has_the_hosts_defaults,
+                a_commands_output_comes_once_as_plain_text,
+                a_tool_is_offered_if_the_caller_and_the_host_can_use_it,
+                a_choice_of_tools_is_checked_and_kept_to,
                 a_jobs_output_reads_the_same_in_any_pieces,
                 a_build_is_waited_for_and_a_failure_has_the_end_of_its_log,
                 every_tool_survives_strange_answers)

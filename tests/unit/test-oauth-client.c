@@ -7,7 +7,7 @@
 
 static CroftOauthClient *client_for(const char *name, const char *redirect)
 {
-    return croft_oauth_client_new(name, (const char *[]){redirect, NULL}, NULL);
+    return croft_oauth_client_new(name, (const char *[]){redirect, NULL}, FALSE, NULL);
 }
 
 START_TEST(base64url_gives_back_any_bytes_and_takes_one_spelling)
@@ -75,7 +75,7 @@ END_TEST
 START_TEST(only_a_loopback_port_may_differ)
 {
     g_autoptr(CroftOauthClient) client = croft_oauth_client_new(
-        "", (const char *[]){"https://a.example/cb", "http://127.0.0.1:1/cb", NULL}, NULL);
+        "", (const char *[]){"https://a.example/cb", "http://127.0.0.1:1/cb", NULL}, FALSE, NULL);
     static const char *const others[] = {"https://a.example:8/cb",  "https://a.example/cb/",
                                          "https://a.example/cb?x",  "http://127.0.0.1:2/other",
                                          "http://localhost:1/cb",   "http://u@127.0.0.1:1/cb",

@@ -5,8 +5,9 @@
 
 #include "gateway/http/base64url.h"
 
-/* An id is this, the name and each redirect, on lines of their own. */
+/* An id is one of these, the name and each redirect, on lines of their own. */
 #define ID_VERSION "1"
+#define ID_VERSION_REFRESHING "1r"
 /* No backslash, which a browser reads as a slash, and no fragment. */
 #define URI_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-._~:/?[]@!$&'()*+,;=%"
 #define HOST_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-._:"
@@ -81,13 +82,14 @@ static gboolean check(const char *name, const char *const *redirects, GError **e
 }
 
 CroftOauthClient *croft_oauth_client_new(const char *name, const char *const *redirects,
-                                         GError **error)
+                                         gboolean refreshes, GError **error)
 {
     if (!check(name, redirects, error))
         return NULL;
 
     g_autofree char *lines = g_strjoinv("\n", (char **)redirects);
-    g_autofree char *text = g_strjoin("\n", ID_VERSION, name, lines, NULL);
+    g_autofree char *text =
+        g_strjoin("\n", refreshes ? ID_VERSION_REFRESHING : ID_VERSION, name, lines, NULL);
     g_autofree char *id = croft_base64url_encode(text, strlen(text));
     if (strlen(id) > CROFT_OAUTH_CLIENT_ID_MAX) {
         croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
@@ -95,7 +97,8 @@ CroftOauthClient *croft_oauth_client_new(const char *name, const char *const *re
         return NULL;
     }
 
-    CroftOauthClient client = {g_steal_pointer(&id), g_strdup(name), g_strdupv((char **)redirects)};
+    CroftOauthClient client = {g_steal_pointer(&id), g_strdup(name), g_strdupv((char **)redirects),
+                               refreshes};
     return g_memdup2(&client, sizeof client);
 }
 
@@ -105,7 +108,8 @@ CroftOauthClient *croft_oauth_client_from_id(const char *id, GError **error)
     g_auto(GStrv) lines = g_strsplit(text != NULL ? text : "", "\n", -1);
     g_autoptr(CroftOauthClient) client =
         g_strv_length(lines) > 2
-            ? croft_oauth_client_new(lines[1], (const char *const *)lines + 2, NULL)
+            ? croft_oauth_client_new(lines[1], (const char *const *)lines + 2,
+                                     g_str_equal(lines[0], ID_VERSION_REFRESHING), NULL)
             : NULL;
 
     if (client != NULL && g_str_equal(client->id, id))

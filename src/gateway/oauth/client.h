@@ -15,10 +15,11 @@ typedef struct {
     char *id;
     char *name; /* perhaps "" */
     char **redirects;
+    gboolean refreshes; /* it has registered the grant type refresh_token */
 } CroftOauthClient;
 
 CroftOauthClient *croft_oauth_client_new(const char *name, const char *const *redirects,
-                                         GError **error);
+                                         gboolean refreshes, GError **error);
 CroftOauthClient *croft_oauth_client_from_id(const char *id, GError **error);
 void croft_oauth_client_free(CroftOauthClient *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftOauthClient, croft_oauth_client_free)

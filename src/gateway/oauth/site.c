@@ -61,11 +61,13 @@ gboolean croft_oauth_check_resource(CroftHttpRequest *request, GHashTable *form,
 {
     static const char *const paths[] = {CROFT_OAUTH_RESOURCE_PATH, (CROFT_OAUTH_RESOURCE_PATH "/"),
                                         "", "/", NULL};
-    const char *resource = croft_oauth_get(form, "resource");
+    const char *given = croft_oauth_get(form, "resource");
+    /* Its query may choose tools. */
+    g_autofree char *resource = g_strndup(given, strcspn(given, "?"));
     g_autofree char *origin = croft_http_request_origin(request);
 
-    if (*resource == '\0' || (g_ascii_strncasecmp(resource, origin, strlen(origin)) == 0 &&
-                              g_strv_contains(paths, resource + strlen(origin))))
+    if (*given == '\0' || (g_ascii_strncasecmp(resource, origin, strlen(origin)) == 0 &&
+                           g_strv_contains(paths, resource + strlen(origin))))
         return TRUE;
 
     g_autofree char *message =
@@ -118,7 +120,7 @@ static gboolean describe_server(CroftHttpRequest *request, GError **error)
                      " 'registration_endpoint': %v, 'scopes_supported': <%^as>,"
                      " 'response_types_supported': <['code']>,"
                      " 'response_modes_supported': <['query']>,"
-                     " 'grant_types_supported': <['authorization_code']>,"
+                     " 'grant_types_supported': <['authorization_code', 'refresh_token']>,"
                      " 'code_challenge_methods_supported': <['S256']>,"
                      " 'token_endpoint_auth_methods_supported': <['none']>,"
                      " 'authorization_response_iss_parameter_supported': <true>}",
@@ -127,21 +129,20 @@ static gboolean describe_server(CroftHttpRequest *request, GError **error)
 }
 
 /* What is not a string becomes "", which is no URL. */
-static char **redirects_of(GVariant *metadata)
+static char **get_strings(GVariant *metadata, const char *name)
 {
-    g_autoptr(GVariant) list =
-        g_variant_lookup_value(metadata, "redirect_uris", G_VARIANT_TYPE("av"));
-    g_autoptr(GStrvBuilder) redirects = g_strv_builder_new();
+    g_autoptr(GVariant) list = g_variant_lookup_value(metadata, name, G_VARIANT_TYPE("av"));
+    g_autoptr(GStrvBuilder) strings = g_strv_builder_new();
 
     for (gsize i = 0; list != NULL && i < g_variant_n_children(list); i++) {
         g_autoptr(GVariant) item = NULL;
 
         g_variant_get_child(list, i, "v", &item);
-        g_strv_builder_add(redirects, g_variant_is_of_type(item, G_VARIANT_TYPE_STRING)
-                                          ? g_variant_get_string(item, NULL)
-                                          : "");
+        g_strv_builder_add(strings, g_variant_is_of_type(item, G_VARIANT_TYPE_STRING)
+                                        ? g_variant_get_string(item, NULL)
+                                        : "");
     }
-    return g_strv_builder_end(redirects);
+    return g_strv_builder_end(strings);
 }
 
 /* Other metadata is ignored, and the response says what was registered. */
@@ -157,12 +158,15 @@ static gboolean register_client(CroftHttpRequest *request, GError **error)
                                 _("The body must be a JSON object with redirect_uris"));
     g_variant_lookup(metadata, "client_name", "&s", &name);
 
-    g_auto(GStrv) redirects = redirects_of(metadata);
+    g_auto(GStrv) redirects = get_strings(metadata, "redirect_uris");
+    g_auto(GStrv) grants = get_strings(metadata, "grant_types");
+    gboolean refreshes = g_strv_contains((const char *const *)grants, "refresh_token");
     g_autoptr(CroftOauthClient) nameless =
-        croft_oauth_client_new("", (const char *const *)redirects, &cause);
+        croft_oauth_client_new("", (const char *const *)redirects, refreshes, &cause);
     g_autoptr(CroftOauthClient) client =
-        nameless != NULL ? croft_oauth_client_new(name, (const char *const *)redirects, &cause)
-                         : NULL;
+        nameless != NULL
+            ? croft_oauth_client_new(name, (const char *const *)redirects, refreshes, &cause)
+            : NULL;
     if (client == NULL)
         return croft_oauth_fail(
             request, error, nameless == NULL ? "invalid_redirect_uri" : "invalid_client_metadata",
@@ -170,14 +174,14 @@ static gboolean register_client(CroftHttpRequest *request, GError **error)
     return reply(request, SOUP_STATUS_CREATED,
                  g_variant_new_parsed("{'client_id': <%s>, 'client_id_issued_at': <%x>,"
                                       " 'client_name': <%s>, 'redirect_uris': <%^as>,"
-                                      " 'grant_types': <['authorization_code']>,"
+                                      " 'grant_types': <['authorization_code', 'refresh_token']>,"
                                       " 'response_types': <['code']>,"
                                       " 'token_endpoint_auth_method': <'none'>}",
                                       client->id, g_get_real_time() / G_USEC_PER_SEC, client->name,
                                       client->redirects));
 }
 
-static gboolean exchange_code(CroftHttpRequest *request, GError **error)
+static gboolean issue_tokens(CroftHttpRequest *request, GError **error)
 {
     allow_any_origin(soup_server_message_get_response_headers(request->message));
     return croft_oauth_token(request, error);
@@ -226,7 +230,7 @@ static const CroftHttpRoute routes[] = {
     {"GET", "/oauth/authorize", NULL, croft_oauth_authorize, .keyless = TRUE},
     {"POST", "/oauth/authorize", NULL, croft_oauth_authorize, .keyless = TRUE},
     {"GET", "/oauth/consent.css", NULL, send_style, .keyless = TRUE},
-    {"POST", "/oauth/token", NULL, exchange_code, .keyless = TRUE},
+    {"POST", "/oauth/token", NULL, issue_tokens, .keyless = TRUE},
     {"OPTIONS", "/oauth/token", NULL, preflight, .keyless = TRUE},
     {NULL},
 };

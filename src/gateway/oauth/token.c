@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* POST /oauth/token: exchanges a code and its PKCE verifier for a key that works only at /mcp. */
+/*
+ * POST /oauth/token. A code and its PKCE verifier make a key that works only at /mcp. The client
+ * gets tokens that stand for it.
+ */
 #include <glib/gi18n.h>
 
 #include "gateway/backend/backend.h"
 #include "gateway/http/base64url.h"
+#include "gateway/oauth/client.h"
 #include "gateway/oauth/codes.h"
 #include "gateway/oauth/oauth.h"
 #include "gateway/server/auth.h"
@@ -11,6 +15,7 @@
 #define VERIFIER_MIN 43
 #define VERIFIER_MAX 128
 #define SHA256_BYTES 32
+#define ACCESS_TOKEN_SECONDS 3600
 
 static const char *text_of(GVariant *object, const char *name)
 {
@@ -42,7 +47,7 @@ static gboolean matches_consent(GHashTable *form, GVariant *consent)
            meets_challenge(croft_oauth_get(form, "code_verifier"), text_of(consent, "challenge"));
 }
 
-/* If the consenting key cannot make another, that is reported as invalid_grant. */
+/* What croft-machined refuses for good is reported as invalid_grant. */
 static gboolean fail_with(CroftHttpRequest *request, GError *cause, GError **error)
 {
     const CroftErrorInfo *info = croft_error_info(cause);
@@ -62,38 +67,49 @@ static gboolean fail_reused(CroftHttpRequest *request, const char *key_id, GErro
                             _("The code has been used before: authorize again"));
 }
 
-static void reply_key(CroftHttpRequest *request, GVariant *key)
+/* @method makes tokens of @grant. A client that does not refresh gets one that lasts. */
+static gboolean reply_tokens(CroftHttpRequest *request, GHashTable *form, const char *method,
+                             const char *grant, GError **error)
 {
-    GVariantBuilder answer = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
-    g_autoptr(GDateTime) expiry = g_date_time_new_from_iso8601(text_of(key, "expiresAt"), NULL);
-    g_auto(GStrv) scopes = NULL;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(CroftOauthClient) client =
+        croft_oauth_client_from_id(croft_oauth_get(form, "client_id"), &cause);
 
-    g_variant_builder_add_parsed(&answer, "{'access_token', <%s>}", text_of(key, "key"));
+    if (client == NULL)
+        return croft_oauth_fail(request, error, "invalid_client", cause->message);
+
+    CroftBusCall call = {
+        CROFT_MANAGER_PATH,
+        method,
+        {g_variant_new_string(grant), g_variant_new_string(client->id)},
+        g_variant_new_parsed("{'lifeSeconds': <%i>}", client->refreshes ? ACCESS_TOKEN_SECONDS : 0),
+        .is_own = TRUE};
+    g_autoptr(GVariant) tokens = croft_backend_call(request, &call, NULL, &cause);
+    if (tokens == NULL)
+        return fail_with(request, cause, error);
+
+    GVariantBuilder answer = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+    g_autoptr(GDateTime) expiry = g_date_time_new_from_iso8601(text_of(tokens, "expiresAt"), NULL);
+    g_variant_builder_add_parsed(&answer, "{'access_token', <%s>}", text_of(tokens, "accessToken"));
     g_variant_builder_add_parsed(&answer, "{'token_type', <'Bearer'>}");
     if (expiry != NULL)
         g_variant_builder_add_parsed(&answer, "{'expires_in', <%x>}",
                                      g_date_time_to_unix(expiry) -
                                          g_get_real_time() / G_USEC_PER_SEC);
-    if (g_variant_lookup(key, "scopes", "^as", &scopes))
-        g_variant_builder_add(&answer, "{sv}", "scope",
-                              g_variant_new_take_string(g_strjoinv(" ", scopes)));
+    g_variant_builder_add_parsed(&answer, "{'refresh_token', <%s>}",
+                                 text_of(tokens, "refreshToken"));
+    g_variant_builder_add_parsed(&answer, "{'scope', <%s>}", text_of(tokens, "scope"));
     croft_http_request_reply(request, SOUP_STATUS_OK, g_variant_builder_end(&answer));
+    return TRUE;
 }
 
-gboolean croft_oauth_token(CroftHttpRequest *request, GError **error)
+static gboolean exchange_code(CroftHttpRequest *request, GHashTable *form, GError **error)
 {
-    g_autoptr(GHashTable) form = croft_oauth_read_form(request, error);
     g_autoptr(GError) cause = NULL;
     g_autofree char *earlier_key = NULL;
-
-    if (form == NULL || !croft_oauth_check_resource(request, form, error))
-        return FALSE;
-    if (!g_str_equal(croft_oauth_get(form, "grant_type"), "authorization_code"))
-        return croft_oauth_fail(request, error, "unsupported_grant_type",
-                                _("grant_type must be authorization_code, in a form-encoded body"));
-
     const char *code = croft_oauth_get(form, "code");
     g_autoptr(GVariant) consent = croft_oauth_code_find(code);
+
     if (consent == NULL || !matches_consent(form, consent))
         return croft_oauth_fail(request, error, "invalid_grant",
                                 _("The code has expired, or is not for this client_id, "
@@ -110,6 +126,23 @@ gboolean croft_oauth_token(CroftHttpRequest *request, GError **error)
     if (key == NULL)
         return fail_with(request, cause, error);
     croft_oauth_code_note_key(code, text_of(key, "id"));
-    reply_key(request, key);
-    return TRUE;
+    return reply_tokens(request, form, "IssueTokens", text_of(key, "key"), error);
+}
+
+gboolean croft_oauth_token(CroftHttpRequest *request, GError **error)
+{
+    g_autoptr(GHashTable) form = croft_oauth_read_form(request, error);
+
+    if (form == NULL || !croft_oauth_check_resource(request, form, error))
+        return FALSE;
+
+    const char *grant_type = croft_oauth_get(form, "grant_type");
+    if (g_str_equal(grant_type, "authorization_code"))
+        return exchange_code(request, form, error);
+    if (g_str_equal(grant_type, "refresh_token"))
+        return reply_tokens(request, form, "RefreshTokens", croft_oauth_get(form, "refresh_token"),
+                            error);
+    return croft_oauth_fail(
+        request, error, "unsupported_grant_type",
+        _("grant_type must be authorization_code or refresh_token, in a form-encoded body"));
 }

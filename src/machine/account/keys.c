@@ -11,6 +11,7 @@
 #include "machine/account/membership.h"
 #include "machine/account/reach.h"
 #include "machine/account/ssh-key.h"
+#include "machine/account/tokens.h"
 #include "machine/base/signals.h"
 #include "machine/records/keys.h"
 #include "machine/records/records.h"
@@ -20,6 +21,8 @@
 /* So that a request does not cost a write. */
 #define LAST_USE_PRECISION G_TIME_SPAN_MINUTE
 #define EXPIRY_CHECK_MS 500
+/* Longer than any one call of an MCP tool. */
+#define TOKEN_OVERRUN (2 * G_TIME_SPAN_HOUR)
 
 static char *hash(const char *key)
 {
@@ -42,12 +45,14 @@ static char *make_derived(CroftHost *host, const char *id, const char *sandbox)
 }
 
 static gboolean is_genuine(CroftHost *host, const char *key, const CroftKeyRecord *record,
-                           const char *derived_for)
+                           const char *derived_for, gint64 *token_expires_at)
 {
     if (derived_for != NULL) {
         g_autofree char *right = make_derived(host, record->id, derived_for);
         return croft_hmac_equal(key, right);
     }
+    if (strchr(key, '.') != NULL)
+        return croft_token_check_access(host, key, record->id, token_expires_at);
 
     g_autofree char *hashed = hash(key);
     return croft_hmac_equal(hashed, record->hash);
@@ -101,12 +106,25 @@ static void note_use(CroftHost *host, const CroftKeyRecord *record)
         g_debug("The use of a key was not noted: %s", error->message);
 }
 
+static gboolean check_token(gint64 expires_at, GTimeSpan overrun, GError **error)
+{
+    return expires_at == 0 || g_get_real_time() - overrun < expires_at ||
+           croft_fail(error, CROFT_ERROR_UNAUTHORIZED,
+                      _("This access token has expired: use the refresh token"));
+}
+
+gboolean croft_key_check_token(const CroftRights *rights, GError **error)
+{
+    return check_token(rights->token_expires_at, 0, error);
+}
+
 gboolean croft_key_authenticate(CroftHost *host, const char *key, const char *audience,
                                 CroftRights *rights, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(key, "_", KEY_PARTS_MAX);
     guint count = g_strv_length(parts);
     const char *derived_for = count == KEY_PARTS_MAX ? parts[2] : NULL;
+    gint64 token_expires_at = 0;
     g_autoptr(GError) failure = NULL;
     g_autofree CroftKeyRecord *record =
         count > 2 ? croft_records_get_key(host, parts[1], &failure) : NULL;
@@ -115,7 +133,7 @@ gboolean croft_key_authenticate(CroftHost *host, const char *key, const char *au
         g_propagate_error(error, g_steal_pointer(&failure));
         return FALSE;
     }
-    if (record == NULL || !is_genuine(host, key, record, derived_for))
+    if (record == NULL || !is_genuine(host, key, record, derived_for, &token_expires_at))
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED,
                           _("This key is not known here, or has been revoked: \"croft key create\" "
                             "makes a new one"));
@@ -125,8 +143,10 @@ gboolean croft_key_authenticate(CroftHost *host, const char *key, const char *au
     if (record->of_member && !croft_user_is_member(record->uid, record->owner_name))
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED,
                           _("This key's owner is no longer in the group croft"));
-    if (!read_rights(record, derived_for, rights, error))
+    if (!check_token(token_expires_at, TOKEN_OVERRUN, error) ||
+        !read_rights(record, derived_for, rights, error))
         return FALSE;
+    rights->token_expires_at = token_expires_at;
     if (rights->only_mcp && g_strcmp0(audience, CROFT_AUDIENCE_MCP) != 0)
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED, _("This key is good only at /mcp"));
     if (g_strcmp0(audience, CROFT_AUDIENCE_MCP) == 0 && !rights->all_sandboxes)

@@ -31,6 +31,12 @@ CROFT_MUST_USE gboolean croft_key_authenticate(CroftHost *host, const char *key,
                                                const char *audience, CroftRights *rights,
                                                GError **error);
 
+/*
+ * A gateway begins each request with DescribeCaller, which makes this check. The request's other
+ * calls take an access token for a while after it has expired, so that it is not left half done.
+ */
+CROFT_MUST_USE gboolean croft_key_check_token(const CroftRights *rights, GError **error);
+
 /* A floating a{sv}, with the key itself. */
 GVariant *croft_key_create(CroftHost *host, const CroftRights *maker, const CroftKeySpec *spec,
                            GError **error);

@@ -36,9 +36,10 @@ typedef struct {
     guint scopes;
     gboolean isolated;
     gboolean only_mcp;
-    gboolean all_sandboxes; /* also at /mcp */
-    gboolean is_derived;    /* an access token, which is for commands and files alone */
-    gint64 expires_at;      /* or 0 */
+    gboolean all_sandboxes;  /* also at /mcp */
+    gboolean is_derived;     /* an access token, which is for commands and files alone */
+    gint64 expires_at;       /* or 0 */
+    gint64 token_expires_at; /* of the OAuth token that stood for the key, or 0 */
     char key[CROFT_ID_LENGTH + 1];
     char guest[CROFT_ID_LENGTH + 1]; /* the sandbox from which the call came */
 } CroftRights;

@@ -6,6 +6,7 @@
 
 #include "api/methods.h"
 #include "machine/account/owner.h"
+#include "machine/account/tokens.h"
 #include "machine/bus/caller.h"
 #include "machine/bus/methods.h"
 
@@ -25,6 +26,8 @@ static gboolean act_for(CroftBusRequest *request, const char *name, CroftRights 
 
 GVariant *croft_handle_describe_caller(CroftBusRequest *request, GError **error)
 {
+    if (!croft_key_check_token(&request->rights, error))
+        return NULL;
     return croft_reply_one(croft_rights_describe(request->host, &request->rights, error));
 }
 
@@ -72,6 +75,41 @@ GVariant *croft_handle_revoke_key(CroftBusRequest *request, GError **error)
 {
     return croft_reply_done(croft_key_revoke(request->host, &request->rights,
                                              croft_bus_request_get_name(request), error));
+}
+
+static const char *get_client(const CroftBusRequest *request)
+{
+    const char *client;
+
+    g_variant_get_child(request->call->parameters, 1, "&s", &client);
+    return client;
+}
+
+GVariant *croft_handle_issue_tokens(CroftBusRequest *request,
+                                    const CroftIssueTokensOptions *options, GError **error)
+{
+    const char *key = croft_bus_request_get_name(request);
+    CroftRights rights;
+
+    if (!croft_key_authenticate(request->host, key, CROFT_AUDIENCE_MCP, &rights, error))
+        return NULL;
+    /* Either would be exchanged for more than it is. */
+    if (rights.is_derived || rights.token_expires_at != 0) {
+        croft_fail(error, CROFT_ERROR_FORBIDDEN, _("Tokens are made only from a key itself"));
+        return NULL;
+    }
+
+    g_autofree CroftKeyRecord *record = croft_records_get_key(request->host, rights.key, error);
+    return record != NULL ? croft_reply_one(croft_tokens_issue(
+                                request->host, record, get_client(request), options->life_seconds))
+                          : NULL;
+}
+
+GVariant *croft_handle_refresh_tokens(CroftBusRequest *request,
+                                      const CroftRefreshTokensOptions *options, GError **error)
+{
+    return croft_reply_one(croft_tokens_refresh(request->host, croft_bus_request_get_name(request),
+                                                get_client(request), options->life_seconds, error));
 }
 
 GVariant *croft_handle_derive_key(CroftBusRequest *request, GError **error)

@@ -28,7 +28,8 @@ CROFT_ROW_TYPE(key_type, CroftKeyRecord, CROFT_COLUMN(CroftKeyRecord, id),
                CROFT_COLUMN(CroftKeyRecord, all_sandboxes), CROFT_COLUMN(CroftKeyRecord, parent),
                CROFT_COLUMN(CroftKeyRecord, generation), CROFT_COLUMN(CroftKeyRecord, of_member),
                CROFT_COLUMN(CroftKeyRecord, created_at), CROFT_COLUMN(CroftKeyRecord, expires_at),
-               CROFT_COLUMN(CroftKeyRecord, last_used), CROFT_COLUMN(CroftKeyRecord, owner_name),
+               CROFT_COLUMN(CroftKeyRecord, last_used), CROFT_COLUMN(CroftKeyRecord, refreshes),
+               CROFT_COLUMN(CroftKeyRecord, refreshed_at), CROFT_COLUMN(CroftKeyRecord, owner_name),
                CROFT_COLUMN(CroftKeyRecord, uid), CROFT_COLUMN(CroftKeyRecord, of_root));
 
 CroftKeyRecord *croft_records_get_key(CroftHost *host, const char *id, GError **error)
@@ -109,6 +110,14 @@ gboolean croft_records_touch_key(CroftHost *host, const char *id, GError **error
     return croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
                                 "UPDATE keys SET last_used = ? WHERE id = ?", "xs",
                                 g_get_real_time(), id);
+}
+
+gboolean croft_records_note_refresh(CroftHost *host, const char *id, gint64 refreshes,
+                                    GError **error)
+{
+    return croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
+                                "UPDATE keys SET refreshes = ?, refreshed_at = ? WHERE id = ?",
+                                "xxs", refreshes, g_get_real_time(), id);
 }
 
 GStrv croft_records_delete_key(CroftHost *host, const char *id, GError **error)

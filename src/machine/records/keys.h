@@ -23,6 +23,8 @@ typedef struct {
 
     /* These are not given to croft_records_add_key(). */
     gint64 last_used;
+    gint64 refreshes; /* of its OAuth tokens */
+    gint64 refreshed_at;
     const char *owner_name;
     gint64 uid; /* as in CroftOwnerRecord */
     gboolean of_root;
@@ -54,6 +56,8 @@ CROFT_MUST_USE gboolean croft_records_add_key(CroftHost *host, const CroftKeyRec
                                               GError **error);
 
 CROFT_MUST_USE gboolean croft_records_touch_key(CroftHost *host, const char *id, GError **error);
+CROFT_MUST_USE gboolean croft_records_note_refresh(CroftHost *host, const char *id,
+                                                   gint64 refreshes, GError **error);
 
 /* Returns its id, and those of the keys that were made with it, which go too. */
 GStrv croft_records_delete_key(CroftHost *host, const char *id, GError **error);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 // MCP's official client, which test_mcp.py runs by name: node mcp.mjs CASE stdio|http [ARGUMENT]
+// MCP_REVISION chooses between its first version and its second, which alone has 2026-07-28.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { once } from "node:events";
@@ -9,18 +10,28 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 
 const SUPPLY = "/opt/croft/supplies/clients/";
-const sdk = (name) => createRequire(SUPPLY)(`@modelcontextprotocol/sdk/client/${name}.js`);
-const { UnauthorizedError } = sdk("auth");
-const { Client } = sdk("index");
-const { StdioClientTransport } = sdk("stdio");
-const { StreamableHTTPClientTransport } = sdk("streamableHttp");
+const { MCP_URL, MCP_KEY, MCP_REVISION } = process.env;
+const stateless = MCP_REVISION === "2026-07-28";
+const load = (name) => createRequire(SUPPLY)(`@modelcontextprotocol/${name}`);
+const { Client, StdioClientTransport, StreamableHTTPClientTransport, UnauthorizedError } =
+  Object.assign(
+    {},
+    ...(stateless
+      ? ["client", "client/stdio"]
+      : ["auth", "index", "stdio", "streamableHttp"].map((name) => `sdk/client/${name}.js`)
+    ).map(load),
+  );
 
 const [name, kind, argument] = process.argv.slice(2);
-const { MCP_URL, MCP_KEY } = process.env;
 const TEXT_MAX = 24 * 1024;
 // Emulated guests on a busy host outlast the client's own minute.
 const patient = { timeout: 700_000 };
-const client = new Client({ name: "test", version: "1" });
+const newClient = () =>
+  new Client(
+    { name: "test", version: "1" },
+    stateless ? { versionNegotiation: { mode: { pin: MCP_REVISION } } } : {},
+  );
+const client = newClient();
 
 const connect = () =>
   client.connect(
@@ -34,16 +45,16 @@ const connect = () =>
         }),
   );
 
+// The result's one part: an object if it is JSON, else its text or its image.
 async function use(tool, args, options) {
-  const result = await client.callTool({ name: tool, arguments: args }, undefined, {
-    ...patient,
-    ...options,
-  });
+  const request = { name: tool, arguments: args };
+  const result = await (stateless
+    ? client.callTool(request, { ...patient, ...options })
+    : client.callTool(request, undefined, { ...patient, ...options }));
   const [content] = result.content;
   if (result.isError) throw new Error(content.text);
-  if (result.structuredContent)
-    assert.deepEqual(JSON.parse(content.text), result.structuredContent);
-  return result.structuredContent ?? content.text ?? content;
+  assert.deepEqual([result.content.length, result.structuredContent], [1, undefined]);
+  return content.text?.startsWith("{") ? JSON.parse(content.text) : (content.text ?? content);
 }
 
 const inside = (sandbox) => (tool, args, options) => use(tool, { sandbox, ...args }, options);
@@ -67,10 +78,11 @@ const cases = {
       true,
     );
     assert.equal(tools.find((tool) => tool.name === "read_file").annotations.readOnlyHint, true);
+    assert.ok(tools.some((tool) => tool.name === "host_port"));
     assert.ok((await use("list_sandboxes")).sandboxes.some((each) => each.id === sandbox));
     assert.ok((await use("list_images")).images.some((image) => image.name === "base"));
 
-    assert.deepEqual(
+    assert.equal(
       await call("run_command", {
         command: 'cat; echo " $A $USER $PWD"; printf "\\e[31mno\\377" >&2; exit 3',
         stdin: "ü",
@@ -78,30 +90,34 @@ const cases = {
         user: "root",
         cwd: "/tmp",
       }),
-      {
-        exitCode: 3,
-        timedOut: false,
-        outOfMemory: false,
-        stdout: "ü b root /tmp\n",
-        stderr: "no\ufffd",
-      },
+      "ü b root /tmp\n[stderr]\nno\ufffd\n[exit code 3]",
     );
-    const { stdout } = await call("run_command", { command: "seq 30000" });
-    assert.match(stdout, /^1\n2\n.*bytes left out.*\n30000\n$/s);
-    assert.ok(stdout.length <= TEXT_MAX);
+    const long = await call("run_command", { command: "seq 30000" });
+    assert.match(long, /^1\n2\n.*bytes left out.*\n30000\n\[exit code 0\]$/s);
+    assert.ok(long.length <= TEXT_MAX + "[exit code 0]".length);
 
     const { pid } = await call("start_job", { command: "seq 10000; exec sleep 1000" });
-    await until(async () => (await call("read_job", { pid })).output.endsWith("\n10000\n"));
-    const first = await call("read_job", { pid, offset: 0 });
-    const second = await call("read_job", { pid, offset: first.nextOffset });
-    assert.equal(
-      first.output + second.output,
-      Array.from({ length: 10000 }, (_, i) => `${i + 1}\n`).join(""),
-    );
+    await until(async () => (await call("read_job", { pid })).includes("\n10000\n[running;"));
+    const all = Array.from({ length: 10000 }, (_, i) => `${i + 1}\n`).join("");
+    let offset = 0;
+    while (offset < all.length) {
+      const page = await call("read_job", { pid, offset });
+      const next = Number(page.match(/\n\[running; .*nextOffset (\d+).*\]$/)[1]);
+      assert.ok(next > offset && page.startsWith(all.slice(offset, next)));
+      offset = next;
+    }
     assert.equal((await call("list_jobs")).jobs[0].pid, pid);
-    await call("kill_job", { pid, signal: "KILL" });
-    const last = await call("read_job", { pid, offset: second.nextOffset, waitSeconds: 100 });
-    assert.deepEqual([last.running, last.signal, last.output], [false, 9, ""]);
+
+    // The wait ends only once a notification has come.
+    let killed;
+    const onprogress = ({ message }) => {
+      killed ??= call("kill_job", { pid, signal: "KILL" }).then(() => message);
+    };
+    assert.match(
+      await call("read_job", { pid, offset, waitSeconds: 100 }, { onprogress }),
+      /^\[.*signal 9; offset/,
+    );
+    assert.equal(await killed, "Read a job's output");
 
     const path = `${kind}/a&b+ü.txt`;
     await call("write_file", { path, content: "one\r\ntwo\r\nthree\r\n" });
@@ -145,7 +161,7 @@ const cases = {
     await connect();
     const call = inside(sandbox);
     const isRunning = async () =>
-      (await call("run_command", { command: 'pgrep -fx "sleep 987"' })).exitCode === 0;
+      (await call("run_command", { command: 'pgrep -fx "sleep 987"' })).endsWith("[exit code 0]");
     const control = new AbortController();
     const waiting = call(
       "run_command",
@@ -202,7 +218,11 @@ const cases = {
     const kept = {};
     const authProvider = {
       redirectUrl: "http://127.0.0.1:9/callback",
-      clientMetadata: { client_name: "A test", redirect_uris: ["http://127.0.0.1:9/callback"] },
+      clientMetadata: {
+        client_name: "A test",
+        redirect_uris: ["http://127.0.0.1:9/callback"],
+        grant_types: ["authorization_code", "refresh_token"],
+      },
       clientInformation: () => kept.client,
       saveClientInformation: (value) => {
         kept.client = value;
@@ -223,7 +243,7 @@ const cases = {
 
     const first = transport();
     await assert.rejects(
-      new Client({ name: "test", version: "1" }).connect(first),
+      newClient().connect(first),
       UnauthorizedError,
     );
     assert.match(await (await fetch(kept.page)).text(), /A test/);
@@ -237,10 +257,21 @@ const cases = {
         ["reach", "all"],
       ]),
     });
-    await first.finishAuth(new URL(consent.headers.get("location")).searchParams.get("code"));
+    const back = new URL(consent.headers.get("location")).searchParams;
+    await first.finishAuth(stateless ? back : back.get("code"));
 
     await client.connect(transport());
-    assert.equal((await inside(sandbox)("run_command", { command: "echo in" })).stdout, "in\n");
+    assert.equal(await inside(sandbox)("run_command", { command: "echo in" }), "in\n[exit code 0]");
+    assert.ok(kept.tokens.expires_in <= 3600);
+
+    // Each of these is refused, and refreshes by itself.
+    const spent = kept.tokens.refresh_token;
+    kept.tokens.access_token += "0";
+    await Promise.all(Array.from({ length: 4 }, () => use("show_sandbox", { sandbox })));
+    assert.notEqual(kept.tokens.refresh_token, spent);
+
+    const offered = (await client.listTools()).tools.map((tool) => tool.name);
+    assert.ok(offered.includes("run_command") && !offered.includes("create_sandbox"));
     await assert.rejects(use("create_sandbox"), /forbidden/);
     const headers = { Authorization: `Bearer ${kept.tokens.access_token}` };
     assert.equal((await fetch(new URL("/api/v1/sandboxes", MCP_URL), { headers })).status, 401);
@@ -257,7 +288,7 @@ const cases = {
               command: "xdotool getactivewindow getwindowname",
               env: { DISPLAY: ":1" },
             })
-          ).stdout.includes(title),
+          ).includes(title),
         240_000,
         // Asking more often takes the guest's one processor from the browser.
         5_000,
