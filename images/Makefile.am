@@ -1,6 +1,6 @@
 recipedir = $(pkgdatadir)/images
-dist_recipe_DATA = images/base.recipe images/builder.recipe images/desktop.recipe \
-	images/docker.recipe images/full.recipe images/full-agents.recipe
+dist_recipe_DATA = images/base.recipe images/builder.recipe images/code.recipe \
+	images/desktop.recipe images/docker.recipe images/full.recipe images/full-agents.recipe
 dist_bin_SCRIPTS = images/croft-build-image
 man_MANS += man/croft-build-image.8
 

@@ -42,6 +42,7 @@ expect_of_text 'a bad distribution' 'recipe:2: Distribution is debian-12' '[Imag
 expect_of_text 'a bad condition' "recipe:2: unknown condition 'debian'" '[Image]\n[If debian]'
 expect_of_text 'a missing parent' 'recipe:2: nosuch is neither' '[Image]\nFrom=nosuch'
 expect_of_text 'a flag for npm' "'--prefix=/' is not a package" '[Image]\nNpm=--prefix=/'
+expect_of_text 'a flag for pip' "'--target=/' is not a package" '[Image]\nPip=--target=/'
 expect_of_text 'a channel for conda' "'other::uv' is not a package" '[Image]\nConda=other::uv'
 
 # plan TITLE PATTERN ARGUMENT...: the pattern is matched against the plan, on one line.
@@ -64,6 +65,7 @@ plan 'full, on Debian 12' '^Suite=bookworm.* docker.io .* chromium .* rustc-web 
 plan 'full, on Debian 13' '^Suite=trixie.* docker-buildx .* rustc ' --distribution=debian-13 full
 plan 'Ubuntu has a kernel of its own' '^Suite=noble.* linux-image-virtual\|' \
     --distribution=ubuntu-24.04 full
+plan 'code has base, and packages from pip' ' nodejs .*Pip=ipykernel<7 .*pandas' code
 plan 'the agents are an option' 'Npm=pnpm bun @anthropic-ai/claude-code @openai/codex\|' full-agents
 
 # sources TITLE PATTERN [ORIGIN]: on a machine whose apt has the lists of one archive, or of none.

@@ -5,7 +5,8 @@
 readonly CACHE_DAYS=14 RELEASED_REVISION=e9e0376
 
 tree=$cache/build-$suite-$(digest <<<"$top")
-images=(base builder)
+images=(base builder code)
+[[ -z $minimal ]] || images=(base builder)
 [[ -z ${CROFT_RELEASED-} ]] || images=(base)
 released=$cache/supplies/released-$suite-$RELEASED_REVISION
 packages=$tree/packages
@@ -13,13 +14,15 @@ packages=$tree/packages
 readonly tree images released packages
 
 # Of an image or a supply; empty where that is its recipe's own.
-distribution_of() { [[ $1 != base && $1 != slow-full ]] || echo "${CROFT_DISTRIBUTION-}"; }
+distribution_of() { [[ $1 != base && $1 != code && $1 != slow-full ]] || echo "${CROFT_DISTRIBUTION-}"; }
 
 # cache_name NAME INPUT...
 cache_name() { echo "$1-$(printf %s "$(distribution_of "$1")" | digest "${@:2}" -)"; }
 
 image_archive() {
-    echo "$cache/images/$(cache_name "$1" "$top/images/$1.recipe" "$top/images/croft-build-image").tar"
+    local recipes=("$top/images/$1.recipe")
+    [[ $1 != code ]] || recipes+=("$top/images/base.recipe")
+    echo "$cache/images/$(cache_name "$1" "${recipes[@]}" "$top/images/croft-build-image").tar"
 }
 
 # A supply is a folder that tests need from outside the host, such as npm packages. Its script in
