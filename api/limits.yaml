@@ -28,6 +28,13 @@ x-limits:
   LIST_ENTRIES_MAX: [100000, "Entries in a list of files, before it is paged"]
   LIST_DEPTH_MAX: [32, The depth to which a folder is listed]
 
+  CODE_BYTES_MAX: [8 MiB, A cell's code]
+  CODE_NAME_MAX: [64, Characters in the name of a context or a language]
+  CODE_CONTEXTS_MAX: [64, A sandbox's contexts]
+  CODE_RESULTS_MAX: [1000, A cell's results]
+  CODE_RESULTS_BYTES_MAX: [16 MiB, "A cell's results together, as JSON"]
+  CODE_VALUES_MAX: [262144, JSON values in a cell's results]
+
   IMAGE_NAME_MAX: [512, "Characters in an image's name"]
   IMAGES_MAX: [10000, "An owner's images"]
   REGISTRY_LOGINS_MAX: [64, "An owner's logins to registries"]

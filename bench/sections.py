@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
-from . import crowd, host, hosted, images, internet, plain, processor, sdk, start
+from . import code, crowd, host, hosted, images, internet, plain, processor, sdk, start
 from .client import LABEL, Client
 from .figures import MIB, Figures, Flow, say
 from .loads import CHANGE_MEMORY, IDLE_SECONDS, TRANSFER_BYTES, fill, use_memory
@@ -18,7 +18,8 @@ FEW = 5
 GUESTS_PER_STEP = 5
 # The burst is last, because the pool grows in response.
 NAMES = ("processor", "baseline", "create", "commands", "network", "hosted", "fork", "written",
-         "sleep", "memory", "snapshot", "scale", "crowd", "sdk", "images", "burst", "sdk_burst")
+         "sleep", "memory", "snapshot", "scale", "crowd", "sdk", "code", "images", "burst",
+         "sdk_burst")
 # Each of these has a host of its own, to which bench/run takes it.
 ELSEWHERE = ("released", "start")
 
@@ -104,6 +105,9 @@ class Sections:
 
     def start(self) -> None:
         start.measure(self.client, self.figures)
+
+    def code(self) -> None:
+        code.measure(self.client, self.figures)
 
     def baseline(self) -> None:
         with plain.booted(self.client, self.figures) as guest:

@@ -26,6 +26,7 @@ agent_sources = \
 	src/agent/net/connection.c src/agent/net/connection.h \
 	src/agent/net/dial.c src/agent/net/dial.h \
 	src/agent/net/hosted.c src/agent/net/hosted.h \
+	src/agent/net/interpreter.c src/agent/net/interpreter.h \
 	src/agent/net/launcher.c src/agent/net/launcher.h \
 	src/agent/net/listener.c src/agent/net/listener.h \
 	src/agent/net/netlink.c src/agent/net/netlink.h \

@@ -11,6 +11,7 @@
 #include "agent/files/watcher.h"
 #include "agent/net/dial.h"
 #include "agent/net/hosted.h"
+#include "agent/net/interpreter.h"
 #include "agent/net/listener.h"
 #include "agent/net/ssh.h"
 #include "agent/process/environment.h"
@@ -53,6 +54,7 @@ static const struct {
     {"service", listener_serve},
     {"accept", listener_accept},
     {"ssh", ssh_start},
+    {"interpreter", interpreter_connect},
     {"identity", identity_apply},
     {"image.reload", reload_image},
     {"freeze", freezer_freeze},

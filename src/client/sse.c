@@ -3,7 +3,9 @@
 
 #include <glib/gi18n.h>
 
-#define LINE_BYTES_MAX (16 * 1024 * 1024)
+#include "common/json.h"
+
+#define LINE_BYTES_MAX CROFT_JSON_BYTES_MAX
 
 typedef struct {
     CroftSseFunc function;

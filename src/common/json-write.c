@@ -57,7 +57,7 @@ void croft_json_append_string(GString *json, const char *bytes, gsize length)
     g_string_append_c(json, '"');
 }
 
-static void append_double(GString *json, double number)
+static void append_double(GString *json, double number, gboolean keeps_point)
 {
     char text[G_ASCII_DTOSTR_BUF_SIZE];
 
@@ -70,16 +70,20 @@ static void append_double(GString *json, double number)
     if (g_ascii_strtod(text, NULL) != number)
         g_ascii_formatd(text, sizeof text, "%.17g", number);
     g_string_append(json, text);
+    if (keeps_point && strpbrk(text, ".e") == NULL)
+        g_string_append(json, ".0");
 }
 
-static void append_child(GString *json, GVariant *parent, gsize index)
+static void append_value(GString *json, GVariant *value, gboolean keeps_point);
+
+static void append_child(GString *json, GVariant *parent, gsize index, gboolean keeps_point)
 {
     g_autoptr(GVariant) child = g_variant_get_child_value(parent, index);
 
-    croft_json_append(json, child);
+    append_value(json, child, keeps_point);
 }
 
-static void append_container(GString *json, GVariant *value)
+static void append_container(GString *json, GVariant *value, gboolean keeps_point)
 {
     gboolean is_object = g_variant_is_of_type(value, G_VARIANT_TYPE("a{s*}"));
     gsize count = g_variant_n_children(value);
@@ -91,11 +95,11 @@ static void append_container(GString *json, GVariant *value)
         if (is_object) {
             g_autoptr(GVariant) entry = g_variant_get_child_value(value, i);
 
-            append_child(json, entry, 0);
+            append_child(json, entry, 0, keeps_point);
             g_string_append_c(json, ':');
-            append_child(json, entry, 1);
+            append_child(json, entry, 1, keeps_point);
         } else {
-            append_child(json, value, i);
+            append_child(json, value, i, keeps_point);
         }
     }
     g_string_append_c(json, is_object ? '}' : ']');
@@ -121,7 +125,7 @@ static gint64 get_signed(GVariant *value)
     }
 }
 
-void croft_json_append(GString *json, GVariant *value)
+static void append_value(GString *json, GVariant *value, gboolean keeps_point)
 {
     g_autoptr(GVariant) held = g_variant_ref_sink(value);
     const char *text;
@@ -135,7 +139,7 @@ void croft_json_append(GString *json, GVariant *value)
         g_string_append_printf(json, "%" G_GUINT64_FORMAT, g_variant_get_uint64(held));
         break;
     case G_VARIANT_CLASS_DOUBLE:
-        append_double(json, g_variant_get_double(held));
+        append_double(json, g_variant_get_double(held), keeps_point);
         break;
     case G_VARIANT_CLASS_STRING:
     case G_VARIANT_CLASS_OBJECT_PATH:
@@ -148,18 +152,28 @@ void croft_json_append(GString *json, GVariant *value)
         if (g_variant_n_children(held) == 0)
             g_string_append(json, "null");
         else
-            append_child(json, held, 0);
+            append_child(json, held, 0, keeps_point);
         break;
     default:
         if (g_variant_is_of_type(held, G_VARIANT_TYPE_BYTESTRING)) {
             text = g_variant_get_fixed_array(held, &length, 1);
             croft_json_append_string(json, text, length);
         } else if (g_variant_is_container(held)) {
-            append_container(json, held);
+            append_container(json, held, keeps_point);
         } else {
             g_string_append_printf(json, "%" G_GINT64_FORMAT, get_signed(held));
         }
     }
+}
+
+void croft_json_append(GString *json, GVariant *value)
+{
+    append_value(json, value, FALSE);
+}
+
+void croft_json_append_data(GString *json, GVariant *value)
+{
+    append_value(json, value, TRUE);
 }
 
 char *croft_json_format(GVariant *value)

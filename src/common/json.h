@@ -33,5 +33,8 @@ void croft_json_append_string(GString *json, const char *bytes, gsize length);
 /* The same, as a new string. */
 char *croft_json_format(GVariant *value);
 
+/* For a user's data, in which 1.0 must not become the integer 1. */
+void croft_json_append_data(GString *json, GVariant *value);
+
 /* A floating copy of the a{sv} @object, or of none if NULL, with @name and @value in front. */
 GVariant *croft_json_object_prepend(GVariant *object, const char *name, GVariant *value);

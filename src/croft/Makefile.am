@@ -13,6 +13,7 @@ croft_SOURCES = \
 	src/croft/prompt-login.c src/croft/prompt-login.h \
 	src/croft/prompt-output.c src/croft/prompt-output.h \
 	src/croft/verb-build.c \
+	src/croft/verb-code.c \
 	src/croft/verb-cp.c \
 	src/croft/verb-desktop.c \
 	src/croft/verb-egress.c \

@@ -27,6 +27,8 @@ static const CroftVerb verbs[] = {
     {"rm", croft_verb_rm, "SANDBOX... | -l K=V", N_("Delete sandboxes with their disks")},
     {"exec", croft_verb_exec, "SANDBOX [FLAG...] -- COMMAND...", N_("Run a command in a sandbox"),
      "web -t -- bash", TRUE},
+    {"code", croft_verb_code, "SANDBOX [FLAG...] -- CODE",
+     N_("Run Python, JavaScript or bash that keeps its variables"), "data -- 'x = 6 * 7; x'"},
     {"cp", croft_verb_cp, "SOURCE DESTINATION",
      N_("Copy a file or a folder; one side is SANDBOX:PATH"), "./site web:"},
     {"suspend", croft_verb_suspend, "SANDBOX", N_("Halt a sandbox's processors")},

@@ -12,6 +12,7 @@ gboolean croft_verb_logs(CroftCli *cli, GError **error);
 gboolean croft_verb_history(CroftCli *cli, GError **error);
 gboolean croft_verb_rm(CroftCli *cli, GError **error);
 gboolean croft_verb_exec(CroftCli *cli, GError **error);
+gboolean croft_verb_code(CroftCli *cli, GError **error);
 gboolean croft_verb_cp(CroftCli *cli, GError **error);
 gboolean croft_verb_suspend(CroftCli *cli, GError **error);
 gboolean croft_verb_stop(CroftCli *cli, GError **error);

@@ -66,9 +66,9 @@ static CallerKind kind_of(const char *operation)
         const char *operation;
         CallerKind kind;
     } kinds[] = {
-        {"dial", KIND_TUNNEL},     {"accept", KIND_TUNNEL}, {"ssh", KIND_TUNNEL},
-        {"identity", KIND_SYSTEM}, {"freeze", KIND_SYSTEM}, {"boot.wait", KIND_SYSTEM},
-        {"shutdown", KIND_SYSTEM},
+        {"dial", KIND_TUNNEL},        {"accept", KIND_TUNNEL},   {"ssh", KIND_TUNNEL},
+        {"interpreter", KIND_TUNNEL}, {"identity", KIND_SYSTEM}, {"freeze", KIND_SYSTEM},
+        {"boot.wait", KIND_SYSTEM},   {"shutdown", KIND_SYSTEM},
     };
 
     for (size_t i = 0; i < CROFT_COUNT(kinds); i++) {
@@ -111,7 +111,7 @@ static void open_stream(Link *link, Caller *caller, const char *operation)
         caller->is_deferred =
             strcmp(operation, "dial") == 0 &&
             croft_fields_get_flag((CroftFields){caller->in.data, caller->request_left}, "deferred");
-        if (strcmp(operation, "exec") == 0)
+        if (strcmp(operation, "exec") == 0 || strcmp(operation, "interpreter") == 0)
             start_timeout(link, caller, (CroftFields){caller->in.data, caller->request_left});
         if (strcmp(operation, "ssh") == 0)
             croft_services_offer_tools(link);

@@ -201,6 +201,15 @@ def build_log():
     yield b"\x1b[1;31mcaf\xc3\xa9\x1b[0m\r\n10%\r100%\n" + b"\xe6\x97\xa5" * 700
 
 
+def code():
+    yield (b'{"type":"started"}\n{"type":"stdout","text":"a\\u0000"}\n'
+           b'{"type":"result","main":true,"png":"YQ==","json":[1.0,{"a":null}],"data":{}}\n'
+           b'{"type":"end","error":{"name":"E","value":"v","traceback":""},"context":"c",'
+           b'"executionCount":1,"timedOut":false,"restarted":false,"truncated":false}\n')
+    yield b'{"type":"contexts","contexts":[{"name":"n","language":"l","cwd":"/","busy":true}]}\n'
+    yield b'{"type":"refused","code":"not_found","message":"m"}\n'
+
+
 def image_name():
     yield b"Example.org:5000/team/a__b-c.d:V_1@sha256:" + b"0f" * 32
     yield b"index.docker.io/library/python:latest"

@@ -121,6 +121,18 @@ def walk_commands(api, at):
     assert found == whole and [each["pid"] for each in found] == [cat["pid"], shell["pid"]]
 
 
+def walk_code(api):
+    at = {"sandbox": api("createSandbox", {"image": "code"})["id"]}
+    shown = api("runCode", {"code": "display({'a': None}); 1 / 0", "timeoutSeconds": "1m"}, **at)
+    assert shown["results"][0]["json"] == {"a": None} and shown["error"] is not None
+    assert b"event: end" in api("streamCode", {"code": "print(1)"}, **at)
+    made = api("createContext", {"language": "bash", "cwd": "/tmp"}, **at)
+    assert made in api("listContexts", **at)["contexts"]
+    assert api("restartContext", context=made["name"], **at) == made
+    api("deleteContext", context=made["name"], **at)
+    api("deleteSandbox", **at)
+
+
 def walk_files(api, at):
     assert not api("makeFolder", {"path": "d/a"}, **at)["existed"]
     change = api.first_event("watchFiles", lambda: api("makeFolder", {"path": "d/a-b"}, **at),
@@ -260,6 +272,7 @@ def test_real_answers_are_as_the_file_says(alice, bob, root, left_out):
         api(name, **at)
     walk_images(api)
     walk_commands(api, at)
+    walk_code(api)
     walk_files(api, at)
     walk_network(api, at)
     walk_access(api, at)

@@ -61,7 +61,8 @@ def type_of(description: Description, written: Node) -> str:
     if "properties" in written:
         return "{" + ", ".join(f"{name}: {type_of(description, each)}"
                                for name, each in written["properties"].items()) + "}"
-    return " or ".join(written["type"] if isinstance(written["type"], list) else [written["type"]])
+    kind = written.get("type", "any")
+    return " or ".join(kind if isinstance(kind, list) else [kind])
 
 
 def format_answer(description: Description, route: Route) -> str:

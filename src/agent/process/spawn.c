@@ -104,6 +104,17 @@ static bool make_environment(Launch *launch, CroftFields request, const Account 
     return true;
 }
 
+void spawn_list_variables(const Account *account, CroftBuffer *list)
+{
+    __attribute__((cleanup(launch_clear))) Launch launch = {0};
+    Failure impossible;
+
+    choose_folder(&launch, (CroftFields){0}, account);
+    make_environment(&launch, (CroftFields){0}, account, false, &impossible);
+    for (char **entry = launch.environment.entries; *entry != NULL; entry++)
+        croft_buffer_append(list, *entry, strlen(*entry) + 1);
+}
+
 /* A command of plain words runs as a shell would run it, without the cost of starting one. */
 static void split_plain_script(Launch *launch)
 {

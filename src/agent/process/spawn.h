@@ -16,6 +16,9 @@
 pid_t spawn_command(CroftFields request, const Account *account, const int stdio[3], bool terminal,
                     Cgroup *cgroup, Failure *failure);
 
+/* Appends the variables that a command of @account would get, each with its NUL. */
+void spawn_list_variables(const Account *account, CroftBuffer *list);
+
 /* A fork whose child has the usual signals and OOM score. @cgroup may be NULL. */
 pid_t spawn_fork(Cgroup *cgroup);
 

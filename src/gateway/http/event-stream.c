@@ -36,7 +36,7 @@ void croft_event_stream_append(GString *events, gint64 id, const char *name, GVa
     if (name != NULL)
         g_string_append_printf(events, "event: %s\n", name);
     g_string_append(events, "data: ");
-    croft_json_append(events, data);
+    croft_json_append_data(events, data);
     g_string_append(events, "\n\n");
 }
 

@@ -15,7 +15,8 @@ from schemathesis.core.failures import AcceptedNegativeData
 
 TARGETS = json.loads(os.environ["CROFT_FUZZ_TARGETS"])
 GATEWAY = tuple(TARGETS["gateway"])
-IN_GUEST = re.compile(r"/sandboxes/\{sandbox\}/(exec|processes|files|archive|tunnel|metrics)")
+IN_GUEST = re.compile(r"/sandboxes/\{sandbox\}/"
+                      r"(exec|processes|files|archive|tunnel|metrics|code|contexts)")
 # These keep their generated names: a deletion would remove a target, and an export is slow.
 WITHOUT_TARGET = {"deleteSandbox", "deleteSnapshot", "exportSnapshot"}
 NEEDS_LIVE_PROCESS = {"feedProcess", "resizeProcess"}

@@ -7,6 +7,7 @@
 #include "machine/node/guest.h"
 #include "machine/node/hardware.h"
 #include "machine/node/identity.h"
+#include "machine/node/interpreter.h"
 #include "machine/node/nic.h"
 #include "machine/node/saved-memory.h"
 #include "machine/node/start.h"
@@ -14,6 +15,14 @@
 
 #define UNUSED_MAX (7 * G_TIME_SPAN_DAY)
 #define CONSOLE_FILE "console.log"
+/* There if the guest runs the interpreter. It holds the digest of its code. */
+#define INTERPRETER_FILE "interpreter"
+
+typedef enum {
+    INTERPRETER_NONE,
+    INTERPRETER_OLD,
+    INTERPRETER_CURRENT
+} Interpreter;
 
 void croft_template_clear(CroftTemplate *template)
 {
@@ -21,7 +30,7 @@ void croft_template_clear(CroftTemplate *template)
     g_clear_pointer(&template->memory, croft_item_unref);
 }
 
-static gboolean boot_and_freeze(CroftMachine *machine, GError **error)
+static gboolean boot_and_freeze(CroftMachine *machine, gboolean *has_interpreter, GError **error)
 {
     g_autoptr(GByteArray) warm = croft_request_new("identity");
 
@@ -33,8 +42,29 @@ static gboolean boot_and_freeze(CroftMachine *machine, GError **error)
         croft_console_explain(machine->id, error);
         return FALSE;
     }
-    return croft_guest_call(machine, warm, error) && croft_guest_freeze(machine, TRUE, error) &&
-           croft_machine_pause(machine, error);
+    if (!croft_guest_call(machine, warm, error))
+        return FALSE;
+    *has_interpreter = croft_interpreter_preload(machine);
+    return croft_guest_freeze(machine, TRUE, error) && croft_machine_pause(machine, error);
+}
+
+static gboolean note_interpreter(CroftStoreItem *memory, GError **error)
+{
+    g_autofree char *path = g_build_filename(memory->directory, INTERPRETER_FILE, NULL);
+
+    return g_file_set_contents_full(path, croft_interpreter_get_digest(), -1,
+                                    G_FILE_SET_CONTENTS_NONE, 0600, error);
+}
+
+static Interpreter find_interpreter(const CroftStoreItem *memory)
+{
+    g_autofree char *path = g_build_filename(memory->directory, INTERPRETER_FILE, NULL);
+    g_autofree char *digest = NULL;
+
+    if (!g_file_get_contents(path, &digest, NULL, NULL))
+        return INTERPRETER_NONE;
+    return g_str_equal(digest, croft_interpreter_get_digest()) ? INTERPRETER_CURRENT
+                                                               : INTERPRETER_OLD;
 }
 
 static gboolean keep_console(CroftMachine *machine, CroftStoreItem *memory, GError **error)
@@ -54,12 +84,14 @@ static gboolean build(CroftHost *host, CroftStoreItem *source, CroftTemplate *te
         croft_store_create_disk(host->store, source->id, template->size.disk, error);
     g_autoptr(CroftPendingMachine) machine =
         disk != NULL ? croft_machine_start_boot(host, &template->size, disk, error) : NULL;
+    gboolean preloaded;
 
     /* The disk is a copy, since the booted QEMU had the original open for writing. */
-    return machine != NULL && boot_and_freeze(machine, error) &&
+    return machine != NULL && boot_and_freeze(machine, &preloaded, error) &&
            (template->memory = croft_memory_prepare(machine, error)) != NULL &&
            croft_memory_save(machine, template->memory, error) &&
            keep_console(machine, template->memory, error) &&
+           (!preloaded || note_interpreter(template->memory, error)) &&
            croft_memory_make_durable(&template->memory, &template->size, error) &&
            (template->disk = croft_store_create_disk(host->store, source->id, template->size.disk,
                                                      error)) != NULL &&
@@ -79,7 +111,8 @@ static gboolean load(CroftHost *host, CroftStoreItem *source, const char *initrd
     template->memory = croft_store_get(host->store, stored->memory_item, NULL);
     if (template->disk != NULL && template->memory != NULL &&
         croft_layout_of(template->memory->properties) == CROFT_LAYOUT_CURRENT &&
-        croft_memory_fits_host(template->memory))
+        croft_memory_fits_host(template->memory) &&
+        find_interpreter(template->memory) != INTERPRETER_OLD)
         return TRUE;
     croft_template_clear(template);
     return FALSE;
@@ -197,5 +230,8 @@ gboolean croft_template_warm(const CroftTemplate *template, CroftMachine *clone,
 
     croft_autofd int stream = croft_guest_run_with(clone, request, error);
     clone->has_fresh = croft_guest_await_end(clone, stream, request, error);
+    if (clone->has_fresh && !template->has_processes &&
+        find_interpreter(template->memory) != INTERPRETER_NONE)
+        croft_interpreter_rehearse(clone);
     return clone->has_fresh && croft_machine_pause(clone, error);
 }

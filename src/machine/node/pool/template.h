@@ -19,7 +19,7 @@ void croft_template_clear(CroftTemplate *template);
 
 /*
  * Fills in the template of @source, an image or a sealed disk, at the size that @template has. If
- * there is none, or it has an older agent, @source is booted.
+ * there is none, or it has an older agent or interpreter, @source is booted.
  */
 CROFT_MUST_USE gboolean croft_template_obtain(CroftHost *host, CroftStoreItem *source,
                                               CroftTemplate *template, GError **error);

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+// A thread that passes interrupts on, and stops the main thread's code if that is too busy to hear.
+"use strict";
+
+const inspector = require("inspector");
+const net = require("net");
+const { parentPort, workerData } = require("worker_threads");
+
+const PATIENCE_MS = 500;
+const { interrupts, handled } = workerData;
+
+new net.Socket({ fd: interrupts, writable: false }).on("data", () => {
+  const before = Atomics.load(handled, 0);
+  parentPort.postMessage(null);
+  if (Atomics.wait(handled, 0, before, PATIENCE_MS) !== "timed-out") return;
+
+  const session = new inspector.Session();
+  session.connectToMainThread();
+  session.post("Runtime.terminateExecution", () => session.disconnect());
+});
