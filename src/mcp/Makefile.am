@@ -3,11 +3,13 @@ noinst_LIBRARIES += libcroft-mcp.a
 libcroft_mcp_a_SOURCES = \
 	src/mcp/catalog.c src/mcp/catalog.h \
 	src/mcp/host.h \
+	src/mcp/image.c src/mcp/image.h \
 	src/mcp/progress.c src/mcp/progress.h \
 	src/mcp/protocol.c src/mcp/protocol.h \
 	src/mcp/server.c src/mcp/server.h \
 	src/mcp/text.c src/mcp/text.h \
 	src/mcp/tool.c src/mcp/tool.h \
+	src/mcp/tools-code.c \
 	src/mcp/tools-commands.c \
 	src/mcp/tools-desktop.c \
 	src/mcp/tools-files.c \

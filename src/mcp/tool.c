@@ -4,10 +4,11 @@
 #include <glib/gi18n.h>
 
 #include "common/json.h"
+#include "mcp/image.h"
 #include "mcp/text.h"
 
-/* Enough for a command's two outputs in base64. */
-#define ANSWER_BYTES_MAX (32 * 1024 * 1024)
+/* Enough for the two outputs of a command in base64, or those of a cell with its results. */
+#define ANSWER_BYTES_MAX (48 * 1024 * 1024)
 #define ANSWER_VALUES_MAX (1024 * 1024)
 #define MESSAGE_MAX 2048
 
@@ -258,8 +259,18 @@ gboolean croft_mcp_return_failure(CroftMcpCall *call, const char *message, Croft
 gboolean croft_mcp_return_image(CroftMcpCall *call, const char *type, const void *bytes, gsize size)
 {
     call->result =
-        g_variant_new_parsed("{'content': <[{'type': 'image', 'mimeType': %s, 'data': %@s}]>}",
-                             type, g_variant_new_take_string(g_base64_encode(bytes, size)));
+        g_variant_new_parsed("{'content': <[%@a{ss}]>}", croft_mcp_image_new(type, bytes, size));
+    return TRUE;
+}
+
+gboolean croft_mcp_return_text_and_images(CroftMcpCall *call, const char *text, GPtrArray *images)
+{
+    GVariantBuilder content = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{ss}"));
+
+    g_variant_builder_add_parsed(&content, "{'type': 'text', 'text': %s}", text);
+    for (guint i = 0; i < images->len; i++)
+        g_variant_builder_add_value(&content, images->pdata[i]);
+    call->result = g_variant_new_parsed("{'content': %v}", g_variant_builder_end(&content));
     return TRUE;
 }
 

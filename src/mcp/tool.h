@@ -7,6 +7,9 @@
 
 /* Of the text in one result: some 8,000 tokens. */
 #define CROFT_MCP_TEXT_MAX (24 * 1024)
+/* Clients commonly give up on a call after a minute. */
+#define CROFT_MCP_RUN_SECONDS 50
+#define CROFT_MCP_RUN_SECONDS_MAX 3600
 
 typedef enum {
     CROFT_MCP_STRING,
@@ -76,7 +79,7 @@ struct CroftMcpTool {
 
 extern const CroftMcpTool croft_mcp_sandbox_tools[], croft_mcp_snapshot_tools[],
     croft_mcp_port_tools[], croft_mcp_image_tools[], croft_mcp_command_tools[],
-    croft_mcp_file_tools[], croft_mcp_desktop_tools[];
+    croft_mcp_code_tools[], croft_mcp_file_tools[], croft_mcp_desktop_tools[];
 
 /* Both are floating. The second is a CallToolResult, also if the tool fails. */
 GVariant *croft_mcp_tool_describe(const CroftMcpTool *tool);
@@ -108,6 +111,8 @@ gboolean croft_mcp_return_text(CroftMcpCall *call, const char *text);
 gboolean croft_mcp_return_failure(CroftMcpCall *call, const char *message, CroftError code);
 gboolean croft_mcp_return_image(CroftMcpCall *call, const char *type, const void *bytes,
                                 gsize size);
+/* @images are from croft_mcp_image_new(). */
+gboolean croft_mcp_return_text_and_images(CroftMcpCall *call, const char *text, GPtrArray *images);
 /* These two pass on the members in @names. They return FALSE for a NULL @answer. */
 gboolean croft_mcp_return_members(CroftMcpCall *call, GVariant *answer, const char *names);
 /* Of each item of the answer's @list, as far as there is room; the rest is counted. */

@@ -6,9 +6,6 @@
 #include "mcp/text.h"
 #include "mcp/tool.h"
 
-/* Clients commonly give up on a call after a minute. */
-#define RUN_SECONDS 50
-#define RUN_SECONDS_MAX 3600
 #define WAIT_SECONDS_MAX 600
 #define STDERR_MAX (CROFT_MCP_TEXT_MAX / 3)
 #define POLL_FIRST (50 * G_TIME_SPAN_MILLISECOND)
@@ -72,7 +69,7 @@ static gboolean run_command(CroftMcpCall *call, GError **error)
     g_autoptr(GBytes) out = NULL;
     g_autoptr(GBytes) err = NULL;
 
-    g_variant_dict_insert(&fields, "timeoutSeconds", "i", RUN_SECONDS);
+    g_variant_dict_insert(&fields, "timeoutSeconds", "i", CROFT_MCP_RUN_SECONDS);
     croft_mcp_copy(call, call->arguments, "command cwd env user stdin timeoutSeconds", &fields);
 
     GVariant *answer = croft_mcp_exec(call, &fields, &out, &err, error);
@@ -246,7 +243,8 @@ const CroftMcpTool croft_mcp_command_tools[] = {
          COMMAND,
          {"stdin", CROFT_MCP_STRING, "All of its input"},
          {"timeoutSeconds", CROFT_MCP_INTEGER,
-          "Then it is killed. Default: " G_STRINGIFY(RUN_SECONDS), FALSE, 1, RUN_SECONDS_MAX})},
+          "Then it is killed. Default: " G_STRINGIFY(CROFT_MCP_RUN_SECONDS),
+          FALSE, 1, CROFT_MCP_RUN_SECONDS_MAX})},
     {"start_job", "Start a background job",
      "Starts a shell command, such as a server or a long build, and returns its pid at once. It "
      "outlives this connection, a stop and a fork.",

@@ -3,6 +3,7 @@
 #include <glib/gi18n.h>
 
 #include "croft/agents/scripts.h"
+#include "mcp/image.h"
 #include "mcp/text.h"
 #include "mcp/tool.h"
 
@@ -53,7 +54,6 @@ static gboolean act(CroftMcpCall *call, const char *const *words, const char *in
 
 static gboolean screenshot(CroftMcpCall *call, GError **error)
 {
-    static const char magic[] = "\x89PNG\r\n";
     g_autoptr(GBytes) png = run_script(call, (const char *[]){"screenshot", NULL}, NULL, error);
     gsize size;
 
@@ -61,7 +61,7 @@ static gboolean screenshot(CroftMcpCall *call, GError **error)
         return FALSE;
 
     const void *bytes = g_bytes_get_data(png, &size);
-    if (size < sizeof magic || size > SCREENSHOT_MAX || memcmp(bytes, magic, strlen(magic)) != 0)
+    if (size > SCREENSHOT_MAX || g_strcmp0(croft_mcp_image_type(bytes, size), "image/png") != 0)
         return croft_fail(error, CROFT_ERROR_WRONG_STATE,
                           _("The sandbox gave no PNG image of up to %d MiB"), SCREENSHOT_MAX >> 20);
     return croft_mcp_return_image(call, "image/png", bytes, size);

@@ -2,13 +2,12 @@
 /* The tools for a sandbox's files. */
 #include <glib/gi18n.h>
 
+#include "mcp/image.h"
 #include "mcp/text.h"
 #include "mcp/tool.h"
 
 #define FILES "/sandboxes/*/files"
 #define FILE_MAX (8 * 1024 * 1024)
-/* What models take, once it is base64. */
-#define IMAGE_MAX (3 * 1024 * 1024)
 #define DEPTH_MAX 8
 #define EDIT_ATTEMPTS_MAX 40
 #define EDIT_PAUSE_MAX (200 * G_TIME_SPAN_MILLISECOND)
@@ -33,33 +32,21 @@ static GVariant *store(CroftMcpCall *call, const char *bytes, gsize size, const 
         call, (CroftMcpRequest){"PUT", FILES, .query = query, .body = body}, NULL, error);
 }
 
-static const char *image_type(const GString *file)
-{
-    if (g_str_has_prefix(file->str, "\x89PNG\r\n"))
-        return "image/png";
-    if (g_str_has_prefix(file->str, "\xff\xd8\xff"))
-        return "image/jpeg";
-    if (g_str_has_prefix(file->str, "GIF87a") || g_str_has_prefix(file->str, "GIF89a"))
-        return "image/gif";
-    if (file->len > 12 && g_str_has_prefix(file->str, "RIFF") &&
-        g_str_has_prefix(file->str + 8, "WEBP"))
-        return "image/webp";
-    return NULL;
-}
-
 static gboolean read_file(CroftMcpCall *call, GError **error)
 {
     g_autoptr(GString) file = fetch(call, error);
 
     if (file == NULL)
         return FALSE;
-    if (image_type(file) != NULL && file->len <= IMAGE_MAX)
-        return croft_mcp_return_image(call, image_type(file), file->str, file->len);
+
+    const char *type = croft_mcp_image_type(file->str, file->len);
+    if (type != NULL && file->len <= CROFT_MCP_IMAGE_MAX)
+        return croft_mcp_return_image(call, type, file->str, file->len);
     if (memchr(file->str, '\0', MIN(file->len, CROFT_MCP_TEXT_MAX)) != NULL)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("The file is neither text nor an image of up to %d MiB: look at it "
                             "with a command"),
-                          IMAGE_MAX >> 20);
+                          CROFT_MCP_IMAGE_MAX >> 20);
 
     gint64 first = croft_mcp_integer(call, "startLine", 1);
     CroftMcpLines lines = croft_mcp_text_lines(

@@ -197,6 +197,10 @@ def test_the_tools_that_are_offered(alice, shared_sandbox):
         "list_images", "host_port", "unhost_port"}
 
 
+def test_code_keeps_its_variables_and_shows_a_chart(alice):
+    program(alice, "code", "http")
+
+
 def test_stdio_goes_on_after_bad_lines(alice):
     lines = [b"\xef\xbb\xbf" + json.dumps(PING).encode() + b"\r", b"", b"not json",
              b'"' + b"x" * (17 << 20) + b'"', json.dumps(tool_call("list_images")).encode()]

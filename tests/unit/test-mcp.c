@@ -290,6 +290,65 @@ START_TEST(a_commands_output_comes_once_as_plain_text)
 }
 END_TEST
 
+#define PNG "{\"text\":\"<Figure>\",\"png\":\"iVBORw0K\"}"
+
+START_TEST(a_cells_results_come_once_each_and_its_charts_as_images)
+{
+    static const char *const cases[][2] = {
+        {"{\"stdout\":\"\",\"results\":[],\"error\":null}", "'text':'[no output]'}]"},
+        {"{\"results\":[{\"text\":\"2\",\"html\":\"<b>2</b>\"}]}", "'text':'2\\n'}]"},
+        {"{\"results\":[{\"text\":\"<IPython.core.display.JSON object>\",\"json\":[1]}]}",
+         "'[1]\\n'"},
+        {"{\"stdout\":\"a\\u0000b\",\"stderr\":\"c\",\"results\":[" PNG "]}",
+         "'a\xef\xbf\xbd"
+         "b\\n[stderr]\\nc\\n[results]\\n[image 1]\\n'},"
+         "{'type':'image','mimeType':'image/png','data':'iVBORw0K'}]"},
+        {"{\"results\":[{\"text\":\"x\",\"png\":\"bm8=\"}]}", "'text':'x\\n'}]"},
+        {"{\"results\":[" PNG "," PNG "," PNG "," PNG "," PNG "," PNG "," PNG "," PNG "," PNG "]}",
+         "[image 8]\\n[An image is left out"},
+        {"{\"error\":{\"name\":\"E\",\"value\":\"v\",\"traceback\":\"line 1\\nE: v\"}}",
+         "'[error]\\nline 1\\nE: v\\n'}]}"},
+        {"{\"error\":{\"name\":\"KernelDied\",\"value\":\"v\",\"traceback\":\"\"},\"restarted\":"
+         "true}",
+         "KernelDied: v\\n[The kernel was restarted"},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *answer = call("run_code", "{'sandbox':'a','code':'b'}",
+                                       (const char *[]){cases[i][0], NULL}, NULL);
+
+        assert_holds(answer, cases[i][1]);
+    }
+}
+END_TEST
+
+START_TEST(no_part_of_a_cells_output_crowds_out_another)
+{
+    g_autoptr(GRand) rand = croft_test_rand_new();
+    g_autofree char *filler = g_strnfill(2 * CROFT_MCP_TEXT_MAX, 'Y');
+
+    for (int round = 0; round < ROUNDS / 10; round++) {
+        int sizes[4];
+
+        for (gsize i = 0; i < G_N_ELEMENTS(sizes); i++)
+            sizes[i] =
+                g_rand_int_range(rand, 0, 2 * CROFT_MCP_TEXT_MAX) >> g_rand_int_range(rand, 0, 12);
+
+        g_autofree char *execution = g_strdup_printf(
+            "{\"stdout\":\"%.*s#1\",\"stderr\":\"%.*s#2\",\"results\":[{\"text\":\"%.*s#3\"}],"
+            "\"error\":{\"name\":\"E\",\"value\":\"%.*s#4\"}}",
+            sizes[0], filler, sizes[1], filler, sizes[2], filler, sizes[3], filler);
+        g_autofree char *answer =
+            call("run_code", "{'sandbox':'a','code':'b'}", (const char *[]){execution, NULL}, NULL);
+
+        for (const char *const *end = (const char *[]){"#1", "#2", "#3", "#4", NULL}; *end != NULL;
+             end++)
+            assert_holds(answer, *end);
+        ck_assert_uint_lt(strlen(answer), CROFT_MCP_TEXT_MAX + 256);
+    }
+}
+END_TEST
+
 /* Their names, each with a space before and after. */
 static char *list_offered(const char *choice, const char *caller, const char *features)
 {
@@ -313,6 +372,7 @@ START_TEST(a_tool_is_offered_if_the_caller_and_the_host_can_use_it)
     static const char *const cases[][4] = {
         {"{" ALL_SCOPES "}", "{\"desktop\":false}", " build_image ", " click "},
         {"{" ALL_SCOPES "}", "{\"builds\":false}", " list_images ", " build_image "},
+        {"{" ALL_SCOPES "}", "{\"code\":false}", " run_command ", " run_code "},
         {"{" ALL_SCOPES "}", "{\"ports\":false}", " click ", " host_port "},
         {"{\"scopes\":[\"read\",\"exec\"]}", "{}", " run_command ", " stop_sandbox "},
         {"{\"scopes\":[\"read\",\"manage\"]}", "{}", " cancel_build ", " build_image "},
@@ -444,6 +504,8 @@ CROFT_TEST_MAIN(any_bytes_become_text_that_fits, a_cut_keeps_both_ends_and_count
                 messages_are_answered_as_json_rpc_asks, bad_arguments_reach_no_host,
                 a_new_sandbox_is_isolated_and_has_the_hosts_defaults,
                 a_commands_output_comes_once_as_plain_text,
+                a_cells_results_come_once_each_and_its_charts_as_images,
+                no_part_of_a_cells_output_crowds_out_another,
                 a_tool_is_offered_if_the_caller_and_the_host_can_use_it,
                 a_choice_of_tools_is_checked_and_kept_to,
                 a_jobs_output_reads_the_same_in_any_pieces,

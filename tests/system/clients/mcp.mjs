@@ -187,6 +187,27 @@ const cases = {
     await assert.rejects(use("show_sandbox", { sandbox: made.name }), /not_found/);
   },
 
+  async code() {
+    await connect();
+    assert.ok((await client.listTools()).tools.some((tool) => tool.name === "run_code"));
+    const sandbox = (await use("create_sandbox", { image: "code" })).id;
+    const run = (code, args) => use("run_code", { sandbox, code, ...args });
+
+    assert.equal(await run("x = 20"), "[no output]");
+    assert.equal(await run("print('ü'); x + 1"), "ü\n[results]\n21\n");
+    assert.match(await run("x / 0"), /^\[error\]\n.*ZeroDivisionError: division by zero\n$/s);
+    assert.match(await run("while True: pass", { timeoutSeconds: 1 }), /TimeoutError/);
+
+    const code = "import matplotlib.pyplot as plt; plt.plot([1, x]); plt.show()";
+    const { content } = await client.callTool(
+      { name: "run_code", arguments: { sandbox, code, timeoutSeconds: 300 } },
+      patient,
+    );
+    assert.deepEqual([content.length, content[0].text], [2, "[image 1]\n"]);
+    assert.equal(content[1].mimeType, "image/png");
+    assert.ok(Buffer.from(content[1].data, "base64").readUInt32BE(16) > 300);
+  },
+
   async copies() {
     await connect();
     const call = inside((await use("create_sandbox")).name);
