@@ -222,8 +222,8 @@ static gboolean read_job(CroftMcpCall *call, GError **error)
     croft_mcp_text_append_part(text, NULL, shown);
     append_ending(call, g_string_append_c(text, '['), status);
     g_string_append_printf(text, "; offset %lld, nextOffset %lld, outputBytes %lld]",
-                           (long long)reading.start, (long long)(reading.start + output->len),
-                           (long long)end);
+                           (long long)reading.start,
+                           (long long)reading.start + (long long)output->len, (long long)end);
     return croft_mcp_return_text(call, text->str);
 }
 
