@@ -217,7 +217,27 @@ x-dbus-methods:
       privileged: {type: boolean, description: "With root's rights, though user owns what is made"}
       recursive: {type: boolean}
       close: {type: boolean}
+      entries: {type: boolean}
+      localOnly: {type: boolean}
+      watcher: {type: string}
+      metadata: {type: string}
     results: {stream: {type: h, description: As for Exec}}
+
+  - method: Manager.CheckSignature
+    summary: Find the access token that signed a request, for a gateway
+    description: >-
+      A signature is v1_ and the unpadded base64 SHA-256 of before, a key from DeriveKey, and after.
+      It fails with Unauthorized if no such key fits.
+    action: gateway
+    arguments: {signature: {type: s, description: As the client sent it}}
+    options:
+      before: {type: string}
+      after: {type: string}
+      sandbox:
+        type: string
+        description: An id. Without it, those that run or that use would wake are tried
+    required: [before]
+    results: {token: {type: 'a{sv}', description: 'key, sandbox (s)'}}
 
 components:
   x-fields:

@@ -98,6 +98,11 @@ paths:
                   description: 0 stands for every port that is not hosted by number, and has no url
                 public: {type: boolean, description: Let anyone in without a token}
                 localhost: {type: boolean, description: Also reach a server bound to loopback}
+                hostHeader:
+                  type: string
+                  description: >-
+                    What the server gets as Host, such as localhost:PORT, where PORT in capitals
+                    stands for the port. An empty one is the public name
                 rotate: {type: boolean, description: Make a new token}
               additionalProperties: false
       responses:
@@ -230,8 +235,8 @@ x-dbus-methods:
         type: a{sv}
         description: >-
           id (s), which Revoked may name; sandbox (s); owner (s), a number that stands for its
-          owner; public, localhost (b); token (s), the right one, if it was shown; unknown (as), the
-          candidates that are the token of no port on this host
+          owner; public, localhost (b); hostHeader (s), if it has one; token (s), the right one, if it
+          was shown; unknown (as), the candidates that are the token of no port on this host
 
   - method: Manager.OpenVisit
     summary: Open a connection to a hosted port, for croft-proxyd
@@ -260,7 +265,9 @@ components:
       maxItems: $NETWORKS_MAX
       description: Named networks, as DNS labels
     egress:
-      description: open, none, or an allowlist of domains, *.domains, addresses and CIDRs
+      description: >-
+        open, none, or an allowlist of domains, *.domains, addresses and CIDRs. The entry * is
+        everything but the ranges that are listed with ! before them
       oneOf:
         - {type: string, enum: [open, none]}
         - {type: array, items: {type: string}, maxItems: $EGRESS_ENTRIES_MAX}
@@ -307,4 +314,5 @@ components:
         public: {type: boolean}
         localhost: {type: boolean}
         token: {type: string}
+        hostHeader: {type: string}
       additionalProperties: false

@@ -148,6 +148,24 @@ paths:
                 idleStopMinutes: {$ref: '#/components/x-fields/idleStopMinutes'}
                 ttlSeconds: {$ref: '#/components/x-fields/ttlSeconds'}
                 deleteAfterSeconds: {$ref: '#/components/x-fields/deleteAfterSeconds'}
+                ttlDropsMemory:
+                  type: boolean
+                  description: The stop at its deadline keeps only the disk
+                autoResumeSeconds:
+                  $ref: '#/components/schemas/Duration'
+                  minimum: 0
+                  maximum: $TTL_MAX
+                  description: >-
+                    Use wakes it also from saved memory of your stop or its deadline's, and it then
+                    runs for at least this long. 0 turns that off
+                retentionSeconds:
+                  $ref: '#/components/schemas/Duration'
+                  minimum: 0
+                  maximum: $RETENTION_MAX
+                  description: >-
+                    It is deleted once it has been stopped for this long, other than by the host or
+                    for being idle. Such a stop sets deleteAt, and a resume clears it. 0 turns that
+                    off
               additionalProperties: false
       responses: {'200': {$ref: '#/components/responses/Sandbox'}}
       x-dbus:
@@ -230,7 +248,12 @@ paths:
     get:
       operationId: getSandboxMetrics
       summary: Measure a sandbox without waking it
-      parameters: [{$ref: '#/components/parameters/sandbox'}]
+      parameters:
+        - {$ref: '#/components/parameters/sandbox'}
+        - name: samples
+          in: query
+          description: Also give those of the last ${SAMPLE_AGE_MAX}
+          schema: {type: boolean}
       responses:
         '200':
           content: {application/json: {schema: {$ref: '#/components/schemas/SandboxMetrics'}}}
@@ -514,6 +537,9 @@ components:
         idleStopMinutes: {type: number}
         expiresAt: {$ref: '#/components/schemas/Time', description: When it will be stopped}
         deleteAt: {$ref: '#/components/schemas/Time'}
+        ttlDropsMemory: {type: boolean}
+        autoResumeSeconds: {type: number}
+        retentionSeconds: {type: number}
         memoryRestored: {type: boolean, description: Of the last resume}
         resumeReason: {enum: [null, cpu_mismatch, resized, no_memory_snapshot, restore_failed]}
         lineage:
@@ -566,4 +592,21 @@ components:
         memoryUsed: {type: integer}
         disk: {type: integer}
         diskUsed: {type: integer}
+        samples:
+          type: array
+          description: >-
+            Oldest first: one for each ${SAMPLE_INTERVAL} that it ran. A restart of croft-machined
+            loses them
+          items:
+            type: object
+            required: [time, cpus, cpuPercent, memory, memoryUsed, disk, diskUsed]
+            properties:
+              time: {$ref: '#/components/schemas/Time'}
+              cpus: {type: integer}
+              cpuPercent: {type: number, description: 'Of all its processors, since the last sample'}
+              memory: {type: integer}
+              memoryUsed: {type: integer}
+              disk: {type: integer}
+              diskUsed: {type: integer, description: Measured once a minute}
+            additionalProperties: false
       additionalProperties: false

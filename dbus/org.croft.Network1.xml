@@ -26,7 +26,7 @@
     <!--
       Apply:
       @machine: Its id.
-      @policy: sandbox (its id), name and mac (s); owner (x); place (x), its address index; isolated (b); networks (as), with "default" if it is in that one; egress (s): open, none or allow; allow (as): domains, domains that start with "*.", and CIDRs.
+      @policy: sandbox (its id), name and mac (s); owner (x); place (x), its address index; isolated (b); networks (as), with "default" if it is in that one; egress (s): open, none or allow; allow (as): domains, domains that start with "*.", CIDRs, and "*" for all but the CIDRs that start with "!".
 
       Replaces the machine's whole policy, and returns when it is enforced. An earlier machine of
       the same sandbox, or with the same address index, is closed.

@@ -14,6 +14,8 @@ agent_sources = \
 	src/agent/files/entry.c src/agent/files/entry.h \
 	src/agent/files/file.c src/agent/files/file.h \
 	src/agent/files/folder.c src/agent/files/folder.h \
+	src/agent/files/metadata.c src/agent/files/metadata.h \
+	src/agent/files/polled-watcher.c src/agent/files/polled-watcher.h \
 	src/agent/files/tar.h \
 	src/agent/files/tar-pack.c \
 	src/agent/files/tar-reader.c \

@@ -8,6 +8,7 @@
 #include "agent/commands/job.h"
 #include "agent/files/file.h"
 #include "agent/files/folder.h"
+#include "agent/files/polled-watcher.h"
 #include "agent/files/watcher.h"
 #include "agent/net/dial.h"
 #include "agent/net/hosted.h"
@@ -46,6 +47,9 @@ static const struct {
     {"file.mkdir", file_mkdir},
     {"file.move", file_move},
     {"file.watch", file_watch},
+    {"watcher.create", polled_watcher_create},
+    {"watcher.read", polled_watcher_read},
+    {"watcher.remove", polled_watcher_remove},
     {"archive.read", archive_read},
     {"archive.write", archive_write},
     {"dial", dial_start},

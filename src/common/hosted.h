@@ -6,6 +6,8 @@
 
 /* A token is this many lower-case hexadecimal digits. */
 #define CROFT_HOSTED_TOKEN_DIGITS 40
+/* In a port's hostHeader, it stands for the port's number. */
+#define CROFT_HOSTED_PORT_MARK "PORT"
 
 /* The domain, with the port that visitors use unless that is 443: "croft.localhost:7443". */
 char *croft_hosted_domain(const CroftSettings *settings);

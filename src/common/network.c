@@ -107,6 +107,17 @@ static gboolean looks_like_range(const char *entry)
     return strchr(colon + 1, ':') != NULL && entry[strspn(entry, DIGITS "abcdefABCDEF:./")] == '\0';
 }
 
+static char *normalize_exception(const char *entry, GError **error)
+{
+    CroftRange range;
+
+    if (!croft_range_parse(entry + 1, &range, error))
+        return NULL;
+
+    g_autofree char *text = croft_range_format(&range);
+    return g_strdup_printf("%c%s", CROFT_EGRESS_EXCEPT, text);
+}
+
 char *croft_egress_entry_normalize(const char *entry, GError **error)
 {
     g_autofree char *bare = g_strstrip(g_strdup(entry));
@@ -114,6 +125,10 @@ char *croft_egress_entry_normalize(const char *entry, GError **error)
     g_autofree char *domain = NULL;
     CroftRange range;
 
+    if (g_str_equal(bare, CROFT_EGRESS_ALL))
+        return g_steal_pointer(&bare);
+    if (bare[0] == CROFT_EGRESS_EXCEPT)
+        return normalize_exception(bare, error);
     if (looks_like_range(bare))
         return croft_range_parse(bare, &range, error) ? croft_range_format(&range) : NULL;
     if (strlen(bare) <= ENTRY_BYTES_MAX && g_utf8_validate(bare, -1, NULL))

@@ -43,8 +43,12 @@ char *croft_network_gateway(const CroftSettings *settings);
 
 char *croft_network_tap_name(const char *machine);
 
+/* The entry that allows all but the ranges which follow the mark in other entries. */
+#define CROFT_EGRESS_ALL "*"
+#define CROFT_EGRESS_EXCEPT '!'
+
 /*
- * Checks a domain, *.domain, address or CIDR, and returns its canonical form: lower case, IDNA,
- * no trailing dot.
+ * Checks a domain, *.domain, address or CIDR, or one of those two, and returns its canonical form:
+ * lower case, IDNA, no trailing dot.
  */
 char *croft_egress_entry_normalize(const char *entry, GError **error);

@@ -63,11 +63,17 @@ char *croft_page_render(const CroftPage *page, gboolean with_body)
                         "<p class=\"end\">Croft · HTTP %u",
                         title, STYLE, title, advice, page->status);
 
+    return croft_page_render_body(page, "text/html; charset=utf-8", body, with_body);
+}
+
+char *croft_page_render_body(const CroftPage *page, const char *type, const char *body,
+                             gboolean with_body)
+{
     return g_strdup_printf(
         "HTTP/1.1 %u %s\r\n" CROFT_PAGE_MARKER ": %s\r\n"
-        "Content-Type: text/html; charset=utf-8\r\nContent-Length: %zu\r\n"
+        "Content-Type: %s\r\nContent-Length: %zu\r\n"
         "Content-Security-Policy: default-src 'none'; style-src 'unsafe-inline'\r\n"
         "Referrer-Policy: no-referrer\r\nCache-Control: no-store\r\n%s\r\n%s",
-        page->status, croft_status_phrase(page->status), page->code, strlen(body),
+        page->status, croft_status_phrase(page->status), page->code, type, strlen(body),
         page->status == 503 ? "Retry-After: " RETRY_SECONDS "\r\n" : "", with_body ? body : "");
 }

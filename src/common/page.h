@@ -17,4 +17,8 @@ typedef struct {
 /* A whole HTTP/1.1 response. @with_body is FALSE for an answer to HEAD. */
 char *croft_page_render(const CroftPage *page, gboolean with_body);
 
+/* The same with @body, of the media type @type, in place of the page's text. */
+char *croft_page_render_body(const CroftPage *page, const char *type, const char *body,
+                             gboolean with_body);
+
 const char *croft_status_phrase(guint status);

@@ -19,6 +19,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/account/registries.c src/machine/account/registries.h \
 	src/machine/account/rights.c src/machine/account/rights.h \
 	src/machine/account/secrets.c src/machine/account/secrets.h \
+	src/machine/account/signatures.c src/machine/account/signatures.h \
 	src/machine/account/snapshot-admission.c src/machine/account/snapshot-admission.h \
 	src/machine/account/ssh-key.c src/machine/account/ssh-key.h \
 	src/machine/account/tokens.c src/machine/account/tokens.h \
@@ -28,6 +29,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/admin/drain.c \
 	src/machine/admin/metrics.c src/machine/admin/metrics.h \
 	src/machine/admin/recovery.c \
+	src/machine/admin/samples.c src/machine/admin/samples.h \
 	src/machine/base/cache.c src/machine/base/cache.h \
 	src/machine/base/egress.c src/machine/base/egress.h \
 	src/machine/base/host.c src/machine/base/host.h \
@@ -55,6 +57,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/bus/ports.c \
 	src/machine/bus/replay.c src/machine/bus/replay.h \
 	src/machine/bus/sandbox.c \
+	src/machine/bus/signatures.c \
 	src/machine/bus/snapshots.c \
 	src/machine/bus/steps.c \
 	src/machine/bus/streams.c \
@@ -104,6 +107,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/node/start.c src/machine/node/start.h \
 	src/machine/node/store.c src/machine/node/store.h \
 	src/machine/node/systemd.c src/machine/node/systemd.h \
+	src/machine/records/access-tokens.c src/machine/records/access-tokens.h \
 	src/machine/records/build-caches.c src/machine/records/build-caches.h \
 	src/machine/records/builds.c src/machine/records/builds.h \
 	src/machine/records/events.c src/machine/records/events.h \

@@ -9,6 +9,7 @@
 #include "machine/account/budget.h"
 #include "machine/account/keys.h"
 #include "machine/admin/admin.h"
+#include "machine/admin/samples.h"
 #include "machine/base/peer.h"
 #include "machine/base/signals.h"
 #include "machine/bus/filter.h"
@@ -82,6 +83,7 @@ static gboolean serve(CroftHost *host, GError **error)
 
     CroftTimers *timers = croft_timers_start(host);
     guint expiries = croft_keys_watch(host);
+    croft_samples_start(host);
     croft_wake_start(host);
     croft_pools_start(host->pools);
     croft_monitor_start(host->monitor);
@@ -89,6 +91,7 @@ static gboolean serve(CroftHost *host, GError **error)
     g_cancellable_cancel(host->exiting);
     g_source_remove(expiries);
     croft_timers_stop(timers);
+    croft_samples_stop();
     croft_wake_stop();
     croft_monitor_stop(host->monitor);
     croft_pools_stop(host->pools);

@@ -84,9 +84,8 @@ static void add_entry(GHashTable *elements, const char *tap, const CroftEgressEn
     if (entry->domain != NULL)
         return;
 
-    CroftRange last = croft_range_last(&entry->range);
     CroftElement element = element_of("ranges", tap, &entry->range);
-    CroftElement end = element_of("ranges", tap, &last);
+    CroftElement end = element_of("ranges", tap, &entry->last);
     memcpy(element.end, end.key, sizeof element.end);
     element.end_size = end.key_size;
     add_mapping(elements, element, entry->mark);

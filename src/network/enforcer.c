@@ -419,10 +419,10 @@ static CroftLookupVerdict decide(CroftEnforcer *enforcer, CroftLookup *lookup, g
         return CROFT_VERDICT_REFUSE;
     if (g_str_has_suffix(lookup->name, SUFFIX))
         return resolve_sandbox_name(enforcer, client, lookup);
-    if (client->policy->egress_mode == CROFT_EGRESS_MODE_OPEN)
-        return CROFT_VERDICT_FORWARD;
 
     const CroftEgressEntry *entry = croft_policy_match(client->policy, lookup->name);
+    if (entry == NULL && client->policy->resolves_all)
+        return CROFT_VERDICT_FORWARD;
     if (entry == NULL) {
         croft_refusals_add(enforcer->refusals, client->policy->sandbox, "dns", lookup->name, 0,
                            "egress");

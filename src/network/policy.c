@@ -38,27 +38,100 @@ static gboolean covers(const CroftEgressEntry *outer, const CroftEgressEntry *in
 }
 
 /* The kernel refuses ranges that overlap. */
-static gboolean add_entry(CroftPolicy *policy, const char *text, GError **error)
+static void add_entry(CroftPolicy *policy, char *normal)
 {
-    g_autofree char *normal = croft_egress_entry_normalize(text, error);
-    CroftEgressEntry entry = {0};
+    CroftEgressEntry entry = {.mark = mark_of(policy, normal)};
 
-    if (normal == NULL)
-        return FALSE;
-    entry.mark = mark_of(policy, normal);
-    if (!croft_range_parse(normal, &entry.range, NULL))
+    if (croft_range_parse(normal, &entry.range, NULL))
+        entry.last = croft_range_last(&entry.range);
+    else
         entry.domain = normal;
 
     for (guint i = policy->entries->len; i-- > 0;) {
         const CroftEgressEntry *other = &g_array_index(policy->entries, CroftEgressEntry, i);
 
         if (covers(other, &entry))
-            return TRUE;
+            return;
         if (covers(&entry, other))
             g_array_remove_index(policy->entries, i);
     }
     entry.domain = g_strdup(entry.domain);
     g_array_append_val(policy->entries, entry);
+}
+
+/* IPv4 comes before IPv6. */
+static int compare_addresses(gconstpointer a, gconstpointer b)
+{
+    const CroftRange *one = a, *other = b;
+
+    return one->family != other->family ? one->family - other->family
+                                        : memcmp(one->bytes, other->bytes, sizeof one->bytes);
+}
+
+/* Moves to the next address or, with -1, the one before. FALSE if there is none. */
+static gboolean step(CroftRange *address, int direction)
+{
+    for (gsize i = croft_range_size(address); i-- > 0;) {
+        address->bytes[i] += direction;
+        if (address->bytes[i] != (direction > 0 ? 0 : G_MAXUINT8))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static void add_gap(CroftPolicy *policy, CroftRange first, CroftRange last)
+{
+    g_autofree char *from = croft_range_format(&first), *to = croft_range_format(&last);
+    g_autofree char *reason = g_strconcat(from, "-", to, NULL);
+    CroftEgressEntry entry = {NULL, first, last, mark_of(policy, reason)};
+
+    if (compare_addresses(&first, &last) <= 0)
+        g_array_append_val(policy->entries, entry);
+}
+
+/* Allows the addresses of @family that lie in none of @taken, which is sorted. */
+static void add_gaps(CroftPolicy *policy, const GArray *taken, int family)
+{
+    CroftRange all = {family}, first = croft_range_at(&all, 0);
+
+    for (guint i = 0; i < taken->len; i++) {
+        const CroftRange *range = &g_array_index(taken, CroftRange, i);
+        CroftRange before = croft_range_at(range, 0), after = croft_range_last(range);
+
+        if (range->family != family)
+            continue;
+        if (step(&before, -1))
+            add_gap(policy, first, before);
+        if (!step(&after, 1))
+            return;
+        if (compare_addresses(&after, &first) > 0)
+            first = after;
+    }
+    add_gap(policy, first, croft_range_last(&all));
+}
+
+static gboolean add_entries(CroftPolicy *policy, GStrv texts, GError **error)
+{
+    g_autoptr(GArray) taken = g_array_new(FALSE, FALSE, sizeof(CroftRange));
+
+    for (char **text = texts; *text != NULL; text++) {
+        g_autofree char *normal = croft_egress_entry_normalize(*text, error);
+        CroftRange range;
+
+        if (normal == NULL)
+            return FALSE;
+        if (croft_range_parse(normal + (normal[0] == CROFT_EGRESS_EXCEPT), &range, NULL))
+            g_array_append_val(taken, range);
+        if (g_str_equal(normal, CROFT_EGRESS_ALL))
+            policy->resolves_all = TRUE;
+        else if (normal[0] != CROFT_EGRESS_EXCEPT)
+            add_entry(policy, normal);
+    }
+    if (policy->resolves_all) {
+        g_array_sort(taken, compare_addresses);
+        add_gaps(policy, taken, AF_INET);
+        add_gaps(policy, taken, AF_INET6);
+    }
     return TRUE;
 }
 
@@ -85,6 +158,7 @@ static gboolean parse_egress(CroftPolicy *policy, GError **error)
     policy->open_mark = mark_of(policy, "");
     policy->egress_mode =
         g_str_equal(egress, "open") ? CROFT_EGRESS_MODE_OPEN : CROFT_EGRESS_MODE_NONE;
+    policy->resolves_all = policy->egress_mode == CROFT_EGRESS_MODE_OPEN;
     if (!g_str_equal(egress, "allow"))
         return policy->egress_mode == CROFT_EGRESS_MODE_OPEN || g_str_equal(egress, "none") ||
                invalid(error, "egress", "must be open, none or allow");
@@ -95,11 +169,7 @@ static gboolean parse_egress(CroftPolicy *policy, GError **error)
     if (g_strv_length(allow) > CROFT_EGRESS_ENTRIES_MAX)
         return invalid(error, "allow",
                        "may have " G_STRINGIFY(CROFT_EGRESS_ENTRIES_MAX) " entries at most");
-    for (char **text = allow; *text != NULL; text++) {
-        if (!add_entry(policy, *text, error))
-            return FALSE;
-    }
-    return TRUE;
+    return add_entries(policy, allow, error);
 }
 
 static gboolean parse_networks(CroftPolicy *policy, GError **error)
@@ -178,7 +248,8 @@ gboolean croft_policy_allows(const CroftPolicy *policy, const CroftRange *addres
     for (guint i = 0; i < policy->entries->len; i++) {
         const CroftEgressEntry *entry = &g_array_index(policy->entries, CroftEgressEntry, i);
 
-        if (entry->domain == NULL && croft_range_contains(&entry->range, address))
+        if (entry->domain == NULL && compare_addresses(&entry->range, address) <= 0 &&
+            compare_addresses(address, &entry->last) <= 0)
             return TRUE;
     }
     return policy->egress_mode == CROFT_EGRESS_MODE_OPEN ||

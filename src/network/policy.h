@@ -24,8 +24,9 @@ typedef enum {
  * the same after a restart.
  */
 typedef struct {
-    char *domain; /* NULL for a range */
-    CroftRange range;
+    char *domain;     /* NULL for a range */
+    CroftRange range; /* for what "*" leaves between other ranges, only its first address */
+    CroftRange last;
     guint32 mark;
 } CroftEgressEntry;
 
@@ -41,8 +42,9 @@ typedef struct {
     gboolean isolated;
     GStrv networks;
     CroftEgressMode egress_mode;
+    gboolean resolves_all; /* it is open, or its list has "*" */
     guint32 open_mark;
-    GArray *entries; /* of CroftEgressEntry; no range lies within another */
+    GArray *entries; /* of CroftEgressEntry; no two overlap */
 } CroftPolicy;
 
 CroftPolicy *croft_policy_parse(GVariant *source, const CroftSettings *settings, GError **error);

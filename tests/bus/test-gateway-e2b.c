@@ -177,6 +177,88 @@ START_TEST(a_form_is_written_file_by_file)
 }
 END_TEST
 
+START_TEST(an_unknown_option_is_refused_by_name)
+{
+    static const char *const cases[][3] = {
+        {"POST /v2/sandboxes", "{\"templateID\":\"base\",\"gpu\":false}", "gpu"},
+        {"POST /v2/sandboxes", "{\"network\":{\"allowIn\":[]}}", "network.allowIn"},
+        {"POST /v2/sandboxes", "{\"volumeMounts\":[{\"cache\":1}]}", "volumeMounts.cache"},
+        {"POST /sandboxes/" ID "/pause", "{\"older\":null,\"newer\":1}", "newer"},
+        {"GET /v2/sandboxes?region=x", "", "region"},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++)
+        client_expect(client_request_with(cases[i][0], CONTROL, cases[i][1]), 501, cases[i][2]);
+    client_expect(client_request_with("POST /filesystem.Filesystem/Remove", GUEST,
+                                      "{\"path\":\"a\",\"dryRun\":true}"),
+                  501, "dryRun");
+    machined_expect_nothing();
+}
+END_TEST
+
+START_TEST(a_service_account_is_a_login_to_googles_registries)
+{
+    int client = client_request_with(
+        "POST /v2/templates/t/builds/01234567-89ab-cdef-0123-000000000000", CONTROL,
+        "{\"fromImage\":\"a.test/b\","
+        "\"fromImageRegistry\":{\"type\":\"gcp\",\"serviceAccountJson\":\"{}\"}}");
+
+    answer("StartSteps", "'username': <'_json_key'>", "(@a{sv} {},)");
+    client_expect(client, 202, "{}");
+}
+END_TEST
+
+/* Sends @frames in pieces of any size, and answers the calls that its first message leads to. */
+static int stream_input(int client, const GString *frames, GRand *rand)
+{
+    for (gsize at = 0, size; at < frames->len; at += size) {
+        size = g_rand_int_range(rand, 1, 20);
+        size = MIN(size, frames->len - at);
+
+        g_autoptr(GString) chunk = g_string_new(NULL);
+        g_string_printf(chunk, "%zx\r\n", size);
+        g_string_append(g_string_append_len(chunk, frames->str + at, (gssize)size), "\r\n");
+        ck_assert(croft_socket_send_all(client, chunk->str, chunk->len, -1));
+    }
+
+    int status = machined_reply_stream(machined_expect("OpenStream", "process.status"));
+    guest_send_fields(status, CROFT_RECORD_END, "running", "1", NULL);
+    close(status);
+    return machined_reply_stream(machined_expect("OpenStream", "process.input"));
+}
+
+START_TEST(streamed_input_is_read_in_any_pieces_and_fails_at_once)
+{
+    static const char *const messages[] = {
+        "{'start': {'process': {'pid': 7}}}", "{'data': {'input': {'stdin': 'b25l'}}}",
+        "{'keepalive': @a{sv} {}}", "{'data': {'input': {'pty': 'dHdv'}}}"};
+    static const char start[] = "POST /process.Process/StreamInput";
+    static const char head[] = GUEST "Transfer-Encoding: chunked\r\n";
+    g_autoptr(GRand) rand = croft_test_rand_new();
+    g_autoptr(GString) frames = g_string_new(NULL);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(messages); i++)
+        croft_envelope_append(frames, CROFT_ENVELOPE_MESSAGE, g_variant_new_parsed(messages[i]));
+
+    int client = client_send_head(start, head), guest = stream_input(client, frames, rand);
+    ck_assert(croft_socket_send_all(client, "0\r\n\r\n", strlen("0\r\n\r\n"), -1));
+    g_autoptr(GString) input = guest_read_input(guest);
+    ck_assert_str_eq(input->str, "onetwo");
+    guest_send_fields(guest, CROFT_RECORD_END, NULL);
+    close(guest);
+    g_autoptr(GString) done = read_frames(client);
+    ck_assert(g_str_has_suffix(done->str, "\2{}\2   \2{}"));
+
+    /* The client has not ended its body. */
+    g_string_append_len(frames, "\0\xff\xff\xff\xff", CROFT_ENVELOPE_HEADER_SIZE);
+    client = client_send_head(start, head);
+    guest = stream_input(client, frames, rand);
+    g_autoptr(GString) refused = read_frames(client);
+    assert_holds(refused->str, "smaller pieces");
+    close(guest);
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down,
                              a_sandbox_that_cannot_be_handed_over_is_deleted,
                              a_key_that_may_not_publish_still_gets_its_sandbox,
@@ -184,4 +266,7 @@ CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down,
                              a_list_is_paged_and_hides_our_labels,
                              a_command_ends_well_only_if_the_guest_says_how,
                              a_guests_fields_cannot_inject_json,
-                             a_missing_sandbox_is_no_missing_file, a_form_is_written_file_by_file)
+                             a_missing_sandbox_is_no_missing_file, a_form_is_written_file_by_file,
+                             an_unknown_option_is_refused_by_name,
+                             a_service_account_is_a_login_to_googles_registries,
+                             streamed_input_is_read_in_any_pieces_and_fails_at_once)

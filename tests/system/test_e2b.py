@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Key, Sandbox, e2b
+from harness import Key, Sandbox, e2b, run
 
 PROGRAM = Path(__file__).parent / "clients" / "e2b.mjs"
 PYTHON_PROGRAM = PROGRAM.with_name("e2b_sdk.py")
@@ -27,9 +27,9 @@ def key(alice):
 
 @pytest.fixture(scope="module")
 def program(alice, key):
-    def run(*arguments, url=e2b.URL, key=key):
-        return e2b.Clients(alice, key, url).node(PROGRAM, *arguments).text
-    return run
+    def run_case(*arguments, key=key, **options):
+        return e2b.Clients(alice, key, **options).node(PROGRAM, *arguments).text
+    return run_case
 
 
 @pytest.fixture(scope="module")
@@ -75,13 +75,23 @@ def test_a_sandbox_is_isolated_and_lives_by_its_timeout(made):
     assert described["isolated"] and described["deleteAt"] and described["idleStopMinutes"] == 0
 
 
-@pytest.mark.parametrize("case", ["commands", "network", "refusals", "lifecycle"])
+@pytest.mark.parametrize("case", ["commands", "network", "refusals", "lifecycle", "older"])
 def test_sdk(program, made, case):
     program(case, made.id)
 
 
-def test_sdk_files_over_tls(program, made):
-    program("files", made.id, url="https://api.croft.localhost:7443")
+def test_sdk_files_at_the_sandboxs_own_name(program, made):
+    program("files", made.id, url=e2b.TLS_URL, by_name=True)
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_a_signed_url_lasts_as_long_as_its_key(alice, program, made, by_name):
+    own = alice.call("CreateKey")
+    url = program("signed", made.id, key=own["key"], by_name=by_name)
+    status = "curl", "-so/dev/null", "-w%{http_code}", url
+    assert (made.id in url, run(*status).text) == (by_name, "200")
+    alice.call("RevokeKey", own["id"])
+    assert run(*status).text == "401"
 
 
 @pytest.mark.slow
@@ -92,11 +102,43 @@ def test_sdk_at_length(program, case):
 
 @pytest.mark.parametrize("case, url", [
     ("commands", e2b.URL), ("files", e2b.TLS_URL), ("lifecycle", e2b.URL),
+    ("metrics", e2b.URL), ("pauses", e2b.URL),
     pytest.param("commands", e2b.TLS_URL, marks=pytest.mark.slow),
     pytest.param("files", e2b.URL, marks=pytest.mark.slow),
     pytest.param("sizes", e2b.URL, marks=pytest.mark.slow)])
 def test_python_sdk(alice, key, made, case, url):
     e2b.Clients(alice, key, url).python(PYTHON_PROGRAM, case, made.id)
+
+
+@pytest.mark.parametrize("case", ["watches", pytest.param("commands", marks=pytest.mark.slow)])
+def test_python_sdk_at_the_sandboxs_own_name(alice, key, made, case):
+    e2b.Clients(alice, key, by_name=True).python(PYTHON_PROGRAM, case, made.id)
+
+
+def test_the_command_line_shows_what_was_run(alice, key, made):
+    made.sh("echo for the logs")
+    shown = e2b.Clients(alice, key).cli("sandbox", "logs", "--format", "json", made.id).text
+    assert "echo for the logs" in json.loads(shown.splitlines()[-1])["command"]
+
+
+def test_calls_that_only_other_clients_make(made, key):
+    ids = f"{made.id},{'0' * 20}"
+    status, body = send("GET", f"/sandboxes/metrics?sandbox_ids={ids}", X_API_KEY=key)
+    assert (status, list(json.loads(body)["sandboxes"])) == (200, [made.id])
+
+    times = [made.describe()["deleteAt"]]
+    for duration in 60, 7200:
+        assert send("POST", f"/sandboxes/{made.id}/refreshes", json.dumps({"duration": duration}),
+                    X_API_KEY=key)[0] == 204
+        times.append(made.describe()["deleteAt"])
+    assert times[0] == times[1] < times[2]
+
+
+def test_a_traffic_token_opens_no_command_or_file(made, key):
+    connected = json.loads(send("POST", f"/sandboxes/{made.id}/connect", X_API_KEY=key)[1])
+    for header in "E2b_Traffic_Access_Token", "X_Access_Token":
+        assert send("GET", "/files?path=/etc/passwd", E2b_Sandbox_Id=made.id,
+                    **{header: connected["trafficAccessToken"]})[0] == 401
 
 
 def test_a_key_has_a_spelling_for_e2b(alice):
@@ -166,9 +208,10 @@ def test_bad_calls_get_connects_errors(guest):
         ("/filesystem.Filesystem/Remove", "{}", {}, "invalid_argument"),
         ("/filesystem.Filesystem/Stat", "{}", {"Authorization": "Basic /w=="}, "invalid_argument"),
         ("/filesystem.Filesystem/Stat", "", {"Content_Type": "application/proto"}, "unimplemented"),
-        ("/filesystem.Filesystem/CreateWatcher", "{}", {}, "unimplemented"),
+        ("/filesystem.Filesystem/GetWatcherEvents", "{}", {}, "invalid_argument"),
+        ("/filesystem.Filesystem/Defragment", "{}", {}, "unimplemented"),
         ("/process.Process/SendInput", '{"input": {"stdin": "?"}}', {}, "invalid_argument"),
-        ("/execute", "{}", {"E2b_Sandbox_Port": "49999"}, 501),
+        ("/", "{}", {"E2b_Sandbox_Port": "8000"}, 501),
     ]:
         assert json.loads(guest(path, body, **headers)[1])["code"] == code, path
 

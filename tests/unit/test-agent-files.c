@@ -297,6 +297,34 @@ START_TEST(a_watch_sees_an_upload_as_a_write_and_no_temporary_file)
 }
 END_TEST
 
+START_TEST(a_polled_watcher_keeps_changes_until_they_are_read)
+{
+    assert_fails(CALL("watcher.create", "path", "d"), "not_found", "d");
+    croft_test_shell("mkdir d");
+
+    g_autoptr(Outcome) made = CALL("watcher.create", "path", "d", "entries", "1");
+    const char *id = croft_fields_get(made->end->fields, "watcher");
+    croft_test_shell("cd d; mkdir $(seq 3000)");
+    croft_test_agent_reattach();
+
+    g_autoptr(Outcome) first = CALL("watcher.read", "watcher", id);
+    ck_assert_uint_eq(first->infos->len, 3000);
+    const CroftRecord *last = first->infos->pdata[2999];
+    ck_assert_str_eq(croft_fields_get(last->fields, "name"), "3000");
+    ck_assert_str_eq(croft_fields_get(last->fields, "type"), "directory");
+
+    /* The changes before a failure are not lost with it. */
+    croft_test_shell("rm -r d");
+    g_autoptr(Outcome) second = CALL("watcher.read", "watcher", id);
+    ck_assert_uint_eq(second->infos->len, 3000);
+    ck_assert_ptr_null(croft_fields_get(second->end->fields, "error"));
+    assert_fails(CALL("watcher.read", "watcher", id), "not_found", "has gone");
+
+    assert_done(CALL("watcher.remove", "watcher", id));
+    assert_fails(CALL("watcher.read", "watcher", id), "not_found", "no watcher");
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(
     croft_test_agent_set_up, croft_test_agent_tear_down, files_of_any_size_come_back_the_same,
     a_write_keeps_the_mode_and_follows_a_link, a_failed_upload_leaves_the_old_file,
@@ -307,4 +335,5 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     a_sparse_file_travels_as_an_archive_without_its_holes, a_listing_is_sorted_and_enters_no_link,
     a_long_listing_waits_for_its_reader, folders_are_made_and_things_moved,
     a_watch_follows_folders_as_they_come_and_move,
+    a_polled_watcher_keeps_changes_until_they_are_read,
     a_watch_sees_an_upload_as_a_write_and_no_temporary_file)

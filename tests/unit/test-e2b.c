@@ -197,11 +197,13 @@ START_TEST(no_rule_is_loosened_in_translation)
          "[\"192.0.2.2\"]"},
         {"{\"dnsServers\": [\"192.0.2.1\"]}", FALSE, "\"none\""},
         {"{\"denyOut\": [\"8.8.8.8\"]}", FALSE, "\"none\""},
-        {"{\"denyOut\": [\"8.8.8.8\"]}", TRUE, NULL},
+        {"{\"denyOut\": [\"8.8.8.8\"]}", TRUE, "[\"*\",\"!8.8.8.8\",\"!::/0\"]"},
+        {"{\"denyOut\": [\"8.0.0.0/8\", \"2001:db8::1\"], \"allowOut\": [\"8.8.8.8\"]}", TRUE,
+         "[\"*\",\"!8.0.0.0/8\",\"!2001:db8::1\",\"8.8.8.8\"]"},
+        {"{\"denyOut\": [\"8.8.8.8\"], \"allowOut\": [\"a.test\"]}", TRUE, "[\"a.test\"]"},
         {"{\"egressProxy\": {\"address\": \"a.test:1080\"}}", TRUE, NULL},
         {"{\"rules\": {\"a.test\": []}}", TRUE, NULL},
         {"{\"httpsPorts\": [443]}", TRUE, NULL},
-        {"{\"maskRequestHost\": \"localhost\"}", TRUE, NULL},
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {

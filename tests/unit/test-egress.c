@@ -52,10 +52,36 @@ START_TEST(the_meet_allows_only_what_both_do)
 }
 END_TEST
 
+START_TEST(the_meet_keeps_every_exception)
+{
+    static const char *const cases[][3] = {
+        {"allow !192.0.2.1 *", "allow !192.0.2.2 * a.test", "allow !192.0.2.1 !192.0.2.2 *"},
+        {"allow !192.0.2.1 *", "allow *", "allow !192.0.2.1 *"},
+        {"allow !192.0.2.1 *", "open", "allow !192.0.2.1 *"},
+        {"allow !192.0.2.1 * a.test", "allow 192.0.2.1 a.test", "allow a.test"},
+        {"allow !192.0.2.1 *", "none", "none"},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *met = croft_egress_intersect(cases[i][0], cases[i][1]);
+        g_autofree char *swapped = croft_egress_intersect(cases[i][1], cases[i][0]);
+
+        ck_assert_str_eq(met, cases[i][2]);
+        ck_assert_str_eq(swapped, met);
+    }
+}
+END_TEST
+
 START_TEST(text_from_an_archive_is_checked)
 {
-    static const char *const bad[] = {
-        "", "allow", "allow ", "OPEN", "open a.test", "allow a..b", "allow a.test  b.test"};
+    static const char *const bad[] = {"",
+                                      "allow",
+                                      "allow ",
+                                      "OPEN",
+                                      "open a.test",
+                                      "allow a..b",
+                                      "allow a.test  b.test",
+                                      "allow !192.0.2.1"};
 
     for (gsize i = 0; i < G_N_ELEMENTS(bad); i++) {
         g_autoptr(GError) error = NULL;
@@ -88,5 +114,5 @@ START_TEST(networks_are_a_few_names)
 }
 END_TEST
 
-CROFT_TEST_MAIN(the_meet_allows_only_what_both_do, text_from_an_archive_is_checked,
-                networks_are_a_few_names)
+CROFT_TEST_MAIN(the_meet_allows_only_what_both_do, the_meet_keeps_every_exception,
+                text_from_an_archive_is_checked, networks_are_a_few_names)

@@ -28,6 +28,8 @@ START_TEST(entries_get_one_spelling)
         {"_acme.a-b.example", "_acme.a-b.example"},
         {"1password.com", "1password.com"},
         {"face", "face"},
+        {" * ", "*"},
+        {"!192.0.2.1/32", "!192.0.2.1"},
         {"192.0.2.1/32", "192.0.2.1"},
         {"0.0.0.0/0", "0.0.0.0/0"},
         {"2001:DB8:0::/32", "2001:db8::/32"},
@@ -42,7 +44,8 @@ START_TEST(a_bad_entry_is_refused_with_the_way_out)
 {
     static const char *const cases[][2] = {
         {"", "write a domain"},
-        {"*", "write a domain"},
+        {"**", "write a domain"},
+        {"!example.org", "not an address"},
         {"*.", "write a domain"},
         {"a.*.org", "write a domain"},
         {"*example.org", "write a domain"},

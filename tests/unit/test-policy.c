@@ -208,6 +208,55 @@ START_TEST(the_ranges_in_the_table_are_those_of_the_list_and_never_overlap)
 }
 END_TEST
 
+/* Near both ends of a family, where a gap's ends could wrap around. */
+static CroftRange any_range(GRand *rand, int host_bits)
+{
+    guint8 bytes[16];
+    int family = g_rand_boolean(rand) ? AF_INET : AF_INET6;
+
+    memset(bytes, g_rand_boolean(rand) ? 0 : G_MAXUINT8, sizeof bytes);
+    bytes[family == AF_INET ? 3 : 15] = g_rand_int_range(rand, 0, 256) >> host_bits << host_bits;
+
+    CroftRange range = croft_range_of_address(family, bytes);
+    range.length -= host_bits;
+    return range;
+}
+
+START_TEST(a_star_allows_all_but_its_exceptions)
+{
+    g_autoptr(GRand) rand = croft_test_rand_new();
+
+    for (int round = 0; round < 100; round++) {
+        g_autoptr(GString) list = g_string_new("['*'");
+        CroftRange ranges[8];
+
+        /* The even ones are exceptions. */
+        for (gsize i = 0; i < G_N_ELEMENTS(ranges); i++) {
+            ranges[i] = any_range(rand, g_rand_int_range(rand, 0, 9));
+
+            g_autofree char *text = croft_range_format(&ranges[i]);
+            g_string_append_printf(list, ", '%s%s'", i % 2 == 0 ? "!" : "", text);
+        }
+
+        CroftPolicy *policy = allowing(g_string_append_c(list, ']')->str);
+        g_autoptr(CroftNetworkGuest) guest = croft_network_guest_new(MACHINE, policy);
+        g_autoptr(GHashTable) elements = croft_elements_of_guest(guest);
+        /* A name's addresses would be granted, exceptions among them. */
+        ck_assert(policy->resolves_all && croft_policy_match(policy, "a.org") == NULL);
+        for (int probe = 0; probe < 100; probe++) {
+            CroftRange address = any_range(rand, 0);
+            gboolean within[2] = {FALSE, FALSE};
+
+            for (gsize i = 0; i < G_N_ELEMENTS(ranges); i++)
+                within[i % 2] |= croft_range_contains(&ranges[i], &address);
+            ck_assert_int_eq(lets_out(elements, "ranges", &address), !within[0] || within[1]);
+            ck_assert_int_eq(croft_policy_allows(policy, &address, "a.org"),
+                             !within[0] || within[1]);
+        }
+    }
+}
+END_TEST
+
 START_TEST(only_open_egress_is_open_and_isolation_is_marked)
 {
     static const struct {
@@ -367,6 +416,7 @@ CROFT_TEST_MAIN_WITH_FIXTURE(set_up, croft_test_folder_down, a_bad_policy_names_
                              the_filter_passes_allowed_names_and_any_name_at_an_allowed_address,
                              a_name_in_a_filter_query_is_read_whole_or_not_at_all,
                              the_ranges_in_the_table_are_those_of_the_list_and_never_overlap,
+                             a_star_allows_all_but_its_exceptions,
                              only_open_egress_is_open_and_isolation_is_marked,
                              an_address_is_allowed_while_a_grant_for_it_holds,
                              a_record_brings_back_the_newest_grants_and_damage_is_refused,

@@ -11,6 +11,7 @@
 
 #include "agent/base/io.h"
 #include "agent/base/paths.h"
+#include "agent/files/metadata.h"
 #include "agent/process/worker.h"
 
 #define NAMES_FILE_MAX (16 * 1024 * 1024)
@@ -110,6 +111,7 @@ void entry_describe(int dir, const char *name, const char *path, const struct st
                             seconds * 1000000 + status->st_mtim.tv_nsec / 1000);
     croft_buffer_add_field(fields, "owner", name_of(&users, status->st_uid));
     croft_buffer_add_field(fields, "group", name_of(&groups, status->st_gid));
+    metadata_describe(path, fields);
     if (length > 0) {
         target[length] = '\0';
         croft_buffer_add_field(fields, "target", target);

@@ -14,6 +14,7 @@
 #include "agent/base/io.h"
 #include "agent/files/download.h"
 #include "agent/files/entry.h"
+#include "agent/files/metadata.h"
 #include "agent/files/tar.h"
 #include "agent/files/temp-file.h"
 #include "agent/files/version.h"
@@ -165,7 +166,8 @@ static bool write_file(CroftFields request, CroftBuffer *result, Failure *failur
     AUTO_TEMP_FILE(temp);
     if (dir < 0 || !temp_file_begin(&temp, dir, name, false))
         return fail_errno(failure, "write", path);
-    if (!receive_contents(&temp, path, size, failure))
+    if (!metadata_write(temp.fd, croft_fields_get(request, "metadata"), path, failure) ||
+        !receive_contents(&temp, path, size, failure))
         return false;
     if (exists &&
         (croft_fields_get_flag(request, "privileged") || !inherit_owner(temp.fd, &status)))

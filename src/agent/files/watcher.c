@@ -4,9 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "agent/base/io.h"
@@ -29,7 +31,8 @@ typedef struct {
 static struct {
     int fd;
     const char *top;
-    bool recursive;
+    bool recursive, with_entries;
+    WatcherSink sink;
     Folder folders[FOLDERS_MAX]; /* the top one is first */
     size_t count;
     Failure *failure;
@@ -38,10 +41,19 @@ static struct {
 static bool send_event(const char *event, const char *name)
 {
     CROFT_AUTO_BUFFER(fields);
+    CROFT_AUTO_BUFFER(buffer);
+    struct stat status;
 
     croft_buffer_add_field(&fields, "event", event);
     croft_buffer_add_field(&fields, "name", name);
-    return worker_send_info(&fields);
+    /* What has the name of something that went away is another file. */
+    if (tree.with_entries && strcmp(event, "remove") != 0 && strcmp(event, "rename") != 0) {
+        const char *path = text_join(&buffer, tree.top, "/", name, NULL);
+
+        if (entry_stat(AT_FDCWD, path, &status))
+            entry_describe(AT_FDCWD, path, path, &status, &fields);
+    }
+    return tree.sink(&fields);
 }
 
 static Folder *find_folder(int id)
@@ -159,34 +171,67 @@ static bool take_event(const struct inotify_event *event)
            add_folder(croft_buffer_text(&name), event->mask & IN_CREATE);
 }
 
-static bool watch(CroftFields request, CroftBuffer *result, Failure *failure)
+/* The kernel reports only the changes that this guest makes to one. */
+static bool is_on_network(const char *path)
 {
-    _Alignas(struct inotify_event) char events[16 * (sizeof(struct inotify_event) + NAME_MAX + 1)];
-    CROFT_AUTO_BUFFER(ready);
+    static const uint32_t kinds[] = {NFS_SUPER_MAGIC,  SMB_SUPER_MAGIC,  CIFS_SUPER_MAGIC,
+                                     SMB2_SUPER_MAGIC, FUSE_SUPER_MAGIC, V9FS_MAGIC};
+    struct statfs filesystem = {0};
+    bool found = false;
 
+    statfs(path, &filesystem);
+    for (size_t i = 0; i < CROFT_COUNT(kinds); i++)
+        found |= (uint32_t)filesystem.f_type == kinds[i];
+    return found;
+}
+
+int watcher_open(CroftFields request, WatcherSink sink, Failure *failure)
+{
     tree.top = entry_path(request, "path");
     tree.recursive = croft_fields_get_flag(request, "recursive");
+    tree.with_entries = croft_fields_get_flag(request, "entries");
+    tree.sink = sink;
     tree.failure = failure;
+    if (croft_fields_get_flag(request, "localOnly") && is_on_network(tree.top)) {
+        fail(failure, "invalid_request",
+             "\"%.512s\" is on a network mount, where changes by others are not seen: to watch it "
+             "anyway, set allowNetworkMounts",
+             tree.top);
+        return -1;
+    }
     tree.fd = inotify_init1(IN_CLOEXEC);
     if (tree.fd < 0)
-        return fail_errno(failure, "watch", tree.top);
-    croft_buffer_add_number(&ready, "watching", 1);
-    if (!add_folder("", false) || !worker_send_info(&ready))
-        return false;
+        fail_errno(failure, "watch", tree.top);
+    return tree.fd >= 0 && add_folder("", false) ? tree.fd : -1;
+}
 
-    while (worker_await(tree.fd)) {
-        ssize_t n = TEMP_FAILURE_RETRY(read(tree.fd, events, sizeof events));
+bool watcher_take_events(void)
+{
+    _Alignas(struct inotify_event) char events[16 * (sizeof(struct inotify_event) + NAME_MAX + 1)];
+    ssize_t n = TEMP_FAILURE_RETRY(read(tree.fd, events, sizeof events));
 
-        if (n < 0)
-            return fail_errno(failure, "watch", tree.top);
-        for (const char *at = events; at < events + n;) {
-            const struct inotify_event *event = (const struct inotify_event *)at;
+    if (n < 0)
+        return fail_errno(tree.failure, "watch", tree.top);
+    for (const char *at = events; at < events + n;) {
+        const struct inotify_event *event = (const struct inotify_event *)at;
 
-            if (!take_event(event))
-                return false;
-            at += sizeof *event + event->len;
-        }
+        if (!take_event(event))
+            return false;
+        at += sizeof *event + event->len;
     }
+    return true;
+}
+
+static bool watch(CroftFields request, CroftBuffer *result, Failure *failure)
+{
+    int fd = watcher_open(request, worker_send_info, failure);
+    CROFT_AUTO_BUFFER(ready);
+
+    croft_buffer_add_number(&ready, "watching", 1);
+    if (fd < 0 || !worker_send_info(&ready))
+        return false;
+    while (worker_await(fd) && watcher_take_events())
+        continue;
     return false;
 }
 

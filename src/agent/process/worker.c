@@ -22,7 +22,6 @@
  * the other side, and says how much is in it.
  */
 #define CONTROL_FD 3
-#define PACKET_MAX (24 * 1024) /* the deepest entry of a listing, with its link's target */
 #define SLOT_PACKET_SIZE 5
 
 #define SLOTS 4
@@ -119,6 +118,11 @@ const char *worker_home(void)
     return home;
 }
 
+bool worker_detach(void)
+{
+    return setsid() >= 0 && close(STDOUT_FILENO) == 0 && close(CONTROL_FD) == 0;
+}
+
 bool worker_is_abandoned(int wait_ms)
 {
     return poll(&(struct pollfd){CONTROL_FD}, 1, wait_ms) > 0;
@@ -176,7 +180,7 @@ static _Noreturn void run_child(CroftFields request, WorkerFunc func, const Acco
 
 static void take_packets(Stream *stream, Worker *worker)
 {
-    static uint8_t packet[PACKET_MAX];
+    static uint8_t packet[WORKER_INFO_MAX + 1];
 
     for (ssize_t n; stream_can_send(stream) &&
                     (n = watch_read(&worker->control, packet, sizeof packet)) >= 0;) {

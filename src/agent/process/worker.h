@@ -11,6 +11,9 @@
 
 #include "agent/transport/stream.h"
 
+/* The deepest entry of a listing, with its link's target and its metadata. */
+#define WORKER_INFO_MAX (36 * 1024)
+
 typedef enum {
     WORKER_READS,  /* as the request's user, in account_folder() */
     WORKER_WRITES, /* the same, and it takes input */
@@ -34,6 +37,9 @@ const uint8_t *worker_take_input(size_t *size, Failure *failure);
 
 /* The home of the request's user. */
 const char *worker_home(void);
+
+/* For a process that the child has forked to outlive the stream: lets go of that. */
+bool worker_detach(void);
 
 bool worker_is_abandoned(int wait_ms);
 /* Until @fd can be read. False if the caller has left. */

@@ -10,11 +10,17 @@ libcroft_common_a_SOURCES += src/common/members.c src/common/members.h
 
 croft_gatewayd_SOURCES += \
 	src/gateway/e2b/call.c src/gateway/e2b/call.h \
-	src/gateway/e2b/filesystem.c \
+	src/gateway/e2b/create.c \
+	src/gateway/e2b/filesystem.c src/gateway/e2b/filesystem.h \
+	src/gateway/e2b/guest-access.c src/gateway/e2b/guest-access.h \
 	src/gateway/e2b/handlers.h \
 	src/gateway/e2b/info.c \
-	src/gateway/e2b/lifecycle.c \
-	src/gateway/e2b/process.c \
+	src/gateway/e2b/lifecycle.c src/gateway/e2b/lifecycle.h \
+	src/gateway/e2b/logs.c \
+	src/gateway/e2b/metrics.c \
+	src/gateway/e2b/options.c src/gateway/e2b/options.h \
+	src/gateway/e2b/process.c src/gateway/e2b/process.h \
+	src/gateway/e2b/process-input.c \
 	src/gateway/e2b/routes.c src/gateway/e2b/routes.h \
 	src/gateway/e2b/snapshots.c \
 	src/gateway/e2b/stream.c src/gateway/e2b/stream.h \
@@ -23,7 +29,8 @@ croft_gatewayd_SOURCES += \
 	src/gateway/e2b/templates-find.c src/gateway/e2b/templates-find.h \
 	src/gateway/e2b/templates-tags.c \
 	src/gateway/e2b/templates-upload.c \
-	src/gateway/e2b/transfer.c
+	src/gateway/e2b/transfer.c \
+	src/gateway/e2b/watch.c
 # Ours need libcroft-common.a after them.
 croft_gatewayd_LDADD += libcroft-e2b.a $(COMMON_LIBS)
 

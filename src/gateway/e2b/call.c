@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "common/json.h"
 #include "gateway/backend/backend.h"
 
 #define BASIC "Basic "
@@ -94,6 +95,22 @@ const char *croft_e2b_text(CroftE2bCall *call, GVariant *object, const char *nam
     return croft_members_text(&call->read, object, name);
 }
 
+gint64 croft_e2b_number(CroftE2bCall *call, GVariant *object, const char *name)
+{
+    return croft_members_integer(&call->read, object, name, 0, G_MAXINT64, 0);
+}
+
+GVariant *croft_e2b_parse_message(const char *text, gsize length, GError **error)
+{
+    g_autoptr(GVariant) message =
+        croft_json_parse(text, length, CROFT_PARAMS_JSON_VALUES_MAX, error);
+
+    if (message == NULL || g_variant_is_of_type(message, G_VARIANT_TYPE_VARDICT))
+        return g_steal_pointer(&message);
+    croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The JSON must be an object"));
+    return NULL;
+}
+
 const char *croft_e2b_label(CroftE2bCall *call, GVariant *described, const char *name)
 {
     return croft_members_text(&call->read, croft_members_object(&call->read, described, "labels"),
@@ -160,6 +177,13 @@ CroftRecord *croft_e2b_perform(CroftE2bCall *call, const char *operation, GError
     return croft_e2b_open(call, operation, NULL, error)
                ? croft_guest_stream_finish(call->guest, error)
                : NULL;
+}
+
+gboolean croft_e2b_reply_when_done(CroftE2bCall *call, GError **error)
+{
+    g_autoptr(CroftRecord) end = croft_guest_stream_finish(call->guest, error);
+
+    return end != NULL && croft_e2b_reply(call, SOUP_STATUS_OK, g_variant_new("a{sv}", NULL));
 }
 
 gboolean croft_e2b_add_user(CroftE2bCall *call, GError **error)

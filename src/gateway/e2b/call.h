@@ -5,12 +5,11 @@
 #include "gateway/backend/guest-stream.h"
 #include "gateway/e2b/rules.h"
 
-/*
- * The SDK enables features by it: this one can close stdin and upload raw bytes, without metadata.
- */
-#define CROFT_E2B_ENVD_VERSION "0.5.7"
+/* The SDKs enable features by it. This is the first that has all those which they know. */
+#define CROFT_E2B_ENVD_VERSION "0.6.4"
 #define CROFT_E2B_PAGE_MAX 100
 #define CROFT_E2B_NEXT_HEADER "X-Next-Token"
+#define CROFT_E2B_PORT_MARK "${PORT}" /* in maskRequestHost */
 #define CROFT_E2B_KEEPALIVE_SECONDS 15
 
 /* Properties of a sandbox or a snapshot that only E2B has are kept in labels. */
@@ -50,8 +49,12 @@ CROFT_MUST_USE gboolean croft_e2b_query_number(const CroftE2bCall *call, const c
                                                gint64 min, gint64 max, gint64 *number,
                                                GError **error);
 
-/* A member of a body or an answer, or NULL. */
+/* A member of a body or an answer, or NULL. The second gives a whole number or 0. */
 const char *croft_e2b_text(CroftE2bCall *call, GVariant *object, const char *name);
+gint64 croft_e2b_number(CroftE2bCall *call, GVariant *object, const char *name);
+
+/* A JSON object. The result is not floating. */
+GVariant *croft_e2b_parse_message(const char *text, gsize length, GError **error);
 
 /* Calls to croft-machined. @argument and @options may be NULL; floating options are consumed. */
 GVariant *croft_e2b_call_manager(CroftE2bCall *call, const char *method, const char *argument,
@@ -76,6 +79,9 @@ gboolean croft_e2b_reply(CroftE2bCall *call, guint status, GVariant *body);
 CROFT_MUST_USE gboolean croft_e2b_open(CroftE2bCall *call, const char *operation, GVariant *argv,
                                        GError **error);
 CroftRecord *croft_e2b_perform(CroftE2bCall *call, const char *operation, GError **error);
+
+/* Waits for call->guest's END, and answers with an empty message. */
+gboolean croft_e2b_reply_when_done(CroftE2bCall *call, GError **error);
 
 /* Adds the field "user" if Basic authentication or the query names one. */
 CROFT_MUST_USE gboolean croft_e2b_add_user(CroftE2bCall *call, GError **error);

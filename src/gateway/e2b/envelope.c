@@ -28,14 +28,20 @@ void croft_envelope_append(GString *out, guint8 flags, GVariant *message)
     croft_envelope_close(out, start);
 }
 
+gsize croft_envelope_measure(const char *bytes, gsize size)
+{
+    guint32 declared;
+
+    if (size < CROFT_ENVELOPE_HEADER_SIZE)
+        return 0;
+    memcpy(&declared, bytes + 1, sizeof declared);
+    return (gsize)GUINT32_FROM_BE(declared) + CROFT_ENVELOPE_HEADER_SIZE;
+}
+
 gboolean croft_envelope_read(const char *body, gsize size, const char **message, gsize *length,
                              GError **error)
 {
-    guint32 declared = 0;
-
-    if (size >= CROFT_ENVELOPE_HEADER_SIZE)
-        memcpy(&declared, body + 1, sizeof declared);
-    if (size != (gsize)GUINT32_FROM_BE(declared) + CROFT_ENVELOPE_HEADER_SIZE)
+    if (size == 0 || size != croft_envelope_measure(body, size))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("The body must be exactly one Connect frame"));
     if (body[0] != CROFT_ENVELOPE_MESSAGE)

@@ -15,6 +15,9 @@ void croft_envelope_close(GString *out, gsize start);
 /* A whole frame. A floating @message is consumed. */
 void croft_envelope_append(GString *out, guint8 flags, GVariant *message);
 
+/* The size of the frame that @bytes begin with, or 0 if they do not yet hold its header. */
+gsize croft_envelope_measure(const char *bytes, gsize size);
+
 /* Finds the message in a request's body, which must be exactly one frame, not compressed. */
 CROFT_MUST_USE gboolean croft_envelope_read(const char *body, gsize size, const char **message,
                                             gsize *length, GError **error);

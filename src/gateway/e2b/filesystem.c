@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* filesystem.Filesystem: every file operation except reading and writing. */
+/* filesystem.Filesystem: every file operation except reading, writing and watching. */
+#include "gateway/e2b/filesystem.h"
+
 #include <glib/gi18n.h>
 
 #include "api/limits.h"
 #include "common/json.h"
 #include "common/quantity.h"
 #include "gateway/backend/record-json.h"
-#include "gateway/e2b/envelope.h"
 #include "gateway/e2b/handlers.h"
-#include "gateway/e2b/stream.h"
 #include "gateway/http/memory.h"
 
 #define LIST_BYTES_MAX (32 * 1024 * 1024)
@@ -25,7 +25,27 @@ static char *format_permissions(char kind, guint mode)
     return text;
 }
 
-static GVariant *describe(const CroftRecord *record)
+GVariant *croft_e2b_describe_metadata(const CroftRecord *record)
+{
+    GVariantDict metadata;
+    CroftFields rest = record->fields;
+    CroftField field;
+
+    g_variant_dict_init(&metadata, NULL);
+    while (croft_fields_next(&rest, &field)) {
+        g_autofree char *key =
+            g_str_equal(field.name, "metadata") ? g_utf8_make_valid(field.value, -1) : NULL;
+        char *equals = key != NULL ? strchr(key, '=') : NULL;
+
+        if (equals != NULL) {
+            *equals = '\0';
+            g_variant_dict_insert(&metadata, key, "s", equals + 1);
+        }
+    }
+    return g_variant_dict_end(&metadata);
+}
+
+GVariant *croft_e2b_describe_entry(const CroftRecord *record)
 {
     g_autoptr(GVariant) path = g_variant_ref_sink(croft_e2b_field(record, "path"));
     g_autofree char *name = g_path_get_basename(g_variant_get_string(path, NULL));
@@ -56,6 +76,8 @@ static GVariant *describe(const CroftRecord *record)
                           g_variant_new_take_string(format_permissions(kind, mode)));
     g_variant_builder_add(&entry, "{sv}", "owner", croft_e2b_field(record, "owner"));
     g_variant_builder_add(&entry, "{sv}", "group", croft_e2b_field(record, "group"));
+    if (croft_fields_get(record->fields, "metadata") != NULL)
+        g_variant_builder_add(&entry, "{sv}", "metadata", croft_e2b_describe_metadata(record));
 
     gint64 time = croft_fields_get_number(record->fields, "modifiedAt", -1);
     g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(time / G_USEC_PER_SEC);
@@ -65,8 +87,8 @@ static GVariant *describe(const CroftRecord *record)
     return g_variant_builder_end(&entry);
 }
 
-/* An empty path means the home folder, and protobuf omits empty fields. */
-static gboolean add_path(CroftE2bCall *call, const char *member, const char *field, GError **error)
+gboolean croft_e2b_add_path(CroftE2bCall *call, const char *member, const char *field,
+                            GError **error)
 {
     const char *path = croft_members_text(&call->read, call->body, member);
 
@@ -83,25 +105,28 @@ static gboolean reply_entry(CroftE2bCall *call, const char *operation, GError **
         return FALSE;
     if (croft_fields_get_flag(end->fields, "existed"))
         return croft_fail(error, CROFT_ERROR_NAME_TAKEN, _("The folder exists already"));
-    croft_http_request_reply_named(call->request, SOUP_STATUS_OK, "entry", describe(end));
+    croft_http_request_reply_named(call->request, SOUP_STATUS_OK, "entry",
+                                   croft_e2b_describe_entry(end));
     return TRUE;
 }
 
 gboolean croft_e2b_stat(CroftE2bCall *call, GError **error)
 {
-    return add_path(call, "path", "path", error) && reply_entry(call, "file.stat", error);
+    return croft_e2b_add_path(call, "path", "path", error) && reply_entry(call, "file.stat", error);
 }
 
 gboolean croft_e2b_make_dir(CroftE2bCall *call, GError **error)
 {
-    return add_path(call, "path", "path", error) && reply_entry(call, "file.mkdir", error);
+    return croft_e2b_add_path(call, "path", "path", error) &&
+           reply_entry(call, "file.mkdir", error);
 }
 
 gboolean croft_e2b_move(CroftE2bCall *call, GError **error)
 {
     croft_members_need_text(&call->read, call->body, "source");
     croft_members_need_text(&call->read, call->body, "destination");
-    return add_path(call, "source", "path", error) && add_path(call, "destination", "to", error) &&
+    return croft_e2b_add_path(call, "source", "path", error) &&
+           croft_e2b_add_path(call, "destination", "to", error) &&
            reply_entry(call, "file.move", error);
 }
 
@@ -113,7 +138,7 @@ gboolean croft_e2b_remove(CroftE2bCall *call, GError **error)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("\"path\" must say what to remove"));
     g_variant_dict_insert(call->request->fields, "recursive", "b", TRUE);
-    if (!add_path(call, "path", "path", error))
+    if (!croft_e2b_add_path(call, "path", "path", error))
         return FALSE;
 
     /* In E2B, removing a path that does not exist succeeds. */
@@ -124,16 +149,13 @@ gboolean croft_e2b_remove(CroftE2bCall *call, GError **error)
     return croft_e2b_reply(call, SOUP_STATUS_OK, g_variant_new("a{sv}", NULL));
 }
 
-gboolean croft_e2b_list_dir(CroftE2bCall *call, GError **error)
+gboolean croft_e2b_reply_records(CroftE2bCall *call, const char *name,
+                                 GVariant *(*describe)(const CroftRecord *), GError **error)
 {
-    gint64 depth = croft_members_integer(&call->read, call->body, "depth", 0, G_MAXUINT32, 1);
-    /* As text, since an entry takes ten times the memory as a variant. */
-    g_autoptr(GString) json = g_string_new("{\"entries\":[");
+    /* As text, since an item takes ten times the memory as a variant. */
+    g_autoptr(GString) json = g_string_new(NULL);
 
-    g_variant_dict_insert(call->request->fields, "depth", "x",
-                          CLAMP(depth, 1, CROFT_LIST_DEPTH_MAX));
-    if (!add_path(call, "path", "path", error) || !croft_e2b_open(call, "file.list", NULL, error))
-        return FALSE;
+    g_string_printf(json, "{\"%s\":[", name);
     for (const char *comma = ""; json->len <= LIST_BYTES_MAX; comma = ",") {
         g_autoptr(CroftRecord) record = croft_guest_stream_next(call->guest, error);
 
@@ -146,41 +168,25 @@ gboolean croft_e2b_list_dir(CroftE2bCall *call, GError **error)
                                            json->str, json->len);
             return TRUE;
         }
-        croft_json_append(g_string_append(json, comma), describe(record));
+
+        GVariant *item = describe(record);
+        if (item == NULL)
+            return croft_fail(error, CROFT_ERROR_INTERRUPTED,
+                              _("The sandbox answered out of order"));
+        croft_json_append(g_string_append(json, comma), item);
     }
     return croft_fail(error, CROFT_ERROR_TOO_LARGE,
                       _("The list is longer than %d MiB: list a smaller folder, or less deeply"),
                       LIST_BYTES_MAX >> 20);
 }
 
-static gboolean translate(CroftE2bCall *call, const CroftRecord *record, GString *frames,
-                          GError **error)
+gboolean croft_e2b_list_dir(CroftE2bCall *call, GError **error)
 {
-    static const char *const events[] = {"create", "write", "remove", "rename", "chmod", NULL};
-    const char *event = croft_fields_get(record->fields, "event");
+    gint64 depth = croft_members_integer(&call->read, call->body, "depth", 0, G_MAXUINT32, 1);
 
-    if (record->type == CROFT_RECORD_INFO && event != NULL && g_strv_contains(events, event)) {
-        g_autofree char *upper = g_ascii_strup(event, -1);
-        g_autofree char *type = g_strconcat("EVENT_TYPE_", upper, NULL);
-
-        croft_envelope_append(frames, CROFT_ENVELOPE_MESSAGE,
-                              g_variant_new_parsed("{'filesystem': {'name': %@s, 'type': %s}}",
-                                                   croft_e2b_field(record, "name"), type));
-    }
-    return TRUE;
-}
-
-gboolean croft_e2b_watch_dir(CroftE2bCall *call, GError **error)
-{
-    static const CroftE2bStream stream = {"{\"keepalive\":{}}", translate};
-
-    g_variant_dict_insert(call->request->fields, "recursive", "b",
-                          croft_members_flag(&call->read, call->body, "recursive", FALSE));
-    if (!add_path(call, "path", "path", error) || !croft_e2b_stream_read_deadline(call, error) ||
-        !croft_e2b_open(call, "file.watch", NULL, error))
-        return FALSE;
-
-    g_autoptr(CroftRecord) ready = croft_guest_stream_expect_info(call->guest, error);
-    return ready != NULL &&
-           croft_e2b_stream_reply(call, &stream, g_variant_new_parsed("{'start': @a{sv} {}}"));
+    g_variant_dict_insert(call->request->fields, "depth", "x",
+                          CLAMP(depth, 1, CROFT_LIST_DEPTH_MAX));
+    return croft_e2b_add_path(call, "path", "path", error) &&
+           croft_e2b_open(call, "file.list", NULL, error) &&
+           croft_e2b_reply_records(call, "entries", croft_e2b_describe_entry, error);
 }

@@ -4,19 +4,22 @@
 
 #include "gateway/e2b/call.h"
 
-/* lifecycle.c */
+/* create.c */
 gboolean croft_e2b_create(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_fork(CroftE2bCall *call, GError **error);
+
+/* lifecycle.c */
 gboolean croft_e2b_connect(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_set_timeout(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_pause(CroftE2bCall *call, GError **error);
-gboolean croft_e2b_fork(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_refresh(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_set_retention(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_kill(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_set_network(CroftE2bCall *call, GError **error);
 
 /* info.c */
 gboolean croft_e2b_get_info(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_list(CroftE2bCall *call, GError **error);
-gboolean croft_e2b_get_metrics(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_get_health(CroftE2bCall *call, GError **error);
 /* What every answer about a sandbox has. */
 void croft_e2b_add_identity(CroftE2bCall *call, GVariant *sandbox, GVariantDict *answer);
@@ -25,6 +28,13 @@ GVariant *croft_e2b_find_hosting(CroftE2bCall *call, const char *id);
 /* When the timeout runs out, as RFC 3339, or NULL. */
 const char *croft_e2b_end_of(CroftE2bCall *call, GVariant *sandbox);
 gboolean croft_e2b_pauses_on_timeout(CroftE2bCall *call, GVariant *sandbox);
+
+/* metrics.c */
+gboolean croft_e2b_get_metrics(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_list_metrics(CroftE2bCall *call, GError **error);
+
+/* logs.c */
+gboolean croft_e2b_get_logs(CroftE2bCall *call, GError **error);
 
 /* snapshots.c */
 gboolean croft_e2b_snapshot(CroftE2bCall *call, GError **error);
@@ -62,9 +72,12 @@ gboolean croft_e2b_process_start(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_process_connect(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_process_list(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_process_update(CroftE2bCall *call, GError **error);
-gboolean croft_e2b_process_send_input(CroftE2bCall *call, GError **error);
-gboolean croft_e2b_process_close_stdin(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_process_send_signal(CroftE2bCall *call, GError **error);
+
+/* process-input.c */
+gboolean croft_e2b_process_send_input(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_process_stream_input(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_process_close_stdin(CroftE2bCall *call, GError **error);
 
 /* filesystem.c */
 gboolean croft_e2b_stat(CroftE2bCall *call, GError **error);
@@ -72,7 +85,12 @@ gboolean croft_e2b_make_dir(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_move(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_list_dir(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_remove(CroftE2bCall *call, GError **error);
+
+/* watch.c */
 gboolean croft_e2b_watch_dir(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_create_watcher(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_get_watcher_events(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_remove_watcher(CroftE2bCall *call, GError **error);
 
 /* transfer.c */
 gboolean croft_e2b_download(CroftE2bCall *call, GError **error);

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Descriptions, lists and metrics of sandboxes. None of this wakes one. */
+/* Descriptions and lists of sandboxes. None of this wakes one. */
 #include <glib/gi18n.h>
 
+#include "common/hosted.h"
 #include "common/quantity.h"
 #include "gateway/e2b/handlers.h"
 
-/* The interval over which processor use is measured. */
-#define SAMPLE_SPAN (250 * G_TIME_SPAN_MILLISECOND)
 #define RUNNING_STATES "starting,running"
 #define PAUSED_STATES "suspended,stopping,stopped,failed"
 
@@ -28,11 +27,6 @@ static void add_text(GVariantDict *answer, const char *name, const char *text)
         g_variant_dict_insert(answer, name, "s", text);
 }
 
-static gint64 number_of(CroftE2bCall *call, GVariant *object, const char *name)
-{
-    return croft_members_integer(&call->read, object, name, 0, G_MAXINT64, 0);
-}
-
 void croft_e2b_add_identity(CroftE2bCall *call, GVariant *sandbox, GVariantDict *answer)
 {
     add_text(answer, "sandboxID", croft_members_text(&call->read, sandbox, "id"));
@@ -41,6 +35,9 @@ void croft_e2b_add_identity(CroftE2bCall *call, GVariant *sandbox, GVariantDict 
     add_text(answer, "domain", croft_members_text(&call->read, sandbox, "hostedDomain"));
     add_text(answer, "clientID", "croft");
     add_text(answer, "envdVersion", CROFT_E2B_ENVD_VERSION);
+    g_variant_dict_insert(answer, "cpuCount", "x", croft_e2b_number(call, sandbox, "cpus"));
+    g_variant_dict_insert(answer, "memoryMB", "x",
+                          croft_e2b_number(call, sandbox, "memory") / CROFT_MIB);
 }
 
 GVariant *croft_e2b_find_hosting(CroftE2bCall *call, const char *id)
@@ -49,7 +46,7 @@ GVariant *croft_e2b_find_hosting(CroftE2bCall *call, const char *id)
     GVariant *first =
         croft_members_count(ports) > 0 ? croft_members_item(&call->read, ports, 0) : NULL;
 
-    return number_of(call, first, "port") == 0 ? first : NULL;
+    return croft_e2b_number(call, first, "port") == 0 ? first : NULL;
 }
 
 static GVariant *metadata_of(CroftE2bCall *call, GVariant *sandbox)
@@ -71,19 +68,38 @@ static void add_summary(CroftE2bCall *call, GVariant *sandbox, GVariantDict *ans
 {
     gboolean paused = croft_e2b_is_paused(call, sandbox);
     const char *end = paused ? NULL : croft_e2b_end_of(call, sandbox);
+    gint64 retention = (gint64)croft_members_number(&call->read, sandbox, "retentionSeconds");
 
     croft_e2b_add_identity(call, sandbox, answer);
     add_text(answer, "state", paused ? "paused" : "running");
     add_text(answer, "startedAt", croft_members_text(&call->read, sandbox, "createdAt"));
     add_text(answer, "endAt",
              end != NULL ? end : croft_members_text(&call->read, sandbox, "lastActivityAt"));
-    g_variant_dict_insert(answer, "cpuCount", "x", number_of(call, sandbox, "cpus"));
-    g_variant_dict_insert(answer, "memoryMB", "x", number_of(call, sandbox, "memory") / CROFT_MIB);
-    g_variant_dict_insert(answer, "diskSizeMB", "x", number_of(call, sandbox, "disk") / CROFT_MIB);
+    g_variant_dict_insert(answer, "diskSizeMB", "x",
+                          croft_e2b_number(call, sandbox, "disk") / CROFT_MIB);
     g_variant_dict_insert_value(answer, "metadata", metadata_of(call, sandbox));
-    /* A paused sandbox never expires. The Python SDK cannot read an answer without these. */
-    g_variant_dict_insert(answer, "pausedRetentionSeconds", "mx", FALSE, G_GINT64_CONSTANT(0));
-    g_variant_dict_insert(answer, "expiresAt", "ms", NULL);
+    /* The Python SDK cannot read an answer without these, even if they are null. */
+    g_variant_dict_insert(answer, "pausedRetentionSeconds", "mx", retention > 0, retention);
+    g_variant_dict_insert(answer, "expiresAt", "ms",
+                          paused && retention > 0 ? croft_e2b_text(call, sandbox, "deleteAt")
+                                                  : NULL);
+    if (paused && g_strcmp0(croft_e2b_text(call, sandbox, "state"), "stopped") == 0)
+        add_text(answer, "pauseMode",
+                 croft_members_flag(&call->read, sandbox, "hasSavedMemory", FALSE) ? "full"
+                                                                                   : "filesystem");
+}
+
+static void add_hosting(CroftE2bCall *call, GVariant *hosting, GVariantDict *network)
+{
+    g_autoptr(GString) host = g_string_new(croft_e2b_text(call, hosting, "hostHeader"));
+
+    g_variant_dict_insert(network, "allowPublicTraffic", "b",
+                          croft_members_flag(&call->read, hosting, "public", FALSE));
+    g_variant_dict_insert(network, "exposeLocalhostPorts", "b",
+                          croft_members_flag(&call->read, hosting, "localhost", FALSE));
+    g_string_replace(host, CROFT_HOSTED_PORT_MARK, CROFT_E2B_PORT_MARK, 0);
+    if (host->len > 0)
+        add_text(network, "maskRequestHost", host->str);
 }
 
 gboolean croft_e2b_get_info(CroftE2bCall *call, GError **error)
@@ -100,14 +116,14 @@ gboolean croft_e2b_get_info(CroftE2bCall *call, GError **error)
 
     add_summary(call, sandbox, &answer);
     croft_e2b_rules_describe(&call->read, sandbox, &network);
-    g_variant_dict_insert(&network, "allowPublicTraffic", "b",
-                          croft_members_flag(&call->read, hosting, "public", FALSE));
+    add_hosting(call, hosting, &network);
     g_variant_dict_insert_value(&answer, "network", g_variant_dict_end(&network));
     g_variant_dict_insert(&answer, "allowInternetAccess", "b", g_strcmp0(egress, "none") != 0);
     g_variant_dict_insert_value(
         &answer, "lifecycle",
-        g_variant_new_parsed("{'onTimeout': <%s>, 'autoResume': <false>}",
-                             croft_e2b_pauses_on_timeout(call, sandbox) ? "pause" : "kill"));
+        g_variant_new_parsed("{'onTimeout': <%s>, 'autoResume': <%b>}",
+                             croft_e2b_pauses_on_timeout(call, sandbox) ? "pause" : "kill",
+                             croft_members_any(&call->read, sandbox, "autoResumeSeconds") != NULL));
     return croft_e2b_reply(call, SOUP_STATUS_OK, g_variant_dict_end(&answer));
 }
 
@@ -216,55 +232,6 @@ gboolean croft_e2b_list(CroftE2bCall *call, GError **error)
             g_variant_builder_add_value(&page, g_variant_dict_end(&entry));
     }
     return rows != NULL && croft_e2b_reply(call, SOUP_STATUS_OK, g_variant_builder_end(&page));
-}
-
-static GVariant *measure(CroftE2bCall *call, gint64 *time, GError **error)
-{
-    GVariant *sample =
-        croft_e2b_call_fleet(call, "GetSandboxMetrics", call->request->captures[0], NULL, error);
-
-    *time = g_get_monotonic_time();
-    return sample;
-}
-
-/* E2B returns a time series. Croft keeps none, so this has at most one point: the present. */
-gboolean croft_e2b_get_metrics(CroftE2bCall *call, GError **error)
-{
-    gint64 now = g_get_real_time() / G_USEC_PER_SEC, start = 0, end = G_MAXINT64, times[2];
-
-    if (!croft_e2b_query_number(call, "start", 0, G_MAXINT64, &start, error) ||
-        !croft_e2b_query_number(call, "end", 0, G_MAXINT64, &end, error))
-        return FALSE;
-
-    GVariant *sandbox = croft_e2b_describe(call, error);
-    if (sandbox == NULL)
-        return FALSE;
-    /* The SDK rounds both to the nearest second. */
-    if (start > now + 1 || end < now - 1 || croft_e2b_is_paused(call, sandbox))
-        return croft_e2b_reply(call, SOUP_STATUS_OK, g_variant_new("av", NULL));
-
-    GVariant *first = measure(call, &times[0], error);
-    if (first == NULL)
-        return FALSE;
-    g_usleep(SAMPLE_SPAN);
-
-    GVariant *last = measure(call, &times[1], error);
-    if (last == NULL)
-        return FALSE;
-
-    gint64 cpus = MAX(number_of(call, last, "cpus"), 1);
-    double used = croft_members_number(&call->read, last, "cpuSeconds") -
-                  croft_members_number(&call->read, first, "cpuSeconds");
-    double percent = 100 * used * G_USEC_PER_SEC / (double)((times[1] - times[0]) * cpus);
-    g_autofree char *timestamp = croft_time_format(now * G_USEC_PER_SEC);
-    return croft_e2b_reply(
-        call, SOUP_STATUS_OK,
-        g_variant_new_parsed("[{'timestamp': <%s>, 'timestampUnix': <%x>, 'cpuCount': <%x>,"
-                             " 'cpuUsedPct': <%d>, 'memTotal': <%x>, 'memUsed': <%x>,"
-                             " 'memCache': <0>, 'diskTotal': <%x>, 'diskUsed': <%x>}]",
-                             timestamp, now, cpus, CLAMP(percent, 0.0, 100.0),
-                             number_of(call, last, "memory"), number_of(call, last, "memoryUsed"),
-                             number_of(call, last, "disk"), number_of(call, last, "diskUsed")));
 }
 
 gboolean croft_e2b_get_health(CroftE2bCall *call, GError **error)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* process.Process. E2B's commands outlive their streams, so each is run detached. */
+#include "gateway/e2b/process.h"
+
 #include <glib/gi18n.h>
 #include <signal.h>
 
@@ -224,8 +226,7 @@ gboolean croft_e2b_process_list(CroftE2bCall *call, GError **error)
     return TRUE;
 }
 
-/* The pid that the request names, directly or by a tag; 0 on failure. */
-static gint64 select_process(CroftE2bCall *call, GError **error)
+gint64 croft_e2b_select_process(CroftE2bCall *call, GError **error)
 {
     GVariant *selector = croft_members_object(&call->read, call->body, "process");
     gint64 pid = croft_members_integer(&call->read, selector, "pid", 0, G_MAXINT32, 0);
@@ -250,10 +251,9 @@ static gint64 select_process(CroftE2bCall *call, GError **error)
     return pid;
 }
 
-/* E2B forgets a command when it ends. Returns its status, and leaves the field "pid". */
-static CroftRecord *select_running(CroftE2bCall *call, GError **error)
+CroftRecord *croft_e2b_select_running(CroftE2bCall *call, GError **error)
 {
-    gint64 pid = select_process(call, error);
+    gint64 pid = croft_e2b_select_process(call, error);
 
     if (pid == 0)
         return NULL;
@@ -271,7 +271,7 @@ static CroftRecord *select_running(CroftE2bCall *call, GError **error)
 gboolean croft_e2b_process_connect(CroftE2bCall *call, GError **error)
 {
     g_autoptr(CroftRecord) status =
-        croft_e2b_stream_read_deadline(call, error) ? select_running(call, error) : NULL;
+        croft_e2b_stream_read_deadline(call, error) ? croft_e2b_select_running(call, error) : NULL;
 
     if (status == NULL)
         return FALSE;
@@ -284,60 +284,17 @@ gboolean croft_e2b_process_connect(CroftE2bCall *call, GError **error)
            follow(call, pid_of(status), output);
 }
 
-static gboolean reply_when_done(CroftE2bCall *call, GError **error)
-{
-    g_autoptr(CroftRecord) end = croft_guest_stream_finish(call->guest, error);
-
-    return end != NULL && croft_e2b_reply(call, SOUP_STATUS_OK, g_variant_new("a{sv}", NULL));
-}
-
 gboolean croft_e2b_process_update(CroftE2bCall *call, GError **error)
 {
-    gint64 pid = select_process(call, error);
+    gint64 pid = croft_e2b_select_process(call, error);
 
     if (pid == 0)
         return FALSE;
     g_variant_dict_insert(call->request->fields, "pid", "x", pid);
     add_terminal_size(call);
     return croft_members_check(&call->read, error) &&
-           croft_e2b_open(call, "process.resize", NULL, error) && reply_when_done(call, error);
-}
-
-/* Without @bytes, it closes the input. */
-static gboolean send_input(CroftE2bCall *call, GBytes *bytes, GError **error)
-{
-    gint64 pid = select_process(call, error);
-
-    if (pid == 0)
-        return FALSE;
-    g_variant_dict_insert(call->request->fields, "pid", "x", pid);
-    g_variant_dict_insert(call->request->fields, "close", "b", bytes == NULL);
-    if (!croft_e2b_open(call, "process.input", NULL, error))
-        return FALSE;
-    if (bytes != NULL && g_bytes_get_size(bytes) > 0)
-        croft_guest_stream_queue(call->guest, CROFT_RECORD_DATA, g_bytes_get_data(bytes, NULL),
-                                 g_bytes_get_size(bytes));
-    croft_guest_stream_queue(call->guest, CROFT_RECORD_EOF, NULL, 0);
-    return reply_when_done(call, error);
-}
-
-gboolean croft_e2b_process_send_input(CroftE2bCall *call, GError **error)
-{
-    GVariant *input = croft_members_object(&call->read, call->body, "input");
-    const char *name = croft_members_any(&call->read, input, "pty") != NULL ? "pty" : "stdin";
-    GVariant *text = croft_members_any(&call->read, input, name);
-
-    if (text == NULL)
-        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                          _("\"input\" must have \"stdin\" or \"pty\""));
-
-    g_autoptr(GBytes) bytes = croft_guest_command_decode(name, text, TRUE, error);
-    return bytes != NULL && send_input(call, bytes, error);
-}
-
-gboolean croft_e2b_process_close_stdin(CroftE2bCall *call, GError **error)
-{
-    return send_input(call, NULL, error);
+           croft_e2b_open(call, "process.resize", NULL, error) &&
+           croft_e2b_reply_when_done(call, error);
 }
 
 /* An enumeration comes by its name or by its number. */
@@ -360,9 +317,10 @@ gboolean croft_e2b_process_send_signal(CroftE2bCall *call, GError **error)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                           _("\"signal\" must be SIGNAL_SIGTERM, SIGNAL_SIGKILL or a number"));
 
-    g_autoptr(CroftRecord) status = select_running(call, error);
+    g_autoptr(CroftRecord) status = croft_e2b_select_running(call, error);
     if (status == NULL)
         return FALSE;
     g_variant_dict_insert(call->request->fields, "signal", "x", signal);
-    return croft_e2b_open(call, "process.kill", NULL, error) && reply_when_done(call, error);
+    return croft_e2b_open(call, "process.kill", NULL, error) &&
+           croft_e2b_reply_when_done(call, error);
 }

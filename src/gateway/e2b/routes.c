@@ -1,32 +1,33 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * E2B has two servers, and so two sites here: its control plane, and envd, the daemon in its
- * guests. A request for envd names its sandbox in a header.
+ * guests. A request for envd names its sandbox in a header, or in its host name.
  */
 #include "gateway/e2b/routes.h"
 
 #include <glib/gi18n.h>
 
-#include "common/json.h"
-#include "common/names.h"
 #include "gateway/e2b/envelope.h"
+#include "gateway/e2b/guest-access.h"
 #include "gateway/e2b/handlers.h"
+#include "gateway/e2b/options.h"
 #include "gateway/e2b/stream.h"
-#include "gateway/http/params.h"
 
-#define SANDBOX_HEADER "E2b-Sandbox-Id"
-#define ENVD_PORT "49983"
 #define PROCESS "/process.Process/"
 #define FILESYSTEM "/filesystem.Filesystem/"
 
 typedef enum {
     JSON,
-    STREAM,
-    BYTES,
-    SIGNED_BYTES /* with a token in the URL, in place of a key */
+    SIGNED, /* with a token in the URL, in place of a key */
+    STREAM, /* one frame, and an answer of frames */
+    BYTES,  /* from here on, the handler takes the body as it comes */
+    SIGNED_BYTES,
+    STREAM_BYTES,
 } Body;
 
 static gboolean unsupported(CroftE2bCall *call, GError **error);
+static gboolean signed_download(CroftE2bCall *call, GError **error);
+static gboolean signed_upload(CroftE2bCall *call, GError **error);
 
 /* clang-format off */
 #define CONTROL_ROUTES(X)                                                                          \
@@ -34,17 +35,20 @@ static gboolean unsupported(CroftE2bCall *call, GError **error);
     X("POST", "/sandboxes", JSON, croft_e2b_create)                                                \
     X("GET", "/v2/sandboxes", JSON, croft_e2b_list)                                                \
     X("GET", "/sandboxes", JSON, croft_e2b_list)                                                   \
-    X("GET", "/sandboxes/metrics", JSON, unsupported)                                                 \
+    X("GET", "/sandboxes/metrics", JSON, croft_e2b_list_metrics)                                   \
     X("GET", "/sandboxes/*", JSON, croft_e2b_get_info)                                             \
     X("DELETE", "/sandboxes/*", JSON, croft_e2b_kill)                                              \
     X("POST", "/v2/sandboxes/*/connect", JSON, croft_e2b_connect)                                  \
     X("POST", "/sandboxes/*/connect", JSON, croft_e2b_connect)                                     \
     X("POST", "/sandboxes/*/resume", JSON, croft_e2b_connect)                                      \
     X("POST", "/sandboxes/*/timeout", JSON, croft_e2b_set_timeout)                                 \
+    X("POST", "/sandboxes/*/refreshes", JSON, croft_e2b_refresh)                                   \
+    X("PUT", "/sandboxes/*/paused-retention", JSON, croft_e2b_set_retention)                       \
     X("POST", "/sandboxes/*/pause", JSON, croft_e2b_pause)                                         \
     X("POST", "/sandboxes/*/fork", JSON, croft_e2b_fork)                                           \
     X("PUT", "/sandboxes/*/network", JSON, croft_e2b_set_network)                                  \
     X("GET", "/sandboxes/*/metrics", JSON, croft_e2b_get_metrics)                                  \
+    X("GET", "/sandboxes/*/logs", JSON, croft_e2b_get_logs)                                        \
     X("POST", "/sandboxes/*/snapshots", JSON, croft_e2b_snapshot)                                  \
     X("GET", "/snapshots", JSON, croft_e2b_list_snapshots)                                         \
     X("POST", "/v3/templates", JSON, croft_e2b_request_build)                                      \
@@ -62,6 +66,8 @@ static gboolean unsupported(CroftE2bCall *call, GError **error);
     X("POST", "/v2/templates/*/builds/*", JSON, croft_e2b_start_build)                             \
     X("GET", "/templates/*/builds/*/status", JSON, croft_e2b_get_build_status)                     \
     X("PUT", CROFT_E2B_UPLOAD_PATH, SIGNED_BYTES, croft_e2b_upload_files)                          \
+    X("GET", "/files", SIGNED, signed_download)                                                    \
+    X("POST", "/files", SIGNED_BYTES, signed_upload)                                               \
     X("*", "/**", BYTES, unsupported)
 
 #define GUEST_ROUTES(X)                                                                            \
@@ -70,6 +76,7 @@ static gboolean unsupported(CroftE2bCall *call, GError **error);
     X("POST", PROCESS "List", JSON, croft_e2b_process_list)                                        \
     X("POST", PROCESS "Update", JSON, croft_e2b_process_update)                                    \
     X("POST", PROCESS "SendInput", JSON, croft_e2b_process_send_input)                             \
+    X("POST", PROCESS "StreamInput", STREAM_BYTES, croft_e2b_process_stream_input)                 \
     X("POST", PROCESS "CloseStdin", JSON, croft_e2b_process_close_stdin)                           \
     X("POST", PROCESS "SendSignal", JSON, croft_e2b_process_send_signal)                           \
     X("POST", FILESYSTEM "Stat", JSON, croft_e2b_stat)                                             \
@@ -78,6 +85,9 @@ static gboolean unsupported(CroftE2bCall *call, GError **error);
     X("POST", FILESYSTEM "ListDir", JSON, croft_e2b_list_dir)                                      \
     X("POST", FILESYSTEM "Remove", JSON, croft_e2b_remove)                                         \
     X("POST", FILESYSTEM "WatchDir", STREAM, croft_e2b_watch_dir)                                  \
+    X("POST", FILESYSTEM "CreateWatcher", JSON, croft_e2b_create_watcher)                          \
+    X("POST", FILESYSTEM "GetWatcherEvents", JSON, croft_e2b_get_watcher_events)                   \
+    X("POST", FILESYSTEM "RemoveWatcher", JSON, croft_e2b_remove_watcher)                          \
     X("GET", "/files", JSON, croft_e2b_download)                                                   \
     X("POST", "/files", BYTES, croft_e2b_upload)                                                   \
     X("GET", "/health", JSON, croft_e2b_get_health)                                                \
@@ -98,9 +108,9 @@ static gboolean serve_guest(CroftHttpRequest *request, GError **error);
      NULL,                                                                                         \
      serve_control,                                                                                \
      .takes_bytes = (body) >= BYTES,                                                               \
-     .keyless = (body) == SIGNED_BYTES},
+     .keyless = (body) == SIGNED || (body) == SIGNED_BYTES},
 #define GUEST_ROUTE(method, pattern, body, handle)                                                 \
-    {method, pattern, NULL, serve_guest, .takes_bytes = (body) == BYTES},
+    {method, pattern, NULL, serve_guest, .takes_bytes = (body) >= BYTES},
 #define HANDLER(method, pattern, body, handle) {body, handle},
 
 static const CroftHttpRoute control_routes[] = {CONTROL_ROUTES(CONTROL_ROUTE){NULL}};
@@ -123,26 +133,49 @@ static gboolean unsupported(CroftE2bCall *call, GError **error)
                                       _("Croft's docs/e2b.md says what to use instead"));
 }
 
-static gboolean read_body(CroftE2bCall *call, Body kind, GError **error)
+/* The signature is all that counts, so a page of any origin may use it. */
+static gboolean use_signature(CroftE2bCall *call, const char *operation, GError **error)
 {
-    const char *type = croft_http_request_header(call->request, "Content-Type");
-    const char *coding = croft_http_request_header(call->request, "Content-Encoding");
-    const char *text = call->request->body->str;
-    gsize length = call->request->body->len;
+    croft_http_request_set_header(call->request, "Access-Control-Allow-Origin", "*");
+    return croft_e2b_use_signature(call, operation, error);
+}
+
+static gboolean signed_download(CroftE2bCall *call, GError **error)
+{
+    return use_signature(call, "read", error) && croft_e2b_download(call, error);
+}
+
+static gboolean signed_upload(CroftE2bCall *call, GError **error)
+{
+    return use_signature(call, "write", error) && croft_e2b_upload(call, error);
+}
+
+static gboolean check_codec(const CroftHttpRequest *request, GError **error)
+{
+    const char *type = croft_http_request_header(request, "Content-Type");
+    const char *coding = croft_http_request_header(request, "Content-Encoding");
 
     if (type != NULL && (strstr(type, "proto") != NULL || strstr(type, "grpc") != NULL))
         return croft_e2b_fail_unsupported(error, _("binary protobuf"), _("use the JSON codec"));
     if (coding != NULL && g_ascii_strcasecmp(coding, "identity") != 0)
         return croft_e2b_fail_unsupported(error, _("compressed calls"), _("send plain JSON"));
-    if (kind == STREAM && !croft_envelope_read(text, length, &text, &length, error))
+    return TRUE;
+}
+
+static gboolean read_body(CroftE2bCall *call, Body kind, GError **error)
+{
+    const char *text = call->request->body->str;
+    gsize length = call->request->body->len;
+
+    if (kind == BYTES || kind == SIGNED_BYTES)
+        return TRUE;
+    if (!check_codec(call->request, error) ||
+        (kind == STREAM && !croft_envelope_read(text, length, &text, &length, error)))
         return FALSE;
     if (length == 0)
         return TRUE;
-    call->body = croft_members_hold(
-        &call->read, croft_json_parse(text, length, CROFT_PARAMS_JSON_VALUES_MAX, error));
-    return call->body != NULL &&
-           (g_variant_is_of_type(call->body, G_VARIANT_TYPE_VARDICT) ||
-            croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The JSON must be an object")));
+    call->body = croft_members_hold(&call->read, croft_e2b_parse_message(text, length, error));
+    return call->body != NULL;
 }
 
 static gboolean serve(CroftHttpRequest *request, const Handler *handler, GError **error)
@@ -153,9 +186,8 @@ static gboolean serve(CroftHttpRequest *request, const Handler *handler, GError 
     call->request = request;
     call->query = croft_e2b_parse_query(
         g_uri_get_query(soup_server_message_get_uri(request->message)), error);
-    return call->query != NULL &&
-           (handler->body >= BYTES || read_body(call, handler->body, error)) &&
-           handler->handle(call, error);
+    return call->query != NULL && read_body(call, handler->body, error) &&
+           croft_e2b_check_options(call, handler->handle, error) && handler->handle(call, error);
 }
 
 static gboolean serve_control(CroftHttpRequest *request, GError **error)
@@ -165,18 +197,9 @@ static gboolean serve_control(CroftHttpRequest *request, GError **error)
 
 static gboolean name_sandbox(CroftHttpRequest *request, GError **error)
 {
-    const char *id = croft_http_request_header(request, SANDBOX_HEADER);
-    const char *port = croft_http_request_header(request, "E2b-Sandbox-Port");
-
-    if (port != NULL && !g_str_equal(port, ENVD_PORT))
-        return croft_e2b_fail_unsupported(error, _("code interpreter, or other ports at this URL"),
-                                          _("use commands.run(), or getHost()"));
-    if (id == NULL || !croft_id_is_valid(id))
-        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                          _("%s must be a sandbox's id: update the SDK"), SANDBOX_HEADER);
-    g_free(request->captures[0]);
-    request->captures[0] = g_strdup(id);
-    return TRUE;
+    if (!croft_e2b_is_for_port(request, CROFT_E2B_ENVD_PORT))
+        return croft_e2b_fail_unsupported(error, _("other ports at this URL"), _("use getHost()"));
+    return croft_e2b_name_sandbox(request, error);
 }
 
 static gboolean serve_guest(CroftHttpRequest *request, GError **error)
@@ -185,11 +208,16 @@ static gboolean serve_guest(CroftHttpRequest *request, GError **error)
 
     if (name_sandbox(request, error) && serve(request, handler, error))
         return TRUE;
-    if (handler->body != STREAM)
+    if (handler->body != STREAM && handler->body != STREAM_BYTES)
         return FALSE;
 
     /* The SDK reads a stream's error only from the last frame, and only after a 200. */
     g_autoptr(GError) failure = g_steal_pointer(error);
+    if (handler->body == STREAM_BYTES) {
+        croft_e2b_stream_refuse(request, failure);
+        return TRUE;
+    }
+
     g_autoptr(GString) frame = g_string_new(NULL);
     croft_e2b_stream_append_failure(request, frame, failure);
     croft_http_request_reply_bytes(request, SOUP_STATUS_OK, CROFT_E2B_STREAM_TYPE, frame->str,
@@ -204,61 +232,41 @@ static gboolean is_rpc(const char *path)
 
 static gboolean matches_guest(CroftHttpRequest *request, const char *path)
 {
-    return croft_http_request_header(request, SANDBOX_HEADER) != NULL || is_rpc(path) ||
-           g_str_equal(path, "/files");
+    return (croft_e2b_names_sandbox(request) || is_rpc(path) || g_str_equal(path, "/files")) &&
+           !croft_e2b_is_signed(request);
 }
 
 /* Without the header, /sandboxes is more likely a mistake for /api/v1/sandboxes. */
 static gboolean matches_control(CroftHttpRequest *request, const char *path)
 {
-    if (g_str_equal(path, CROFT_E2B_UPLOAD_PATH))
+    if (g_str_equal(path, CROFT_E2B_UPLOAD_PATH) || croft_e2b_is_signed(request))
         return TRUE;
     return croft_http_request_header(request, "X-API-KEY") != NULL &&
            !matches_guest(request, path) && !g_str_has_prefix(path, "/api/") &&
            !g_str_has_prefix(path, "/mcp");
 }
 
-static char *find_key(CroftHttpRequest *request)
-{
-    const char *token = croft_http_request_header(request, "X-Access-Token");
-
-    return g_strdup(token != NULL ? token : croft_http_request_header(request, "X-API-KEY"));
-}
-
-static GVariant *plain_error(const GError *error, guint *status)
-{
-    if (g_error_matches(error, CROFT_ERROR, CROFT_E2B_ERROR_UNSUPPORTED))
-        *status = SOUP_STATUS_NOT_IMPLEMENTED;
-    return g_variant_new_parsed("{'code': <%u>, 'message': <%s>}", *status, error->message);
-}
-
 static GVariant *describe_control_error(CroftHttpRequest *request, const GError *error,
                                         guint *status, SoupMessageHeaders *headers)
 {
     /* The SDK repeats a call after a 502, and takes a 409 for "paused already". */
-    if (*status == SOUP_STATUS_BAD_GATEWAY)
+    if (*status == SOUP_STATUS_BAD_GATEWAY && !croft_e2b_is_signed(request))
         *status = SOUP_STATUS_INTERNAL_SERVER_ERROR;
     if (g_error_matches(error, CROFT_ERROR, CROFT_ERROR_WRONG_STATE))
         *status = SOUP_STATUS_BAD_REQUEST;
-    return plain_error(error, status);
+    return croft_e2b_describe_guest_error(request, error, status, headers);
 }
 
-static GVariant *describe_guest_error(CroftHttpRequest *request, const GError *error, guint *status,
-                                      SoupMessageHeaders *headers)
+static GVariant *describe_envd_error(CroftHttpRequest *request, const GError *error, guint *status,
+                                     SoupMessageHeaders *headers)
 {
-    const char *query = g_uri_get_query(soup_server_message_get_uri(request->message));
-    g_autoptr(GError) signed_url = NULL;
-
-    if (is_rpc(path_of(request)))
-        return croft_e2b_connect_error(error, status);
-    if (query != NULL && strstr(query, "signature=") != NULL &&
-        croft_http_request_header(request, SANDBOX_HEADER) == NULL)
-        croft_e2b_fail_unsupported(&signed_url, _("signed URLs"),
-                                   _("use files.read() and files.write()"));
-    return plain_error(signed_url != NULL ? signed_url : error, status);
+    return is_rpc(path_of(request))
+               ? croft_e2b_connect_error(error, status)
+               : croft_e2b_describe_guest_error(request, error, status, headers);
 }
 
-const CroftSite croft_e2b_control_site = {matches_control, control_routes, .find_key = find_key,
+const CroftSite croft_e2b_control_site = {matches_control, control_routes,
+                                          .find_key = croft_e2b_find_key,
                                           .describe_error = describe_control_error};
-const CroftSite croft_e2b_guest_site = {matches_guest, guest_routes, .find_key = find_key,
-                                        .describe_error = describe_guest_error};
+const CroftSite croft_e2b_guest_site = {matches_guest, guest_routes, .find_key = croft_e2b_find_key,
+                                        .describe_error = describe_envd_error};

@@ -3,7 +3,9 @@
 
 #include <glib/gi18n.h>
 
+#include "common/socket.h"
 #include "gateway/e2b/envelope.h"
+#include "gateway/server/connection.h"
 
 /* Records that are already waiting are sent in one chunk, up to this size. */
 #define CHUNK_MAX (128 * 1024)
@@ -51,6 +53,22 @@ void croft_e2b_stream_append_failure(CroftHttpRequest *request, GString *frames,
         g_variant_new_parsed("{'error': %@a{ss}}", croft_e2b_connect_error(error, NULL)));
     if (error->domain == CROFT_ERROR)
         croft_http_request_record_error(request, error);
+}
+
+void croft_e2b_stream_refuse(CroftHttpRequest *request, GError *error)
+{
+    g_autoptr(GString) frame = g_string_new(NULL), answer = g_string_new(NULL);
+
+    croft_e2b_stream_append_failure(request, frame, error);
+    request->status = SOUP_STATUS_OK;
+    g_string_printf(answer,
+                    "HTTP/1.1 200 OK\r\nConnection: close\r\nX-Request-Id: %s\r\n"
+                    "Content-Type: " CROFT_E2B_STREAM_TYPE "\r\nContent-Length: %zu\r\n\r\n",
+                    request->id, frame->len);
+    g_string_append_len(answer, frame->str, (gssize)frame->len);
+    if (croft_socket_send_all(request->socket, answer->str, answer->len, 0))
+        croft_http_request_linger(request, CROFT_CONNECTION_LINGER_SECONDS * G_TIME_SPAN_SECOND);
+    croft_http_request_abort(request);
 }
 
 gboolean croft_e2b_stream_read_deadline(CroftE2bCall *call, GError **error)

@@ -23,6 +23,10 @@ gboolean croft_e2b_stream_reply(CroftE2bCall *call, const CroftE2bStream *stream
 /* The last frame of a stream that has failed. */
 void croft_e2b_stream_append_failure(CroftHttpRequest *request, GString *frames, GError *error);
 
+/* Answers with that frame at once, though the client is still sending, and closes the connection.
+ */
+void croft_e2b_stream_refuse(CroftHttpRequest *request, GError *error);
+
 /* Returns FALSE with the error that reads as "deadline_exceeded". */
 gboolean croft_e2b_fail_deadline(GError **error);
 

@@ -3,12 +3,14 @@
 #include <glib/gi18n.h>
 
 #include "common/image-name.h"
-#include "common/quantity.h"
 #include "gateway/backend/backend.h"
 #include "gateway/e2b/handlers.h"
+#include "gateway/e2b/lifecycle.h"
 #include "gateway/e2b/templates-find.h"
 
 #define BASE_IMAGE "e2bdev/base"
+/* Google's registries take a service account's key as this user's password. */
+#define GCP_KEY_USER "_json_key"
 #define LOG_PAGE_MAX 100
 /* The SDKs ask again after 0.2 seconds, whatever they got. */
 #define STATUS_WAIT_SECONDS 1
@@ -26,10 +28,6 @@ static void pass_on(CroftE2bCall *call, GVariant *object, const char *member, GV
 static gboolean read_size(CroftE2bCall *call, GVariantDict *options, GError **error)
 {
     CroftMembers *read = &call->read;
-    gint64 cpus = croft_members_integer(read, call->body, "cpuCount", 1, CROFT_CPUS_MAX, 0);
-    gint64 memory =
-        croft_members_integer(read, call->body, "memoryMB", CROFT_MEMORY_MIN / CROFT_MIB,
-                              CROFT_MEMORY_MAX / CROFT_MIB, 0);
 
     if (croft_members_any(read, call->body, "maxCpuCount") != NULL)
         return croft_e2b_fail_unsupported(error, "maxCpuCount", _("give cpuCount alone"));
@@ -38,10 +36,7 @@ static gboolean read_size(CroftE2bCall *call, GVariantDict *options, GError **er
     if (croft_members_integer(read, call->body, "minFreeDiskMb", 0, G_MAXINT64, 0) > 0)
         return croft_e2b_fail_unsupported(error, "minFreeDiskMb",
                                           _("leave it out, for the disk of the default size"));
-    if (cpus > 0)
-        g_variant_dict_insert(options, "cpus", "x", cpus);
-    if (memory > 0)
-        g_variant_dict_insert(options, "memory", "x", memory * CROFT_MIB);
+    croft_e2b_read_size(call, options);
     return croft_members_check(read, error);
 }
 
@@ -109,6 +104,9 @@ static gboolean read_login(CroftE2bCall *call, GVariantDict *options, GError **e
     if (g_strcmp0(type, "registry") == 0) {
         pass_on(call, registry, "username", options, "username");
         pass_on(call, registry, "password", options, "password");
+    } else if (g_strcmp0(type, "gcp") == 0) {
+        g_variant_dict_insert(options, "username", "s", GCP_KEY_USER);
+        pass_on(call, registry, "serviceAccountJson", options, "password");
     } else if (type != NULL) {
         g_autofree char *quoted = croft_quote(type);
         g_autofree char *what = g_strconcat("fromImageRegistry.type ", quoted, NULL);

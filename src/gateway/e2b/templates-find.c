@@ -101,11 +101,26 @@ GPtrArray *croft_e2b_list_templates(CroftE2bCall *call, GError **error)
     return templates;
 }
 
+/* The image that stands for one of E2B's own templates, or NULL. */
+static const char *image_for(const char *template)
+{
+    if (g_str_equal(template, "code-interpreter-v1"))
+        return "code";
+    return g_str_equal(template, "desktop") ? "desktop" : NULL;
+}
+
 /* Harbor knows this error by "does not exist". */
 static void fail_missing(const char *reference, GError **error)
 {
     g_autofree char *quoted = croft_quote(reference);
 
+    if (image_for(reference) != NULL) {
+        croft_fail(error, CROFT_ERROR_NOT_FOUND,
+                   _("Template %s does not exist: the administrator can make it with \"croftctl "
+                     "image build %s\""),
+                   quoted, image_for(reference));
+        return;
+    }
     croft_fail(error, CROFT_ERROR_NOT_FOUND,
                _("Template %s does not exist, or its build has not finished: \"croft image list\" "
                  "shows what you can use"),
@@ -178,6 +193,8 @@ GVariant *croft_e2b_find_image(CroftE2bCall *call, const char *reference, GError
         if (croft_e2b_template_of(call, image) != NULL)
             image = NULL;
     }
+    if (image == NULL && *error == NULL && image_for(reference) != NULL)
+        image = look_up(call, image_for(reference), error);
     if (image == NULL && *error == NULL)
         fail_missing(reference, error);
     return image;

@@ -2,6 +2,7 @@
 /* GET and POST /files. An upload is a form or raw bytes, perhaps gzipped, and is streamed. */
 #include <glib/gi18n.h>
 
+#include "gateway/e2b/filesystem.h"
 #include "gateway/e2b/handlers.h"
 #include "gateway/e2b/inflater.h"
 #include "gateway/e2b/multipart.h"
@@ -9,8 +10,14 @@
 
 /* Of the paths in an answer, which the guest chooses. */
 #define ANSWER_BYTES_MAX (16 * 1024 * 1024)
+#define METADATA_HEADER "x-metadata-"
+/* What fits in one block of ext4, which spends some bytes of its own on each pair. */
+#define METADATA_BYTES_MAX 4000
+#define METADATA_PAIR_BYTES 28
+#define METADATA_KEY_MAX 246
 
 typedef struct {
+    GString *metadata; /* as file.write takes it */
     CroftInflater *inflater;
     CroftMultipart *form;
     GPtrArray *written;
@@ -38,9 +45,16 @@ gboolean croft_e2b_download(CroftE2bCall *call, GError **error)
         return FALSE;
 
     g_autoptr(CroftRecord) info = croft_guest_stream_expect_info(call->guest, error);
-    if (info != NULL)
-        croft_http_request_reply_stream(call->request, "application/octet-stream", produce);
-    return info != NULL;
+    if (info == NULL)
+        return FALSE;
+
+    /* For a browser that follows a signed URL. */
+    g_autofree char *name = g_path_get_basename(croft_e2b_query(call, "path"));
+    g_autofree char *escaped = g_uri_escape_string(name, NULL, FALSE);
+    g_autofree char *disposition = g_strconcat("attachment; filename*=UTF-8''", escaped, NULL);
+    croft_http_request_set_header(call->request, "Content-Disposition", disposition);
+    croft_http_request_reply_stream(call->request, "application/octet-stream", produce);
+    return TRUE;
 }
 
 static void upload_free(gpointer data)
@@ -50,7 +64,52 @@ static void upload_free(gpointer data)
     g_clear_pointer(&upload->inflater, croft_inflater_free);
     g_clear_pointer(&upload->form, croft_multipart_free);
     g_ptr_array_unref(upload->written);
+    g_string_free(upload->metadata, TRUE);
     g_free(upload);
+}
+
+static gboolean is_printable(const char *text)
+{
+    while (g_ascii_isprint(*text))
+        text++;
+    return *text == '\0';
+}
+
+static gboolean read_metadata(CroftE2bCall *call, GString *lines, GError **error)
+{
+    SoupMessageHeadersIter each;
+    const char *name, *value;
+    gsize size = 0;
+
+    soup_message_headers_iter_init(&each,
+                                   soup_server_message_get_request_headers(call->request->message));
+    while (soup_message_headers_iter_next(&each, &name, &value)) {
+        if (g_ascii_strncasecmp(name, METADATA_HEADER, strlen(METADATA_HEADER)) != 0)
+            continue;
+
+        g_autofree char *key = g_ascii_strdown(name + strlen(METADATA_HEADER), -1);
+        if (*key == '\0' || strlen(key) > METADATA_KEY_MAX || strchr(key, '=') != NULL ||
+            !is_printable(key) || !is_printable(value))
+            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                              _("Metadata must be printable ASCII, with keys of 1 to %d bytes"),
+                              METADATA_KEY_MAX);
+        size += strlen(key) + strlen(value) + METADATA_PAIR_BYTES;
+        g_string_append_printf(lines, "%s=%s\n", key, value);
+    }
+    return size <= METADATA_BYTES_MAX ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("A file's metadata may have %d bytes, of which each pair takes %d more "
+                        "than its text"),
+                      METADATA_BYTES_MAX, METADATA_PAIR_BYTES);
+}
+
+static gboolean open_upload(CroftE2bCall *call, const char *path, GError **error)
+{
+    const GString *metadata = ((Upload *)call->state)->metadata;
+
+    if (metadata->len > 0)
+        g_variant_dict_insert(call->request->fields, "metadata", "s", metadata->str);
+    return open_file(call, "file.write", path, error);
 }
 
 static gboolean close_file(CroftE2bCall *call, GError **error)
@@ -61,6 +120,10 @@ static gboolean close_file(CroftE2bCall *call, GError **error)
     if (end == NULL)
         return FALSE;
     g_clear_pointer(&call->guest, croft_guest_stream_free);
+    if (upload->metadata->len > 0 && croft_fields_get(end->fields, "metadata") == NULL)
+        return croft_fail(error, CROFT_ERROR_WRONG_STATE,
+                          _("The file was written without its metadata: it is a mount point, or "
+                            "the sandbox needs a reboot for a newer agent"));
     upload->answer_size += end->fields.size;
     if (upload->answer_size > ANSWER_BYTES_MAX)
         return croft_fail(error, CROFT_ERROR_TOO_LARGE,
@@ -68,8 +131,10 @@ static gboolean close_file(CroftE2bCall *call, GError **error)
 
     g_autoptr(GVariant) path = g_variant_ref_sink(croft_e2b_field(end, "path"));
     g_autofree char *name = g_path_get_basename(g_variant_get_string(path, NULL));
-    g_ptr_array_add(upload->written, g_variant_ref_sink(g_variant_new_parsed(
-                                         "{'name': %s, 'path': %@s, 'type': 'file'}", name, path)));
+    g_ptr_array_add(upload->written,
+                    g_variant_ref_sink(g_variant_new_parsed(
+                        "{'name': <%s>, 'path': %v, 'type': <'file'>, 'metadata': %v}", name, path,
+                        croft_e2b_describe_metadata(end))));
     upload->answer_cost += croft_memory_cost_of(upload->written->pdata[upload->written->len - 1]);
     return croft_memory_charge_cost(call->request, upload->answer_cost, error);
 }
@@ -83,7 +148,7 @@ static gboolean take_part(CroftE2bCall *call, const CroftMultipartEvent *event, 
         if (path != NULL && ((Upload *)call->state)->written->len > 0)
             return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                               _("Several files cannot have one path: leave ?path= out"));
-        return open_file(call, "file.write", path != NULL ? path : event->filename, error);
+        return open_upload(call, path != NULL ? path : event->filename, error);
     }
     if (call->guest != NULL && event->kind == CROFT_MULTIPART_DATA)
         return croft_guest_stream_write(call->guest, event->data, event->size, error);
@@ -145,8 +210,11 @@ gboolean croft_e2b_upload(CroftE2bCall *call, GError **error)
 
     call->state_free = upload_free;
     upload->written = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
+    upload->metadata = g_string_new(NULL);
     call->request->consume = consume;
     call->request->finish = finish;
+    if (!read_metadata(call, upload->metadata, error))
+        return FALSE;
     if (coding != NULL && g_ascii_strcasecmp(coding, "gzip") == 0)
         upload->inflater = croft_inflater_new(take_plain, call);
     else if (coding != NULL && g_ascii_strcasecmp(coding, "identity") != 0)
@@ -154,7 +222,7 @@ gboolean croft_e2b_upload(CroftE2bCall *call, GError **error)
                           _("Content-Encoding may only be gzip"));
 
     if (type == NULL || g_ascii_strcasecmp(type, "multipart/form-data") != 0)
-        return open_file(call, "file.write", croft_e2b_query(call, "path"), error);
+        return open_upload(call, croft_e2b_query(call, "path"), error);
     upload->form = croft_multipart_new(g_hash_table_lookup(parameters, "boundary"), error);
     return upload->form != NULL;
 }

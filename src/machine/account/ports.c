@@ -9,6 +9,8 @@
 #include "machine/base/signals.h"
 #include "machine/records/records.h"
 
+#define HOST_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.:[]"
+
 static GVariant *describe(CroftHost *host, const CroftPortRecord *record, gboolean with_token)
 {
     GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
@@ -25,6 +27,8 @@ static GVariant *describe(CroftHost *host, const CroftPortRecord *record, gboole
     }
     g_variant_builder_add_parsed(&fields, "{'public', <%b>}", public);
     g_variant_builder_add_parsed(&fields, "{'localhost', <%b>}", record->localhost);
+    if (record->host_header != NULL)
+        g_variant_builder_add_parsed(&fields, "{'hostHeader', <%s>}", record->host_header);
     if (token != NULL)
         g_variant_builder_add_parsed(&fields, "{'token', <%s>}", token);
     return g_variant_builder_end(&fields);
@@ -60,11 +64,21 @@ static char *name_port(gint64 port)
                                     : g_strdup_printf("port %" G_GINT64_FORMAT, port);
 }
 
+static gboolean check_host_header(const char *text, GError **error)
+{
+    return text == NULL ||
+           (strlen(text) <= CROFT_HOST_HEADER_MAX && text[strspn(text, HOST_CHARACTERS)] == '\0') ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("The Host header must be a name or an address, perhaps with a port, such "
+                        "as localhost:3000"));
+}
+
 GVariant *croft_port_host(CroftHost *host, const char *sandbox, const CroftPortChange *change,
                           GError **error)
 {
     Hosting work = {host, sandbox, change};
-    gboolean done = croft_records_transact(host, CROFT_COMMIT_DURABLE, write_port, &work, error);
+    gboolean done = check_host_header(change->host_header, error) &&
+                    croft_records_transact(host, CROFT_COMMIT_DURABLE, write_port, &work, error);
     g_auto(GStrv) outdated = work.outdated;
     g_autofree CroftPortRecord *record = work.record;
 
@@ -164,6 +178,8 @@ GVariant *croft_port_check_access(CroftHost *host, const CroftPortAccess *access
     g_variant_dict_insert(&verdict, "owner", "s", record->owner);
     g_variant_dict_insert(&verdict, "public", "b", public);
     g_variant_dict_insert(&verdict, "localhost", "b", record->localhost);
+    if (record->host_header != NULL)
+        g_variant_dict_insert(&verdict, "hostHeader", "s", record->host_header);
     if (shown)
         g_variant_dict_insert(&verdict, "token", "s", record->token);
     if (access->candidates != NULL) {

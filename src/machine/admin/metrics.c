@@ -17,11 +17,6 @@
 /* Of /proc/PID/stat, counting from the one after the name. stime follows it. */
 #define UTIME_FIELD 11
 
-typedef struct {
-    double cpu_seconds;
-    gint64 memory;
-} Load;
-
 static char *read_proc(pid_t pid, const char *name)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", (int)pid, name);
@@ -38,10 +33,10 @@ static gint64 find_bytes(const char *status, const char *key)
 }
 
 /* Pages of the template are everyone's, so only those that QEMU has to itself count. */
-static Load measure(CroftHost *host, const char *machine_id)
+CroftMachineLoad croft_metrics_measure(CroftHost *host, const char *machine_id)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(host, machine_id);
-    Load load = {0};
+    CroftMachineLoad load = {0};
 
     if (machine == NULL)
         return load;
@@ -71,7 +66,7 @@ GVariant *croft_metrics_of_sandbox(const CroftSandbox *sandbox, GError **error)
         return NULL;
 
     g_autoptr(GVariant) description = g_variant_ref_sink(floating);
-    Load load = measure(sandbox->host, sandbox->machine);
+    CroftMachineLoad load = croft_metrics_measure(sandbox->host, sandbox->machine);
     croft_vardict_add_time(&fields, "time", g_get_real_time());
     croft_vardict_add_text(&fields, "state", croft_state_name(sandbox->state));
     croft_vardict_add_number(&fields, "cpus", sandbox->size.cpus);
@@ -221,7 +216,8 @@ static gboolean add_owners(Page *page, CroftHost *host, GError **error)
 static gboolean add_sandboxes(Page *page, CroftHost *host, GError **error)
 {
     g_autoptr(GPtrArray) records = croft_records_select(host, CROFT_SELECT_WITH_MACHINE, error);
-    g_autofree Load *loads = g_new0(Load, records != NULL ? records->len : 0);
+    g_autofree CroftMachineLoad *loads =
+        g_new0(CroftMachineLoad, records != NULL ? records->len : 0);
     g_autoptr(GPtrArray) owners = g_ptr_array_new_with_free_func(g_free);
 
     if (records == NULL)
@@ -234,7 +230,7 @@ static gboolean add_sandboxes(Page *page, CroftHost *host, GError **error)
         if (owner == NULL)
             return FALSE;
         g_ptr_array_add(owners, owner);
-        loads[i] = measure(host, sandbox->machine);
+        loads[i] = croft_metrics_measure(host, sandbox->machine);
         add_sample(page, loads[i].cpu_seconds, "sandbox", sandbox->id, "owner", owner->name, NULL);
     }
     begin_family(page, "sandbox_memory_bytes", "Memory that a sandbox's machine has to itself.");

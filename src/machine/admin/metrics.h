@@ -4,6 +4,14 @@
 
 #include "machine/records/sandboxes.h"
 
+typedef struct {
+    double cpu_seconds;
+    gint64 memory;
+} CroftMachineLoad;
+
+/* All zeros if there is no such machine, or it has ended. */
+CroftMachineLoad croft_metrics_measure(CroftHost *host, const char *machine_id);
+
 /* These two return a floating a{sv}. */
 GVariant *croft_metrics_of_sandbox(const CroftSandbox *sandbox, GError **error);
 GVariant *croft_metrics_get_health(CroftHost *host);

@@ -31,6 +31,24 @@ static char *allow(GPtrArray *entries)
     return entries->len > 0 ? join(ALLOW, entries) : g_strdup(CROFT_EGRESS_NONE);
 }
 
+static gboolean is_exception(const char *entry)
+{
+    return entry[0] == CROFT_EGRESS_EXCEPT;
+}
+
+static gboolean check_exceptions(GPtrArray *entries, GError **error)
+{
+    gboolean has_exception = FALSE;
+
+    for (guint i = 0; i < entries->len; i++)
+        has_exception |= is_exception(entries->pdata[i]);
+    return !has_exception ||
+           g_ptr_array_find_with_equal_func(entries, CROFT_EGRESS_ALL, g_str_equal, NULL) ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("A range with \"!\" is an exception to the entry \"*\" alone: add that, or "
+                        "list only what may be reached"));
+}
+
 static char *from_entries(const char *const *given, GError **error)
 {
     g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(g_free);
@@ -47,7 +65,7 @@ static char *from_entries(const char *const *given, GError **error)
             return NULL;
         g_ptr_array_add(entries, entry);
     }
-    return allow(entries);
+    return check_exceptions(entries, error) ? allow(entries) : NULL;
 }
 
 static char *from_word(const char *word, GError **error)
@@ -98,12 +116,20 @@ char *croft_egress_intersect(const char *a, const char *b)
 
     g_auto(GStrv) of_a = split_entries(a), of_b = split_entries(b);
     g_autoptr(GPtrArray) common = g_ptr_array_new();
+    gboolean both_allow_all = g_strv_contains((const char *const *)of_a, CROFT_EGRESS_ALL) &&
+                              g_strv_contains((const char *const *)of_b, CROFT_EGRESS_ALL);
 
     for (char **entry = of_a; *entry != NULL; entry++) {
-        if (g_strv_contains((const char *const *)of_b, *entry))
+        if (is_exception(*entry) ? both_allow_all
+                                 : g_strv_contains((const char *const *)of_b, *entry))
             g_ptr_array_add(common, *entry);
     }
-    return allow(common);
+    for (char **entry = of_b; both_allow_all && *entry != NULL; entry++) {
+        if (is_exception(*entry) && !g_strv_contains((const char *const *)of_a, *entry))
+            g_ptr_array_add(common, *entry);
+    }
+    /* No exception may be left out. */
+    return common->len <= CROFT_EGRESS_ENTRIES_MAX ? allow(common) : g_strdup(CROFT_EGRESS_NONE);
 }
 
 const char *croft_egress_kind(const char *egress)

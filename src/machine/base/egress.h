@@ -17,7 +17,7 @@ char *croft_egress_from_commas(const char *text, GError **error);
 /* From text that may not be ours. */
 char *croft_egress_parse(const char *text, GError **error);
 
-/* What both allow, as far as their entries are the same. */
+/* What both allow, as far as their entries are the same. The exceptions of both hold. */
 char *croft_egress_intersect(const char *a, const char *b);
 
 /* "open", "none" or "allow". */

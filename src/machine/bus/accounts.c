@@ -3,12 +3,14 @@
 #include <glib/gi18n.h>
 
 #include "api/methods.h"
+#include "common/json.h"
 #include "machine/account/claim.h"
 #include "machine/account/events.h"
 #include "machine/account/owner-admin.h"
 #include "machine/account/quota.h"
 #include "machine/account/usage.h"
 #include "machine/admin/metrics.h"
+#include "machine/admin/samples.h"
 #include "machine/bus/replay.h"
 
 static GVariant *refuse_to_make(CroftBusRequest *request, gpointer data,
@@ -152,12 +154,20 @@ GVariant *croft_handle_list_events(CroftBusRequest *request, const CroftListEven
     return croft_reply_one(croft_events_list(request->host, &query, error));
 }
 
-GVariant *croft_handle_get_sandbox_metrics(CroftBusRequest *request, GError **error)
+GVariant *croft_handle_get_sandbox_metrics(CroftBusRequest *request,
+                                           const CroftGetSandboxMetricsOptions *options,
+                                           GError **error)
 {
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_find(
         request->host, &request->owner, croft_bus_request_get_name(request), error);
+    GVariant *present = sandbox != NULL ? croft_metrics_of_sandbox(sandbox, error) : NULL;
 
-    return sandbox != NULL ? croft_reply_one(croft_metrics_of_sandbox(sandbox, error)) : NULL;
+    if (present == NULL || !options->samples)
+        return croft_reply_one(present);
+
+    g_autoptr(GVariant) held = g_variant_ref_sink(present);
+    return croft_reply_one(
+        croft_json_object_prepend(held, "samples", croft_samples_of_sandbox(sandbox->id)));
 }
 
 GVariant *croft_handle_get_host_metrics(CroftBusRequest *request, GError **error)

@@ -9,6 +9,7 @@
 #include "machine/account/tokens.h"
 #include "machine/bus/caller.h"
 #include "machine/bus/methods.h"
+#include "machine/records/access-tokens.h"
 
 /* The caller's rights or, for the administrator, those of the owner @name. */
 static gboolean act_for(CroftBusRequest *request, const char *name, CroftRights *rights,
@@ -117,5 +118,8 @@ GVariant *croft_handle_derive_key(CroftBusRequest *request, GError **error)
     g_autofree char *key =
         croft_key_derive(request->host, &request->rights, request->sandbox, error);
 
-    return key != NULL ? g_variant_new_parsed("({'key': <%s>},)", key) : NULL;
+    if (key == NULL || !croft_records_add_access_token(request->host, request->sandbox,
+                                                       request->rights.key, error))
+        return NULL;
+    return g_variant_new_parsed("({'key': <%s>},)", key);
 }

@@ -18,6 +18,7 @@ GVariant *croft_handle_host_port(CroftBusRequest *request, const CroftHostPortOp
         .public = options->has_public ? options->public : CROFT_PORT_UNCHANGED,
         .localhost = options->has_localhost ? options->localhost : CROFT_PORT_UNCHANGED,
         .rotate = options->rotate,
+        .host_header = options->host_header,
     };
 
     return croft_reply_one(croft_port_host(request->host, request->sandbox, &change, error));

@@ -48,6 +48,10 @@ GVariant *croft_handle_update(CroftBusRequest *request, const CroftUpdateOptions
         .idle_stop = span_if(options->has_idle_stop_minutes, options->idle_stop_minutes),
         .ttl = span_if(options->has_ttl_seconds, options->ttl_seconds),
         .delete_after = span_if(options->has_delete_after_seconds, options->delete_after_seconds),
+        .auto_resume = span_if(options->has_auto_resume_seconds, options->auto_resume_seconds),
+        .retention = span_if(options->has_retention_seconds, options->retention_seconds),
+        .has_ttl_drops_memory = options->has_ttl_drops_memory,
+        .ttl_drops_memory = options->ttl_drops_memory,
         .labels = options->labels,
     };
 

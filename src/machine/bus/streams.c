@@ -124,6 +124,9 @@ static const Operation operations[] = {
     {"file.mkdir", {"path"}},
     {"file.move", {"path", "to"}},
     {"file.watch", {"path"}},
+    {"watcher.create", {"path"}},
+    {"watcher.read", {"watcher"}},
+    {"watcher.remove", {"watcher"}},
     {"archive.read", {"path"}},
     {"archive.write", {"path"}},
 };

@@ -13,6 +13,7 @@ typedef struct {
     int public; /* these two are TRUE, FALSE or CROFT_PORT_UNCHANGED */
     int localhost;
     gboolean rotate;
+    const char *host_header; /* NULL leaves it as it is, and an empty one removes it */
 } CroftPortChange;
 
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
     const char *token;
     gboolean public;
     gboolean localhost;
+    const char *host_header; /* or NULL */
 } CroftPortRecord;
 
 /* The record that holds for @port: its own, or else that of CROFT_PORT_EVERY. */

@@ -31,9 +31,15 @@ gboolean croft_sandbox_write_times(CroftHost *host, const char *id, const CroftC
         " idle_stop = CASE WHEN ?2 < 0 THEN idle_stop ELSE nullif(?2, 0) END,"
         " last_activity = iif(?2 > 0 AND machine NOT NULL, ?1, last_activity),"
         " expires_at = CASE WHEN ?3 < 0 THEN expires_at ELSE ?1 + nullif(?3, 0) END,"
-        " delete_at = CASE WHEN ?4 < 0 THEN delete_at ELSE ?1 + nullif(?4, 0) END"
-        " WHERE id = ?5",
-        "xxxxs", g_get_real_time(), changes->idle_stop, changes->ttl, changes->delete_after, id);
+        " delete_at = CASE WHEN ?4 >= 0 THEN ?1 + nullif(?4, 0)"
+        " WHEN ?6 >= 0 AND at_rest AND (?6 > 0 OR retention NOT NULL)"
+        " THEN coalesce(delete_at - retention, ?1) + nullif(?6, 0) ELSE delete_at END,"
+        " auto_resume = CASE WHEN ?5 < 0 THEN auto_resume ELSE nullif(?5, 0) END,"
+        " retention = CASE WHEN ?6 < 0 THEN retention ELSE nullif(?6, 0) END,"
+        " ttl_drops_memory = iif(?7, ?8, ttl_drops_memory) WHERE id = ?9",
+        "xxxxxxiis", g_get_real_time(), changes->idle_stop, changes->ttl, changes->delete_after,
+        changes->auto_resume, changes->retention, changes->has_ttl_drops_memory,
+        changes->ttl_drops_memory, id);
 }
 
 gboolean croft_sandbox_clear_deadline(CroftSandbox *sandbox, gint64 deadline, GError **error)

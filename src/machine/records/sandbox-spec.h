@@ -34,11 +34,14 @@ typedef struct {
 
 #define CROFT_SPAN_UNCHANGED (-1)
 
-/* Each span counts from now; 0 is never. */
+/* The first three spans count from now. 0 is never. */
 typedef struct {
     GTimeSpan idle_stop;
     GTimeSpan ttl;
     GTimeSpan delete_after;
+    GTimeSpan auto_resume;
+    GTimeSpan retention;
+    gboolean has_ttl_drops_memory, ttl_drops_memory;
     GVariant *labels; /* in place of all it has, unless NULL */
 } CroftChanges;
 

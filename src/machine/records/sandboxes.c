@@ -55,6 +55,8 @@ CROFT_ROW_TYPE(row_type, Row, CROFT_COLUMN(CroftSandbox, id), CROFT_COLUMN(Croft
                CROFT_COLUMN(CroftSandbox, isolated), CROFT_COLUMN(CroftSandbox, no_env),
                CROFT_COLUMN(CroftSandbox, created_at), CROFT_COLUMN(CroftSandbox, last_activity),
                CROFT_COLUMN(CroftSandbox, idle_stop), CROFT_COLUMN(CroftSandbox, expires_at),
+               CROFT_COLUMN(CroftSandbox, ttl_drops_memory),
+               CROFT_COLUMN(CroftSandbox, auto_resume), CROFT_COLUMN(CroftSandbox, retention),
                CROFT_COLUMN(CroftSandbox, delete_at), CROFT_COLUMN(CroftSandbox, lease),
                CROFT_COLUMN(CroftSandbox, lease_from), CROFT_COLUMN(CroftSandbox, stopped_unfrozen),
                CROFT_COLUMN(CroftSandbox, stopped_starting), CROFT_COLUMN(CroftSandbox, disk_item),

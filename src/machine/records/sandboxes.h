@@ -60,6 +60,9 @@ typedef struct {
     gint64 last_activity;
     GTimeSpan idle_stop;
     gint64 expires_at;
+    gboolean ttl_drops_memory;
+    GTimeSpan auto_resume;
+    GTimeSpan retention;
     gint64 delete_at;
     GTimeSpan lease;
     gint64 lease_from; /* it runs from then, if that is later than the last activity */

@@ -370,7 +370,24 @@ const char *const croft_records_migrations[] = {
 
     /* How often an OAuth client has refreshed its tokens for this key, and when it last did. */
     "ALTER TABLE keys ADD refreshes INTEGER NOT NULL DEFAULT 0;"
-    "ALTER TABLE keys ADD refreshed_at INTEGER;",
+    "ALTER TABLE keys ADD refreshed_at INTEGER;"
+
+    "ALTER TABLE sandboxes ADD auto_resume INTEGER;"
+    "ALTER TABLE sandboxes ADD ttl_drops_memory INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD retention INTEGER;"
+    /* Whether it is stopped, and not merely until the host has room for it or it is used. */
+    "ALTER TABLE sandboxes ADD at_rest INTEGER AS"
+    "  (state = 'stopped' AND coalesce(stop_cause, '') NOT IN ('idle', 'host', 'memory'));"
+    "CREATE TRIGGER sandbox_retained AFTER UPDATE OF state, stop_cause ON sandboxes"
+    "  WHEN new.retention NOT NULL AND new.at_rest != old.at_rest BEGIN"
+    "  UPDATE sandboxes SET delete_at = iif(at_rest, " NOW " + retention, NULL)"
+    "    WHERE id = new.id; END;"
+    "ALTER TABLE ports ADD host_header TEXT;"
+    /* The keys from which a sandbox's access tokens were derived. */
+    "CREATE TABLE access_tokens (sandbox TEXT REFERENCES sandboxes ON DELETE CASCADE,"
+    "  key TEXT REFERENCES keys ON DELETE CASCADE, PRIMARY KEY (sandbox, key))"
+    "  STRICT, WITHOUT ROWID;"
+    "CREATE INDEX access_tokens_of_key ON access_tokens (key);",
     NULL,
 };
 /* clang-format on */

@@ -50,7 +50,7 @@ static gint64 used_by_item(CroftHost *host, const char *id)
     return item != NULL ? item->disk_used + item->layers_used : 0;
 }
 
-static gint64 disk_used(const CroftSandbox *sandbox)
+gint64 croft_sandbox_measure_disk(const CroftSandbox *sandbox)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
 
@@ -111,11 +111,19 @@ GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, 
                           g_variant_new_double((double)sandbox->idle_stop / G_TIME_SPAN_MINUTE));
     croft_vardict_add_time_unless_0(&fields, "expiresAt", sandbox->expires_at);
     croft_vardict_add_time_unless_0(&fields, "deleteAt", sandbox->delete_at);
+    if (sandbox->ttl_drops_memory)
+        croft_vardict_add_flag(&fields, "ttlDropsMemory", TRUE);
+    if (sandbox->auto_resume > 0)
+        croft_vardict_add_real(&fields, "autoResumeSeconds",
+                               (double)sandbox->auto_resume / G_TIME_SPAN_SECOND);
+    if (sandbox->retention > 0)
+        croft_vardict_add_real(&fields, "retentionSeconds",
+                               (double)sandbox->retention / G_TIME_SPAN_SECOND);
     if (sandbox->resumes > 0)
         croft_vardict_add_flag(&fields, "memoryRestored", sandbox->resume_reason == NULL);
     croft_vardict_add_text(&fields, "resumeReason", sandbox->resume_reason);
     if (in_full) {
-        croft_vardict_add_number(&fields, "diskUsed", disk_used(sandbox));
+        croft_vardict_add_number(&fields, "diskUsed", croft_sandbox_measure_disk(sandbox));
         g_variant_builder_add(&fields, "{sv}", "lineage", lineage);
         g_variant_builder_add_parsed(&fields, "{'secrets', <%^as>}", secrets);
     }

@@ -10,3 +10,6 @@ GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, 
 
 /* A floating aa{sv}, none of them in full. */
 GVariant *croft_sandboxes_describe(CroftHost *host, const CroftListing *listing, GError **error);
+
+/* The bytes that its disk and its saved memory take on the host. */
+gint64 croft_sandbox_measure_disk(const CroftSandbox *sandbox);

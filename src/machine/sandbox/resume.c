@@ -24,6 +24,12 @@ typedef struct {
     const CroftSize *size;
 } Admission;
 
+static gboolean resumes_automatically(const CroftSandbox *sandbox)
+{
+    return sandbox->auto_resume > 0 && sandbox->memory_item != NULL &&
+           (sandbox->cause == CROFT_CAUSE_USER || sandbox->cause == CROFT_CAUSE_DEADLINE);
+}
+
 static gboolean admit(gpointer data, GError **error)
 {
     const CroftSandbox *sandbox = ((Admission *)data)->sandbox;
@@ -37,6 +43,8 @@ static gboolean admit(gpointer data, GError **error)
     gboolean by_host = sandbox->cause == CROFT_CAUSE_HOST || sandbox->cause == CROFT_CAUSE_MEMORY;
     CroftGrowth growth = {by_host ? 0 : 1, TRUE, TRUE, size->disk > sandbox->size.disk};
 
+    if (resumes_automatically(sandbox))
+        expires_at = MAX(expires_at, now + sandbox->auto_resume);
     if (expires_at == 0 && ttl > 0 &&
         (sandbox->expires_at != 0 || sandbox->cause == CROFT_CAUSE_DEADLINE))
         expires_at = now + ttl;
@@ -242,6 +250,8 @@ gboolean croft_sandbox_wakes_on_use(const CroftSandbox *sandbox)
 {
     gboolean expired = sandbox->expires_at != 0 && sandbox->expires_at <= g_get_real_time();
 
+    if (resumes_automatically(sandbox))
+        return TRUE;
     return !expired && (sandbox->cause == CROFT_CAUSE_IDLE || sandbox->cause == CROFT_CAUSE_HOST ||
                         sandbox->cause == CROFT_CAUSE_MEMORY);
 }

@@ -39,6 +39,12 @@ static gboolean halt(CroftSandbox *sandbox, CroftMachine *machine, GError **erro
            croft_machine_pause(machine, error);
 }
 
+gboolean croft_sandbox_may_drop_memory(const CroftSandbox *sandbox, CroftCause cause)
+{
+    return cause == CROFT_CAUSE_DEADLINE && sandbox->ttl_drops_memory &&
+           !sandbox->stopped_unfrozen && !sandbox->stopped_starting;
+}
+
 static gboolean save(CroftSandbox *sandbox, CroftMachine *machine, GError **error)
 {
     /*
@@ -51,8 +57,11 @@ static gboolean save(CroftSandbox *sandbox, CroftMachine *machine, GError **erro
         return FALSE;
 
     g_autoptr(CroftStoreItem) memory = croft_memory_prepare(machine, error);
-    return memory != NULL && (halts_first || halt(sandbox, machine, error)) &&
-           croft_memory_save(machine, memory, error) &&
+    if (memory == NULL || !(halts_first || halt(sandbox, machine, error)))
+        return FALSE;
+    if (croft_sandbox_may_drop_memory(sandbox, sandbox->cause))
+        return croft_sandbox_release_machine(sandbox, CROFT_STOPPED, sandbox->cause, NULL, error);
+    return croft_memory_save(machine, memory, error) &&
            croft_memory_make_durable(&memory, &sandbox->size, error) &&
            croft_sandbox_release_machine(sandbox, CROFT_STOPPED, sandbox->cause, memory, error);
 }

@@ -21,3 +21,6 @@ gboolean croft_sandbox_finish_stop(CroftSandbox *sandbox, CroftState before, GEr
 /* Pauses or runs its machine, as its state says. */
 CROFT_MUST_USE gboolean croft_sandbox_match_machine(const CroftSandbox *sandbox,
                                                     CroftMachine *machine, GError **error);
+
+/* Whether a stop for @cause keeps only the disk. Never while memory may hold unsynced writes. */
+gboolean croft_sandbox_may_drop_memory(const CroftSandbox *sandbox, CroftCause cause);

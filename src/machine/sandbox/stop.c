@@ -52,7 +52,10 @@ static gboolean restate_cause(CroftSandbox *sandbox, CroftCause cause, GError **
         (cause == CROFT_CAUSE_USER &&
          croft_host_is_closed(sandbox->host, CROFT_CLOSED_FOR_SHUTDOWN)))
         return TRUE;
-    if (cause == CROFT_CAUSE_COLD)
+    /* The memory of the owner's own stop outlasts the deadline. */
+    if (cause == CROFT_CAUSE_COLD ||
+        (sandbox->cause != CROFT_CAUSE_USER && sandbox->cause != CROFT_CAUSE_DEADLINE &&
+         croft_sandbox_may_drop_memory(sandbox, cause)))
         return croft_sandbox_release_machine(sandbox, CROFT_STOPPED, cause, NULL, error);
     return croft_sandbox_set_state_and_cause(sandbox, CROFT_COMMIT_DURABLE, sandbox->state, cause,
                                              error);

@@ -19,7 +19,8 @@ static gboolean update(gpointer data, GError **error)
     g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(work->host, work->id, error);
 
     return sandbox != NULL && croft_sandbox_write_times(work->host, work->id, changes, error) &&
-           (changes->delete_after <= 0 || croft_records_note_alive(work->host, error)) &&
+           ((changes->delete_after <= 0 && changes->retention <= 0) ||
+            croft_records_note_alive(work->host, error)) &&
            (changes->labels == NULL ||
             (croft_pairs_clear(work->host, work->id, CROFT_LABELS, error) &&
              croft_pairs_add(work->host, work->id, CROFT_LABELS, changes->labels, error) &&

@@ -3,13 +3,43 @@
 
 #include <glib/gi18n.h>
 
+#include "common/json.h"
 #include "common/page.h"
+
+static guint status_for_e2b(guint status, CroftError code)
+{
+    if (code == CROFT_ERROR_UNAUTHORIZED)
+        return 403;
+    return code == CROFT_ERROR_NOT_FOUND || code == CROFT_ERROR_WRONG_STATE ? 502 : status;
+}
+
+/* Two messages are not translated: E2B's SDKs pick their error class by these words. */
+static char *render_for_e2b(const CroftHostedRequest *request, const CroftPage *page,
+                            CroftError code)
+{
+    g_autofree char *own = g_strconcat(page->title, ". ", page->advice, NULL);
+    const char *message = own;
+
+    if (code == CROFT_ERROR_NOT_FOUND || code == CROFT_ERROR_WRONG_STATE)
+        message = "The sandbox was not found";
+    else if (code == CROFT_ERROR_NOT_LISTENING)
+        message = "The sandbox is running but port is not open";
+
+    g_autofree char *json = croft_json_format(
+        g_variant_new_parsed("{'sandboxId': <%s>, 'message': <%s>, 'port': <%u>, 'code': <%u>}",
+                             request->subdomain, message, request->port, page->status));
+    return croft_page_render_body(page, "application/json", json, !request->is_head);
+}
 
 static char *render(const CroftHostedRequest *request, guint status, CroftError code,
                     const char *title, const char *advice)
 {
-    CroftPage page = {status, croft_error_lookup(code)->code, title, advice};
+    gboolean is_e2b = request != NULL && request->has_e2b_name;
+    CroftPage page = {is_e2b ? status_for_e2b(status, code) : status,
+                      croft_error_lookup(code)->code, title, advice};
 
+    if (is_e2b && !request->accepts_html)
+        return render_for_e2b(request, &page, code);
     return croft_page_render(&page, request == NULL || !request->is_head);
 }
 

@@ -85,7 +85,7 @@ static char *redirect_with_cookie(const CroftHostedRequest *request, GVariant *d
                            request->location, cookie != NULL ? cookie : "");
 }
 
-static char *forward(CroftHosting *hosting, const CroftHostedRequest *request,
+static char *forward(CroftHosting *hosting, CroftHostedRequest *request, CroftHead *head,
                      const GByteArray *early, int socket)
 {
     for (gboolean may_reuse = TRUE;; may_reuse = FALSE) {
@@ -98,6 +98,7 @@ static char *forward(CroftHosting *hosting, const CroftHostedRequest *request,
             connection = croft_app_pool_open(hosting->pool, request, socket, &error);
         if (connection == NULL)
             return croft_error_page_for_access(request, error);
+        croft_hosted_request_set_host(request, head, connection->host_header);
         if (croft_relay(socket, early, connection, response, &error)) {
             if (response->state == CROFT_RESPONSE_COMPLETE)
                 croft_app_pool_put(hosting->pool, request, g_steal_pointer(&connection),
@@ -113,15 +114,15 @@ static char *forward(CroftHosting *hosting, const CroftHostedRequest *request,
     }
 }
 
-static char *forward_within_limit(CroftHosting *hosting, const CroftHostedRequest *request,
-                                  const GByteArray *early, int socket)
+static char *forward_within_limit(CroftHosting *hosting, CroftHostedRequest *request,
+                                  CroftHead *head, const GByteArray *early, int socket)
 {
     g_autoptr(GError) error = NULL;
 
     if (!croft_semaphores_acquire(hosting->semaphores, request->subdomain, socket, &error))
         return croft_error_page_for_access(request, error);
 
-    char *page = forward(hosting, request, early, socket);
+    char *page = forward(hosting, request, head, early, socket);
     croft_semaphores_release(hosting->semaphores, request->subdomain);
     return page;
 }
@@ -151,7 +152,7 @@ static char *handle_request(CroftHosting *hosting, CroftHostedRequest *request, 
     if (!croft_fair_limit_take(hosting->owner_limit, owner, &error))
         return croft_error_page_for_access(request, error);
 
-    char *page = forward_within_limit(hosting, request, early, socket);
+    char *page = forward_within_limit(hosting, request, head, early, socket);
     croft_fair_limit_release(hosting->owner_limit, owner);
     return page;
 }

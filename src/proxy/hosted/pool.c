@@ -22,6 +22,7 @@ void croft_app_connection_free(CroftAppConnection *connection)
     croft_authorization_free(connection->authorization);
     croft_decoder_free(connection->decoder);
     g_strfreev(connection->tokens);
+    g_free(connection->host_header);
     croft_nic_socket_close(&connection->nic, connection->is_half_closed);
     close(connection->stream);
     g_free(connection);
@@ -190,6 +191,7 @@ CroftAppConnection *croft_app_pool_open(CroftAppPool *pool, const CroftHostedReq
         g_get_monotonic_time(),
     };
     g_variant_lookup(decision, "address", "&s", &address);
+    g_variant_lookup(decision, "hostHeader", "s", &connection.host_header);
 
     gboolean is_offered =
         fds.nic >= 0 && inet_pton(AF_INET, address, &connection.nic.address.sin_addr) == 1;

@@ -31,6 +31,7 @@ typedef struct {
     GStrv tokens;
     gint64 opened_at, idle_since;
     gboolean is_half_closed; /* we have sent EOF */
+    char *host_header;       /* the port's, or NULL */
     gboolean is_reused;      /* its connection has served a request before */
 } CroftAppConnection;
 

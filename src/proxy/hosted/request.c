@@ -39,7 +39,7 @@ static void read_host(CroftHostedRequest *request, const char *host)
         return;
     *dash = '\0';
     if (!take_name(request, label, dash + 1))
-        take_name(request, dash + 1, label);
+        request->has_e2b_name = take_name(request, dash + 1, label);
 }
 
 static void add_once(GPtrArray *list, const char *token)
@@ -118,7 +118,12 @@ static char *strip_url(const char *url, gpointer unknown)
 
 static char *take_header(const char *value, gpointer request)
 {
-    add_token(request, value);
+    /* E2B's traffic token has a second part, which is for the gateway. */
+    gboolean has_two_parts = strcspn(value, "_") == CROFT_HOSTED_TOKEN_DIGITS;
+    g_autofree char *token =
+        has_two_parts ? g_strndup(value, CROFT_HOSTED_TOKEN_DIGITS) : g_strdup(value);
+
+    add_token(request, token);
     return NULL;
 }
 
@@ -254,6 +259,7 @@ CroftHostedRequest *croft_hosted_request_from_head(CroftHead *head)
     request->is_replayable =
         head->is_http_1_1 && !request->is_upgrade && g_strv_contains(safe, head->method) &&
         (body.state == CROFT_BODY_COMPLETE || body.state == CROFT_BODY_UNTIL_CLOSE);
+    request->accepts_html = croft_head_lists(head, "accept", "text/html");
     read_host(request, host);
     take_tokens(request, head, target);
     set_connection(request, head);
@@ -270,4 +276,22 @@ void croft_hosted_request_finish(CroftHostedRequest *request, CroftHead *head,
         request->location = local_reference(head->target);
     croft_head_edit(head, "referer", strip_url, (gpointer)unknown);
     croft_head_write(head, request->forwarded);
+}
+
+static char *replace_value(const char *old, gpointer value)
+{
+    return g_strdup(value);
+}
+
+void croft_hosted_request_set_host(CroftHostedRequest *request, CroftHead *head,
+                                   const char *host_header)
+{
+    g_autoptr(GString) host = g_string_new(host_header);
+    g_autofree char *port = g_strdup_printf("%u", request->port);
+
+    if (host_header == NULL)
+        return;
+    g_string_replace(host, CROFT_HOSTED_PORT_MARK, port, 0);
+    croft_head_edit(head, "host", replace_value, host->str);
+    croft_head_write(head, g_byte_array_set_size(request->forwarded, 0));
 }

@@ -17,6 +17,8 @@ typedef struct {
     gboolean cookie_refused; /* it came from a page of another origin */
     char *location;          /* unless NULL, the client is redirected there with a cookie */
 
+    gboolean has_e2b_name; /* it is PORT-ID, whose clients expect E2B's errors */
+    gboolean accepts_html;
     gboolean may_redirect;
     gboolean is_head;
     gboolean is_upgrade;
@@ -34,6 +36,10 @@ CroftHostedRequest *croft_hosted_request_from_head(CroftHead *head);
  */
 void croft_hosted_request_finish(CroftHostedRequest *request, CroftHead *head,
                                  const char *const *unknown);
+
+/* Makes forwarded again, with a port's hostHeader as Host. NULL changes nothing. */
+void croft_hosted_request_set_host(CroftHostedRequest *request, CroftHead *head,
+                                   const char *host_header);
 
 void croft_hosted_request_free(CroftHostedRequest *request);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftHostedRequest, croft_hosted_request_free)

@@ -4,10 +4,11 @@ import assert from "node:assert/strict";
 import { createHash, randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import * as e2b from "/opt/croft/supplies/clients/node_modules/e2b/dist/index.mjs";
+const sdk = process.argv[2] === "older" ? "e2b-older" : "e2b";
+const e2b = await import(`/opt/croft/supplies/clients/node_modules/${sdk}/dist/index.mjs`);
 
 // Without these the SDK would call E2B's own service.
-for (const name of ["E2B_API_URL", "E2B_SANDBOX_URL", "E2B_DOMAIN"])
+for (const name of ["E2B_API_URL", "E2B_VOLUME_API_URL", "E2B_DOMAIN"])
   assert.match(process.env[name], /127\.0\.0\.1|localhost/);
 assert.match(process.env.E2B_API_KEY, /^(croft|e2b)_/);
 
@@ -33,8 +34,9 @@ async function serve(sandbox) {
     `exec perl -MIO::Socket::INET -e '
       $| = 1; $s = IO::Socket::INET->new(Listen => 5, LocalAddr => "127.0.0.1:8000"); print "up";
       while ($c = $s->accept) {
-        1 while <$c> =~ /\\S/; open F, "site/index.html"; $page = <F>;
-        print $c "HTTP/1.0 200 OK\\r\\n\\r\\n$page"; close $c
+        while (($_ = <$c>) =~ /\\S/) { $host = $_ if /^host:/ }
+        open F, "site/index.html"; $page = <F>;
+        print $c "HTTP/1.0 200 OK\\r\\nseen-$host\\r\\n$page"; close $c
       }'`,
     { background: true, timeoutMs: 0 },
   );
@@ -44,6 +46,16 @@ async function serve(sandbox) {
 }
 
 const visit = (sandbox, headers) => fetch(`https://${sandbox.getHost(8000)}/`, { headers });
+
+async function assertGone(sandbox) {
+  const response = await visit(sandbox);
+  assert.equal(response.status, 502);
+  assert.partialDeepStrictEqual(await response.json(), {
+    sandboxId: sandbox.sandboxId,
+    message: "The sandbox was not found",
+    code: 502,
+  });
+}
 
 const cases = {
   async create() {
@@ -112,6 +124,16 @@ const cases = {
     await again.closeStdin();
     assert.equal((await again.wait()).stdout, "two");
     await assert.rejects(commands.connect(cat.pid), e2b.NotFoundError);
+
+    const reader = await commands.run("cat", { background: true, stdin: true });
+    const input = commands.streamInput(reader.pid);
+    await input.send("first ");
+    await until(() => reader.stdout === "first ");
+    await input.send(Buffer.from("second"));
+    await input.close();
+    await reader.closeStdin();
+    assert.equal((await reader.wait()).stdout, "first second");
+    await assert.rejects(commands.streamInput(reader.pid).close(), e2b.NotFoundError);
 
     const sleeper = await commands.run("sleep 1000", { background: true });
     await assert.rejects(sleeper.sendStdin("x"), e2b.InvalidArgumentError);
@@ -228,6 +250,60 @@ const cases = {
       await assert.rejects(call, e2b.FileNotFoundError);
   },
 
+  async signed(id) {
+    const sandbox = await Sandbox.connect(id);
+    const path = "signed/a b+ü:read:.txt";
+    const upload = (url, name) => {
+      const body = new FormData();
+      body.append("file", new Blob(["sent"]), name);
+      return fetch(url, { method: "POST", body });
+    };
+
+    const written = await upload(await sandbox.uploadUrl(path, { user: "root" }), "unused");
+    assert.equal((await written.json())[0].path, `/root/${path}`);
+    assert.equal((await upload(await sandbox.uploadUrl(), "signed/named")).status, 200);
+    assert.equal(await sandbox.files.read("signed/named"), "sent");
+
+    const url = await sandbox.downloadUrl(path, { user: "root", useSignatureExpiration: 600 });
+    const download = await fetch(url);
+    assert.equal(await download.text(), "sent");
+    assert.equal(download.headers.get("access-control-allow-origin"), "*");
+    assert.match(download.headers.get("content-disposition"), /^attachment.*a%20b/);
+
+    // A signature is for one path, user, operation and expiry.
+    assert.equal((await upload(url, "unused")).status, 401);
+    for (const [name, value] of [
+      ["path", "/etc/shadow"],
+      ["username", "user"],
+      ["signature_expiration", "9999999999"],
+      ["signature", ""],
+    ]) {
+      const changed = new URL(url);
+      changed.searchParams.set(name, value);
+      assert.equal((await fetch(changed)).status, 401, name);
+    }
+    const late = await fetch(await sandbox.downloadUrl(path, { useSignatureExpiration: -10 }));
+    assert.deepEqual(await late.json(), { code: 401, message: "signature is already expired" });
+    assert.equal((await fetch(await sandbox.downloadUrl("nope"))).status, 404);
+    await sandbox.files.remove("signed");
+    console.log(url);
+  },
+
+  async older(id) {
+    await assert.rejects(
+      async () => Sandbox.connect(id, { apiKey: "croft_0123_4567" }),
+      /Invalid API key format/,
+    );
+    const sandbox = await Sandbox.create({ ...patient, envs: { A: "b" }, secure: true });
+    await sandbox.files.write("/app/note", "old");
+    assert.equal(await output(sandbox, "cat /app/note; echo $A"), "oldb");
+    assert.ok((await ids()).includes(sandbox.sandboxId));
+    await sandbox.pause();
+    await sandbox.connect();
+    assert.equal(await (await fetch(await sandbox.downloadUrl("/app/note"))).text(), "old");
+    await sandbox.kill();
+  },
+
   async network(id) {
     const sandbox = await Sandbox.connect(id);
     const reach = () =>
@@ -240,29 +316,32 @@ const cases = {
     await sandbox.updateNetwork({ allowOut: ["other.test"], denyOut: [e2b.ALL_TRAFFIC] });
     assert.equal(await reach(), "other.test");
     assert.deepEqual((await sandbox.getInfo()).network.allowOut, ["other.test"]);
+    await sandbox.updateNetwork({ denyOut: ["203.0.113.10"] });
+    assert.equal(await reach(), "other.test");
+    const rules = { denyOut: ["203.0.113.0/24"], allowOut: ["203.0.113.10"] };
+    await sandbox.updateNetwork(rules);
+    assert.equal(await reach(), "public.test");
+    assert.partialDeepStrictEqual((await sandbox.getInfo()).network, rules);
+    await assert.rejects(sandbox.updateNetwork({ denyOut: ["other.test"] }), /400.*no domains/);
     await sandbox.updateNetwork({ allowInternetAccess: false });
     assert.equal(await reach(), "");
     await sandbox.updateNetwork({});
     assert.equal((await sandbox.getInfo()).network.denyOut, undefined);
   },
 
-  async refusals(id) {
-    const sandbox = await Sandbox.connect(id);
+  async refusals() {
     const unserved = /501: Croft does not serve E2B's/;
 
     for (const options of [
-      { network: { denyOut: ["192.0.2.1"] } },
+      { network: { httpsPorts: [8443] } },
       { mcp: {}, template: "base" },
       { volumeMounts: { "/v": "v" } },
-      { lifecycle: { onTimeout: "pause", autoResume: true } },
     ])
       await assert.rejects(Sandbox.create(options), unserved);
     await assert.rejects(e2b.Volume.create("v"), unserved);
-    const signed = await fetch(await sandbox.downloadUrl("file"));
-    assert.equal(signed.status, 501);
-    assert.match((await signed.json()).message, /signed URLs/);
 
     await assert.rejects(Sandbox.create("no-such-template"), /404.*no-such-template/);
+    await assert.rejects(Sandbox.create("desktop"), /404.*croftctl image build desktop/);
     await assert.rejects(Sandbox.create({ metadata: { "e2b.onTimeout": "x" } }), /400.*reserved/);
     await assert.rejects(Sandbox.create({ timeoutMs: 1e12 }), /400.*timeout/);
     await assert.rejects(Sandbox.create({ apiKey: "e2b_0123" }), e2b.AuthenticationError);
@@ -301,8 +380,15 @@ const cases = {
 
     const pid = await serve(sandbox);
     assert.equal(await (await visit(sandbox)).text(), id);
+    assert.deepEqual(await (await fetch(`https://${sandbox.getHost(8001)}/`)).json(), {
+      sandboxId: id,
+      message: "The sandbox is running but port is not open",
+      port: 8001,
+      code: 502,
+    });
 
     assert.equal(await sandbox.pause(), true);
+    await assertGone(sandbox);
     assert.equal(await sandbox.pause(), false);
     assert.equal(await sandbox.isRunning(), false);
     assert.deepEqual(await ids({ query: { state: ["paused"] } }), [id]);
@@ -330,22 +416,34 @@ const cases = {
     assert.equal(await sandbox.kill(), true);
     assert.equal(await sandbox.kill(), false);
     assert.equal(await sandbox.isRunning(), false);
+    await assertGone(sandbox);
     await assert.rejects(sandbox.files.exists("site"), e2b.SandboxNotRunningError);
 
     const restored = await Sandbox.create(snapshotId, {
       ...patient,
       allowInternetAccess: false,
-      network: { allowPublicTraffic: false },
-      lifecycle: { onTimeout: "pause" },
+      network: { allowPublicTraffic: false, maskRequestHost: "localhost:${PORT}" },
+      lifecycle: { onTimeout: "pause", autoResume: true },
     });
-    assert.equal((await visit(restored)).status, 401);
-    assert.equal(
-      await (
-        await visit(restored, { "e2b-traffic-access-token": restored.trafficAccessToken })
-      ).text(),
-      id,
-    );
-    assert.equal((await restored.getInfo()).allowInternetAccess, false);
+    assert.partialDeepStrictEqual(await restored.getInfo(), {
+      allowInternetAccess: false,
+      network: { maskRequestHost: "localhost:${PORT}" },
+      lifecycle: { autoResume: true },
+    });
+    const isPaused = async () => (await restored.getInfo()).state === "paused";
+    await restored.setTimeout(0);
+    await until(isPaused);
+    assert.equal((await visit(restored)).status, 403);
+    const page = await visit(restored, { accept: "text/html" });
+    assert.match(await page.text(), /HTTP 403$/);
+    assert.ok(await isPaused());
+
+    const woken = await visit(restored, {
+      "e2b-traffic-access-token": restored.trafficAccessToken,
+    });
+    assert.equal(woken.headers.get("seen-host"), "localhost:8000");
+    assert.equal(await woken.text(), id);
+    assert.equal(await minutesLeft(restored), 5);
     assert.equal(await Sandbox.deleteSnapshot(snapshotId), true);
     assert.equal(await Sandbox.deleteSnapshot(snapshotId), false);
     await restored.kill();

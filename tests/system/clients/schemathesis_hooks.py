@@ -23,8 +23,8 @@ NEEDS_LIVE_PROCESS = {"feedProcess", "resizeProcess"}
 # The coverage phase varies one field at a time, and makes all other strings empty. Most of its
 # requests would be refused for one of those, so they get these values.
 VALID = {
-    "5m": ["deleteAfterSeconds", "expiresInSeconds", "idleStopMinutes", "leaseSeconds",
-           "timeoutSeconds", "ttlSeconds"],
+    "5m": ["autoResumeSeconds", "deleteAfterSeconds", "expiresInSeconds", "idleStopMinutes",
+           "leaseSeconds", "retentionSeconds", "timeoutSeconds", "ttlSeconds"],
     "1G": ["memory"], "10G": ["disk"], "tiny": ["size"], "base": ["image"], "user": ["user"],
     "644": ["mode"], "X-Key": ["header"], "generated": ["name", "value"], "bob": ["owner"],
     "2020-01-01": ["from"], "2100-01-01": ["to"], TARGETS["stopped"]: ["sandbox"],
@@ -88,6 +88,9 @@ def make_harmless(case, operation):
     if operation == "updateSandbox":
         for kind in int, float, str:
             replace(case.body, "deleteAfterSeconds", kind, lambda _: "1d")
+            replace(case.body, "retentionSeconds", kind, lambda _: "1d")
+            # The stopped target must stay so.
+            replace(case.body, "autoResumeSeconds", kind, lambda _: 0)
 
     # A stream of events has no end, so none may begin.
     replace(case.query, "follow", bool, lambda _: False)

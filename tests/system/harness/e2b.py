@@ -22,10 +22,11 @@ class Clients:
     user: User
     key: str
     url: str = URL
+    by_name: bool = False  # without E2B_SANDBOX_URL, so that they call 49983-ID.DOMAIN
 
     @property
     def environment(self):
-        return {"E2B_API_URL": self.url, "E2B_SANDBOX_URL": self.url,
+        return {"E2B_API_URL": self.url, **({} if self.by_name else {"E2B_SANDBOX_URL": self.url}),
                 "E2B_VOLUME_API_URL": self.url, "E2B_DOMAIN": "croft.localhost:7443",
                 "E2B_API_KEY": self.key, "NODE_EXTRA_CA_CERTS": AUTHORITY,
                 "SSL_CERT_FILE": AUTHORITY, "NO_UPDATE_NOTIFIER": "1"}
