@@ -53,6 +53,7 @@ include src/channel/Makefile.am
 include src/agent/Makefile.am
 include src/link/Makefile.am
 include src/snapshot/Makefile.am
+include src/volume/Makefile.am
 include src/job/Makefile.am
 include src/network/Makefile.am
 include src/machine/Makefile.am

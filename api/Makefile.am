@@ -1,7 +1,7 @@
 # The description of the API, and what tools/apigen makes of it.
 api_description = api/access.yaml api/code.yaml api/commands.yaml api/dbus.yaml api/files.yaml \
 	api/fleet.yaml api/host.yaml api/images.yaml api/limits.yaml api/network.yaml api/openapi.yaml \
-	api/sandboxes.yaml api/snapshots.yaml api/steps.yaml
+	api/sandboxes.yaml api/snapshots.yaml api/steps.yaml api/volume-files.yaml api/volumes.yaml
 api_generator = tools/apigen/__main__.py tools/apigen/c_tables.py tools/apigen/dbus_xml.py \
 	tools/apigen/description.py tools/apigen/openapi.py tools/apigen/prose.py \
 	tools/apigen/reference.py

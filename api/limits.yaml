@@ -39,6 +39,16 @@ x-limits:
   CODE_RESULTS_BYTES_MAX: [16 MiB, "A cell's results together, as JSON"]
   CODE_VALUES_MAX: [262144, JSON values in a cell's results]
 
+  VOLUMES_MAX: [10000, "An owner's volumes"]
+  VOLUME_NAME_MAX: [128, "Characters in a volume's name"]
+  VOLUME_SIZE_MIN: [1 MiB, "A volume's size, at least"]
+  VOLUME_SIZE_DEFAULT: [10 GiB, "A volume's size, unless another is given"]
+  VOLUME_SIZE_MAX: [64 TiB, A volume's size]
+  VOLUME_NAMES_MAX: [10000000, "Files, folders and links in a volume"]
+  VOLUME_CALLS_MAX: [256, "Calls on one volume's files that are under way at once"]
+  SANDBOX_VOLUMES_MAX: [32, "A sandbox's volumes"]
+  VOLUME_PATH_BYTES_MAX: [1024, Bytes in the path at which a volume is attached]
+
   IMAGE_NAME_MAX: [512, "Characters in an image's name"]
   IMAGES_MAX: [10000, "An owner's images"]
   REGISTRY_LOGINS_MAX: [64, "An owner's logins to registries"]

@@ -17,7 +17,8 @@ servers: [{url: /api/v1}]
 security: [{key: []}]
 
 x-include: [sandboxes.yaml, commands.yaml, code.yaml, files.yaml, network.yaml, snapshots.yaml,
-  images.yaml, steps.yaml, access.yaml, fleet.yaml, host.yaml, dbus.yaml, limits.yaml]
+  images.yaml, steps.yaml, volumes.yaml, volume-files.yaml, access.yaml, fleet.yaml, host.yaml,
+  dbus.yaml, limits.yaml]
 
 components:
   securitySchemes:

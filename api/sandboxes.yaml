@@ -42,6 +42,10 @@ paths:
                   type: array
                   items: {type: string}
                   description: The names of secrets to grant. A key also needs the scope env for this
+                volumes:
+                  type: array
+                  items: {type: string}
+                  description: Each is NAME:/PATH, or NAME:/PATH:ro for one that it may only read
                 labels: {$ref: '#/components/x-fields/labels'}
                 networks: {$ref: '#/components/x-fields/networks'}
                 egress: {$ref: '#/components/x-fields/egress'}
@@ -557,6 +561,13 @@ components:
           type: array
           items: {type: string}
           description: Those granted to it. Not in lists
+        volumes:
+          type: array
+          items: {$ref: '#/components/schemas/VolumeMount'}
+          description: Not in lists
+        lacksVolumes:
+          type: boolean
+          description: Present if its guest could not mount one of them. Its history has the cause
         pausedMs: {type: number, description: 'For a fork: how long its parent was halted'}
       additionalProperties: false
 

@@ -18,9 +18,9 @@ from .sections import ELSEWHERE, NAMES, Counts, Sections
 USER = "alice"
 SECONDS_PER_SECTION = 300
 # The host of "start" is itself emulated, and "images" pulls and boots dozens of them.
-LONG_SECTIONS = {"start": 1200, "images": 1800}
+LONG_SECTIONS = {"start": 1200, "images": 1800, "volumes": 900}
 QUICK = Counts(many=6, burst=3, forks=2, images=3, stopped=150, written_mib=32,
-               used_mib=100, seconds_to_free=5, seconds_to_rest=1)
+               volume_mib=128, readers=2, used_mib=100, seconds_to_free=5, seconds_to_rest=1)
 
 
 def parse_arguments() -> argparse.Namespace:

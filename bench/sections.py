@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
-from . import code, crowd, host, hosted, images, internet, plain, processor, sdk, start
+from . import code, crowd, host, hosted, images, internet, plain, processor, sdk, start, volumes
 from .client import LABEL, Client
 from .figures import MIB, Figures, Flow, say
 from .loads import CHANGE_MEMORY, IDLE_SECONDS, TRANSFER_BYTES, fill, use_memory
@@ -18,8 +18,8 @@ FEW = 5
 GUESTS_PER_STEP = 5
 # The burst is last, because the pool grows in response.
 NAMES = ("processor", "baseline", "create", "commands", "network", "hosted", "fork", "written",
-         "sleep", "memory", "snapshot", "scale", "crowd", "sdk", "code", "images", "burst",
-         "sdk_burst")
+         "sleep", "memory", "snapshot", "scale", "crowd", "sdk", "code", "volumes", "images",
+         "burst", "sdk_burst")
 # Each of these has a host of its own, to which bench/run takes it.
 ELSEWHERE = ("released", "start")
 
@@ -32,6 +32,8 @@ class Counts:
     images: int = 20
     stopped: int = 2000
     written_mib: int = 2048
+    volume_mib: int = 1024
+    readers: int = 20
     used_mib: int = 600
     seconds_to_free: int = 60
     seconds_to_rest: int = 30
@@ -108,6 +110,9 @@ class Sections:
 
     def code(self) -> None:
         code.measure(self.client, self.figures)
+
+    def volumes(self) -> None:
+        volumes.measure(self.client, self.figures, self.counts.volume_mib, self.counts.readers)
 
     def baseline(self) -> None:
         with plain.booted(self.client, self.figures) as guest:

@@ -18,7 +18,7 @@ LAYERS = {
     "agent": [
         ["boot"],
         ["system"],
-        ["commands", "net"],
+        ["commands", "net", "volumes"],
         ["files"],
         ["process"],
         ["transport"],

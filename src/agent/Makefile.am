@@ -55,7 +55,10 @@ agent_sources = \
 	src/agent/system/warm.c src/agent/system/warm.h \
 	src/agent/transport/port.c src/agent/transport/port.h \
 	src/agent/transport/request.c src/agent/transport/request.h \
-	src/agent/transport/stream.c src/agent/transport/stream.h
+	src/agent/transport/stream.c src/agent/transport/stream.h \
+	src/agent/volumes/mount.c src/agent/volumes/mount.h \
+	src/agent/volumes/relay.c src/agent/volumes/relay.h \
+	src/agent/volumes/volumes.c src/agent/volumes/volumes.h
 
 # Static, because it runs from the initrd and in any image; so it cannot carry a sanitizer.
 pkglibexec_PROGRAMS += croft-agent

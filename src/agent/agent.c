@@ -19,10 +19,14 @@
 #include "agent/system/pressure.h"
 #include "agent/transport/port.h"
 #include "agent/transport/stream.h"
+#include "agent/volumes/volumes.h"
 
 /* How long commands have to exit when the guest goes down. */
 #define STOP_GRACE_MS 3000
 #define STOP_CHECK_MS 10
+/* Volumes are served for longer, for services that are stopping too. Our unit has 10 seconds. */
+#define STOP_VOLUMES_MS 8000
+#define STOP_MESSAGE "The sandbox is shutting down or restarting"
 
 static Watch signals;
 
@@ -58,25 +62,44 @@ static bool take_signals(void)
     return true;
 }
 
+static bool refuse(Stream *stream, CroftFields request, Failure *failure)
+{
+    return fail(failure, "interrupted", STOP_MESSAGE);
+}
+
+static void pump_while_stopping(void)
+{
+    loop_wake_at(loop_now() + STOP_CHECK_MS);
+    loop_wait();
+    take_signals();
+    commands_pump();
+    if (volumes_exist()) {
+        port_receive();
+        volumes_pump();
+        streams_pump();
+    }
+    port_flush();
+}
+
 /* Streams fail first, so that no caller mistakes our SIGTERM for its command's own exit. */
 static void stop(void)
 {
-    int64_t deadline = loop_now() + STOP_GRACE_MS;
+    int64_t started = loop_now();
 
     commands_terminate();
-    streams_interrupt("The sandbox is shutting down or restarting");
+    streams_interrupt(STOP_MESSAGE);
+    streams_init(refuse);
     freezer_thaw();
     port_flush();
-    while (loop_now() < deadline && (!port_is_flushed() || cgroups_are_populated())) {
-        loop_wake_at(loop_now() + STOP_CHECK_MS);
-        loop_wait();
-        take_signals();
-        commands_pump();
-        port_flush();
+    while (loop_now() < started + STOP_GRACE_MS &&
+           (!port_is_flushed() || cgroups_are_populated())) {
+        pump_while_stopping();
         if (!agent_is_in_guest())
             break;
     }
     cgroups_kill();
+    while (loop_now() < started + STOP_VOLUMES_MS && volumes_are_busy())
+        pump_while_stopping();
 }
 
 static void begin_epoch(void)
@@ -111,6 +134,7 @@ void agent_serve(int channel, const char *root)
         if (!take_signals() || (!port_receive() && !agent_is_in_guest()))
             break;
         commands_pump();
+        volumes_pump();
         streams_pump();
         port_flush();
         commands_free_finished();

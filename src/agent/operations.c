@@ -19,6 +19,7 @@
 #include "agent/system/freezer.h"
 #include "agent/system/identity.h"
 #include "agent/system/systemd.h"
+#include "agent/volumes/volumes.h"
 
 static bool reload_image(Stream *stream, CroftFields request, Failure *failure)
 {
@@ -60,6 +61,8 @@ static const struct {
     {"ssh", ssh_start},
     {"interpreter", interpreter_connect},
     {"identity", identity_apply},
+    {"volumes", volumes_set},
+    {"volume.serve", volumes_serve},
     {"image.reload", reload_image},
     {"freeze", freezer_freeze},
     {"boot.wait", systemd_wait_for_boot},

@@ -4,7 +4,8 @@ channel_plain_sources = \
 	src/channel/buffer.c src/channel/buffer.h \
 	src/channel/host-service.c src/channel/host-service.h \
 	src/channel/frame.c src/channel/frame.h \
-	src/channel/record.c src/channel/record.h
+	src/channel/record.c src/channel/record.h \
+	src/channel/volume.h
 
 noinst_LIBRARIES += libcroft-channel.a
 libcroft_channel_a_SOURCES = $(channel_plain_sources) src/channel/stream.c src/channel/stream.h

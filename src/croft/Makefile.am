@@ -47,6 +47,7 @@ croft_SOURCES = \
 	src/croft/verb-suspend.c \
 	src/croft/verb-ttl.c \
 	src/croft/verb-usage.c \
+	src/croft/verb-volume.c \
 	src/croft/verbs.h
 croft_LDADD = libcroft-client.a $(COMMON_LIBS) $(SMARTCOLS_LIBS)
 

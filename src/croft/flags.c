@@ -11,7 +11,7 @@ static struct {
     char *size, *cpus, *memory, *disk;
     char **variables, **env_files;
     char *image, *snapshot, **snapshot_labels, **labels, *idle, *ttl, *delete_after;
-    char **networks, *egress, **allowed, *access, **secrets;
+    char **networks, *egress, **allowed, *access, **secrets, **volumes;
     gboolean isolated, no_env, no_auto_stop, entrypoint;
 } given;
 
@@ -46,6 +46,8 @@ const GOptionEntry croft_flags_create[] = {
      "HOST|CIDR"},
     {"no-env", 0, 0, G_OPTION_ARG_NONE, &given.no_env, N_("Let it inherit no variables")},
     {"secret", 0, 0, TEXTS, &given.secrets, N_("Let it use this secret"), "NAME"},
+    {"volume", 0, 0, TEXTS, &given.volumes, N_("Attach this volume; with :ro it may only read"),
+     "NAME:/PATH[:ro]"},
     {"access", 0, 0, TEXT, &given.access, N_("Whose rights croft has inside it"), "self|owner"},
     {"label", 'l', 0, TEXTS, &given.labels, N_("Add a label"), "K=V"},
     {"idle", 0, 0, TEXT, &given.idle, N_("Stop it when idle for this long, or off"), "TIME"},
@@ -297,6 +299,18 @@ gboolean croft_flags_add_env_with(GVariantDict *body, char **assignments, GError
     return TRUE;
 }
 
+/* Not split at commas, which a path may have. */
+static gboolean add_volumes(GVariantDict *body, GError **error)
+{
+    for (char **volume = given.volumes; volume != NULL && *volume != NULL; volume++) {
+        if (!check_text(*volume, error))
+            return FALSE;
+    }
+    if (given.volumes != NULL)
+        g_variant_dict_insert(body, "volumes", "^as", given.volumes);
+    return TRUE;
+}
+
 gboolean croft_flags_add_create(const CroftCli *cli, GVariantDict *body, GError **error)
 {
     const char *fallback = given.no_auto_stop ? "off" : NULL;
@@ -313,7 +327,7 @@ gboolean croft_flags_add_create(const CroftCli *cli, GVariantDict *body, GError 
            croft_flags_add_labels(body, "labels", given.labels, error) &&
            croft_flags_add_list(body, "networks", given.networks, error) &&
            croft_flags_add_list(body, "secrets", given.secrets, error) &&
-           croft_flags_add_text(body, "access", given.access, error) &&
+           add_volumes(body, error) && croft_flags_add_text(body, "access", given.access, error) &&
            croft_flags_add_egress(cli, body, given.egress, given.allowed, error) &&
            croft_flags_add_duration(body, "idleStopMinutes",
                                     given.idle != NULL ? given.idle : fallback, G_TIME_SPAN_MINUTE,

@@ -15,6 +15,7 @@ static const struct {
     {"BUILD", "builds", "id", "name"},
     {"REGISTRY", "registries", "name"},
     {"SECRET", "secrets", "name"},
+    {"VOLUME", "volumes", "name"},
     {"KEY", "keys", "id", "name"},
 };
 
@@ -54,7 +55,10 @@ static void offer_sides_of_copy(const CroftCompletion *completion, const char *t
 
     croft_completion_offer_files();
     /* A path is no reason to ask the host. */
-    if (strpbrk(typed, "/:.~") == NULL)
+    if (typed[0] == '@' && strpbrk(typed, "/:") == NULL)
+        offer_listed(&(CroftCompletion){.words = completion->words, .prefix = "@", .suffix = ":"},
+                     "VOLUME");
+    else if (strpbrk(typed, "/:.~") == NULL)
         offer_listed(&with_colon, "SANDBOX");
 }
 

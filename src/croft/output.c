@@ -166,9 +166,9 @@ gboolean croft_output_flag(GVariant *object, const char *name)
 
 static gboolean counts_bytes(const char *field)
 {
-    return g_strv_contains(
-        (const char *[]){"memory", "memoryUsed", "disk", "diskUsed", "outputBytes", "size", NULL},
-        field);
+    return g_strv_contains((const char *[]){"memory", "memoryUsed", "disk", "diskUsed",
+                                            "outputBytes", "size", "used", NULL},
+                           field);
 }
 
 static void append_time(GString *text, const char *stamp)

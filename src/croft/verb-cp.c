@@ -24,6 +24,12 @@ typedef struct {
     mode_t mode;
 } Remote;
 
+/* A sandbox or a volume. */
+typedef struct {
+    const char *collection;
+    const char *name;
+} Side;
+
 static char *user;
 static gboolean recursive;
 
@@ -43,11 +49,11 @@ static GString *query_for(const char *path)
     return query;
 }
 
-static gboolean stat_remote(const char *sandbox, const char *path, Remote *remote, GError **error)
+static gboolean stat_remote(const Side *side, const char *path, Remote *remote, GError **error)
 {
     g_autoptr(GString) query = query_for(path);
     g_autoptr(GVariant) status = croft_http_call(
-        &(CroftTarget){"GET", "sandboxes", sandbox, "files/stat", query}, NULL, error);
+        &(CroftTarget){"GET", side->collection, side->name, "files/stat", query}, NULL, error);
 
     *remote = (Remote){KIND_MISSING};
     if (status == NULL)
@@ -59,13 +65,13 @@ static gboolean stat_remote(const char *sandbox, const char *path, Remote *remot
     return TRUE;
 }
 
-/* If it is the sandbox that is missing, the next request says so. */
-static gboolean stat_remote_if_exists(const char *sandbox, const char *path, Remote *remote,
+/* If it is the sandbox or the volume that is missing, the next request says so. */
+static gboolean stat_remote_if_exists(const Side *side, const char *path, Remote *remote,
                                       GError **error)
 {
     g_autoptr(GError) cause = NULL;
 
-    if (stat_remote(sandbox, path, remote, &cause) ||
+    if (stat_remote(side, path, remote, &cause) ||
         g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_NOT_FOUND))
         return TRUE;
     g_propagate_error(error, g_steal_pointer(&cause));
@@ -83,16 +89,16 @@ static char *choose_destination(const char *source, const char *destination, gbo
     return g_build_filename(destination, name, NULL);
 }
 
-static gboolean send_as_tar(const char *sandbox, const char *source, const char *folder,
+static gboolean send_as_tar(const Side *side, const char *source, const char *folder,
                             const char *name, GError **error)
 {
     g_autoptr(GString) query = query_for(folder);
 
-    return croft_tar_upload(&(CroftTarget){"PUT", "sandboxes", sandbox, "archive", query}, source,
-                            name, error);
+    return croft_tar_upload(&(CroftTarget){"PUT", side->collection, side->name, "archive", query},
+                            source, name, error);
 }
 
-static gboolean send_file(const char *sandbox, const char *source, const struct stat *local,
+static gboolean send_file(const Side *side, const char *source, const struct stat *local,
                           const char *path, const Remote *old, GError **error)
 {
     g_autoptr(GString) query = query_for(path);
@@ -102,17 +108,17 @@ static gboolean send_file(const char *sandbox, const char *source, const struct 
         local->st_size - local->st_blocks * STAT_BLOCK_BYTES >= SPARSE_BYTES_MIN) {
         g_autofree char *folder = g_path_get_dirname(path);
         g_autofree char *name = g_path_get_basename(path);
-        return send_as_tar(sandbox, source, folder, name, error);
+        return send_as_tar(side, source, folder, name, error);
     }
     if (old->kind == KIND_MISSING && S_ISREG(local->st_mode))
         g_string_append_printf(query, "&mode=%o", local->st_mode & ACCESSPERMS);
 
     g_autoptr(GVariant) answer = croft_upload_file(
-        &(CroftTarget){"PUT", "sandboxes", sandbox, "files", query}, source, error);
+        &(CroftTarget){"PUT", side->collection, side->name, "files", query}, source, error);
     return answer != NULL;
 }
 
-static gboolean upload(const char *source, const char *sandbox, const char *destination,
+static gboolean upload(const char *source, const Side *side, const char *destination,
                        GError **error)
 {
     gboolean is_stdin = g_str_equal(source, "-");
@@ -121,31 +127,31 @@ static gboolean upload(const char *source, const char *sandbox, const char *dest
 
     if (!is_stdin && stat(source, &local) < 0)
         return croft_local_fail(error, _("Cannot read"), source);
-    if (!stat_remote_if_exists(sandbox, destination, &remote, error))
+    if (!stat_remote_if_exists(side, destination, &remote, error))
         return FALSE;
 
     g_autofree char *path =
         is_stdin ? g_strdup(destination)
                  : choose_destination(source, destination, remote.kind == KIND_FOLDER);
     if (S_ISDIR(local.st_mode))
-        return send_as_tar(sandbox, source, path, NULL, error);
-    if (remote.kind == KIND_FOLDER && !stat_remote_if_exists(sandbox, path, &remote, error))
+        return send_as_tar(side, source, path, NULL, error);
+    if (remote.kind == KIND_FOLDER && !stat_remote_if_exists(side, path, &remote, error))
         return FALSE;
-    return send_file(sandbox, source, &local, path, &remote, error);
+    return send_file(side, source, &local, path, &remote, error);
 }
 
-static gboolean download(const char *sandbox, const char *source, const char *destination,
+static gboolean download(const Side *side, const char *source, const char *destination,
                          GError **error)
 {
     g_autoptr(GString) query = query_for(source);
-    CroftTarget as_file = {"GET", "sandboxes", sandbox, "files", query};
-    CroftTarget as_tar = {"GET", "sandboxes", sandbox, "archive", query};
+    CroftTarget as_file = {"GET", side->collection, side->name, "files", query};
+    CroftTarget as_tar = {"GET", side->collection, side->name, "archive", query};
     g_autoptr(CroftHttp) http = NULL;
     Remote remote;
 
     if (croft_local_is_stdout(destination))
         return croft_download_file(&as_file, destination, 0, error);
-    if (!stat_remote(sandbox, source, &remote, error))
+    if (!stat_remote(side, source, &remote, error))
         return FALSE;
 
     g_autofree char *path =
@@ -171,11 +177,12 @@ static const char *find_colon(const char *operand)
 }
 
 /* With the dot, a copy of the home is not named "~". */
-static const char *remote_path(const char *colon)
+static const char *remote_path(const Side *side, const char *colon)
 {
     const char *path = colon + 1;
 
-    if (path[0] == '~' && path[1 + strspn(path + 1, "/")] == '\0')
+    if (g_str_equal(side->collection, "sandboxes") && path[0] == '~' &&
+        path[1 + strspn(path + 1, "/")] == '\0')
         return "~/.";
     return *path != '\0' ? path : ".";
 }
@@ -191,16 +198,17 @@ gboolean croft_verb_cp(CroftCli *cli, GError **error)
         from = NULL;
     if ((from == NULL) == (to == NULL))
         return croft_cli_fail_usage(cli, error,
-                                    _("One side must be SANDBOX:PATH, and the other local: put ./ "
-                                      "before a local name that has a colon"));
+                                    _("One side must be SANDBOX:PATH or @VOLUME:PATH, and the "
+                                      "other local: put ./ before a local name that has a colon"));
 
     gboolean prints_file = croft_local_is_stdout(destination);
     g_autoptr(CroftProgress) progress =
         prints_file ? NULL : croft_progress_start(cli, _("Copying"));
-    g_autofree char *sandbox =
+    g_autofree char *name =
         from != NULL ? g_strndup(source, from - source) : g_strndup(destination, to - destination);
-    if (from != NULL ? !download(sandbox, remote_path(from), destination, error)
-                     : !upload(source, sandbox, remote_path(to), error))
+    Side side = name[0] == '@' ? (Side){"volumes", name + 1} : (Side){"sandboxes", name};
+    if (from != NULL ? !download(&side, remote_path(&side, from), destination, error)
+                     : !upload(source, &side, remote_path(&side, to), error))
         return FALSE;
     if (cli->json && !prints_file)
         croft_output_json("copied",

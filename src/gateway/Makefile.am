@@ -7,6 +7,7 @@ libcroft_gateway_a_SOURCES = \
 	src/gateway/backend/guest-stream.c src/gateway/backend/guest-stream.h \
 	src/gateway/backend/idempotent-command.c src/gateway/backend/idempotent-command.h \
 	src/gateway/backend/record-json.c src/gateway/backend/record-json.h \
+	src/gateway/backend/volume-stream.c src/gateway/backend/volume-stream.h \
 	src/gateway/http/assets.c src/gateway/http/assets.h \
 	src/gateway/http/base64url.c src/gateway/http/base64url.h \
 	src/gateway/http/connection-table.c src/gateway/http/connection-table.h \

@@ -40,7 +40,7 @@ static void cut(Link *link, Caller *caller)
     for (size_t i = 0; i < link->n_callers; i++) {
         Caller *other = link->callers[i];
 
-        if (other->kind != KIND_LISTENER &&
+        if (other->kind != KIND_LISTENER && other->kind != KIND_VOLUME &&
             (other->state == CALLER_OPEN || other->state == CALLER_WAITING))
             croft_caller_fail(link, other, "interrupted", message);
     }
@@ -66,9 +66,10 @@ static CallerKind kind_of(const char *operation)
         const char *operation;
         CallerKind kind;
     } kinds[] = {
-        {"dial", KIND_TUNNEL},        {"accept", KIND_TUNNEL},   {"ssh", KIND_TUNNEL},
-        {"interpreter", KIND_TUNNEL}, {"identity", KIND_SYSTEM}, {"freeze", KIND_SYSTEM},
-        {"boot.wait", KIND_SYSTEM},   {"shutdown", KIND_SYSTEM},
+        {"dial", KIND_TUNNEL},         {"accept", KIND_TUNNEL},   {"ssh", KIND_TUNNEL},
+        {"interpreter", KIND_TUNNEL},  {"identity", KIND_SYSTEM}, {"freeze", KIND_SYSTEM},
+        {"boot.wait", KIND_SYSTEM},    {"shutdown", KIND_SYSTEM}, {"volumes", KIND_SYSTEM},
+        {"volume.serve", KIND_VOLUME},
     };
 
     for (size_t i = 0; i < CROFT_COUNT(kinds); i++) {

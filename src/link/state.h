@@ -36,6 +36,7 @@ typedef enum {
     KIND_SYSTEM,   /* croft-machined's own, or one whose request has not arrived */
     KIND_COMMAND,  /* an owner's command or transfer */
     KIND_TUNNEL,   /* an owner's connection */
+    KIND_VOLUME,   /* from croft-volume. Processes need it until they are frozen */
     KIND_LISTENER, /* ours, for a service; it has no socket */
     KIND_RAW,      /* a guest's connection to a service: bytes, not records */
     KIND_HOSTED,   /* ours, of the operation "visits": see deferred.h. No socket */

@@ -10,6 +10,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/account/idempotency.c src/machine/account/idempotency.h \
 	src/machine/account/keys.c src/machine/account/keys.h \
 	src/machine/account/membership.c src/machine/account/membership.h \
+	src/machine/account/mounts.c src/machine/account/mounts.h \
 	src/machine/account/owner.c src/machine/account/owner.h \
 	src/machine/account/owner-admin.c src/machine/account/owner-admin.h \
 	src/machine/account/ports.c src/machine/account/ports.h \
@@ -61,6 +62,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/bus/snapshots.c \
 	src/machine/bus/steps.c \
 	src/machine/bus/streams.c \
+	src/machine/bus/volumes.c \
 	src/machine/image/build.c src/machine/image/build.h \
 	src/machine/image/builder.c src/machine/image/builder.h \
 	src/machine/image/cache.c src/machine/image/cache.h \
@@ -107,6 +109,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/node/start.c src/machine/node/start.h \
 	src/machine/node/store.c src/machine/node/store.h \
 	src/machine/node/systemd.c src/machine/node/systemd.h \
+	src/machine/node/volume-server.c src/machine/node/volume-server.h \
 	src/machine/records/access-tokens.c src/machine/records/access-tokens.h \
 	src/machine/records/build-caches.c src/machine/records/build-caches.h \
 	src/machine/records/builds.c src/machine/records/builds.h \
@@ -138,6 +141,8 @@ libcroft_machine_a_SOURCES = \
 	src/machine/records/snapshots-private.h \
 	src/machine/records/templates.c src/machine/records/templates.h \
 	src/machine/records/usage.c src/machine/records/usage.h \
+	src/machine/records/volumes.c src/machine/records/volumes.h \
+	src/machine/sandbox/attach.c src/machine/sandbox/attach.h \
 	src/machine/sandbox/batch.c src/machine/sandbox/batch.h \
 	src/machine/sandbox/capture.c src/machine/sandbox/capture.h \
 	src/machine/sandbox/clocks.c src/machine/sandbox/clocks.h \
@@ -169,6 +174,7 @@ libcroft_machine_a_SOURCES = \
 	src/machine/sandbox/unit-sync.c src/machine/sandbox/unit-sync.h \
 	src/machine/sandbox/update.c src/machine/sandbox/update.h \
 	src/machine/sandbox/variables.c src/machine/sandbox/variables.h \
+	src/machine/sandbox/volumes.c src/machine/sandbox/volumes.h \
 	src/machine/sandbox/wake.c src/machine/sandbox/wake.h
 nodist_libcroft_machine_a_SOURCES = api/methods.c api/methods.h api/rights.c \
 	$(machine_scripts)

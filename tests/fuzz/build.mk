@@ -5,7 +5,7 @@ top := $(abspath $(dir $(lastword $(MAKEFILE_LIST)))/../..)
 
 CC = $(shell command -v ccache) clang
 CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -I$(top)/src -I$(top)/tests -MMD -MP \
-	$(shell pkg-config --cflags gio-unix-2.0 libarchive ldns ext2fs nettle)
+	$(shell pkg-config --cflags gio-unix-2.0 libarchive ldns ext2fs nettle sqlite3)
 CFLAGS = -O1 -gline-tables-only -fno-omit-frame-pointer -Wall -Werror $(SANITIZE)
 SANITIZE = -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 LDLIBS := -Wl,--as-needed $(shell pkg-config --libs gio-unix-2.0 libarchive ldns ext2fs com_err nettle)
@@ -40,6 +40,9 @@ fuzz-snapshot: $(call objects,$(JOB) job/tasks/import)
 fuzz-steps: $(call objects,machine/image/steps-parse gateway/e2b/templates-names common/image-name \
 	common/names)
 fuzz-tar: $(call objects,agent/files/tar-reader agent/base/failure agent/base/io channel/buffer channel/record)
+fuzz-volume: $(call objects,$(addprefix volume/,contents folder fs fuse inode session sync) \
+	$(addprefix common/,database file quantity vardict) channel/buffer channel/record)
+fuzz-volume: LDLIBS += -lsqlite3
 
 fuzz-%: objects/tests/fuzz/fuzz-%.o objects/tests/fuzz/support.o \
 	$(call objects,common/error common/error-foreign common/text)

@@ -225,6 +225,26 @@ def filter_query():
     yield b"::ffff:10.213.0.3 2001:db8::1 443 Example.org.:443"
 
 
+def volume():
+    def request(opcode, inode, body, kind=1):
+        payload = struct.pack("<IIQQ16x", 0, opcode, opcode, inode) + body
+        return struct.pack("<IIQ", kind, len(payload), 7) + payload
+
+    create = request(35, 1, struct.pack("<II8x", 0o2002, 0o644) + b"f\0")
+    write = request(16, 2, struct.pack("<QQI12xI4x", 1, 5000, 2, 0o2000) + b"ab")
+    yield (create + write + request(16, 2, write[56:], kind=2)
+           + request(4, 2, struct.pack("<I12xQ64x", 0x2f, 9000))
+           + request(15, 2, struct.pack("<QQI20x", 0, 1, 99))
+           + request(43, 2, struct.pack("<QQQ8x", 0, 0, 200000))
+           + request(10, 1, b"f\0") + struct.pack("<IIQQQ", 3, 16, 0, 2, 1) + request(18, 2, b""))
+    yield (create + request(9, 1, struct.pack("<I4x", 0o2755) + b"d\0")
+           + request(6, 3, b"l\0../f\0")
+           + request(13, 3, struct.pack("<Q", 2) + b"h\0") + request(5, 4, b"")
+           + request(45, 1, struct.pack("<QI4x", 3, 0) + b"f\0l\0") + request(1, 3, b"h\0")
+           + request(44, 3, struct.pack("<QQI20x", 0, 0, 4096)) + request(11, 1, b"d\0")
+           + request(14, 2, bytes(8)) + request(17, 1, b""))
+
+
 def main():
     for source in Path(__file__).parent.glob("fuzz-*.c"):
         name = source.stem.removeprefix("fuzz-")

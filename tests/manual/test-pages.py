@@ -196,7 +196,8 @@ def test_versions_of_the_databases():
 
     [first] = find(r"FIRST_VERSION (\d+)", read("src/machine/records/schema.h"))
     assert_same(code=[("machine", latest("src/machine/records/schema.c", int(first))),
-                      ("store", latest("src/snapshot/store.c", 1))],
+                      ("store", latest("src/snapshot/store.c", 1)),
+                      ("volume", latest("src/volume/fs.c", 1))],
                 manual=find(r"^\| `(\w+)\.db`[^|]*\| (\d+) \|", read("docs/storage.md")))
 
 

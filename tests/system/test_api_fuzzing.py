@@ -19,7 +19,8 @@ SNAPSHOTS_MAX = 3
 RUN_SECONDS_MAX = 400
 # One for each kind of target, so that the run cannot pass on refusals alone.
 MUST_SUCCEED = {"exec", "getProcess", "feedProcess", "listFiles", "makeFolder", "updateSandbox",
-                "setEgress", "hostPort", "getSnapshot", "createKey", "grantSecret", "listEvents"}
+                "setEgress", "hostPort", "getSnapshot", "createKey", "grantSecret", "listEvents",
+                "resizeVolume", "writeVolumeFile"}
 
 
 @pytest.fixture
@@ -30,6 +31,8 @@ def targets(bob, root):
     bob.rest("POST", "/secrets", {"name": "fuzzed", "upstream": "https://public.test",
                                   "header": "X-Key", "value": "v"}, expect=201)
 
+    bob.call("CreateVolume", name="fuzzed")
+
     running = bob.new(isolated=True, egress="none")
     running.sh("mkdir fuzzed")
     ended, live = (running.rest("POST", "/exec", {"detach": True, **fields}, expect=200).json["pid"]
@@ -39,7 +42,8 @@ def targets(bob, root):
 
     root.croftctl("owner", "quota", bob.name, "--running=1", f"--snapshots={SNAPSHOTS_MAX}")
     yield {"gateway": API_ADDRESS, "running": running.id, "stopped": stopped.id, "folder": "fuzzed",
-           "snapshot": snapshot, "secret": "fuzzed", "ended_pid": ended, "live_pid": live}
+           "snapshot": snapshot, "secret": "fuzzed", "volume": "fuzzed", "ended_pid": ended,
+           "live_pid": live}
     root.croftctl("owner", "quota", bob.name, "--running=default", "--snapshots=default")
 
 

@@ -151,6 +151,26 @@ def walk_files(api, at):
     api("statFile", path="e", refused="not_found", **at)
 
 
+def walk_volumes(api, at):
+    volume = {"volume": api("createVolume", {"name": "walked", "size": "1M"})["name"]}
+    assert api("resizeVolume", {"size": "2M"}, **volume)["size"] == 2 << 20
+    assert api("listVolumes")["volumes"]
+    api("makeVolumeFolder", {"path": "d"}, **volume)
+    api("writeVolumeFile", body=b"text", path="d/one", mode="600", **volume)
+    api("moveVolumeFile", {"path": "d/one", "to": "d/two"}, **volume)
+    api("writeVolumeArchive", body=api("readVolumeArchive", path="d", **volume), path="e", **volume)
+    assert api("readVolumeFile", path="e/two", **volume) == b"text"
+    assert api("statVolumeFile", path="e/two", **volume)["mode"] == "0600"
+    found, whole = api.pages("listVolumeFiles", "entries", path="/", depth=2, **volume)
+    assert found == whole
+    api("removeVolumeFile", path="d", recursive=True, **volume)
+    assert api("attachVolume", {"path": "/data", "readOnly": True}, **volume, **at)["volumes"]
+    assert api("getVolume", **volume)["sandboxes"]
+    api("deleteVolume", refused="wrong_state", **volume)
+    api("detachVolume", **volume, **at)
+    api("deleteVolume", **volume)
+
+
 def walk_network(api, at):
     api("setNetworks", {"networks": ["lab"]}, **at)
     api("getNetworks", **at)
@@ -274,6 +294,7 @@ def test_real_answers_are_as_the_file_says(alice, bob, root, left_out):
     walk_commands(api, at)
     walk_code(api)
     walk_files(api, at)
+    walk_volumes(api, at)
     walk_network(api, at)
     walk_access(api, at)
     walk_copies(api, at, bob.key())

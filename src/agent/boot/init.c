@@ -30,6 +30,7 @@
 #define EXT4_IOC_RESIZE_FS _IOW('f', 16, uint64_t)
 
 #define BALLOON_MODULE "/kernel/drivers/virtio/virtio_balloon.ko*"
+#define FUSE_MODULE "/kernel/fs/fuse/fuse.ko*"
 #define DISK "/dev/vda"
 #define DISK_WAIT_STEP_US 5000
 #define DISK_WAIT_STEPS 4000
@@ -137,19 +138,19 @@ static void switch_root(void)
 }
 
 /*
- * The balloon driver tells the host which pages are free. It comes from the disk, since the initrds
- * of stored images lack it, and we load it, since an image need not have udev. Without it the guest
- * only takes more memory.
+ * The balloon driver tells the host which pages are free, and FUSE is for volumes. They come from
+ * the disk, since the initrds of stored images lack them, and we load them, since an image need not
+ * have udev. A guest runs without either.
  */
-static void load_balloon(void)
+static void load_from_disk(const char *module)
 {
     struct utsname system;
     CROFT_AUTO_BUFFER(pattern);
     glob_t found;
 
     uname(&system);
-    if (glob(text_join(&pattern, "/lib/modules/", system.release, BALLOON_MODULE, NULL), 0, NULL,
-             &found) != 0)
+    if (glob(text_join(&pattern, "/lib/modules/", system.release, module, NULL), 0, NULL, &found) !=
+        0)
         return;
 
     AUTO_FD fd = open(found.gl_pathv[0], O_RDONLY | O_CLOEXEC);
@@ -217,7 +218,8 @@ void init_run(void)
     mount_disk();
     grow_filesystem();
     switch_root();
-    load_balloon();
+    load_from_disk(BALLOON_MODULE);
+    load_from_disk(FUSE_MODULE);
     install_program(&program);
     croft_buffer_free(&program);
     link_environment();

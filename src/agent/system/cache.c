@@ -7,6 +7,7 @@
 #include "agent/process/cgroup.h"
 #include "agent/system/disk.h"
 #include "agent/system/freezer.h"
+#include "agent/volumes/relay.h"
 
 #define MIB (INT64_C(1024) * 1024)
 #define CHECK_INTERVAL_MS 5000
@@ -26,7 +27,7 @@ static int64_t measure_excess(void)
     if (!disk_read_traffic(&traffic))
         return 0;
 
-    int64_t moved = traffic.read + traffic.written - moved_before;
+    int64_t moved = traffic.read + traffic.written + relays_count_received() - moved_before;
     moved_before += moved;
     if (moved > QUIET_BYTES)
         return 0;

@@ -12,7 +12,9 @@
 #include "agent/base/paths.h"
 #include "agent/base/priority.h"
 #include "agent/process/cgroup.h"
+#include "agent/process/worker.h"
 #include "agent/system/disk.h"
+#include "agent/volumes/volumes.h"
 
 #define GROUPS_MAX 256
 #define TEXT_MAX 4096
@@ -33,7 +35,7 @@ static bool is_exempt(const char *name)
            strcmp(name, CGROUP_INTERNAL) == 0 || text_ends_with(name, ".mount");
 }
 
-static void freeze_groups(void)
+static void open_groups(bool freezes)
 {
     AUTO_DIR root = opendir(CGROUP_ROOT);
 
@@ -41,7 +43,7 @@ static void freeze_groups(void)
         if (entry->d_type != DT_DIR || is_exempt(entry->d_name) || n_frozen == GROUPS_MAX)
             continue;
         int group = openat(dirfd(root), entry->d_name, O_PATH | O_CLOEXEC);
-        if (io_write_setting(group, "cgroup.freeze", "1"))
+        if (!freezes || io_write_setting(group, "cgroup.freeze", "1"))
             frozen[n_frozen++] = group;
         else
             io_close(&group);
@@ -107,14 +109,31 @@ static bool sync_disk(Failure *failure)
     return true;
 }
 
+static bool settle(CroftFields request, Failure *failure)
+{
+    wait_until_frozen();
+    return !croft_fields_get_flag(request, "sync") || sync_disk(failure);
+}
+
+/* It must not freeze anything: its caller may have left, and a thaw come since. */
+static bool settle_in_worker(CroftFields request, CroftBuffer *result, Failure *failure)
+{
+    n_frozen = 0;
+    open_groups(false);
+    return settle(request, failure);
+}
+
 bool freezer_freeze(Stream *stream, CroftFields request, Failure *failure)
 {
     if (agent_is_in_guest()) {
         priority_lower_systemd();
         if (n_frozen == 0)
-            freeze_groups();
-        wait_until_frozen();
-        if (croft_fields_get_flag(request, "sync") && !sync_disk(failure))
+            open_groups(true);
+        /* A process that waits for a volume neither freezes nor lets go of the disk until we
+         * answer. */
+        if (volumes_exist())
+            return worker_start(stream, request, settle_in_worker, WORKER_SYSTEM, failure);
+        if (!settle(request, failure))
             return false;
     }
     stream_end(stream, NULL);

@@ -22,6 +22,7 @@
 #include "agent/system/trust.h"
 #include "agent/system/warm.h"
 #include "agent/transport/request.h"
+#include "agent/volumes/volumes.h"
 
 #define ENTROPY_MAX 512
 /* The host's time is itself this old when it arrives, and setting the clock wakes systemd. */
@@ -180,6 +181,9 @@ bool identity_apply(Stream *stream, CroftFields request, Failure *failure)
                                       freezer_is_frozen(), failure)))
         return false;
 
+    if (croft_fields_get_flag(request, "noVolumes"))
+        volumes_clear();
+    volumes_renew_sessions();
     units_pending |= set_env;
     if (!croft_fields_get_flag(request, "stayFrozen")) {
         freezer_thaw();

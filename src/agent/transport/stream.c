@@ -144,8 +144,11 @@ void streams_interrupt(const char *message)
     Failure failure;
 
     fail(&failure, "interrupted", "%s", message);
-    while (streams != NULL)
-        stream_fail(streams, &failure);
+    for (Stream *stream = streams, *next; stream != NULL; stream = next) {
+        next = stream->next;
+        if (!stream->outlasts_commands)
+            stream_fail(stream, &failure);
+    }
 }
 
 bool stream_can_send(const Stream *stream)

@@ -32,6 +32,7 @@ struct Stream {
     CroftBuffer input; /* the request until it has started, then the caller's DATA */
     bool input_ended;
     bool input_wanted;
+    bool outlasts_commands; /* they may need it while they exit */
     size_t window, uncredited;
 };
 
@@ -43,6 +44,7 @@ void streams_init(Operation dispatch);
 void streams_receive(const CroftFrame *frame);
 void streams_pump(void);
 void streams_abandon(void);
+/* All but those that outlast commands. */
 void streams_interrupt(const char *message);
 Stream *stream_find(uint32_t id);
 

@@ -2,6 +2,7 @@
 /* Files and folders, streamed between the HTTP body and the guest. */
 #include <glib/gi18n.h>
 
+#include "gateway/backend/volume-stream.h"
 #include "gateway/http/params.h"
 #include "gateway/rest/files.h"
 #include "gateway/rest/routes.h"
@@ -26,7 +27,9 @@ static void copy_free(gpointer data)
 CroftGuestStream *croft_files_open(CroftHttpRequest *request, const char *operation, GError **error)
 {
     if (g_variant_dict_contains(request->fields, "path"))
-        return croft_guest_stream_open(request, operation, error);
+        return g_str_has_prefix(request->route->pattern, "/volumes/")
+                   ? croft_volume_stream_open(request, operation, error)
+                   : croft_guest_stream_open(request, operation, error);
     croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                _("\"path\" is required: add ?path=... to the URL"));
     return NULL;

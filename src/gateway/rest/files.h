@@ -4,7 +4,7 @@
 
 #include "gateway/backend/guest-stream.h"
 
-/* Opens an operation that needs "path". */
+/* Opens an operation that needs "path", in the sandbox or the volume that the URL names. */
 CroftGuestStream *croft_files_open(CroftHttpRequest *request, const char *operation,
                                    GError **error);
 

@@ -114,11 +114,11 @@ static gboolean check_bytes(const CroftQuotaStatus *status, CroftQuota quota, GE
                           _("Your running sandboxes would have %s of memory, and your limit is %s: "
                             "ask for less, or stop or delete some"),
                           used, limit);
-    return croft_fail(
-        error, CROFT_ERROR_LIMIT_REACHED,
-        _("Your disks, snapshots and images would take %s of storage, and your limit is %s: "
-          "ask for less, or delete some"),
-        used, limit);
+    return croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
+                      _("Your disks, volumes, snapshots and images would take %s of storage, and "
+                        "your limit is %s: "
+                        "ask for less, or delete some"),
+                      used, limit);
 }
 
 static gboolean fail_rate(CroftHost *host, gint64 owner, gint64 now, gint64 limit, guint starts,

@@ -11,6 +11,7 @@
 #include "machine/records/selection.h"
 #include "machine/sandbox/layers.h"
 #include "machine/sandbox/reconcile.h"
+#include "machine/sandbox/volumes.h"
 
 static GVariant *describe_resource(const CroftHostResource *resource)
 {
@@ -88,6 +89,7 @@ GVariant *croft_admin_collect(CroftHost *host, GError **error)
 {
     gint64 items = 0, bytes = 0;
 
+    croft_volumes_collect(host, NULL);
     croft_pools_trim(host->pools);
     croft_machines_await_discarded(host, NULL);
     if (!croft_history_prune(host, error) || !croft_template_collect(host, error) ||

@@ -8,6 +8,7 @@
 #include "machine/base/operation.h"
 #include "machine/base/parallel.h"
 #include "machine/node/pool/pool.h"
+#include "machine/node/volume-server.h"
 #include "machine/records/instance.h"
 #include "machine/records/selection.h"
 #include "machine/sandbox/reconcile.h"
@@ -198,7 +199,8 @@ gboolean croft_admin_drain(CroftHost *host, GTimeSpan grace, GError **error)
     }
     croft_notice(CROFT_NOTICE_DRAINED, "The host is being drained");
     if (!await_quiet(host, grace, error) ||
-        (croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN) && !save_all(host, error)))
+        (croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN) &&
+         !(save_all(host, error) && croft_volume_servers_stop(host, error))))
         return FALSE;
     return croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN) ||
            croft_fail(error, CROFT_ERROR_INTERRUPTED, _("The drain was undone before it ended"));

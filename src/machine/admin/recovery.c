@@ -10,6 +10,7 @@
 #include "machine/records/sandbox-status.h"
 #include "machine/records/usage.h"
 #include "machine/sandbox/reconcile.h"
+#include "machine/sandbox/volumes.h"
 
 /* Undoes what an earlier croft-machined left half done. No failure here stops the start. */
 static void repair_records(CroftHost *host)
@@ -66,5 +67,6 @@ gboolean croft_admin_recover(CroftHost *host, GError **error)
         if (sandbox->state != CROFT_STOPPED && sandbox->state != CROFT_FAILED)
             croft_host_defer(host, croft_sandbox_reconcile, sandbox->id);
     }
+    croft_host_defer(host, croft_volumes_collect, NULL);
     return TRUE;
 }

@@ -81,6 +81,7 @@ static GVariant *create_sandbox(CroftBusRequest *request, const CroftCreateSandb
         .isolated = options->isolated,
         .no_env = options->no_env,
         .secrets = options->secrets,
+        .volumes = options->volumes,
         .networks = options->networks,
         .variables = options->env,
         .labels = options->labels,

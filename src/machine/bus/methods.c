@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "channel/stream.h"
 #include "common/names.h"
 
 gboolean croft_bus_request_parse(const CroftBusRequest *request, const CroftMethodOption *table,
@@ -35,6 +36,22 @@ gboolean croft_bus_request_parse(const CroftBusRequest *request, const CroftMeth
             return FALSE;
     }
     return TRUE;
+}
+
+void croft_bus_add_fields(GByteArray *fields, const CroftMethodOption *table, gconstpointer parsed)
+{
+    for (const CroftMethodOption *option = table; option->name != NULL; option++) {
+        gconstpointer value = G_STRUCT_MEMBER_P(parsed, option->offset);
+
+        if (!G_STRUCT_MEMBER(gboolean, parsed, option->has_offset))
+            continue;
+        if (option->type == CROFT_OPTION_BOOLEAN)
+            croft_fields_add_flag(fields, option->name, *(const gboolean *)value);
+        else if (option->type == CROFT_OPTION_INTEGER)
+            croft_fields_add_number(fields, option->name, *(const gint64 *)value);
+        else
+            croft_fields_add(fields, option->name, *(const char *const *)value);
+    }
 }
 
 const char *croft_bus_request_get_name(const CroftBusRequest *request)

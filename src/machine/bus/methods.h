@@ -47,6 +47,9 @@ CROFT_MUST_USE gboolean croft_bus_request_parse(const CroftBusRequest *request,
                                                 const CroftMethodOption *table, gpointer parsed,
                                                 GError **error);
 
+/* Adds the options that were given to the fields of a stream's request. */
+void croft_bus_add_fields(GByteArray *fields, const CroftMethodOption *table, gconstpointer parsed);
+
 /* The first argument, of type s. */
 const char *croft_bus_request_get_name(const CroftBusRequest *request);
 

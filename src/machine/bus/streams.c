@@ -153,30 +153,13 @@ static gboolean check_operation(const char *name, const GByteArray *request, GEr
     return TRUE;
 }
 
-static void add_field(GByteArray *fields, const CroftMethodOption *option,
-                      const CroftOpenStreamOptions *options)
-{
-    gconstpointer value = G_STRUCT_MEMBER_P(options, option->offset);
-
-    if (!G_STRUCT_MEMBER(gboolean, options, option->has_offset))
-        return;
-    if (option->type == CROFT_OPTION_BOOLEAN)
-        croft_fields_add_flag(fields, option->name, *(const gboolean *)value);
-    else if (option->type == CROFT_OPTION_INTEGER)
-        croft_fields_add_number(fields, option->name, *(const gint64 *)value);
-    else
-        croft_fields_add(fields, option->name, *(const char *const *)value);
-}
-
 GVariant *croft_handle_open_stream(CroftBusRequest *request, const CroftOpenStreamOptions *options,
                                    GError **error)
 {
     const char *operation = croft_bus_request_get_name(request);
     g_autoptr(GByteArray) fields = croft_request_new(operation);
 
-    for (const CroftMethodOption *option = croft_open_stream_options; option->name != NULL;
-         option++)
-        add_field(fields, option, options);
+    croft_bus_add_fields(fields, croft_open_stream_options, options);
     if (!check_operation(operation, fields, error))
         return NULL;
     return croft_reply_stream(

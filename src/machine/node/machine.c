@@ -214,6 +214,7 @@ CroftMachine *croft_machine_adopt(CroftHost *host, const char *id, const CroftSi
         machine->needs = croft_hardware_describe(croft_hardware(), CROFT_LAYOUT_PLAIN);
     machine->boots = base_id == NULL;
     machine->needs_reconcile = machine->has_old_variables = machine->load.is_unknown = TRUE;
+    machine->has_old_volumes = TRUE;
     croft_machine_find_process(machine);
     return machine;
 }

@@ -39,6 +39,9 @@ typedef struct {
     gint discarded;
     gint unanswered;        /* requests to its guest that nobody waits for */
     gint has_old_variables; /* they may have changed while it was suspended */
+    gint has_old_volumes;   /* a volume's stream has ended */
+    gint lacks_volumes;     /* one could not be mounted */
+    gint volume_round;      /* counts the times that all were connected */
     CroftLoad load;
 } CroftMachine;
 

@@ -29,6 +29,9 @@ typedef struct {
     GVariant *labels;                           /* or NULL */
     GVariant *variables;                        /* or NULL */
     GVariant *secrets;                          /* their names, or NULL */
+    GVariant *volumes;                          /* as the option gives them, or NULL */
+    const CroftOwner *caller;                   /* who must reach those */
+    gboolean only_reads_volumes;                /* of those that it inherits from a sandbox */
     const struct CroftIdempotency *idempotency; /* or NULL */
 } CroftSandboxSpec;
 

@@ -7,6 +7,7 @@
 #include "machine/account/env.h"
 #include "machine/account/history.h"
 #include "machine/account/idempotency.h"
+#include "machine/account/mounts.h"
 #include "machine/account/quota.h"
 #include "machine/account/secrets.h"
 #include "machine/base/signals.h"
@@ -74,6 +75,15 @@ static gboolean add_pairs(CroftHost *host, const CroftSandboxSpec *spec, const c
            croft_pairs_add(host, id, CROFT_VARIABLES, spec->variables, error);
 }
 
+static gboolean add_volumes(CroftHost *host, const CroftSandboxSpec *spec, const char *id,
+                            GError **error)
+{
+    if (g_str_equal(spec->source_kind, "sandbox"))
+        return croft_records_copy_mounts(host, spec->source_id, id, spec->only_reads_volumes,
+                                         error);
+    return croft_mounts_add(host, spec->caller, id, spec->volumes, error);
+}
+
 static gboolean record_all(gpointer data, GError **error)
 {
     Batch *batch = data;
@@ -95,7 +105,8 @@ static gboolean record_all(gpointer data, GError **error)
         /* Nobody else knows the id yet, so this lock is free. */
         sandbox->lock = croft_lock_wait(host->queues, id);
         g_ptr_array_add(batch->sandboxes, sandbox);
-        if (!croft_grants_add(host, spec->owner, id, spec->secrets, error))
+        if (!croft_grants_add(host, spec->owner, id, spec->secrets, error) ||
+            !add_volumes(host, spec, id, error))
             return FALSE;
     }
     /* A build's disk is not storage: only what is kept of it is. */

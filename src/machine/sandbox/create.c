@@ -12,6 +12,7 @@
 #include "machine/records/sandbox-spec.h"
 #include "machine/records/sandbox-status.h"
 #include "machine/records/snapshots.h"
+#include "machine/sandbox/attach.h"
 #include "machine/sandbox/batch.h"
 #include "machine/sandbox/images.h"
 #include "machine/sandbox/launch.h"
@@ -57,6 +58,7 @@ static gboolean start(gpointer data, GError **error)
         (memory_item == NULL ||
          croft_sandbox_note_resume(sandbox, explain_boot(memory_item, machine), &failure)) &&
         croft_sandbox_launch(sandbox, &machine, FALSE, &failure) &&
+        croft_sandbox_check_volumes(sandbox, &failure) &&
         (entrypoint == NULL ||
          croft_sandbox_start_command(sandbox, (const char *const *)entrypoint, &failure)))
         return TRUE;
@@ -195,6 +197,8 @@ char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
         .no_env = request->no_env,
         .owner_access = request->owner_access,
         .secrets = request->secrets,
+        .volumes = request->volumes,
+        .caller = owner,
         .egress = request->egress != NULL ? request->egress : CROFT_EGRESS_OPEN,
         .idle_stop = request->idle_stop,
         .expires_at = request->ttl > 0 ? now + request->ttl : 0,

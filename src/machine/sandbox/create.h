@@ -19,6 +19,7 @@ typedef struct {
     gboolean no_env;
     gboolean owner_access;
     GVariant *secrets;  /* their names, or NULL */
+    GVariant *volumes;  /* as the option gives them, or NULL */
     GVariant *networks; /* as the option gives them, or NULL */
     const char *egress; /* or NULL */
     GVariant *variables;

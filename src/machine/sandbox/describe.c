@@ -11,6 +11,7 @@
 #include "machine/records/lineage.h"
 #include "machine/records/pairs.h"
 #include "machine/records/secrets.h"
+#include "machine/records/volumes.h"
 
 static void add_network(GVariantBuilder *fields, const CroftSandbox *sandbox)
 {
@@ -41,6 +42,23 @@ static void add_access(GVariantBuilder *fields, const CroftSandbox *sandbox)
     croft_vardict_add_text(fields, "subdomain", sandbox->id);
     croft_vardict_add_text(fields, "hostedDomain", domain);
     croft_vardict_add_text(fields, "hostKey", host_key != NULL ? g_strstrip(host_key) : NULL);
+}
+
+static void add_volumes(GVariantBuilder *fields, const CroftSandbox *sandbox,
+                        const GPtrArray *mounts)
+{
+    g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+
+    for (guint i = 0; i < mounts->len; i++) {
+        const CroftMountRecord *mount = mounts->pdata[i];
+
+        g_variant_builder_add_parsed(&list, "{'name': <%s>, 'path': <%s>, 'readOnly': <%b>}",
+                                     mount->volume_name, mount->path, mount->read_only);
+    }
+    g_variant_builder_add(fields, "{sv}", "volumes", g_variant_builder_end(&list));
+    if (machine != NULL && g_atomic_int_get(&machine->lacks_volumes))
+        croft_vardict_add_flag(fields, "lacksVolumes", TRUE);
 }
 
 static gint64 used_by_item(CroftHost *host, const char *id)
@@ -79,11 +97,13 @@ GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, 
     g_autoptr(GVariant) labels = croft_pairs_get(sandbox->host, sandbox->id, CROFT_LABELS, error);
     GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
     g_auto(GStrv) secrets = NULL;
+    g_autoptr(GPtrArray) mounts = NULL;
     GVariant *lineage = NULL;
 
     if (labels == NULL ||
         (in_full &&
          ((secrets = croft_records_list_granted(sandbox->host, sandbox->id, error)) == NULL ||
+          (mounts = croft_records_list_mounts(sandbox->host, sandbox->id, error)) == NULL ||
           (lineage = croft_lineage_get(sandbox->host, sandbox->id, error)) == NULL)))
         return NULL;
 
@@ -126,6 +146,7 @@ GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, 
         croft_vardict_add_number(&fields, "diskUsed", croft_sandbox_measure_disk(sandbox));
         g_variant_builder_add(&fields, "{sv}", "lineage", lineage);
         g_variant_builder_add_parsed(&fields, "{'secrets', <%^as>}", secrets);
+        add_volumes(&fields, sandbox, mounts);
     }
     return g_variant_builder_end(&fields);
 }

@@ -148,6 +148,7 @@ static GPtrArray *record_children(const CroftSandbox *parent, const CroftForkReq
         .source_name = parent->name,
         .inherits_labels = TRUE,
         .inherits_variables = !stricter,
+        .only_reads_volumes = request->isolated && !parent->isolated,
         .idempotency = request->idempotency,
     };
 

@@ -13,6 +13,7 @@
 #include "machine/node/nic.h"
 #include "machine/node/pool/pool.h"
 #include "machine/records/sandbox-status.h"
+#include "machine/sandbox/attach.h"
 #include "machine/sandbox/policy.h"
 #include "machine/sandbox/services.h"
 #include "machine/sandbox/variables.h"
@@ -48,9 +49,6 @@ static GByteArray *make_identity_request(CroftSandbox *sandbox, CroftMachine *ma
         croft_nic_add_settings(request, sandbox->host, sandbox->address_index);
     if (!croft_variables_add(request, sandbox, error))
         return NULL;
-    /* During a boot it would grow old waiting for the agent. */
-    if (!machine->boots)
-        croft_identity_add_time(request);
     return g_steal_pointer(&request);
 }
 
@@ -82,13 +80,21 @@ gboolean croft_sandbox_start_guest(CroftSandbox *sandbox, CroftMachine *machine,
     g_autoptr(GByteArray) request =
         make_identity_request(sandbox, machine, own_memory && !sandbox->stopped_starting, error);
     g_autoptr(GError) untold = NULL;
-    gint64 sent = g_get_monotonic_time();
 
     croft_pools_delay_refills(sandbox->host->pools);
     /* A link that misses this is restarted by the next request, and is told then. */
     if (!croft_services_announce(sandbox, machine, &untold))
         g_debug("Machine %s was not told of its services: %s", machine->id, untold->message);
-    croft_autofd int stream = request != NULL ? croft_guest_run_with(machine, request, error) : -1;
+    /* Its processes and services must find them when they are let run. */
+    if (request == NULL ||
+        !croft_sandbox_start_volumes(sandbox, machine, !may_be_silent, request, error))
+        return FALSE;
+    /* During a boot it would grow old waiting for the agent. */
+    if (!machine->boots)
+        croft_identity_add_time(request);
+
+    gint64 sent = g_get_monotonic_time();
+    croft_autofd int stream = croft_guest_run_with(machine, request, error);
 
     /* The records are flushed while the guest works. */
     if (stream < 0 || !croft_sandbox_touch_durably(sandbox, error))

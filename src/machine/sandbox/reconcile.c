@@ -10,6 +10,7 @@
 #include "machine/node/files.h"
 #include "machine/records/idempotency.h"
 #include "machine/records/sandbox-status.h"
+#include "machine/sandbox/attach.h"
 #include "machine/sandbox/delete.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/policy.h"
@@ -75,7 +76,8 @@ static gboolean reconcile_running(CroftSandbox *sandbox, CroftMachine *machine, 
     return croft_sandbox_match_machine(sandbox, machine, error) &&
            croft_policy_apply(sandbox, machine, sandbox->address_index, sandbox->identity.mac,
                               error) &&
-           croft_variables_catch_up(sandbox, machine, error);
+           croft_variables_catch_up(sandbox, machine, error) &&
+           croft_sandbox_catch_up_volumes(sandbox, machine, error);
 }
 
 static CroftState state_before_stop(const CroftSandbox *sandbox)

@@ -18,7 +18,7 @@ GATEWAY = tuple(TARGETS["gateway"])
 IN_GUEST = re.compile(r"/sandboxes/\{sandbox\}/"
                       r"(exec|processes|files|archive|tunnel|metrics|code|contexts)")
 # These keep their generated names: a deletion would remove a target, and an export is slow.
-WITHOUT_TARGET = {"deleteSandbox", "deleteSnapshot", "exportSnapshot"}
+WITHOUT_TARGET = {"deleteSandbox", "deleteSnapshot", "exportSnapshot", "deleteVolume"}
 NEEDS_LIVE_PROCESS = {"feedProcess", "resizeProcess"}
 # The coverage phase varies one field at a time, and makes all other strings empty. Most of its
 # requests would be refused for one of those, so they get these values.
@@ -57,6 +57,7 @@ def choose_targets(case, operation):
     pid = TARGETS["live_pid" if operation in NEEDS_LIVE_PROCESS else "ended_pid"]
     replace(names, "sandbox", str, lambda _: sandbox)
     replace(names, "snapshot", str, lambda _: TARGETS["snapshot"])
+    replace(names, "volume", str, lambda _: TARGETS["volume"])
     if operation in ("grantSecret", "revokeSecret"):
         replace(names, "name", str, lambda _: TARGETS["secret"])
     if re.fullmatch(r"[1-9][0-9]*", str(names.get("pid"))):

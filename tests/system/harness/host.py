@@ -119,6 +119,9 @@ def inventory():
             UNION SELECT 'image', o.name, i.name FROM images i JOIN owners o ON o.id = owner
             UNION SELECT 'registry', o.name, r.name FROM registries r JOIN owners o
                 ON o.id = owner""")
+    if query("SELECT 1 FROM sqlite_master WHERE name = 'volumes'"):
+        found += query("""SELECT 'volume', o.name, v.id FROM volumes v JOIN owners o
+            ON o.id = owner WHERE v.name NOT NULL""")
     return {row for row in found if User(row[1]) in OWNERS}
 
 

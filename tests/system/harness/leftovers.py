@@ -77,6 +77,7 @@ def find_leftovers():
     sandboxes = User("root").call("ListSandboxes", allOwners=True)
     machines = ids_of_files(STATE / "machines")
     claimed = {each["machine"] for each in sandboxes if "machine" in each}
+    volumes = {each for each, in query(STATE / "records/machine.db", "SELECT id FROM volumes")}
     qemus = run("pgrep", "--list-full", "^qemu-system", check=False).text
     all_of = {
         "domains": (ids_in(domains()), machines),
@@ -86,12 +87,14 @@ def find_leftovers():
         "link sockets": (ids_in(units("croft-link@*.socket")), machines),
         "sandbox units": (ids_in(units("croft-sandbox@*")),
                           {each["id"] for each in sandboxes if "machine" in each}),
+        "volumes' folders": (ids_of_files(STATE / "volumes"), volumes),
         "store items": (store_items(), needed_items()),
     }
     some_of = {
         "machines that are gone": (claimed, machines),
         "links": (ids_in(units("croft-link@*.service")), machines),
-        "runtime files": (ids_of_files("/run/croft", "*/*"), machines),
+        "runtime files": (ids_of_files("/run/croft", "*/*"), machines | volumes),
+        "volumes' servers": (ids_in(units("croft-volume@*")), volumes),
         "libvirt's logs": (ids_of_files("/var/log/libvirt/qemu"), machines),
         "libvirt's process ids": (ids_of_files("/run/libvirt/qemu", "*.pid"), machines),
         "consoles": (ids_of_files(STATE / "logs"), machines | {each["id"] for each in sandboxes}),

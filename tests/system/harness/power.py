@@ -15,8 +15,8 @@ import traceback
 from . import IMAGE_ARCHIVE, User, wait_for
 from .leftovers import assert_nothing_is_left_over
 
-KINDS = {"create", "delete", "fork", "stop", "resume", "snapshot", "rollback", "import"}
-LASTING = ("source", "cycled")
+KINDS = {"create", "delete", "fork", "stop", "resume", "snapshot", "rollback", "import", "write"}
+LASTING = ("source", "cycled", "writer")
 NOTE = "synced before any cut"
 PATIENCE_SECONDS = 1200
 # So that an operation has done something by the cut, and not yet all.
@@ -72,6 +72,12 @@ def take_snapshot(name):
     do("snapshot", name, "snapshot", "save", "source", name, "--memory")
 
 
+def write_to_volume(name):
+    do("write", name, "exec", "writer", "--",
+       f"mkdir /data/{name}; for n in 1 2 3 4; do seq 9999 >/data/{name}/new; "
+       f"mv /data/{name}/new /data/{name}/file; done; echo {name} >>/data/log")
+
+
 def import_image(name):
     do("import", name, "image", "import", "imported", IMAGE_ARCHIVE)
 
@@ -90,13 +96,15 @@ def prepare(_log):
     source.sh(f"echo {NOTE} >note; sync")
     source.call("Snapshot", name="first", memory=True)
     alice.new("cycled", fromSnapshot="first")
+    alice.call("CreateVolume", name="written")
+    alice.new("writer", fromSnapshot="first", volumes=["written:/data"])
 
 
 def work(log):
     wanted = KINDS - read_log(log)[2]
     steps = {create_and_delete: {"create", "delete"}, fork_and_delete: {"fork", "delete"},
              stop_and_resume: {"stop", "resume", "rollback"}, take_snapshot: {"snapshot"},
-             import_image: {"import"}}
+             import_image: {"import"}, write_to_volume: {"write"}}
     steps = [step for step, kinds in steps.items() if kinds & wanted]
     for number, step in enumerate(steps):
         threading.Thread(target=repeat, args=(step, f"n{len(log)}-{number}"), daemon=True).start()
@@ -135,6 +143,10 @@ def check(log):
         if name not in LASTING:
             alice.sandbox(name).delete()
 
+    for name in (name for kind, name in done if kind == "write"):
+        assert alice.sandbox("writer").sh(f"grep -cx {name} /data/log; seq 9999 | "
+                                          f"cmp - /data/{name}/file") == "1"
+
     snapshots = [each["name"] for each in alice.call("ListSnapshots")]
     assert {name for kind, name in done if kind == "snapshot"} <= set(snapshots)
     for name in snapshots:
@@ -147,6 +159,7 @@ def check(log):
 
 def clear(_log):
     alice.croft("rm", "-y", *LASTING)
+    alice.call("DeleteVolume", "written")
     for snapshot in alice.call("ListSnapshots"):
         alice.call("DeleteSnapshot", snapshot["id"])
 

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * What the agent sends on a volume's stream: messages, each a header and a payload. The host sends
+ * FUSE's replies and notifications as they are. docs/channel.md has the rules.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* The host speaks FUSE 7 of this minor version. */
+#define CROFT_FUSE_MINOR 31
+/* Of one read or write. */
+#define CROFT_FUSE_DATA_MAX (1024 * 1024)
+#define CROFT_FUSE_MESSAGE_MAX (CROFT_FUSE_DATA_MAX + 4096)
+
+typedef enum {
+    CROFT_VOLUME_REQUEST = 1, /* a FUSE request */
+    CROFT_VOLUME_REPEAT,      /* one that was sent on an earlier stream, and not answered */
+    CROFT_VOLUME_OPEN_FILES,  /* CroftVolumeOpenFile, many */
+} CroftVolumeMessageKind;
+
+typedef struct {
+    uint32_t kind;
+    uint32_t size;    /* of the payload */
+    uint64_t session; /* random. With a request's "unique", it names that request */
+} CroftVolumeHeader;
+
+typedef struct {
+    uint64_t inode;
+    uint64_t count;
+} CroftVolumeOpenFile;

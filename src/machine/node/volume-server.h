@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A volume's folder on the host, and the croft-volume@ that serves it. */
+#pragma once
+
+#include "channel/stream.h"
+#include "machine/base/host.h"
+
+CROFT_MUST_USE gboolean croft_volume_folder_create(const char *id, GError **error);
+
+/* Stops its server first. */
+CROFT_MUST_USE gboolean croft_volume_folder_remove(CroftHost *host, const char *id, GError **error);
+
+/*
+ * Starts the server if need be, and returns a stream on which it has accepted @request, or -1.
+ * @passed_fd goes along, unless it is -1.
+ */
+CROFT_MUST_USE int croft_volume_server_open(CroftHost *host, const char *id,
+                                            const GByteArray *request, int passed_fd,
+                                            GError **error);
+
+/* These return when all is on the disk. */
+CROFT_MUST_USE gboolean croft_volume_server_stop(CroftHost *host, const char *id, GError **error);
+CROFT_MUST_USE gboolean croft_volume_servers_stop(CroftHost *host, GError **error);

@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * A stream can be cut with requests unanswered, and the agent then repeats them on the next. So the
+ * reply to one that must not run twice is stored, in the transaction of its change.
+ */
+#include "volume/session.h"
+
+#include <errno.h>
+
+#include "channel/buffer.h"
+#include "channel/volume.h"
+#include "volume/fuse.h"
+#include "volume/inode.h"
+#include "volume/sync.h"
+
+#define REPLIES_KEPT 4096
+
+struct CroftFuseSession {
+    CroftFsClient *client;
+    GHashTable *described, *opened;
+    CroftBuffer input;
+};
+
+typedef struct {
+    CroftFuseCall call;
+    const CroftFuseOperation *operation;
+    guint64 session;
+    gsize body; /* where the reply's starts in the output */
+} Request;
+
+CroftFuseSession *croft_fuse_session_new(CroftFs *fs, gboolean read_only)
+{
+    CroftFuseSession *session = g_new(CroftFuseSession, 1);
+
+    *session = (CroftFuseSession){croft_fs_client_new(fs, read_only), g_hash_table_new(NULL, NULL),
+                                  g_hash_table_new(NULL, NULL)};
+    return session;
+}
+
+void croft_fuse_session_free(CroftFuseSession *session)
+{
+    croft_fs_client_free(session->client);
+    g_hash_table_unref(session->described);
+    g_hash_table_unref(session->opened);
+    croft_buffer_free(&session->input);
+    g_free(session);
+}
+
+void croft_fuse_session_feed(CroftFuseSession *session, const void *data, gsize size)
+{
+    croft_buffer_append(&session->input, data, size);
+}
+
+static int store_reply(CroftFs *fs, gpointer data)
+{
+    const Request *request = data;
+    const GByteArray *output = request->call.output;
+    g_autofree char *reply =
+        g_base64_encode(output->data + request->body, output->len - request->body);
+    GError *error = NULL;
+
+    return CROFT_FS_WRITE(fs, &error,
+                          "INSERT INTO replies (session, request, reply) VALUES (?, ?, ?)", "xxs",
+                          (gint64)request->session, (gint64)request->call.header.unique, reply) &&
+                   CROFT_FS_WRITE(fs, &error,
+                                  "DELETE FROM replies WHERE id <= last_insert_rowid() - ?", "i",
+                                  REPLIES_KEPT)
+               ? 0
+               : croft_fs_errno(error);
+}
+
+static gboolean put_stored_reply(CroftFs *fs, Request *request)
+{
+    CroftFuseCall *call = &request->call;
+    g_autoptr(GVariant) row = croft_database_get(
+        fs->database, NULL, "SELECT reply FROM replies WHERE session = ? AND request = ?", "xx",
+        (gint64)request->session, (gint64)call->header.unique);
+    gsize size;
+
+    if (row == NULL)
+        return FALSE;
+
+    g_autofree guint8 *body = g_base64_decode(croft_vardict_text(row, "reply"), &size);
+    g_byte_array_append(call->output, body, size);
+    call->inode_to_hold = croft_fuse_get_created(body, size);
+    call->inode_to_sync = call->header.nodeid;
+    return TRUE;
+}
+
+static int run_and_store(CroftFs *fs, gpointer data)
+{
+    Request *request = data;
+    int result = request->operation->run(&request->call);
+
+    return result == 0 && (request->operation->flags & CROFT_FUSE_ONCE) ? store_reply(fs, request)
+                                                                        : result;
+}
+
+static int run_locked(CroftFs *fs, Request *request, gboolean is_repeat)
+{
+    CroftFuseCall *call = &request->call;
+    CroftFuseFlags flags = request->operation->flags;
+    int result = 0;
+    CROFT_FS_LOCK(fs);
+
+    if (!(is_repeat && (flags & CROFT_FUSE_CHANGES) && put_stored_reply(fs, request)))
+        result = flags & CROFT_FUSE_ROWS ? croft_fs_transact(fs, run_and_store, request)
+                                         : request->operation->run(call);
+    /* The bytes are written, so a failure here must not be reported as the append's. */
+    if (result == 0 && call->is_append)
+        croft_fs_transact(fs, store_reply, request);
+    if (result == 0 && call->inode_to_hold != 0)
+        result = croft_fs_hold(call->client, call->inode_to_hold, 1);
+    return result;
+}
+
+static int run(Request *request, gboolean is_repeat)
+{
+    CroftFuseCall *call = &request->call;
+    CroftFs *fs = call->client->fs;
+
+    if (request->operation == NULL)
+        return ENOSYS;
+    if ((request->operation->flags & CROFT_FUSE_CHANGES) && call->client->read_only)
+        return EROFS;
+
+    int result = request->operation->flags & CROFT_FUSE_UNLOCKED
+                     ? request->operation->run(call)
+                     : run_locked(fs, request, is_repeat);
+    if (result == 0 && call->inode_to_sync != 0)
+        return croft_fs_sync_file(fs, call->inode_to_sync);
+    return result == 0 && call->syncs_names ? croft_fs_sync_names(fs) : result;
+}
+
+/* With an offset below 0 the guest's kernel drops the attributes alone, which never blocks. */
+static void insert_invalidation(GByteArray *output, gsize at, guint64 inode)
+{
+    struct {
+        struct fuse_out_header header;
+        struct fuse_notify_inval_inode_out body;
+    } notice = {{sizeof notice, FUSE_NOTIFY_INVAL_INODE}, {inode, -1}};
+    gsize rest = output->len - at;
+
+    g_byte_array_set_size(output, output->len + sizeof notice);
+    memmove(output->data + at + sizeof notice, output->data + at, rest);
+    memcpy(output->data + at, &notice, sizeof notice);
+}
+
+static gboolean answer(CroftFuseSession *session, const CroftVolumeHeader *message,
+                       const guint8 *payload, GByteArray *output)
+{
+    struct fuse_in_header in;
+    gsize start = output->len;
+
+    if (message->size < sizeof in)
+        return FALSE;
+    memcpy(&in, payload, sizeof in);
+
+    Request request = {
+        {session->client, session->described, session->opened, in, payload + sizeof in,
+         message->size - sizeof in, output},
+        croft_fuse_find_operation(in.opcode),
+        message->session,
+        start + sizeof(struct fuse_out_header),
+    };
+    g_byte_array_set_size(output, request.body);
+
+    int result = run(&request, message->kind == CROFT_VOLUME_REPEAT);
+    if (result != 0)
+        g_byte_array_set_size(output, request.body);
+
+    struct fuse_out_header out = {output->len - start, -result, in.unique};
+    memcpy(output->data + start, &out, sizeof out);
+    if (result == 0 && request.call.has_stale_attributes)
+        insert_invalidation(output, start, request.call.inode_to_hold);
+    return TRUE;
+}
+
+/* One that has been freed meanwhile gives ESTALE when it is next used. */
+static gboolean hold_open_files(CroftFuseSession *session, const guint8 *payload, gsize size)
+{
+    CroftVolumeOpenFile file;
+
+    for (gsize at = 0; at + sizeof file <= size; at += sizeof file) {
+        CROFT_FS_LOCK(session->client->fs);
+
+        memcpy(&file, payload + at, sizeof file);
+        croft_fs_hold(session->client, file.inode, file.count);
+    }
+    return size % sizeof file == 0;
+}
+
+CroftFuseStep croft_fuse_session_step(CroftFuseSession *session, GByteArray *output)
+{
+    CroftVolumeHeader message;
+    gboolean is_valid = FALSE;
+
+    if (session->input.size < sizeof message)
+        return CROFT_FUSE_NEEDS_INPUT;
+    memcpy(&message, session->input.data, sizeof message);
+    if (message.size > CROFT_FUSE_MESSAGE_MAX)
+        return CROFT_FUSE_MALFORMED;
+    if (session->input.size < sizeof message + message.size)
+        return CROFT_FUSE_NEEDS_INPUT;
+
+    const guint8 *payload = session->input.data + sizeof message;
+    if (message.kind == CROFT_VOLUME_OPEN_FILES)
+        is_valid = hold_open_files(session, payload, message.size);
+    else if (message.kind == CROFT_VOLUME_REQUEST || message.kind == CROFT_VOLUME_REPEAT)
+        is_valid = answer(session, &message, payload, output);
+    if (!is_valid)
+        return CROFT_FUSE_MALFORMED;
+    croft_buffer_consume(&session->input, sizeof message + message.size);
+    return CROFT_FUSE_ANSWERED;
+}

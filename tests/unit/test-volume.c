@@ -1,0 +1,381 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A volume's filesystem, through the messages that a guest sends. */
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <linux/fuse.h>
+#include <unistd.h>
+
+#include "channel/volume.h"
+#include "common/file.h"
+#include "support/suite.h"
+#include "volume/inode.h"
+#include "volume/session.h"
+#include "volume/sync.h"
+
+#define SIZE (1024 * 1024)
+#define STEPS 1500
+
+static char *folder;
+static CroftFs *fs;
+static CroftFuseSession *writer;
+static GByteArray *sent, *reply;
+
+static void open_volume(void)
+{
+    g_autoptr(GError) error = NULL;
+
+    croft_assert_ok(fs = croft_fs_open(folder, &error), error);
+    fs->size = SIZE;
+    writer = croft_fuse_session_new(fs, FALSE);
+}
+
+/* As if the server had been killed, and started again. */
+static void crash(void)
+{
+    croft_fuse_session_free(writer);
+    croft_fs_close(fs);
+    open_volume();
+}
+
+static void setup(void)
+{
+    /* In memory, since each change is synced. */
+    folder = g_mkdtemp(g_strdup("/dev/shm/croft-volume-XXXXXX"));
+    sent = g_byte_array_new();
+    reply = g_byte_array_new();
+    open_volume();
+}
+
+static void teardown(void)
+{
+    croft_fuse_session_free(writer);
+    croft_fs_close(fs);
+    ck_assert(croft_file_remove_tree(folder, NULL));
+    g_free(folder);
+    g_byte_array_unref(sent);
+    g_byte_array_unref(reply);
+}
+
+/* Sends the last message again, and leaves the reply's body. Returns its errno. */
+static int send_as(CroftFuseSession *session, CroftVolumeMessageKind kind)
+{
+    struct fuse_out_header out = {0};
+
+    ((CroftVolumeHeader *)sent->data)->kind = kind;
+    croft_fuse_session_feed(session, sent->data, sent->len);
+    g_byte_array_set_size(reply, 0);
+    ck_assert_int_eq(croft_fuse_session_step(session, reply), CROFT_FUSE_ANSWERED);
+    while (out.unique == 0 && reply->len > 0) {
+        memcpy(&out, reply->data, sizeof out);
+        g_byte_array_remove_range(reply, 0, out.unique == 0 ? out.len : sizeof out);
+    }
+    return -out.error;
+}
+
+/* @text and @more may be NULL. Each gets its NUL, unless this is a write. */
+static int ask(CroftFuseSession *session, guint32 opcode, guint64 inode, const void *in, gsize size,
+               const char *text, const char *more)
+{
+    static guint64 unique;
+    struct fuse_in_header header = {0, opcode, ++unique, inode};
+
+    g_byte_array_set_size(sent, sizeof(CroftVolumeHeader));
+    g_byte_array_append(sent, (const guint8 *)&header, sizeof header);
+    if (size > 0)
+        g_byte_array_append(sent, in, size);
+    if (text != NULL)
+        g_byte_array_append(sent, (const guint8 *)text, strlen(text) + (opcode != FUSE_WRITE));
+    if (more != NULL)
+        g_byte_array_append(sent, (const guint8 *)more, strlen(more) + 1);
+    *(CroftVolumeHeader *)sent->data =
+        (CroftVolumeHeader){0, sent->len - sizeof(CroftVolumeHeader), 7};
+    return send_as(session, CROFT_VOLUME_REQUEST);
+}
+
+#define IN(type, ...) &(struct fuse_##type##_in){__VA_ARGS__}, sizeof(struct fuse_##type##_in)
+#define NOTHING NULL, 0
+#define ENTRY ((const struct fuse_entry_out *)reply->data)
+
+/* 0 if there is none. */
+static guint64 find(const char *path)
+{
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+    guint64 id = CROFT_FS_ROOT;
+
+    for (char **name = names; *name != NULL && !g_str_equal(*name, "."); name++) {
+        if (ask(writer, FUSE_LOOKUP, id, NOTHING, *name, NULL) != 0)
+            return 0;
+        id = ENTRY->nodeid;
+    }
+    return id;
+}
+
+/* It is left open. */
+static guint64 create(const char *name, const char *text)
+{
+    ck_assert_int_eq(ask(writer, FUSE_CREATE, CROFT_FS_ROOT, IN(create, O_RDWR, 0644), name, NULL),
+                     0);
+
+    guint64 id = ENTRY->nodeid;
+    ck_assert_int_eq(ask(writer, FUSE_WRITE, id, IN(write, .size = strlen(text)), text, NULL), 0);
+    return id;
+}
+
+static int read_file(CroftFuseSession *session, guint64 id)
+{
+    return ask(session, FUSE_READ, id, IN(read, .size = SIZE), NULL, NULL);
+}
+
+static void declare_open(CroftFuseSession *session, guint64 id)
+{
+    struct {
+        CroftVolumeHeader header;
+        CroftVolumeOpenFile file;
+    } message = {{CROFT_VOLUME_OPEN_FILES, sizeof message.file}, {id, 1}};
+
+    croft_fuse_session_feed(session, &message, sizeof message);
+    ck_assert_int_eq(croft_fuse_session_step(session, reply), CROFT_FUSE_ANSWERED);
+}
+
+static char *random_path(GRand *rand)
+{
+    GString *path = g_string_new(NULL);
+
+    for (int depth = g_rand_int_range(rand, 1, 4); depth > 0; depth--)
+        g_string_append_printf(path, "%c%s", 'a' + g_rand_int_range(rand, 0, 2),
+                               depth > 1 ? "/" : "");
+    return g_string_free(path, FALSE);
+}
+
+/* Does one thing to the volume and to the folder @model, and returns the two errors. */
+static void act(GRand *rand, int model, int *ours, int *theirs)
+{
+    g_autofree char *path = random_path(rand), *other = random_path(rand);
+    g_autofree char *above = g_path_get_dirname(path), *other_above = g_path_get_dirname(other);
+    const char *name = path + strlen(path) - 1, *other_name = other + strlen(other) - 1;
+    guint64 parent = find(above), other_parent = find(other_above), id = find(path);
+    guint32 offset = g_rand_int_range(rand, 0, 9000);
+    croft_autofd int fd = -1;
+
+    switch (g_rand_int_range(rand, 0, 9)) {
+    case 0:
+    case 1:
+        *ours = ask(writer, FUSE_MKDIR, parent, IN(mkdir, 0755), name, NULL);
+        *theirs = mkdirat(model, path, 0755);
+        break;
+    case 2:
+        *ours = ask(writer, FUSE_MKNOD, parent, IN(mknod, S_IFREG | 0644), name, NULL);
+        *theirs = mknodat(model, path, S_IFREG | 0644, 0);
+        break;
+    case 3:
+        *ours = ask(writer, FUSE_UNLINK, parent, NOTHING, name, NULL);
+        *theirs = unlinkat(model, path, 0);
+        break;
+    case 4:
+        *ours = ask(writer, FUSE_RMDIR, parent, NOTHING, name, NULL);
+        *theirs = unlinkat(model, path, AT_REMOVEDIR);
+        break;
+    case 5:
+        *ours = ask(writer, FUSE_RENAME, parent, IN(rename, other_parent), name, other_name);
+        *theirs = renameat(model, path, model, other);
+        break;
+    case 6:
+        *ours = ask(writer, FUSE_LINK, other_parent, IN(link, id), other_name, NULL);
+        *theirs = linkat(model, path, model, other, 0);
+        break;
+    case 7:
+        *ours = ask(writer, FUSE_SETATTR, id, IN(setattr, FATTR_SIZE, .size = offset), NULL, NULL);
+        *theirs = ftruncate(fd = openat(model, path, O_WRONLY), offset);
+        break;
+    default:
+        *ours = ask(writer, FUSE_WRITE, id, IN(write, .offset = offset, .size = strlen(other)),
+                    other, NULL);
+        *theirs =
+            (int)MIN(pwrite(fd = openat(model, path, O_WRONLY), other, strlen(other), offset), 0);
+    }
+}
+
+static void assert_same(const char *model, const char *path, int depth)
+{
+    g_autofree char *real = g_build_filename(model, path, NULL), *contents = NULL;
+    guint64 id = find(path);
+    struct stat status;
+    gsize size;
+
+    ck_assert_msg((id != 0) == (lstat(real, &status) == 0), "%s", path);
+    if (id != 0 && S_ISREG(status.st_mode)) {
+        ck_assert_int_eq(ENTRY->attr.nlink, status.st_nlink);
+        ck_assert(g_file_get_contents(real, &contents, &size, NULL));
+        ck_assert_int_eq(read_file(writer, id), 0);
+        ck_assert(reply->len == size && (size == 0 || memcmp(reply->data, contents, size) == 0));
+    }
+    for (char name = 'a'; id != 0 && name <= 'b'; name++) {
+        g_autofree char *inner =
+            depth > 0 ? g_strdup_printf("%s/%c", path, name) : g_strdup_printf("%c", name);
+
+        assert_same(model, inner, depth + 1);
+    }
+}
+
+START_TEST(test_it_does_as_linux_does_through_crashes_and_repeats)
+{
+    g_autoptr(GRand) rand = croft_test_rand_new();
+    g_autofree char *path = g_build_filename(folder, "model", NULL);
+    int succeeded = 0;
+
+    ck_assert_int_eq(mkdir(path, 0700), 0);
+
+    croft_autofd int model = open(path, O_RDONLY);
+    for (int step = 0; step < STEPS; step++) {
+        int ours, theirs;
+
+        act(rand, model, &ours, &theirs);
+        ck_assert_msg((ours == 0) == (theirs == 0), "step %d: %s", step, g_strerror(ours));
+        succeeded += ours == 0;
+        if (g_rand_int_range(rand, 0, 20) == 0) {
+            gint64 used = croft_fs_count_used(fs);
+
+            if (g_rand_boolean(rand))
+                ck_assert_int_eq(croft_fs_sync_all(fs, 0), 0);
+            crash();
+            ck_assert_int_eq(croft_fs_count_used(fs), used);
+            ck_assert_int_eq(send_as(writer, CROFT_VOLUME_REPEAT), ours);
+        }
+        assert_same(path, ".", 0);
+    }
+    ck_assert_int_gt(succeeded, STEPS / 10);
+}
+END_TEST
+
+START_TEST(test_a_repeated_append_or_create_runs_once)
+{
+    ck_assert_int_eq(ask(writer, FUSE_CREATE, CROFT_FS_ROOT,
+                         IN(create, O_WRONLY | O_APPEND | O_EXCL), "log", NULL),
+                     0);
+    crash();
+    ck_assert_int_eq(send_as(writer, CROFT_VOLUME_REPEAT), 0);
+
+    guint64 id = ENTRY->nodeid, handle = ((const struct fuse_open_out *)(ENTRY + 1))->fh;
+    for (int i = 0; i < 2; i++) {
+        ck_assert_int_eq(ask(writer, FUSE_WRITE, id,
+                             IN(write, handle, .size = 2, .flags = O_APPEND), "ab", NULL),
+                         0);
+        ck_assert_int_eq(send_as(writer, CROFT_VOLUME_REPEAT), 0);
+    }
+    /* The repeat opened it too. */
+    ck_assert_int_eq(ask(writer, FUSE_UNLINK, CROFT_FS_ROOT, NOTHING, "log", NULL), 0);
+    ck_assert_int_eq(read_file(writer, id), 0);
+    ck_assert_int_eq(reply->len, 4);
+}
+END_TEST
+
+/* Whatever the operation, and whatever follows its header. */
+START_TEST(test_a_reader_changes_nothing)
+{
+    g_autoptr(GRand) rand = croft_test_rand_new();
+    guint64 id = create("\1", "text");
+    g_autoptr(CroftFuseSession) reader = croft_fuse_session_new(fs, TRUE);
+    guint8 body[128];
+
+    ck_assert_int_eq(croft_fs_sync_all(fs, 0), 0);
+    for (int i = 0; i < 20000; i++) {
+        for (gsize at = 0; at < sizeof body; at++)
+            body[at] = g_rand_int_range(rand, 0, 8) == 0 ? g_rand_int_range(rand, 0, 256)
+                                                         : g_rand_int_range(rand, 0, 2);
+        ask(reader, i % 64, g_rand_boolean(rand) ? id : CROFT_FS_ROOT, body,
+            g_rand_int_range(rand, 0, sizeof body), NULL, NULL);
+        send_as(reader, CROFT_VOLUME_REPEAT);
+    }
+    ck_assert(fs->is_clean);
+    ck_assert_int_eq(read_file(reader, id), 0);
+    ck_assert_mem_eq(reply->data, "text", 4);
+}
+END_TEST
+
+START_TEST(test_a_reader_cannot_tell_what_another_has_open)
+{
+    g_autoptr(CroftFuseSession) one = croft_fuse_session_new(fs, TRUE);
+    g_autoptr(CroftFuseSession) other = croft_fuse_session_new(fs, TRUE);
+    guint64 id = create("file", "text");
+
+    ck_assert_int_eq(ask(one, FUSE_OPEN, id, IN(open, O_RDONLY), NULL, NULL), 0);
+    ck_assert_int_eq(ask(writer, FUSE_RELEASE, id, NOTHING, NULL, NULL), 0);
+    ck_assert_int_eq(ask(writer, FUSE_UNLINK, CROFT_FS_ROOT, NOTHING, "file", NULL), 0);
+    ck_assert_int_eq(read_file(one, id), 0);
+    declare_open(other, id);
+    ck_assert_int_eq(read_file(other, id), ESTALE);
+    ck_assert_int_eq(ask(other, FUSE_GETATTR, id, NOTHING, NULL, NULL), ESTALE);
+}
+END_TEST
+
+START_TEST(test_a_deleted_file_waits_for_its_sandbox_until_its_space_is_needed)
+{
+    guint64 id = create("gone", "text");
+
+    ck_assert_int_eq(ask(writer, FUSE_FALLOCATE, id, IN(fallocate, .length = SIZE / 2), NULL, NULL),
+                     0);
+    ck_assert_int_eq(ask(writer, FUSE_UNLINK, CROFT_FS_ROOT, NOTHING, "gone", NULL), 0);
+
+    guint64 other = create("other", "");
+    ck_assert_int_eq(
+        ask(writer, FUSE_FALLOCATE, other, IN(fallocate, .length = SIZE / 2), NULL, NULL), ENOSPC);
+    crash();
+    declare_open(writer, id);
+    ck_assert_int_eq(read_file(writer, id), 0);
+    crash();
+    ck_assert_int_eq(
+        ask(writer, FUSE_FALLOCATE, other, IN(fallocate, .length = SIZE / 2), NULL, NULL), 0);
+    declare_open(writer, id);
+    ck_assert_int_eq(read_file(writer, id), ESTALE);
+}
+END_TEST
+
+START_TEST(test_a_start_mends_what_a_power_cut_left)
+{
+    g_autofree char *stray = g_build_filename(folder, "files/999", NULL);
+    guint64 id = create("unsynced", "text");
+
+    croft_fs_remove_contents(fs, id);
+    ck_assert(g_file_set_contents(stray, "its row was lost", -1, NULL));
+    crash();
+    ck_assert_int_eq(read_file(writer, find("unsynced")), 0);
+    ck_assert_int_eq(reply->len, 0);
+    ck_assert(!g_file_test(stray, G_FILE_TEST_EXISTS));
+    ck_assert_int_gt(create("new", ""), 999);
+}
+END_TEST
+
+START_TEST(test_a_close_leaves_nothing_unsynced)
+{
+    guint64 id = create("file", "text");
+
+    ck_assert(g_hash_table_size(fs->unsynced) > 0 && fs->has_new_files && fs->has_new_rows);
+    ck_assert_int_eq(ask(writer, FUSE_FLUSH, id, NOTHING, NULL, NULL), 0);
+    ck_assert(g_hash_table_size(fs->unsynced) == 0 && !fs->has_new_files && !fs->has_new_rows);
+}
+END_TEST
+
+START_TEST(test_a_malformed_message_ends_the_session)
+{
+    const CroftVolumeHeader headers[] = {
+        {CROFT_VOLUME_REQUEST, CROFT_FUSE_MESSAGE_MAX + 1}, {CROFT_VOLUME_REQUEST, 0}, {99, 0}};
+
+    for (gsize i = 0; i < G_N_ELEMENTS(headers); i++) {
+        g_autoptr(CroftFuseSession) session = croft_fuse_session_new(fs, FALSE);
+
+        croft_fuse_session_feed(session, &headers[i], sizeof headers[i]);
+        ck_assert_int_eq(croft_fuse_session_step(session, reply), CROFT_FUSE_MALFORMED);
+    }
+}
+END_TEST
+
+CROFT_TEST_MAIN_WITH_FIXTURE(setup, teardown,
+                             test_it_does_as_linux_does_through_crashes_and_repeats,
+                             test_a_repeated_append_or_create_runs_once,
+                             test_a_reader_changes_nothing,
+                             test_a_reader_cannot_tell_what_another_has_open,
+                             test_a_deleted_file_waits_for_its_sandbox_until_its_space_is_needed,
+                             test_a_start_mends_what_a_power_cut_left,
+                             test_a_close_leaves_nothing_unsynced,
+                             test_a_malformed_message_ends_the_session)
