@@ -14,7 +14,8 @@ libcroft_mcp_a_SOURCES = \
 	src/mcp/tools-desktop.c \
 	src/mcp/tools-files.c \
 	src/mcp/tools-images.c \
-	src/mcp/tools-sandboxes.c
+	src/mcp/tools-sandboxes.c \
+	src/mcp/tools-volumes.c
 MCP_LIBS = libcroft-mcp.a libcroft-scripts.a $(COMMON_LIBS)
 
 croft_SOURCES += \

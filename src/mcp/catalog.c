@@ -12,7 +12,8 @@ static const struct {
     {"sandboxes", croft_mcp_sandbox_tools}, {"snapshots", croft_mcp_snapshot_tools},
     {"images", croft_mcp_image_tools},      {"commands", croft_mcp_command_tools},
     {"code", croft_mcp_code_tools},         {"files", croft_mcp_file_tools},
-    {"ports", croft_mcp_port_tools},        {"desktop", croft_mcp_desktop_tools},
+    {"volumes", croft_mcp_volume_tools},    {"ports", croft_mcp_port_tools},
+    {"desktop", croft_mcp_desktop_tools},
 };
 
 static void add_chosen(GPtrArray *chosen, const char *const *words, const char *group,

@@ -182,9 +182,11 @@ gboolean croft_mcp_exchange(CroftMcpCall *call, CroftMcpRequest request, CroftMc
     if (request.names[0] == NULL && strchr(request.pattern, '*') != NULL)
         request.names[0] = croft_mcp_text(call, "sandbox");
     /* As segments of a URL these would name another route. */
-    if (request.names[0] != NULL && request.names[0][strspn(request.names[0], ".")] == '\0')
-        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                          _("A name cannot be empty, or only dots"));
+    for (gsize i = 0; i < G_N_ELEMENTS(request.names); i++) {
+        if (request.names[i] != NULL && request.names[i][strspn(request.names[i], ".")] == '\0')
+            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                              _("A name cannot be empty, or only dots"));
+    }
     return call->host->exchange(call->host, &request, sink, data, error);
 }
 

@@ -79,7 +79,8 @@ struct CroftMcpTool {
 
 extern const CroftMcpTool croft_mcp_sandbox_tools[], croft_mcp_snapshot_tools[],
     croft_mcp_port_tools[], croft_mcp_image_tools[], croft_mcp_command_tools[],
-    croft_mcp_code_tools[], croft_mcp_file_tools[], croft_mcp_desktop_tools[];
+    croft_mcp_code_tools[], croft_mcp_file_tools[], croft_mcp_volume_tools[],
+    croft_mcp_desktop_tools[];
 
 /* Both are floating. The second is a CallToolResult, also if the tool fails. */
 GVariant *croft_mcp_tool_describe(const CroftMcpTool *tool);

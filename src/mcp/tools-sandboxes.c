@@ -6,7 +6,7 @@
 #define BRIEF "id name state image size isolated labels"
 #define FULL                                                                                       \
     BRIEF " reason cpus memory disk diskUsed egress allow networks secrets createdAt expiresAt "   \
-          "deleteAt memoryRestored resumeReason"
+          "deleteAt memoryRestored resumeReason volumes"
 #define SNAPSHOT "name sandbox image hasMemory isolated createdAt"
 #define PAGE "limit=50"
 #define TTL_SECONDS_MAX (30 * 24 * 3600)
@@ -64,7 +64,8 @@ static gboolean create(CroftMcpCall *call, GError **error)
     GVariant *allowed = croft_members_strings(&call->read, call->arguments, "allow");
 
     croft_mcp_copy(call, call->arguments,
-                   "name image entrypoint fromSnapshot size env labels ttlSeconds", &fields);
+                   "name image entrypoint fromSnapshot size env labels volumes ttlSeconds",
+                   &fields);
     g_variant_dict_insert(&fields, "isolated", "b", croft_mcp_flag(call, "isolated", TRUE));
     if (allowed != NULL)
         g_variant_dict_insert_value(
@@ -177,6 +178,8 @@ const CroftMcpTool croft_mcp_sandbox_tools[] = {
          {"size", CROFT_MCP_STRING, "A named size, such as small or large"},
          {"env", CROFT_MCP_MAP, "Variables for every command"},
          {"labels", CROFT_MCP_MAP, "Notes of your own"},
+         {"volumes", CROFT_MCP_STRINGS, "Volumes to mount, each NAME:/PATH, or NAME:/PATH:ro for "
+                                        "reading only"},
          {"allow", CROFT_MCP_STRINGS, "The only domains, *.domains and CIDRs that it may reach; "
                                       "[] for none. Default: all of the internet"},
          {"ttlSeconds", CROFT_MCP_INTEGER, "Stop it after this long, busy or not",

@@ -177,6 +177,28 @@ def test_a_client_reaches_only_what_it_made(alice, shared_sandbox):
         assert call("run_command", sandbox=shared_sandbox.id, command="true") == "[exit code 0]"
 
 
+@BOTH
+def test_a_client_shares_files_through_its_own_volumes(alice, transport):
+    call = caller(stdio(alice)) if transport == "stdio" else with_key(alice.key(audience="mcp"))
+    alice.croft("volume", "create", "private", "--size", "64M")
+    assert call("create_volume", name="shared", size="64M")["size"] == 64 << 20
+    assert [each["name"] for each in call("list_volumes")["volumes"]] == ["shared"]
+    assert call("create_sandbox", volumes=["private:/data"]) == "not_found"
+    assert call("delete_volume", volume="private") == "not_found"
+
+    made = call("create_sandbox", volumes=["shared:/data"])
+    at = {"sandbox": made["id"]}
+    assert made["volumes"] == [{"name": "shared", "path": "/data", "readOnly": False}]
+    assert call("write_file", **at, path="/data/note", content="kept")["ok"]
+    assert call("attach_volume", **at, volume="private", path="/private") == "not_found"
+    assert call("delete_volume", volume="shared") == "wrong_state"
+    assert not call("detach_volume", **at, volume="shared").get("volumes")
+    assert call("attach_volume", **at, volume="shared", path="/again", readOnly=True)["volumes"]
+    assert call("read_file", **at, path="/again/note") == "kept"
+    assert "Read-only" in call("run_command", **at, command="touch /again/more", user="root")
+    assert call("delete_sandbox", **at)["ok"] and call("delete_volume", volume="shared")["ok"]
+
+
 def test_the_tools_that_are_offered(alice, shared_sandbox):
     def offered(endpoint):
         answer = endpoint({**PING, "method": "tools/list"})

@@ -233,6 +233,7 @@ START_TEST(bad_arguments_reach_no_host)
         {"create_sandbox", "{'access':'owner'}", "Unknown argument"},
         {"list_images", "{'a':1}", "takes cursor"},
         {"delete_sandbox", "{'sandbox':'..'}", "only dots"},
+        {"detach_volume", "{'sandbox':'a','volume':'..'}", "only dots"},
         {"delete_snapshot", "{'snapshot':''}", "cannot be empty"},
     };
     g_autoptr(GString) asked = g_string_new(NULL);
