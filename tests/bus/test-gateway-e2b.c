@@ -9,6 +9,7 @@
 #define CONTROL "X-API-KEY: unused\r\n"
 #define GUEST "E2b-Sandbox-Id: " ID "\r\n"
 #define FAILURE "org.croft.Error.CapacityExceeded"
+#define NOT_FOUND "org.croft.Error.NotFound"
 #define DESCRIPTION(state)                                                                         \
     "{'id': <'" ID "'>, 'state': <'" state "'>, 'createdAt': <'2030-01-01T00:00:00Z'>,"            \
     " 'deleteAt': <'2030-01-01T00:00:00Z'>, 'cursor': <'c'>,"                                      \
@@ -196,6 +197,19 @@ START_TEST(an_unknown_option_is_refused_by_name)
 }
 END_TEST
 
+START_TEST(a_missing_template_of_e2bs_own_names_its_image)
+{
+    int client =
+        client_request_with("POST /sandboxes", CONTROL, "{\"templateID\":\"code-interpreter-v1\"}");
+
+    answer("ListSnapshots", "", "(@aa{sv} [],)");
+    machined_fail(machined_expect("DescribeSnapshot", ""), NOT_FOUND, "No");
+    machined_fail(machined_expect("DescribeImage", "'code-interpreter-v1'"), NOT_FOUND, "No");
+    machined_fail(machined_expect("DescribeImage", "'code'"), NOT_FOUND, "No");
+    client_expect(client, 404, "croftctl image build code");
+}
+END_TEST
+
 START_TEST(a_service_account_is_a_login_to_googles_registries)
 {
     int client = client_request_with(
@@ -267,6 +281,6 @@ CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down,
                              a_command_ends_well_only_if_the_guest_says_how,
                              a_guests_fields_cannot_inject_json,
                              a_missing_sandbox_is_no_missing_file, a_form_is_written_file_by_file,
-                             an_unknown_option_is_refused_by_name,
+                             an_unknown_option_is_refused_by_name, a_missing_template_of_e2bs_own_names_its_image,
                              a_service_account_is_a_login_to_googles_registries,
                              streamed_input_is_read_in_any_pieces_and_fails_at_once)

@@ -341,7 +341,6 @@ const cases = {
     await assert.rejects(e2b.Volume.create("v"), unserved);
 
     await assert.rejects(Sandbox.create("no-such-template"), /404.*no-such-template/);
-    await assert.rejects(Sandbox.create("desktop"), /404.*croftctl image build desktop/);
     await assert.rejects(Sandbox.create({ metadata: { "e2b.onTimeout": "x" } }), /400.*reserved/);
     await assert.rejects(Sandbox.create({ timeoutMs: 1e12 }), /400.*timeout/);
     await assert.rejects(Sandbox.create({ apiKey: "e2b_0123" }), e2b.AuthenticationError);
