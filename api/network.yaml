@@ -103,6 +103,11 @@ paths:
                   description: >-
                     What the server gets as Host, such as localhost:PORT, where PORT in capitals
                     stands for the port. An empty one is the public name
+                httpsPorts:
+                  type: string
+                  description: >-
+                    Those of its ports whose server speaks HTTPS, with commas between them. Any
+                    certificate is accepted
                 rotate: {type: boolean, description: Make a new token}
               additionalProperties: false
       responses:
@@ -235,8 +240,9 @@ x-dbus-methods:
         type: a{sv}
         description: >-
           id (s), which Revoked may name; sandbox (s); owner (s), a number that stands for its
-          owner; public, localhost (b); hostHeader (s), if it has one; token (s), the right one, if it
-          was shown; unknown (as), the candidates that are the token of no port on this host
+          owner; public, localhost (b); hostHeader (s) and https (b), where they apply; token (s),
+          the right one, if it was shown; unknown (as), the candidates that are the token of no
+          port on this host
 
   - method: Manager.OpenVisit
     summary: Open a connection to a hosted port, for croft-proxyd
@@ -315,4 +321,5 @@ components:
         localhost: {type: boolean}
         token: {type: string}
         hostHeader: {type: string}
+        httpsPorts: {type: string}
       additionalProperties: false

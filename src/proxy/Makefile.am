@@ -21,6 +21,7 @@ croft_proxyd_SOURCES = \
 	src/proxy/hosted/nic-socket.c src/proxy/hosted/nic-socket.h \
 	src/proxy/hosted/pool.c src/proxy/hosted/pool.h \
 	src/proxy/hosted/relay.c src/proxy/hosted/relay.h \
+	src/proxy/hosted/tls.c src/proxy/hosted/tls.h \
 	src/proxy/listener.c src/proxy/listener.h \
 	src/proxy/main.c
 croft_proxyd_LDADD = $(PROXY_LIBS) libcroft-channel.a $(SERVICE_LIBS)

@@ -281,6 +281,7 @@ CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down,
                              a_command_ends_well_only_if_the_guest_says_how,
                              a_guests_fields_cannot_inject_json,
                              a_missing_sandbox_is_no_missing_file, a_form_is_written_file_by_file,
-                             an_unknown_option_is_refused_by_name, a_missing_template_of_e2bs_own_names_its_image,
+                             an_unknown_option_is_refused_by_name,
+                             a_missing_template_of_e2bs_own_names_its_image,
                              a_service_account_is_a_login_to_googles_registries,
                              streamed_input_is_read_in_any_pieces_and_fails_at_once)

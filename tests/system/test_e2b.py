@@ -230,3 +230,10 @@ def test_a_broken_upload_leaves_the_old_file(made, guest):
     ]:
         assert guest(path, body, **headers)[0] == 400, body
     assert made.sh("cat kept") == "old"
+
+
+def test_the_sdk_sees_exceptions_that_croft_set(alice, made, key):
+    alice.croft("egress", made, "--allow", "*,!203.0.113.10")
+    described = json.loads(send("GET", f"/sandboxes/{made.id}", X_API_KEY=key)[1])
+    alice.croft("egress", made, "open")
+    assert described["network"]["denyOut"] == ["203.0.113.10"]

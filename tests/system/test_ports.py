@@ -194,6 +194,38 @@ def test_public_localhost_and_unhost(app):
     assert_own_page(port.fetch(), 404, "not_found")
 
 
+def test_a_port_can_give_its_app_another_host(app):
+    port = Port(app, 8001, hostHeader="localhost:PORT")
+    headers = seen(port.fetch())
+    assert (headers["host"], headers["x-forwarded-host"]) == ("localhost:8001", port.host)
+    assert seen(Port(app, 8001, hostHeader="").fetch())["host"] == port.host
+    for bad in {"hostHeader": "a\r\nb: c"}, {"httpsPorts": "443,x"}, {"httpsPorts": "65536"}:
+        assert app.rest("POST", "/ports", {"port": 8001, **bad}).status == 400
+
+
+def test_an_app_may_serve_https(app):
+    pem = run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=any",
+              "-keyout", "-").stdout
+    app.exec("cat >app.pem", input=pem)
+    start_app(app, "app.pem")
+    data = os.urandom(MIB)
+
+    # Over the NIC, and over the channel.
+    for localhost in False, True:
+        port = Port(app, 8443, httpsPorts="443,8443", localhost=localhost)
+        assert port.fetch(method="PUT", body=data).json["md5"] == hashlib.md5(data).hexdigest()
+        assert port.fetch("/zeros?2").body == bytes(2 * MIB)
+        assert raw(port, "HTTP/1.0 200 OK\n\nuntil it closes").body == b"until it closes"
+        with open_socket(port, header=port.proof) as connection:
+            connection.recv()
+            connection.send_binary(data[:100_000])
+            assert connection.recv() == data[:100_000]
+
+    plain = Port(app, 8001, httpsPorts="8001").fetch()
+    assert_own_page(plain, 502, "interrupted")
+    assert Port(app, 8001, httpsPorts="").fetch().status == 200
+
+
 def test_an_idle_connection_serves_only_the_same_tokens_and_holds_nobody_up(app, port):
     wait_for(lambda: port.fetch().json["connection"] == port.fetch().json["connection"], "reuse")
     assert fetch(port.url).status == 401

@@ -203,7 +203,6 @@ START_TEST(no_rule_is_loosened_in_translation)
         {"{\"denyOut\": [\"8.8.8.8\"], \"allowOut\": [\"a.test\"]}", TRUE, "[\"a.test\"]"},
         {"{\"egressProxy\": {\"address\": \"a.test:1080\"}}", TRUE, NULL},
         {"{\"rules\": {\"a.test\": []}}", TRUE, NULL},
-        {"{\"httpsPorts\": [443]}", TRUE, NULL},
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {

@@ -4,6 +4,7 @@
 
 #include "api/limits.h"
 #include "common/hosted.h"
+#include "common/json.h"
 #include "gateway/e2b/handlers.h"
 #include "gateway/e2b/lifecycle.h"
 
@@ -148,11 +149,12 @@ static GVariant *read_lifecycle(CroftE2bCall *call, GError **error)
 }
 
 static GVariant *make_hosting(CroftE2bCall *call, gboolean public, gboolean localhost,
-                              const char *host)
+                              const char *host, const char *https_ports)
 {
-    GVariant *options =
-        g_variant_new_parsed("{'port': <0>, 'public': <%b>, 'localhost': <%b>, 'hostHeader': <%s>}",
-                             public, localhost, host != NULL ? host : "");
+    GVariant *options = g_variant_new_parsed(
+        "{'port': <0>, 'public': <%b>, 'localhost': <%b>, 'hostHeader': <%s>,"
+        " 'httpsPorts': <%s>}",
+        public, localhost, host != NULL ? host : "", https_ports != NULL ? https_ports : "");
 
     return croft_members_hold(&call->read, options);
 }
@@ -162,10 +164,17 @@ static GVariant *read_hosting(CroftE2bCall *call)
     CroftMembers *read = &call->read;
     GVariant *network = croft_members_object(read, call->body, "network");
     g_autoptr(GString) host = g_string_new(croft_e2b_text(call, network, "maskRequestHost"));
+    g_autoptr(GString) https = g_string_new(NULL);
+    GVariant *ports = croft_members_array(read, network, "httpsPorts");
 
+    /* croft-machined refuses what is no port. */
+    for (gsize i = 0; i < croft_members_count(ports); i++)
+        croft_json_append(g_string_append(https, i > 0 ? "," : ""),
+                          croft_members_item(read, ports, i));
     g_string_replace(host, CROFT_E2B_PORT_MARK, CROFT_HOSTED_PORT_MARK, 0);
     return make_hosting(call, croft_members_flag(read, network, "allowPublicTraffic", TRUE),
-                        croft_members_flag(read, network, "exposeLocalhostPorts", TRUE), host->str);
+                        croft_members_flag(read, network, "exposeLocalhostPorts", TRUE), host->str,
+                        https->str);
 }
 
 gboolean croft_e2b_create(CroftE2bCall *call, GError **error)
@@ -203,7 +212,8 @@ static Setup setup_of(CroftE2bCall *call, GVariant *parent)
     return (Setup){croft_members_hold(read, g_variant_dict_end(&update)),
                    make_hosting(call, croft_members_flag(read, hosting, "public", FALSE),
                                 croft_members_flag(read, hosting, "localhost", TRUE),
-                                croft_e2b_text(call, hosting, "hostHeader"))};
+                                croft_e2b_text(call, hosting, "hostHeader"),
+                                croft_e2b_text(call, hosting, "httpsPorts"))};
 }
 
 gboolean croft_e2b_fork(CroftE2bCall *call, GError **error)

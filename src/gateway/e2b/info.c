@@ -89,9 +89,20 @@ static void add_summary(CroftE2bCall *call, GVariant *sandbox, GVariantDict *ans
                                                                                    : "filesystem");
 }
 
+static GVariant *list_numbers(const char *text)
+{
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("ax"));
+    g_auto(GStrv) words = g_strsplit(text, ",", -1);
+
+    for (char **word = words; *word != NULL; word++)
+        g_variant_builder_add(&list, "x", g_ascii_strtoll(*word, NULL, 10));
+    return g_variant_builder_end(&list);
+}
+
 static void add_hosting(CroftE2bCall *call, GVariant *hosting, GVariantDict *network)
 {
     g_autoptr(GString) host = g_string_new(croft_e2b_text(call, hosting, "hostHeader"));
+    const char *https_ports = croft_e2b_text(call, hosting, "httpsPorts");
 
     g_variant_dict_insert(network, "allowPublicTraffic", "b",
                           croft_members_flag(&call->read, hosting, "public", FALSE));
@@ -100,6 +111,8 @@ static void add_hosting(CroftE2bCall *call, GVariant *hosting, GVariantDict *net
     g_string_replace(host, CROFT_HOSTED_PORT_MARK, CROFT_E2B_PORT_MARK, 0);
     if (host->len > 0)
         add_text(network, "maskRequestHost", host->str);
+    if (https_ports != NULL)
+        g_variant_dict_insert_value(network, "httpsPorts", list_numbers(https_ports));
 }
 
 gboolean croft_e2b_get_info(CroftE2bCall *call, GError **error)

@@ -40,9 +40,6 @@ static gboolean check_supported(CroftMembers *read, GVariant *network, GError **
     if (croft_members_any(read, network, "egressProxy") != NULL)
         return croft_e2b_fail_unsupported(error, "network.egressProxy",
                                           _("ask the administrator about GuestProxy"));
-    if (croft_members_count(croft_members_array(read, network, "httpsPorts")) > 0)
-        return croft_e2b_fail_unsupported(error, "network.httpsPorts",
-                                          _("serve plain HTTP in the sandbox"));
     return croft_members_check(read, error);
 }
 

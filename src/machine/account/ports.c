@@ -29,6 +29,8 @@ static GVariant *describe(CroftHost *host, const CroftPortRecord *record, gboole
     g_variant_builder_add_parsed(&fields, "{'localhost', <%b>}", record->localhost);
     if (record->host_header != NULL)
         g_variant_builder_add_parsed(&fields, "{'hostHeader', <%s>}", record->host_header);
+    if (record->https_ports != NULL)
+        g_variant_builder_add_parsed(&fields, "{'httpsPorts', <%s>}", record->https_ports);
     if (token != NULL)
         g_variant_builder_add_parsed(&fields, "{'token', <%s>}", token);
     return g_variant_builder_end(&fields);
@@ -73,11 +75,36 @@ static gboolean check_host_header(const char *text, GError **error)
                         "as localhost:3000"));
 }
 
+/* Whether @list is well formed. If it has @port, *@found is set. */
+static gboolean search_ports(const char *list, gint64 port, gboolean *found)
+{
+    g_auto(GStrv) words = g_strsplit(list != NULL ? list : "", ",", CROFT_PORTS_MAX);
+
+    for (char **word = words; *word != NULL; word++) {
+        gint64 number;
+
+        if (strlen(*word) > strlen("65535") ||
+            !g_ascii_string_to_signed(*word, 10, 1, G_MAXUINT16, &number, NULL))
+            return FALSE;
+        *found |= number == port;
+    }
+    return TRUE;
+}
+
+static gboolean check_https_ports(const char *list, GError **error)
+{
+    return search_ports(list, 0, &(gboolean){FALSE}) ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                      _("\"httpsPorts\" must be up to %d ports, with commas between them"),
+                      CROFT_PORTS_MAX);
+}
+
 GVariant *croft_port_host(CroftHost *host, const char *sandbox, const CroftPortChange *change,
                           GError **error)
 {
     Hosting work = {host, sandbox, change};
     gboolean done = check_host_header(change->host_header, error) &&
+                    check_https_ports(change->https_ports, error) &&
                     croft_records_transact(host, CROFT_COMMIT_DURABLE, write_port, &work, error);
     g_auto(GStrv) outdated = work.outdated;
     g_autofree CroftPortRecord *record = work.record;
@@ -166,7 +193,7 @@ GVariant *croft_port_check_access(CroftHost *host, const CroftPortAccess *access
     }
 
     gboolean public = record->public;
-    gboolean shown = shows_token(access, record->token);
+    gboolean shown = shows_token(access, record->token), is_https = FALSE;
     if (!public && !shown) {
         croft_fail(error, CROFT_ERROR_UNAUTHORIZED, _("This address is private"));
         return NULL;
@@ -180,6 +207,8 @@ GVariant *croft_port_check_access(CroftHost *host, const CroftPortAccess *access
     g_variant_dict_insert(&verdict, "localhost", "b", record->localhost);
     if (record->host_header != NULL)
         g_variant_dict_insert(&verdict, "hostHeader", "s", record->host_header);
+    if (search_ports(record->https_ports, access->port, &is_https) && is_https)
+        g_variant_dict_insert(&verdict, "https", "b", TRUE);
     if (shown)
         g_variant_dict_insert(&verdict, "token", "s", record->token);
     if (access->candidates != NULL) {

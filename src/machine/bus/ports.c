@@ -19,6 +19,7 @@ GVariant *croft_handle_host_port(CroftBusRequest *request, const CroftHostPortOp
         .localhost = options->has_localhost ? options->localhost : CROFT_PORT_UNCHANGED,
         .rotate = options->rotate,
         .host_header = options->host_header,
+        .https_ports = options->https_ports,
     };
 
     return croft_reply_one(croft_port_host(request->host, request->sandbox, &change, error));

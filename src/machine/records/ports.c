@@ -12,7 +12,8 @@ CROFT_ROW_TYPE(port_type, CroftPortRecord, CROFT_COLUMN(CroftPortRecord, id),
                CROFT_COLUMN(CroftPortRecord, sandbox), CROFT_COLUMN(CroftPortRecord, owner),
                CROFT_COLUMN(CroftPortRecord, port), CROFT_COLUMN(CroftPortRecord, token),
                CROFT_COLUMN(CroftPortRecord, public), CROFT_COLUMN(CroftPortRecord, localhost),
-               CROFT_COLUMN(CroftPortRecord, host_header));
+               CROFT_COLUMN(CroftPortRecord, host_header),
+               CROFT_COLUMN(CroftPortRecord, https_ports));
 
 CroftPortRecord *croft_records_find_port(CroftHost *host, const char *sandbox, gint64 port,
                                          GError **error)
@@ -59,16 +60,16 @@ GStrv croft_records_put_port(CroftHost *host, const char *sandbox, const CroftPo
                              GError **error)
 {
     g_autofree char *id = croft_id_new(), *token = croft_random_hex(CROFT_HOSTED_TOKEN_DIGITS);
-    /* Connections end when a port becomes stricter, gets another Host, or stops being one of "every
-     * other". */
-    GPtrArray *rows =
-        croft_database_query(host->records, error,
-                             "SELECT id FROM ports WHERE sandbox = ?1 AND iif("
-                             " EXISTS (SELECT 1 FROM ports WHERE sandbox = ?1 AND port = ?2),"
-                             " port = ?2 AND (?5 OR (public AND ?3 = 0) OR (localhost AND ?4 = 0)"
-                             " OR ?6 != coalesce(host_header, '')), port = 0)",
-                             "sxiiis", sandbox, change->port, change->public, change->localhost,
-                             change->rotate, change->host_header);
+    /* Connections end when a port becomes stricter, is reached in another way, or stops being one
+     * of "every other". */
+    GPtrArray *rows = croft_database_query(
+        host->records, error,
+        "SELECT id FROM ports WHERE sandbox = ?1 AND iif("
+        " EXISTS (SELECT 1 FROM ports WHERE sandbox = ?1 AND port = ?2),"
+        " port = ?2 AND (?5 OR (public AND ?3 = 0) OR (localhost AND ?4 = 0)"
+        " OR ?6 != coalesce(host_header, '') OR ?7 != coalesce(https_ports, '')), port = 0)",
+        "sxiiiss", sandbox, change->port, change->public, change->localhost, change->rotate,
+        change->host_header, change->https_ports);
     g_auto(GStrv) outdated = croft_rows_get_texts(rows, "id");
 
     if (outdated == NULL)
@@ -80,13 +81,15 @@ GStrv croft_records_put_port(CroftHost *host, const char *sandbox, const CroftPo
         return NULL;
     if (!croft_database_write(
             host->records, CROFT_COMMIT_DURABLE, error,
-            "INSERT INTO ports (sandbox, port, public, localhost, id, token, host_header)"
-            " VALUES (?1, ?2, ?3 > 0, ?4 > 0, ?6, ?7, nullif(?8, ''))"
+            "INSERT INTO ports (sandbox, port, public, localhost, id, token, host_header, "
+            "https_ports)"
+            " VALUES (?1, ?2, ?3 > 0, ?4 > 0, ?6, ?7, nullif(?8, ''), nullif(?9, ''))"
             " ON CONFLICT (sandbox, port) DO UPDATE SET"
             " public = iif(?3 < 0, public, ?3), localhost = iif(?4 < 0, localhost, ?4),"
-            " token = iif(?5, ?7, token), host_header = nullif(coalesce(?8, host_header), '')",
-            "sxiiisss", sandbox, change->port, change->public, change->localhost, change->rotate,
-            id, token, change->host_header))
+            " token = iif(?5, ?7, token), host_header = nullif(coalesce(?8, host_header), ''),"
+            " https_ports = nullif(coalesce(?9, https_ports), '')",
+            "sxiiissss", sandbox, change->port, change->public, change->localhost, change->rotate,
+            id, token, change->host_header, change->https_ports))
         return NULL;
     return g_steal_pointer(&outdated);
 }

@@ -13,7 +13,9 @@ typedef struct {
     int public; /* these two are TRUE, FALSE or CROFT_PORT_UNCHANGED */
     int localhost;
     gboolean rotate;
-    const char *host_header; /* NULL leaves it as it is, and an empty one removes it */
+    /* NULL leaves one of these as it is, and an empty one removes it. */
+    const char *host_header;
+    const char *https_ports;
 } CroftPortChange;
 
 typedef struct {
@@ -25,6 +27,7 @@ typedef struct {
     gboolean public;
     gboolean localhost;
     const char *host_header; /* or NULL */
+    const char *https_ports; /* numbers with commas between them, or NULL */
 } CroftPortRecord;
 
 /* The record that holds for @port: its own, or else that of CROFT_PORT_EVERY. */

@@ -383,6 +383,7 @@ const char *const croft_records_migrations[] = {
     "  UPDATE sandboxes SET delete_at = iif(at_rest, " NOW " + retention, NULL)"
     "    WHERE id = new.id; END;"
     "ALTER TABLE ports ADD host_header TEXT;"
+    "ALTER TABLE ports ADD https_ports TEXT;"
     /* The keys from which a sandbox's access tokens were derived. */
     "CREATE TABLE access_tokens (sandbox TEXT REFERENCES sandboxes ON DELETE CASCADE,"
     "  key TEXT REFERENCES keys ON DELETE CASCADE, PRIMARY KEY (sandbox, key))"

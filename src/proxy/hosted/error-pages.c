@@ -102,6 +102,12 @@ char *croft_error_page_for_relay(const CroftHostedRequest *request, const GError
                                  request->port);
         return render(request, 502, CROFT_ERROR_INTERRUPTED, _("The answer cannot be read"),
                       advice);
+    case CROFT_ERROR_UNAVAILABLE:
+        advice = g_strdup_printf(_("Port %u is hosted as one that serves HTTPS, but its server "
+                                   "does not speak TLS."),
+                                 request->port);
+        return render(request, 502, CROFT_ERROR_INTERRUPTED, _("The answer cannot be read"),
+                      advice);
     default:
         advice = g_strdup_printf(_("The connection to port %u ended before an answer came. The "
                                    "server may have crashed, or the sandbox stopped."),

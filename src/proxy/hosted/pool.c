@@ -192,6 +192,7 @@ CroftAppConnection *croft_app_pool_open(CroftAppPool *pool, const CroftHostedReq
     };
     g_variant_lookup(decision, "address", "&s", &address);
     g_variant_lookup(decision, "hostHeader", "s", &connection.host_header);
+    g_variant_lookup(decision, "https", "b", &connection.is_https);
 
     gboolean is_offered =
         fds.nic >= 0 && inet_pton(AF_INET, address, &connection.nic.address.sin_addr) == 1;

@@ -32,7 +32,8 @@ typedef struct {
     gint64 opened_at, idle_since;
     gboolean is_half_closed; /* we have sent EOF */
     char *host_header;       /* the port's, or NULL */
-    gboolean is_reused;      /* its connection has served a request before */
+    gboolean is_https;
+    gboolean is_reused; /* its connection has served a request before */
 } CroftAppConnection;
 
 CroftAppPool *croft_app_pool_new(CroftProxyAccess *access);

@@ -8,8 +8,11 @@
 #include <sys/socket.h>
 
 #include "common/socket.h"
+#include "proxy/hosted/tls.h"
 
 #define READ_SIZE (128 * 1024)
+/* More than one read of the client becomes, so only TLS's own answers to the guest reach it. */
+#define UP_MAX (4 * READ_SIZE)
 
 typedef struct {
     int socket;
@@ -25,6 +28,7 @@ typedef struct {
     gboolean is_acknowledged;    /* the request has reached the guest */
     gboolean guest_write_failed; /* so its EOF may hide a reset */
     GError *failure;             /* reported once what came before it has been passed on */
+    CroftAppTls *tls;            /* NULL unless the application serves HTTPS */
     gint64 linger_deadline;      /* 0 while the client is connected */
 } Relay;
 
@@ -43,7 +47,7 @@ static int get_guest(const Relay *relay)
     return has_nic(relay) ? relay->connection->nic.socket : relay->connection->stream;
 }
 
-static void queue_for_guest(Relay *relay, const guint8 *bytes, gsize size)
+static void queue_bytes(Relay *relay, const guint8 *bytes, gsize size)
 {
     if (has_nic(relay))
         g_byte_array_append(relay->up, bytes, size);
@@ -51,15 +55,50 @@ static void queue_for_guest(Relay *relay, const guint8 *bytes, gsize size)
         croft_record_append(relay->up, CROFT_RECORD_DATA, bytes, size);
 }
 
+static void queue_for_guest(Relay *relay, const guint8 *bytes, gsize size)
+{
+    if (relay->tls != NULL)
+        g_byte_array_append(relay->tls->plain_up, bytes, size);
+    else
+        queue_bytes(relay, bytes, size);
+}
+
 static gboolean fail_cut(GError **error)
 {
     return croft_fail(error, CROFT_ERROR_INTERRUPTED, _("The connection was cut"));
 }
 
-static gboolean take_bytes(Relay *relay, const guint8 *bytes, gsize size, GError **error)
+static gboolean take_plain(Relay *relay, const guint8 *bytes, gsize size, GError **error)
 {
     return croft_hosted_response_feed(relay->response, bytes, size, relay->down) ||
            croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The answer is not HTTP"));
+}
+
+static gboolean pump_tls(Relay *relay, GError **error)
+{
+    CroftAppTls *tls = relay->tls;
+    gboolean is_open = !tls->is_closed;
+
+    if (!croft_app_tls_pump(tls, error))
+        return FALSE;
+    if (tls->cipher_up->len > 0)
+        queue_bytes(relay, tls->cipher_up->data, tls->cipher_up->len);
+    if (tls->plain_down->len > 0 &&
+        !take_plain(relay, tls->plain_down->data, tls->plain_down->len, error))
+        return FALSE;
+    g_byte_array_set_size(tls->cipher_up, 0);
+    g_byte_array_set_size(tls->plain_down, 0);
+    return !is_open || !tls->is_closed || croft_hosted_response_end(relay->response, relay->down) ||
+           fail_cut(error);
+}
+
+static gboolean take_bytes(Relay *relay, const guint8 *bytes, gsize size, GError **error)
+{
+    if (relay->tls == NULL)
+        return take_plain(relay, bytes, size, error);
+    if (!relay->tls->is_closed)
+        g_byte_array_append(relay->tls->cipher_down, bytes, size);
+    return pump_tls(relay, error);
 }
 
 static gboolean take_record(Relay *relay, const CroftRecord *record, GError **error)
@@ -160,14 +199,21 @@ static int poll_timeout_ms(const Relay *relay)
 /* Waits, then reads what there is room for. FALSE if the client is gone. */
 static gboolean read_both(Relay *relay, guint8 *bytes)
 {
-    gboolean reads_client = !relay->client_is_done && relay->up->len == 0;
+    const CroftAppTls *tls = relay->tls;
+    gboolean reads_client =
+        !relay->client_is_done && relay->up->len == 0 && (tls == NULL || tls->plain_up->len == 0);
     gboolean reads_guest =
         !is_finished(relay) && relay->down->len == 0 && !(has_nic(relay) && relay->guest_is_done);
     gboolean lingers = relay->linger_deadline != 0;
     /* While the NIC carries the bytes, the stream only signals that the connection is cut. */
     int beside = has_nic(relay) && !is_finished(relay) ? relay->connection->stream : -1;
-    struct pollfd fds[] = {{relay->socket}, {get_guest(relay)}, {beside, POLLIN}};
+    struct pollfd fds[3 + CROFT_APP_TLS_POLLED] = {
+        {relay->socket}, {get_guest(relay)}, {beside, POLLIN}};
 
+    /* A guest can make TLS answer it, and must not fill our memory that way. */
+    if (tls != NULL && !tls->is_closed && (tls->cipher_down->len > 0 || relay->up->len > UP_MAX))
+        reads_guest = FALSE;
+    croft_app_tls_prepare_poll(is_finished(relay) ? NULL : tls, fds + 3);
     /* Except in a tunnel, the edge half-closes only when the client has left. */
     fds[0].events = (short)((reads_client ? POLLIN : 0) | (relay->down->len > 0 ? POLLOUT : 0) |
                             (is_tunnel(relay) ? 0 : POLLRDHUP));
@@ -204,6 +250,8 @@ static gboolean carry(Relay *relay, GError **error)
     guint8 bytes[READ_SIZE];
 
     do {
+        if (relay->tls != NULL && !is_finished(relay))
+            pump_tls(relay, &relay->failure);
         /* If a write to the guest fails, its response may still be there to read. */
         if (!croft_socket_drain(get_guest(relay), relay->up))
             relay->client_is_done = relay->guest_write_failed = TRUE;
@@ -229,13 +277,17 @@ gboolean croft_relay(int socket, const GByteArray *early, CroftAppConnection *co
     const CroftHostedRequest *request = response->request;
     g_autoptr(GByteArray) up = g_byte_array_new(), down = g_byte_array_new();
     Relay relay = {socket, connection, response, up, down, request->is_replayable};
+    g_autoptr(CroftAppTls) tls = connection->is_https ? croft_app_tls_new(error) : NULL;
 
+    if (connection->is_https && tls == NULL)
+        return FALSE;
+    relay.tls = tls;
     queue_for_guest(&relay, request->forwarded->data, request->forwarded->len);
     if (early->len > 0 && !request->is_replayable)
         queue_for_guest(&relay, early->data, early->len);
 
     gboolean carried = carry(&relay, error);
-    response->keeps_alive &= carried && up->len == 0;
+    response->keeps_alive &= carried && up->len == 0 && tls == NULL;
     g_clear_error(&relay.failure);
     return carried;
 }

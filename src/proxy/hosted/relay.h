@@ -13,7 +13,7 @@
 /*
  * @early is what was read after the request's head. TRUE when the response, or the tunnel, has been
  * relayed to its end. The error is not_listening, invalid_request for a response that is not HTTP,
- * or another for a connection that was cut.
+ * unavailable for one that is not TLS, or another for a connection that was cut.
  */
 CROFT_MUST_USE gboolean croft_relay(int socket, const GByteArray *early,
                                     CroftAppConnection *connection, CroftHostedResponse *response,

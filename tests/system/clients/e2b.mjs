@@ -333,7 +333,7 @@ const cases = {
     const unserved = /501: Croft does not serve E2B's/;
 
     for (const options of [
-      { network: { httpsPorts: [8443] } },
+      { network: { egressProxy: { address: "proxy.test:1080" } } },
       { mcp: {}, template: "base" },
       { volumeMounts: { "/v": "v" } },
     ])
@@ -418,15 +418,16 @@ const cases = {
     await assertGone(sandbox);
     await assert.rejects(sandbox.files.exists("site"), e2b.SandboxNotRunningError);
 
+    const reached = { maskRequestHost: "localhost:${PORT}", httpsPorts: [443, 8443] };
     const restored = await Sandbox.create(snapshotId, {
       ...patient,
       allowInternetAccess: false,
-      network: { allowPublicTraffic: false, maskRequestHost: "localhost:${PORT}" },
+      network: { allowPublicTraffic: false, ...reached },
       lifecycle: { onTimeout: "pause", autoResume: true },
     });
     assert.partialDeepStrictEqual(await restored.getInfo(), {
       allowInternetAccess: false,
-      network: { maskRequestHost: "localhost:${PORT}" },
+      network: reached,
       lifecycle: { autoResume: true },
     });
     const isPaused = async () => (await restored.getInfo()).state === "paused";

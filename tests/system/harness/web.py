@@ -47,10 +47,10 @@ def assert_own_page(response, status, code):
     assert response.body.decode().endswith(f"Croft · HTTP {status}")
 
 
-def start_app(sandbox):
+def start_app(sandbox, certificate=""):
     """Returns when webapp.py listens in it."""
     source = Path(__file__).with_name("webapp.py").read_bytes()
-    sandbox.exec("python3 - >app.log 2>&1", input=source)
+    sandbox.exec(f"python3 - {certificate} >>app.log 2>&1", input=source)
 
 
 class Port:

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Runs in a guest: the app behind hosted ports. 8002 is on ::1 alone, and 8003 is serial."""
+"""Runs in a guest: the app behind hosted ports. 8002 is on ::1 alone, and 8003 is serial.
+
+Given the file of a key and a certificate, it serves only HTTPS, on 8443.
+"""
 
 import base64
 import hashlib
@@ -9,6 +12,7 @@ import select
 import socket
 import socketserver
 import subprocess
+import sys
 from http.server import BaseHTTPRequestHandler
 from threading import Thread
 from urllib.parse import unquote_to_bytes
@@ -141,9 +145,19 @@ class Parallel6(Parallel):
     address_family = socket.AF_INET6
 
 
+def make_servers(certificate=None):
+    if certificate is None:
+        return [Parallel(("", 8000), Handler), Parallel(("", 8001), Handler),
+                Parallel6(("::1", 8002), Handler), Serial(("", 8003), Handler)]
+    import ssl
+    context, server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), Parallel(("", 8443), Handler)
+    context.load_cert_chain(certificate)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    return [server]
+
+
 if __name__ == "__main__":
-    servers = [Parallel(("", 8000), Handler), Parallel(("", 8001), Handler),
-               Parallel6(("::1", 8002), Handler), Serial(("", 8003), Handler)]
+    servers = make_servers(*sys.argv[1:])
     if os.fork() == 0:
         for server in servers:
             Thread(target=server.serve_forever).start()
