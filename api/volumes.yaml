@@ -29,6 +29,7 @@ paths:
         action: manage
         scopes: [manage]
         traits: [mcp]
+        options: {forE2b: {type: boolean, description: Let E2B's SDKs list and destroy it}}
         results: {volume: {type: 'a{sv}', schema: Volume}}
 
     get:
@@ -189,6 +190,7 @@ components:
         size: {type: integer}
         used: {type: integer, description: Not in lists}
         createdAt: {$ref: '#/components/schemas/Time'}
+        forE2b: {type: boolean, description: It was made through E2B's SDK}
         sandboxes:
           type: array
           items: {$ref: '#/components/schemas/VolumeAttachment'}

@@ -75,7 +75,8 @@ def test_a_sandbox_is_isolated_and_lives_by_its_timeout(made):
     assert described["isolated"] and described["deleteAt"] and described["idleStopMinutes"] == 0
 
 
-@pytest.mark.parametrize("case", ["commands", "network", "refusals", "lifecycle", "older"])
+@pytest.mark.parametrize("case",
+                         ["commands", "network", "refusals", "lifecycle", "older", "volumes"])
 def test_sdk(program, made, case):
     program(case, made.id)
 
@@ -113,6 +114,30 @@ def test_python_sdk(alice, key, made, case, url):
 @pytest.mark.parametrize("case", ["watches", pytest.param("commands", marks=pytest.mark.slow)])
 def test_python_sdk_at_the_sandboxs_own_name(alice, key, made, case):
     e2b.Clients(alice, key, by_name=True).python(PYTHON_PROGRAM, case, made.id)
+
+
+def test_python_sdk_volumes(alice, key):
+    alice.call("CreateVolume", name="not-e2bs")
+    e2b.Clients(alice, key, e2b.TLS_URL).python(PYTHON_PROGRAM, "volumes", "not-e2bs")
+
+
+def test_a_volumes_token_is_for_its_files_alone(made, key):
+    mine, other = (json.loads(send("POST", "/volumes", json.dumps({"name": name}),
+                                   X_API_KEY=key)[1]) for name in ("mine", "other"))
+    token = mine["token"]
+
+    def stat(volume, **headers):
+        status, body = send("GET", f"/volumecontent/{volume['volumeID']}/path?path=/", **headers)
+        return status, json.loads(body).get("code")
+
+    assert stat(mine, Authorization=f"Bearer {token}") == (200, None)
+    assert stat(other, Authorization=f"Bearer {token}") == (404, "not_found")
+    assert stat(mine) == (401, "unauthorized")
+    for call in (("GET", "/volumes"), ("DELETE", f"/volumes/{mine['volumeID']}"),
+                 ("POST", "/sandboxes", '{"templateID": "base"}')):
+        assert send(*call, X_API_KEY=token)[0] == 403, call
+    assert send("GET", "/files?path=/etc/passwd", E2b_Sandbox_Id=made.id,
+                X_Access_Token=token)[0] == 502
 
 
 def test_the_command_line_shows_what_was_run(alice, key, made):

@@ -30,6 +30,8 @@ croft_gatewayd_SOURCES += \
 	src/gateway/e2b/templates-tags.c \
 	src/gateway/e2b/templates-upload.c \
 	src/gateway/e2b/transfer.c \
+	src/gateway/e2b/volumes.c \
+	src/gateway/e2b/volumes-content.c \
 	src/gateway/e2b/watch.c
 # Ours need libcroft-common.a after them.
 croft_gatewayd_LDADD += libcroft-e2b.a $(COMMON_LIBS)

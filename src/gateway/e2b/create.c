@@ -49,8 +49,6 @@ static gboolean check_supported(CroftE2bCall *call, GError **error)
                                           _("start the server as a command"));
     if (croft_members_any(read, call->body, "iam") != NULL)
         return croft_e2b_fail_unsupported(error, "iam", _("use \"croft secret add\""));
-    if (croft_members_count(croft_members_array(read, call->body, "volumeMounts")) > 0)
-        return croft_e2b_fail_unsupported(error, "volumeMounts", _("start from a snapshot"));
     return croft_members_check(read, error);
 }
 
@@ -91,7 +89,7 @@ static gboolean read_options(CroftE2bCall *call, GVariantDict *options, GError *
 
     g_variant_dict_insert(options, croft_e2b_timer_of(pauses), "x",
                           croft_e2b_read_timeout(call, CROFT_E2B_TIMEOUT_SECONDS));
-    if (!check_supported(call, error) ||
+    if (!check_supported(call, error) || !croft_e2b_read_mounts(call, options, error) ||
         (egress = croft_e2b_rules_to_egress(read, network, internet, error)) == NULL ||
         (labels = make_labels(call, metadata, template, pauses, error)) == NULL)
         return FALSE;

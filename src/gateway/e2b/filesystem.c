@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* filesystem.Filesystem: every file operation except reading, writing and watching. */
+/* filesystem.Filesystem: file operations other than transfers and watches, and their answers. */
 #include "gateway/e2b/filesystem.h"
 
 #include <glib/gi18n.h>
@@ -155,7 +155,9 @@ gboolean croft_e2b_reply_records(CroftE2bCall *call, const char *name,
     /* As text, since an item takes ten times the memory as a variant. */
     g_autoptr(GString) json = g_string_new(NULL);
 
-    g_string_printf(json, "{\"%s\":[", name);
+    if (name != NULL)
+        g_string_printf(json, "{\"%s\":", name);
+    g_string_append_c(json, '[');
     for (const char *comma = ""; json->len <= LIST_BYTES_MAX; comma = ",") {
         g_autoptr(CroftRecord) record = croft_guest_stream_next(call->guest, error);
 
@@ -163,7 +165,7 @@ gboolean croft_e2b_reply_records(CroftE2bCall *call, const char *name,
             !croft_memory_charge(call->request, CROFT_MEMORY_OUTPUT, json->len, error))
             return FALSE;
         if (record->type == CROFT_RECORD_END) {
-            g_string_append(json, "]}");
+            g_string_append(json, name != NULL ? "]}" : "]");
             croft_http_request_reply_bytes(call->request, SOUP_STATUS_OK, "application/json",
                                            json->str, json->len);
             return TRUE;
@@ -178,6 +180,27 @@ gboolean croft_e2b_reply_records(CroftE2bCall *call, const char *name,
     return croft_fail(error, CROFT_ERROR_TOO_LARGE,
                       _("The list is longer than %d MiB: list a smaller folder, or less deeply"),
                       LIST_BYTES_MAX >> 20);
+}
+
+static GBytes *produce(CroftHttpRequest *request, GError **error)
+{
+    return croft_guest_stream_read(((CroftE2bCall *)request->state)->guest, error);
+}
+
+gboolean croft_e2b_reply_file(CroftE2bCall *call, GError **error)
+{
+    g_autoptr(CroftRecord) info = croft_guest_stream_expect_info(call->guest, error);
+
+    if (info == NULL)
+        return FALSE;
+
+    /* For a browser that follows a signed URL. */
+    g_autofree char *name = g_path_get_basename(croft_e2b_query(call, "path"));
+    g_autofree char *escaped = g_uri_escape_string(name, NULL, FALSE);
+    g_autofree char *disposition = g_strconcat("attachment; filename*=UTF-8''", escaped, NULL);
+    croft_http_request_set_header(call->request, "Content-Disposition", disposition);
+    croft_http_request_reply_stream(call->request, "application/octet-stream", produce);
+    return TRUE;
 }
 
 gboolean croft_e2b_list_dir(CroftE2bCall *call, GError **error)

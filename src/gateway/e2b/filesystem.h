@@ -15,6 +15,10 @@ GVariant *croft_e2b_describe_metadata(const CroftRecord *record);
 CROFT_MUST_USE gboolean croft_e2b_add_path(CroftE2bCall *call, const char *member,
                                            const char *field, GError **error);
 
-/* Answers with a list named @name: what @describe makes of each of call->guest's records. */
+/* Answers with what call->guest gives for file.read, of the query's path. */
+gboolean croft_e2b_reply_file(CroftE2bCall *call, GError **error);
+
+/* Answers with what @describe makes of each of its records: a list, in an object if it has a @name.
+ */
 gboolean croft_e2b_reply_records(CroftE2bCall *call, const char *name,
                                  GVariant *(*describe)(const CroftRecord *), GError **error);

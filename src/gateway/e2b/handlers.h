@@ -95,3 +95,22 @@ gboolean croft_e2b_remove_watcher(CroftE2bCall *call, GError **error);
 /* transfer.c */
 gboolean croft_e2b_download(CroftE2bCall *call, GError **error);
 gboolean croft_e2b_upload(CroftE2bCall *call, GError **error);
+
+/* volumes.c */
+gboolean croft_e2b_create_volume(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_list_volumes(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_get_volume(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_delete_volume(CroftE2bCall *call, GError **error);
+/* Adds the body's volumeMounts to the options of Create, and a sandbox's to @answer. */
+CROFT_MUST_USE gboolean croft_e2b_read_mounts(CroftE2bCall *call, GVariantDict *options,
+                                              GError **error);
+void croft_e2b_describe_mounts(CroftE2bCall *call, GVariant *sandbox, GVariantDict *answer);
+
+/* volumes-content.c */
+gboolean croft_e2b_volume_stat(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_volume_change(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_volume_remove(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_volume_list_dir(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_volume_make_dir(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_volume_read(CroftE2bCall *call, GError **error);
+gboolean croft_e2b_volume_write(CroftE2bCall *call, GError **error);

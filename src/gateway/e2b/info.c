@@ -130,6 +130,7 @@ gboolean croft_e2b_get_info(CroftE2bCall *call, GError **error)
     add_summary(call, sandbox, &answer);
     croft_e2b_rules_describe(&call->read, sandbox, &network);
     add_hosting(call, hosting, &network);
+    croft_e2b_describe_mounts(call, sandbox, &answer);
     g_variant_dict_insert_value(&answer, "network", g_variant_dict_end(&network));
     g_variant_dict_insert(&answer, "allowInternetAccess", "b", g_strcmp0(egress, "none") != 0);
     g_variant_dict_insert_value(

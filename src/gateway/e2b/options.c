@@ -54,6 +54,18 @@ static const struct {
     {croft_e2b_assign_tags, "target tags"},
     {croft_e2b_remove_tags, "name tags"},
 
+    {croft_e2b_create_volume, "name"},
+    {croft_e2b_list_volumes, ""},
+    {croft_e2b_get_volume, ""},
+    {croft_e2b_delete_volume, ""},
+    {croft_e2b_volume_stat, "?path"},
+    {croft_e2b_volume_change, "?path uid gid mode"},
+    {croft_e2b_volume_remove, "?path"},
+    {croft_e2b_volume_list_dir, "?path ?depth"},
+    {croft_e2b_volume_make_dir, "?path ?uid ?gid ?mode ?force"},
+    {croft_e2b_volume_read, "?path"},
+    {croft_e2b_volume_write, "?path ?uid ?gid ?mode ?force"},
+
     {croft_e2b_process_start,
      TERMINAL "process.cmd process.args process.envs process.cwd tag stdin"},
     {croft_e2b_process_connect, SELECTOR},

@@ -12,7 +12,9 @@
 #include "gateway/e2b/handlers.h"
 #include "gateway/e2b/options.h"
 #include "gateway/e2b/stream.h"
+#include "gateway/server/auth.h"
 
+#define CONTENT "/volumecontent/"
 #define PROCESS "/process.Process/"
 #define FILESYSTEM "/filesystem.Filesystem/"
 
@@ -66,6 +68,17 @@ static gboolean signed_upload(CroftE2bCall *call, GError **error);
     X("POST", "/v2/templates/*/builds/*", JSON, croft_e2b_start_build)                             \
     X("GET", "/templates/*/builds/*/status", JSON, croft_e2b_get_build_status)                     \
     X("PUT", CROFT_E2B_UPLOAD_PATH, SIGNED_BYTES, croft_e2b_upload_files)                          \
+    X("POST", "/volumes", JSON, croft_e2b_create_volume)                                           \
+    X("GET", "/volumes", JSON, croft_e2b_list_volumes)                                             \
+    X("GET", "/volumes/*", JSON, croft_e2b_get_volume)                                             \
+    X("DELETE", "/volumes/*", JSON, croft_e2b_delete_volume)                                       \
+    X("GET", CONTENT "*/path", JSON, croft_e2b_volume_stat)                                        \
+    X("PATCH", CONTENT "*/path", JSON, croft_e2b_volume_change)                                    \
+    X("DELETE", CONTENT "*/path", JSON, croft_e2b_volume_remove)                                   \
+    X("GET", CONTENT "*/dir", JSON, croft_e2b_volume_list_dir)                                     \
+    X("POST", CONTENT "*/dir", JSON, croft_e2b_volume_make_dir)                                    \
+    X("GET", CONTENT "*/file", JSON, croft_e2b_volume_read)                                        \
+    X("PUT", CONTENT "*/file", BYTES, croft_e2b_volume_write)                                      \
     X("GET", "/files", SIGNED, signed_download)                                                    \
     X("POST", "/files", SIGNED_BYTES, signed_upload)                                               \
     X("*", "/**", BYTES, unsupported)
@@ -239,16 +252,36 @@ static gboolean matches_guest(CroftHttpRequest *request, const char *path)
 /* Without the header, /sandboxes is more likely a mistake for /api/v1/sandboxes. */
 static gboolean matches_control(CroftHttpRequest *request, const char *path)
 {
-    if (g_str_equal(path, CROFT_E2B_UPLOAD_PATH) || croft_e2b_is_signed(request))
+    if (g_str_equal(path, CROFT_E2B_UPLOAD_PATH) || g_str_has_prefix(path, CONTENT) ||
+        croft_e2b_is_signed(request))
         return TRUE;
     return croft_http_request_header(request, "X-API-KEY") != NULL &&
            !matches_guest(request, path) && !g_str_has_prefix(path, "/api/") &&
            !g_str_has_prefix(path, "/mcp");
 }
 
+static char *find_control_key(CroftHttpRequest *request)
+{
+    return g_str_has_prefix(path_of(request), CONTENT) ? croft_auth_find_bearer(request)
+                                                       : croft_e2b_find_key(request);
+}
+
+static GVariant *describe_content_error(const GError *error, guint *status)
+{
+    gboolean is_unsupported = g_error_matches(error, CROFT_ERROR, CROFT_E2B_ERROR_UNSUPPORTED);
+
+    if (is_unsupported)
+        *status = SOUP_STATUS_NOT_IMPLEMENTED;
+    return g_variant_new_parsed("{'code': %s, 'message': %s}",
+                                is_unsupported ? "unimplemented" : croft_error_info(error)->code,
+                                error->message);
+}
+
 static GVariant *describe_control_error(CroftHttpRequest *request, const GError *error,
                                         guint *status, SoupMessageHeaders *headers)
 {
+    if (g_str_has_prefix(path_of(request), CONTENT))
+        return describe_content_error(error, status);
     /* The SDK repeats a call after a 502, and takes a 409 for "paused already". */
     if (*status == SOUP_STATUS_BAD_GATEWAY && !croft_e2b_is_signed(request))
         *status = SOUP_STATUS_INTERNAL_SERVER_ERROR;
@@ -266,7 +299,7 @@ static GVariant *describe_envd_error(CroftHttpRequest *request, const GError *er
 }
 
 const CroftSite croft_e2b_control_site = {matches_control, control_routes,
-                                          .find_key = croft_e2b_find_key,
+                                          .find_key = find_control_key,
                                           .describe_error = describe_control_error};
 const CroftSite croft_e2b_guest_site = {matches_guest, guest_routes, .find_key = croft_e2b_find_key,
                                         .describe_error = describe_envd_error};

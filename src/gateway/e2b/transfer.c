@@ -34,27 +34,10 @@ static gboolean open_file(CroftE2bCall *call, const char *operation, const char 
     return croft_e2b_add_file_user(call, error) && croft_e2b_open(call, operation, NULL, error);
 }
 
-static GBytes *produce(CroftHttpRequest *request, GError **error)
-{
-    return croft_guest_stream_read(((CroftE2bCall *)request->state)->guest, error);
-}
-
 gboolean croft_e2b_download(CroftE2bCall *call, GError **error)
 {
-    if (!open_file(call, "file.read", croft_e2b_query(call, "path"), error))
-        return FALSE;
-
-    g_autoptr(CroftRecord) info = croft_guest_stream_expect_info(call->guest, error);
-    if (info == NULL)
-        return FALSE;
-
-    /* For a browser that follows a signed URL. */
-    g_autofree char *name = g_path_get_basename(croft_e2b_query(call, "path"));
-    g_autofree char *escaped = g_uri_escape_string(name, NULL, FALSE);
-    g_autofree char *disposition = g_strconcat("attachment; filename*=UTF-8''", escaped, NULL);
-    croft_http_request_set_header(call->request, "Content-Disposition", disposition);
-    croft_http_request_reply_stream(call->request, "application/octet-stream", produce);
-    return TRUE;
+    return open_file(call, "file.read", croft_e2b_query(call, "path"), error) &&
+           croft_e2b_reply_file(call, error);
 }
 
 static void upload_free(gpointer data)

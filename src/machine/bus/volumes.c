@@ -15,9 +15,9 @@
 GVariant *croft_handle_create_volume(CroftBusRequest *request,
                                      const CroftCreateVolumeOptions *options, GError **error)
 {
-    return croft_reply_one(
-        croft_volume_create(request->host, &request->owner, options->name,
-                            options->has_size ? options->size : CROFT_VOLUME_SIZE_DEFAULT, error));
+    return croft_reply_one(croft_volume_create(
+        request->host, &request->owner, options->name,
+        options->has_size ? options->size : CROFT_VOLUME_SIZE_DEFAULT, options->for_e2b, error));
 }
 
 GVariant *croft_handle_list_volumes(CroftBusRequest *request, GError **error)

@@ -356,7 +356,7 @@ const char *const croft_records_migrations[] = {
      */
     "CREATE TABLE volumes (id TEXT PRIMARY KEY, owner INTEGER NOT NULL REFERENCES owners,"
     "  name TEXT, maker TEXT NOT NULL, size INTEGER NOT NULL, created_at INTEGER NOT NULL,"
-    "  UNIQUE (owner, name)) STRICT;"
+    "  for_e2b INTEGER NOT NULL DEFAULT 0, UNIQUE (owner, name)) STRICT;"
     "CREATE TABLE mounts (sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE,"
     "  volume TEXT NOT NULL REFERENCES volumes, path TEXT NOT NULL, read_only INTEGER NOT NULL,"
     "  PRIMARY KEY (sandbox, volume)) STRICT;"

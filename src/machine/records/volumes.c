@@ -17,7 +17,8 @@
 
 CROFT_ROW_TYPE(volume_type, CroftVolumeRecord, CROFT_COLUMN(CroftVolumeRecord, id),
                CROFT_COLUMN(CroftVolumeRecord, name), CROFT_COLUMN(CroftVolumeRecord, maker),
-               CROFT_COLUMN(CroftVolumeRecord, size), CROFT_COLUMN(CroftVolumeRecord, created_at));
+               CROFT_COLUMN(CroftVolumeRecord, size), CROFT_COLUMN(CroftVolumeRecord, created_at),
+               CROFT_COLUMN(CroftVolumeRecord, for_e2b));
 CROFT_ROW_TYPE(mount_type, CroftMountRecord, CROFT_COLUMN(CroftMountRecord, sandbox),
                CROFT_COLUMN(CroftMountRecord, sandbox_name), CROFT_COLUMN(CroftMountRecord, volume),
                CROFT_COLUMN(CroftMountRecord, volume_name),
@@ -60,8 +61,10 @@ gboolean croft_records_add_volume(CroftHost *host, gint64 owner, const CroftVolu
 {
     return croft_database_write(
         host->records, CROFT_COMMIT_DURABLE, error,
-        "INSERT INTO volumes (id, owner, name, maker, size, created_at) VALUES (?, ?, ?, ?, ?, ?)",
-        "sxssxx", volume->id, owner, volume->name, volume->maker, volume->size, volume->created_at);
+        "INSERT INTO volumes (id, owner, name, maker, size, created_at, for_e2b)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "sxssxxi", volume->id, owner, volume->name, volume->maker, volume->size, volume->created_at,
+        volume->for_e2b);
 }
 
 gboolean croft_records_resize_volume(CroftHost *host, const char *id, gint64 size, GError **error)

@@ -10,6 +10,7 @@ typedef struct {
     const char *maker;
     gint64 size;
     gint64 created_at;
+    gboolean for_e2b;
 } CroftVolumeRecord;
 
 typedef struct {

@@ -48,6 +48,8 @@ static GVariant *describe(const CroftVolumeRecord *volume, GPtrArray *users, gin
     if (users != NULL)
         croft_vardict_add_number(&fields, "used", used);
     croft_vardict_add_time(&fields, "createdAt", volume->created_at);
+    if (volume->for_e2b)
+        croft_vardict_add_flag(&fields, "forE2b", TRUE);
     for (guint i = 0; users != NULL && i < users->len; i++) {
         const CroftMountRecord *mount = users->pdata[i];
 
@@ -88,11 +90,11 @@ static gboolean record(gpointer data, GError **error)
 }
 
 GVariant *croft_volume_create(CroftHost *host, const CroftOwner *owner, const char *name,
-                              gint64 size, GError **error)
+                              gint64 size, gboolean for_e2b, GError **error)
 {
     g_autofree char *id = croft_id_new();
     g_autoptr(GPtrArray) nobody = g_ptr_array_new();
-    CroftVolumeRecord volume = {id, name, owner->maker, size, g_get_real_time()};
+    CroftVolumeRecord volume = {id, name, owner->maker, size, g_get_real_time(), for_e2b};
     Change change = {host, owner->id, &volume};
 
     return check_name(name, error) &&

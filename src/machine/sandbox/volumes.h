@@ -6,7 +6,7 @@
 
 /* These give a floating a{sv}, or aa{sv}. */
 GVariant *croft_volume_create(CroftHost *host, const CroftOwner *owner, const char *name,
-                              gint64 size, GError **error);
+                              gint64 size, gboolean for_e2b, GError **error);
 GVariant *croft_volume_describe(CroftHost *host, const CroftOwner *owner, const char *name,
                                 GError **error);
 GVariant *croft_volumes_list(CroftHost *host, const CroftOwner *owner, GError **error);

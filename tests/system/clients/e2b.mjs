@@ -289,6 +289,42 @@ const cases = {
     console.log(url);
   },
 
+  async volumes() {
+    const { Volume } = e2b;
+    const volume = await Volume.create("From_node");
+    const bytes = randomBytes(300_000);
+
+    assert.partialDeepStrictEqual(await volume.makeDir("/a/b", { force: true, mode: 0o777 }), {
+      name: "b",
+      path: "/a/b",
+      type: "directory",
+      mode: 0o777,
+    });
+    await volume.writeFile("/a/b/ü +", new Blob([bytes]).stream());
+    assert.equal(sha256(await volume.readFile("/a/b/ü +", { format: "bytes" })), sha256(bytes));
+    await volume.writeFile("/empty", "");
+    assert.equal(await volume.readFile("/empty"), "");
+    const changed = await volume.updateMetadata("/empty", { uid: 7, mode: 0o600 });
+    assert.deepEqual([changed.uid, changed.gid, changed.mode], [7, 1000, 0o600]);
+    assert.ok(Math.abs(changed.mtime - Date.now()) < HOUR);
+    await assert.rejects(volume.readFile("/nope"), e2b.VolumePathNotFoundError);
+
+    await assert.rejects(Sandbox.create({ volumeMounts: { "/v": "nope" } }), /404.*nope/);
+    await assert.rejects(Sandbox.create({ volumeMounts: { "/v:ro": volume } }), /400.*colon/);
+    const sandbox = await Sandbox.create({ ...patient, volumeMounts: { "/mnt/v": volume } });
+    assert.equal(await output(sandbox, "sha256sum </mnt/v/a/b/ü*"), `${sha256(bytes)}  -`);
+    await sandbox.kill();
+
+    const again = await Volume.connect(volume.volumeId);
+    await again.remove("/a");
+    assert.deepEqual(
+      (await again.list("/", { depth: 3 })).map((entry) => entry.path),
+      ["/empty"],
+    );
+    assert.equal(await Volume.destroy(volume.volumeId), true);
+    assert.equal(await Volume.destroy(volume.volumeId), false);
+  },
+
   async older(id) {
     await assert.rejects(
       async () => Sandbox.connect(id, { apiKey: "croft_0123_4567" }),
@@ -335,10 +371,9 @@ const cases = {
     for (const options of [
       { network: { egressProxy: { address: "proxy.test:1080" } } },
       { mcp: {}, template: "base" },
-      { volumeMounts: { "/v": "v" } },
     ])
       await assert.rejects(Sandbox.create(options), unserved);
-    await assert.rejects(e2b.Volume.create("v"), unserved);
+    await assert.rejects(e2b.Secret.create("s", "value"), unserved);
 
     await assert.rejects(Sandbox.create("no-such-template"), /404.*no-such-template/);
     await assert.rejects(Sandbox.create({ metadata: { "e2b.onTimeout": "x" } }), /400.*reserved/);

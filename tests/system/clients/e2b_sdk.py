@@ -15,7 +15,7 @@ from unittest import TestCase
 from urllib.request import Request, urlopen
 
 import e2b
-from e2b import AsyncSandbox, FileType, Sandbox
+from e2b import AsyncSandbox, AsyncVolume, FileType, Sandbox, Volume
 
 # Without these the SDK would call E2B's own service.
 for name in "E2B_API_URL", "E2B_VOLUME_API_URL", "E2B_DOMAIN":
@@ -221,6 +221,44 @@ def pauses(_):
     cold.kill()
 
 
+def volumes(others):
+    """`others` is the name of a volume that Croft's own API made."""
+    volume = Volume.create("from-python")
+    check.assertEqual([each.name for each in Volume.list()], ["from-python"])
+    check.assertRaisesRegex(e2b.VolumeException, "409", Volume.create, "from-python")
+    check.assertRaisesRegex(e2b.VolumeException, "403", Volume.destroy, others)
+
+    written = volume.write_file("/note", "one", uid=1000, gid=5, mode=0o640)
+    check.assertEqual((written.type, written.size, written.gid, written.mode),
+                      ("file", 3, 5, 0o640))
+    check.assertRaisesRegex(e2b.VolumeException, "409", volume.write_file, "/note", "two")
+    check.assertRaises(e2b.VolumePathNotFoundException, volume.make_dir, "/a/b")
+    volume.write_file("/note", io.BytesIO(b"two"), force=True)
+
+    sandbox = Sandbox.create(volume_mounts={"/data": volume, "/other": others}, **PATIENT)
+    check.assertEqual(sandbox.get_info().volume_mounts, [
+        {"name": "from-python", "path": "/data"}, {"name": others, "path": "/other"}])
+    check.assertEqual(sandbox.commands.run("cat /data/note; ln -s note /data/link").stdout, "two")
+    sandbox.files.write("/data/deep/made", "inside")
+    link = volume.get_info("/link")
+    check.assertEqual((link.type, link.target), ("symlink", "note"))
+    check.assertRaisesRegex(e2b.VolumeException, "400", Volume.destroy, volume.volume_id)
+    sandbox.kill()
+
+    async def afterwards():
+        shared = await AsyncVolume.connect(volume.volume_id)
+        await shared.write_file("/async", b"bytes")
+        await shared.remove("/link")
+        assert not await shared.exists("/link")
+        return (await shared.read_file("/deep/made"),
+                sorted(entry.path for entry in await shared.list("/", depth=2)))
+
+    check.assertEqual(asyncio.run(afterwards()),
+                      ("inside", ["/async", "/deep", "/deep/made", "/note"]))
+    assert Volume.destroy(volume.volume_id)
+    check.assertRaises(e2b.VolumeNotFoundException, Volume.connect, volume.volume_id)
+
+
 def lifecycle(_):
     options = {"idempotency_key": str(uuid.uuid4()), "metadata": {"sdk": "python"}, **PATIENT}
     sandbox = Sandbox.create(**options)
@@ -259,5 +297,5 @@ def sizes(_):
     check.assertEqual(sandbox.commands.run("cat count; nproc").stdout, "2\n1\n")
 
 
-CASES = commands, files, watches, metrics, pauses, lifecycle, sizes
+CASES = commands, files, watches, metrics, pauses, volumes, lifecycle, sizes
 {case.__name__: case for case in CASES}[sys.argv[1]](sys.argv[2])
