@@ -15,7 +15,8 @@
 /*
  * A name with a dot is a member of an object, or of each object in a list, and one with a question
  * mark is in the query. A handler may itself refuse one, to say what to use instead. "secure" and
- * "requireHealthyGuest" always hold, and a key has only one team.
+ * "requireHealthyGuest" always hold, and a key has only one team. The SDK itself has acted on a
+ * step's last three.
  */
 static const struct {
     CroftE2bFunc handler;
@@ -45,7 +46,8 @@ static const struct {
     {croft_e2b_request_build,
      "name alias tags teamID cpuCount memoryMB maxCpuCount maxMemoryMB minFreeDiskMb"},
     {croft_e2b_start_build, "fromImage fromTemplate fromImageRegistry force startCmd readyCmd "
-                            "steps.type steps.args steps.filesHash steps.force"},
+                            "steps.type steps.args steps.filesHash steps.force "
+                            "steps.forceUpload steps.resolveSymlinks steps.gzip"},
     {croft_e2b_get_build_status, "?logsOffset ?limit"},
     {croft_e2b_get_templates, PAGE "?teamID"},
     {croft_e2b_get_builds, PAGE "?statuses ?tags"},
