@@ -11,15 +11,16 @@ from PIL import Image
 
 
 def until(condition):
-    deadline = time.monotonic() + 180
+    deadline = time.monotonic() + 90
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.5)
 
 
-def has_terminal_focus():
+def shell_has_focus():
+    """Its first prompt sets the window's title."""
     try:
-        return desktop.get_current_window_id() in desktop.get_application_windows("xfce4-terminal")
+        return "user@" in desktop.get_window_title(desktop.get_current_window_id())
     except CommandExitException:
         return False
 
@@ -30,7 +31,10 @@ with Sandbox.create(resolution=(800, 600), timeout=900, request_timeout=400) as 
     assert desktop.get_cursor_position() == (12, 345)
 
     desktop.launch("xfce4-terminal")
-    until(has_terminal_focus)
+    until(shell_has_focus)
+    assert desktop.get_current_window_id() in desktop.get_application_windows("xfce4-terminal")
+    # An emulated guest can take so long to release a key that it repeats.
+    desktop.commands.run("xset r off")
     desktop.write("touch typed")
     desktop.press("enter")
     until(lambda: desktop.files.exists("typed"))
