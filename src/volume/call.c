@@ -15,7 +15,8 @@ gboolean croft_volume_fail(int cause, const char *action, const char *path, GErr
 
     if (cause == ENOSPC || cause == EDQUOT) {
         code = CROFT_ERROR_DISK_FULL;
-        text = _("the volume is full: delete some of it, or use \"croft volume resize\"");
+        text = _("the volume or the host's disk is full: delete some files, or use \"croft volume "
+                 "resize\"");
     } else if (cause == ENOENT || cause == ESTALE) {
         code = CROFT_ERROR_NOT_FOUND;
         text = g_strerror(ENOENT);
