@@ -17,7 +17,7 @@ const CONNECT_SECONDS = 30;
 /** Longer than the 30 minutes that the host allows a call. */
 const CALL_SECONDS = 31 * 60;
 const KEEPALIVE_SECONDS = 30;
-const JSON_BYTES_MAX = 128 * 1024 * 1024;
+export const JSON_BYTES_MAX = 128 * 1024 * 1024;
 
 type Chunks = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 

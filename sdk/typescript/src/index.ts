@@ -3,6 +3,7 @@
 
 export { Build, Builds } from "./builds.js";
 export { Croft, Snapshots } from "./client.js";
+export { Contexts } from "./code.js";
 export { Process, Session } from "./commands.js";
 export * from "./errors.js";
 export { Files } from "./files.js";

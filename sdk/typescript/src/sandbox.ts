@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 // One sandbox.
 
+import { Contexts, runCell } from "./code.js";
 import { Process, Session } from "./commands.js";
 import { segment, withQuery } from "./endpoint.js";
 import {
@@ -11,9 +12,9 @@ import { Files } from "./files.js";
 import { Retry, sleep } from "./retry.js";
 import type { Transport } from "./transport.js";
 import type {
-  CallOptions, Command, Egress, EgressRule, ExecOptions, ExecResult, ForkOptions, HostOptions,
-  Metrics, Networks, Port, ProcessInfo, SandboxInfo, Settings, Size, Snapshot, SnapshotOptions,
-  SpawnOptions, StopOptions, StreamOptions,
+  CallOptions, CodeOptions, Command, Egress, EgressRule, ExecOptions, ExecResult, Execution,
+  ForkOptions, HostOptions, Metrics, Networks, Port, ProcessInfo, SandboxInfo, Settings, Size,
+  Snapshot, SnapshotOptions, SpawnOptions, StopOptions, StreamOptions,
 } from "./types.js";
 
 const POLL_SECONDS = 0.2;
@@ -24,6 +25,7 @@ export class Sandbox {
   readonly id: string;
   readonly name: string;
   readonly files: Files;
+  readonly contexts: Contexts;
   /** As it was last seen: see refresh(). */
   info: SandboxInfo;
   readonly #transport: Transport;
@@ -39,6 +41,7 @@ export class Sandbox {
     this.#transport = transport;
     this.#path = `/sandboxes/${segment(info.id)}`;
     this.files = new Files(transport, this.#path);
+    this.contexts = new Contexts(transport, this.#path);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -161,6 +164,14 @@ export class Sandbox {
 
   processes(options?: CallOptions): Promise<ProcessInfo[]> {
     return this.#transport.list(`${this.#path}/processes`, "processes", {}, options?.signal);
+  }
+
+  /**
+   * Runs a cell in a context that keeps its state. Its exception is the result's error. The signal
+   * interrupts it.
+   */
+  runCode(code: string, options: CodeOptions = {}): Promise<Execution> {
+    return runCell(this.#transport, this.#path, code, options);
   }
 
   suspend(options?: CallOptions): Promise<SandboxInfo> {

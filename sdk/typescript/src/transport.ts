@@ -7,7 +7,9 @@ import https from "node:https";
 
 import { type Endpoint, headerValue, type Query, withQuery } from "./endpoint.js";
 import { CutOffError, errorFromJson, NotFoundError } from "./errors.js";
-import { bodyOf, exchange, lost, readAll, readJson, type Request } from "./exchange.js";
+import {
+  bodyOf, exchange, JSON_BYTES_MAX, lost, readAll, readJson, type Request,
+} from "./exchange.js";
 import { Attempts, Retry } from "./retry.js";
 import type { CallOptions, Data, OnceOptions } from "./types.js";
 import { WebSocket } from "./websocket.js";
@@ -70,6 +72,32 @@ export class Transport {
       retry: isCommand ? Retry.IfLost : Retry.Always,
       timeoutSeconds: isCommand ? 0 : undefined,
     }, readJson) as T;
+  }
+
+  /** A POST that may be silent for hours, and is never done twice. */
+  private postLong<T>(
+    target: string, { signal, ...fields }: CallOptions,
+    read: (response: http.IncomingMessage) => T | Promise<T>,
+  ): Promise<T> {
+    return this.fetch({
+      method: "POST", target, signal, body: encode(fields), headers: JSON_TYPE,
+      retry: Retry.IfRefused, timeoutSeconds: 0,
+    }, read);
+  }
+
+  async callLong<T>(target: string, options: CallOptions): Promise<T> {
+    return await this.postLong(target, options, readJson) as T;
+  }
+
+  /** The events of one answer, which cannot be resumed. */
+  async *events(target: string, options: CallOptions): AsyncGenerator<ServerEvent> {
+    const parser = new EventParser(JSON_BYTES_MAX);
+    try {
+      const chunks = await this.postLong(target, options, bodyOf);
+      for await (const chunk of chunks) yield* parser.feed(chunk);
+    } finally {
+      options.signal?.throwIfAborted();
+    }
   }
 
   /** The first page, with the items of all pages under its name. */

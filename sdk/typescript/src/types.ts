@@ -100,6 +100,14 @@ export interface SpawnOptions extends CommandOptions, OnceOptions {
   terminal?: { rows: number; columns: number };
 }
 
+/** The callbacks get output as it comes. A promise that one returns is waited for. */
+export type CodeOptions = Omit<BodyOf<"runCode">, "code"> & CallOptions & {
+  onStdout?: (text: string) => unknown;
+  onStderr?: (text: string) => unknown;
+  onResult?: (result: CodeResult) => unknown;
+};
+export type ContextOptions = BodyOf<"createContext"> & CallOptions;
+
 export interface FileOptions extends CallOptions {
   user?: string;
 }
@@ -137,6 +145,10 @@ export type FileInfo = Override<
   { type: string; size: number; mode: number; modifiedAt: string }
 >;
 export type FileEntry = Override<Schemas["FileEntry"], FileInfo & { name: string; path: string }>;
+export type Execution = Schemas["Execution"];
+export type CodeResult = Schemas["CodeResult"];
+export type CodeError = Schemas["CodeError"];
+export type CodeContext = Schemas["CodeContext"];
 export type Snapshot = Schemas["Snapshot"];
 export type Image = Schemas["Image"];
 export type BuildInfo = Schemas["Build"];

@@ -46,8 +46,11 @@ export class EventParser {
   private rest = "";
   private event?: ServerEvent;
 
+  constructor(private bytesMax = MESSAGE_BYTES_MAX) {}
+
   feed(data: Buffer): ServerEvent[] {
-    const lines = (this.rest + this.decoder.write(data)).split("\n");
+    const lines = this.decoder.write(data).split("\n");
+    lines[0] = this.rest + lines[0];
     const events: ServerEvent[] = [];
     this.rest = lines.pop() ?? "";
     for (const line of lines.map((each) => (each.endsWith("\r") ? each.slice(0, -1) : each))) {
@@ -61,7 +64,7 @@ export class EventParser {
         this.event = undefined;
       }
     }
-    if (this.rest.length + (this.event?.data?.length ?? 0) > MESSAGE_BYTES_MAX) {
+    if (this.rest.length + (this.event?.data?.length ?? 0) > this.bytesMax) {
       throw new ProtocolError("An event from the host is too large");
     }
     return events;

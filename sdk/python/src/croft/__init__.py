@@ -3,6 +3,7 @@
 
 from ._async.builds import AsyncBuild, AsyncBuilds
 from ._async.client import AsyncCroft, AsyncSnapshots
+from ._async.code import AsyncContexts
 from ._async.commands import AsyncProcess, AsyncSession
 from ._async.files import AsyncFiles
 from ._async.images import AsyncImages, AsyncRegistries
@@ -10,6 +11,7 @@ from ._async.sandbox import AsyncSandbox
 from ._config import VERSION
 from ._sync.builds import Build, Builds
 from ._sync.client import Croft, Snapshots
+from ._sync.code import Contexts
 from ._sync.commands import Process, Session
 from ._sync.files import Files
 from ._sync.images import Images, Registries
@@ -42,9 +44,13 @@ from .errors import (
 from .models import (
     BuildInfo,
     BuildLine,
+    CodeContext,
+    CodeError,
+    CodeResult,
     Egress,
     Event,
     ExecResult,
+    Execution,
     Exit,
     FileEntry,
     FileInfo,
@@ -66,11 +72,12 @@ from .models import (
 
 __version__ = VERSION
 __all__ = [
-    "AsyncBuild", "AsyncBuilds", "AsyncCroft", "AsyncFiles", "AsyncImages", "AsyncProcess",
-    "AsyncRegistries", "AsyncSandbox", "AsyncSession", "AsyncSnapshots", "BudgetExhaustedError",
-    "Build", "BuildError", "BuildInfo", "BuildLine", "Builds", "CommandError",
-    "ConnectionLostError", "Croft", "CroftError", "CutOffError", "DiskFullError", "Egress", "Event",
-    "ExecResult", "Exit", "FileEntry", "FileInfo", "Files", "ForbiddenError",
+    "AsyncBuild", "AsyncBuilds", "AsyncContexts", "AsyncCroft", "AsyncFiles", "AsyncImages",
+    "AsyncProcess", "AsyncRegistries", "AsyncSandbox", "AsyncSession", "AsyncSnapshots",
+    "BudgetExhaustedError", "Build", "BuildError", "BuildInfo", "BuildLine", "Builds",
+    "CodeContext", "CodeError", "CodeResult", "CommandError", "ConnectionLostError", "Contexts",
+    "Croft", "CroftError", "CutOffError", "DiskFullError", "Egress", "Event", "ExecResult",
+    "Execution", "Exit", "FileEntry", "FileInfo", "Files", "ForbiddenError",
     "IdempotencyConflictError", "Image", "Images", "InvalidRequestError", "Limit",
     "LimitReachedError", "Limits", "Metrics", "NameTakenError", "Networks", "NotFoundError",
     "NotListeningError", "Output", "OutputLostError", "Port", "Process", "ProcessInfo",

@@ -66,12 +66,17 @@ class ServerEvent(NamedTuple):
 class EventParser:
     """Server-Sent Events. One that has only an id is given too, as a position to resume from."""
 
-    def __init__(self) -> None:
-        self._rest = b""
+    def __init__(self, bytes_max: int = MESSAGE_BYTES_MAX) -> None:
+        self._bytes_max = bytes_max
+        self._rest = bytearray()
         self._fields: dict[str, str] = {}
 
     def feed(self, data: bytes) -> list[ServerEvent]:
-        *lines, self._rest = (self._rest + data).split(b"\n")
+        self._rest += data
+        lines: list[bytearray] = []
+        # Only then, or a long line would be searched again with each piece of it.
+        if b"\n" in data:
+            *lines, self._rest = self._rest.split(b"\n")
         events, fields = [], self._fields
         for line in lines:
             name, colon, value = line.removesuffix(b"\r").decode(errors="replace").partition(":")
@@ -84,7 +89,7 @@ class EventParser:
                 events.append(ServerEvent(fields.get("id"), fields.get("event", "message"),
                                           fields.get("data", "")))
                 fields.clear()
-        if len(self._rest) + len(fields.get("data", "")) > MESSAGE_BYTES_MAX:
+        if len(self._rest) + len(fields.get("data", "")) > self._bytes_max:
             raise ProtocolError("An event from the host is too large")
         return events
 

@@ -11,6 +11,7 @@ from .._config import segment, with_query
 from .._io import async_sleep
 from .._models import json_fields
 from .._options import (
+    CodeOptions,
     CommandOptions,
     ForkOptions,
     HostOptions,
@@ -30,7 +31,18 @@ from ..errors import (
     WaitTimeoutError,
     WrongStateError,
 )
-from ..models import Egress, ExecResult, Metrics, Networks, Port, ProcessInfo, SandboxInfo, Snapshot
+from ..models import (
+    Egress,
+    ExecResult,
+    Execution,
+    Metrics,
+    Networks,
+    Port,
+    ProcessInfo,
+    SandboxInfo,
+    Snapshot,
+)
+from .code import AsyncContexts, OnResult, OnText, run_cell
 from .commands import AsyncProcess, AsyncSession
 from .files import AsyncFiles
 from .transport import AsyncTransport
@@ -52,6 +64,7 @@ class AsyncSandbox:
         self._transport = transport
         self._path = f"/sandboxes/{segment(self.id)}"
         self.files = AsyncFiles(transport, self._path)
+        self.contexts = AsyncContexts(transport, self._path)
 
     def __repr__(self) -> str:
         return f"<AsyncSandbox {self.name} {self.id}>"
@@ -187,6 +200,16 @@ class AsyncSandbox:
     async def processes(self) -> list[ProcessInfo]:
         found = await self._transport.pages(f"{self._path}/processes", "processes")
         return [ProcessInfo.from_json(each) for each in found]
+
+    async def run_code(self, code: str, *, on_stdout: OnText | None = None,
+                       on_stderr: OnText | None = None, on_result: OnResult | None = None,
+                       **options: Unpack[CodeOptions]) -> Execution:
+        """Runs a cell in a context that keeps its state. Its exception is the result's error.
+
+        The callbacks get its output as it comes. Giving up interrupts the cell.
+        """
+        fields = {**json_fields(CodeOptions, options), "code": code}
+        return await run_cell(self._transport, self._path, fields, on_stdout, on_stderr, on_result)
 
     async def suspend(self) -> SandboxInfo:
         return await self._change("POST", "/suspend", {})

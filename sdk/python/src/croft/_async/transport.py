@@ -167,6 +167,17 @@ class AsyncTransport:
         request.retry = retry if isinstance(data, bytes) else Retry.IF_UNSENT
         return await self.fetch(request)
 
+    async def events(self, request: AsyncRequest) -> AsyncFlow[ServerEvent]:
+        """The events of one answer, which cannot be resumed."""
+        exchange, parser = await self.open(request), EventParser(JSON_BYTES_MAX)
+        try:
+            async with aclosing(exchange.body()) as chunks:
+                async for chunk in chunks:
+                    for event in parser.feed(chunk):
+                        yield event
+        finally:
+            exchange.close()
+
     async def follow(self, target: Callable[[], str]) -> AsyncFlow[ServerEvent]:
         """Events until the caller stops. Each connection asks target() where to resume."""
         attempts = Attempts(self._retries, Retry.ALWAYS)
