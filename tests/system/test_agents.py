@@ -2,35 +2,24 @@
 """The real coding agents, against standins/model.py."""
 
 import configparser
-import json
 import os
-import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness import images, process
+from harness import images, model
+from harness.model import PLAIN, SECURE
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
-PLAIN, SECURE = "http://public.test:8080", "https://public.test:8443"
 KEY = "sk-ant-api03-0f1e2d3c4b5a69788796a5b4c3d2e1f0"
 AGENTS = "/opt/croft/supplies/slow-agents/bin"
 
 
 @pytest.fixture
-def calls(tmp_path):
+def calls():
     """Serves the model. Calling it gives the calls so far."""
-    log = tmp_path / "calls"
-    log.touch()
-    with process.popen("ip", "netns", "exec", "internet", "python3", "-B",
-                       Path(__file__).parent / "standins/model.py", log,
-                       stdout=subprocess.PIPE) as server:
-        try:
-            assert server.stdout.readline() == b"ready\n"
-            yield lambda: [json.loads(line) for line in log.read_text().splitlines()]
-        finally:
-            server.kill()
+    with model.serving() as calls:
+        yield calls
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,9 @@
 It answers "Heard" and every word of the conversation that starts with "marker-". If the last
 "RUN<command>>" has no result yet, it calls the agent's shell tool instead. Each call's path, key
 and model go to LOG. It serves HTTP on port 8080 and HTTPS on 8443.
+
+Through OpenAI's APIs, without streaming, it follows a "script-HEX" of the conversation: a JSON list
+of tools and their arguments. It calls one in each turn, and then answers with their results.
 """
 
 import http.server
@@ -79,6 +82,49 @@ APIS = {"/messages": anthropic, "/responses": openai_responses, "/chat/completio
         ":streamGenerateContent": google}
 
 
+def follow_script(conversation, results):
+    """The next tool and its arguments; or at the end None and the answer."""
+    calls = json.loads(bytes.fromhex(re.search(r"script-(\w+)", json.dumps(conversation))[1]))
+    if len(results) < len(calls):
+        return calls[len(results)]
+    texts = [result if isinstance(result, str) else "".join(part["text"] for part in result)
+             for result in results]
+    return None, json.dumps(texts)
+
+
+def scripted_responses(request):
+    items = request["input"]
+    tool, value = follow_script(
+        items, [item["output"] for item in items if item.get("type", "").endswith("_call_output")])
+    call = {"name": tool, "call_id": f"call_{len(items)}"}
+    if tool is None:
+        item = {"type": "message", "role": "assistant",
+                "content": [{"type": "output_text", "text": value, "annotations": []}]}
+    elif isinstance(value, str):
+        item = {"type": "custom_tool_call", "input": value, **call}
+    else:
+        item = {"type": "function_call", "arguments": json.dumps(value), **call}
+    return {"id": f"resp_{len(items)}", "object": "response", "created_at": 0,
+            "model": request["model"], "status": "completed",
+            "output": [{"id": f"item_{len(items)}", "status": "completed", **item}]}
+
+
+def scripted_chat(request):
+    messages = request["messages"]
+    tool, value = follow_script(
+        messages, [message["content"] for message in messages if message["role"] == "tool"])
+    said = {"content": value} if tool is None else {"content": None, "tool_calls": [
+        {"id": f"call_{len(messages)}", "type": "function",
+         "function": {"name": tool, "arguments": json.dumps(value)}}]}
+    return {"id": f"chat_{len(messages)}", "object": "chat.completion", "created": 0,
+            "model": request["model"],
+            "choices": [{"index": 0, "message": {"role": "assistant", **said},
+                         "finish_reason": "tool_calls" if tool else "stop"}]}
+
+
+SCRIPTED = {openai_responses: scripted_responses, openai_chat: scripted_chat}
+
+
 class Handler(http.server.BaseHTTPRequestHandler):
     timeout = 600
 
@@ -106,6 +152,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
             print(json.dumps({"path": path, "keys": [key for key in keys if key],
                               "model": request.get("model")}), file=log)
         self.send_response(200)
+        if api in SCRIPTED and not request.get("stream"):
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            return self.wfile.write(json.dumps(SCRIPTED[api](request)).encode())
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         for event in api(request):
