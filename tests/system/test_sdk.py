@@ -117,6 +117,11 @@ def test_a_sandbox_from_creation_to_usage(play, sdk):
 
 
 @each_sdk("typescript", "asyncio")
+def test_a_volume_is_filled_attached_and_deleted(play, sdk):
+    play(sdk, "volumes", ENDPOINTS["edge"])
+
+
+@each_sdk("typescript", "asyncio")
 def test_keys_and_certificates_are_checked(play, sdk):
     play(sdk, "keys", ENDPOINTS["tls"])
 

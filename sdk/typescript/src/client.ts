@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-// The client: an owner's sandboxes, snapshots, images, limits, usage and events.
+// The client: an owner's sandboxes, snapshots, volumes, images, limits, usage and events.
 
 import { Builds } from "./builds.js";
 import { findEndpoint, headerValue, labelQuery, segment, withQuery } from "./endpoint.js";
@@ -12,6 +12,7 @@ import type {
   CallOptions, ClientOptions, CreateOptions, CroftEvent, Data, EventOptions, Limits, ListOptions,
   ListSnapshotsOptions, SandboxInfo, Snapshot, Usage, UsageOptions,
 } from "./types.js";
+import { Volumes } from "./volumes.js";
 import { parseObject } from "./wire.js";
 
 const DEFAULT_RETRIES = 6;
@@ -58,6 +59,7 @@ export class Snapshots {
  */
 export class Croft {
   readonly snapshots: Snapshots;
+  readonly volumes: Volumes;
   readonly images: Images;
   readonly builds: Builds;
   readonly registries: Registries;
@@ -70,6 +72,7 @@ export class Croft {
     }
     this.#transport = new Transport(findEndpoint(options), retries);
     this.snapshots = new Snapshots(this.#transport);
+    this.volumes = new Volumes(this.#transport);
     this.images = new Images(this.#transport);
     this.builds = new Builds(this.#transport);
     this.registries = new Registries(this.#transport);

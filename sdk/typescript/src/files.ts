@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-// A sandbox's files.
+// The files of a sandbox, or of a volume.
 
 import { type Query, withQuery } from "./endpoint.js";
 import { Retry } from "./retry.js";
@@ -10,15 +10,15 @@ function withNumericMode<T extends FileInfo>(entry: T): T {
   return { ...entry, mode: parseInt(String(entry.mode), 8) };
 }
 
-/** A relative path starts where commands do, and ~ is the user's home. */
+/** In a sandbox, a relative path starts where commands do, and ~ is the user's home. */
 export class Files {
   readonly #transport: Transport;
   readonly #path: string;
 
   /** @internal */
-  constructor(transport: Transport, sandboxPath: string) {
+  constructor(transport: Transport, ownerPath: string) {
     this.#transport = transport;
-    this.#path = sandboxPath;
+    this.#path = ownerPath;
   }
 
   #target(route: string, path: Path, { user }: FileOptions, query?: Query): string {

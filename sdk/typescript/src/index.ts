@@ -9,4 +9,5 @@ export * from "./errors.js";
 export { Files } from "./files.js";
 export { Images, Registries } from "./images.js";
 export { Sandbox } from "./sandbox.js";
+export { Volume, Volumes } from "./volumes.js";
 export type * from "./types.js";

@@ -12,9 +12,9 @@ import { Files } from "./files.js";
 import { Retry, sleep } from "./retry.js";
 import type { Transport } from "./transport.js";
 import type {
-  CallOptions, CodeOptions, Command, Egress, EgressRule, ExecOptions, ExecResult, Execution,
-  ForkOptions, HostOptions, Metrics, Networks, Port, ProcessInfo, SandboxInfo, Settings, Size,
-  Snapshot, SnapshotOptions, SpawnOptions, StopOptions, StreamOptions,
+  AttachOptions, CallOptions, CodeOptions, Command, Egress, EgressRule, ExecOptions, ExecResult,
+  Execution, ForkOptions, HostOptions, Metrics, Networks, Port, ProcessInfo, SandboxInfo, Settings,
+  Size, Snapshot, SnapshotOptions, SpawnOptions, StopOptions, StreamOptions,
 } from "./types.js";
 
 const POLL_SECONDS = 0.2;
@@ -212,6 +212,17 @@ export class Sandbox {
   snapshot(name: string, options?: SnapshotOptions): Promise<Snapshot> {
     const fields = { ...options, name };
     return this.#transport.callIdempotent(`${this.#path}/snapshots`, fields);
+  }
+
+  /** Mounts a volume, given by its name or id. */
+  async attach(volume: string, path: string, options?: AttachOptions): Promise<SandboxInfo> {
+    const fields = { ...options, path };
+    return this.#change("PUT", `/volumes/${segment(volume)}`, fields, Retry.IfRefused);
+  }
+
+  async detach(volume: string, options?: CallOptions): Promise<SandboxInfo> {
+    // A repeat would find nothing, and so could not give the sandbox.
+    return this.#change("DELETE", `/volumes/${segment(volume)}`, options, Retry.IfRefused);
   }
 
   networks(options?: CallOptions): Promise<Networks> {

@@ -50,6 +50,9 @@ export type ListOptions = Override<QueryOf<"listSandboxes">, { labels?: Labels }
 export type ListSnapshotsOptions =
   Override<QueryOf<"listSnapshots">, { labels?: Labels }> & CallOptions;
 
+export type VolumeOptions = Omit<BodyOf<"createVolume">, "name"> & CallOptions;
+export type AttachOptions = Omit<BodyOf<"attachVolume">, "path"> & CallOptions;
+
 export type PullOptions = Omit<BodyOf<"pullImage">, "reference"> & CallOptions;
 export type LoginOptions = BodyOf<"loginRegistry"> & CallOptions;
 
@@ -150,6 +153,9 @@ export type CodeResult = Schemas["CodeResult"];
 export type CodeError = Schemas["CodeError"];
 export type CodeContext = Schemas["CodeContext"];
 export type Snapshot = Schemas["Snapshot"];
+export type VolumeInfo = Schemas["Volume"];
+export type VolumeAttachment = Schemas["VolumeAttachment"];
+export type VolumeMount = Schemas["VolumeMount"];
 export type Image = Schemas["Image"];
 export type BuildInfo = Schemas["Build"];
 export type BuildLine = Schemas["BuildLine"];

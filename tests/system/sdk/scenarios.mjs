@@ -163,6 +163,34 @@ async function files() {
   await rejects(files.readText(script), sdk.NotFoundError);
 }
 
+async function volumes() {
+  const volume = await client.volumes.create(unique, { size: "64M" }), { files } = volume;
+  same((await volume.resize(128 << 20)).size, 128 << 20);
+  await rejects(client.volumes.create(unique), sdk.NameTakenError);
+  await files.write("a/日本", [Buffer.from([0]), Buffer.from([0xff])], { mode: 0o644 });
+  await files.writeArchive("b", files.readArchive("a"));
+  await files.mkdir("c");
+  await files.move("b/日本", "c/moved");
+  await files.remove("b");
+  const listed = (await client.volumes.list()).find((each) => each.id === volume.id);
+  same((await listed.files.list()).map((each) => each.name).sort(), ["a", "c"]);
+  same((await files.stat("c/moved")).mode, 0o644);
+
+  await client.withSandbox({ volumes: [`${unique}:/data:ro`] }, async (reader) => {
+    same(await reader.files.readBytes("/data/c/moved"), Buffer.from([0, 0xff]));
+    ok((await reader.exec("touch /data/new", { user: "root" })).stderr.includes("Read-only"));
+    same((await reader.refresh()).volumes, [{ name: unique, path: "/data", readOnly: true }]);
+    same(idsOf((await client.volumes.get(unique)).info.sandboxes), [reader.id]);
+    await rejects(volume.delete(), sdk.WrongStateError);
+    same((await reader.detach(unique)).volumes, []);
+    await reader.attach(volume.id, "/out");
+    await reader.exec("echo made >/out/new", { check: true });
+  });
+  same(await files.readText("new"), "made\n");
+  await client.volumes.delete(unique);
+  await rejects(volume.refresh(), sdk.NotFoundError);
+}
+
 async function lifecycle() {
   const labels = { run: `${unique},a=\\` }, began = new Date(Date.now() - 60_000);
   const id = await client.withSandbox({ name: unique, labels, env: { A: "1" } }, async (box) => {
@@ -413,6 +441,6 @@ async function outage() {
 
 const SCENARIOS = {
   commands, sharing, files, lifecycle, faults, redeploy, refusals, keys, large, reboot,
-  exhaustion, outage, inputs,
+  exhaustion, outage, inputs, volumes,
 };
 await SCENARIOS[process.argv[2]]();

@@ -217,6 +217,37 @@ async def files():
         await files.read_text(script)
 
 
+async def volumes():
+    volume = await client.volumes.create(unique, size="64M")
+    same((await volume.resize(128 << 20)).size, 128 << 20)
+    with raises(sdk.NameTakenError):
+        await client.volumes.create(unique)
+    await volume.files.write("a/日本", [b"\0", b"\xff"], mode=0o644)
+    await volume.files.write_archive("b", volume.files.read_archive("a"))
+    await volume.files.mkdir("c")
+    await volume.files.move("b/日本", "c/moved")
+    await volume.files.remove("b")
+    [listed] = [each for each in await client.volumes.list() if each.id == volume.id]
+    same(sorted(each.name for each in await listed.files.list()), ["a", "c"])
+    same((await volume.files.stat("c/moved")).mode, 0o644)
+
+    async with await client.create(volumes=[f"{unique}:/data:ro"]) as reader:
+        same(await reader.files.read_bytes("/data/c/moved"), b"\0\xff")
+        assert "Read-only" in (await reader.exec("touch /data/new", user="root")).stderr
+        [mount] = (await reader.refresh()).volumes
+        same((mount.name, mount.path, mount.read_only), (unique, "/data", True))
+        same([each.id for each in (await client.volumes.get(unique)).info.sandboxes], [reader.id])
+        with raises(sdk.WrongStateError):
+            await volume.delete()
+        same((await reader.detach(unique)).volumes, [])
+        await reader.attach(volume.id, "/out")
+        await reader.exec("echo made >/out/new", check=True)
+    same(await volume.files.read_text("new"), "made\n")
+    await client.volumes.delete(unique)
+    with raises(sdk.NotFoundError):
+        await volume.refresh()
+
+
 async def lifecycle():
     labels, began = {"run": f"{unique},a=\\"}, datetime.now(UTC) - timedelta(minutes=1)
     async with await client.create(unique, labels=labels, env={"A": "1"}) as box:

@@ -8,6 +8,7 @@ from ._async.commands import AsyncProcess, AsyncSession
 from ._async.files import AsyncFiles
 from ._async.images import AsyncImages, AsyncRegistries
 from ._async.sandbox import AsyncSandbox
+from ._async.volumes import AsyncVolume, AsyncVolumes
 from ._config import VERSION
 from ._sync.builds import Build, Builds
 from ._sync.client import Croft, Snapshots
@@ -16,6 +17,7 @@ from ._sync.commands import Process, Session
 from ._sync.files import Files
 from ._sync.images import Images, Registries
 from ._sync.sandbox import Sandbox
+from ._sync.volumes import Volume, Volumes
 from .errors import (
     BudgetExhaustedError,
     BuildError,
@@ -68,21 +70,24 @@ from .models import (
     State,
     Usage,
     UsageRow,
+    VolumeAttachment,
+    VolumeInfo,
+    VolumeMount,
 )
 
 __version__ = VERSION
 __all__ = [
     "AsyncBuild", "AsyncBuilds", "AsyncContexts", "AsyncCroft", "AsyncFiles", "AsyncImages",
     "AsyncProcess", "AsyncRegistries", "AsyncSandbox", "AsyncSession", "AsyncSnapshots",
-    "BudgetExhaustedError", "Build", "BuildError", "BuildInfo", "BuildLine", "Builds",
-    "CodeContext", "CodeError", "CodeResult", "CommandError", "ConnectionLostError", "Contexts",
-    "Croft", "CroftError", "CutOffError", "DiskFullError", "Egress", "Event", "ExecResult",
-    "Execution", "Exit", "FileEntry", "FileInfo", "Files", "ForbiddenError",
-    "IdempotencyConflictError", "Image", "Images", "InvalidRequestError", "Limit",
+    "AsyncVolume", "AsyncVolumes", "BudgetExhaustedError", "Build", "BuildError", "BuildInfo",
+    "BuildLine", "Builds", "CodeContext", "CodeError", "CodeResult", "CommandError",
+    "ConnectionLostError", "Contexts", "Croft", "CroftError", "CutOffError", "DiskFullError",
+    "Egress", "Event", "ExecResult", "Execution", "Exit", "FileEntry", "FileInfo", "Files",
+    "ForbiddenError", "IdempotencyConflictError", "Image", "Images", "InvalidRequestError", "Limit",
     "LimitReachedError", "Limits", "Metrics", "NameTakenError", "Networks", "NotFoundError",
     "NotListeningError", "Output", "OutputLostError", "Port", "Process", "ProcessInfo",
     "ProtocolError", "RateLimitedError", "Registries", "Registry", "Sandbox", "SandboxInfo",
     "Session", "Snapshot", "Snapshots", "State", "TooLargeError", "UnauthorizedError",
-    "UnavailableError", "UnreachableError", "Usage", "UsageRow", "WaitTimeoutError",
-    "WrongStateError",
+    "UnavailableError", "UnreachableError", "Usage", "UsageRow", "Volume", "VolumeAttachment",
+    "VolumeInfo", "VolumeMount", "Volumes", "WaitTimeoutError", "WrongStateError",
 ]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""The client: an owner's sandboxes, snapshots, images, limits, usage and events."""
+"""The client: an owner's sandboxes, snapshots, volumes, images, limits, usage and events."""
 
 import builtins
 from collections.abc import Mapping
@@ -19,6 +19,7 @@ from .builds import AsyncBuilds
 from .images import AsyncImages, AsyncRegistries
 from .sandbox import AsyncSandbox
 from .transport import AsyncTransport
+from .volumes import AsyncVolumes
 
 DEFAULT_RETRIES = 6
 
@@ -70,6 +71,7 @@ class AsyncCroft:
         self._transport = AsyncTransport(Endpoint(url, token, socket_path, ca_file, profile),
                                          retries)
         self.snapshots = AsyncSnapshots(self._transport)
+        self.volumes = AsyncVolumes(self._transport)
         self.images = AsyncImages(self._transport)
         self.builds = AsyncBuilds(self._transport)
         self.registries = AsyncRegistries(self._transport)

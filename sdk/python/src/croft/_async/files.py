@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""A sandbox's files."""
+"""The files of a sandbox, or of a volume."""
 
 import builtins
 import os
@@ -19,11 +19,11 @@ def mode_of(entry: dict[str, Any]) -> int:
 
 
 class AsyncFiles:
-    """A relative path starts where commands do, and ~ is the user's home."""
+    """In a sandbox, a relative path starts where commands do, and ~ is the user's home."""
 
-    def __init__(self, transport: AsyncTransport, sandbox_path: str) -> None:
+    def __init__(self, transport: AsyncTransport, owner_path: str) -> None:
         self._transport = transport
-        self._path = sandbox_path
+        self._path = owner_path
 
     def _target(self, route: str, path: GuestPath, user: str | None, **query: object) -> str:
         return with_query(f"{self._path}/{route}", path=os.fspath(path), user=user, **query)

@@ -250,6 +250,15 @@ class AsyncSandbox:
         return Snapshot.from_json(await self._transport.call_idempotent(
             f"{self._path}/snapshots", fields, idempotency_key))
 
+    async def attach(self, volume: str, path: str, *, read_only: bool = False) -> SandboxInfo:
+        """Mounts a volume, given by its name or id."""
+        return await self._change("PUT", f"/volumes/{segment(volume)}",
+                                  {"path": path, "readOnly": read_only}, Retry.IF_REFUSED)
+
+    async def detach(self, volume: str) -> SandboxInfo:
+        # A repeat would find nothing, and so could not give the sandbox.
+        return await self._change("DELETE", f"/volumes/{segment(volume)}", None, Retry.IF_REFUSED)
+
     async def networks(self) -> Networks:
         return Networks.from_json(await self._transport.call("GET", f"{self._path}/networks"))
 
