@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sys
 from typing import Any
@@ -28,6 +29,11 @@ class Prepared:
     def _publish_execute_input(self, *arguments: Any) -> None:
         """The server has no use for an echo of the code."""
 
+    def _publish_status(self, status: str, *arguments: Any, **options: Any) -> None:
+        """Nor for "busy". Each message costs a tenth of a small cell's time."""
+        if status != "busy":
+            super()._publish_status(status, *arguments, **options)  # type: ignore[misc]
+
 
 def run(kernel_class: type) -> None:
     connection_file = sys.argv[-1]
@@ -46,6 +52,8 @@ def run(kernel_class: type) -> None:
         ]
     )
     application.kernel._execute_sleep = 0
+    # The flag only keeps its records from being printed.
+    application.log.setLevel(logging.CRITICAL)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(  # type: ignore[attr-defined]
             encoding="utf-8", errors="backslashreplace", line_buffering=True

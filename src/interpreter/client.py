@@ -11,6 +11,8 @@ from typing import Any, Callable
 from . import loop
 
 READ_BYTES = 65536
+# A quick cell's messages go in one write, since each wakes the agent and the host.
+GATHER_SECONDS = 0.05
 
 
 class Refusal(Exception):
@@ -53,12 +55,14 @@ class Client:
         """The limits on a cell's output bound what waits here."""
         if self.is_connected:
             self._output += line + b"\n"
-            loop.on_writable(self._peer.fileno(), self._write)
+            loop.call_later(GATHER_SECONDS, self._write)
 
     def end(self, message: dict[str, Any]) -> None:
         self.on_leave = None
         self._ended = True
         self.send(encode(message))
+        if self.is_connected:
+            self._write()
 
     def _read(self) -> None:
         try:
@@ -78,19 +82,20 @@ class Client:
                 self._serve(self, json.loads(received[end + 2:]))
 
     def _write(self) -> None:
+        loop.cancel(self._write)
         try:
             del self._output[: self._peer.send(self._output)]
         except BlockingIOError:
-            return
+            pass
         except OSError:
             self._close()
             return
-        if not self._output:
-            loop.on_writable(self._peer.fileno(), None)
-            if self._ended:
-                self._close()
+        loop.on_writable(self._peer.fileno(), self._write if self._output else None)
+        if self._ended and not self._output:
+            self._close()
 
     def _close(self) -> None:
+        loop.cancel(self._write)
         loop.on_readable(self._peer.fileno(), None)
         loop.on_writable(self._peer.fileno(), None)
         self._peer.close()

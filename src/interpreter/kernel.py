@@ -120,8 +120,8 @@ class Kernel:
         parts = channel.recv_multipart()
         try:
             start = parts.index(DELIMITER) + 2
-            header, parent, _, content = (
-                json.loads(part.decode(errors="replace")) for part in parts[start:start + 4]
+            header, parent, content = (
+                json.loads(parts[start + i].decode(errors="replace")) for i in (0, 1, 3)
             )
             kind, number = header["msg_type"], (parent or {}).get("msg_id", "")
         except (ValueError, LookupError, RecursionError):

@@ -12,7 +12,7 @@ from .client import Client, encode
 from .values import CHART_TYPE, DATA_TYPE, Converter, TooLarge
 
 # Lines that are printed together travel together.
-GATHER_SECONDS = 0.05
+GATHER_SECONDS = 0.02
 GATHER_BYTES = 65536
 ERROR_CHARACTERS_MAX = 65536
 
