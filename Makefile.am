@@ -63,6 +63,7 @@ include src/edge/Makefile.am
 include src/client/Makefile.am
 include src/gateway/Makefile.am
 include src/gateway/e2b/Makefile.am
+include src/gateway/code/Makefile.am
 include src/interpreter/Makefile.am
 include src/croft/Makefile.am
 include src/croft/agents/Makefile.am

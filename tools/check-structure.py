@@ -25,7 +25,7 @@ LAYERS = {
         ["base", "preload"],
     ],
     "gateway": [
-        ["mcp"],
+        ["code", "mcp"],
         ["console", "e2b", "oauth", "rest"],
         ["server"],
         ["backend"],

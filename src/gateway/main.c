@@ -5,6 +5,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "gateway/backend/backend.h"
+#include "gateway/code/site.h"
 #include "gateway/console/site.h"
 #include "gateway/e2b/routes.h"
 #include "gateway/http/connection-table.h"
@@ -16,8 +17,8 @@
 
 /* The first that matches a request serves it. REST matches any. */
 static const CroftSite *const sites[] = {
-    &croft_oauth_site,   &croft_e2b_control_site, &croft_e2b_guest_site, &croft_mcp_site,
-    &croft_console_site, &croft_monitoring_site,  &croft_rest_site,
+    &croft_e2b_code_site, &croft_e2b_guest_site, &croft_oauth_site,      &croft_e2b_control_site,
+    &croft_mcp_site,      &croft_console_site,   &croft_monitoring_site, &croft_rest_site,
 };
 
 static gboolean on_stop_signal(gpointer loop)
