@@ -7,6 +7,7 @@ interpreter_files = \
 	src/interpreter/charts.py \
 	src/interpreter/client.py \
 	src/interpreter/context.py \
+	src/interpreter/folder.py \
 	src/interpreter/formats.py \
 	src/interpreter/kernel.py \
 	src/interpreter/languages.py \

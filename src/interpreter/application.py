@@ -14,6 +14,11 @@ sys.modules.update(dict.fromkeys(UNUSED))  # type: ignore[arg-type]
 from ipykernel.kernelapp import IPKernelApp  # noqa: E402
 
 
+class Application(IPKernelApp):  # type: ignore[misc]
+    # Output stays on the server's pipes, so that of the kernel and its children keeps its order.
+    outstream_class = None
+
+
 class Prepared:
     """A mixin for a kernel class: it has the metadata that the server sent with the cell."""
 
@@ -39,9 +44,7 @@ def run(kernel_class: type) -> None:
     connection_file = sys.argv[-1]
     folder = os.path.dirname(connection_file)
     del sys.argv[1:]
-    application = IPKernelApp.instance(kernel_class=kernel_class)
-    # Output stays on the server's pipes, so that of the kernel and its children keeps its order.
-    application.outstream_class = None
+    application = Application.instance(kernel_class=kernel_class)
     application.initialize(
         [
             f"--f={connection_file}",

@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import subprocess
+import tempfile
 import threading
 from typing import Any
 
@@ -39,7 +40,7 @@ class BashKernel(WrapperKernel):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._folder = os.path.dirname(self.parent.connection_file)
+        self._scripts = {name: tempfile.TemporaryFile(dir="/dev/shm") for name in ("run", "cell")}
         reports, report = os.pipe()
         errors = os.dup(2)
         self._reports = open(reports)
@@ -56,9 +57,10 @@ class BashKernel(WrapperKernel):
         self._source(SETUP % {"report": report, "errors": errors})
 
     def _write(self, name: str, text: str) -> str:
-        with open(f"{self._folder}/{name}", "wb") as file:
+        path = f"/proc/{os.getpid()}/fd/{self._scripts[name].fileno()}"
+        with open(path, "wb") as file:
             file.write(text.encode(errors="surrogateescape"))
-        return shlex.quote(file.name)
+        return path
 
     def _source(self, script: str) -> int:
         assert self._shell.stdin is not None

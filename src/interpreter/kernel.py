@@ -14,13 +14,12 @@ import os
 import shutil
 import socket
 import subprocess
-import tempfile
 from typing import Any, Protocol
 
 import zmq
 
-from . import loop, processes
-from .languages import FOLDER, Spec
+from . import folder, loop, processes
+from .languages import Spec
 
 CHANNELS = ("shell", "iopub", "stdin", "control", "hb")
 DELIMITER = b"<IDS|MSG>"
@@ -57,7 +56,7 @@ class Kernel:
         self.spec = spec
         self.ready = False
         self._listener = listener
-        self._folder = tempfile.mkdtemp(dir=FOLDER)
+        self._folder = folder.make_for_kernel()
         # Ours listen in a private folder. Not every other kernel can.
         self._key = b"" if spec.is_own else os.urandom(16).hex().encode()
         ports = range(1, len(CHANNELS) + 1) if spec.is_own else _choose_ports()

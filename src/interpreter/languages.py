@@ -3,14 +3,13 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import sys
 from typing import NamedTuple
 
+from . import folder
 from .client import Refusal
 
-FOLDER = os.path.dirname(os.path.dirname(__file__))
 ALIASES = {"py": "python", "python3": "python", "js": "javascript", "ts": "typescript"}
 # The module of each of our kernels, the program that it needs, and that program's package.
 OWN = {
@@ -45,7 +44,7 @@ def find(language: str, variables: dict[str, str]) -> Spec:
             "wrong_state",
             f'The sandbox has no {program}: install the package {package}, or use the image "code"',
         )
-    argv = [sys.executable, FOLDER, module, language, "{connection_file}"]
+    argv = [sys.executable, str(folder.PATH), module, language, "{connection_file}"]
     return Spec(argv, {}, True, "signal" if language == "python" else "wrapper")
 
 

@@ -13,9 +13,13 @@ const { Worker } = require("worker_threads");
 const random = require("./node-random.js");
 const { rewrite, stripTypes } = require("./node-rewrite.js");
 
+const INTERRUPTED = { ename: "Interrupted", evalue: "", traceback: [] };
+
 const session = new inspector.Session();
 const post = util.promisify(session.post.bind(session));
 const hooks = {};
+// The running cell's number, or 0, for the watchdog.
+const current = new Int32Array(new SharedArrayBuffer(4));
 let answers;
 let running = null;
 let count = 0;
@@ -90,9 +94,15 @@ async function evaluate(code) {
   return value;
 }
 
+function setRunning(cell) {
+  running = cell;
+  Atomics.store(current, 0, cell?.number ?? 0);
+  Atomics.notify(current, 0);
+}
+
 function end(cell, error) {
   if (cell !== running) return;
-  running = null;
+  setRunning(null);
   hooks.value = undefined;
   setVariables(cell.replaced);
   session.post("Runtime.releaseObjectGroup", { objectGroup: "cell" });
@@ -106,14 +116,21 @@ async function run(cell, language) {
     if (value !== undefined && cell === running) send({ bundle: formatsOf(value), main: true });
     end(cell);
   } catch (error) {
-    // V8 answers so when it has been stopped, and the interrupt is about to end the cell.
-    if (error?.code !== "ERR_INSPECTOR_COMMAND" || !/terminated/.test(error.message))
-      end(cell, describeError(error));
+    // V8 answers so when the watchdog has stopped it.
+    end(cell, error?.code === "ERR_INSPECTOR_COMMAND" ? INTERRUPTED : describeError(error));
   }
 }
 
+function interrupt(number) {
+  if (running?.number !== number) return;
+  end(running, INTERRUPTED);
+  // Or V8 would answer for the cell from within a garbage collection, which is fatal.
+  session.disconnect();
+  session.connect();
+}
+
 function begin(cell, language) {
-  running = cell;
+  setRunning(cell);
   count++;
   setVariables(cell.changes);
   cell.replaced = Object.fromEntries(
@@ -129,9 +146,11 @@ function begin(cell, language) {
 hooks.guard = (awaited) => {
   const cell = running;
   const unlessEnded = (settle) => (value) => cell === running && settle(value);
-  return new Promise((resolve, reject) =>
-    Promise.resolve(awaited).then(unlessEnded(resolve), unlessEnded(reject)),
-  );
+  return new Promise((resolve, reject) => {
+    // This keeps the cell from being collected, should nothing else ever wake it.
+    if (cell !== null) cell.wake = resolve;
+    Promise.resolve(awaited).then(unlessEnded(resolve), unlessEnded(reject));
+  });
 };
 
 module.exports = (load, [language, cells, answersTo, interrupts]) => {
@@ -147,17 +166,12 @@ module.exports = (load, [language, cells, answersTo, interrupts]) => {
   for (const stream of [process.stdout, process.stderr]) stream._handle.setBlocking(true);
   process.on("uncaughtException", (error) => console.error("Uncaught", error));
 
-  const handled = new Int32Array(new SharedArrayBuffer(4));
   const watchdog = new Worker(path.join(__dirname, "node-watchdog.js"), {
     execArgv: [],
-    workerData: { interrupts: Number(interrupts), handled },
+    workerData: { interrupts: Number(interrupts), current },
   });
   watchdog.once("online", () => send({}));
-  watchdog.on("message", () => {
-    Atomics.add(handled, 0, 1);
-    Atomics.notify(handled, 0);
-    if (running !== null) end(running, { ename: "Interrupted", evalue: "", traceback: [] });
-  });
+  watchdog.on("message", interrupt);
   readline
     .createInterface({ input: new net.Socket({ fd: Number(cells), writable: false }) })
     .on("line", (line) => begin(JSON.parse(line), language));

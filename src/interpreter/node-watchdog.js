@@ -7,12 +7,12 @@ const net = require("net");
 const { parentPort, workerData } = require("worker_threads");
 
 const PATIENCE_MS = 500;
-const { interrupts, handled } = workerData;
+const { interrupts, current } = workerData;
 
-new net.Socket({ fd: interrupts, writable: false }).on("data", () => {
-  const before = Atomics.load(handled, 0);
-  parentPort.postMessage(null);
-  if (Atomics.wait(handled, 0, before, PATIENCE_MS) !== "timed-out") return;
+new net.Socket({ fd: interrupts, writable: false }).on("data", (numbers) => {
+  const number = numbers.at(-1);
+  parentPort.postMessage(number);
+  if (Atomics.wait(current, 0, number, PATIENCE_MS) !== "timed-out") return;
 
   const session = new inspector.Session();
   session.connectToMainThread();

@@ -35,6 +35,7 @@ class NodeKernel(WrapperKernel):
             os.close(descriptor)
         self._cells = open(send, "w")
         self._answers = open(receive, "rb")
+        self._number = 0  # of the cell, so that a late interrupt does not hit the next
         self._await_end()
 
     def _await_end(self) -> dict[str, Any] | None:
@@ -48,11 +49,13 @@ class NodeKernel(WrapperKernel):
         raise AssertionError
 
     def run(self, code: str) -> dict[str, Any] | None:
-        print(json.dumps({"code": code, **self.preparation}), file=self._cells, flush=True)
+        self._number = self._number % 255 + 1
+        cell = {"code": code, "number": self._number, **self.preparation}
+        print(json.dumps(cell), file=self._cells, flush=True)
         return self._await_end()
 
     def interrupt(self, started: list[int]) -> None:
-        os.write(self._interrupts, b"!")
+        os.write(self._interrupts, bytes([self._number]))
         processes.interrupt(started)
 
 

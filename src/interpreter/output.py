@@ -14,6 +14,8 @@ from .values import CHART_TYPE, DATA_TYPE, Converter, TooLarge
 # Lines that are printed together travel together.
 GATHER_SECONDS = 0.02
 GATHER_BYTES = 65536
+# The host limits the length of a message.
+LINE_CHARACTERS_MAX = 131072
 ERROR_CHARACTERS_MAX = 65536
 
 TEXTS = {
@@ -97,8 +99,9 @@ class Output:
         # The limit may have cut the last character.
         text = self._gathered.decode(errors="ignore")
         self._gathered.clear()
-        if text:
-            self._client.send(encode({"type": self._stream, "text": text}))
+        for at in range(0, len(text), LINE_CHARACTERS_MAX):
+            part = text[at:at + LINE_CHARACTERS_MAX]
+            self._client.send(encode({"type": self._stream, "text": part}))
 
     def finish(self) -> None:
         for stream in self._decoders:

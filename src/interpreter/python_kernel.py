@@ -12,6 +12,7 @@ import signal
 import site
 import sys
 import time
+import warnings
 from typing import Any, Iterator, Mapping
 
 from . import application, formats
@@ -56,6 +57,7 @@ class PythonKernel(application.Prepared, IPythonKernel):  # type: ignore[misc]
         self._cache_size = self.shell.displayhook.cache_size
         # IPython's would let the cell go on, and end the kernel during the next.
         self.shell.push({"exit": sys.exit, "quit": sys.exit}, interactive=False)
+        warnings.filterwarnings("ignore", "To exit: use")
 
     def init_metadata(self, parent: dict[str, Any]) -> dict[str, Any]:
         metadata = super().init_metadata(parent)

@@ -174,7 +174,7 @@ def test_bash(box):
 
     assert bash('a=1; f() { echo "$a $PWD $OF_SANDBOX!"; }\r\ncd /tmp\r\n') == ("", None)
     assert bash("f; cat; sh -c 'echo $OWN'", env={"OWN": "$a'"}) == ("1 /tmp a b!\n$a'\n", None)
-    assert run(box, "echo e >&2", language="bash")["stderr"] == "e\n"
+    assert run(box, "rm -r /dev/shm/*; echo e >&2", language="bash")["stderr"] == "e\n"
     assert bash("set -e; g() { (exit 3); echo no; }; g; echo no") == ("", "3")
     assert bash("if then") == ("", "2")
     assert run(box, "sleep 999", language="bash", timeoutSeconds=0.5)["timedOut"]
@@ -200,7 +200,9 @@ def test_javascript(box):
     assert (error["name"], error["value"]) == ("TypeError", "t") and ":2:" in error["traceback"]
     for endless in "for (;;);", "await 0; for (;;);", "await new Promise(() => {})":
         assert js(endless, timeoutSeconds=0.5)["timedOut"]
-    assert value(box, "a", language="js") == "2"
+    # V8 now collects what is left of those cells.
+    collect = "v8.setFlagsFromString('--expose-gc'); vm.runInNewContext('gc')()"
+    assert value(box, f"{collect}; a", language="js") == "2"
 
 
 @pytest.mark.slow
@@ -249,11 +251,20 @@ def test_a_cell_that_ignores_the_interrupt_loses_its_kernel(box):
 
 
 @pytest.mark.slow
+def test_a_cell_that_takes_all_memory_loses_only_its_own_kernel(box):
+    run(box, "mine = 1")
+    execution = run(box, "all = []\nwhile True: all.append(b'x' * 2 ** 24)", context="greedy")
+    assert execution["restarted"] and "memory" in execution["error"]["value"]
+    assert value(box, "mine") == "1"
+
+
+@pytest.mark.slow
 def test_another_jupyter_kernel(box):
     box.sh("python3 -m ipykernel install --user --name other")
     assert run(box, "x = 2; print(x)", language="other")["stdout"] == "2\n"
     assert run(box, "while True: pass", language="other", timeoutSeconds=1)["timedOut"]
     assert value(box, "x", language="other") == "2"
+    assert len(run(box, f"print('x' * {3 * MIB})", language="other")["stdout"]) == 3 * MIB + 1
     box.rest("POST", "/code", {"code": "1", "language": "other", "env": {"A": "b"}}, expect=400)
 
 

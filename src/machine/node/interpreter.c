@@ -123,6 +123,7 @@ static gboolean start(const CroftCodeRequest *request, GError **error)
             return check_start(croft_fields_get_number(record->fields, "exitCode", -1),
                                last != NULL ? last + 1 : complaint, error);
         }
+        /* Python writes the end of a line apart. */
         if (record->type == CROFT_RECORD_STDERR && record->fields.size > 1) {
             g_free(complaint);
             complaint = g_strndup((const char *)record->fields.data, record->fields.size);

@@ -32,3 +32,5 @@ await box.restartCodeContext(context);
 await box.removeCodeContext(context);
 await assert.rejects(box.runCode("1", { context }), NotFoundError);
 await box.kill();
+// After a refusal the SDK leaves its timer running for a minute.
+process.exit(0);
