@@ -57,6 +57,7 @@ agent_sources = \
 	src/agent/transport/request.c src/agent/transport/request.h \
 	src/agent/transport/stream.c src/agent/transport/stream.h \
 	src/agent/volumes/mount.c src/agent/volumes/mount.h \
+	src/agent/volumes/open-files.c src/agent/volumes/open-files.h \
 	src/agent/volumes/relay.c src/agent/volumes/relay.h \
 	src/agent/volumes/volumes.c src/agent/volumes/volumes.h
 

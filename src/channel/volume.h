@@ -17,6 +17,7 @@ typedef enum {
     CROFT_VOLUME_REQUEST = 1, /* a FUSE request */
     CROFT_VOLUME_REPEAT,      /* one that was sent on an earlier stream, and not answered */
     CROFT_VOLUME_OPEN_FILES,  /* CroftVolumeOpenFile, many */
+    CROFT_VOLUME_LOCKS,       /* the body of the last CROFT_FUSE_NOTIFY_LOCKS for a file */
 } CroftVolumeMessageKind;
 
 typedef struct {
@@ -29,3 +30,14 @@ typedef struct {
     uint64_t inode;
     uint64_t count;
 } CroftVolumeOpenFile;
+
+/* A notification for the agent, and not its kernel: an inode, then each of its CroftVolumeLock. */
+#define CROFT_FUSE_NOTIFY_LOCKS 1000
+
+typedef struct {
+    uint64_t owner, handle;
+    uint64_t start, end; /* both included */
+    uint32_t pid;
+    uint16_t type;
+    uint16_t is_flock;
+} CroftVolumeLock;

@@ -8,6 +8,7 @@ libcroft_volume_a_SOURCES = \
 	src/volume/fs.c src/volume/fs.h \
 	src/volume/fuse.c src/volume/fuse.h \
 	src/volume/inode.c src/volume/inode.h \
+	src/volume/locks.c src/volume/locks.h \
 	src/volume/path.c src/volume/path.h \
 	src/volume/server.c src/volume/server.h \
 	src/volume/session.c src/volume/session.h \

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "api/limits.h"
@@ -38,8 +39,10 @@ static int begin(CroftFs *fs, const CroftFsInode *inode, guint64 size, int *fd)
     return result;
 }
 
-static void finish(CroftFs *fs, CroftFsInode *inode, gint64 size)
+/* A guest tells by the mtime that its cache is stale, and the kernel's own moves only each tick. */
+static void finish(CroftFs *fs, int fd, CroftFsInode *inode, gint64 size)
 {
+    futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, croft_fs_timespec(croft_fs_now())});
     fs->bytes += croft_fs_space_for(size) - croft_fs_space_for(inode->size);
     inode->size = size;
     croft_fs_note_change(fs, inode->id);
@@ -60,7 +63,7 @@ int croft_fs_write(CroftFs *fs, CroftFsInode *inode, guint64 offset, const void 
             done += n;
     }
     if (done > 0)
-        finish(fs, inode, MAX(inode->size, (gint64)(offset + done)));
+        finish(fs, fd, inode, MAX(inode->size, (gint64)(offset + done)));
     return result;
 }
 
@@ -73,6 +76,6 @@ int croft_fs_truncate(CroftFs *fs, CroftFsInode *inode, guint64 size)
         return result;
     if (ftruncate(fd, (gint64)size) < 0)
         return errno;
-    finish(fs, inode, (gint64)size);
+    finish(fs, fd, inode, (gint64)size);
     return 0;
 }

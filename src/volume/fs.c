@@ -226,6 +226,7 @@ static gboolean recover(CroftFs *fs, GError **error)
         last = croft_vardict_number(rows->pdata[rows->len - 1], "id");
     }
     fs->has_new_files = TRUE;
+    fs->recovered_at = g_get_monotonic_time();
     /* Saved memory may know a number whose row was lost. It must not come to mean another file. */
     return croft_database_write(fs->database, CROFT_COMMIT_DURABLE, error,
                                 "UPDATE sqlite_sequence SET seq = seq + ? WHERE name = 'inodes'",
@@ -268,6 +269,7 @@ CroftFs *croft_fs_open(const char *folder, GError **error)
     g_mutex_init(&fs->sync_lock);
     fs->contents = -1;
     fs->clients = g_ptr_array_new();
+    fs->locks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     fs->versions = g_hash_table_new(NULL, NULL);
     fs->unsynced = g_hash_table_new(NULL, NULL);
     fs->failed = g_hash_table_new(NULL, NULL);
@@ -280,6 +282,7 @@ void croft_fs_close(CroftFs *fs)
     g_clear_pointer(&fs->database, croft_database_close);
     croft_fd_clear(&fs->contents);
     g_ptr_array_unref(fs->clients);
+    g_hash_table_unref(fs->locks);
     g_hash_table_unref(fs->versions);
     g_hash_table_unref(fs->unsynced);
     g_hash_table_unref(fs->failed);

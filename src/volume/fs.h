@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "common/database.h"
+#include "common/names.h"
 
 #define CROFT_FS_ROOT 1
 /* What counts against the size: each name, and each inode in whole blocks. */
@@ -24,6 +25,8 @@ typedef struct {
     gint64 size;
     gint64 bytes, names;
     GPtrArray *clients;
+    GHashTable *locks;   /* see locks.c */
+    gint64 recovered_at; /* in monotonic time; 0 if it had been closed in order */
 
     /* Files' versions, for the caches of clients. One that is not listed has version_floor. */
     GHashTable *versions;
@@ -47,6 +50,8 @@ typedef struct {
     CroftFs *fs;
     gboolean read_only;
     GHashTable *open; /* counts, by inode */
+    char sandbox[CROFT_ID_LENGTH + 1];
+    guint locks;
 } CroftFsClient;
 
 /* Times are nanoseconds since 1970. */

@@ -11,6 +11,7 @@
 #include "volume/contents.h"
 #include "volume/folder.h"
 #include "volume/inode.h"
+#include "volume/locks.h"
 
 /* How long a guest trusts a name or attributes. An open is checked whatever their age. */
 #define CACHE_SECONDS 1
@@ -20,11 +21,8 @@
 /* "." and ".." come before the entries' places. */
 #define DOTS 2
 
-/* A handle says only how the file was opened: its inode comes with each request. */
-enum {
-    HANDLE_PLAIN,
-    HANDLE_APPENDS
-};
+/* A handle is the number of the request that opened it, and this flag. */
+#define HANDLE_APPENDS 1
 
 static gboolean take(CroftFuseCall *call, void *out, gsize size)
 {
@@ -277,18 +275,18 @@ static int do_link(CroftFuseCall *call)
 /* The guest keeps its cache of a file only if nobody else has changed that since. */
 static void put_handle(CroftFuseCall *call, guint64 id, guint32 flags)
 {
-    struct fuse_open_out out = {HANDLE_PLAIN};
+    struct fuse_open_out out = {call->header.unique << 1};
 
-    /* It cannot know where an append lands, so it must not cache one. */
-    if ((flags & O_ACCMODE) == O_RDONLY)
+    if (call->client->read_only)
         out.open_flags = FOPEN_NOFLUSH;
-    else if (flags & O_APPEND)
-        out = (struct fuse_open_out){HANDLE_APPENDS, FOPEN_DIRECT_IO};
+    /* It cannot know where an append lands, so it must not cache one. */
+    if ((flags & O_ACCMODE) != O_RDONLY && (flags & O_APPEND))
+        out = (struct fuse_open_out){out.fh | HANDLE_APPENDS, FOPEN_DIRECT_IO};
     if (is_current(call, call->opened, id))
         out.open_flags |= FOPEN_KEEP_CACHE;
-    else if (out.fh == HANDLE_PLAIN)
+    else if (!(out.fh & HANDLE_APPENDS))
         set_current(call, call->opened, id);
-    call->has_stale_attributes = !is_current(call, call->described, id);
+    call->stale_inode = is_current(call, call->described, id) ? 0 : id;
     call->inode_to_hold = id;
     PUT(call, out);
 }
@@ -323,10 +321,9 @@ static int do_create(CroftFuseCall *call)
         return ESTALE;
     if (result != 0)
         return result;
-    /* For the sync at its close, which comes only if it may be written. */
+    /* For the sync at its close. */
     croft_fs_note_change(fs_of(call), inode.id);
     set_current(call, call->described, inode.id);
-    call->syncs_names = (in.flags & O_ACCMODE) == O_RDONLY;
     put_handle(call, inode.id, in.flags);
     return 0;
 }
@@ -375,10 +372,10 @@ static int do_write(CroftFuseCall *call)
 
     if (result != 0)
         return result;
-    call->is_append = in.fh == HANDLE_APPENDS && (in.flags & O_APPEND);
+    call->is_append = (in.fh & HANDLE_APPENDS) && (in.flags & O_APPEND);
 
     /* A write that passes through its cache leaves that as right as it was. */
-    gboolean stays_current = in.fh == HANDLE_PLAIN && is_current(call, call->opened, inode.id);
+    gboolean stays_current = !(in.fh & HANDLE_APPENDS) && is_current(call, call->opened, inode.id);
     result = croft_fs_write(fs_of(call), &inode, call->is_append ? (guint64)inode.size : in.offset,
                             call->input, in.size);
     if (result != 0)
@@ -430,16 +427,68 @@ static int do_statfs(CroftFuseCall *call)
 
 static int do_release(CroftFuseCall *call)
 {
+    struct fuse_release_in in;
+
+    if (TAKE(call, in))
+        call->has_changed_locks = croft_fs_drop_locks(call->client, call->header.nodeid, 0, in.fh);
     croft_fs_release(call->client, call->header.nodeid);
     return 0;
 }
 
-/* A close syncs too, since sync(2) does not reach a FUSE server. */
 static int do_sync(CroftFuseCall *call)
 {
     if (!call->client->read_only)
         call->inode_to_sync = call->header.nodeid;
     return 0;
+}
+
+/* A close syncs too, since sync(2) does not reach a FUSE server. */
+static int do_flush(CroftFuseCall *call)
+{
+    guint64 id = call->header.nodeid;
+    struct fuse_flush_in in;
+
+    if (!TAKE(call, in))
+        return EINVAL;
+    call->has_changed_locks = croft_fs_drop_locks(call->client, id, in.lock_owner, 0);
+    return do_sync(call);
+}
+
+/* None waits here. On EAGAIN the agent asks again for a caller that would. */
+static int do_lock(CroftFuseCall *call)
+{
+    guint64 id = call->header.nodeid;
+    struct fuse_lk_in in;
+    CroftVolumeLock found = {.type = F_UNLCK};
+
+    if (!TAKE(call, in) || !croft_fs_holds(call->client, id))
+        return EBADF;
+
+    CroftVolumeLock lock = {in.owner,
+                            in.fh,
+                            in.lk.start,
+                            in.lk.end,
+                            in.lk.pid,
+                            in.lk.type,
+                            (in.lk_flags & FUSE_LK_FLOCK) != 0};
+    gboolean conflicts = croft_fs_find_conflict(call->client, id, &lock, &found);
+    if (call->header.opcode == FUSE_GETLK) {
+        struct fuse_lk_out out = {{found.start, found.end, found.type, found.pid}};
+
+        PUT(call, out);
+        return 0;
+    }
+    /* As on Linux, where two that each turn a shared flock() into an exclusive one do not deadlock.
+     */
+    if (conflicts && lock.is_flock)
+        lock.type = F_UNLCK;
+
+    int result = !conflicts || lock.is_flock ? croft_fs_set_lock(call->client, id, &lock) : 0;
+    call->has_changed_locks = !conflicts || lock.is_flock;
+    /* What the last holder wrote must be seen now. */
+    if (lock.type != F_UNLCK && !is_current(call, call->described, id))
+        call->stale_inode = id;
+    return result == 0 && conflicts ? EAGAIN : result;
 }
 
 static int do_opendir(CroftFuseCall *call)
@@ -510,7 +559,6 @@ static int do_readdir(CroftFuseCall *call)
 
 #define NAMES (CROFT_FUSE_CHANGES | CROFT_FUSE_ROWS | CROFT_FUSE_ONCE)
 
-/* Locks are left out, so each guest's kernel keeps its own. */
 static const CroftFuseOperation operations[] = {
     [FUSE_LOOKUP] = {do_lookup},
     [FUSE_GETATTR] = {do_getattr},
@@ -533,7 +581,10 @@ static const CroftFuseOperation operations[] = {
     [FUSE_RELEASE] = {do_release},
     [FUSE_FSYNC] = {do_sync},
     [FUSE_FSYNCDIR] = {do_sync},
-    [FUSE_FLUSH] = {do_sync},
+    [FUSE_FLUSH] = {do_flush},
+    [FUSE_GETLK] = {do_lock, CROFT_FUSE_CHANGES | CROFT_FUSE_LOCKS},
+    [FUSE_SETLK] = {do_lock, CROFT_FUSE_CHANGES | CROFT_FUSE_LOCKS},
+    [FUSE_SETLKW] = {do_lock, CROFT_FUSE_CHANGES | CROFT_FUSE_LOCKS},
     [FUSE_OPENDIR] = {do_opendir},
     [FUSE_READDIR] = {do_readdir},
     [FUSE_READDIRPLUS] = {do_readdir},

@@ -18,7 +18,8 @@ typedef struct {
 
     /* For the session to act on. */
     guint64 inode_to_hold, inode_to_sync;
-    gboolean has_stale_attributes;
+    guint64 stale_inode; /* whose attributes the guest must drop */
+    gboolean has_changed_locks;
     gboolean is_append;
     gboolean syncs_names;
 } CroftFuseCall;
@@ -27,7 +28,8 @@ typedef enum {
     CROFT_FUSE_CHANGES = 1 << 0,  /* refused to a client that only reads */
     CROFT_FUSE_ROWS = 1 << 1,     /* runs in a transaction */
     CROFT_FUSE_ONCE = 1 << 2,     /* must not run twice */
-    CROFT_FUSE_UNLOCKED = 1 << 3, /* takes the lock itself */
+    CROFT_FUSE_UNLOCKED = 1 << 3, /* takes the mutex itself */
+    CROFT_FUSE_LOCKS = 1 << 4,    /* waits for the grace period after a crash */
 } CroftFuseFlags;
 
 typedef struct {

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include "common/file.h"
+#include "volume/locks.h"
 
 #define VERSIONS_MAX 65536
 
@@ -22,6 +23,7 @@ void croft_fs_client_free(CroftFsClient *client)
 {
     CROFT_FS_LOCK(client->fs);
 
+    croft_fs_leave_locks(client);
     g_ptr_array_remove_fast(client->fs->clients, client);
     g_hash_table_unref(client->open);
     g_free(client);

@@ -65,9 +65,9 @@ static gboolean flush(int stream, GByteArray *output)
 }
 
 /* Returns whether the guest refused the stream. */
-static gboolean serve_sandbox(CroftFs *fs, int stream, gboolean read_only)
+static gboolean serve_sandbox(CroftFs *fs, int stream, const char *sandbox, gboolean read_only)
 {
-    g_autoptr(CroftFuseSession) session = croft_fuse_session_new(fs, read_only);
+    g_autoptr(CroftFuseSession) session = croft_fuse_session_new(fs, sandbox, read_only);
     g_autoptr(GByteArray) output = g_byte_array_new();
 
     for (;;) {
@@ -115,7 +115,7 @@ static gboolean mount(Connection *connection, CroftFields request, int stream, G
     if (accepted && serves)
         croft_fields_add_flag(
             result, "refused",
-            serve_sandbox(server->fs, stream, croft_fields_get_flag(request, "readOnly")));
+            serve_sandbox(server->fs, stream, sandbox, croft_fields_get_flag(request, "readOnly")));
 
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
     *connection = (Connection){server, connection->socket, -1};

@@ -11,6 +11,7 @@
 #include "channel/volume.h"
 #include "volume/fuse.h"
 #include "volume/inode.h"
+#include "volume/locks.h"
 #include "volume/sync.h"
 
 #define REPLIES_KEPT 4096
@@ -28,12 +29,13 @@ typedef struct {
     gsize body; /* where the reply's starts in the output */
 } Request;
 
-CroftFuseSession *croft_fuse_session_new(CroftFs *fs, gboolean read_only)
+CroftFuseSession *croft_fuse_session_new(CroftFs *fs, const char *sandbox, gboolean read_only)
 {
     CroftFuseSession *session = g_new(CroftFuseSession, 1);
 
     *session = (CroftFuseSession){croft_fs_client_new(fs, read_only), g_hash_table_new(NULL, NULL),
                                   g_hash_table_new(NULL, NULL)};
+    g_strlcpy(session->client->sandbox, sandbox, sizeof session->client->sandbox);
     return session;
 }
 
@@ -123,6 +125,8 @@ static int run(Request *request, gboolean is_repeat)
         return ENOSYS;
     if ((request->operation->flags & CROFT_FUSE_CHANGES) && call->client->read_only)
         return EROFS;
+    if ((request->operation->flags & CROFT_FUSE_LOCKS) && fs->recovered_at != 0)
+        g_usleep(MAX(fs->recovered_at + CROFT_FS_LOCK_GRACE - g_get_monotonic_time(), 0));
 
     int result = request->operation->flags & CROFT_FUSE_UNLOCKED
                      ? request->operation->run(call)
@@ -132,18 +136,35 @@ static int run(Request *request, gboolean is_repeat)
     return result == 0 && call->syncs_names ? croft_fs_sync_names(fs) : result;
 }
 
-/* With an offset below 0 the guest's kernel drops the attributes alone, which never blocks. */
-static void insert_invalidation(GByteArray *output, gsize at, guint64 inode)
+static void add_notice(GByteArray *notices, int code, const void *body, gsize size)
 {
-    struct {
-        struct fuse_out_header header;
-        struct fuse_notify_inval_inode_out body;
-    } notice = {{sizeof notice, FUSE_NOTIFY_INVAL_INODE}, {inode, -1}};
-    gsize rest = output->len - at;
+    struct fuse_out_header header = {sizeof header + size, code};
 
-    g_byte_array_set_size(output, output->len + sizeof notice);
-    memmove(output->data + at + sizeof notice, output->data + at, rest);
-    memcpy(output->data + at, &notice, sizeof notice);
+    g_byte_array_append(notices, (const guint8 *)&header, sizeof header);
+    g_byte_array_append(notices, body, size);
+}
+
+/* They go before the reply, which starts at @start, so that they hold when its caller goes on. */
+static void insert_notices(const CroftFuseCall *call, gsize start)
+{
+    g_autoptr(GByteArray) notices = g_byte_array_new(), locks = g_byte_array_new();
+    /* With an offset below 0 the guest's kernel drops the attributes alone, which never blocks. */
+    struct fuse_notify_inval_inode_out stale = {call->stale_inode, -1};
+
+    if (stale.ino != 0)
+        add_notice(notices, FUSE_NOTIFY_INVAL_INODE, &stale, sizeof stale);
+    if (call->has_changed_locks) {
+        CROFT_FS_LOCK(call->client->fs);
+
+        g_byte_array_append(locks, (const guint8 *)&call->header.nodeid,
+                            sizeof call->header.nodeid);
+        croft_fs_list_locks(call->client, call->header.nodeid, locks);
+        add_notice(notices, CROFT_FUSE_NOTIFY_LOCKS, locks->data, locks->len);
+    }
+    if (notices->len == 0)
+        return;
+    g_byte_array_append(notices, call->output->data + start, call->output->len - start);
+    g_byte_array_append(g_byte_array_set_size(call->output, start), notices->data, notices->len);
 }
 
 static gboolean answer(CroftFuseSession *session, const CroftVolumeHeader *message,
@@ -171,8 +192,7 @@ static gboolean answer(CroftFuseSession *session, const CroftVolumeHeader *messa
 
     struct fuse_out_header out = {output->len - start, -result, in.unique};
     memcpy(output->data + start, &out, sizeof out);
-    if (result == 0 && request.call.has_stale_attributes)
-        insert_invalidation(output, start, request.call.inode_to_hold);
+    insert_notices(&request.call, start);
     return TRUE;
 }
 
@@ -188,6 +208,25 @@ static gboolean hold_open_files(CroftFuseSession *session, const guint8 *payload
         croft_fs_hold(session->client, file.inode, file.count);
     }
     return size % sizeof file == 0;
+}
+
+/* Even where another has one now, as a fork's source does: its own processes still rely on it. */
+static gboolean restore_locks(CroftFsClient *client, const guint8 *payload, gsize size)
+{
+    CroftVolumeLock lock;
+    guint64 inode;
+    CROFT_FS_LOCK(client->fs);
+
+    if (size % sizeof lock != sizeof inode)
+        return FALSE;
+    memcpy(&inode, payload, sizeof inode);
+    for (gsize at = sizeof inode; !client->read_only && croft_fs_holds(client, inode) && at < size;
+         at += sizeof lock) {
+        memcpy(&lock, payload + at, sizeof lock);
+        if (croft_fs_set_lock(client, inode, &lock) != 0)
+            break;
+    }
+    return TRUE;
 }
 
 CroftFuseStep croft_fuse_session_step(CroftFuseSession *session, GByteArray *output)
@@ -206,6 +245,8 @@ CroftFuseStep croft_fuse_session_step(CroftFuseSession *session, GByteArray *out
     const guint8 *payload = session->input.data + sizeof message;
     if (message.kind == CROFT_VOLUME_OPEN_FILES)
         is_valid = hold_open_files(session, payload, message.size);
+    else if (message.kind == CROFT_VOLUME_LOCKS)
+        is_valid = restore_locks(session->client, payload, message.size);
     else if (message.kind == CROFT_VOLUME_REQUEST || message.kind == CROFT_VOLUME_REPEAT)
         is_valid = answer(session, &message, payload, output);
     if (!is_valid)

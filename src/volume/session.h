@@ -6,7 +6,7 @@
 
 typedef struct CroftFuseSession CroftFuseSession;
 
-CroftFuseSession *croft_fuse_session_new(CroftFs *fs, gboolean read_only);
+CroftFuseSession *croft_fuse_session_new(CroftFs *fs, const char *sandbox, gboolean read_only);
 void croft_fuse_session_free(CroftFuseSession *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftFuseSession, croft_fuse_session_free)
 

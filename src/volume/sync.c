@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "volume/locks.h"
 
 int croft_fs_sync_names(CroftFs *fs)
 {
@@ -81,7 +82,7 @@ static int mark_clean(CroftFs *fs, GTimeSpan quiet)
     CROFT_FS_LOCK(fs);
 
     if (fs->is_clean || g_get_monotonic_time() - fs->changed_at < quiet || fs->has_new_files ||
-        fs->has_new_rows || g_hash_table_size(fs->unsynced) > 0)
+        fs->has_new_rows || g_hash_table_size(fs->unsynced) > 0 || croft_fs_has_locks(fs))
         return 0;
     /* For the files that were removed. */
     if (fsync(fs->contents) < 0)

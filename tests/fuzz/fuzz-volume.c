@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autofree char *folder = g_mkdtemp(g_strdup("/dev/shm/croft-fuzz-XXXXXX"));
     g_autoptr(GByteArray) output = g_byte_array_new();
     CroftFs *fs = croft_fs_open(folder, NULL);
-    CroftFuseSession *session = croft_fuse_session_new(fs, FALSE);
+    CroftFuseSession *session = croft_fuse_session_new(fs, "sandbox", FALSE);
 
     fs->size = VOLUME_BYTES;
     croft_fuse_session_feed(session, data, size);

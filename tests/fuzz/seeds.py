@@ -236,6 +236,8 @@ def volume():
            + request(4, 2, struct.pack("<I12xQ64x", 0x2f, 9000))
            + request(15, 2, struct.pack("<QQI20x", 0, 1, 99))
            + request(43, 2, struct.pack("<QQQ8x", 0, 0, 200000))
+           + request(32, 2, struct.pack("<QQQQII8x", 2, 9, 10, 99, 1, 5))
+           + struct.pack("<IIQQQQQQIHH", 4, 48, 0, 2, 9, 2, 20, 30, 5, 0, 0)
            + request(10, 1, b"f\0") + struct.pack("<IIQQQ", 3, 16, 0, 2, 1) + request(18, 2, b""))
     yield (create + request(9, 1, struct.pack("<I4x", 0o2755) + b"d\0")
            + request(6, 3, b"l\0../f\0")

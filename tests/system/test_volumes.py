@@ -86,6 +86,35 @@ def test_several_write_at_once_and_see_each_other(alice, volume):
         assert other.sh("cat /data/f; cat /data/f") == text * 2
 
 
+def test_locks_hold_across_sandboxes(alice, volume, journal):
+    one, other = (alice.new(volumes=["data:/data"]) for _ in range(2))
+    script = """import fcntl, os, sqlite3
+database = sqlite3.connect("/data/db", timeout=120, isolation_level=None)
+counter = os.open("/data/counter", os.O_RDWR | os.O_CREAT)
+for _ in range(25):
+    fcntl.flock(counter, fcntl.LOCK_EX)
+    os.pwrite(counter, b"%03d" % (int(os.pread(counter, 3, 0) or 0) + 1), 0)
+    fcntl.flock(counter, fcntl.LOCK_UN)
+    database.executescript("BEGIN IMMEDIATE; CREATE TABLE IF NOT EXISTS t (n); "
+                           "INSERT INTO t SELECT count(*) FROM t; COMMIT")
+print(database.execute("SELECT count(DISTINCT n) FROM t").fetchone()[0])"""
+    with ThreadPoolExecutor() as pool:
+        assert max(pool.map(lambda each: int(each.exec("python3", "-c", script).text),
+                            (one, other))) == 50
+    assert get(alice, "counter") == b"050"
+
+    one.exec("flock /data/lock sh -c 'touch /tmp/held; sleep 1h'", flags=["--detach"])
+    one.sh("until [ -e /tmp/held ]; do sleep 0.1; done")
+    other.sh("! flock -w 0.3 /data/lock true")
+    one.call("Stop")
+    journal.kill(f"croft-volume@{volume['id']}.service")
+    one.call("Resume")
+    one.sh("! flock -n /data/lock true")
+    other.sh("! flock -n /data/lock true")
+    one.sh("pkill -x sleep")
+    other.sh("flock /data/lock true")
+
+
 def test_the_host_holds_root_to_read_only_and_readers_cannot_signal(alice, volume):
     put(alice, "set/file", b"original")
     one, other = (alice.new(volumes=["data:/data:ro"], isolated=True) for _ in range(2))

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <glib/gstdio.h>
 #include <linux/fuse.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "channel/volume.h"
@@ -27,7 +28,7 @@ static void open_volume(void)
 
     croft_assert_ok(fs = croft_fs_open(folder, &error), error);
     fs->size = SIZE;
-    writer = croft_fuse_session_new(fs, FALSE);
+    writer = croft_fuse_session_new(fs, "writer", FALSE);
 }
 
 /* As if the server had been killed, and started again. */
@@ -275,7 +276,7 @@ START_TEST(test_a_reader_changes_nothing)
 {
     g_autoptr(GRand) rand = croft_test_rand_new();
     guint64 id = create("\1", "text");
-    g_autoptr(CroftFuseSession) reader = croft_fuse_session_new(fs, TRUE);
+    g_autoptr(CroftFuseSession) reader = croft_fuse_session_new(fs, "reader", TRUE);
     guint8 body[128];
 
     ck_assert_int_eq(croft_fs_sync_all(fs, 0), 0);
@@ -295,8 +296,8 @@ END_TEST
 
 START_TEST(test_a_reader_cannot_tell_what_another_has_open)
 {
-    g_autoptr(CroftFuseSession) one = croft_fuse_session_new(fs, TRUE);
-    g_autoptr(CroftFuseSession) other = croft_fuse_session_new(fs, TRUE);
+    g_autoptr(CroftFuseSession) one = croft_fuse_session_new(fs, "one", TRUE);
+    g_autoptr(CroftFuseSession) other = croft_fuse_session_new(fs, "other", TRUE);
     guint64 id = create("file", "text");
 
     ck_assert_int_eq(ask(one, FUSE_OPEN, id, IN(open, O_RDONLY), NULL, NULL), 0);
@@ -351,8 +352,43 @@ START_TEST(test_a_close_leaves_nothing_unsynced)
     guint64 id = create("file", "text");
 
     ck_assert(g_hash_table_size(fs->unsynced) > 0 && fs->has_new_files && fs->has_new_rows);
-    ck_assert_int_eq(ask(writer, FUSE_FLUSH, id, NOTHING, NULL, NULL), 0);
+    ck_assert_int_eq(ask(writer, FUSE_FLUSH, id, IN(flush, 0), NULL, NULL), 0);
     ck_assert(g_hash_table_size(fs->unsynced) == 0 && !fs->has_new_files && !fs->has_new_rows);
+}
+END_TEST
+
+/* Each sandbox's owner stands for an open file of the host's, whose locks Linux keeps alike. */
+START_TEST(test_locks_conflict_as_on_linux)
+{
+    static const int operations[] = {[F_RDLCK] = LOCK_SH, [F_WRLCK] = LOCK_EX, [F_UNLCK] = LOCK_UN};
+    g_autoptr(GRand) rand = croft_test_rand_new();
+    g_autoptr(CroftFuseSession) other = croft_fuse_session_new(fs, "other", FALSE);
+    g_autofree char *path = g_build_filename(folder, "model", NULL);
+    CroftFuseSession *sessions[] = {writer, other};
+    guint64 id = create("file", "");
+    int files[4], refused = 0;
+
+    ck_assert_int_eq(ask(other, FUSE_OPEN, id, IN(open, O_RDWR), NULL, NULL), 0);
+    for (gsize i = 0; i < G_N_ELEMENTS(files); i++)
+        files[i] = open(path, O_RDWR | O_CREAT, 0600);
+    for (int step = 0; step < STEPS; step++) {
+        guint who = g_rand_int_range(rand, 0, G_N_ELEMENTS(files));
+        struct flock lock = {(short)g_rand_int_range(rand, 0, 3), SEEK_SET,
+                             g_rand_int_range(rand, 0, 20), g_rand_int_range(rand, 1, 10)};
+        gboolean is_flock = g_rand_int_range(rand, 0, 4) == 0;
+        struct fuse_lk_in in = {
+            2, who / 2, {lock.l_start, lock.l_start + lock.l_len - 1, lock.l_type}};
+
+        if (is_flock)
+            in = (struct fuse_lk_in){2, who / 2, {0, G_MAXINT64, lock.l_type}, FUSE_LK_FLOCK};
+
+        int theirs = is_flock ? flock(files[who], operations[lock.l_type] | LOCK_NB)
+                              : fcntl(files[who], F_OFD_SETLK, &lock);
+        ck_assert_int_eq(ask(sessions[who % 2], FUSE_SETLK, id, &in, sizeof in, NULL, NULL),
+                         theirs == 0 ? 0 : EAGAIN);
+        refused += theirs != 0;
+    }
+    ck_assert(refused > STEPS / 10 && refused < STEPS * 9 / 10);
 }
 END_TEST
 
@@ -362,7 +398,7 @@ START_TEST(test_a_malformed_message_ends_the_session)
         {CROFT_VOLUME_REQUEST, CROFT_FUSE_MESSAGE_MAX + 1}, {CROFT_VOLUME_REQUEST, 0}, {99, 0}};
 
     for (gsize i = 0; i < G_N_ELEMENTS(headers); i++) {
-        g_autoptr(CroftFuseSession) session = croft_fuse_session_new(fs, FALSE);
+        g_autoptr(CroftFuseSession) session = croft_fuse_session_new(fs, "session", FALSE);
 
         croft_fuse_session_feed(session, &headers[i], sizeof headers[i]);
         ck_assert_int_eq(croft_fuse_session_step(session, reply), CROFT_FUSE_MALFORMED);
@@ -377,5 +413,5 @@ CROFT_TEST_MAIN_WITH_FIXTURE(setup, teardown,
                              test_a_reader_cannot_tell_what_another_has_open,
                              test_a_deleted_file_waits_for_its_sandbox_until_its_space_is_needed,
                              test_a_start_mends_what_a_power_cut_left,
-                             test_a_close_leaves_nothing_unsynced,
+                             test_a_close_leaves_nothing_unsynced, test_locks_conflict_as_on_linux,
                              test_a_malformed_message_ends_the_session)

@@ -3,21 +3,23 @@
 
 #include <errno.h>
 #include <linux/fuse.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "agent/volumes/open-files.h"
 #include "channel/volume.h"
 
 #define PAGE 4096
 #define BACKGROUND_REQUESTS 64
-#define OPEN_FILES_AT_ONCE 1024
+#define LOCK_PAUSE_MS_MAX 100
 
 /* From its header on, this is the message as it is sent. */
 typedef struct Pending {
     struct Pending *next;
+    int64_t pause_ms, retry_at; /* while it waits for a lock */
+    bool is_interrupted;
     CroftVolumeHeader header;
     struct fuse_in_header request;
     uint8_t rest[];
@@ -26,8 +28,10 @@ typedef struct Pending {
 struct Relay {
     Watch device;
     uint64_t session;
-    void *open_files;       /* a tree of CroftVolumeOpenFile */
+    bool read_only;
+    OpenFiles open_files;
     Pending *first, **last; /* all that have no reply, oldest first */
+    Pending *blocked;       /* but for those that wait to ask for a lock again */
 
     Stream *stream;
     CroftBuffer greeting; /* goes first on it */
@@ -43,10 +47,11 @@ int64_t relays_count_received(void)
     return received;
 }
 
-Relay *relay_new(void)
+Relay *relay_new(bool read_only)
 {
     Relay *relay = croft_allocate(sizeof *relay);
 
+    relay->read_only = read_only;
     relay->last = &relay->first;
     return relay;
 }
@@ -70,7 +75,7 @@ bool relay_is_started(const Relay *relay)
 
 bool relay_is_busy(const Relay *relay)
 {
-    return relay->open_files != NULL || relay->first != NULL;
+    return relay->open_files.tree != NULL || relay->first != NULL;
 }
 
 static void disconnect(Relay *relay)
@@ -79,16 +84,22 @@ static void disconnect(Relay *relay)
         stream_end(relay->stream, NULL);
 }
 
+static void free_list(Pending *pending)
+{
+    for (Pending *next; pending != NULL; pending = next) {
+        next = pending->next;
+        free(pending);
+    }
+}
+
 static void stop(Relay *relay)
 {
     disconnect(relay);
     watch_close(&relay->device);
-    tdestroy(relay->open_files, free);
-    for (Pending *pending = relay->first, *next; pending != NULL; pending = next) {
-        next = pending->next;
-        free(pending);
-    }
-    *relay = (Relay){.last = &relay->first};
+    open_files_clear(&relay->open_files);
+    free_list(relay->first);
+    free_list(relay->blocked);
+    *relay = (Relay){.last = &relay->first, .read_only = relay->read_only};
 }
 
 void relay_free(Relay *relay)
@@ -97,56 +108,69 @@ void relay_free(Relay *relay)
     free(relay);
 }
 
-static int compare_files(const void *a, const void *b)
-{
-    const CroftVolumeOpenFile *one = a, *other = b;
-
-    return (one->inode > other->inode) - (one->inode < other->inode);
-}
-
-static void count_open(Relay *relay, uint64_t inode, int change)
-{
-    CroftVolumeOpenFile **found =
-        tfind(&(CroftVolumeOpenFile){inode}, &relay->open_files, compare_files);
-    CroftVolumeOpenFile *file = found != NULL ? *found : croft_allocate(sizeof *file);
-
-    file->inode = inode;
-    if (found == NULL && tsearch(file, &relay->open_files, compare_files) == NULL)
-        abort();
-    if ((int64_t)(file->count += change) <= 0) {
-        tdelete(file, &relay->open_files, compare_files);
-        free(file);
-    }
-}
-
 /* It fails if the caller has been killed meanwhile, which leaves nothing to do. */
 static bool tell_kernel(Relay *relay, const void *message, size_t size)
 {
     return write(relay->device.fd, message, size) >= 0;
 }
 
-static void note_reply(Relay *relay, const struct fuse_out_header *reply, const uint8_t *body)
+static void queue(Relay *relay, Pending *pending)
+{
+    pending->next = NULL;
+    *relay->last = pending;
+    relay->last = &pending->next;
+    if (relay->unsent == NULL)
+        relay->unsent = pending;
+}
+
+/* Takes it off the list. NULL if no such request has been sent. */
+static Pending *take_pending(Relay *relay, uint64_t unique)
 {
     Pending **link = &relay->first;
 
-    while (*link != relay->unsent && (*link)->request.unique != reply->unique)
+    while (*link != relay->unsent && (*link)->request.unique != unique)
         link = &(*link)->next;
     if (*link == relay->unsent)
-        return;
+        return NULL;
 
     Pending *pending = *link;
-    uint64_t inode = pending->request.nodeid;
-    uint32_t opcode = pending->request.opcode;
-
-    if (opcode == FUSE_CREATE && reply->len >= sizeof *reply + sizeof inode)
-        memcpy(&inode, body, sizeof inode);
-    if (opcode == FUSE_RELEASE)
-        count_open(relay, inode, -1);
-    else if ((opcode == FUSE_OPEN || opcode == FUSE_CREATE) && reply->error == 0)
-        count_open(relay, inode, 1);
     if ((*link = pending->next) == NULL)
         relay->last = link;
-    free(pending);
+    return pending;
+}
+
+static void count_opens(Relay *relay, const struct fuse_in_header *request,
+                        const struct fuse_out_header *reply, const uint8_t *body)
+{
+    uint64_t inode = request->nodeid;
+
+    if (request->opcode == FUSE_CREATE && reply->len >= sizeof *reply + sizeof inode)
+        memcpy(&inode, body, sizeof inode);
+    if (request->opcode == FUSE_RELEASE)
+        open_files_count(&relay->open_files, inode, -1);
+    else if ((request->opcode == FUSE_OPEN || request->opcode == FUSE_CREATE) && reply->error == 0)
+        open_files_count(&relay->open_files, inode, 1);
+}
+
+static void take_reply(Relay *relay, const struct fuse_out_header *reply, const uint8_t *bytes)
+{
+    Pending *pending = reply->unique != 0 ? take_pending(relay, reply->unique) : NULL;
+
+    if (reply->unique == 0 && reply->error == CROFT_FUSE_NOTIFY_LOCKS) {
+        open_files_note_locks(&relay->open_files, bytes + sizeof *reply,
+                              reply->len - sizeof *reply);
+    } else if (pending != NULL && pending->request.opcode == FUSE_SETLKW &&
+               reply->error == -EAGAIN) {
+        pending->pause_ms = CROFT_MIN(2 * pending->pause_ms + 1, LOCK_PAUSE_MS_MAX);
+        pending->retry_at = loop_now() + pending->pause_ms;
+        pending->next = relay->blocked;
+        relay->blocked = pending;
+    } else {
+        tell_kernel(relay, bytes, reply->len);
+        if (pending != NULL)
+            count_opens(relay, &pending->request, reply, bytes + sizeof *reply);
+        free(pending);
+    }
 }
 
 static size_t take_replies(Stream *stream, const uint8_t *data, size_t size)
@@ -158,11 +182,11 @@ static size_t take_replies(Stream *stream, const uint8_t *data, size_t size)
     croft_buffer_append(&relay->reply, data, size);
     while (relay->reply.size >= sizeof reply) {
         memcpy(&reply, relay->reply.data, sizeof reply);
+        reply.len = CROFT_MAX(reply.len, sizeof reply);
         if (relay->reply.size < reply.len)
             break;
-        tell_kernel(relay, relay->reply.data, reply.len);
-        note_reply(relay, &reply, relay->reply.data + sizeof reply);
-        croft_buffer_consume(&relay->reply, CROFT_MAX(reply.len, sizeof reply));
+        take_reply(relay, &reply, relay->reply.data);
+        croft_buffer_consume(&relay->reply, reply.len);
     }
     return size;
 }
@@ -180,29 +204,12 @@ static void release(Stream *stream)
     croft_buffer_free(&relay->reply);
 }
 
-static void collect_file(const void *node, VISIT order, void *files)
-{
-    if (order == postorder || order == leaf)
-        croft_buffer_append(files, *(CroftVolumeOpenFile *const *)node,
-                            sizeof(CroftVolumeOpenFile));
-}
-
 void relay_connect(Relay *relay, Stream *stream)
 {
     static const StreamHandler handler = {.release = release, .take = take_replies};
-    CROFT_AUTO_BUFFER(files);
 
     disconnect(relay);
-    twalk_r(relay->open_files, collect_file, &files);
-    while (files.size > 0) {
-        CroftVolumeHeader header = {
-            CROFT_VOLUME_OPEN_FILES,
-            CROFT_MIN(files.size, OPEN_FILES_AT_ONCE * sizeof(CroftVolumeOpenFile))};
-
-        croft_buffer_append(&relay->greeting, &header, sizeof header);
-        croft_buffer_append(&relay->greeting, files.data, header.size);
-        croft_buffer_consume(&files, header.size);
-    }
+    open_files_declare(&relay->open_files, &relay->greeting);
     relay->stream = stream;
     stream->handler = &handler;
     stream->data = relay;
@@ -213,6 +220,8 @@ void relay_connect(Relay *relay, Stream *stream)
 static void answer_init(Relay *relay, const struct fuse_in_header *request)
 {
     const struct fuse_init_in *offer = (const void *)(request + 1);
+    /* Sandboxes that only read must share nothing, so their locks are their own kernel's. */
+    uint32_t locks = relay->read_only ? 0 : FUSE_POSIX_LOCKS | FUSE_FLOCK_LOCKS;
     struct {
         struct fuse_out_header header;
         struct fuse_init_out body;
@@ -222,9 +231,10 @@ static void answer_init(Relay *relay, const struct fuse_in_header *request)
             .major = FUSE_KERNEL_VERSION,
             .minor = CROFT_FUSE_MINOR,
             .max_readahead = UINT32_MAX,
-            .flags = offer->flags & (FUSE_ASYNC_READ | FUSE_BIG_WRITES | FUSE_AUTO_INVAL_DATA |
-                                     FUSE_DO_READDIRPLUS | FUSE_READDIRPLUS_AUTO | FUSE_ASYNC_DIO |
-                                     FUSE_PARALLEL_DIROPS | FUSE_MAX_PAGES | FUSE_CACHE_SYMLINKS),
+            .flags = offer->flags &
+                     (FUSE_ASYNC_READ | FUSE_BIG_WRITES | FUSE_AUTO_INVAL_DATA |
+                      FUSE_DO_READDIRPLUS | FUSE_READDIRPLUS_AUTO | FUSE_ASYNC_DIO |
+                      FUSE_PARALLEL_DIROPS | FUSE_MAX_PAGES | FUSE_CACHE_SYMLINKS | locks),
             .max_background = BACKGROUND_REQUESTS,
             .congestion_threshold = BACKGROUND_REQUESTS,
             .max_write = CROFT_FUSE_DATA_MAX,
@@ -240,13 +250,59 @@ static void queue_request(Relay *relay, const struct fuse_in_header *request)
 {
     Pending *pending = croft_reallocate(NULL, offsetof(Pending, request) + request->len);
 
-    pending->next = NULL;
+    memset(pending, 0, offsetof(Pending, request));
     pending->header = (CroftVolumeHeader){CROFT_VOLUME_REQUEST, request->len, relay->session};
     memcpy((uint8_t *)pending + offsetof(Pending, request), request, request->len);
-    *relay->last = pending;
-    relay->last = &pending->next;
-    if (relay->unsent == NULL)
-        relay->unsent = pending;
+    queue(relay, pending);
+}
+
+/* Only a wait for a lock is given up. The host finishes whatever else it has begun. */
+static void note_interrupt(Pending *list, const struct fuse_in_header *request)
+{
+    const struct fuse_interrupt_in *interrupt = (const void *)(request + 1);
+
+    for (; list != NULL; list = list->next)
+        list->is_interrupted |= list->request.unique == interrupt->unique;
+}
+
+static void take_request(Relay *relay, const struct fuse_in_header *request)
+{
+    switch (request->opcode) {
+    case FUSE_INIT:
+        answer_init(relay, request);
+        break;
+    case FUSE_INTERRUPT:
+        note_interrupt(relay->first, request);
+        note_interrupt(relay->blocked, request);
+        break;
+    /* The host keeps no count of lookups. */
+    case FUSE_FORGET:
+    case FUSE_BATCH_FORGET:
+        break;
+    default:
+        queue_request(relay, request);
+    }
+}
+
+static void retry_locks(Relay *relay)
+{
+    for (Pending **link = &relay->blocked, *pending; (pending = *link) != NULL;) {
+        struct fuse_out_header interrupted = {sizeof interrupted, -EINTR, pending->request.unique};
+
+        if (!pending->is_interrupted && loop_now() < pending->retry_at) {
+            loop_wake_at(pending->retry_at);
+            link = &pending->next;
+            continue;
+        }
+        *link = pending->next;
+        if (pending->is_interrupted) {
+            tell_kernel(relay, &interrupted, sizeof interrupted);
+            free(pending);
+        } else {
+            pending->header.kind = CROFT_VOLUME_REQUEST;
+            queue(relay, pending);
+        }
+    }
 }
 
 static void read_requests(Relay *relay)
@@ -258,18 +314,13 @@ static void read_requests(Relay *relay)
 
     while (relay->device.open && relay->device.readable) {
         ssize_t n = read(relay->device.fd, &request, sizeof request);
-        uint32_t opcode = request.header.opcode;
 
         if (n < 0 && errno == EAGAIN)
             relay->device.readable = false;
         else if (n < 0 && errno != ENOENT && errno != EINTR)
             stop(relay);
-        else if (n > 0 && opcode == FUSE_INIT)
-            answer_init(relay, &request.header);
-        /* The host keeps no count of lookups, and finishes whatever it has begun. */
-        else if (n > 0 && opcode != FUSE_FORGET && opcode != FUSE_BATCH_FORGET &&
-                 opcode != FUSE_INTERRUPT)
-            queue_request(relay, &request.header);
+        else if (n > 0)
+            take_request(relay, &request.header);
     }
 }
 
@@ -297,6 +348,7 @@ static void send_some(Relay *relay)
 void relay_pump(Relay *relay)
 {
     read_requests(relay);
+    retry_locks(relay);
     while (relay->stream != NULL && (relay->greeting.size > 0 || relay->unsent != NULL) &&
            stream_can_send(relay->stream))
         send_some(relay);

@@ -9,7 +9,7 @@
 
 typedef struct Relay Relay;
 
-Relay *relay_new(void);
+Relay *relay_new(bool read_only);
 /* Whoever still uses the mount gets errors from now on. */
 void relay_free(Relay *relay);
 

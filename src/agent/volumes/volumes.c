@@ -36,6 +36,11 @@ static const char *path_of(const Volume *volume)
     return strchr(volume->text, '/');
 }
 
+static bool is_read_only(const char *text)
+{
+    return strstr(text, ":ro:/") != NULL;
+}
+
 static bool is_listed(CroftFields request, const Volume *volume)
 {
     for (CroftField field; croft_fields_next_named(&request, "volume", &field);) {
@@ -77,7 +82,7 @@ static void want(const char *text)
     if (volume == NULL) {
         volume = croft_allocate(sizeof *volume + strlen(text) + 1);
         volume->next = volumes;
-        volume->relay = relay_new();
+        volume->relay = relay_new(is_read_only(text));
         memcpy(volume->text, text, strlen(text) + 1);
         volumes = volume;
     }
@@ -106,8 +111,8 @@ static _Noreturn void run_child(int result)
     for (size_t at = 0; at < dead_paths.size; at += strlen((char *)dead_paths.data + at) + 1)
         mount_remove_dead((char *)dead_paths.data + at);
     if (volume != NULL)
-        mount_volume(STDIN_FILENO, "croft-volume", path_of(volume),
-                     strncmp(strchr(volume->text, ':'), ":ro:", 4) == 0, &failure);
+        mount_volume(STDIN_FILENO, "croft-volume", path_of(volume), is_read_only(volume->text),
+                     &failure);
     io_write_all(STDOUT_FILENO, &failure, sizeof failure);
     _exit(0);
 }
