@@ -15,7 +15,7 @@ WRITTEN_SHARE = 4
 
 MEASURES.update({
     "volume.plain": ("ms", "create until a file of its own is read"),
-    "volume.create": ("ms", "the same with a volume, and a file of that"),
+    "volume.create": ("ms", "the same with a file of a volume"),
     "volume.disk.read": ("MiB/s", "reading from its own disk"),
     "volume.read": ("MiB/s", "reading from a read-only volume"),
     "volume.disk.write": ("MiB/s", "writing to its own disk, with a sync"),

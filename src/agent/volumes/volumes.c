@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "agent/base/io.h"
+#include "agent/base/priority.h"
 #include "agent/process/spawn.h"
 #include "agent/volumes/mount.h"
 #include "agent/volumes/relay.h"
@@ -123,6 +124,8 @@ static void start_child(Volume *volume)
     Failure failure = {0};
     pid_t pid = -1;
 
+    /* It reads the whole table of mounts again at each change. */
+    priority_lower_systemd();
     child.volume = volume;
     if (volume != NULL && (child.device = open(MOUNT_DEVICE, O_RDWR | O_CLOEXEC)) < 0)
         fail(&failure, "invalid_request",
