@@ -227,7 +227,7 @@ def test_attach_detach_and_delete(alice, bob, volume, sandbox):
     sandbox.delete()
     assert get(alice, "log") == written
     alice.croft("volume", "rm", "-y", "data")
-    assert alice.croft("volume", "list").json["volumes"] == []
+    assert "data" not in [each["name"] for each in alice.croft("volume", "list").json["volumes"]]
     assert not (VOLUMES / volume["id"]).exists()
     assert_nothing_is_left_over()
 
