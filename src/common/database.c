@@ -159,7 +159,7 @@ static gboolean set_commit(Connection *writer, CroftCommit commit, GError **erro
 gboolean croft_database_transact(CroftDatabase *database, CroftCommit commit,
                                  CroftTransactionFunc func, gpointer data, GError **error)
 {
-    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&database->write_lock);
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&database->write_lock);
     Connection *writer = database->writer;
 
     if (in_transaction(database))
@@ -178,7 +178,7 @@ gboolean croft_database_transact(CroftDatabase *database, CroftCommit commit,
 gboolean croft_database_write(CroftDatabase *database, CroftCommit commit, GError **error,
                               const char *sql, const char *types, ...)
 {
-    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&database->write_lock);
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&database->write_lock);
     va_list args;
 
     if (!in_transaction(database) && !set_commit(database->writer, commit, error))
