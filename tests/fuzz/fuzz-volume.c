@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What a guest sends to a volume's server. Each input gets a new volume, in memory. */
+/* What a guest sends to a volume's server. The volume is in memory. */
+#include <errno.h>
 #include <linux/fuse.h>
+#include <stdlib.h>
 
 #include "common/file.h"
 #include "fuzz/support.h"
@@ -8,6 +10,8 @@
 #include "volume/session.h"
 
 #define VOLUME_BYTES (256 * 1024)
+
+static char folder[] = "/dev/shm/croft-fuzz-XXXXXX";
 
 static void check_replies(GByteArray *output)
 {
@@ -22,27 +26,38 @@ static void check_replies(GByteArray *output)
     g_byte_array_set_size(output, 0);
 }
 
+/* Its failure undoes all changes to rows, which is far quicker than a new volume. */
+static int serve(CroftFs *fs, gpointer input)
+{
+    g_autoptr(CroftFuseSession) session = croft_fuse_session_new(fs, "sandbox", FALSE);
+    g_autoptr(GByteArray) output = g_byte_array_new();
+
+    croft_fuse_session_feed(session, g_bytes_get_data(input, NULL), g_bytes_get_size(input));
+    while (croft_fuse_session_step(session, output) == CROFT_FUSE_ANSWERED) {
+        check_replies(output);
+        g_assert_true(fs->bytes >= 0 && fs->names >= 0);
+        g_assert_cmpint(fs->bytes + fs->names * CROFT_FS_NAME_BYTES, <=, VOLUME_BYTES);
+    }
+    return ECANCELED;
+}
+
+static void remove_folder(void)
+{
+    g_assert_true(croft_file_remove_tree(folder, NULL));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autofree char *folder = g_mkdtemp(g_strdup("/dev/shm/croft-fuzz-XXXXXX"));
-    g_autoptr(GByteArray) output = g_byte_array_new();
-    CroftFs *fs = croft_fs_open(folder, NULL);
-    CroftFuseSession *session = croft_fuse_session_new(fs, "sandbox", FALSE);
+    static CroftFs *fs;
+    g_autoptr(GBytes) input = g_bytes_new_static(data, size);
 
-    fs->size = VOLUME_BYTES;
-    croft_fuse_session_feed(session, data, size);
-    while (croft_fuse_session_step(session, output) == CROFT_FUSE_ANSWERED)
-        check_replies(output);
-
-    gint64 bytes = fs->bytes, names = fs->names;
-    g_assert_cmpint(bytes + names * CROFT_FS_NAME_BYTES, <=, VOLUME_BYTES);
-    croft_fuse_session_free(session);
-    croft_fs_close(fs);
-
-    /* It was not closed in order, so this counts everything again. */
-    fs = croft_fs_open(folder, NULL);
-    g_assert_true(fs->bytes == bytes && fs->names == names);
-    croft_fs_close(fs);
-    g_assert_true(croft_file_remove_tree(folder, NULL));
+    if (fs == NULL) {
+        fs = croft_fs_open(g_mkdtemp(folder), NULL);
+        fs->size = VOLUME_BYTES;
+        atexit(remove_folder);
+    }
+    fs->bytes = 0;
+    g_hash_table_remove_all(fs->locks);
+    g_assert_cmpint(croft_fs_transact(fs, serve, input), ==, ECANCELED);
     return 0;
 }
