@@ -176,7 +176,7 @@ static int check_empty(const CroftFsClient *client, guint64 folder)
     g_autoptr(GArray) entries = NULL;
     int result = croft_fs_list(client, folder, 0, 1, &entries);
 
-    return result == 0 && entries->len > 0 ? ENOTEMPTY : result;
+    return entries != NULL && entries->len > 0 ? ENOTEMPTY : result;
 }
 
 int croft_fs_unlink(const CroftFsClient *client, guint64 folder, const char *name,

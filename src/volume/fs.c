@@ -167,8 +167,10 @@ int croft_fs_transact(CroftFs *fs, CroftFsFunc func, gpointer data)
 static gboolean remove_stray_contents(CroftFs *fs, GError **error)
 {
     DIR *folder = fdopendir(openat(fs->contents, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    gboolean done = folder != NULL || croft_fail_errno(error, "Cannot list the files");
+    gboolean done = TRUE;
 
+    if (folder == NULL)
+        return croft_fail_errno(error, "Cannot list the files");
     for (const struct dirent *entry; done && (entry = readdir(folder)) != NULL;) {
         gint64 id = g_ascii_strtoll(entry->d_name, NULL, 10);
         g_autoptr(GPtrArray) rows = croft_database_query(
@@ -178,8 +180,7 @@ static gboolean remove_stray_contents(CroftFs *fs, GError **error)
         if (done && id > 0 && rows->len == 0)
             croft_fs_remove_contents(fs, id);
     }
-    if (folder != NULL)
-        closedir(folder);
+    closedir(folder);
     return done;
 }
 
