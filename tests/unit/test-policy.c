@@ -168,48 +168,8 @@ START_TEST(a_name_in_a_filter_query_is_read_whole_or_not_at_all)
 END_TEST
 
 /* Within a space so small that they often nest. */
-static CroftRange random_range(GRand *rand, guint free_bits)
-{
-    CroftRange range = {g_rand_boolean(rand) ? AF_INET : AF_INET6, 0, {32}};
-    gsize size = croft_range_size(&range);
-
-    range.length = size * 8 - free_bits;
-    range.bytes[size - 1] = g_rand_int_range(rand, 0, 64) >> free_bits << free_bits;
-    return range;
-}
-
-START_TEST(the_ranges_in_the_table_are_those_of_the_list_and_never_overlap)
-{
-    g_autoptr(GRand) rand = croft_test_rand_new();
-
-    for (int round = 0; round < 300; round++) {
-        g_autoptr(GString) text = g_string_new("['a.org'");
-        CroftRange listed[8];
-
-        for (gsize i = 0; i < G_N_ELEMENTS(listed); i++) {
-            listed[i] = random_range(rand, g_rand_int_range(rand, 0, 6));
-
-            g_autofree char *entry = croft_range_format(&listed[i]);
-            g_string_append_printf(text, ", '%s'", entry);
-        }
-
-        g_autoptr(CroftNetworkGuest) guest =
-            croft_network_guest_new(MACHINE, allowing(g_string_append_c(text, ']')->str));
-        g_autoptr(GHashTable) elements = croft_elements_of_guest(guest);
-        for (int try = 0; try < 30; try++) {
-            CroftRange address = random_range(rand, 0);
-            gboolean expected = FALSE;
-
-            for (gsize i = 0; i < G_N_ELEMENTS(listed); i++)
-                expected |= croft_range_contains(&listed[i], &address);
-            ck_assert_msg(lets_out(elements, "ranges", &address) == expected, "%s", text->str);
-        }
-    }
-}
-END_TEST
-
 /* Near both ends of a family, where a gap's ends could wrap around. */
-static CroftRange any_range(GRand *rand, int host_bits)
+static CroftRange random_range(GRand *rand, int host_bits)
 {
     guint8 bytes[16];
     int family = g_rand_boolean(rand) ? AF_INET : AF_INET6;
@@ -222,6 +182,36 @@ static CroftRange any_range(GRand *rand, int host_bits)
     return range;
 }
 
+START_TEST(the_ranges_in_the_table_are_those_of_the_list_and_never_overlap)
+{
+    g_autoptr(GRand) rand = croft_test_rand_new();
+
+    for (int round = 0; round < 300; round++) {
+        g_autoptr(GString) text = g_string_new("['a.org'");
+        CroftRange listed[8];
+
+        for (gsize i = 0; i < G_N_ELEMENTS(listed); i++) {
+            listed[i] = random_range(rand, g_rand_int_range(rand, 0, 9));
+
+            g_autofree char *entry = croft_range_format(&listed[i]);
+            g_string_append_printf(text, ", '%s'", entry);
+        }
+
+        g_autoptr(CroftNetworkGuest) guest =
+            croft_network_guest_new(MACHINE, allowing(g_string_append_c(text, ']')->str));
+        g_autoptr(GHashTable) elements = croft_elements_of_guest(guest);
+        for (int try = 0; try < 100; try++) {
+            CroftRange address = random_range(rand, 0);
+            gboolean expected = FALSE;
+
+            for (gsize i = 0; i < G_N_ELEMENTS(listed); i++)
+                expected |= croft_range_contains(&listed[i], &address);
+            ck_assert_msg(lets_out(elements, "ranges", &address) == expected, "%s", text->str);
+        }
+    }
+}
+END_TEST
+
 START_TEST(a_star_allows_all_but_its_exceptions)
 {
     g_autoptr(GRand) rand = croft_test_rand_new();
@@ -232,7 +222,7 @@ START_TEST(a_star_allows_all_but_its_exceptions)
 
         /* The even ones are exceptions. */
         for (gsize i = 0; i < G_N_ELEMENTS(ranges); i++) {
-            ranges[i] = any_range(rand, g_rand_int_range(rand, 0, 9));
+            ranges[i] = random_range(rand, g_rand_int_range(rand, 0, 9));
 
             g_autofree char *text = croft_range_format(&ranges[i]);
             g_string_append_printf(list, ", '%s%s'", i % 2 == 0 ? "!" : "", text);
@@ -244,7 +234,7 @@ START_TEST(a_star_allows_all_but_its_exceptions)
         /* A name's addresses would be granted, exceptions among them. */
         ck_assert(policy->resolves_all && croft_policy_match(policy, "a.org") == NULL);
         for (int probe = 0; probe < 100; probe++) {
-            CroftRange address = any_range(rand, 0);
+            CroftRange address = random_range(rand, 0);
             gboolean within[2] = {FALSE, FALSE};
 
             for (gsize i = 0; i < G_N_ELEMENTS(ranges); i++)

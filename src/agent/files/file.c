@@ -250,42 +250,36 @@ static bool write_archive(CroftFields request, CroftBuffer *result, Failure *fai
     return true;
 }
 
-static bool start(Stream *stream, CroftFields request, WorkerFunc func, WorkerKind kind,
-                  Failure *failure)
-{
-    return request_need_path(request, "path", failure) &&
-           worker_start(stream, request, func, kind, failure);
-}
-
 bool file_stat(Stream *stream, CroftFields request, Failure *failure)
 {
-    return start(stream, request, stat_file, WORKER_READS, failure);
+    return worker_start_on_path(stream, request, stat_file, WORKER_READS, failure);
 }
 
 bool file_read(Stream *stream, CroftFields request, Failure *failure)
 {
-    return start(stream, request, read_file, WORKER_READS, failure);
+    return worker_start_on_path(stream, request, read_file, WORKER_READS, failure);
 }
 
 bool file_write(Stream *stream, CroftFields request, Failure *failure)
 {
     bool is_conditional = croft_fields_get(request, "ifVersion") != NULL;
 
-    return start(stream, request, is_conditional ? write_file_if_unchanged : write_file,
-                 WORKER_WRITES, failure);
+    return worker_start_on_path(stream, request,
+                                is_conditional ? write_file_if_unchanged : write_file,
+                                WORKER_WRITES, failure);
 }
 
 bool file_remove(Stream *stream, CroftFields request, Failure *failure)
 {
-    return start(stream, request, remove_file, WORKER_READS, failure);
+    return worker_start_on_path(stream, request, remove_file, WORKER_READS, failure);
 }
 
 bool archive_read(Stream *stream, CroftFields request, Failure *failure)
 {
-    return start(stream, request, read_archive, WORKER_READS, failure);
+    return worker_start_on_path(stream, request, read_archive, WORKER_READS, failure);
 }
 
 bool archive_write(Stream *stream, CroftFields request, Failure *failure)
 {
-    return start(stream, request, write_archive, WORKER_WRITES, failure);
+    return worker_start_on_path(stream, request, write_archive, WORKER_WRITES, failure);
 }

@@ -152,19 +152,16 @@ static bool move(CroftFields request, CroftBuffer *result, Failure *failure)
 
 bool file_list(Stream *stream, CroftFields request, Failure *failure)
 {
-    return request_need_path(request, "path", failure) &&
-           worker_start(stream, request, list, WORKER_READS, failure);
+    return worker_start_on_path(stream, request, list, WORKER_READS, failure);
 }
 
 bool file_mkdir(Stream *stream, CroftFields request, Failure *failure)
 {
-    return request_need_path(request, "path", failure) &&
-           worker_start(stream, request, make, WORKER_READS, failure);
+    return worker_start_on_path(stream, request, make, WORKER_READS, failure);
 }
 
 bool file_move(Stream *stream, CroftFields request, Failure *failure)
 {
-    return request_need_path(request, "path", failure) &&
-           request_need_path(request, "to", failure) &&
-           worker_start(stream, request, move, WORKER_READS, failure);
+    return request_need_path(request, "to", failure) &&
+           worker_start_on_path(stream, request, move, WORKER_READS, failure);
 }

@@ -22,7 +22,6 @@
 #include "agent/base/io.h"
 #include "agent/files/watcher.h"
 #include "agent/process/worker.h"
-#include "agent/transport/request.h"
 
 #define KEPT_BYTES_MAX (4 * 1024 * 1024)
 #define ID_LENGTH 16
@@ -191,8 +190,7 @@ static bool remove_watcher(CroftFields request, CroftBuffer *result, Failure *fa
 
 bool polled_watcher_create(Stream *stream, CroftFields request, Failure *failure)
 {
-    return request_need_path(request, "path", failure) &&
-           worker_start(stream, request, create, WORKER_READS, failure);
+    return worker_start_on_path(stream, request, create, WORKER_READS, failure);
 }
 
 bool polled_watcher_read(Stream *stream, CroftFields request, Failure *failure)

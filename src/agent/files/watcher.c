@@ -15,7 +15,6 @@
 #include "agent/files/entry.h"
 #include "agent/files/temp-file.h"
 #include "agent/process/worker.h"
-#include "agent/transport/request.h"
 
 #define FOLDERS_MAX 8192
 #define WATCHED                                                                                    \
@@ -237,6 +236,5 @@ static bool watch(CroftFields request, CroftBuffer *result, Failure *failure)
 
 bool file_watch(Stream *stream, CroftFields request, Failure *failure)
 {
-    return request_need_path(request, "path", failure) &&
-           worker_start(stream, request, watch, WORKER_READS, failure);
+    return worker_start_on_path(stream, request, watch, WORKER_READS, failure);
 }

@@ -16,6 +16,7 @@
 
 #include "agent/base/io.h"
 #include "agent/process/spawn.h"
+#include "agent/transport/request.h"
 
 /*
  * The socket carries packets of a record type and a payload. A DATA packet hands the next slot to
@@ -304,4 +305,11 @@ bool worker_start(Stream *stream, CroftFields request, WorkerFunc func, WorkerKi
     stream->handler = &handler;
     stream->data = worker;
     return true;
+}
+
+bool worker_start_on_path(Stream *stream, CroftFields request, WorkerFunc func, WorkerKind kind,
+                          Failure *failure)
+{
+    return request_need_path(request, "path", failure) &&
+           worker_start(stream, request, func, kind, failure);
 }

@@ -25,6 +25,10 @@ typedef bool (*WorkerFunc)(CroftFields request, CroftBuffer *result, Failure *fa
 bool worker_start(Stream *stream, CroftFields request, WorkerFunc func, WorkerKind kind,
                   Failure *failure);
 
+/* The same for a request that must have a "path". */
+bool worker_start_on_path(Stream *stream, CroftFields request, WorkerFunc func, WorkerKind kind,
+                          Failure *failure);
+
 /* The rest is for the child. An INFO arrives before any output that is written after it.
  * False if the caller has left. */
 bool worker_send_info(const CroftBuffer *fields);
