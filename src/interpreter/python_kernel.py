@@ -30,7 +30,23 @@ def set_variables(variables: Mapping[str, str | None]) -> None:
         time.tzset()
 
 
+def reseed_generators() -> None:
+    """Those that the user's code has made. The warm-up's objects are frozen, and not listed."""
+    bits = getattr(sys.modules.get("numpy.random"), "BitGenerator", ())
+    for value in gc.get_objects():
+        # isinstance() would ask a proxy for its class, which may run any code.
+        kind = type(value)
+        if issubclass(kind, (random.Random, bits)):
+            # A subclass may want other arguments.
+            with contextlib.suppress(Exception):
+                if issubclass(kind, random.Random):
+                    value.seed()
+                else:
+                    value.state = kind().state
+
+
 def reseed() -> None:
+    reseed_generators()
     random.seed()
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()

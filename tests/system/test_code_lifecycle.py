@@ -53,8 +53,10 @@ def test_new_sandboxes_have_their_own_random_state_and_variables(alice):
 def test_contexts_survive_a_stop_and_copies_draw_their_own_numbers(alice):
     box = alice.new(image="code")
     seed = "import random, numpy; random.seed(1); numpy.random.seed(1); kept = 7"
+    seed += "; own = [random.Random(1), numpy.random.default_rng(1), numpy.random.RandomState(1)]"
+    code = DRAW + "; print(*(generator.random() for generator in own))"
     run(box, seed)
-    expected = [draw(box), draw(box)]
+    expected = [draw(box, code), draw(box, code)]
     run(box, seed)
 
     with stream(box, "print('in')\nwhile True: pass") as reply:
@@ -63,11 +65,11 @@ def test_contexts_survive_a_stop_and_copies_draw_their_own_numbers(alice):
         box.call("Stop")
         assert [(name, data["code"]) for name, data in seen] == [("error", "interrupted")]
     box.call("Resume")
-    assert draw(box) == expected[0]
+    assert draw(box, code) == expected[0]
 
     systemctl("restart", "croft-machined.service")
     copies = box.fork(count=2)
-    draws = [draw(each) for each in (box, *copies)]
+    draws = [draw(each, code) for each in (box, *copies)]
     assert draws[0] == expected[1]
     assert_all_differ(draws)
     assert [value(each, "kept += 1; kept") for each in (box, *copies)] == ["8"] * 3
