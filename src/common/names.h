@@ -16,6 +16,8 @@
 /* An owner's variables with this prefix hold the API keys of coding agents. No sandbox inherits
  * them. */
 #define CROFT_LOGIN_PREFIX "CROFT_LOGIN_"
+/* The label with the template that a sandbox was made from through E2B's API. */
+#define CROFT_E2B_LABEL_TEMPLATE "e2b.template"
 
 /* Random bytes from the kernel. */
 void croft_random_bytes(void *bytes, gsize length);

@@ -2,6 +2,7 @@
 /* One request of E2B's SDK, and what its handlers share. docs/e2b.md describes the translation. */
 #pragma once
 
+#include "common/names.h"
 #include "gateway/backend/guest-stream.h"
 #include "gateway/e2b/rules.h"
 
@@ -17,7 +18,6 @@
 #define CROFT_E2B_LABEL_FORMAT "e2b.format" /* on everything made through this API */
 #define CROFT_E2B_FORMAT "1"
 #define CROFT_E2B_LABEL_ON_TIMEOUT "e2b.onTimeout"
-#define CROFT_E2B_LABEL_TEMPLATE "e2b.template"
 
 typedef struct CroftE2bStream CroftE2bStream;
 

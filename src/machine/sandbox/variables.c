@@ -83,6 +83,20 @@ static gboolean offer_services(Offer *to, const CroftSandbox *sandbox, GError **
     return secrets != NULL;
 }
 
+/* Programs that were written for E2B look for these. */
+static gboolean offer_e2b(Offer *to, const CroftSandbox *sandbox, GError **error)
+{
+    g_autoptr(GVariant) labels = croft_pairs_get(sandbox->host, sandbox->id, CROFT_LABELS, error);
+    const char *template;
+
+    if (labels != NULL && g_variant_lookup(labels, CROFT_E2B_LABEL_TEMPLATE, "&s", &template)) {
+        offer(to, "E2B_SANDBOX", "true");
+        offer(to, "E2B_SANDBOX_ID", sandbox->id);
+        offer(to, "E2B_TEMPLATE_ID", template);
+    }
+    return labels != NULL;
+}
+
 gboolean croft_variables_have_proxy(const CroftSandbox *sandbox)
 {
     return sandbox->host->settings.guest_proxy[0] != '\0' &&
@@ -101,7 +115,7 @@ gboolean croft_variables_add(GByteArray *request, const CroftSandbox *sandbox, G
     offer(&to, "CROFT_SUBDOMAIN", sandbox->id);
     if (!offer_pairs(&to, sandbox, CROFT_VARIABLES, error) ||
         !offer_pairs(&to, sandbox, CROFT_OWNER_VARIABLES, error) ||
-        !offer_services(&to, sandbox, error))
+        !offer_services(&to, sandbox, error) || !offer_e2b(&to, sandbox, error))
         return FALSE;
     if (croft_variables_have_proxy(sandbox)) {
         offer_in_both_cases(&to, "http_proxy", sandbox->host->settings.guest_proxy);

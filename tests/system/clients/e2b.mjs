@@ -436,6 +436,10 @@ const cases = {
       (await copy.commands.list()).map((p) => p.pid),
       [pid],
     );
+    assert.equal(
+      (await copy.commands.run("echo $E2B_SANDBOX $E2B_SANDBOX_ID $E2B_TEMPLATE_ID")).stdout,
+      `true ${copy.sandboxId} base\n`,
+    );
     await copy.files.write("site/index.html", "copy");
     assert.equal(await (await visit(copy)).text(), "copy");
     assert.equal(await minutesLeft(copy), 60);
