@@ -13,6 +13,9 @@
 #define CROFT_FUSE_DATA_MAX (1024 * 1024)
 #define CROFT_FUSE_MESSAGE_MAX (CROFT_FUSE_DATA_MAX + 4096)
 
+/* After a sandbox's id, this names the empty file in a volume's folder that keeps its locks. */
+#define CROFT_VOLUME_SAVED_SUFFIX ".saved"
+
 typedef enum {
     CROFT_VOLUME_REQUEST = 1, /* a FUSE request */
     CROFT_VOLUME_REPEAT,      /* one that was sent on an earlier stream, and not answered */

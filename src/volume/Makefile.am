@@ -10,6 +10,7 @@ libcroft_volume_a_SOURCES = \
 	src/volume/inode.c src/volume/inode.h \
 	src/volume/locks.c src/volume/locks.h \
 	src/volume/path.c src/volume/path.h \
+	src/volume/replies.c src/volume/replies.h \
 	src/volume/server.c src/volume/server.h \
 	src/volume/session.c src/volume/session.h \
 	src/volume/sync.c src/volume/sync.h \

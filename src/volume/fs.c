@@ -37,6 +37,14 @@ static const char *const migrations[] = {
     /* The latest replies to requests that must not run twice, in base64. */
     "CREATE TABLE replies (id INTEGER PRIMARY KEY, session INTEGER NOT NULL,"
     "  request INTEGER NOT NULL, reply TEXT NOT NULL) STRICT;",
+
+    "ALTER TABLE replies ADD inode INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE replies ADD size_before INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE replies ADD size_after INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE saved_locks (sandbox TEXT NOT NULL, inode INTEGER NOT NULL,"
+    "  first INTEGER NOT NULL, last INTEGER NOT NULL, type INTEGER NOT NULL,"
+    "  is_flock INTEGER NOT NULL) STRICT;"
+    "CREATE INDEX saved_locks_of_sandbox ON saved_locks (sandbox);",
     NULL,
 };
 /* clang-format on */
@@ -200,12 +208,36 @@ static gboolean add_up_inode(CroftFs *fs, GVariant *row, GError **error)
     return TRUE;
 }
 
+/* See replies.h. Only the newest can be unfinished. */
+static gboolean undo_unfinished_append(CroftFs *fs, GError **error)
+{
+    g_autoptr(GPtrArray) rows = croft_database_query(
+        fs->database, error,
+        "SELECT * FROM replies WHERE id = (SELECT max(id) FROM replies) AND inode != 0", "");
+
+    if (rows == NULL || rows->len == 0)
+        return rows != NULL;
+
+    GVariant *row = rows->pdata[0];
+    croft_autofd int fd = croft_fs_open_contents(fs, croft_vardict_number(row, "inode"), O_WRONLY);
+    gint64 before = croft_vardict_number(row, "size_before");
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0 ||
+        status.st_size >= croft_vardict_number(row, "size_after"))
+        return TRUE;
+    if (status.st_size > before && ftruncate(fd, before) < 0)
+        return croft_fail_errno(error, "Cannot shorten a file");
+    return CROFT_FS_WRITE(fs, error, "DELETE FROM replies WHERE id = ?", "x",
+                          croft_vardict_number(row, "id"));
+}
+
 static gboolean recover(CroftFs *fs, GError **error)
 {
     g_autoptr(GVariant) entries =
         croft_database_get(fs->database, error, "SELECT count(*) AS names FROM entries", "");
 
-    if (entries == NULL || !remove_stray_contents(fs, error))
+    if (entries == NULL || !remove_stray_contents(fs, error) || !undo_unfinished_append(fs, error))
         return FALSE;
     fs->names = croft_vardict_number(entries, "names");
     fs->bytes = 0;
@@ -254,7 +286,8 @@ static gboolean load(CroftFs *fs, const char *folder, GError **error)
           (mkdir(contents, 0700) == 0 || croft_fail_errno(error, "Cannot make %s", contents)) &&
           croft_file_sync(folder, error)))
         return FALSE;
-    if ((fs->contents = croft_file_open(contents, O_RDONLY | O_DIRECTORY, 0, error)) < 0)
+    if ((fs->folder = croft_file_open(folder, O_RDONLY | O_DIRECTORY, 0, error)) < 0 ||
+        (fs->contents = croft_file_open(contents, O_RDONLY | O_DIRECTORY, 0, error)) < 0)
         return FALSE;
     fs->bytes = croft_vardict_number(state, "bytes");
     fs->names = croft_vardict_number(state, "names");
@@ -268,7 +301,7 @@ CroftFs *croft_fs_open(const char *folder, GError **error)
 
     g_mutex_init(&fs->lock);
     g_mutex_init(&fs->sync_lock);
-    fs->contents = -1;
+    fs->folder = fs->contents = -1;
     fs->clients = g_ptr_array_new();
     fs->locks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     fs->versions = g_hash_table_new(NULL, NULL);
@@ -281,6 +314,7 @@ CroftFs *croft_fs_open(const char *folder, GError **error)
 void croft_fs_close(CroftFs *fs)
 {
     g_clear_pointer(&fs->database, croft_database_close);
+    croft_fd_clear(&fs->folder);
     croft_fd_clear(&fs->contents);
     g_ptr_array_unref(fs->clients);
     g_hash_table_unref(fs->locks);

@@ -21,7 +21,7 @@
 typedef struct {
     GMutex lock;
     CroftDatabase *database;
-    int contents; /* the folder */
+    int folder, contents; /* the volume's, and that of its files */
     gint64 size;
     gint64 bytes, names;
     GPtrArray *clients;

@@ -12,6 +12,7 @@
 #include "volume/folder.h"
 #include "volume/inode.h"
 #include "volume/locks.h"
+#include "volume/replies.h"
 
 /* How long a guest trusts a name or attributes. An open is checked whatever their age. */
 #define CACHE_SECONDS 1
@@ -364,6 +365,20 @@ static int do_read(CroftFuseCall *call)
     return result;
 }
 
+static int append(const CroftFuseCall *call, CroftFsInode *inode, const struct fuse_write_out *out)
+{
+    CroftFs *fs = fs_of(call);
+    int result = croft_fs_store_reply(
+        fs, (CroftFsReply){call->session, call->header.unique, (const guint8 *)out, sizeof *out,
+                           inode->id, inode->size, inode->size + out->size});
+
+    if (result != 0)
+        return result;
+    result = croft_fs_write(fs, inode, inode->size, call->input, out->size);
+    croft_fs_end_append(fs, result == 0);
+    return result;
+}
+
 static int do_write(CroftFuseCall *call)
 {
     struct fuse_write_in in;
@@ -372,20 +387,19 @@ static int do_write(CroftFuseCall *call)
 
     if (result != 0)
         return result;
-    call->is_append = (in.fh & HANDLE_APPENDS) && (in.flags & O_APPEND);
 
+    struct fuse_write_out out = {in.size};
     /* A write that passes through its cache leaves that as right as it was. */
     gboolean stays_current = !(in.fh & HANDLE_APPENDS) && is_current(call, call->opened, inode.id);
-    result = croft_fs_write(fs_of(call), &inode, call->is_append ? (guint64)inode.size : in.offset,
-                            call->input, in.size);
+    result = (in.fh & HANDLE_APPENDS) && (in.flags & O_APPEND)
+                 ? append(call, &inode, &out)
+                 : croft_fs_write(fs_of(call), &inode, in.offset, call->input, in.size);
     if (result != 0)
         return result;
     if (stays_current)
         set_current(call, call->opened, inode.id);
     if (in.flags & O_DSYNC)
         call->inode_to_sync = inode.id;
-
-    struct fuse_write_out out = {in.size};
     PUT(call, out);
     return 0;
 }

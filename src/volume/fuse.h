@@ -11,6 +11,7 @@ typedef struct {
     /* The version of each file when the guest was last told its attributes, and last opened it. */
     GHashTable *described, *opened;
 
+    guint64 session; /* of the message */
     struct fuse_in_header header;
     const guint8 *input; /* what is left of the request */
     gsize input_size;
@@ -20,7 +21,6 @@ typedef struct {
     guint64 inode_to_hold, inode_to_sync;
     guint64 stale_inode; /* whose attributes the guest must drop */
     gboolean has_changed_locks;
-    gboolean is_append;
     gboolean syncs_names;
 } CroftFuseCall;
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * The locks of flock() and fcntl(), among the sandboxes that may write. They are kept in memory
- * alone: each agent is told its own, and declares them again on a new stream.
+ * The locks of flock() and fcntl(), among the sandboxes that may write. Each agent is told its own,
+ * and declares them again on a new stream. Only those of a saved sandbox are stored: its processes
+ * will go on as if they held them, so they last while croft-machined's mark for it is there.
  */
 #pragma once
 
@@ -31,8 +32,16 @@ gboolean croft_fs_drop_locks(CroftFsClient *client, guint64 inode, guint64 owner
 /* Appends each CroftVolumeLock that @client has on the file. */
 void croft_fs_list_locks(const CroftFsClient *client, guint64 inode, GByteArray *list);
 
-/* Its locks last for the grace period, or until its sandbox declares those of that file again. */
+/*
+ * Its locks last for the grace period or while it is marked as saved, or until its sandbox declares
+ * those of that file again.
+ */
 void croft_fs_leave_locks(CroftFsClient *client);
 
-/* It also removes those that have lapsed. */
+/* Removes the mark of a sandbox that runs again, and starts its grace period. */
+void croft_fs_resume_locks(CroftFs *fs, const char *sandbox);
+
+CROFT_MUST_USE gboolean croft_fs_load_locks(CroftFs *fs, GError **error);
+
+/* Whether any would be lost in a crash. It also removes those that have lapsed. */
 gboolean croft_fs_has_locks(CroftFs *fs);

@@ -10,6 +10,7 @@
 #include "common/file.h"
 #include "volume/files.h"
 #include "volume/inode.h"
+#include "volume/locks.h"
 #include "volume/session.h"
 #include "volume/sync.h"
 
@@ -110,6 +111,13 @@ static gboolean mount(Connection *connection, CroftFields request, int stream, G
     if (serves)
         *connection = (Connection){server, connection->socket, stream, sandbox};
     g_mutex_unlock(&server->lock);
+
+    /* Before the answer, after which the sandbox may be saved and marked again. */
+    if (serves) {
+        CROFT_FS_LOCK(server->fs);
+
+        croft_fs_resume_locks(server->fs, sandbox);
+    }
 
     gboolean accepted = accept_request(connection, error);
     if (accepted && serves)
@@ -278,11 +286,18 @@ static void end_connections(Server *server)
         g_cond_wait(&server->changed, &server->lock);
 }
 
+static CroftFs *open_volume(const char *folder, GError **error)
+{
+    g_autoptr(CroftFs) fs = croft_fs_open(folder, error);
+
+    return fs != NULL && croft_fs_load_locks(fs, error) ? g_steal_pointer(&fs) : NULL;
+}
+
 void croft_volume_serve(const char *folder, int listener, int stop, GTimeSpan idle_exit)
 {
     g_autoptr(GPtrArray) connections = g_ptr_array_new();
     g_autoptr(GError) failure = NULL;
-    g_autoptr(CroftFs) fs = croft_fs_open(folder, &failure);
+    g_autoptr(CroftFs) fs = open_volume(folder, &failure);
     Server server = {fs, failure, .connections = connections};
     struct pollfd watched[] = {{stop, POLLIN}, {listener, POLLIN}};
 

@@ -1,8 +1,4 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/*
- * A stream can be cut with requests unanswered, and the agent then repeats them on the next. So the
- * reply to one that must not run twice is stored, in the transaction of its change.
- */
 #include "volume/session.h"
 
 #include <errno.h>
@@ -12,9 +8,8 @@
 #include "volume/fuse.h"
 #include "volume/inode.h"
 #include "volume/locks.h"
+#include "volume/replies.h"
 #include "volume/sync.h"
-
-#define REPLIES_KEPT 4096
 
 struct CroftFuseSession {
     CroftFsClient *client;
@@ -25,7 +20,6 @@ struct CroftFuseSession {
 typedef struct {
     CroftFuseCall call;
     const CroftFuseOperation *operation;
-    guint64 session;
     gsize body; /* where the reply's starts in the output */
 } Request;
 
@@ -53,36 +47,13 @@ void croft_fuse_session_feed(CroftFuseSession *session, const void *data, gsize 
     croft_buffer_append(&session->input, data, size);
 }
 
-static int store_reply(CroftFs *fs, gpointer data)
+static gboolean put_stored_reply(CroftFs *fs, CroftFuseCall *call)
 {
-    const Request *request = data;
-    const GByteArray *output = request->call.output;
-    g_autofree char *reply =
-        g_base64_encode(output->data + request->body, output->len - request->body);
-    GError *error = NULL;
-
-    return CROFT_FS_WRITE(fs, &error,
-                          "INSERT INTO replies (session, request, reply) VALUES (?, ?, ?)", "xxs",
-                          (gint64)request->session, (gint64)request->call.header.unique, reply) &&
-                   CROFT_FS_WRITE(fs, &error,
-                                  "DELETE FROM replies WHERE id <= last_insert_rowid() - ?", "i",
-                                  REPLIES_KEPT)
-               ? 0
-               : croft_fs_errno(error);
-}
-
-static gboolean put_stored_reply(CroftFs *fs, Request *request)
-{
-    CroftFuseCall *call = &request->call;
-    g_autoptr(GVariant) row = croft_database_get(
-        fs->database, NULL, "SELECT reply FROM replies WHERE session = ? AND request = ?", "xx",
-        (gint64)request->session, (gint64)call->header.unique);
     gsize size;
+    g_autofree guint8 *body = croft_fs_find_reply(fs, call->session, call->header.unique, &size);
 
-    if (row == NULL)
+    if (body == NULL)
         return FALSE;
-
-    g_autofree guint8 *body = g_base64_decode(croft_vardict_text(row, "reply"), &size);
     g_byte_array_append(call->output, body, size);
     call->inode_to_hold = croft_fuse_get_created(body, size);
     call->inode_to_sync = call->header.nodeid;
@@ -92,10 +63,14 @@ static gboolean put_stored_reply(CroftFs *fs, Request *request)
 static int run_and_store(CroftFs *fs, gpointer data)
 {
     Request *request = data;
-    int result = request->operation->run(&request->call);
+    CroftFuseCall *call = &request->call;
+    int result = request->operation->run(call);
 
-    return result == 0 && (request->operation->flags & CROFT_FUSE_ONCE) ? store_reply(fs, request)
-                                                                        : result;
+    if (result != 0 || !(request->operation->flags & CROFT_FUSE_ONCE))
+        return result;
+    return croft_fs_store_reply(fs, (CroftFsReply){call->session, call->header.unique,
+                                                   call->output->data + request->body,
+                                                   call->output->len - request->body});
 }
 
 static int run_locked(CroftFs *fs, Request *request, gboolean is_repeat)
@@ -105,12 +80,9 @@ static int run_locked(CroftFs *fs, Request *request, gboolean is_repeat)
     int result = 0;
     CROFT_FS_LOCK(fs);
 
-    if (!(is_repeat && (flags & CROFT_FUSE_CHANGES) && put_stored_reply(fs, request)))
+    if (!(is_repeat && (flags & CROFT_FUSE_CHANGES) && put_stored_reply(fs, call)))
         result = flags & CROFT_FUSE_ROWS ? croft_fs_transact(fs, run_and_store, request)
                                          : request->operation->run(call);
-    /* The bytes are written, so a failure here must not be reported as the append's. */
-    if (result == 0 && call->is_append)
-        croft_fs_transact(fs, store_reply, request);
     if (result == 0 && call->inode_to_hold != 0)
         result = croft_fs_hold(call->client, call->inode_to_hold, 1);
     return result;
@@ -178,10 +150,9 @@ static gboolean answer(CroftFuseSession *session, const CroftVolumeHeader *messa
     memcpy(&in, payload, sizeof in);
 
     Request request = {
-        {session->client, session->described, session->opened, in, payload + sizeof in,
-         message->size - sizeof in, output},
+        {session->client, session->described, session->opened, message->session, in,
+         payload + sizeof in, message->size - sizeof in, output},
         croft_fuse_find_operation(in.opcode),
-        message->session,
         start + sizeof(struct fuse_out_header),
     };
     g_byte_array_set_size(output, request.body);

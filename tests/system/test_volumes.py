@@ -107,12 +107,28 @@ print(database.execute("SELECT count(DISTINCT n) FROM t").fetchone()[0])"""
     one.sh("until [ -e /tmp/held ]; do sleep 0.1; done")
     other.sh("! flock -w 0.3 /data/lock true")
     one.call("Stop")
+    # Longer than a stream that has merely ended keeps them.
+    other.sh("! flock -w 6 /data/lock true")
     journal.kill(f"croft-volume@{volume['id']}.service")
+    other.sh("! flock -n /data/lock true")
     one.call("Resume")
     one.sh("! flock -n /data/lock true")
     other.sh("! flock -n /data/lock true")
     one.sh("pkill -x sleep")
     other.sh("flock /data/lock true")
+
+
+def test_a_stopped_sandbox_loses_its_locks_with_its_memory_or_the_volume(alice, volume):
+    other = alice.new(volumes=["data:/data"])
+    for command in (["stop", "--cold"], ["volume", "detach", "data"], ["rm"]):
+        one = alice.new(volumes=["data:/data"])
+        one.exec("flock /data/lock sh -c 'touch /tmp/held; sleep 1h'", flags=["--detach"])
+        one.sh("until [ -e /tmp/held ]; do sleep 0.1; done")
+        one.call("Stop")
+        other.sh("! flock -n /data/lock true")
+        alice.croft(*command, one.id)
+        other.sh("flock -w 30 /data/lock true")
+    assert not list((VOLUMES / volume["id"]).glob("*.saved"))
 
 
 def test_the_host_holds_root_to_read_only_and_readers_cannot_signal(alice, volume):

@@ -5,12 +5,15 @@
 #include <glib/gstdio.h>
 #include <linux/fuse.h>
 #include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "channel/volume.h"
 #include "common/file.h"
 #include "support/suite.h"
 #include "volume/inode.h"
+#include "volume/locks.h"
 #include "volume/session.h"
 #include "volume/sync.h"
 
@@ -27,6 +30,7 @@ static void open_volume(void)
     g_autoptr(GError) error = NULL;
 
     croft_assert_ok(fs = croft_fs_open(folder, &error), error);
+    croft_assert_ok(croft_fs_load_locks(fs, &error), error);
     fs->size = SIZE;
     writer = croft_fuse_session_new(fs, "writer", FALSE);
 }
@@ -271,6 +275,63 @@ START_TEST(test_a_repeated_append_or_create_runs_once)
 }
 END_TEST
 
+#define LINE_BYTES 20000
+
+/* Of the request that was sent last. */
+static void renumber(guint64 number)
+{
+    ((struct fuse_in_header *)(sent->data + sizeof(CroftVolumeHeader)))->unique = number;
+}
+
+static _Noreturn void append_until_killed(volatile guint64 *number)
+{
+    open_volume();
+    fs->size = G_MAXINT32;
+    for (;;) {
+        renumber(++*number);
+        croft_fuse_session_feed(writer, sent->data, sent->len);
+        croft_fuse_session_step(writer, g_byte_array_set_size(reply, 0));
+    }
+}
+
+START_TEST(test_an_append_runs_once_wherever_the_server_is_killed)
+{
+    volatile guint64 *number =
+        mmap(NULL, sizeof *number, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    g_autoptr(GRand) rand = croft_test_rand_new();
+    g_autofree char *line = g_strnfill(LINE_BYTES, 'x');
+    guint64 id = create("log", "");
+
+    *number = G_MAXUINT32;
+    for (int round = 0; round < 40; round++) {
+        guint64 first = *number;
+
+        ck_assert_int_eq(ask(writer, FUSE_SETATTR, id, IN(setattr, FATTR_SIZE), NULL, NULL), 0);
+        ck_assert_int_eq(ask(writer, FUSE_WRITE, id,
+                             IN(write, 1, .size = LINE_BYTES, .flags = O_APPEND), line, NULL),
+                         0);
+        croft_fuse_session_free(writer);
+        croft_fs_close(fs);
+
+        pid_t server = fork();
+        if (server == 0)
+            append_until_killed(number);
+        while (*number == first)
+            g_usleep(100);
+        g_usleep(g_rand_int_range(rand, 0, 2000));
+        kill(server, SIGKILL);
+        waitpid(server, NULL, 0);
+
+        open_volume();
+        fs->size = G_MAXINT32;
+        renumber(*number);
+        ck_assert_int_eq(send_as(writer, CROFT_VOLUME_REPEAT), 0);
+        ck_assert_uint_eq(find("log"), id);
+        ck_assert_uint_eq(ENTRY->attr.size, (*number - first + 1) * LINE_BYTES);
+    }
+}
+END_TEST
+
 /* Whatever the operation, and whatever follows its header. */
 START_TEST(test_a_reader_changes_nothing)
 {
@@ -392,6 +453,48 @@ START_TEST(test_locks_conflict_as_on_linux)
 }
 END_TEST
 
+static int try_lock(const char *sandbox, guint64 id, guint64 byte)
+{
+    g_autoptr(CroftFuseSession) session = croft_fuse_session_new(fs, sandbox, FALSE);
+
+    ck_assert_int_eq(ask(session, FUSE_OPEN, id, IN(open, O_RDWR), NULL, NULL), 0);
+    return ask(session, FUSE_SETLK, id, IN(lk, 2, 1, {byte, byte, F_WRLCK}), NULL, NULL);
+}
+
+static void restart(void)
+{
+    crash();
+    fs->recovered_at = 0;
+}
+
+START_TEST(test_a_saved_sandbox_keeps_its_locks_while_it_is_marked)
+{
+    g_autofree char *mark = g_build_filename(folder, "saved.saved", NULL);
+    guint64 id = create("file", "");
+
+    ck_assert(g_file_set_contents(mark, "", 0, NULL));
+    ck_assert_int_eq(try_lock("saved", id, 7), 0);
+    /* They need no grace period after a crash. */
+    ck_assert(!croft_fs_has_locks(fs));
+    restart();
+    ck_assert_int_eq(try_lock("other", id, 7), EAGAIN);
+    ck_assert_int_eq(try_lock("other", id, 8), 0);
+    g_unlink(mark);
+    ck_assert_int_eq(try_lock("other", id, 7), 0);
+
+    /* It boots, and is saved with no lock. */
+    croft_fs_resume_locks(fs, "saved");
+    ck_assert(g_file_set_contents(mark, "", 0, NULL));
+    restart();
+    ck_assert_int_eq(try_lock("other", id, 7), 0);
+
+    ck_assert_int_eq(try_lock("saved", id, 9), 0);
+    croft_fs_resume_locks(fs, "saved");
+    ck_assert(!g_file_test(mark, G_FILE_TEST_EXISTS));
+    ck_assert_int_eq(try_lock("other", id, 9), EAGAIN);
+}
+END_TEST
+
 START_TEST(test_a_malformed_message_ends_the_session)
 {
     const CroftVolumeHeader headers[] = {
@@ -409,9 +512,11 @@ END_TEST
 CROFT_TEST_MAIN_WITH_FIXTURE(setup, teardown,
                              test_it_does_as_linux_does_through_crashes_and_repeats,
                              test_a_repeated_append_or_create_runs_once,
+                             test_an_append_runs_once_wherever_the_server_is_killed,
                              test_a_reader_changes_nothing,
                              test_a_reader_cannot_tell_what_another_has_open,
                              test_a_deleted_file_waits_for_its_sandbox_until_its_space_is_needed,
                              test_a_start_mends_what_a_power_cut_left,
                              test_a_close_leaves_nothing_unsynced, test_locks_conflict_as_on_linux,
+                             test_a_saved_sandbox_keeps_its_locks_while_it_is_marked,
                              test_a_malformed_message_ends_the_session)

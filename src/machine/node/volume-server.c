@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/node/volume-server.h"
 
+#include <errno.h>
 #include <glib/gi18n.h>
 #include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "channel/volume.h"
 #include "common/file.h"
 #include "common/paths.h"
 #include "machine/node/capacity.h"
@@ -44,6 +46,21 @@ gboolean croft_volume_folder_create(const char *id, GError **error)
     if (g_mkdir_with_parents(folder, 0700) < 0 || chown(folder, user.pw_uid, user.pw_gid) < 0)
         return croft_fail_errno(error, "Cannot make %s", folder);
     return croft_file_sync(folder, error) && croft_file_sync(parent, error);
+}
+
+gboolean croft_volume_mark_saved(const char *id, const char *sandbox, gboolean is_saved,
+                                 GError **error)
+{
+    g_autofree char *folder = folder_of(id);
+    g_autofree char *mark = g_strconcat(folder, "/", sandbox, CROFT_VOLUME_SAVED_SUFFIX, NULL);
+
+    /* The folder is the server's, so nothing in it is opened. */
+    if (is_saved)
+        return mknod(mark, S_IFREG | 0600, 0) == 0 || errno == EEXIST ||
+               croft_fail_errno(error, "Cannot make %s", mark);
+    if (unlink(mark) == 0)
+        return croft_file_sync(folder, error);
+    return errno == ENOENT || croft_fail_errno(error, "Cannot remove %s", mark);
 }
 
 gboolean croft_volume_server_stop(CroftHost *host, const char *id, GError **error)

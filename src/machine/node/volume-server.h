@@ -10,6 +10,10 @@ CROFT_MUST_USE gboolean croft_volume_folder_create(const char *id, GError **erro
 /* Stops its server first. */
 CROFT_MUST_USE gboolean croft_volume_folder_remove(CroftHost *host, const char *id, GError **error);
 
+/* While a sandbox is marked as saved, the locks that it had when its stream ended are kept. */
+CROFT_MUST_USE gboolean croft_volume_mark_saved(const char *id, const char *sandbox,
+                                                gboolean is_saved, GError **error);
+
 /*
  * Starts the server if need be, and returns a stream on which it has accepted @request, or -1.
  * @passed_fd goes along, unless it is -1.

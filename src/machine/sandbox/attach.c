@@ -223,6 +223,23 @@ gboolean croft_sandbox_catch_up_volumes(CroftSandbox *sandbox, CroftMachine *mac
     return TRUE;
 }
 
+void croft_sandbox_keep_locks(CroftSandbox *sandbox, gboolean keeps)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) mounts = croft_records_list_mounts(sandbox->host, sandbox->id, &error);
+
+    for (guint i = 0; mounts != NULL && i < mounts->len; i++) {
+        const CroftMountRecord *mount = mounts->pdata[i];
+        g_autoptr(GError) failure = NULL;
+
+        if (!mount->read_only &&
+            !croft_volume_mark_saved(mount->volume, sandbox->id, keeps, &failure))
+            croft_sandbox_log(sandbox, "%s", failure->message);
+    }
+    if (error != NULL)
+        croft_sandbox_log(sandbox, "%s", error->message);
+}
+
 /* The server's word is what counts: the guest need not obey. */
 static gboolean cut_off(CroftSandbox *sandbox, const char *volume, GError **error)
 {
@@ -240,7 +257,8 @@ static gboolean remove_mount(CroftSandbox *sandbox, const char *volume, GError *
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
     g_autoptr(GError) failure = NULL;
 
-    if ((machine != NULL && !cut_off(sandbox, volume, error)) ||
+    if (!croft_volume_mark_saved(volume, sandbox->id, FALSE, error) ||
+        (machine != NULL && !cut_off(sandbox, volume, error)) ||
         !croft_records_delete_mount(sandbox->host, sandbox->id, volume, error))
         return FALSE;
     if (machine != NULL && !apply_record(sandbox, machine, &failure))

@@ -23,6 +23,12 @@ CROFT_MUST_USE gboolean croft_sandbox_start_volumes(CroftSandbox *sandbox, Croft
 /* Fails with the cause if its guest lacks a volume, and another try does not help. */
 CROFT_MUST_USE gboolean croft_sandbox_check_volumes(CroftSandbox *sandbox, GError **error);
 
+/*
+ * Its processes' locks must last as long as its saved memory. Call this before that is made, and
+ * before it is dropped. A failure is only logged.
+ */
+void croft_sandbox_keep_locks(CroftSandbox *sandbox, gboolean keeps);
+
 /* Connects them again if a stream has ended. It does not wait for the guest. */
 CROFT_MUST_USE gboolean croft_sandbox_catch_up_volumes(CroftSandbox *sandbox, CroftMachine *machine,
                                                        GError **error);

@@ -5,6 +5,7 @@
 #include "machine/node/console.h"
 #include "machine/node/machine.h"
 #include "machine/records/sandbox-spec.h"
+#include "machine/sandbox/attach.h"
 
 CroftSandbox *croft_sandbox_lock_for_delete(CroftHost *host, const char *id, GError **error)
 {
@@ -17,6 +18,7 @@ gboolean croft_sandbox_remove(CroftSandbox *sandbox, GError **error)
     CroftHost *host = sandbox->host;
     g_autoptr(CroftMachine) machine = croft_machines_find(host, sandbox->machine);
 
+    croft_sandbox_keep_locks(sandbox, FALSE);
     if (!croft_sandbox_delete_record(sandbox, error))
         return FALSE;
     if (machine != NULL) {

@@ -161,6 +161,8 @@ gboolean croft_sandbox_release_machine(CroftSandbox *sandbox, CroftState state, 
 {
     const char *machine = sandbox->machine;
 
+    if (memory == NULL)
+        croft_sandbox_keep_locks(sandbox, FALSE);
     if (!croft_sandbox_clear_machine(sandbox, state, cause, memory != NULL ? memory->id : NULL,
                                      error))
         return FALSE;

@@ -6,6 +6,7 @@
 #include "machine/node/guest.h"
 #include "machine/node/saved-memory.h"
 #include "machine/records/sandbox-status.h"
+#include "machine/sandbox/attach.h"
 #include "machine/sandbox/launch.h"
 
 /* What a guest may grow by while it freezes, when the host is short of memory. */
@@ -53,6 +54,7 @@ static gboolean save(CroftSandbox *sandbox, CroftMachine *machine, GError **erro
      */
     gboolean halts_first = sandbox->cause == CROFT_CAUSE_MEMORY;
 
+    croft_sandbox_keep_locks(sandbox, TRUE);
     if (halts_first && !halt(sandbox, machine, error))
         return FALSE;
 
@@ -117,6 +119,7 @@ static void go_back(CroftSandbox *sandbox, CroftMachine *machine, CroftState bef
 {
     g_autoptr(GError) error = NULL;
 
+    croft_sandbox_keep_locks(sandbox, FALSE);
     if (!croft_sandbox_set_state_and_cause(sandbox, CROFT_COMMIT_LAZY, before, CROFT_CAUSE_NONE,
                                            &error) ||
         !croft_sandbox_match_machine(sandbox, machine, &error)) {
