@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <unistd.h>
 
+#include "client/input.h"
 #include "client/sse.h"
 #include "common/code-reader.h"
 #include "common/json.h"
@@ -166,29 +167,13 @@ static gboolean collect(CroftCli *cli, GVariant *body, GError **error)
 
 static char *read_code(const CroftCli *cli, GError **error)
 {
-    g_autoptr(GString) code = g_string_new(NULL);
-    char buffer[65536];
-
     if (cli->operands->len > 1)
         return g_strdup(croft_cli_operand(cli, 1));
     if (isatty(STDIN_FILENO)) {
         croft_cli_fail_usage(cli, error, _("Give the code after --, or on standard input"));
         return NULL;
     }
-    for (gsize size;
-         code->len <= CROFT_CODE_BYTES_MAX && (size = fread(buffer, 1, sizeof buffer, stdin)) > 0;)
-        g_string_append_len(code, buffer, (gssize)size);
-    if (ferror(stdin))
-        croft_fail_errno(error, _("Cannot read standard input"));
-    else if (code->len > CROFT_CODE_BYTES_MAX)
-        croft_fail(error, CROFT_ERROR_TOO_LARGE,
-                   _("The code is longer than %s: put its data in a file"),
-                   CROFT_CODE_BYTES_MAX_TEXT);
-    else if (!g_utf8_validate_len(code->str, code->len, NULL))
-        croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("The code must be text in UTF-8"));
-    else
-        return g_string_free(g_steal_pointer(&code), FALSE);
-    return NULL;
+    return croft_input_read_file("-", CROFT_CODE_BYTES_MAX, error);
 }
 
 static gboolean run(CroftCli *cli, GError **error)

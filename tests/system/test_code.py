@@ -311,6 +311,7 @@ def test_the_command(box, alice, folder):
 
     assert croft("--", "typed = 6 * 7; typed").json["results"][0]["text"] == "42"
     assert croft("--language", "bash", "-e", "A=b", input="echo $A").json["stdout"] == "b\n"
+    assert croft(input="print('é')\r\n".encode("utf-16")).json["stdout"] == "é\n"
     assert croft("--", "1 / 0").status == 1
     assert croft("--timeout", "0.3s", "--", "while True: pass").status == 124
     assert "python" in [context["name"] for context in croft("--list").json["contexts"]]
