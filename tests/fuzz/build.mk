@@ -40,7 +40,7 @@ fuzz-snapshot: $(call objects,$(JOB) job/tasks/import)
 fuzz-steps: $(call objects,machine/image/steps-parse gateway/e2b/templates-names common/image-name \
 	common/names)
 fuzz-tar: $(call objects,agent/files/tar-reader agent/base/failure agent/base/io channel/buffer channel/record)
-fuzz-volume: $(call objects,$(addprefix volume/,contents folder fs fuse inode locks session sync) \
+fuzz-volume: $(call objects,$(addprefix volume/,contents folder fs fuse inode locks replies session sync) \
 	$(addprefix common/,database file quantity vardict) channel/buffer channel/record)
 fuzz-volume: LDLIBS += -lsqlite3
 
