@@ -30,6 +30,10 @@ with Sandbox.create(resolution=(800, 600), timeout=900, request_timeout=400) as 
     desktop.move_mouse(12, 345)
     assert desktop.get_cursor_position() == (12, 345)
 
+    # While XFCE starts, windows come and go, and that makes xdotool's searches fail.
+    desktop.commands.run("for each in xfce4-panel xfdesktop; do "
+                         "until xdotool search --onlyvisible --class $each; do sleep 1; done; done",
+                         timeout=300)
     desktop.launch("xfce4-terminal")
     until(shell_has_focus)
     assert desktop.get_current_window_id() in desktop.get_application_windows("xfce4-terminal")
