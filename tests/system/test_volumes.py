@@ -137,7 +137,9 @@ def test_the_host_holds_root_to_read_only_and_readers_cannot_signal(alice, volum
     look = "stat -c '%n %i %s %X %Y %Z %h %a' /data /data/set /data/set/file; stat -f /data"
     before = other.sh(look)
 
-    one.sh("mount -o remount,rw,strictatime -i /data && grep -q '/data .* rw,' /proc/mounts",
+    # With the newer system calls, mount repeats FUSE's own options, which cannot be changed.
+    one.sh("LIBMOUNT_FORCE_MOUNT2=always mount -o remount,rw,strictatime -i /data && "
+           "grep -q '/data .* rw,' /proc/mounts",
            user="root")
     for change in ("echo x >set/file", "echo x >>set/file", "touch new", "touch set/file",
                    "touch -a set/file", "rm set/file", "mv set other", "mkdir new", "ln -s a b",

@@ -14,7 +14,8 @@ assert.equal(Buffer.from(await desktop.screenshot()).toString("latin1", 1, 4), "
 // The SDK looks for noVNC 20 times. On one emulated processor that is too few while XFCE starts.
 // A search fails if a window goes away during it, so --sync will not do.
 await desktop.commands.run(
-  "for each in xfce4-panel xfdesktop; do until xdotool search --onlyvisible --class $each; do sleep 1; done; done",
+  "for each in xfce4-panel xfdesktop; do " +
+    "until xdotool search --onlyvisible --class $each; do sleep 1; done; done",
   { timeoutMs: 300_000 },
 );
 await desktop.stream.start();
