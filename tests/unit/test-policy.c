@@ -167,8 +167,7 @@ START_TEST(a_name_in_a_filter_query_is_read_whole_or_not_at_all)
 }
 END_TEST
 
-/* Within a space so small that they often nest. */
-/* Near both ends of a family, where a gap's ends could wrap around. */
+/* Near both ends of a family, where a gap's ends could wrap around, and so few that they nest. */
 static CroftRange random_range(GRand *rand, int host_bits)
 {
     guint8 bytes[16];
