@@ -56,7 +56,15 @@ include src/snapshot/Makefile.am
 include src/volume/Makefile.am
 include src/job/Makefile.am
 include src/network/Makefile.am
+include src/cluster/Makefile.am
+include src/cluster/member.am
 include src/machine/Makefile.am
+include src/machine/core.am
+include src/machine/accounts.am
+include src/machine/network.am
+include src/machine/storage.am
+include src/machine/moves.am
+include src/machine/lists.am
 include src/proxy/Makefile.am
 include src/proxy/secrets/Makefile.am
 include src/edge/Makefile.am
@@ -73,6 +81,7 @@ include sdk/Makefile.am
 include src/croftctl/Makefile.am
 include completion/Makefile.am
 include tests/Makefile.am
+include tests/cluster.am
 include tests/manual/Makefile.am
 include tools/Makefile.am
 include bench/Makefile.am

@@ -38,6 +38,7 @@ LAYERS = {
         ["image"],
         ["sandbox"],
         ["account", "node"],
+        ["cluster"],
         ["records"],
         ["base"],
     ],

@@ -27,6 +27,7 @@ struct CroftHost {
     struct CroftPressure *pressure;
     struct CroftMonitor *monitor;
     struct CroftBuilds *builds;
+    struct CroftCluster *cluster;
     GThreadPool *jobs;
 
     /* The only calls that go up the layers. main.c sets them. */
@@ -34,6 +35,7 @@ struct CroftHost {
         on_sandbox_changed; /* its state, cause or networks; or it is gone. Must not block */
     CroftJobFunc on_machine_exited; /* without being discarded. Runs as a job of its own */
     CroftJobFunc on_link_restarted; /* that of a machine, before the link is used again */
+    CroftJobFunc on_home_elsewhere; /* of a thing that is recorded here. Runs as a job of its own */
 
     /* Ends the waits that have no bound. The next start finishes what they were part of. */
     GCancellable *exiting;

@@ -16,6 +16,9 @@
 typedef struct {
     CroftHost *host;
     CroftCall *call;
+    const struct CroftMethod *method;
+    const char *path;
+    const char *origin; /* the host that passed it on, or NULL */
     const CroftCaller *caller;
     CroftRights rights;
     CroftOwner owner; /* that of the rights */
@@ -23,7 +26,7 @@ typedef struct {
     const char *sandbox; /* the id of the object called, which the owner may see; or NULL */
 } CroftBusRequest;
 
-typedef struct {
+typedef struct CroftMethod {
     const char *name;
     const char *action;
     GVariant *(*handle)(CroftBusRequest *request, GError **error);
