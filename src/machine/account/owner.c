@@ -30,6 +30,22 @@ gboolean croft_owner_for_user(CroftHost *host, uid_t uid, CroftOwner *owner, GEr
     return TRUE;
 }
 
+gboolean croft_owner_for_name(CroftHost *host, const char *name, CroftOwner *owner, GError **error)
+{
+    gint64 id = croft_records_find_owner(host, name, TRUE);
+
+    if (id < 0) {
+        /* Root's keys are recognised by the uid, so that cannot wait for root's first call. */
+        if (!(g_str_equal(name, "root") ? croft_records_add_user(host, 0, name, error)
+                                        : croft_records_add_absent_user(host, name, error)))
+            return FALSE;
+        id = croft_records_find_owner(host, name, TRUE);
+    }
+    *owner = (CroftOwner){id};
+    return id >= 0 ||
+           croft_fail(error, CROFT_ERROR_INTERNAL, "The owner %s could not be recorded", name);
+}
+
 gboolean croft_owner_find(CroftHost *host, const char *name, CroftOwner *owner, GError **error)
 {
     gint64 id = croft_records_find_owner(host, name, FALSE);

@@ -70,8 +70,19 @@ gboolean croft_records_add_user(CroftHost *host, uid_t uid, const char *name, GE
                                 " (SELECT max(id) FROM owners WHERE uid < 0 AND name = ?)",
                                 "xs", (gint64)uid, name) &&
            croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
-                                "INSERT OR IGNORE INTO owners (uid, name) VALUES (?, ?)", "xs",
-                                (gint64)uid, name);
+                                "INSERT OR IGNORE INTO owners (uid, name) SELECT ?1, iif(joined AND"
+                                " ?2 IN (SELECT name FROM owners), ?2 || ':' || ?1, ?2)"
+                                " FROM instance",
+                                "xs", (gint64)uid, name);
+}
+
+gboolean croft_records_add_absent_user(CroftHost *host, const char *name, GError **error)
+{
+    return croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                "INSERT INTO owners (id, uid, name) SELECT next, -next, ?1"
+                                " FROM (SELECT coalesce(max(id), 0) + 1 AS next FROM owners)"
+                                " WHERE ?1 NOT IN (SELECT name FROM owners)",
+                                "s", name);
 }
 
 gboolean croft_records_add_owner(CroftHost *host, const char *name, GError **error)

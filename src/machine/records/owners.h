@@ -37,9 +37,16 @@ gint64 croft_records_find_user(CroftHost *host, uid_t uid, GError **error);
 gint64 croft_records_find_owner(CroftHost *host, const char *name, gboolean also_users);
 gint64 croft_records_get_last_owner(CroftHost *host, GError **error);
 
-/* Gives the uid to an owner of that name who came from another system, or else to a new one. */
+/*
+ * Gives the uid to an owner of that name who came from another system, or else to a new one. In a
+ * cluster a name stands for one owner, so a new one is called NAME:UID if NAME is taken.
+ */
 CROFT_MUST_USE gboolean croft_records_add_user(CroftHost *host, uid_t uid, const char *name,
                                                GError **error);
+
+/* One that waits for the user of that name, unless the name is taken. */
+CROFT_MUST_USE gboolean croft_records_add_absent_user(CroftHost *host, const char *name,
+                                                      GError **error);
 
 /* One that is no Unix user. */
 CROFT_MUST_USE gboolean croft_records_add_owner(CroftHost *host, const char *name, GError **error);

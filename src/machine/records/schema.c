@@ -389,6 +389,11 @@ const char *const croft_records_migrations[] = {
     "  key TEXT REFERENCES keys ON DELETE CASCADE, PRIMARY KEY (sandbox, key))"
     "  STRICT, WITHOUT ROWID;"
     "CREATE INDEX access_tokens_of_key ON access_tokens (key);",
+
+    /* Version 10: clusters. */
+    "ALTER TABLE instance ADD joined INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD epoch INTEGER NOT NULL DEFAULT 1;"
+    "CREATE INDEX owners_by_name ON owners (name);",
     NULL,
 };
 /* clang-format on */
