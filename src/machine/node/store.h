@@ -23,6 +23,8 @@ typedef struct {
     gint64 size;
     gint64 disk_used;
     gint64 layers_used;     /* by the layers directly beneath a disk */
+    gboolean sealed;
+    gboolean layer;         /* it was a sandbox's own disk */
     gboolean parent_sealed; /* of a disk; see sandbox/layers.h */
     GVariant *properties;   /* a{ss} or NULL: what memory needs, or an image tells */
 } CroftStoreItem;
@@ -78,6 +80,27 @@ CROFT_MUST_USE gboolean croft_store_export(CroftStoreItem *disk, CroftStoreItem 
 /* Returns the result of Import. *@memory stays NULL if none was kept. */
 GVariant *croft_store_import(CroftStoreClient *store, int archive, gboolean trusted,
                              CroftStoreItem **disk, CroftStoreItem **memory, GError **error);
+
+/* As croft_store_get(), for an item that no record or other item may be keeping. */
+CroftStoreItem *croft_store_hold(CroftStoreClient *store, const char *id, GError **error);
+
+/*
+ * Writes one item, without its ancestors, to a file, pipe or socket. The result has the parent that
+ * the stream names, which a merge may have changed since any earlier description.
+ */
+CroftStoreItem *croft_store_write_item(CroftStoreClient *store, const char *id, int fd,
+                                       GError **error);
+
+/* The same, from a socket in *@stream. The item and its ancestors stay until that is closed. */
+CroftStoreItem *croft_store_open_item(CroftStoreClient *store, const char *id, int *stream,
+                                      GError **error);
+
+/*
+ * Reads what those two wrote, or fails with NOT_FOUND if its parent is not here. @id is that of a
+ * sealed item, or NULL for an unsealed disk, which gets a new one.
+ */
+CroftStoreItem *croft_store_read_item(CroftStoreClient *store, const char *id, int fd,
+                                      GError **error);
 
 /* The deepest disk that @scope has of @diff_ids, an as, and how many of those it holds. */
 CroftStoreItem *croft_store_find_layers(CroftStoreClient *store, const char *scope,
