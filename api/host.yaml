@@ -57,6 +57,9 @@ x-dbus-methods:
         minimum: 0
         maximum: $DRAIN_GRACE_MAX
         description: How long running sandboxes may go on first
+      move:
+        type: boolean
+        description: In a cluster, move the sandboxes to other hosts instead of saving them here
 
   - method: Manager.Undrain
     summary: Open a drained host, and resume what Drain stopped

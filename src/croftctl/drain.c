@@ -8,11 +8,12 @@
 #include "croftctl/verbs.h"
 
 static char *grace;
-static gboolean undo;
+static gboolean undo, move;
 
 const GOptionEntry croftctl_drain_flags[] = {
     {"grace", 0, 0, G_OPTION_ARG_STRING, &grace, N_("First let running sandboxes go on this long"),
      "TIME"},
+    {"move", 0, 0, G_OPTION_ARG_NONE, &move, N_("Move the sandboxes to other hosts")},
     {"undo", 0, 0, G_OPTION_ARG_NONE, &undo, N_("Open the host, and resume what was stopped")},
     {NULL},
 };
@@ -23,6 +24,8 @@ int croftctl_drain(char **operands, GError **error)
 
     if (undo && grace != NULL)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("--undo takes no --grace"));
+    if (undo && move)
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("--undo takes no --move"));
     if (grace != NULL && !croft_duration_parse(grace, &span, error))
         return EXIT_FAILURE;
 
@@ -30,8 +33,9 @@ int croftctl_drain(char **operands, GError **error)
         undo ? croftctl_call_machined("Undrain", "", error)
              : croftctl_call_machined_with(
                    "Manager", "Drain",
-                   g_variant_new_parsed("({'graceSeconds': <%x>},)", span / G_TIME_SPAN_SECOND), "",
-                   error);
+                   g_variant_new_parsed("({'graceSeconds': <%x>, 'move': <%b>},)",
+                                        span / G_TIME_SPAN_SECOND, move),
+                   "", error);
     if (done == NULL)
         return EXIT_FAILURE;
 
@@ -41,6 +45,8 @@ int croftctl_drain(char **operands, GError **error)
         croftctl_print_object("drain", result);
     else if (undo)
         g_print(_("The host is open.\n"));
+    else if (move)
+        g_print(_("Every sandbox has moved. None starts here until \"croftctl drain --undo\".\n"));
     else
         g_print(_("Every sandbox is saved. None starts until \"croftctl drain --undo\".\n"));
     return EXIT_SUCCESS;
