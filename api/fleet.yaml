@@ -237,8 +237,9 @@ components:
         type:
           type: string
           enum: [sandbox.created, sandbox.deleted, sandbox.starting, sandbox.running,
-            sandbox.suspended, sandbox.stopping, sandbox.stopped, sandbox.failed, snapshot.created,
-            snapshot.deleted, budget.warning, budget.exhausted, events.expired]
+            sandbox.suspended, sandbox.stopping, sandbox.stopped, sandbox.failed, sandbox.moved,
+            sandbox.recovered, snapshot.created, snapshot.deleted, budget.warning, budget.exhausted,
+            events.expired]
         owner: {type: string}
         sandbox: {$ref: '#/components/schemas/Id'}
         snapshot: {$ref: '#/components/schemas/Id'}

@@ -16,6 +16,7 @@ paths:
               type: object
               properties:
                 name: {type: string, description: A DNS label; one is made up otherwise}
+                host: {type: string, description: The host to make it on; one is chosen otherwise}
                 size: {$ref: '#/components/x-fields/size'}
                 cpus: {$ref: '#/components/x-fields/cpus'}
                 memory: {$ref: '#/components/x-fields/memory'}
@@ -339,6 +340,35 @@ paths:
         traits: [restricted, mcp]
         results: {sandbox: {type: 'a{sv}', schema: Sandbox}}
 
+  /sandboxes/{sandbox}/move:
+    post:
+      operationId: moveSandbox
+      summary: Move a sandbox to another host of the cluster
+      description: >-
+        It keeps its id, address and URLs, and its memory and processes. When memoryRestored is
+        false, resumeReason says why.
+      parameters: [{$ref: '#/components/parameters/sandbox'}]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                host: {type: string, description: Where to; one is chosen otherwise}
+                allowColdBoot:
+                  type: boolean
+                  description: >-
+                    If that host's processors cannot run its memory, boot it from its disk.
+                    Otherwise such a move is refused
+              additionalProperties: false
+      responses: {'200': {$ref: '#/components/responses/Sandbox'}}
+      x-handler: resume
+      x-dbus:
+        method: Sandbox.Move
+        action: manage
+        scopes: [manage]
+        results: {sandbox: {type: 'a{sv}', schema: Sandbox}}
+
   /sandboxes/{sandbox}/reboot:
     post:
       operationId: rebootSandbox
@@ -505,14 +535,15 @@ components:
         id: {$ref: '#/components/schemas/Id'}
         name: {type: string}
         owner: {type: string}
+        host: {type: string, description: The name of the host that has it}
         state: {type: string, enum: [starting, running, suspended, stopping, stopped, failed]}
         reason:
           type: string
           description: >-
-            Why it failed, or why it stopped: user, idle, memory, deadline, budget, host or guest.
-            With memory, which a stopping or suspended one can have too, the host was short of it,
-            and any use wakes the sandbox. A suspended one with disk runs on when the host's disk
-            has room
+            Why it failed, or why it stopped: user, idle, memory, deadline, budget, host, guest or
+            move. With memory, which a stopping or suspended one can have too, the host was short of
+            it, and any use wakes the sandbox. A suspended one with disk runs on when the host's
+            disk has room
         image: {type: string}
         size: {type: string}
         cpus: {type: integer}
@@ -545,7 +576,8 @@ components:
         autoResumeSeconds: {type: number}
         retentionSeconds: {type: number}
         memoryRestored: {type: boolean, description: Of the last resume}
-        resumeReason: {enum: [null, cpu_mismatch, resized, no_memory_snapshot, restore_failed]}
+        resumeReason:
+          enum: [null, cpu_mismatch, resized, no_memory_snapshot, restore_failed, host_lost]
         lineage:
           type: array
           items:

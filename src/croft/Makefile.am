@@ -30,6 +30,7 @@ croft_SOURCES = \
 	src/croft/verb-list.c \
 	src/croft/verb-login.c \
 	src/croft/verb-logs.c \
+	src/croft/verb-move.c \
 	src/croft/verb-networks.c \
 	src/croft/verb-new.c \
 	src/croft/verb-prompt.c \

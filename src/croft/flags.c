@@ -10,7 +10,7 @@
 static struct {
     char *size, *cpus, *memory, *disk;
     char **variables, **env_files;
-    char *image, *snapshot, **snapshot_labels, **labels, *idle, *ttl, *delete_after;
+    char *image, *snapshot, **snapshot_labels, **labels, *idle, *ttl, *delete_after, *host;
     char **networks, *egress, **allowed, *access, **secrets, **volumes;
     gboolean isolated, no_env, no_auto_stop, entrypoint;
 } given;
@@ -38,6 +38,7 @@ const GOptionEntry croft_flags_create[] = {
     {"from", 0, 0, TEXT, &given.snapshot, N_("Start from this snapshot"), "SNAPSHOT"},
     {"from-labels", 0, 0, TEXTS, &given.snapshot_labels,
      N_("Start from the newest snapshot with this label"), "K=V"},
+    {"host", 0, 0, TEXT, &given.host, N_("Make it on this host of the cluster"), "HOST"},
     {"isolated", 0, 0, G_OPTION_ARG_NONE, &given.isolated,
      N_("Keep it, and its copies, off your default network")},
     {"network", 0, 0, TEXTS, &given.networks, N_("Join this network too"), "NETWORK"},
@@ -321,6 +322,7 @@ gboolean croft_flags_add_create(const CroftCli *cli, GVariantDict *body, GError 
     croft_flags_add_switch(body, "noEnv", given.no_env);
     croft_flags_add_switch(body, "entrypoint", given.entrypoint);
     return croft_flags_add_size(body, error) && croft_flags_add_env(body, error) &&
+           croft_flags_add_text(body, "host", given.host, error) &&
            croft_flags_add_text(body, "image", given.image, error) &&
            croft_flags_add_text(body, "fromSnapshot", given.snapshot, error) &&
            croft_flags_add_labels(body, "fromLabels", given.snapshot_labels, error) &&

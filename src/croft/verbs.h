@@ -17,6 +17,7 @@ gboolean croft_verb_cp(CroftCli *cli, GError **error);
 gboolean croft_verb_suspend(CroftCli *cli, GError **error);
 gboolean croft_verb_stop(CroftCli *cli, GError **error);
 gboolean croft_verb_resume(CroftCli *cli, GError **error);
+gboolean croft_verb_move(CroftCli *cli, GError **error);
 gboolean croft_verb_reboot(CroftCli *cli, GError **error);
 gboolean croft_verb_idle(CroftCli *cli, GError **error);
 gboolean croft_verb_ttl(CroftCli *cli, GError **error);

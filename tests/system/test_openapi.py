@@ -217,6 +217,7 @@ def walk_copies(api, at, other):
     api("deleteSandbox", sandbox=found[1]["id"])
     api("suspendSandbox", **at)
     api("resumeSandbox", **at)
+    api("moveSandbox", {"allowColdBoot": True}, refused="wrong_state", **at)
     api("stopSandbox", {"cold": False}, **at)
     api("saveSnapshot", {"name": "walked", "labels": {"walk": "1"}}, **at)
     api("getSnapshot", snapshot="walked")
@@ -302,4 +303,5 @@ def test_real_answers_are_as_the_file_says(alice, bob, root, left_out):
         walk_slowly(api, at)
     api("deleteSnapshot", snapshot="walked")
     walk_fleet(api, at, root.key())
-    assert set(api.operations) - api.succeeded == left_out
+    # A move needs a second host: see cluster/test_doors.py.
+    assert set(api.operations) - api.succeeded == left_out | {"moveSandbox"}

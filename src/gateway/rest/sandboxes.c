@@ -139,7 +139,8 @@ gboolean croft_route_stop(CroftHttpRequest *request, GError **error)
 
 gboolean croft_route_resume(CroftHttpRequest *request, GError **error)
 {
-    g_autoptr(GVariant) sandbox = croft_backend_call_sandbox(request, "Resume", NULL, NULL, error);
+    g_autoptr(GVariant) sandbox =
+        croft_backend_call_sandbox(request, request->route->bus_method, NULL, NULL, error);
 
     if (sandbox == NULL || g_variant_lookup(sandbox, "resumeReason", "&s", NULL))
         return reply(request, g_steal_pointer(&sandbox));

@@ -127,6 +127,14 @@ GVariant *croft_handle_get_sandbox(CroftBusRequest *request, GError **error)
     return sandbox != NULL ? reply_path(sandbox->id) : NULL;
 }
 
+GVariant *croft_handle_move(CroftBusRequest *request, const CroftMoveOptions *options,
+                            GError **error)
+{
+    croft_fail(error, CROFT_ERROR_WRONG_STATE,
+               _("This host is not in a cluster, so there is no other to move a sandbox to"));
+    return NULL;
+}
+
 GVariant *croft_handle_list_sandboxes(CroftBusRequest *request,
                                       const CroftListSandboxesOptions *options, GError **error)
 {
