@@ -5,6 +5,7 @@
 
 #include "common/vardict.h"
 #include "machine/account/usage.h"
+#include "machine/records/records.h"
 
 static const char *const names[CROFT_N_QUOTAS] = {CROFT_QUOTA_NAMES};
 
@@ -164,6 +165,12 @@ gboolean croft_quota_admit(CroftHost *host, gint64 owner, CroftGrowth growth, GE
         return fail_rate(host, owner, now, (gint64)status.limit[CROFT_QUOTA_STARTS_PER_MINUTE],
                          growth.starts, error);
     return croft_records_add_starts(host, owner, now, growth.starts, error);
+}
+
+gboolean croft_quota_transact(CroftHost *host, CroftCommit commit, CroftTransactionFunc func,
+                              gpointer data, GError **error)
+{
+    return croft_records_transact(host, commit, func, data, error);
 }
 
 gint64 croft_quota_get_storage_limit(CroftHost *host, gint64 owner, GError **error)

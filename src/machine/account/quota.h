@@ -32,6 +32,14 @@ typedef struct {
 CROFT_MUST_USE gboolean croft_quota_admit(CroftHost *host, gint64 owner, CroftGrowth growth,
                                           GError **error);
 
+/*
+ * The transaction in which to call croft_quota_admit(). In a cluster, where this host's slice of a
+ * limit is too small, it is rolled back, and @func runs again with a larger one.
+ */
+CROFT_MUST_USE gboolean croft_quota_transact(CroftHost *host, CroftCommit commit,
+                                             CroftTransactionFunc func, gpointer data,
+                                             GError **error);
+
 CROFT_MUST_USE gboolean croft_quota_check_budget(CroftHost *host, gint64 owner, GError **error);
 
 /* Whether @error is one of the refusals of those two. */

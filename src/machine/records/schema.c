@@ -7,6 +7,14 @@
 #define NOW "(CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)"
 #define MONTH_OF(time) "(unixepoch(" time " / 1000000, 'unixepoch', 'start of month') * 1000000)"
 
+#define NOTE_COPY(name, event, table, subject)                                                     \
+    "CREATE TRIGGER copy_" table "_" name " AFTER " event " ON " table " BEGIN"                    \
+    "  UPDATE copies SET changes = changes + 1 WHERE subject = " subject "; END;"
+#define NOTE_COPIES(table, column)                                                                 \
+    NOTE_COPY("added", "INSERT", table, "new." column)                                             \
+    NOTE_COPY("changed", "UPDATE", table, "new." column)                                           \
+    NOTE_COPY("removed", "DELETE", table, "old." column)
+
 /* Times are microseconds since 1970, and spans microseconds. A released entry never changes. */
 /* clang-format off */
 const char *const croft_records_migrations[] = {
@@ -394,6 +402,176 @@ const char *const croft_records_migrations[] = {
     "ALTER TABLE instance ADD joined INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE sandboxes ADD epoch INTEGER NOT NULL DEFAULT 1;"
     "CREATE INDEX owners_by_name ON owners (name);",
+
+    /*
+     * The events of a cluster, of which each host has a copy. local_id is the id in its host's own
+     * events. In event_log, revision is how far etcd has been read, last_id the highest id given,
+     * and published this host's last own event there. It was last alone for the own ids from
+     * alone_from to alone_to.
+     */
+    "CREATE TABLE cluster_events (id INTEGER PRIMARY KEY, host TEXT NOT NULL,"
+    "  local_id INTEGER NOT NULL, owner TEXT NOT NULL, time INTEGER NOT NULL, type TEXT NOT NULL,"
+    "  sandbox TEXT, snapshot TEXT, name TEXT, state TEXT, previous TEXT, reason TEXT, used REAL,"
+    "  budget REAL) STRICT;"
+    "CREATE INDEX cluster_events_of_owner ON cluster_events (owner);"
+    "CREATE INDEX cluster_events_of_sandbox ON cluster_events (sandbox);"
+    "CREATE TABLE event_log (revision INTEGER NOT NULL, last_id INTEGER NOT NULL,"
+    "  count INTEGER NOT NULL, published INTEGER NOT NULL, alone_from INTEGER NOT NULL,"
+    "  alone_to INTEGER NOT NULL) STRICT;"
+    "INSERT INTO event_log VALUES (0, 0, 0, 0, 0, 0);"
+    "CREATE TABLE expired_cluster_events (owner TEXT PRIMARY KEY, id INTEGER NOT NULL) STRICT;"
+    "CREATE TRIGGER cluster_event_added AFTER INSERT ON cluster_events BEGIN"
+    "  UPDATE event_log SET count = count + 1; END;"
+    "CREATE TRIGGER cluster_event_expired AFTER DELETE ON cluster_events BEGIN"
+    "  UPDATE event_log SET count = count - 1;"
+    "  INSERT INTO expired_cluster_events VALUES (old.owner, old.id)"
+    "    ON CONFLICT DO UPDATE SET id = max(id, old.id); END;"
+
+    /*
+     * Copies of other hosts' spans. origin is that host's instance, source the host that the copy
+     * is taken from, and as_of the time up to which it is whole, or 0.
+     */
+    "CREATE TABLE usage_copies (origin TEXT PRIMARY KEY, source TEXT NOT NULL,"
+    "  as_of INTEGER NOT NULL) STRICT;"
+    "CREATE TABLE copied_spans (origin TEXT NOT NULL REFERENCES usage_copies ON DELETE CASCADE,"
+    "  id INTEGER NOT NULL, owner TEXT NOT NULL, sandbox TEXT NOT NULL, name TEXT NOT NULL,"
+    "  cpus INTEGER NOT NULL, memory INTEGER NOT NULL, suspended INTEGER NOT NULL,"
+    "  labels TEXT NOT NULL, price REAL NOT NULL, started_at INTEGER NOT NULL, ended_at INTEGER,"
+    "  PRIMARY KEY (origin, id)) STRICT, WITHOUT ROWID;"
+    "CREATE INDEX copied_spans_by_end ON copied_spans (origin, ended_at);"
+
+    /* Set for a copy of an image that another host keeps, and counts. */
+    "ALTER TABLE images ADD used_at INTEGER;"
+    /*
+     * The images here that the cluster's catalogue has had, as of a revision. Owner 0 is the
+     * administrator.
+     */
+    "CREATE TABLE published_images (owner INTEGER, key TEXT, item TEXT, revision INTEGER NOT NULL,"
+    "  PRIMARY KEY (owner, key, item)) STRICT, WITHOUT ROWID;"
+    /* What moved sandboxes stood on. */
+    "CREATE TABLE kept_items (item TEXT PRIMARY KEY, used_at INTEGER NOT NULL)"
+    "  STRICT, WITHOUT ROWID;"
+    /* Other hosts' snapshots whose items are here. Their variables and lineage are too. */
+    "CREATE TABLE snapshot_copies (id TEXT PRIMARY KEY, disk_item TEXT NOT NULL, memory_item TEXT,"
+    "  used_at INTEGER NOT NULL) STRICT;"
+    "CREATE TRIGGER snapshot_copy_deleted AFTER DELETE ON snapshot_copies BEGIN"
+    "  DELETE FROM pairs WHERE subject = old.id; DELETE FROM lineage WHERE subject = old.id; END;"
+    "CREATE TRIGGER snapshot_arrived BEFORE INSERT ON snapshots BEGIN"
+    "  DELETE FROM snapshot_copies WHERE id = new.id; END;"
+    "DROP VIEW held_items;"
+    "CREATE VIEW held_items AS"
+    "  SELECT disk_item AS item FROM sandboxes UNION SELECT memory_item FROM sandboxes"
+    "  UNION SELECT base_item FROM sandboxes"
+    "  UNION SELECT disk_item FROM snapshots UNION SELECT memory_item FROM snapshots"
+    "  UNION SELECT disk_item FROM templates UNION SELECT memory_item FROM templates"
+    "  UNION SELECT disk_item FROM images UNION SELECT memory_item FROM images"
+    "  UNION SELECT disk_item FROM build_caches UNION SELECT item FROM kept_items"
+    "  UNION SELECT disk_item FROM snapshot_copies UNION SELECT memory_item FROM snapshot_copies;"
+
+    /* For another host's volume, the last two columns say which, and where it was last found. */
+    "ALTER TABLE mounts RENAME TO old_mounts;"
+    "CREATE TABLE mounts (sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE,"
+    "  volume TEXT NOT NULL, path TEXT NOT NULL, read_only INTEGER NOT NULL, volume_name TEXT,"
+    "  volume_host TEXT, PRIMARY KEY (sandbox, volume)) STRICT;"
+    "INSERT INTO mounts (sandbox, volume, path, read_only)"
+    "  SELECT sandbox, volume, path, read_only FROM old_mounts ORDER BY rowid;"
+    "DROP TABLE old_mounts;"
+    "CREATE INDEX mounts_of_volume ON mounts (volume);"
+    /* The other hosts whose sandboxes may have a volume. */
+    "CREATE TABLE volume_hosts (volume TEXT REFERENCES volumes ON DELETE CASCADE, host TEXT,"
+    "  PRIMARY KEY (volume, host)) STRICT, WITHOUT ROWID;"
+    /* Locks on other hosts' volumes that are yet to be released. */
+    "CREATE TABLE lock_releases (volume TEXT, sandbox TEXT, PRIMARY KEY (volume, sandbox))"
+    "  STRICT, WITHOUT ROWID;"
+
+    /* A sandbox that must not run here until the directory has said where it belongs. */
+    "CREATE TABLE transits (sandbox TEXT PRIMARY KEY, role TEXT NOT NULL, peer TEXT NOT NULL,"
+    "  revision INTEGER NOT NULL) STRICT, WITHOUT ROWID;"
+    "CREATE TRIGGER event_in_transit BEFORE INSERT ON events"
+    "  WHEN new.snapshot IS NULL AND new.sandbox IN (SELECT sandbox FROM transits) BEGIN"
+    "  SELECT RAISE(IGNORE); END;"
+    "CREATE INDEX sandboxes_stopped_to_move ON sandboxes (id) WHERE stop_cause = 'move';"
+    "DROP TRIGGER sandbox_retained;"
+    "ALTER TABLE sandboxes DROP at_rest;"
+    "ALTER TABLE sandboxes ADD at_rest INTEGER AS"
+    "  (state = 'stopped' AND coalesce(stop_cause, '') NOT IN ('idle', 'host', 'memory', 'move'));"
+    "CREATE TRIGGER sandbox_retained AFTER UPDATE OF state, stop_cause ON sandboxes"
+    "  WHEN new.retention NOT NULL AND new.at_rest != old.at_rest BEGIN"
+    "  UPDATE sandboxes SET delete_at = iif(at_rest, " NOW " + retention, NULL)"
+    "    WHERE id = new.id; END;"
+
+    /* Copies in S3. Triggers count each change of the record, and each of the disk or memory. */
+    "CREATE TABLE copies (subject TEXT PRIMARY KEY, changes INTEGER NOT NULL DEFAULT 1,"
+    "  copied_changes INTEGER NOT NULL DEFAULT 0, runs INTEGER NOT NULL DEFAULT 1,"
+    "  copied_runs INTEGER NOT NULL DEFAULT 0, vouched INTEGER NOT NULL DEFAULT 0,"
+    "  copied_at INTEGER, contents TEXT) STRICT;"
+    "CREATE TABLE copy_objects (name TEXT PRIMARY KEY, item TEXT, parent TEXT) STRICT;"
+    "CREATE INDEX copy_objects_by_item ON copy_objects (item);"
+    "CREATE TABLE copy_uses (subject TEXT NOT NULL REFERENCES copies ON DELETE CASCADE,"
+    "  object TEXT NOT NULL, PRIMARY KEY (subject, object)) STRICT, WITHOUT ROWID;"
+    "CREATE INDEX copy_uses_of_object ON copy_uses (object);"
+    "CREATE TRIGGER copy_outrun AFTER UPDATE OF machine, disk_item, memory_item ON sandboxes"
+    "  WHEN new.machine IS NOT old.machine OR new.disk_item IS NOT old.disk_item"
+    "    OR new.memory_item IS NOT old.memory_item BEGIN"
+    "  UPDATE copies SET runs = runs + 1 WHERE subject = new.id; END;"
+    "CREATE TRIGGER copy_of_sandbox_changed AFTER UPDATE OF name, stop_cause, isolated, no_env,"
+    "  idle_stop, expires_at, delete_at, networks, egress, auto_resume, ttl_drops_memory, retention"
+    "  ON sandboxes BEGIN UPDATE copies SET changes = changes + 1 WHERE subject = new.id; END;"
+    "CREATE TRIGGER copy_of_snapshot_changed AFTER UPDATE ON snapshots BEGIN"
+    "  UPDATE copies SET changes = changes + 1 WHERE subject = new.id; END;"
+    NOTE_COPIES("pairs", "subject")
+    NOTE_COPIES("ports", "sandbox")
+    NOTE_COPIES("grants", "sandbox")
+    NOTE_COPIES("mounts", "sandbox")
+    NOTE_COPIES("access_tokens", "sandbox")
+
+    /*
+     * A key's sandbox may be on another host. So in a cluster a deletion is only noted, until the
+     * directory has said whether the sandbox is gone or has moved.
+     */
+    "DROP INDEX keys_of_sandbox;"
+    "ALTER TABLE keys RENAME sandbox TO old_sandbox;"
+    "ALTER TABLE keys ADD sandbox TEXT;"
+    "UPDATE keys SET sandbox = old_sandbox;"
+    "ALTER TABLE keys DROP old_sandbox;"
+    "CREATE INDEX keys_of_sandbox ON keys (sandbox);"
+    "CREATE TABLE departures (sandbox TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;"
+    "CREATE TRIGGER sandbox_keys_deleted AFTER DELETE ON sandboxes"
+    "  WHEN EXISTS (SELECT 1 FROM keys WHERE sandbox = old.id) BEGIN"
+    "  INSERT OR IGNORE INTO departures SELECT old.id FROM instance WHERE joined;"
+    "  DELETE FROM keys WHERE sandbox = old.id AND NOT (SELECT joined FROM instance); END;"
+    /*
+     * signer is the secret of a key's tokens, and voucher the instance that judges of_member; NULL
+     * is this host's. cluster marks a key that a cluster has had.
+     */
+    "ALTER TABLE keys ADD signer TEXT;"
+    "ALTER TABLE keys ADD voucher TEXT;"
+    "ALTER TABLE keys ADD cluster TEXT;"
+    /*
+     * The revisions in etcd of the last change to any account, and to each. barred_by has the
+     * instances on which the owner has left the group croft. announced is the notice that the
+     * cluster has been told of.
+     */
+    "ALTER TABLE instance ADD accounts_revision INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE accounts ADD revision INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE accounts ADD barred_by TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE accounts ADD announced INTEGER NOT NULL DEFAULT 0;"
+    /* What each instance has said of an owner's spending, and the last budget event of each type. */
+    "CREATE TABLE spending (owner INTEGER, source TEXT, month INTEGER NOT NULL,"
+    "  spent REAL NOT NULL, PRIMARY KEY (owner, source)) STRICT, WITHOUT ROWID;"
+    "CREATE TABLE budget_notices (owner INTEGER, type TEXT, month INTEGER NOT NULL,"
+    "  budget REAL NOT NULL, used REAL NOT NULL, source TEXT NOT NULL, PRIMARY KEY (owner, type))"
+    "  STRICT, WITHOUT ROWID;"
+    /*
+     * This host may use amount of a limit, while that limit is of_limit. held is what etcd counts
+     * for it. What moves away takes its part along.
+     */
+    "CREATE TABLE slices (owner INTEGER, quota INTEGER, amount INTEGER NOT NULL,"
+    "  held INTEGER NOT NULL, of_limit INTEGER NOT NULL, PRIMARY KEY (owner, quota))"
+    "  STRICT, WITHOUT ROWID;"
+    "CREATE TRIGGER slices_moved AFTER DELETE ON sandboxes"
+    "  WHEN old.id IN (SELECT sandbox FROM transits) BEGIN"
+    "  UPDATE slices SET amount = 0 WHERE owner = old.owner; END;",
     NULL,
 };
 /* clang-format on */
