@@ -4,9 +4,13 @@
 
 readonly CACHE_DAYS=14 RELEASED_REVISION=e9e0376
 
+# A cluster's hosts go without what is costly, unless CROFT_EXTRAS names it.
+is_wanted() { [[ -z $node || ${CROFT_EXTRAS-} == all || ,${CROFT_EXTRAS-}, == *,$1,* ]]; }
+
 tree=$cache/build-$suite-$(digest <<<"$top")
-images=(base builder code)
-[[ -z $minimal ]] || images=(base builder)
+images=(base)
+! is_wanted builder || images+=(builder)
+[[ -n $minimal ]] || ! is_wanted code || images+=(code)
 [[ -z ${CROFT_RELEASED-} ]] || images=(base)
 released=$cache/supplies/released-$suite-$RELEASED_REVISION
 packages=$tree/packages
@@ -53,6 +57,8 @@ make_supply() {
 make_supplies() {
     local supply folder
     for supply in $(list_supplies); do
+        # The one that every change to the API makes again.
+        [[ $supply != sdk ]] || is_wanted sdk || continue
         folder=$(supply_folder "$supply")
         cached "$folder" "the supply $supply" make_supply "$supply" "$folder" || return
     done

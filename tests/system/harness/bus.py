@@ -3,6 +3,7 @@
 
 import re
 
+from .here import HERE
 from .process import TIMEOUT_SECONDS, run
 
 SERVICE = "org.croft.Machine1"
@@ -47,10 +48,11 @@ def decode(value):
     return {key: decode(item) for key, item in value.items()}
 
 
-def busctl(user, *words):
+def busctl(user, *words, on=HERE):
     # busctl tells the name of an error only in its debugging output.
     result = run("busctl", "--json=short", f"--timeout={TIMEOUT_SECONDS}", "--", *words, user=user,
-                 check=False, env={"SYSTEMD_LOG_LEVEL": "debug", "SYSTEMD_LOG_TARGET": "console"})
+                 on=on, check=False,
+                 env={"SYSTEMD_LOG_LEVEL": "debug", "SYSTEMD_LOG_TARGET": "console"})
     if result.status != 0:
         log = result.stderr.decode(errors="replace")
         errors = re.findall(r"type=error .* error-name=(\S+) error-message=(.*)", log)
@@ -58,7 +60,7 @@ def busctl(user, *words):
     return decode(result.json) if result.stdout.strip() else []
 
 
-def call(user, path, interface, method, arguments, options):
+def call(user, path, interface, method, arguments, options, on=HERE):
     """Calls a method that ends with options. One result comes bare, several as a list."""
     signature, words = "", []
     for argument in arguments:
@@ -70,5 +72,5 @@ def call(user, path, interface, method, arguments, options):
         kind, encoded = encode(value)
         words += [key, kind, *encoded]
     results = busctl(user, "call", SERVICE, path, f"{SERVICE}.{interface}", method,
-                     signature + "a{sv}", *words)
+                     signature + "a{sv}", *words, on=on)
     return results[0] if len(results) == 1 else results

@@ -32,12 +32,12 @@ class Clients:
                 "SSL_CERT_FILE": AUTHORITY, "NO_UPDATE_NOTIFIER": "1"}
 
     def run(self, program, *arguments, env=None, **options):
-        if not (SUPPLIES / program).exists():
+        found = self.user.run("realpath", "-e", SUPPLIES / program, check=False).text
+        if not found:
             pytest.skip(f"there is no {program} among the supplies: it needs micromamba, "
                         "and a slow one CROFT_SLOW")
         # Resolved, or Python would not find its library.
-        return self.user.run((SUPPLIES / program).resolve(), *arguments,
-                             env=(env or {}) | self.environment, **options)
+        return self.user.run(found, *arguments, env=(env or {}) | self.environment, **options)
 
     def node(self, *arguments, **options):
         return self.run("e2b/bin/node", *arguments, **options)

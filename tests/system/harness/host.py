@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """The host, as its administrator sees it."""
 
-import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from .bus import BusError
+from .here import HERE
 from .process import run
 from .sandbox import Sandbox
 from .user import User
@@ -24,26 +24,26 @@ def systemctl(*arguments, **options):
     return run("systemctl", *arguments, **options).text
 
 
-def main_pid(unit):
+def main_pid(unit, on=HERE):
     """0 if the unit is not running."""
-    return int(systemctl("show", "--value", "--property=MainPID", unit))
+    return int(systemctl("show", "--value", "--property=MainPID", unit, on=on))
 
 
-def end_service(unit):
+def end_service(unit, on=HERE):
     """Ends its process in good order. A call may start another, which fails a plain "stop"."""
-    pid = main_pid(unit)
-    systemctl("stop", "--no-block", unit)
-    wait_for(lambda: not Path(f"/proc/{pid}").exists(), f"{unit} to end")
+    pid = main_pid(unit, on)
+    systemctl("stop", "--no-block", unit, on=on)
+    wait_for(lambda: not on.path(f"/proc/{pid}").exists(), f"{unit} to end")
 
 
 @contextmanager
-def kept_down(*units):
+def kept_down(*units, on=HERE):
     """Stops services so that no call starts them, as docs/backup.md does."""
     try:
-        systemctl("mask", "--runtime", "--now", *units)
+        systemctl("mask", "--runtime", "--now", *units, on=on)
         yield
     finally:
-        systemctl("unmask", "--runtime", *units)
+        systemctl("unmask", "--runtime", *units, on=on)
 
 
 @contextmanager
@@ -60,18 +60,17 @@ def drop_in(unit, text):
         systemctl("daemon-reload")
 
 
-def domains():
-    return run("virsh", "--connect=qemu:///system", "list", "--all", "--name").text.split()
+def domains(on=HERE):
+    return run("virsh", "--connect=qemu:///system", "list", "--all", "--name", on=on).text.split()
 
 
-def status():
-    return User("root").call("Status")
+def status(on=HERE):
+    return User("root", on).call("Status")
 
 
-def query(sql, *arguments):
+def query(sql, *arguments, on=HERE):
     """Reads croft-machined's records."""
-    with closing(sqlite3.connect("file:/var/lib/croft/records/machine.db?mode=ro", uri=True)) as db:
-        return db.execute(sql, arguments).fetchall()
+    return on.query("/var/lib/croft/records/machine.db", sql, arguments)
 
 
 def events(sandbox):
@@ -93,15 +92,15 @@ def disk_folder(table, record_id):
     return item_folder("disk_item", table, record_id)
 
 
-def wait_for_pool(image="base", size="tiny", timeout=240):
+def wait_for_pool(image="base", size="tiny", timeout=240, on=HERE):
     """Waits until the pool has all the machines that it aims for."""
     def is_full():
         return any((pool["image"], pool["size"]) == (image, size)
-                   and pool["ready"] >= max(pool["target"], 1) for pool in status()["pools"])
+                   and pool["ready"] >= max(pool["target"], 1) for pool in status(on)["pools"])
     wait_for(is_full, f"the pool of {size} {image}", timeout)
 
 
-def inventory():
+def inventory(on=HERE):
     """All that owners have made, as (kind, owner, id). Every test pays for it, so it is quick."""
     found = query("""
         SELECT 'sandbox', 'root', id FROM sandboxes
@@ -109,33 +108,34 @@ def inventory():
         UNION SELECT 'snapshot', o.name, s.id FROM snapshots s JOIN owners o ON o.id = owner
         UNION SELECT 'secret', o.name, s.name FROM secrets s JOIN owners o ON o.id = owner
         UNION SELECT 'variable', o.name, p.name FROM pairs p JOIN owners o
-            ON subject = 'owner ' || o.id""")
+            ON subject = 'owner ' || o.id""", on=on)
     # The released version, from which the tests upgrade, has no images of owners.
-    if query("SELECT 1 FROM sqlite_master WHERE name = 'images'"):
+    if query("SELECT 1 FROM sqlite_master WHERE name = 'images'", on=on):
         found += query("""
             SELECT 'build', o.name, b.id FROM builds b JOIN owners o ON o.id = owner
                 WHERE ended_at IS NULL
             UNION SELECT 'cache', o.name, disk_item FROM build_caches JOIN owners o ON o.id = owner
             UNION SELECT 'image', o.name, i.name FROM images i JOIN owners o ON o.id = owner
             UNION SELECT 'registry', o.name, r.name FROM registries r JOIN owners o
-                ON o.id = owner""")
-    if query("SELECT 1 FROM sqlite_master WHERE name = 'volumes'"):
+                ON o.id = owner""", on=on)
+    if query("SELECT 1 FROM sqlite_master WHERE name = 'volumes'", on=on):
         found += query("""SELECT 'volume', o.name, v.id FROM volumes v JOIN owners o
-            ON o.id = owner WHERE v.name NOT NULL""")
+            ON o.id = owner WHERE v.name NOT NULL""", on=on)
     return {row for row in found if User(row[1]) in OWNERS}
 
 
-def remove_all_but(kept):
+def remove_all_but(kept, on=HERE):
     methods = {"build": "CancelBuild", "key": "RevokeKey", "registry": "LogoutRegistry"}
-    for kind, owner, item in sorted(inventory() - kept):
+    for kind, owner, item in sorted(inventory(on) - kept):
+        user = User(owner, on)
         try:
             if kind == "sandbox":
-                Sandbox(User(owner), item).delete()
+                Sandbox(user, item).delete()
             elif kind == "cache":
-                User(owner).call("ClearBuildCache")
+                user.call("ClearBuildCache")
             else:
-                User(owner).call(methods.get(kind, f"Delete{kind.title()}"), item)
+                user.call(methods.get(kind, f"Delete{kind.title()}"), item)
         except BusError:
             # A lease, a deadline or the removal of its parent may have got there first.
-            if (kind, owner, item) in inventory():
+            if (kind, owner, item) in inventory(on):
                 raise

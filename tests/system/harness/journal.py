@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Watches the journal for crashes and warnings of Croft's services."""
 
-import json
 import re
 from dataclasses import dataclass
 
+from .here import HERE
 from .host import main_pid
 from .process import run
 from .wait import wait_for
@@ -43,16 +43,17 @@ class Entry:
 
 
 class Journal:
-    def __init__(self):
-        self.cursor = json.loads(run("journalctl", "--lines=1", "--output=json").stdout)["__CURSOR"]
+    def __init__(self, on=HERE):
+        self.on = on
+        self.cursor = run("journalctl", "--lines=1", "--output=json", on=on).json["__CURSOR"]
         self.seen = []
         self.expected = []
 
     def entries(self):
         """All that was logged since the previous test ended."""
-        run("journalctl", "--sync")
+        run("journalctl", "--sync", on=self.on)
         for fields in run("journalctl", "--quiet", "--all", "--output=json",
-                          f"--after-cursor={self.cursor}").lines:
+                          f"--after-cursor={self.cursor}", on=self.on).lines:
             self.cursor = fields["__CURSOR"]
             self.seen.append(Entry.parse(fields))
         return self.seen
@@ -64,11 +65,12 @@ class Journal:
     def kill(self, unit):
         """Kills a service with SIGKILL, and allows systemd's report of that."""
         self.expect(rf"{re.escape(unit)}.*(status=9/KILL|Failed with result 'signal')")
-        if pid := main_pid(unit):
-            run("systemctl", "kill", "--kill-whom=main", "--signal=KILL", unit, check=False)
-            wait_for(lambda: main_pid(unit) != pid, f"{unit} to die")
+        if pid := main_pid(unit, self.on):
+            run("systemctl", "kill", "--kill-whom=main", "--signal=KILL", unit, check=False,
+                on=self.on)
+            wait_for(lambda: main_pid(unit, self.on) != pid, f"{unit} to die")
         # Or a test that kills often would meet the limit on restarts.
-        run("systemctl", "reset-failed", unit, check=False)
+        run("systemctl", "reset-failed", unit, check=False, on=self.on)
 
     def take_surprises(self):
         surprises = [str(entry) for entry in self.entries() if entry.is_alarming()

@@ -2,10 +2,10 @@
 """Running programs on the host, as any of its users."""
 
 import json
-import os
-import pwd
 import subprocess
 from dataclasses import dataclass
+
+from .here import HERE
 
 # Long enough for a cold boot under emulation on a busy machine.
 TIMEOUT_SECONDS = 240
@@ -36,15 +36,11 @@ class Result:
         return json.loads(self.stderr.splitlines()[-1])
 
 
-def popen(*argv, user="root", env=None, cwd=None, **options):
+def popen(*argv, user="root", env=None, cwd=None, on=HERE, **options):
     """subprocess.Popen with the user's groups and home; env adds to a clean environment."""
-    account = pwd.getpwnam(user)
-    environment = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "HOME": account.pw_dir,
-                   "USER": user, "LOGNAME": user, **(env or {})}
+    environment = {"LANG": "C.UTF-8", "USER": user, "LOGNAME": user, **(env or {})}
     words = [word if isinstance(word, bytes) else str(word) for word in argv]
-    return subprocess.Popen(words, user=account.pw_uid, group=account.pw_gid, env=environment,
-                            extra_groups=os.getgrouplist(user, account.pw_gid),
-                            cwd=cwd or account.pw_dir, **options)
+    return on.popen(words, user, environment, cwd, **options)
 
 
 def run(*argv, input=None, check=True, timeout=TIMEOUT_SECONDS, **options):

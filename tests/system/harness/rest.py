@@ -1,24 +1,17 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """HTTP over the gateway's local socket as any user, and through the edge with a key."""
 
-import ctypes
 import http.client
 import json as json_module
-import os
-import pwd
-import socket
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from .here import HERE
 from .process import TIMEOUT_SECONDS
 
 API_SOCKET = "/run/croft/api.sock"
 API_ADDRESS = ("127.0.0.1", 7470)
 API_URL = "http://127.0.0.1:7470"
 API_BASE = "/api/v1"
-SYS_SETGROUPS, SYS_SETRESUID, SYS_SETRESGID = 116, 117, 119  # on x86-64
-
-libc = ctypes.CDLL(None, use_errno=True)
 
 
 @dataclass
@@ -37,6 +30,11 @@ class Key:
     """A key, which stands wherever a user's name does below."""
     id: str
     text: str
+    on: object = HERE
+
+    def via(self, node):
+        """The same key, used at another host of a cluster."""
+        return replace(self, on=node)
 
     @property
     def env(self):
@@ -44,42 +42,25 @@ class Key:
         return {"CROFT_API_URL": API_URL, "CROFT_TOKEN": self.text}
 
     def rest(self, method, path, json=None, **options):
-        return request(self, method, path, json, **options)
+        return request(self, method, path, json, on=self.on, **options)
 
     def rest_stream(self, method, path, json=None, **options):
-        return stream(self, method, path, json, **options)
+        return stream(self, method, path, json, on=self.on, **options)
 
     def key(self, **fields):
         made = self.rest("POST", "/keys", fields, expect=201).json
-        return Key(made["id"], made["key"])
+        return Key(made["id"], made["key"], self.on)
 
 
-def become_in_this_thread(user):
-    """The C library's wrappers would change every thread, so this calls the kernel directly."""
-    account = pwd.getpwnam(user)
-    groups = os.getgrouplist(user, account.pw_gid)
-    for call in ((SYS_SETGROUPS, len(groups), (ctypes.c_uint * len(groups))(*groups)),
-                 (SYS_SETRESGID, -1, account.pw_gid, -1),
-                 (SYS_SETRESUID, -1, account.pw_uid, -1)):
-        if libc.syscall(*call) != 0:
-            raise OSError(ctypes.get_errno(), f"cannot become {user}")
-
-
-def connect(user, timeout=TIMEOUT_SECONDS):
+def connect(user, timeout=TIMEOUT_SECONDS, on=HERE):
     """A socket whose peer credentials are the user's."""
-    connection = socket.socket(socket.AF_UNIX)
-    try:
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(become_in_this_thread, user).result()
-            thread.submit(connection.connect, API_SOCKET).result()
-    except OSError:
-        connection.close()
-        raise
+    connection = on.connect_unix(API_SOCKET, user)
     connection.settimeout(timeout)
     return connection
 
 
-def stream(user, method, path, json=None, body=None, headers=None, timeout=TIMEOUT_SECONDS):
+def stream(user, method, path, json=None, body=None, headers=None, timeout=TIMEOUT_SECONDS,
+           on=HERE):
     """Sends a request, and returns http.client's response with its body unread."""
     headers = dict(headers or {})
     if json is not None:
@@ -88,9 +69,9 @@ def stream(user, method, path, json=None, body=None, headers=None, timeout=TIMEO
     client = http.client.HTTPConnection("localhost", blocksize=256 * 1024)
     if isinstance(user, Key):
         headers.setdefault("Authorization", f"Bearer {user.text}")
-        client.sock = socket.create_connection(API_ADDRESS, timeout)
+        client.sock = on.connect(API_ADDRESS, timeout)
     else:
-        client.sock = connect(user, timeout)
+        client.sock = connect(user, timeout, on)
     try:
         client.request(method, API_BASE + path, body, headers)
     except (BrokenPipeError, ConnectionResetError):

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """One sandbox, as its owner sees it."""
 
-from pathlib import Path
-
 from . import bus
 from .process import Result
 from .wait import wait_for
@@ -17,8 +15,13 @@ class Sandbox:
     def __str__(self):
         return self.id
 
+    def via(self, node):
+        """The same sandbox, reached through another host of a cluster."""
+        return Sandbox(self.owner.via(node), self.id)
+
     def call(self, method, /, *arguments, **options):
-        return bus.call(self.owner.name, self.path, "Sandbox", method, arguments, options)
+        return bus.call(self.owner.name, self.path, "Sandbox", method, arguments, options,
+                        self.owner.on)
 
     def rest(self, method, path="", json=None, **options):
         """The path follows /api/v1/sandboxes/ID."""
@@ -55,7 +58,8 @@ class Sandbox:
         wait_for(lambda: self.state == state, f"{self.id} to be {state}", timeout)
 
     def qemu_pid(self):
-        return int(Path(f"/run/libvirt/qemu/croft-{self.describe()['machine']}.pid").read_text())
+        machine = self.describe()["machine"]
+        return int(self.owner.on.path(f"/run/libvirt/qemu/croft-{machine}.pid").read_text())
 
     def fork(self, **options):
         return [Sandbox(self.owner, copy["id"]) for copy in self.call("Fork", **options)]

@@ -24,12 +24,28 @@ prepare_system() {
 
 finish_system() { :; }
 
-made_from() { echo "$root_cache $virtqemud $(digest "$here/configure")"; }
+made_from() {
+    echo "$root_cache $virtqemud $(digest "$here/configure" ${node:+"$parts/cluster/configure"})"
+}
+
+# A cluster's hosts share the files in /usr, which dpkg replaces and never changes.
+copy_root() {
+    if [[ $node ]]; then
+        mkdir "$state/root"
+        find "$root_cache" -mindepth 1 -maxdepth 1 ! -name usr -exec cp -at "$state/root" {} +
+        cp -a --link "$root_cache/usr" "$state/root"
+    else
+        cp -a --reflink=auto "$root_cache" "$state/root"
+    fi
+}
 
 create() {
-    cp -a --reflink=auto "$root_cache" "$state/root"
-    [[ -z $virtqemud ]] || cp -r "$virtqemud/." "$state/root"
+    copy_root
+    [[ -z $virtqemud ]] || cp -r --remove-destination "$virtqemud/." "$state/root"
     chroot "$state/root" /bin/sh -s <"$here/configure"
+    [[ -z $node ]] ||
+        chroot "$state/root" /bin/sh -s "$node" "$SUBNET" "$HARDWARE_PREFIX" \
+            <"$parts/cluster/configure"
     # Nodes of our own, because the machine's may be closed to the host's users.
     mknod -m 666 "$state/tun" c 10 200
     mknod -m 666 "$state/kvm" c 10 232
@@ -66,16 +82,26 @@ remove_cgroups() {
 }
 
 boot() {
-    local binds=("--bind=$state/tun:/dev/net/tun" "--bind-ro=$cache/images:/opt/images"
+    local launch=("$here/launch") options=("--bind=$state/tun:/dev/net/tun" "--bind-ro=$cache/images:/opt/images"
         "--bind-ro=$cache/supplies:/opt/supplies")
     if kvm_is_usable; then
-        binds+=("--bind=$state/kvm:/dev/kvm")
+        options+=("--bind=$state/kvm:/dev/kvm")
     else
         say "This machine has no usable KVM: guests are emulated, which is slow and is no security boundary"
     fi
+    if [[ $node ]]; then
+        launch=(nsenter "--net=$namespace" "${launch[@]}")
+        # Changing the owners instead would change those of the shared files.
+        options+=("--hostname=$node" "--network-veth-extra=$node:cluster"
+            --private-users-ownership=map)
+        make_network
+        unplug "$node"
+    fi
     remove_cgroups
-    detach "$here/launch" "$unit" "$state" "${binds[@]}" >"$state/log" 2>&1
+    detach "${launch[@]}" "$unit" "$state" "${options[@]}" >"$state/log" 2>&1
     within 10 is_up || fail_with_journal "the test host did not start"
+    [[ -z $node ]] || within 30 connect "$node" 2>/dev/null ||
+        fail_with_journal "the test host got no link to its cluster"
 }
 
 # halt SIGNAL
