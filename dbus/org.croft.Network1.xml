@@ -81,6 +81,50 @@
     </method>
 
     <!--
+      GetPublicKey:
+      @key: In base64.
+
+      Tells this host's WireGuard key, which lasts until the next boot.
+    -->
+    <method name="GetPublicKey">
+      <arg name="key" type="s" direction="out"/>
+    </method>
+
+    <!--
+      SetHosts:
+      @hosts: The name, IP address and public key of each.
+
+      Replaces the other hosts of the cluster. WireGuard accepts no other key, and guests cannot
+      reach these addresses. With none, the link is removed.
+    -->
+    <method name="SetHosts">
+      <arg name="hosts" type="a(sss)" direction="in"/>
+    </method>
+
+    <!--
+      ChangeRemotes:
+      @policies: As for Apply, with host (s), and without mac and egress. Their owners have this host's numbers.
+      @removed: Address indexes, known or not.
+
+      Adds, replaces and removes remotes: the sandboxes on other hosts that this host's may reach.
+      Each replaces any that has its address index.
+    -->
+    <method name="ChangeRemotes">
+      <arg name="policies" type="aa{sv}" direction="in"/>
+      <arg name="removed" type="au" direction="in"/>
+    </method>
+
+    <!--
+      ListRemotes:
+      @indexes: Their address indexes.
+
+      Tells which remotes there are. They and the hosts outlast a restart of the service.
+    -->
+    <method name="ListRemotes">
+      <arg name="indexes" type="au" direction="out"/>
+    </method>
+
+    <!--
       TakeUses:
       @sandboxes: Their ids.
 

@@ -12,6 +12,10 @@
 #define CROFT_INDEX_HOST 2
 #define CROFT_INDEX_FIRST 3
 
+/* The hosts of a cluster take addresses in blocks. */
+#define CROFT_BLOCK_BITS 6
+#define CROFT_BLOCK_SIZE (1 << CROFT_BLOCK_BITS)
+
 #define CROFT_NETWORK_DEFAULT "default"
 #define CROFT_DOMAIN_MAX 253
 

@@ -12,6 +12,7 @@ libcroft_network_a_SOURCES = \
 	src/network/firewalls.c src/network/firewalls.h \
 	src/network/forwarding.c src/network/forwarding.h \
 	src/network/guest.c src/network/guest.h \
+	src/network/host-routes.c src/network/host-routes.h \
 	src/network/iptables.c src/network/iptables.h \
 	src/network/links.c src/network/links.h \
 	src/network/lookup-server.c src/network/lookup-server.h \
@@ -19,14 +20,17 @@ libcroft_network_a_SOURCES = \
 	src/network/namespace.c src/network/namespace.h \
 	src/network/netlink.c src/network/netlink.h \
 	src/network/nft.c src/network/nft.h \
+	src/network/numbers.c src/network/numbers.h \
 	src/network/packet-log.c src/network/packet-log.h \
 	src/network/policy.c src/network/policy.h \
 	src/network/port-socket.c src/network/port-socket.h \
 	src/network/program.c src/network/program.h \
 	src/network/reconciler.c src/network/reconciler.h \
 	src/network/refusals.c src/network/refusals.h \
+	src/network/remotes.c src/network/remotes.h \
 	src/network/ruleset.c src/network/ruleset.h \
-	src/network/sweep.c src/network/sweep.h
+	src/network/sweep.c src/network/sweep.h \
+	src/network/wireguard.c src/network/wireguard.h
 NETWORK_LIBS = libcroft-network.a $(SERVICE_LIBS) $(NFTNL_LIBS) $(MNL_LIBS)
 
 # Each file of rules becomes an array of its lines, without the comments.
@@ -58,11 +62,13 @@ dist_filter_DATA = src/network/filter/ask.lua src/network/filter/haproxy.cfg
 
 unit_DATA += units/croft-filter.service units/croft-filter.socket \
 	units/croft-namespace.service units/croft-networkd.service \
-	units/croft-resolver.service units/croft-resolver.socket
+	units/croft-resolver.service units/croft-resolver.socket units/croft-wireguard.service
 man_MANS += man/croft-networkd.8 man/croft-resolver.8
 
 check_PROGRAMS += tests/unit/test-network tests/unit/test-network-reports tests/unit/test-policy \
-	tests/unit/test-resolver tests/unit/test-nameservers tests/unit/test-network-host
+	tests/unit/test-resolver tests/unit/test-nameservers tests/unit/test-network-host \
+	tests/unit/test-host-routes
+tests_unit_test_host_routes_LDADD = $(NETWORK_LIBS) $(TEST_LIBS)
 tests_unit_test_network_LDADD = $(STORE_TEST_LIBS)
 tests_unit_test_network_host_LDADD = $(NETWORK_LIBS) $(STORE_TEST_LIBS)
 tests_unit_test_network_reports_LDADD = $(NETWORK_LIBS) $(STORE_TEST_LIBS)

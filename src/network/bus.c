@@ -10,6 +10,7 @@
 #include "network/doctor.h"
 #include "network/links.h"
 #include "network/port-socket.h"
+#include "network/wireguard.h"
 
 #define OBJECT_PATH "/org/croft/Network1"
 
@@ -50,6 +51,75 @@ static GVariant *open_socket(CroftCall *call, CroftEnforcer *enforcer, const cha
     return g_variant_new("(hs)", 0, address);
 }
 
+static GVariant *get_public_key(GError **error)
+{
+    g_autofree char *key = croft_wireguard_get_key(error);
+
+    return key != NULL ? g_variant_new("(s)", key) : NULL;
+}
+
+static GVariant *set_hosts(CroftCall *call, GError **error)
+{
+    g_autoptr(GVariant) hosts = g_variant_get_child_value(call->parameters, 0);
+
+    return croft_wireguard_set_hosts(hosts, error) ? croft_call_reply_nothing() : NULL;
+}
+
+/* Routes come first, since a packet that the table allows and WireGuard cannot send is refused. */
+static gboolean set_remotes(CroftEnforcer *enforcer, GVariant *sources, GError **error)
+{
+    g_autoptr(GPtrArray) policies =
+        g_ptr_array_new_with_free_func((GDestroyNotify)croft_policy_free);
+    gboolean rerouted = FALSE;
+
+    for (gsize i = 0; i < g_variant_n_children(sources); i++) {
+        g_autoptr(GVariant) source = g_variant_get_child_value(sources, i);
+        CroftPolicy *policy = croft_policy_parse(source, &enforcer->settings, error);
+
+        if (policy == NULL)
+            return FALSE;
+        g_ptr_array_add(policies, policy);
+        if (policy->host == NULL)
+            return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "The policy needs \"host\"");
+        rerouted |= croft_wireguard_route(policy->address_index, policy->host);
+    }
+    /* A broken link must not hold back what takes access away. */
+    if (rerouted)
+        croft_wireguard_try_repair();
+    while (policies->len > 0) {
+        if (!croft_enforcer_set_remote(enforcer, g_ptr_array_steal_index(policies, 0), error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static GVariant *change_remotes(CroftCall *call, CroftEnforcer *enforcer, GError **error)
+{
+    g_autoptr(GVariant) policies = g_variant_get_child_value(call->parameters, 0);
+    g_autoptr(GVariant) removed = g_variant_get_child_value(call->parameters, 1);
+    gsize count;
+    const guint32 *indexes = g_variant_get_fixed_array(removed, &count, sizeof *indexes);
+
+    for (gsize i = 0; i < count; i++) {
+        if (!croft_enforcer_remove_remote(enforcer, indexes[i], error))
+            return NULL;
+    }
+    return set_remotes(enforcer, policies, error) ? croft_call_reply_nothing() : NULL;
+}
+
+static void add_index(const CroftPolicy *policy, gpointer indexes)
+{
+    g_variant_builder_add(indexes, "u", policy->address_index);
+}
+
+static GVariant *list_remotes(CroftEnforcer *enforcer)
+{
+    GVariantBuilder indexes = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("au"));
+
+    croft_enforcer_foreach_remote(enforcer, add_index, &indexes);
+    return g_variant_new("(au)", &indexes);
+}
+
 static GVariant *answer(CroftCall *call, gpointer data, GError **error)
 {
     const char *method = g_dbus_method_invocation_get_method_name(call->invocation);
@@ -62,6 +132,14 @@ static GVariant *answer(CroftCall *call, gpointer data, GError **error)
         return g_variant_new("(@as)", croft_enforcer_list_sleepers(enforcer));
     if (g_str_equal(method, "TakeUses"))
         return g_variant_new("(@as)", croft_enforcer_take_uses(enforcer));
+    if (g_str_equal(method, "GetPublicKey"))
+        return get_public_key(error);
+    if (g_str_equal(method, "SetHosts"))
+        return set_hosts(call, error);
+    if (g_str_equal(method, "ChangeRemotes"))
+        return change_remotes(call, enforcer, error);
+    if (g_str_equal(method, "ListRemotes"))
+        return list_remotes(enforcer);
 
     g_variant_get_child(call->parameters, 0, "s", &id);
     if (!croft_id_is_valid(id)) {

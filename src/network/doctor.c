@@ -10,6 +10,7 @@
 #include "network/lookup-server.h"
 #include "network/namespace.h"
 #include "network/reconciler.h"
+#include "network/wireguard.h"
 
 /* VPNs replace the default route by a few as short as this. */
 #define CATCH_ALL_LENGTH_MAX 7
@@ -212,6 +213,29 @@ static void check_proxy(GVariantBuilder *findings, const CroftSettings *settings
                NULL);
 }
 
+static void check_wireguard(GVariantBuilder *findings)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(GStrv) silent = croft_wireguard_list_silent(&error);
+    g_autofree char *names = silent != NULL ? g_strjoinv(", ", silent) : NULL;
+
+    if (g_error_matches(error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND))
+        return;
+    if (silent == NULL)
+        report(
+            findings, "wireguard", "error",
+            g_strdup_printf(_("Sandboxes cannot reach those on other hosts: %s"), error->message),
+            "apt install wireguard-tools wireguard-go");
+    else if (silent[0] != NULL)
+        report(findings, "wireguard", "warning",
+               g_strdup_printf(_("Sandboxes cannot reach those on %s: WireGuard gets no answer"),
+                               names),
+               _("Check that those hosts are up, and allow UDP port 7471 between all hosts"));
+    else
+        report(findings, "wireguard", "ok", g_strdup(_("WireGuard reaches every other host")),
+               NULL);
+}
+
 GVariant *croft_network_diagnose(const CroftSettings *settings)
 {
     GVariantBuilder findings = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
@@ -222,6 +246,7 @@ GVariant *croft_network_diagnose(const CroftSettings *settings)
     check_firewall(&findings, settings);
     check_connections(&findings, settings);
     check_resolver(&findings);
+    check_wireguard(&findings);
     if (settings->guest_proxy[0] != '\0')
         check_proxy(&findings, settings);
     return g_variant_builder_end(&findings);

@@ -104,18 +104,31 @@ static void add_grants(GHashTable *elements, const CroftNetworkGuest *guest)
     }
 }
 
-static void add_sleeper(GHashTable *elements, const CroftNetworkGuest *sleeper,
-                        const CroftRange *address)
+/* For one that has no tap: @members gets its networks, and @isolated its address if it is. */
+static void add_by_address(GHashTable *elements, const CroftNetworkGuest *guest,
+                           const CroftRange *address, const char *members, const char *isolated)
 {
     if (address->family == 0)
         return;
-    if (sleeper->policy->isolated)
-        add(elements, element_of("apart", NULL, address));
-    for (guint i = 0; sleeper->policy->networks[i] != NULL; i++) {
-        CroftElement element = element_of("sleepers", NULL, address);
+    if (guest->policy->isolated)
+        add(elements, element_of(isolated, NULL, address));
+    for (guint i = 0; guest->policy->networks[i] != NULL; i++) {
+        CroftElement element = element_of(members, NULL, address);
 
-        append(&element, &sleeper->networks[i], sizeof sleeper->networks[i]);
+        append(&element, &guest->networks[i], sizeof guest->networks[i]);
         add(elements, element);
+    }
+}
+
+static void add_remote(GHashTable *elements, const CroftNetworkGuest *remote)
+{
+    const CroftPolicy *policy = remote->policy;
+
+    add_by_address(elements, remote, &policy->address, "remotes", "remote_apart");
+    for (guint i = 0; policy->networks[i] != NULL; i++) {
+        g_autofree char *slot = g_strdup_printf("remote_" CROFT_SLOT_MAP "_", i);
+
+        add_mapping(elements, element_of(slot, NULL, &policy->address), remote->networks[i]);
     }
 }
 
@@ -124,9 +137,13 @@ GHashTable *croft_elements_of_guest(const CroftNetworkGuest *guest)
     const CroftPolicy *policy = guest->policy;
     GHashTable *elements = elements_new();
 
+    if (policy->host != NULL) {
+        add_remote(elements, guest);
+        return elements;
+    }
     if (guest->tap == NULL) {
-        add_sleeper(elements, guest, &policy->address);
-        add_sleeper(elements, guest, &policy->address6);
+        add_by_address(elements, guest, &policy->address, "sleepers", "apart");
+        add_by_address(elements, guest, &policy->address6, "sleepers", "apart");
         return elements;
     }
     add(elements, element_of("sources", guest->tap, &policy->address));

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * The rules are fixed; all that differs by sandbox is elements of their sets and maps. A guest's
- * elements name only its own tap, and a sleeper's its own addresses, so a change costs the same
- * however many others there are.
+ * elements name only its own tap, and a sleeper's or a remote's its own addresses, so a change
+ * costs the same however many others there are.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 
 /* Without padding, so that elements compare as bytes. */
 typedef struct {
-    char set[12];
+    char set[16];
     guint8 key_size;
     guint8 end_size;    /* 0 unless it is a range */
     guint16 value_size; /* 0 unless it belongs to a map */

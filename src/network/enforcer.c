@@ -50,7 +50,8 @@ static gboolean exchange(CroftEnforcer *enforcer, GHashTable **enforced, GHashTa
 static gboolean load(CroftEnforcer *enforcer, GError **error)
 {
     g_autoptr(GHashTable) ready = croft_elements_of_readiness();
-    g_autoptr(GPtrArray) guests = list_with_sleepers(enforcer);
+    g_autoptr(GPtrArray) guests =
+        add_values(list_with_sleepers(enforcer), enforcer->remotes.by_address);
 
     enforcer->stale = TRUE;
     if (!croft_nft_load(&enforcer->nft, enforcer->rules, error) ||
@@ -119,31 +120,8 @@ static void close_guest(CroftEnforcer *enforcer, CroftNetworkGuest *guest)
     croft_network_guest_remove_record(guest->machine);
     change(enforcer, &guest->enforced, NULL);
     unindex_addresses(enforcer, guest);
+    croft_network_numbers_release(&enforcer->numbers, guest->policy);
     g_hash_table_remove(enforcer->by_machine, guest->machine);
-}
-
-static guint32 number_network(CroftEnforcer *enforcer, const GPtrArray *guests, gint64 owner,
-                              const char *name)
-{
-    for (guint i = 0; i < guests->len; i++) {
-        const CroftNetworkGuest *other = guests->pdata[i];
-
-        for (guint slot = 0; other->policy->owner == owner && other->policy->networks[slot] != NULL;
-             slot++) {
-            if (g_str_equal(other->policy->networks[slot], name))
-                return other->networks[slot];
-        }
-    }
-    return ++enforcer->last_network;
-}
-
-/* Call it before a guest has @policy. */
-static void number_networks(CroftEnforcer *enforcer, const CroftPolicy *policy, guint32 *numbers)
-{
-    g_autoptr(GPtrArray) guests = list_with_sleepers(enforcer);
-
-    for (guint slot = 0; policy->networks[slot] != NULL; slot++)
-        numbers[slot] = number_network(enforcer, guests, policy->owner, policy->networks[slot]);
 }
 
 static void close_conflicting(CroftEnforcer *enforcer, const char *machine,
@@ -163,7 +141,7 @@ static void close_conflicting(CroftEnforcer *enforcer, const char *machine,
 
 static CroftNetworkGuest *add_guest(CroftEnforcer *enforcer, CroftNetworkGuest *guest)
 {
-    number_networks(enforcer, guest->policy, guest->networks);
+    croft_network_numbers_acquire(&enforcer->numbers, guest->policy, guest->networks);
     g_hash_table_insert(enforcer->by_machine, guest->machine, guest);
     index_addresses(enforcer->by_address, guest);
     return guest;
@@ -173,12 +151,19 @@ static void replace_policy(CroftEnforcer *enforcer, CroftNetworkGuest *guest, Cr
 {
     guint32 numbers[CROFT_SLOTS] = {0};
 
-    number_networks(enforcer, policy, numbers);
+    croft_network_numbers_acquire(&enforcer->numbers, policy, numbers);
+    croft_network_numbers_release(&enforcer->numbers, guest->policy);
     unindex_addresses(enforcer, guest);
     croft_network_guest_set_policy(guest, policy);
     memcpy(guest->networks, numbers, sizeof numbers);
     index_addresses(enforcer->by_address, guest);
     eventfd_write(enforcer->changed, 1);
+}
+
+static gboolean check_is_here(const CroftPolicy *policy, GError **error)
+{
+    return policy->host == NULL ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "The policy is another host's");
 }
 
 gboolean croft_enforcer_apply(CroftEnforcer *enforcer, const char *machine, GVariant *source,
@@ -187,7 +172,8 @@ gboolean croft_enforcer_apply(CroftEnforcer *enforcer, const char *machine, GVar
     g_autoptr(CroftPolicy) policy = croft_policy_parse(source, &enforcer->settings, error);
     g_autofree char *tap = croft_network_tap_name(machine);
 
-    if (policy == NULL || !croft_links_adopt(enforcer->netns, tap, error))
+    if (policy == NULL || !check_is_here(policy, error) ||
+        !croft_links_adopt(enforcer->netns, tap, error))
         return FALSE;
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&enforcer->lock);
@@ -228,6 +214,7 @@ static void remove_sleeper(CroftEnforcer *enforcer, CroftNetworkGuest *sleeper)
         return;
     croft_network_guest_remove_record(sleeper->machine);
     change(enforcer, &sleeper->enforced, NULL);
+    croft_network_numbers_release(&enforcer->numbers, sleeper->policy);
     g_hash_table_remove(enforcer->sleepers_by_address, &sleeper->policy->address);
     g_hash_table_remove(enforcer->sleepers_by_address, &sleeper->policy->address6);
     g_hash_table_remove(enforcer->sleepers, sleeper->policy->sandbox);
@@ -239,7 +226,7 @@ static void add_sleeper(CroftEnforcer *enforcer, CroftNetworkGuest *sleeper)
     const CroftPolicy *policy = sleeper->policy;
     CroftNetworkGuest *before = g_hash_table_lookup(enforcer->sleepers, policy->sandbox);
 
-    number_networks(enforcer, policy, sleeper->networks);
+    croft_network_numbers_acquire(&enforcer->numbers, policy, sleeper->networks);
     /* So that unchanged elements never leave the table. */
     if (before != NULL)
         sleeper->enforced = g_steal_pointer(&before->enforced);
@@ -256,7 +243,7 @@ gboolean croft_enforcer_set_sleeper(CroftEnforcer *enforcer, const char *sandbox
     g_autoptr(CroftPolicy) policy = croft_policy_parse(source, &enforcer->settings, error);
     g_autofree char *record = croft_network_guest_name_sleeper(sandbox);
 
-    if (policy == NULL)
+    if (policy == NULL || !check_is_here(policy, error))
         return FALSE;
     if (!g_str_equal(policy->sandbox, sandbox))
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "The policy is another sandbox's");
@@ -274,6 +261,69 @@ gboolean croft_enforcer_remove_sleeper(CroftEnforcer *enforcer, const char *sand
 
     remove_sleeper(enforcer, g_hash_table_lookup(enforcer->sleepers, sandbox));
     return reload_if_stale(enforcer, error);
+}
+
+/* Its connections are swept in the next round, since a large cluster changes all the time. */
+static void remove_remote(CroftEnforcer *enforcer, CroftNetworkGuest *remote)
+{
+    change(enforcer, &remote->enforced, NULL);
+    sweep_later(enforcer, remote->policy);
+    croft_network_numbers_release(&enforcer->numbers, remote->policy);
+    croft_remotes_remove(&enforcer->remotes, remote);
+}
+
+static void add_remote(CroftEnforcer *enforcer, CroftNetworkGuest *remote)
+{
+    CroftNetworkGuest *before =
+        g_hash_table_lookup(enforcer->remotes.by_address, &remote->policy->address);
+
+    croft_network_numbers_acquire(&enforcer->numbers, remote->policy, remote->networks);
+    if (before != NULL) {
+        remote->enforced = g_steal_pointer(&before->enforced);
+        remove_remote(enforcer, before);
+    }
+    croft_remotes_add(&enforcer->remotes, remote);
+    enforce(enforcer, remote);
+}
+
+gboolean croft_enforcer_set_remote(CroftEnforcer *enforcer, CroftPolicy *policy, GError **error)
+{
+    g_autofree char *record = croft_network_guest_name_remote(policy->address_index);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&enforcer->lock);
+    CroftNetworkGuest *remote = croft_network_guest_new(record, policy);
+
+    add_remote(enforcer, remote);
+    return croft_network_guest_save(remote, error) && reload_if_stale(enforcer, error);
+}
+
+gboolean croft_enforcer_remove_remote(CroftEnforcer *enforcer, guint32 address_index,
+                                      GError **error)
+{
+    CroftRange address = croft_range_at(&enforcer->settings.subnet, address_index);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&enforcer->lock);
+    CroftNetworkGuest *remote = g_hash_table_lookup(enforcer->remotes.by_address, &address);
+
+    if (remote != NULL) {
+        croft_network_guest_remove_record(remote->machine);
+        remove_remote(enforcer, remote);
+    }
+    return reload_if_stale(enforcer, error);
+}
+
+gboolean croft_enforcer_has_remote(CroftEnforcer *enforcer, const CroftRange *address)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&enforcer->lock);
+
+    return g_hash_table_contains(enforcer->remotes.by_address, address);
+}
+
+void croft_enforcer_foreach_remote(CroftEnforcer *enforcer, CroftPolicyFunc func, gpointer data)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&enforcer->lock);
+    g_autoptr(GPtrArray) remotes = add_values(g_ptr_array_new(), enforcer->remotes.by_address);
+
+    for (guint i = 0; i < remotes->len; i++)
+        func(((CroftNetworkGuest *)remotes->pdata[i])->policy, data);
 }
 
 void croft_enforcer_note_use(CroftEnforcer *enforcer, const CroftRange *address)
@@ -374,7 +424,7 @@ static const CroftNetworkGuest *find_by_name(CroftEnforcer *enforcer, gint64 own
             (found == NULL || guest->since > found->since))
             found = guest;
     }
-    return found;
+    return found != NULL ? found : croft_remotes_find(&enforcer->remotes, owner, name);
 }
 
 static CroftLookupVerdict resolve_sandbox_name(CroftEnforcer *enforcer,
@@ -500,6 +550,11 @@ static void restore_guest(CroftEnforcer *enforcer, const char *machine)
     g_autoptr(CroftNetworkGuest) guest =
         croft_network_guest_load(machine, &enforcer->settings, &error);
 
+    if (guest != NULL && guest->policy->host != NULL) {
+        sweep_later(enforcer, guest->policy);
+        add_remote(enforcer, g_steal_pointer(&guest));
+        return;
+    }
     if (guest != NULL && guest->tap == NULL) {
         add_sleeper(enforcer, g_steal_pointer(&guest));
         return;
@@ -538,6 +593,8 @@ CroftEnforcer *croft_enforcer_new(const CroftSettings *settings, int netns, GErr
     enforcer->sleepers_by_address = g_hash_table_new(croft_range_hash, croft_range_equal);
     enforcer->used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     enforcer->unswept = address_table_new();
+    croft_remotes_init(&enforcer->remotes);
+    croft_network_numbers_init(&enforcer->numbers);
     g_mutex_init(&enforcer->lock);
     for (char **machine = machines; *machine != NULL; machine++)
         restore_guest(enforcer, *machine);

@@ -5,7 +5,9 @@
 #include "network/filter-query.h"
 #include "network/guest.h"
 #include "network/nft.h"
+#include "network/numbers.h"
 #include "network/refusals.h"
+#include "network/remotes.h"
 
 typedef struct {
     CroftSettings settings;
@@ -25,7 +27,8 @@ typedef struct {
     GHashTable *sleepers_by_address;
     GHashTable *used;    /* a set of sandboxes' ids */
     GHashTable *unswept; /* from an address to when it was first swept, or 0 */
-    guint32 last_network;
+    CroftRemotes remotes;
+    CroftNetworkNumbers numbers;
 } CroftEnforcer;
 
 /*
@@ -50,6 +53,16 @@ CROFT_MUST_USE gboolean croft_enforcer_set_sleeper(CroftEnforcer *enforcer, cons
                                                    GVariant *source, GError **error);
 CROFT_MUST_USE gboolean croft_enforcer_remove_sleeper(CroftEnforcer *enforcer, const char *sandbox,
                                                       GError **error);
+
+/* A remote replaces any that has its address. @policy, which has a host, is taken. */
+CROFT_MUST_USE gboolean croft_enforcer_set_remote(CroftEnforcer *enforcer, CroftPolicy *policy,
+                                                  GError **error);
+CROFT_MUST_USE gboolean croft_enforcer_remove_remote(CroftEnforcer *enforcer, guint32 address_index,
+                                                     GError **error);
+gboolean croft_enforcer_has_remote(CroftEnforcer *enforcer, const CroftRange *address);
+
+typedef void (*CroftPolicyFunc)(const CroftPolicy *policy, gpointer data);
+void croft_enforcer_foreach_remote(CroftEnforcer *enforcer, CroftPolicyFunc func, gpointer data);
 
 /* Notes that a peer uses the guest or sleeper that has @address. */
 void croft_enforcer_note_use(CroftEnforcer *enforcer, const CroftRange *address);

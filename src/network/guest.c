@@ -8,6 +8,7 @@
 
 #define RECORDS CROFT_RUN_DIR "/network"
 #define SLEEPER "sleeper-"
+#define REMOTE "remote-"
 #define RECORD_VERSION 1
 /* The version, the policy, and each grant's address, mark and end. */
 #define RECORD_TYPE "(ua{sv}a(sux))"
@@ -17,12 +18,17 @@ char *croft_network_guest_name_sleeper(const char *sandbox)
     return g_strconcat(SLEEPER, sandbox, NULL);
 }
 
+char *croft_network_guest_name_remote(guint32 address_index)
+{
+    return g_strdup_printf(REMOTE "%u", address_index);
+}
+
 CroftNetworkGuest *croft_network_guest_new(const char *machine, CroftPolicy *policy)
 {
     CroftNetworkGuest *guest = g_new0(CroftNetworkGuest, 1);
 
     guest->machine = g_strdup(machine);
-    guest->tap = g_str_has_prefix(machine, SLEEPER) ? NULL : croft_network_tap_name(machine);
+    guest->tap = croft_id_is_valid(machine) ? croft_network_tap_name(machine) : NULL;
     guest->since = g_get_monotonic_time();
     guest->policy = policy;
     guest->grants = g_array_new(FALSE, FALSE, sizeof(CroftAddressGrant));
@@ -150,7 +156,8 @@ GStrv croft_network_guest_list_records(void)
     const char *name;
 
     while (folder != NULL && (name = g_dir_read_name(folder)) != NULL) {
-        if (croft_id_is_valid(g_str_has_prefix(name, SLEEPER) ? name + strlen(SLEEPER) : name))
+        if (croft_id_is_valid(g_str_has_prefix(name, SLEEPER) ? name + strlen(SLEEPER) : name) ||
+            (g_str_has_prefix(name, REMOTE) && strchr(name, '.') == NULL))
             g_strv_builder_add(machines, name);
         else if (strchr(name, '.') != NULL) /* A write that was cut short. */
             croft_network_guest_remove_record(name);

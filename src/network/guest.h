@@ -2,6 +2,7 @@
 /*
  * A machine that has a policy, and its record under /run, which outlasts a restart of the service.
  * A sleeper is kept in the same way: it is a stopped sandbox that a peer's connection would wake.
+ * So is a remote: a sandbox on another host.
  */
 #pragma once
 
@@ -20,8 +21,8 @@ typedef struct {
 } CroftAddressGrant;
 
 typedef struct {
-    char *machine; /* of a sleeper, only the name of its record */
-    char *tap;     /* NULL for a sleeper */
+    char *machine; /* of a sleeper or a remote, only the name of its record */
+    char *tap;     /* NULL for those */
     gint64 since;
     CroftPolicy *policy;
     guint32 networks[CROFT_SLOTS]; /* a number for each of the policy's, unique across owners */
@@ -30,8 +31,9 @@ typedef struct {
     GHashTable *enforced;          /* the elements that the kernel has */
 } CroftNetworkGuest;
 
-/* The name of a sleeper's record, used instead of a machine's id. */
+/* The names of their records, used instead of a machine's id. */
 char *croft_network_guest_name_sleeper(const char *sandbox);
+char *croft_network_guest_name_remote(guint32 address_index);
 
 /* Takes @policy. */
 CroftNetworkGuest *croft_network_guest_new(const char *machine, CroftPolicy *policy);
@@ -51,5 +53,5 @@ CroftNetworkGuest *croft_network_guest_load(const char *machine, const CroftSett
                                             GError **error);
 void croft_network_guest_remove_record(const char *machine);
 
-/* The machines and sleepers that have a record. */
+/* The machines, sleepers and remotes that have a record. */
 GStrv croft_network_guest_list_records(void);

@@ -49,8 +49,7 @@ static void put_name_and_mac(CroftNetlinkRequest *request, const char *name, con
         mnl_attr_put(&request->header, IFLA_ADDRESS, ETH_ALEN, ether_aton_r(mac, &bytes));
 }
 
-/* 0 if there is none. Unlike netlink, this does not wait for the kernel's lock over all links. */
-static guint index_of(int netns, const char *name)
+guint croft_links_find(int netns, const char *name)
 {
     croft_autofd int fd = croft_namespace_socket(netns, AF_INET, SOCK_DGRAM, 0, NULL);
     struct ifreq request = {0};
@@ -61,7 +60,7 @@ static guint index_of(int netns, const char *name)
 
 gboolean croft_links_is_gone(int netns, const char *name)
 {
-    return index_of(netns, name) == 0 && errno == ENODEV;
+    return croft_links_find(netns, name) == 0 && errno == ENODEV;
 }
 
 static void begin_link_up(CroftNetlinkRequest *request, const char *name, const char *mac)
@@ -160,7 +159,7 @@ static gboolean route_diverted(int netns, int family, GError **error)
     route->rtm_protocol = RTPROT_STATIC;
     route->rtm_type = RTN_LOCAL;
     route->rtm_scope = RT_SCOPE_HOST;
-    mnl_attr_put_u32(&request.header, RTA_OIF, index_of(netns, "lo"));
+    mnl_attr_put_u32(&request.header, RTA_OIF, croft_links_find(netns, "lo"));
     return ask(netns, &request, "add a route", error);
 }
 
@@ -203,15 +202,22 @@ gboolean croft_links_prepare(int netns, const CroftSettings *settings, GError **
            (!has_ipv6 || route_diverted(netns, AF_INET6, error));
 }
 
+gboolean croft_links_remove(int netns, const char *name, GError **error)
+{
+    g_autofree char *what = g_strconcat("remove ", name, NULL);
+    CroftNetlinkRequest request;
+
+    croft_netlink_begin(&request, RTM_DELLINK, 0, sizeof(struct ifinfomsg));
+    put_name_and_mac(&request, name, NULL);
+    return croft_links_find(netns, name) == 0 || ask(netns, &request, what, error);
+}
+
 static gboolean remake_veth(int netns, GError **error)
 {
     CroftNetlinkRequest request;
     struct nlmsghdr *message = &request.header;
 
-    croft_netlink_begin(&request, RTM_DELLINK, 0, sizeof(struct ifinfomsg));
-    put_name_and_mac(&request, CROFT_HOST_LINK, NULL);
-    if (index_of(CROFT_NAMESPACE_HOST, CROFT_HOST_LINK) != 0 &&
-        !ask(CROFT_NAMESPACE_HOST, &request, "remove " CROFT_HOST_LINK, error))
+    if (!croft_links_remove(CROFT_NAMESPACE_HOST, CROFT_HOST_LINK, error))
         return FALSE;
 
     croft_netlink_begin(&request, RTM_NEWLINK, NLM_F_CREATE, sizeof(struct ifinfomsg));
@@ -239,7 +245,7 @@ static gboolean have_veth(int netns, const CroftSettings *settings, GError **err
     g_autofree char *made_for = NULL;
 
     if (g_file_get_contents(path, &made_for, NULL, NULL) && g_str_equal(made_for, layout) &&
-        index_of(netns, CROFT_UPLINK) != 0)
+        croft_links_find(netns, CROFT_UPLINK) != 0)
         return TRUE;
     return remake_veth(netns, error) && g_file_set_contents(path, layout, -1, error);
 }
@@ -248,8 +254,8 @@ static gboolean have_veth(int netns, const CroftSettings *settings, GError **err
 static gboolean route_veth(int netns, const CroftRange *guests, const CroftRange *hops,
                            GError **error)
 {
-    guint inner = index_of(netns, CROFT_UPLINK);
-    guint outer = index_of(CROFT_NAMESPACE_HOST, CROFT_HOST_LINK);
+    guint inner = croft_links_find(netns, CROFT_UPLINK);
+    guint outer = croft_links_find(CROFT_NAMESPACE_HOST, CROFT_HOST_LINK);
     CroftRange gateway = croft_range_at(hops, CROFT_INDEX_GATEWAY);
     CroftRange host = croft_range_at(hops, CROFT_INDEX_HOST);
     CroftRange everything = {guests->family};
@@ -270,6 +276,45 @@ gboolean croft_links_join_host(int netns, const CroftSettings *settings, GError 
             route_veth(netns, &settings->prefix6, &link_local, error));
 }
 
+gboolean croft_links_make_wireguard(gboolean *is_supported, GError **error)
+{
+    croft_autofd int fd = croft_netlink_open(CROFT_NAMESPACE_HOST, NETLINK_ROUTE, 0, error);
+    CroftNetlinkRequest request;
+
+    if (fd < 0)
+        return FALSE;
+    croft_netlink_begin(&request, RTM_NEWLINK, CREATE, sizeof(struct ifinfomsg));
+    put_name_and_mac(&request, CROFT_WIREGUARD_LINK, NULL);
+
+    struct nlattr *info = mnl_attr_nest_start(&request.header, IFLA_LINKINFO);
+    mnl_attr_put_strz(&request.header, IFLA_INFO_KIND, "wireguard");
+    mnl_attr_nest_end(&request.header, info);
+    *is_supported = croft_netlink_call(fd, &request, NULL, NULL);
+    return *is_supported || errno == EOPNOTSUPP ||
+           croft_fail_errno(error, "Cannot make " CROFT_WIREGUARD_LINK);
+}
+
+gboolean croft_links_adopt_wireguard(int netns, GError **error)
+{
+    CroftNetlinkRequest request;
+
+    begin_link_up(&request, CROFT_WIREGUARD_LINK, NULL);
+    /* That of the guests, which their saved memory fixes. */
+    mnl_attr_put_u32(&request.header, IFLA_MTU, ETH_DATA_LEN);
+    mnl_attr_put_u32(&request.header, IFLA_NET_NS_FD, netns);
+    return ask(CROFT_NAMESPACE_HOST, &request, "move " CROFT_WIREGUARD_LINK, error);
+}
+
+gboolean croft_links_route_wireguard(int netns, const CroftSettings *settings, GError **error)
+{
+    CroftRange host = croft_range_at(&settings->subnet, CROFT_INDEX_HOST);
+
+    return add_route(netns, CREATE, croft_links_find(netns, CROFT_UPLINK), &host, NULL, error) &&
+           set_link_up(netns, CROFT_WIREGUARD_LINK, error) &&
+           add_route(netns, CREATE, croft_links_find(netns, CROFT_WIREGUARD_LINK),
+                     &settings->subnet, NULL, error);
+}
+
 static gboolean move_tap(int netns, int from, const char *tap, GError **error)
 {
     CroftNetlinkRequest request;
@@ -282,9 +327,9 @@ static gboolean move_tap(int netns, int from, const char *tap, GError **error)
 
 gboolean croft_links_adopt(int netns, const char *tap, GError **error)
 {
-    if (index_of(netns, tap) != 0)
+    if (croft_links_find(netns, tap) != 0)
         return TRUE;
-    if (index_of(CROFT_NAMESPACE_HOST, tap) == 0)
+    if (croft_links_find(CROFT_NAMESPACE_HOST, tap) == 0)
         return croft_fail(error, CROFT_ERROR_NOT_FOUND, "There is no tap %s", tap);
     return move_tap(netns, CROFT_NAMESPACE_HOST, tap, error);
 }
@@ -329,7 +374,7 @@ gboolean croft_links_adopt_all(int netns, int from, GError **error)
         const char *tap = taps->data + i * IFNAMSIZ;
 
         /* Its QEMU may have ended meanwhile. */
-        if (!move_tap(netns, from, tap, error) && index_of(from, tap) != 0)
+        if (!move_tap(netns, from, tap, error) && croft_links_find(from, tap) != 0)
             return FALSE;
         g_clear_error(error);
     }
@@ -354,7 +399,7 @@ static gboolean route_address(int netns, guint index, const CroftRange *address,
 
 gboolean croft_links_route(int netns, const char *tap, const CroftPolicy *policy, GError **error)
 {
-    guint index = index_of(netns, tap);
+    guint index = croft_links_find(netns, tap);
 
     if (index == 0)
         return croft_fail(error, CROFT_ERROR_NOT_FOUND, "There is no tap %s", tap);

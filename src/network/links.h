@@ -8,6 +8,8 @@
 /* The two ends of the veth. */
 #define CROFT_HOST_LINK "croft0"
 #define CROFT_UPLINK "uplink"
+/* To the other hosts. croft-wireguard.service has the name too. */
+#define CROFT_WIREGUARD_LINK "wg-croft"
 
 /* The namespace forwards only packets that the table has given this mark. */
 #define CROFT_MARK_CHECKED 1
@@ -34,6 +36,19 @@ CROFT_MUST_USE gboolean croft_links_prepare(int netns, const CroftSettings *sett
 /* Adds whatever the veth lacks. It is made anew if it was made for other addresses. */
 CROFT_MUST_USE gboolean croft_links_join_host(int netns, const CroftSettings *settings,
                                               GError **error);
+
+/* Its index, or 0. Unlike netlink, this does not wait for the kernel's lock over all links. */
+guint croft_links_find(int netns, const char *name);
+
+/* Succeeds if there is none. */
+CROFT_MUST_USE gboolean croft_links_remove(int netns, const char *name, GError **error);
+
+/* In the host's namespace. A kernel without WireGuard is no error. */
+CROFT_MUST_USE gboolean croft_links_make_wireguard(gboolean *is_supported, GError **error);
+CROFT_MUST_USE gboolean croft_links_adopt_wireguard(int netns, GError **error);
+/* Routes what is not a guest's here to the other hosts. The route goes away with the link. */
+CROFT_MUST_USE gboolean croft_links_route_wireguard(int netns, const CroftSettings *settings,
+                                                    GError **error);
 
 /* FALSE also if that cannot be told. */
 gboolean croft_links_is_gone(int netns, const char *name);

@@ -15,6 +15,7 @@ void croft_policy_free(CroftPolicy *policy)
     g_variant_unref(policy->source);
     g_free(policy->sandbox);
     g_free(policy->name);
+    g_free(policy->host);
     g_strfreev(policy->networks);
     g_array_unref(policy->entries);
     g_free(policy);
@@ -188,17 +189,18 @@ static gboolean parse_networks(CroftPolicy *policy, GError **error)
 static gboolean parse_identity(CroftPolicy *policy, const CroftSettings *settings, GError **error)
 {
     g_autofree char *mac = NULL;
+    gboolean is_here = !g_variant_lookup(policy->source, "host", "s", &policy->host);
     gint64 address_index;
 
     if (!need(policy, "sandbox", "s", &policy->sandbox, error) ||
         !need(policy, "name", "s", &policy->name, error) ||
-        !need(policy, "mac", "s", &mac, error) ||
+        (is_here && !need(policy, "mac", "s", &mac, error)) ||
         !need(policy, "owner", "x", &policy->owner, error) ||
         !need(policy, "place", "x", &address_index, error))
         return FALSE;
     if (!croft_id_is_valid(policy->sandbox))
         return invalid(error, "sandbox", "must be an id");
-    if (ether_aton_r(mac, &policy->mac) == NULL)
+    if (is_here && ether_aton_r(mac, &policy->mac) == NULL)
         return invalid(error, "mac", "must be a MAC address");
     if (address_index < CROFT_INDEX_FIRST || address_index > croft_network_last_index(settings))
         return invalid(error, "place",
@@ -207,7 +209,7 @@ static gboolean parse_identity(CroftPolicy *policy, const CroftSettings *setting
 
     policy->address_index = address_index;
     policy->address = croft_range_at(&settings->subnet, address_index);
-    if (settings->prefix6.family != 0)
+    if (is_here && settings->prefix6.family != 0)
         policy->address6 = croft_range_at(&settings->prefix6, address_index);
     return TRUE;
 }
@@ -220,7 +222,7 @@ CroftPolicy *croft_policy_parse(GVariant *source, const CroftSettings *settings,
     policy->entries = g_array_new(FALSE, FALSE, sizeof(CroftEgressEntry));
     g_array_set_clear_func(policy->entries, clear_entry);
     if (!parse_identity(policy, settings, error) || !parse_networks(policy, error) ||
-        !parse_egress(policy, error))
+        (policy->host == NULL && !parse_egress(policy, error)))
         return NULL;
     return g_steal_pointer(&policy);
 }

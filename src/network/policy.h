@@ -34,6 +34,7 @@ typedef struct {
     GVariant *source;
     char *sandbox;
     char *name;
+    char *host; /* NULL unless it is on another host; it then has no MAC, IPv6 or egress */
     struct ether_addr mac;
     gint64 owner;
     guint32 address_index;

@@ -15,6 +15,7 @@
 #include "network/netlink.h"
 #include "network/ruleset.h"
 #include "network/sweep.h"
+#include "network/wireguard.h"
 
 /* Most changes are notified, and repaired at once. This interval is for the rest. */
 #define ROUND_MS 2000
@@ -140,7 +141,11 @@ static gboolean repair(Reconciler *reconciler, GError **error)
 
     g_autofree char *rules = croft_ruleset_of_namespace(&enforcer->settings, reconciler->proxies);
     g_autoptr(GArray) addresses = croft_links_list_host_addresses(error);
-    return addresses != NULL && croft_enforcer_repair(enforcer, rules, addresses, error) &&
+
+    if (addresses == NULL)
+        return FALSE;
+    croft_wireguard_add_addresses(addresses);
+    return croft_enforcer_repair(enforcer, rules, addresses, error) &&
            repair_host(reconciler, error);
 }
 
@@ -179,7 +184,8 @@ static gpointer watch(gpointer data)
 
     while (croft_namespace_is_current(reconciler->enforcer->netns)) {
         g_autoptr(GError) error = NULL;
-        gboolean whole = !wait_for_changes(reconciler) || repair(reconciler, &error);
+        gboolean whole = !wait_for_changes(reconciler) ||
+                         (repair(reconciler, &error) && croft_wireguard_repair(&error));
 
         if (croft_sweep(&reconciler->sweeper, whole ? &error : NULL) && whole) {
             g_clear_pointer(&reconciler->last_error, g_free);
@@ -207,6 +213,7 @@ gboolean croft_reconciler_start(CroftEnforcer *enforcer, GError **error)
 {
     static Reconciler reconciler;
 
+    croft_wireguard_start(enforcer);
     reconciler.enforcer = enforcer;
     reconciler.proxies = g_array_new(FALSE, FALSE, sizeof(CroftDestination));
     reconciler.watched[POLICIES] = (struct pollfd){enforcer->changed, POLLIN};

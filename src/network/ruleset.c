@@ -130,12 +130,14 @@ static void define_all(Variables *variables, const CroftSettings *settings, cons
     for (gsize i = 0; i < G_N_ELEMENTS(reasons); i++)
         g_ptr_array_add(values, g_strdup(reasons[i]));
 
+    g_ptr_array_add(define(variables, "$subnet"), croft_range_format(&settings->subnet));
     g_ptr_array_add(define(variables, "$gateway"), croft_network_gateway(settings));
     g_ptr_array_add(define(variables, "$host_end"),
                     croft_network_address(settings, CROFT_INDEX_HOST));
     define_text(variables, "$ipv6_gateway", CROFT_GATEWAY6);
     define_text(variables, "$host_link", CROFT_HOST_LINK);
     define_text(variables, "$uplink", CROFT_UPLINK);
+    define_text(variables, "$wireguard", CROFT_WIREGUARD_LINK);
     define_text(variables, "$use_of_target", CROFT_LOG_USE_OF_TARGET);
     define_text(variables, "$use_of_source", CROFT_LOG_USE_OF_SOURCE);
     define_private_ranges(variables, "$private4", FALSE);

@@ -80,6 +80,12 @@ static gboolean is_guest(const Sweep *sweep, const CroftRange *address)
     return sandbox != NULL;
 }
 
+static gboolean is_gone(const Sweep *sweep, const CroftRange *address)
+{
+    return !is_guest(sweep, address) &&
+           !croft_enforcer_has_remote(sweep->sweeper->enforcer, address);
+}
+
 static gboolean is_affected(const Sweep *sweep, const CroftConntrackEntry *connection, int end)
 {
     return g_hash_table_contains(sweep->addresses, &connection->ends[end].address);
@@ -88,7 +94,7 @@ static gboolean is_affected(const Sweep *sweep, const CroftConntrackEntry *conne
 static gboolean is_orphaned(const Sweep *sweep, const CroftConntrackEntry *connection)
 {
     for (int i = 0; i < 2; i++) {
-        if (is_affected(sweep, connection, i) && !is_guest(sweep, &connection->ends[i].address))
+        if (is_affected(sweep, connection, i) && is_gone(sweep, &connection->ends[i].address))
             return TRUE;
     }
     return FALSE;
@@ -128,7 +134,7 @@ static gboolean has_orphans(const Sweep *sweep)
 
     g_hash_table_iter_init(&each, sweep->addresses);
     while (g_hash_table_iter_next(&each, &address, NULL)) {
-        if (!is_guest(sweep, address))
+        if (is_gone(sweep, address))
             return TRUE;
     }
     return FALSE;

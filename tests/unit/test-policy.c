@@ -3,6 +3,7 @@
 #include "network/elements.h"
 #include "network/filter-query.h"
 #include "network/filter.h"
+#include "network/links.h"
 #include "network/namespace.h"
 #include "network/ruleset.h"
 #include "support/disks.h"
@@ -387,6 +388,7 @@ START_TEST(the_units_and_the_filter_use_the_addresses_of_the_code)
         {"units/croft-filter.service.in", "Path=" CROFT_NAMESPACE_PATH "\n"},
         {"units/croft-namespace.service.in", " " CROFT_NAMESPACE_PATH " "},
         {"units/croft-resolver.socket.in", "Packet=" CROFT_LOOKUP_SOCKET "\n"},
+        {"units/croft-wireguard.service.in", " " CROFT_WIREGUARD_LINK "\n"},
         {"src/network/filter/ask.lua", "\"abns@" CROFT_FILTER_SOCKET "\""},
     };
 

@@ -8,8 +8,6 @@
 
 #include "machine/records/addresses.h"
 
-#define CROFT_BLOCK_SIZE 64
-
 /* Call it before a sandbox's record goes elsewhere. It does nothing on a host that is alone. */
 CROFT_MUST_USE gboolean croft_addresses_pin(CroftHost *host, const char *id, gint64 address_index,
                                             GError **error);

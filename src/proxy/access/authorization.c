@@ -13,6 +13,8 @@
 #include <systemd/sd-bus.h>
 
 #define CHECKERS_MAX 4
+/* For those of other hosts, whose signals can be lost. */
+#define REMOTE_RECHECK_SECONDS 30
 #define OWNER_CHANGED                                                                              \
     "type='signal',sender='org.freedesktop.DBus',member='NameOwnerChanged',"                       \
     "arg0='" CROFT_MACHINED_NAME "'"
@@ -26,6 +28,7 @@ struct CroftAuthorizations {
     sd_bus *bus;
     GHashTable *all;
     guint64 generation;
+    guint timer; /* while there are remote authorizations */
 };
 
 /* Reference-counted, since a recheck may outlast the connection. */
@@ -35,6 +38,7 @@ struct CroftAuthorization {
     char *sandbox;
     const char *method;
     GVariant *parameters;
+    gboolean is_remote;
 
     int socket;
     gboolean is_revoked;
@@ -86,6 +90,25 @@ static void recheck_later(CroftAuthorization *authorization)
     if (authorization->socket >= 0)
         g_thread_pool_push(authorization->authorizations->checkers,
                            g_atomic_rc_box_acquire(authorization), NULL);
+}
+
+static gboolean recheck_remote(gpointer data)
+{
+    CroftAuthorizations *authorizations = data;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&authorizations->lock);
+    gboolean is_behind = g_thread_pool_unprocessed(authorizations->checkers) > 0, has_any = FALSE;
+    CroftAuthorization *authorization;
+    GHashTableIter iter;
+
+    g_hash_table_iter_init(&iter, authorizations->all);
+    while (g_hash_table_iter_next(&iter, (gpointer *)&authorization, NULL)) {
+        has_any |= authorization->is_remote;
+        if (authorization->is_remote && !is_behind)
+            recheck_later(authorization);
+    }
+    if (!has_any)
+        authorizations->timer = 0;
+    return has_any;
 }
 
 static GHashTable *read_ids(sd_bus_message *message)
@@ -197,6 +220,7 @@ CroftAuthorizations *croft_authorizations_new(CroftAuthorizer *authorizer, GErro
 void croft_authorizations_free(CroftAuthorizations *authorizations)
 {
     g_clear_handle_id(&authorizations->watch, g_source_remove);
+    g_clear_handle_id(&authorizations->timer, g_source_remove);
     g_thread_pool_free(authorizations->checkers, FALSE, TRUE);
     sd_bus_close_unref(authorizations->bus);
     g_hash_table_unref(authorizations->all);
@@ -222,6 +246,10 @@ CroftAuthorization *croft_authorization_new(CroftAuthorizations *authorizations,
     if (!g_variant_lookup(decision, "id", "s", &authorization->id))
         authorization->id = g_strdup("");
     g_variant_lookup(decision, "sandbox", "s", &authorization->sandbox);
+    g_variant_lookup(decision, "remote", "b", &authorization->is_remote);
+    if (authorization->is_remote && authorizations->timer == 0)
+        authorizations->timer =
+            g_timeout_add_seconds(REMOTE_RECHECK_SECONDS, recheck_remote, authorizations);
     authorization->authorizations = authorizations;
     authorization->method = method;
     authorization->parameters = g_variant_ref_sink(parameters);

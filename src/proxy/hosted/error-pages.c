@@ -80,8 +80,8 @@ char *croft_error_page_for_access(const CroftHostedRequest *request, const GErro
         g_message("Cannot reach port %u of %s: %s", request->port, request->subdomain,
                   error->message);
         return render(request, 503, CROFT_ERROR_UNAVAILABLE, _("This sandbox cannot be reached"),
-                      _("Try again shortly. If it lasts, the administrator can run "
-                        "`croftctl doctor`."));
+                      _("Its host may be down, cut off or full. Try again shortly. If it lasts, "
+                        "the administrator can run `croftctl doctor`."));
     }
 }
 

@@ -193,10 +193,11 @@ CroftAppConnection *croft_app_pool_open(CroftAppPool *pool, const CroftHostedReq
     g_variant_lookup(decision, "address", "&s", &address);
     g_variant_lookup(decision, "hostHeader", "s", &connection.host_header);
     g_variant_lookup(decision, "https", "b", &connection.is_https);
+    g_variant_lookup(decision, "remote", "b", &connection.is_remote);
 
     gboolean is_offered =
         fds.nic >= 0 && inet_pton(AF_INET, address, &connection.nic.address.sin_addr) == 1;
-    if (with_nic &&
+    if (with_nic && !connection.is_remote &&
         record_outcome(pool, request,
                        is_offered ? croft_nic_socket_await_link(connection.stream, socket)
                                   : CROFT_NIC_UNUSABLE))
@@ -299,7 +300,8 @@ void croft_app_pool_put(CroftAppPool *pool, const CroftHostedRequest *request,
         croft_app_connection_free(connection);
         return;
     }
-    if (!croft_authorization_transfer(connection->authorization, -1) ||
+    /* Another host's signals can be late, so each request is checked there. */
+    if (!croft_authorization_transfer(connection->authorization, -1) || connection->is_remote ||
         !is_within_reuse_span(connection) || !keeps_alive)
         half_close(connection);
     connection->idle_since = g_get_monotonic_time();

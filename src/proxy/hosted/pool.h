@@ -33,6 +33,7 @@ typedef struct {
     gboolean is_half_closed; /* we have sent EOF */
     char *host_header;       /* the port's, or NULL */
     gboolean is_https;
+    gboolean is_remote; /* the sandbox is on another host */
     gboolean is_reused; /* its connection has served a request before */
 } CroftAppConnection;
 
