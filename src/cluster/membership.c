@@ -16,6 +16,7 @@ static void clear(gpointer data)
     g_free(membership->address);
     g_free(membership->secret);
     g_strfreev(membership->etcd_urls);
+    g_strfreev(membership->etcd_hosts);
     g_free(membership->identity);
     g_free(membership->authority);
     g_free(membership->etcd_identity);
@@ -40,19 +41,28 @@ static gboolean get_flag(GVariant *object, const char *name)
     return flag;
 }
 
-static GStrv get_urls(GVariant *object)
+static GStrv get_texts(GVariant *object, const char *name)
 {
-    g_autoptr(GStrvBuilder) urls = g_strv_builder_new();
-    g_autoptr(GVariant) list = g_variant_lookup_value(object, "etcdUrls", G_VARIANT_TYPE("av"));
+    g_autoptr(GStrvBuilder) texts = g_strv_builder_new();
+    g_autoptr(GVariant) list = g_variant_lookup_value(object, name, G_VARIANT_TYPE("av"));
 
     for (gsize i = 0; list != NULL && i < g_variant_n_children(list); i++) {
-        g_autoptr(GVariant) url = NULL;
+        g_autoptr(GVariant) text = NULL;
 
-        g_variant_get_child(list, i, "v", &url);
-        if (g_variant_is_of_type(url, G_VARIANT_TYPE_STRING))
-            g_strv_builder_add(urls, g_variant_get_string(url, NULL));
+        g_variant_get_child(list, i, "v", &text);
+        if (g_variant_is_of_type(text, G_VARIANT_TYPE_STRING))
+            g_strv_builder_add(texts, g_variant_get_string(text, NULL));
     }
-    return g_strv_builder_end(urls);
+    return g_strv_builder_end(texts);
+}
+
+static GVariant *describe_texts(char **texts)
+{
+    g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("av"));
+
+    for (; texts != NULL && *texts != NULL; texts++)
+        g_variant_builder_add(&list, "v", g_variant_new_string(*texts));
+    return g_variant_builder_end(&list);
 }
 
 static void set_paths(CroftMembership *membership, gboolean has_etcd_files)
@@ -80,7 +90,8 @@ CroftMembership *croft_membership_parse(GVariant *object, GError **error)
                    _("This version of Croft does not know its format"));
         return NULL;
     }
-    membership->etcd_urls = get_urls(object);
+    membership->etcd_urls = get_texts(object, "etcdUrls");
+    membership->etcd_hosts = get_texts(object, "etcdHosts");
     if (!g_variant_lookup(object, "name", "s", &membership->name) ||
         !g_variant_lookup(object, "id", "s", &membership->id) ||
         !g_variant_lookup(object, "address", "s", &membership->address) ||
@@ -98,16 +109,13 @@ CroftMembership *croft_membership_parse(GVariant *object, GError **error)
 
 GVariant *croft_membership_describe(const CroftMembership *membership)
 {
-    g_auto(GVariantBuilder) urls = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("av"));
-
-    for (char **url = membership->etcd_urls; *url != NULL; url++)
-        g_variant_builder_add(&urls, "v", g_variant_new_string(*url));
     return g_variant_new_parsed(
         "{'version': <%x>, 'name': <%s>, 'id': <%s>, 'address': <%s>, 'secret': <%s>,"
-        " 'etcdUrls': <%@av>, 'ownEtcd': <%b>, 'etcdCertificates': <%b>, 'confirmed': <%b>,"
-        " 'forgotten': <%b>}",
+        " 'etcdUrls': <%@av>, 'etcdHosts': <%@av>, 'ownEtcd': <%b>, 'etcdCertificates': <%b>,"
+        " 'confirmed': <%b>, 'forgotten': <%b>}",
         (gint64)CROFT_MEMBERSHIP_VERSION, membership->name, membership->id, membership->address,
-        membership->secret, g_variant_builder_end(&urls), membership->has_own_etcd,
+        membership->secret, describe_texts(membership->etcd_urls),
+        describe_texts(membership->etcd_hosts), membership->has_own_etcd,
         !membership->has_own_etcd && membership->etcd_identity != NULL, membership->is_confirmed,
         membership->is_forgotten);
 }

@@ -31,6 +31,7 @@ typedef struct {
     char *address; /* an IP address, at which the others reach this host */
     char *secret;  /* 64 hexadecimal digits, the same on every host and not in etcd */
     GStrv etcd_urls;
+    GStrv etcd_hosts; /* the names of those that run it, kept for when it does not answer */
     /* Paths of PEM files. An identity is a key and its certificate. etcd's may be NULL. */
     char *identity, *authority;
     char *etcd_identity, *etcd_authority;

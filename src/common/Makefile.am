@@ -29,6 +29,7 @@ libcroft_service_a_SOURCES = \
 	src/common/activation.c src/common/activation.h \
 	src/common/database.c src/common/database.h \
 	src/common/destinations.c src/common/destinations.h \
+	src/common/finding.c src/common/finding.h \
 	src/common/hosted.c src/common/hosted.h \
 	src/common/notice.h \
 	src/common/page.c src/common/page.h \

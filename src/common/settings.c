@@ -23,6 +23,8 @@ typedef enum {
     BANDWIDTH,
     PATH,
     PROXY,
+    URL,
+    BUCKET,
     SUBNET,
     PREFIX6,
     EXCEPTIONS,
@@ -100,7 +102,14 @@ static const Setting table[] = {
     {"PriceLarge", MONEY_OR_OFF, AT(prices[3]), "off"},
     {"PriceXlarge", MONEY_OR_OFF, AT(prices[4]), "off"},
     {"Currency", TEXT, AT(currency), "USD"},
+    {"S3Endpoint", URL, AT(s3_endpoint), ""},
+    {"S3Bucket", BUCKET, AT(s3_bucket), ""},
+    {"S3Region", TEXT, AT(s3_region), "us-east-1"},
 };
+
+/* With these, a sandbox or an owner would get something else from each host. */
+#define SHARED_KEYS                                                                                \
+    "^(Default|Owner|Price|GuestSnapshot|(Currency|HostedDomain|IPv6Prefix|S3Bucket|Subnet)$)"
 
 static gboolean is_one_of(const char *value, const char *const *words)
 {
@@ -179,7 +188,7 @@ static gboolean parse_bandwidth(const Setting *setting, const char *value, gint6
                       _("write the bytes for one second, from 128K to 8G, or off"));
 }
 
-static gboolean check_proxy(const char *value, GError **error)
+static gboolean check_url(const char *value, const char *example, GError **error)
 {
     g_autofree char *scheme = NULL;
     g_autofree char *host = NULL;
@@ -188,8 +197,15 @@ static gboolean check_proxy(const char *value, GError **error)
     return (g_uri_split_network(value, G_URI_FLAGS_NONE, &scheme, &host, &port, NULL) &&
             (g_str_equal(scheme, "http") || g_str_equal(scheme, "https")) && host[0] != '\0' &&
             port != 0 && strpbrk(value, " \t") == NULL) ||
+           croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("write a URL such as %s"), example);
+}
+
+static gboolean check_bucket(const char *value, GError **error)
+{
+    return g_regex_match_simple("^[A-Za-z0-9][\\w.-]*(/\\w[\\w.-]*)*/?$", value,
+                                G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0) ||
            croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-                      _("write a URL such as http://proxy.example.org:3128"));
+                      _("write a bucket's name, or BUCKET/PREFIX, without s3://"));
 }
 
 static gboolean parse_prefix(const Setting *setting, const char *value, CroftRange *result,
@@ -242,7 +258,13 @@ static gboolean assign(CroftSettings *settings, const Setting *setting, const ch
             return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("write an absolute path"));
         return parse_text(value, field, error);
     case PROXY:
-        return (value[0] == '\0' || check_proxy(value, error)) && parse_text(value, field, error);
+        return (value[0] == '\0' || check_url(value, "http://proxy.example.org:3128", error)) &&
+               parse_text(value, field, error);
+    case URL:
+        return (value[0] == '\0' || check_url(value, "https://s3.example.org", error)) &&
+               parse_text(value, field, error);
+    case BUCKET:
+        return (value[0] == '\0' || check_bucket(value, error)) && parse_text(value, field, error);
     case BANDWIDTH:
         return parse_bandwidth(setting, value, field, error);
     case SUBNET:
@@ -409,5 +431,83 @@ gboolean croft_settings_load(CroftSettings *settings, GError **error)
     for (gsize i = 0; loaded && i < found.gl_pathc; i++)
         loaded = apply_file(settings, found.gl_pathv[i], error);
     globfree(&found);
+    if (loaded && settings->s3_bucket[0] != '\0' && settings->s3_endpoint[0] == '\0')
+        return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
+                          _("%s: S3Bucket needs S3Endpoint too"), first);
     return loaded;
+}
+
+static char *format_number(double number)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+
+    return g_strdup(number < 0 ? "off" : g_ascii_formatd(text, sizeof text, "%.16g", number));
+}
+
+/* As it could be written, for the types that shared settings have. */
+static char *format_value(const Setting *setting, const void *field)
+{
+    switch (setting->type) {
+    case BOOLEAN:
+        return g_strdup(*(const gboolean *)field ? "yes" : "no");
+    case SIZE:
+        return g_strdup(croft_size_name(field));
+    case SUBNET:
+    case PREFIX6:
+        return ((const CroftRange *)field)->family != 0 ? croft_range_format(field) : g_strdup("");
+    case DURATION:
+        return format_number(*(const GTimeSpan *)field > 0
+                                 ? (double)*(const GTimeSpan *)field / G_TIME_SPAN_SECOND
+                                 : -1);
+    case COUNT_OR_OFF:
+    case BYTES_OR_OFF:
+        return format_number((double)*(const gint64 *)field);
+    case MONEY_OR_OFF:
+    case RATIO:
+        return format_number(*(const double *)field);
+    case TEXT:
+    case DOMAIN:
+    case BUCKET:
+        return g_strdup(field);
+    default:
+        g_assert_not_reached();
+    }
+}
+
+GVariant *croft_settings_describe_shared(const CroftSettings *settings)
+{
+    g_auto(GVariantBuilder) shared = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a{ss}"));
+
+    for (const Setting *setting = table; setting < table + G_N_ELEMENTS(table); setting++) {
+        if (!g_regex_match_simple(SHARED_KEYS, setting->key, 0, 0))
+            continue;
+
+        g_autofree char *value = format_value(setting, (const char *)settings + setting->offset);
+        g_variant_builder_add(&shared, "{ss}", setting->key, value);
+    }
+    return g_variant_builder_end(&shared);
+}
+
+static const char *find_value(GVariant *description, const char *key)
+{
+    const char *value = NULL;
+
+    if (description != NULL && (g_variant_is_of_type(description, G_VARIANT_TYPE_VARDICT) ||
+                                g_variant_is_of_type(description, G_VARIANT_TYPE("a{ss}"))))
+        g_variant_lookup(description, key, "&s", &value);
+    return value;
+}
+
+char *croft_settings_compare_shared(GVariant *wanted, GVariant *other)
+{
+    GString *differences = g_string_new(NULL);
+
+    for (const Setting *setting = table; setting < table + G_N_ELEMENTS(table); setting++) {
+        const char *one = find_value(wanted, setting->key), *two = find_value(other, setting->key);
+
+        if (one != NULL && two != NULL && !g_str_equal(one, two))
+            g_string_append_printf(differences, "%s%s=%s", differences->len > 0 ? ", " : "",
+                                   setting->key, one);
+    }
+    return g_string_free(differences, differences->len == 0);
 }

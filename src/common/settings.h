@@ -59,6 +59,9 @@ typedef struct {
     double owner_budget;
     double prices[5]; /* of an hour, from tiny to xlarge */
     char currency[CROFT_SETTING_TEXT_MAX];
+    char s3_endpoint[CROFT_SETTING_TEXT_MAX]; /* a URL, or empty */
+    char s3_bucket[CROFT_SETTING_TEXT_MAX];   /* BUCKET, BUCKET/PREFIX, or empty for no copies */
+    char s3_region[CROFT_SETTING_TEXT_MAX];
 } CroftSettings;
 
 void croft_settings_init(CroftSettings *settings);
@@ -69,3 +72,12 @@ CROFT_MUST_USE gboolean croft_settings_apply(CroftSettings *settings, const char
 
 /* The defaults, then croft.conf, then the drop-ins in the order of their names. */
 CROFT_MUST_USE gboolean croft_settings_load(CroftSettings *settings, GError **error);
+
+/* Those that must be the same on all hosts of a cluster, as a floating a{ss}. */
+GVariant *croft_settings_describe_shared(const CroftSettings *settings);
+
+/*
+ * "Key=value, ..." of @wanted where @other has another value, or NULL. Both are such descriptions,
+ * or their JSON as an a{sv}. A key that one lacks is of another release, and does not count.
+ */
+char *croft_settings_compare_shared(GVariant *wanted, GVariant *other);
