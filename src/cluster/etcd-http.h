@@ -5,7 +5,7 @@
 #include "cluster/membership.h"
 #include "etcd/etcd.h"
 
-/* It uses only the fields that start with etcd_. */
+/* It uses the fields that start with etcd_, and prefers a member at the host's own address. */
 CroftEtcd *croft_etcd_http_new(const CroftMembership *membership, GError **error);
 CroftEtcd *croft_etcd_http_ref(CroftEtcd *etcd);
 void croft_etcd_http_unref(CroftEtcd *etcd);

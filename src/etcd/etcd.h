@@ -35,6 +35,9 @@ char *croft_etcd_key(const char *first, ...) G_GNUC_NULL_TERMINATED;
 /* The parts again. */
 GStrv croft_etcd_key_split(const char *key);
 
+/* The members "key" and "range_end" of a request for all below @prefix. It is floating. */
+GVariant *croft_etcd_describe_range(const char *prefix);
+
 typedef struct {
     char *key;
     GVariant *value; /* a{sv}; NULL in a change that deletes it */
