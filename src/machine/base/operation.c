@@ -68,6 +68,11 @@ gboolean croft_operation_is_call(void)
     return current != NULL && current->caller_left != NULL;
 }
 
+GCancellable *croft_operation_get_caller_left(void)
+{
+    return current != NULL ? current->caller_left : NULL;
+}
+
 void croft_operation_interrupt(CroftOperation *operation)
 {
     g_atomic_int_inc(&operation->interruptions);

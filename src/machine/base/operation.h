@@ -46,6 +46,9 @@ void croft_actor_set(const CroftActor *actor);
 /* Whether this thread works for a caller. */
 gboolean croft_operation_is_call(void);
 
+/* What is cancelled when that caller leaves, or NULL. */
+GCancellable *croft_operation_get_caller_left(void);
+
 /* An interruption lasts until it is taken back, and several may overlap. */
 void croft_operation_interrupt(CroftOperation *operation);
 void croft_operation_end_interruption(CroftOperation *operation);

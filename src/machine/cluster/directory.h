@@ -6,22 +6,7 @@
 #pragma once
 
 #include "machine/cluster/cluster.h"
-
-#define CROFT_KIND_SANDBOX "sandbox"
-#define CROFT_KIND_SNAPSHOT "snapshot"
-#define CROFT_KIND_VOLUME "volume"
-
-typedef struct {
-    char *kind, *id;
-    char *owner; /* a name, since owners' numbers differ between hosts */
-    char *name;
-    char *host;
-    gint64 epoch;    /* 1 at first, and one more with each change of host */
-    gint64 revision; /* of the entry in etcd */
-} CroftHome;
-
-void croft_home_free(CroftHome *home);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftHome, croft_home_free)
+#include "machine/cluster/homes.h"
 
 /* Keeps names for things that are about to be recorded here. */
 typedef struct CroftReservation CroftReservation;
@@ -53,8 +38,30 @@ GPtrArray *croft_directory_list(CroftHost *host, const char *name, const char *o
                                 CroftEtcdRead read, GError **error);
 
 /*
- * Both add to @txn the condition that @home is unchanged, and at most 4 changes. The target of a
+ * These add to @txn the condition that @home is unchanged, and at most 4 changes. The target of a
  * move must have its record first, or it will remove the entry.
  */
 void croft_directory_add_move(CroftEtcdTxn *txn, const CroftHome *home, const char *target);
+/* It only changes the revision, so that a move which is still on its way to etcd fails. */
+void croft_directory_add_touch(CroftEtcdTxn *txn, const CroftHome *home);
 void croft_directory_add_removal(CroftEtcdTxn *txn, const CroftHome *home);
+
+/* Removes all entries of the host @name. */
+CROFT_MUST_USE gboolean croft_directory_remove_host(CroftHost *host, const char *name,
+                                                    GError **error);
+
+/* For bus/cluster/parts.c. */
+typedef struct CroftDirectory CroftDirectory;
+
+CroftDirectory *croft_directory_new(void);
+void croft_directory_free(CroftDirectory *directory);
+
+/*
+ * Settles all that differs. What has a name that another host's thing has is renamed, with a
+ * sentence in @notes, which may be NULL.
+ */
+CROFT_MUST_USE gboolean croft_directory_sync(CroftHost *host, GPtrArray *notes, GError **error);
+
+/* Does that at once, after each failure, and now and then. */
+void croft_directory_start(CroftHost *host);
+void croft_directory_stop(CroftHost *host);

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Renews this host's lease, and keeps its status under it. That also tells if etcd has quorum. */
+#pragma once
+
+#include "machine/cluster/cluster-private.h"
+
+typedef struct CroftHeartbeat CroftHeartbeat;
+
+typedef void (*CroftStatusFunc)(CroftHost *host, GVariantDict *status);
+
+CroftHeartbeat *croft_heartbeat_new(void);
+void croft_heartbeat_free(CroftHeartbeat *heartbeat);
+
+/* The host has a lease from then on, but is not yet up. */
+void croft_heartbeat_start(CroftHost *host);
+
+/* The host is up from then on. With @await, this returns once it has said so, or has tried. */
+void croft_heartbeat_publish(CroftHost *host, CroftStatusFunc describe, gboolean await);
+
+/* The lease runs out by itself, so that the others do not notice a restart. */
+void croft_heartbeat_stop(CroftHost *host);
