@@ -9,6 +9,7 @@ libcroft_cluster_a_SOURCES = \
 	src/cluster/connection.c src/cluster/connection.h \
 	src/cluster/daemon.c src/cluster/daemon.h src/cluster/daemon-private.h \
 	src/cluster/etcd-http.c src/cluster/etcd-http.h \
+	src/cluster/membership.c src/cluster/membership.h \
 	src/cluster/offers.c src/cluster/offers.h \
 	src/cluster/peers.c src/cluster/peers.h \
 	src/cluster/relay.c src/cluster/relay.h \

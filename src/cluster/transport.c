@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* org.croft.Cluster1.Transport: the network, for croft-machined. */
+#include <glib/gi18n.h>
+
 #include "cluster/daemon-private.h"
 #include "cluster/offers.h"
 #include "common/bus-names.h"
@@ -23,6 +25,13 @@ static GVariant *handle(CroftCall *call, gpointer daemon, GError **error)
 
     if (peers == NULL)
         return NULL;
+    /* Its certificate is still good, so it must keep itself out. */
+    if (croft_peers_get_membership(peers)->is_forgotten) {
+        croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                   _("The cluster has forgotten this host: an administrator makes it a host of "
+                     "its own with \"croftctl cluster leave\""));
+        return NULL;
+    }
     g_variant_get_child(call->parameters, 0, "&s", &first);
     if (g_variant_is_of_type(call->parameters, G_VARIANT_TYPE("(ss)")))
         g_variant_get_child(call->parameters, 1, "&s", &second);

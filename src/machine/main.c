@@ -12,6 +12,7 @@
 #include "machine/admin/samples.h"
 #include "machine/base/peer.h"
 #include "machine/base/signals.h"
+#include "machine/bus/cluster/parts.h"
 #include "machine/bus/filter.h"
 #include "machine/bus/methods.h"
 #include "machine/image/build.h"
@@ -72,7 +73,7 @@ static void check_budgets(CroftHost *host)
 
 static gboolean serve(CroftHost *host, GError **error)
 {
-    if (!croft_admin_recall_drain(host, error) || !note_system(host, error) ||
+    if (!croft_parts_open(host, error) || !croft_admin_recall_drain(host, error) || !note_system(host, error) ||
         !croft_admin_recover(host, error) || !croft_bus_export(host, error))
         return FALSE;
     check_budgets(host);
@@ -80,6 +81,8 @@ static gboolean serve(CroftHost *host, GError **error)
                                        CROFT_SNAPSHOT_BUS_NAME ".Manager", "ImagesChanged", NULL,
                                        NULL, G_DBUS_SIGNAL_FLAGS_NONE, on_images_changed, host,
                                        NULL);
+
+    croft_parts_start(host);
 
     CroftTimers *timers = croft_timers_start(host);
     guint expiries = croft_keys_watch(host);
@@ -95,6 +98,7 @@ static gboolean serve(CroftHost *host, GError **error)
     croft_wake_stop();
     croft_monitor_stop(host->monitor);
     croft_pools_stop(host->pools);
+    croft_parts_stop(host);
     return served;
 }
 
@@ -141,6 +145,7 @@ static gboolean run(CroftHost *host, GError **error)
     croft_monitor_free(host->monitor);
     croft_machines_await_discarded(host, NULL);
     g_thread_pool_free(host->jobs, FALSE, TRUE);
+    croft_parts_close(host);
     g_source_remove(terminate);
     croft_pressure_free(host->pressure);
     croft_unit_sync_free(host->unit_sync);

@@ -6,6 +6,7 @@
 #include "machine/account/keys.h"
 #include "machine/account/reach.h"
 #include "machine/base/operation.h"
+#include "machine/node/guest.h"
 #include "machine/sandbox/services.h"
 
 /* The options that are for authorisation, and not for the handler. */
@@ -169,9 +170,9 @@ static void force_isolation(CroftBusRequest *request)
     request->options = g_variant_ref_sink(g_variant_dict_end(&options));
 }
 
-static gboolean check_access(CroftBusRequest *request, const char *method, const char *path,
-                             GError **error)
+static gboolean check_access(CroftBusRequest *request, GError **error)
 {
+    const char *method = request->method->name, *path = request->path;
     g_autoptr(CroftSandbox) sandbox = NULL;
     gboolean has_name = g_variant_get_type_string(request->call->parameters)[1] == 's';
 
@@ -192,8 +193,19 @@ static gboolean check_access(CroftBusRequest *request, const char *method, const
     return TRUE;
 }
 
-gboolean croft_bus_authorize(CroftBusRequest *request, CroftCaller *caller,
-                             const CroftMethod *method, GError **error)
+GVariant *croft_bus_answer(CroftBusRequest *request, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    GVariant *reply = check_access(request, &failure) ? request->method->handle(request, &failure) : NULL;
+
+    if (reply != NULL)
+        return g_variant_take_ref(reply);
+    croft_error_translate(failure);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return NULL;
+}
+
+gboolean croft_bus_authenticate(CroftBusRequest *request, CroftCaller *caller, GError **error)
 {
     GDBusMessage *message = g_dbus_method_invocation_get_message(request->call->invocation);
     g_auto(Claims) claims = {0};
@@ -202,11 +214,11 @@ gboolean croft_bus_authorize(CroftBusRequest *request, CroftCaller *caller,
     caller->interactive =
         g_dbus_message_get_flags(message) & G_DBUS_MESSAGE_FLAGS_ALLOW_INTERACTIVE_AUTHORIZATION;
     if ((request->options = take_claims(request->call->parameters, &claims, error)) == NULL ||
-        !find_rights(request, caller, &claims, method->action, error) ||
+        !find_rights(request, caller, &claims, request->method->action, error) ||
         !limit_reach(&request->rights, text_of(claims.reach), error))
         return FALSE;
     request->caller = caller;
     request->owner = request->rights.owner;
     set_actor(&request->rights, text_of(claims.request_id));
-    return check_access(request, method->name, g_dbus_message_get_path(message), error);
+    return TRUE;
 }

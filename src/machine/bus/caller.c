@@ -113,6 +113,10 @@ gboolean croft_caller_authorize(CroftHost *host, const CroftCaller *caller, cons
     static CroftCache allowed;
     g_autofree char *key = g_strdup_printf("%u %s", caller->uid, action);
 
+    if (caller->granted != NULL)
+        return g_str_equal(action, caller->granted) ||
+               (caller->may_manage && g_str_equal(action, CROFT_ACTION_MANAGE)) ||
+               croft_fail(error, CROFT_ERROR_FORBIDDEN, _("polkit does not allow you %s"), action);
     if (is_privileged(caller->uid) || croft_cache_is_fresh(&allowed, key))
         return TRUE;
     if (g_str_equal(action, CROFT_ACTION_OF_GATEWAY) && croft_caller_is_gateway(caller))

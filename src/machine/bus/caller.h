@@ -21,6 +21,9 @@ typedef struct {
     uid_t uid;
     pid_t pid; /* of the client that the gateway speaks for; 0 for a caller on the bus */
     gboolean interactive;
+    /* For one on another host, whose polkit has decided: its method's action, and this other. */
+    const char *granted;
+    gboolean may_manage;
 } CroftCaller;
 
 gboolean croft_action_is_a_services(const char *action);

@@ -8,6 +8,8 @@
 #include "machine/base/journal.h"
 #include "machine/base/operation.h"
 #include "machine/bus/authorize.h"
+#include "machine/bus/cluster/parts.h"
+#include "machine/cluster/remote-server.h"
 #include "machine/node/guest.h"
 #include "machine/sandbox/describe.h"
 
@@ -52,31 +54,21 @@ GVariant *croft_handle_get(CroftBusRequest *request, GError **error)
     return g_variant_new("(v)", value);
 }
 
-/* GDBus has checked the call against its interface, and no two interfaces share a method's name. */
-static const CroftMethod *find_method(const char *name)
-{
-    const CroftMethod *method = croft_methods;
-
-    while (method->name != NULL && !g_str_equal(method->name, name))
-        method++;
-    return method->name != NULL ? method : NULL;
-}
-
 static GVariant *answer(CroftCall *call, gpointer data, GError **error)
 {
     const char *name = g_dbus_method_invocation_get_method_name(call->invocation);
-    const CroftMethod *method = find_method(name);
     CroftCaller caller;
-    CroftBusRequest request = {data, call};
+    CroftBusRequest request = {data, call, croft_bus_find_method(name),
+ g_dbus_method_invocation_get_object_path(call->invocation)};
     g_autoptr(GError) failure = NULL;
     g_autoptr(CroftOperation) operation = croft_operation_new(call->caller_left);
     GVariant *reply = NULL;
 
     croft_operation_set(operation);
-    if (method == NULL)
+    if (request.method == NULL)
         croft_fail(&failure, CROFT_ERROR_FORBIDDEN, _("Nobody may call %s"), name);
-    else if (croft_bus_authorize(&request, &caller, method, &failure))
-        reply = method->handle(&request, &failure);
+    else if (croft_bus_authenticate(&request, &caller, &failure))
+        reply = croft_parts_route(&request, &failure);
     g_clear_pointer(&request.options, g_variant_unref);
     if (failure != NULL)
         croft_error_translate(failure);
@@ -123,6 +115,36 @@ static void on_call(GDBusConnection *bus, const char *sender, const char *path,
 /* Without getters, GDBus passes property reads to method_call, which authorises them too. */
 static const GDBusInterfaceVTable vtable = {on_call};
 
+static gboolean accept_peer(CroftHost *host, GDBusMethodInvocation *invocation, GError **error)
+{
+    CroftCall call = {invocation, g_dbus_method_invocation_get_parameters(invocation)};
+    CroftCaller caller = {g_dbus_method_invocation_get_sender(invocation)};
+    const char *origin;
+    gint32 handle;
+
+    g_variant_get(call.parameters, "(&sh)", &origin, &handle);
+    if (!croft_service_find_user(host->service, caller.sender, &caller.uid, error) ||
+        !croft_caller_check_may_speak(&caller, CROFT_CLUSTER_USER, error))
+        return FALSE;
+
+    int socket = croft_call_get_fd(&call, handle, error);
+    return socket >= 0 && croft_remote_server_accept(host, origin, socket, error);
+}
+
+static void on_peer(GDBusConnection *bus, const char *sender, const char *path,
+                    const char *interface, const char *method, GVariant *parameters,
+                    GDBusMethodInvocation *invocation, gpointer host)
+{
+    GError *error = NULL;
+
+    if (accept_peer(host, invocation, &error)) {
+        g_dbus_method_invocation_return_value(invocation, NULL);
+        return;
+    }
+    croft_error_normalize(error);
+    g_dbus_method_invocation_take_error(invocation, error);
+}
+
 static char **list_nodes(GDBusConnection *bus, const char *sender, const char *path, gpointer data)
 {
     g_autoptr(GStrvBuilder) nodes = g_strv_builder_new();
@@ -164,9 +186,13 @@ static const GDBusInterfaceVTable *dispatch_node(GDBusConnection *bus, const cha
 gboolean croft_bus_export(CroftHost *host, GError **error)
 {
     static const GDBusSubtreeVTable subtree = {list_nodes, introspect_node, dispatch_node};
+    static const GDBusInterfaceVTable peers = {on_peer};
     GDBusConnection *bus = croft_service_bus(host->service);
 
-    return g_dbus_connection_register_object(
+    return g_dbus_connection_register_object(bus, CROFT_MANAGER_PATH,
+                                             (GDBusInterfaceInfo *)&croft_machine1_peers_interface,
+                                             &peers, host, NULL, error) != 0 &&
+           g_dbus_connection_register_object(
                bus, CROFT_MANAGER_PATH, (GDBusInterfaceInfo *)&croft_machine1_manager_interface,
                &vtable, host, NULL, error) != 0 &&
            g_dbus_connection_register_object(bus, CROFT_MANAGER_PATH,

@@ -6,6 +6,15 @@
 #include "channel/stream.h"
 #include "common/names.h"
 
+const CroftMethod *croft_bus_find_method(const char *name)
+{
+    const CroftMethod *method = croft_methods;
+
+    while (method->name != NULL && !g_str_equal(method->name, name))
+        method++;
+    return method->name != NULL ? method : NULL;
+}
+
 gboolean croft_bus_request_parse(const CroftBusRequest *request, const CroftMethodOption *table,
                                  gpointer parsed, GError **error)
 {

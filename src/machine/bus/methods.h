@@ -35,6 +35,9 @@ typedef struct CroftMethod {
 /* Generated. It ends with a NULL name, and a method that it does not list is refused. */
 extern const CroftMethod croft_methods[];
 
+/* Or NULL. No two interfaces share a method's name. */
+const CroftMethod *croft_bus_find_method(const char *name);
+
 /* How one option is stored in its method's struct. A table of them ends with a NULL name. */
 typedef struct {
     const char *name;

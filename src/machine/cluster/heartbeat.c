@@ -16,9 +16,11 @@ struct CroftHeartbeat {
     GVariant *published; /* these two are the thread's own */
     gint64 published_at;
 
+    GMutex describing;
+    CroftStatusFunc describe;
+
     GMutex lock; /* over the rest */
     GCond changed;
-    CroftStatusFunc describe;
     gboolean is_stopping, has_news;
     guint beats;
     gint64 lease, last_contact;
@@ -58,7 +60,17 @@ static gboolean keep_lease(CroftHost *host, gint64 *lease, GError **error)
     return granted > 0;
 }
 
-static gboolean publish(CroftHost *host, CroftStatusFunc describe, gint64 lease, GError **error)
+static gboolean describe(CroftHost *host, GVariantDict *fields)
+{
+    CroftHeartbeat *heartbeat = host->cluster->heartbeat;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&heartbeat->describing);
+
+    if (heartbeat->describe != NULL)
+        heartbeat->describe(host, fields);
+    return heartbeat->describe != NULL;
+}
+
+static gboolean publish(CroftHost *host, gint64 lease, GError **error)
 {
     CroftHeartbeat *heartbeat = host->cluster->heartbeat;
     g_auto(GVariantDict) fields = G_VARIANT_DICT_INIT(NULL);
@@ -67,7 +79,8 @@ static gboolean publish(CroftHost *host, CroftStatusFunc describe, gint64 lease,
     if (heartbeat->published != NULL &&
         now - heartbeat->published_at < croft_host_table_count(host) * STATUS_INTERVAL_PER_HOST)
         return TRUE;
-    describe(host, &fields);
+    if (!describe(host, &fields))
+        return TRUE;
 
     g_autoptr(GVariant) status = g_variant_ref_sink(g_variant_dict_end(&fields));
     if (heartbeat->published != NULL && g_variant_equal(status, heartbeat->published))
@@ -93,14 +106,13 @@ static gboolean publish(CroftHost *host, CroftStatusFunc describe, gint64 lease,
 /* Called with the lock, which it releases meanwhile. */
 static void beat(CroftHost *host, CroftHeartbeat *heartbeat)
 {
-    CroftStatusFunc describe = heartbeat->describe;
     gint64 lease = heartbeat->lease, began = g_get_monotonic_time();
     g_autoptr(GError) failure = NULL;
 
     heartbeat->has_news = FALSE;
     g_mutex_unlock(&heartbeat->lock);
     if (!keep_lease(host, &lease, &failure) ||
-        (describe != NULL && !publish(host, describe, lease, &failure)))
+        !publish(host, lease, &failure))
         croft_host_table_seed(host);
     g_mutex_lock(&heartbeat->lock);
 
@@ -142,6 +154,7 @@ CroftHeartbeat *croft_heartbeat_new(void)
 {
     CroftHeartbeat *heartbeat = g_new0(CroftHeartbeat, 1);
 
+    g_mutex_init(&heartbeat->describing);
     g_mutex_init(&heartbeat->lock);
     g_cond_init(&heartbeat->changed);
     return heartbeat;
@@ -150,6 +163,7 @@ CroftHeartbeat *croft_heartbeat_new(void)
 void croft_heartbeat_free(CroftHeartbeat *heartbeat)
 {
     g_clear_error(&heartbeat->failure);
+    g_mutex_clear(&heartbeat->describing);
     g_mutex_clear(&heartbeat->lock);
     g_cond_clear(&heartbeat->changed);
     g_free(heartbeat);
@@ -175,17 +189,39 @@ static void await_beats(CroftHeartbeat *heartbeat, guint beats)
         continue;
 }
 
-void croft_heartbeat_publish(CroftHost *host, CroftStatusFunc describe, gboolean await)
+void croft_heartbeat_publish(CroftHost *host, CroftStatusFunc func, gboolean await)
 {
     CroftHeartbeat *heartbeat = host->cluster->heartbeat;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&heartbeat->lock);
 
-    heartbeat->describe = describe;
+    g_mutex_lock(&heartbeat->describing);
+    heartbeat->describe = func;
+    g_mutex_unlock(&heartbeat->describing);
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&heartbeat->lock);
     heartbeat->has_news = TRUE;
     g_cond_broadcast(&heartbeat->changed);
     /* The one under way may have begun before this. */
     if (await)
         await_beats(heartbeat, heartbeat->beats + 2);
+}
+
+void croft_heartbeat_withdraw(CroftHost *host)
+{
+    CroftHeartbeat *heartbeat = host->cluster->heartbeat;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&heartbeat->describing);
+
+    heartbeat->describe = NULL;
+}
+
+void croft_heartbeat_revoke(CroftHost *host)
+{
+    GVariant *answer =
+        croft_cluster_check_quorum(host, NULL)
+            ? croft_etcd_call(croft_cluster_get_etcd(host), "lease/revoke",
+                              g_variant_new_parsed("{'ID': <%x>}", croft_cluster_get_lease(host)), NULL)
+            : NULL;
+
+    g_clear_pointer(&answer, g_variant_unref);
 }
 
 void croft_heartbeat_stop(CroftHost *host)
@@ -200,7 +236,6 @@ void croft_heartbeat_stop(CroftHost *host)
     g_clear_pointer(&heartbeat->published, g_variant_unref);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&heartbeat->lock);
-    heartbeat->describe = NULL;
     heartbeat->lease = 0;
 }
 

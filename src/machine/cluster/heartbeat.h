@@ -15,7 +15,13 @@ void croft_heartbeat_free(CroftHeartbeat *heartbeat);
 void croft_heartbeat_start(CroftHost *host);
 
 /* The host is up from then on. With @await, this returns once it has said so, or has tried. */
-void croft_heartbeat_publish(CroftHost *host, CroftStatusFunc describe, gboolean await);
+void croft_heartbeat_publish(CroftHost *host, CroftStatusFunc func, gboolean await);
+
+/* The status stays as it is. @func is not running when this returns. */
+void croft_heartbeat_withdraw(CroftHost *host);
+
+/* The host is down at once, if etcd can be reached. */
+void croft_heartbeat_revoke(CroftHost *host);
 
 /* The lease runs out by itself, so that the others do not notice a restart. */
 void croft_heartbeat_stop(CroftHost *host);

@@ -11,6 +11,7 @@
 #include "machine/account/quota.h"
 #include "machine/account/secrets.h"
 #include "machine/base/signals.h"
+#include "machine/cluster/directory.h"
 #include "machine/node/capacity.h"
 #include "machine/node/hardware.h"
 #include "machine/records/idempotency.h"
@@ -26,38 +27,31 @@ typedef struct {
     const CroftSandboxSpec *spec;
     guint count;
     GPtrArray *sandboxes;
-    char id[CROFT_ID_LENGTH + 1]; /* that of its first sandbox */
+    GStrv ids, names; /* the first id is the batch's */
+    guint taken;      /* the position of a name that was refused */
 } Batch;
 
-static char *choose_name(const Batch *batch, guint number)
+static char *choose_name(const Batch *batch, guint position)
 {
     if (batch->spec->name == NULL)
         return croft_name_invent();
     if (batch->count == 1)
         return g_strdup(batch->spec->name);
-    return g_strdup_printf("%s-%u", batch->spec->name, number);
+    return g_strdup_printf("%s-%u", batch->spec->name, position + 1);
 }
 
-static gboolean insert_named(const Batch *batch, const char *id, guint number, GError **error)
+/* A transaction of etcd's cannot name a key twice. */
+static gboolean set_name(Batch *batch, guint position, GError **error)
 {
-    for (int attempt = 1;; attempt++) {
-        g_autofree char *name = choose_name(batch, number);
-        g_autoptr(GError) failure = NULL;
+    char *name = choose_name(batch, position);
 
-        if (!croft_name_check("sandbox", name, error))
-            return FALSE;
-        if (croft_sandbox_insert(batch->host, batch->spec, id, name, batch->id, &failure))
-            return TRUE;
-        if (failure->code != CROFT_ERROR_NAME_TAKEN) {
-            g_propagate_error(error, g_steal_pointer(&failure));
-            return FALSE;
-        }
-        if (batch->spec->name != NULL || attempt == INVENTED_NAME_ATTEMPTS)
-            return croft_fail(error, CROFT_ERROR_NAME_TAKEN,
-                              _("You already have a sandbox named \"%s\": choose another name, or "
-                                "delete that one"),
-                              name);
+    while (g_strv_contains((const char *const *)batch->names, name)) {
+        g_free(name);
+        name = croft_name_invent();
     }
+    g_free(batch->names[position]);
+    batch->names[position] = name;
+    return croft_name_check("sandbox", name, error);
 }
 
 static gboolean add_pairs(CroftHost *host, const CroftSandboxSpec *spec, const char *id,
@@ -91,13 +85,14 @@ static gboolean record_all(gpointer data, GError **error)
     const CroftSandboxSpec *spec = batch->spec;
     g_autofree char *origin = g_strdup_printf("from %s %s", spec->source_kind, spec->source_name);
 
-    for (guint number = 1; number <= batch->count; number++) {
-        g_autofree char *id = spec->build != NULL ? g_strdup(spec->build) : croft_id_new();
+    g_ptr_array_set_size(batch->sandboxes, 0);
+    for (guint i = 0; i < batch->count; i++) {
+        const char *id = batch->ids[i];
         CroftSandbox *sandbox;
 
-        if (number == 1)
-            g_strlcpy(batch->id, id, sizeof batch->id);
-        if (!insert_named(batch, id, number, error) || !add_pairs(host, spec, id, error) ||
+        batch->taken = i;
+        if (!croft_sandbox_insert(host, spec, id, batch->names[i], batch->ids[0], error) ||
+            !add_pairs(host, spec, id, error) ||
             !croft_lineage_set(host, id, spec->source_kind, spec->source_id, spec->source_name,
                                error) ||
             (sandbox = croft_sandbox_read(host, id, error)) == NULL)
@@ -109,15 +104,61 @@ static gboolean record_all(gpointer data, GError **error)
             !add_volumes(host, spec, id, error))
             return FALSE;
     }
+    batch->taken = batch->count;
     /* A build's disk is not storage: only what is kept of it is. */
     if (!croft_quota_admit(host, spec->owner,
                            (CroftGrowth){batch->count, TRUE, TRUE, spec->build == NULL}, error) ||
         !croft_capacity_admit(host, batch->count, &spec->size, TRUE, error) ||
-        !croft_idempotency_record(spec->idempotency, batch->id, error))
+        !croft_idempotency_record(spec->idempotency, batch->ids[0], error))
         return FALSE;
     for (guint i = 0; i < batch->count; i++)
         croft_history_add(host, ((CroftSandbox *)batch->sandboxes->pdata[i])->id, "create", origin);
     return TRUE;
+}
+
+static gboolean reserve_and_record(Batch *batch, GError **error)
+{
+    g_autoptr(CroftReservation) reservation = NULL;
+
+    batch->taken = batch->count;
+    /* A build's sandbox is seen by nobody. */
+    if (batch->spec->build == NULL &&
+        (reservation = croft_directory_reserve(batch->host, CROFT_KIND_SANDBOX, batch->spec->owner,
+                                               (const char *const *)batch->ids,
+                                               (const char *const *)batch->names, &batch->taken,
+                                               error)) == NULL)
+        return FALSE;
+    return croft_quota_transact(batch->host, CROFT_COMMIT_LAZY, record_all, batch, error);
+}
+
+static gboolean record_named(Batch *batch, GError **error)
+{
+    for (guint i = 0; i < batch->count; i++) {
+        if (!set_name(batch, i, error))
+            return FALSE;
+    }
+    for (int attempt = 1;; attempt++) {
+        g_autoptr(GError) failure = NULL;
+
+        /* New ones each time, as etcd may still have entries of the last. */
+        for (guint i = 0; i < batch->count; i++) {
+            g_free(batch->ids[i]);
+            batch->ids[i] = batch->spec->build != NULL ? g_strdup(batch->spec->build) : croft_id_new();
+        }
+        if (reserve_and_record(batch, &failure))
+            return TRUE;
+        if (failure->code != CROFT_ERROR_NAME_TAKEN || batch->taken == batch->count) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return FALSE;
+        }
+        if (batch->spec->name != NULL || attempt == INVENTED_NAME_ATTEMPTS)
+            return croft_fail(error, CROFT_ERROR_NAME_TAKEN,
+                              _("You already have a sandbox named \"%s\": choose another name, or "
+                                "delete that one"),
+                              batch->names[batch->taken]);
+        if (!set_name(batch, batch->taken, error))
+            return FALSE;
+    }
 }
 
 GPtrArray *croft_batch_record(CroftHost *host, const CroftSandboxSpec *spec, guint count,
@@ -125,10 +166,10 @@ GPtrArray *croft_batch_record(CroftHost *host, const CroftSandboxSpec *spec, gui
 {
     g_autoptr(GPtrArray) sandboxes =
         g_ptr_array_new_with_free_func((GDestroyNotify)croft_sandbox_free);
-    Batch batch = {host, spec, count, sandboxes};
+    g_auto(GStrv) ids = g_new0(char *, count + 1), names = g_new0(char *, count + 1);
+    Batch batch = {host, spec, count, sandboxes, ids, names};
 
-    if (!croft_hardware_check_allowed(host, error) ||
-        !croft_records_transact(host, CROFT_COMMIT_LAZY, record_all, &batch, error))
+    if (!croft_hardware_check_allowed(host, error) || !record_named(&batch, error))
         return NULL;
     croft_signal_events_added(host);
     return g_steal_pointer(&sandboxes);

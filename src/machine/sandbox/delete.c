@@ -2,6 +2,7 @@
 #include "machine/sandbox/delete.h"
 
 #include "machine/account/history.h"
+#include "machine/cluster/directory.h"
 #include "machine/node/console.h"
 #include "machine/node/machine.h"
 #include "machine/records/sandbox-spec.h"
@@ -29,6 +30,7 @@ gboolean croft_sandbox_remove(CroftSandbox *sandbox, GError **error)
     croft_console_remove(sandbox->id);
     croft_store_note_release(host->store);
     host->on_sandbox_changed(host, sandbox->id);
+    croft_directory_settle(host, sandbox->id);
     return TRUE;
 }
 

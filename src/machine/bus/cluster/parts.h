@@ -2,11 +2,18 @@
 /* Takes all of croft-machined into a cluster and out of it. */
 #pragma once
 
-#include "machine/base/host.h"
+#include "machine/bus/methods.h"
 
-/* At the start of the service: a member carries on, and finishes a join that was cut short. */
-CROFT_MUST_USE gboolean croft_parts_start(CroftHost *host, GError **error);
+/* First at the start of the service, and last at its exit: finds whether this host is a member. */
+CROFT_MUST_USE gboolean croft_parts_open(CroftHost *host, GError **error);
+void croft_parts_close(CroftHost *host);
+
+/* After the recovery: a member carries on, and finishes a join that was cut short. */
+void croft_parts_start(CroftHost *host);
 void croft_parts_stop(CroftHost *host);
+
+/* Answers a call whose caller is known, on whichever hosts it concerns. */
+GVariant *croft_parts_route(CroftBusRequest *request, GError **error);
 
 /*
  * Once croft-clusterd has its membership. If a check refuses, the host is still alone, with the

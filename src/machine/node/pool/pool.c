@@ -177,6 +177,19 @@ GVariant *croft_pools_describe(CroftPools *pools)
     return g_variant_builder_end(&list);
 }
 
+void croft_pools_list_warm(CroftPools *pools, void (*func)(const CroftPoolSource *, gpointer),
+                           gpointer data)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pools->lock);
+
+    for (guint i = 0; i < pools->all->len; i++) {
+        const CroftPool *pool = pools->all->pdata[i];
+
+        if (pool->queues[CROFT_POOL_READY].machines.length > 0)
+            func(&(CroftPoolSource){pool->label, pool->source->id, pool->memory_id, pool->template.size}, data);
+    }
+}
+
 static gboolean has_size(const CroftPool *pool, const CroftSize *size)
 {
     return memcmp(&pool->template.size, size, sizeof *size) == 0;

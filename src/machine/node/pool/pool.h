@@ -48,6 +48,10 @@ void croft_pools_trim(CroftPools *pools);
 /* aa{sv}, as Status describes it. */
 GVariant *croft_pools_describe(CroftPools *pools);
 
+/* Calls @func, which must not use the pools, for each that has a ready machine. */
+void croft_pools_list_warm(CroftPools *pools, void (*func)(const CroftPoolSource *, gpointer),
+                           gpointer data);
+
 /* Quick. While the pool is held, the source's items stay in the store. */
 CroftPool *croft_pools_get(CroftPools *pools, const CroftPoolSource *source, GError **error);
 CroftPool *croft_pools_get_default(CroftPools *pools, GError **error);

@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Sends a sandbox's calls to its host, and a create to the best one. */
+#include "machine/bus/cluster/sandboxes.h"
+
+#include <glib/gi18n.h>
+
+#include "api/methods.h"
+#include "machine/bus/cluster/forward.h"
+#include "machine/cluster/home-cache.h"
+#include "machine/cluster/placement.h"
+#include "machine/node/capacity.h"
+#include "machine/node/hardware.h"
+#include "machine/node/pool/pool.h"
+
+/* A create that so many hosts refuse has little hope. */
+#define HOSTS_TRIED_MAX 8
+/* Free memory is rounded to this, and pools are listed up to that, to keep a status steady. */
+#define MEMORY_STEP (256 * CROFT_MIB)
+#define WARM_POOLS_MAX 32
+
+gboolean croft_route_needs_quorum(const char *method)
+{
+    static const char *const uses[] = {"Run", "Exec", "RunCode", "StartCode", "ListContexts",
+                                       "CreateContext", "DeleteContext", "RestartContext",
+                                       "OpenStream", "OpenTunnel", "DeriveKey", NULL};
+
+    return g_str_equal(croft_bus_find_method(method)->action, CROFT_ACTION_MANAGE) &&
+           !g_strv_contains(uses, method);
+}
+
+GVariant *croft_route_to_sandbox(CroftBusRequest *request, GError **error)
+{
+    if (croft_route_needs_quorum(request->method->name) &&
+        !croft_cluster_check_quorum(request->host, error))
+        return NULL;
+    return croft_route_to_home(request, CROFT_KIND_SANDBOX, strrchr(request->path, '/') + 1, error);
+}
+
+static GVariant *route_by_name(CroftBusRequest *request, GError **error)
+{
+    return croft_route_to_home(request, CROFT_KIND_SANDBOX, croft_bus_request_get_name(request), error);
+}
+
+/* What is wrong with the options is left for the host that answers to say. */
+static GStrv rank_hosts(CroftBusRequest *request)
+{
+    CroftPlacement wanted = {NULL};
+
+    return croft_placement_rank(request->host, &wanted);
+}
+
+/* Then it made nothing, and another host may. */
+static gboolean is_refusal(const GError *failure)
+{
+    return g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_CAPACITY_EXCEEDED) ||
+           g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_UNAVAILABLE) ||
+           g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_NO_READY_MACHINE);
+}
+
+/* So that its first command need not ask etcd. */
+static GVariant *create_on(CroftBusRequest *request, const char *target, GError **error)
+{
+    GVariant *reply = croft_route_to(request, target, NULL, error);
+    g_autoptr(GVariant) sandbox = reply != NULL ? g_variant_get_child_value(reply, 0) : NULL;
+    CroftHome home = {CROFT_KIND_SANDBOX};
+
+    if (sandbox != NULL && g_variant_is_of_type(sandbox, G_VARIANT_TYPE_VARDICT) &&
+        !g_str_equal(target, croft_cluster_get_name(request->host)) &&
+        g_variant_lookup(sandbox, "id", "&s", &home.id) &&
+        g_variant_lookup(sandbox, "owner", "&s", &home.owner) &&
+        g_variant_lookup(sandbox, "name", "&s", &home.name) &&
+        g_variant_lookup(sandbox, "host", "&s", &home.host))
+        croft_home_cache_add(&home);
+    return reply;
+}
+
+static GVariant *place(CroftBusRequest *request, GError **error)
+{
+    g_auto(GStrv) hosts = rank_hosts(request);
+    g_autoptr(GError) first = NULL;
+    guint tried = 0;
+
+    /* This host then says why, or has the answer to a retry. */
+    if (hosts[0] == NULL)
+        return croft_route_here(request, error);
+    for (; hosts[tried] != NULL && tried < HOSTS_TRIED_MAX; tried++) {
+        g_autoptr(GError) failure = NULL;
+        GVariant *reply = create_on(request, hosts[tried], &failure);
+
+        if (reply != NULL)
+            return reply;
+        if (!is_refusal(failure) || !croft_cluster_check_quorum(request->host, NULL)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return NULL;
+        }
+        if (first == NULL)
+            first = g_steal_pointer(&failure);
+    }
+    croft_fail(error, first->code, _("No host could make the sandbox. Host \"%s\" said: %s"), hosts[0],
+               first->message);
+    return NULL;
+}
+
+static GVariant *route_create(CroftBusRequest *request, GError **error)
+{
+    const char *wanted = croft_vardict_text(request->options, "host");
+
+    if (!croft_cluster_check_quorum(request->host, error))
+        return NULL;
+    if (wanted == NULL)
+        return place(request, error);
+
+    g_autoptr(CroftClusterHost) member = croft_cluster_find_host(request->host, wanted, NULL);
+    return member != NULL ? create_on(request, wanted, error) : croft_route_here(request, error);
+}
+
+/* What a create may still commit, or 0 if the host would refuse any. */
+static gint64 measure_free_memory(CroftHost *host)
+{
+    CroftCapacity capacity = {0};
+
+    if (!croft_capacity_read(host, &capacity, NULL) ||
+        capacity.memory.available < host->settings.memory_reserve + CROFT_MACHINE_START_BYTES ||
+        capacity.disk.available < host->settings.disk_reserve)
+        return 0;
+
+    gint64 free = MIN(capacity.memory.limit - capacity.memory.committed, capacity.memory.available);
+    return MAX(free, 0) / MEMORY_STEP * MEMORY_STEP;
+}
+
+static void add_pool(const CroftPoolSource *source, gpointer data)
+{
+    GPtrArray *pools = data;
+
+    if (pools->len < WARM_POOLS_MAX)
+        g_ptr_array_add(pools, croft_placement_name_pool(source->disk_id, &source->size));
+}
+
+static void describe(CroftHost *host, GVariantDict *status)
+{
+    g_autoptr(GPtrArray) pools = g_ptr_array_new_with_free_func(g_free);
+
+    croft_pools_list_warm(host->pools, add_pool, pools);
+    g_variant_dict_insert(status, CROFT_STATUS_OPEN, "b",
+                          !croft_host_is_closed(host, CROFT_CLOSED_AT_ALL) &&
+                              croft_hardware_check_allowed(host, NULL));
+    g_variant_dict_insert(status, CROFT_STATUS_FREE_MEMORY, "x", measure_free_memory(host));
+    g_variant_dict_insert_value(status, CROFT_STATUS_WARM,
+                                g_variant_new_strv((const char *const *)pools->pdata, pools->len));
+}
+
+static gboolean leave(CroftHost *host, GError **error)
+{
+    /* What is left without quorum goes when the others forget this host. */
+    G_GNUC_UNUSED gboolean is_removed =
+        croft_cluster_check_quorum(host, NULL) &&
+        croft_directory_remove_host(host, croft_cluster_get_name(host), NULL);
+
+    return TRUE;
+}
+
+static gboolean forget(CroftHost *host, const char *name, GPtrArray *notes, GError **error)
+{
+    return croft_directory_remove_host(host, name, error);
+}
+
+static void stop(CroftHost *host)
+{
+    croft_directory_stop(host);
+    croft_home_cache_clear();
+}
+
+const CroftClusterPart croft_sandboxes_part = {
+    .join = croft_directory_sync,
+    .start = croft_directory_start,
+    .stop = stop,
+    .leave = leave,
+    .forget = forget,
+    .describe = describe,
+    .operations =
+        (const CroftRemoteOperation[]){
+            {CROFT_FORWARD_OPERATION, croft_forward_answer},
+            {NULL},
+        },
+    .routes =
+        (const CroftRoute[]){
+            {"Create", route_create},
+            {"CreateSandbox", route_create},
+            {"GetSandbox", route_by_name},
+            {"GetSandboxMetrics", route_by_name},
+            {"GetHistory", route_by_name},
+            {NULL},
+        },
+};
