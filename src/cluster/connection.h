@@ -5,7 +5,8 @@
 #include "common/error.h"
 
 #define CROFT_CONNECTIONS_MAX 4096
-/* Of those, how many may not yet have shown a member's certificate, from one address and from all. */
+/* Of those, how many may not yet have shown a member's certificate, from one address and from all.
+ */
 #define CROFT_UNKNOWN_PER_ADDRESS_MAX 128
 #define CROFT_UNKNOWN_MAX 1024
 
@@ -32,7 +33,8 @@ CroftConnection *croft_connection_open(const CroftCredentials *credentials, cons
 CroftConnection *croft_connection_admit(const CroftCredentials *credentials,
                                         GSocketConnection *accepted);
 
-/* Whether an admitted one has shown @host's certificate. Until it has, it is closed after a while. */
+/* Whether an admitted one has shown @host's certificate. Until it has, it is closed after a while.
+ */
 gboolean croft_connection_identify(CroftConnection *connection, const char *host);
 
 void croft_connection_free(CroftConnection *connection);

@@ -122,8 +122,8 @@ static gboolean start_listening(CroftDaemon *daemon, const char *address, GError
     if (local == NULL)
         return croft_fail(error, CROFT_ERROR_INVALID_REQUEST, _("%s is no IP address"), address);
 
-    g_autoptr(GSocket) socket = g_socket_new(g_socket_address_get_family(local), G_SOCKET_TYPE_STREAM,
-                                             G_SOCKET_PROTOCOL_TCP, error);
+    g_autoptr(GSocket) socket = g_socket_new(g_socket_address_get_family(local),
+                                             G_SOCKET_TYPE_STREAM, G_SOCKET_PROTOCOL_TCP, error);
     if (socket == NULL)
         return FALSE;
     g_socket_set_blocking(socket, FALSE);

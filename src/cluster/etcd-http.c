@@ -44,8 +44,8 @@ typedef struct {
 
 static SoupSession *new_session(const Client *client, guint timeout)
 {
-    SoupSession *session =
-        soup_session_new_with_options("timeout", timeout, "idle-timeout", 0, "proxy-resolver", NULL, NULL);
+    SoupSession *session = soup_session_new_with_options("timeout", timeout, "idle-timeout", 0,
+                                                         "proxy-resolver", NULL, NULL);
 
     if (client->authority != NULL)
         soup_session_set_tls_database(session, client->authority);
@@ -129,7 +129,8 @@ static gboolean check_answer(SoupMessage *message, const char *text, Attempt *at
         cause = soup_status_get_phrase(soup_message_get_status(message));
     switch (is_object ? croft_vardict_number(answer, "code") : 0) {
     case INVALID_ARGUMENT:
-        return croft_fail(error, strstr(cause, "too large") ? CROFT_ERROR_TOO_LARGE : CROFT_ERROR_INTERNAL,
+        return croft_fail(error,
+                          strstr(cause, "too large") ? CROFT_ERROR_TOO_LARGE : CROFT_ERROR_INTERNAL,
                           "%s", cause);
     case NOT_FOUND:
         return croft_fail(error, CROFT_ERROR_NOT_FOUND, "%s", cause);
@@ -195,8 +196,9 @@ static void pass_over(Client *client, guint member)
 
 static gboolean is_read(const char *path)
 {
-    static const char *const reads[] = {"kv/range", "lease/keepalive", "lease/grant",
-                                        "cluster/member/list", "maintenance/status", NULL};
+    static const char *const reads[] = {"kv/range",           "lease/keepalive",
+                                        "lease/grant",        "cluster/member/list",
+                                        "maintenance/status", NULL};
 
     /* A lease that nobody knows of runs out. */
     return g_strv_contains(reads, path);
@@ -210,7 +212,8 @@ static char *request(CroftEtcd *etcd, const char *path, const char *json, GError
     g_autoptr(GError) failure = NULL;
     Attempt attempt = {is_read(path)};
 
-    for (guint i = 0; i < count && !attempt.may_have_run && g_get_monotonic_time() < deadline; i++) {
+    for (guint i = 0; i < count && !attempt.may_have_run && g_get_monotonic_time() < deadline;
+         i++) {
         guint member = (first + i) % count;
 
         g_clear_error(&failure);
@@ -368,9 +371,8 @@ CroftEtcd *croft_etcd_http_new(const CroftMembership *membership, GError **error
     client->watches = g_cancellable_new();
     g_mutex_init(&client->lock);
     if (!choose_first(client, membership->address, error) ||
-        (membership->etcd_identity != NULL &&
-         (client->identity = g_tls_certificate_new_from_file(membership->etcd_identity, error)) ==
-             NULL) ||
+        (membership->etcd_identity != NULL && (client->identity = g_tls_certificate_new_from_file(
+                                                   membership->etcd_identity, error)) == NULL) ||
         (membership->etcd_authority != NULL &&
          (client->authority = g_tls_file_database_new(membership->etcd_authority, error)) == NULL))
         return NULL;

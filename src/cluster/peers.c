@@ -128,7 +128,8 @@ char *croft_peers_get_address(CroftPeers *peers, const char *host, GError **erro
     /* It has only just joined, or the watcher has had no quorum since the start. */
     g_autoptr(GError) failure = NULL;
     g_autofree char *key = croft_etcd_key("members", host, NULL);
-    g_autoptr(CroftEtcdEntry) entry = croft_etcd_get(peers->etcd, key, CROFT_ETCD_STALE_OK, &failure);
+    g_autoptr(CroftEtcdEntry) entry =
+        croft_etcd_get(peers->etcd, key, CROFT_ETCD_STALE_OK, &failure);
     if (entry != NULL)
         address = g_strdup(croft_vardict_text(entry->value, "address"));
     if (failure != NULL && failure->code != CROFT_ERROR_NOT_FOUND) {
@@ -136,7 +137,8 @@ char *croft_peers_get_address(CroftPeers *peers, const char *host, GError **erro
     } else if (address == NULL) {
         g_autofree char *quoted = croft_quote(host);
 
-        croft_fail(error, CROFT_ERROR_NOT_FOUND, _("Host %s is not a member of the cluster"), quoted);
+        croft_fail(error, CROFT_ERROR_NOT_FOUND, _("Host %s is not a member of the cluster"),
+                   quoted);
     }
     return address;
 }
@@ -196,7 +198,7 @@ static gpointer run_stream(gpointer data)
 {
     g_autofree Stream *stream = data;
 
-    if (croft_relay(stream->connection->stream, stream->local, stream->connection->broken))
+    if (croft_relay_stream(stream->connection->stream, stream->local, stream->connection->broken))
         croft_connection_put_idle(stream->connection);
     else
         croft_connection_free(stream->connection);

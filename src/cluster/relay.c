@@ -83,10 +83,11 @@ static void hang_up(GCancellable *broken, gpointer local)
     shutdown(GPOINTER_TO_INT(local), SHUT_RDWR);
 }
 
-gboolean croft_relay(GIOStream *connection, int local, GCancellable *broken)
+gboolean croft_relay_stream(GIOStream *connection, int local, GCancellable *broken)
 {
     Relay relay = {connection, local, broken};
-    gulong handler = g_cancellable_connect(broken, G_CALLBACK(hang_up), GINT_TO_POINTER(local), NULL);
+    gulong handler =
+        g_cancellable_connect(broken, G_CALLBACK(hang_up), GINT_TO_POINTER(local), NULL);
     GThread *sender = g_thread_try_new("relay", run_sender, &relay, NULL);
 
     if (sender == NULL || !receive_all(&relay))

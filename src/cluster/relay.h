@@ -9,4 +9,4 @@
  * one host. TRUE means that @connection can carry another. @broken is cancelled if it cannot, and
  * cancelling it ends the relay.
  */
-gboolean croft_relay(GIOStream *connection, int local, GCancellable *broken);
+gboolean croft_relay_stream(GIOStream *connection, int local, GCancellable *broken);

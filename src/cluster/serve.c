@@ -28,14 +28,14 @@ static int connect_to_machined(GDBusConnection *bus, const char *from, const cha
     g_autoptr(GUnixFDList) fds = g_unix_fd_list_new_from_array(&ends[1], 1);
     g_autoptr(GVariant) reply = g_dbus_connection_call_with_unix_fd_list_sync(
         bus, CROFT_MACHINED_NAME, CROFT_MANAGER_PATH, CROFT_MACHINED_NAME ".Peers", "AcceptPeer",
-        g_variant_new("(sh)", from, 0), NULL, G_DBUS_CALL_FLAGS_NONE, MACHINED_TIMEOUT_MS, fds, NULL,
-        NULL, &failure);
+        g_variant_new("(sh)", from, 0), NULL, G_DBUS_CALL_FLAGS_NONE, MACHINED_TIMEOUT_MS, fds,
+        NULL, NULL, &failure);
     if (reply != NULL)
         return ends[0];
     close(ends[0]);
     croft_error_normalize(failure);
-    croft_fail(error, CROFT_ERROR_UNAVAILABLE, _("croft-machined on host \"%s\" does not answer: %s"),
-               own_name, failure->message);
+    croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+               _("croft-machined on host \"%s\" does not answer: %s"), own_name, failure->message);
     return -1;
 }
 
@@ -43,7 +43,8 @@ static int connect_to_machined(GDBusConnection *bus, const char *from, const cha
 static gboolean open_for_member(const CroftPeerServer *server, CroftConnection *connection,
                                 GVariant *request, int *local, GError **error)
 {
-    const char *kind = croft_vardict_text(request, "open"), *from = croft_vardict_text(request, "from");
+    const char *kind = croft_vardict_text(request, "open"),
+               *from = croft_vardict_text(request, "from");
     g_autoptr(CroftPeers) peers = server->get_peers(server->data, error);
 
     if (peers == NULL)
@@ -57,7 +58,8 @@ static gboolean open_for_member(const CroftPeerServer *server, CroftConnection *
     if (g_strcmp0(kind, "ping") == 0)
         return TRUE;
     if (g_strcmp0(kind, "calls") == 0)
-        *local = connect_to_machined(server->bus, from, croft_peers_get_membership(peers)->name, error);
+        *local =
+            connect_to_machined(server->bus, from, croft_peers_get_membership(peers)->name, error);
     else if (g_strcmp0(kind, "stream") == 0)
         *local = croft_offers_claim(from, croft_vardict_text(request, "token"), error);
     else
@@ -94,7 +96,7 @@ static gboolean serve_one(const CroftPeerServer *server, CroftConnection *connec
     gboolean is_open = open_for_member(server, connection, request, &local, &failure);
     if (!send_answer(connection, NULL, failure))
         g_cancellable_cancel(connection->broken);
-    return local >= 0 ? croft_relay(connection->stream, local, connection->broken) : is_open;
+    return local >= 0 ? croft_relay_stream(connection->stream, local, connection->broken) : is_open;
 }
 
 void croft_serve_peer(const CroftPeerServer *server, CroftConnection *connection)

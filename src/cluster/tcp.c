@@ -10,7 +10,8 @@ void croft_tcp_prepare(GSocket *socket)
 {
     g_socket_set_keepalive(socket, TRUE);
     g_socket_set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1, NULL);
-    g_socket_set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, CROFT_TCP_SILENCE_SECONDS - PROBES, NULL);
+    g_socket_set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, CROFT_TCP_SILENCE_SECONDS - PROBES,
+                        NULL);
     g_socket_set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 1, NULL);
     g_socket_set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, PROBES, NULL);
 }

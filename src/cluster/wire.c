@@ -6,7 +6,8 @@
 
 #define MESSAGE_VALUES_MAX 4096
 
-G_STATIC_ASSERT(offsetof(CroftWireFrame, bytes) == offsetof(CroftWireFrame, head) + CROFT_WIRE_HEAD);
+G_STATIC_ASSERT(offsetof(CroftWireFrame, bytes) ==
+                offsetof(CroftWireFrame, head) + CROFT_WIRE_HEAD);
 
 gboolean croft_wire_write(GIOStream *stream, CroftWireFrame *frame, GCancellable *cancellable,
                           GError **error)

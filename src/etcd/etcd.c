@@ -222,8 +222,9 @@ static void add(GPtrArray *list, GVariant *object)
 
 void croft_etcd_txn_expect(CroftEtcdTxn *txn, const char *key, gint64 revision)
 {
-    add(txn->conditions, g_variant_new_parsed("{'key': %v, 'target': <'MOD'>, 'mod_revision': <%x>}",
-                                              encode_key(key, 0), revision));
+    add(txn->conditions,
+        g_variant_new_parsed("{'key': %v, 'target': <'MOD'>, 'mod_revision': <%x>}",
+                             encode_key(key, 0), revision));
 }
 
 void croft_etcd_txn_put(CroftEtcdTxn *txn, const char *key, GVariant *value, gint64 lease)
@@ -278,8 +279,8 @@ gint64 croft_etcd_grant_lease(CroftEtcd *etcd, gint64 seconds, GError **error)
 
 gboolean croft_etcd_renew_lease(CroftEtcd *etcd, gint64 lease, GError **error)
 {
-    g_autoptr(GVariant) answer = croft_etcd_call(etcd, "lease/keepalive",
-                                                 g_variant_new_parsed("{'ID': <%x>}", lease), error);
+    g_autoptr(GVariant) answer = croft_etcd_call(
+        etcd, "lease/keepalive", g_variant_new_parsed("{'ID': <%x>}", lease), error);
 
     if (answer == NULL)
         return FALSE;

@@ -92,8 +92,9 @@ static gboolean take_line(CroftEtcdWatcher *watcher, const char *line, GError **
 
     /* A store that is behind what was seen may have been restored from a backup. */
     g_autoptr(GVariant) header = g_variant_lookup_value(result, "header", G_VARIANT_TYPE_VARDICT);
-    watcher->needs_whole = croft_etcd_number(result, "compact_revision") > 0 ||
-                           (!is_cancelled && croft_etcd_number(header, "revision") < watcher->revision);
+    watcher->needs_whole =
+        croft_etcd_number(result, "compact_revision") > 0 ||
+        (!is_cancelled && croft_etcd_number(header, "revision") < watcher->revision);
     if (is_cancelled || watcher->needs_whole)
         return FALSE;
     set_watching(watcher, TRUE);
@@ -169,8 +170,8 @@ CroftEtcdWatcher *croft_etcd_watcher_new(CroftEtcd *etcd, const char *prefix,
 {
     CroftEtcdWatcher *watcher = g_new(CroftEtcdWatcher, 1);
 
-    *watcher = (CroftEtcdWatcher){etcd, g_strdup(prefix), func, data, g_cancellable_new(),
-                                  .needs_whole = TRUE};
+    *watcher = (CroftEtcdWatcher){etcd, g_strdup(prefix),    func,
+                                  data, g_cancellable_new(), .needs_whole = TRUE};
     g_mutex_init(&watcher->lock);
     g_cond_init(&watcher->delivered);
     watcher->thread = g_thread_new("watcher", run, watcher);

@@ -73,8 +73,9 @@ static void check_budgets(CroftHost *host)
 
 static gboolean serve(CroftHost *host, GError **error)
 {
-    if (!croft_parts_open(host, error) || !croft_admin_recall_drain(host, error) || !note_system(host, error) ||
-        !croft_admin_recover(host, error) || !croft_bus_export(host, error))
+    if (!croft_parts_open(host, error) || !croft_admin_recall_drain(host, error) ||
+        !note_system(host, error) || !croft_admin_recover(host, error) ||
+        !croft_bus_export(host, croft_parts_route, error))
         return FALSE;
     check_budgets(host);
     g_dbus_connection_signal_subscribe(croft_service_bus(host->service), CROFT_SNAPSHOT_BUS_NAME,

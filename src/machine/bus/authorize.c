@@ -196,7 +196,8 @@ static gboolean check_access(CroftBusRequest *request, GError **error)
 GVariant *croft_bus_answer(CroftBusRequest *request, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    GVariant *reply = check_access(request, &failure) ? request->method->handle(request, &failure) : NULL;
+    GVariant *reply =
+        check_access(request, &failure) ? request->method->handle(request, &failure) : NULL;
 
     if (reply != NULL)
         return g_variant_take_ref(reply);

@@ -8,12 +8,13 @@
 #include "machine/base/journal.h"
 #include "machine/base/operation.h"
 #include "machine/bus/authorize.h"
-#include "machine/bus/cluster/parts.h"
 #include "machine/cluster/remote-server.h"
 #include "machine/node/guest.h"
 #include "machine/sandbox/describe.h"
 
 #define PROPERTIES_INTERFACE "org.freedesktop.DBus.Properties"
+
+static CroftRouteFunc router;
 
 static GVariant *get_properties(CroftBusRequest *request, GError **error)
 {
@@ -59,7 +60,7 @@ static GVariant *answer(CroftCall *call, gpointer data, GError **error)
     const char *name = g_dbus_method_invocation_get_method_name(call->invocation);
     CroftCaller caller;
     CroftBusRequest request = {data, call, croft_bus_find_method(name),
- g_dbus_method_invocation_get_object_path(call->invocation)};
+                               g_dbus_method_invocation_get_object_path(call->invocation)};
     g_autoptr(GError) failure = NULL;
     g_autoptr(CroftOperation) operation = croft_operation_new(call->caller_left);
     GVariant *reply = NULL;
@@ -68,7 +69,7 @@ static GVariant *answer(CroftCall *call, gpointer data, GError **error)
     if (request.method == NULL)
         croft_fail(&failure, CROFT_ERROR_FORBIDDEN, _("Nobody may call %s"), name);
     else if (croft_bus_authenticate(&request, &caller, &failure))
-        reply = croft_parts_route(&request, &failure);
+        reply = router(&request, &failure);
     g_clear_pointer(&request.options, g_variant_unref);
     if (failure != NULL)
         croft_error_translate(failure);
@@ -183,12 +184,13 @@ static const GDBusInterfaceVTable *dispatch_node(GDBusConnection *bus, const cha
     return &vtable;
 }
 
-gboolean croft_bus_export(CroftHost *host, GError **error)
+gboolean croft_bus_export(CroftHost *host, CroftRouteFunc route, GError **error)
 {
     static const GDBusSubtreeVTable subtree = {list_nodes, introspect_node, dispatch_node};
     static const GDBusInterfaceVTable peers = {on_peer};
     GDBusConnection *bus = croft_service_bus(host->service);
 
+    router = route;
     return g_dbus_connection_register_object(bus, CROFT_MANAGER_PATH,
                                              (GDBusInterfaceInfo *)&croft_machine1_peers_interface,
                                              &peers, host, NULL, error) != 0 &&

@@ -85,5 +85,8 @@ CROFT_MUST_USE gboolean croft_bus_check_variables(GVariant *variables, GError **
         }                                                                                          \
     }
 
+/* Answers a call whose caller is known. */
+typedef GVariant *(*CroftRouteFunc)(CroftBusRequest *request, GError **error);
+
 /* Puts the objects on the bus. */
-CROFT_MUST_USE gboolean croft_bus_export(CroftHost *host, GError **error);
+CROFT_MUST_USE gboolean croft_bus_export(CroftHost *host, CroftRouteFunc route, GError **error);

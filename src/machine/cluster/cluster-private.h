@@ -8,12 +8,12 @@
 struct CroftCluster {
     CroftMembership *membership; /* the last that was loaded. Read it atomically */
     GPtrArray *memberships;      /* all of them, since their strings are lent for good */
-    gint has_name; /* the membership's, from its load until the host is alone again */
+    gint has_name;               /* the membership's, from its load until the host is alone again */
     gint is_member;
     struct CroftClusterd *clusterd;
     struct CroftHostTable *hosts;
     struct CroftHeartbeat *heartbeat;
-    struct CroftRemotes *remotes;
+    struct CroftRemoteTable *remotes;
     struct CroftRemoteServer *server;
     struct CroftDirectory *directory;
 };

@@ -73,9 +73,10 @@ static GVariant *call(CroftClusterd *clusterd, const char *method, GVariant *par
         return NULL;
 
     GVariant *reply = g_dbus_connection_call_with_unix_fd_list_sync(
-        clusterd->bus, CROFT_CLUSTER_BUS_NAME, CROFT_CLUSTER_PATH, CROFT_CLUSTER_BUS_NAME ".Transport",
-        method, held, G_VARIANT_TYPE(reply_fds != NULL ? "(h)" : "(s)"), G_DBUS_CALL_FLAGS_NONE,
-        TIMEOUT_MS, fds, reply_fds, NULL, &failure);
+        clusterd->bus, CROFT_CLUSTER_BUS_NAME, CROFT_CLUSTER_PATH,
+        CROFT_CLUSTER_BUS_NAME ".Transport", method, held,
+        G_VARIANT_TYPE(reply_fds != NULL ? "(h)" : "(s)"), G_DBUS_CALL_FLAGS_NONE, TIMEOUT_MS, fds,
+        reply_fds, NULL, &failure);
     end_call(clusterd, kind);
     if (reply != NULL)
         return reply;

@@ -101,8 +101,12 @@ void croft_directory_add_removal(CroftEtcdTxn *txn, const CroftHome *home)
 
 static CroftHome home_of(CroftHost *host, const CroftNamed *named)
 {
-    return (CroftHome){(char *)named->kind, (char *)named->id, (char *)named->owner_name,
-                       (char *)named->name, (char *)croft_cluster_get_name(host), named->epoch};
+    return (CroftHome){(char *)named->kind,
+                       (char *)named->id,
+                       (char *)named->owner_name,
+                       (char *)named->name,
+                       (char *)croft_cluster_get_name(host),
+                       named->epoch};
 }
 
 static gboolean agrees(const CroftHome *home, const CroftNamed *named)
@@ -111,7 +115,8 @@ static gboolean agrees(const CroftHome *home, const CroftNamed *named)
 }
 
 /* To NAME-HOST, or to NAME and the start of its id. */
-static gboolean rename_own(CroftHost *host, const CroftNamed *named, GPtrArray *notes, GError **error)
+static gboolean rename_own(CroftHost *host, const CroftNamed *named, GPtrArray *notes,
+                           GError **error)
 {
     g_autofree char *name = g_strconcat(named->name, "-", croft_cluster_get_name(host), NULL);
 
@@ -141,7 +146,8 @@ typedef enum {
     STEP_REFUSED, /* a condition did not hold */
 } Step;
 
-/* Reads the entry before the record: a move makes its record first, and deletes the old one last. */
+/* Reads the entry before the record: a move makes its record first, and deletes the old one last.
+ */
 static Step settle_once(CroftHost *host, const char *id, CroftNamed **named, GError **error)
 {
     GError *failure = NULL;
@@ -278,8 +284,9 @@ CroftReservation *croft_directory_reserve(CroftHost *host, const char *kind, gin
     if (!croft_cluster_is_member(host))
         return g_steal_pointer(&reservation);
 
-    g_autofree CroftOwnerRecord *record =
-        croft_cluster_check_quorum(host, error) ? croft_records_get_owner(host, owner, error) : NULL;
+    g_autofree CroftOwnerRecord *record = croft_cluster_check_quorum(host, error)
+                                              ? croft_records_get_owner(host, owner, error)
+                                              : NULL;
     if (record == NULL)
         return NULL;
 
@@ -328,10 +335,10 @@ void croft_reservation_free(CroftReservation *reservation)
 
 gboolean croft_directory_sync(CroftHost *host, GPtrArray *notes, GError **error)
 {
-    g_autoptr(GPtrArray) homes =
-        croft_cluster_check_quorum(host, error)
-            ? croft_directory_list(host, croft_cluster_get_name(host), NULL, CROFT_ETCD_CURRENT, error)
-            : NULL;
+    g_autoptr(GPtrArray) homes = croft_cluster_check_quorum(host, error)
+                                     ? croft_directory_list(host, croft_cluster_get_name(host),
+                                                            NULL, CROFT_ETCD_CURRENT, error)
+                                     : NULL;
     g_autoptr(GPtrArray) records = homes != NULL ? croft_records_list_named(host, error) : NULL;
     g_autoptr(GHashTable) unmatched = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
@@ -363,7 +370,8 @@ gboolean croft_directory_sync(CroftHost *host, GPtrArray *notes, GError **error)
 gboolean croft_directory_remove_host(CroftHost *host, const char *name, GError **error)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        g_autoptr(GPtrArray) homes = croft_directory_list(host, name, NULL, CROFT_ETCD_CURRENT, error);
+        g_autoptr(GPtrArray) homes =
+            croft_directory_list(host, name, NULL, CROFT_ETCD_CURRENT, error);
 
         if (homes == NULL || homes->len == 0)
             return homes != NULL;

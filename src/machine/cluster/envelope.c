@@ -13,7 +13,7 @@ void croft_envelope_clear(CroftEnvelope *envelope)
     g_clear_pointer(&envelope->body, g_variant_unref);
 }
 
-gboolean croft_envelope_write(const CroftEnvelope *envelope, GDBusMessage *message, GError **error)
+gboolean croft_envelope_pack(const CroftEnvelope *envelope, GDBusMessage *message, GError **error)
 {
     GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
 
@@ -45,7 +45,7 @@ static void read_text(GVariant *fields, const char *name, char *text, gsize size
     g_strlcpy(text, given != NULL ? given : "", size);
 }
 
-gboolean croft_envelope_read(CroftEnvelope *envelope, GDBusMessage *message, GError **error)
+gboolean croft_envelope_unpack(CroftEnvelope *envelope, GDBusMessage *message, GError **error)
 {
     GVariant *body = g_dbus_message_get_body(message);
 

@@ -24,10 +24,10 @@ typedef struct {
 void croft_envelope_clear(CroftEnvelope *envelope);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CroftEnvelope, croft_envelope_clear)
 
-CROFT_MUST_USE gboolean croft_envelope_write(const CroftEnvelope *envelope, GDBusMessage *message,
-                                             GError **error);
-CROFT_MUST_USE gboolean croft_envelope_read(CroftEnvelope *envelope, GDBusMessage *message,
+CROFT_MUST_USE gboolean croft_envelope_pack(const CroftEnvelope *envelope, GDBusMessage *message,
                                             GError **error);
+CROFT_MUST_USE gboolean croft_envelope_unpack(CroftEnvelope *envelope, GDBusMessage *message,
+                                              GError **error);
 
 /* Takes @socket. Messages are not read before g_dbus_connection_start_message_processing(). */
 GDBusConnection *croft_envelope_connect(int socket, GError **error);

@@ -111,8 +111,7 @@ static void beat(CroftHost *host, CroftHeartbeat *heartbeat)
 
     heartbeat->has_news = FALSE;
     g_mutex_unlock(&heartbeat->lock);
-    if (!keep_lease(host, &lease, &failure) ||
-        !publish(host, lease, &failure))
+    if (!keep_lease(host, &lease, &failure) || !publish(host, lease, &failure))
         croft_host_table_seed(host);
     g_mutex_lock(&heartbeat->lock);
 
@@ -218,7 +217,8 @@ void croft_heartbeat_revoke(CroftHost *host)
     GVariant *answer =
         croft_cluster_check_quorum(host, NULL)
             ? croft_etcd_call(croft_cluster_get_etcd(host), "lease/revoke",
-                              g_variant_new_parsed("{'ID': <%x>}", croft_cluster_get_lease(host)), NULL)
+                              g_variant_new_parsed("{'ID': <%x>}", croft_cluster_get_lease(host)),
+                              NULL)
             : NULL;
 
     g_clear_pointer(&answer, g_variant_unref);

@@ -31,7 +31,8 @@ static void put(char *key, const CroftHome *home)
     if (recent == NULL || g_hash_table_size(recent) >= ENTRIES_MAX) {
         g_clear_pointer(&older, g_hash_table_unref);
         older = recent;
-        recent = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)croft_home_free);
+        recent =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)croft_home_free);
     }
     if (older != NULL)
         g_hash_table_remove(older, key);

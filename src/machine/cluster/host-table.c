@@ -55,10 +55,10 @@ static gboolean is_filled(Copy *copy)
 
 static void seed(CroftHost *host, Copy *copy)
 {
-    g_autoptr(GPtrArray) entries =
-        is_filled(copy) ? NULL
-                        : croft_etcd_list(croft_cluster_get_etcd(host), copy->prefix,
-                                          CROFT_ETCD_STALE_OK, NULL, NULL);
+    g_autoptr(GPtrArray) entries = is_filled(copy)
+                                       ? NULL
+                                       : croft_etcd_list(croft_cluster_get_etcd(host), copy->prefix,
+                                                         CROFT_ETCD_STALE_OK, NULL, NULL);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&copy->table->lock);
 
     if (entries != NULL && !copy->is_filled)
@@ -234,7 +234,8 @@ CroftClusterHost *croft_cluster_find_host(CroftHost *host, const char *name, GEr
     if (found == NULL) {
         g_autofree char *quoted = croft_quote(name);
 
-        croft_fail(error, CROFT_ERROR_NOT_FOUND, _("Host %s is not a member of the cluster"), quoted);
+        croft_fail(error, CROFT_ERROR_NOT_FOUND, _("Host %s is not a member of the cluster"),
+                   quoted);
     }
     return found;
 }

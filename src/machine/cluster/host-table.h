@@ -20,7 +20,7 @@ void croft_host_table_seed(CroftHost *host);
 
 /* Fails unless @member, which may be NULL, is this host, and not just one of its name. */
 CROFT_MUST_USE gboolean croft_host_table_check_entry(CroftHost *host, GVariant *member,
- GError **error);
+                                                     GError **error);
 /* The same for what the table has, once it has been filled. */
 CROFT_MUST_USE gboolean croft_host_table_check_listed(CroftHost *host, GError **error);
 

@@ -18,13 +18,14 @@ typedef struct {
 
 char *croft_placement_name_pool(const char *disk_item, const CroftSize *size)
 {
-    return g_strdup_printf("%s %" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %" G_GINT64_FORMAT, disk_item,
-                           size->cpus, size->memory, size->disk);
+    return g_strdup_printf("%s %" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %" G_GINT64_FORMAT,
+                           disk_item, size->cpus, size->memory, size->disk);
 }
 
 static gboolean is_warm(GVariant *status, const char *pool, gboolean any_disk)
 {
-    g_autoptr(GVariant) pools = g_variant_lookup_value(status, CROFT_STATUS_WARM, G_VARIANT_TYPE("av"));
+    g_autoptr(GVariant) pools =
+        g_variant_lookup_value(status, CROFT_STATUS_WARM, G_VARIANT_TYPE("av"));
     gsize compared = any_disk ? (gsize)(strrchr(pool, ' ') + 1 - pool) : strlen(pool) + 1;
 
     for (gsize i = 0; pools != NULL && i < g_variant_n_children(pools); i++) {
@@ -38,7 +39,7 @@ static gboolean is_warm(GVariant *status, const char *pool, gboolean any_disk)
     return FALSE;
 }
 
-static Tier find_tier(const CroftClusterHost *member, gint64 free, const CroftPlacement *wanted,
+static Tier find_tier(const CroftClusterHost *member, gint64 free, const CroftNeeds *wanted,
                       const char *pool)
 {
     if (free < MAX(wanted->size.memory, 1))
@@ -60,11 +61,12 @@ static int compare(gconstpointer first, gconstpointer second)
     return (a->order < b->order) - (a->order > b->order);
 }
 
-GStrv croft_placement_rank_hosts(const GPtrArray *hosts, const char *own, const CroftPlacement *wanted)
+GStrv croft_placement_rank_hosts(const GPtrArray *hosts, const char *own, const CroftNeeds *wanted)
 {
     g_autoptr(GArray) candidates = g_array_sized_new(FALSE, FALSE, sizeof(Candidate), hosts->len);
-    g_autofree char *pool =
-        wanted->disk_item != NULL ? croft_placement_name_pool(wanted->disk_item, &wanted->size) : NULL;
+    g_autofree char *pool = wanted->disk_item != NULL
+                                ? croft_placement_name_pool(wanted->disk_item, &wanted->size)
+                                : NULL;
     gint64 freest[N_TIERS] = {0};
 
     for (guint i = 0; i < hosts->len; i++) {
@@ -97,7 +99,7 @@ GStrv croft_placement_rank_hosts(const GPtrArray *hosts, const char *own, const 
     return names;
 }
 
-GStrv croft_placement_rank(CroftHost *host, const CroftPlacement *wanted)
+GStrv croft_placement_rank(CroftHost *host, const CroftNeeds *wanted)
 {
     g_autoptr(GPtrArray) hosts = croft_cluster_list_hosts(host);
 

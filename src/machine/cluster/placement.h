@@ -17,15 +17,14 @@ typedef struct {
     CroftSize size;             /* a disk of 0 is any */
     const char *const *holders; /* the hosts that have that item; or NULL */
     const char *except;         /* a host to leave out, or NULL */
-} CroftPlacement;
+} CroftNeeds;
 
 /*
  * The names of the hosts that are up and open, the best first: those with a warm pool, then those
  * with the item, then by free memory. Last come those that seem to have no room. Hosts within a
  * quarter of the freest count as equal: then this host is first, and the others are in any order.
  */
-GStrv croft_placement_rank(CroftHost *host, const CroftPlacement *wanted);
+GStrv croft_placement_rank(CroftHost *host, const CroftNeeds *wanted);
 
 /* The same for any array of CroftClusterHost. */
-GStrv croft_placement_rank_hosts(const GPtrArray *hosts, const char *own,
-                                 const CroftPlacement *wanted);
+GStrv croft_placement_rank_hosts(const GPtrArray *hosts, const char *own, const CroftNeeds *wanted);

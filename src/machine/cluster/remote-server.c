@@ -85,7 +85,7 @@ static gboolean answer(CroftHost *host, const Work *work, GDBusMessage *reply, G
     CroftRemoteCall call = {host, work->origin->name, NULL, work->caller_left, -1, -1};
 
     if (!check_open(host->cluster->server, error) ||
-        !croft_envelope_read(&request, work->message, error) ||
+        !croft_envelope_unpack(&request, work->message, error) ||
         (request.token != NULL &&
          (call.stream = croft_clusterd_claim(host, call.origin, request.token, error)) < 0))
         return FALSE;
@@ -100,7 +100,7 @@ static gboolean answer(CroftHost *host, const Work *work, GDBusMessage *reply, G
             return croft_fail(error, CROFT_ERROR_INTERRUPTED,
                               _("The stream was lost between two hosts"));
     }
-    return croft_envelope_write(&response, reply, error);
+    return croft_envelope_pack(&response, reply, error);
 }
 
 static GDBusMessage *new_error(CroftHost *host, GDBusMessage *call, GError *failure)
@@ -116,7 +116,8 @@ static GDBusMessage *new_error(CroftHost *host, GDBusMessage *call, GError *fail
     }
     croft_error_normalize(failure);
     if (failure->code == CROFT_ERROR_INTERNAL)
-        croft_notice(CROFT_NOTICE_INTERNAL_ERROR, "Another host's call failed: %s", failure->message);
+        croft_notice(CROFT_NOTICE_INTERNAL_ERROR, "Another host's call failed: %s",
+                     failure->message);
     return g_dbus_message_new_method_error_literal(call, croft_error_info(failure)->bus_name,
                                                    failure->message);
 }
@@ -178,7 +179,8 @@ static void take_call(Origin *origin, GDBusMessage *message)
 static GDBusMessage *on_message(GDBusConnection *connection, GDBusMessage *message,
                                 gboolean is_incoming, gpointer data)
 {
-    if (!is_incoming || g_strcmp0(g_dbus_message_get_interface(message), CROFT_ENVELOPE_INTERFACE) != 0)
+    if (!is_incoming ||
+        g_strcmp0(g_dbus_message_get_interface(message), CROFT_ENVELOPE_INTERFACE) != 0)
         return message;
 
     Origin *origin = data;

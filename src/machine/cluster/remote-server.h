@@ -3,7 +3,7 @@
 #pragma once
 
 #include "machine/cluster/cluster-private.h"
-#include "machine/cluster/remote.h"
+#include "machine/cluster/remote-handler.h"
 
 /* Of one connection. The host that passes calls on has already limited each of its callers. */
 #define CROFT_REMOTE_CALLS_MAX 2048

@@ -9,7 +9,7 @@
 #include "machine/cluster/clusterd.h"
 #include "machine/cluster/envelope.h"
 #include "machine/cluster/remote-server.h"
-#include "machine/cluster/remotes.h"
+#include "machine/cluster/remote-table.h"
 
 #define HOSTS_AT_ONCE 64
 
@@ -23,10 +23,12 @@ static GVariant *call_here(CroftHost *host, const CroftRemoteRequest *request, G
 {
     g_autoptr(GCancellable) never = g_cancellable_new();
     GCancellable *caller_left = croft_operation_get_caller_left();
-    CroftRemoteCall call = {host, croft_cluster_get_name(host), arguments,
-                            caller_left != NULL ? caller_left : never, -1, -1};
+    CroftRemoteCall call = {host,      croft_cluster_get_name(host),
+                            arguments, caller_left != NULL ? caller_left : never,
+                            -1,        -1};
 
-    if (request->stream != NULL && (call.stream = fcntl(*request->stream, F_DUPFD_CLOEXEC, 0)) < 0) {
+    if (request->stream != NULL &&
+        (call.stream = fcntl(*request->stream, F_DUPFD_CLOEXEC, 0)) < 0) {
         croft_fail_errno(error, "Cannot pass a stream on");
         return NULL;
     }
@@ -50,7 +52,7 @@ static GDBusMessage *new_call(const char *operation, GVariant *arguments, const 
     CroftEnvelope envelope = {(char *)operation, arguments, (char *)token, *croft_actor_get()};
     g_autoptr(GDBusMessage) message = new_message(CROFT_ENVELOPE_CALL);
 
-    return croft_envelope_write(&envelope, message, error) ? g_steal_pointer(&message) : NULL;
+    return croft_envelope_pack(&envelope, message, error) ? g_steal_pointer(&message) : NULL;
 }
 
 static void send_only(GDBusConnection *connection, GDBusMessage *message)
@@ -76,8 +78,8 @@ static void on_reply(GObject *connection, GAsyncResult *result, gpointer data)
 {
     Pending *pending = data;
 
-    pending->reply =
-        g_dbus_connection_send_message_with_reply_finish(G_DBUS_CONNECTION(connection), result, NULL);
+    pending->reply = g_dbus_connection_send_message_with_reply_finish(G_DBUS_CONNECTION(connection),
+                                                                      result, NULL);
     pending->is_done = TRUE;
 }
 
@@ -95,7 +97,7 @@ static gboolean may_wait(const Pending *pending, GError **error)
         !croft_operation_may_wait(pending->began, error))
         return FALSE;
     return ((pending->timeout < 0 || g_get_monotonic_time() - pending->began < pending->timeout) &&
-            croft_remotes_check_up(pending->host, pending->target, NULL)) ||
+            croft_remote_table_check_up(pending->host, pending->target, NULL)) ||
            fail_silent(pending->target, error);
 }
 
@@ -106,7 +108,8 @@ static gboolean on_poll(gpointer data)
 
     if (pending->given_up == NULL && !may_wait(pending, &pending->given_up))
         g_cancellable_cancel(pending->cancellable);
-    if (!pending->is_abandoned && (pending->given_up != NULL || !croft_operation_check_caller(NULL))) {
+    if (!pending->is_abandoned &&
+        (pending->given_up != NULL || !croft_operation_check_caller(NULL))) {
         g_autoptr(GDBusMessage) message = new_message(CROFT_ENVELOPE_ABANDON);
 
         g_dbus_message_set_body(message, g_variant_new("(u)", pending->serial));
@@ -147,7 +150,7 @@ static gboolean read_reply(GDBusMessage *reply, CroftEnvelope *envelope, GError 
     GError *failure = NULL;
 
     if (!g_dbus_message_to_gerror(reply, &failure))
-        return croft_envelope_read(envelope, reply, error);
+        return croft_envelope_unpack(envelope, reply, error);
     croft_error_normalize(failure);
     g_propagate_error(error, failure);
     return FALSE;
@@ -164,7 +167,7 @@ GVariant *croft_remote_call(CroftHost *host, const char *target, const CroftRemo
     if (g_str_equal(target, croft_cluster_get_name(host)))
         return call_here(host, request, arguments, error);
 
-    g_autoptr(GDBusConnection) connection = croft_remotes_connect(host, target, error);
+    g_autoptr(GDBusConnection) connection = croft_remote_table_connect(host, target, error);
     if (connection == NULL ||
         (request->stream != NULL &&
          (token = croft_clusterd_offer(host, target, *request->stream, error)) == NULL))
@@ -214,9 +217,10 @@ GPtrArray *croft_remote_call_all(CroftHost *host, const CroftRemoteRequest *requ
 {
     g_autoptr(GPtrArray) hosts = croft_cluster_list_hosts(host);
     g_autoptr(GVariant) arguments = hold_arguments(request->arguments);
-    Broadcast broadcast = {host,
-                           {request->operation, arguments, request->timeout},
-                           g_ptr_array_new_with_free_func((GDestroyNotify)croft_remote_answer_free)};
+    Broadcast broadcast = {
+        host,
+        {request->operation, arguments, request->timeout},
+        g_ptr_array_new_with_free_func((GDestroyNotify)croft_remote_answer_free)};
 
     for (guint i = 0; i < hosts->len; i++) {
         CroftRemoteAnswer answer = {g_strdup(((CroftClusterHost *)hosts->pdata[i])->name)};
@@ -242,7 +246,8 @@ static gboolean notify_one(guint index, gpointer data, GError **error)
     if (g_str_equal(member->name, croft_cluster_get_name(notice->host)))
         return TRUE;
 
-    g_autoptr(GDBusConnection) connection = croft_remotes_connect(notice->host, member->name, NULL);
+    g_autoptr(GDBusConnection) connection =
+        croft_remote_table_connect(notice->host, member->name, NULL);
     g_autoptr(GDBusMessage) copy = g_dbus_message_copy(notice->message, NULL);
     if (connection != NULL)
         send_only(connection, copy);

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "machine/base/host.h"
+#include "machine/cluster/remote-handler.h"
 
 #define CROFT_REMOTE_TIMEOUT (10 * G_TIME_SPAN_SECOND)
 /* For as long as that host is up and the caller waits. */
@@ -40,18 +40,3 @@ GPtrArray *croft_remote_call_all(CroftHost *host, const CroftRemoteRequest *requ
 
 /* Calls every other member that is up, and does not wait. */
 void croft_remote_notify_all(CroftHost *host, const char *operation, GVariant *arguments);
-
-/* What a handler gets, on a thread of its own. Streams do not depend on either croft-machined. */
-typedef struct {
-    CroftHost *host;
-    const char *origin;
-    GVariant *arguments;
-    GCancellable *caller_left;
-    int stream;       /* or -1; closed afterwards, unless the handler steals it */
-    int reply_stream; /* the handler may put a socket here, which is taken */
-} CroftRemoteCall;
-
-typedef struct {
-    const char *name;
-    GVariant *(*handle)(CroftRemoteCall *call, GError **error); /* floating or not */
-} CroftRemoteOperation;

@@ -10,7 +10,7 @@
     "  UNION ALL SELECT 'volume', id, owner, name, 1 FROM volumes WHERE name NOT NULL) n"
 #define SELECT_NAMED                                                                               \
     "SELECT n.*, (SELECT name FROM owners WHERE id = n.owner) AS owner_name,"                      \
-    " 0 AS is_moving FROM " NAMED
+    " n.id IN (SELECT sandbox FROM transits) AS is_moving FROM " NAMED
 
 CROFT_ROW_TYPE(named_type, CroftNamed, CROFT_COLUMN(CroftNamed, kind), CROFT_COLUMN(CroftNamed, id),
                CROFT_COLUMN(CroftNamed, name), CROFT_COLUMN(CroftNamed, owner_name),
@@ -18,8 +18,9 @@ CROFT_ROW_TYPE(named_type, CroftNamed, CROFT_COLUMN(CroftNamed, kind), CROFT_COL
 
 CroftNamed *croft_records_get_named(CroftHost *host, const char *id, GError **error)
 {
-    return croft_row_decode(&named_type, croft_database_get(host->records, error,
-                                                            SELECT_NAMED " WHERE n.id = ?", "s", id));
+    return croft_row_decode(
+        &named_type,
+        croft_database_get(host->records, error, SELECT_NAMED " WHERE n.id = ?", "s", id));
 }
 
 GPtrArray *croft_records_list_named(CroftHost *host, GError **error)
@@ -30,12 +31,12 @@ GPtrArray *croft_records_list_named(CroftHost *host, GError **error)
 
 gboolean croft_records_has_named(CroftHost *host, const char *kind, gint64 owner, const char *name)
 {
-    g_autoptr(GVariant) row =
-        croft_database_get(host->records, NULL,
-                           croft_id_is_valid(name)
-                               ? "SELECT id FROM " NAMED " WHERE kind = ?1 AND id = ?3"
-                               : "SELECT id FROM " NAMED " WHERE kind = ? AND owner = ? AND name = ?",
-                           "sxs", kind, owner, name);
+    g_autoptr(GVariant) row = croft_database_get(
+        host->records, NULL,
+        croft_id_is_valid(name) ? "SELECT id FROM " NAMED " WHERE kind = ?1 AND id = ?3"
+                                : "SELECT id FROM " NAMED
+                                  " WHERE kind = ? AND owner = ? AND name = ?",
+        "sxs", kind, owner, name);
 
     return row != NULL;
 }

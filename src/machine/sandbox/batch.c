@@ -123,10 +123,9 @@ static gboolean reserve_and_record(Batch *batch, GError **error)
     batch->taken = batch->count;
     /* A build's sandbox is seen by nobody. */
     if (batch->spec->build == NULL &&
-        (reservation = croft_directory_reserve(batch->host, CROFT_KIND_SANDBOX, batch->spec->owner,
-                                               (const char *const *)batch->ids,
-                                               (const char *const *)batch->names, &batch->taken,
-                                               error)) == NULL)
+        (reservation = croft_directory_reserve(
+             batch->host, CROFT_KIND_SANDBOX, batch->spec->owner, (const char *const *)batch->ids,
+             (const char *const *)batch->names, &batch->taken, error)) == NULL)
         return FALSE;
     return croft_quota_transact(batch->host, CROFT_COMMIT_LAZY, record_all, batch, error);
 }
@@ -143,7 +142,8 @@ static gboolean record_named(Batch *batch, GError **error)
         /* New ones each time, as etcd may still have entries of the last. */
         for (guint i = 0; i < batch->count; i++) {
             g_free(batch->ids[i]);
-            batch->ids[i] = batch->spec->build != NULL ? g_strdup(batch->spec->build) : croft_id_new();
+            batch->ids[i] =
+                batch->spec->build != NULL ? g_strdup(batch->spec->build) : croft_id_new();
         }
         if (reserve_and_record(batch, &failure))
             return TRUE;

@@ -46,7 +46,8 @@ static GVariant *pack_rights(const CroftRights *rights, const char *owner)
     return g_variant_builder_end(&packed);
 }
 
-static gboolean unpack_rights(CroftHost *host, GVariant *packed, CroftRights *rights, GError **error)
+static gboolean unpack_rights(CroftHost *host, GVariant *packed, CroftRights *rights,
+                              GError **error)
 {
     const char *owner = croft_vardict_text(packed, "owner");
 
@@ -127,7 +128,8 @@ static gboolean has_signature(const char *method, const char *path, GVariant *pa
     g_autoptr(GString) type = g_string_new("(");
 
     if (g_str_equal(method, "Get") || g_str_equal(method, "GetAll"))
-        return is_sandbox && g_variant_is_of_type(parameters, G_VARIANT_TYPE(method[3] ? "(s)" : "(ss)"));
+        return is_sandbox &&
+               g_variant_is_of_type(parameters, G_VARIANT_TYPE(method[3] ? "(s)" : "(ss)"));
     for (gsize i = 0; i < G_N_ELEMENTS(interfaces); i++) {
         const GDBusMethodInfo *info =
             g_dbus_interface_info_lookup_method((GDBusInterfaceInfo *)interfaces[i], method);
@@ -157,10 +159,12 @@ GVariant *croft_forward_answer(CroftRemoteCall *remote, GError **error)
 {
     GVariant *arguments = remote->arguments;
     const char *name = croft_vardict_text(arguments, "method");
-    g_autoptr(GVariant) rights = g_variant_lookup_value(arguments, "rights", G_VARIANT_TYPE_VARDICT);
+    g_autoptr(GVariant) rights =
+        g_variant_lookup_value(arguments, "rights", G_VARIANT_TYPE_VARDICT);
     g_autoptr(GVariant) parameters =
         g_variant_lookup_value(arguments, "parameters", G_VARIANT_TYPE_TUPLE);
-    CroftCall call = {.parameters = parameters, .uid = (uid_t)-1, .caller_left = remote->caller_left};
+    CroftCall call = {
+        .parameters = parameters, .uid = (uid_t)-1, .caller_left = remote->caller_left};
     CroftCaller caller = {croft_vardict_text(arguments, "sender"), (uid_t)-1};
     CroftBusRequest request = {
         .host = remote->host,
@@ -188,7 +192,8 @@ GVariant *croft_forward_answer(CroftRemoteCall *remote, GError **error)
     g_autoptr(GVariant) reply = croft_bus_answer(&request, error);
     g_autoptr(GUnixFDList) fds = call.reply_fds;
     g_variant_unref(request.options);
-    if (reply == NULL || (fds != NULL && (remote->reply_stream = g_unix_fd_list_get(fds, 0, error)) < 0))
+    if (reply == NULL ||
+        (fds != NULL && (remote->reply_stream = g_unix_fd_list_get(fds, 0, error)) < 0))
         return NULL;
     return g_variant_new_parsed("{'reply': %v}", reply);
 }

@@ -9,7 +9,7 @@
 #include "machine/cluster/heartbeat.h"
 #include "machine/cluster/host-table.h"
 #include "machine/cluster/remote-server.h"
-#include "machine/cluster/remotes.h"
+#include "machine/cluster/remote-table.h"
 #include "machine/records/named.h"
 
 #define RETRY_MS 2000
@@ -93,8 +93,9 @@ GVariant *croft_parts_route(CroftBusRequest *request, GError **error)
         return (found != NULL ? found->route : croft_route_to_sandbox)(request, error);
     case JOINING:
         if (is_change) {
-            croft_fail(error, CROFT_ERROR_UNAVAILABLE,
-                       _("This host is still joining its cluster: try again, or run croftctl doctor"));
+            croft_fail(
+                error, CROFT_ERROR_UNAVAILABLE,
+                _("This host is still joining its cluster: try again, or run croftctl doctor"));
             return NULL;
         }
         G_GNUC_FALLTHROUGH;
@@ -194,7 +195,8 @@ static void keep_joining(CroftHost *host, const char *unused)
         g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
         g_autoptr(GError) failure = NULL;
 
-        again = wants_join = wants_join && !join(host, notes, &failure) && is_worth_retrying(failure);
+        again = wants_join =
+            wants_join && !join(host, notes, &failure) && is_worth_retrying(failure);
         for (guint i = 0; i < notes->len; i++)
             g_message("%s", (char *)notes->pdata[i]);
         if (failure != NULL && g_strcmp0(logged, failure->message) != 0) {
@@ -278,7 +280,7 @@ gboolean croft_parts_open(CroftHost *host, GError **error)
     cluster->clusterd = croft_clusterd_new();
     cluster->hosts = croft_host_table_new();
     cluster->heartbeat = croft_heartbeat_new();
-    cluster->remotes = croft_remotes_new();
+    cluster->remotes = croft_remote_table_new();
     cluster->server = croft_remote_server_new(host, find_operation);
     cluster->directory = croft_directory_new();
 
@@ -320,7 +322,7 @@ void croft_parts_close(CroftHost *host)
         stop_cluster(host);
     host->cluster = NULL;
     croft_directory_free(cluster->directory);
-    croft_remotes_free(cluster->remotes);
+    croft_remote_table_free(cluster->remotes);
     croft_heartbeat_free(cluster->heartbeat);
     croft_host_table_free(cluster->hosts);
     croft_clusterd_free(cluster->clusterd);

@@ -18,7 +18,8 @@ GVariant *croft_route_here(CroftBusRequest *request, GError **error)
 
 GVariant *croft_route_here_with_quorum(CroftBusRequest *request, GError **error)
 {
-    return croft_cluster_check_quorum(request->host, error) ? croft_route_here(request, error) : NULL;
+    return croft_cluster_check_quorum(request->host, error) ? croft_route_here(request, error)
+                                                            : NULL;
 }
 
 static GVariant *answer_with(CroftBusRequest *request, GVariant *options, GError **error)
@@ -58,7 +59,8 @@ GPtrArray *croft_route_to_all(CroftBusRequest *request, GVariant *options)
 
     if (call.arguments == NULL) {
         CroftRemoteAnswer own = {g_strdup(croft_cluster_get_name(request->host)), NULL, failure};
-        GPtrArray *answers = g_ptr_array_new_with_free_func((GDestroyNotify)croft_remote_answer_free);
+        GPtrArray *answers =
+            g_ptr_array_new_with_free_func((GDestroyNotify)croft_remote_answer_free);
 
         g_ptr_array_add(answers, g_memdup2(&own, sizeof own));
         return answers;
@@ -80,8 +82,8 @@ static gboolean may_see(const CroftBusRequest *request, const CroftHome *home, c
 {
     if (owner == NULL || request->owner.is_root)
         return TRUE;
-    return g_str_equal(home->owner, owner) &&
-           (!g_str_equal(home->kind, CROFT_KIND_SANDBOX) || croft_owner_sees(&request->owner, home->id));
+    return g_str_equal(home->owner, owner) && (!g_str_equal(home->kind, CROFT_KIND_SANDBOX) ||
+                                               croft_owner_sees(&request->owner, home->id));
 }
 
 /* Sets *@home to NULL if there is none that the caller may see. */
@@ -131,7 +133,8 @@ GVariant *croft_route_to_home(CroftBusRequest *request, const char *kind, const 
     for (int hop = 0; hop < HOPS_MAX && (failure == NULL || is_misdirected(failure)); hop++) {
         g_autoptr(CroftHome) home = NULL;
 
-        if (!find_home(request, kind, name, failure != NULL, &home, failure == NULL ? &failure : NULL))
+        if (!find_home(request, kind, name, failure != NULL, &home,
+                       failure == NULL ? &failure : NULL))
             break;
         if (home == NULL)
             return croft_route_here(request, error);

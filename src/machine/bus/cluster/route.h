@@ -11,7 +11,7 @@
 
 typedef struct {
     const char *method;
-    GVariant *(*route)(CroftBusRequest *request, GError **error);
+    CroftRouteFunc route;
 } CroftRoute;
 
 /* As on a host that is alone. It is the route of every method of the manager that has no other. */

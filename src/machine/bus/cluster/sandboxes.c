@@ -20,9 +20,10 @@
 
 gboolean croft_route_needs_quorum(const char *method)
 {
-    static const char *const uses[] = {"Run", "Exec", "RunCode", "StartCode", "ListContexts",
-                                       "CreateContext", "DeleteContext", "RestartContext",
-                                       "OpenStream", "OpenTunnel", "DeriveKey", NULL};
+    static const char *const uses[] = {"Run",           "Exec",           "RunCode",
+                                       "StartCode",     "ListContexts",   "CreateContext",
+                                       "DeleteContext", "RestartContext", "OpenStream",
+                                       "OpenTunnel",    "DeriveKey",      NULL};
 
     return g_str_equal(croft_bus_find_method(method)->action, CROFT_ACTION_MANAGE) &&
            !g_strv_contains(uses, method);
@@ -38,13 +39,14 @@ GVariant *croft_route_to_sandbox(CroftBusRequest *request, GError **error)
 
 static GVariant *route_by_name(CroftBusRequest *request, GError **error)
 {
-    return croft_route_to_home(request, CROFT_KIND_SANDBOX, croft_bus_request_get_name(request), error);
+    return croft_route_to_home(request, CROFT_KIND_SANDBOX, croft_bus_request_get_name(request),
+                               error);
 }
 
 /* What is wrong with the options is left for the host that answers to say. */
 static GStrv rank_hosts(CroftBusRequest *request)
 {
-    CroftPlacement wanted = {NULL};
+    CroftNeeds wanted = {NULL};
 
     return croft_placement_rank(request->host, &wanted);
 }
@@ -96,8 +98,8 @@ static GVariant *place(CroftBusRequest *request, GError **error)
         if (first == NULL)
             first = g_steal_pointer(&failure);
     }
-    croft_fail(error, first->code, _("No host could make the sandbox. Host \"%s\" said: %s"), hosts[0],
-               first->message);
+    croft_fail(error, first->code, _("No host could make the sandbox. Host \"%s\" said: %s"),
+               hosts[0], first->message);
     return NULL;
 }
 

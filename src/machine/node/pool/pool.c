@@ -186,7 +186,9 @@ void croft_pools_list_warm(CroftPools *pools, void (*func)(const CroftPoolSource
         const CroftPool *pool = pools->all->pdata[i];
 
         if (pool->queues[CROFT_POOL_READY].machines.length > 0)
-            func(&(CroftPoolSource){pool->label, pool->source->id, pool->memory_id, pool->template.size}, data);
+            func(&(CroftPoolSource){pool->label, pool->source->id, pool->memory_id,
+                                    pool->template.size},
+                 data);
     }
 }
 

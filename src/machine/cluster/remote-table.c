@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "machine/cluster/remotes.h"
+#include "machine/cluster/remote-table.h"
 
 #include <glib/gi18n.h>
 
@@ -17,7 +17,7 @@ typedef struct {
     gint64 retry_at;
 } Remote;
 
-struct CroftRemotes {
+struct CroftRemoteTable {
     GMutex lock;
     GHashTable *by_name;
 };
@@ -32,23 +32,23 @@ static void remote_free(gpointer data)
     g_free(remote);
 }
 
-CroftRemotes *croft_remotes_new(void)
+CroftRemoteTable *croft_remote_table_new(void)
 {
-    CroftRemotes *remotes = g_new0(CroftRemotes, 1);
+    CroftRemoteTable *remotes = g_new0(CroftRemoteTable, 1);
 
     g_mutex_init(&remotes->lock);
     remotes->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, remote_free);
     return remotes;
 }
 
-void croft_remotes_free(CroftRemotes *remotes)
+void croft_remote_table_free(CroftRemoteTable *remotes)
 {
     g_hash_table_unref(remotes->by_name);
     g_mutex_clear(&remotes->lock);
     g_free(remotes);
 }
 
-static Remote *get_remote(CroftRemotes *remotes, const char *name)
+static Remote *get_remote(CroftRemoteTable *remotes, const char *name)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&remotes->lock);
     Remote *remote = g_hash_table_lookup(remotes->by_name, name);
@@ -61,7 +61,7 @@ static Remote *get_remote(CroftRemotes *remotes, const char *name)
     return remote;
 }
 
-gboolean croft_remotes_check_up(CroftHost *host, const char *target, GError **error)
+gboolean croft_remote_table_check_up(CroftHost *host, const char *target, GError **error)
 {
     /* Without quorum the table stands still, and that host may be back. */
     return !croft_host_table_is_down(host, target) || !croft_cluster_check_quorum(host, NULL) ||
@@ -90,9 +90,9 @@ static void reconnect(CroftHost *host, const char *target, Remote *remote)
     remote->retry_at = now + MIN(now - began, FAILURE_TTL);
 }
 
-GDBusConnection *croft_remotes_connect(CroftHost *host, const char *target, GError **error)
+GDBusConnection *croft_remote_table_connect(CroftHost *host, const char *target, GError **error)
 {
-    if (!croft_remotes_check_up(host, target, error))
+    if (!croft_remote_table_check_up(host, target, error))
         return NULL;
 
     Remote *remote = get_remote(host->cluster->remotes, target);
