@@ -5,11 +5,8 @@
 
 #include "machine/cluster/host-table.h"
 
-#define RENEW_INTERVAL G_TIME_SPAN_SECOND
 #define RETRY_INTERVAL (250 * G_TIME_SPAN_MILLISECOND)
 #define FIRST_ANSWER_TIMEOUT (5 * G_TIME_SPAN_SECOND)
-/* Every host hears each status, so all together write at most 20 a second. */
-#define STATUS_INTERVAL_PER_HOST (50 * G_TIME_SPAN_MILLISECOND)
 
 struct CroftHeartbeat {
     GThread *thread;
@@ -77,7 +74,8 @@ static gboolean publish(CroftHost *host, gint64 lease, GError **error)
     gint64 now = g_get_monotonic_time();
 
     if (heartbeat->published != NULL &&
-        now - heartbeat->published_at < croft_host_table_count(host) * STATUS_INTERVAL_PER_HOST)
+        now - heartbeat->published_at <
+            croft_host_table_count(host) * CROFT_STATUS_INTERVAL_PER_HOST)
         return TRUE;
     if (!describe(host, &fields))
         return TRUE;
@@ -143,7 +141,7 @@ static gpointer run(gpointer data)
                g_cond_wait_until(&heartbeat->changed, &heartbeat->lock,
                                  now + (heartbeat->has_news || heartbeat->failure != NULL
                                             ? RETRY_INTERVAL
-                                            : RENEW_INTERVAL)))
+                                            : CROFT_RENEW_INTERVAL)))
             continue;
     }
     return NULL;

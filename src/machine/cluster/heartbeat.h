@@ -4,6 +4,10 @@
 
 #include "machine/cluster/cluster-private.h"
 
+#define CROFT_RENEW_INTERVAL G_TIME_SPAN_SECOND
+/* Every host hears each status, so all together write at most 20 a second. */
+#define CROFT_STATUS_INTERVAL_PER_HOST (50 * G_TIME_SPAN_MILLISECOND)
+
 typedef struct CroftHeartbeat CroftHeartbeat;
 
 typedef void (*CroftStatusFunc)(CroftHost *host, GVariantDict *status);
