@@ -6,8 +6,10 @@
 #include "common/hosted.h"
 #include "machine/account/history.h"
 #include "machine/account/hmac.h"
+#include "machine/account/port-tokens.h"
 #include "machine/base/signals.h"
 #include "machine/records/records.h"
+#include "machine/records/sandboxes.h"
 
 #define HOST_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.:[]"
 
@@ -161,25 +163,16 @@ static gboolean shows_token(const CroftPortAccess *access, const char *right)
     return FALSE;
 }
 
-/* Those that are the token of no port on this host. */
-static GVariant *list_unknown(CroftHost *host, GVariant *candidates, GError **error)
+/* Owners' numbers differ between hosts, and the proxy there charges requests to this. */
+static gboolean mark_remote(CroftHost *host, const char *id, GVariantDict *verdict, GError **error)
 {
-    g_auto(GVariantBuilder) unknown = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_STRING_ARRAY);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(host, id, error);
 
-    for (gsize i = 0; i < MIN(g_variant_n_children(candidates), CROFT_PORT_TOKENS_MAX); i++) {
-        const char *candidate;
-        gboolean is_token = FALSE;
-
-        g_variant_get_child(candidates, i, "&s", &candidate);
-        g_auto(GStrv) tokens = croft_records_list_similar_tokens(host, candidate, error);
-        if (tokens == NULL)
-            return NULL;
-        for (char **token = tokens; *token != NULL; token++)
-            is_token |= croft_hmac_equal(candidate, *token);
-        if (!is_token)
-            g_variant_builder_add(&unknown, "s", candidate);
-    }
-    return g_variant_builder_end(&unknown);
+    if (sandbox == NULL)
+        return FALSE;
+    g_variant_dict_insert(verdict, "owner", "s", sandbox->owner_name);
+    g_variant_dict_insert(verdict, "remote", "b", TRUE);
+    return TRUE;
 }
 
 GVariant *croft_port_check_access(CroftHost *host, const CroftPortAccess *access, GError **error)
@@ -211,8 +204,10 @@ GVariant *croft_port_check_access(CroftHost *host, const CroftPortAccess *access
         g_variant_dict_insert(&verdict, "https", "b", TRUE);
     if (shown)
         g_variant_dict_insert(&verdict, "token", "s", record->token);
+    if (access->is_remote && !mark_remote(host, access->subdomain, &verdict, error))
+        return NULL;
     if (access->candidates != NULL) {
-        GVariant *unknown = list_unknown(host, access->candidates, error);
+        GVariant *unknown = croft_port_tokens_list_unknown(host, access->candidates, error);
 
         if (unknown == NULL)
             return NULL;

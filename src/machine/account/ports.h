@@ -24,6 +24,7 @@ typedef struct {
     gint64 port;
     GVariant *tokens;     /* an as, or NULL */
     gboolean use_nic;     /* rather than the channel */
+    gboolean is_remote;   /* the request came to another host */
     GVariant *candidates; /* an as of values that may be tokens or the application's own, or NULL */
 } CroftPortAccess;
 

@@ -55,7 +55,8 @@ static CroftPortAccess get_access(const CroftBusRequest *request,
         .subdomain = croft_bus_request_get_name(request),
         .port = options->port,
         .tokens = options->tokens,
-        .use_nic = options->card,
+        .use_nic = options->card && request->origin == NULL,
+        .is_remote = request->origin != NULL,
         .candidates = options->candidates,
     };
 }

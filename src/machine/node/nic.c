@@ -90,6 +90,11 @@ void croft_nic_add_settings(GByteArray *request, CroftHost *host, gint64 address
 
     croft_fields_add(request, "gateway", gateway);
     croft_fields_add(request, "ca", host->guest_ca);
+    croft_nic_add_address(request, host, address_index);
+}
+
+void croft_nic_add_address(GByteArray *request, CroftHost *host, gint64 address_index)
+{
     if (!croft_address_is_valid(host, address_index))
         return;
 

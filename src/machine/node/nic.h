@@ -16,6 +16,8 @@ int croft_nic_open_socket(const char *machine, guint16 port, char **address);
 
 /* Adds the gateway, the CA and the addresses of a valid index to an "identity" request. */
 void croft_nic_add_settings(GByteArray *request, CroftHost *host, gint64 address_index);
+/* Of those, only the addresses. */
+void croft_nic_add_address(GByteArray *request, CroftHost *host, gint64 address_index);
 
 /* Whether it lies in the subnet. 0 never does. */
 gboolean croft_address_is_valid(CroftHost *host, gint64 address_index);

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/sandbox/launch.h"
 
-#include <glib/gi18n.h>
-
 #include "common/file.h"
 #include "common/notice.h"
 #include "machine/account/history.h"
 #include "machine/base/journal.h"
+#include "machine/node/address.h"
 #include "machine/node/console.h"
 #include "machine/node/guest.h"
 #include "machine/node/identity.h"
@@ -115,13 +114,13 @@ static gboolean record_machine(CroftSandbox *sandbox, CroftMachine *machine, GEr
         .base_item = machine->base_id,
         .size = machine->size,
         .identity = sandbox->identity.guest_id != NULL ? &sandbox->identity : machine->fresh,
-        .address_index = has_address ? sandbox->address_index : machine->fresh_address,
+        .address_index = has_address ? sandbox->address_index : croft_address_claim(machine, error),
     };
 
     if (placement.address_index == 0)
-        return croft_fail(
-            error, CROFT_ERROR_CAPACITY_EXCEEDED,
-            _("Every address is taken: delete sandboxes, or widen Subnet in croft.conf"));
+        return FALSE;
+    if (has_address)
+        croft_address_cancel(machine);
     /* The policy comes first, so that its failure costs no saved memory. */
     return croft_policy_apply(sandbox, machine, placement.address_index, placement.identity->mac,
                               error) &&

@@ -6,6 +6,8 @@
 #include "machine/account/history.h"
 #include "machine/base/egress.h"
 #include "machine/base/peer.h"
+#include "machine/cluster/cluster.h"
+#include "machine/cluster/network-watch.h"
 #include "machine/records/sandbox-spec.h"
 #include "machine/sandbox/variables.h"
 
@@ -23,22 +25,34 @@ gboolean croft_policy_check_access(gboolean owner_access, gboolean isolated, con
                         "neither isolated nor limited in egress: make one with access \"self\""));
 }
 
+GVariant *croft_policy_list_networks(const CroftSandbox *sandbox)
+{
+    gboolean in_default = croft_policy_has_default(sandbox->host, sandbox->isolated);
+
+    return g_variant_ref_sink(croft_networks_list(sandbox->networks, in_default));
+}
+
 static GVariant *describe(const CroftSandbox *sandbox, gint64 address_index, const char *mac,
                           const char *egress)
 {
-    gboolean in_default = croft_policy_has_default(sandbox->host, sandbox->isolated);
+    g_autoptr(GVariant) networks = croft_policy_list_networks(sandbox);
 
     return g_variant_new_parsed(
         "{'sandbox': <%s>, 'name': <%s>, 'mac': <%s>, 'owner': <%x>, 'place': <%x>,"
         " 'isolated': <%b>, 'networks': %v, 'egress': <%s>, 'allow': %v}",
-        sandbox->id, sandbox->name, mac, sandbox->owner, address_index, sandbox->isolated,
-        croft_networks_list(sandbox->networks, in_default), croft_egress_kind(egress),
-        croft_egress_entries(egress));
+        sandbox->id, sandbox->name, mac, sandbox->owner, address_index, sandbox->isolated, networks,
+        croft_egress_kind(egress), croft_egress_entries(egress));
 }
 
 gboolean croft_policy_apply(const CroftSandbox *sandbox, CroftMachine *machine,
                             gint64 address_index, const char *mac, GError **error)
 {
+    /* Its peers on other hosts are fetched while it starts. */
+    if (croft_cluster_is_member(sandbox->host)) {
+        g_autoptr(GVariant) networks = croft_policy_list_networks(sandbox);
+
+        croft_network_watch_count(sandbox->owner_name, sandbox->owner, networks, 0);
+    }
     return croft_peer_do(sandbox->host->networkd, "Apply",
                          g_variant_new("(s@a{sv})", machine->id,
                                        describe(sandbox, address_index, mac, sandbox->egress)),

@@ -7,6 +7,9 @@
 
 gboolean croft_policy_has_default(CroftHost *host, gboolean isolated);
 
+/* With the default one if it is in that. An as, not floating. */
+GVariant *croft_policy_list_networks(const CroftSandbox *sandbox);
+
 /*
  * For @machine, which is the sandbox's or is about to be, with that address index and MAC address.
  */

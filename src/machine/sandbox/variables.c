@@ -7,7 +7,9 @@
 #include "machine/account/secrets.h"
 #include "machine/base/egress.h"
 #include "machine/base/service-urls.h"
+#include "machine/cluster/cluster.h"
 #include "machine/node/guest.h"
+#include "machine/node/nic.h"
 #include "machine/records/pairs.h"
 #include "machine/records/secrets.h"
 
@@ -133,6 +135,9 @@ gboolean croft_variables_send(const CroftSandbox *sandbox, CroftMachine *machine
     /* Requests to a halted guest would only pile up. */
     if (sandbox->state == CROFT_SUSPENDED)
         return TRUE;
+    /* A join may have changed it. */
+    if (croft_cluster_is_member(sandbox->host))
+        croft_nic_add_address(request, sandbox->host, sandbox->address_index);
     if (!croft_variables_add(request, sandbox, error) || !croft_guest_send(machine, request, error))
         return FALSE;
     g_atomic_int_set(&machine->has_old_variables, FALSE);

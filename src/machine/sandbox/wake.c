@@ -52,7 +52,7 @@ static void raise_flag(gboolean *flag)
 }
 
 /* Also on its way down and up, so that there is no moment in which a peer is refused. */
-static gboolean is_sleeper(const CroftSandbox *sandbox)
+gboolean croft_wake_is_sleeper(const CroftSandbox *sandbox)
 {
     return (sandbox->state == CROFT_STOPPING || sandbox->state == CROFT_STOPPED ||
             sandbox->state == CROFT_STARTING) &&
@@ -69,7 +69,7 @@ static gboolean tell(const char *id, GError **error)
         g_propagate_error(error, g_steal_pointer(&failure));
         return FALSE;
     }
-    if (sandbox != NULL && is_sleeper(sandbox)) {
+    if (sandbox != NULL && croft_wake_is_sleeper(sandbox)) {
         g_hash_table_add(self.told, g_strdup(id));
         return croft_policy_set_sleeper(sandbox, error);
     }

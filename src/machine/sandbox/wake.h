@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "machine/base/host.h"
+#include "machine/records/sandboxes.h"
 
 /* Both from the main loop's thread. */
 void croft_wake_start(CroftHost *host);
@@ -14,3 +14,5 @@ void croft_wake_stop(void);
 
 /* The sandbox is gone, or its state, cause, name or networks have changed. Any thread may call. */
 void croft_wake_note_change(const char *id);
+
+gboolean croft_wake_is_sleeper(const CroftSandbox *sandbox);
