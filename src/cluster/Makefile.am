@@ -20,3 +20,6 @@ libcroft_cluster_a_SOURCES = \
 CLUSTER_LIBS = libcroft-cluster.a libcroft-etcd.a $(SERVICE_LIBS) $(SOUP_LIBS)
 
 dist_businterface_DATA += dbus/org.croft.Cluster1.Transport.xml dbus/org.croft.Machine1.Peers.xml
+
+check_PROGRAMS += tests/unit/test-relay
+tests_unit_test_relay_LDADD = $(CLUSTER_LIBS) $(TEST_LIBS)
