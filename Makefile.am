@@ -65,6 +65,7 @@ include src/machine/network.am
 include src/machine/storage.am
 include src/machine/moves.am
 include src/machine/lists.am
+include src/machine/member.am
 include src/proxy/Makefile.am
 include src/proxy/secrets/Makefile.am
 include src/edge/Makefile.am

@@ -22,6 +22,7 @@
 #include "machine/records/instance.h"
 #include "machine/records/records.h"
 #include "machine/sandbox/pressure/monitor.h"
+#include "machine/sandbox/publish.h"
 #include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/services.h"
 #include "machine/sandbox/timers.h"
@@ -45,6 +46,7 @@ static void on_sandbox_changed(CroftHost *host, const char *id)
     croft_unit_sync_note(host->unit_sync, id);
     croft_signal_events_added(host);
     croft_wake_note_change(id);
+    croft_publish_note_change(id);
 }
 
 static gboolean on_terminate(gpointer data)

@@ -28,4 +28,4 @@ typedef struct {
 } CroftClusterPart;
 
 extern const CroftClusterPart croft_accounts_part, croft_sandboxes_part, croft_network_part,
-    croft_storage_part, croft_moves_part, croft_lists_part;
+    croft_storage_part, croft_moves_part, croft_lists_part, croft_member_part;

@@ -18,8 +18,8 @@
 
 /* The order of a join and a start. A stop, a leave, a forget and a search go the other way. */
 static const CroftClusterPart *const parts[] = {
-    &croft_accounts_part, &croft_sandboxes_part, &croft_network_part,
-    &croft_storage_part,  &croft_moves_part,     &croft_lists_part,
+    &croft_accounts_part, &croft_sandboxes_part, &croft_network_part, &croft_storage_part,
+    &croft_moves_part,    &croft_lists_part,     &croft_member_part,
 };
 
 #define N_PARTS ((int)G_N_ELEMENTS(parts))
