@@ -51,12 +51,25 @@ gboolean croft_addresses_pin(CroftHost *host, const char *id, gint64 address_ind
 
     CroftEtcd *etcd = croft_cluster_get_etcd(host);
     g_autofree char *key = pin_key(address_index);
-    g_autoptr(CroftEtcdEntry) pin = croft_etcd_get(etcd, key, CROFT_ETCD_CURRENT, NULL);
-    g_autoptr(CroftEtcdTxn) txn = croft_etcd_txn_new();
+    gint64 revision = 0;
 
-    add_pin(txn, id, address_index);
-    return (pin != NULL && has_text(pin, "sandbox", id)) ||
-           croft_etcd_commit(etcd, txn, error) >= 0;
+    while (revision == 0) {
+        g_autoptr(GError) failure = NULL;
+        g_autoptr(CroftEtcdEntry) pin = croft_etcd_get(etcd, key, CROFT_ETCD_CURRENT, &failure);
+        g_autoptr(CroftEtcdTxn) txn = croft_etcd_txn_new();
+
+        if (pin == NULL && !g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_NOT_FOUND)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return FALSE;
+        }
+        if (pin != NULL && has_text(pin, "sandbox", id))
+            return TRUE;
+        /* If it takes effect late, it must not replace the pin of the address's next sandbox. */
+        croft_etcd_txn_expect(txn, key, pin != NULL ? pin->revision : 0);
+        add_pin(txn, id, address_index);
+        revision = croft_etcd_commit(etcd, txn, error);
+    }
+    return revision > 0;
 }
 
 /* Sets *@exists, unless etcd cannot tell. */

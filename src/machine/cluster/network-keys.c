@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/cluster/network-keys.h"
 
-#include <glib/gi18n.h>
-
 #include "cluster/membership.h"
 
 #define SANDBOXES "network/sandboxes/"
@@ -34,7 +32,7 @@ gboolean croft_network_publish_host(CroftHost *host, const char *public_key, GEr
     g_autoptr(CroftEtcdEntry) before = croft_etcd_get(etcd, key, CROFT_ETCD_CURRENT, NULL);
 
     if (has_text(before, "address", address) && has_text(before, "subnet", subnet) &&
-        (public_key == NULL || has_text(before, "key", public_key)))
+        has_text(before, "key", public_key))
         return TRUE;
 
     g_autofree char *member_key = g_strconcat(CROFT_MEMBERS_PREFIX, name, NULL);
@@ -54,26 +52,6 @@ gboolean croft_network_publish_host(CroftHost *host, const char *public_key, GEr
     gint64 revision = croft_etcd_commit(etcd, txn, error);
     return revision > 0 || (revision == 0 && croft_fail(error, CROFT_ERROR_UNAVAILABLE,
                                                         "This host's membership has changed"));
-}
-
-gboolean croft_network_check_subnet(CroftHost *host, GError **error)
-{
-    g_autofree char *subnet = croft_range_format(&host->settings.subnet);
-    g_autoptr(GPtrArray) hosts = croft_etcd_list(
-        croft_cluster_get_etcd(host), CROFT_NETWORK_HOSTS_PREFIX, CROFT_ETCD_CURRENT, NULL, error);
-
-    for (guint i = 0; hosts != NULL && i < hosts->len; i++) {
-        const CroftEtcdEntry *other = hosts->pdata[i];
-        const char *theirs = croft_vardict_text(other->value, "subnet");
-
-        if (theirs != NULL && !g_str_equal(theirs, subnet))
-            return croft_fail(error, CROFT_ERROR_WRONG_STATE,
-                              _("This host has the Subnet %s, and the cluster %s: stop the "
-                                "sandboxes, set the cluster's in croft.conf, and restart "
-                                "croft-networkd and croft-machined"),
-                              subnet, theirs);
-    }
-    return hosts != NULL;
 }
 
 gboolean croft_network_withdraw_host(CroftHost *host, const char *name, GError **error)

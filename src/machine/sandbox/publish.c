@@ -235,10 +235,8 @@ static gboolean publish_host(GError **error)
         return TRUE;
 
     g_autoptr(GVariant) key = croft_peer_get(self.host->networkd, "GetPublicKey", NULL, "s", error);
-    const char *text = key != NULL ? g_variant_get_string(key, NULL) : NULL;
-
-    /* A host that joins must find the subnet, also if this one has no key. */
-    if (croft_network_publish_host(self.host, text, key != NULL ? error : NULL) && key != NULL)
+    if (key != NULL &&
+        croft_network_publish_host(self.host, g_variant_get_string(key, NULL), error))
         return TRUE;
     g_atomic_int_set(&self.has_new_key, TRUE);
     return FALSE;

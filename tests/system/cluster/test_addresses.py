@@ -14,9 +14,9 @@ def index_of(sandbox):
     return third * 256 + fourth
 
 
-def join(node, through, **options):
+def join(node, through):
     token = through.root.croftctl("cluster", "token").text.split()[-1]
-    return node.root.croftctl("cluster", "join", token, **options)
+    return node.root.croftctl("cluster", "join", token)
 
 
 def has_link(node):
@@ -60,11 +60,3 @@ def test_a_join_gives_new_addresses_only_where_they_clash(cluster, node1, node2)
     assert node2.root.busctl("call", *MANAGER, "ListRemotes") == [[]]
     wait_until(resident, {"running.croft": "unresolved", running.describe()["address"]: "refused"})
     check(running, {"saved.croft": "saved", "resident.croft": "unresolved"})
-
-
-def test_a_host_with_another_subnet_cannot_join(node1, node2):
-    node1.root.croftctl("cluster", "init")
-    node2.apply_settings(Subnet="10.214.0.0/16")
-    refused = join(node2, node1, check=False)
-    assert refused.status != 0 and b"10.213.0.0/16" in refused.stderr
-    assert not node2.is_member

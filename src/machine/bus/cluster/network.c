@@ -55,7 +55,6 @@ static const CroftRemoteOperation operations[] = {
 };
 
 const CroftClusterPart croft_network_part = {
-    .check_join = croft_network_check_subnet,
     .join = croft_renumber_for_join,
     .start = start,
     .stop = stop,
