@@ -65,6 +65,79 @@ x-dbus-methods:
     summary: Open a drained host, and resume what Drain stopped
     action: administer
 
+  - method: Manager.InitCluster
+    summary: Make a cluster of this host
+    action: administer
+    options:
+      name:
+        type: string
+        description: This host's name in the cluster; the first label of its hostname unless given
+      address:
+        type: string
+        description: Where the other hosts reach it; that of its default route unless given
+      etcdUrls:
+        type: array
+        items: {type: string}
+        description: An existing etcd. Without it, the first three hosts run one
+      etcdAuthority: {type: string, description: "That etcd's authority, in PEM"}
+      etcdIdentity: {type: string, description: "A client's certificate and key for it, in PEM"}
+    results:
+      result:
+        type: a{sv}
+        description: name (s), this host's; notes (as), sentences for the administrator
+
+  - method: Manager.CreateJoinToken
+    summary: Make a token with which one host can join this cluster
+    action: administer
+    options:
+      expiresInSeconds:
+        $ref: '#/components/schemas/Duration'
+        minimum: 1
+        maximum: 604800
+        description: How long it is good; an hour unless given
+    results: {token: {type: 'a{sv}', description: token and expiresAt (s)}}
+
+  - method: Manager.JoinCluster
+    summary: Add this host, and what it has, to a cluster
+    description: A host that is refused stays alone, and can use the token again.
+    action: administer
+    arguments: {token: {type: s, description: From CreateJoinToken on a host of the cluster}}
+    options:
+      name:
+        type: string
+        description: As for InitCluster
+      address:
+        type: string
+        description: Unless given, the one from which it reaches the host that made the token
+    results: {result: {type: 'a{sv}', description: As of InitCluster}}
+
+  - method: Manager.LeaveCluster
+    summary: Take this host out of its cluster; it keeps its sandboxes
+    action: administer
+    options:
+      force: {type: boolean, description: Even if the others cannot be told}
+
+  - method: Manager.ListMembers
+    summary: List the cluster's hosts, or this one if it is alone
+    action: administer
+    results:
+      hosts:
+        type: aa{sv}
+        description: >-
+          Each has name, address, state (up or down) and, if it is up, version (all s); etcd (b),
+          whether it is a member of that; and status (a{sv}), what it tells the other hosts
+
+  - method: Manager.ForgetHost
+    summary: Take out a host that is gone for good
+    description: It refuses one that is up. If it fails half way, call it again.
+    action: administer
+    arguments: {name: {type: s, description: The host's name}}
+    options:
+      force:
+        type: boolean
+        description: Even if etcd must start again from this host, the last of three members
+    results: {result: {type: 'a{sv}', description: "name (s), that host's; notes (as)"}}
+
   - method: Fleet.AddOwner
     summary: Add an owner
     action: administer

@@ -109,7 +109,7 @@ static const Setting table[] = {
 
 /* With these, a sandbox or an owner would get something else from each host. */
 #define SHARED_KEYS                                                                                \
-    "^(Default|Owner|Price|GuestSnapshot|(Currency|HostedDomain|IPv6Prefix|S3Bucket|Subnet)$)"
+    "^(Default|Owner|Price|GuestSnapshot|(Currency|HostedDomain|S3Bucket|Subnet)$)"
 
 static gboolean is_one_of(const char *value, const char *const *words)
 {
@@ -441,7 +441,7 @@ static char *format_number(double number)
 {
     char text[G_ASCII_DTOSTR_BUF_SIZE];
 
-    return g_strdup(number < 0 ? "off" : g_ascii_formatd(text, sizeof text, "%.16g", number));
+    return g_strdup(number < 0 ? "off" : g_ascii_formatd(text, sizeof text, "%.15g", number));
 }
 
 /* As it could be written, for the types that shared settings have. */

@@ -1,6 +1,7 @@
 bin_PROGRAMS += croftctl
 croftctl_SOURCES = \
 	src/croftctl/call.c src/croftctl/call.h \
+	src/croftctl/cluster.c \
 	src/croftctl/doctor.c \
 	src/croftctl/drain.c \
 	src/croftctl/gc.c \

@@ -43,6 +43,17 @@ static const Verb verbs[] = {
     {"image", "list", "", 0, 0, croftctl_image_list, N_("List the images")},
     {"image", "rm", "IMAGE", 1, 1, croftctl_image_rm,
      N_("Remove an image; what was made from it is unharmed"), croftctl_image_rm_flags},
+    {"cluster", "init", "", 0, 0, croftctl_cluster_init, N_("Make a cluster of this host"),
+     croftctl_cluster_init_flags},
+    {"cluster", "token", "", 0, 0, croftctl_cluster_token,
+     N_("Make a token with which one host can join"), croftctl_cluster_token_flags},
+    {"cluster", "join", "TOKEN", 1, G_MAXUINT, croftctl_cluster_join,
+     N_("Add this host to a cluster; - is standard input"), croftctl_cluster_join_flags},
+    {"cluster", "leave", "", 0, 0, croftctl_cluster_leave,
+     N_("Take this host out; it keeps its sandboxes"), croftctl_cluster_leave_flags},
+    {"host", "list", "", 0, 0, croftctl_host_list, N_("List the cluster's hosts")},
+    {"host", "forget", "HOST", 1, 1, croftctl_host_forget,
+     N_("Take out a host that is gone for good"), croftctl_host_forget_flags},
 };
 
 static gboolean version;

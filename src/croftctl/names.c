@@ -9,6 +9,7 @@
 static const struct {
     const char *placeholder, *interface_suffix, *method;
 } lists[] = {
+    {"HOST", "Manager", "ListMembers"},
     {"IMAGE", "Manager", "ListImages"},
     {"OWNER", "Fleet", "ListOwners"},
 };

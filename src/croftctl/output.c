@@ -40,8 +40,11 @@ void croftctl_print_list(const char *type, GVariant *list)
 char *croftctl_format_field(GVariant *object, const char *field, CroftctlCell cell)
 {
     const char *text = "";
+    gboolean flag;
     gint64 number;
 
+    if (cell == CROFTCTL_FLAG && g_variant_lookup(object, field, "b", &flag))
+        return g_strdup(flag ? _("yes") : _("no"));
     if (cell == CROFTCTL_TEXT || !g_variant_lookup(object, field, "x", &number)) {
         g_variant_lookup(object, field, "&s", &text);
         return g_strdup(text);

@@ -8,6 +8,7 @@ typedef enum {
     CROFTCTL_TEXT,
     CROFTCTL_NUMBER,
     CROFTCTL_BYTES,
+    CROFTCTL_FLAG,
 } CroftctlCell;
 
 typedef struct {

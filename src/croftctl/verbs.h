@@ -7,9 +7,15 @@
 /* Returns the exit status, which is ignored if @error is set. */
 typedef int (*CroftctlVerbFunc)(char **operands, GError **error);
 
+int croftctl_cluster_init(char **operands, GError **error);
+int croftctl_cluster_join(char **operands, GError **error);
+int croftctl_cluster_leave(char **operands, GError **error);
+int croftctl_cluster_token(char **operands, GError **error);
 int croftctl_doctor(char **operands, GError **error);
 int croftctl_drain(char **operands, GError **error);
 int croftctl_gc(char **operands, GError **error);
+int croftctl_host_forget(char **operands, GError **error);
+int croftctl_host_list(char **operands, GError **error);
 int croftctl_image_build(char **operands, GError **error);
 int croftctl_image_import(char **operands, GError **error);
 int croftctl_image_list(char **operands, GError **error);
@@ -25,6 +31,9 @@ int croftctl_status(char **operands, GError **error);
 
 extern const GOptionEntry croftctl_drain_flags[], croftctl_key_create_flags[],
     croftctl_key_list_flags[], croftctl_quota_flags[];
+
+extern const GOptionEntry croftctl_cluster_init_flags[], croftctl_cluster_join_flags[],
+    croftctl_cluster_leave_flags[], croftctl_cluster_token_flags[], croftctl_host_forget_flags[];
 
 /* Shared by two verbs each. @pools is aa{sv}. */
 void croftctl_pools_print(GVariant *pools);

@@ -5,9 +5,11 @@
 #include <pwd.h>
 
 #include "common/file.h"
+#include "common/finding.h"
 #include "edge/doctor.h"
 #include "machine/account/budget.h"
 #include "machine/admin/admin.h"
+#include "machine/admin/hosts.h"
 #include "machine/base/peer.h"
 #include "machine/image/builder.h"
 #include "machine/node/capacity.h"
@@ -36,14 +38,7 @@ static gboolean report(Doctor *doctor, const char *check, const char *level, con
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
 
-    g_autofree char *message = g_utf8_make_valid(text, -1);
-    g_variant_builder_open(&doctor->findings, G_VARIANT_TYPE_VARDICT);
-    g_variant_builder_add_parsed(&doctor->findings, "{'check', <%s>}", check);
-    g_variant_builder_add_parsed(&doctor->findings, "{'level', <%s>}", level);
-    g_variant_builder_add_parsed(&doctor->findings, "{'message', <%s>}", message);
-    if (fix != NULL)
-        g_variant_builder_add_parsed(&doctor->findings, "{'fix', <%s>}", fix);
-    g_variant_builder_close(&doctor->findings);
+    croft_finding_add(&doctor->findings, check, level, fix, "%s", text);
     return !g_str_equal(level, "error");
 }
 
@@ -166,10 +161,7 @@ static gboolean check_network(Doctor *doctor)
     if (findings == NULL)
         return report(doctor, "network", "error",
                       _("Fix what \"journalctl -u croft-networkd\" shows"), "%s", error->message);
-    for (gsize i = 0; i < g_variant_n_children(findings); i++) {
-        g_autoptr(GVariant) finding = g_variant_get_child_value(findings, i);
-        g_variant_builder_add_value(&doctor->findings, finding);
-    }
+    croft_findings_add_all(&doctor->findings, findings);
     return TRUE;
 }
 
@@ -251,6 +243,7 @@ GVariant *croft_admin_diagnose(CroftHost *host)
     can_run &= check_network(&doctor);
     g_variant_builder_add_value(&doctor.findings,
                                 croft_edge_diagnose(croft_service_bus(host->service)));
+    croft_hosts_diagnose(host, &doctor.findings);
 
     /* Pools that failed try again, since the cause may have been fixed. */
     croft_pools_retire_failed(host->pools);

@@ -3,6 +3,7 @@
 #include "machine/account/events.h"
 #include "machine/account/keys.h"
 #include "machine/admin/admin.h"
+#include "machine/admin/hosts.h"
 #include "machine/image/build.h"
 #include "machine/node/files.h"
 #include "machine/node/machine.h"
@@ -68,5 +69,6 @@ gboolean croft_admin_recover(CroftHost *host, GError **error)
             croft_host_defer(host, croft_sandbox_reconcile, sandbox->id);
     }
     croft_host_defer(host, croft_volumes_collect, NULL);
+    croft_hosts_finish_leave(host);
     return TRUE;
 }
