@@ -49,6 +49,7 @@ x-dbus-interfaces:
       Id: {type: s, description: 'Random, and never used again'}
       Name: {type: s, description: Unique among the owner's sandboxes}
       Owner: {type: s, description: The owner's name}
+      Host: {type: s, description: The name of the host that has it}
       State: {type: s, description: 'starting, running, suspended, stopping, stopped or failed'}
       Image: {type: s, description: The image that it descends from}
       Size: {type: s, description: 'The name of its size, or custom'}

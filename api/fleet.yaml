@@ -124,6 +124,26 @@ paths:
               events (aa{sv}), oldest first; last (x), the after for the next call; next (s), the
               same as text, if there is more already
 
+  /hosts:
+    get:
+      operationId: listHosts
+      summary: List the hosts of the cluster, or the one host
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [hosts]
+                properties: {hosts: {type: array, items: {$ref: '#/components/schemas/Host'}}}
+                additionalProperties: false
+      x-list: hosts
+      x-dbus:
+        method: Fleet.ListHosts
+        action: view
+        scopes: [read]
+        results: {hosts: {type: 'aa{sv}', schema: Host}}
+
   /metrics:
     get:
       operationId: getHostMetrics
@@ -225,6 +245,10 @@ components:
         currency: {type: string}
         usage: {type: array, items: {$ref: '#/components/schemas/UsageRow'}}
         total: {$ref: '#/components/schemas/UsageRow', description: Over all pages}
+        unreachableHosts:
+          type: array
+          items: {type: string}
+          description: These do not answer, and are counted only until they last did
         next: {$ref: '#/components/schemas/Cursor'}
       additionalProperties: false
 
@@ -247,8 +271,18 @@ components:
         state: {type: string, enum: [starting, running, suspended, stopping, stopped, failed]}
         previous: {type: string, enum: [starting, running, suspended, stopping, stopped, failed]}
         reason: {type: string}
+        host: {type: string, description: 'In a cluster: where it happened'}
+        from: {type: string, description: The host from which it was moved or recovered}
         used: {type: number}
         limit: {type: number}
+      additionalProperties: false
+
+    Host:
+      type: object
+      required: [name, state]
+      properties:
+        name: {type: string}
+        state: {type: string, enum: [up, down]}
       additionalProperties: false
 
     Health:

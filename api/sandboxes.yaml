@@ -89,7 +89,7 @@ paths:
         - {$ref: '#/components/parameters/cursor'}
         - name: state
           in: query
-          description: One, or several with commas
+          description: One, or several with commas. One that is unreachable also has its lastState
           schema: {type: string}
       responses:
         '200':
@@ -536,7 +536,16 @@ components:
         name: {type: string}
         owner: {type: string}
         host: {type: string, description: The name of the host that has it}
-        state: {type: string, enum: [starting, running, suspended, stopping, stopped, failed]}
+        state:
+          type: string
+          enum: [starting, running, suspended, stopping, stopped, failed, unreachable]
+          description: >-
+            Only a list has unreachable: its host does not answer, and the other fields are as last
+            known
+        lastState:
+          type: string
+          enum: [starting, running, suspended, stopping, stopped, failed]
+          description: Of one that is unreachable
         reason:
           type: string
           description: >-

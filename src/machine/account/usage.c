@@ -4,6 +4,8 @@
 #include <glib/gi18n.h>
 
 #include "common/vardict.h"
+#include "machine/cluster/cluster.h"
+#include "machine/cluster/usage-sums.h"
 
 #define DATE_LENGTH 10
 
@@ -79,11 +81,17 @@ GVariant *croft_usage_get(CroftHost *host, const CroftUsageQuery *query, GError 
 {
     GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    g_autoptr(GPtrArray) sums = NULL;
+    g_autoptr(GPtrArray) unreachable = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *after = NULL;
 
-    if (!check_query(query, error) || !parse_cursor(query->cursor, &after, error) ||
-        (sums = croft_records_sum_usage(host, query, after, error)) == NULL)
+    if (!check_query(query, error) || !parse_cursor(query->cursor, &after, error))
+        return NULL;
+
+    g_autoptr(GPtrArray) sums =
+        croft_cluster_is_member(host)
+            ? croft_cluster_sum_usage(host, query, after, unreachable, error)
+            : croft_records_sum_usage(host, query, after, error);
+    if (sums == NULL)
         return NULL;
     for (guint i = 1; i < sums->len && i <= query->limit; i++)
         g_variant_builder_add_value(&list, describe_sum(sums->pdata[i]));
@@ -93,6 +101,10 @@ GVariant *croft_usage_get(CroftHost *host, const CroftUsageQuery *query, GError 
     croft_vardict_add_text(&fields, "currency", host->settings.currency);
     g_variant_builder_add(&fields, "{sv}", "usage", g_variant_builder_end(&list));
     g_variant_builder_add(&fields, "{sv}", "total", describe_sum(sums->pdata[0]));
+    if (unreachable->len > 0)
+        g_variant_builder_add(
+            &fields, "{sv}", "unreachableHosts",
+            g_variant_new_strv((const char *const *)unreachable->pdata, unreachable->len));
     if (sums->len > query->limit + 1) {
         const CroftUsageSum *last = sums->pdata[query->limit];
         g_autofree char *key = g_uri_escape_string(last->key, NULL, FALSE);

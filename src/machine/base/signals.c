@@ -3,6 +3,9 @@
 
 #include "common/bus-names.h"
 
+G_LOCK_DEFINE_STATIC(on_events);
+static void (*on_events)(void);
+
 static void emit(CroftHost *host, const char *interface, const char *name, GVariant *parameters)
 {
     g_dbus_connection_emit_signal(croft_service_bus(host->service), NULL, CROFT_MANAGER_PATH,
@@ -23,4 +26,15 @@ void croft_signal_suspended(CroftHost *host, const char *sandbox)
 void croft_signal_events_added(CroftHost *host)
 {
     emit(host, CROFT_FLEET_INTERFACE, "EventsAdded", NULL);
+    G_LOCK(on_events);
+    if (on_events != NULL)
+        on_events();
+    G_UNLOCK(on_events);
+}
+
+void croft_signal_watch_events(void (*func)(void))
+{
+    G_LOCK(on_events);
+    on_events = func;
+    G_UNLOCK(on_events);
 }

@@ -11,3 +11,6 @@ void croft_signal_suspended(CroftHost *host, const char *sandbox);
 
 /* The timers emit this too, for events that nobody announced. */
 void croft_signal_events_added(CroftHost *host);
+
+/* Has @func called with each of those, or nothing for NULL. It must not block. */
+void croft_signal_watch_events(void (*func)(void));

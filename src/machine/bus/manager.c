@@ -9,7 +9,9 @@
 #include "machine/account/reach.h"
 #include "machine/admin/admin.h"
 #include "machine/base/egress.h"
+#include "machine/bus/cluster/list-routes.h"
 #include "machine/bus/replay.h"
+#include "machine/cluster/cluster.h"
 #include "machine/image/pull.h"
 #include "machine/records/listing.h"
 #include "machine/sandbox/create.h"
@@ -37,6 +39,17 @@ static gboolean check_create(const CroftCreateRequest *create, GError **error)
            croft_bus_check_labels(create->labels, error) &&
            croft_bus_check_labels(create->snapshot_labels, error) &&
            croft_variables_check_given(create->variables, error);
+}
+
+/* In a cluster, a create has been passed on to the host that it names, if there is one. */
+static gboolean check_host(CroftHost *host, const char *name, GError **error)
+{
+    if (name == NULL || g_str_equal(name, croft_cluster_get_name(host)))
+        return TRUE;
+
+    g_autofree char *quoted = croft_quote(name);
+    return croft_fail(error, CROFT_ERROR_NOT_FOUND,
+                      _("There is no host %s: \"croft hosts\" lists them"), quoted);
 }
 
 static gboolean parse_access(const char *access, gboolean *is_owner, GError **error)
@@ -95,7 +108,7 @@ static GVariant *create_sandbox(CroftBusRequest *request, const CroftCreateSandb
     CroftKeyedCall call = {CROFT_MAKE_SANDBOX, options->idempotency_key, name};
     g_autofree char *egress = NULL;
 
-    if (!check_create(&create, error) ||
+    if (!check_create(&create, error) || !check_host(request->host, options->host, error) ||
         !parse_access(options->access, &create.owner_access, error) ||
         (options->has_egress &&
          (create.egress = egress = croft_egress_from_option(options->egress, error)) == NULL))
@@ -153,7 +166,7 @@ GVariant *croft_handle_list_sandboxes(CroftBusRequest *request,
     }
     listing.owner = options->all_owners ? NULL : &request->owner;
 
-    return croft_reply_one(croft_sandboxes_describe(request->host, &listing, error));
+    return croft_list_reply_sandboxes(request, croft_sandboxes_describe(request->host, &listing, error));
 }
 
 /* Redaction cannot find every secret, so seeing command lines needs the right to run one. */

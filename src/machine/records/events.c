@@ -3,7 +3,7 @@
 
 #include <glib/gi18n.h>
 
-#include "machine/records/row.h"
+#include "machine/records/events-private.h"
 
 CROFT_ROW_TYPE(event_type, CroftEventRecord, CROFT_COLUMN(CroftEventRecord, id),
                CROFT_COLUMN(CroftEventRecord, time), CROFT_COLUMN(CroftEventRecord, type),
@@ -11,9 +11,30 @@ CROFT_ROW_TYPE(event_type, CroftEventRecord, CROFT_COLUMN(CroftEventRecord, id),
                CROFT_COLUMN(CroftEventRecord, snapshot), CROFT_COLUMN(CroftEventRecord, name),
                CROFT_COLUMN(CroftEventRecord, state), CROFT_COLUMN(CroftEventRecord, previous),
                CROFT_COLUMN(CroftEventRecord, reason), CROFT_COLUMN(CroftEventRecord, has_budget),
-               CROFT_COLUMN(CroftEventRecord, used), CROFT_COLUMN(CroftEventRecord, budget));
+               CROFT_COLUMN(CroftEventRecord, used), CROFT_COLUMN(CroftEventRecord, budget),
+ CROFT_COLUMN(CroftEventRecord, host));
 CROFT_ROW_TYPE(count_type, CroftEventCount, CROFT_COLUMN(CroftEventCount, type),
                CROFT_COLUMN(CroftEventCount, count));
+
+GPtrArray *croft_events_from_rows(GPtrArray *rows)
+{
+    return croft_rows_decode(&event_type, rows);
+}
+
+char *croft_events_take_sandbox(GVariant *row, const CroftOwner *owner, const char *name,
+                                GError **error)
+{
+    g_autoptr(GVariant) taken = row;
+    g_autofree char *quoted = croft_quote(name);
+    const char *id = row != NULL ? croft_vardict_text(row, "id") : NULL;
+
+    if (id != NULL && croft_owner_sees(owner, id))
+        return g_strdup(id);
+    if (row != NULL)
+        croft_fail(error, CROFT_ERROR_NOT_FOUND, _("There is no sandbox %s, and no event of one"),
+                   quoted);
+    return NULL;
+}
 
 gint64 croft_events_get_last(CroftHost *host, GError **error)
 {
@@ -59,8 +80,7 @@ GPtrArray *croft_records_list_expired_events(CroftHost *host, const CroftEventsQ
 char *croft_records_find_in_events(CroftHost *host, const CroftOwner *owner, const char *name,
                                    GError **error)
 {
-    g_autofree char *quoted = croft_quote(name);
-    g_autoptr(GVariant) row = croft_database_get(
+    GVariant *row = croft_database_get(
         host->records, error,
         "SELECT coalesce((SELECT id FROM sandboxes WHERE id = ?1 AND (owner = ?2 OR ?3)),"
         " (SELECT id FROM sandboxes WHERE owner = ?2 AND name = ?1),"
@@ -68,14 +88,8 @@ char *croft_records_find_in_events(CroftHost *host, const CroftOwner *owner, con
         " (SELECT sandbox FROM events WHERE owner = ?2 AND name = ?1 AND snapshot IS NULL"
         "  ORDER BY id DESC LIMIT 1)) AS id",
         "sxi", name, owner->id, owner->is_root);
-    const char *id = row != NULL ? croft_vardict_text(row, "id") : NULL;
 
-    if (id != NULL && croft_owner_sees(owner, id))
-        return g_strdup(id);
-    if (row != NULL)
-        croft_fail(error, CROFT_ERROR_NOT_FOUND, _("There is no sandbox %s, and no event of one"),
-                   quoted);
-    return NULL;
+    return croft_events_take_sandbox(row, owner, name, error);
 }
 
 gboolean croft_records_add_budget_event(CroftHost *host, gint64 owner, const char *type,

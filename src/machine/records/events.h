@@ -28,6 +28,7 @@ typedef struct {
     gboolean has_budget;
     double used;
     double budget;
+    const char *host; /* in a cluster */
 } CroftEventRecord;
 
 /* No event has a higher id, and every later one will. It is -1 on failure. */

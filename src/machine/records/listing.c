@@ -5,11 +5,22 @@
 
 #include "common/json.h"
 #include "machine/records/pairs.h"
+#include "machine/records/row.h"
 #include "machine/records/sandboxes-private.h"
 #include "machine/records/snapshots-private.h"
 
 /* The query is driven by the rarest label. Counting stops here. */
 #define COMMON_LABEL 200
+/* Among a plan's states. */
+#define UNREACHABLE (1U << CROFT_N_STATES)
+
+CROFT_ROW_TYPE(listed_type, CroftListed, CROFT_COLUMN(CroftListed, kind),
+               CROFT_COLUMN(CroftListed, id), CROFT_COLUMN(CroftListed, owner),
+               CROFT_COLUMN(CroftListed, owner_name), CROFT_COLUMN(CroftListed, created_at),
+               CROFT_COLUMN(CroftListed, makers), CROFT_COLUMN(CroftListed, version));
+
+G_LOCK_DEFINE_STATIC(last_departure);
+static gint64 last_departure;
 
 typedef struct {
     const char *table;
@@ -50,7 +61,7 @@ static gboolean parse_states(GVariant *given, guint *states, GError **error)
 
         while (state < CROFT_N_STATES && !g_str_equal(g_strstrip(*name), croft_state_name(state)))
             state++;
-        if (state == CROFT_N_STATES) {
+        if (state == CROFT_N_STATES && !g_str_equal(*name, CROFT_STATE_UNREACHABLE)) {
             g_autofree char *quoted = croft_quote(*name);
 
             return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
@@ -176,6 +187,84 @@ GPtrArray *croft_listing_get_snapshots(CroftHost *host, const CroftListing *list
 
     return croft_snapshots_from_rows(
         host, get(host, listing, (Plan){"snapshots", "sandbox", !is_confined}, error));
+}
+
+static gboolean has_state(guint states, const char *name)
+{
+    for (int state = 0; state < CROFT_N_STATES; state++) {
+        if (states & 1U << state && g_strcmp0(name, croft_state_name(state)) == 0)
+            return TRUE;
+    }
+    return states == 0 || states & UNREACHABLE;
+}
+
+static gboolean has_labels(GVariant *entry, GVariant *wanted)
+{
+    g_autoptr(GVariant) labels = g_variant_lookup_value(entry, "labels", G_VARIANT_TYPE("a{ss}"));
+    const char *made_by = croft_vardict_text(entry, "madeBy");
+
+    for (gsize i = 0; wanted != NULL && i < g_variant_n_children(wanted); i++) {
+        const char *name, *value, *found;
+
+        g_variant_get_child(wanted, i, "{&s&s}", &name, &value);
+        if (labels == NULL || !g_variant_lookup(labels, name, "&s", &found) ||
+            !g_str_equal(found, value) || (made_by != NULL && !g_str_equal(made_by, "owner")))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean croft_listing_wants(const CroftListing *listing, GVariant *entry, gint64 created_at)
+{
+    Plan plan = {0};
+
+    if (!parse_cursor(listing, &plan, NULL) || !parse_states(listing->states, &plan.states, NULL))
+        return FALSE;
+
+    gint64 order = created_at != plan.after_time
+                       ? (created_at > plan.after_time ? 1 : -1)
+                       : g_strcmp0(croft_vardict_text(entry, "id"), plan.after_id);
+    gboolean is_evicted = g_strcmp0(croft_vardict_text(entry, "reason"), "memory") == 0;
+    return (listing->newest_first ? order < 0 : order > 0) &&
+           has_state(plan.states, listing->evicted_runs && is_evicted
+                                      ? "running"
+                                      : croft_vardict_text(entry, "state")) &&
+           has_labels(entry, listing->labels);
+}
+
+void croft_listing_note_departure(void)
+{
+    G_LOCK(last_departure);
+    last_departure = g_get_monotonic_time();
+    G_UNLOCK(last_departure);
+}
+
+gboolean croft_listing_had_departure(GTimeSpan within)
+{
+    G_LOCK(last_departure);
+    gint64 last = last_departure;
+    G_UNLOCK(last_departure);
+    return last != 0 && g_get_monotonic_time() - last < within;
+}
+
+GPtrArray *croft_listing_get_all(CroftHost *host, GError **error)
+{
+    GPtrArray *rows = croft_database_query(
+        host->records, error,
+        "SELECT kind, id, owner, (SELECT name FROM owners WHERE id = s.owner) AS owner_name,"
+        " created_at, makers, json_array(name, detail, makers, (SELECT json_group_object(name,"
+        "  value) FROM pairs WHERE subject = s.id AND kind = 'label')) AS version"
+        " FROM (SELECT *, coalesce((SELECT group_concat(name, ' ') FROM pairs"
+        "   WHERE subject = s.id AND kind = '" CROFT_MAKER "'), '') AS makers"
+        "  FROM (SELECT 'sandbox' AS kind, id, owner, name, created_at,"
+        "    json_array(state, cpus, memory, disk) AS detail FROM sandboxes s"
+        "    WHERE " CROFT_IS_NO_BUILDS
+        "   UNION ALL SELECT 'snapshot', id, owner, name, created_at, '' FROM snapshots) s"
+        "  UNION ALL SELECT 'volume', id, owner, name, created_at, size, maker FROM volumes"
+        "   WHERE name NOT NULL) s",
+        "");
+
+    return croft_rows_decode(&listed_type, rows);
 }
 
 void croft_listing_add(GVariantBuilder *list, const CroftListing *listing, GVariant *entry,

@@ -21,6 +21,33 @@ GPtrArray *croft_listing_get_sandboxes(CroftHost *host, const CroftListing *list
 GPtrArray *croft_listing_get_snapshots(CroftHost *host, const CroftListing *listing,
                                        GError **error);
 
+/* A state of lists alone, for a sandbox whose host does not answer. */
+#define CROFT_STATE_UNREACHABLE "unreachable"
+
+/*
+ * Whether a valid @listing asks for the a{sv} @entry, which is not from these records and whose
+ * host does not answer. It does not judge the owner.
+ */
+gboolean croft_listing_wants(const CroftListing *listing, GVariant *entry, gint64 created_at);
+
+/* Before the record of a sandbox that another host now has is dropped. It does not block. */
+void croft_listing_note_departure(void);
+gboolean croft_listing_had_departure(GTimeSpan within);
+
+/* A sandbox, a snapshot or a volume. */
+typedef struct {
+    const char *kind; /* as the directory calls it */
+    const char *id;
+    gint64 owner;
+    const char *owner_name;
+    gint64 created_at;
+    const char *makers;  /* with spaces between them */
+    const char *version; /* changes with all by which a list can be filtered */
+} CroftListed;
+
+/* Of all owners. */
+GPtrArray *croft_listing_get_all(CroftHost *host, GError **error);
+
 /* Adds the floating a{sv} @entry to an aa{sv}. In a page it gets its cursor. */
 void croft_listing_add(GVariantBuilder *list, const CroftListing *listing, GVariant *entry,
                        gint64 created_at, const char *id);

@@ -11,6 +11,25 @@ CROFT_ROW_TYPE(sum_type, CroftUsageSum, CROFT_COLUMN(CroftUsageSum, key),
                CROFT_COLUMN(CroftUsageSum, cost));
 
 /* One statement, so that the sums and the total agree. */
+#define SUM(spans)                                                                                 \
+    "WITH sums AS MATERIALIZED (SELECT key, iif(?5 = 'sandbox', name, key) AS name,"               \
+    "   total(seconds) AS seconds, total(seconds * cpus * (NOT suspended)) AS cpuSeconds,"         \
+    "   total(seconds * memory) / (1 << 30) AS memoryGibSeconds,"                                  \
+    "   total(seconds * price) / 3600 AS cost"                                                     \
+    "  FROM (SELECT s.*, max(min(coalesce(ended_at, ?4), ?3) - max(started_at, ?2), 0) / 1e6"      \
+    "     AS seconds, CASE ?5 WHEN 'sandbox' THEN sandbox WHEN 'owner' THEN owner_name ELSE"       \
+    "     coalesce((SELECT value FROM json_each(labels) WHERE key = ?6), '') END AS key"           \
+    "   FROM (" spans " AND ended_at > ?2 UNION ALL " spans " AND ended_at IS NULL) s"             \
+    "   WHERE started_at < ?3"                                                                     \
+    "   AND ?7 IN ('', sandbox) AND ?8 IN ('', sandbox, s.name)"                                   \
+    "   AND NOT EXISTS (SELECT key, value FROM json_each(?9)"                                      \
+    "     EXCEPT SELECT key, value FROM json_each(labels)))"                                       \
+    "  WHERE seconds > 0 GROUP BY key)"                                                            \
+    " SELECT NULL AS key, NULL AS name, total(seconds) AS seconds,"                                \
+    "   total(cpuSeconds) AS cpuSeconds, total(memoryGibSeconds) AS memoryGibSeconds,"             \
+    "   total(cost) AS cost FROM sums"                                                             \
+    " UNION ALL SELECT * FROM sums WHERE ?10 IS NULL OR key > ?10 ORDER BY key LIMIT ?11 + 2"
+
 GPtrArray *croft_records_sum_usage(CroftHost *host, const CroftUsageQuery *query, const char *after,
                                    GError **error)
 {
@@ -20,29 +39,28 @@ GPtrArray *croft_records_sum_usage(CroftHost *host, const CroftUsageQuery *query
 
     GPtrArray *rows = croft_database_query(
         host->records, error,
-        "WITH sums AS MATERIALIZED (SELECT key, iif(?5 = 'sandbox', name, key) AS name,"
-        "   total(seconds) AS seconds, total(seconds * cpus * (NOT suspended)) AS cpuSeconds,"
-        "   total(seconds * memory) / (1 << 30) AS memoryGibSeconds,"
-        "   total(seconds * price) / 3600 AS cost"
-        "  FROM (SELECT s.*, max(min(coalesce(ended_at, ?4), ?3) - max(started_at, ?2), 0) / 1e6"
-        "     AS seconds, CASE ?5 WHEN 'sandbox' THEN sandbox WHEN 'owner' THEN owner_name ELSE"
-        "     coalesce((SELECT value FROM json_each(labels) WHERE key = ?6), '') END AS key"
-        "   FROM (SELECT s.*, o.name AS owner_name FROM owners o CROSS JOIN spans s"
-        "       ON s.owner = o.id WHERE ?1 IN (0, o.id) AND ended_at > ?2"
-        "     UNION ALL SELECT s.*, o.name FROM owners o CROSS JOIN spans s"
-        "       ON s.owner = o.id WHERE ?1 IN (0, o.id) AND ended_at IS NULL) s"
-        "   WHERE started_at < ?3"
-        "   AND ?7 IN ('', sandbox) AND ?8 IN ('', sandbox, s.name)"
-        "   AND NOT EXISTS (SELECT key, value FROM json_each(?9)"
-        "     EXCEPT SELECT key, value FROM json_each(labels)))"
-        "  WHERE seconds > 0 GROUP BY key)"
-        " SELECT NULL AS key, NULL AS name, total(seconds) AS seconds,"
-        "   total(cpuSeconds) AS cpuSeconds, total(memoryGibSeconds) AS memoryGibSeconds,"
-        "   total(cost) AS cost FROM sums"
-        " UNION ALL SELECT * FROM sums WHERE ?10 IS NULL OR key > ?10 ORDER BY key LIMIT ?11 + 2",
+        SUM("SELECT s.*, o.name AS owner_name FROM owners o CROSS JOIN spans s"
+            " ON s.owner = o.id WHERE ?1 IN (0, o.id)"),
         "xxxxssssssx", owner != NULL ? owner->id : 0, query->from, query->to, g_get_real_time(),
         query->by, query->label, owner != NULL ? owner->sandbox : "",
         query->sandbox != NULL ? query->sandbox : "", labels, after, query->limit);
+    return croft_rows_decode(&sum_type, rows);
+}
+
+GPtrArray *croft_records_sum_copied_usage(CroftHost *host, const CroftUsageCopy *copy,
+                                          const char *owner, const CroftUsageQuery *query,
+                                          const char *after, GError **error)
+{
+    g_autofree char *labels =
+        query->labels != NULL ? croft_json_format(query->labels) : g_strdup("{}");
+
+    GPtrArray *rows = croft_database_query(
+        host->records, error,
+        SUM("SELECT *, owner AS owner_name FROM copied_spans"
+            " WHERE origin = ?12 AND (?1 IS NULL OR owner = ?1)"),
+        "sxxxssssssxs", owner, query->from, query->to, copy->as_of, query->by, query->label,
+        query->owner != NULL ? query->owner->sandbox : "",
+        query->sandbox != NULL ? query->sandbox : "", labels, after, query->limit, copy->origin);
     return croft_rows_decode(&sum_type, rows);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "machine/records/owners.h"
+#include "machine/records/usage-copies.h"
 
 #define CROFT_USAGE_AGE_MAX (400 * G_TIME_SPAN_DAY)
 
@@ -29,6 +30,11 @@ typedef struct {
 /* The total, then the sums whose keys follow @after: one more than the limit, if there are more. */
 GPtrArray *croft_records_sum_usage(CroftHost *host, const CroftUsageQuery *query, const char *after,
                                    GError **error);
+
+/* The same from a copy, for the owner with that name or, for NULL, for all. */
+GPtrArray *croft_records_sum_copied_usage(CroftHost *host, const CroftUsageCopy *copy,
+                                          const char *owner, const CroftUsageQuery *query,
+                                          const char *after, GError **error);
 
 /* In the transaction that changed a sandbox's labels: from now on it accrues under the new ones. */
 CROFT_MUST_USE gboolean croft_usage_note_labels(CroftHost *host, const char *sandbox,

@@ -5,6 +5,7 @@
 #include "common/network.h"
 #include "common/vardict.h"
 #include "machine/base/egress.h"
+#include "machine/cluster/cluster.h"
 #include "machine/node/hardware.h"
 #include "machine/node/machine.h"
 #include "machine/node/nic.h"
@@ -110,6 +111,7 @@ GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, 
     croft_vardict_add_text(&fields, "id", sandbox->id);
     croft_vardict_add_text(&fields, "name", sandbox->name);
     croft_vardict_add_text(&fields, "owner", sandbox->owner_name);
+    croft_vardict_add_text(&fields, "host", croft_cluster_get_name(sandbox->host));
     croft_vardict_add_text(&fields, "state", croft_state_name(sandbox->state));
     croft_vardict_add_text(&fields, "reason", reason_of(sandbox));
     croft_vardict_add_text(&fields, "image", sandbox->image);

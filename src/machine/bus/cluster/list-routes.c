@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/bus/cluster/list-routes.h"
+
+#include <glib/gi18n.h>
+
+#include "api/methods.h"
+#include "machine/bus/cluster/merge.h"
+#include "machine/sandbox/last-known.h"
+
+#define DEPARTED "departed"
+
+GVariant *croft_list_reply_sandboxes(const CroftBusRequest *request, GVariant *sandboxes)
+{
+    if (sandboxes == NULL || request->origin == NULL ||
+        !croft_listing_had_departure(CROFT_REMOTE_TIMEOUT))
+        return croft_reply_one(sandboxes);
+
+    g_autoptr(GVariant) held = g_variant_ref_sink(sandboxes);
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    for (gsize i = 0; i < g_variant_n_children(held); i++) {
+        g_autoptr(GVariant) row = g_variant_get_child_value(held, i);
+
+        g_variant_builder_add_value(&list, row);
+    }
+    g_variant_builder_add_parsed(&list, "{%s: <true>}", DEPARTED);
+    return g_variant_new("(aa{sv})", &list);
+}
+
+static gboolean take_departures(GPtrArray *rows)
+{
+    guint before = rows->len;
+
+    for (guint i = rows->len; i-- > 0;) {
+        if (g_variant_lookup(((CroftListRow *)rows->pdata[i])->fields, DEPARTED, "b", NULL))
+            g_ptr_array_remove_index(rows, i);
+    }
+    return rows->len < before;
+}
+
+static gboolean add_last_known(CroftHost *host, const char *name, const char *kind,
+                               const CroftListing *listing, GPtrArray *rows, GError **error)
+{
+    GVariant *floating = croft_last_known_list(host, name, kind, listing, error);
+
+    if (floating == NULL) {
+        g_prefix_error(error, _("The host %s does not answer, and what it has is unknown: "), name);
+        return FALSE;
+    }
+
+    g_autoptr(GVariant) list = g_variant_ref_sink(floating);
+    for (gsize i = 0; i < g_variant_n_children(list); i++) {
+        g_autoptr(GVariant) fields = g_variant_get_child_value(list, i);
+
+        croft_merge_add(rows, name, fields);
+    }
+    return TRUE;
+}
+
+static gboolean is_home(CroftHost *host, const char *id, const char *name)
+{
+    g_autoptr(CroftHome) home = croft_directory_get(host, id, CROFT_ETCD_STALE_OK, NULL);
+
+    return home != NULL && g_str_equal(home->host, name);
+}
+
+/* During a move two hosts have a record. Of two rows from one host, the later stays. */
+static void remove_doubles(CroftHost *host, GPtrArray *rows)
+{
+    g_autoptr(GHashTable) kept = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (guint i = rows->len; i-- > 0;) {
+        CroftListRow *row = rows->pdata[i];
+        const char *id = croft_vardict_text(row->fields, "id");
+        CroftListRow *other = g_hash_table_lookup(kept, id);
+
+        if (other == NULL) {
+            g_hash_table_insert(kept, g_strdup(id), row);
+            continue;
+        }
+        if (!g_str_equal(row->host, other->host) && is_home(host, id, row->host)) {
+            CroftListRow swapped = *other;
+
+            *other = *row;
+            *row = swapped;
+        }
+        g_ptr_array_remove_index_fast(rows, i);
+    }
+}
+
+static GPtrArray *collect(CroftBusRequest *request, const char *kind, const CroftListing *listing,
+                          GError **error)
+{
+    g_autoptr(GPtrArray) rows = croft_merge_new();
+    g_auto(GStrv) silent = croft_merge_gather(request, rows, error);
+    gboolean may_lack_one = take_departures(rows) || (g_str_equal(kind, CROFT_KIND_SANDBOX) &&
+                                                      croft_listing_had_departure(CROFT_REMOTE_TIMEOUT));
+
+    /* Its new host may have answered before it arrived, and the old one after it left. */
+    if (silent != NULL && may_lack_one) {
+        g_strfreev(silent);
+        silent = croft_merge_gather(request, rows, error);
+        take_departures(rows);
+    }
+    if (silent == NULL)
+        return NULL;
+    for (char **name = silent; *name != NULL; name++) {
+        if (!add_last_known(request->host, *name, kind, listing, rows, error))
+            return NULL;
+    }
+    remove_doubles(request->host, rows);
+    return g_steal_pointer(&rows);
+}
+
+static GVariant *list_pages(CroftBusRequest *request, const char *kind, const CroftListing *listing,
+                            GError **error)
+{
+    g_autoptr(GPtrArray) rows = collect(request, kind, listing, error);
+
+    return rows != NULL ? croft_merge_reply(rows, listing->newest_first, listing->limit) : NULL;
+}
+
+static GVariant *list_sandboxes(CroftBusRequest *request, GError **error)
+{
+    CroftListSandboxesOptions options = {0};
+
+    if (!croft_bus_request_parse(request, croft_list_sandboxes_options, &options, error))
+        return NULL;
+
+    CroftListing listing = {
+        .owner = options.all_owners ? NULL : &request->owner,
+        .labels = options.labels,
+        .states = options.state,
+        .cursor = options.cursor,
+        .limit = options.limit,
+        .newest_first = options.newest_first,
+        .evicted_runs = options.evicted_as_running,
+    };
+    return list_pages(request, CROFT_KIND_SANDBOX, &listing, error);
+}
+
+static GVariant *list_snapshots(CroftBusRequest *request, GError **error)
+{
+    CroftListSnapshotsOptions options = {0};
+
+    if (!croft_bus_request_parse(request, croft_list_snapshots_options, &options, error))
+        return NULL;
+
+    CroftListing listing = {
+        .owner = &request->owner,
+        .labels = options.labels,
+        .cursor = options.cursor,
+        .limit = options.limit,
+        .newest_first = options.newest_first,
+    };
+    return list_pages(request, CROFT_KIND_SNAPSHOT, &listing, error);
+}
+
+static GVariant *list_volumes(CroftBusRequest *request, GError **error)
+{
+    g_autoptr(GPtrArray) rows =
+        collect(request, CROFT_KIND_VOLUME, &(CroftListing){&request->owner}, error);
+
+    for (guint i = 0; rows != NULL && i < rows->len; i++) {
+        CroftListRow *row = rows->pdata[i];
+
+        g_free(row->order);
+        row->order = g_strdup(croft_vardict_text(row->fields, "name"));
+    }
+    return rows != NULL ? croft_merge_reply(rows, FALSE, 0) : NULL;
+}
+
+static gboolean is_in_directory(const CroftBusRequest *request, const char *name)
+{
+    g_autofree CroftOwnerRecord *owner =
+        croft_records_get_owner(request->host, request->owner.id, NULL);
+    g_autoptr(CroftHome) home =
+        croft_id_is_valid(name)
+            ? croft_directory_get(request->host, name, CROFT_ETCD_STALE_OK, NULL)
+        : owner != NULL ? croft_directory_find(request->host, CROFT_KIND_SANDBOX, owner->name, name,
+                                               CROFT_ETCD_STALE_OK, NULL)
+                        : NULL;
+
+    return home != NULL;
+}
+
+static char *find_time_of_entry(GVariant *reply)
+{
+    g_autoptr(GVariant) entries = g_variant_get_child_value(reply, 0);
+    g_autoptr(GVariant) entry =
+        g_variant_n_children(entries) > 0 ? g_variant_get_child_value(entries, 0) : NULL;
+
+    return g_strdup(entry != NULL ? croft_vardict_text(entry, "time") : "");
+}
+
+/* That of a deleted sandbox is on the host that has the newest entry for its name or its id. */
+static GVariant *get_history(CroftBusRequest *request, GError **error)
+{
+    const char *name = croft_bus_request_get_name(request);
+
+    if (is_in_directory(request, name))
+        return croft_route_to_home(request, CROFT_KIND_SANDBOX, name, error);
+
+    g_autoptr(GVariant) last = g_variant_ref_sink(g_variant_new_parsed("{'limit': <int64 1>}"));
+    g_autoptr(GPtrArray) answers = croft_route_to_all(request, last);
+    const CroftRemoteAnswer *newest = NULL, *silent = NULL;
+    g_autofree char *newest_time = NULL;
+    for (guint i = 0; i < answers->len; i++) {
+        const CroftRemoteAnswer *answer = answers->pdata[i];
+        g_autofree char *time = answer->result != NULL ? find_time_of_entry(answer->result) : NULL;
+
+        if (g_strcmp0(time, newest_time) > 0) {
+            newest = answer;
+            g_free(newest_time);
+            newest_time = g_steal_pointer(&time);
+        } else if (g_error_matches(answer->error, CROFT_ERROR, CROFT_ERROR_UNAVAILABLE) ||
+                   g_error_matches(answer->error, CROFT_ERROR, CROFT_ERROR_INTERRUPTED)) {
+            silent = answer;
+        }
+    }
+    if (newest != NULL)
+        return croft_route_to(request, newest->host, NULL, error);
+    if (silent == NULL)
+        return croft_route_here(request, error);
+
+    g_autofree char *quoted = croft_quote(name);
+    croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+               _("There is no sandbox %s. The host %s may have a history of one, but does not "
+                 "answer"),
+               quoted, silent->host);
+    return NULL;
+}
+
+const CroftRoute croft_list_routes[] = {
+    {"ListSandboxes", list_sandboxes},
+    {"ListSnapshots", list_snapshots},
+    {"ListVolumes", list_volumes},
+    {"GetHistory", get_history},
+    {NULL},
+};
