@@ -58,7 +58,7 @@ export function lineagePage() {
       try {
         lineages.set(id, (await api.get(api.pathOf(id))).lineage);
       } catch (error) {
-        if (error.code !== "not_found") throw error;
+        if (error.code !== "not_found" && error.code !== "unavailable") throw error;
       }
     }
   }

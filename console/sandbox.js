@@ -45,6 +45,7 @@ function factsOf(sandbox) {
   const labels = labelsOf(sandbox), [source] = sandbox.lineage;
   return h("dl", {},
     fact("Id", h("code", {}, sandbox.id)),
+    fact("Host", sandbox.host),
     fact("Size", `${sandbox.cpus} vCPU, ${bytes(sandbox.memory)}`),
     fact("Disk", `${bytes(sandbox.diskUsed ?? 0)} of ${bytes(sandbox.disk)}`),
     fact("Made from", source ? `${source.kind} ${source.name}` : `image ${sandbox.image}`),

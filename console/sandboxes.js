@@ -19,9 +19,9 @@ async function create() {
   location.hash = `#/sandboxes/${made.id}`;
 }
 
-function matches({ name, id, state, labels }, words) {
+function matches({ name, id, state, host, labels }, words) {
   const pairs = Object.entries(labels).map((pair) => pair.join("="));
-  const text = [name, id, state, ...pairs].join(" ").toLowerCase();
+  const text = [name, id, state, host, ...pairs].join(" ").toLowerCase();
   return words.every((word) => text.includes(word));
 }
 
@@ -37,13 +37,16 @@ export function sandboxesPage() {
     const found = all.items.filter((each) => matches(each, words)).reverse();
     const running = all.items.filter((each) => each.state === "running").length;
     count.textContent = `${running} of ${all.items.length}${all.isWhole ? "" : "+"} running`;
+    const showsHost = all.items.some(
+      (each) => each.host !== all.items[0].host || each.state === "unreachable");
+    const ifHosts = (cell) => (showsHost ? [cell] : []);
+    const titles = ["Name", "State", ...ifHosts("Host"), "Size", "Image", "Labels", "Created"];
     const rows = found.slice(0, ROWS_MAX).map((each) => [
-      [linkTo(each), " ", each.isolated && chip("isolated")], stateOf(each), each.size, each.image,
-      labelsOf(each), timeOf(each.createdAt)]);
+      [linkTo(each), " ", each.isolated && chip("isolated")], stateOf(each), ...ifHosts(each.host),
+      each.size, each.image, labelsOf(each), timeOf(each.createdAt)]);
     const nothing = all.items.length > 0 ? "No sandbox matches." : "There are no sandboxes yet.";
     update(body,
-      rows.length > 0
-        ? table(["Name", "State", "Size", "Image", "Labels", "Created"], rows) : note(nothing),
+      rows.length > 0 ? table(titles, rows) : note(nothing),
       found.length > ROWS_MAX && note(`And ${found.length - ROWS_MAX} older: use the filter.`));
   }
 

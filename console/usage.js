@@ -27,7 +27,7 @@ export function usagePage() {
       const by = label.value.trim(), query = new URLSearchParams(by && { by: "label", label: by });
       const from = new Date(Date.now() - period.value * DAY_MS);
       if (period.value) query.set("from", from.toISOString());
-      const [limits, { usage, total, currency, next }] =
+      const [limits, { usage, total, currency, next, unreachableHosts }] =
         await Promise.all([api.get("/limits"), api.get(`/usage?${query}`)]);
       const price = (value) => money(value, currency);
 
@@ -45,6 +45,8 @@ export function usagePage() {
       const titles = [by ? "Value" : "Sandbox", "#Time", "#vCPU hours", "#GiB hours", "#Cost"];
       update(body,
         rows.length > 0 ? table(titles, rows, cells("Total", total)) : note("Nothing has run."),
+        unreachableHosts && note("These hosts do not answer, and count only until they last did: " +
+          `${unreachableHosts.join(", ")}.`),
         next && note("There are more rows, which the total includes: see croft usage."));
     },
   };

@@ -69,6 +69,7 @@ MODELS = {
     "UsageRow": Model("UsageRow", "seconds cpuSeconds memoryGibSeconds",
                       declare={"cost": "float = 0", "key": 'str = ""', "name": 'str = ""'}),
     "Usage": Model("Usage", "usage total", omit="next", declare={"currency": 'str = ""'}),
+    "Host": Model("Host", "name state"),
     "Event": Model("Event", "id time", declare={"type": "str"}),
 }
 
@@ -84,6 +85,7 @@ OPTIONS = {
     "ContextOptions": Options("createContext", "name"),
     "StopOptions": Options("stopSandbox", "cold"),
     "ResumeOptions": Options("resumeSandbox"),
+    "MoveOptions": Options("moveSandbox", "host"),
     "ForkOptions": Options("forkSandbox", "name count"),
     "SnapshotOptions": Options("saveSnapshot", "name memory"),
     "PullOptions": Options("pullImage", "reference name"),

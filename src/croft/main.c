@@ -21,6 +21,7 @@ static const CroftVerb verbs[] = {
     {"metrics", croft_verb_metrics, "SANDBOX", N_("Measure its processors, memory and disk")},
     {"events", croft_verb_events, "[SANDBOX] [--after ID] [--follow]",
      N_("List or follow what happens to your sandboxes")},
+    {"hosts", croft_verb_hosts, "", N_("List the hosts of the cluster")},
     {"limits", croft_verb_limits, "", N_("Show your limits, and how much of each is free")},
     {"usage", croft_verb_usage, "[FLAG...]", N_("Sum up running time and cost"),
      "--from 7d --by label=project --csv"},

@@ -16,6 +16,7 @@ static const struct {
     {"REGISTRY", "registries", "name"},
     {"SECRET", "secrets", "name"},
     {"VOLUME", "volumes", "name"},
+    {"HOST", "hosts", "name", "state"},
     {"KEY", "keys", "id", "name"},
 };
 

@@ -301,9 +301,10 @@ static void table_finish(struct libscols_table *table)
 static void set_cell(struct libscols_line *line, gsize column, GVariant *object, const char *field)
 {
     g_autofree char *text = croft_output_field(object, field);
-    const char *color = g_str_equal(text, "running") || g_str_equal(text, "ready") ? "green"
-                        : g_str_equal(text, "failed")                              ? "red"
-                                                                                   : "brown";
+    gboolean is_good = g_strv_contains((const char *[]){"running", "ready", "up", NULL}, text);
+    gboolean is_bad =
+        g_strv_contains((const char *[]){"failed", "unreachable", "down", NULL}, text);
+    const char *color = is_good ? "green" : is_bad ? "red" : "brown";
 
     scols_line_set_data(line, column, text);
     if (g_str_equal(field, "state"))
@@ -332,6 +333,19 @@ void croft_output_object(const CroftCli *cli, const char *type, GVariant *object
     table_finish(table);
 }
 
+static gboolean is_shown(const CroftColumn *column, GPtrArray *rows)
+{
+    g_autofree char *first = croft_output_field(rows->pdata[0], column->field);
+
+    for (guint i = 1; column->is_optional && i < rows->len; i++) {
+        g_autofree char *text = croft_output_field(rows->pdata[i], column->field);
+
+        if (!g_str_equal(text, first))
+            return TRUE;
+    }
+    return !column->is_optional || croft_output_flag(rows->pdata[0], column->field);
+}
+
 void croft_output_list(const CroftCli *cli, const char *type, GVariant *answer,
                        const CroftColumn *columns)
 {
@@ -349,7 +363,7 @@ void croft_output_list(const CroftCli *cli, const char *type, GVariant *answer,
     struct libscols_table *table = table_new();
     for (const CroftColumn *column = columns; column->field != NULL; column++)
         scols_cell_set_color(
-            scols_column_get_header(scols_table_new_column(table, _(column->heading), 0, 0)),
+            scols_column_get_header(scols_table_new_column(table, _(column->heading), 0, is_shown(column, rows) ? 0 : SCOLS_FL_HIDDEN)),
             "bold");
     for (guint i = 0; i < rows->len; i++) {
         struct libscols_line *line = scols_table_new_line(table, NULL);

@@ -7,6 +7,7 @@
 typedef struct {
     const char *heading;
     const char *field;
+    gboolean is_optional; /* left out if it is the same in all rows, unless that is "yes" */
 } CroftColumn;
 
 /* Text for one line: controls, direction overrides and what is not UTF-8 become escapes. */

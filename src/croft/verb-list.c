@@ -16,7 +16,7 @@ static const CroftColumn columns[] = {
     {N_("NAME"), "name"},       {N_("ID"), "id"},
     {N_("STATE"), "state"},     {N_("SIZE"), "size"},
     {N_("ADDRESS"), "address"}, {N_("LAST USED"), "lastActivityAt"},
-    {N_("LABELS"), "labels"},   {NULL},
+    {N_("HOST"), "host", TRUE}, {N_("LABELS"), "labels"},   {NULL},
 };
 
 gboolean croft_verb_list(CroftCli *cli, GError **error)

@@ -39,3 +39,11 @@ gboolean croft_verb_move(CroftCli *cli, GError **error)
         croft_output_line(_("It booted from its disk, without its memory: %s"), reason);
     return TRUE;
 }
+
+gboolean croft_verb_hosts(CroftCli *cli, GError **error)
+{
+    static const CroftColumn columns[] = {{N_("NAME"), "name"}, {N_("STATE"), "state"}, {NULL}};
+
+    return croft_cli_parse(cli, CROFT_FLAGS(NULL), 0, 0, error) &&
+           croft_cli_list(cli, &(CroftTarget){"GET", "hosts"}, "hosts", columns, error);
+}

@@ -148,6 +148,11 @@ gboolean croft_verb_usage(CroftCli *cli, GError **error)
         croft_output_json("usage", answer);
     else
         print_usage(cli, answer);
+
+    g_autofree char *unreachable = croft_output_field(answer, "unreachableHosts");
+    if (*unreachable != '\0' && (csv || !cli->json))
+        fprintf(stderr, _("croft: These hosts do not answer, and count only until they last did: %s\n"),
+                unreachable);
     return TRUE;
 }
 

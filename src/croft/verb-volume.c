@@ -27,6 +27,7 @@ static const CroftColumn columns[] = {
     {N_("NAME"), "name"},
     {N_("SIZE"), "size"},
     {N_("CREATED"), "createdAt"},
+    {N_("UNREACHABLE"), "unreachable", TRUE},
     {NULL},
 };
 

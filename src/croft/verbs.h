@@ -26,6 +26,7 @@ gboolean croft_verb_rollback(CroftCli *cli, GError **error);
 gboolean croft_verb_networks(CroftCli *cli, GError **error);
 gboolean croft_verb_egress(CroftCli *cli, GError **error);
 gboolean croft_verb_events(CroftCli *cli, GError **error);
+gboolean croft_verb_hosts(CroftCli *cli, GError **error);
 gboolean croft_verb_limits(CroftCli *cli, GError **error);
 gboolean croft_verb_usage(CroftCli *cli, GError **error);
 gboolean croft_verb_metrics(CroftCli *cli, GError **error);

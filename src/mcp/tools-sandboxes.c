@@ -5,9 +5,9 @@
 
 #define BRIEF "id name state image size isolated labels"
 #define FULL                                                                                       \
-    BRIEF " reason cpus memory disk diskUsed egress allow networks secrets createdAt expiresAt "   \
+    BRIEF " host reason cpus memory disk diskUsed egress allow networks secrets createdAt expiresAt "   \
           "deleteAt memoryRestored resumeReason volumes"
-#define SNAPSHOT "name sandbox image hasMemory isolated createdAt"
+#define SNAPSHOT "name sandbox image hasMemory isolated createdAt unreachable"
 #define PAGE "limit=50"
 #define TTL_SECONDS_MAX (30 * 24 * 3600)
 #define FORKS_MAX 16

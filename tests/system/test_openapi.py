@@ -260,6 +260,8 @@ def walk_slowly(api, at):
 
 def walk_fleet(api, at, roots):
     api("getLimits")
+    assert api("listHosts")["hosts"] == [{"name": api("getSandbox", **at)["host"], "state": "up"}]
+    api("createSandbox", {"host": "no-such-host"}, refused="not_found")
     assert api("getUsage", by="label", label="walk")["total"]["seconds"] > 0
     found, whole = api.pages("listEvents", "events", **at)
     assert found == whole

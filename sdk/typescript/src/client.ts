@@ -9,8 +9,8 @@ import { Retry } from "./retry.js";
 import { Sandbox } from "./sandbox.js";
 import { Transport } from "./transport.js";
 import type {
-  CallOptions, ClientOptions, CreateOptions, CroftEvent, Data, EventOptions, Limits, ListOptions,
-  ListSnapshotsOptions, SandboxInfo, Snapshot, Usage, UsageOptions,
+  CallOptions, ClientOptions, CreateOptions, CroftEvent, Data, EventOptions, Host, Limits,
+  ListOptions, ListSnapshotsOptions, SandboxInfo, Snapshot, Usage, UsageOptions,
 } from "./types.js";
 import { Volumes } from "./volumes.js";
 import { parseObject } from "./wire.js";
@@ -103,6 +103,11 @@ export class Croft {
     const found = await this.#transport.list<SandboxInfo>(
       "/sandboxes", "sandboxes", { ...rest, labels: labelQuery(labels) }, signal);
     return found.map((info) => new Sandbox(this.#transport, info));
+  }
+
+  /** The hosts of the cluster, or the one host. */
+  hosts({ signal }: CallOptions = {}): Promise<Host[]> {
+    return this.#transport.list("/hosts", "hosts", {}, signal);
   }
 
   limits(options?: CallOptions): Promise<Limits> {

@@ -13,8 +13,8 @@ import { Retry, sleep } from "./retry.js";
 import type { Transport } from "./transport.js";
 import type {
   AttachOptions, CallOptions, CodeOptions, Command, Egress, EgressRule, ExecOptions, ExecResult,
-  Execution, ForkOptions, HostOptions, Metrics, Networks, Port, ProcessInfo, SandboxInfo, Settings,
-  Size, Snapshot, SnapshotOptions, SpawnOptions, StopOptions, StreamOptions,
+  Execution, ForkOptions, HostOptions, Metrics, MoveOptions, Networks, Port, ProcessInfo,
+  SandboxInfo, Settings, Size, Snapshot, SnapshotOptions, SpawnOptions, StopOptions, StreamOptions,
 } from "./types.js";
 
 const POLL_SECONDS = 0.2;
@@ -186,6 +186,11 @@ export class Sandbox {
   /** The answer has memoryRestored and resumeReason. */
   resume(options?: CallOptions & Size): Promise<SandboxInfo> {
     return this.#change("POST", "/resume", options);
+  }
+
+  /** Moves it with its memory to that host of the cluster, or to one that has room. */
+  move(host?: string, options?: MoveOptions): Promise<SandboxInfo> {
+    return this.#change("POST", "/move", { ...options, host }, Retry.IfRefused);
   }
 
   reboot(options?: CallOptions): Promise<SandboxInfo> {

@@ -133,7 +133,9 @@ GVariant *croft_e2b_describe(CroftE2bCall *call, GError **error)
 
 gboolean croft_e2b_is_paused(CroftE2bCall *call, GVariant *sandbox)
 {
-    const char *state = croft_members_text(&call->read, sandbox, "state");
+    /* E2B has no state for one whose host does not answer. */
+    const char *last = croft_members_text(&call->read, sandbox, "lastState");
+    const char *state = last != NULL ? last : croft_members_text(&call->read, sandbox, "state");
     const char *reason = croft_members_text(&call->read, sandbox, "reason");
 
     /* One that the host stopped to free memory counts as running: any use wakes it. */

@@ -5,6 +5,7 @@
 
 #include "common/vardict.h"
 #include "machine/account/quota.h"
+#include "machine/cluster/cluster.h"
 #include "machine/node/capacity.h"
 #include "machine/node/hardware.h"
 #include "machine/node/pool/pool.h"
@@ -244,11 +245,28 @@ static gboolean add_sandboxes(Page *page, CroftHost *host, GError **error)
     return TRUE;
 }
 
+/* As this host sees it. */
+static void add_cluster(Page *page, CroftHost *host)
+{
+    g_autoptr(GPtrArray) hosts = croft_cluster_list_hosts(host);
+    guint up = 0;
+
+    for (guint i = 0; i < hosts->len; i++)
+        up += ((const CroftClusterHost *)hosts->pdata[i])->is_up ? 1 : 0;
+    begin_family(page, "cluster_hosts", "The hosts of the cluster.");
+    add_sample(page, up, "state", "up", NULL);
+    add_sample(page, hosts->len - up, "state", "down", NULL);
+    begin_family(page, "cluster_quorum", "Whether this host reaches etcd, with its quorum.");
+    add_sample(page, croft_cluster_check_quorum(host, NULL), NULL);
+}
+
 char *croft_metrics_of_host(CroftHost *host, GError **error)
 {
     Page page = {g_string_new(NULL)};
     gboolean whole = add_host(&page, host, error) && add_events(&page, host, error) &&
                      add_owners(&page, host, error) && add_sandboxes(&page, host, error);
 
+    if (croft_cluster_is_member(host))
+        add_cluster(&page, host);
     return g_string_free(page.text, !whole);
 }

@@ -14,7 +14,7 @@ from .._options import CreateOptions, ListOptions, ListSnapshotsOptions, UsageOp
 from .._retry import Retry
 from .._wire import parse_object
 from ..errors import InvalidRequestError
-from ..models import Event, Limits, Snapshot, Usage
+from ..models import Event, Host, Limits, Snapshot, Usage
 from .builds import AsyncBuilds
 from .images import AsyncImages, AsyncRegistries
 from .sandbox import AsyncSandbox
@@ -94,6 +94,10 @@ class AsyncCroft:
         found = await self._transport.pages("/sandboxes", "sandboxes", labels=label_query(labels),
                                             **json_fields(ListOptions, options))
         return [AsyncSandbox(self._transport, each) for each in found]
+
+    async def hosts(self) -> builtins.list[Host]:
+        """The hosts of the cluster, or the one host."""
+        return [Host.from_json(each) for each in await self._transport.pages("/hosts", "hosts")]
 
     async def limits(self) -> Limits:
         return Limits.from_json(await self._transport.call("GET", "/limits"))

@@ -15,6 +15,7 @@ from .._options import (
     CommandOptions,
     ForkOptions,
     HostOptions,
+    MoveOptions,
     ResumeOptions,
     SnapshotOptions,
     StopOptions,
@@ -222,6 +223,11 @@ class AsyncSandbox:
     async def resume(self, **options: Unpack[ResumeOptions]) -> SandboxInfo:
         """The answer has memory_restored and resume_reason."""
         return await self._change("POST", "/resume", json_fields(ResumeOptions, options))
+
+    async def move(self, host: str | None = None, **options: Unpack[MoveOptions]) -> SandboxInfo:
+        """Moves it with its memory to that host of the cluster, or to one that has room."""
+        fields = {"host": host, **json_fields(MoveOptions, options)}
+        return await self._change("POST", "/move", fields, Retry.IF_REFUSED)
 
     async def reboot(self) -> SandboxInfo:
         return await self._change("POST", "/reboot", {}, Retry.IF_REFUSED)
