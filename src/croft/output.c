@@ -363,7 +363,8 @@ void croft_output_list(const CroftCli *cli, const char *type, GVariant *answer,
     struct libscols_table *table = table_new();
     for (const CroftColumn *column = columns; column->field != NULL; column++)
         scols_cell_set_color(
-            scols_column_get_header(scols_table_new_column(table, _(column->heading), 0, is_shown(column, rows) ? 0 : SCOLS_FL_HIDDEN)),
+            scols_column_get_header(scols_table_new_column(
+                table, _(column->heading), 0, is_shown(column, rows) ? 0 : SCOLS_FL_HIDDEN)),
             "bold");
     for (guint i = 0; i < rows->len; i++) {
         struct libscols_line *line = scols_table_new_line(table, NULL);

@@ -13,9 +13,8 @@ static const GOptionEntry flags[] = {
 };
 
 static const CroftColumn columns[] = {
-    {N_("NAME"), "name"},       {N_("ID"), "id"},
-    {N_("STATE"), "state"},     {N_("SIZE"), "size"},
-    {N_("ADDRESS"), "address"}, {N_("LAST USED"), "lastActivityAt"},
+    {N_("NAME"), "name"},       {N_("ID"), "id"},           {N_("STATE"), "state"},
+    {N_("SIZE"), "size"},       {N_("ADDRESS"), "address"}, {N_("LAST USED"), "lastActivityAt"},
     {N_("HOST"), "host", TRUE}, {N_("LABELS"), "labels"},   {NULL},
 };
 

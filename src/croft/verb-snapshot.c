@@ -38,9 +38,11 @@ static const GOptionEntry name_flags[] = {
 };
 
 static const CroftColumn columns[] = {
-    {N_("NAME"), "name"},     {N_("SIZE"), "size"},     {N_("MEMORY"), "hasMemory"},
-    {N_("SHARED"), "shared"}, {N_("USED"), "diskUsed"}, {N_("CREATED"), "createdAt"},
-    {N_("BY"), "madeBy"},     {N_("UNREACHABLE"), "unreachable", TRUE}, {N_("LABELS"), "labels"}, {NULL},
+    {N_("NAME"), "name"},        {N_("SIZE"), "size"},
+    {N_("MEMORY"), "hasMemory"}, {N_("SHARED"), "shared"},
+    {N_("USED"), "diskUsed"},    {N_("CREATED"), "createdAt"},
+    {N_("BY"), "madeBy"},        {N_("UNREACHABLE"), "unreachable", TRUE},
+    {N_("LABELS"), "labels"},    {NULL},
 };
 
 /* Takes @snapshot, which is NULL if it could not be made. */

@@ -151,7 +151,8 @@ gboolean croft_verb_usage(CroftCli *cli, GError **error)
 
     g_autofree char *unreachable = croft_output_field(answer, "unreachableHosts");
     if (*unreachable != '\0' && (csv || !cli->json))
-        fprintf(stderr, _("croft: These hosts do not answer, and count only until they last did: %s\n"),
+        fprintf(stderr,
+                _("croft: These hosts do not answer, and count only until they last did: %s\n"),
                 unreachable);
     return TRUE;
 }

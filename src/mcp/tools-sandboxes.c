@@ -5,7 +5,8 @@
 
 #define BRIEF "id name state image size isolated labels"
 #define FULL                                                                                       \
-    BRIEF " host reason cpus memory disk diskUsed egress allow networks secrets createdAt expiresAt "   \
+    BRIEF " host reason cpus memory disk diskUsed egress allow networks secrets createdAt "        \
+          "expiresAt "                                                                             \
           "deleteAt memoryRestored resumeReason volumes"
 #define SNAPSHOT "name sandbox image hasMemory isolated createdAt unreachable"
 #define PAGE "limit=50"

@@ -166,7 +166,8 @@ GVariant *croft_handle_list_sandboxes(CroftBusRequest *request,
     }
     listing.owner = options->all_owners ? NULL : &request->owner;
 
-    return croft_list_reply_sandboxes(request, croft_sandboxes_describe(request->host, &listing, error));
+    return croft_list_reply_sandboxes(request,
+                                      croft_sandboxes_describe(request->host, &listing, error));
 }
 
 /* Redaction cannot find every secret, so seeing command lines needs the right to run one. */

@@ -43,11 +43,11 @@ GVariant *croft_event_log_handle_read(CroftRemoteCall *call, GError **error)
 {
     g_autofree CroftEventLogState *state = croft_records_get_event_log(call->host, error);
     g_autofree CroftEventBatch *page =
-        state != NULL ? croft_records_pack_cluster_events(
-                            call->host, croft_vardict_number(call->arguments, "after"),
-                            state->last_id,
-                            (int)croft_vardict_number(call->arguments, "limit"), error)
-                      : NULL;
+        state != NULL
+            ? croft_records_pack_cluster_events(
+                  call->host, croft_vardict_number(call->arguments, "after"), state->last_id,
+                  (int)croft_vardict_number(call->arguments, "limit"), error)
+            : NULL;
 
     if (page == NULL)
         return NULL;

@@ -22,7 +22,8 @@ static char *find_neighbour(CroftHost *host, int step)
     return NULL;
 }
 
-/* Each member is an origin and its time: this host's own first, then those of hosts that are gone. */
+/* Each member is an origin and its time: this host's own first, then those of hosts that are gone.
+ */
 GVariant *croft_usage_copies_handle_offer(CroftRemoteCall *call, GError **error)
 {
     g_autofree CroftInstance *instance = croft_records_get_instance(call->host, error);

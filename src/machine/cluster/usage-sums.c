@@ -130,10 +130,14 @@ static GHashTable *choose_copies(GPtrArray *answers, GHashTable *sources)
 
     for (guint i = 0; i < answers->len; i++) {
         const CroftRemoteAnswer *answer = answers->pdata[i];
-        g_autoptr(GVariant) copies =
-            answer->result != NULL ? g_variant_lookup_value(answer->result, "copies", NULL) : NULL;
 
-        for (gsize j = 0; copies != NULL && j < g_variant_n_children(copies); j++) {
+        if (answer->result == NULL)
+            continue;
+        /* Flattened, so that its members' strings last as long as it does. */
+        g_variant_get_data(answer->result);
+
+        g_autoptr(GVariant) copies = g_variant_lookup_value(answer->result, "copies", NULL);
+        for (gsize j = 0; j < g_variant_n_children(copies); j++) {
             CroftUsageCopy copy = {.source = answer->host};
             const char *source;
 

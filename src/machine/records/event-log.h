@@ -11,9 +11,9 @@
 #define CROFT_CLUSTER_EVENTS_MAX 5000000
 
 typedef struct {
-    gint64 revision;  /* of etcd: all batches up to it are here */
-    gint64 last_id;   /* an event above it is not to be read yet */
-    gint64 published; /* the last of this host's own ids that is in a batch */
+    gint64 revision;             /* of etcd: all batches up to it are here */
+    gint64 last_id;              /* an event above it is not to be read yet */
+    gint64 published;            /* the last of this host's own ids that is in a batch */
     gint64 alone_from, alone_to; /* its own ids from when it was last alone */
     gint64 expired;              /* the highest id that is no longer kept */
 } CroftEventLogState;

@@ -12,7 +12,7 @@ CROFT_ROW_TYPE(event_type, CroftEventRecord, CROFT_COLUMN(CroftEventRecord, id),
                CROFT_COLUMN(CroftEventRecord, state), CROFT_COLUMN(CroftEventRecord, previous),
                CROFT_COLUMN(CroftEventRecord, reason), CROFT_COLUMN(CroftEventRecord, has_budget),
                CROFT_COLUMN(CroftEventRecord, used), CROFT_COLUMN(CroftEventRecord, budget),
- CROFT_COLUMN(CroftEventRecord, host));
+               CROFT_COLUMN(CroftEventRecord, host));
 CROFT_ROW_TYPE(count_type, CroftEventCount, CROFT_COLUMN(CroftEventCount, type),
                CROFT_COLUMN(CroftEventCount, count));
 

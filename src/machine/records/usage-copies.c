@@ -43,10 +43,9 @@ CroftSpanPosition *croft_records_get_span_position(CroftHost *host, const char *
 CroftSpanPage *croft_records_pack_spans(CroftHost *host, const char *origin,
                                         const CroftSpanPosition *position, GError **error)
 {
-    const char *sql =
-        origin != NULL
-            ? PACK("SELECT * FROM copied_spans WHERE origin = ?1", "owner")
-            : PACK("SELECT * FROM spans", "(SELECT name FROM owners WHERE id = s.owner)");
+    const char *sql = origin != NULL ? PACK("SELECT * FROM copied_spans WHERE origin = ?1", "owner")
+                                     : PACK("SELECT * FROM spans",
+                                            "(SELECT name FROM owners WHERE id = s.owner)");
 
     return croft_row_decode(&page_type,
                             croft_database_get(host->records, error, sql, "sxsi", origin,

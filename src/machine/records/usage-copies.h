@@ -44,4 +44,5 @@ CROFT_MUST_USE gboolean croft_records_clear_copy_source(CroftHost *host, const c
 CROFT_MUST_USE gboolean croft_records_delete_usage_copy(CroftHost *host, const char *origin,
                                                         GError **error);
 /* Deletes some of what ended before the time @oldest. */
-CROFT_MUST_USE gboolean croft_records_prune_usage_copies(CroftHost *host, gint64 oldest, GError **error);
+CROFT_MUST_USE gboolean croft_records_prune_usage_copies(CroftHost *host, gint64 oldest,
+                                                         GError **error);

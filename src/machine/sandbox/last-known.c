@@ -118,9 +118,8 @@ static GVariant *pack(const CroftListed *thing, const char *version, GVariant *f
     g_autoptr(GVariant) row = g_variant_ref_sink(floating);
     g_autofree char *text = g_variant_print(row, TRUE);
 
-    return g_variant_new_parsed(
-        "{'version': <%s>, 'createdAt': <%x>, 'makers': <%s>, 'row': <%s>}", version,
-        thing->created_at, thing->makers, text);
+    return g_variant_new_parsed("{'version': <%s>, 'createdAt': <%x>, 'makers': <%s>, 'row': <%s>}",
+                                version, thing->created_at, thing->makers, text);
 }
 
 static gboolean write_changes(gpointer data, GTimeSpan *pause, GError **error)

@@ -92,8 +92,9 @@ static GPtrArray *collect(CroftBusRequest *request, const char *kind, const Crof
 {
     g_autoptr(GPtrArray) rows = croft_merge_new();
     g_auto(GStrv) silent = croft_merge_gather(request, rows, error);
-    gboolean may_lack_one = take_departures(rows) || (g_str_equal(kind, CROFT_KIND_SANDBOX) &&
-                                                      croft_listing_had_departure(CROFT_REMOTE_TIMEOUT));
+    gboolean may_lack_one =
+        take_departures(rows) || (g_str_equal(kind, CROFT_KIND_SANDBOX) &&
+                                  croft_listing_had_departure(CROFT_REMOTE_TIMEOUT));
 
     /* Its new host may have answered before it arrived, and the old one after it left. */
     if (silent != NULL && may_lack_one) {
