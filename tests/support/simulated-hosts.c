@@ -263,7 +263,7 @@ GVariant *croft_remote_call(CroftHost *host, const char *target, const CroftRemo
         {CROFT_SUM_USAGE, croft_cluster_handle_sum_usage},
         {CROFT_OFFER_USAGE, croft_usage_copies_handle_offer},
         {CROFT_READ_SPANS, croft_usage_copies_handle_read},
-        {CROFT_COPY_USAGE, croft_usage_copies_handle_copy},
+        {CROFT_WRITE_SPANS, croft_usage_copies_handle_write},
     };
     g_autoptr(GVariant) arguments = g_variant_ref_sink(
         request->arguments != NULL ? request->arguments : g_variant_new("a{sv}", NULL));

@@ -95,8 +95,10 @@ START_TEST(nothing_is_lost_or_doubled_as_hosts_join_leave_fail_and_are_replaced)
         host->is_member = TRUE;
         add_spans(index, 2);
         if (choice == 0) {
+            host->is_up = FALSE;
             croft_assert_ok(croft_usage_copies_hand_over(&host->host, &error), error);
             croft_assert_ok(croft_records_delete_usage_copy(&host->host, NULL, &error), error);
+            host->is_up = TRUE;
         } else {
             update_copies();
         }

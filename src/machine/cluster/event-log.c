@@ -186,6 +186,10 @@ static gboolean on_batches(GPtrArray *entries, gboolean is_whole, gint64 revisio
     if (state == NULL)
         return FALSE;
 
+    /* etcd goes back if it is restored from a backup. */
+    if (is_whole)
+        state->revision = MIN(state->revision, revision);
+
     gint64 missed = state->revision;
     for (guint i = 0; i < entries->len; i++) {
         CroftEtcdEntry *batch = entries->pdata[i];

@@ -13,12 +13,12 @@
 /* Brings this host's copies up to date. */
 CROFT_MUST_USE gboolean croft_usage_copies_update(CroftHost *host, GError **error);
 
-/* Before this host leaves: has the next one do so. */
+/* Brings the next host's up to date, as this one leaves and so takes no more calls. */
 CROFT_MUST_USE gboolean croft_usage_copies_hand_over(CroftHost *host, GError **error);
 
 #define CROFT_OFFER_USAGE "OfferUsage"
 #define CROFT_READ_SPANS "ReadSpans"
-#define CROFT_COPY_USAGE "CopyUsage"
+#define CROFT_WRITE_SPANS "WriteSpans"
 GVariant *croft_usage_copies_handle_offer(CroftRemoteCall *call, GError **error);
 GVariant *croft_usage_copies_handle_read(CroftRemoteCall *call, GError **error);
-GVariant *croft_usage_copies_handle_copy(CroftRemoteCall *call, GError **error);
+GVariant *croft_usage_copies_handle_write(CroftRemoteCall *call, GError **error);

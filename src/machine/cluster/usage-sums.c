@@ -5,6 +5,9 @@
 
 #include "machine/records/instance.h"
 
+/* A year of a busy host takes a while. The wait for one that is down ends with its lease. */
+#define TIMEOUT (2 * G_TIME_SPAN_MINUTE)
+
 static GVariant *pack_query(const CroftUsageQuery *query, const char *owner, const char *after,
                             const CroftUsageCopy *copy)
 {
@@ -173,7 +176,7 @@ GPtrArray *croft_cluster_sum_usage(CroftHost *host, const CroftUsageQuery *query
         return NULL;
 
     const char *owner = record != NULL ? record->name : NULL;
-    CroftRemoteRequest request = {CROFT_SUM_USAGE, pack_query(query, owner, after, NULL)};
+    CroftRemoteRequest request = {CROFT_SUM_USAGE, pack_query(query, owner, after, NULL), TIMEOUT};
     g_autoptr(GPtrArray) answers = croft_remote_call_all(host, &request);
     g_autoptr(GHashTable) sources = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) copies = choose_copies(answers, sources);

@@ -81,7 +81,7 @@ static const CroftRemoteOperation operations[] = {
     {CROFT_SUM_USAGE, croft_cluster_handle_sum_usage},
     {CROFT_OFFER_USAGE, croft_usage_copies_handle_offer},
     {CROFT_READ_SPANS, croft_usage_copies_handle_read},
-    {CROFT_COPY_USAGE, croft_usage_copies_handle_copy},
+    {CROFT_WRITE_SPANS, croft_usage_copies_handle_write},
     {CROFT_SIGNAL_REVOKED, croft_cluster_handle_revoked},
     {NULL},
 };
