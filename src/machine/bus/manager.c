@@ -9,7 +9,6 @@
 #include "machine/account/reach.h"
 #include "machine/admin/admin.h"
 #include "machine/base/egress.h"
-#include "machine/bus/cluster/list-routes.h"
 #include "machine/bus/replay.h"
 #include "machine/cluster/cluster.h"
 #include "machine/image/pull.h"
@@ -158,6 +157,7 @@ GVariant *croft_handle_list_sandboxes(CroftBusRequest *request,
         .limit = options->limit,
         .newest_first = options->newest_first,
         .evicted_runs = options->evicted_as_running,
+        .notes_departure = request->origin != NULL,
     };
 
     if (options->all_owners && !request->owner.is_root) {
@@ -166,8 +166,7 @@ GVariant *croft_handle_list_sandboxes(CroftBusRequest *request,
     }
     listing.owner = options->all_owners ? NULL : &request->owner;
 
-    return croft_list_reply_sandboxes(request,
-                                      croft_sandboxes_describe(request->host, &listing, error));
+    return croft_reply_one(croft_sandboxes_describe(request->host, &listing, error));
 }
 
 /* Redaction cannot find every secret, so seeing command lines needs the right to run one. */

@@ -11,6 +11,7 @@
 
 /* The query is driven by the rarest label. Counting stops here. */
 #define COMMON_LABEL 200
+#define DEPARTURE_AGE_MAX (10 * G_TIME_SPAN_SECOND)
 /* Among a plan's states. */
 #define UNREACHABLE (1U << CROFT_N_STATES)
 
@@ -239,12 +240,12 @@ void croft_listing_note_departure(void)
     G_UNLOCK(last_departure);
 }
 
-gboolean croft_listing_had_departure(GTimeSpan within)
+gboolean croft_listing_had_departure(void)
 {
     G_LOCK(last_departure);
     gint64 last = last_departure;
     G_UNLOCK(last_departure);
-    return last != 0 && g_get_monotonic_time() - last < within;
+    return last != 0 && g_get_monotonic_time() - last < DEPARTURE_AGE_MAX;
 }
 
 GPtrArray *croft_listing_get_all(CroftHost *host, GError **error)

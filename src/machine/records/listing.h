@@ -12,8 +12,11 @@ typedef struct {
     const char *cursor;      /* or NULL */
     gint64 limit;            /* 0 for all */
     gboolean newest_first;
-    gboolean evicted_runs; /* for the states, one that is down for lack of memory is running */
+    gboolean evicted_runs;    /* for the states, one that is down for lack of memory is running */
+    gboolean notes_departure; /* with a last row that has only the flag below, if there was one */
 } CroftListing;
+
+#define CROFT_LISTING_DEPARTED "departed"
 
 /* Arrays of CroftSandbox, and of CroftSnapshot. */
 GPtrArray *croft_listing_get_sandboxes(CroftHost *host, const CroftListing *listing,
@@ -32,7 +35,8 @@ gboolean croft_listing_wants(const CroftListing *listing, GVariant *entry, gint6
 
 /* Before the record of a sandbox that another host now has is dropped. It does not block. */
 void croft_listing_note_departure(void);
-gboolean croft_listing_had_departure(GTimeSpan within);
+/* Whether one was so recent that a list of all hosts may have begun before it. */
+gboolean croft_listing_had_departure(void);
 
 /* A sandbox, a snapshot or a volume. */
 typedef struct {

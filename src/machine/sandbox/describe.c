@@ -166,5 +166,7 @@ GVariant *croft_sandboxes_describe(CroftHost *host, const CroftListing *listing,
             return NULL;
         croft_listing_add(&list, listing, entry, sandbox->created_at, sandbox->id);
     }
+    if (listing->notes_departure && croft_listing_had_departure())
+        g_variant_builder_add_parsed(&list, "{%s: <true>}", CROFT_LISTING_DEPARTED);
     return page != NULL ? g_variant_builder_end(&list) : NULL;
 }

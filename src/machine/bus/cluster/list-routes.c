@@ -7,31 +7,13 @@
 #include "machine/bus/cluster/merge.h"
 #include "machine/sandbox/last-known.h"
 
-#define DEPARTED "departed"
-
-GVariant *croft_list_reply_sandboxes(const CroftBusRequest *request, GVariant *sandboxes)
-{
-    if (sandboxes == NULL || request->origin == NULL ||
-        !croft_listing_had_departure(CROFT_REMOTE_TIMEOUT))
-        return croft_reply_one(sandboxes);
-
-    g_autoptr(GVariant) held = g_variant_ref_sink(sandboxes);
-    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    for (gsize i = 0; i < g_variant_n_children(held); i++) {
-        g_autoptr(GVariant) row = g_variant_get_child_value(held, i);
-
-        g_variant_builder_add_value(&list, row);
-    }
-    g_variant_builder_add_parsed(&list, "{%s: <true>}", DEPARTED);
-    return g_variant_new("(aa{sv})", &list);
-}
-
 static gboolean take_departures(GPtrArray *rows)
 {
     guint before = rows->len;
 
     for (guint i = rows->len; i-- > 0;) {
-        if (g_variant_lookup(((CroftListRow *)rows->pdata[i])->fields, DEPARTED, "b", NULL))
+        if (g_variant_lookup(((CroftListRow *)rows->pdata[i])->fields, CROFT_LISTING_DEPARTED, "b",
+                             NULL))
             g_ptr_array_remove_index(rows, i);
     }
     return rows->len < before;
@@ -92,12 +74,9 @@ static GPtrArray *collect(CroftBusRequest *request, const char *kind, const Crof
 {
     g_autoptr(GPtrArray) rows = croft_merge_new();
     g_auto(GStrv) silent = croft_merge_gather(request, rows, error);
-    gboolean may_lack_one =
-        take_departures(rows) || (g_str_equal(kind, CROFT_KIND_SANDBOX) &&
-                                  croft_listing_had_departure(CROFT_REMOTE_TIMEOUT));
 
     /* Its new host may have answered before it arrived, and the old one after it left. */
-    if (silent != NULL && may_lack_one) {
+    if (silent != NULL && take_departures(rows)) {
         g_strfreev(silent);
         silent = croft_merge_gather(request, rows, error);
         take_departures(rows);

@@ -5,9 +5,3 @@
 #include "machine/bus/cluster/route.h"
 
 extern const CroftRoute croft_list_routes[];
-
-/*
- * Takes this host's floating aa{sv} of sandboxes, and returns the reply. For another host, it gains
- * a last row if a sandbox has just moved away.
- */
-GVariant *croft_list_reply_sandboxes(const CroftBusRequest *request, GVariant *sandboxes);
