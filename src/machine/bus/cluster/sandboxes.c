@@ -11,6 +11,7 @@
 #include "machine/node/capacity.h"
 #include "machine/node/hardware.h"
 #include "machine/node/pool/pool.h"
+#include "machine/sandbox/reconcile.h"
 
 /* A create that so many hosts refuse has little hope. */
 #define HOSTS_TRIED_MAX 8
@@ -151,6 +152,27 @@ static void describe(CroftHost *host, GVariantDict *status)
                                 g_variant_new_strv((const char *const *)pools->pdata, pools->len));
 }
 
+/* A running sandbox that was renamed still has its old name in its policy and its variables. */
+static gboolean join(CroftHost *host, GPtrArray *notes, GError **error)
+{
+    guint earlier = notes->len;
+    gboolean is_synced = croft_directory_sync(host, notes, error);
+    g_autoptr(GPtrArray) sandboxes =
+        notes->len > earlier ? croft_sandbox_list(host, NULL, NULL) : NULL;
+
+    for (guint i = 0; sandboxes != NULL && i < sandboxes->len; i++) {
+        const CroftSandbox *sandbox = sandboxes->pdata[i];
+        g_autoptr(CroftMachine) machine = croft_machines_find(host, sandbox->machine);
+
+        if (machine == NULL)
+            continue;
+        g_atomic_int_set(&machine->has_old_variables, TRUE);
+        g_atomic_int_set(&machine->needs_reconcile, TRUE);
+        croft_host_defer(host, croft_sandbox_reconcile, sandbox->id);
+    }
+    return is_synced;
+}
+
 static gboolean leave(CroftHost *host, GError **error)
 {
     /* What is left without quorum goes when the others forget this host. */
@@ -173,7 +195,7 @@ static void stop(CroftHost *host)
 }
 
 const CroftClusterPart croft_sandboxes_part = {
-    .join = croft_directory_sync,
+    .join = join,
     .start = croft_directory_start,
     .stop = stop,
     .leave = leave,
