@@ -20,9 +20,9 @@ static void teardown(void)
 static CroftClusterHost *add(const char *name, gint64 gibibytes, const char *warm_item)
 {
     g_autofree char *pool = croft_placement_name_pool(warm_item, &size);
-    g_autofree char *json =
-        croft_json_format(g_variant_new_parsed("{'open': <%b>, 'freeMemory': <%x>, 'warm': <[%s]>}",
-                                               gibibytes >= 0, gibibytes * CROFT_GIB, pool));
+    g_autofree char *json = croft_json_format(g_variant_new_parsed(
+        "{'open': <%b>, 'freeMemory': <%x>, 'room': <%x>, 'warm': <[%s]>}", gibibytes >= 0,
+        gibibytes * CROFT_GIB, gibibytes * CROFT_GIB * 4, pool));
     CroftClusterHost host = {g_strdup(name), g_strdup(""), TRUE,
                              croft_json_parse(json, strlen(json), 100, NULL)};
 

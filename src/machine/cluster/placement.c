@@ -39,10 +39,9 @@ static gboolean is_warm(GVariant *status, const char *pool, gboolean any_disk)
     return FALSE;
 }
 
-static Tier find_tier(const CroftClusterHost *member, gint64 free, const CroftNeeds *wanted,
-                      const char *pool)
+static Tier find_tier(const CroftClusterHost *member, const CroftNeeds *wanted, const char *pool)
 {
-    if (free < MAX(wanted->size.memory, 1))
+    if (croft_vardict_number(member->status, CROFT_STATUS_ROOM) < MAX(wanted->size.memory, 1))
         return TIER_FULL;
     if (pool != NULL && is_warm(member->status, pool, wanted->size.disk == 0))
         return TIER_WARM;
@@ -79,7 +78,7 @@ GStrv croft_placement_rank_hosts(const GPtrArray *hosts, const char *own, const 
 
         gint64 free = croft_vardict_number(member->status, CROFT_STATUS_FREE_MEMORY);
         /* Chance keeps all hosts from sending their creates to the same one. */
-        Candidate candidate = {member->name, find_tier(member, free, wanted, pool), free,
+        Candidate candidate = {member->name, find_tier(member, wanted, pool), free,
                                g_str_equal(member->name, own) ? G_MAXINT64 : g_random_int()};
         freest[candidate.tier] = MAX(freest[candidate.tier], free);
         g_array_append_val(candidates, candidate);

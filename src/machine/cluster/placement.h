@@ -4,9 +4,10 @@
 
 #include "machine/cluster/cluster.h"
 
-/* Members of a host's status. The first is a flag, the second in bytes, the third a list. */
+/* Members of a host's status. The first is a flag, the last a list, and the others bytes. */
 #define CROFT_STATUS_OPEN "open"
 #define CROFT_STATUS_FREE_MEMORY "freeMemory"
+#define CROFT_STATUS_ROOM "room" /* for the sizes of more machines, which may overcommit */
 #define CROFT_STATUS_WARM "warm"
 
 /* How a pool that has a ready machine is listed. */

@@ -117,18 +117,22 @@ static GVariant *route_create(CroftBusRequest *request, GError **error)
     return member != NULL ? create_on(request, wanted, error) : croft_route_here(request, error);
 }
 
-/* What a create may still commit, or 0 if the host would refuse any. */
-static gint64 measure_free_memory(CroftHost *host)
+static void add_memory(GVariantDict *status, const char *name, gint64 bytes)
+{
+    g_variant_dict_insert(status, name, "x", MAX(bytes, 0) / MEMORY_STEP * MEMORY_STEP);
+}
+
+static void describe_capacity(CroftHost *host, GVariantDict *status)
 {
     CroftCapacity capacity = {0};
+    gboolean takes_more =
+        croft_capacity_read(host, &capacity, NULL) &&
+        capacity.memory.available >= host->settings.memory_reserve + CROFT_MACHINE_START_BYTES &&
+        capacity.disk.available >= host->settings.disk_reserve;
 
-    if (!croft_capacity_read(host, &capacity, NULL) ||
-        capacity.memory.available < host->settings.memory_reserve + CROFT_MACHINE_START_BYTES ||
-        capacity.disk.available < host->settings.disk_reserve)
-        return 0;
-
-    gint64 free = MIN(capacity.memory.limit - capacity.memory.committed, capacity.memory.available);
-    return MAX(free, 0) / MEMORY_STEP * MEMORY_STEP;
+    add_memory(status, CROFT_STATUS_FREE_MEMORY, capacity.memory.available);
+    add_memory(status, CROFT_STATUS_ROOM,
+               takes_more ? capacity.memory.limit - capacity.memory.committed : 0);
 }
 
 static void add_pool(const CroftPoolSource *source, gpointer data)
@@ -147,7 +151,7 @@ static void describe(CroftHost *host, GVariantDict *status)
     g_variant_dict_insert(status, CROFT_STATUS_OPEN, "b",
                           !croft_host_is_closed(host, CROFT_CLOSED_AT_ALL) &&
                               croft_hardware_check_allowed(host, NULL));
-    g_variant_dict_insert(status, CROFT_STATUS_FREE_MEMORY, "x", measure_free_memory(host));
+    describe_capacity(host, status);
     g_variant_dict_insert_value(status, CROFT_STATUS_WARM,
                                 g_variant_new_strv((const char *const *)pools->pdata, pools->len));
 }
