@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness import host
 from harness.bus import BusError
 from harness.wait import wait_for
 
@@ -28,8 +29,8 @@ def refusal(call, *arguments, **options):
 def test_a_sandbox_is_used_through_another_host(far, node1, node2):
     assert far.describe()["host"] == "node2"
     assert node1.alice.sandbox("far").id == far.id
-    assert node1.alice.busctl("get-property", "org.croft.Machine1", far.path,
-                              "org.croft.Machine1.Sandbox", "Name") is not None
+    assert node1.alice.run("busctl", "get-property", "org.croft.Machine1", far.path,
+                           "org.croft.Machine1.Sandbox", "Name").text == 's "far"'
     data = random.Random(1).randbytes(3 << 20)
     echoed = node1.alice.croft("exec", "-i", "far", "--", "cat", input=data).stdout
     assert hashlib.sha256(echoed).digest() == hashlib.sha256(data).digest()
@@ -90,8 +91,8 @@ def test_a_full_or_drained_host_passes_the_create_on(node1, node2):
         node1.root.croftctl("drain", "--undo")
     node1.apply_settings(MemoryOvercommit=0.01)
     assert node1.alice.new("passed").describe()["host"] != "node1"
-    code, message = refusal(node1.alice.new, "huge", memory="4T")
-    assert code in ("CapacityExceeded", "InvalidRequest"), message
+    code, message = refusal(node1.alice.new, "huge", memory="256G")
+    assert (code, "No host could" in message) == ("CapacityExceeded", True)
     assert refusal(node1.alice.new, host="nowhere")[1].count("nowhere") == 1
 
 
@@ -142,8 +143,8 @@ def test_without_quorum_commands_go_on_and_changes_are_refused(cluster, far, nod
         code, message = refusal(node1.alice.new)
         assert (code, "quorum" in message) == ("Unavailable", True)
         assert refusal(far.call, "Stop")[0] == "Unavailable"
-        wait_for(lambda: not node2.query("/var/lib/croft/records/machine.db",
-                                         "SELECT id FROM sandboxes WHERE id = ?", [doomed.id]),
+        wait_for(lambda: not host.query("SELECT id FROM sandboxes WHERE id = ?", doomed.id,
+                                        on=node2),
                  "the deadline")
     finally:
         for node in others:
