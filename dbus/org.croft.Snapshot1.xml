@@ -17,7 +17,7 @@
     An item is described by id, kind (image, disk or memory), directory and createdAt (s), sealed (b) and
     diskUsed (x), and may have parent (s). Images and disks add size (x), image (s: the name that
     the nearest image had, or "unnamed"), chain (as): the item's own file, then each parent's, ending
-    with the raw one; and imageFiles (x), how many of those are images'. A disk adds layersUsed (x), the space of the layers directly beneath it, and
+    with the raw one; and imageFiles (x), how many of those are images'. A disk adds layer (b), whether SealLayer sealed it; layersUsed (x), the space of the layers directly beneath it; and
     parentSealed (b). A sealed memory item adds the properties (a{ss}) that it was sealed with.
 
     A container image's diskUsed includes the disks of its layers, which others may share. Its
@@ -298,6 +298,80 @@
       <arg name="path" type="ay" direction="in"/>
       <arg name="user" type="s" direction="in"/>
       <arg name="stream" type="h" direction="out"/>
+    </method>
+    <!--
+      NameImage:
+      @name: A reference as Docker writes it. An image that has it already loses it.
+      @id: An image, which loses any other name.
+
+      Names an image that came from another host, or renames one.
+    -->
+    <method name="NameImage">
+      <arg name="name" type="s" direction="in"/>
+      <arg name="id" type="s" direction="in"/>
+    </method>
+    <!--
+      HoldItem:
+      @holder: Who holds it from now on, beside any others.
+      @id: An item.
+      @item: Its description.
+
+      Keeps an item that nothing else may be keeping.
+    -->
+    <method name="HoldItem">
+      <arg name="holder" type="s" direction="in"/>
+      <arg name="id" type="s" direction="in"/>
+      <arg name="item" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      WriteItem:
+      @id: A sealed item, or a disk over a sealed parent. A write to it meanwhile fails the call.
+      @stream: Where to write.
+      @item: Its description, with the parent that the stream names.
+
+      Writes one item for another host's store, without its name and its ancestors.
+    -->
+    <method name="WriteItem">
+      <arg name="id" type="s" direction="in"/>
+      <arg name="stream" type="h" direction="in"/>
+      <arg name="item" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      OpenItem:
+      @id: As for WriteItem.
+      @item: As for WriteItem.
+      @stream: A socket with what WriteItem writes. After a failure it ends early.
+
+      Offers one item. It and its ancestors stay until the socket is closed.
+    -->
+    <method name="OpenItem">
+      <arg name="id" type="s" direction="in"/>
+      <arg name="item" type="a{sv}" direction="out"/>
+      <arg name="stream" type="h" direction="out"/>
+    </method>
+    <!--
+      ReadItem:
+      @holder: Who holds the item.
+      @id: The id that a sealed item has in the stream or, for an unsealed disk, a new one.
+      @stream: What WriteItem wrote. The item's parent must be here.
+      @item: The item, which is durable.
+
+      Adds an item from another host. A stream that is damaged or cut short leaves nothing behind.
+    -->
+    <method name="ReadItem">
+      <arg name="holder" type="s" direction="in"/>
+      <arg name="id" type="s" direction="in"/>
+      <arg name="stream" type="h" direction="in"/>
+      <arg name="item" type="a{sv}" direction="out"/>
+    </method>
+    <!--
+      SetClusterKey:
+      @secret: What all hosts of a cluster know.
+
+      Has Export sign memory so that Import keeps it on each of them.
+    -->
+    <method name="SetClusterKey">
+      <arg name="secret" type="s" direction="in"/>
     </method>
     <!-- ImagesChanged: An image was added, replaced or removed. -->
     <signal name="ImagesChanged"/>

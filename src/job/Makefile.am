@@ -2,6 +2,7 @@
 noinst_LIBRARIES += libcroft-storage.a
 libcroft_storage_a_SOURCES = \
 	src/job/cpio.c src/job/cpio.h \
+	src/job/item-stream.c src/job/item-stream.h \
 	src/job/message.c src/job/message.h \
 	src/job/qcow2.c src/job/qcow2.h \
 	src/job/sparse.c src/job/sparse.h

@@ -14,6 +14,7 @@ croft_snapshotd_SOURCES = \
 	src/snapshot/merge.c src/snapshot/merge.h \
 	src/snapshot/merger.c src/snapshot/merger.h \
 	src/snapshot/read-disk.c src/snapshot/read-disk.h \
+	src/snapshot/replica.c src/snapshot/replica.h \
 	src/snapshot/signature.c src/snapshot/signature.h \
 	src/snapshot/store.c src/snapshot/store.h \
 	src/snapshot/task.c src/snapshot/task.h \
@@ -30,7 +31,8 @@ libcroft_test_store_a_SOURCES = \
 STORE_TEST_LIBS = libcroft-test-store.a libcroft-test.a $(SERVICE_LIBS) $(CHECK_LIBS)
 
 check_PROGRAMS += tests/bus/test-snapshotd tests/bus/test-archives tests/bus/test-read-disk \
-	tests/bus/test-disk-layers
+	tests/bus/test-disk-layers tests/bus/test-replicas
+tests_bus_test_replicas_LDADD = $(STORE_TEST_LIBS)
 tests_bus_test_disk_layers_LDADD = $(STORE_TEST_LIBS)
 tests_bus_test_snapshotd_LDADD = $(STORE_TEST_LIBS)
 tests_bus_test_archives_LDADD = $(STORE_TEST_LIBS)

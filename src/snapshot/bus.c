@@ -12,6 +12,8 @@
 #include "snapshot/memory.h"
 #include "snapshot/merge.h"
 #include "snapshot/read-disk.h"
+#include "snapshot/replica.h"
+#include "snapshot/signature.h"
 #include "snapshot/transfer.h"
 
 #define OBJECT_PATH "/org/croft/Snapshot1"
@@ -283,6 +285,81 @@ static GVariant *read_disk(CroftSnapshotBus *bus, CroftCall *call, GError **erro
     return stream >= 0 ? croft_call_reply_fd(call, stream) : NULL;
 }
 
+static GVariant *name_image(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *name, *id;
+
+    g_variant_get(call->parameters, "(&s&s)", &name, &id);
+    return announce_images(bus, reply_if(croft_image_set_name(bus->store, id, name, error)));
+}
+
+static GVariant *hold_item(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *holder, *id;
+
+    g_variant_get(call->parameters, "(&s&s)", &holder, &id);
+
+    g_autoptr(CroftItem) item = croft_item_open(bus->store, id, CROFT_KIND_ANY, error);
+    return item != NULL && croft_holder_check(holder, error) && croft_item_hold(item, holder, error)
+               ? reply_item(g_steal_pointer(&item))
+               : NULL;
+}
+
+static GVariant *write_item(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *id;
+    gint32 handle;
+
+    g_variant_get(call->parameters, "(&sh)", &id, &handle);
+
+    croft_autofd int fd = croft_call_get_fd(call, handle, error);
+    g_autoptr(CroftItem) item = fd >= 0 ? croft_replica_open(bus->store, id, error) : NULL;
+    return item != NULL && croft_replica_write(item, fd, bus->stopping, error)
+               ? reply_item(g_steal_pointer(&item))
+               : NULL;
+}
+
+static GVariant *open_item(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *id;
+
+    g_variant_get(call->parameters, "(&s)", &id);
+
+    CroftItem *item = croft_replica_open(bus->store, id, error);
+    if (item == NULL)
+        return NULL;
+
+    g_autoptr(GVariant) description = g_variant_ref_sink(croft_item_describe(item));
+    int stream = croft_replica_serve(item, bus->service, bus->stopping, error);
+    if (stream < 0)
+        return NULL;
+
+    g_autoptr(GVariant) reply = g_variant_ref_sink(croft_call_reply_fd(call, stream));
+    g_autoptr(GVariant) handle = g_variant_get_child_value(reply, 0);
+    return g_variant_new("(@a{sv}@h)", description, handle);
+}
+
+static GVariant *read_item(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *holder, *id;
+    gint32 handle;
+
+    g_variant_get(call->parameters, "(&s&sh)", &holder, &id, &handle);
+
+    croft_autofd int fd = croft_call_get_fd(call, handle, error);
+    return fd >= 0
+               ? reply_item(croft_replica_read(bus->store, holder, id, fd, bus->stopping, error))
+               : NULL;
+}
+
+static GVariant *set_cluster_key(CroftSnapshotBus *bus, CroftCall *call, GError **error)
+{
+    const char *secret;
+
+    g_variant_get(call->parameters, "(&s)", &secret);
+    return reply_if(croft_signature_set_cluster_key(bus->store, secret, error));
+}
+
 static const struct {
     const char *name;
     Handler handler;
@@ -308,6 +385,12 @@ static const struct {
     {"Export", export},
     {"Import", import},
     {"ReadDisk", read_disk},
+    {"NameImage", name_image},
+    {"HoldItem", hold_item},
+    {"WriteItem", write_item},
+    {"OpenItem", open_item},
+    {"ReadItem", read_item},
+    {"SetClusterKey", set_cluster_key},
 };
 
 static GVariant *answer(CroftCall *call, gpointer bus, GError **error)

@@ -11,6 +11,7 @@ typedef struct {
     CroftStore *store;
     CroftCollector *collector;
     CroftMerger *merger;
+    GCancellable *stopping; /* ends the copies that are under way */
 } CroftSnapshotBus;
 
 CROFT_MUST_USE gboolean croft_snapshot_bus_export(CroftSnapshotBus *bus, GError **error);

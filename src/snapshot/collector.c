@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "snapshot/collector.h"
 
-#include "common/file.h"
 #include "snapshot/initrd.h"
 #include "snapshot/item.h"
 
@@ -33,7 +32,8 @@ static gboolean collect(CroftCollector *collector, gint64 *items, gint64 *bytes,
         gint64 used = croft_folder_usage(directory);
 
         /* One that cannot be removed does not keep the others. */
-        if (!croft_file_remove_tree(directory, collector->swept ? error : NULL)) {
+        if (!croft_store_remove_folder(collector->store, ids->pdata[i],
+                                       collector->swept ? error : NULL)) {
             collector->swept = FALSE;
             continue;
         }

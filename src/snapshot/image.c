@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/image-name.h"
 #include "common/names.h"
 #include "common/sizes.h"
 #include "job/qcow2.h"
@@ -95,6 +96,35 @@ gboolean croft_image_remove(CroftStore *store, const char *name, GError **error)
         return fail_no_image(name, error);
     if (!croft_database_write(records, CROFT_COMMIT_DURABLE, error,
                               "UPDATE items SET name = NULL WHERE name = ?", "s", name))
+        return FALSE;
+    croft_store_note_garbage(store);
+    return TRUE;
+}
+
+typedef struct {
+    const CroftItem *image;
+    const char *name;
+} Naming;
+
+static gboolean move_name(gpointer data, GError **error)
+{
+    const Naming *naming = data;
+    CroftDatabase *records = croft_store_records(naming->image->store);
+
+    return croft_database_write(records, CROFT_COMMIT_DURABLE, error,
+                                "UPDATE items SET name = NULL WHERE name = ?", "s", naming->name) &&
+           croft_database_write(records, CROFT_COMMIT_DURABLE, error,
+                                "UPDATE items SET name = ?1, image = ?1 WHERE id = ?2", "ss",
+                                naming->name, naming->image->id);
+}
+
+gboolean croft_image_set_name(CroftStore *store, const char *id, const char *name, GError **error)
+{
+    g_autoptr(CroftItem) image = croft_item_open(store, id, CROFT_KIND_IMAGE, error);
+
+    if (image == NULL || !croft_image_name_check(name, error) ||
+        !croft_database_transact(croft_store_records(store), CROFT_COMMIT_DURABLE, move_name,
+                                 &(Naming){image, name}, error))
         return FALSE;
     croft_store_note_garbage(store);
     return TRUE;

@@ -10,8 +10,6 @@
 #include "job/cpio.h"
 #include "snapshot/item.h"
 
-#define PREFIX "initrd-"
-
 static GBytes *read_agent(GError **error)
 {
     const char *path = g_getenv("CROFT_AGENT");
@@ -33,7 +31,8 @@ static char *name_for(GBytes *agent)
     sha256_init(&hash);
     sha256_update(&hash, g_bytes_get_size(agent), g_bytes_get_data(agent, NULL));
     sha256_digest(&hash, sizeof digest, (guint8 *)digest);
-    return g_strdup_printf(PREFIX "%016" G_GINT64_MODIFIER "x", GUINT64_FROM_BE(digest[0]));
+    return g_strdup_printf(CROFT_INITRD_PREFIX "%016" G_GINT64_MODIFIER "x",
+                           GUINT64_FROM_BE(digest[0]));
 }
 
 static gboolean make(const CroftItem *image, GBytes *agent, const char *path, GError **error)
@@ -84,7 +83,7 @@ gint64 croft_initrds_prune(const CroftItem *image)
         g_autofree char *path = croft_item_path(image, name);
         struct stat info;
 
-        if (g_str_has_prefix(name, PREFIX) && !g_str_equal(name, current) &&
+        if (g_str_has_prefix(name, CROFT_INITRD_PREFIX) && !g_str_equal(name, current) &&
             lstat(path, &info) == 0 && unlink(path) == 0)
             bytes += info.st_blocks * S_BLKSIZE;
     }

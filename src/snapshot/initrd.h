@@ -4,6 +4,8 @@
 
 #include "snapshot/store.h"
 
+#define CROFT_INITRD_PREFIX "initrd-"
+
 /* The path of @image's initrd for the agent now installed, made if need be. @image is locked. */
 char *croft_initrd_ensure(const CroftItem *image, GError **error);
 

@@ -163,6 +163,7 @@ GVariant *croft_item_describe(const CroftItem *item)
         g_variant_dict_insert_value(&fields, "chain", describe_chain(item));
     }
     if (item->kind == CROFT_KIND_DISK && item->parent != NULL) {
+        g_variant_dict_insert(&fields, "layer", "b", item->layer);
         g_variant_dict_insert(&fields, "layersUsed", "x", croft_item_layers_usage(item));
         g_variant_dict_insert(&fields, "parentSealed", "b", item->parent->sealed);
     }

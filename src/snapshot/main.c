@@ -34,6 +34,11 @@ static void recover(CroftSnapshotBus *bus)
         g_message("Cannot finish growing a disk: %s", growing->message);
 }
 
+static void cancel(gpointer cancellable)
+{
+    g_cancellable_cancel(cancellable);
+}
+
 static gboolean serve(GError **error)
 {
     g_autoptr(CroftService) service = croft_service_new(CROFT_SNAPSHOT_BUS_NAME, error);
@@ -49,7 +54,9 @@ static gboolean serve(GError **error)
         return FALSE;
 
     g_autoptr(CroftMerger) merger = croft_merger_new(service, store);
-    CroftSnapshotBus bus = {service, store, collector, merger};
+    g_autoptr(GCancellable) stopping = g_cancellable_new();
+    CroftSnapshotBus bus = {service, store, collector, merger, stopping};
+    croft_service_on_leaving(service, cancel, stopping);
     recover(&bus);
     g_timeout_add_seconds(MACHINES_CHECK_SECONDS, stay_while_machines_exist, service);
     return croft_snapshot_bus_export(&bus, error) && croft_service_run(service, IDLE_EXIT, error);

@@ -15,12 +15,15 @@
 #define KEY_BYTES 32
 #define CONTEXT "croft memory 1"
 #define END_OF_FILE (-1)
+#define OWN_KEY "signing.key"
+#define CLUSTER_KEY "cluster.key"
 
-static gboolean load_key(CroftStore *store, guint8 *key, GError **error)
+static GMutex key_lock;
+
+static gboolean load_key(CroftStore *store, const char *name, guint8 *key, GError **error)
 {
-    static GMutex lock;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    g_autofree char *path = g_build_filename(croft_store_directory(store), "signing.key", NULL);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&key_lock);
+    g_autofree char *path = g_build_filename(croft_store_directory(store), name, NULL);
 
     if (access(path, F_OK) == 0) {
         croft_autofd int fd = croft_file_open(path, O_RDONLY, 0, error);
@@ -87,13 +90,13 @@ static gboolean add_file(struct hmac_sha256_ctx *mac, const CroftItem *memory, c
     return TRUE;
 }
 
-char *croft_signature_make(const CroftItem *memory, GVariant *notes, GError **error)
+static char *sign(const CroftItem *memory, GVariant *notes, const char *key_name, GError **error)
 {
     g_auto(GStrv) names = croft_memory_list(memory, error);
     guint8 key[KEY_BYTES], digest[SHA256_DIGEST_SIZE];
     struct hmac_sha256_ctx mac;
 
-    if (names == NULL || !load_key(memory->store, key, error))
+    if (names == NULL || !load_key(memory->store, key_name, key, error))
         return NULL;
     hmac_sha256_set_key(&mac, sizeof key, key);
     add_text(&mac, CONTEXT);
@@ -111,8 +114,48 @@ char *croft_signature_make(const CroftItem *memory, GVariant *notes, GError **er
     return g_string_free(text, FALSE);
 }
 
-gboolean croft_signature_equal(const char *ours, const char *claimed)
+static gboolean has_cluster_key(CroftStore *store)
 {
-    return claimed != NULL && strlen(claimed) == strlen(ours) &&
-           memeql_sec(ours, claimed, strlen(ours));
+    g_autofree char *path = g_build_filename(croft_store_directory(store), CLUSTER_KEY, NULL);
+
+    return access(path, F_OK) == 0;
+}
+
+char *croft_signature_make(const CroftItem *memory, GVariant *notes, GError **error)
+{
+    return sign(memory, notes, has_cluster_key(memory->store) ? CLUSTER_KEY : OWN_KEY, error);
+}
+
+static gboolean compare(const CroftItem *memory, GVariant *notes, const char *key_name,
+                        const char *claimed, gboolean *is_good, GError **error)
+{
+    g_autofree char *ours = sign(memory, notes, key_name, error);
+
+    *is_good = ours != NULL && claimed != NULL && strlen(claimed) == strlen(ours) &&
+               memeql_sec(ours, claimed, strlen(ours));
+    return ours != NULL;
+}
+
+gboolean croft_signature_verify(const CroftItem *memory, GVariant *notes, const char *claimed,
+                                gboolean *is_good, GError **error)
+{
+    *is_good = FALSE;
+    return (!has_cluster_key(memory->store) ||
+            compare(memory, notes, CLUSTER_KEY, claimed, is_good, error)) &&
+           (*is_good || compare(memory, notes, OWN_KEY, claimed, is_good, error));
+}
+
+gboolean croft_signature_set_cluster_key(CroftStore *store, const char *secret, GError **error)
+{
+    g_autofree char *path = g_build_filename(croft_store_directory(store), CLUSTER_KEY, NULL);
+    croft_autofd int scratch = croft_store_scratch(store, error);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&key_lock);
+    struct hmac_sha256_ctx mac;
+    guint8 key[KEY_BYTES];
+
+    hmac_sha256_set_key(&mac, strlen(secret), (const guint8 *)secret);
+    add_text(&mac, CONTEXT);
+    hmac_sha256_digest(&mac, sizeof key, key);
+    return scratch >= 0 && croft_fd_write_at(scratch, key, KEY_BYTES, 0, error) &&
+           croft_scratch_install(scratch, path, 0400, error);
 }

@@ -132,7 +132,7 @@ gboolean croft_scratch_install(int fd, const char *path, mode_t mode, GError **e
 {
     g_autofree char *self = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autofree char *directory = g_path_get_dirname(path);
-    g_autofree char *next = g_build_filename(directory, "next", NULL);
+    g_autofree char *next = g_build_filename(directory, CROFT_SCRATCH_NAME, NULL);
 
     unlink(next);
     if (fchmod(fd, mode) < 0 || fsync(fd) < 0 ||
@@ -322,6 +322,23 @@ CroftItem *croft_item_begin(CroftStore *store, CroftKind kind, GError **error)
     return g_steal_pointer(&item);
 }
 
+gboolean croft_item_rename(CroftItem *item, const char *id, GError **error)
+{
+    g_autofree char *directory = g_build_filename(item->store->directory, id, NULL);
+
+    if (!croft_file_remove_tree(directory, error))
+        return FALSE;
+    if (rename(item->directory, directory) < 0)
+        return croft_fail_errno(error, "Cannot make %s", directory);
+    pin(item->store, id, FALSE);
+    unpin(item->store, item->id, FALSE);
+    g_free(item->id);
+    g_free(item->directory);
+    item->id = g_strdup(id);
+    item->directory = g_steal_pointer(&directory);
+    return TRUE;
+}
+
 gboolean croft_item_hold(const CroftItem *item, const char *holder, GError **error)
 {
     return croft_database_write(item->store->records, CROFT_COMMIT_DURABLE, error,
@@ -348,10 +365,10 @@ static gboolean insert_items(gpointer data, GError **error)
                                   "UPDATE items SET name = NULL WHERE name = ?", "s", item->name) ||
             !croft_database_write(
                 records, CROFT_COMMIT_DURABLE, error,
-                "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, ?, ?)", "ssssssxxiss",
+                "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?)", "ssssssxxiiss",
                 item->id, croft_kind_name(item->kind),
                 item->parent != NULL ? item->parent->id : NULL, item->name, item->image, properties,
-                item->size, item->created_at, item->sealed, item->scope, item->key))
+                item->size, item->created_at, item->sealed, item->layer, item->scope, item->key))
             return FALSE;
         if (args->holder != NULL && (each[1] == NULL || each[1]->parent != item) &&
             !croft_item_hold(item, args->holder, error))
@@ -510,4 +527,14 @@ gboolean croft_store_find_orphans(CroftStore *store, GPtrArray *ids, GError **er
             g_ptr_array_add(ids, g_strdup(name));
     }
     return TRUE;
+}
+
+gboolean croft_store_remove_folder(CroftStore *store, const char *id, GError **error)
+{
+    G_GNUC_UNUSED g_autoptr(CroftStoreLock) lock = croft_store_lock(store, id);
+    g_autofree char *directory = g_build_filename(store->directory, id, NULL);
+    g_autoptr(GPtrArray) rows =
+        croft_database_query(store->records, error, "SELECT 1 FROM items WHERE id = ?", "s", id);
+
+    return rows != NULL && (rows->len > 0 || croft_file_remove_tree(directory, error));
 }

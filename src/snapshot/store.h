@@ -56,6 +56,9 @@ void croft_store_note_garbage(CroftStore *store);
 /* A file without a name on the store's filesystem, so that no crash can leave it behind. */
 CROFT_MUST_USE int croft_store_scratch(CroftStore *store, GError **error);
 
+/* What croft_scratch_install() calls a file for a moment. A crash may leave it. */
+#define CROFT_SCRATCH_NAME "next"
+
 /* Flushes a scratch file and puts it at @path, in one step. */
 CROFT_MUST_USE gboolean croft_scratch_install(int fd, const char *path, mode_t mode,
                                               GError **error);
@@ -81,6 +84,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftStoreLock, croft_store_unlock)
 
 /* Makes an empty folder. Closing the item removes it again unless it was recorded. */
 CroftItem *croft_item_begin(CroftStore *store, CroftKind kind, GError **error);
+
+/* Gives an item that is not recorded yet an id that the caller has locked, and no record has. */
+CROFT_MUST_USE gboolean croft_item_rename(CroftItem *item, const char *id, GError **error);
 
 /*
  * Makes @items, which ends with NULL, durable in one step. @holder, unless it is NULL, holds each
@@ -108,3 +114,7 @@ CROFT_MUST_USE gboolean croft_store_delete_unused(CroftStore *store, GPtrArray *
 
 /* Adds the ids of folders that have no record and are not open. */
 CROFT_MUST_USE gboolean croft_store_find_orphans(CroftStore *store, GPtrArray *ids, GError **error);
+
+/* Removes the folder of an id from those two, unless the item has come back from another host. */
+CROFT_MUST_USE gboolean croft_store_remove_folder(CroftStore *store, const char *id,
+                                                  GError **error);

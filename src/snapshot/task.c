@@ -26,7 +26,7 @@ struct CroftTask {
     GError *error;
 };
 
-static gint64 disk_reserve(void)
+gint64 croft_disk_reserve(void)
 {
     CroftSettings settings;
 
@@ -43,7 +43,7 @@ gboolean croft_copy_within_reserve(int from, int to, GError **error)
     if (fstat(from, &info) < 0)
         return croft_fail_errno(error, "Cannot copy");
     return ioctl(to, FICLONE, from) == 0 ||
-           (croft_room_check(to, info.st_blocks * S_BLKSIZE, disk_reserve(), error) &&
+           (croft_room_check(to, info.st_blocks * S_BLKSIZE, croft_disk_reserve(), error) &&
             croft_fd_copy(from, to, error));
 }
 
@@ -52,7 +52,7 @@ static void begin_request(CroftTask *task)
     g_clear_object(&task->fds);
     task->fds = g_unix_fd_list_new();
     g_variant_dict_init(&task->fields, NULL);
-    croft_task_set(task, "reserve", g_variant_new_int64(disk_reserve()));
+    croft_task_set(task, "reserve", g_variant_new_int64(croft_disk_reserve()));
 }
 
 CroftTask *croft_task_new(const char *name)

@@ -33,3 +33,6 @@ GVariant *croft_task_run(CroftTask *task, GError **error);
 
 /* croft_fd_copy(), refused if it would leave less free than the setting DiskReserve. */
 CROFT_MUST_USE gboolean croft_copy_within_reserve(int from, int to, GError **error);
+
+/* The setting DiskReserve, as it is now. */
+gint64 croft_disk_reserve(void);

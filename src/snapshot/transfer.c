@@ -106,14 +106,11 @@ static gboolean take_memory(CroftStore *store, GVariant *answer, GVariant *notes
         return fail_answer(error);
     if (!fill_memory(memory, names, scratches, error))
         return FALSE;
-    if (!trusted) {
-        g_autofree char *signature = croft_signature_make(memory, notes, error);
-
-        if (signature == NULL)
-            return FALSE;
-        if (!croft_signature_equal(signature, croft_vardict_text(answer, "signature")))
-            return TRUE;
-    }
+    if (!trusted && !croft_signature_verify(memory, notes, croft_vardict_text(answer, "signature"),
+                                            &trusted, error))
+        return FALSE;
+    if (!trusted)
+        return TRUE;
     *kept = g_steal_pointer(&memory);
     return croft_memory_seal_files(*kept, error);
 }

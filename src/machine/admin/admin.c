@@ -4,6 +4,7 @@
 #include "common/vardict.h"
 #include "machine/image/cache.h"
 #include "machine/node/capacity.h"
+#include "machine/node/fetch.h"
 #include "machine/node/hardware.h"
 #include "machine/node/pool/pool.h"
 #include "machine/node/pool/template.h"
@@ -93,7 +94,8 @@ GVariant *croft_admin_collect(CroftHost *host, GError **error)
     croft_pools_trim(host->pools);
     croft_machines_await_discarded(host, NULL);
     if (!croft_history_prune(host, error) || !croft_template_collect(host, error) ||
-        !croft_builds_collect(host, error) || !croft_build_caches_collect(host, error) ||
+        !croft_fetch_collect(host, error) || !croft_builds_collect(host, error) ||
+        !croft_build_caches_collect(host, error) ||
         !croft_store_collect(host->store, &items, &bytes, error) || !merge_layers(host, error))
         return NULL;
     return g_variant_new_parsed("{'items': <%x>, 'bytes': <%x>}", items, bytes);

@@ -13,12 +13,17 @@
  * that this host lacks. Callers that ask at once share the work. The result stays in the store for
  * as long as any CroftStoreItem does: record its id, which is new for an unsealed disk.
  *
- * Fails with CAPACITY_EXCEEDED at DiskReserve, and with WRONG_STATE if the disk is written to
- * meanwhile or its parent is not sealed. Both hosts keep the template or image beneath a sandbox's
- * disk or memory for a while.
+ * Fails with CAPACITY_EXCEEDED at DiskReserve, with WRONG_STATE if the disk's parent is not sealed,
+ * and with UNAVAILABLE if it is written to meanwhile. Both hosts keep the template or image beneath
+ * a sandbox's disk or memory for a while.
  */
 CroftStoreItem *croft_fetch_item(CroftHost *host, const char *source, const char *id,
                                  GError **error);
 
+#define CROFT_FETCH_OPERATION "items.open"
+
 /* The other host's side. */
 GVariant *croft_fetch_serve(CroftRemoteCall *call, GError **error);
+
+/* Gives up the copies that have long been unused or, if the disk is short, all. */
+CROFT_MUST_USE gboolean croft_fetch_collect(CroftHost *host, GError **error);

@@ -63,6 +63,8 @@ static CroftStoreItem *item_new(CroftStoreClient *store, GVariant *description)
     item->size = croft_vardict_number(item->description, "size");
     item->disk_used = croft_vardict_number(item->description, "diskUsed");
     item->layers_used = croft_vardict_number(item->description, "layersUsed");
+    g_variant_lookup(item->description, "sealed", "b", &item->sealed);
+    g_variant_lookup(item->description, "layer", "b", &item->layer);
     g_variant_lookup(item->description, "parentSealed", "b", &item->parent_sealed);
     g_variant_lookup(item->description, "chain", "^a&s", &item->chain);
     item->properties = g_variant_lookup_value(description, "properties", G_VARIANT_TYPE("a{ss}"));
@@ -365,6 +367,75 @@ GVariant *croft_store_import(CroftStoreClient *store, int archive, gboolean trus
         (*disk = croft_store_get(store, croft_vardict_text(result, "disk"), error)) != NULL &&
         (memory_id == NULL || (*memory = croft_store_get(store, memory_id, error)) != NULL);
     return end_import(store, holder, done, error) ? g_steal_pointer(&result) : NULL;
+}
+
+CroftStoreItem *croft_store_hold(CroftStoreClient *store, const char *id, GError **error)
+{
+    return make(store, "HoldItem", g_variant_new("(ss)", store->holder, id), error);
+}
+
+/* Takes @reply, which starts with an item or is NULL. */
+static CroftStoreItem *item_from_reply(CroftStoreClient *store, GVariant *reply)
+{
+    g_autoptr(GVariant) taken = reply;
+
+    return taken != NULL ? item_new(store, g_variant_get_child_value(taken, 0)) : NULL;
+}
+
+CroftStoreItem *croft_store_write_item(CroftStoreClient *store, const char *id, int fd,
+                                       GError **error)
+{
+    return item_from_reply(store, croft_peer_call_once(store->peer, "WriteItem",
+                                                       g_variant_new("(sh)", id, 0), "(a{sv})", fd,
+                                                       NULL, error));
+}
+
+CroftStoreItem *croft_store_open_item(CroftStoreClient *store, const char *id, int *stream,
+                                      GError **error)
+{
+    g_autoptr(GUnixFDList) fds = NULL;
+    g_autoptr(CroftStoreItem) item = item_from_reply(
+        store, croft_peer_call_once(store->peer, "OpenItem", g_variant_new("(s)", id), "(a{sv}h)",
+                                    -1, &fds, error));
+
+    return item != NULL && (*stream = g_unix_fd_list_get(fds, 0, error)) >= 0
+               ? g_steal_pointer(&item)
+               : NULL;
+}
+
+CroftStoreItem *croft_store_read_item(CroftStoreClient *store, const char *id, int fd,
+                                      GError **error)
+{
+    g_autofree char *own = id != NULL ? g_strdup(id) : croft_id_new();
+
+    /* Every later sweep then names it, so none has to wait for the transfer. */
+    g_rw_lock_reader_lock(&store->making);
+    count_pin(store, own, 1);
+    g_rw_lock_reader_unlock(&store->making);
+
+    CroftStoreItem *item =
+        item_from_reply(store, croft_peer_call_once(store->peer, "ReadItem",
+                                                    g_variant_new("(ssh)", store->holder, own, 0),
+                                                    "(a{sv})", fd, NULL, error));
+    count_pin(store, own, -1);
+    note_making(store);
+    return item;
+}
+
+gboolean croft_store_name_image(CroftStoreClient *store, const char *name, const char *id,
+                                GError **error)
+{
+    gboolean done =
+        id != NULL ? croft_peer_do(store->peer, "NameImage", g_variant_new("(ss)", name, id), error)
+                   : croft_peer_do(store->peer, "RemoveImage", g_variant_new("(s)", name), error);
+
+    croft_store_forget_images(store);
+    return done;
+}
+
+gboolean croft_store_set_cluster_key(CroftStoreClient *store, const char *secret, GError **error)
+{
+    return croft_peer_do(store->peer, "SetClusterKey", g_variant_new("(s)", secret), error);
 }
 
 CroftStoreItem *croft_store_find_layers(CroftStoreClient *store, const char *scope,

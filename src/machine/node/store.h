@@ -22,7 +22,7 @@ typedef struct {
     const char **chain; /* of a disk: its own file first, the raw one last */
     gint64 size;
     gint64 disk_used;
-    gint64 layers_used;     /* by the layers directly beneath a disk */
+    gint64 layers_used; /* by the layers directly beneath a disk */
     gboolean sealed;
     gboolean layer;         /* it was a sandbox's own disk */
     gboolean parent_sealed; /* of a disk; see sandbox/layers.h */
@@ -101,6 +101,13 @@ CroftStoreItem *croft_store_open_item(CroftStoreClient *store, const char *id, i
  */
 CroftStoreItem *croft_store_read_item(CroftStoreClient *store, const char *id, int fd,
                                       GError **error);
+
+/* Gives one of the administrator's names to the image @id or, for NULL, to none. */
+CROFT_MUST_USE gboolean croft_store_name_image(CroftStoreClient *store, const char *name,
+                                               const char *id, GError **error);
+
+CROFT_MUST_USE gboolean croft_store_set_cluster_key(CroftStoreClient *store, const char *secret,
+                                                    GError **error);
 
 /* The deepest disk that @scope has of @diff_ids, an as, and how many of those it holds. */
 CroftStoreItem *croft_store_find_layers(CroftStoreClient *store, const char *scope,
