@@ -18,6 +18,9 @@ CROFT_MUST_USE gboolean croft_admin_restore_all(CroftHost *host, GError **error)
 CROFT_MUST_USE gboolean croft_admin_drain(CroftHost *host, GTimeSpan grace, GError **error);
 CROFT_MUST_USE gboolean croft_admin_undrain(CroftHost *host, GError **error);
 
+/* A drain that first moves what it can. The result is as in evacuate.h, and is not floating. */
+GVariant *croft_admin_evacuate(CroftHost *host, GTimeSpan grace, GError **error);
+
 /* Closes the host if the records say that it was drained. */
 CROFT_MUST_USE gboolean croft_admin_recall_drain(CroftHost *host, GError **error);
 

@@ -5,12 +5,15 @@
 #include "common/notice.h"
 #include "machine/account/quota.h"
 #include "machine/admin/admin.h"
+#include "machine/admin/evacuate.h"
 #include "machine/base/operation.h"
 #include "machine/base/parallel.h"
+#include "machine/cluster/cluster.h"
 #include "machine/node/pool/pool.h"
 #include "machine/node/volume-server.h"
 #include "machine/records/instance.h"
 #include "machine/records/selection.h"
+#include "machine/sandbox/move.h"
 #include "machine/sandbox/reconcile.h"
 #include "machine/sandbox/resume.h"
 #include "machine/sandbox/stop.h"
@@ -188,7 +191,7 @@ static gboolean await_quiet(CroftHost *host, GTimeSpan grace, GError **error)
     return TRUE;
 }
 
-gboolean croft_admin_drain(CroftHost *host, GTimeSpan grace, GError **error)
+static gboolean close_for_drain(CroftHost *host, GTimeSpan grace, GError **error)
 {
     /* Admissions are transactions, so none that saw an open host outlasts the write. */
     guint before = g_atomic_int_or(&host->closed, CROFT_CLOSED_BY_DRAIN);
@@ -197,19 +200,40 @@ gboolean croft_admin_drain(CroftHost *host, GTimeSpan grace, GError **error)
         g_atomic_int_and(&host->closed, before | ~CROFT_CLOSED_BY_DRAIN);
         return FALSE;
     }
+    croft_cluster_note_change(host);
     croft_notice(CROFT_NOTICE_DRAINED, "The host is being drained");
-    if (!await_quiet(host, grace, error) ||
-        (croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN) &&
-         !(save_all(host, error) && croft_volume_servers_stop(host, error))))
+    return await_quiet(host, grace, error);
+}
+
+static gboolean finish_drain(CroftHost *host, GError **error)
+{
+    if (croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN) &&
+        !(save_all(host, error) && croft_volume_servers_stop(host, error)))
         return FALSE;
     return croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN) ||
            croft_fail(error, CROFT_ERROR_INTERRUPTED, _("The drain was undone before it ended"));
+}
+
+gboolean croft_admin_drain(CroftHost *host, GTimeSpan grace, GError **error)
+{
+    return close_for_drain(host, grace, error) && finish_drain(host, error);
+}
+
+GVariant *croft_admin_evacuate(CroftHost *host, GTimeSpan grace, GError **error)
+{
+    g_autoptr(GVariant) outcomes = NULL;
+
+    return croft_move_check_cluster(host, error) && close_for_drain(host, grace, error) &&
+                   (outcomes = croft_evacuate(host, error)) != NULL && finish_drain(host, error)
+               ? g_steal_pointer(&outcomes)
+               : NULL;
 }
 
 gboolean croft_admin_undrain(CroftHost *host, GError **error)
 {
     if (!croft_records_set_drained(host, FALSE, error))
         return FALSE;
+    croft_cluster_note_change(host);
     g_message("The host is no longer drained");
     return open_again(host, CROFT_CLOSED_BY_DRAIN, error);
 }

@@ -56,20 +56,27 @@ GBytes *croft_console_read(const char *sandbox, const char *machine)
     return g_byte_array_free_to_bytes(text);
 }
 
-void croft_console_keep(const char *sandbox, const char *machine)
+void croft_console_write(const char *sandbox, GBytes *text)
 {
     g_autofree char *path = sandbox_log(sandbox);
-    g_autoptr(GBytes) added = croft_console_read(NULL, machine);
     g_autoptr(GError) error = NULL;
+
+    if (g_bytes_get_size(text) > 0 &&
+        !g_file_set_contents_full(path, g_bytes_get_data(text, NULL),
+                                  (gssize)g_bytes_get_size(text), G_FILE_SET_CONTENTS_NONE, 0600,
+                                  &error))
+        g_message("A console log was not kept: %s", error->message);
+}
+
+void croft_console_keep(const char *sandbox, const char *machine)
+{
+    g_autoptr(GBytes) added = croft_console_read(NULL, machine);
 
     if (g_bytes_get_size(added) == 0)
         return;
 
     g_autoptr(GBytes) text = croft_console_read(sandbox, machine);
-    if (!g_file_set_contents_full(path, g_bytes_get_data(text, NULL),
-                                  (gssize)g_bytes_get_size(text), G_FILE_SET_CONTENTS_NONE, 0600,
-                                  &error))
-        g_message("A console log was not kept: %s", error->message);
+    croft_console_write(sandbox, text);
 }
 
 void croft_console_remove(const char *sandbox)

@@ -13,6 +13,7 @@ GBytes *croft_console_read(const char *sandbox, const char *machine);
 
 /* Adds the machine's log to the sandbox's, before the machine goes. */
 void croft_console_keep(const char *sandbox, const char *machine);
+void croft_console_write(const char *sandbox, GBytes *text);
 void croft_console_remove(const char *sandbox);
 
 /* Adds the last line of the machine's console to an error of a guest that did not boot. */

@@ -17,7 +17,8 @@ static const char *const state_names[CROFT_N_STATES] = {
 };
 
 static const char *const cause_names[CROFT_N_CAUSES] = {
-    NULL, "user", "cold", "idle", "deadline", "host", "guest", "reboot", "budget", "memory", "disk",
+    NULL,     "user",   "cold",   "idle", "deadline", "host",      "guest",
+    "reboot", "budget", "memory", "disk", "move",     "host_lost",
 };
 
 const char *croft_state_name(CroftState state)

@@ -29,6 +29,8 @@ typedef enum {
     CROFT_CAUSE_BUDGET,
     CROFT_CAUSE_MEMORY, /* the host was short of it; this one may also be why it is suspended */
     CROFT_CAUSE_DISK,   /* only why it is suspended: the host's is full */
+    CROFT_CAUSE_MOVE,   /* it is to run again as soon as the move has ended */
+    CROFT_CAUSE_LOST,   /* its host was forgotten, and it came back from a copy without memory */
     CROFT_N_CAUSES
 } CroftCause;
 

@@ -46,7 +46,7 @@ static gboolean is_worth_a_layer(CroftStoreItem *disk, CroftMachine *machine)
         g_strv_length((char **)disk->chain) - croft_vardict_number(disk->description, "imageFiles");
 
     return croft_item_measure(disk) > CROFT_QUICK_COPY_BYTES && disks < DISKS_MAX &&
-           !croft_store_has_reflinks() && (machine == NULL || croft_drive_may_switch(machine));
+           (machine == NULL || croft_drive_may_switch(machine));
 }
 
 /* Nothing has changed if this fails. */
@@ -61,14 +61,15 @@ static CroftStoreItem *make_overlay(CroftStoreItem *disk, CroftMachine *machine,
     return g_steal_pointer(&overlay);
 }
 
-CroftStoreItem *croft_layers_get_small_disk(CroftSandbox *sandbox, GTimeSpan *paused_for,
-                                            GError **error)
+static CroftStoreItem *get_small_disk(CroftSandbox *sandbox, gboolean is_local_copy,
+                                      GTimeSpan *paused_for, GError **error)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
     g_autoptr(CroftStoreItem) disk = croft_layers_get_disk(sandbox, error);
     g_autoptr(GError) failure = NULL;
 
-    if (disk == NULL || !is_worth_a_layer(disk, machine))
+    if (disk == NULL || !is_worth_a_layer(disk, machine) ||
+        (is_local_copy && croft_store_has_reflinks()))
         return g_steal_pointer(&disk);
     if (machine == NULL)
         croft_machines_await_discarded(sandbox->host, disk->id);
@@ -83,4 +84,15 @@ CroftStoreItem *croft_layers_get_small_disk(CroftSandbox *sandbox, GTimeSpan *pa
     if (machine != NULL)
         croft_machine_set_disk_id(machine, overlay->id);
     return finish(sandbox, &overlay, paused_for, error) ? g_steal_pointer(&overlay) : NULL;
+}
+
+CroftStoreItem *croft_layers_get_small_disk(CroftSandbox *sandbox, GTimeSpan *paused_for,
+                                            GError **error)
+{
+    return get_small_disk(sandbox, TRUE, paused_for, error);
+}
+
+CroftStoreItem *croft_layers_seal_large_disk(CroftSandbox *sandbox, GError **error)
+{
+    return get_small_disk(sandbox, FALSE, &(GTimeSpan){0}, error);
 }

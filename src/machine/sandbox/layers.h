@@ -18,3 +18,6 @@ CroftStoreItem *croft_layers_get_disk(CroftSandbox *sandbox, GError **error);
 /* The same, and quick to copy if that can be had. Adds to @paused_for what the guest waited. */
 CroftStoreItem *croft_layers_get_small_disk(CroftSandbox *sandbox, GTimeSpan *paused_for,
                                             GError **error);
+
+/* The same, with a layer also where a reflink would do: for a copy to another host. */
+CroftStoreItem *croft_layers_seal_large_disk(CroftSandbox *sandbox, GError **error);

@@ -17,6 +17,7 @@
 #include "machine/sandbox/resume.h"
 #include "machine/sandbox/shutdown.h"
 #include "machine/sandbox/stop.h"
+#include "machine/sandbox/transit.h"
 #include "machine/sandbox/variables.h"
 
 /* libvirt tells why a guest ended, and its QEMU may be gone a moment earlier. */
@@ -134,6 +135,8 @@ static gboolean reconcile(CroftSandbox *sandbox, GError **error)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
 
+    if (sandbox->machine == NULL && !croft_sandbox_settle(sandbox, error))
+        return FALSE;
     if (sandbox->machine != NULL) {
         gboolean alive = machine != NULL && croft_machine_is_alive(machine);
 
@@ -179,7 +182,8 @@ static gboolean reconcile_for_stop(CroftSandbox *sandbox, GError **error)
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
 
     if (sandbox->machine == NULL)
-        return sandbox->cause == CROFT_CAUSE_REBOOT || reconcile(sandbox, error);
+        return sandbox->cause == CROFT_CAUSE_REBOOT ? croft_sandbox_settle(sandbox, error)
+                                                    : reconcile(sandbox, error);
     if (machine == NULL || !croft_machine_is_alive(machine))
         return reconcile_ended(sandbox, machine, error);
     if (sandbox->state != CROFT_STOPPING)

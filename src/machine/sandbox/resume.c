@@ -7,16 +7,18 @@
 #include "machine/account/history.h"
 #include "machine/account/quota.h"
 #include "machine/base/journal.h"
-#include "machine/node/capacity.h"
+#include "machine/cluster/cluster.h"
+#include "machine/cluster/s3-record.h"
 #include "machine/node/guest.h"
 #include "machine/node/pool/provision.h"
 #include "machine/node/pressure.h"
 #include "machine/node/saved-memory.h"
-#include "machine/records/records.h"
 #include "machine/records/sandbox-status.h"
+#include "machine/sandbox/departure.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/layers.h"
 #include "machine/sandbox/shutdown.h"
+#include "machine/sandbox/transit.h"
 #include "machine/sandbox/variables.h"
 
 typedef struct {
@@ -43,6 +45,9 @@ static gboolean admit(gpointer data, GError **error)
     gboolean by_host = sandbox->cause == CROFT_CAUSE_HOST || sandbox->cause == CROFT_CAUSE_MEMORY;
     CroftGrowth growth = {by_host ? 0 : 1, TRUE, TRUE, size->disk > sandbox->size.disk};
 
+    /* Its owner's quota has counted it as running all along. */
+    if (sandbox->cause == CROFT_CAUSE_MOVE)
+        growth = (CroftGrowth){.storage = growth.storage};
     if (resumes_automatically(sandbox))
         expires_at = MAX(expires_at, now + sandbox->auto_resume);
     if (expires_at == 0 && ttl > 0 &&
@@ -60,25 +65,30 @@ gboolean croft_sandbox_admit(CroftSandbox *sandbox, const CroftSize *size, GErro
     CroftCommit commit =
         croft_size_equal(size, &sandbox->size) ? CROFT_COMMIT_LAZY : CROFT_COMMIT_DURABLE;
 
-    return croft_records_transact(sandbox->host, commit, admit, &admission, error) &&
+    return croft_s3_record_outdate(sandbox->host, sandbox->id, error) &&
+           croft_quota_transact(sandbox->host, commit, admit, &admission, error) &&
            croft_sandbox_reread(sandbox, error);
 }
 
-static gboolean run_from(CroftSandbox *sandbox, CroftStoreItem *memory, GError **error)
+static CroftPendingMachine *provision(CroftSandbox *sandbox, CroftStoreItem *memory, GError **error)
 {
     CroftHost *host = sandbox->host;
     g_autoptr(CroftStoreItem) disk = croft_layers_get_disk(sandbox, error);
 
     if (disk == NULL)
-        return FALSE;
+        return NULL;
     if (disk->size < sandbox->size.disk) {
         croft_machines_await_discarded(host, disk->id);
         if (!croft_item_grow(&disk, sandbox->size.disk, error))
-            return FALSE;
+            return NULL;
     }
+    return croft_provision_machine(host, &sandbox->size, disk, CROFT_DISK_OWN, memory, error);
+}
 
-    g_autoptr(CroftPendingMachine) machine =
-        croft_provision_machine(host, &sandbox->size, disk, CROFT_DISK_OWN, memory, error);
+static gboolean run_from(CroftSandbox *sandbox, CroftStoreItem *memory, GError **error)
+{
+    g_autoptr(CroftPendingMachine) machine = provision(sandbox, memory, error);
+
     return machine != NULL && croft_sandbox_launch(sandbox, &machine, memory != NULL, error);
 }
 
@@ -165,6 +175,11 @@ static gboolean find_room(CroftSandbox *sandbox, const CroftSize *size, CroftMem
     }
 }
 
+static const char *why_no_memory(const CroftSandbox *sandbox)
+{
+    return sandbox->cause == CROFT_CAUSE_LOST ? "host_lost" : "no_memory_snapshot";
+}
+
 static gboolean start(CroftSandbox *sandbox, const CroftSize *size, GError **error)
 {
     const char *reason = croft_size_equal(size, &sandbox->size) ? NULL : "resized";
@@ -172,15 +187,99 @@ static gboolean start(CroftSandbox *sandbox, const CroftSize *size, GError **err
     g_auto(CroftMemoryClaim) claim = {0};
     GError *failure = NULL;
 
-    if (!find_room(sandbox, size, &claim, error))
+    if (!croft_sandbox_check_home(sandbox, error) || !find_room(sandbox, size, &claim, error))
         return FALSE;
     if (reason == NULL && sandbox->memory_item == NULL)
-        reason = "no_memory_snapshot";
+        reason = why_no_memory(sandbox);
     if ((reason == NULL && !restore(sandbox, &reason, &failure)) ||
         (reason != NULL && !run_from(sandbox, NULL, &failure)))
         return give_up(sandbox, before, failure, error);
     croft_history_add(sandbox->host, sandbox->id, "resume", reason);
     return croft_sandbox_note_resume(sandbox, reason, error);
+}
+
+void croft_prepared_start_clear(CroftPreparedStart *prepared)
+{
+    g_clear_pointer(&prepared->machine, croft_machine_discard);
+    croft_memory_claim_clear(&prepared->claim);
+}
+
+gboolean croft_sandbox_prepare_start(CroftSandbox *sandbox, CroftPreparedStart *prepared,
+                                     GError **error)
+{
+    CroftSize size = sandbox->size;
+    g_autoptr(CroftStoreItem) memory = NULL;
+
+    prepared->before = sandbox->state;
+    if (!find_room(sandbox, &size, &prepared->claim, error) ||
+        (sandbox->memory_item != NULL &&
+         (memory = croft_store_get(sandbox->host->store, sandbox->memory_item, error)) == NULL))
+        return FALSE;
+    if (memory == NULL)
+        prepared->reason = why_no_memory(sandbox);
+    else if (!croft_memory_fits_host(memory))
+        prepared->reason = "cpu_mismatch";
+    prepared->machine = provision(sandbox, prepared->reason == NULL ? memory : NULL, error);
+    return prepared->machine != NULL;
+}
+
+gboolean croft_sandbox_finish_start(CroftSandbox *sandbox, CroftPreparedStart *prepared,
+                                    GError **error)
+{
+    GError *failure = NULL;
+
+    if (!croft_sandbox_launch(sandbox, &prepared->machine, prepared->reason == NULL, &failure))
+        return give_up(sandbox, prepared->before, failure, error);
+    croft_history_add(sandbox->host, sandbox->id, "resume", prepared->reason);
+    return croft_sandbox_note_resume(sandbox, prepared->reason, error);
+}
+
+gboolean croft_sandbox_resume_here(CroftSandbox *sandbox, GError **error)
+{
+    CroftSize size = sandbox->size;
+
+    return start(sandbox, &size, error);
+}
+
+static gboolean lacks_room(const CroftSandbox *sandbox, const GError *failure)
+{
+    CroftHost *host = sandbox->host;
+
+    return croft_cluster_is_member(host) && sandbox->machine == NULL &&
+           sandbox->state == CROFT_STOPPED &&
+           !croft_host_is_closed(host, CROFT_CLOSED_FOR_SHUTDOWN) &&
+           !croft_error_is_quota(failure) &&
+           (croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN) ||
+            g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_CAPACITY_EXCEEDED));
+}
+
+/*
+ * If another host takes it, this fails, and the call is routed there. That host starts it at once,
+ * unless the call itself is a resume, which must report how that went.
+ */
+static gboolean start_anywhere(CroftSandbox *sandbox, const CroftSize *size, gboolean is_resume,
+                               GError **error)
+{
+    CroftMoveManner manner = {.runs = !is_resume, .room = size};
+    g_autoptr(GError) failure = NULL, refusal = NULL;
+    gboolean is_here = TRUE;
+
+    if (start(sandbox, size, &failure))
+        return TRUE;
+    if (lacks_room(sandbox, failure)) {
+        g_autoptr(GVariant) offer = croft_departure_describe(sandbox, &manner, &refusal);
+        g_autoptr(CroftMoveTarget) target =
+            offer != NULL ? croft_departure_find_target(sandbox->host, offer, NULL, &refusal)
+                          : NULL;
+        g_autoptr(GVariant) moved =
+            target != NULL ? croft_sandbox_depart(sandbox, target, &manner, &is_here, &refusal)
+                           : NULL;
+
+        if (moved != NULL)
+            return croft_sandbox_fail_moved(sandbox, error);
+    }
+    g_propagate_error(error, is_here ? g_steal_pointer(&failure) : g_steal_pointer(&refusal));
+    return FALSE;
 }
 
 /* Refuses a resume that would only be followed by another suspend. */
@@ -234,7 +333,7 @@ gboolean croft_sandbox_resume(CroftSandbox *sandbox, const CroftSizeRequest *res
         return FALSE;
     if (sandbox->machine == NULL)
         return (croft_size_equal(&size, &sandbox->size) || sync_before_resize(sandbox, error)) &&
-               start(sandbox, &size, error);
+               start_anywhere(sandbox, &size, resize != NULL, error);
     if (!croft_size_equal(&size, &sandbox->size))
         return croft_fail(error, CROFT_ERROR_WRONG_STATE,
                           _("Sandbox \"%s\" is %s: stop it before you resize it"), sandbox->name,
@@ -253,7 +352,7 @@ gboolean croft_sandbox_wakes_on_use(const CroftSandbox *sandbox)
     if (resumes_automatically(sandbox))
         return TRUE;
     return !expired && (sandbox->cause == CROFT_CAUSE_IDLE || sandbox->cause == CROFT_CAUSE_HOST ||
-                        sandbox->cause == CROFT_CAUSE_MEMORY);
+                        sandbox->cause == CROFT_CAUSE_MEMORY || sandbox->cause == CROFT_CAUSE_MOVE);
 }
 
 gboolean croft_sandbox_is_down(const CroftSandbox *sandbox)

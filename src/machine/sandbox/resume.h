@@ -3,11 +3,35 @@
 #pragma once
 
 #include "machine/base/size-request.h"
+#include "machine/node/capacity.h"
+#include "machine/node/machine.h"
 #include "machine/records/sandboxes.h"
 
-/* @resize may be NULL. */
+/*
+ * @resize is NULL unless a caller asked for the resume. In a cluster, a full or drained host hands
+ * the sandbox to another, and then fails with NOT_FOUND.
+ */
 CROFT_MUST_USE gboolean croft_sandbox_resume(CroftSandbox *sandbox, const CroftSizeRequest *resize,
                                              GError **error);
+
+/* Of one without a machine, and never elsewhere. */
+CROFT_MUST_USE gboolean croft_sandbox_resume_here(CroftSandbox *sandbox, GError **error);
+
+/* The same in two halves. After the first, a paused machine has its memory, and nothing has run. */
+typedef struct {
+    CroftPendingMachine *machine;
+    CroftMemoryClaim claim;
+    CroftState before;
+    const char *reason; /* for a boot */
+} CroftPreparedStart;
+
+void croft_prepared_start_clear(CroftPreparedStart *prepared);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CroftPreparedStart, croft_prepared_start_clear)
+
+CROFT_MUST_USE gboolean croft_sandbox_prepare_start(CroftSandbox *sandbox,
+                                                    CroftPreparedStart *prepared, GError **error);
+CROFT_MUST_USE gboolean croft_sandbox_finish_start(CroftSandbox *sandbox,
+                                                   CroftPreparedStart *prepared, GError **error);
 
 /* Whether using it would resume it. Its stop need not have finished. */
 gboolean croft_sandbox_wakes_on_use(const CroftSandbox *sandbox);

@@ -3,7 +3,7 @@
 
 #include "machine/records/instance.h"
 #include "machine/records/pairs.h"
-#include "machine/records/records.h"
+#include "machine/records/transits.h"
 #include "machine/records/usage.h"
 
 typedef struct {
@@ -32,5 +32,5 @@ gboolean croft_sandbox_update(CroftHost *host, const char *id, const CroftChange
 {
     Update work = {host, id, changes};
 
-    return croft_records_transact(host, CROFT_COMMIT_DURABLE, update, &work, error);
+    return croft_records_change_sandbox(host, id, update, &work, error);
 }
