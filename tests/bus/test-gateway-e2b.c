@@ -210,6 +210,26 @@ START_TEST(a_missing_template_of_e2bs_own_names_its_image)
 }
 END_TEST
 
+START_TEST(what_a_silent_host_has_is_not_taken_for_missing)
+{
+    int client = client_request_with("POST /sandboxes", CONTROL, "{\"templateID\":\"mine\"}");
+
+    answer("ListSnapshots", "", "(@aa{sv} [],)");
+    machined_fail(machined_expect("DescribeSnapshot", ""), "org.croft.Error.Unavailable", "Down");
+    client_expect(client, 503, "Down");
+
+    client = client_request_with("GET /sandboxes/" ID, CONTROL, "");
+    answer("Describe", "", "(" DESCRIPTION("running") ",)");
+    machined_fail(machined_expect("ListPorts", ""), "org.croft.Error.Unavailable", "Down");
+    client_expect(client, 503, "Down");
+
+    client = client_request_with("GET /v2/sandboxes", CONTROL, "");
+    answer("ListSandboxes", "",
+           "([{'id': <'" ID "'>, 'state': <'unreachable'>, 'lastState': <'running'>}],)");
+    client_expect(client, 200, "\"state\":\"running\"");
+}
+END_TEST
+
 START_TEST(a_service_account_is_a_login_to_googles_registries)
 {
     int client = client_request_with(
@@ -273,15 +293,13 @@ START_TEST(streamed_input_is_read_in_any_pieces_and_fails_at_once)
 }
 END_TEST
 
-CROFT_TEST_MAIN_WITH_FIXTURE(gateway_up, gateway_down,
-                             a_sandbox_that_cannot_be_handed_over_is_deleted,
-                             a_key_that_may_not_publish_still_gets_its_sandbox,
-                             a_failed_pause_keeps_the_timeout_and_a_failed_resume_sets_none,
-                             a_list_is_paged_and_hides_our_labels,
-                             a_command_ends_well_only_if_the_guest_says_how,
-                             a_guests_fields_cannot_inject_json,
-                             a_missing_sandbox_is_no_missing_file, a_form_is_written_file_by_file,
-                             an_unknown_option_is_refused_by_name,
-                             a_missing_template_of_e2bs_own_names_its_image,
-                             a_service_account_is_a_login_to_googles_registries,
-                             streamed_input_is_read_in_any_pieces_and_fails_at_once)
+CROFT_TEST_MAIN_WITH_FIXTURE(
+    gateway_up, gateway_down, a_sandbox_that_cannot_be_handed_over_is_deleted,
+    a_key_that_may_not_publish_still_gets_its_sandbox,
+    a_failed_pause_keeps_the_timeout_and_a_failed_resume_sets_none,
+    a_list_is_paged_and_hides_our_labels, a_command_ends_well_only_if_the_guest_says_how,
+    a_guests_fields_cannot_inject_json, a_missing_sandbox_is_no_missing_file,
+    a_form_is_written_file_by_file, an_unknown_option_is_refused_by_name,
+    a_missing_template_of_e2bs_own_names_its_image, what_a_silent_host_has_is_not_taken_for_missing,
+    a_service_account_is_a_login_to_googles_registries,
+    streamed_input_is_read_in_any_pieces_and_fails_at_once)

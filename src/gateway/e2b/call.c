@@ -155,6 +155,15 @@ gboolean croft_e2b_reply(CroftE2bCall *call, guint status, GVariant *body)
     return TRUE;
 }
 
+gboolean croft_e2b_check_answered(GError **error)
+{
+    if (g_error_matches(*error, CROFT_ERROR, CROFT_ERROR_UNAVAILABLE) ||
+        g_error_matches(*error, CROFT_ERROR, CROFT_ERROR_INTERRUPTED))
+        return FALSE;
+    g_clear_error(error);
+    return TRUE;
+}
+
 void croft_e2b_mark_sandbox_error(GError **error)
 {
     if (g_error_matches(*error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND) ||

@@ -89,6 +89,12 @@ CROFT_MUST_USE gboolean croft_e2b_add_user(CroftE2bCall *call, GError **error);
  */
 CROFT_MUST_USE gboolean croft_e2b_add_file_user(CroftE2bCall *call, GError **error);
 
+/*
+ * After a look-up whose refusal means that there is nothing: clears @error, unless a service or a
+ * host gave no answer.
+ */
+CROFT_MUST_USE gboolean croft_e2b_check_answered(GError **error);
+
 /* Makes the SDK take the error for a sandbox that is gone or paused, and not for a missing file. */
 void croft_e2b_mark_sandbox_error(GError **error);
 

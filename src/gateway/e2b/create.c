@@ -194,12 +194,11 @@ gboolean croft_e2b_create(CroftE2bCall *call, GError **error)
     return answer != NULL && croft_e2b_reply(call, SOUP_STATUS_CREATED, answer);
 }
 
-static Setup setup_of(CroftE2bCall *call, GVariant *parent)
+static Setup setup_of(CroftE2bCall *call, GVariant *parent, GVariant *hosting)
 {
     static const char *const kept[] = {"autoResumeSeconds", "ttlDropsMemory", "retentionSeconds"};
     g_auto(GVariantDict) update = G_VARIANT_DICT_INIT(NULL);
     CroftMembers *read = &call->read;
-    GVariant *hosting = croft_e2b_find_hosting(call, croft_e2b_text(call, parent, "id"));
 
     for (gsize i = 0; i < G_N_ELEMENTS(kept); i++) {
         GVariant *value = croft_members_any(read, parent, kept[i]);
@@ -227,7 +226,11 @@ gboolean croft_e2b_fork(CroftE2bCall *call, GError **error)
         return FALSE;
 
     const char *id = croft_e2b_text(call, parent, "id");
-    Setup setup = setup_of(call, parent);
+    GVariant *hosting;
+    if (!croft_e2b_find_hosting(call, id, &hosting, error))
+        return FALSE;
+
+    Setup setup = setup_of(call, parent, hosting);
     GVariant *copies = croft_e2b_call_sandbox(
         call, id, "Fork",
         g_variant_new_parsed("{'count': <%x>, %s: <%x>}", count,

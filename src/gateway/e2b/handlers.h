@@ -24,7 +24,8 @@ gboolean croft_e2b_get_health(CroftE2bCall *call, GError **error);
 /* What every answer about a sandbox has. */
 void croft_e2b_add_identity(CroftE2bCall *call, GVariant *sandbox, GVariantDict *answer);
 /* The entry of ListPorts that stands for every port, or NULL. */
-GVariant *croft_e2b_find_hosting(CroftE2bCall *call, const char *id);
+CROFT_MUST_USE gboolean croft_e2b_find_hosting(CroftE2bCall *call, const char *id,
+                                               GVariant **hosting, GError **error);
 /* When the timeout runs out, as RFC 3339, or NULL. */
 const char *croft_e2b_end_of(CroftE2bCall *call, GVariant *sandbox);
 gboolean croft_e2b_pauses_on_timeout(CroftE2bCall *call, GVariant *sandbox);

@@ -40,13 +40,15 @@ void croft_e2b_add_identity(CroftE2bCall *call, GVariant *sandbox, GVariantDict 
                           croft_e2b_number(call, sandbox, "memory") / CROFT_MIB);
 }
 
-GVariant *croft_e2b_find_hosting(CroftE2bCall *call, const char *id)
+gboolean croft_e2b_find_hosting(CroftE2bCall *call, const char *id, GVariant **hosting,
+                                GError **error)
 {
-    GVariant *ports = croft_e2b_call_sandbox(call, id, "ListPorts", NULL, NULL);
+    GVariant *ports = croft_e2b_call_sandbox(call, id, "ListPorts", NULL, error);
     GVariant *first =
         croft_members_count(ports) > 0 ? croft_members_item(&call->read, ports, 0) : NULL;
 
-    return croft_e2b_number(call, first, "port") == 0 ? first : NULL;
+    *hosting = croft_e2b_number(call, first, "port") == 0 ? first : NULL;
+    return croft_e2b_check_answered(error);
 }
 
 static GVariant *metadata_of(CroftE2bCall *call, GVariant *sandbox)
@@ -119,12 +121,12 @@ gboolean croft_e2b_get_info(CroftE2bCall *call, GError **error)
 {
     g_auto(GVariantDict) answer = G_VARIANT_DICT_INIT(NULL);
     g_auto(GVariantDict) network = G_VARIANT_DICT_INIT(NULL);
-    GVariant *sandbox = croft_e2b_describe(call, error);
+    GVariant *sandbox = croft_e2b_describe(call, error), *hosting;
 
-    if (sandbox == NULL)
+    if (sandbox == NULL ||
+        !croft_e2b_find_hosting(call, call->request->captures[0], &hosting, error))
         return FALSE;
 
-    GVariant *hosting = croft_e2b_find_hosting(call, call->request->captures[0]);
     const char *egress = croft_members_text(&call->read, sandbox, "egress");
 
     add_summary(call, sandbox, &answer);

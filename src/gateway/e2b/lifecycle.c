@@ -146,8 +146,10 @@ gboolean croft_e2b_connect(CroftE2bCall *call, GError **error)
         (must_boot && croft_e2b_call_sandbox(call, id, "Reboot", NULL, error) == NULL))
         return FALSE;
 
-    GVariant *answer =
-        croft_e2b_describe_access(call, resumed, croft_e2b_find_hosting(call, id), error);
+    GVariant *hosting;
+    GVariant *answer = croft_e2b_find_hosting(call, id, &hosting, error)
+                           ? croft_e2b_describe_access(call, resumed, hosting, error)
+                           : NULL;
     return answer != NULL &&
            croft_e2b_reply(call, paused ? SOUP_STATUS_CREATED : SOUP_STATUS_OK, answer);
 }

@@ -42,9 +42,9 @@ static const char *id_at(CroftE2bCall *call, GVariant *snapshots, gsize index)
 }
 
 /* A guest could otherwise name its snapshot after an image, and so replace that. */
-static gboolean is_owners_snapshot(CroftE2bCall *call, const char *name)
+static gboolean is_owners_snapshot(CroftE2bCall *call, const char *name, GError **error)
 {
-    GVariant *snapshot = croft_e2b_call_manager(call, "DescribeSnapshot", name, NULL, NULL);
+    GVariant *snapshot = croft_e2b_call_manager(call, "DescribeSnapshot", name, NULL, error);
 
     return snapshot != NULL &&
            (croft_id_is_valid(name) ||
@@ -63,13 +63,14 @@ gboolean croft_e2b_add_source(CroftE2bCall *call, const char *template, GVariant
     gsize count = croft_members_count(snapshots);
     if (snapshots == NULL)
         return FALSE;
-    if (count > 0 || is_owners_snapshot(call, name)) {
+    if (count > 0 || is_owners_snapshot(call, name, error)) {
         g_variant_dict_insert(options, "fromSnapshot", "s",
                               count > 0 ? id_at(call, snapshots, count - 1) : name);
         return TRUE;
     }
 
-    GVariant *image = croft_e2b_find_image(call, name, error);
+    GVariant *image =
+        croft_e2b_check_answered(error) ? croft_e2b_find_image(call, name, error) : NULL;
     if (image == NULL)
         return FALSE;
     g_variant_dict_insert(options, "image", "s", croft_members_text(&call->read, image, "name"));

@@ -32,8 +32,10 @@ static gboolean add_names(CroftE2bCall *call, GVariant *image, GVariant *names, 
     g_autofree const char **list = g_variant_get_strv(names, NULL);
 
     for (const char **name = list; *name != NULL; name++) {
-        GVariant *other = croft_e2b_call_manager(call, "DescribeImage", *name, NULL, NULL);
+        GVariant *other = croft_e2b_call_manager(call, "DescribeImage", *name, NULL, error);
 
+        if (!croft_e2b_check_answered(error))
+            return FALSE;
         if (croft_members_flag(&call->read, other, "own", FALSE) &&
             croft_e2b_template_of(call, other) == NULL)
             return croft_fail(error, CROFT_ERROR_NAME_TAKEN,
