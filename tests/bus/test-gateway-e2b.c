@@ -225,7 +225,8 @@ START_TEST(what_a_silent_host_has_is_not_taken_for_missing)
 
     client = client_request_with("GET /v2/sandboxes", CONTROL, "");
     answer("ListSandboxes", "",
-           "([{'id': <'" ID "'>, 'state': <'unreachable'>, 'lastState': <'running'>}],)");
+           "([{'id': <'" ID "'>, 'state': <'unreachable'>, 'lastState': <'running'>,"
+           " 'createdAt': <'2030-01-01T00:00:00Z'>}],)");
     client_expect(client, 200, "\"state\":\"running\"");
 }
 END_TEST
