@@ -549,10 +549,10 @@ components:
         reason:
           type: string
           description: >-
-            Why it failed, or why it stopped: user, idle, memory, deadline, budget, host, guest or
-            move. With memory, which a stopping or suspended one can have too, the host was short of
-            it, and any use wakes the sandbox. A suspended one with disk runs on when the host's
-            disk has room
+            Why it failed, or why it stopped: user, idle, memory, deadline, budget, host, guest,
+            move or host_lost. With memory, which a stopping or suspended one can have too, the
+            host was short of it, and any use wakes the sandbox. A suspended one with disk runs on
+            when the host's disk has room
         image: {type: string}
         size: {type: string}
         cpus: {type: integer}
@@ -587,6 +587,14 @@ components:
         memoryRestored: {type: boolean, description: Of the last resume}
         resumeReason:
           enum: [null, cpu_mismatch, resized, no_memory_snapshot, restore_failed, host_lost]
+        copy:
+          type: object
+          description: Its copy in the cluster's S3 store, if it has one
+          required: [time, current]
+          properties:
+            time: {$ref: '#/components/schemas/Time', description: When its disk was copied}
+            current: {type: boolean, description: Nothing has changed since}
+          additionalProperties: false
         lineage:
           type: array
           items:

@@ -15,6 +15,7 @@
 #include "machine/records/listing.h"
 #include "machine/sandbox/create.h"
 #include "machine/sandbox/describe.h"
+#include "machine/sandbox/move.h"
 #include "machine/sandbox/timers.h"
 #include "machine/sandbox/variables.h"
 
@@ -142,9 +143,11 @@ GVariant *croft_handle_get_sandbox(CroftBusRequest *request, GError **error)
 GVariant *croft_handle_move(CroftBusRequest *request, const CroftMoveOptions *options,
                             GError **error)
 {
-    croft_fail(error, CROFT_ERROR_WRONG_STATE,
-               _("This host is not in a cluster, so there is no other to move a sandbox to"));
-    return NULL;
+    CroftMoveRequest move = {options->host, options->allow_cold_boot};
+    g_autoptr(GVariant) description =
+        croft_sandbox_move(request->host, request->sandbox, &move, error);
+
+    return croft_reply_one(description);
 }
 
 GVariant *croft_handle_list_sandboxes(CroftBusRequest *request,

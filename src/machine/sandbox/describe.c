@@ -6,6 +6,7 @@
 #include "common/vardict.h"
 #include "machine/base/egress.h"
 #include "machine/cluster/cluster.h"
+#include "machine/cluster/s3-record.h"
 #include "machine/node/hardware.h"
 #include "machine/node/machine.h"
 #include "machine/node/nic.h"
@@ -144,6 +145,7 @@ GVariant *croft_sandbox_describe(const CroftSandbox *sandbox, gboolean in_full, 
     if (sandbox->resumes > 0)
         croft_vardict_add_flag(&fields, "memoryRestored", sandbox->resume_reason == NULL);
     croft_vardict_add_text(&fields, "resumeReason", sandbox->resume_reason);
+    croft_s3_record_describe(sandbox->host, sandbox->id, &fields);
     if (in_full) {
         croft_vardict_add_number(&fields, "diskUsed", croft_sandbox_measure_disk(sandbox));
         g_variant_builder_add(&fields, "{sv}", "lineage", lineage);
