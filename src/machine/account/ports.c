@@ -7,9 +7,10 @@
 #include "machine/account/history.h"
 #include "machine/account/hmac.h"
 #include "machine/account/port-tokens.h"
-#include "machine/base/signals.h"
+#include "machine/cluster/revocations.h"
 #include "machine/records/records.h"
 #include "machine/records/sandboxes.h"
+#include "machine/records/transits.h"
 
 #define HOST_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.:[]"
 
@@ -107,13 +108,13 @@ GVariant *croft_port_host(CroftHost *host, const char *sandbox, const CroftPortC
     Hosting work = {host, sandbox, change};
     gboolean done = check_host_header(change->host_header, error) &&
                     check_https_ports(change->https_ports, error) &&
-                    croft_records_transact(host, CROFT_COMMIT_DURABLE, write_port, &work, error);
+                    croft_records_change_sandbox(host, sandbox, write_port, &work, error);
     g_auto(GStrv) outdated = work.outdated;
     g_autofree CroftPortRecord *record = work.record;
 
     if (!done)
         return NULL;
-    croft_signal_revoked(host, outdated);
+    croft_cluster_signal_revoked(host, outdated);
 
     g_autofree char *port = name_port(change->port);
     g_autofree char *detail = g_strconcat(port, record->public ? ", public" : ", private",
@@ -122,16 +123,27 @@ GVariant *croft_port_host(CroftHost *host, const char *sandbox, const CroftPortC
     return describe(host, record, TRUE);
 }
 
+static gboolean delete_port(gpointer data, GError **error)
+{
+    Hosting *work = data;
+
+    work->outdated =
+        croft_records_delete_port(work->host, work->sandbox, work->change->port, error);
+    return work->outdated != NULL;
+}
+
 gboolean croft_port_unhost(CroftHost *host, const char *sandbox, gint64 port, GError **error)
 {
-    g_auto(GStrv) revoked = croft_records_delete_port(host, sandbox, port, error);
+    Hosting work = {host, sandbox, &(CroftPortChange){.port = port}};
+    gboolean done = croft_records_change_sandbox(host, sandbox, delete_port, &work, error);
+    g_auto(GStrv) revoked = work.outdated;
     g_autofree char *detail = name_port(port);
 
-    if (revoked == NULL)
+    if (!done)
         return FALSE;
     if (revoked[0] == NULL)
         return croft_fail(error, CROFT_ERROR_NOT_FOUND, _("Port %d is not hosted"), (int)port);
-    croft_signal_revoked(host, revoked);
+    croft_cluster_signal_revoked(host, revoked);
     croft_history_add(host, sandbox, "unhost", detail);
     return TRUE;
 }
