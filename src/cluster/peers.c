@@ -42,7 +42,7 @@ static gboolean on_members(GPtrArray *entries, gboolean is_whole, gint64 revisio
         const CroftEtcdEntry *entry = entries->pdata[i];
         const char *host = entry->key + strlen(CROFT_MEMBERS_PREFIX);
 
-        g_hash_table_add(before, g_strdup(host));
+        g_hash_table_insert(before, g_strdup(host), NULL);
         if (entry->value != NULL)
             g_hash_table_insert(peers->addresses, g_strdup(host),
                                 g_strdup(croft_vardict_text(entry->value, "address")));

@@ -21,6 +21,7 @@
 #include "machine/node/pressure.h"
 #include "machine/records/instance.h"
 #include "machine/records/records.h"
+#include "machine/sandbox/astray.h"
 #include "machine/sandbox/pressure/monitor.h"
 #include "machine/sandbox/publish.h"
 #include "machine/sandbox/reconcile.h"
@@ -166,6 +167,7 @@ int main(void)
         .on_sandbox_changed = on_sandbox_changed,
         .on_machine_exited = croft_sandbox_reconcile_machine,
         .on_link_restarted = croft_services_restore,
+        .on_home_elsewhere = croft_astray_set_aside,
     };
     g_autoptr(GError) error = NULL;
 

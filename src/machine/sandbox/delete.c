@@ -7,11 +7,15 @@
 #include "machine/node/machine.h"
 #include "machine/records/sandbox-spec.h"
 #include "machine/sandbox/attach.h"
+#include "machine/sandbox/transit.h"
 
 CroftSandbox *croft_sandbox_lock_for_delete(CroftHost *host, const char *id, GError **error)
 {
-    return croft_sandbox_read_locked(
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read_locked(
         host, id, croft_lock_acquire(host->queues, id, CROFT_PRIORITY_DELETE, error), error);
+
+    return sandbox != NULL && croft_sandbox_settle(sandbox, error) ? g_steal_pointer(&sandbox)
+                                                                   : NULL;
 }
 
 gboolean croft_sandbox_remove(CroftSandbox *sandbox, GError **error)

@@ -80,28 +80,25 @@ GVariant *croft_parts_route(CroftBusRequest *request, GError **error)
     if (!croft_cluster_is_member(request->host))
         return croft_route_here(request, error);
 
-    const char *method = request->method->name;
-    const CroftRoute *found = find_route(method);
+    const CroftRoute *found = find_route(request->method->name);
     gboolean is_of_sandbox = !g_str_equal(request->path, CROFT_MANAGER_PATH);
-    gboolean is_change = is_of_sandbox ? croft_route_needs_quorum(method)
-                                       : g_str_equal(request->method->action, CROFT_ACTION_MANAGE);
 
     if (found == NULL && !is_of_sandbox)
         return croft_route_here(request, error);
-    switch (await_stage(is_change ? JOIN_TIMEOUT : 0)) {
-    case STARTED:
-        return (found != NULL ? found->route : croft_route_to_sandbox)(request, error);
-    case JOINING:
-        if (is_change) {
-            croft_fail(
-                error, CROFT_ERROR_UNAVAILABLE,
-                _("This host is still joining its cluster: try again, or run croftctl doctor"));
-            return NULL;
-        }
-        G_GNUC_FALLTHROUGH;
-    default:
+
+    /* A sandbox can be used whatever the parts are doing. */
+    gboolean needs_parts = found != NULL ? !g_str_equal(found->method, "GetSandbox")
+                                         : croft_route_needs_quorum(request->method->name);
+    gboolean may_wait = needs_parts && !g_cancellable_is_cancelled(request->host->exiting);
+    Stage now = await_stage(may_wait ? JOIN_TIMEOUT : 0);
+
+    if (now == ALONE)
         return croft_route_here(request, error);
-    }
+    if (now == STARTED || !needs_parts)
+        return (found != NULL ? found->route : croft_route_to_sandbox)(request, error);
+    croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+               _("This host is joining or leaving its cluster: try again, or run croftctl doctor"));
+    return NULL;
 }
 
 static void describe(CroftHost *host, GVariantDict *status)

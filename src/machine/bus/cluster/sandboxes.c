@@ -216,7 +216,6 @@ const CroftClusterPart croft_sandboxes_part = {
             {"CreateSandbox", route_create},
             {"GetSandbox", route_by_name},
             {"GetSandboxMetrics", route_by_name},
-            {"GetHistory", route_by_name},
             {NULL},
         },
 };
