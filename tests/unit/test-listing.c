@@ -94,6 +94,31 @@ static char *read_pages(CroftListing listing)
     return g_string_free(names, FALSE);
 }
 
+/* As another host judges them while this one is down. */
+static char *filter_all(CroftListing listing)
+{
+    GString *names = g_string_new(NULL);
+    g_autoptr(GPtrArray) sandboxes = croft_listing_get_sandboxes(
+        &test_host, &(CroftListing){listing.owner, .newest_first = listing.newest_first}, NULL);
+
+    for (guint i = 0; i < sandboxes->len; i++) {
+        const CroftSandbox *sandbox = sandboxes->pdata[i];
+        g_autoptr(GVariant) labels = croft_pairs_get(&test_host, sandbox->id, CROFT_LABELS, NULL);
+        g_autoptr(GVariant) entry = g_variant_ref_sink(
+            g_variant_new_parsed("{'id': <%s>, 'state': <%s>, 'labels': %v}", sandbox->id,
+                                 croft_state_name(sandbox->state), labels));
+        g_autofree char *cursor =
+            g_strdup_printf("%" G_GINT64_FORMAT "-%s", sandbox->created_at, sandbox->id);
+
+        if (croft_listing_wants(&listing, entry, sandbox->created_at))
+            g_string_append(names, sandbox->name);
+        listing.cursor = cursor;
+        ck_assert(!croft_listing_wants(&listing, entry, sandbox->created_at));
+        listing.cursor = NULL;
+    }
+    return g_string_free(names, FALSE);
+}
+
 START_TEST(pages_add_up_to_what_matches)
 {
     g_autoptr(GRand) rand = croft_test_rand_new();
@@ -132,8 +157,9 @@ START_TEST(pages_add_up_to_what_matches)
                 g_string_append_printf(expected, "s%d", number);
         }
 
-        g_autofree char *found = read_pages(listing);
+        g_autofree char *found = read_pages(listing), *filtered = filter_all(listing);
         ck_assert_str_eq(found, expected->str);
+        ck_assert_str_eq(filtered, expected->str);
     }
     ck_assert(records_read("SELECT count(*) FROM labelled") ==
               records_read("SELECT count(*) FROM pairs"));

@@ -181,13 +181,16 @@ GPtrArray *croft_listing_get_sandboxes(CroftHost *host, const CroftListing *list
     return croft_sandboxes_from_rows(host, get(host, listing, (Plan){"sandboxes", "id"}, error));
 }
 
+static gboolean is_confined(const CroftOwner *owner)
+{
+    return owner != NULL && (owner->sandbox[0] != '\0' || owner->maker[0] != '\0');
+}
+
 GPtrArray *croft_listing_get_snapshots(CroftHost *host, const CroftListing *listing, GError **error)
 {
-    const CroftOwner *owner = listing->owner;
-    gboolean is_confined = owner != NULL && (owner->sandbox[0] != '\0' || owner->maker[0] != '\0');
-
     return croft_snapshots_from_rows(
-        host, get(host, listing, (Plan){"snapshots", "sandbox", !is_confined}, error));
+        host,
+        get(host, listing, (Plan){"snapshots", "sandbox", !is_confined(listing->owner)}, error));
 }
 
 static gboolean has_state(guint states, const char *name)
@@ -199,10 +202,11 @@ static gboolean has_state(guint states, const char *name)
     return states == 0 || states & UNREACHABLE;
 }
 
-static gboolean has_labels(GVariant *entry, GVariant *wanted)
+static gboolean has_labels(GVariant *entry, const CroftListing *listing)
 {
+    GVariant *wanted = listing->labels;
     g_autoptr(GVariant) labels = g_variant_lookup_value(entry, "labels", G_VARIANT_TYPE("a{ss}"));
-    const char *made_by = croft_vardict_text(entry, "madeBy");
+    const char *made_by = is_confined(listing->owner) ? NULL : croft_vardict_text(entry, "madeBy");
 
     for (gsize i = 0; wanted != NULL && i < g_variant_n_children(wanted); i++) {
         const char *name, *value, *found;
@@ -230,7 +234,7 @@ gboolean croft_listing_wants(const CroftListing *listing, GVariant *entry, gint6
            has_state(plan.states, listing->evicted_runs && is_evicted
                                       ? "running"
                                       : croft_vardict_text(entry, "state")) &&
-           has_labels(entry, listing->labels);
+           has_labels(entry, listing);
 }
 
 void croft_listing_note_departure(void)

@@ -4,97 +4,13 @@
 #include <glib/gi18n.h>
 
 #include "api/methods.h"
-#include "machine/bus/cluster/merge.h"
-#include "machine/sandbox/last-known.h"
-
-static gboolean take_departures(GPtrArray *rows)
-{
-    guint before = rows->len;
-
-    for (guint i = rows->len; i-- > 0;) {
-        if (g_variant_lookup(((CroftListRow *)rows->pdata[i])->fields, CROFT_LISTING_DEPARTED, "b",
-                             NULL))
-            g_ptr_array_remove_index(rows, i);
-    }
-    return rows->len < before;
-}
-
-static gboolean add_last_known(CroftHost *host, const char *name, const char *kind,
-                               const CroftListing *listing, GPtrArray *rows, GError **error)
-{
-    GVariant *floating = croft_last_known_list(host, name, kind, listing, error);
-
-    if (floating == NULL) {
-        g_prefix_error(error, _("The host %s does not answer, and what it has is unknown: "), name);
-        return FALSE;
-    }
-
-    g_autoptr(GVariant) list = g_variant_ref_sink(floating);
-    for (gsize i = 0; i < g_variant_n_children(list); i++) {
-        g_autoptr(GVariant) fields = g_variant_get_child_value(list, i);
-
-        croft_merge_add(rows, name, fields);
-    }
-    return TRUE;
-}
-
-static gboolean is_home(CroftHost *host, const char *id, const char *name)
-{
-    g_autoptr(CroftHome) home = croft_directory_get(host, id, CROFT_ETCD_STALE_OK, NULL);
-
-    return home != NULL && g_str_equal(home->host, name);
-}
-
-/* During a move two hosts have a record. Of two rows from one host, the later stays. */
-static void remove_doubles(CroftHost *host, GPtrArray *rows)
-{
-    g_autoptr(GHashTable) kept = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-
-    for (guint i = rows->len; i-- > 0;) {
-        CroftListRow *row = rows->pdata[i];
-        const char *id = croft_vardict_text(row->fields, "id");
-        CroftListRow *other = g_hash_table_lookup(kept, id);
-
-        if (other == NULL) {
-            g_hash_table_insert(kept, g_strdup(id), row);
-            continue;
-        }
-        if (!g_str_equal(row->host, other->host) && is_home(host, id, row->host)) {
-            CroftListRow swapped = *other;
-
-            *other = *row;
-            *row = swapped;
-        }
-        g_ptr_array_remove_index_fast(rows, i);
-    }
-}
-
-static GPtrArray *collect(CroftBusRequest *request, const char *kind, const CroftListing *listing,
-                          GError **error)
-{
-    g_autoptr(GPtrArray) rows = croft_merge_new();
-    g_auto(GStrv) silent = croft_merge_gather(request, rows, error);
-
-    /* Its new host may have answered before it arrived, and the old one after it left. */
-    if (silent != NULL && take_departures(rows)) {
-        g_strfreev(silent);
-        silent = croft_merge_gather(request, rows, error);
-        take_departures(rows);
-    }
-    if (silent == NULL)
-        return NULL;
-    for (char **name = silent; *name != NULL; name++) {
-        if (!add_last_known(request->host, *name, kind, listing, rows, error))
-            return NULL;
-    }
-    remove_doubles(request->host, rows);
-    return g_steal_pointer(&rows);
-}
+#include "machine/bus/cluster/list-rows.h"
+#include "machine/cluster/directory.h"
 
 static GVariant *list_pages(CroftBusRequest *request, const char *kind, const CroftListing *listing,
                             GError **error)
 {
-    g_autoptr(GPtrArray) rows = collect(request, kind, listing, error);
+    g_autoptr(GPtrArray) rows = croft_list_collect(request, kind, listing, error);
 
     return rows != NULL ? croft_merge_reply(rows, listing->newest_first, listing->limit) : NULL;
 }
@@ -138,7 +54,7 @@ static GVariant *list_snapshots(CroftBusRequest *request, GError **error)
 static GVariant *list_volumes(CroftBusRequest *request, GError **error)
 {
     g_autoptr(GPtrArray) rows =
-        collect(request, CROFT_KIND_VOLUME, &(CroftListing){&request->owner}, error);
+        croft_list_collect(request, CROFT_KIND_VOLUME, &(CroftListing){&request->owner}, error);
 
     for (guint i = 0; rows != NULL && i < rows->len; i++) {
         CroftListRow *row = rows->pdata[i];
