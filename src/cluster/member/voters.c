@@ -91,6 +91,10 @@ gboolean croft_voters_step(CroftDaemon *daemon, const CroftMembership *membershi
     /* A member that has lost its data must come back as a new one. */
     if (!has_room || !croft_etcd_unit_exists())
         return croft_etcd_member_remove(etcd, own, error);
+    /* It is by its name that a dead voter is forgotten. */
+    if (own->name[0] == '\0')
+        return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                          _("its member has not reached the others"));
     if (!croft_etcd_member_promote(etcd, own, error))
         return FALSE;
     g_message("This host is now a member of etcd");
