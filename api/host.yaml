@@ -57,9 +57,23 @@ x-dbus-methods:
         minimum: 0
         maximum: $DRAIN_GRACE_MAX
         description: How long running sandboxes may go on first
-      move:
-        type: boolean
-        description: In a cluster, move the sandboxes to other hosts instead of saving them here
+
+  - method: Manager.Evacuate
+    summary: As Drain, but first move the sandboxes to other hosts of the cluster
+    description: One that cannot move is saved here.
+    action: administer
+    options:
+      graceSeconds:
+        $ref: '#/components/schemas/Duration'
+        minimum: 0
+        maximum: $DRAIN_GRACE_MAX
+        description: How long running sandboxes may go on first
+    results:
+      sandboxes:
+        type: aa{sv}
+        description: >-
+          Each has id, name and owner, and either host, where it went, or error, why it stayed (all
+          s)
 
   - method: Manager.Undrain
     summary: Open a drained host, and resume what Drain stopped

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/quantity.h"
+#include "common/vardict.h"
 #include "croftctl/call.h"
 #include "croftctl/output.h"
 #include "croftctl/verbs.h"
@@ -18,6 +19,38 @@ const GOptionEntry croftctl_drain_flags[] = {
     {NULL},
 };
 
+static int evacuate(GVariant *options, GError **error)
+{
+    static const CroftctlColumn columns[] = {
+        {N_("OWNER"), "owner"},
+        {N_("SANDBOX"), "name"},
+        {N_("MOVED TO"), "host"},
+        {N_("STAYS BECAUSE"), "error"},
+        {NULL},
+    };
+    g_autoptr(GVariant) sandboxes =
+        croftctl_call_machined_with("Manager", "Evacuate", options, "aa{sv}", error);
+    gboolean have_all_moved = TRUE;
+
+    if (sandboxes == NULL)
+        return EXIT_FAILURE;
+    for (gsize i = 0; i < g_variant_n_children(sandboxes); i++) {
+        g_autoptr(GVariant) sandbox = g_variant_get_child_value(sandboxes, i);
+
+        have_all_moved &= croft_vardict_text(sandbox, "error") == NULL;
+    }
+
+    g_autoptr(GVariant) result = g_variant_ref_sink(
+        g_variant_new_parsed("{'drained': <true>, 'sandboxes': <%@aa{sv}>}", sandboxes));
+    if (croftctl_prints_json()) {
+        croftctl_print_object("drain", result);
+    } else {
+        croftctl_print_table(columns, sandboxes);
+        g_print(_("No sandbox starts here until \"croftctl drain --undo\".\n"));
+    }
+    return have_all_moved ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int croftctl_drain(char **operands, GError **error)
 {
     GTimeSpan span = 0;
@@ -29,13 +62,14 @@ int croftctl_drain(char **operands, GError **error)
     if (grace != NULL && !croft_duration_parse(grace, &span, error))
         return EXIT_FAILURE;
 
+    g_autoptr(GVariant) options = g_variant_ref_sink(
+        g_variant_new_parsed("({'graceSeconds': <%x>},)", span / G_TIME_SPAN_SECOND));
+    if (move)
+        return evacuate(options, error);
+
     g_autoptr(GVariant) done =
         undo ? croftctl_call_machined("Undrain", "", error)
-             : croftctl_call_machined_with(
-                   "Manager", "Drain",
-                   g_variant_new_parsed("({'graceSeconds': <%x>, 'move': <%b>},)",
-                                        span / G_TIME_SPAN_SECOND, move),
-                   "", error);
+             : croftctl_call_machined_with("Manager", "Drain", options, "", error);
     if (done == NULL)
         return EXIT_FAILURE;
 
@@ -45,8 +79,6 @@ int croftctl_drain(char **operands, GError **error)
         croftctl_print_object("drain", result);
     else if (undo)
         g_print(_("The host is open.\n"));
-    else if (move)
-        g_print(_("Every sandbox has moved. None starts here until \"croftctl drain --undo\".\n"));
     else
         g_print(_("Every sandbox is saved. None starts until \"croftctl drain --undo\".\n"));
     return EXIT_SUCCESS;

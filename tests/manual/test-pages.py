@@ -13,8 +13,8 @@ from tree import BUILD, SOURCE, find, flags, read, run, verbs
 
 FLAG = r"``(--?[A-Za-z][a-z-]*)``"
 COMMANDS = ("croft", "croftctl")
-SERVICE_SOURCES = {"Machine1": "machine", "Network1": "network", "Proxy1": "proxy",
-                   "Snapshot1": "snapshot"}
+SERVICE_SOURCES = {"Cluster1": "cluster", "Machine1": "machine", "Network1": "network",
+                   "Proxy1": "proxy", "Snapshot1": "snapshot"}
 INTERFACES = {*SOURCE.glob("dbus/*.xml"), *BUILD.glob("dbus/*.xml")}
 
 
@@ -217,7 +217,8 @@ def test_interfaces_are_those_that_the_services_implement():
         paths = [path for path in INTERFACES if path.name.startswith(f"org.croft.{service}.")]
         # The table of Machine1 is generated, so there the linker finds a handler that is missing.
         if service != "Machine1":
-            bus_face = read(f"src/{folder}/**/bus.c", f"src/{folder}/bus/*.c")
+            bus_face = read(f"src/{folder}/**/bus.c", f"src/{folder}/bus/*.c",
+                            f"src/{folder}/transport.c")
             handled = find(r'^    \{"([A-Z]\w+)",[^"]*\},$', bus_face) + find(
                 r'g_str_equal\(method, "(\w+)"', bus_face)
             declared = [name for path in paths for name in members(path, ("method",))]

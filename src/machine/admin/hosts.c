@@ -10,6 +10,7 @@
 #include "common/vardict.h"
 #include "machine/base/peer.h"
 #include "machine/cluster/cluster.h"
+#include "machine/cluster/s3.h"
 
 /* Above the longest that any of its methods waits. */
 #define CALL_TIMEOUT_MS (5 * 60 * 1000)
@@ -159,6 +160,20 @@ static void check_peers(CroftHost *host, GVariantBuilder *findings)
                           answers->len);
 }
 
+static void check_s3(CroftHost *host, GVariantBuilder *findings)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (croft_s3_check(host, &error))
+        croft_finding_add(findings, "s3", "ok", NULL, _("The bucket %s answers"),
+                          host->settings.s3_bucket);
+    else
+        croft_finding_add(
+            findings, "s3", "error",
+            _("Install rclone, and check S3Endpoint, S3Bucket and /etc/croft/s3-credentials"), "%s",
+            error->message);
+}
+
 void croft_hosts_diagnose(CroftHost *host, GVariantBuilder *findings)
 {
     if (!croft_hosts_have_cluster())
@@ -177,4 +192,6 @@ void croft_hosts_diagnose(CroftHost *host, GVariantBuilder *findings)
     g_autoptr(CroftMembership) membership = croft_membership_load(NULL);
     if (membership != NULL && !membership->is_forgotten && croft_cluster_is_member(host))
         check_peers(host, findings);
+    if (croft_s3_is_configured(host))
+        check_s3(host, findings);
 }

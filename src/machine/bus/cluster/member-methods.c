@@ -8,6 +8,7 @@
 
 #include "api/methods.h"
 #include "common/vardict.h"
+#include "machine/admin/admin.h"
 #include "machine/admin/hosts.h"
 #include "machine/bus/cluster/parts.h"
 #include "machine/cluster/cluster.h"
@@ -125,6 +126,15 @@ GVariant *croft_handle_leave_cluster(CroftBusRequest *request,
         (options->force || croft_hosts_do("CheckLeave", NULL, error)) &&
         croft_parts_leave(host, error) &&
         croft_hosts_do("Leave", g_variant_new_parsed("{'force': <%b>}", options->force), error));
+}
+
+GVariant *croft_handle_evacuate(CroftBusRequest *request, const CroftEvacuateOptions *options,
+                                GError **error)
+{
+    g_autoptr(GVariant) sandboxes =
+        croft_admin_evacuate(request->host, options->grace_seconds, error);
+
+    return croft_reply_one(sandboxes);
 }
 
 GVariant *croft_handle_list_members(CroftBusRequest *request, GError **error)
