@@ -24,7 +24,7 @@
     <!--
       StoreSecret:
       @id: The id that croft-machined gave it.
-      @options: upstream (s), an https URL; header (s), its name; prefix (s); value (s). All but prefix are required.
+      @options: upstream (s), an https URL; header (s), its name; prefix (s); value (s); copy (b), if another host has checked where the upstream leads. All but prefix and copy are required.
 
       Checks a secret and writes it to the disk. It fails with InvalidRequest, and never quotes the
       value.
@@ -32,6 +32,17 @@
     <method name="StoreSecret">
       <arg name="id" type="s" direction="in"/>
       <arg name="options" type="a{sv}" direction="in"/>
+    </method>
+    <!--
+      ReadSecret:
+      @id: As for StoreSecret.
+      @secret: prefix (s) and value (s).
+
+      Gives a secret back, for the cluster that the host joins.
+    -->
+    <method name="ReadSecret">
+      <arg name="id" type="s" direction="in"/>
+      <arg name="secret" type="a{sv}" direction="out"/>
     </method>
     <!--
       KeepSecrets:

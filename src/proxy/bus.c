@@ -24,6 +24,8 @@ static GVariant *handle(CroftCall *call, gpointer hosting, GError **error)
         return status(hosting, call, error);
     if (g_str_equal(method, "StoreSecret"))
         return croft_secrets_store(call, error);
+    if (g_str_equal(method, "ReadSecret"))
+        return croft_secrets_read(call, error);
     if (g_str_equal(method, "KeepSecrets"))
         return croft_secrets_keep(call, error);
     croft_fail(error, CROFT_ERROR_INTERNAL, "%s has no handler", method);

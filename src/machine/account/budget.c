@@ -3,11 +3,19 @@
 
 #include <glib/gi18n.h>
 
-#include "machine/account/quota.h"
+#include "machine/account/quota-status.h"
+#include "machine/account/replica.h"
+#include "machine/account/usage.h"
+#include "machine/cluster/cluster.h"
 #include "machine/records/events.h"
 #include "machine/records/quotas.h"
 #include "machine/records/records.h"
 #include "machine/records/selection.h"
+
+/* All hosts together keep at most this share of a budget from each other. */
+#define UNSHARED_MAX 0.01
+/* Less than this is rounding. */
+#define SPENDING_MIN 1e-6
 
 static CroftBudgetNotice judge(const CroftQuotaStatus *status)
 {
@@ -25,22 +33,91 @@ typedef struct {
     CroftQuotaStatus status;
 } Review;
 
-/* A notice that no longer applies is cleared without an event, so that it can be given again. */
+static const char *get_event_type(CroftBudgetNotice notice)
+{
+    return notice == CROFT_BUDGET_WARNED ? "budget.warning" : "budget.exhausted";
+}
+
+static gint64 note_event(const Review *review, CroftBudgetNotice notice, GError **error)
+{
+    return croft_records_note_budget_event(
+        review->host, review->owner, get_event_type(notice), notice <= judge(&review->status),
+        croft_month_start(g_get_real_time(), 0), &review->status, error);
+}
+
+/*
+ * A notice that no longer applies is cleared without an event, so that it can be given again. In a
+ * cluster the events come from croft_budget_share().
+ */
 static gboolean give_notice(gpointer data, GError **error)
 {
     const Review *review = data;
     const CroftQuotaStatus *status = &review->status;
     CroftBudgetNotice due = judge(status);
+    gboolean is_alone = !croft_cluster_is_member(review->host);
 
-    for (CroftBudgetNotice notice = review->given + 1; notice <= due; notice++) {
-        const char *type = notice == CROFT_BUDGET_WARNED ? "budget.warning" : "budget.exhausted";
-
-        if (!croft_records_add_budget_event(review->host, review->owner, type,
+    for (CroftBudgetNotice notice = review->given + 1; is_alone && notice <= due; notice++) {
+        if (!croft_records_add_budget_event(review->host, review->owner, get_event_type(notice),
                                             status->used[CROFT_QUOTA_BUDGET],
-                                            status->limit[CROFT_QUOTA_BUDGET], error))
+                                            status->limit[CROFT_QUOTA_BUDGET], error) ||
+            note_event(review, notice, error) < 0)
             return FALSE;
     }
     return croft_records_set_budget_notice(review->host, review->owner, due, error);
+}
+
+static gboolean share(CroftChange *change, gpointer data, GError **error)
+{
+    Review *review = data;
+    CroftQuotaStatus *status = &review->status;
+    gint64 now = g_get_real_time();
+
+    change->is_quiet = TRUE;
+    if (!croft_quota_read_at(change->host, change->owner, now, status, error))
+        return FALSE;
+    for (CroftBudgetNotice notice = CROFT_BUDGET_WARNED; notice <= CROFT_BUDGET_EXHAUSTED;
+         notice++) {
+        /* Only at a change, since hosts with different defaults would undo each other for ever. */
+        gboolean has_changed = (notice <= review->given) != (notice <= judge(status));
+        gint64 is_news = has_changed ? note_event(review, notice, error) : 0;
+
+        if (is_news < 0)
+            return FALSE;
+        if (is_news)
+            croft_change_note(change, CROFT_SHARED_NOTICE, get_event_type(notice));
+    }
+    if (status->spent_here - status->spent_shared < SPENDING_MIN)
+        return TRUE;
+
+    g_autofree char *name = croft_records_set_spending(
+        change->host, change->owner, croft_month_start(now, 0), status->spent_here, error);
+    if (name != NULL)
+        croft_change_note(change, CROFT_SHARED_SPENDING, name);
+    return name != NULL;
+}
+
+gboolean croft_budget_share(CroftHost *host, GError **error)
+{
+    g_autoptr(GPtrArray) budgets = croft_records_list_budgets(host, error);
+    g_autoptr(GPtrArray) hosts = croft_cluster_list_hosts(host);
+
+    for (guint i = 0; budgets != NULL && i < budgets->len; i++) {
+        const CroftBudgetRecord *budget = budgets->pdata[i];
+        Review review = {host, budget->owner, (CroftBudgetNotice)budget->announced};
+        const CroftQuotaStatus *status = &review.status;
+
+        if (!croft_quota_read(host, review.owner, &review.status, error))
+            return FALSE;
+
+        double most = status->limit[CROFT_QUOTA_BUDGET] * UNSHARED_MAX / MAX(hosts->len, 1);
+        if (judge(status) == review.given &&
+            status->spent_here - status->spent_shared < MAX(most, SPENDING_MIN))
+            continue;
+        if (!croft_replica_change(host, review.owner, share, &review, error) ||
+            !croft_records_set_budget_announced(host, review.owner, judge(status), error))
+            return FALSE;
+    }
+    return budgets != NULL;
 }
 
 GPtrArray *croft_budget_review(CroftHost *host, GError **error)

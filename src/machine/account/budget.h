@@ -9,6 +9,9 @@
 /* Adds the events that are due. Returns a CroftSandboxSummary of each sandbox that has to stop. */
 GPtrArray *croft_budget_review(CroftHost *host, GError **error);
 
+/* In a cluster: tells it what was spent here, and has one of its hosts add each event. */
+CROFT_MUST_USE gboolean croft_budget_share(CroftHost *host, GError **error);
+
 gboolean croft_budget_is_spent(CroftHost *host, gint64 owner);
 
 /* Fails for a budget that nothing could use up. A negative one is none. */

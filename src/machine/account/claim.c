@@ -3,17 +3,31 @@
 
 #include <glib/gi18n.h>
 
-/* A unique name is given out again only by another bus, which has another id. */
-static char *name_holder(CroftHost *host, const char *sender)
+#include "machine/cluster/cluster.h"
+
+#define STATUS_BUS "bus"
+#define ASK_TIMEOUT (2 * G_TIME_SPAN_SECOND)
+
+static const char *get_bus(CroftHost *host)
 {
-    return g_strconcat(g_dbus_connection_get_guid(croft_service_bus(host->service)), " ", sender,
-                       NULL);
+    return g_dbus_connection_get_guid(croft_service_bus(host->service));
 }
 
-static gboolean ask_if_present(CroftHost *host, const char *holder, gboolean *present,
-                               GError **error)
+/* A unique name is given out again only by another bus, which has another id. */
+char *croft_claim_name_holder(CroftHost *host, const char *sender)
 {
-    g_autofree char *prefix = name_holder(host, "");
+    return strchr(sender, ' ') != NULL ? g_strdup(sender)
+                                       : g_strconcat(get_bus(host), " ", sender, NULL);
+}
+
+void croft_claim_describe_host(CroftHost *host, GVariantDict *status)
+{
+    g_variant_dict_insert(status, STATUS_BUS, "s", get_bus(host));
+}
+
+static gboolean ask_bus(CroftHost *host, const char *holder, gboolean *present, GError **error)
+{
+    g_autofree char *prefix = croft_claim_name_holder(host, "");
 
     *present = FALSE;
     if (holder == NULL || !g_str_has_prefix(holder, prefix))
@@ -26,6 +40,43 @@ static gboolean ask_if_present(CroftHost *host, const char *holder, gboolean *pr
     if (reply != NULL)
         g_variant_get(reply, "(b)", present);
     return reply != NULL;
+}
+
+GVariant *croft_claim_handle_holder(CroftRemoteCall *call, GError **error)
+{
+    gboolean present;
+
+    return ask_bus(call->host, croft_vardict_text(call->arguments, "holder"), &present, error)
+               ? g_variant_new_parsed("{'present': <%b>}", present)
+               : NULL;
+}
+
+/*
+ * One whose host does not answer counts as gone. That is safe, since whoever takes its claim over
+ * only rejoins the command.
+ */
+static gboolean ask_if_present(CroftHost *host, const char *holder, gboolean *present,
+                               GError **error)
+{
+    if (holder == NULL || !croft_cluster_is_member(host) || g_str_has_prefix(holder, get_bus(host)))
+        return ask_bus(host, holder, present, error);
+
+    g_autoptr(GPtrArray) members = croft_cluster_list_hosts(host);
+    *present = FALSE;
+    for (guint i = 0; i < members->len; i++) {
+        const CroftClusterHost *member = members->pdata[i];
+        const char *bus = croft_vardict_text(member->status, STATUS_BUS);
+
+        if (bus == NULL || !g_str_has_prefix(holder, bus))
+            continue;
+
+        CroftRemoteRequest request = {
+            CROFT_CLAIM_ASK_HOLDER, g_variant_new_parsed("{'holder': <%s>}", holder), ASK_TIMEOUT};
+        g_autoptr(GVariant) answer = croft_remote_call(host, member->name, &request, NULL);
+        if (answer != NULL)
+            g_variant_lookup(answer, "present", "b", present);
+    }
+    return TRUE;
 }
 
 static gboolean check_claim(const char *claim, GError **error)
@@ -66,7 +117,7 @@ static GVariant *take_over(CroftIdempotency *idempotency, const char *claim, con
 GVariant *croft_claim_begin(CroftIdempotency *idempotency, const char *claim, const char *sender,
                             GError **error)
 {
-    g_autofree char *holder = name_holder(idempotency->host, sender);
+    g_autofree char *holder = croft_claim_name_holder(idempotency->host, sender);
     const CroftIdempotencyRecord *earlier = idempotency->earlier;
     gboolean present;
 
@@ -115,7 +166,7 @@ static GVariant *without_output(GVariant *result)
 gboolean croft_claim_finish(CroftHost *host, const char *claim, const char *sender,
                             GVariant *result, GError **error)
 {
-    g_autofree char *holder = name_holder(host, sender);
+    g_autofree char *holder = croft_claim_name_holder(host, sender);
 
     if (!check_claim(claim, error))
         return FALSE;

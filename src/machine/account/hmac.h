@@ -9,5 +9,8 @@
 /* Hexadecimal digits that only this host can make of @purpose and @subject. */
 char *croft_hmac_make(CroftHost *host, const char *purpose, const char *subject);
 
+/* The same for whoever has @secret. */
+char *croft_hmac_make_with(const char *secret, const char *purpose, const char *subject);
+
 /* Compares in constant time. */
 gboolean croft_hmac_equal(const char *given, const char *right);

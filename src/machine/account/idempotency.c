@@ -5,6 +5,7 @@
 
 #include "machine/account/digest.h"
 #include "machine/base/operation.h"
+#include "machine/cluster/pins.h"
 #include "machine/records/records.h"
 #include "machine/records/sandboxes.h"
 
@@ -14,6 +15,7 @@ void croft_idempotency_free(CroftIdempotency *idempotency)
 {
     g_clear_pointer(&idempotency->lock, croft_lock_release);
     g_free(idempotency->earlier);
+    g_clear_error(&idempotency->missing);
     g_free(idempotency->realm);
     g_free(idempotency->key);
     g_free(idempotency->digest);
@@ -65,12 +67,11 @@ static gboolean is_same(const CroftIdempotency *idempotency, const char *sandbox
            g_strcmp0(idempotency->earlier->sandbox_name, sandbox) == 0;
 }
 
-CroftIdempotency *croft_idempotency_begin(CroftHost *host, const CroftOwner *owner, const char *key,
-                                          const char *sandbox, GVariant *request, GError **error)
+CroftIdempotency *croft_idempotency_open(CroftHost *host, const CroftOwner *owner, const char *key,
+                                         const char *sandbox, GVariant *request, GError **error)
 {
     g_autoptr(CroftIdempotency) idempotency = g_new0(CroftIdempotency, 1);
     g_autoptr(CroftSandbox) found = NULL;
-    g_autoptr(GError) missing = NULL;
 
     *idempotency = (CroftIdempotency){
         host, NULL, owner->id, get_realm(owner), g_strdup(key), croft_digest(request)};
@@ -82,17 +83,14 @@ CroftIdempotency *croft_idempotency_begin(CroftHost *host, const CroftOwner *own
     if ((idempotency->lock =
              croft_lock_acquire(host->queues, queue, CROFT_PRIORITY_NORMAL, error)) == NULL)
         return NULL;
-    if (sandbox != NULL && (found = croft_sandbox_find(host, owner, sandbox, &missing)) != NULL) {
+    if (sandbox != NULL &&
+        (found = croft_sandbox_find(host, owner, sandbox, &idempotency->missing)) != NULL) {
         idempotency->sandbox = g_strdup(found->id);
         idempotency->sandbox_name = g_strdup(found->name);
         idempotency->owner_access = found->owner_access;
     }
     if (!croft_idempotency_reread(idempotency, error))
         return NULL;
-    if (idempotency->earlier == NULL && missing != NULL) {
-        g_propagate_error(error, g_steal_pointer(&missing));
-        return NULL;
-    }
     if (idempotency->earlier != NULL)
         idempotency->owner_access |= idempotency->earlier->owner_access;
     if (idempotency->earlier == NULL || is_same(idempotency, sandbox))
@@ -104,6 +102,55 @@ CroftIdempotency *croft_idempotency_begin(CroftHost *host, const CroftOwner *own
                  "that one again unchanged, or use a new key"),
                quoted, AGE_MAX_HOURS);
     return NULL;
+}
+
+gboolean croft_idempotency_check_found(const CroftIdempotency *idempotency, GError **error)
+{
+    if (idempotency->earlier != NULL || idempotency->missing == NULL)
+        return TRUE;
+    g_propagate_error(error, g_error_copy(idempotency->missing));
+    return FALSE;
+}
+
+CroftIdempotency *croft_idempotency_begin(CroftHost *host, const CroftOwner *owner, const char *key,
+                                          const char *sandbox, GVariant *request, GError **error)
+{
+    g_autoptr(CroftIdempotency) idempotency =
+        croft_idempotency_open(host, owner, key, sandbox, request, error);
+
+    return idempotency != NULL && croft_idempotency_check_found(idempotency, error)
+               ? g_steal_pointer(&idempotency)
+               : NULL;
+}
+
+static char *name_pin(CroftHost *host, gint64 owner, const char *realm, const char *key,
+                      GError **error)
+{
+    g_autofree CroftOwnerRecord *record = croft_records_get_owner(host, owner, error);
+
+    return record != NULL ? croft_pin_name(record->name, realm, key) : NULL;
+}
+
+char *croft_idempotency_name_pin(const CroftIdempotency *idempotency, GError **error)
+{
+    return name_pin(idempotency->host, idempotency->owner, idempotency->realm, idempotency->key,
+                    error);
+}
+
+gboolean croft_idempotency_pin_all(CroftHost *host, GError **error)
+{
+    g_autoptr(GPtrArray) calls = croft_records_list_making_calls(host, error);
+    g_autoptr(GPtrArray) pins = g_ptr_array_new_with_free_func(g_free);
+
+    for (guint i = 0; calls != NULL && i < calls->len; i++) {
+        const CroftIdempotencyRecord *call = calls->pdata[i];
+        char *pin = name_pin(host, call->owner, call->realm, call->key, error);
+
+        if (pin == NULL)
+            return FALSE;
+        g_ptr_array_add(pins, pin);
+    }
+    return calls != NULL && croft_pins_add(host, pins, error);
 }
 
 typedef struct {

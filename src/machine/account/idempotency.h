@@ -25,6 +25,7 @@ typedef struct CroftIdempotency {
     char *sandbox_name;
     gboolean owner_access;           /* whether that sandbox has or had all its owner's rights */
     CroftIdempotencyRecord *earlier; /* that of an earlier call, or NULL */
+    GError *missing;                 /* why there is no sandbox, if the call names one */
 } CroftIdempotency;
 
 void croft_idempotency_free(CroftIdempotency *idempotency);
@@ -36,6 +37,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftIdempotency, croft_idempotency_free)
  */
 CroftIdempotency *croft_idempotency_begin(CroftHost *host, const CroftOwner *owner, const char *key,
                                           const char *sandbox, GVariant *request, GError **error);
+
+/* The same, but that a new call's sandbox is missing is left for croft_idempotency_check_found().
+ */
+CroftIdempotency *croft_idempotency_open(CroftHost *host, const CroftOwner *owner, const char *key,
+                                         const char *sandbox, GVariant *request, GError **error);
+CROFT_MUST_USE gboolean croft_idempotency_check_found(const CroftIdempotency *idempotency,
+                                                      GError **error);
+
+/* Its key's name in cluster/pins.h. */
+char *croft_idempotency_name_pin(const CroftIdempotency *idempotency, GError **error);
+
+/* Pins the keys of what this host made before it joined. */
+CROFT_MUST_USE gboolean croft_idempotency_pin_all(CroftHost *host, GError **error);
 
 /* Reads the field earlier again. */
 CROFT_MUST_USE gboolean croft_idempotency_reread(CroftIdempotency *idempotency, GError **error);

@@ -6,17 +6,21 @@
 #include "common/key.h"
 #include "common/notice.h"
 #include "common/vardict.h"
-#include "machine/account/history.h"
+#include "machine/account/contact.h"
 #include "machine/account/hmac.h"
+#include "machine/account/key-hosts.h"
 #include "machine/account/membership.h"
 #include "machine/account/reach.h"
+#include "machine/account/replica.h"
 #include "machine/account/ssh-key.h"
 #include "machine/account/tokens.h"
 #include "machine/base/signals.h"
+#include "machine/cluster/cluster.h"
 #include "machine/records/keys.h"
-#include "machine/records/records.h"
 
 #define SECRET_DIGITS 48
+#define SIGNER_DIGITS 64
+#define PRUNED_AT_ONCE 32
 #define KEY_PARTS_MAX 4
 /* So that a request does not cost a write. */
 #define LAST_USE_PRECISION G_TIME_SPAN_MINUTE
@@ -36,10 +40,12 @@ static gboolean has_expired(const CroftKeyRecord *record)
     return expires_at != 0 && expires_at <= g_get_real_time();
 }
 
-static char *make_derived(CroftHost *host, const char *id, const char *sandbox)
+char *croft_key_make_derived(CroftHost *host, const char *signer, const char *id,
+                             const char *sandbox)
 {
     g_autofree char *subject = g_strconcat(id, "_", sandbox, NULL);
-    g_autofree char *hmac = croft_hmac_make(host, "key", subject);
+    g_autofree char *hmac =
+        croft_hmac_make_with(signer != NULL ? signer : host->secret, "key", subject);
 
     return g_strconcat(CROFT_KEY_PREFIX, subject, "_", hmac, NULL);
 }
@@ -48,11 +54,12 @@ static gboolean is_genuine(CroftHost *host, const char *key, const CroftKeyRecor
                            const char *derived_for, gint64 *token_expires_at)
 {
     if (derived_for != NULL) {
-        g_autofree char *right = make_derived(host, record->id, derived_for);
+        g_autofree char *right =
+            croft_key_make_derived(host, record->signer, record->id, derived_for);
         return croft_hmac_equal(key, right);
     }
     if (strchr(key, '.') != NULL)
-        return croft_token_check_access(host, key, record->id, token_expires_at);
+        return croft_token_check_access(host, key, record, token_expires_at);
 
     g_autofree char *hashed = hash(key);
     return croft_hmac_equal(hashed, record->hash);
@@ -121,6 +128,9 @@ gboolean croft_key_check_token(const CroftRights *rights, GError **error)
 gboolean croft_key_authenticate(CroftHost *host, const char *key, const char *audience,
                                 CroftRights *rights, GError **error)
 {
+    if (!croft_contact_check(error))
+        return FALSE;
+
     g_auto(GStrv) parts = g_strsplit(key, "_", KEY_PARTS_MAX);
     guint count = g_strv_length(parts);
     const char *derived_for = count == KEY_PARTS_MAX ? parts[2] : NULL;
@@ -140,10 +150,8 @@ gboolean croft_key_authenticate(CroftHost *host, const char *key, const char *au
     if (has_expired(record))
         return croft_fail(error, CROFT_ERROR_UNAUTHORIZED,
                           _("This key has expired: \"croft key create\" makes a new one"));
-    if (record->of_member && !croft_user_is_member(record->uid, record->owner_name))
-        return croft_fail(error, CROFT_ERROR_UNAUTHORIZED,
-                          _("This key's owner is no longer in the group croft"));
-    if (!check_token(token_expires_at, TOKEN_OVERRUN, error) ||
+    if (!croft_key_check_membership(record, error) ||
+        !check_token(token_expires_at, TOKEN_OVERRUN, error) ||
         !read_rights(record, derived_for, rights, error))
         return FALSE;
     rights->token_expires_at = token_expires_at;
@@ -210,10 +218,10 @@ static gboolean narrow(CroftHost *host, const CroftKeySpec *spec, CroftRights *r
         CroftOwner own = rights->owner;
 
         own.is_root = FALSE;
-        g_autoptr(CroftSandbox) sandbox = croft_sandbox_find(host, &own, spec->sandbox, error);
+        g_autofree char *sandbox = croft_key_find_sandbox(host, &own, spec->sandbox, error);
         if (sandbox == NULL)
             return FALSE;
-        g_strlcpy(rights->owner.sandbox, sandbox->id, sizeof rights->owner.sandbox);
+        g_strlcpy(rights->owner.sandbox, sandbox, sizeof rights->owner.sandbox);
     }
     if (spec->ssh_key != NULL && (rights->owner.sandbox[0] == '\0' || spec->scopes & ~for_ssh))
         return croft_fail(
@@ -239,33 +247,55 @@ static gboolean narrow(CroftHost *host, const CroftKeySpec *spec, CroftRights *r
     return TRUE;
 }
 
-typedef struct {
-    CroftHost *host;
-    CroftKeyRecord *record;
-} Addition;
-
-static gboolean insert(gpointer data, GError **error)
+static gboolean note_key(CroftChange *change, const char *id, GError **error)
 {
-    CroftHost *host = ((Addition *)data)->host;
-    CroftKeyRecord *record = ((Addition *)data)->record;
+    g_autofree char *path = croft_records_get_key_path(change->host, id, error);
+
+    if (path != NULL)
+        croft_change_note(change, CROFT_SHARED_KEY, path);
+    return path != NULL;
+}
+
+/* A cluster's keys go a few at a time, and by a change of their own owner's. */
+static gboolean prune(CroftChange *change, gint64 expired_before, GError **error)
+{
+    g_auto(GStrv) ids =
+        croft_records_list_stale_keys(change->host, change->owner, expired_before,
+                                      change->rows != NULL ? PRUNED_AT_ONCE : 0, error);
+
+    for (char **id = ids; id != NULL && *id != NULL; id++) {
+        if (!note_key(change, *id, error))
+            return FALSE;
+    }
+    return ids != NULL && croft_records_prune_keys(change->host, expired_before, error);
+}
+
+static gboolean insert(CroftChange *change, gpointer data, GError **error)
+{
+    CroftHost *host = change->host;
+    CroftKeyRecord record = *(const CroftKeyRecord *)data;
     g_autofree CroftKeyRecord *parent = NULL;
     gint64 count;
 
-    if (!croft_records_prune_keys(host, record->created_at - CROFT_KEY_LISTED_AFTER_EXPIRY,
-                                  error) ||
-        (count = croft_records_count_live_keys(host, record->owner, error)) < 0 ||
-        (record->parent[0] != '\0' &&
-         (parent = croft_records_get_key(host, record->parent, error)) == NULL))
+    if (!prune(change, record.created_at - CROFT_KEY_LISTED_AFTER_EXPIRY, error) ||
+        (count = croft_records_count_live_keys(host, record.owner, error)) < 0 ||
+        (record.parent[0] != '\0' &&
+         (parent = croft_records_get_key(host, record.parent, error)) == NULL))
         return FALSE;
     if (count >= CROFT_KEYS_MAX)
         return croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
                           _("You have %d keys, which is the most: revoke some"), CROFT_KEYS_MAX);
-    record->generation = parent != NULL ? parent->generation + 1 : 1;
-    if (record->generation > CROFT_KEY_GENERATIONS_MAX)
+    record.generation = parent != NULL ? parent->generation + 1 : 1;
+    if (record.generation > CROFT_KEY_GENERATIONS_MAX)
         return croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
                           _("Keys make keys only %d deep: use one nearer the first"),
                           CROFT_KEY_GENERATIONS_MAX);
-    return croft_records_add_key(host, record, error);
+    /* Its owner may have no account on this host. */
+    if (parent != NULL && parent->of_member) {
+        record.of_member = TRUE;
+        record.voucher = parent->voucher;
+    }
+    return croft_records_add_key(host, &record, error) && note_key(change, record.id, error);
 }
 
 /* The key in @rights becomes the parent. */
@@ -279,6 +309,8 @@ static gboolean add(CroftHost *host, const CroftRights *rights, const char *id, 
 
     g_auto(GStrv) names = croft_scopes_list(rights->scopes);
     g_autofree char *scopes = g_strjoinv(" ", names), *hashed = hash(key);
+    g_autofree char *signer =
+        croft_cluster_is_member(host) ? croft_random_hex(SIGNER_DIGITS) : NULL;
     CroftKeyRecord record = {
         .id = id,
         .owner = owner->id,
@@ -292,11 +324,11 @@ static gboolean add(CroftHost *host, const CroftRights *rights, const char *id, 
         .all_sandboxes = rights->all_sandboxes,
         .parent = rights->key,
         .of_member = croft_user_is_member(owner->uid, owner->name),
+        .signer = signer,
         .created_at = g_get_real_time(),
         .expires_at = rights->expires_at,
     };
-    return croft_records_transact(host, CROFT_COMMIT_DURABLE, insert, &(Addition){host, &record},
-                                  error);
+    return croft_replica_change(host, owner->id, insert, &record, error);
 }
 
 GVariant *croft_key_create(CroftHost *host, const CroftRights *maker, const CroftKeySpec *spec,
@@ -315,18 +347,23 @@ GVariant *croft_key_create(CroftHost *host, const CroftRights *maker, const Crof
         return NULL;
     croft_notice(CROFT_NOTICE_KEY_MADE, "Key %s was made for %s", id, record->owner_name);
     if (rights.owner.sandbox[0] != '\0')
-        croft_history_add(host, rights.owner.sandbox, "key", id);
+        croft_key_note_made(host, rights.owner.sandbox, id);
     return describe(record, key);
 }
 
 char *croft_key_derive(CroftHost *host, const CroftRights *rights, const char *sandbox,
                        GError **error)
 {
-    if (rights->key[0] != '\0')
-        return make_derived(host, rights->key, sandbox);
-    croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
-               _("A key can be derived only from a key: \"croft key create --sandbox\" makes one"));
-    return NULL;
+    if (rights->key[0] == '\0') {
+        croft_fail(
+            error, CROFT_ERROR_INVALID_REQUEST,
+            _("A key can be derived only from a key: \"croft key create --sandbox\" makes one"));
+        return NULL;
+    }
+
+    g_autofree CroftKeyRecord *record = croft_records_get_key(host, rights->key, error);
+    return record != NULL ? croft_key_make_derived(host, record->signer, record->id, sandbox)
+                          : NULL;
 }
 
 static CroftKeyViewer viewer_of(const CroftRights *rights)
@@ -337,6 +374,9 @@ static CroftKeyViewer viewer_of(const CroftRights *rights)
 GVariant *croft_keys_list(CroftHost *host, const CroftRights *rights, GError **error)
 {
     CroftKeyViewer viewer = viewer_of(rights);
+
+    croft_keys_gather_uses(host, rights->owner.id);
+
     g_autoptr(GPtrArray) records = croft_records_list_keys(
         host, &viewer, g_get_real_time() - CROFT_KEY_LISTED_AFTER_EXPIRY, error);
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
@@ -352,7 +392,9 @@ gboolean croft_key_revoke(CroftHost *host, const CroftRights *rights, const char
                           GError **error)
 {
     CroftKeyViewer viewer = viewer_of(rights);
-    gint64 found = croft_records_count_visible_key(host, &viewer, id, error);
+    gint64 found = croft_replica_catch_up(host, error)
+                       ? croft_records_count_visible_key(host, &viewer, id, error)
+                       : -1;
 
     if (found < 0)
         return FALSE;
@@ -360,11 +402,8 @@ gboolean croft_key_revoke(CroftHost *host, const CroftRights *rights, const char
     if (found == 0)
         return croft_fail(error, CROFT_ERROR_NOT_FOUND,
                           _("There is no key with that id: \"croft key list\" shows yours"));
-
-    g_auto(GStrv) revoked = croft_records_delete_key(host, id, error);
-    if (revoked == NULL)
+    if (!croft_key_delete(host, id, error))
         return FALSE;
-    croft_signal_revoked(host, revoked);
     g_message("Key %s was revoked", id);
     return TRUE;
 }
@@ -388,7 +427,23 @@ char *croft_key_choose_ssh_key(CroftHost *host, const CroftRights *rights, const
 typedef struct {
     CroftHost *host;
     gint64 announced_until;
+    gboolean has_cut_all;
 } Watch;
+
+static void cut_all_if_lost(Watch *watch)
+{
+    if (!croft_contact_is_lost()) {
+        watch->has_cut_all = FALSE;
+        return;
+    }
+
+    g_auto(GStrv) ids = watch->has_cut_all ? NULL : croft_records_list_key_ids(watch->host, NULL);
+    if (ids == NULL)
+        return;
+    g_message("This host is out of touch with its cluster, and takes no keys until that ends");
+    croft_signal_revoked(watch->host, ids);
+    watch->has_cut_all = TRUE;
+}
 
 static gboolean announce_expired(gpointer data)
 {
@@ -401,6 +456,7 @@ static gboolean announce_expired(gpointer data)
         croft_signal_revoked(watch->host, ids);
         watch->announced_until = now;
     }
+    cut_all_if_lost(watch);
     return G_SOURCE_CONTINUE;
 }
 

@@ -42,6 +42,9 @@ GVariant *croft_key_create(CroftHost *host, const CroftRights *maker, const Crof
                            GError **error);
 char *croft_key_derive(CroftHost *host, const CroftRights *rights, const char *sandbox,
                        GError **error);
+/* The same for the key @id, whose record has that @signer. */
+char *croft_key_make_derived(CroftHost *host, const char *signer, const char *id,
+                             const char *sandbox);
 
 /* A floating aa{sv}. */
 GVariant *croft_keys_list(CroftHost *host, const CroftRights *rights, GError **error);
@@ -52,7 +55,10 @@ CROFT_MUST_USE gboolean croft_key_revoke(CroftHost *host, const CroftRights *rig
 char *croft_key_choose_ssh_key(CroftHost *host, const CroftRights *rights, const char *offered,
                                GError **error);
 
-/* Announces keys as they expire. Returns the id of a source in the default main context. */
+/*
+ * Announces keys as they expire, and all of them when the host loses touch with its cluster.
+ * Returns the id of a source in the default main context.
+ */
 guint croft_keys_watch(CroftHost *host);
 
 /* Records, for keys that lack it, whether their owner is in the group croft. */

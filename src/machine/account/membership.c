@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/account/membership.h"
 
+#include <glib/gi18n.h>
 #include <grp.h>
 #include <limits.h>
 #include <pwd.h>
@@ -48,4 +49,13 @@ gboolean croft_user_is_member(gint64 uid, const char *recorded_name)
         return FALSE;
     croft_cache_refresh(&members, key, CROFT_MEMBERSHIP_TTL);
     return TRUE;
+}
+
+gboolean croft_key_check_membership(const CroftKeyRecord *key, GError **error)
+{
+    return !key->of_member ||
+           (key->is_vouched_here ? croft_user_is_member(key->uid, key->owner_name)
+                                 : !key->is_barred) ||
+           croft_fail(error, CROFT_ERROR_UNAUTHORIZED,
+                      _("This key's owner is no longer in the group croft"));
 }

@@ -8,35 +8,39 @@
 #include "machine/account/budget.h"
 #include "machine/account/owner.h"
 #include "machine/account/quota.h"
+#include "machine/account/replica.h"
+#include "machine/account/totals.h"
+#include "machine/cluster/cluster.h"
 #include "machine/records/quotas.h"
-#include "machine/records/records.h"
-#include "machine/records/sandboxes.h"
 
 #define BYTES_MAX (G_GINT64_CONSTANT(1) << 53)
+#define SETTLE_TIMEOUT (5 * G_TIME_SPAN_SECOND)
 
-static GVariant *describe(CroftHost *host, const CroftOwnerRecord *owner, GError **error)
+static GVariant *describe(CroftHost *host, const CroftTotals *totals, const CroftOwnerRecord *owner,
+                          GError **error)
 {
-    gint64 sandboxes = croft_sandbox_count_owned(host, owner->id, error);
-    GVariant *limits = sandboxes >= 0 ? croft_quota_describe(host, owner->id, error) : NULL;
     GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+    CroftQuotaStatus status;
+    gint64 sandboxes;
 
-    if (limits == NULL)
+    if (!croft_totals_read(totals, owner, &status, &sandboxes, error))
         return NULL;
     croft_vardict_add_text(&fields, "name", owner->name);
     if (owner->has_uid && owner->uid >= 0)
         croft_vardict_add_number(&fields, "uid", owner->uid);
     croft_vardict_add_number(&fields, "sandboxes", sandboxes);
-    g_variant_builder_add(&fields, "{sv}", "limits", limits);
+    g_variant_builder_add(&fields, "{sv}", "limits", croft_quota_status_describe(host, &status));
     return g_variant_builder_end(&fields);
 }
 
 GVariant *croft_owners_list(CroftHost *host, GError **error)
 {
     g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    g_autoptr(CroftTotals) totals = croft_totals_gather(host, NULL);
     g_autoptr(GPtrArray) records = croft_records_list_owners(host, error);
 
     for (guint i = 0; records != NULL && i < records->len; i++) {
-        GVariant *owner = describe(host, records->pdata[i], error);
+        GVariant *owner = describe(host, totals, records->pdata[i], error);
 
         if (owner == NULL)
             return NULL;
@@ -104,72 +108,105 @@ static gboolean set_limit(CroftHost *host, gint64 owner, const char *name, GVari
 }
 
 typedef struct {
-    CroftHost *host;
     const char *name;
     GVariant *quotas;
-    CroftOwner owner;
-} Change;
+} Request;
 
-static gboolean set_limits(gpointer data, GError **error)
+static gboolean set_limits(CroftChange *change, gpointer data, GError **error)
 {
-    const Change *change = data;
+    const Request *request = data;
 
-    for (gsize i = 0; i < g_variant_n_children(change->quotas); i++) {
+    for (gsize i = 0; i < g_variant_n_children(request->quotas); i++) {
         g_autoptr(GVariant) value = NULL;
         const char *name;
 
-        g_variant_get_child(change->quotas, i, "{&sv}", &name, &value);
-        if (!set_limit(change->host, change->owner.id, name, value, error))
+        g_variant_get_child(request->quotas, i, "{&sv}", &name, &value);
+        if (!set_limit(change->host, change->owner, name, value, error))
             return FALSE;
+        croft_change_note(change, CROFT_SHARED_OWNER, CROFT_SHARED_ONLY);
     }
     return TRUE;
 }
 
 /* Looking up a Unix user adds an owner, so a new owner is recognised by its id. */
-static gboolean add(gpointer data, GError **error)
+static gboolean add(CroftChange *change, gpointer data, GError **error)
 {
-    Change *change = data;
+    const char *name = ((const Request *)data)->name;
     CroftHost *host = change->host;
     gint64 before = croft_records_get_last_owner(host, error);
+    CroftOwner owner;
 
     if (before < 0)
         return FALSE;
-    if (!croft_owner_find(host, change->name, &change->owner, NULL) &&
-        !(croft_name_check("owner", change->name, error) &&
-          croft_records_add_owner(host, change->name, error) &&
-          croft_owner_find(host, change->name, &change->owner, error)))
+    if (!croft_owner_find(host, name, &owner, NULL) &&
+        !(croft_name_check("owner", name, error) && croft_records_add_owner(host, name, error) &&
+          croft_owner_find(host, name, &owner, error)))
         return FALSE;
-    if (change->owner.id > before)
-        return set_limits(change, error);
+    change->owner = owner.id;
+    croft_change_note(change, CROFT_SHARED_OWNER, CROFT_SHARED_ONLY);
+    if (owner.id > before)
+        return set_limits(change, data, error);
 
-    g_autofree char *quoted = croft_quote(change->name);
+    g_autofree char *quoted = croft_quote(name);
     return croft_fail(
         error, CROFT_ERROR_NAME_TAKEN,
         _("There already is an owner %s: \"croftctl owner quota\" changes its limits"), quoted);
 }
 
-static GVariant *apply(Change *change, CroftTransactionFunc func, GError **error)
+static GVariant *describe_one(CroftHost *host, gint64 id, GError **error)
 {
-    if (!croft_records_transact(change->host, CROFT_COMMIT_DURABLE, func, change, error))
-        return NULL;
+    g_autofree CroftOwnerRecord *owner = croft_records_get_owner(host, id, error);
+    g_autoptr(CroftTotals) totals = owner != NULL ? croft_totals_gather(host, owner->name) : NULL;
 
-    g_autofree CroftOwnerRecord *owner =
-        croft_records_get_owner(change->host, change->owner.id, error);
-    return owner != NULL ? describe(change->host, owner, error) : NULL;
+    return owner != NULL ? describe(host, totals, owner, error) : NULL;
 }
 
 GVariant *croft_owners_add(CroftHost *host, const char *name, GVariant *quotas, GError **error)
 {
-    Change change = {host, name, quotas};
+    CroftOwner owner;
 
-    return apply(&change, add, error);
+    return croft_replica_change(host, 0, add, &(Request){name, quotas}, error) &&
+                   croft_owner_find(host, name, &owner, error)
+               ? describe_one(host, owner.id, error)
+               : NULL;
+}
+
+/* Hosts do not count what has no limit, so a new one holds only once they all have. */
+static void settle_everywhere(CroftHost *host, gint64 id)
+{
+    g_autofree CroftOwnerRecord *owner = croft_records_get_owner(host, id, NULL);
+
+    if (owner != NULL)
+        g_ptr_array_unref(croft_remote_call_all(
+            host, &(CroftRemoteRequest){CROFT_OWNERS_SETTLE,
+                                        g_variant_new_parsed("{'owner': <%s>}", owner->name),
+                                        SETTLE_TIMEOUT}));
+}
+
+GVariant *croft_owners_handle_settle(CroftRemoteCall *call, GError **error)
+{
+    const char *name = "";
+
+    g_variant_lookup(call->arguments, "owner", "&s", &name);
+
+    gint64 owner = croft_records_find_owner(call->host, name, TRUE);
+    if (owner >= 0)
+        croft_quota_settle(call->host, owner);
+    return g_variant_new("a{sv}", NULL);
 }
 
 GVariant *croft_owners_set_quota(CroftHost *host, const char *name, GVariant *quotas,
                                  GError **error)
 {
-    Change change = {host, name, quotas};
+    CroftOwner owner;
 
-    return croft_owner_find(host, name, &change.owner, error) ? apply(&change, set_limits, error)
-                                                              : NULL;
+    if (!croft_owner_find(host, name, &owner, error))
+        return NULL;
+    if (g_variant_n_children(quotas) > 0) {
+        if (!croft_replica_change(host, owner.id, set_limits, &(Request){name, quotas}, error))
+            return NULL;
+        if (croft_cluster_is_member(host))
+            settle_everywhere(host, owner.id);
+    }
+    return describe_one(host, owner.id, error);
 }

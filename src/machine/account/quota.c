@@ -3,68 +3,37 @@
 
 #include <glib/gi18n.h>
 
-#include "common/vardict.h"
-#include "machine/account/usage.h"
+#include "machine/account/slices.h"
+#include "machine/account/totals.h"
+#include "machine/cluster/cluster.h"
 #include "machine/records/records.h"
 
-static const char *const names[CROFT_N_QUOTAS] = {CROFT_QUOTA_NAMES};
+/* Other calls on this host may use up what was taken for one. */
+#define ROUNDS_MAX 100
 
-const char *croft_quota_name(CroftQuota quota)
-{
-    return names[quota];
-}
+/* The transaction of croft_quota_transact() that this thread is in. */
+typedef struct {
+    CroftHost *host;
+    CroftCommit commit;
+    CroftTransactionFunc func;
+    gpointer data;
+    CroftAmounts others; /* what other hosts have, once they have left too little */
+    gint64 short_owner;  /* whose slices were too small, or 0 */
+    CroftAmounts need;
+} Admission;
 
-static gboolean read_at(CroftHost *host, gint64 owner, gint64 now, CroftQuotaStatus *status,
-                        GError **error)
-{
-    const CroftSettings *settings = &host->settings;
-
-    *status = (CroftQuotaStatus){{
-        [CROFT_QUOTA_RUNNING] = (double)settings->owner_running,
-        [CROFT_QUOTA_STARTS_PER_MINUTE] = (double)settings->owner_starts_per_minute,
-        [CROFT_QUOTA_MEMORY] = (double)settings->owner_memory,
-        [CROFT_QUOTA_STORAGE] = (double)settings->owner_storage,
-        [CROFT_QUOTA_SNAPSHOTS] = (double)settings->owner_snapshots,
-        [CROFT_QUOTA_BUDGET] = settings->owner_budget,
-    }};
-    return croft_records_get_quotas(host, owner, now, croft_month_start(now, 0), status, error);
-}
-
-gboolean croft_quota_read(CroftHost *host, gint64 owner, CroftQuotaStatus *status, GError **error)
-{
-    return read_at(host, owner, g_get_real_time(), status, error);
-}
-
-static void add_amount(GVariantBuilder *fields, CroftQuota quota, const char *name, double amount)
-{
-    if (quota == CROFT_QUOTA_BUDGET)
-        croft_vardict_add_real(fields, name, amount);
-    else
-        croft_vardict_add_number(fields, name, (gint64)amount);
-}
+static GPrivate current;
 
 GVariant *croft_quota_describe(CroftHost *host, gint64 owner, GError **error)
 {
-    GVariantBuilder limits = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
-    CroftQuotaStatus status = {0};
+    g_autofree CroftOwnerRecord *record = croft_records_get_owner(host, owner, error);
+    g_autoptr(CroftTotals) totals = record != NULL ? croft_totals_gather(host, record->name) : NULL;
+    CroftQuotaStatus status;
+    gint64 sandboxes;
 
-    if (!croft_quota_read(host, owner, &status, error))
-        return NULL;
-    for (int i = 0; i < CROFT_N_QUOTAS; i++) {
-        GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
-
-        add_amount(&fields, i, "used", status.used[i]);
-        if (status.limit[i] >= 0) {
-            add_amount(&fields, i, "limit", status.limit[i]);
-            add_amount(&fields, i, "free", MAX(status.limit[i] - status.used[i], 0));
-        }
-        if (i == CROFT_QUOTA_BUDGET) {
-            croft_vardict_add_text(&fields, "currency", host->settings.currency);
-            croft_vardict_add_time(&fields, "resetsAt", croft_month_start(g_get_real_time(), 1));
-        }
-        g_variant_builder_add(&limits, "{sv}", names[i], g_variant_builder_end(&fields));
-    }
-    return g_variant_builder_end(&limits);
+    return totals != NULL && croft_totals_read(totals, record, &status, &sandboxes, error)
+               ? croft_quota_status_describe(host, &status)
+               : NULL;
 }
 
 static gboolean fits(const CroftQuotaStatus *status, CroftQuota quota)
@@ -122,8 +91,9 @@ static gboolean check_bytes(const CroftQuotaStatus *status, CroftQuota quota, GE
                       used, limit);
 }
 
-static gboolean fail_rate(CroftHost *host, gint64 owner, gint64 now, gint64 limit, guint starts,
-                          GError **error)
+/* @others of the starts within the window were on other hosts. */
+static gboolean fail_rate(CroftHost *host, gint64 owner, gint64 now, gint64 limit, gint64 others,
+                          guint starts, GError **error)
 {
     if (starts > limit)
         return croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
@@ -131,8 +101,9 @@ static gboolean fail_rate(CroftHost *host, gint64 owner, gint64 now, gint64 limi
                             "fewer, or ask an administrator to raise the limit"),
                           (int)limit, starts);
 
-    /* The newest of those that have to leave the window first. */
-    gint64 time = croft_records_get_start(host, owner, now, limit - starts, error);
+    /* The newest of those that have to leave the window first. Others' are taken to be new. */
+    gint64 later = limit - others - starts;
+    gint64 time = later >= 0 ? croft_records_get_start(host, owner, now, later, error) : now;
     if (time < 0)
         return FALSE;
 
@@ -143,34 +114,110 @@ static gboolean fail_rate(CroftHost *host, gint64 owner, gint64 now, gint64 limi
     return croft_fail(error, CROFT_ERROR_RATE_LIMITED, "%s [Retry-After: %d]", message, seconds);
 }
 
+/* Fails if @growth passes this host's slices, and notes what it needs. */
+static gboolean check_slices(Admission *admission, gint64 owner, const CroftQuotaStatus *status,
+                             CroftGrowth growth, GError **error)
+{
+    const gboolean grows[CROFT_N_SLICED] = {
+        [CROFT_QUOTA_RUNNING] = growth.running,
+        [CROFT_QUOTA_STARTS_PER_MINUTE] = growth.starts > 0,
+        [CROFT_QUOTA_MEMORY] = growth.memory,
+        [CROFT_QUOTA_STORAGE] = growth.storage,
+        [CROFT_QUOTA_SNAPSHOTS] = growth.snapshots > 0,
+    };
+    CroftSliceRecord slices[CROFT_N_QUOTAS];
+
+    if (!croft_records_get_slices(admission->host, owner, status, slices, error))
+        return FALSE;
+    for (int i = 0; i < CROFT_N_SLICED; i++) {
+        gint64 used = (gint64)status->used[i];
+
+        admission->need.of[i] = 0;
+        if (grows[i] && status->limit[i] >= 0 && used > slices[i].amount) {
+            admission->need.of[i] = used;
+            admission->short_owner = owner;
+        }
+    }
+    return admission->short_owner == 0 ||
+           croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                      _("Too many hosts are asking for a part of your limits at once: try again"));
+}
+
+/* The rate limit is checked last, since it is the only one that a retry can pass. */
+static gboolean check_limits(CroftHost *host, gint64 owner, gint64 now, CroftQuotaStatus status,
+                             const CroftAmounts *others, CroftGrowth growth, GError **error)
+{
+    for (int i = 0; i < CROFT_N_SLICED; i++)
+        status.used[i] += (double)others->of[i];
+    return (!growth.running || check_running(&status, error)) &&
+           (!growth.memory || check_bytes(&status, CROFT_QUOTA_MEMORY, error)) &&
+           (!growth.storage || check_bytes(&status, CROFT_QUOTA_STORAGE, error)) &&
+           (growth.snapshots == 0 || check_snapshots(&status, error)) &&
+           (growth.starts == 0 || fits(&status, CROFT_QUOTA_STARTS_PER_MINUTE) ||
+            fail_rate(host, owner, now, (gint64)status.limit[CROFT_QUOTA_STARTS_PER_MINUTE],
+                      others->of[CROFT_QUOTA_STARTS_PER_MINUTE], growth.starts, error));
+}
+
 gboolean croft_quota_admit(CroftHost *host, gint64 owner, CroftGrowth growth, GError **error)
 {
+    Admission *admission = g_private_get(&current);
+    CroftAmounts others = admission != NULL ? admission->others : (CroftAmounts){0};
     gint64 now = g_get_real_time();
     CroftQuotaStatus status = {0};
 
-    /* The rate limit is checked last, since it is the only one that a retry can pass. */
-    if (!read_at(host, owner, now, &status, error) ||
-        ((growth.running || growth.starts > 0) && !check_budget(host, &status, error)) ||
-        (growth.running && !check_running(&status, error)) ||
-        (growth.memory && !check_bytes(&status, CROFT_QUOTA_MEMORY, error)) ||
-        (growth.storage && !check_bytes(&status, CROFT_QUOTA_STORAGE, error)))
+    if (!croft_quota_read_at(host, owner, now, &status, error) ||
+        ((growth.running || growth.starts > 0) && !check_budget(host, &status, error)))
         return FALSE;
     status.used[CROFT_QUOTA_SNAPSHOTS] += growth.snapshots;
-    if (growth.snapshots > 0 && !check_snapshots(&status, error))
-        return FALSE;
-    if (growth.starts == 0)
-        return TRUE;
     status.used[CROFT_QUOTA_STARTS_PER_MINUTE] += growth.starts;
-    if (!fits(&status, CROFT_QUOTA_STARTS_PER_MINUTE))
-        return fail_rate(host, owner, now, (gint64)status.limit[CROFT_QUOTA_STARTS_PER_MINUTE],
-                         growth.starts, error);
-    return croft_records_add_starts(host, owner, now, growth.starts, error);
+    return check_limits(host, owner, now, status, &others, growth, error) &&
+           (admission == NULL || check_slices(admission, owner, &status, growth, error)) &&
+           (growth.starts == 0 || croft_records_add_starts(host, owner, now, growth.starts, error));
+}
+
+static gboolean attempt(gpointer data, GError **error)
+{
+    Admission *admission = data;
+
+    admission->short_owner = 0;
+    g_private_set(&current, admission);
+
+    gboolean done = croft_records_transact(admission->host, admission->commit, admission->func,
+                                           admission->data, error);
+    g_private_set(&current, NULL);
+    return done;
 }
 
 gboolean croft_quota_transact(CroftHost *host, CroftCommit commit, CroftTransactionFunc func,
                               gpointer data, GError **error)
 {
-    return croft_records_transact(host, commit, func, data, error);
+    if (!croft_cluster_is_member(host) || g_private_get(&current) != NULL)
+        return croft_records_transact(host, commit, func, data, error);
+
+    Admission admission = {host, commit, func, data};
+    g_autoptr(GError) failure = NULL;
+    gboolean done = attempt(&admission, &failure);
+
+    for (int round = 0; !done && admission.short_owner != 0 && round < ROUNDS_MAX; round++) {
+        gint64 owner = admission.short_owner;
+        CroftAmounts need = admission.need;
+
+        admission.short_owner = 0;
+        g_clear_error(&failure);
+        done =
+            croft_slices_grow(host, owner, &need, &admission.others, attempt, &admission, &failure);
+    }
+    if (!done)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    return done;
+}
+
+void croft_quota_settle(CroftHost *host, gint64 owner)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (croft_cluster_is_member(host) && !croft_slices_settle(host, owner, &error))
+        g_debug("A slice is settled later: %s", error->message);
 }
 
 gint64 croft_quota_get_storage_limit(CroftHost *host, gint64 owner, GError **error)

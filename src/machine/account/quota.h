@@ -2,18 +2,12 @@
 /* What each owner may have, and whether there is room in it for more. */
 #pragma once
 
-#include "machine/records/quotas.h"
+#include "machine/account/quota-status.h"
 
 #define CROFT_QUOTA_COUNT_MAX 1000000
 #define CROFT_QUOTA_BUDGET_MAX 1e9
 
-/* As the bus names it. */
-const char *croft_quota_name(CroftQuota quota);
-
-CROFT_MUST_USE gboolean croft_quota_read(CroftHost *host, gint64 owner, CroftQuotaStatus *status,
-                                         GError **error);
-
-/* A floating a{sv}, as GetLimits gives it. */
+/* A floating a{sv}, as GetLimits gives it: in a cluster, for all hosts together. */
 GVariant *croft_quota_describe(CroftHost *host, gint64 owner, GError **error);
 
 /* What a change adds. Only the limits that it adds to are checked. */
@@ -40,9 +34,12 @@ CROFT_MUST_USE gboolean croft_quota_transact(CroftHost *host, CroftCommit commit
                                              CroftTransactionFunc func, gpointer data,
                                              GError **error);
 
+/* Has the cluster count at once what has come here without admission, as by a move. */
+void croft_quota_settle(CroftHost *host, gint64 owner);
+
 CROFT_MUST_USE gboolean croft_quota_check_budget(CroftHost *host, gint64 owner, GError **error);
 
-/* Whether @error is one of the refusals of those two. */
+/* Whether @error is one of the refusals of a limit or the budget. */
 gboolean croft_error_is_quota(const GError *error);
 
 /* G_MAXINT64 if there is none, and -1 on failure. */

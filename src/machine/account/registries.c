@@ -6,7 +6,7 @@
 #include "api/limits.h"
 #include "common/image-name.h"
 #include "common/json.h"
-#include "machine/records/records.h"
+#include "machine/account/replica.h"
 
 static GVariant *describe(const CroftRegistryLogin *login)
 {
@@ -30,21 +30,15 @@ gboolean croft_registry_check_login(const char *username, const char *password, 
                       CROFT_REGISTRY_SECRET_BYTES_MAX_TEXT);
 }
 
-typedef struct {
-    CroftHost *host;
-    gint64 owner;
-    const CroftRegistryLogin *login;
-} Addition;
-
-static gboolean add_within_limit(gpointer data, GError **error)
+static gboolean add_within_limit(CroftChange *change, gpointer data, GError **error)
 {
-    const Addition *addition = data;
+    const CroftRegistryLogin *login = data;
 
-    if (!croft_records_put_registry(addition->host, addition->owner, addition->login, error))
+    croft_change_note(change, CROFT_SHARED_LOGIN, login->name);
+    if (!croft_records_put_registry(change->host, change->owner, login, error))
         return FALSE;
 
-    g_autoptr(GPtrArray) all =
-        croft_records_list_registries(addition->host, addition->owner, error);
+    g_autoptr(GPtrArray) all = croft_records_list_registries(change->host, change->owner, error);
     return all != NULL && (all->len <= CROFT_REGISTRY_LOGINS_MAX ||
                            croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
                                       _("You may have logins to %d registries: log out of some"),
@@ -58,26 +52,32 @@ GVariant *croft_registry_login(CroftHost *host, gint64 owner, const char *regist
     CroftRegistryLogin login = {name, username, password, g_get_real_time()};
 
     if (name == NULL || !croft_registry_check_login(username, password, error) ||
-        !croft_records_transact(host, CROFT_COMMIT_DURABLE, add_within_limit,
-                                &(Addition){host, owner, &login}, error))
+        !croft_replica_change(host, owner, add_within_limit, &login, error))
         return NULL;
     return describe(&login);
+}
+
+static gboolean log_out(CroftChange *change, gpointer name, GError **error)
+{
+    g_autoptr(GPtrArray) all = croft_records_list_registries(change->host, change->owner, error);
+
+    croft_change_note(change, CROFT_SHARED_LOGIN, name);
+    if (all == NULL)
+        return FALSE;
+    for (guint i = 0; i < all->len; i++) {
+        if (g_str_equal(((const CroftRegistryLogin *)all->pdata[i])->name, name))
+            return croft_records_delete_registry(change->host, change->owner, name, error);
+    }
+    return croft_fail(error, CROFT_ERROR_NOT_FOUND,
+                      _("You have no login for %s: \"croft registry list\" shows yours"),
+                      (char *)name);
 }
 
 gboolean croft_registry_logout(CroftHost *host, gint64 owner, const char *registry, GError **error)
 {
     g_autofree char *name = croft_registry_parse(registry, error);
-    g_autoptr(GPtrArray) all =
-        name != NULL ? croft_records_list_registries(host, owner, error) : NULL;
 
-    if (all == NULL)
-        return FALSE;
-    for (guint i = 0; i < all->len; i++) {
-        if (g_str_equal(((const CroftRegistryLogin *)all->pdata[i])->name, name))
-            return croft_records_delete_registry(host, owner, name, error);
-    }
-    return croft_fail(error, CROFT_ERROR_NOT_FOUND,
-                      _("You have no login for %s: \"croft registry list\" shows yours"), name);
+    return name != NULL && croft_replica_change(host, owner, log_out, name, error);
 }
 
 GVariant *croft_registries_describe(CroftHost *host, gint64 owner, GError **error)

@@ -2,6 +2,7 @@
 /* The names of an owner's secrets, and who may use them. croft-proxyd alone keeps the values. */
 #pragma once
 
+#include "machine/cluster/remote.h"
 #include "machine/records/sandboxes.h"
 
 #define CROFT_SECRETS_MAX 256
@@ -23,6 +24,9 @@ CROFT_MUST_USE gboolean croft_secret_delete(CroftHost *host, gint64 owner, const
 /* A floating a{sv}, and a floating aa{sv}. */
 GVariant *croft_secret_describe(CroftHost *host, gint64 owner, const char *name, GError **error);
 GVariant *croft_secrets_list(CroftHost *host, gint64 owner, GError **error);
+
+#define CROFT_SECRETS_ASK_GRANTEES "accounts.grantees"
+GVariant *croft_secrets_handle_grantees(CroftRemoteCall *call, GError **error);
 
 /* The variable that holds a secret's base URL in a guest, and that URL. */
 char *croft_secret_variable(const char *name);

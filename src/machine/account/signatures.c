@@ -36,15 +36,10 @@ GVariant *croft_signature_check(CroftHost *host, const CroftSignedRequest *reque
     g_checksum_update(start, (const guchar *)request->before, -1);
     for (guint i = 0; i < records->len; i++) {
         const CroftAccessTokenRecord *record = records->pdata[i];
-        CroftRights rights = {0};
-
-        g_strlcpy(rights.key, record->key, sizeof rights.key);
-
-        g_autofree char *token = croft_key_derive(host, &rights, record->sandbox, error);
-        if (token == NULL)
-            return NULL;
-
+        g_autofree char *token =
+            croft_key_make_derived(host, record->signer, record->key, record->sandbox);
         g_autofree char *right = sign(start, token, request->after);
+
         if (croft_hmac_equal(request->signature, right))
             return g_variant_new_parsed("{'key': <%s>, 'sandbox': <%s>}", token, record->sandbox);
     }

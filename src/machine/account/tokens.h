@@ -11,7 +11,7 @@
 #include "machine/records/keys.h"
 
 /* Whether @token is an access token for that key. Sets @expires_at, to 0 if it has no expiry. */
-gboolean croft_token_check_access(CroftHost *host, const char *token, const char *key_id,
+gboolean croft_token_check_access(CroftHost *host, const char *token, const CroftKeyRecord *key,
                                   gint64 *expires_at);
 
 /*

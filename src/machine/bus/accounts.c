@@ -12,6 +12,8 @@
 #include "machine/admin/metrics.h"
 #include "machine/admin/samples.h"
 #include "machine/bus/replay.h"
+#include "machine/cluster/directory.h"
+#include "machine/sandbox/reconcile.h"
 
 static GVariant *refuse_to_make(CroftBusRequest *request, gpointer data,
                                 const CroftIdempotency *idempotency, GError **error)
@@ -58,6 +60,41 @@ GVariant *croft_handle_replay(CroftBusRequest *request, GError **error)
     return result != NULL ? g_variant_new("(v)", result) : NULL;
 }
 
+/* A host keeps the records of a sandbox that has moved, but its new one answers. */
+static gboolean check_not_moved(const CroftIdempotency *idempotency, GError **error)
+{
+    CroftHost *host = idempotency->host;
+    g_autoptr(CroftHome) home =
+        idempotency->missing != NULL && croft_cluster_is_member(host)
+            ? croft_directory_get(host, idempotency->earlier->sandbox, CROFT_ETCD_STALE_OK, NULL)
+            : NULL;
+
+    if (home == NULL || g_str_equal(home->host, croft_cluster_get_name(host)))
+        return TRUE;
+    g_propagate_error(error, g_error_copy(idempotency->missing));
+    return FALSE;
+}
+
+static GVariant *begin_claim(CroftBusRequest *request, CroftIdempotency *idempotency,
+                             const char *claim, GError **error)
+{
+    CroftHost *host = request->host;
+    g_autoptr(CroftSandbox) locked = NULL;
+
+    /* A move takes the records along under this lock, and must miss none. */
+    if (idempotency->earlier == NULL && croft_cluster_is_member(host) &&
+        (locked = croft_sandbox_lock(host, idempotency->sandbox, error)) == NULL)
+        return NULL;
+
+    GVariant *answer = croft_claim_begin(idempotency, claim, request->caller->sender, error);
+    if (answer == NULL || request->origin == NULL)
+        return answer;
+
+    g_autoptr(GVariant) held = g_variant_ref_sink(answer);
+    return croft_json_object_prepend(held, "host",
+                                     g_variant_new_string(croft_cluster_get_name(host)));
+}
+
 GVariant *croft_handle_begin_exec(CroftBusRequest *request, const CroftBeginExecOptions *options,
                                   GError **error)
 {
@@ -65,7 +102,7 @@ GVariant *croft_handle_begin_exec(CroftBusRequest *request, const CroftBeginExec
     g_autoptr(CroftIdempotency) idempotency = croft_idempotency_begin(
         request->host, &request->owner, options->idempotency_key,
         croft_bus_request_get_name(request), g_variant_new("(s@a{sv})", "Exec", command), error);
-    if (idempotency == NULL)
+    if (idempotency == NULL || !check_not_moved(idempotency, error))
         return NULL;
 
     /* Only whoever could run the command may see what it wrote. The sandbox itself may be gone. */
@@ -73,18 +110,15 @@ GVariant *croft_handle_begin_exec(CroftBusRequest *request, const CroftBeginExec
     CroftAccessRequest attempt = {"Exec", &sandbox, NULL, request->options};
     if (!croft_rights_check(request->host, &request->rights, &attempt, error))
         return NULL;
-    return croft_reply_one(
-        croft_claim_begin(idempotency, options->claim,
-                          g_dbus_method_invocation_get_sender(request->call->invocation), error));
+    return croft_reply_one(begin_claim(request, idempotency, options->claim, error));
 }
 
 GVariant *croft_handle_finish_exec(CroftBusRequest *request, GError **error)
 {
     g_autoptr(GVariant) result = g_variant_get_child_value(request->call->parameters, 1);
 
-    return croft_reply_done(croft_claim_finish(
-        request->host, croft_bus_request_get_name(request),
-        g_dbus_method_invocation_get_sender(request->call->invocation), result, error));
+    return croft_reply_done(croft_claim_finish(request->host, croft_bus_request_get_name(request),
+                                               request->caller->sender, result, error));
 }
 
 GVariant *croft_handle_get_limits(CroftBusRequest *request, GError **error)

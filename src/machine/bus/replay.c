@@ -5,6 +5,8 @@
 
 #include "common/json.h"
 #include "common/vardict.h"
+#include "machine/account/owner.h"
+#include "machine/cluster/pins.h"
 #include "machine/records/sandbox-spec.h"
 #include "machine/sandbox/describe.h"
 #include "machine/sandbox/reconcile.h"
@@ -129,23 +131,127 @@ static GVariant *mark(GVariant *result)
     return g_variant_builder_end(&list);
 }
 
+static gboolean release_if_unused(CroftIdempotency *idempotency, GError **error)
+{
+    g_autofree char *pin = croft_idempotency_name_pin(idempotency, error);
+
+    return pin != NULL && croft_idempotency_reread(idempotency, error) &&
+           (idempotency->earlier != NULL || croft_pin_release(idempotency->host, pin, error));
+}
+
+/* Gives the first answer in "result", or else lets go of the key. */
+GVariant *croft_replay_handle_ask(CroftRemoteCall *call, GError **error)
+{
+    const char *name = "", *key = "", *restriction = "";
+    CroftReplayKind kind = (CroftReplayKind)croft_vardict_number(call->arguments, "kind");
+    g_autoptr(GVariant) request = g_variant_lookup_value(call->arguments, "request", NULL);
+    g_autoptr(GVariant) result = NULL;
+    CroftOwner owner;
+
+    g_variant_lookup(call->arguments, "owner", "&s", &name);
+    g_variant_lookup(call->arguments, "key", "&s", &key);
+    g_variant_lookup(call->arguments, "restriction", "&s", &restriction);
+    if (!croft_owner_for_name(call->host, name, &owner, error))
+        return NULL;
+    g_variant_lookup(call->arguments, "isRoot", "b", &owner.is_root);
+    g_strlcpy(owner.sandbox, restriction, sizeof owner.sandbox);
+
+    g_autoptr(CroftIdempotency) idempotency = croft_idempotency_open(
+        call->host, &owner, key, croft_vardict_text(call->arguments, "sandbox"), request, error);
+    if (idempotency == NULL || !recall(idempotency, kind, &result, error))
+        return NULL;
+    if (result != NULL)
+        return g_variant_new_parsed("{'result': %v}", result);
+    return release_if_unused(idempotency, error) ? g_variant_new("a{sv}", NULL) : NULL;
+}
+
+static const char *get_source(const CroftKeyedCall *call)
+{
+    return call->kind == CROFT_MAKE_SANDBOX ? NULL : call->subject;
+}
+
+/* Sets *@result to NULL if @holder has made nothing, and so has let go. */
+static gboolean recall_from(const char *holder, const CroftBusRequest *request,
+                            const CroftKeyedCall *call, GVariant **result, GError **error)
+{
+    g_autoptr(CroftClusterHost) member = croft_cluster_find_host(request->host, holder, NULL);
+
+    if (member == NULL)
+        return croft_fail(error, CROFT_ERROR_NOT_FOUND,
+                          _("Host \"%s\" had the answer to this idempotency key, and has left the "
+                            "cluster: to make another, use a new key"),
+                          holder);
+
+    g_autofree CroftOwnerRecord *owner =
+        croft_records_get_owner(request->host, request->owner.id, error);
+    if (owner == NULL)
+        return FALSE;
+
+    GVariantBuilder arguments = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+    croft_vardict_add_text(&arguments, "owner", owner->name);
+    croft_vardict_add_flag(&arguments, "isRoot", request->owner.is_root);
+    croft_vardict_add_text(&arguments, "restriction", request->owner.sandbox);
+    croft_vardict_add_text(&arguments, "key", call->key);
+    croft_vardict_add_number(&arguments, "kind", call->kind);
+    croft_vardict_add_text(&arguments, "sandbox", get_source(call));
+    g_variant_builder_add(&arguments, "{sv}", "request", describe_request(request, call));
+
+    CroftRemoteRequest question = {CROFT_REPLAY_ASK, g_variant_builder_end(&arguments),
+                                   CROFT_REMOTE_NO_TIMEOUT};
+    g_autoptr(GVariant) answer = croft_remote_call(request->host, holder, &question, error);
+    *result = answer != NULL ? g_variant_lookup_value(answer, "result", NULL) : NULL;
+    return answer != NULL;
+}
+
+/* Sets either *@result to the first answer, or *@idempotency for a call that is the first. */
+static gboolean recall_anywhere(const CroftBusRequest *request, const CroftKeyedCall *call,
+                                CroftIdempotency **idempotency, GVariant **result, GError **error)
+{
+    CroftHost *host = request->host;
+
+    while (*result == NULL) {
+        g_autoptr(CroftIdempotency) own =
+            croft_idempotency_open(host, &request->owner, call->key, get_source(call),
+                                   describe_request(request, call), error);
+        g_autofree char *pin = NULL, *holder = NULL;
+
+        if (own == NULL || !recall(own, call->kind, result, error))
+            return FALSE;
+        if (*result != NULL)
+            break;
+        if (croft_cluster_is_member(host) &&
+            ((pin = croft_idempotency_name_pin(own, error)) == NULL ||
+             (holder = croft_pin_take(host, pin, error)) == NULL))
+            return FALSE;
+        if (holder == NULL || g_str_equal(holder, croft_cluster_get_name(host))) {
+            *idempotency = g_steal_pointer(&own);
+            break;
+        }
+        /* The holder may be asking this host. */
+        g_clear_pointer(&own, croft_idempotency_free);
+        if (!recall_from(holder, request, call, result, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
 GVariant *croft_replay_or_make(CroftBusRequest *request, const CroftKeyedCall *call,
                                CroftMakeFunc make, gpointer data, GError **error)
 {
+    g_autoptr(CroftIdempotency) idempotency = NULL;
     g_autoptr(GVariant) result = NULL;
+    g_autoptr(GError) unreleased = NULL;
 
     if (call->key == NULL)
         return sink(make(request, data, NULL, error));
-
-    g_autoptr(CroftIdempotency) idempotency =
-        croft_idempotency_begin(request->host, &request->owner, call->key,
-                                call->kind == CROFT_MAKE_SANDBOX ? NULL : call->subject,
-                                describe_request(request, call), error);
-    if (idempotency == NULL || !recall(idempotency, call->kind, &result, error))
+    if (!recall_anywhere(request, call, &idempotency, &result, error))
         return NULL;
     if (result != NULL)
         return sink(mark(result));
-    if ((result = sink(make(request, data, idempotency, error))) != NULL)
+    if (croft_idempotency_check_found(idempotency, error) &&
+        (result = sink(make(request, data, idempotency, error))) != NULL)
         keep(idempotency, result);
+    else if (croft_cluster_is_member(request->host) && !release_if_unused(idempotency, &unreleased))
+        g_debug("An idempotency key is let go at its next use: %s", unreleased->message);
     return g_steal_pointer(&result);
 }

@@ -4,6 +4,7 @@
 
 #include "machine/account/idempotency.h"
 #include "machine/bus/methods.h"
+#include "machine/cluster/remote.h"
 
 typedef enum {
     CROFT_MAKE_SANDBOX,
@@ -27,3 +28,6 @@ typedef GVariant *(*CroftMakeFunc)(CroftBusRequest *request, gpointer data,
 /* Calls @make, unless the key has been used: then that call's value. The result is not floating. */
 GVariant *croft_replay_or_make(CroftBusRequest *request, const CroftKeyedCall *call,
                                CroftMakeFunc make, gpointer data, GError **error);
+
+#define CROFT_REPLAY_ASK "accounts.replay"
+GVariant *croft_replay_handle_ask(CroftRemoteCall *call, GError **error);

@@ -10,6 +10,7 @@
 typedef struct {
     const char *sandbox;
     const char *key;
+    const char *signer; /* that of the key */
 } CroftAccessTokenRecord;
 
 CROFT_MUST_USE gboolean croft_records_add_access_token(CroftHost *host, const char *sandbox,

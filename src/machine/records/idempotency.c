@@ -54,6 +54,16 @@ gboolean croft_records_find_claim(CroftHost *host, const char *claim, const char
     return take_first(rows, record);
 }
 
+GPtrArray *croft_records_list_making_calls(CroftHost *host, GError **error)
+{
+    GPtrArray *rows = croft_database_query(
+        host->records, error,
+        "SELECT owner, realm, key FROM requests WHERE made NOT NULL AND created_at > ?", "x",
+        g_get_real_time() - CROFT_IDEMPOTENCY_AGE_MAX);
+
+    return croft_rows_decode(&call_type, rows);
+}
+
 gint64 croft_records_measure_calls(CroftHost *host, gint64 owner, GError **error)
 {
     GVariant *row = croft_database_get(

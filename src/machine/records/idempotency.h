@@ -30,6 +30,9 @@ CROFT_MUST_USE gboolean croft_records_find_claim(CroftHost *host, const char *cl
                                                  const char *holder,
                                                  CroftIdempotencyRecord **record, GError **error);
 
+/* The owner, realm and key of each call that made something and has not expired. */
+GPtrArray *croft_records_list_making_calls(CroftHost *host, GError **error);
+
 /* The bytes that an owner's calls and results take, or -1. */
 gint64 croft_records_measure_calls(CroftHost *host, gint64 owner, GError **error);
 
@@ -40,7 +43,7 @@ CROFT_MUST_USE gboolean croft_records_add_call(CroftHost *host,
                                                const CroftIdempotencyRecord *record,
                                                GError **error);
 
-/* @pauseer may be NULL. */
+/* @holder may be NULL. */
 CROFT_MUST_USE gboolean croft_records_set_claim(CroftHost *host, gint64 id, const char *claim,
                                                 const char *holder, GError **error);
 

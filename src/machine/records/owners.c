@@ -37,6 +37,26 @@ GPtrArray *croft_records_list_newest_owners(CroftHost *host, GError **error)
     return croft_rows_decode(&owner_type, rows);
 }
 
+GPtrArray *croft_records_list_present_owners(CroftHost *host, GError **error)
+{
+    GPtrArray *rows = croft_database_query(
+        host->records, error,
+        SELECT_OWNERS "JOIN accounts ON owner = id WHERE disks + images + snapshot_count > 0"
+                      " OR month = unixepoch('now', 'start of month') * 1000000"
+                      " OR id IN (SELECT owner FROM slices)",
+        "");
+
+    return croft_rows_decode(&owner_type, rows);
+}
+
+GPtrArray *croft_records_list_unshared_owners(CroftHost *host, GError **error)
+{
+    GPtrArray *rows = croft_database_query(
+        host->records, error, SELECT_OWNERS "JOIN accounts ON owner = id WHERE revision = 0", "");
+
+    return croft_rows_decode(&owner_type, rows);
+}
+
 gint64 croft_records_find_user(CroftHost *host, uid_t uid, GError **error)
 {
     GVariant *row = croft_database_get(host->records, error, "SELECT id FROM owners WHERE uid = ?",
@@ -51,6 +71,15 @@ gint64 croft_records_find_owner(CroftHost *host, const char *name, gboolean also
         host->records, NULL,
         "SELECT id FROM owners WHERE name = ? AND (? OR uid IS NULL) ORDER BY id DESC", "si", name,
         also_users);
+
+    return croft_row_take_number(row, "id");
+}
+
+gint64 croft_records_find_newest_user(CroftHost *host, const char *name)
+{
+    GVariant *row = croft_database_get(
+        host->records, NULL,
+        "SELECT id FROM owners WHERE name = ? AND uid NOT NULL ORDER BY id DESC", "s", name);
 
     return croft_row_take_number(row, "id");
 }
@@ -89,6 +118,12 @@ gboolean croft_records_add_owner(CroftHost *host, const char *name, GError **err
 {
     return croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
                                 "INSERT INTO owners (name) VALUES (?)", "s", name);
+}
+
+gboolean croft_records_rename_owner(CroftHost *host, gint64 id, const char *name, GError **error)
+{
+    return croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
+                                "UPDATE owners SET name = ? WHERE id = ?", "sx", name, id);
 }
 
 typedef struct {

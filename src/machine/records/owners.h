@@ -32,9 +32,14 @@ GPtrArray *croft_records_list_owners(CroftHost *host, GError **error);
 /* Only the newest of each name, since a user who was removed may have left theirs. */
 GPtrArray *croft_records_list_newest_owners(CroftHost *host, GError **error);
 
-/* These three return an id, or -1. The last returns 0 if there is no owner. */
+/* Those who have or had anything here this month, or a slice; and those whom etcd lacks. */
+GPtrArray *croft_records_list_present_owners(CroftHost *host, GError **error);
+GPtrArray *croft_records_list_unshared_owners(CroftHost *host, GError **error);
+
+/* These four return an id, or -1. The last returns 0 if there is no owner. */
 gint64 croft_records_find_user(CroftHost *host, uid_t uid, GError **error);
 gint64 croft_records_find_owner(CroftHost *host, const char *name, gboolean also_users);
+gint64 croft_records_find_newest_user(CroftHost *host, const char *name);
 gint64 croft_records_get_last_owner(CroftHost *host, GError **error);
 
 /*
@@ -50,6 +55,9 @@ CROFT_MUST_USE gboolean croft_records_add_absent_user(CroftHost *host, const cha
 
 /* One that is no Unix user. */
 CROFT_MUST_USE gboolean croft_records_add_owner(CroftHost *host, const char *name, GError **error);
+
+CROFT_MUST_USE gboolean croft_records_rename_owner(CroftHost *host, gint64 id, const char *name,
+                                                   GError **error);
 
 /*
  * Records from another system's backup have that system's uids, which may be other people's here.

@@ -3,6 +3,9 @@
 
 #include "machine/records/row.h"
 
+#define SAME_BUDGET "abs(budget - CAST(?4 AS REAL)) < 1e-6"
+#define SIZES "memory, next_memory, disk, next_disk"
+
 static const struct {
     const char *limit, *used;
 } columns[CROFT_N_QUOTAS] = {
@@ -16,7 +19,7 @@ static const struct {
 
 CROFT_ROW_TYPE(budget_type, CroftBudgetRecord, CROFT_COLUMN(CroftBudgetRecord, owner),
                CROFT_COLUMN_AS(CroftBudgetRecord, owner_name, "name"),
-               CROFT_COLUMN(CroftBudgetRecord, notice),
+               CROFT_COLUMN(CroftBudgetRecord, notice), CROFT_COLUMN(CroftBudgetRecord, announced),
                CROFT_COLUMN_AS(CroftBudgetRecord, limit, "max_budget"));
 
 gboolean croft_records_get_quotas(CroftHost *host, gint64 owner, gint64 now, gint64 month_start,
@@ -33,20 +36,31 @@ gboolean croft_records_get_quotas(CroftHost *host, gint64 owner, gint64 now, gin
         " (SELECT count(*) FROM starts WHERE owner = ?1 AND time > ?2 - ?3 AND time <= ?2)"
         "   AS starts,"
         " iif(month = ?4, spent, 0) + (SELECT total(price * max(?2 - max(started_at, ?4), 0))"
-        "   FROM spans WHERE owner = ?1 AND ended_at IS NULL) / 3.6e9 AS spent"
+        "   FROM spans WHERE owner = ?1 AND ended_at IS NULL) / 3.6e9 AS spent,"
+        " (SELECT total(spent) FROM spending WHERE owner = ?1 AND month = ?4) AS shared,"
+        " (SELECT spent FROM spending, instance WHERE owner = ?1 AND month = ?4 AND source = id)"
+        "   AS shared_here"
         " FROM accounts, (SELECT count(*) AS running, sum(max(memory, next_memory)) AS memory,"
-        "   sum(max(next_disk - disk, 0)) AS growth FROM sandboxes INDEXED BY sandboxes_up"
-        "   WHERE owner = ?1 AND state NOT IN ('stopped', 'failed')) WHERE owner = ?1",
+        "   sum(max(next_disk - disk, 0)) AS growth FROM (SELECT " SIZES " FROM sandboxes"
+        "     INDEXED BY sandboxes_up WHERE owner = ?1 AND state NOT IN ('stopped', 'failed')"
+        /* One that moves keeps its room, so that no limit keeps it from going on. */
+        "   UNION ALL SELECT " SIZES " FROM sandboxes INDEXED BY sandboxes_stopped_to_move"
+        "     WHERE owner = ?1 AND stop_cause = 'move' AND state = 'stopped')) WHERE owner = ?1",
         "xxxx", owner, now, CROFT_QUOTA_WINDOW, month_start);
 
-    for (int i = 0; row != NULL && i < CROFT_N_QUOTAS; i++) {
+    if (row == NULL)
+        return FALSE;
+    for (int i = 0; i < CROFT_N_QUOTAS; i++) {
         g_autoptr(GVariant) own = g_variant_lookup_value(row, columns[i].limit, NULL);
 
         if (own != NULL)
             status->limit[i] = croft_row_real(row, columns[i].limit);
         status->used[i] = croft_row_real(row, columns[i].used);
     }
-    return row != NULL;
+    status->spent_here = status->used[CROFT_QUOTA_BUDGET];
+    status->spent_shared = croft_row_real(row, "shared_here");
+    status->used[CROFT_QUOTA_BUDGET] += croft_row_real(row, "shared") - status->spent_shared;
+    return TRUE;
 }
 
 gboolean croft_records_set_quota(CroftHost *host, gint64 owner, CroftQuota quota,
@@ -88,8 +102,8 @@ GPtrArray *croft_records_list_budgets(CroftHost *host, GError **error)
 {
     GPtrArray *rows = croft_database_query(
         host->records, error,
-        "SELECT owner, name, notice, max_budget FROM accounts JOIN owners ON id = owner"
-        " WHERE notice > 0 OR coalesce(max_budget >= 0, ?)",
+        "SELECT owner, name, notice, announced, max_budget FROM accounts JOIN owners ON id = owner"
+        " WHERE notice > 0 OR announced > 0 OR coalesce(max_budget >= 0, ?)",
         "i", host->settings.owner_budget >= 0);
 
     return croft_rows_decode(&budget_type, rows);
@@ -101,4 +115,47 @@ gboolean croft_records_set_budget_notice(CroftHost *host, gint64 owner, CroftBud
     return croft_database_write(host->records, CROFT_COMMIT_DURABLE, error,
                                 "UPDATE accounts SET notice = ? WHERE owner = ?", "ix", notice,
                                 owner);
+}
+
+gboolean croft_records_set_budget_announced(CroftHost *host, gint64 owner, CroftBudgetNotice notice,
+                                            GError **error)
+{
+    return croft_database_write(host->records, CROFT_COMMIT_LAZY, error,
+                                "UPDATE accounts SET announced = ? WHERE owner = ?", "ix", notice,
+                                owner);
+}
+
+char *croft_records_set_spending(CroftHost *host, gint64 owner, gint64 month_start, double spent,
+                                 GError **error)
+{
+    g_autofree char *text = croft_real_format(spent);
+    g_autoptr(GVariant) row = croft_database_get(
+        host->records, error,
+        "INSERT OR REPLACE INTO spending SELECT ?, id, ?, CAST(? AS REAL) FROM instance"
+        " RETURNING source",
+        "xxs", owner, month_start, text);
+
+    return row != NULL ? g_strdup(croft_vardict_text(row, "source")) : NULL;
+}
+
+gint64 croft_records_note_budget_event(CroftHost *host, gint64 owner, const char *type,
+                                       gboolean is_given, gint64 month_start,
+                                       const CroftQuotaStatus *status, GError **error)
+{
+    g_autofree char *budget = croft_real_format(status->limit[CROFT_QUOTA_BUDGET]);
+    g_autofree char *used = croft_real_format(status->used[CROFT_QUOTA_BUDGET]);
+    g_autoptr(GPtrArray) changed =
+        is_given ? croft_database_query(
+                       host->records, error,
+                       "INSERT OR REPLACE INTO budget_notices"
+                       " SELECT ?1, ?2, ?3, CAST(?4 AS REAL), CAST(?5 AS REAL), id FROM instance"
+                       " WHERE NOT EXISTS (SELECT 1 FROM budget_notices WHERE owner = ?1"
+                       "   AND type = ?2 AND month >= ?3 AND " SAME_BUDGET ") RETURNING type",
+                       "xsxss", owner, type, month_start, budget, used)
+                 : croft_database_query(host->records, error,
+                                        "DELETE FROM budget_notices WHERE owner = ?1 AND type = ?2"
+                                        " AND NOT (month >= ?3 AND " SAME_BUDGET ") RETURNING type",
+                                        "xsxs", owner, type, month_start, budget);
+
+    return changed != NULL ? (gint64)changed->len : -1;
 }

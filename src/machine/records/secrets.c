@@ -24,7 +24,8 @@ CroftSecretRecord *croft_records_find_secret(CroftHost *host, gint64 owner, cons
 GPtrArray *croft_records_list_secrets(CroftHost *host, gint64 owner, GError **error)
 {
     GPtrArray *rows = croft_database_query(
-        host->records, error, "SELECT * FROM secrets WHERE owner = ? ORDER BY rowid", "x", owner);
+        host->records, error, "SELECT * FROM secrets WHERE owner = ? ORDER BY created_at, rowid",
+        "x", owner);
 
     return croft_rows_decode(&secret_type, rows);
 }

@@ -206,12 +206,11 @@ void croft_secrets_serve(gpointer access, int socket)
 GVariant *croft_secrets_store(CroftCall *call, GError **error)
 {
     const char *id, *upstream = "", *header = "", *prefix = "", *value = "";
+    gboolean is_copy = FALSE;
     const CroftOption known[] = {
-        {"upstream", CROFT_OPTION_STRING, &upstream},
-        {"header", CROFT_OPTION_STRING, &header},
-        {"prefix", CROFT_OPTION_STRING, &prefix},
-        {"value", CROFT_OPTION_STRING, &value},
-        {NULL},
+        {"copy", CROFT_OPTION_BOOLEAN, &is_copy}, {"upstream", CROFT_OPTION_STRING, &upstream},
+        {"header", CROFT_OPTION_STRING, &header}, {"prefix", CROFT_OPTION_STRING, &prefix},
+        {"value", CROFT_OPTION_STRING, &value},   {NULL},
     };
     g_autoptr(GVariant) options = NULL;
 
@@ -220,10 +219,22 @@ GVariant *croft_secrets_store(CroftCall *call, GError **error)
         return NULL;
 
     g_autoptr(CroftSecret) secret = croft_secret_new(upstream, header, prefix, value, error);
-    if (secret == NULL || !croft_upstream_check(secret, error) ||
+    if (secret == NULL || (!is_copy && !croft_upstream_check(secret, error)) ||
         !croft_vault_store(id, secret, error))
         return NULL;
     return croft_call_reply_nothing();
+}
+
+GVariant *croft_secrets_read(CroftCall *call, GError **error)
+{
+    const char *id;
+
+    g_variant_get(call->parameters, "(&s)", &id);
+
+    g_autoptr(CroftSecret) secret = croft_vault_load(id, error);
+    return secret != NULL ? g_variant_new_parsed("({'prefix': <%s>, 'value': <%s>},)",
+                                                 secret->prefix, secret->value)
+                          : NULL;
 }
 
 GVariant *croft_secrets_keep(CroftCall *call, GError **error)

@@ -15,6 +15,7 @@
 /* A CroftServeFunc, for a link's connection. */
 void croft_secrets_serve(gpointer access, int socket);
 
-/* StoreSecret and KeepSecrets. */
+/* StoreSecret, ReadSecret and KeepSecrets. */
 GVariant *croft_secrets_store(CroftCall *call, GError **error);
+GVariant *croft_secrets_read(CroftCall *call, GError **error);
 GVariant *croft_secrets_keep(CroftCall *call, GError **error);

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "machine/account/upkeep.h"
+
+#include "machine/account/budget.h"
+#include "machine/account/key-hosts.h"
+#include "machine/account/replica.h"
+#include "machine/account/slices.h"
+#include "machine/cluster/cluster.h"
+#include "machine/records/owners.h"
+
+#define TICK G_TIME_SPAN_SECOND
+#define TICKS_FOR_EACH_MEMBERSHIP 5
+
+static GThread *thread;
+static GAsyncQueue *stop;
+
+static gboolean note_owner(CroftChange *change, gpointer unused, GError **error)
+{
+    croft_change_note(change, CROFT_SHARED_OWNER, CROFT_SHARED_ONLY);
+    return TRUE;
+}
+
+/* A Unix user becomes an owner at their first call, which does not wait for etcd. */
+static gboolean share_owners(CroftHost *host, GError **error)
+{
+    g_autoptr(GPtrArray) owners = croft_records_list_unshared_owners(host, error);
+
+    for (guint i = 0; owners != NULL && i < owners->len; i++) {
+        if (!croft_replica_change(host, ((const CroftOwnerRecord *)owners->pdata[i])->id,
+                                  note_owner, NULL, error))
+            return FALSE;
+    }
+    return owners != NULL;
+}
+
+static gboolean settle_slices(CroftHost *host, GError **error)
+{
+    /* What a shutdown saves needs its slices again at the boot, perhaps before etcd is back. */
+    if (croft_host_is_closed(host, CROFT_CLOSED_FOR_SHUTDOWN) ||
+        g_atomic_int_get(&host->restoring) > 0)
+        return TRUE;
+
+    g_autoptr(GPtrArray) owners = croft_records_list_present_owners(host, error);
+    for (guint i = 0; owners != NULL && i < owners->len; i++) {
+        if (!croft_slices_settle(host, ((const CroftOwnerRecord *)owners->pdata[i])->id, error))
+            return FALSE;
+    }
+    return owners != NULL;
+}
+
+static void attempt(CroftHost *host, gboolean (*task)(CroftHost *host, GError **error))
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!g_cancellable_is_cancelled(host->exiting) && croft_cluster_check_quorum(host, NULL) &&
+        !task(host, &error))
+        g_debug("Accounts are brought up to date later: %s", error->message);
+}
+
+static gpointer run(gpointer host)
+{
+    for (guint ticks = 0; g_async_queue_timeout_pop(stop, TICK) == NULL; ticks++) {
+        attempt(host, croft_keys_follow_departures);
+        attempt(host, settle_slices);
+        attempt(host, croft_budget_share);
+        attempt(host, share_owners);
+        if (ticks % TICKS_FOR_EACH_MEMBERSHIP == 0)
+            attempt(host, croft_keys_share_membership);
+    }
+    return NULL;
+}
+
+void croft_upkeep_start(CroftHost *host)
+{
+    stop = g_async_queue_new();
+    thread = g_thread_new("upkeep", run, host);
+}
+
+void croft_upkeep_stop(void)
+{
+    g_async_queue_push(stop, stop);
+    g_thread_join(g_steal_pointer(&thread));
+    g_clear_pointer(&stop, g_async_queue_unref);
+}
