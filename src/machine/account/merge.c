@@ -281,7 +281,7 @@ static gboolean plan(Merge *merge, CroftHost *host, GError **error)
     return check_conflicts(merge->conflicts, error);
 }
 
-gboolean croft_merge_check(CroftHost *host, GError **error)
+gboolean croft_accounts_merge_check(CroftHost *host, GError **error)
 {
     g_auto(Merge) merge = {0};
 
@@ -346,7 +346,7 @@ static gboolean write_all(CroftHost *host, GPtrArray *notes, gboolean *is_whole,
     return TRUE;
 }
 
-gboolean croft_merge(CroftHost *host, GPtrArray *notes, GError **error)
+gboolean croft_accounts_merge(CroftHost *host, GPtrArray *notes, GError **error)
 {
     gint64 revision = croft_records_get_shared_revision(host, 0, error);
     gboolean is_whole = FALSE;

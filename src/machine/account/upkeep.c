@@ -70,13 +70,13 @@ static gpointer run(gpointer host)
     return NULL;
 }
 
-void croft_upkeep_start(CroftHost *host)
+void croft_accounts_upkeep_start(CroftHost *host)
 {
     stop = g_async_queue_new();
     thread = g_thread_new("upkeep", run, host);
 }
 
-void croft_upkeep_stop(void)
+void croft_accounts_upkeep_stop(void)
 {
     g_async_queue_push(stop, stop);
     g_thread_join(g_steal_pointer(&thread));

@@ -4,5 +4,5 @@
 
 #include "machine/base/host.h"
 
-void croft_upkeep_start(CroftHost *host);
-void croft_upkeep_stop(void);
+void croft_accounts_upkeep_start(CroftHost *host);
+void croft_accounts_upkeep_stop(void);

@@ -19,24 +19,24 @@
 
 static gboolean check_join(CroftHost *host, GError **error)
 {
-    return croft_records_reset_shared(host, error) && croft_merge_check(host, error);
+    return croft_records_reset_shared(host, error) && croft_accounts_merge_check(host, error);
 }
 
 static gboolean join(CroftHost *host, GPtrArray *notes, GError **error)
 {
-    return croft_merge(host, notes, error) && croft_idempotency_pin_all(host, error);
+    return croft_accounts_merge(host, notes, error) && croft_idempotency_pin_all(host, error);
 }
 
 static void start(CroftHost *host)
 {
     croft_replica_start(host);
     croft_contact_start(host);
-    croft_upkeep_start(host);
+    croft_accounts_upkeep_start(host);
 }
 
 static void stop(CroftHost *host)
 {
-    croft_upkeep_stop();
+    croft_accounts_upkeep_stop();
     croft_contact_stop();
     croft_replica_stop();
 }
