@@ -5,6 +5,7 @@
 
 #include "machine/account/replica.h"
 #include "machine/cluster/cluster.h"
+#include "machine/cluster/repeater.h"
 
 #define TRUST (CROFT_CONTACT_SECONDS * G_TIME_SPAN_SECOND)
 #define FIRST_CONTACT_TIMEOUT (5 * G_TIME_SPAN_SECOND)
@@ -14,8 +15,7 @@
 #define SILENCE (CROFT_HOST_LEASE_SECONDS * G_TIME_SPAN_SECOND / 2)
 #define ASK_TIMEOUT (2 * G_TIME_SPAN_SECOND)
 
-static GThread *thread;
-static GAsyncQueue *stop;
+static CroftRepeater *repeater;
 
 static GMutex lock;
 static CroftHost *member; /* NULL unless it has been started */
@@ -57,7 +57,9 @@ gboolean croft_contact_check(GError **error)
 
 GVariant *croft_contact_handle_ask(CroftRemoteCall *call, GError **error)
 {
-    gboolean has_quorum = is_recent(croft_cluster_get_last_contact(call->host), SILENCE);
+    /* A host that has just started has had no contact yet, and may well have a quorum. */
+    gboolean has_quorum = is_recent(croft_cluster_get_last_contact(call->host), SILENCE) ||
+                          croft_cluster_check_quorum(call->host, NULL);
     gint64 revision = croft_records_get_shared_revision(call->host, 0, error);
 
     return revision >= 0
@@ -116,23 +118,17 @@ static gboolean nothing_can_change(CroftHost *host)
            others_are_too_few(host, answered);
 }
 
-static gpointer run(gpointer data)
+static gboolean tick(gpointer host, GTimeSpan *pause, GError **error)
 {
-    CroftHost *host = data;
+    gint64 now = g_get_monotonic_time();
 
-    for (gint64 confirmed_at = 0; g_async_queue_timeout_pop(stop, TICK) == NULL;) {
-        gint64 now = g_get_monotonic_time();
+    if (is_recent(croft_replica_get_last_contact(host), SILENCE) || !nothing_can_change(host))
+        return TRUE;
 
-        if (is_recent(croft_replica_get_last_contact(host), SILENCE) ||
-            is_recent(confirmed_at, SILENCE))
-            continue;
-        if (nothing_can_change(host)) {
-            G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-
-            current_at = confirmed_at = now;
-        }
-    }
-    return NULL;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    current_at = now;
+    *pause = SILENCE;
+    return TRUE;
 }
 
 void croft_contact_start(CroftHost *host)
@@ -142,15 +138,12 @@ void croft_contact_start(CroftHost *host)
     member = host;
     started_at = g_get_monotonic_time();
     current_at = 0;
-    stop = g_async_queue_new();
-    thread = g_thread_new("contact", run, host);
+    repeater = croft_repeater_new("contact", TICK, tick, host);
 }
 
 void croft_contact_stop(void)
 {
-    g_async_queue_push(stop, stop);
-    g_thread_join(g_steal_pointer(&thread));
-    g_clear_pointer(&stop, g_async_queue_unref);
+    g_clear_pointer(&repeater, croft_repeater_free);
 
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     member = NULL;

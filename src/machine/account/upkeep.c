@@ -6,13 +6,13 @@
 #include "machine/account/replica.h"
 #include "machine/account/slices.h"
 #include "machine/cluster/cluster.h"
+#include "machine/cluster/repeater.h"
 #include "machine/records/owners.h"
 
 #define TICK G_TIME_SPAN_SECOND
 #define TICKS_FOR_EACH_MEMBERSHIP 5
 
-static GThread *thread;
-static GAsyncQueue *stop;
+static CroftRepeater *repeater;
 
 static gboolean note_owner(CroftChange *change, gpointer unused, GError **error)
 {
@@ -57,28 +57,25 @@ static void attempt(CroftHost *host, gboolean (*task)(CroftHost *host, GError **
         g_debug("Accounts are brought up to date later: %s", error->message);
 }
 
-static gpointer run(gpointer host)
+static gboolean tick(gpointer host, GTimeSpan *pause, GError **error)
 {
-    for (guint ticks = 0; g_async_queue_timeout_pop(stop, TICK) == NULL; ticks++) {
-        attempt(host, croft_keys_follow_departures);
-        attempt(host, settle_slices);
-        attempt(host, croft_budget_share);
-        attempt(host, share_owners);
-        if (ticks % TICKS_FOR_EACH_MEMBERSHIP == 0)
-            attempt(host, croft_keys_share_membership);
-    }
-    return NULL;
+    static guint ticks;
+
+    attempt(host, croft_keys_follow_departures);
+    attempt(host, settle_slices);
+    attempt(host, croft_budget_share);
+    attempt(host, share_owners);
+    if (ticks++ % TICKS_FOR_EACH_MEMBERSHIP == 0)
+        attempt(host, croft_keys_share_membership);
+    return TRUE;
 }
 
 void croft_accounts_upkeep_start(CroftHost *host)
 {
-    stop = g_async_queue_new();
-    thread = g_thread_new("upkeep", run, host);
+    repeater = croft_repeater_new("accounts", TICK, tick, host);
 }
 
 void croft_accounts_upkeep_stop(void)
 {
-    g_async_queue_push(stop, stop);
-    g_thread_join(g_steal_pointer(&thread));
-    g_clear_pointer(&stop, g_async_queue_unref);
+    g_clear_pointer(&repeater, croft_repeater_free);
 }
