@@ -109,7 +109,8 @@ def test_a_restricted_key_moves_with_its_sandbox_and_dies_with_it(node1, node2):
     sandbox = node1.alice.new("far", host=node2.name)
     key = node1.alice.key(sandbox="far")
     assert node1.bob.rest("POST", "/keys", {"sandbox": sandbox.id}).status == 404
-    assert key.id in [each.get("detail") for each in sandbox.rest("GET", "/history").json["history"]]
+    history = sandbox.rest("GET", "/history").json["history"]
+    assert key.id in [each.get("detail") for each in history]
     token = derive(key, sandbox)
     assert find_signer(node1, token) == find_signer(node1, token, sandbox=sandbox.id) == token
 

@@ -1,8 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Two hosts merge their accounts through an etcd in memory, and keep copies of each other's. */
+/* Two hosts merge and change their accounts through an etcd in memory. */
 #include "common/json.h"
+#include "etcd/watcher.h"
+#include "machine/account/budget.h"
+#include "machine/account/env.h"
+#include "machine/account/keys.h"
 #include "machine/account/merge.h"
+#include "machine/account/owner-admin.h"
+#include "machine/account/replica.h"
 #include "machine/account/shared-rows.h"
+#include "machine/account/tokens.h"
+#include "machine/account/usage.h"
 #include "machine/base/queue.h"
 #include "machine/cluster/cluster-private.h"
 #include "machine/cluster/seal.h"
@@ -16,16 +24,59 @@
 static CroftMembership membership = {"any", .secret = "the secret"};
 static CroftCluster cluster = {&membership};
 static CroftHost hosts[2];
+static CroftHost *used;
 static guint revoked;
 
-/* The linker puts these two in the place of the functions that need a bus. */
+static gboolean catch_up(CroftHost *host, GError **error)
+{
+    g_autoptr(GPtrArray) entries =
+        croft_etcd_list(&memory_etcd.etcd, CROFT_SHARED_PREFIX, CROFT_ETCD_CURRENT, NULL, error);
+
+    return entries != NULL && croft_shared_apply(host, entries, TRUE, error);
+}
+
+/* The linker puts these in the place of the functions that need a bus or a thread. */
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
-CroftEtcd *__wrap_croft_cluster_get_etcd(CroftHost *host);
+__typeof__(croft_cluster_get_etcd) __wrap_croft_cluster_get_etcd;
+__typeof__(croft_cluster_check_quorum) __wrap_croft_cluster_check_quorum;
+__typeof__(croft_cluster_list_hosts) __wrap_croft_cluster_list_hosts;
+__typeof__(croft_remote_call_all) __wrap_croft_remote_call_all;
+__typeof__(croft_etcd_watcher_new) __wrap_croft_etcd_watcher_new;
+__typeof__(croft_etcd_watcher_await) __wrap_croft_etcd_watcher_await;
 void __wrap_croft_signal_revoked(CroftHost *host, GStrv ids);
 
 CroftEtcd *__wrap_croft_cluster_get_etcd(CroftHost *host)
 {
     return &memory_etcd.etcd;
+}
+
+gboolean __wrap_croft_cluster_check_quorum(CroftHost *host, GError **error)
+{
+    return TRUE;
+}
+
+GPtrArray *__wrap_croft_cluster_list_hosts(CroftHost *host)
+{
+    return g_ptr_array_new();
+}
+
+/* So the other host is always behind, until it makes a change itself. */
+GPtrArray *__wrap_croft_remote_call_all(CroftHost *host, const CroftRemoteRequest *request)
+{
+    g_variant_unref(g_variant_ref_sink(request->arguments));
+    return g_ptr_array_new();
+}
+
+CroftEtcdWatcher *__wrap_croft_etcd_watcher_new(CroftEtcd *etcd, const char *prefix,
+                                                CroftEtcdWatchFunc func, gpointer data)
+{
+    return (CroftEtcdWatcher *)hosts;
+}
+
+gboolean __wrap_croft_etcd_watcher_await(CroftEtcdWatcher *watcher, gint64 revision,
+                                         GTimeSpan timeout, GError **error)
+{
+    return catch_up(used, error);
 }
 
 void __wrap_croft_signal_revoked(CroftHost *host, GStrv ids)
@@ -37,18 +88,22 @@ void __wrap_croft_signal_revoked(CroftHost *host, GStrv ids)
 static CroftHost *use(int number)
 {
     test_host.records = hosts[number].records;
-    return &hosts[number];
+    return used = &hosts[number];
 }
 
 static void setup(void)
 {
     records_up();
     memory_etcd_up();
+    cluster.is_member = FALSE;
+    revoked = 0;
     for (int i = 0; i < 2; i++) {
         records_make_version(CROFT_RECORDS_FIRST_VERSION - 1 +
                              g_strv_length((char **)croft_records_migrations));
         hosts[i] = test_host;
         hosts[i].cluster = &cluster;
+        hosts[i].secret = i == 0 ? "one" : "two";
+        records_write("UPDATE instance SET secret = '%s'", hosts[i].secret);
         test_host.records = NULL;
     }
 }
@@ -77,14 +132,6 @@ static gboolean merge(int number, GError **error)
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 
     return croft_accounts_merge(use(number), notes, error);
-}
-
-static gboolean catch_up(int number, GError **error)
-{
-    g_autoptr(GPtrArray) entries =
-        croft_etcd_list(&memory_etcd.etcd, CROFT_SHARED_PREFIX, CROFT_ETCD_CURRENT, NULL, NULL);
-
-    return croft_shared_apply(use(number), entries, TRUE, error);
 }
 
 static char *dump(int number)
@@ -129,7 +176,7 @@ START_TEST(a_merge_that_keeps_failing_ends_with_everything_on_both_hosts)
             memory_etcd_deliver_late();
     }
     memory_etcd.fault_rate = 0;
-    croft_assert_ok(catch_up(0, &error), error);
+    croft_assert_ok(catch_up(use(0), &error), error);
 
     g_autofree char *first = dump(0), *second = dump(1);
     ck_assert(g_str_equal(first, second));
@@ -193,7 +240,7 @@ START_TEST(owners_who_were_apart_stay_apart)
     ck_assert(records_read("SELECT group_concat(name, ' ') = 'ann:1000 ben:7 ann cy cy:8 root ben'"
                            " FROM (SELECT name FROM owners ORDER BY id)"));
 
-    croft_assert_ok(catch_up(0, &error), error);
+    croft_assert_ok(catch_up(use(0), &error), error);
     records_write("UPDATE instance SET joined = 1");
     croft_assert_ok(croft_records_add_user(use(0), 9, "cy", &error), error);
     croft_assert_ok(croft_owner_for_name(use(0), "cy", &owner, &error), error);
@@ -207,9 +254,147 @@ START_TEST(an_etcd_that_was_emptied_deletes_nothing)
 
     use(0);
     add_keys(0, 1);
-    ck_assert(!catch_up(0, &error));
+    ck_assert(!catch_up(use(0), &error));
     croft_assert_error(error, CROFT_ERROR_INTERNAL, "lost");
     ck_assert_int_eq(records_read("SELECT count(*) FROM keys"), 1);
+}
+END_TEST
+
+static void join_both(void)
+{
+    g_autoptr(GError) error = NULL;
+
+    cluster.is_member = TRUE;
+    croft_assert_ok(merge(0, &error) && merge(1, &error), error);
+    croft_replica_start(used);
+}
+
+static char *make_key(int number, const CroftRights *maker)
+{
+    g_autoptr(GError) error = NULL;
+    GVariant *made = croft_key_create(use(number), maker, &(CroftKeySpec){NULL}, &error);
+
+    croft_assert_ok(made, error);
+
+    g_autoptr(GVariant) held = g_variant_ref_sink(made);
+    return g_strdup(croft_vardict_text(held, "key"));
+}
+
+static gboolean takes(int number, const char *key, CroftRights *rights)
+{
+    ck_assert(catch_up(use(number), NULL));
+    return croft_key_authenticate(used, key, NULL, rights, NULL);
+}
+
+START_TEST(a_key_and_its_tokens_hold_on_both_hosts_until_it_is_revoked)
+{
+    CroftRights user = {test_ann, .scopes = CROFT_SCOPES_ALL}, parent, rights;
+    g_autoptr(GError) error = NULL;
+    g_autofree char *early = make_key(0, &user);
+
+    ck_assert(croft_key_authenticate(used, early, NULL, &parent, NULL));
+
+    g_autofree char *derived = croft_key_derive(used, &parent, "00000000000000000001", NULL);
+    join_both();
+
+    g_autofree char *child = make_key(1, &parent);
+    ck_assert(takes(1, derived, &rights) && takes(0, child, &rights));
+
+    g_autofree CroftKeyRecord *record = croft_records_get_key(used, rights.key, NULL);
+    g_autoptr(GVariant) first = g_variant_ref_sink(croft_tokens_issue(used, record, "c", 0));
+    GVariant *floating =
+        croft_tokens_refresh(use(1), croft_vardict_text(first, "refreshToken"), "c", 0, &error);
+    croft_assert_ok(floating, error);
+
+    g_autoptr(GVariant) second = g_variant_ref_sink(floating);
+    ck_assert(takes(0, croft_vardict_text(second, "accessToken"), &rights));
+    ck_assert_int_eq(records_read("SELECT sum(refreshes) FROM keys"), 1);
+
+    croft_assert_ok(croft_key_revoke(use(1), &user, parent.key, &error), error);
+    ck_assert(!takes(0, child, &rights) && !takes(0, derived, &rights));
+    ck_assert_uint_ge(revoked, 4);
+}
+END_TEST
+
+static gboolean set_variable(int number, const char *name)
+{
+    g_autoptr(GVariant) pair = g_variant_ref_sink(g_variant_new_parsed("{%s: 'x'}", name));
+
+    return croft_env_set(use(number), test_ann.id, pair, NULL);
+}
+
+/* The second host gets in before the first one's transaction, after it has read. */
+static void overtake(void)
+{
+    static int requests;
+
+    if (++requests < 3)
+        return;
+    memory_etcd.before_request = NULL;
+    ck_assert(catch_up(use(1), NULL));
+    ck_assert(set_variable(1, "B"));
+    use(0);
+}
+
+START_TEST(a_change_that_is_overtaken_is_made_again)
+{
+    CroftQueues *queues = hosts[1].queues = croft_queues_new();
+
+    join_both();
+    memory_etcd.transactions = 0;
+    memory_etcd.before_request = overtake;
+    ck_assert(set_variable(0, "A"));
+    ck_assert_uint_eq(memory_etcd.transactions, 3);
+    ck_assert_int_eq(records_read("SELECT count(*) FROM pairs"), 2);
+    croft_queues_free(queues);
+}
+END_TEST
+
+static void set_budget(const char *amount)
+{
+    g_autoptr(GVariant) limits =
+        g_variant_ref_sink(g_variant_new_parsed("{'budget': <%s>}", amount));
+    g_autoptr(GError) error = NULL;
+    GVariant *owner = croft_owners_set_quota(use(0), "ben", limits, &error);
+
+    croft_assert_ok(owner, error);
+    g_variant_unref(g_variant_ref_sink(owner));
+}
+
+/* Each host spends that much more. Returns how many events there are on both. */
+static int spend(double amount)
+{
+    int events = 0;
+
+    for (int i = 0; i < 4; i++) {
+        g_autoptr(GError) error = NULL;
+
+        ck_assert(catch_up(use(i % 2), NULL));
+        records_write("UPDATE accounts SET spent = spent + %g, month = %" G_GINT64_FORMAT,
+                      i < 2 ? amount : 0, croft_month_start(g_get_real_time(), 0));
+        g_ptr_array_unref(croft_budget_review(used, NULL));
+        croft_assert_ok(croft_budget_share(used, &error), error);
+        events += i < 2 ? 0 : (int)records_read("SELECT count(*) FROM events");
+    }
+    return events;
+}
+
+START_TEST(a_budget_is_spent_together_and_each_event_comes_once)
+{
+    hosts[0].settings.prices[0] = 1;
+    join_both();
+    set_budget("10.1");
+    ck_assert_int_eq(spend(4), 0);
+    ck_assert_int_eq(spend(0.5), 1);
+    ck_assert(!croft_budget_is_spent(use(0), test_ben.id));
+    ck_assert_int_eq(spend(1), 2);
+    ck_assert(croft_budget_is_spent(use(0), test_ben.id));
+    ck_assert_int_eq(spend(1), 2);
+
+    set_budget("100");
+    ck_assert_int_eq(spend(0), 2);
+    set_budget("10.1");
+    ck_assert_int_eq(spend(0), 4);
 }
 END_TEST
 
@@ -242,4 +427,7 @@ CROFT_TEST_MAIN_WITH_FIXTURE(setup, teardown,
                              a_conflict_is_named_and_changes_nothing,
                              owners_who_were_apart_stay_apart,
                              an_etcd_that_was_emptied_deletes_nothing,
+                             a_key_and_its_tokens_hold_on_both_hosts_until_it_is_revoked,
+                             a_change_that_is_overtaken_is_made_again,
+                             a_budget_is_spent_together_and_each_event_comes_once,
                              a_seal_opens_only_unchanged_with_its_secret_and_key)
