@@ -332,6 +332,21 @@ paths:
         scopes: [env]
         arguments: {host: {type: s, description: 'A host, perhaps with a port'}}
 
+x-dbus-methods:
+  - method: Manager.ListSharedImages
+    summary: List the administrator's images, in a cluster those of every host
+    action: administer
+    results: {images: {type: 'aa{sv}', description: As for ListImages}}
+
+  - method: Manager.RemoveSharedImage
+    summary: Remove one of the administrator's images, in a cluster from every host
+    action: administer
+    arguments: {name: {type: s, description: The image's name}}
+
+  - method: Manager.PublishImages
+    summary: Wait until the cluster has the images that were added to this host's store
+    action: administer
+
 components:
   parameters:
     image:

@@ -76,7 +76,7 @@ paths:
     post:
       operationId: importSnapshot
       summary: Make a snapshot from an archive
-      description: Memory is kept only if this host exported it or the caller is root.
+      description: Memory is kept only if this host or its cluster exported it, or the caller is root.
       parameters:
         - {name: name, in: query, description: In place of the archive's, schema: {type: string}}
       requestBody: {required: true, content: {application/octet-stream: {}}}
@@ -220,6 +220,10 @@ components:
         size: {type: string}
         egress: {type: string}
         createdAt: {$ref: '#/components/schemas/Time'}
+        host: {type: string, description: 'In a cluster: the host that has it'}
+        unreachable:
+          type: boolean
+          description: 'In a list: its host does not answer, and the rest is as last known'
         madeBy:
           type: string
           enum: [owner, guest, key]
@@ -227,6 +231,12 @@ components:
             guest is its sandbox; key is one that is restricted to it, or an MCP client that reaches only
             what it made. The labels of these two choose nothing
         hasMemory: {type: boolean}
+        copy:
+          type: object
+          description: Its copy in the cluster's S3 store, if it has one
+          properties:
+            time: {type: string, format: date-time, description: When its disk was copied}
+            current: {type: boolean, description: Nothing has changed since}
         isolated: {type: boolean}
         shared: {type: boolean}
         cpus: {type: integer}

@@ -191,6 +191,10 @@ components:
         used: {type: integer, description: Not in lists}
         createdAt: {$ref: '#/components/schemas/Time'}
         forE2b: {type: boolean, description: It was made through E2B's SDK}
+        host: {type: string, description: 'In a cluster: the host that has it'}
+        unreachable:
+          type: boolean
+          description: 'In a list: its host does not answer, and the rest is as last known'
         sandboxes:
           type: array
           items: {$ref: '#/components/schemas/VolumeAttachment'}

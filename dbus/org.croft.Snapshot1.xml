@@ -301,7 +301,7 @@
     </method>
     <!--
       NameImage:
-      @name: A reference as Docker writes it. An image that has it already loses it.
+      @name: A reference that no other image has, or "" for none.
       @id: An image, which loses any other name.
 
       Names an image that came from another host, or renames one.

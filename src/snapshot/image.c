@@ -101,30 +101,15 @@ gboolean croft_image_remove(CroftStore *store, const char *name, GError **error)
     return TRUE;
 }
 
-typedef struct {
-    const CroftItem *image;
-    const char *name;
-} Naming;
-
-static gboolean move_name(gpointer data, GError **error)
-{
-    const Naming *naming = data;
-    CroftDatabase *records = croft_store_records(naming->image->store);
-
-    return croft_database_write(records, CROFT_COMMIT_DURABLE, error,
-                                "UPDATE items SET name = NULL WHERE name = ?", "s", naming->name) &&
-           croft_database_write(records, CROFT_COMMIT_DURABLE, error,
-                                "UPDATE items SET name = ?1, image = ?1 WHERE id = ?2", "ss",
-                                naming->name, naming->image->id);
-}
-
 gboolean croft_image_set_name(CroftStore *store, const char *id, const char *name, GError **error)
 {
     g_autoptr(CroftItem) image = croft_item_open(store, id, CROFT_KIND_IMAGE, error);
 
-    if (image == NULL || !croft_image_name_check(name, error) ||
-        !croft_database_transact(croft_store_records(store), CROFT_COMMIT_DURABLE, move_name,
-                                 &(Naming){image, name}, error))
+    if (image == NULL || (name[0] != '\0' && !croft_image_name_check(name, error)) ||
+        !croft_database_write(
+            croft_store_records(store), CROFT_COMMIT_DURABLE, error,
+            "UPDATE items SET name = ?1, image = coalesce(?1, image) WHERE id = ?2", "ss",
+            name[0] != '\0' ? name : NULL, id))
         return FALSE;
     croft_store_note_garbage(store);
     return TRUE;

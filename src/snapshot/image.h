@@ -20,6 +20,6 @@ void croft_image_prepare(const CroftItem *image, CroftTask *task);
 /* Seals what the job wrote, and takes the image's size from it. */
 CROFT_MUST_USE gboolean croft_image_finish(CroftItem *image, GError **error);
 
-/* In place of the name that it has. An image that has @name already loses it. */
+/* In place of the name that it has. An empty @name is none. */
 CROFT_MUST_USE gboolean croft_image_set_name(CroftStore *store, const char *id, const char *name,
                                              GError **error);

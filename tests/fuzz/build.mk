@@ -26,6 +26,7 @@ fuzz-image: $(call objects,$(JOB) $(addprefix job/root/,accounts adapt blocks co
 	kernel layer load root tree volume) $(addprefix job/,cpio device filesystem journal overlay) \
 	common/json-write common/names)
 fuzz-image-name: $(call objects,common/image-name)
+fuzz-item: $(call objects,$(JOB) job/item-stream common/json-write)
 fuzz-json: $(call objects,common/json-parse common/json-write gateway/http/params common/options \
 	common/signals common/quantity common/names)
 fuzz-multipart: $(call objects,gateway/e2b/multipart)
@@ -43,6 +44,7 @@ fuzz-tar: $(call objects,agent/files/tar-reader agent/base/failure agent/base/io
 fuzz-volume: $(call objects,$(addprefix volume/,contents folder fs fuse inode locks replies session sync) \
 	$(addprefix common/,database file quantity vardict) channel/buffer channel/record)
 fuzz-volume: LDLIBS += -lsqlite3
+fuzz-wire: $(call objects,cluster/wire $(addprefix common/,json-parse json-write vardict quantity))
 
 fuzz-%: objects/tests/fuzz/fuzz-%.o objects/tests/fuzz/support.o \
 	$(call objects,common/error common/error-foreign common/text)

@@ -143,6 +143,20 @@ def settings():
            b"PriceTiny=0.05\nTLSCertificate=/a")
 
 
+def item():
+    def record(kind, number, data):
+        return struct.pack(">IIQ", kind, len(data), number) + data
+
+    stream = (b"CROFTIT1" + record(1, 0, b'{"kind":"memory"}') + record(2, 9000, b"ram")
+              + record(3, 4096, b"r") + record(2, 0, b"devices") + record(4, 0, b""))
+    yield stream + sha256(stream).digest()
+
+
+def wire():
+    request = b'{"version":1,"open":"stream","from":"node1","token":"00"}'
+    yield b"M" + len(request).to_bytes(3, "big") + request + b"D\0\0\3abcE\0\0\0C\0\0\0"
+
+
 def snapshot():
     disk = {"kernel": b"k", "modules.cpio": b"m", "disk.raw": b"d"}
     for parts in (disk, disk | {"memory/ram": b"r"}):

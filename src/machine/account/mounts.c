@@ -58,27 +58,43 @@ static gboolean check_beside(const CroftMountRecord *mount, const CroftMountReco
                       other->volume_name, other->path);
 }
 
+CroftMountRecord *croft_mount_find_volume(CroftHost *host, const CroftOwner *owner,
+                                          const char *name, GError **error)
+{
+    CroftMountRecord *claimed = croft_volume_find_claimed(owner, name);
+
+    if (claimed != NULL)
+        return claimed;
+
+    g_autofree CroftVolumeRecord *volume = croft_records_find_volume(host, owner, name, error);
+    return volume != NULL ? croft_mount_copy(&(CroftMountRecord){.volume = volume->id,
+                                                                 .volume_name = volume->name})
+                          : NULL;
+}
+
 char *croft_mount_add(CroftHost *host, const CroftOwner *owner, const char *sandbox,
                       const CroftMountRecord *wanted, gboolean *is_new, GError **error)
 {
     g_autofree char *path = check_path(wanted->path, error);
-    g_autofree CroftVolumeRecord *volume =
-        path != NULL ? croft_records_find_volume(host, owner, wanted->volume_name, error) : NULL;
+    g_autofree CroftMountRecord *found =
+        path != NULL ? croft_mount_find_volume(host, owner, wanted->volume_name, error) : NULL;
     g_autoptr(GPtrArray) others =
-        volume != NULL ? croft_records_list_mounts(host, sandbox, error) : NULL;
+        found != NULL ? croft_records_list_mounts(host, sandbox, error) : NULL;
 
     if (others == NULL)
         return NULL;
 
-    CroftMountRecord mount = {sandbox, .volume = volume->id, .path = path,
-                              .read_only = wanted->read_only};
+    CroftMountRecord mount = *found;
+    mount.sandbox = sandbox;
+    mount.path = path;
+    mount.read_only = wanted->read_only;
     *is_new = FALSE;
     for (guint i = 0; i < others->len; i++) {
         const CroftMountRecord *other = others->pdata[i];
 
-        if (g_str_equal(other->volume, volume->id) && g_str_equal(other->path, path) &&
+        if (g_str_equal(other->volume, mount.volume) && g_str_equal(other->path, path) &&
             other->read_only == mount.read_only)
-            return g_strdup(volume->id);
+            return g_strdup(mount.volume);
         if (!check_beside(&mount, other, error))
             return NULL;
     }
@@ -88,7 +104,7 @@ char *croft_mount_add(CroftHost *host, const CroftOwner *owner, const char *sand
         return NULL;
     }
     *is_new = TRUE;
-    return croft_records_add_mount(host, &mount, error) ? g_strdup(volume->id) : NULL;
+    return croft_records_add_mount(host, &mount, error) ? g_strdup(mount.volume) : NULL;
 }
 
 static gboolean add_from_text(CroftHost *host, const CroftOwner *owner, const char *sandbox,
@@ -121,6 +137,59 @@ gboolean croft_mounts_add(CroftHost *host, const CroftOwner *owner, const char *
 
         g_variant_get_child(texts, i, "&s", &text);
         if (!add_from_text(host, owner, sandbox, text, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+CroftVolumeClaims *croft_mounts_claim(CroftHost *host, const CroftOwner *owner, GVariant *texts,
+                                      GError **error)
+{
+    gsize count =
+        texts != NULL ? MIN(g_variant_n_children(texts), CROFT_SANDBOX_VOLUMES_MAX + 1) : 0;
+    g_auto(GStrv) names = g_new0(char *, count + 1);
+
+    for (gsize i = 0; i < count; i++) {
+        g_variant_get_child(texts, i, "s", &names[i]);
+        names[i][strcspn(names[i], ":")] = '\0';
+    }
+    return croft_volumes_claim(host, owner, (const char *const *)names, error);
+}
+
+GVariant *croft_mounts_export(CroftHost *host, const char *sandbox, GError **error)
+{
+    g_autoptr(GPtrArray) mounts = croft_records_list_mounts(host, sandbox, error);
+
+    return mounts != NULL ? g_variant_ref_sink(croft_mounts_encode(mounts)) : NULL;
+}
+
+CroftVolumeClaims *croft_mounts_claim_exported(CroftHost *host, gint64 owner, GVariant *exported,
+                                               GError **error)
+{
+    g_autoptr(GPtrArray) mounts = croft_mounts_decode(exported);
+    g_autofree const char **ids = g_new0(const char *, mounts->len + 1);
+
+    for (guint i = 0; i < mounts->len; i++)
+        ids[i] = ((CroftMountRecord *)mounts->pdata[i])->volume;
+    return croft_volumes_claim(host, &(CroftOwner){owner}, ids, error);
+}
+
+gboolean croft_mounts_import(CroftHost *host, gint64 owner, const char *sandbox, GVariant *exported,
+                             GError **error)
+{
+    g_autoptr(GPtrArray) mounts = croft_mounts_decode(exported);
+
+    for (guint i = 0; i < mounts->len; i++) {
+        const CroftMountRecord *had = mounts->pdata[i];
+        g_autofree CroftMountRecord *mount =
+            croft_mount_find_volume(host, &(CroftOwner){owner}, had->volume, NULL);
+
+        if (mount == NULL)
+            continue;
+        mount->sandbox = sandbox;
+        mount->path = had->path;
+        mount->read_only = had->read_only;
+        if (!croft_records_add_mount(host, mount, error))
             return FALSE;
     }
     return TRUE;

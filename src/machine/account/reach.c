@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "machine/cluster/snapshots.h"
 #include "machine/records/pairs.h"
 #include "machine/records/snapshots.h"
 
@@ -51,7 +52,7 @@ static gboolean check_sandbox(CroftHost *host, const CroftOwner *owner, const ch
 static gboolean check_snapshot(CroftHost *host, const CroftOwner *owner, const char *name,
                                GError **error)
 {
-    g_autoptr(CroftSnapshot) snapshot = croft_snapshot_find(host, owner->id, name, NULL);
+    g_autoptr(CroftSnapshot) snapshot = croft_snapshot_locate(host, owner->id, name, NULL);
 
     return (snapshot != NULL && croft_pairs_have_maker(host, snapshot->id, owner->maker)) ||
            fail_missing(name, error);

@@ -4,7 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "machine/account/owner.h"
-#include "machine/records/snapshots.h"
+#include "machine/cluster/snapshots.h"
 
 static const char *const scope_names[] = {CROFT_SCOPE_NAMES};
 
@@ -113,7 +113,7 @@ static gboolean check_snapshot(CroftHost *host, const CroftRights *rights,
         (name == NULL && !g_variant_lookup(attempt->options, "snapshot", "&s", &name)))
         return TRUE;
 
-    g_autoptr(CroftSnapshot) snapshot = croft_snapshot_find(host, rights->owner.id, name, NULL);
+    g_autoptr(CroftSnapshot) snapshot = croft_snapshot_locate(host, rights->owner.id, name, NULL);
     g_autofree char *quoted = croft_quote(name);
     return (snapshot != NULL && croft_owner_sees(&rights->owner, snapshot->sandbox)) ||
            croft_fail(error, CROFT_ERROR_NOT_FOUND,

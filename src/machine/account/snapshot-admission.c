@@ -5,9 +5,12 @@
 
 #include "common/names.h"
 #include "machine/account/quota.h"
+#include "machine/cluster/snapshots.h"
+#include "machine/records/owners.h"
 #include "machine/records/quotas.h"
 
 #define SUFFIX_DIGITS 12
+#define RESERVE_ATTEMPTS 3
 
 static gboolean fail_taken(const char *name, GError **error)
 {
@@ -21,16 +24,9 @@ static gboolean fail_taken(const char *name, GError **error)
  * Programs ask for a snapshot by a name that they gave it, also while they replace it. So such a
  * name stays the owner's for a time after its deletion.
  */
-static gboolean check_name(const CroftSnapshot *spec, GError **error)
+static gboolean judge_name(const CroftSnapshot *spec, const CroftSnapshotName *found,
+                           GError **error)
 {
-    if (!croft_name_check("snapshot", spec->name, error))
-        return FALSE;
-
-    g_autofree CroftSnapshotName *found =
-        croft_snapshots_look_up_name(spec->host, spec->owner, spec->name, error);
-    if (found == NULL)
-        return FALSE;
-
     const char *holder = found->made_by;
     if (croft_snapshot_is_owners(spec))
         return g_strcmp0(holder, CROFT_MADE_BY_OWNER) != 0 || fail_taken(spec->name, error);
@@ -40,6 +36,31 @@ static gboolean check_name(const CroftSnapshot *spec, GError **error)
            croft_fail(error, CROFT_ERROR_NAME_TAKEN,
                       _("The sandbox's owner has had a snapshot named \"%s\": choose another name"),
                       spec->name);
+}
+
+static gboolean check_name(const CroftSnapshot *spec, GError **error)
+{
+    if (!croft_name_check("snapshot", spec->name, error))
+        return FALSE;
+
+    g_autofree CroftSnapshotName *found =
+        croft_snapshots_look_up_name(spec->host, spec->owner, spec->name, error);
+    return found != NULL && judge_name(spec, found, error);
+}
+
+/* *@home is the host whose snapshot has to give the name up, if there is one. */
+static gboolean check_name_everywhere(const CroftSnapshot *spec, char **home, GError **error)
+{
+    if (!croft_cluster_is_member(spec->host))
+        return TRUE;
+    if (!croft_name_check("snapshot", spec->name, error))
+        return FALSE;
+
+    g_autofree CroftSnapshotName *found =
+        croft_snapshot_look_up_name(spec->host, spec->owner, spec->name, home, error);
+    if (found != NULL && found->made_by != NULL && *home == NULL)
+        *home = g_strdup(croft_cluster_get_name(spec->host));
+    return found != NULL && judge_name(spec, found, error);
 }
 
 /* The last snapshot may exceed the size limit, so that the check can come before any copying. */
@@ -108,4 +129,81 @@ gboolean croft_snapshot_clear_name(const CroftSnapshot *spec, GError **error)
 
     return !croft_snapshot_is_owners(spec) ||
            croft_snapshots_free_name(spec->host, spec->owner, spec->name, other, error);
+}
+
+static gboolean admit(gpointer spec, GError **error)
+{
+    return croft_snapshot_admit(spec, error);
+}
+
+gboolean croft_snapshot_check(const CroftSnapshot *spec, GError **error)
+{
+    g_autofree char *home = NULL;
+
+    return check_name_everywhere(spec, &home, error) &&
+           (croft_cluster_is_member(spec->host)
+                ? croft_quota_transact(spec->host, CROFT_COMMIT_LAZY, admit, (gpointer)spec, error)
+                : croft_snapshot_admit(spec, error));
+}
+
+GVariant *croft_snapshot_serve_yield(CroftRemoteCall *call, GError **error)
+{
+    CroftSnapshot rival = {call->host,
+                           .owner = croft_records_find_owner(
+                               call->host, croft_vardict_text(call->arguments, "owner"), TRUE),
+                           .name = croft_vardict_text(call->arguments, "name"),
+                           .made_by = CROFT_MADE_BY_OWNER};
+    g_autoptr(CroftSnapshot) holder =
+        croft_snapshot_find(call->host, rival.owner, rival.name, NULL);
+
+    if (!croft_snapshot_clear_name(&rival, error))
+        return NULL;
+    if (holder != NULL)
+        croft_directory_settle(call->host, holder->id);
+    return g_variant_new("a{sv}", NULL);
+}
+
+static gboolean ask_to_yield(const CroftSnapshot *spec, const char *home, GError **error)
+{
+    g_autofree CroftOwnerRecord *owner = croft_records_get_owner(spec->host, spec->owner, error);
+
+    if (owner == NULL)
+        return FALSE;
+
+    CroftRemoteRequest request = {
+        CROFT_SNAPSHOTS_YIELD,
+        g_variant_new_parsed("{'owner': <%s>, 'name': <%s>}", owner->name, spec->name)};
+    g_autoptr(GVariant) answer = croft_remote_call(spec->host, home, &request, error);
+    return answer != NULL;
+}
+
+CroftReservation *croft_snapshot_reserve_name(const CroftSnapshot *spec, const char *id,
+                                              GError **error)
+{
+    for (int attempt = 0; attempt < RESERVE_ATTEMPTS; attempt++) {
+        g_autoptr(GError) failure = NULL;
+        g_autofree char *home = NULL;
+
+        if (!croft_name_check("snapshot", spec->name, error))
+            return NULL;
+
+        g_autoptr(CroftReservation) reservation = croft_directory_reserve(
+            spec->host, CROFT_KIND_SNAPSHOT, spec->owner, (const char *[]){id, NULL},
+            (const char *[]){spec->name, NULL}, NULL, &failure);
+        if (reservation == NULL && !g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_NAME_TAKEN)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return NULL;
+        }
+        if (reservation != NULL && croft_snapshot_is_owners(spec))
+            return g_steal_pointer(&reservation);
+        /* After the reservation, since a deletion keeps the name before it gives it up. */
+        if (!check_name_everywhere(spec, &home, error))
+            return NULL;
+        if (reservation != NULL)
+            return g_steal_pointer(&reservation);
+        if (home != NULL && !ask_to_yield(spec, home, error))
+            return NULL;
+    }
+    fail_taken(spec->name, error);
+    return NULL;
 }

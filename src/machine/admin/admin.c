@@ -12,6 +12,7 @@
 #include "machine/records/selection.h"
 #include "machine/sandbox/layers.h"
 #include "machine/sandbox/reconcile.h"
+#include "machine/sandbox/snapshot.h"
 #include "machine/sandbox/volumes.h"
 
 static GVariant *describe_resource(const CroftHostResource *resource)
@@ -93,7 +94,8 @@ GVariant *croft_admin_collect(CroftHost *host, GError **error)
     croft_volumes_collect(host, NULL);
     croft_pools_trim(host->pools);
     croft_machines_await_discarded(host, NULL);
-    if (!croft_history_prune(host, error) || !croft_template_collect(host, error) ||
+    if (!croft_snapshot_copies_collect(host, croft_fetch_get_retention(host), error) ||
+        !croft_history_prune(host, error) || !croft_template_collect(host, error) ||
         !croft_fetch_collect(host, error) || !croft_builds_collect(host, error) ||
         !croft_build_caches_collect(host, error) ||
         !croft_store_collect(host->store, &items, &bytes, error) || !merge_layers(host, error))

@@ -10,6 +10,7 @@
 #include "machine/image/dockerfile.h"
 #include "machine/image/follow.h"
 #include "machine/image/pull.h"
+#include "machine/sandbox/image-sync.h"
 
 /* Takes @image, which may be NULL. */
 static GVariant *reply_image(CroftImage *image)
@@ -26,9 +27,9 @@ GVariant *croft_reply_build(const CroftBuild *build, GError **error)
                : NULL;
 }
 
-GVariant *croft_handle_list_images(CroftBusRequest *request, GError **error)
+static GVariant *reply_images(CroftHost *host, const CroftOwner *owner, GError **error)
 {
-    g_autoptr(GPtrArray) images = croft_images_find_all(request->host, &request->owner, error);
+    g_autoptr(GPtrArray) images = croft_images_find_all(host, owner, error);
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
 
     if (images == NULL)
@@ -36,6 +37,29 @@ GVariant *croft_handle_list_images(CroftBusRequest *request, GError **error)
     for (guint i = 0; i < images->len; i++)
         g_variant_builder_add_value(&list, croft_image_describe(images->pdata[i]));
     return croft_reply_one(g_variant_builder_end(&list));
+}
+
+GVariant *croft_handle_list_images(CroftBusRequest *request, GError **error)
+{
+    return reply_images(request->host, &request->owner, error);
+}
+
+GVariant *croft_handle_list_shared_images(CroftBusRequest *request, GError **error)
+{
+    return reply_images(request->host, &(CroftOwner){0}, error);
+}
+
+GVariant *croft_handle_publish_images(CroftBusRequest *request, GError **error)
+{
+    return croft_reply_done(croft_image_sync_now(request->host, error));
+}
+
+GVariant *croft_handle_remove_shared_image(CroftBusRequest *request, GError **error)
+{
+    return croft_reply_done(croft_image_sync_now(request->host, error) &&
+                            croft_image_delete(request->host, &(CroftOwner){0},
+                                               croft_bus_request_get_name(request), error) &&
+                            croft_image_sync_now(request->host, error));
 }
 
 GVariant *croft_handle_describe_image(CroftBusRequest *request, GError **error)

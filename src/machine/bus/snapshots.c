@@ -6,6 +6,7 @@
 #include "common/file.h"
 #include "common/json.h"
 #include "machine/bus/methods.h"
+#include "machine/cluster/snapshots.h"
 #include "machine/records/listing.h"
 #include "machine/sandbox/snapshot-transfer.h"
 #include "machine/sandbox/snapshot.h"
@@ -52,7 +53,9 @@ GVariant *croft_handle_delete_snapshot(CroftBusRequest *request, GError **error)
 
 GVariant *croft_handle_export_snapshot(CroftBusRequest *request, GError **error)
 {
-    g_autoptr(CroftSnapshot) snapshot = find(request, error);
+    /* The archive's descriptor cannot be passed on, so another host's snapshot is fetched. */
+    g_autoptr(CroftSnapshot) snapshot = croft_snapshot_locate(
+        request->host, request->owner.id, croft_bus_request_get_name(request), error);
     croft_autofd int archive = snapshot != NULL ? croft_bus_request_get_fd(request, 1, error) : -1;
 
     return archive >= 0 && croft_snapshot_export(snapshot, archive, error)

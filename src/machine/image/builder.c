@@ -11,23 +11,34 @@
 #include "machine/records/records.h"
 #include "machine/sandbox/batch.h"
 #include "machine/sandbox/delete.h"
+#include "machine/sandbox/image-copies.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/layers.h"
 #include "machine/sandbox/reconcile.h"
 
 #define ADMISSION_POLL (500 * G_TIME_SPAN_MILLISECOND)
 
-CroftStoreItem *croft_builder_get_image(CroftHost *host, GError **error)
+gboolean croft_builder_check_image(CroftHost *host, GError **error)
 {
-    g_autoptr(GVariant) image = croft_store_find_image(host->store, CROFT_BUILDER_IMAGE, error);
+    g_autoptr(CroftImage) image =
+        croft_image_find(host, &(CroftOwner){0}, CROFT_BUILDER_IMAGE, error);
 
-    if (image != NULL)
-        return croft_store_get(host->store, croft_vardict_text(image, "id"), error);
     croft_error_reword_missing(error,
                                _("Pulls and builds need the image \"%s\": an administrator adds it "
                                  "with \"croftctl image build %s\""),
                                CROFT_BUILDER_IMAGE, CROFT_BUILDER_IMAGE);
-    return NULL;
+    return image != NULL;
+}
+
+CroftStoreItem *croft_builder_get_image(CroftHost *host, GError **error)
+{
+    g_autoptr(CroftLock) lock = NULL;
+    g_autoptr(CroftImage) image =
+        croft_builder_check_image(host, error)
+            ? croft_image_obtain(host, &(CroftOwner){0}, CROFT_BUILDER_IMAGE, &lock, error)
+            : NULL;
+
+    return image != NULL ? croft_store_get(host->store, image->disk_item, error) : NULL;
 }
 
 gboolean croft_builder_choose_size(CroftHost *host, const CroftOwner *owner,

@@ -10,6 +10,8 @@
 #define CROFT_BUILDER_IMAGE "builder"
 
 CroftStoreItem *croft_builder_get_image(CroftHost *host, GError **error);
+/* Whether there is one. It fetches nothing from another host. */
+CROFT_MUST_USE gboolean croft_builder_check_image(CroftHost *host, GError **error);
 
 /* What @request makes of the host's default size with a build's default disk. */
 CROFT_MUST_USE gboolean croft_builder_choose_size(CroftHost *host, const CroftOwner *owner,

@@ -18,6 +18,7 @@
 #include "machine/image/import.h"
 #include "machine/image/script.h"
 #include "machine/node/guest.h"
+#include "machine/sandbox/image-copies.h"
 
 #define LOCAL_BASES_MAX 32
 #define READ_TIMEOUT (10 * G_TIME_SPAN_MINUTE)
@@ -89,12 +90,15 @@ static GBytes *read_root(gpointer data, GError **error)
 
 static gboolean supply_image(CroftBuild *build, const char *name, GError **error)
 {
-    g_autoptr(CroftImage) image = croft_image_find(build->host, &build->owner, name, error);
+    g_autoptr(CroftLock) lock = NULL;
+    g_autoptr(CroftImage) image =
+        croft_image_obtain(build->host, &build->owner, name, &lock, error);
     croft_autofd int stream = image != NULL
                                   ? croft_store_read_disk(build->host->store, image->disk_item,
                                                           "root.read", "/", NULL, error)
                                   : -1;
 
+    g_clear_pointer(&lock, croft_lock_release);
     if (stream < 0)
         return FALSE;
 
@@ -218,7 +222,6 @@ CroftBuild *croft_dockerfile_start(const CroftBuild *spec, const CroftDockerfile
                                    int context, GError **error)
 {
     CroftHost *host = spec->host;
-    g_autoptr(CroftStoreItem) builder = NULL;
     g_autoptr(Job) job = g_new0(Job, 1);
     CroftBuild with_input = *spec;
 
@@ -226,7 +229,7 @@ CroftBuild *croft_dockerfile_start(const CroftBuild *spec, const CroftDockerfile
     if (!croft_image_check_name(host, &spec->owner, spec->name, error) ||
         (request->arguments != NULL && !croft_variables_check(request->arguments, error)) ||
         !croft_builder_choose_size(host, &spec->owner, &request->size, &job->size, error) ||
-        (builder = croft_builder_get_image(host, error)) == NULL ||
+        !croft_builder_check_image(host, error) ||
         (job->context =
              croft_spool_file_new(host, spec->owner.id, CROFT_BUILD_CONTEXT_BYTES_MAX,
                                   croft_builds_sum_input(host, spec->owner.id), error)) == NULL ||

@@ -8,6 +8,7 @@
 #include "machine/account/quota.h"
 #include "machine/image/script.h"
 #include "machine/node/capacity.h"
+#include "machine/sandbox/image-copies.h"
 
 /* Whoever could claim another's layer by its hash could read it, so owners share none. */
 static char *scope_of(const CroftOwner *owner)
@@ -21,7 +22,8 @@ static CroftStoreItem *add(CroftHost *host, const CroftOwner *owner, int archive
     g_autofree char *scope = scope_of(owner);
     gint64 limit = croft_quota_get_storage_limit(host, owner->id, error);
 
-    return limit >= 0 && croft_capacity_check_disk(host, error)
+    return limit >= 0 && croft_capacity_check_disk(host, error) &&
+                   croft_image_fetch_default(host, error)
                ? croft_store_add_image(host->store, scope, archive, MIN(limit, CROFT_DISK_MAX),
                                        error)
                : NULL;
@@ -64,7 +66,8 @@ gboolean croft_fetched_receive(CroftFetched *fetched, CroftBuild *build, GVarian
     if (layers == NULL || !is_digest(digest))
         return croft_fail(error, CROFT_ERROR_INTERNAL, "The builder's answer is malformed");
     fetched->digest = g_strdup(digest);
-    if ((fetched->known =
+    if (!croft_image_fetch_default(build->host, error) ||
+        (fetched->known =
              croft_store_find_layers(build->host->store, scope, layers, &count, error)) == NULL ||
         (fetched->archive =
              croft_spool_file_new(build->host, build->owner.id, CROFT_DISK_MAX, 0, error)) == NULL)

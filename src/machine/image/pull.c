@@ -65,13 +65,12 @@ static gboolean pull(CroftBuild *build, gpointer disk, GError **error)
 
 CroftBuild *croft_pull_start(const CroftBuild *spec, gint64 disk, GError **error)
 {
-    g_autoptr(CroftStoreItem) builder = NULL;
     g_autoptr(CroftBuild) build = NULL;
     CroftSize size;
 
     if (!croft_image_name_check(spec->source, error) ||
         !choose_size(spec->host, &spec->owner, disk, &size, error) ||
-        (builder = croft_builder_get_image(spec->host, error)) == NULL ||
+        !croft_builder_check_image(spec->host, error) ||
         (build = croft_build_new(spec, error)) == NULL ||
         !croft_build_start(build, pull, g_memdup2(&disk, sizeof disk), g_free, error))
         return NULL;

@@ -9,9 +9,11 @@
 #include "api/limits.h"
 #include "common/file.h"
 #include "machine/account/hmac.h"
+#include "machine/cluster/cluster.h"
 #include "machine/image/cache.h"
 #include "machine/image/spool.h"
 #include "machine/image/steps-parse.h"
+#include "machine/node/fetch.h"
 #include "machine/node/guest.h"
 #include "machine/records/keys.h"
 
@@ -24,12 +26,49 @@ enum {
     OWNER,
     KEY,
     EXPIRY,
-    HASH
+    HASH,
+    ISSUER /* only in a cluster */
 };
 
 CroftStoreItem *croft_upload_find(CroftHost *host, const CroftOwner *owner, const char *hash)
 {
     return croft_build_cache_find(host, owner, FAMILY, hash);
+}
+
+GVariant *croft_upload_serve_find(CroftRemoteCall *call, GError **error)
+{
+    CroftOwner owner = {
+        croft_records_find_owner(call->host, croft_vardict_text(call->arguments, "owner"), TRUE)};
+    g_autoptr(CroftStoreItem) upload =
+        croft_upload_find(call->host, &owner, croft_vardict_text(call->arguments, "hash"));
+
+    return upload != NULL ? g_variant_ref(upload->description) : g_variant_new("a{sv}", NULL);
+}
+
+CroftStoreItem *croft_upload_obtain(CroftHost *host, const CroftOwner *owner, const char *hash)
+{
+    CroftStoreItem *upload = croft_upload_find(host, owner, hash);
+
+    if (upload != NULL || !croft_cluster_is_member(host))
+        return upload;
+
+    g_autofree CroftOwnerRecord *record = croft_records_get_owner(host, owner->id, NULL);
+    if (record == NULL)
+        return NULL;
+
+    CroftRemoteRequest request = {
+        CROFT_UPLOAD_FIND,
+        g_variant_new_parsed("{'owner': <%s>, 'hash': <%s>}", record->name, hash)};
+    g_autoptr(GPtrArray) answers = croft_remote_call_all(host, &request);
+    for (guint i = 0; upload == NULL && i < answers->len; i++) {
+        const CroftRemoteAnswer *answer = answers->pdata[i];
+        const char *id = answer->result != NULL ? croft_vardict_text(answer->result, "id") : NULL;
+        g_autoptr(GError) error = NULL;
+
+        if (id != NULL && (upload = croft_fetch_item(host, answer->host, id, &error)) == NULL)
+            g_message("An upload was not fetched from %s: %s", answer->host, error->message);
+    }
+    return upload;
 }
 
 int croft_upload_open(const CroftStoreItem *upload, GError **error)
@@ -43,13 +82,15 @@ char *croft_upload_sign(CroftHost *host, const CroftRights *rights, const char *
                         GError **error)
 {
     gint64 expiry = g_get_real_time() + CROFT_UPLOAD_TOKEN_LIFE;
+    gboolean is_member = croft_cluster_is_member(host);
 
     if (!croft_files_hash_check(hash, error))
         return NULL;
 
     g_autofree char *subject = g_strdup_printf(
-        "%" G_GINT64_FORMAT ".%s.%" G_GINT64_FORMAT ".%s", rights->owner.id, rights->key,
-        rights->expires_at != 0 ? MIN(rights->expires_at, expiry) : expiry, hash);
+        "%" G_GINT64_FORMAT ".%s.%" G_GINT64_FORMAT ".%s%s%s", rights->owner.id, rights->key,
+        rights->expires_at != 0 ? MIN(rights->expires_at, expiry) : expiry, hash,
+        is_member ? "." : "", is_member ? croft_cluster_get_name(host) : "");
     g_autofree char *hmac = croft_hmac_make(host, PURPOSE, subject);
     return g_strconcat(subject, ".", hmac, NULL);
 }
@@ -75,6 +116,13 @@ gboolean croft_upload_verify(CroftHost *host, const char *token, CroftUpload *up
     *upload = (CroftUpload){{g_ascii_strtoll(parts[OWNER], NULL, 10)}};
     g_strlcpy(upload->hash, parts[HASH], sizeof upload->hash);
     return TRUE;
+}
+
+char *croft_upload_get_issuer(const char *token)
+{
+    g_auto(GStrv) parts = g_strsplit(token, ".", ISSUER + 2);
+
+    return g_strv_length(parts) == ISSUER + 2 ? g_strdup(parts[ISSUER]) : NULL;
 }
 
 typedef struct {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "machine/account/rights.h"
+#include "machine/cluster/remote.h"
 #include "machine/node/store.h"
 
 typedef struct {
@@ -15,6 +16,11 @@ typedef struct {
 
 /* NULL if the owner has none. */
 CroftStoreItem *croft_upload_find(CroftHost *host, const CroftOwner *owner, const char *hash);
+/* The same, from any host of the cluster. */
+CroftStoreItem *croft_upload_obtain(CroftHost *host, const CroftOwner *owner, const char *hash);
+#define CROFT_UPLOAD_FIND "uploads.find"
+GVariant *croft_upload_serve_find(CroftRemoteCall *call, GError **error);
+
 CROFT_MUST_USE int croft_upload_open(const CroftStoreItem *upload, GError **error);
 
 /* A token that needs no record, and its reverse. */
@@ -22,6 +28,9 @@ char *croft_upload_sign(CroftHost *host, const CroftRights *rights, const char *
                         GError **error);
 CROFT_MUST_USE gboolean croft_upload_verify(CroftHost *host, const char *token, CroftUpload *upload,
                                             GError **error);
+
+/* The member that a token says made it, which alone can verify it; or NULL. */
+char *croft_upload_get_issuer(const char *token);
 
 /* Returns a stream that takes DATA until EOF and answers with END, or -1. */
 CROFT_MUST_USE int croft_upload_receive(CroftHost *host, const CroftUpload *upload, GError **error);

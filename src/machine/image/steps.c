@@ -15,6 +15,7 @@
 #include "machine/image/pull.h"
 #include "machine/image/steps-guest.h"
 #include "machine/image/steps-upload.h"
+#include "machine/sandbox/image-copies.h"
 
 /* No image's name has a space, so these are nobody else's families. */
 #define STEPS_FAMILY "steps disks"
@@ -118,9 +119,10 @@ static gboolean pull_source(CroftBuild *build, Plan *plan, GError **error)
 /* Leaves the source NULL, and *@found too, if it has to be pulled. */
 static gboolean find_source(CroftBuild *build, Plan *plan, CroftImage **found, GError **error)
 {
-    G_GNUC_UNUSED g_autoptr(CroftLock) lock = croft_images_lock(build->host, build->owner.id);
-    g_autoptr(CroftImage) image = croft_image_find(
-        build->host, &build->owner, plan->reference != NULL ? plan->reference : plan->image, error);
+    g_autoptr(CroftLock) lock = NULL;
+    g_autoptr(CroftImage) image =
+        croft_image_obtain(build->host, &build->owner,
+                           plan->reference != NULL ? plan->reference : plan->image, &lock, error);
 
     if (plan->reference != NULL) {
         /* A template may be named after its base, and must not then be built on itself. */
@@ -319,7 +321,7 @@ static gboolean hold_files(CroftBuild *build, Plan *plan, GError **error)
         const char *hash = ((CroftStep *)plan->steps->pdata[i])->files;
 
         if (hash != NULL &&
-            (plan->files->pdata[i] = croft_upload_find(build->host, &build->owner, hash)) == NULL)
+            (plan->files->pdata[i] = croft_upload_obtain(build->host, &build->owner, hash)) == NULL)
             return croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
                               _("Step %u: its files were not uploaded, or the cache had no room to "
                                 "keep them: build again"),

@@ -5,6 +5,8 @@
  */
 #include "machine/node/fetch.h"
 
+#include <sys/socket.h>
+
 #include "common/file.h"
 #include "machine/base/queue.h"
 #include "machine/node/capacity.h"
@@ -64,6 +66,11 @@ static gboolean find_here(CroftHost *host, const char *id, CroftStoreItem **item
     return FALSE;
 }
 
+static void cut(GCancellable *exiting, gpointer stream)
+{
+    shutdown(GPOINTER_TO_INT(stream), SHUT_RDWR);
+}
+
 static CroftStoreItem *fetch(CroftHost *host, const char *source, const char *id, guint depth,
                              GError **error)
 {
@@ -91,7 +98,12 @@ static CroftStoreItem *fetch(CroftHost *host, const char *source, const char *id
     if (parent_id != NULL && (parent = fetch(host, source, parent_id, depth + 1, error)) == NULL)
         return NULL;
     g_variant_lookup(facts, "sealed", "b", &sealed);
-    return croft_store_read_item(host->store, sealed ? id : NULL, stream, error);
+
+    gulong handler =
+        g_cancellable_connect(host->exiting, G_CALLBACK(cut), GINT_TO_POINTER(stream), NULL);
+    item = croft_store_read_item(host->store, sealed ? id : NULL, stream, error);
+    g_cancellable_disconnect(host->exiting, handler);
+    return g_steal_pointer(&item);
 }
 
 CroftStoreItem *croft_fetch_item(CroftHost *host, const char *source, const char *id,
@@ -104,9 +116,13 @@ CroftStoreItem *croft_fetch_item(CroftHost *host, const char *source, const char
     return item;
 }
 
+GTimeSpan croft_fetch_get_retention(CroftHost *host)
+{
+    return croft_capacity_check_disk(host, NULL) ? KEPT_FOR : 0;
+}
+
 gboolean croft_fetch_collect(CroftHost *host, GError **error)
 {
-    GTimeSpan span = croft_capacity_check_disk(host, NULL) ? KEPT_FOR : 0;
-
-    return croft_records_prune_kept_items(host, g_get_real_time() - span, error);
+    return croft_records_prune_kept_items(host, g_get_real_time() - croft_fetch_get_retention(host),
+                                          error);
 }

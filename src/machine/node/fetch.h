@@ -25,5 +25,7 @@ CroftStoreItem *croft_fetch_item(CroftHost *host, const char *source, const char
 /* The other host's side. */
 GVariant *croft_fetch_serve(CroftRemoteCall *call, GError **error);
 
-/* Gives up the copies that have long been unused or, if the disk is short, all. */
+/* How long what was fetched stays after its last use: not at all if the disk is short. */
+GTimeSpan croft_fetch_get_retention(CroftHost *host);
+
 CROFT_MUST_USE gboolean croft_fetch_collect(CroftHost *host, GError **error);

@@ -425,9 +425,7 @@ CroftStoreItem *croft_store_read_item(CroftStoreClient *store, const char *id, i
 gboolean croft_store_name_image(CroftStoreClient *store, const char *name, const char *id,
                                 GError **error)
 {
-    gboolean done =
-        id != NULL ? croft_peer_do(store->peer, "NameImage", g_variant_new("(ss)", name, id), error)
-                   : croft_peer_do(store->peer, "RemoveImage", g_variant_new("(s)", name), error);
+    gboolean done = croft_peer_do(store->peer, "NameImage", g_variant_new("(ss)", name, id), error);
 
     croft_store_forget_images(store);
     return done;

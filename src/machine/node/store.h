@@ -102,7 +102,7 @@ CroftStoreItem *croft_store_open_item(CroftStoreClient *store, const char *id, i
 CroftStoreItem *croft_store_read_item(CroftStoreClient *store, const char *id, int fd,
                                       GError **error);
 
-/* Gives one of the administrator's names to the image @id or, for NULL, to none. */
+/* Gives the image @id a free name among the administrator's or, for an empty one, none. */
 CROFT_MUST_USE gboolean croft_store_name_image(CroftStoreClient *store, const char *name,
                                                const char *id, GError **error);
 

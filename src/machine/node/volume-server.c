@@ -9,6 +9,7 @@
 
 #include "channel/volume.h"
 #include "common/file.h"
+#include "common/names.h"
 #include "common/paths.h"
 #include "machine/node/capacity.h"
 #include "machine/node/systemd.h"
@@ -61,6 +62,22 @@ gboolean croft_volume_mark_saved(const char *id, const char *sandbox, gboolean i
     if (unlink(mark) == 0)
         return croft_file_sync(folder, error);
     return errno == ENOENT || croft_fail_errno(error, "Cannot remove %s", mark);
+}
+
+GStrv croft_volume_list_saved(const char *id)
+{
+    g_autofree char *path = folder_of(id);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    g_autoptr(GStrvBuilder) ids = g_strv_builder_new();
+
+    for (const char *name; folder != NULL && (name = g_dir_read_name(folder)) != NULL;) {
+        g_autofree char *sandbox = g_strndup(name, CROFT_ID_LENGTH);
+
+        if (croft_id_is_valid(sandbox) &&
+            g_str_equal(name + CROFT_ID_LENGTH, CROFT_VOLUME_SAVED_SUFFIX))
+            g_strv_builder_add(ids, sandbox);
+    }
+    return g_strv_builder_end(ids);
 }
 
 gboolean croft_volume_server_stop(CroftHost *host, const char *id, GError **error)

@@ -14,6 +14,9 @@ CROFT_MUST_USE gboolean croft_volume_folder_remove(CroftHost *host, const char *
 CROFT_MUST_USE gboolean croft_volume_mark_saved(const char *id, const char *sandbox,
                                                 gboolean is_saved, GError **error);
 
+/* The ids of the sandboxes that are. */
+GStrv croft_volume_list_saved(const char *id);
+
 /*
  * Starts the server if need be, and returns a stream on which it has accepted @request, or -1.
  * @passed_fd goes along, unless it is -1.

@@ -58,6 +58,14 @@ CroftBuildRecord *croft_records_find_build(CroftHost *host, const CroftOwner *ow
     return croft_row_decode(&build_type, row);
 }
 
+gboolean croft_records_has_build(CroftHost *host, const char *id)
+{
+    g_autoptr(GVariant) row =
+        croft_database_get(host->records, NULL, "SELECT id FROM builds WHERE id = ?", "s", id);
+
+    return row != NULL;
+}
+
 GPtrArray *croft_records_list_builds(CroftHost *host, gint64 owner, GError **error)
 {
     GPtrArray *rows = croft_database_query(

@@ -47,6 +47,7 @@ CROFT_MUST_USE gboolean croft_records_add_build(CroftHost *host, const CroftBuil
 /* What @owner may not see is not found. */
 CroftBuildRecord *croft_records_find_build(CroftHost *host, const CroftOwner *owner, const char *id,
                                            GError **error);
+gboolean croft_records_has_build(CroftHost *host, const char *id);
 GPtrArray *croft_records_list_builds(CroftHost *host, gint64 owner, GError **error);
 
 /* It is running from then on. */

@@ -26,12 +26,18 @@ typedef struct {
     CroftSize size;          /* cpus and memory are 0 for the host's default */
     gint64 disk_used;
     gint64 created_at;
+    gint64 used_at;  /* 0 unless it is a copy: see sandbox/image-copies.h */
+    gint64 revision; /* of one from the cluster's catalogue */
 } CroftImage;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftImage, g_free)
 
 /* One block, like those that are read. */
 CroftImage *croft_image_copy(const CroftImage *image);
+
+/* For other hosts, so without what is only this host's. The first is floating. */
+GVariant *croft_image_encode(const CroftImage *image);
+CroftImage *croft_image_decode(GVariant *fields);
 
 CroftImage *croft_records_find_image(CroftHost *host, gint64 owner, const char *key,
                                      GError **error);
@@ -51,10 +57,33 @@ CROFT_MUST_USE gboolean croft_records_delete_image(CroftHost *host, gint64 owner
 /* Whether any image has that disk. A failure is TRUE. */
 gboolean croft_images_use_disk(CroftHost *host, const char *disk_item);
 
-/* Those of an owner's images but the one with @except, which may be NULL, and of the caches. */
+/* Those of the caches, and of an owner's images but for copies and for @except, which may be NULL.
+ */
 GStrv croft_records_list_image_items(CroftHost *host, gint64 owner, const char *except,
                                      GError **error);
 
 /* What those items take. */
 CROFT_MUST_USE gboolean croft_records_set_image_bytes(CroftHost *host, gint64 owner, gint64 bytes,
                                                       GError **error);
+
+/* The ids, as gint64, of the owners who have images here. */
+GArray *croft_records_list_image_owners(CroftHost *host, GError **error);
+
+/* A @time of 0 makes a copy this host's own. */
+CROFT_MUST_USE gboolean croft_records_set_image_use(CroftHost *host, const CroftImage *image,
+                                                    gint64 time, GError **error);
+CROFT_MUST_USE gboolean croft_records_rename_image(CroftHost *host, const CroftImage *image,
+                                                   const CroftImage *renamed, GError **error);
+
+/*
+ * The revision at which the catalogue had this image of this host's, also the administrator's. It
+ * is 0 if it has not had it, and -1 on failure.
+ */
+gint64 croft_records_get_published(CroftHost *host, const CroftImage *image, GError **error);
+CROFT_MUST_USE gboolean croft_records_set_published(CroftHost *host, const CroftImage *image,
+                                                    gint64 revision, GError **error);
+
+/* Forgets that of all but @images, which are all that @owner has here. */
+CROFT_MUST_USE gboolean croft_records_prune_published(CroftHost *host, gint64 owner,
+                                                      GPtrArray *images, GError **error);
+CROFT_MUST_USE gboolean croft_records_clear_published(CroftHost *host, GError **error);

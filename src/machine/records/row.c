@@ -77,6 +77,26 @@ static const char *text_at(gconstpointer record, const CroftRowColumn *column)
                                              : NULL;
 }
 
+GVariant *croft_row_encode(const CroftRowType *type, gconstpointer record)
+{
+    GVariantBuilder row = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
+
+    for (const CroftRowColumn *column = type->columns; column->name != NULL; column++) {
+        gconstpointer field = (const char *)record + column->offset;
+        g_autofree char *real =
+            column->type == CROFT_COLUMN_REAL ? croft_real_format(*(const double *)field) : NULL;
+
+        if (column->type == CROFT_COLUMN_NUMBER)
+            croft_vardict_add_number(&row, column->name, *(const gint64 *)field);
+        else if (column->type == CROFT_COLUMN_FLAG)
+            croft_vardict_add_number(&row, column->name, *(const gboolean *)field != 0);
+        else
+            croft_vardict_add_text(&row, column->name,
+                                   real != NULL ? real : text_at(record, column));
+    }
+    return g_variant_builder_end(&row);
+}
+
 gpointer croft_row_copy(const CroftRowType *type, gconstpointer record)
 {
     gsize size = type->size;

@@ -38,6 +38,9 @@ gpointer croft_row_decode(const CroftRowType *type, GVariant *row);
 GPtrArray *croft_rows_decode(const CroftRowType *type, GPtrArray *rows);
 GStrv croft_rows_get_texts(GPtrArray *rows, const char *column);
 
+/* The reverse of croft_row_decode(), for another host: a floating a{sv}. */
+GVariant *croft_row_encode(const CroftRowType *type, gconstpointer record);
+
 /* A struct of that type as one block. */
 gpointer croft_row_copy(const CroftRowType *type, gconstpointer record);
 

@@ -21,7 +21,10 @@ CROFT_ROW_TYPE(snapshot_type, CroftSnapshot, CROFT_COLUMN(CroftSnapshot, id),
                CROFT_COLUMN(CroftSnapshot, isolated), CROFT_COLUMN(CroftSnapshot, no_env),
                CROFT_COLUMN(CroftSnapshot, egress), CROFT_COLUMN(CroftSnapshot, disk_item),
                CROFT_COLUMN(CroftSnapshot, memory_item), CROFT_COLUMN(CroftSnapshot, disk_used),
-               CROFT_COLUMN(CroftSnapshot, created_at), CROFT_COLUMN(CroftSnapshot, share_hash));
+               CROFT_COLUMN(CroftSnapshot, created_at), CROFT_COLUMN(CroftSnapshot, share_hash),
+               CROFT_COLUMN(CroftSnapshot, home));
+CROFT_ROW_TYPE(former_type, CroftFormerName, CROFT_COLUMN(CroftFormerName, owner),
+               CROFT_COLUMN(CroftFormerName, name), CROFT_COLUMN(CroftFormerName, expires_at));
 CROFT_ROW_TYPE(name_type, CroftSnapshotName, CROFT_COLUMN(CroftSnapshotName, made_by),
                CROFT_COLUMN(CroftSnapshotName, was_used));
 CROFT_ROW_TYPE(total_type, CroftSnapshotTotal, CROFT_COLUMN(CroftSnapshotTotal, count),
@@ -43,6 +46,25 @@ static CroftSnapshot *from_row(CroftHost *host, GVariant *row)
     if (snapshot != NULL)
         snapshot->host = host;
     return snapshot;
+}
+
+GPtrArray *croft_snapshots_list_former_names(CroftHost *host, GError **error)
+{
+    GPtrArray *rows = croft_database_query(host->records, error,
+                                           "SELECT * FROM former_names WHERE expires_at > ?", "x",
+                                           g_get_real_time());
+
+    return croft_rows_decode(&former_type, rows);
+}
+
+GVariant *croft_snapshot_encode(const CroftSnapshot *snapshot)
+{
+    return croft_row_encode(&snapshot_type, snapshot);
+}
+
+CroftSnapshot *croft_snapshot_decode(CroftHost *host, GVariant *fields)
+{
+    return from_row(host, g_variant_ref(fields));
 }
 
 CroftSnapshot *croft_snapshot_read(CroftHost *host, const char *id, GError **error)
@@ -80,8 +102,11 @@ gboolean croft_snapshot_is_owners(const CroftSnapshot *snapshot)
 
 gboolean croft_snapshots_use_disk(CroftHost *host, const char *disk_item)
 {
-    g_autoptr(GVariant) row = croft_database_get(
-        host->records, NULL, "SELECT id FROM snapshots WHERE disk_item = ?", "s", disk_item);
+    g_autoptr(GVariant) row =
+        croft_database_get(host->records, NULL,
+                           "SELECT id FROM snapshots WHERE disk_item = ?1"
+                           " UNION ALL SELECT id FROM snapshot_copies WHERE disk_item = ?1",
+                           "s", disk_item);
 
     return row != NULL;
 }

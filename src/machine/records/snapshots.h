@@ -32,6 +32,7 @@ typedef struct {
     /* These two are not given to croft_snapshot_insert(). */
     gint64 created_at;
     const char *share_hash; /* or NULL */
+    const char *home;       /* another host that has it, or NULL */
 } CroftSnapshot;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CroftSnapshot, g_free)
@@ -45,6 +46,21 @@ typedef struct {
     gint64 count;
     gint64 bytes;
 } CroftSnapshotTotal;
+
+/* As long as the trigger snapshot_name_freed keeps a name. */
+#define CROFT_FORMER_NAME_LIFE (90 * G_TIME_SPAN_DAY)
+
+typedef struct {
+    gint64 owner;
+    const char *name;
+    gint64 expires_at;
+} CroftFormerName;
+
+GPtrArray *croft_snapshots_list_former_names(CroftHost *host, GError **error);
+
+/* For other hosts. The first is a floating a{sv}. */
+GVariant *croft_snapshot_encode(const CroftSnapshot *snapshot);
+CroftSnapshot *croft_snapshot_decode(CroftHost *host, GVariant *fields);
 
 CroftSnapshot *croft_snapshot_read(CroftHost *host, const char *id, GError **error);
 

@@ -62,6 +62,7 @@ gboolean croft_records_prune_templates(CroftHost *host, gint64 used_before, cons
                                 "DELETE FROM templates WHERE last_used < ? OR"
                                 " (NOT instr(?, source_item) AND NOT EXISTS"
                                 "  (SELECT 1 FROM snapshots WHERE disk_item = source_item)"
-                                "  AND source_item NOT IN (SELECT disk_item FROM images))",
+                                "  AND source_item NOT IN (SELECT disk_item FROM images)"
+                                "  AND source_item NOT IN (SELECT disk_item FROM snapshot_copies))",
                                 "xs", used_before, images);
 }

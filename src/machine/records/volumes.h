@@ -11,6 +11,7 @@ typedef struct {
     gint64 size;
     gint64 created_at;
     gboolean for_e2b;
+    gint64 owner; /* when it is read */
 } CroftVolumeRecord;
 
 typedef struct {
@@ -21,7 +22,18 @@ typedef struct {
     gint64 volume_size;
     const char *path;
     gboolean read_only;
+    gboolean is_remote;      /* the volume is another host's, and its size is not known */
+    const char *volume_host; /* where such a one last was, or NULL */
 } CroftMountRecord;
+
+CroftMountRecord *croft_mount_copy(const CroftMountRecord *mount);
+
+/* For other hosts. The first is a floating aa{sv}. */
+GVariant *croft_mounts_encode(const GPtrArray *mounts);
+GPtrArray *croft_mounts_decode(GVariant *rows);
+
+/* Whoever its owner is. */
+CroftVolumeRecord *croft_records_get_volume(CroftHost *host, const char *id, GError **error);
 
 /* By name or id. These two leave out what @owner may not reach. */
 CroftVolumeRecord *croft_records_find_volume(CroftHost *host, const CroftOwner *owner,
@@ -52,3 +64,23 @@ CROFT_MUST_USE gboolean croft_records_copy_mounts(CroftHost *host, const char *f
                                                   gboolean read_only, GError **error);
 CROFT_MUST_USE gboolean croft_records_delete_mount(CroftHost *host, const char *sandbox,
                                                    const char *volume, GError **error);
+
+/* Notes, in the mounts of another host's volume, what it is called and where it is. */
+CROFT_MUST_USE gboolean croft_records_locate_mounts(CroftHost *host, const char *volume,
+                                                    const char *name, const char *home,
+                                                    GError **error);
+
+/* Whether sandboxes of the host @name may have one of this host's volumes. */
+CROFT_MUST_USE gboolean croft_records_set_volume_host(CroftHost *host, const char *volume,
+                                                      const char *name, gboolean may_have,
+                                                      GError **error);
+/* A NULL @volume is any. */
+GStrv croft_records_list_volume_hosts(CroftHost *host, const char *volume, GError **error);
+GStrv croft_records_list_claimed_volumes(CroftHost *host, const char *name, GError **error);
+
+/* Whether the volume's host is yet to be told that the sandbox has lost its locks. */
+CROFT_MUST_USE gboolean croft_records_set_lock_release(CroftHost *host,
+                                                       const CroftMountRecord *mount,
+                                                       gboolean is_due, GError **error);
+gboolean croft_records_has_lock_release(CroftHost *host, const CroftMountRecord *mount);
+GPtrArray *croft_records_list_lock_releases(CroftHost *host, GError **error);

@@ -14,7 +14,7 @@
 #include "machine/account/mounts.h"
 #include "machine/node/console.h"
 #include "machine/node/guest.h"
-#include "machine/node/volume-server.h"
+#include "machine/node/mount.h"
 #include "machine/records/records.h"
 
 /* Our connection to a server, which that closes when the guest's stream has ended. */
@@ -77,17 +77,11 @@ static GByteArray *make_list(const GPtrArray *mounts)
 static gboolean connect_mount(CroftMachine *machine, const CroftMountRecord *mount, GError **error)
 {
     g_autoptr(GByteArray) to_guest = croft_request_new("volume.serve");
-    g_autoptr(GByteArray) to_server = croft_request_new("mount");
 
     add_volume(to_guest, mount);
-    croft_fields_add(to_server, "sandbox", mount->sandbox);
-    croft_fields_add_number(to_server, "volumeSize", mount->volume_size);
-    croft_fields_add_flag(to_server, "readOnly", mount->read_only);
 
     croft_autofd int stream = croft_guest_open_stream(machine, to_guest, error);
-    int control = stream >= 0 ? croft_volume_server_open(machine->host, mount->volume, to_server,
-                                                         stream, error)
-                              : -1;
+    int control = stream >= 0 ? croft_mount_connect(machine->host, mount, stream, error) : -1;
     if (control < 0)
         return FALSE;
 
@@ -223,7 +217,7 @@ gboolean croft_sandbox_catch_up_volumes(CroftSandbox *sandbox, CroftMachine *mac
     return TRUE;
 }
 
-void croft_sandbox_keep_locks(CroftSandbox *sandbox, gboolean keeps)
+static void mark_mounts(CroftSandbox *sandbox, gboolean keeps, gboolean also_remote)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) mounts = croft_records_list_mounts(sandbox->host, sandbox->id, &error);
@@ -232,34 +226,47 @@ void croft_sandbox_keep_locks(CroftSandbox *sandbox, gboolean keeps)
         const CroftMountRecord *mount = mounts->pdata[i];
         g_autoptr(GError) failure = NULL;
 
-        if (!mount->read_only &&
-            !croft_volume_mark_saved(mount->volume, sandbox->id, keeps, &failure))
+        if (!mount->read_only && (also_remote || !mount->is_remote) &&
+            !croft_mount_keep_locks(sandbox->host, mount, keeps, &failure))
             croft_sandbox_log(sandbox, "%s", failure->message);
     }
     if (error != NULL)
         croft_sandbox_log(sandbox, "%s", error->message);
 }
 
-/* The server's word is what counts: the guest need not obey. */
-static gboolean cut_off(CroftSandbox *sandbox, const char *volume, GError **error)
+void croft_sandbox_keep_locks(CroftSandbox *sandbox, gboolean keeps)
 {
-    g_autoptr(GByteArray) request = croft_request_new("unmount");
+    mark_mounts(sandbox, keeps, TRUE);
+}
 
-    croft_fields_add(request, "sandbox", sandbox->id);
+void croft_sandbox_note_unsaved(CroftSandbox *sandbox)
+{
+    mark_mounts(sandbox, FALSE, FALSE);
+}
 
-    croft_autofd int stream = croft_volume_server_open(sandbox->host, volume, request, -1, NULL);
-    return stream >= 0 || croft_volume_server_stop(sandbox->host, volume, error);
+/* By its volume's name or id. Succeeds with NULL if it has none. */
+static gboolean find_mount(CroftSandbox *sandbox, const char *name, CroftMountRecord **mount,
+                           GError **error)
+{
+    g_autoptr(GPtrArray) mounts = croft_records_list_mounts(sandbox->host, sandbox->id, error);
+
+    for (guint i = 0; mounts != NULL && i < mounts->len && *mount == NULL; i++) {
+        const CroftMountRecord *each = mounts->pdata[i];
+
+        if (g_str_equal(each->volume, name) || g_strcmp0(each->volume_name, name) == 0)
+            *mount = g_ptr_array_steal_index(mounts, i);
+    }
+    return mounts != NULL;
 }
 
 /* It is cut off first, or after a crash it could keep a volume that its record lacks. */
-static gboolean remove_mount(CroftSandbox *sandbox, const char *volume, GError **error)
+static gboolean remove_mount(CroftSandbox *sandbox, const CroftMountRecord *mount, GError **error)
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
     g_autoptr(GError) failure = NULL;
 
-    if (!croft_volume_mark_saved(volume, sandbox->id, FALSE, error) ||
-        (machine != NULL && !cut_off(sandbox, volume, error)) ||
-        !croft_records_delete_mount(sandbox->host, sandbox->id, volume, error))
+    if (!croft_mount_cut_off(sandbox->host, mount, machine != NULL, error) ||
+        !croft_records_delete_mount(sandbox->host, sandbox->id, mount->volume, error))
         return FALSE;
     if (machine != NULL && !apply_record(sandbox, machine, &failure))
         g_debug("Sandbox %s has not let go of a volume: %s", sandbox->id, failure->message);
@@ -297,15 +304,21 @@ gboolean croft_sandbox_attach(CroftSandbox *sandbox, const CroftOwner *caller,
 {
     g_autoptr(CroftMachine) machine = croft_machines_find(sandbox->host, sandbox->machine);
     Attachment work = {sandbox, owner_of(sandbox, caller), wanted};
-    gboolean recorded = croft_records_transact(sandbox->host, CROFT_COMMIT_DURABLE,
-                                               record_attachment, &work, error);
+    g_autoptr(CroftVolumeClaims) claims = croft_volumes_claim(
+        sandbox->host, &work.owner, (const char *[]){wanted->volume_name, NULL}, error);
+    gboolean recorded =
+        claims != NULL && croft_records_transact(sandbox->host, CROFT_COMMIT_DURABLE,
+                                                 record_attachment, &work, error);
     g_autofree char *volume = work.volume;
+    g_autofree CroftMountRecord *mount = NULL;
     g_autoptr(GError) kept = NULL;
 
+    g_clear_pointer(&claims, croft_volume_claims_free);
     if (!recorded)
         return FALSE;
     if (machine != NULL && !apply_record(sandbox, machine, error)) {
-        if (work.is_new && !remove_mount(sandbox, volume, &kept))
+        if (work.is_new &&
+            (!find_mount(sandbox, volume, &mount, &kept) || !remove_mount(sandbox, mount, &kept)))
             croft_sandbox_log(sandbox, "%s", kept->message);
         return FALSE;
     }
@@ -317,20 +330,26 @@ gboolean croft_sandbox_detach(CroftSandbox *sandbox, const CroftOwner *caller, c
                               GError **error)
 {
     CroftOwner owner = owner_of(sandbox, caller);
-    g_autofree CroftVolumeRecord *volume =
-        croft_records_find_volume(sandbox->host, &owner, name, error);
-    g_autoptr(GPtrArray) mounts =
-        volume != NULL ? croft_records_list_mounts(sandbox->host, sandbox->id, error) : NULL;
+    g_autofree CroftMountRecord *mount = NULL;
 
-    for (guint i = 0; mounts != NULL && i < mounts->len; i++) {
-        if (!g_str_equal(((CroftMountRecord *)mounts->pdata[i])->volume, volume->id))
-            continue;
-        if (!remove_mount(sandbox, volume->id, error))
+    if (!find_mount(sandbox, name, &mount, error))
+        return FALSE;
+    /* A caller that reaches only some volumes needs the word of the volume's host. */
+    if (mount == NULL || !mount->is_remote || owner.maker[0] != '\0' || owner.sandbox[0] != '\0') {
+        g_autoptr(CroftVolumeClaims) claims =
+            croft_volumes_claim(sandbox->host, &owner, (const char *[]){name, NULL}, error);
+        g_autofree CroftMountRecord *reached =
+            claims != NULL ? croft_mount_find_volume(sandbox->host, &owner, name, error) : NULL;
+
+        if (reached == NULL)
             return FALSE;
-        croft_history_add(sandbox->host, sandbox->id, "detach", volume->name);
-        return TRUE;
+        if (mount == NULL)
+            return croft_fail(error, CROFT_ERROR_NOT_FOUND,
+                              _("Sandbox \"%s\" does not have volume \"%s\""), sandbox->name,
+                              reached->volume_name);
     }
-    return mounts != NULL &&
-           croft_fail(error, CROFT_ERROR_NOT_FOUND, _("Sandbox \"%s\" does not have volume \"%s\""),
-                      sandbox->name, volume->name);
+    if (!remove_mount(sandbox, mount, error))
+        return FALSE;
+    croft_history_add(sandbox->host, sandbox->id, "detach", mount->volume_name);
+    return TRUE;
 }

@@ -29,6 +29,9 @@ CROFT_MUST_USE gboolean croft_sandbox_check_volumes(CroftSandbox *sandbox, GErro
  */
 void croft_sandbox_keep_locks(CroftSandbox *sandbox, gboolean keeps);
 
+/* Undoes that for one that runs on after all. */
+void croft_sandbox_note_unsaved(CroftSandbox *sandbox);
+
 /* Connects them again if a stream has ended. It does not wait for the guest. */
 CROFT_MUST_USE gboolean croft_sandbox_catch_up_volumes(CroftSandbox *sandbox, CroftMachine *machine,
                                                        GError **error);

@@ -4,17 +4,18 @@
 #include <glib/gi18n.h>
 
 #include "machine/account/history.h"
+#include "machine/account/mounts.h"
 #include "machine/account/quota.h"
 #include "machine/base/egress.h"
+#include "machine/cluster/snapshots.h"
 #include "machine/node/pool/pool.h"
 #include "machine/node/saved-memory.h"
-#include "machine/records/records.h"
 #include "machine/records/sandbox-spec.h"
 #include "machine/records/sandbox-status.h"
 #include "machine/records/snapshots.h"
 #include "machine/sandbox/attach.h"
 #include "machine/sandbox/batch.h"
-#include "machine/sandbox/images.h"
+#include "machine/sandbox/image-copies.h"
 #include "machine/sandbox/launch.h"
 #include "machine/sandbox/policy.h"
 #include "machine/sandbox/resume.h"
@@ -93,10 +94,9 @@ static CroftPool *get_image_pool(CroftHost *host, const CroftOwner *owner,
                                  const CroftCreateRequest *request, CroftSandboxSpec *spec,
                                  CroftImage **image, GError **error)
 {
-    G_GNUC_UNUSED g_autoptr(CroftLock) lock =
-        request->image != NULL ? croft_images_lock(host, owner->id) : NULL;
+    g_autoptr(CroftLock) lock = NULL;
 
-    if ((*image = croft_image_find(host, owner, request->image, error)) == NULL ||
+    if ((*image = croft_image_obtain(host, owner, request->image, &lock, error)) == NULL ||
         !spec_from_image(host, *image, request, spec, error))
         return NULL;
 
@@ -178,9 +178,10 @@ static CroftPool *get_pool(CroftHost *host, const CroftOwner *owner,
     if (request->snapshot == NULL && request->snapshot_labels == NULL)
         return get_image_pool(host, owner, request, spec, image, error);
 
-    *snapshot = request->snapshot != NULL
-                    ? croft_snapshot_find(host, owner->id, request->snapshot, error)
-                    : croft_snapshot_find_newest(host, owner->id, request->snapshot_labels, error);
+    *snapshot =
+        request->snapshot != NULL
+            ? croft_snapshot_locate(host, owner->id, request->snapshot, error)
+            : croft_snapshot_locate_newest(host, owner->id, request->snapshot_labels, error);
     if (*snapshot == NULL || !spec_from_snapshot(*snapshot, request, spec, error))
         return NULL;
     return croft_snapshot_get_pool(*snapshot, &spec->size, error);
@@ -220,8 +221,11 @@ char *croft_sandbox_create(CroftHost *host, const CroftOwner *owner,
             : NULL;
 
     spec.networks = networks;
-    GPtrArray *sandboxes = networks != NULL ? croft_batch_record(host, &spec, 1, error) : NULL;
+    g_autoptr(CroftVolumeClaims) claims =
+        networks != NULL ? croft_mounts_claim(host, owner, spec.volumes, error) : NULL;
+    GPtrArray *sandboxes = claims != NULL ? croft_batch_record(host, &spec, 1, error) : NULL;
 
+    g_clear_pointer(&claims, croft_volume_claims_free);
     if (sandboxes == NULL)
         return NULL;
 
@@ -283,7 +287,7 @@ static gboolean roll_back_to(CroftSandbox *sandbox, const CroftSnapshot *snapsho
     g_autoptr(GError) unreleased = NULL;
     Rollback rollback = {sandbox, size};
 
-    if (!croft_records_transact(sandbox->host, CROFT_COMMIT_LAZY, admit_rollback, &rollback, error))
+    if (!croft_quota_transact(sandbox->host, CROFT_COMMIT_LAZY, admit_rollback, &rollback, error))
         return FALSE;
 
     gboolean done = (g_str_equal(egress, sandbox->egress) ||
@@ -297,7 +301,7 @@ static gboolean roll_back_to(CroftSandbox *sandbox, const CroftSnapshot *snapsho
 gboolean croft_sandbox_roll_back(CroftSandbox *sandbox, const char *name, GError **error)
 {
     g_autoptr(CroftSnapshot) snapshot =
-        croft_snapshot_find(sandbox->host, sandbox->owner, name, error);
+        croft_snapshot_locate(sandbox->host, sandbox->owner, name, error);
 
     if (snapshot == NULL ||
         !check_memory_allows(snapshot, sandbox->isolated, sandbox->no_env, error))

@@ -8,6 +8,8 @@
 #include "common/json.h"
 #include "common/members.h"
 #include "machine/account/quota.h"
+#include "machine/cluster/catalogue.h"
+#include "machine/cluster/cluster.h"
 #include "machine/node/pool/pool.h"
 #include "machine/records/build-caches.h"
 #include "machine/records/records.h"
@@ -58,16 +60,53 @@ static gboolean is_missing(const GError *error)
     return g_error_matches(error, CROFT_ERROR, CROFT_ERROR_NOT_FOUND);
 }
 
+CroftImage *croft_image_find_stored(CroftHost *host, const char *name, GError **error)
+{
+    g_autoptr(GVariant) description = croft_store_find_image(host->store, name, error);
+
+    return description != NULL ? from_store(description) : NULL;
+}
+
+GPtrArray *croft_images_list_stored(CroftHost *host, GError **error)
+{
+    g_autoptr(GVariant) stored = croft_store_list_images(host->store, error);
+    GPtrArray *images = stored != NULL ? g_ptr_array_new_with_free_func(g_free) : NULL;
+
+    for (gsize i = 0; stored != NULL && i < g_variant_n_children(stored); i++) {
+        g_autoptr(GVariant) description = g_variant_get_child_value(stored, i);
+
+        g_ptr_array_add(images, from_store(description));
+    }
+    return images;
+}
+
+/* An @owner of 0 is the administrator. */
+static CroftImage *find_named(CroftHost *host, gint64 owner, const char *name, GError **error)
+{
+    g_autofree char *key = croft_image_name_key(name);
+
+    if (croft_catalogue_is_used())
+        return croft_catalogue_find(host, owner, key, error);
+    return owner != 0 ? croft_records_find_image(host, owner, key, error)
+                      : croft_image_find_stored(host, name, error);
+}
+
+static GPtrArray *list_named(CroftHost *host, gint64 owner, GError **error)
+{
+    if (croft_catalogue_is_used())
+        return croft_catalogue_list(host, owner, error);
+    return owner != 0 ? croft_records_list_images(host, owner, error)
+                      : croft_images_list_stored(host, error);
+}
+
 /* These two succeed with NULL if there is none. */
 static gboolean look_up_own(CroftHost *host, const CroftOwner *owner, const char *name,
                             CroftImage **image, GError **error)
 {
-    g_autofree char *key = croft_image_name_key(name);
     g_autoptr(GError) failure = NULL;
 
     if (owner->sandbox[0] != '\0' ||
-        (*image = croft_records_find_image(host, owner->id, key, &failure)) != NULL ||
-        is_missing(failure))
+        (*image = find_named(host, owner->id, name, &failure)) != NULL || is_missing(failure))
         return TRUE;
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;
@@ -77,11 +116,8 @@ static gboolean look_up_shared(CroftHost *host, const char *name, CroftImage **i
                                GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    g_autoptr(GVariant) description = croft_store_find_image(host->store, name, &failure);
 
-    if (description != NULL)
-        *image = from_store(description);
-    if (description != NULL || is_missing(failure))
+    if ((*image = find_named(host, 0, name, &failure)) != NULL || is_missing(failure))
         return TRUE;
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;
@@ -113,10 +149,14 @@ CroftImage *croft_image_find(CroftHost *host, const CroftOwner *owner, const cha
     g_autoptr(CroftImage) own = NULL, shared = NULL;
 
     if (name == NULL) {
-        g_autoptr(GVariant) description =
-            croft_store_find_image(host->store, host->settings.default_image, error);
+        g_autofree char *quoted = croft_quote(host->settings.default_image);
 
-        return description != NULL ? from_store(description) : NULL;
+        if ((shared = find_named(host, 0, host->settings.default_image, error)) == NULL)
+            croft_error_reword_missing(
+                error,
+                _("There is no image %s: an administrator adds one with \"croftctl image build\""),
+                quoted);
+        return g_steal_pointer(&shared);
     }
     if (!look_up_own(host, owner, name, &own, error) ||
         ((own == NULL || !croft_image_is_trusted(own, owner)) &&
@@ -134,17 +174,15 @@ static int compare_names(gconstpointer a, gconstpointer b)
 
 GPtrArray *croft_images_find_all(CroftHost *host, const CroftOwner *owner, GError **error)
 {
-    g_autoptr(GVariant) shared = croft_store_list_images(host->store, error);
-    g_autoptr(GPtrArray) all =
-        shared != NULL
-            ? croft_records_list_images(host, owner->sandbox[0] == '\0' ? owner->id : 0, error)
-            : NULL;
+    g_autoptr(GPtrArray) shared = list_named(host, 0, error);
+    g_autoptr(GPtrArray) all = NULL;
 
-    if (all == NULL)
+    if (shared == NULL || (all = owner->sandbox[0] == '\0' && owner->id != 0
+                                     ? list_named(host, owner->id, error)
+                                     : g_ptr_array_new_with_free_func(g_free)) == NULL)
         return NULL;
-    for (gsize i = 0; i < g_variant_n_children(shared); i++) {
-        g_autoptr(GVariant) description = g_variant_get_child_value(shared, i);
-        g_autoptr(CroftImage) image = from_store(description);
+    for (guint i = 0; i < shared->len; i++) {
+        g_autoptr(CroftImage) image = g_steal_pointer(&shared->pdata[i]);
         guint same = 0;
 
         while (same < all->len && !g_str_equal(((CroftImage *)all->pdata[same])->key, image->key))
@@ -263,6 +301,23 @@ gboolean croft_image_check_name(CroftHost *host, const CroftOwner *owner, const 
                         "and that nobody else has used: choose another"));
 }
 
+static gboolean check_count(gint64 count, GError **error)
+{
+    return count <= CROFT_IMAGES_MAX ||
+           croft_fail(error, CROFT_ERROR_LIMIT_REACHED, _("You may have %d images: delete some"),
+                      CROFT_IMAGES_MAX);
+}
+
+static gboolean admit_to_cluster(CroftHost *host, gint64 owner, gboolean is_new, GError **error)
+{
+    if (!croft_catalogue_is_used())
+        return TRUE;
+
+    g_autoptr(GPtrArray) all = croft_catalogue_list(host, owner, error);
+    return all != NULL && check_count(all->len + is_new, error) &&
+           croft_cluster_check_quorum(host, error);
+}
+
 typedef struct {
     CroftHost *host;
     const CroftImage *image;
@@ -281,9 +336,7 @@ static gboolean record(gpointer data, GError **error)
         return FALSE;
 
     gint64 count = croft_records_count_images(host, owner, error);
-    return count >= 0 && (count <= CROFT_IMAGES_MAX ||
-                          croft_fail(error, CROFT_ERROR_LIMIT_REACHED,
-                                     _("You may have %d images: delete some"), CROFT_IMAGES_MAX));
+    return count >= 0 && check_count(count, error);
 }
 
 static gboolean measure_and_record(CroftHost *host, const CroftImage *image, GError **error)
@@ -291,7 +344,7 @@ static gboolean measure_and_record(CroftHost *host, const CroftImage *image, GEr
     Addition addition = {host, image, measure_with(host, image->owner, image, error)};
 
     return addition.bytes >= 0 &&
-           croft_records_transact(host, CROFT_COMMIT_DURABLE, record, &addition, error);
+           croft_quota_transact(host, CROFT_COMMIT_DURABLE, record, &addition, error);
 }
 
 static void forget_if_unused(CroftHost *host, const CroftImage *former)
@@ -304,8 +357,9 @@ static CroftImage *put_locked(CroftHost *host, const CroftOwner *owner, const Cr
                               GError **error)
 {
     g_autofree char *key = croft_image_name_key(spec->name);
-    g_autoptr(CroftImage) former = NULL;
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(CroftImage) former = croft_records_find_image(host, owner->id, key, NULL);
+    g_autoptr(CroftImage) named = NULL;
+    g_autoptr(GError) failure = NULL, unpublished = NULL;
     CroftImage image = *spec;
 
     image.owner = owner->id;
@@ -313,7 +367,8 @@ static CroftImage *put_locked(CroftHost *host, const CroftOwner *owner, const Cr
     image.maker = owner->maker;
     image.created_at = g_get_real_time();
     if (!croft_image_check_name(host, owner, spec->name, error) ||
-        !look_up_own(host, owner, spec->name, &former, error) ||
+        !look_up_own(host, owner, spec->name, &named, error) ||
+        !admit_to_cluster(host, owner->id, named == NULL, error) ||
         (image.disk_used = croft_store_measure(
              host->store, (const char *[]){image.disk_item, image.memory_item, NULL}, error)) < 0)
         return NULL;
@@ -329,6 +384,13 @@ static CroftImage *put_locked(CroftHost *host, const CroftOwner *owner, const Cr
             return NULL;
     }
     forget_if_unused(host, former);
+    if (croft_catalogue_is_used() && !croft_catalogue_put(host, &image, TRUE, &unpublished)) {
+        croft_fail(error, CROFT_ERROR_INTERRUPTED,
+                   _("Image \"%s\" is made, and gets its name when the cluster can be reached: %s"),
+                   image.name, unpublished->message);
+        croft_catalogue_note_backlog(host);
+        return NULL;
+    }
     return croft_image_copy(&image);
 }
 
@@ -366,17 +428,36 @@ CroftImage *croft_image_tag(CroftHost *host, const CroftOwner *owner, const char
     return put_locked(host, owner, image, error);
 }
 
+gboolean croft_image_drop_here(CroftHost *host, const CroftImage *image, GError **error)
+{
+    g_autoptr(GError) unmeasured = NULL;
+
+    if (image->owner == 0)
+        return croft_store_name_image(host->store, "", image->disk_item, error);
+    if (!croft_records_delete_image(host, image->owner, image->key, error))
+        return FALSE;
+    forget_if_unused(host, image);
+    if (!croft_images_measure(host, image->owner, &unmeasured))
+        g_message("A deleted image counts until the next collection: %s", unmeasured->message);
+    return TRUE;
+}
+
 gboolean croft_image_delete(CroftHost *host, const CroftOwner *owner, const char *name,
                             GError **error)
 {
     G_GNUC_UNUSED g_autoptr(CroftLock) lock = croft_images_lock(host, owner->id);
     g_autoptr(CroftImage) image = find_own(host, owner, name, error);
-    g_autoptr(GError) unmeasured = NULL;
 
-    if (image == NULL || !croft_records_delete_image(host, owner->id, image->key, error))
+    if (image == NULL)
         return FALSE;
-    forget_if_unused(host, image);
-    if (!croft_images_measure(host, owner->id, &unmeasured))
-        g_message("A deleted image counts until the next collection: %s", unmeasured->message);
-    return TRUE;
+    if (!croft_catalogue_is_used())
+        return croft_image_drop_here(host, image, error);
+    if (!croft_cluster_check_quorum(host, error) ||
+        !croft_catalogue_remove(host, owner->id, image->key, error))
+        return FALSE;
+
+    /* The other hosts drop theirs when they see the change. */
+    g_autoptr(CroftImage) here =
+        owner->id != 0 ? croft_records_find_image(host, owner->id, image->key, NULL) : NULL;
+    return here == NULL || croft_image_drop_here(host, here, error);
 }

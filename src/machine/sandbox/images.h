@@ -9,13 +9,18 @@
 
 /*
  * An owner's own image hides the administrator's of that name. For a NULL @name it is the host's
- * default image, which nothing hides.
+ * default image, which nothing hides. An owner with the id 0 stands for the administrator. In a
+ * cluster the files may be on another host: see image-copies.h.
  */
 CroftImage *croft_image_find(CroftHost *host, const CroftOwner *owner, const char *name,
                              GError **error);
 
 /* All that croft_image_find() would find, by name. */
 GPtrArray *croft_images_find_all(CroftHost *host, const CroftOwner *owner, GError **error);
+
+/* The administrator's images in this host's own store. */
+CroftImage *croft_image_find_stored(CroftHost *host, const char *name, GError **error);
+GPtrArray *croft_images_list_stored(CroftHost *host, GError **error);
 
 /* A floating a{sv}. */
 GVariant *croft_image_describe(const CroftImage *image);
@@ -42,6 +47,10 @@ CroftImage *croft_image_tag(CroftHost *host, const CroftOwner *owner, const char
 
 CROFT_MUST_USE gboolean croft_image_delete(CroftHost *host, const CroftOwner *owner,
                                            const char *name, GError **error);
+
+/* With the lock below: deletes it on this host alone. */
+CROFT_MUST_USE gboolean croft_image_drop_here(CroftHost *host, const CroftImage *image,
+                                              GError **error);
 
 /* Held while an owner's images or build caches change, and from finding one to holding its items.
  */

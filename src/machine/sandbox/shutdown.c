@@ -119,7 +119,7 @@ static void go_back(CroftSandbox *sandbox, CroftMachine *machine, CroftState bef
 {
     g_autoptr(GError) error = NULL;
 
-    croft_sandbox_keep_locks(sandbox, FALSE);
+    croft_sandbox_note_unsaved(sandbox);
     if (!croft_sandbox_set_state_and_cause(sandbox, CROFT_COMMIT_LAZY, before, CROFT_CAUSE_NONE,
                                            &error) ||
         !croft_sandbox_match_machine(sandbox, machine, &error)) {

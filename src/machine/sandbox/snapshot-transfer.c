@@ -56,24 +56,12 @@ static GVariant *write_notes(const CroftSnapshot *snapshot, GError **error)
     return g_variant_ref_sink(g_variant_builder_end(&notes));
 }
 
-static gboolean get_items(const CroftSnapshot *snapshot, CroftStoreItem **disk,
-                          CroftStoreItem **memory, GError **error)
-{
-    CroftStoreClient *store = snapshot->host->store;
-    CROFT_HOLD_LOCK(snapshot->host->queues, snapshot->id);
-
-    return croft_snapshot_check_exists(snapshot, error) &&
-           (*disk = croft_store_get(store, snapshot->disk_item, error)) != NULL &&
-           (snapshot->memory_item == NULL ||
-            (*memory = croft_store_get(store, snapshot->memory_item, error)) != NULL);
-}
-
 gboolean croft_snapshot_export(const CroftSnapshot *snapshot, int archive, GError **error)
 {
     g_autoptr(GVariant) notes = write_notes(snapshot, error);
     g_autoptr(CroftStoreItem) disk = NULL, memory = NULL;
 
-    return notes != NULL && get_items(snapshot, &disk, &memory, error) &&
+    return notes != NULL && croft_snapshot_get_items(snapshot, &disk, &memory, error) &&
            croft_store_export(disk, memory, notes, archive, error);
 }
 
@@ -140,7 +128,7 @@ CroftSnapshot *croft_snapshot_import(CroftHost *host, const CroftOwner *owner, i
     g_autoptr(GVariant) result = NULL;
     CroftSnapshot wanted = {host, .owner = owner->id, .name = name, .made_by = CROFT_MADE_BY_OWNER};
 
-    if ((name != NULL && !croft_snapshot_admit(&wanted, error)) ||
+    if ((name != NULL && !croft_snapshot_check(&wanted, error)) ||
         !croft_capacity_check_disk(host, error) ||
         (result = croft_store_import(host->store, archive, owner->is_root, &disk, &memory,
                                      error)) == NULL)
@@ -167,7 +155,7 @@ CroftSnapshot *croft_snapshot_import(CroftHost *host, const CroftOwner *owner, i
     return croft_snapshot_add(&spec, labels, variables, NULL, NULL, error);
 }
 
-static char *hash_code(const char *code)
+char *croft_share_code_hash(const char *code)
 {
     g_autofree char *clean = g_strstrip(g_ascii_strdown(code, -1));
 
@@ -177,7 +165,7 @@ static char *hash_code(const char *code)
 char *croft_snapshot_share(const CroftSnapshot *snapshot, GError **error)
 {
     g_autofree char *code = croft_random_hex(CODE_DIGITS);
-    g_autofree char *hash = hash_code(code);
+    g_autofree char *hash = croft_share_code_hash(code);
 
     if (snapshot->memory_item != NULL) {
         croft_fail(error, CROFT_ERROR_INVALID_REQUEST,
@@ -197,7 +185,7 @@ gboolean croft_snapshot_unshare(const CroftSnapshot *snapshot, GError **error)
 CroftSnapshot *croft_snapshot_accept(CroftHost *host, const CroftOwner *owner, const char *code,
                                      const char *name, GError **error)
 {
-    g_autofree char *hash = hash_code(code);
+    g_autofree char *hash = croft_share_code_hash(code);
     g_autoptr(CroftSnapshot) shared = croft_snapshot_find_shared(host, hash);
 
     if (shared == NULL) {

@@ -12,6 +12,8 @@ CROFT_MUST_USE gboolean croft_snapshot_export(const CroftSnapshot *snapshot, int
 CroftSnapshot *croft_snapshot_import(CroftHost *host, const CroftOwner *owner, int archive,
                                      const char *name, gboolean *memory_dropped, GError **error);
 
+char *croft_share_code_hash(const char *code);
+
 /* Returns the code, of which only a hash is kept. */
 char *croft_snapshot_share(const CroftSnapshot *snapshot, GError **error);
 CROFT_MUST_USE gboolean croft_snapshot_unshare(const CroftSnapshot *snapshot, GError **error);

@@ -9,26 +9,14 @@
 #include "machine/account/snapshot-admission.h"
 #include "machine/base/egress.h"
 #include "machine/base/signals.h"
+#include "machine/cluster/s3-record.h"
+#include "machine/cluster/snapshots.h"
 #include "machine/node/capacity.h"
+#include "machine/node/fetch.h"
+#include "machine/records/copies.h"
 #include "machine/records/lineage.h"
 #include "machine/records/pairs.h"
-#include "machine/records/records.h"
 #include "machine/sandbox/capture.h"
-
-CroftSnapshot *croft_snapshot_find_newest(CroftHost *host, gint64 owner, GVariant *labels,
-                                          GError **error)
-{
-    CroftListing newest = {&(CroftOwner){owner}, labels, .limit = 1, .newest_first = TRUE};
-    g_autoptr(GPtrArray) list = croft_listing_get_snapshots(host, &newest, error);
-
-    if (list != NULL && list->len > 0)
-        return g_ptr_array_steal_index(list, 0);
-    if (list != NULL)
-        croft_fail(error, CROFT_ERROR_NOT_FOUND,
-                   _("No snapshot has all those labels, unless a sandbox or its key made it: "
-                     "\"croft snapshot list\" shows yours"));
-    return NULL;
-}
 
 GVariant *croft_snapshot_describe(const CroftSnapshot *snapshot, GError **error)
 {
@@ -53,8 +41,11 @@ GVariant *croft_snapshot_describe(const CroftSnapshot *snapshot, GError **error)
     g_variant_builder_add_parsed(&fields, "{'shared', <%b>}", snapshot->share_hash != NULL);
     g_variant_builder_add_parsed(&fields, "{'createdAt', <%s>}", created_at);
     g_variant_builder_add(&fields, "{sv}", "labels", labels);
+    if (croft_cluster_is_member(snapshot->host))
+        croft_vardict_add_text(&fields, "host", croft_cluster_get_name(snapshot->host));
     if (snapshot->sandbox != NULL)
         g_variant_builder_add_parsed(&fields, "{'sandbox', <%s>}", snapshot->sandbox);
+    croft_s3_record_describe(snapshot->host, snapshot->id, &fields);
     return g_variant_builder_end(&fields);
 }
 
@@ -107,8 +98,10 @@ CroftSnapshot *croft_snapshot_add(const CroftSnapshot *spec, GVariant *labels, G
     /* Variables go only where memory holds them anyway. */
     Addition work = {id,     spec,       labels, spec->memory_item != NULL ? variables : NULL,
                      source, idempotency};
+    g_autoptr(CroftReservation) reservation = croft_snapshot_reserve_name(spec, id, error);
 
-    if (!croft_records_transact(spec->host, CROFT_COMMIT_DURABLE, insert, &work, error))
+    if (reservation == NULL ||
+        !croft_quota_transact(spec->host, CROFT_COMMIT_DURABLE, insert, &work, error))
         return NULL;
     croft_signal_events_added(spec->host);
     return croft_snapshot_find(spec->host, spec->owner, id, error);
@@ -134,7 +127,7 @@ CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, cons
         .egress = sandbox->egress,
     };
 
-    if (!croft_snapshot_admit(&spec, error) || !croft_capacity_check_disk(host, error) ||
+    if (!croft_snapshot_check(&spec, error) || !croft_capacity_check_disk(host, error) ||
         (variables = croft_pairs_get(host, sandbox->id, CROFT_VARIABLES, error)) == NULL ||
         !croft_copy_take(&copy, sandbox, with_memory, error))
         return NULL;
@@ -163,10 +156,24 @@ CroftSnapshot *croft_snapshot_save(CroftSandbox *sandbox, const char *name, cons
 
 gboolean croft_snapshot_check_exists(const CroftSnapshot *snapshot, GError **error)
 {
+    g_autofree char *copy = snapshot->home != NULL
+                                ? croft_records_get_snapshot_copy(snapshot->host, snapshot->id)
+                                : NULL;
+
+    if (copy != NULL)
+        return TRUE;
+
     g_autoptr(CroftSnapshot) still =
         croft_snapshot_find(snapshot->host, snapshot->owner, snapshot->id, error);
 
     return still != NULL;
+}
+
+/* A shared snapshot and its accepted copies have one disk, and one template. */
+static void forget_if_unused(CroftHost *host, const char *disk_item)
+{
+    if (!croft_snapshots_use_disk(host, disk_item))
+        croft_pools_forget(host->pools, disk_item);
 }
 
 gboolean croft_snapshot_delete(const CroftSnapshot *snapshot, GError **error)
@@ -175,13 +182,66 @@ gboolean croft_snapshot_delete(const CroftSnapshot *snapshot, GError **error)
     CROFT_HOLD_LOCK(host->queues, snapshot->id);
 
     if (!croft_snapshot_check_exists(snapshot, error) ||
+        (croft_snapshot_is_owners(snapshot) &&
+         !croft_snapshot_keep_name(host, snapshot->owner, snapshot->name,
+                                   g_get_real_time() + CROFT_FORMER_NAME_LIFE, error)) ||
         !croft_snapshot_delete_record(snapshot, error))
         return FALSE;
-
-    /* A shared snapshot and its accepted copies have one disk, and one template. */
-    if (!croft_snapshots_use_disk(host, snapshot->disk_item))
-        croft_pools_forget(host->pools, snapshot->disk_item);
+    forget_if_unused(host, snapshot->disk_item);
+    croft_directory_settle(host, snapshot->id);
+    croft_remote_notify_all(host, CROFT_SNAPSHOTS_DELETED,
+                            g_variant_new_parsed("{'id': <%s>}", snapshot->id));
     return TRUE;
+}
+
+static gboolean drop_copy(CroftHost *host, const char *id, GError **error)
+{
+    CROFT_HOLD_LOCK(host->queues, id);
+    g_autofree char *disk_item = croft_records_get_snapshot_copy(host, id);
+
+    if (disk_item == NULL)
+        return TRUE;
+    if (!croft_records_delete_snapshot_copy(host, id, error))
+        return FALSE;
+    forget_if_unused(host, disk_item);
+    return TRUE;
+}
+
+GVariant *croft_snapshot_serve_deleted(CroftRemoteCall *call, GError **error)
+{
+    return drop_copy(call->host, croft_vardict_text(call->arguments, "id"), error)
+               ? g_variant_new("a{sv}", NULL)
+               : NULL;
+}
+
+gboolean croft_snapshot_copies_collect(CroftHost *host, GTimeSpan span, GError **error)
+{
+    g_auto(GStrv) ids = croft_records_list_snapshot_copies(host, g_get_real_time() - span, error);
+
+    for (char **id = ids; id != NULL && *id != NULL; id++) {
+        if (!drop_copy(host, *id, error))
+            return FALSE;
+    }
+    return ids != NULL;
+}
+
+static CroftStoreItem *get_item(const CroftSnapshot *snapshot, const char *id, GError **error)
+{
+    return snapshot->home != NULL ? croft_fetch_item(snapshot->host, snapshot->home, id, error)
+                                  : croft_store_get(snapshot->host->store, id, error);
+}
+
+gboolean croft_snapshot_get_items(const CroftSnapshot *snapshot, CroftStoreItem **disk,
+                                  CroftStoreItem **memory, GError **error)
+{
+    /* A fetch takes long, and holds the items itself. */
+    g_autoptr(CroftLock) lock =
+        snapshot->home == NULL ? croft_lock_wait(snapshot->host->queues, snapshot->id) : NULL;
+
+    return croft_snapshot_check_exists(snapshot, error) &&
+           (*disk = get_item(snapshot, snapshot->disk_item, error)) != NULL &&
+           (snapshot->memory_item == NULL ||
+            (*memory = get_item(snapshot, snapshot->memory_item, error)) != NULL);
 }
 
 CroftPool *croft_snapshot_get_pool(const CroftSnapshot *snapshot, const CroftSize *size,
@@ -189,8 +249,12 @@ CroftPool *croft_snapshot_get_pool(const CroftSnapshot *snapshot, const CroftSiz
 {
     g_autofree char *label = g_strconcat("snapshot ", snapshot->id, NULL);
     CroftPoolSource source = {label, snapshot->disk_item, snapshot->memory_item, *size};
-    CROFT_HOLD_LOCK(snapshot->host->queues, snapshot->id);
+    g_autoptr(CroftStoreItem) disk = NULL, memory = NULL;
 
+    if (snapshot->home != NULL && !croft_snapshot_get_items(snapshot, &disk, &memory, error))
+        return NULL;
+
+    CROFT_HOLD_LOCK(snapshot->host->queues, snapshot->id);
     if (!croft_snapshot_check_exists(snapshot, error))
         return NULL;
     return croft_pools_get(snapshot->host->pools, &source, error);

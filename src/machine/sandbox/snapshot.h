@@ -3,13 +3,11 @@
 #pragma once
 
 #include "machine/account/idempotency.h"
+#include "machine/cluster/remote.h"
 #include "machine/node/pool/pool.h"
 #include "machine/records/listing.h"
 #include "machine/records/sandboxes.h"
 #include "machine/records/snapshots.h"
-
-CroftSnapshot *croft_snapshot_find_newest(CroftHost *host, gint64 owner, GVariant *labels,
-                                          GError **error);
 
 /* A floating a{sv}. */
 GVariant *croft_snapshot_describe(const CroftSnapshot *snapshot, GError **error);
@@ -31,6 +29,18 @@ CROFT_MUST_USE gboolean croft_snapshot_delete(const CroftSnapshot *snapshot, GEr
 
 /* With the snapshot's lock held, this makes sure that its items cannot go before they are got. */
 CROFT_MUST_USE gboolean croft_snapshot_check_exists(const CroftSnapshot *snapshot, GError **error);
+
+/* Fetches them if it is another host's. *@memory stays NULL if it has none. */
+CROFT_MUST_USE gboolean croft_snapshot_get_items(const CroftSnapshot *snapshot,
+                                                 CroftStoreItem **disk, CroftStoreItem **memory,
+                                                 GError **error);
+
+/* Gives up what this host has of other hosts' snapshots, if it has been unused for @span. */
+CROFT_MUST_USE gboolean croft_snapshot_copies_collect(CroftHost *host, GTimeSpan span,
+                                                      GError **error);
+
+#define CROFT_SNAPSHOTS_DELETED "snapshots.deleted"
+GVariant *croft_snapshot_serve_deleted(CroftRemoteCall *call, GError **error);
 
 CroftPool *croft_snapshot_get_pool(const CroftSnapshot *snapshot, const CroftSize *size,
                                    GError **error);

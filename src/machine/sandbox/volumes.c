@@ -6,9 +6,10 @@
 #include "common/file.h"
 #include "machine/account/quota.h"
 #include "machine/base/queue.h"
+#include "machine/cluster/directory.h"
+#include "machine/cluster/volume-users.h"
 #include "machine/node/capacity.h"
 #include "machine/node/volume-server.h"
-#include "machine/records/pairs.h"
 #include "machine/records/records.h"
 
 /* Less than the 25 seconds after which D-Bus clients give up. */
@@ -37,7 +38,8 @@ static gboolean check_name(const char *name, GError **error)
 }
 
 /* @users is NULL in a list. */
-static GVariant *describe(const CroftVolumeRecord *volume, GPtrArray *users, gint64 used)
+static GVariant *describe(CroftHost *host, const CroftVolumeRecord *volume, GPtrArray *users,
+                          gint64 used)
 {
     GVariantBuilder fields = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
     GVariantBuilder sandboxes = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
@@ -48,6 +50,8 @@ static GVariant *describe(const CroftVolumeRecord *volume, GPtrArray *users, gin
     if (users != NULL)
         croft_vardict_add_number(&fields, "used", used);
     croft_vardict_add_time(&fields, "createdAt", volume->created_at);
+    if (croft_cluster_is_member(host))
+        croft_vardict_add_text(&fields, "host", croft_cluster_get_name(host));
     if (volume->for_e2b)
         croft_vardict_add_flag(&fields, "forE2b", TRUE);
     for (guint i = 0; users != NULL && i < users->len; i++) {
@@ -68,6 +72,12 @@ static gboolean admit(const Change *change, GError **error)
            croft_capacity_check_disk(change->host, error);
 }
 
+static gboolean fail_taken(const char *name, GError **error)
+{
+    return croft_fail(error, CROFT_ERROR_NAME_TAKEN,
+                      _("You already have a volume named \"%s\": choose another name"), name);
+}
+
 static gboolean record(gpointer data, GError **error)
 {
     const Change *change = data;
@@ -82,9 +92,7 @@ static gboolean record(gpointer data, GError **error)
     if (croft_records_add_volume(change->host, change->owner, change->volume, &failure))
         return admit(change, error) && croft_volume_folder_create(change->volume->id, error);
     if (failure->code == CROFT_ERROR_NAME_TAKEN)
-        return croft_fail(error, CROFT_ERROR_NAME_TAKEN,
-                          _("You already have a volume named \"%s\": choose another name"),
-                          change->volume->name);
+        return fail_taken(change->volume->name, error);
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;
 }
@@ -96,11 +104,21 @@ GVariant *croft_volume_create(CroftHost *host, const CroftOwner *owner, const ch
     g_autoptr(GPtrArray) nobody = g_ptr_array_new();
     CroftVolumeRecord volume = {id, name, owner->maker, size, g_get_real_time(), for_e2b};
     Change change = {host, owner->id, &volume};
+    g_autoptr(GError) failure = NULL;
 
-    return check_name(name, error) &&
-                   croft_records_transact(host, CROFT_COMMIT_DURABLE, record, &change, error)
-               ? describe(&volume, nobody, 0)
-               : NULL;
+    if (!check_name(name, error))
+        return NULL;
+
+    g_autoptr(CroftReservation) reservation =
+        croft_directory_reserve(host, CROFT_KIND_VOLUME, owner->id, (const char *[]){id, NULL},
+                                (const char *[]){name, NULL}, NULL, &failure);
+    if (g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_NAME_TAKEN))
+        fail_taken(name, error);
+    else if (reservation == NULL)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    else if (croft_quota_transact(host, CROFT_COMMIT_DURABLE, record, &change, error))
+        return describe(host, &volume, nobody, 0);
+    return NULL;
 }
 
 /* With the lock held, no server is started for a volume that is being deleted. */
@@ -138,16 +156,9 @@ GVariant *croft_volume_describe(CroftHost *host, const CroftOwner *owner, const 
     g_autofree CroftVolumeRecord *volume = find_and_lock(host, owner, name, &lock, error);
     gint64 used = volume != NULL ? measure(host, volume->id, volume->size, error) : -1;
     g_autoptr(GPtrArray) users =
-        used >= 0 ? croft_records_list_volume_users(host, volume->id, error) : NULL;
+        used >= 0 ? croft_volume_list_users(host, owner, volume->id, error) : NULL;
 
-    if (users == NULL)
-        return NULL;
-    for (guint i = users->len; owner->maker[0] != '\0' && i-- > 0;) {
-        if (!croft_pairs_have_maker(host, ((CroftMountRecord *)users->pdata[i])->sandbox,
-                                    owner->maker))
-            g_ptr_array_remove_index(users, i);
-    }
-    return describe(volume, users, used);
+    return users != NULL ? describe(host, volume, users, used) : NULL;
 }
 
 GVariant *croft_volumes_list(CroftHost *host, const CroftOwner *owner, GError **error)
@@ -158,7 +169,7 @@ GVariant *croft_volumes_list(CroftHost *host, const CroftOwner *owner, GError **
     if (volumes == NULL)
         return NULL;
     for (guint i = 0; i < volumes->len; i++)
-        g_variant_builder_add_value(&list, describe(volumes->pdata[i], NULL, 0));
+        g_variant_builder_add_value(&list, describe(host, volumes->pdata[i], NULL, 0));
     return g_variant_builder_end(&list);
 }
 
@@ -185,7 +196,7 @@ gboolean croft_volume_resize(CroftHost *host, const CroftOwner *owner, const cha
     g_autofree char *amount = croft_bytes_format(used);
     gboolean done =
         used <= size
-            ? croft_records_transact(host, CROFT_COMMIT_DURABLE, record_size, &change, error)
+            ? croft_quota_transact(host, CROFT_COMMIT_DURABLE, record_size, &change, error)
             : croft_fail(
                   error, CROFT_ERROR_INVALID_REQUEST,
                   _("Volume \"%s\" holds %s: give at least that, or delete some of it first"),
@@ -200,11 +211,8 @@ static gboolean unname(gpointer data, GError **error)
         croft_records_list_volume_users(change->host, change->volume->id, error);
 
     if (users != NULL && users->len > 0)
-        return croft_fail(error, CROFT_ERROR_WRONG_STATE,
-                          _("Volume \"%s\" is attached to sandbox \"%s\": detach it with \"croft "
-                            "volume detach\", or delete that sandbox"),
-                          change->volume->name,
-                          ((CroftMountRecord *)users->pdata[0])->sandbox_name);
+        return croft_volume_fail_attached(
+            change->volume->name, ((CroftMountRecord *)users->pdata[0])->sandbox_name, error);
     return users != NULL && croft_records_unname_volume(change->host, change->volume->id, error);
 }
 
@@ -234,13 +242,16 @@ static gboolean run_removal(gpointer data, GError **error)
 gboolean croft_volume_delete(CroftHost *host, const CroftOwner *owner, const char *name,
                              GError **error)
 {
-    g_autofree CroftVolumeRecord *volume = croft_records_find_volume(host, owner, name, error);
+    g_autoptr(CroftLock) lock = NULL;
+    g_autofree CroftVolumeRecord *volume = find_and_lock(host, owner, name, &lock, error);
     Change change = {host, owner->id, volume};
     Removal removal = {host};
 
-    if (volume == NULL ||
+    if (volume == NULL || !croft_volume_check_unused_elsewhere(host, volume, error) ||
         !croft_records_transact(host, CROFT_COMMIT_DURABLE, unname, &change, error))
         return FALSE;
+    g_clear_pointer(&lock, croft_lock_release);
+    croft_directory_settle(host, volume->id);
     g_strlcpy(removal.id, volume->id, sizeof removal.id);
     return croft_host_run_for(host, REPLY_TIMEOUT, run_removal, g_memdup2(&removal, sizeof removal),
                               error);
