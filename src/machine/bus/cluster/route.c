@@ -138,7 +138,7 @@ GVariant *croft_route_to_home(CroftBusRequest *request, const char *kind, const 
             break;
         if (home == NULL)
             return croft_route_here(request, error);
-        if (asked != NULL && home->revision == asked->revision)
+        if (asked != NULL && g_str_equal(home->host, asked->host) && home->epoch == asked->epoch)
             break;
         g_clear_error(&failure);
         if ((reply = croft_route_to(request, home->host, NULL, &failure)) != NULL)

@@ -65,7 +65,7 @@ static GVariant *create_on(CroftBusRequest *request, const char *target, GError 
 {
     GVariant *reply = croft_route_to(request, target, NULL, error);
     g_autoptr(GVariant) sandbox = reply != NULL ? g_variant_get_child_value(reply, 0) : NULL;
-    CroftHome home = {CROFT_KIND_SANDBOX};
+    CroftHome home = {CROFT_KIND_SANDBOX, .epoch = 1};
 
     if (sandbox != NULL && g_variant_is_of_type(sandbox, G_VARIANT_TYPE_VARDICT) &&
         !g_str_equal(target, croft_cluster_get_name(request->host)) &&
