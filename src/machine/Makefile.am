@@ -191,7 +191,7 @@ EXTRA_DIST += src/machine/image/builder.sh src/machine/image/steps.sh
 TESTS += tests/unit/test-builder.py
 EXTRA_DIST += tests/unit/test-builder.py
 MACHINE_LIBS = libcroft-machine.a libcroft-edge.a libcroft-channel.a libcroft-cluster.a \
-	libcroft-etcd.a $(SERVICE_LIBS) $(LIBVIRT_LIBS) $(XML_LIBS) $(NETTLE_LIBS)
+	libcroft-etcd.a libcroft-storage.a $(SERVICE_LIBS) $(LIBVIRT_LIBS) $(XML_LIBS) $(NETTLE_LIBS)
 
 pkglibexec_PROGRAMS += croft-machined
 croft_machined_SOURCES = src/machine/main.c

@@ -5,6 +5,7 @@
 #include <glib/gi18n.h>
 
 #include "api/methods.h"
+#include "machine/base/size-request.h"
 #include "machine/bus/cluster/forward.h"
 #include "machine/cluster/home-cache.h"
 #include "machine/cluster/placement.h"
@@ -12,6 +13,7 @@
 #include "machine/node/hardware.h"
 #include "machine/node/pool/pool.h"
 #include "machine/sandbox/reconcile.h"
+#include "machine/sandbox/source.h"
 
 /* A create that so many hosts refuse has little hope. */
 #define HOSTS_TRIED_MAX 8
@@ -44,12 +46,28 @@ static GVariant *route_by_name(CroftBusRequest *request, GError **error)
                                error);
 }
 
-/* What is wrong with the options is left for the host that answers to say. */
-static GStrv rank_hosts(CroftBusRequest *request)
+/* What is wrong with the source or the size is left for the host that answers to say. */
+static GStrv rank_hosts(CroftBusRequest *request, const CroftCreateSandboxOptions *options)
 {
-    CroftNeeds wanted = {NULL};
+    g_autoptr(CroftSourceLocation) source =
+        croft_source_locate(request->host, &request->owner, request->options);
+    CroftSizeRequest asked = CROFT_BUS_SIZE(options);
+    CroftNeeds needs = {.size = request->host->settings.default_size};
 
-    return croft_placement_rank(request->host, &wanted);
+    if (source != NULL) {
+        needs.disk_item = source->disk_item;
+        needs.holders = (const char *const *)source->hosts;
+        if (source->size.cpus > 0)
+            needs.size.cpus = source->size.cpus;
+        if (source->size.memory > 0)
+            needs.size.memory = source->size.memory;
+        if (source->has_memory)
+            needs.size.disk = source->size.disk;
+    }
+    if (!croft_size_request_apply(&asked, source != NULL ? source->size.disk : 0, &needs.size,
+                                  NULL))
+        needs.disk_item = NULL;
+    return croft_placement_rank(request->host, &needs);
 }
 
 /* Then it made nothing, and another host may. */
@@ -77,9 +95,10 @@ static GVariant *create_on(CroftBusRequest *request, const char *target, GError 
     return reply;
 }
 
-static GVariant *place(CroftBusRequest *request, GError **error)
+static GVariant *place(CroftBusRequest *request, const CroftCreateSandboxOptions *options,
+                       GError **error)
 {
-    g_auto(GStrv) hosts = rank_hosts(request);
+    g_auto(GStrv) hosts = rank_hosts(request, options);
     g_autoptr(GError) first = NULL;
     guint tried = 0;
 
@@ -106,15 +125,19 @@ static GVariant *place(CroftBusRequest *request, GError **error)
 
 static GVariant *route_create(CroftBusRequest *request, GError **error)
 {
-    const char *wanted = croft_vardict_text(request->options, "host");
+    CroftCreateSandboxOptions options = {0};
 
     if (!croft_cluster_check_quorum(request->host, error))
         return NULL;
-    if (wanted == NULL)
-        return place(request, error);
+    /* A caller without the right hears that, and not what else is wrong. */
+    if (!croft_bus_request_parse(request, croft_create_sandbox_options, &options, NULL))
+        return croft_route_here(request, error);
+    if (options.host == NULL)
+        return place(request, &options, error);
 
-    g_autoptr(CroftClusterHost) member = croft_cluster_find_host(request->host, wanted, NULL);
-    return member != NULL ? create_on(request, wanted, error) : croft_route_here(request, error);
+    g_autoptr(CroftClusterHost) member = croft_cluster_find_host(request->host, options.host, NULL);
+    return member != NULL ? create_on(request, options.host, error)
+                          : croft_route_here(request, error);
 }
 
 static void add_memory(GVariantDict *status, const char *name, gint64 bytes)
