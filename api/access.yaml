@@ -286,6 +286,25 @@ x-dbus-methods:
         type: a{sv}
         description: id (s), which Revoked may name; secret and sandbox (s), their ids
 
+  - method: Manager.IssueCode
+    summary: Keep a consent for two minutes under an authorization code of OAuth's, for a gateway
+    action: gateway
+    arguments:
+      consent: {type: 'a{sv}', description: 'owner (s), and whatever else UseCode is to give back'}
+    results: {code: {type: s, description: It is good at any host of a cluster}}
+
+  - method: Manager.UseCode
+    summary: Look an authorization code up, for a gateway
+    action: gateway
+    arguments: {code: {type: s, description: From IssueCode}}
+    options:
+      spend: {type: boolean, description: Marks it as spent}
+      key: {type: string, description: The id of the key that was made for it}
+    results:
+      use:
+        type: a{sv}
+        description: consent (a{sv}); and spent (b) and key (s), as they were before this call
+
   - method: Manager.IssueTokens
     summary: Make OAuth's tokens for a key, for a gateway
     action: gateway

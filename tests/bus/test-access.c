@@ -459,6 +459,42 @@ START_TEST(no_changed_or_misplaced_token_passes_or_does_harm)
 }
 END_TEST
 
+static void assert_use(const char *code, const char *options, const char *expected)
+{
+    g_autofree char *parameters = g_strdup_printf("('%s', @a{sv} {%s})", code, options);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GVariant) use = machined_call(MANAGER, "UseCode", parameters, &error);
+
+    croft_assert_ok(use, error);
+
+    g_autofree char *text = g_variant_print(use, FALSE);
+    ck_assert_str_eq(text, expected);
+}
+
+START_TEST(a_code_tells_whether_it_was_spent_and_on_which_key)
+{
+    const char *consent = "({'owner': <'ann'>}, @a{sv} {})";
+    g_autoptr(GError) error = NULL;
+
+    machined_start("");
+
+    g_autoptr(GVariant) issued = machined_call(MANAGER, "IssueCode", consent, NULL);
+    const char *code = g_variant_get_string(issued, NULL);
+    assert_use(code, "", "{'consent': <{'owner': <'ann'>}>, 'spent': <false>}");
+    assert_use(code, "'spend': <true>", "{'consent': <{'owner': <'ann'>}>, 'spent': <false>}");
+    assert_use(code, "'key': <'k'>", "{'consent': <{'owner': <'ann'>}>, 'spent': <true>}");
+    assert_use(code, "'spend': <true>",
+               "{'consent': <{'owner': <'ann'>}>, 'spent': <true>, 'key': <'k'>}");
+    ck_assert_ptr_null(machined_call(MANAGER, "UseCode", "('0', @a{sv} {})", &error));
+    croft_assert_error(error, CROFT_ERROR_NOT_FOUND, "not known");
+
+    for (int count = 1; count < 32; count++)
+        g_variant_unref(machined_call(MANAGER, "IssueCode", consent, NULL));
+    ck_assert_ptr_null(machined_call(MANAGER, "IssueCode", consent, &error));
+    croft_assert_error(error, CROFT_ERROR_RATE_LIMITED, "32 programs");
+}
+END_TEST
+
 START_TEST(features_follow_the_hosts_images)
 {
     snapshotd_import_image("full-agents", "image.tar");
@@ -476,6 +512,7 @@ CROFT_TEST_MAIN_WITH_FIXTURE(
     no_changed_or_shortened_key_passes, a_key_is_good_only_where_and_while_it_was_meant_to_be,
     a_narrow_key_gains_nothing_from_a_sandbox_with_its_owners_rights,
     a_derived_key_is_for_commands_and_files_alone,
+    a_code_tells_whether_it_was_spent_and_on_which_key,
     command_lines_reach_only_those_who_could_run_them,
     a_visit_is_judged_by_the_latest_word_on_its_port,
     a_refresh_token_works_once_and_keeps_the_caller, tokens_end_with_their_key,

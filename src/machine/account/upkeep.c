@@ -5,6 +5,7 @@
 #include "machine/account/key-hosts.h"
 #include "machine/account/replica.h"
 #include "machine/account/slices.h"
+#include "machine/base/cache.h"
 #include "machine/cluster/cluster.h"
 #include "machine/cluster/repeater.h"
 #include "machine/records/owners.h"
@@ -50,11 +51,15 @@ static gboolean settle_slices(CroftHost *host, GError **error)
 
 static void attempt(CroftHost *host, gboolean (*task)(CroftHost *host, GError **error))
 {
+    static CroftCache logged;
     g_autoptr(GError) error = NULL;
 
-    if (!g_cancellable_is_cancelled(host->exiting) && croft_cluster_check_quorum(host, NULL) &&
-        !task(host, &error))
-        g_debug("Accounts are brought up to date later: %s", error->message);
+    if (g_cancellable_is_cancelled(host->exiting) || !croft_cluster_check_quorum(host, NULL) ||
+        task(host, &error) || croft_error_is_transient(error) ||
+        croft_cache_is_fresh(&logged, error->message))
+        return;
+    g_message("Cannot bring the cluster's accounts up to date: %s", error->message);
+    croft_cache_refresh(&logged, error->message, G_TIME_SPAN_HOUR);
 }
 
 static gboolean tick(gpointer host, GTimeSpan *pause, GError **error)

@@ -5,6 +5,7 @@
 #include <glib/gi18n.h>
 
 #include "api/methods.h"
+#include "machine/account/consents.h"
 #include "machine/account/owner.h"
 #include "machine/account/tokens.h"
 #include "machine/bus/caller.h"
@@ -76,6 +77,21 @@ GVariant *croft_handle_revoke_key(CroftBusRequest *request, GError **error)
 {
     return croft_reply_done(croft_key_revoke(request->host, &request->rights,
                                              croft_bus_request_get_name(request), error));
+}
+
+GVariant *croft_handle_issue_code(CroftBusRequest *request, GError **error)
+{
+    g_autoptr(GVariant) consent = g_variant_get_child_value(request->call->parameters, 0);
+    char *code = croft_consent_add(request->host, consent, error);
+
+    return code != NULL ? croft_reply_one(g_variant_new_take_string(code)) : NULL;
+}
+
+GVariant *croft_handle_use_code(CroftBusRequest *request, const CroftUseCodeOptions *options,
+                                GError **error)
+{
+    return croft_reply_one(croft_consent_use(croft_bus_request_get_name(request), options->spend,
+                                             options->key, error));
 }
 
 static const char *get_client(const CroftBusRequest *request)

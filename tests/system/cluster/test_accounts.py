@@ -2,10 +2,12 @@
 """Owners, keys, variables, secrets and logins are the cluster's."""
 
 import base64
+import hashlib
 import http.client
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 import pytest
 
@@ -13,7 +15,7 @@ from accounts import (add_secret, derive, find_signer, fleet, logins, new_name, 
                       stored_secrets)
 from harness import host
 from harness.bus import BusError
-from harness.rest import Key
+from harness.rest import API_URL, Key
 from harness.user import User
 from harness.wait import wait_for
 from membership import etcdctl
@@ -199,3 +201,25 @@ def test_a_host_that_is_cut_off_stops_taking_keys(cluster, node1, node3):
     cluster.heal()
     wait_for(lambda: status(revoked, node3) != 503, "the host to be back")
     assert (status(revoked, node3), status(other, node3)) == (401, 200)
+
+
+def test_an_oauth_code_is_exchanged_at_another_host_and_only_once(node1, node2):
+    def post(node, path, body):
+        return node.fetch(f"{API_URL}/oauth/{path}", "POST", body,
+                          {"Content-Type": "application/x-www-form-urlencoded"})
+
+    registration = json.dumps({"redirect_uris": ["https://app.example/"]})
+    client = json.loads(post(node2, "register", registration).body)["client_id"]
+    verifier = "v" * 43
+    challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"=")
+    allowed = post(node1, "authorize", urlencode({
+        "client_id": client, "response_type": "code", "code_challenge_method": "S256",
+        "code_challenge": challenge, "key": node1.alice.key().text}))
+    code, = parse_qs(urlsplit(allowed.headers["Location"]).query)["code"]
+
+    exchange = urlencode({"grant_type": "authorization_code", "client_id": client, "code": code,
+                          "code_verifier": verifier})
+    assert "access_token" in json.loads(post(node2, "token", exchange).body)
+    assert len(node1.alice.call("ListKeys")) == 2
+    assert json.loads(post(node1, "token", exchange).body)["error"] == "invalid_grant"
+    assert len(node2.alice.call("ListKeys")) == 1

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Owners, keys, variables, secrets, logins, limits and idempotency keys in a cluster. */
 #include "machine/account/claim.h"
+#include "machine/account/consents.h"
 #include "machine/account/contact.h"
 #include "machine/account/key-hosts.h"
 #include "machine/account/merge.h"
@@ -100,6 +101,16 @@ static GVariant *route_check_signature(CroftBusRequest *request, GError **error)
                         : croft_route_here(request, error);
 }
 
+static GVariant *route_use_code(CroftBusRequest *request, GError **error)
+{
+    const char *name = croft_consent_get_host(croft_bus_request_get_name(request));
+    g_autoptr(CroftClusterHost) member =
+        name != NULL ? croft_cluster_find_host(request->host, name, NULL) : NULL;
+
+    return member != NULL ? croft_route_to(request, name, NULL, error)
+                          : croft_route_here(request, error);
+}
+
 const CroftClusterPart croft_accounts_part = {
     .check_join = check_join,
     .join = join,
@@ -126,6 +137,7 @@ const CroftClusterPart croft_accounts_part = {
         (const CroftRoute[]){
             {"BeginExec", croft_route_begin_exec},
             {"FinishExec", croft_route_finish_exec},
+            {"UseCode", route_use_code},
             {"CheckSignature", route_check_signature},
             {NULL},
         },
