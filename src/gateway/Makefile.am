@@ -51,7 +51,6 @@ croft_gatewayd_SOURCES = \
 	src/gateway/mcp/origin.c src/gateway/mcp/origin.h \
 	src/gateway/mcp/site.c src/gateway/mcp/site.h \
 	src/gateway/mcp/stream.c src/gateway/mcp/stream.h \
-	src/gateway/oauth/codes.c src/gateway/oauth/codes.h \
 	src/gateway/oauth/consent.c \
 	src/gateway/oauth/oauth.h \
 	src/gateway/oauth/site.c src/gateway/oauth/site.h \

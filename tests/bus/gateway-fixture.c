@@ -264,7 +264,8 @@ GDBusMessage *machined_expect(const char *method, const char *part)
     g_autofree char *arguments = g_variant_print(g_dbus_message_get_body(call), FALSE);
     g_autofree char *caller = g_strdup_printf("{'caller': <(uint32 %u, ", getuid());
     gboolean is_own = g_str_equal(method, "FinishExec") || g_str_equal(method, "GetHealth") ||
-                      g_str_has_suffix(method, "Tokens");
+                      g_str_has_suffix(method, "Tokens") || g_str_equal(method, "IssueCode") ||
+                      g_str_equal(method, "UseCode");
     ck_assert_int_eq(strstr(arguments, caller) != NULL,
                      g_str_equal(gateway->endpoint, "api") && !is_own);
     ck_assert_int_eq(strstr(arguments, "'caller") != NULL, !is_own);

@@ -14,7 +14,10 @@
     "{\"access_token\":\"a\",\"token_type\":\"Bearer\",\"refresh_token\":\"r\",\"scope\":\"read "  \
     "exec\"}"
 
+#define CODE "c0de.host"
+
 static char *client_id;
+static GVariant *kept; /* the last consent */
 
 static char *between(const char *text, const char *before, char after)
 {
@@ -38,6 +41,7 @@ static void up(void)
 static void down(void)
 {
     g_free(client_id);
+    g_clear_pointer(&kept, g_variant_unref);
     gateway_down();
 }
 
@@ -62,16 +66,34 @@ static char *consent(const char *form, const char *caller)
 
     machined_reply(machined_expect("DescribeCaller", "<'" KEY "'>"), caller);
 
+    GDBusMessage *call = machined_expect("IssueCode", KEY);
+    g_clear_pointer(&kept, g_variant_unref);
+    kept = g_variant_get_child_value(g_dbus_message_get_body(call), 0);
+    machined_reply(call, "('" CODE "',)");
+
     const char *answer = client_expect(client, 303, "&state=a%26%22b&iss=http%3A%2F%2Ftest\r\n");
     ck_assert_ptr_null(strstr(answer, KEY));
     return between(answer, "Location: https://app.example/cb?x=1&code=", '&');
 }
 
+static void expect_use(const char *options, const char *state)
+{
+    g_autofree char *consent = g_variant_print(kept, TRUE);
+    g_autofree char *reply = g_strdup_printf("({'consent': <%s>, %s},)", consent, state);
+
+    machined_reply(machined_expect("UseCode", options), reply);
+}
+
 static int exchange_code(const char *code, const char *rest)
 {
     g_autofree char *form = g_strdup_printf("grant_type=authorization_code&code=%s&%s", code, rest);
+    int client = post("POST /oauth/token", form);
 
-    return post("POST /oauth/token", form);
+    if (g_str_equal(code, CODE))
+        expect_use("('" CODE "', ", "'spent': <false>");
+    else
+        machined_fail(machined_expect_any("UseCode"), "org.croft.Error.NotFound", "No");
+    return client;
 }
 
 static void expect_key(const char *code, const char *options)
@@ -79,8 +101,10 @@ static void expect_key(const char *code, const char *options)
     int client = exchange_code(code, "code_verifier=" VERIFIER "&resource=http://test/mcp");
 
     machined_reply(machined_expect("DescribeCaller", KEY), ALICE);
+    expect_use("'spend': <true>", "'spent': <false>");
     machined_reply(machined_expect("CreateKey", options),
                    "({'id': <'bb'>, 'key': <'croft_bb_new'>, 'scopes': <['read', 'exec']>},)");
+    expect_use("'key': <'bb'>", "'spent': <true>");
     machined_reply(machined_expect("IssueTokens", "('croft_bb_new', "), TOKENS);
     client_expect(client, 200, ANSWER);
 }
@@ -173,6 +197,7 @@ START_TEST(a_code_needs_its_verifier_and_works_once)
 
     int client = exchange_code(code, "code_verifier=" VERIFIER);
     machined_reply(machined_expect("DescribeCaller", KEY), ALICE);
+    expect_use("'spend': <true>", "'spent': <true>, 'key': <'bb'>");
     machined_reply(machined_expect("RevokeKey", "('bb', "), "()");
     client_expect(client, 400, "used before");
 }

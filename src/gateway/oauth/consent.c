@@ -5,10 +5,11 @@
  */
 #include <glib/gi18n.h>
 
+#include "common/oauth-code.h"
+#include "gateway/backend/backend.h"
 #include "gateway/http/assets.h"
 #include "gateway/http/base64url.h"
 #include "gateway/oauth/client.h"
-#include "gateway/oauth/codes.h"
 #include "gateway/oauth/oauth.h"
 #include "gateway/server/auth.h"
 
@@ -296,15 +297,15 @@ static gboolean allow(const AuthorizationRequest *authorization, GError **error)
                           _("This key may not make keys: use one that has the scope keys"));
     g_variant_lookup(request->caller, "owner", "&s", &owner);
 
-    g_autofree char *code = croft_oauth_code_issue(
-        g_variant_new_parsed("{'owner': <%s>, 'key': <%s>, 'client': <%s>, 'redirect': <%s>,"
-                             " 'challenge': <%s>, 'options': %v}",
-                             owner, key, authorization->client->id, authorization->redirect,
-                             get(authorization, "code_challenge"),
-                             key_options(authorization, days)),
-        error);
+    GVariant *consent = g_variant_new_parsed(
+        "{'owner': <%s>, 'key': <%s>, 'client': <%s>, 'redirect': <%s>, 'challenge': <%s>,"
+        " 'options': %v}",
+        owner, key, authorization->client->id, authorization->redirect,
+        get(authorization, "code_challenge"), key_options(authorization, days));
+    CroftBusCall call = {CROFT_MANAGER_PATH, "IssueCode", {consent}, .is_own = TRUE};
+    g_autoptr(GVariant) code = croft_backend_call(request, &call, NULL, error);
     if (code != NULL)
-        redirect_to_client(authorization, "code", code);
+        redirect_to_client(authorization, "code", g_variant_get_string(code, NULL));
     return code != NULL;
 }
 

@@ -8,7 +8,6 @@
 #include "gateway/backend/backend.h"
 #include "gateway/http/base64url.h"
 #include "gateway/oauth/client.h"
-#include "gateway/oauth/codes.h"
 #include "gateway/oauth/oauth.h"
 #include "gateway/server/auth.h"
 
@@ -60,7 +59,7 @@ static gboolean fail_with(CroftHttpRequest *request, GError *cause, GError **err
 /* A code that is used twice has leaked, so the key that was issued for it is revoked. */
 static gboolean fail_reused(CroftHttpRequest *request, const char *key_id, GError **error)
 {
-    if (key_id != NULL) {
+    if (*key_id != '\0') {
         g_autoptr(GVariant) done = croft_backend_call_manager(request, "RevokeKey", key_id, NULL);
     }
     return croft_oauth_fail(request, error, "invalid_grant",
@@ -103,21 +102,41 @@ static gboolean reply_tokens(CroftHttpRequest *request, GHashTable *form, const 
     return TRUE;
 }
 
+/* @options may be NULL; floating ones are consumed. */
+static GVariant *use_code(CroftHttpRequest *request, const char *code, GVariant *options,
+                          GError **error)
+{
+    CroftBusCall call = {
+        CROFT_MANAGER_PATH, "UseCode", {g_variant_new_string(code)}, options, .is_own = TRUE};
+
+    return croft_backend_call(request, &call, NULL, error);
+}
+
 static gboolean exchange_code(CroftHttpRequest *request, GHashTable *form, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    g_autofree char *earlier_key = NULL;
     const char *code = croft_oauth_get(form, "code");
-    g_autoptr(GVariant) consent = croft_oauth_code_find(code);
+    g_autoptr(GVariant) found = use_code(request, code, NULL, &cause);
+    g_autoptr(GVariant) consent =
+        found != NULL ? g_variant_lookup_value(found, "consent", G_VARIANT_TYPE_VARDICT) : NULL;
 
+    if (cause != NULL && cause->code != CROFT_ERROR_NOT_FOUND)
+        return fail_with(request, cause, error);
     if (consent == NULL || !matches_consent(form, consent))
         return croft_oauth_fail(request, error, "invalid_grant",
                                 _("The code has expired, or is not for this client_id, "
                                   "redirect_uri and code_verifier: authorize again"));
     if (!croft_auth_use_key(request, text_of(consent, "key"), &cause))
         return fail_with(request, cause, error);
-    if (!croft_oauth_code_spend(code, &earlier_key))
-        return fail_reused(request, earlier_key, error);
+
+    g_autoptr(GVariant) before =
+        use_code(request, code, g_variant_new_parsed("{'spend': <true>}"), &cause);
+    gboolean was_spent = TRUE;
+    if (before == NULL)
+        return fail_with(request, cause, error);
+    g_variant_lookup(before, "spent", "b", &was_spent);
+    if (was_spent)
+        return fail_reused(request, text_of(before, "key"), error);
 
     g_autoptr(GVariant) options = g_variant_lookup_value(consent, "options", NULL);
     g_autoptr(GVariant) key = croft_backend_call(
@@ -125,7 +144,10 @@ static gboolean exchange_code(CroftHttpRequest *request, GHashTable *form, GErro
         &cause);
     if (key == NULL)
         return fail_with(request, cause, error);
-    croft_oauth_code_note_key(code, text_of(key, "id"));
+
+    /* Should this fail, a second use is still refused, but revokes nothing. */
+    g_autoptr(GVariant) noted =
+        use_code(request, code, g_variant_new_parsed("{'key': <%s>}", text_of(key, "id")), NULL);
     return reply_tokens(request, form, "IssueTokens", text_of(key, "key"), error);
 }
 
