@@ -5,7 +5,10 @@
 #include <glib/gi18n.h>
 #include <sys/socket.h>
 
+#include "machine/account/mounts.h"
 #include "machine/account/owner.h"
+#include "machine/account/quota.h"
+#include "machine/account/replica.h"
 #include "machine/base/parallel.h"
 #include "machine/node/capacity.h"
 #include "machine/node/console.h"
@@ -125,6 +128,7 @@ GVariant *croft_arrival_consider(CroftRemoteCall *call, GError **error)
 typedef struct {
     CroftHost *host;
     const CroftArrival *arrival;
+    GVariant *mounts;
     CroftOwner owner;
 } Loading;
 
@@ -139,6 +143,7 @@ static gboolean load(gpointer data, GError **error)
            croft_dump_load(work->host, arrival->dump, home->id, work->owner.id, home->epoch + 1,
                            arrival->disk->id, arrival->memory != NULL ? arrival->memory->id : NULL,
                            error) &&
+           croft_mounts_import(work->host, work->owner.id, home->id, work->mounts, error) &&
            (arrival->role != CROFT_ROLE_RECOVERING ||
             croft_s3_copy_note_recovery(work->host, home->id, !arrival->is_outdated, error));
 }
@@ -158,12 +163,18 @@ CroftSandbox *croft_arrival_record(CroftHost *host, const CroftArrival *arrival,
     const CroftHome *home = arrival->home;
     g_autoptr(CroftLock) lock =
         croft_lock_acquire(host->queues, home->id, CROFT_PRIORITY_NORMAL, error);
-    Loading loading = {host, arrival};
+    g_autoptr(GVariant) mounts = g_variant_lookup_value(arrival->dump, "mounts", NULL);
+    g_autoptr(CroftVolumeClaims) claims = NULL;
+    Loading loading = {host, arrival, mounts};
 
+    /* Its grants and tokens refer to secrets and keys, which may be new. */
     if (lock == NULL || !clear_old_record(host, home->id, error) ||
+        !croft_replica_catch_up(host, error) ||
         !croft_owner_for_name(host, home->owner, &loading.owner, error) ||
+        (claims = croft_mounts_claim_exported(host, loading.owner.id, mounts, error)) == NULL ||
         !croft_records_transact(host, CROFT_COMMIT_DURABLE, load, &loading, error))
         return NULL;
+    croft_quota_settle(host, loading.owner.id);
     return croft_sandbox_read_locked(host, home->id, g_steal_pointer(&lock), error);
 }
 

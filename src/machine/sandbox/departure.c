@@ -11,7 +11,6 @@
 #include "machine/cluster/remote.h"
 #include "machine/node/console.h"
 #include "machine/node/machine.h"
-#include "machine/records/dump.h"
 #include "machine/records/records.h"
 #include "machine/sandbox/layers.h"
 #include "machine/sandbox/transit.h"
@@ -136,7 +135,7 @@ static gboolean mark_leaving(gpointer data, GError **error)
 
     return croft_transit_begin(host, work->sandbox->id, CROFT_ROLE_LEAVING, work->target,
                                work->revision, error) &&
-           (work->dump = croft_dump_make(host, work->sandbox->id, error)) != NULL;
+           (work->dump = croft_transit_dump(host, work->sandbox->id, error)) != NULL;
 }
 
 static GVariant *hand_over(const Leaving *leaving, const CroftMoveManner *manner, GError **error)

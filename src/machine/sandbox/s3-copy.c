@@ -7,12 +7,12 @@
 #include "machine/cluster/s3-record.h"
 #include "machine/node/machine.h"
 #include "machine/node/s3-items.h"
-#include "machine/records/dump.h"
 #include "machine/records/records.h"
 #include "machine/records/s3-copies.h"
 #include "machine/records/snapshots.h"
 #include "machine/sandbox/layers.h"
 #include "machine/sandbox/reconcile.h"
+#include "machine/sandbox/transit.h"
 
 typedef struct {
     CroftHost *host;
@@ -87,7 +87,7 @@ static gboolean take_dump(gpointer data, GError **error)
     Update *update = data;
 
     return (update->after = croft_s3_copy_read(update->host, update->id, error)) != NULL &&
-           (update->dump = croft_dump_make(update->host, update->id, error)) != NULL &&
+           (update->dump = croft_transit_dump(update->host, update->id, error)) != NULL &&
            (!update->rests || croft_s3_copy_set_vouched(update->host, update->id, TRUE, error));
 }
 

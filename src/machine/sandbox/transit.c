@@ -3,7 +3,9 @@
 
 #include <glib/gi18n.h>
 
+#include "common/json.h"
 #include "machine/account/history.h"
+#include "machine/account/mounts.h"
 #include "machine/cluster/verdict.h"
 #include "machine/node/console.h"
 #include "machine/node/store.h"
@@ -66,6 +68,15 @@ gboolean croft_transit_drop(CroftSandbox *sandbox, GError **error)
     croft_store_note_release(host->store);
     host->on_sandbox_changed(host, sandbox->id);
     return TRUE;
+}
+
+GVariant *croft_transit_dump(CroftHost *host, const char *id, GError **error)
+{
+    g_autoptr(GVariant) rows = croft_dump_make(host, id, error);
+    g_autoptr(GVariant) mounts = rows != NULL ? croft_mounts_export(host, id, error) : NULL;
+
+    return mounts != NULL ? g_variant_ref_sink(croft_json_object_prepend(rows, "mounts", mounts))
+                          : NULL;
 }
 
 gboolean croft_sandbox_fail_moved(const CroftSandbox *sandbox, GError **error)

@@ -22,5 +22,8 @@ CROFT_MUST_USE gboolean croft_transit_keep(CroftSandbox *sandbox, const CroftTra
                                            GError **error);
 CROFT_MUST_USE gboolean croft_transit_drop(CroftSandbox *sandbox, GError **error);
 
+/* As croft_dump_make(), with the member "mounts". */
+GVariant *croft_transit_dump(CroftHost *host, const char *id, GError **error);
+
 /* Returns FALSE, with the NOT_FOUND on which a route asks the directory again. */
 gboolean croft_sandbox_fail_moved(const CroftSandbox *sandbox, GError **error);
