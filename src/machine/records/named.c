@@ -8,6 +8,9 @@
     "    WHERE id NOT IN (SELECT id FROM builds)"                                                  \
     "  UNION ALL SELECT 'snapshot', id, owner, name, 1 FROM snapshots"                             \
     "  UNION ALL SELECT 'volume', id, owner, name, 1 FROM volumes WHERE name NOT NULL) n"
+#define SELECT_USABLE                                                                              \
+    "SELECT id FROM " NAMED " WHERE id NOT IN (SELECT sandbox FROM transits WHERE role = "         \
+                            "'astray')"
 #define SELECT_NAMED                                                                               \
     "SELECT n.*, (SELECT name FROM owners WHERE id = n.owner) AS owner_name,"                      \
     " n.id IN (SELECT sandbox FROM transits) AS is_moving FROM " NAMED
@@ -33,9 +36,8 @@ gboolean croft_records_has_named(CroftHost *host, const char *kind, gint64 owner
 {
     g_autoptr(GVariant) row = croft_database_get(
         host->records, NULL,
-        croft_id_is_valid(name) ? "SELECT id FROM " NAMED " WHERE kind = ?1 AND id = ?3"
-                                : "SELECT id FROM " NAMED
-                                  " WHERE kind = ? AND owner = ? AND name = ?",
+        croft_id_is_valid(name) ? SELECT_USABLE " AND kind = ?1 AND id = ?3"
+                                : SELECT_USABLE " AND kind = ? AND owner = ? AND name = ?",
         "sxs", kind, owner, name);
 
     return row != NULL;
