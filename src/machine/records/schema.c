@@ -572,6 +572,11 @@ const char *const croft_records_migrations[] = {
     "CREATE TRIGGER slices_moved AFTER DELETE ON sandboxes"
     "  WHEN old.id IN (SELECT sandbox FROM transits) BEGIN"
     "  UPDATE slices SET amount = 0 WHERE owner = old.owner; END;",
+
+    "DROP TRIGGER event_in_transit;"
+    "CREATE TRIGGER event_in_transit BEFORE INSERT ON events"
+    "  WHEN coalesce(new.snapshot, new.sandbox) IN (SELECT sandbox FROM transits) BEGIN"
+    "  SELECT RAISE(IGNORE); END;",
     NULL,
 };
 /* clang-format on */
