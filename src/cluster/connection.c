@@ -97,6 +97,13 @@ static gboolean has_room(const char *address)
            of_address < CROFT_UNKNOWN_PER_ADDRESS_MAX;
 }
 
+/* Unlike a client, a server accepts no certificate by itself. */
+static gboolean accept_certificate(GTlsConnection *tls, GTlsCertificate *certificate,
+                                   GTlsCertificateFlags errors, gpointer unused)
+{
+    return errors == 0;
+}
+
 CroftConnection *croft_connection_admit(const CroftCredentials *credentials,
                                         GSocketConnection *accepted)
 {
@@ -109,6 +116,7 @@ CroftConnection *croft_connection_admit(const CroftCredentials *credentials,
 
     /* A host that joins has no certificate yet. One that is shown must be good. */
     g_object_set(stream, "authentication-mode", G_TLS_AUTHENTICATION_REQUESTED, NULL);
+    g_signal_connect(stream, "accept-certificate", G_CALLBACK(accept_certificate), NULL);
 
     CroftConnection *connection = connection_new(accepted, stream, credentials);
     connection->address =
