@@ -23,3 +23,5 @@ dist_businterface_DATA += dbus/org.croft.Cluster1.Transport.xml dbus/org.croft.M
 
 check_PROGRAMS += tests/unit/test-relay
 tests_unit_test_relay_LDADD = $(CLUSTER_LIBS) $(TEST_LIBS)
+check_PROGRAMS += tests/unit/test-connections
+tests_unit_test_connections_LDADD = $(tests_unit_test_joining_LDADD)

@@ -18,8 +18,18 @@ static GSocketConnectable *identity_of(const char *host)
     return g_network_address_new(name, CROFT_CLUSTER_PORT);
 }
 
-static CroftConnection *connection_new(GSocketConnection *plain, GIOStream *stream,
-                                       const CroftCredentials *credentials)
+/*
+ * Not g_tls_client_connection_new(): a connection that is made without a database first reads all
+ * of the system's authorities, which takes far longer than the handshake.
+ */
+static GIOStream *tls_new(GType type, GSocketConnection *plain, const CroftCredentials *credentials,
+                          GError **error)
+{
+    return g_initable_new(type, NULL, error, "base-io-stream", plain, "database",
+                          credentials->authority, "certificate", credentials->identity, NULL);
+}
+
+static CroftConnection *connection_new(GSocketConnection *plain, GIOStream *stream)
 {
     CroftConnection *connection = g_new0(CroftConnection, 1);
 
@@ -28,8 +38,6 @@ static CroftConnection *connection_new(GSocketConnection *plain, GIOStream *stre
     connection->broken = g_cancellable_new();
     connection->since = g_get_monotonic_time();
     croft_tcp_prepare(connection->socket);
-    g_tls_connection_set_database(G_TLS_CONNECTION(stream), credentials->authority);
-    g_tls_connection_set_certificate(G_TLS_CONNECTION(stream), credentials->identity);
     return connection;
 }
 
@@ -69,13 +77,14 @@ CroftConnection *croft_connection_open(const CroftCredentials *credentials, cons
     g_autoptr(GSocketConnectable) target = g_network_address_new(address, CROFT_CLUSTER_PORT);
     g_autoptr(GSocketConnectable) identity = identity_of(host);
     g_autoptr(GSocketConnection) plain = g_socket_client_connect(client, target, NULL, error);
-    GIOStream *stream =
-        plain != NULL ? g_tls_client_connection_new(G_IO_STREAM(plain), identity, error) : NULL;
+    GType type = g_tls_backend_get_client_connection_type(g_tls_backend_get_default());
+    GIOStream *stream = plain != NULL ? tls_new(type, plain, credentials, error) : NULL;
 
     if (stream == NULL)
         return NULL;
+    g_tls_client_connection_set_server_identity(G_TLS_CLIENT_CONNECTION(stream), identity);
 
-    CroftConnection *connection = connection_new(plain, stream, credentials);
+    CroftConnection *connection = connection_new(plain, stream);
     connection->host = g_strdup(host);
     G_LOCK(table);
     g_queue_push_head(&table, connection);
@@ -108,8 +117,8 @@ CroftConnection *croft_connection_admit(const CroftCredentials *credentials,
                                         GSocketConnection *accepted)
 {
     g_autoptr(GSocketAddress) from = g_socket_connection_get_remote_address(accepted, NULL);
-    GIOStream *stream =
-        from != NULL ? g_tls_server_connection_new(G_IO_STREAM(accepted), NULL, NULL) : NULL;
+    GType type = g_tls_backend_get_server_connection_type(g_tls_backend_get_default());
+    GIOStream *stream = from != NULL ? tls_new(type, accepted, credentials, NULL) : NULL;
 
     if (stream == NULL)
         return NULL;
@@ -118,7 +127,7 @@ CroftConnection *croft_connection_admit(const CroftCredentials *credentials,
     g_object_set(stream, "authentication-mode", G_TLS_AUTHENTICATION_REQUESTED, NULL);
     g_signal_connect(stream, "accept-certificate", G_CALLBACK(accept_certificate), NULL);
 
-    CroftConnection *connection = connection_new(accepted, stream, credentials);
+    CroftConnection *connection = connection_new(accepted, stream);
     connection->address =
         g_inet_address_to_string(g_inet_socket_address_get_address(G_INET_SOCKET_ADDRESS(from)));
     G_LOCK(table);
