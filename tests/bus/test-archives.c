@@ -155,6 +155,24 @@ START_TEST(memory_from_another_host_needs_trust)
 }
 END_TEST
 
+START_TEST(memory_from_the_same_cluster_is_kept)
+{
+    snapshotd_do("SetClusterKey", "('ours',)");
+    export(memory, "cluster.tar");
+
+    g_autoptr(GVariant) earlier = import("whole.tar", FALSE);
+    assert_same_memory(earlier);
+
+    croft_test_do(ROOT, "rm -f " STORE "/*.key");
+    snapshotd_do("SetClusterKey", "('theirs',)");
+    assert_memory_dropped("cluster.tar");
+    snapshotd_do("SetClusterKey", "('ours',)");
+
+    g_autoptr(GVariant) result = import("cluster.tar", FALSE);
+    assert_same_memory(result);
+}
+END_TEST
+
 START_TEST(the_signature_covers_notes_properties_and_memory)
 {
     static const char *const changes[] = {
@@ -290,6 +308,7 @@ END_TEST
 
 CROFT_TEST_MAIN_WITH_FIXTURE(set_up, snapshotd_down, a_snapshot_comes_back_the_same,
                              an_import_can_be_exported_again, memory_from_another_host_needs_trust,
+                             memory_from_the_same_cluster_is_kept,
                              the_signature_covers_notes_properties_and_memory,
                              crafted_archives_are_refused_and_leave_nothing,
                              random_damage_is_refused_or_harmless,

@@ -72,8 +72,14 @@ CroftVolumeClaims *croft_volumes_claim(CroftHost *host, const CroftOwner *owner,
         g_autofree CroftVolumeRecord *here = croft_records_find_volume(host, owner, *names, NULL);
         g_autoptr(GError) failure = NULL;
 
-        if (here == NULL && !claim_one(host, owner, *names, claims, &failure) &&
-            !g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_NOT_FOUND)) {
+        if (here != NULL || claim_one(host, owner, *names, claims, &failure))
+            continue;
+        /* It may have moved while the claim waited for it. */
+        if (g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_NOT_FOUND)) {
+            g_clear_error(&failure);
+            claim_one(host, owner, *names, claims, &failure);
+        }
+        if (failure != NULL && !g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_NOT_FOUND)) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return NULL;
         }
@@ -108,6 +114,11 @@ GVariant *croft_volume_serve_claim(CroftRemoteCall *call, GError **error)
 
     if (volume == NULL)
         return NULL;
+    if (!croft_records_volume_is_here(call->host, id)) {
+        croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                   _("The volume is moving to another host: try again"));
+        return NULL;
+    }
 
     CroftOwner owner = {volume->owner};
     g_strlcpy(owner.maker, croft_vardict_text(call->arguments, "maker"), sizeof owner.maker);
@@ -176,12 +187,12 @@ static GPtrArray *ask_users(CroftHost *host, const char *other, const char *make
                : NULL;
 }
 
-static gboolean is_member(CroftHost *host, const char *name)
+static gboolean is_other_member(CroftHost *host, const char *name)
 {
     g_autoptr(CroftClusterHost) member =
         croft_cluster_is_member(host) ? croft_cluster_find_host(host, name, NULL) : NULL;
 
-    return member != NULL;
+    return member != NULL && !g_str_equal(name, croft_cluster_get_name(host));
 }
 
 GPtrArray *croft_volume_list_users(CroftHost *host, const CroftOwner *viewer, const char *volume,
@@ -192,7 +203,7 @@ GPtrArray *croft_volume_list_users(CroftHost *host, const CroftOwner *viewer, co
 
     for (char **other = others; users != NULL && *other != NULL; other++) {
         gboolean claimed = FALSE;
-        GPtrArray *theirs = is_member(host, *other)
+        GPtrArray *theirs = is_other_member(host, *other)
                                 ? ask_users(host, *other, viewer->maker, volume, &claimed, NULL)
                                 : NULL;
 

@@ -11,9 +11,10 @@
 #include "machine/node/volume-server.h"
 #include "machine/records/records.h"
 
+#define SLOW_FAILURE G_TIME_SPAN_SECOND
 #define RELEASE_TIMEOUT (2 * G_TIME_SPAN_SECOND)
 
-/* Hosts that did not answer. Only the background asks them again, so that no command waits. */
+/* Hosts that took long to fail. Only the background asks them again, so that no command waits. */
 static CroftCache silent;
 
 static int connect_here(CroftHost *host, const CroftMountRecord *mount, int stream, GError **error)
@@ -47,10 +48,16 @@ static CroftVolumeRecord *read_call(CroftRemoteCall *call, CroftMountRecord *mou
     *mount = (CroftMountRecord){"", .volume = ""};
     g_variant_lookup(call->arguments, "sandbox", "&s", &mount->sandbox);
     g_variant_lookup(call->arguments, "volume", "&s", &mount->volume);
-    if (croft_id_is_valid(mount->sandbox))
-        return croft_records_get_volume(call->host, mount->volume, error);
-    croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "The request names no sandbox");
-    return NULL;
+    if (!croft_id_is_valid(mount->sandbox)) {
+        croft_fail(error, CROFT_ERROR_INVALID_REQUEST, "The request names no sandbox");
+        return NULL;
+    }
+
+    g_autofree CroftVolumeRecord *volume =
+        croft_records_get_volume(call->host, mount->volume, error);
+    return volume != NULL && croft_volume_check_settled(call->host, volume->id, error)
+               ? g_steal_pointer(&volume)
+               : NULL;
 }
 
 static gboolean has_flag(CroftRemoteCall *call, const char *name)
@@ -112,40 +119,58 @@ static gboolean call_host(CroftHost *host, const char *name, const CroftRemoteRe
     if (member == NULL)
         return croft_fail(error, CROFT_ERROR_NOT_FOUND, "Host %s is no member", name);
 
+    gint64 began = g_get_monotonic_time();
     g_autoptr(GVariant) answer = croft_remote_call(host, name, request, &failure);
     if (answer != NULL)
         return TRUE;
-    if (g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_UNAVAILABLE) ||
-        g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_INTERRUPTED))
+    if (g_get_monotonic_time() - began >= SLOW_FAILURE)
         croft_cache_put(&silent, name, TRUE);
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;
 }
 
-/* The directory is asked only if the volume is not where it last was. NOT_FOUND is for good. */
+/* Fails with NOT_FOUND only if the volume is lost to this host for good. */
+static CroftHome *find_home(CroftHost *host, const CroftMountRecord *mount, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(CroftHome) home = NULL;
+    gboolean is_gone = !croft_cluster_is_member(host);
+
+    if (!is_gone && croft_cluster_check_quorum(host, &failure) &&
+        (home = croft_directory_get(host, mount->volume, CROFT_ETCD_CURRENT, &failure)) != NULL &&
+        croft_host_check_gone(host, home->host, &is_gone, &failure) && !is_gone)
+        return g_steal_pointer(&home);
+    if (is_gone || is_missing(failure))
+        croft_fail(error, CROFT_ERROR_NOT_FOUND,
+                   _("Volume \"%s\" is on a host that is no longer in the same cluster: detach it"),
+                   mount->volume_name);
+    else
+        g_propagate_error(error, g_steal_pointer(&failure));
+    return NULL;
+}
+
+/* The directory is asked only if the volume is not where it last was. */
 static gboolean call_home(CroftHost *host, const CroftMountRecord *mount,
                           CroftRemoteRequest *request, GError **error)
 {
-    g_autoptr(GVariant) arguments = g_variant_ref_sink(request->arguments);
+    G_GNUC_UNUSED g_autoptr(GVariant) arguments = g_variant_ref_sink(request->arguments);
     g_autoptr(GError) failure = NULL;
 
     if (mount->volume_host != NULL && call_host(host, mount->volume_host, request, &failure))
         return TRUE;
-    if ((failure == NULL || is_missing(failure)) && croft_cluster_is_member(host)) {
-        g_clear_error(&failure);
 
-        g_autoptr(CroftHome) home =
-            croft_cluster_check_quorum(host, &failure)
-                ? croft_directory_get(host, mount->volume, CROFT_ETCD_CURRENT, &failure)
-                : NULL;
-        if (home != NULL && call_host(host, home->host, request, &failure))
+    /* A host that does not answer may have given the volume away before. */
+    g_autoptr(CroftHome) home = find_home(host, mount, error);
+    if (home == NULL)
+        return FALSE;
+    if (g_strcmp0(home->host, mount->volume_host) != 0) {
+        g_clear_error(&failure);
+        if (call_host(host, home->host, request, &failure))
             return croft_records_locate_mounts(host, mount->volume, home->name, home->host, error);
     }
-    if (failure == NULL || is_missing(failure))
-        return croft_fail(error, CROFT_ERROR_NOT_FOUND,
-                          _("Volume \"%s\" is on a host that is no longer in the same cluster: "
-                            "detach it"),
-                          mount->volume_name);
+    if (is_missing(failure))
+        return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                          _("The volume is moving to another host: try again"));
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;
 }

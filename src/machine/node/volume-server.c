@@ -13,6 +13,7 @@
 #include "common/paths.h"
 #include "machine/node/capacity.h"
 #include "machine/node/systemd.h"
+#include "machine/records/volumes.h"
 
 #define USER "croft-volume"
 #define PASSWD_BYTES 4096
@@ -24,7 +25,10 @@
 #define START_AGAIN_AFTER (250 * G_TIME_SPAN_MILLISECOND)
 #define STOP_POLL (10 * G_TIME_SPAN_MILLISECOND)
 
-static char *folder_of(const char *id)
+/* So that a start that saw no move comes before the stop of that move. */
+static GRWLock starting;
+
+char *croft_volume_folder_get_path(const char *id)
 {
     return croft_path(CROFT_STATE_DIR "/volumes/%s", id);
 }
@@ -36,7 +40,8 @@ static char *unit_of(const char *id)
 
 gboolean croft_volume_folder_create(const char *id, GError **error)
 {
-    g_autofree char *folder = folder_of(id), *parent = folder_of("");
+    g_autofree char *folder = croft_volume_folder_get_path(id),
+                    *parent = croft_volume_folder_get_path("");
     struct passwd user, *found = NULL;
     char strings[PASSWD_BYTES];
 
@@ -52,7 +57,7 @@ gboolean croft_volume_folder_create(const char *id, GError **error)
 gboolean croft_volume_mark_saved(const char *id, const char *sandbox, gboolean is_saved,
                                  GError **error)
 {
-    g_autofree char *folder = folder_of(id);
+    g_autofree char *folder = croft_volume_folder_get_path(id);
     g_autofree char *mark = g_strconcat(folder, "/", sandbox, CROFT_VOLUME_SAVED_SUFFIX, NULL);
 
     /* The folder is the server's, so nothing in it is opened. */
@@ -66,7 +71,7 @@ gboolean croft_volume_mark_saved(const char *id, const char *sandbox, gboolean i
 
 GStrv croft_volume_list_saved(const char *id)
 {
-    g_autofree char *path = folder_of(id);
+    g_autofree char *path = croft_volume_folder_get_path(id);
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     g_autoptr(GStrvBuilder) ids = g_strv_builder_new();
 
@@ -85,6 +90,8 @@ gboolean croft_volume_server_stop(CroftHost *host, const char *id, GError **erro
     g_autofree char *unit = unit_of(id);
     CroftUnitState state = CROFT_UNIT_CHANGING;
 
+    g_rw_lock_writer_lock(&starting);
+    g_rw_lock_writer_unlock(&starting);
     if (!croft_unit_stop(host, unit, error))
         return FALSE;
     while (croft_unit_get_state(host, unit, &state, error)) {
@@ -111,16 +118,27 @@ gboolean croft_volume_servers_stop(CroftHost *host, GError **error)
 
 gboolean croft_volume_folder_remove(CroftHost *host, const char *id, GError **error)
 {
-    g_autofree char *folder = folder_of(id), *parent = folder_of("");
+    g_autofree char *folder = croft_volume_folder_get_path(id),
+                    *parent = croft_volume_folder_get_path("");
 
     return croft_volume_server_stop(host, id, error) && croft_file_remove_tree(folder, error) &&
            croft_file_sync(parent, error);
 }
 
+gboolean croft_volume_check_settled(CroftHost *host, const char *id, GError **error)
+{
+    return croft_records_volume_is_here(host, id) ||
+           croft_fail(error, CROFT_ERROR_UNAVAILABLE,
+                      _("The volume is moving to another host: try again"));
+}
+
 static gboolean start(CroftHost *host, const char *id, GError **error)
 {
-    g_autofree char *folder = folder_of(id), *unit = unit_of(id);
+    g_autofree char *folder = croft_volume_folder_get_path(id), *unit = unit_of(id);
+    G_GNUC_UNUSED g_autoptr(GRWLockReaderLocker) locker = g_rw_lock_reader_locker_new(&starting);
 
+    if (!croft_volume_check_settled(host, id, error))
+        return FALSE;
     if (!g_file_test(folder, G_FILE_TEST_IS_DIR))
         return croft_fail(error, CROFT_ERROR_INTERNAL,
                           _("The volume's files are missing from %s: restore them from a backup"),

@@ -5,6 +5,8 @@
 #include "channel/stream.h"
 #include "machine/base/host.h"
 
+char *croft_volume_folder_get_path(const char *id);
+
 CROFT_MUST_USE gboolean croft_volume_folder_create(const char *id, GError **error);
 
 /* Stops its server first. */
@@ -16,6 +18,9 @@ CROFT_MUST_USE gboolean croft_volume_mark_saved(const char *id, const char *sand
 
 /* The ids of the sandboxes that are. */
 GStrv croft_volume_list_saved(const char *id);
+
+/* Fails while the volume is between two hosts. No server is started then. */
+CROFT_MUST_USE gboolean croft_volume_check_settled(CroftHost *host, const char *id, GError **error);
 
 /*
  * Starts the server if need be, and returns a stream on which it has accepted @request, or -1.

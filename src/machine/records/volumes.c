@@ -10,9 +10,11 @@
 #define REACHED                                                                                    \
     "SELECT * FROM volumes WHERE owner = ?1 AND name NOT NULL AND ?2 IN ('', maker)"               \
     " AND ?3 IN ('', id)"
+#define MOVING "(SELECT sandbox FROM transits)"
 #define MOUNTS                                                                                     \
-    "SELECT sandbox, s.name AS sandbox_name, volume, v.id IS NULL AS is_remote, volume_host,"      \
-    " coalesce(v.name, volume_name) AS volume_name, v.size AS volume_size, path, read_only"        \
+    "SELECT sandbox, s.name AS sandbox_name, volume, volume_host, path, read_only,"                \
+    " coalesce(v.name, volume_name) AS volume_name, v.size AS volume_size,"                        \
+    " v.name IS NULL OR volume IN " MOVING " AS is_remote"                                         \
     " FROM mounts m LEFT JOIN volumes v ON v.id = volume JOIN sandboxes s ON s.id = sandbox"
 
 CROFT_ROW_TYPE(volume_type, CroftVolumeRecord, CROFT_COLUMN(CroftVolumeRecord, id),
@@ -54,6 +56,33 @@ GPtrArray *croft_mounts_decode(GVariant *rows)
                                                       : g_variant_ref(row)));
     }
     return mounts;
+}
+
+GVariant *croft_volume_encode(const CroftVolumeRecord *volume)
+{
+    return croft_row_encode(&volume_type, volume);
+}
+
+CroftVolumeRecord *croft_volume_decode(GVariant *fields)
+{
+    return croft_row_decode(&volume_type, g_variant_ref(fields));
+}
+
+gboolean croft_records_volume_is_here(CroftHost *host, const char *id)
+{
+    g_autoptr(GVariant) row = croft_database_get(
+        host->records, NULL,
+        "SELECT id FROM volumes WHERE id = ? AND name NOT NULL AND id NOT IN " MOVING, "s", id);
+
+    return row != NULL;
+}
+
+GStrv croft_records_list_moving_volumes(CroftHost *host, GError **error)
+{
+    GPtrArray *rows = croft_database_query(host->records, error,
+                                           "SELECT id FROM volumes WHERE id IN " MOVING, "");
+
+    return croft_rows_get_texts(rows, "id");
 }
 
 CroftVolumeRecord *croft_records_get_volume(CroftHost *host, const char *id, GError **error)

@@ -22,7 +22,7 @@ typedef struct {
     gint64 volume_size;
     const char *path;
     gboolean read_only;
-    gboolean is_remote;      /* the volume is another host's, and its size is not known */
+    gboolean is_remote;      /* the volume is another host's, or in transit */
     const char *volume_host; /* where such a one last was, or NULL */
 } CroftMountRecord;
 
@@ -31,6 +31,14 @@ CroftMountRecord *croft_mount_copy(const CroftMountRecord *mount);
 /* For other hosts. The first is a floating aa{sv}. */
 GVariant *croft_mounts_encode(const GPtrArray *mounts);
 GPtrArray *croft_mounts_decode(GVariant *rows);
+
+/* The same. The owner's id is not the same there. */
+GVariant *croft_volume_encode(const CroftVolumeRecord *volume);
+CroftVolumeRecord *croft_volume_decode(GVariant *fields);
+
+/* FALSE for one that has been deleted, or is in transit. */
+gboolean croft_records_volume_is_here(CroftHost *host, const char *id);
+GStrv croft_records_list_moving_volumes(CroftHost *host, GError **error);
 
 /* Whoever its owner is. */
 CroftVolumeRecord *croft_records_get_volume(CroftHost *host, const char *id, GError **error);

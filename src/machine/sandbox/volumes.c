@@ -219,8 +219,12 @@ static gboolean unname(gpointer data, GError **error)
 static void remove_files(CroftHost *host, const char *id)
 {
     g_autoptr(CroftLock) lock = croft_lock_wait(host->queues, id);
+    /* It may have come from another host meanwhile. */
+    g_autofree CroftVolumeRecord *named = croft_records_get_volume(host, id, NULL);
     g_autoptr(GError) error = NULL;
 
+    if (named != NULL)
+        return;
     if (!croft_volume_folder_remove(host, id, &error) ||
         !croft_records_delete_volume(host, id, &error))
         g_message("The files of volume %s are left for \"croftctl gc\": %s", id, error->message);
@@ -247,7 +251,8 @@ gboolean croft_volume_delete(CroftHost *host, const CroftOwner *owner, const cha
     Change change = {host, owner->id, volume};
     Removal removal = {host};
 
-    if (volume == NULL || !croft_volume_check_unused_elsewhere(host, volume, error) ||
+    if (volume == NULL || !croft_volume_check_settled(host, volume->id, error) ||
+        !croft_volume_check_unused_elsewhere(host, volume, error) ||
         !croft_records_transact(host, CROFT_COMMIT_DURABLE, unname, &change, error))
         return FALSE;
     g_clear_pointer(&lock, croft_lock_release);

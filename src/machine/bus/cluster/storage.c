@@ -6,6 +6,7 @@
 #include "machine/bus/cluster/part.h"
 #include "machine/cluster/catalogue.h"
 #include "machine/cluster/directory.h"
+#include "machine/cluster/placement.h"
 #include "machine/cluster/snapshots.h"
 #include "machine/cluster/volume-users.h"
 #include "machine/image/steps-upload.h"
@@ -17,6 +18,7 @@
 #include "machine/sandbox/images.h"
 #include "machine/sandbox/snapshot-transfer.h"
 #include "machine/sandbox/snapshot.h"
+#include "machine/sandbox/volume-move.h"
 
 #define CATCH_UP_SECONDS 2
 #define BUILDS_FIND "builds.find"
@@ -27,28 +29,32 @@ static CroftCache build_hosts;
 
 static gboolean join(CroftHost *host, GPtrArray *notes, GError **error)
 {
-    return croft_snapshots_join(host, error);
+    return croft_images_join(host, notes, error) && croft_snapshots_join(host, error);
 }
 
 static gboolean on_timer(gpointer host)
 {
     croft_host_defer(host, croft_mounts_catch_up, NULL);
+    croft_host_defer(host, croft_volumes_settle, NULL);
     return G_SOURCE_CONTINUE;
 }
 
 static void start(CroftHost *host)
 {
+    croft_image_sync_start(host);
     timer = g_timeout_add_seconds(CATCH_UP_SECONDS, on_timer, host);
 }
 
 static void stop(CroftHost *host)
 {
     g_clear_handle_id(&timer, g_source_remove);
+    croft_image_sync_stop(host);
 }
 
 static gboolean leave(CroftHost *host, GError **error)
 {
-    return croft_snapshot_copies_collect(host, 0, error);
+    croft_volumes_settle(host, NULL);
+    return croft_snapshot_copies_collect(host, 0, error) && croft_images_leave(host, error);
 }
 
 /* To the host that counts it as storage, if that is up. */
@@ -177,6 +183,18 @@ static GVariant *change_volume(CroftBusRequest *request, GError **error)
     return croft_cluster_check_quorum(request->host, error) ? route_volume(request, error) : NULL;
 }
 
+/* Here, where its sandboxes are likely to be, unless this host is being emptied. */
+static GVariant *place_volume(CroftBusRequest *request, GError **error)
+{
+    CroftHost *host = request->host;
+    g_auto(GStrv) others =
+        croft_host_is_closed(host, CROFT_CLOSED_BY_DRAIN)
+            ? croft_placement_rank(host, &(CroftNeeds){.except = croft_cluster_get_name(host)})
+            : NULL;
+
+    return route_to_member(request, others != NULL ? others[0] : NULL, error);
+}
+
 static const CroftRoute routes[] = {
     {"DeleteImage", route_image},
     {"TagImage", route_image},
@@ -198,6 +216,7 @@ static const CroftRoute routes[] = {
     {"UnshareSnapshot", route_snapshot},
     {"ImportSnapshot", croft_route_here_with_quorum},
     {"AcceptSnapshot", accept_snapshot},
+    {"CreateVolume", place_volume},
     {"GetVolume", route_volume},
     {"DeriveVolumeKey", route_volume},
     {"OpenVolumeStream", route_volume},
@@ -220,6 +239,7 @@ static const CroftRemoteOperation operations[] = {
     {CROFT_SNAPSHOTS_DELETED, croft_snapshot_serve_deleted},
     {CROFT_VOLUMES_CLAIM, croft_volume_serve_claim},
     {CROFT_VOLUMES_USERS, croft_volume_serve_users},
+    {CROFT_VOLUMES_TAKE, croft_volume_serve_take},
     {CROFT_VOLUMES_MOUNT, croft_mount_serve_connect},
     {CROFT_VOLUMES_RELEASE, croft_mount_serve_release},
     {NULL},
