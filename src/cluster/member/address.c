@@ -5,8 +5,8 @@
 
 #include "cluster/membership.h"
 
-/* Reserved for documentation, so only a default route leads there. Nothing is sent. */
-#define ELSEWHERE_4 "203.0.113.1"
+/* No host has these, so only a default route leads there. Nothing is sent. */
+#define ELSEWHERE_4 "192.0.0.8"
 #define ELSEWHERE_6 "2001:db8::1"
 
 static GSocket *new_socket(GSocketAddress *address)

@@ -23,7 +23,8 @@ static gboolean is_loopback(const char *host)
                            : g_str_equal(host, "localhost");
 }
 
-/* Returns it without a path. Whoever can write to etcd can make keys, so others must be kept out.
+/* Returns it without a path. Whoever can write to etcd can undo a revocation, so others must be
+ * kept out.
  */
 static char *check_url(const CroftClusterSpec *spec, const char *text, GError **error)
 {

@@ -46,7 +46,9 @@ def test_the_first_host_can_leave(node1, node2):
     node1.root.croftctl("cluster", "leave")
     assert_alone(node1)
     join(node1, token(node2), "--name", "again")
-    assert voters(node1) == {"again", "node2"}
+    members = voters(node1)
+    node1.root.croftctl("cluster", "leave")
+    assert members == {"again", "node2"}
 
 
 def test_bad_input_leaves_the_host_alone(node1):
