@@ -59,10 +59,11 @@ GVariant *croft_cluster_create_token(CroftDaemon *daemon, GTimeSpan life, GVaria
     g_autofree char *secret = croft_random_hex(CROFT_JOIN_SECRET_DIGITS);
     g_autofree char *key = find_token(secret), *pin = croft_certificate_get_pin(authority);
     g_autoptr(CroftEtcdTxn) txn = croft_etcd_txn_new();
-    croft_etcd_txn_put(txn, key,
-                       g_variant_new_parsed("{'expiresAt': <%x>, 'lease': <%x>, 'settings': <%v>}",
-                                            expiry, lease, settings),
-                       lease);
+    croft_etcd_txn_put(
+        txn, key,
+        g_variant_new_parsed("{'expiresAt': <%x>, 'lease': <%x>, 'settings': <%@a{ss}>}", expiry,
+                             lease, settings),
+        lease);
     if (!croft_roster_commit(etcd, txn, error))
         return NULL;
 

@@ -102,7 +102,7 @@ GVariant *croft_hosts_list(CroftHost *host)
 
 GVariant *croft_hosts_inspect(CroftRemoteCall *call, GError **error)
 {
-    return g_variant_new_parsed("{'version': <%s>, 'time': <%x>, 'settings': <%v>}",
+    return g_variant_new_parsed("{'version': <%s>, 'time': <%x>, 'settings': <%@a{ss}>}",
                                 PACKAGE_VERSION, g_get_real_time(),
                                 croft_settings_describe_shared(&call->host->settings));
 }

@@ -14,6 +14,8 @@
 #include "machine/cluster/cluster.h"
 
 #define TOKEN_LIFE G_TIME_SPAN_HOUR
+#define JOIN_TIMEOUT (20 * G_TIME_SPAN_SECOND)
+#define JOIN_POLL (250 * G_TIME_SPAN_MILLISECOND)
 #define VIEW_TIMEOUT (30 * G_TIME_SPAN_SECOND)
 #define VIEW_POLL (50 * G_TIME_SPAN_MILLISECOND)
 
@@ -41,8 +43,16 @@ static void add_settings(GVariantBuilder *request, CroftHost *host)
 static gboolean join_parts(CroftHost *host, GPtrArray *notes, GError **error)
 {
     g_autoptr(GError) cause = NULL, undoing = NULL;
+    gint64 deadline = g_get_monotonic_time() + JOIN_TIMEOUT;
 
-    if (croft_parts_join(host, notes, &cause))
+    /* The first contact with etcd may be slow, or come during an election. */
+    while (!croft_parts_join(host, notes, &cause) &&
+           g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_UNAVAILABLE) &&
+           g_get_monotonic_time() < deadline && !g_cancellable_is_cancelled(host->exiting)) {
+        g_clear_error(&cause);
+        g_usleep(JOIN_POLL);
+    }
+    if (cause == NULL)
         return TRUE;
     if (croft_cluster_is_member(host) ||
         !g_error_matches(cause, CROFT_ERROR, CROFT_ERROR_WRONG_STATE))
