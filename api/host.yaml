@@ -59,7 +59,7 @@ x-dbus-methods:
         description: How long running sandboxes may go on first
 
   - method: Manager.Evacuate
-    summary: As Drain, but first move the sandboxes to other hosts of the cluster
+    summary: As Drain, but first move the sandboxes and volumes to other hosts of the cluster
     description: One that cannot move is saved here.
     action: administer
     options:
@@ -73,7 +73,7 @@ x-dbus-methods:
         type: aa{sv}
         description: >-
           Each has id, name and owner, and either host, where it went, or error, why it stayed (all
-          s)
+          s). Volumes come last, and have kind (s), which is volume
 
   - method: Manager.Undrain
     summary: Open a drained host, and resume what Drain stopped

@@ -19,33 +19,56 @@ const GOptionEntry croftctl_drain_flags[] = {
     {NULL},
 };
 
-static int evacuate(GVariant *options, GError **error)
+static GVariant *select_outcomes(GVariant *outcomes, gboolean of_volumes)
 {
-    static const CroftctlColumn columns[] = {
+    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+
+    for (gsize i = 0; i < g_variant_n_children(outcomes); i++) {
+        g_autoptr(GVariant) outcome = g_variant_get_child_value(outcomes, i);
+
+        if ((g_strcmp0(croft_vardict_text(outcome, "kind"), "volume") == 0) == of_volumes)
+            g_variant_builder_add_value(&list, outcome);
+    }
+    return g_variant_ref_sink(g_variant_builder_end(&list));
+}
+
+static void print_outcomes(GVariant *outcomes, const char *heading)
+{
+    const CroftctlColumn columns[] = {
         {N_("OWNER"), "owner"},
-        {N_("SANDBOX"), "name"},
+        {heading, "name"},
         {N_("MOVED TO"), "host"},
         {N_("STAYS BECAUSE"), "error"},
         {NULL},
     };
-    g_autoptr(GVariant) sandboxes =
+
+    croftctl_print_table(columns, outcomes);
+}
+
+static int evacuate(GVariant *options, GError **error)
+{
+    g_autoptr(GVariant) outcomes =
         croftctl_call_machined_with("Manager", "Evacuate", options, "aa{sv}", error);
     gboolean have_all_moved = TRUE;
 
-    if (sandboxes == NULL)
+    if (outcomes == NULL)
         return EXIT_FAILURE;
-    for (gsize i = 0; i < g_variant_n_children(sandboxes); i++) {
-        g_autoptr(GVariant) sandbox = g_variant_get_child_value(sandboxes, i);
+    for (gsize i = 0; i < g_variant_n_children(outcomes); i++) {
+        g_autoptr(GVariant) outcome = g_variant_get_child_value(outcomes, i);
 
-        have_all_moved &= croft_vardict_text(sandbox, "error") == NULL;
+        have_all_moved &= croft_vardict_text(outcome, "error") == NULL;
     }
 
-    g_autoptr(GVariant) result = g_variant_ref_sink(
-        g_variant_new_parsed("{'drained': <true>, 'sandboxes': <%@aa{sv}>}", sandboxes));
+    g_autoptr(GVariant) sandboxes = select_outcomes(outcomes, FALSE);
+    g_autoptr(GVariant) volumes = select_outcomes(outcomes, TRUE);
+    g_autoptr(GVariant) result = g_variant_ref_sink(g_variant_new_parsed(
+        "{'drained': <true>, 'sandboxes': %v, 'volumes': %v}", sandboxes, volumes));
     if (croftctl_prints_json()) {
         croftctl_print_object("drain", result);
     } else {
-        croftctl_print_table(columns, sandboxes);
+        print_outcomes(sandboxes, N_("SANDBOX"));
+        if (g_variant_n_children(volumes) > 0)
+            print_outcomes(volumes, N_("VOLUME"));
         g_print(_("No sandbox starts here until \"croftctl drain --undo\".\n"));
     }
     return have_all_moved ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cluster/membership.h"
 #include "common/confirm.h"
 #include "common/file.h"
 #include "common/names.h"
@@ -41,6 +42,32 @@ static GVariant *summarize(GVariant *item)
     return g_variant_builder_end(&summary);
 }
 
+/* The names are then the cluster's, which croft-machined knows and the store does not. */
+static gboolean is_member(void)
+{
+    g_autofree char *path = croft_path(CROFT_CLUSTER_DIR "/" CROFT_MEMBERSHIP_FILE);
+
+    return access(path, F_OK) == 0;
+}
+
+static gboolean publish(GError **error)
+{
+    g_autoptr(GVariant) reply = croftctl_call_machined("PublishImages", "", error);
+
+    g_prefix_error(error, _("The image is on this host, and the others get it later: "));
+    return reply != NULL;
+}
+
+static GVariant *list_images(GError **error)
+{
+    if (is_member())
+        return croftctl_call_machined("ListSharedImages", "aa{sv}", error);
+
+    g_autoptr(GVariant) reply =
+        croftctl_call_snapshotd("ListImages", NULL, NULL, "(aa{sv})", error);
+    return reply != NULL ? g_variant_get_child_value(reply, 0) : NULL;
+}
+
 gboolean croftctl_image_add(const char *name, int archive, GError **error)
 {
     g_autoptr(GUnixFDList) fds = g_unix_fd_list_new();
@@ -55,7 +82,7 @@ gboolean croftctl_image_add(const char *name, int archive, GError **error)
     g_autoptr(GVariant) reply = croftctl_call_snapshotd(
         "ImportImage", g_variant_new("(sh@a{sv})", name, 0, g_variant_dict_end(&options)), fds,
         "(a{sv})", error);
-    if (reply == NULL)
+    if (reply == NULL || (is_member() && !publish(error)))
         return FALSE;
 
     g_autoptr(GVariant) item = g_variant_get_child_value(reply, 0);
@@ -107,13 +134,11 @@ int croftctl_image_list(char **operands, GError **error)
         {N_("CREATED"), "createdAt"},
         {NULL},
     };
-    g_autoptr(GVariant) reply =
-        croftctl_call_snapshotd("ListImages", NULL, NULL, "(aa{sv})", error);
+    g_autoptr(GVariant) items = list_images(error);
 
-    if (reply == NULL)
+    if (items == NULL)
         return EXIT_FAILURE;
 
-    g_autoptr(GVariant) items = g_variant_get_child_value(reply, 0);
     GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
     for (gsize i = 0; i < g_variant_n_children(items); i++) {
         g_autoptr(GVariant) item = g_variant_get_child_value(items, i);
@@ -140,7 +165,10 @@ int croftctl_image_rm(char **operands, GError **error)
         return EXIT_FAILURE;
 
     g_autoptr(GVariant) reply =
-        croftctl_call_snapshotd("RemoveImage", g_variant_new("(s)", name), NULL, "()", error);
+        is_member()
+            ? croftctl_call_machined_with("Manager", "RemoveSharedImage",
+                                          g_variant_new("(sa{sv})", name, NULL), "", error)
+            : croftctl_call_snapshotd("RemoveImage", g_variant_new("(s)", name), NULL, "()", error);
     if (reply == NULL)
         return EXIT_FAILURE;
 

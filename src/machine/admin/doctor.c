@@ -219,9 +219,8 @@ static void check_clone(Doctor *doctor, CroftPool *pool)
 static void check_builder(Doctor *doctor)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(CroftStoreItem) builder = croft_builder_get_image(doctor->host, &error);
 
-    if (builder != NULL)
+    if (croft_builder_check_image(doctor->host, &error))
         report(doctor, "builder", "ok", NULL, _("Owners can pull and build images"));
     else
         report(doctor, "builder", "warning", "croftctl image build " CROFT_BUILDER_IMAGE, "%s",
