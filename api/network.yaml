@@ -242,7 +242,7 @@ x-dbus-methods:
           id (s), which Revoked may name; sandbox (s); owner (s), a number that stands for its
           owner; public, localhost (b); hostHeader (s) and https (b), where they apply; token (s),
           the right one, if it was shown; unknown (as), the candidates that are the token of no
-          port on this host
+          port; remote (b), if the sandbox is on another host, and owner is then a name
 
   - method: Manager.OpenVisit
     summary: Open a connection to a hosted port, for croft-proxyd

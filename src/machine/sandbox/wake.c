@@ -51,12 +51,12 @@ static void raise_flag(gboolean *flag)
     g_cond_signal(&self.changed);
 }
 
-/* Also on its way down and up, so that there is no moment in which a peer is refused. */
+/* Also on its way down, up or to another host, so that a peer waits and is not refused. */
 gboolean croft_wake_is_sleeper(const CroftSandbox *sandbox)
 {
     return (sandbox->state == CROFT_STOPPING || sandbox->state == CROFT_STOPPED ||
             sandbox->state == CROFT_STARTING) &&
-           croft_sandbox_wakes_on_use(sandbox) &&
+           (croft_sandbox_wakes_on_use(sandbox) || sandbox->cause == CROFT_CAUSE_MOVE) &&
            croft_address_is_valid(sandbox->host, sandbox->address_index);
 }
 

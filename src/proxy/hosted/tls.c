@@ -51,9 +51,12 @@ static gboolean begin(Tls *tls, GError **error)
         return FALSE;
 
     g_autoptr(GSocketConnection) base = g_socket_connection_factory_create_connection(tls->inner);
-    if ((tls->connection = g_tls_client_connection_new(G_IO_STREAM(base), NULL, error)) == NULL)
+    /* g_tls_client_connection_new() would first read all of the system's certificates. */
+    tls->connection =
+        g_initable_new(g_tls_backend_get_client_connection_type(g_tls_backend_get_default()), NULL,
+                       error, "base-io-stream", base, "database", NULL, NULL);
+    if (tls->connection == NULL)
         return FALSE;
-    g_tls_connection_set_database(G_TLS_CONNECTION(tls->connection), NULL);
     g_signal_connect(tls->connection, "accept-certificate", G_CALLBACK(accept_any), NULL);
     tls->handshake = g_thread_try_new("handshake", shake_hands, tls, error);
     return tls->handshake != NULL;

@@ -143,7 +143,7 @@ def test_traffic_is_use_and_wakes_a_sleeper(cast):
     wait_until(boss, {"net-mate.croft": "mate"})
 
 
-def test_traffic_carries_on_without_quorum_and_through_restarts(cast, cluster, node1, node2):
+def test_traffic_carries_on_without_quorum_and_through_restarts(cast, node1, node2):
     boss, plain = cast["boss"], cast["plain"]
     lasting = Connection(boss, plain.address)
     with node1.kept_down("croft-etcd.service"):
@@ -155,6 +155,9 @@ def test_traffic_carries_on_without_quorum_and_through_restarts(cast, cluster, n
         check(plain, {"net-boss.croft": "boss"}, PATIENCE=PATIENCE)
         assert lasting.lines() == ["open"]
     node1.systemctl("start", "croft-etcd.service")
+    for sandbox in cast["worker"], cast["mate"]:
+        wait_for(lambda: sandbox.owner.croft("networks", sandbox.id, "jobs", check=False).status == 0,
+                 "the quorum")
 
 
 def test_a_moved_sandbox_is_reached_at_its_address(cast):

@@ -1,15 +1,26 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Hosted URLs through the edge of a host that does not have the sandbox."""
 
-import contextlib
-import ssl
+from subprocess import PIPE
 
 import pytest
-import websocket
 
-from harness.web import AUTHORITY, Port, assert_own_page, start_app
+from harness.web import Port, assert_own_page, start_app
 
 pytestmark = pytest.mark.slow
+# Prints an echo, and then how the connection ended.
+CLIENT = """
+import ssl, sys, websocket
+connection = websocket.create_connection(sys.argv[1], timeout=20,
+                                         sslopt={"context": ssl.create_default_context()})
+connection.recv()
+connection.send("hello")
+print(connection.recv(), flush=True)
+try:
+    connection.recv()
+except (websocket.WebSocketConnectionClosedException, ConnectionError):
+    print("closed")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -22,14 +33,6 @@ def app(node2):
 @pytest.fixture
 def port(app):
     return Port(app, public=False)
-
-
-def open_socket(node, port):
-    name, number = port.host.split(":")
-    trust = ssl.create_default_context(cafile=node.path(AUTHORITY))
-    secure = trust.wrap_socket(node.connect(("127.0.0.1", int(number))), server_hostname=name)
-    return contextlib.closing(websocket.create_connection(
-        f"wss://{port.host}/socket", timeout=20, socket=secure, origin=port.url, header=port.proof))
 
 
 def test_tokens_and_both_forms_of_name(app, port, node1):
@@ -53,16 +56,14 @@ def test_the_app_never_sees_the_token_of_a_port_on_another_host(port, node1):
 
 
 def test_rotating_refuses_the_next_request_and_closes_websockets(app, port, node1):
-    with open_socket(node1, port) as connection:
-        connection.recv()
-        connection.send("hello")
-        assert connection.recv() == "hello"
+    url = f"wss://{port.host}/socket?_token={port.token}"
+    with node1.carol.popen("python3", "-c", CLIENT, url, stdout=PIPE) as client:
+        assert client.stdout.readline() == b"hello\n"
         for _ in range(5):
             assert node1.fetch(port.url, headers=port.proof).status == 200
             old, port = port, Port(app, rotate=True)
             assert node1.fetch(port.url, headers=old.proof).status == 401
-        with pytest.raises((websocket.WebSocketConnectionClosedException, ConnectionError)):
-            connection.recv()
+        assert client.stdout.read() == b"closed\n"
 
 
 def test_a_request_wakes_it(app, port, node1):
