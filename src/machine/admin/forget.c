@@ -5,7 +5,6 @@
 
 #include "machine/account/owner.h"
 #include "machine/base/parallel.h"
-#include "machine/base/signals.h"
 #include "machine/cluster/s3-record.h"
 #include "machine/node/capacity.h"
 #include "machine/node/s3-items.h"
@@ -34,15 +33,20 @@ static gboolean load_snapshot(gpointer data, GError **error)
 {
     const Loading *work = data;
     const CroftArrival *arrival = work->arrival;
+    const char *id = arrival->home->id;
 
-    return croft_dump_load(work->host, arrival->dump, arrival->home->id, work->owner.id, 0,
-                           arrival->disk->id, NULL, error);
+    /* In transit, it has no event of being created. */
+    return croft_transit_begin(work->host, id, CROFT_ROLE_RECOVERING, "", 0, error) &&
+           croft_dump_load(work->host, arrival->dump, id, work->owner.id, 0, arrival->disk->id,
+                           NULL, error) &&
+           croft_transit_end(work->host, id, error);
 }
 
 /* It never changes, so a record that an earlier try left here is as good. */
 static gboolean recover_snapshot(CroftHost *host, const CroftArrival *arrival, GError **error)
 {
     const CroftHome *home = arrival->home;
+    CROFT_HOLD_LOCK(host->queues, home->id);
     g_autoptr(CroftSnapshot) earlier = croft_snapshot_read(host, home->id, NULL);
     g_autoptr(CroftEtcdTxn) txn = croft_etcd_txn_new();
     Loading loading = {host, arrival};
@@ -51,7 +55,6 @@ static gboolean recover_snapshot(CroftHost *host, const CroftArrival *arrival, G
         !(croft_owner_for_name(host, home->owner, &loading.owner, error) &&
           croft_records_transact(host, CROFT_COMMIT_DURABLE, load_snapshot, &loading, error)))
         return FALSE;
-    croft_signal_events_added(host);
     croft_directory_add_move(txn, home, croft_cluster_get_name(host));
 
     gint64 revision = croft_etcd_commit(croft_cluster_get_etcd(host), txn, error);

@@ -3,12 +3,16 @@
 
 #include "machine/cluster/directory.h"
 #include "machine/node/machine.h"
+#include "machine/records/records.h"
 #include "machine/records/sandbox-status.h"
 #include "machine/sandbox/shutdown.h"
 #include "machine/sandbox/snapshot.h"
 #include "machine/sandbox/transit.h"
 
-#define LOG_INTERVAL (60 * G_TIME_SPAN_SECOND)
+#define RETRY_SECONDS 60
+
+/* In monotonic seconds. Saving a disk costs much, and may keep failing for its owner's quota. */
+static gint next_try;
 
 static gboolean mark_if_astray(CroftSandbox *sandbox, CroftTransit *transit, GError **error)
 {
@@ -53,7 +57,20 @@ static gboolean save_disk(CroftSandbox *sandbox, GError **error)
     return snapshot != NULL;
 }
 
-static gboolean set_aside(CroftSandbox *sandbox, GError **error)
+static gboolean rescue(CroftSandbox *sandbox, GError **error)
+{
+    gint now = (gint)(g_get_monotonic_time() / G_TIME_SPAN_SECOND);
+
+    if (now < g_atomic_int_get(&next_try))
+        return TRUE;
+    croft_machines_await_discarded(sandbox->host, sandbox->disk_item);
+    if (save_disk(sandbox, error))
+        return croft_transit_drop(sandbox, error);
+    g_atomic_int_set(&next_try, now + RETRY_SECONDS);
+    return FALSE;
+}
+
+static gboolean set_sandbox_aside(CroftSandbox *sandbox, GError **error)
 {
     CroftTransit transit;
 
@@ -64,25 +81,44 @@ static gboolean set_aside(CroftSandbox *sandbox, GError **error)
         return TRUE;
     if (sandbox->state != CROFT_STOPPED && !end_machine(sandbox, error))
         return FALSE;
-    if (sandbox->disk_item != NULL)
-        croft_machines_await_discarded(sandbox->host, sandbox->disk_item);
+    return sandbox->disk_item != NULL ? rescue(sandbox, error) : croft_transit_drop(sandbox, error);
+}
 
-    /* Saving a snapshot releases the lock of the record that it is given. */
-    g_autoptr(CroftSandbox) source = croft_sandbox_read(sandbox->host, sandbox->id, error);
-    return source != NULL && (source->disk_item == NULL || save_disk(source, error)) &&
-           croft_transit_drop(sandbox, error);
+/* Without an event, since the snapshot lives on. */
+static gboolean erase_snapshot(gpointer data, GError **error)
+{
+    const CroftSnapshot *snapshot = data;
+
+    return croft_transit_begin(snapshot->host, snapshot->id, CROFT_ROLE_ASTRAY, "", 0, error) &&
+           croft_snapshot_delete_record(snapshot, error) &&
+           croft_transit_end(snapshot->host, snapshot->id, error);
+}
+
+static gboolean drop_if_duplicate(CroftSnapshot *snapshot, GError **error)
+{
+    CroftHost *host = snapshot->host;
+    g_autoptr(CroftHome) home = croft_directory_get(host, snapshot->id, CROFT_ETCD_CURRENT, error);
+    /* One whose home is a forgotten host is being brought back here. */
+    g_autoptr(CroftClusterHost) member =
+        home != NULL ? croft_cluster_find_host(host, home->host, NULL) : NULL;
+
+    if (member == NULL || !member->is_up || g_str_equal(home->host, croft_cluster_get_name(host)))
+        return home != NULL;
+    if (!croft_records_transact(host, CROFT_COMMIT_DURABLE, erase_snapshot, snapshot, error))
+        return FALSE;
+    croft_store_note_release(host->store);
+    return TRUE;
 }
 
 void croft_astray_set_aside(CroftHost *host, const char *id)
 {
-    static gint logged_at;
+    CROFT_HOLD_LOCK(host->queues, id);
+    g_autoptr(CroftSandbox) sandbox = croft_sandbox_read(host, id, NULL);
+    g_autoptr(CroftSnapshot) snapshot = croft_snapshot_read(host, id, NULL);
     g_autoptr(GError) error = NULL;
-    g_autoptr(CroftSandbox) sandbox =
-        croft_sandbox_read_locked(host, id, croft_lock_wait(host->queues, id), NULL);
-    gint now = (gint)(g_get_monotonic_time() / LOG_INTERVAL) + 1;
 
-    if (sandbox != NULL && !set_aside(sandbox, &error) &&
-        g_atomic_int_exchange(&logged_at, now) != now)
-        croft_sandbox_log(sandbox, "another host may have it, and it could not be set aside: %s",
-                          error->message);
+    if ((sandbox != NULL && !set_sandbox_aside(sandbox, &error)) ||
+        (snapshot != NULL && !drop_if_duplicate(snapshot, &error)))
+        g_message("Another host may have %s, and it could not be set aside here: %s", id,
+                  error->message);
 }

@@ -2,7 +2,8 @@
 /*
  * A sandbox is astray if its record is here and its home is another host, as after a restored
  * backup or a forgotten host's return. It must not run, but its disk may have writes that exist
- * nowhere else. So that becomes a snapshot of its owner's, and the record goes.
+ * nowhere else. So that becomes a snapshot of its owner's, and the record goes. A snapshot never
+ * changes, so its second record just goes.
  */
 #pragma once
 

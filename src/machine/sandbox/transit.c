@@ -131,6 +131,17 @@ static gboolean ask_directory(CroftSandbox *sandbox, const CroftTransit *transit
     return *verdict != CROFT_VERDICT_FENCE || fence(host, home, error);
 }
 
+/* Always fails. */
+static gboolean set_aside(const CroftSandbox *sandbox, const char *peer, GError **error)
+{
+    CroftHost *host = sandbox->host;
+
+    if (!croft_transit_begin(host, sandbox->id, CROFT_ROLE_ASTRAY, peer, 0, error))
+        return FALSE;
+    croft_host_defer(host, host->on_home_elsewhere, sandbox->id);
+    return croft_sandbox_fail_moved(sandbox, error);
+}
+
 gboolean croft_sandbox_settle(CroftSandbox *sandbox, GError **error)
 {
     CroftHost *host = sandbox->host;
@@ -157,11 +168,7 @@ gboolean croft_sandbox_settle(CroftSandbox *sandbox, GError **error)
         return croft_transit_keep(sandbox, &transit, error);
     if (verdict == CROFT_VERDICT_DROP)
         return croft_transit_drop(sandbox, error) && croft_sandbox_fail_moved(sandbox, error);
-    if (transit.role != CROFT_ROLE_ASTRAY &&
-        !croft_transit_begin(host, sandbox->id, CROFT_ROLE_ASTRAY, transit.peer, 0, error))
-        return FALSE;
-    croft_host_defer(host, host->on_home_elsewhere, sandbox->id);
-    return croft_sandbox_fail_moved(sandbox, error);
+    return set_aside(sandbox, transit.peer, error);
 }
 
 gboolean croft_sandbox_check_home(const CroftSandbox *sandbox, GError **error)
@@ -174,6 +181,5 @@ gboolean croft_sandbox_check_home(const CroftSandbox *sandbox, GError **error)
 
     if (home == NULL || g_str_equal(home->host, croft_cluster_get_name(host)))
         return TRUE;
-    croft_host_defer(host, host->on_home_elsewhere, sandbox->id);
-    return croft_sandbox_fail_moved(sandbox, error);
+    return set_aside(sandbox, home->host, error);
 }
