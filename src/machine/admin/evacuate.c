@@ -5,6 +5,7 @@
 #include "machine/base/parallel.h"
 #include "machine/records/sandboxes.h"
 #include "machine/sandbox/move.h"
+#include "machine/sandbox/volume-move.h"
 
 #define MOVES_AT_ONCE 4
 
@@ -56,7 +57,7 @@ static int compare_urgency(gconstpointer a, gconstpointer b)
 GVariant *croft_evacuate(CroftHost *host, GError **error)
 {
     g_autoptr(GPtrArray) sandboxes = croft_sandbox_list(host, NULL, error);
-    GVariantBuilder list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
 
     if (sandboxes == NULL)
         return NULL;
@@ -71,5 +72,7 @@ GVariant *croft_evacuate(CroftHost *host, GError **error)
         if (outcomes[i] != NULL)
             g_variant_builder_add_value(&list, outcomes[i]);
     }
-    return g_variant_ref_sink(g_variant_builder_end(&list));
+    return croft_volumes_evacuate(host, &list, error)
+               ? g_variant_ref_sink(g_variant_builder_end(&list))
+               : NULL;
 }
