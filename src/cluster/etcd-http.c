@@ -276,11 +276,18 @@ static gboolean on_watch_unwanted(GSocket *socket, GIOCondition condition, gpoin
     return G_SOURCE_REMOVE;
 }
 
+static void hang_up(GCancellable *all, gpointer socket)
+{
+    shutdown(g_socket_get_fd(socket), SHUT_RDWR);
+}
+
 static gpointer run_watch(gpointer data)
 {
     g_autofree Watch *watch = data;
     g_autoptr(GMainContext) context = g_main_context_new();
-    g_autoptr(GSource) unwanted = g_socket_create_source(watch->socket, G_IO_HUP, watch->all);
+    g_autoptr(GSource) unwanted = g_socket_create_source(watch->socket, G_IO_HUP, NULL);
+    /* Not in the source: the thread that cancels would still use the context after its end. */
+    gulong handler = g_cancellable_connect(watch->all, G_CALLBACK(hang_up), watch->socket, NULL);
 
     g_main_context_push_thread_default(context);
     g_source_set_callback(unwanted, G_SOURCE_FUNC(on_watch_unwanted), watch->cancellable, NULL);
@@ -291,6 +298,7 @@ static gpointer run_watch(gpointer data)
                             on_sent, watch);
     while (!watch->is_done)
         g_main_context_iteration(context, TRUE);
+    g_cancellable_disconnect(watch->all, handler);
     g_source_destroy(unwanted);
     g_socket_shutdown(watch->socket, TRUE, TRUE, NULL);
     soup_session_abort(session);
