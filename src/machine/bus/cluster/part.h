@@ -14,6 +14,8 @@ typedef struct {
     gboolean (*join)(CroftHost *host, GPtrArray *notes, GError **error);
     /* After a join, and at each start of a member. It must not wait for etcd. */
     void (*start)(CroftHost *host);
+    /* Before the stop of a leave, with quorum, while other hosts can still call this one. */
+    void (*hand_over)(CroftHost *host);
     /* Only after start: at the exit, and before a leave. Calls may still be under way. */
     void (*stop)(CroftHost *host);
     /* This host keeps what it has, and goes on alone. */

@@ -238,6 +238,11 @@ gboolean croft_parts_leave(CroftHost *host, GError **error)
     wants_join = FALSE;
     if (await_stage(0) == ALONE)
         return TRUE;
+    for (int i = N_PARTS - 1; i >= 0; i--) {
+        if (parts[i]->hand_over != NULL && await_stage(0) == STARTED &&
+            croft_cluster_check_quorum(host, NULL))
+            parts[i]->hand_over(host);
+    }
     stop_parts(host);
     for (int i = N_PARTS - 1; i >= 0; i--) {
         if (parts[i]->leave != NULL && !parts[i]->leave(host, error)) {
