@@ -12,6 +12,7 @@ Usage: tools/testhost cluster up N [--fresh] [--alone]
        tools/testhost cluster cut NODE NODE   drop only those between two hosts
        tools/testhost cluster delay NODE MS   hold back a host's packets, each way
        tools/testhost cluster heal            end all cuts and delays
+       tools/testhost cluster run CMD...      run a command of this machine on the hosts' bridge
        tools/testhost cluster test [ARG...]   run tests/system/cluster; the arguments are pytest's
        tools/testhost cluster down            remove the hosts and all their sandboxes
 
@@ -98,13 +99,17 @@ cluster_up() {
     say "The cluster is up, after $(minutes_since 0)"
 }
 
-# The tests run on this machine, to outlive any host, but reach only the cluster's network.
-cluster_test() {
+# On this machine, to outlive any host, but with only the cluster's network.
+cluster_run() {
     need_nodes node1
+    exec nsenter "--net=$namespace" env --default-signal CROFT_CLUSTER="$cluster" \
+        CROFT_SUITE="$suite" CROFT_BUILD="$tree/croft/build-debian" "$@"
+}
+
+cluster_test() {
     side_by_side "$(list_nodes)" copy-tests
-    exec nsenter "--net=$namespace" env --chdir="$top/tests/system/cluster" --default-signal \
-        CROFT_CLUSTER="$cluster" CROFT_SUITE="$suite" /usr/bin/python3 -B -m pytest \
-        "${@#tests/system/cluster/}"
+    cd "$top/tests/system/cluster" || exit
+    cluster_run /usr/bin/python3 -B -m pytest "${@#tests/system/cluster/}"
 }
 
 cluster() {
@@ -122,6 +127,7 @@ cluster() {
         need_nodes "$2" && delay "$2" "$3"
         ;;
     heal) heal ;;
+    'run '*) cluster_run "${@:2}" ;;
     test | 'test '*) cluster_test "${@:2}" ;;
     down) cluster_down ;;
     *) cluster_usage >&2 && exit 2 ;;
