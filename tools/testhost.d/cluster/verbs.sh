@@ -89,13 +89,23 @@ cluster_down() {
 }
 
 cluster_up() {
+    local nodes
+    nodes=$(seq -f node%g "$1")
     # The members that stay would wait for those that go.
     [[ $* != *--fresh* && ! -d ${state%1}$(($1 + 1)) ]] || cluster_down
     prepare
     make_network
     heal
-    side_by_side "$(seq -f node%g "$1")" install || fail "a host did not come up"
-    [[ $* == *--alone* ]] || join_nodes >&2
+    side_by_side "$nodes" install || fail "a host did not come up"
+    if [[ $* == *--alone* ]]; then
+        side_by_side "$nodes" import-images
+    else
+        # The others fetch the image and its template, and so boot no guest.
+        side_by_side node1 import-images
+        side_by_side node1 wait-for-pool
+        join_nodes >&2
+    fi
+    side_by_side "$nodes" wait-for-pool
     say "The cluster is up, after $(minutes_since 0)"
 }
 
