@@ -177,20 +177,22 @@ def test_a_snapshot_is_shared_exported_and_imported_through_any_host(node1, node
 def test_a_guests_snapshot_never_stands_in_for_its_owners(node1, node2):
     owners, guests = node1.alice.new(host="node1"), node2.alice.new(host="node2")
     key = node2.alice.key(sandbox=guests.id)
+    # A former name outlives the test.
+    name = f"ready-{os.urandom(4).hex()}"
 
-    def save(name):
+    def save():
         return key.rest("POST", f"/sandboxes/{guests.id}/snapshots", {"name": name})
 
-    theirs = save("ready").json
+    theirs = save().json
     assert theirs["madeBy"] == "key"
-    ours = owners.call("Snapshot", name="ready")
-    assert node2.alice.call("DescribeSnapshot", "ready")["id"] == ours["id"]
-    assert node1.alice.call("DescribeSnapshot", theirs["id"])["name"].startswith("ready-")
-    assert key.rest("POST", f"/sandboxes/{guests.id}/rollback", {"snapshot": "ready"}).status == 404
+    ours = owners.call("Snapshot", name=name)
+    assert node2.alice.call("DescribeSnapshot", name)["id"] == ours["id"]
+    assert node1.alice.call("DescribeSnapshot", theirs["id"])["name"].startswith(f"{name}-")
+    assert key.rest("POST", f"/sandboxes/{guests.id}/rollback", {"snapshot": name}).status == 404
 
-    assert save("ready").status == 409
-    node1.alice.call("DeleteSnapshot", "ready")
-    assert "has had" in save("ready").json["message"]
+    assert save().status == 409
+    node1.alice.call("DeleteSnapshot", name)
+    assert "has had" in save().json["message"]
 
 
 def test_a_volume_is_used_through_any_host(node1, node2):
@@ -233,7 +235,6 @@ def test_locks_and_writes_outlast_a_partition_and_restarts(cluster, node1, node2
 
     assert_goes_on()
     cluster.cut(node2)
-    cluster.wait_until_down(node2, node1)
     # Longer than the relay's patience, and then the grace of a stream that has ended.
     near.sh("! flock -w 25 /data/lock true")
     assert far.sh("echo alive") == "alive"
