@@ -27,6 +27,7 @@ fuzz-image: $(call objects,$(JOB) $(addprefix job/root/,accounts adapt blocks co
 	common/json-write common/names)
 fuzz-image-name: $(call objects,common/image-name)
 fuzz-item: $(call objects,$(JOB) job/item-stream common/json-write)
+fuzz-join-token: $(call objects,cluster/member/token)
 fuzz-json: $(call objects,common/json-parse common/json-write gateway/http/params common/options \
 	common/signals common/quantity common/names)
 fuzz-multipart: $(call objects,gateway/e2b/multipart)

@@ -24,6 +24,11 @@ def channel():
     yield b"\1\1\0\0" + struct.pack("<I", len(fields)) + fields
 
 
+def join_token():
+    yield b"croft1_192.0.2.1_" + b"0a" * 32 + b"_" + b"1b" * 16
+    yield b'\xef\xbb\xbf "croft1_2001:db8::1_' + b"0a" * 32 + b"\r\n_" + b"1b" * 16 + b'"\n'
+
+
 def json():
     yield b'\xef\xbb\xbf[1, -0.5e+3, 9223372036854775808, true, false, null, {"a": [[]], "b": {}}]'
     yield '"\\u0000\\ud83d\\ude00\\n\\/\\u009b é日😀"'.encode()
