@@ -308,7 +308,8 @@ static gboolean collect_if_only_here(CroftHost *host, CroftImage *image, gpointe
 {
     g_auto(GStrv) hosts = croft_catalogue_list_hosts(host, image->disk_item, CROFT_HAS_COPY);
 
-    if (g_strv_length(hosts) <= 1)
+    if (hosts[0] == NULL ||
+        (hosts[1] == NULL && g_str_equal(hosts[0], croft_cluster_get_name(host))))
         g_ptr_array_add(images, croft_image_copy(image));
     return TRUE;
 }
@@ -338,16 +339,23 @@ static void hand_over(CroftHost *host, const CroftImage *image)
     }
 }
 
-gboolean croft_images_leave(CroftHost *host, GError **error)
+void croft_images_hand_over(CroftHost *host)
 {
     g_autoptr(GPtrArray) only_here = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GError) error = NULL;
+
+    if (!croft_image_sync_now(host, &error) ||
+        !for_each_image(host, collect_if_only_here, only_here, &error))
+        g_message("Not all images are handed over: %s", error->message);
+    for (guint i = 0; i < only_here->len; i++)
+        hand_over(host, only_here->pdata[i]);
+}
+
+gboolean croft_images_leave(CroftHost *host, GError **error)
+{
     g_autoptr(GError) failure = NULL;
     CROFT_HOLD_LOCK(host->queues, SYNC_LOCK);
 
-    if (!for_each_image(host, collect_if_only_here, only_here, error))
-        return FALSE;
-    for (guint i = 0; i < only_here->len; i++)
-        hand_over(host, only_here->pdata[i]);
     if (!for_each_image(host, adopt, NULL, error) || !croft_records_clear_published(host, error))
         return FALSE;
     /* A host may also leave a cluster that it cannot reach, which then has to forget it. */

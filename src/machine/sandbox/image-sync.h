@@ -16,7 +16,10 @@ CROFT_MUST_USE gboolean croft_image_sync_now(CroftHost *host, GError **error);
 /* An image whose name means another in the cluster gets a new name. */
 CROFT_MUST_USE gboolean croft_images_join(CroftHost *host, GPtrArray *notes, GError **error);
 
-/* Has another host fetch what only this one has. Every image here becomes this host's own. */
+/* Has another host fetch what only this one has. A failure is logged. */
+void croft_images_hand_over(CroftHost *host);
+
+/* Every image here becomes this host's own. */
 CROFT_MUST_USE gboolean croft_images_leave(CroftHost *host, GError **error);
 
 #define CROFT_IMAGES_FETCH "images.fetch"

@@ -248,6 +248,7 @@ static const CroftRemoteOperation operations[] = {
 const CroftClusterPart croft_storage_part = {
     .join = join,
     .start = start,
+    .hand_over = croft_images_hand_over,
     .stop = stop,
     .leave = leave,
     .forget = croft_catalogue_drop_host,
