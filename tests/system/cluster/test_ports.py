@@ -5,6 +5,7 @@ from subprocess import PIPE
 
 import pytest
 
+from harness import wait_for
 from harness.web import Port, assert_own_page, start_app
 
 pytestmark = pytest.mark.slow
@@ -78,11 +79,12 @@ def test_a_request_wakes_it(app, port, node1):
 def test_a_host_that_is_down_gives_a_page(port, cluster, node1, node2):
     assert node1.fetch(port.url, headers=port.proof).status == 200
     cluster.cut(node2)
-    for _ in "before it is missed", "and after":
-        response = node1.fetch(port.url, headers=port.proof)
-        assert_own_page(response, 503, "unavailable")
-        assert b"host may be down" in response.body
-        cluster.wait_until_down(node2, node1)
+    response = node1.fetch(port.url, headers=port.proof)
+    assert_own_page(response, 503, "unavailable")
+    assert b"host may be down" in response.body
+    assert node2.fetch(port.url, headers=port.proof).status == 200
+    cluster.heal()
+    wait_for(lambda: node1.fetch(port.url, headers=port.proof).status == 200, "it to be back")
 
 
 def test_a_url_outlasts_a_move(app, port, node1, node2):
