@@ -15,7 +15,7 @@ def index_of(sandbox):
 
 
 def join(node, through):
-    token = through.root.croftctl("cluster", "token").text.split()[-1]
+    token = through.root.croftctl("cluster", "token", "--json").json["token"]
     return node.root.croftctl("cluster", "join", token)
 
 

@@ -156,8 +156,8 @@ def test_traffic_carries_on_without_quorum_and_through_restarts(cast, node1, nod
         assert lasting.lines() == ["open"]
     node1.systemctl("start", "croft-etcd.service")
     for sandbox in cast["worker"], cast["mate"]:
-        wait_for(lambda: sandbox.owner.croft("networks", sandbox.id, "jobs", check=False).status == 0,
-                 "the quorum")
+        change = "networks", sandbox.id, "jobs"
+        wait_for(lambda: sandbox.owner.croft(*change, check=False).status == 0, "the quorum")
 
 
 def test_a_moved_sandbox_is_reached_at_its_address(cast):

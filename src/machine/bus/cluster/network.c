@@ -24,8 +24,13 @@ static void stop(CroftHost *host)
 
 static gboolean leave(CroftHost *host, GError **error)
 {
-    return croft_network_withdraw_host(host, croft_cluster_get_name(host), error) &&
-           croft_network_watch_clear(host, error) && croft_address_leave(host, error);
+    /* What is left without quorum goes when the others forget this host. */
+    gboolean has_quorum = croft_cluster_check_quorum(host, NULL);
+
+    if (has_quorum && !croft_network_withdraw_host(host, croft_cluster_get_name(host), error))
+        return FALSE;
+    return croft_network_watch_clear(host, error) &&
+           (croft_address_leave(host, has_quorum ? error : NULL) || !has_quorum);
 }
 
 static gboolean forget(CroftHost *host, const char *name, GPtrArray *notes, GError **error)
