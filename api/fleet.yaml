@@ -127,7 +127,10 @@ paths:
   /hosts:
     get:
       operationId: listHosts
-      summary: List the hosts of the cluster, or the one host
+      summary: List the hosts of the cluster by name, or the one host
+      parameters:
+        - {$ref: '#/components/parameters/limit'}
+        - {$ref: '#/components/parameters/cursor'}
       responses:
         '200':
           content:
@@ -135,13 +138,17 @@ paths:
               schema:
                 type: object
                 required: [hosts]
-                properties: {hosts: {type: array, items: {$ref: '#/components/schemas/Host'}}}
+                properties:
+                  hosts: {type: array, items: {$ref: '#/components/schemas/Host'}}
+                  next: {$ref: '#/components/schemas/Cursor'}
                 additionalProperties: false
+      x-handler: short_list
       x-list: hosts
       x-dbus:
-        method: Fleet.ListHosts
+        method: Manager.ListHosts
         action: view
         scopes: [read]
+        options: {limit: null, cursor: null}
         results: {hosts: {type: 'aa{sv}', schema: Host}}
 
   /metrics:

@@ -44,7 +44,7 @@ const GOptionEntry croft_flags_create[] = {
     {"network", 0, 0, TEXTS, &given.networks, N_("Join this network too"), "NETWORK"},
     {"egress", 0, 0, TEXT, &given.egress, N_("Whether it reaches the internet"), "open|none"},
     {"allow", 0, 0, TEXTS, &given.allowed, N_("Let it reach only this; may be repeated"),
-     "HOST|CIDR"},
+     "DOMAIN|CIDR"},
     {"no-env", 0, 0, G_OPTION_ARG_NONE, &given.no_env, N_("Let it inherit no variables")},
     {"secret", 0, 0, TEXTS, &given.secrets, N_("Let it use this secret"), "NAME"},
     {"volume", 0, 0, TEXTS, &given.volumes, N_("Attach this volume; with :ro it may only read"),

@@ -47,7 +47,7 @@ static const CroftVerb verbs[] = {
     {"rollback", croft_verb_rollback, "SANDBOX SNAPSHOT", N_("Put a sandbox back to a snapshot")},
     {"networks", croft_verb_networks, "SANDBOX [NETWORK... | --clear]",
      N_("Show or set the networks that it shares with your others"), "web jobs"},
-    {"egress", croft_verb_egress, "SANDBOX [open | none | --allow HOST|CIDR...]",
+    {"egress", croft_verb_egress, "SANDBOX [open | none | --allow DOMAIN|CIDR...]",
      N_("Show or set what it may reach on the internet"),
      "web --allow pypi.org '*.pythonhosted.org'"},
     {"host", croft_verb_host, "SANDBOX [PORT] [FLAG...]",

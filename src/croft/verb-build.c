@@ -19,7 +19,7 @@ static gboolean detach, no_cache, follow;
 static const GOptionEntry shared_flags[] = {
     {"detach", 'd', 0, G_OPTION_ARG_NONE, &detach, N_("Leave it running, and print its id")},
     {"egress", 0, 0, TEXT, &egress, N_("Whether it reaches the internet"), "open|none"},
-    {"allow", 0, 0, TEXTS, &allowed, N_("Let it reach only this; may be repeated"), "HOST|CIDR"},
+    {"allow", 0, 0, TEXTS, &allowed, N_("Let it reach only this; may be repeated"), "DOMAIN|CIDR"},
     {"timeout", 0, 0, TEXT, &timeout, N_("Let it fail after this long"), "TIME"},
     {NULL},
 };

@@ -7,7 +7,7 @@ static char **allowed;
 
 static const GOptionEntry flags[] = {
     {"allow", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &allowed,
-     N_("Only these domains, *.domains, addresses and ranges"), "HOST|CIDR..."},
+     N_("Only these domains, *.domains, addresses and ranges"), "DOMAIN|CIDR..."},
     {NULL},
 };
 

@@ -18,7 +18,7 @@ from tree import BUILD, ENVIRONMENT, SCRATCH, SECONDS_MAX, SOURCE, flags, run, v
 
 NAMES = {"sandboxes": ["web", "worker-1", "worker-2", "x$(touch ran)"], "snapshots": ["ready"],
          "images": ["base", "ghcr.io/team/app:v1", "python:3.12", "python@sha256:0a", ":files"],
-         "registries": ["ghcr.io", "localhost:5000"], "secrets": ["models"]}
+         "registries": ["ghcr.io", "localhost:5000"], "secrets": ["models"], "hosts": ["node1"]}
 
 # In both, Ctrl-T prints the line between two marks and clears it.
 SETUP = {
@@ -69,6 +69,9 @@ CASES = {
     "croft exec -tu root we": "croft exec -tu root web ",
     "croft exec web -- --ti": "croft exec web -- --ti",
     "croft rollback web ": "croft rollback web ready ",
+    "croft move web ": "croft move web node1 ",
+    "croft new --host ": "croft new --host node1 ",
+    "croft egress web --allow n": "croft egress web --allow n",
     "croft idle web o": "croft idle web off ",
     "croft egress web n": "croft egress web none ",
     "croft secret grant models we": "croft secret grant models web ",

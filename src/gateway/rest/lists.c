@@ -36,7 +36,7 @@ gboolean croft_route_long_list(CroftHttpRequest *request, GError **error)
     return TRUE;
 }
 
-/* Ports sort by number, images by name, and the rest by age. */
+/* Ports sort by number, images and hosts by name, and the rest by age. */
 static char *sort_key_of(GVariant *row, gboolean by_name)
 {
     const char *name = "", *id = "", *created = "";
@@ -53,6 +53,7 @@ static char *sort_key_of(GVariant *row, gboolean by_name)
 gboolean croft_route_short_list(CroftHttpRequest *request, GError **error)
 {
     const char *method = request->route->bus_method;
+    gboolean by_name = g_str_equal(method, "ListImages") || g_str_equal(method, "ListHosts");
     g_autoptr(CroftPager) pager = croft_pager_new(request, error);
 
     if (pager == NULL)
@@ -65,7 +66,7 @@ gboolean croft_route_short_list(CroftHttpRequest *request, GError **error)
         return FALSE;
     for (gsize i = 0; i < g_variant_n_children(found); i++) {
         g_autoptr(GVariant) row = g_variant_get_child_value(found, i);
-        g_autofree char *sort_key = sort_key_of(row, g_str_equal(method, "ListImages"));
+        g_autofree char *sort_key = sort_key_of(row, by_name);
 
         if (!croft_pager_add(pager, sort_key, row, error))
             return FALSE;

@@ -70,9 +70,9 @@ def avoid_early_refusals(case):
             for name in names:
                 replace(fields, name, str, lambda given: given or value)
         if isinstance(case.body, dict) and "image" in case.body:
-            for other_source, empty in ("fromSnapshot", ""), ("fromLabels", {}):
-                if case.body.get(other_source) == empty:
-                    del case.body[other_source]
+            for unwanted, empty in ("fromSnapshot", ""), ("fromLabels", {}), ("host", ""):
+                if case.body.get(unwanted) == empty:
+                    del case.body[unwanted]
 
     # A key that is used again, even in an earlier run, is a conflict. Invalid headers are left
     # alone, because after a change schemathesis would no longer leave Authorization out.

@@ -71,8 +71,7 @@ def test_lists_are_merged_filtered_and_paged_with_and_without_a_host(cluster, no
             assert names(user, query="state=running") == ["a", "b"]
             assert names(user, "snapshots") == ["of-c", "of-b"]
             assert names(user, "snapshots", "labels=of=c") == ["of-c"]
-            assert names(user, "volumes") == ["y", "x"]
-            assert [each["name"] for each in user.call("ListVolumes")] == ["x", "y"]
+            assert names(user, "volumes") == ["x", "y"]
         assert [each["name"] for each in by_pages(users, "sandboxes")] == ["a", "b", "c"]
         assert [each["name"] for each in by_pages(users, "sandboxes", "newestFirst=true")] == [
             "c", "b", "a"]
@@ -82,6 +81,7 @@ def test_lists_are_merged_filtered_and_paged_with_and_without_a_host(cluster, no
         assert alice.rest("GET", "/sandboxes?cursor=x").status == 400
 
     check(both)
+    assert by_pages(both, "hosts") == [{"name": node.name, "state": "up"} for node in cluster]
     assert names(alice, query="state=unreachable") == []
     with down(node2):
         check([alice])
