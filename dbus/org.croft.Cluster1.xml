@@ -68,7 +68,7 @@
     </method>
     <!--
       Leave:
-      @options: force (b), to finish even if the others cannot be told.
+      @options: force (b), to finish even if the others cannot be told; silent (b), not to try.
 
       Makes this host alone at once, and tells the others. If that fails it goes on trying.
     -->

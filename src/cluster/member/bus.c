@@ -13,7 +13,7 @@ typedef struct {
     const char *token;
     GVariant *settings;
     GTimeSpan life;
-    gboolean force, is_up;
+    gboolean force, is_silent, is_up;
 } Options;
 
 static GVariant *reply_done(gboolean done)
@@ -51,7 +51,7 @@ static GVariant *change(CroftClusterBus *bus, const char *method, const Options 
     if (g_str_equal(method, "Confirm"))
         return reply_done(croft_cluster_confirm(daemon, error));
     if (g_str_equal(method, "Leave"))
-        return reply_done(croft_cluster_leave(daemon, options->force, error));
+        return reply_done(croft_cluster_leave(daemon, options->force, options->is_silent, error));
     if (g_str_equal(method, "FinishForget"))
         return reply_done(croft_cluster_finish_forget(daemon, options->spec.name, error));
 
@@ -85,6 +85,7 @@ static GVariant *handle(CroftCall *call, gpointer data, GError **error)
         {"settings", CROFT_OPTION_MAP, &options.settings},
         {"expiresInSeconds", CROFT_OPTION_SECONDS, &options.life, 0, G_MAXINT64 / 2},
         {"force", CROFT_OPTION_BOOLEAN, &options.force},
+        {"silent", CROFT_OPTION_BOOLEAN, &options.is_silent},
         {"up", CROFT_OPTION_BOOLEAN, &options.is_up},
         {NULL},
     };

@@ -31,7 +31,9 @@ GVariant *croft_cluster_admit(CroftDaemon *daemon, GVariant *request, GError **e
 CROFT_MUST_USE gboolean croft_cluster_confirm(CroftDaemon *daemon, GError **error);
 
 CROFT_MUST_USE gboolean croft_cluster_check_leave(CroftDaemon *daemon, GError **error);
-CROFT_MUST_USE gboolean croft_cluster_leave(CroftDaemon *daemon, gboolean force, GError **error);
+/* If @is_silent, the others are not told, and must forget this host. */
+CROFT_MUST_USE gboolean croft_cluster_leave(CroftDaemon *daemon, gboolean force, gboolean is_silent,
+                                            GError **error);
 
 /* On a host that is no member: finishes a leave, or removes what a failed init or join left. */
 CROFT_MUST_USE gboolean croft_cluster_clean_up(CroftDaemon *daemon, GError **error);

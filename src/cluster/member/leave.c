@@ -65,14 +65,15 @@ static gboolean remove_files(CroftDaemon *daemon, GError **error)
     return croft_etcd_unit_remove(daemon, error) && croft_cluster_files_remove_keys(error);
 }
 
-static gboolean finish(CroftDaemon *daemon, GTimeSpan timeout, gboolean force, GError **error)
+static gboolean finish(CroftDaemon *daemon, GTimeSpan timeout, gboolean force, gboolean is_silent,
+                       GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autoptr(CroftMembership) membership = croft_membership_read(CROFT_LEAVING_FILE, &cause);
     gint64 deadline = g_get_monotonic_time() + timeout;
     gboolean has_quorum = FALSE;
 
-    while (membership != NULL && !membership->is_forgotten &&
+    while (membership != NULL && !membership->is_forgotten && !is_silent &&
            !sign_off(membership, &has_quorum, &cause) && (has_quorum || !force) &&
            g_get_monotonic_time() < deadline) {
         g_clear_error(&cause);
@@ -90,14 +91,16 @@ static gboolean finish(CroftDaemon *daemon, GTimeSpan timeout, gboolean force, G
     return croft_cluster_file_remove(CROFT_LEAVING_FILE, error) && remove_files(daemon, error);
 }
 
-gboolean croft_cluster_leave(CroftDaemon *daemon, gboolean force, GError **error)
+gboolean croft_cluster_leave(CroftDaemon *daemon, gboolean force, gboolean is_silent,
+                             GError **error)
 {
     if (croft_cluster_file_exists(CROFT_MEMBERSHIP_FILE) &&
         !croft_cluster_file_rename(CROFT_MEMBERSHIP_FILE, CROFT_LEAVING_FILE, error))
         return FALSE;
     if (!croft_cluster_file_exists(CROFT_LEAVING_FILE))
         return remove_files(daemon, error);
-    if (!croft_daemon_reload(daemon, error) || !finish(daemon, SIGN_OFF_TIMEOUT, force, error))
+    if (!croft_daemon_reload(daemon, error) ||
+        !finish(daemon, SIGN_OFF_TIMEOUT, force, is_silent, error))
         return FALSE;
     g_message("This host has left its cluster");
     return TRUE;
@@ -105,6 +108,6 @@ gboolean croft_cluster_leave(CroftDaemon *daemon, gboolean force, GError **error
 
 gboolean croft_cluster_clean_up(CroftDaemon *daemon, GError **error)
 {
-    return croft_cluster_file_exists(CROFT_LEAVING_FILE) ? finish(daemon, 0, FALSE, error)
+    return croft_cluster_file_exists(CROFT_LEAVING_FILE) ? finish(daemon, 0, FALSE, FALSE, error)
                                                          : remove_files(daemon, error);
 }

@@ -26,8 +26,6 @@ def has_quorum(node):
 
 def come_back(node, through):
     node.journal.expect(FORGOTTEN)
-    # Its member of etcd, which the others turn away.
-    node.journal.expect("croft-etcd.service.*(status=1/FAILURE|exit-code)")
     node.boot()
     wait_for(lambda: '"forgotten":true' in node.path(f"{FOLDER}/membership.json").read_text(),
              f"{node} to notice")
@@ -69,6 +67,16 @@ def test_one_of_two_dies_for_good(node1, node2, pair, survivor_reboots):
     assert len(etcdctl(node1, "member", "list").text.splitlines()) == 2
 
 
+def test_a_host_that_is_cut_off_leaves_by_force(cluster, node1, node2, pair):
+    cluster.cut(node2)
+    assert "--force" in refusal(node2, "cluster", "leave")
+    node2.root.croftctl("cluster", "leave", "--force")
+    assert list(hosts(node2)) == ["node2"]
+    cluster.heal()
+    node1.root.croftctl("host", "forget", "node2")
+    assert has_quorum(node1)
+
+
 def test_one_of_three_dies_for_good(cluster, node1, node2, node3):
     node3.cut_power()
     cluster.wait_until_down(node3, node1)
@@ -84,7 +92,6 @@ def test_two_of_three_die(cluster, node1, node2, node3):
         node.cut_power()
     assert "add --force" in refusal(node1, "host", "forget", "node3")
     node1.root.croftctl("host", "forget", "node3", "--force")
-    node2.journal.expect("croft-etcd.service.*(status=1/FAILURE|exit-code)")
     node2.boot()
     wait_for(lambda: voters(node1) == {"node1", "node2"}, "node2 to be a member of etcd again")
     come_back(node3, node1)

@@ -7,6 +7,7 @@
 #include <glib/gi18n.h>
 
 #include "api/methods.h"
+#include "cluster/membership.h"
 #include "common/vardict.h"
 #include "machine/admin/admin.h"
 #include "machine/admin/hosts.h"
@@ -125,17 +126,38 @@ GVariant *croft_handle_create_join_token(CroftBusRequest *request,
     return croft_reply_one(token);
 }
 
+/* After an election or a start, this service is in touch a little later than croft-clusterd. */
+static gboolean await_quorum(CroftHost *host, GTimeSpan timeout, GError **error)
+{
+    gint64 deadline = g_get_monotonic_time() + timeout;
+
+    while (g_get_monotonic_time() < deadline && !croft_cluster_check_quorum(host, NULL))
+        g_usleep(VIEW_POLL);
+    return croft_cluster_check_quorum(host, error);
+}
+
 GVariant *croft_handle_leave_cluster(CroftBusRequest *request,
                                      const CroftLeaveClusterOptions *options, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&changing);
     CroftHost *host = request->host;
 
-    return croft_reply_done(
-        check_member(croft_hosts_have_cluster(), error) &&
-        (options->force || croft_hosts_do("CheckLeave", NULL, error)) &&
-        croft_parts_leave(host, error) &&
-        croft_hosts_do("Leave", g_variant_new_parsed("{'force': <%b>}", options->force), error));
+    if (!check_member(croft_hosts_have_cluster(), error) ||
+        (!options->force && !croft_hosts_do("CheckLeave", NULL, error)))
+        return NULL;
+
+    /* Without a quorum the parts leave their keys in etcd, and only a forget removes those. */
+    g_autoptr(CroftMembership) membership = croft_membership_load(NULL);
+    gboolean is_silent =
+        membership != NULL && membership->is_confirmed && !membership->is_forgotten &&
+        !await_quorum(host, options->force ? 0 : JOIN_TIMEOUT, options->force ? NULL : error);
+    if (is_silent && !options->force)
+        return NULL;
+    return croft_reply_done(croft_parts_leave(host, error) &&
+                            croft_hosts_do("Leave",
+                                           g_variant_new_parsed("{'force': <%b>, 'silent': <%b>}",
+                                                                options->force, is_silent),
+                                           error));
 }
 
 GVariant *croft_handle_evacuate(CroftBusRequest *request, const CroftEvacuateOptions *options,
