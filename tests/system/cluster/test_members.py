@@ -112,7 +112,9 @@ def certify(node, days):
     """Gives the host a certificate that ends in so many days."""
     node.run("sh", "-ec", f"""cd {FOLDER}
         {{ openssl pkey -in identity.pem
-           openssl x509 -in identity.pem -CA authority.pem -CAkey authority.key -days {days}
+           openssl x509 -x509toreq -in identity.pem -key identity.pem -copy_extensions copy |
+               openssl x509 -req -CA authority.pem -CAkey authority.key -copy_extensions copy \
+                   -days {days}
            cat authority.pem; }} >new.pem
         mv new.pem identity.pem""", user="croft-cluster", cwd="/")
 
