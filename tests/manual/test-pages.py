@@ -177,7 +177,7 @@ def test_each_unit_that_is_named_exists():
 
 def test_each_page_that_is_named_exists():
     text = read("man/*.rst", "units/*.in", "src/**/*.c", "catalog/*.catalog", "tools/*-to-rst.py")
-    named = find(r"\b((?:org\.)?croft[\w.-]*)(?:\*\*\\ ?)?\(([1578])\)", text)
+    named = find(r"\b((?:org\.)?croft[A-Za-z\d.-]*)(?:\*\*\\ ?)?\(([1578])\)", text)
     assert_same(references=map(".".join, named), installation=installed("PAGES"))
 
 
