@@ -17,6 +17,16 @@ static GVariant *reply_fd(CroftCall *call, int fd)
     return fd >= 0 ? croft_call_reply_fd(call, fd) : NULL;
 }
 
+static GVariant *offer(CroftCall *call, const char *host, GError **error)
+{
+    gint32 handle;
+
+    g_variant_get_child(call->parameters, 1, "h", &handle);
+
+    int fd = croft_call_get_fd(call, handle, error);
+    return fd >= 0 ? reply_text(croft_offers_add(host, fd, error)) : NULL;
+}
+
 static GVariant *handle(CroftCall *call, gpointer daemon, GError **error)
 {
     const char *method = g_dbus_method_invocation_get_method_name(call->invocation);
@@ -45,12 +55,10 @@ static GVariant *handle(CroftCall *call, gpointer daemon, GError **error)
         return reply_fd(call, croft_peers_open_stream(peers, first, "calls", NULL, error));
     if (g_str_equal(method, "ClaimStream"))
         return reply_fd(call, croft_peers_open_stream(peers, first, "stream", second, error));
-
-    gint32 handle;
-    g_variant_get_child(call->parameters, 1, "h", &handle);
-
-    int fd = croft_call_get_fd(call, handle, error);
-    return fd >= 0 ? reply_text(croft_offers_add(first, fd, error)) : NULL;
+    if (g_str_equal(method, "OfferStream"))
+        return offer(call, first, error);
+    croft_fail(error, CROFT_ERROR_INTERNAL, "%s has no handler", method);
+    return NULL;
 }
 
 static void on_call(GDBusConnection *bus, const char *sender, const char *path,
