@@ -23,14 +23,15 @@ static void keep_base(CroftHost *host, CroftStoreItem *item)
 {
     gboolean is_memory = item->chain == NULL;
     g_autoptr(GError) error = NULL;
-    g_autoptr(CroftStoreItem) base = croft_item_ref(item);
 
     if (item->parent == NULL || (item->sealed && !is_memory))
         return;
-    while (base != NULL && (base == item || base->layer)) {
-        g_autoptr(CroftStoreItem) child = base;
 
-        base = croft_store_get(host->store, child->parent, &error);
+    g_autoptr(CroftStoreItem) base = croft_store_get(host->store, item->parent, &error);
+    while (base != NULL && base->layer) {
+        g_autoptr(CroftStoreItem) layer = base;
+
+        base = croft_store_get(host->store, layer->parent, &error);
     }
     if (base == NULL || !croft_records_keep_item(host, base->id, &error))
         g_message("The base of item %s is not kept: %s", item->id, error->message);

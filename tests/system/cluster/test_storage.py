@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Images, snapshots and volumes, used on hosts that did not make them."""
 
+import gzip
+import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import BusError, archive, host, registry, wait_for
+from harness import BusError, archive, builds, e2b, host, registry, wait_for
 
 pytestmark = pytest.mark.slow
 STORE = "/var/lib/croft/store"
@@ -129,6 +131,38 @@ def test_builds_and_their_uploads_are_reached_through_any_host(node1, node2):
 
     assert node2.alice.call("CancelBuild", build)["state"] == "cancelled"
     assert node2.alice.call("GetBuildLog", build)["done"] is True
+
+
+def test_a_dockerfile_is_built_where_neither_its_base_nor_the_builder_was(node1, node2):
+    if "builder" not in shared_images(node1):
+        pytest.skip("this needs CROFT_EXTRAS=builder")
+    add_own(node1.alice, "mine", "first")
+    context = archive.tar([("Dockerfile", b"FROM mine\nCOPY more /more\n"), ("more", b" second")])
+    build = builds.build(node2.alice, context, "both")
+    build.who = node1.alice
+    build.end("ready")
+    assert node2.alice.new(image="both", host="node1").sh("cat /text /more") == "first second"
+
+
+def test_each_request_of_a_template_may_go_to_another_host(node1, node2):
+    key, files = node1.alice.key().text, "a" * 64
+
+    def send(node, method, path, body=None):
+        reply = node.fetch(e2b.URL + path, method, json.dumps(body) if isinstance(body, dict)
+                           else body, {"X-API-KEY": key})
+        assert reply.status < 300, reply.body
+        return json.loads(reply.body or "null")
+
+    made = send(node1, "POST", "/v3/templates", {"name": "spread"})
+    build = f"/templates/{made['templateID']}/builds/{made['buildID']}"
+    link = send(node2, "GET", f"/templates/{made['templateID']}/files/{files}")["url"]
+    send(node1, "PUT", link.removeprefix(e2b.URL), gzip.compress(archive.tar([("note", b"sent")])))
+    send(node2, "POST", f"/v2{build}", {"fromTemplate": "base", "steps": [
+        {"type": "COPY", "args": ["note", "/note", "", ""], "filesHash": files}]})
+    wait_for(lambda: send(node2, "GET", f"{build}/status")["status"] in ("ready", "error"),
+             "the build's end", 200)
+    assert send(node2, "GET", f"{build}/status")["status"] == "ready"
+    assert node1.alice.new(image="spread", host="node2").sh("cat /note") == "sent"
 
 
 def test_a_snapshot_with_memory_works_on_another_host(node1, node2):
