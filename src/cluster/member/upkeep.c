@@ -101,7 +101,7 @@ static gboolean tend(CroftDaemon *daemon, const CroftMembership *membership, gbo
                                        : NULL;
     if (members != NULL && !note_voters(daemon, membership, members, error))
         return FALSE;
-    if (cause != NULL) {
+    if (own == NULL || cause != NULL) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return FALSE;
     }
