@@ -5,6 +5,7 @@ import pytest
 
 from harness import wait_for
 from harness.network import MANAGER, check, serve, wait_until
+from membership import init, join, token
 
 pytestmark = [pytest.mark.slow, pytest.mark.alone]
 
@@ -14,11 +15,6 @@ def index_of(sandbox):
     return third * 256 + fourth
 
 
-def join(node, through):
-    token = through.root.croftctl("cluster", "token", "--json").json["token"]
-    return node.root.croftctl("cluster", "join", token)
-
-
 def has_link(node):
     return "wg-croft" in node.run("ip", "-n", "croft", "link").text
 
@@ -26,7 +22,7 @@ def has_link(node):
 def test_a_join_gives_new_addresses_only_where_they_clash(cluster, node1, node2):
     resident = node1.alice.new("resident")
     before = index_of(resident)
-    node1.root.croftctl("cluster", "init")
+    init(node1)
     assert index_of(resident) == before
     newer = node1.alice.new("newer")
 
@@ -44,8 +40,7 @@ def test_a_join_gives_new_addresses_only_where_they_clash(cluster, node1, node2)
                       f"UPDATE sandboxes SET place = {index} WHERE id = '{sandbox.id}'")
     running.call("Resume")
 
-    joined = join(node2, node1)
-    said = (joined.stdout + joined.stderr).decode()
+    said = " ".join(join(node2, token(node1)).json["notes"])
     assert ['"running"' in said, '"saved"' in said, '"lucky"' in said] == [True, True, False], said
     assert len({index_of(each) for each in (resident, newer, *wanted)}) == 5
     assert index_of(lucky) == spare
