@@ -146,14 +146,17 @@ char *croft_snapshot_locate_shared(CroftHost *host, const char *share_hash)
     CroftRemoteRequest request = {CROFT_SNAPSHOTS_SHARED,
                                   g_variant_new_parsed("{'hash': <%s>}", share_hash)};
     g_autoptr(GPtrArray) answers = croft_remote_call_all(host, &request);
+    const char *silent = NULL;
 
     for (guint i = 0; i < answers->len; i++) {
         const CroftRemoteAnswer *answer = answers->pdata[i];
 
         if (answer->result != NULL && croft_vardict_text(answer->result, "id") != NULL)
             return g_strdup(answer->host);
+        if (answer->result == NULL)
+            silent = answer->host;
     }
-    return NULL;
+    return g_strdup(silent);
 }
 
 static char *former_key(CroftHost *host, gint64 owner, const char *name, GError **error)

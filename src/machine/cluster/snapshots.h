@@ -13,7 +13,7 @@ CroftSnapshot *croft_snapshot_locate(CroftHost *host, gint64 owner, const char *
 CroftSnapshot *croft_snapshot_locate_newest(CroftHost *host, gint64 owner, GVariant *labels,
                                             GError **error);
 
-/* The host that has shared one under that code, or NULL. */
+/* The host that has shared one under that code, or else one that did not answer, or NULL. */
 char *croft_snapshot_locate_shared(CroftHost *host, const char *share_hash);
 
 #define CROFT_SNAPSHOTS_GET "snapshots.get"

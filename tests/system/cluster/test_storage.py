@@ -108,11 +108,13 @@ def test_an_owners_image_is_fetched_once_and_counted_once(cluster, node1, node2)
 
 def test_a_copy_serves_while_the_first_host_is_down(cluster, node1, node2):
     used, unused = (add_own(node2.alice, name, name) for name in ("used", "unused"))
+    build = node2.alice.call("PrepareSteps", "made", names=["made"])["id"]
     node1.alice.new(image="used", host="node1").delete()
     with node2.kept_down("croft-machined.service"):
         cluster.wait_until_down(node2, node1)
         assert node1.alice.new(image="used").sh("cat /text") == "used"
         assert "Every host that has image" in refusal(node1.alice.new, image="unused", host="node1")
+        assert refusal(node1.alice.call, "DescribeBuild", build).startswith("Unavailable")
         node1.alice.call("DeleteImage", "unused")
     node2.systemctl("start", "croft-machined.service")
     wait_for(lambda: not has_item(node2, unused["id"]), "the deletion to reach its host")

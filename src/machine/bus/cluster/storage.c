@@ -24,7 +24,7 @@
 #define BUILDS_FIND "builds.find"
 
 static guint timer;
-/* A build never moves, and is asked for often. The numbers are its host's name, interned. */
+/* A build never moves, and is asked for often. The numbers are quarks of its host's name. */
 static CroftCache build_hosts;
 
 static gboolean join(CroftHost *host, GPtrArray *notes, GError **error)
@@ -83,7 +83,7 @@ static GVariant *find_build(CroftRemoteCall *call, GError **error)
         croft_records_has_build(call->host, croft_vardict_text(call->arguments, "id")));
 }
 
-/* NULL if this host is to answer. */
+/* NULL if this host is to answer. If none has it, one that did not answer may. */
 static const char *locate_build(CroftHost *host, const char *id)
 {
     gint64 known;
@@ -95,17 +95,20 @@ static const char *locate_build(CroftHost *host, const char *id)
 
     CroftRemoteRequest request = {BUILDS_FIND, g_variant_new_parsed("{'id': <%s>}", id)};
     g_autoptr(GPtrArray) answers = croft_remote_call_all(host, &request);
+    const char *silent = NULL;
     for (guint i = 0; i < answers->len; i++) {
         const CroftRemoteAnswer *answer = answers->pdata[i];
         gboolean is_there = FALSE;
 
+        if (answer->result == NULL)
+            silent = g_intern_string(answer->host);
         if (answer->result != NULL && g_variant_lookup(answer->result, "isHere", "b", &is_there) &&
             is_there) {
             croft_cache_put(&build_hosts, id, g_quark_from_string(answer->host));
             return g_intern_string(answer->host);
         }
     }
-    return NULL;
+    return silent;
 }
 
 static GVariant *route_to_member(CroftBusRequest *request, const char *name, GError **error)
