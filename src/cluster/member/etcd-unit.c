@@ -16,6 +16,7 @@
 #define CONFIG_FILE FOLDER "/config.json"
 #define CONFIG_VALUES_MAX 256
 #define FORCE "force-new-cluster"
+#define SNAPSHOT_COUNT 10000
 #define STOP_TIMEOUT (30 * G_TIME_SPAN_SECOND)
 #define STOP_POLL (50 * G_TIME_SPAN_MILLISECOND)
 
@@ -111,18 +112,24 @@ gboolean croft_etcd_unit_create(CroftDaemon *daemon, const CroftMembership *memb
         " 'initial-cluster': <%s>, 'initial-cluster-state': <%s>, 'initial-cluster-token': <%s>,"
         " 'client-transport-security': <%@a{sv}>, 'peer-transport-security': <%@a{sv}>,"
         " 'enable-grpc-gateway': <true>, 'strict-reconfig-check': <true>, 'pre-vote': <true>,"
-        " 'heartbeat-interval': <200>, 'election-timeout': <2000>, 'snapshot-count': <10000>,"
+        " 'heartbeat-interval': <200>, 'election-timeout': <2000>, 'snapshot-count': <%i>,"
         " 'auto-compaction-mode': <'periodic'>, 'auto-compaction-retention': <'5m'>,"
         " 'quota-backend-bytes': <%x>,"
         " 'logger': <'zap'>, 'log-outputs': <['stderr']>, 'log-level': <'warn'>}",
         membership->name, data, client, client, peer, peer, peers != NULL ? peers : alone,
-        peers != NULL ? "existing" : "new", membership->id, tls, tls, CROFT_ETCD_SPACE));
+        peers != NULL ? "existing" : "new", membership->id, tls, tls, SNAPSHOT_COUNT,
+        CROFT_ETCD_SPACE));
 
     return croft_etcd_unit_remove(daemon, error) && write_config(config, error) &&
            queue_job(daemon, "StartUnit", error);
 }
 
-static gboolean set_force(gboolean force, GError **error)
+/*
+ * A forced start drops the entries of the log that it does not know to be committed, although its
+ * database may have them. So it takes snapshots, and starts once more: a member that joins later is
+ * then sent the database, and does not replay the log.
+ */
+static gboolean set_force(CroftDaemon *daemon, gboolean force, GError **error)
 {
     g_autofree char *json = croft_cluster_file_read(CONFIG_FILE, error);
     g_autoptr(GVariant) old =
@@ -132,19 +139,22 @@ static gboolean set_force(gboolean force, GError **error)
         return FALSE;
 
     g_auto(GVariantDict) config = G_VARIANT_DICT_INIT(old);
-    if (g_variant_dict_remove(&config, FORCE) == force)
+    if (!g_variant_dict_remove(&config, FORCE) && !force)
         return TRUE;
     if (force)
         g_variant_dict_insert(&config, FORCE, "b", TRUE);
-    return write_config(g_variant_dict_end(&config), error);
+    g_variant_dict_insert(&config, "snapshot-count", "i", force ? 1 : SNAPSHOT_COUNT);
+    if (!write_config(g_variant_dict_end(&config), error))
+        return FALSE;
+    return stop(daemon, error) && queue_job(daemon, "StartUnit", error);
 }
 
 gboolean croft_etcd_unit_force_alone(CroftDaemon *daemon, GError **error)
 {
-    return set_force(TRUE, error) && queue_job(daemon, "RestartUnit", error);
+    return set_force(daemon, TRUE, error);
 }
 
-gboolean croft_etcd_unit_end_force(GError **error)
+gboolean croft_etcd_unit_end_force(CroftDaemon *daemon, GError **error)
 {
-    return set_force(FALSE, error);
+    return set_force(daemon, FALSE, error);
 }

@@ -21,6 +21,7 @@ CROFT_MUST_USE gboolean croft_etcd_unit_create(CroftDaemon *daemon,
 /* Stops it, and removes its data. */
 CROFT_MUST_USE gboolean croft_etcd_unit_remove(CroftDaemon *daemon, GError **error);
 
-/* Restarts it as etcd's only member. It would do so at each start, until the second is called. */
+/* Restarts it as etcd's only member. It would do so at each start, until the second restarts it
+ * too. */
 CROFT_MUST_USE gboolean croft_etcd_unit_force_alone(CroftDaemon *daemon, GError **error);
-CROFT_MUST_USE gboolean croft_etcd_unit_end_force(GError **error);
+CROFT_MUST_USE gboolean croft_etcd_unit_end_force(CroftDaemon *daemon, GError **error);

@@ -18,18 +18,23 @@ static gboolean has_quorum(CroftEtcd *etcd)
     return hosts != NULL;
 }
 
-static gboolean restore_quorum(CroftDaemon *daemon, const CroftMembership *membership,
-                               CroftEtcd *etcd, const char *lost, gboolean force, GError **error)
+static gboolean await_quorum(CroftEtcd *etcd, GError **error)
 {
-    if (!croft_voters_take_over(daemon, membership, lost, force, error))
-        return FALSE;
     for (gint64 deadline = g_get_monotonic_time() + RESTART_TIMEOUT;
          g_get_monotonic_time() < deadline; g_usleep(RESTART_POLL)) {
         if (has_quorum(etcd))
-            return croft_etcd_unit_end_force(error);
+            return TRUE;
     }
     return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
                       _("etcd does not start: \"journalctl -u croft-etcd\" says why"));
+}
+
+static gboolean restore_quorum(CroftDaemon *daemon, const CroftMembership *membership,
+                               CroftEtcd *etcd, const char *lost, gboolean force, GError **error)
+{
+    return croft_voters_take_over(daemon, membership, lost, force, error) &&
+           await_quorum(etcd, error) && croft_etcd_unit_end_force(daemon, error) &&
+           await_quorum(etcd, error);
 }
 
 /* The mark lets the command be repeated, and keeps the name from a new host until it is done. */

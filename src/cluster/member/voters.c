@@ -85,7 +85,7 @@ gboolean croft_voters_step(CroftDaemon *daemon, const CroftMembership *membershi
         return become_learner(daemon, membership, etcd, members, error);
     }
     if (!own->is_learner && croft_etcd_unit_exists())
-        return croft_etcd_unit_end_force(error) && croft_voters_sweep(etcd, members, error);
+        return croft_etcd_unit_end_force(daemon, error) && croft_voters_sweep(etcd, members, error);
 
     *is_settled = FALSE;
     /* A member that has lost its data must come back as a new one. */

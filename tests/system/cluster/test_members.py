@@ -11,6 +11,12 @@ IDENTITY = f"{FOLDER}/identity.pem"
 FORGOTTEN = "has forgotten this host"
 
 
+@pytest.fixture(autouse=True)
+def etcd_may_hang(cluster):
+    """In its stop, on connections to a host that has vanished."""
+    cluster.expect("croft-etcd.service.*(timed out|status=9/KILL|result 'timeout')")
+
+
 @pytest.fixture
 def pair(cluster):
     """Only node1 and node2 are members."""
@@ -58,8 +64,11 @@ def test_one_of_two_dies_for_good(node1, node2, pair, survivor_reboots):
     assert list(hosts(node1)) == ["node1"]
     assert etcdctl(node1, "get", "--print-value-only", "/written-last").text == "kept"
     assert key.via(node1).rest("GET", "/whoami", expect=200).json["owner"] == "alice"
-    etcdctl(node1, "del", "/written-last")
     come_back(node2, node1)
+    first, second = (etcdctl(node, "get", "-w", "json", "/written-last").json["kvs"]
+                     for node in (node1, node2))
+    assert first == second
+    etcdctl(node1, "del", "/written-last")
 
     # It must not start alone a second time.
     node1.systemctl("restart", "croft-etcd.service")
@@ -140,10 +149,9 @@ def test_a_certificate_renews_itself(node1, node2, pair):
 
 
 def test_a_host_that_was_off_past_its_certificate_comes_back(cluster, node1, node2, pair):
-    with node2.kept_down("croft-clusterd.service"):
-        certify(node2, -1)
-        assert not lasts(node2, 0)
-        node2.systemctl("stop", "croft-machined.service", "croft-etcd.service")
+    node2.systemctl("mask", "--runtime", "--now", "croft-clusterd.service")
+    certify(node2, -1)
+    assert not lasts(node2, 0)
     node2.shut_down()
     node2.boot()
     wait_for(lambda: has_quorum(node1) and has_quorum(node2), "a quorum")
