@@ -102,5 +102,30 @@ START_TEST(each_selection_holds_what_its_name_says)
 }
 END_TEST
 
+START_TEST(keys_and_mounts_of_version_9_stay_with_their_sandboxes)
+{
+    records_make_version(9);
+    records_add_sandbox(&test_ann, 1, "running");
+    records_add_sandbox(&test_ann, 2, "running");
+    records_write("INSERT INTO keys (id, owner, hash, name, scopes, isolated, sandbox, generation,"
+                  " created_at) SELECT name, 1, '', '', '', 0, id, 1, 1 FROM sandboxes");
+    records_write("INSERT INTO access_tokens SELECT id, name FROM sandboxes");
+    records_write("INSERT INTO volumes VALUES ('v', 1, 'v', '', 1, 1, 0)");
+    records_write("INSERT INTO mounts SELECT id, 'v', '/v', 0 FROM sandboxes");
+    records_upgrade();
+    records_write("DELETE FROM sandboxes WHERE name = 's1'");
+    ck_assert_int_eq(records_read("SELECT count(*) FROM keys"), 1);
+    ck_assert_int_eq(records_read("SELECT count(*) FROM keys JOIN access_tokens USING (sandbox)"
+                                  " JOIN mounts USING (sandbox)"),
+                     1);
+
+    /* In a cluster it may only have moved. */
+    records_write("UPDATE instance SET joined = 1");
+    records_write("DELETE FROM sandboxes");
+    ck_assert_int_eq(records_read("SELECT count(*) FROM keys JOIN departures USING (sandbox)"), 1);
+}
+END_TEST
+
 CROFT_TEST_MAIN_WITH_FIXTURE(records_up, records_down, a_row_becomes_a_struct_that_owns_its_strings,
-                             each_selection_holds_what_its_name_says)
+                             each_selection_holds_what_its_name_says,
+                             keys_and_mounts_of_version_9_stay_with_their_sandboxes)

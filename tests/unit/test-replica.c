@@ -36,7 +36,6 @@ static gboolean catch_up(CroftHost *host, GError **error)
 }
 
 /* The linker puts these in the place of the functions that need a bus or a thread. */
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
 __typeof__(croft_cluster_get_etcd) __wrap_croft_cluster_get_etcd;
 __typeof__(croft_cluster_check_quorum) __wrap_croft_cluster_check_quorum;
 __typeof__(croft_cluster_list_hosts) __wrap_croft_cluster_list_hosts;
@@ -83,7 +82,6 @@ void __wrap_croft_signal_revoked(CroftHost *host, GStrv ids)
 {
     revoked += g_strv_length(ids);
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 static CroftHost *use(int number)
 {

@@ -25,7 +25,6 @@ static GRand *rand_source;
 static int last_number;
 
 /* The linker puts these four in the place of the functions that need croft-clusterd. */
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
 CroftEtcd *__wrap_croft_cluster_get_etcd(CroftHost *host);
 gboolean __wrap_croft_cluster_check_quorum(CroftHost *host, GError **error);
 GPtrArray *__wrap_croft_cluster_list_hosts(CroftHost *host);
@@ -63,7 +62,6 @@ GVariant *__wrap_croft_remote_call(CroftHost *host, const char *target,
     croft_fail(error, CROFT_ERROR_UNAVAILABLE, "no answer");
     return NULL;
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 static CroftHost *use(Member *member)
 {
@@ -286,6 +284,25 @@ START_TEST(a_create_is_refused_just_when_one_host_would_refuse_it)
 }
 END_TEST
 
+static void take_again_after_yielding(void)
+{
+    use(&members[0]);
+    if (records_read("SELECT amount FROM slices WHERE quota = 0") > 0)
+        return;
+    memory_etcd.before_request = NULL;
+    ck_assert(create(&members[0], 1, NULL));
+}
+
+START_TEST(what_a_host_yielded_and_then_took_again_stays_its_own)
+{
+    ck_assert(create(&members[0], 1, NULL));
+    memory_etcd.before_request = take_again_after_yielding;
+    ck_assert(!create(&members[1], LIMIT - 1, NULL));
+    ck_assert_int_eq(count_all(), 2);
+    check_ledger();
+}
+END_TEST
+
 START_TEST(most_creates_take_no_transaction)
 {
     set_limit("max_running", 50);
@@ -340,6 +357,7 @@ END_TEST
 
 CROFT_TEST_MAIN_WITH_FIXTURE(
     setup, teardown, no_fault_or_race_passes_a_limit_or_loses_a_part_of_it,
-    a_create_is_refused_just_when_one_host_would_refuse_it, most_creates_take_no_transaction,
+    a_create_is_refused_just_when_one_host_would_refuse_it,
+    what_a_host_yielded_and_then_took_again_stays_its_own, most_creates_take_no_transaction,
     a_host_that_is_down_keeps_little_more_than_it_uses_until_it_is_forgotten,
     starts_count_together_and_come_back)

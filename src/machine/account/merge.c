@@ -234,7 +234,7 @@ static gboolean plan_row(Merge *merge, CroftSharedRow *row, GError **error)
     if (row->kind == CROFT_SHARED_OWNER) {
         g_hash_table_insert(merge->changes, row->owner, g_ptr_array_new());
         row->revision = theirs != NULL ? theirs->revision : 0;
-        if (value == NULL)
+        if (value == NULL && theirs != NULL)
             value = g_variant_ref(theirs->value);
     }
     if (value != NULL) {

@@ -8,6 +8,7 @@ import json
 import secrets
 
 from harness import bus, host
+from harness.user import User
 
 QUOTAS = ["running", "startsPerMinute", "memory", "storage", "snapshots", "budget"]
 
@@ -35,6 +36,17 @@ def status(key, node):
 def new_name(prefix):
     """Owners cannot be removed, so each test has its own."""
     return f"{prefix}-{secrets.token_hex(4)}"
+
+
+@contextlib.contextmanager
+def temporary_user(node, name):
+    """With a uid of its own, or it would be the owner that the last one was."""
+    uid = 1 + max(20000, *host.query("SELECT max(uid) FROM owners", on=node)[0])
+    node.run("useradd", "--create-home", "--groups", "croft", "--uid", str(uid), name)
+    try:
+        yield User(name, node)
+    finally:
+        node.run("userdel", "--force", "--remove", name)
 
 
 def add_secret(user, name, value, **options):

@@ -2,6 +2,7 @@
 """Owners, keys, variables, secrets and logins are the cluster's."""
 
 import base64
+import contextlib
 import hashlib
 import http.client
 import json
@@ -12,11 +13,10 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 import pytest
 
 from accounts import (add_secret, derive, find_signer, fleet, logins, new_name, status,
-                      stored_secrets)
+                      stored_secrets, temporary_user)
 from harness import host
 from harness.bus import BusError
 from harness.rest import API_URL, Key
-from harness.user import User
 from harness.wait import wait_for
 from membership import etcdctl
 
@@ -136,17 +136,14 @@ def test_tokens_are_refreshed_at_any_host(node1, node2):
 
 def test_a_key_follows_the_group_on_the_host_that_made_it(node1, node2):
     name = new_name("dora")
-    node1.run("useradd", "--create-home", "--groups", "croft", name)
-    try:
-        key = User(name, node1).key()
+    with temporary_user(node1, name) as user:
+        key = user.key()
         child = key.via(node2).key()
         assert key.via(node2).rest("GET", "/whoami", expect=200).json["owner"] == name
         node1.run("gpasswd", "--delete", name, "croft")
         wait_for(lambda: status(key, node2) == status(child, node2) == 401, "the refusal", 15)
         node1.run("gpasswd", "--add", name, "croft")
         wait_for(lambda: status(child, node2) == 200, "the key to work again", 15)
-    finally:
-        node1.run("userdel", "--remove", name)
 
 
 def test_no_user_becomes_an_owner_that_was_added(node1, node2):
@@ -157,13 +154,9 @@ def test_no_user_becomes_an_owner_that_was_added(node1, node2):
     key = node2.root.key(owner=name).via(node1)
     assert key.rest("GET", "/limits").json["running"]["limit"] == 3
 
-    node2.run("useradd", "--create-home", "--groups", "croft", name)
-    try:
-        user = User(name, node2)
+    with temporary_user(node2, name) as user:
         assert user.call("ListKeys") == []
         assert user.call("DescribeCaller")["owner"] == f"{name}:{user.run('id', '-u').text}"
-    finally:
-        node2.run("userdel", "--remove", name)
 
 
 def test_keys_go_on_while_no_host_has_a_quorum(cluster, node1, node2):
@@ -185,22 +178,36 @@ def test_keys_go_on_while_no_host_has_a_quorum(cluster, node1, node2):
                                                  check=False))
 
 
-def test_a_host_that_is_cut_off_stops_taking_keys(cluster, node1, node3):
-    cluster.expect("etcd|quorum|lease")
-    revoked, other = node1.alice.key(), node1.alice.key()
-    stream = follow_events(revoked, node3)
-    cluster.cut(node3)
-    cut_at = time.monotonic()
-    wait_for(lambda: node1.alice.rest("DELETE", f"/keys/{revoked.id}").status in (200, 404),
-             "the revocation")
-    wait_for_end(stream)
-    assert time.monotonic() - cut_at < CONTACT_SECONDS + 2
-    assert (status(revoked, node3), status(other, node3)) == (503, 503)
-    assert node3.alice.rest("GET", "/whoami").status == 200
+@contextlib.contextmanager
+def cut_off(cluster, node):
+    if len(cluster) < 3:
+        # A cut would end the quorum of two, so its member of etcd stays.
+        with node.kept_down("croft-clusterd.service"):
+            yield
+        node.systemctl("start", "croft-clusterd.service")
+    else:
+        cluster.cut(node)
+        yield
+        cluster.heal()
 
-    cluster.heal()
-    wait_for(lambda: status(revoked, node3) != 503, "the host to be back")
-    assert (status(revoked, node3), status(other, node3)) == (401, 200)
+
+def test_a_host_that_is_cut_off_stops_taking_keys(cluster, node1):
+    cluster.expect("etcd|quorum|lease")
+    far = cluster.nodes[-1]
+    revoked, other = node1.alice.key(), node1.alice.key()
+    stream = follow_events(revoked, far)
+    with cut_off(cluster, far):
+        cut_at = time.monotonic()
+        wait_for(lambda: node1.alice.rest("DELETE", f"/keys/{revoked.id}").status in (200, 404),
+                 "the revocation")
+        assert status(other, far) == 200
+        wait_for_end(stream)
+        assert time.monotonic() - cut_at < CONTACT_SECONDS + 2
+        assert (status(revoked, far), status(other, far)) == (503, 503)
+        assert far.alice.rest("GET", "/whoami").status == 200
+
+    wait_for(lambda: status(revoked, far) != 503, "the host to be back")
+    assert (status(revoked, far), status(other, far)) == (401, 200)
 
 
 def test_an_oauth_code_is_exchanged_at_another_host_and_only_once(node1, node2):

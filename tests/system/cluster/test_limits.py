@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from accounts import fleet, limits_of_bob
+from accounts import fleet, limits_of_bob, new_name
 from harness import host
 from harness.wait import wait_for
 from membership import etcdctl
@@ -54,14 +54,14 @@ def test_a_host_gets_what_another_has_left_idle(node1, node2, quota):
     limit = quota(running=2)["running"]
     assert (limit["used"], limit["free"]) == (1, 1)
     second = node1.bob.new(host=node2.name)
-    refusal = create(node1.bob, node2).json["error"]
+    refusal = create(node1.bob, node2).json
     assert refusal["code"] == "limit_reached"
     assert "3 sandboxes running, and your limit is 2" in refusal["message"]
     listed, = [each for each in fleet(node2.root, "ListOwners") if each["name"] == "bob"]
     assert (listed["sandboxes"], listed["limits"]["running"]["used"]) == (2, 2)
 
     assert second.call("Move", host=node1.name)["state"] == "running"
-    assert create(node1.bob, node2).json["error"]["code"] == "limit_reached"
+    assert create(node1.bob, node2).json["code"] == "limit_reached"
     first.delete()
     assert create(node1.bob, node2).status == 201
 
@@ -74,11 +74,13 @@ def test_a_create_within_the_slice_leaves_the_ledger_alone(node1, node2, quota):
     assert get_revision(node1, "quotas/bob") == revision
 
 
-def test_starts_are_counted_on_all_hosts(node1, node2, quota):
-    node1.bob.new(host=node1.name).delete()
-    quota(startsPerMinute=1)
-    refusal = create(node2.bob, node2)
-    assert refusal.json["error"]["code"] == "rate_limited"
+def test_starts_are_counted_on_all_hosts(node1, node2):
+    name = new_name("hasty")
+    fleet(node1.root, "AddOwner", name, startsPerMinute=1)
+    key = node1.root.key(owner=name)
+    assert create(key, node1).status == 201
+    refusal = create(key, node2)
+    assert refusal.json["code"] == "rate_limited"
     assert 0 < int(refusal.headers["Retry-After"]) <= 60
 
 
@@ -90,7 +92,7 @@ def test_a_budget_is_spent_together_and_announced_once(cluster, node1, node2, qu
     quota(budget=budget)
     for sandbox in sandboxes:
         sandbox.wait_for_state("stopped")
-    assert create(node2.bob, node2).json["error"]["code"] == "budget_exhausted"
+    assert create(node2.bob, node2).json["code"] == "budget_exhausted"
     assert used(node2.bob, "budget") == pytest.approx(used(node1.bob, "budget"))
 
     def list_events():
@@ -114,7 +116,7 @@ def test_a_create_is_made_once_through_any_host(node1, node2):
     made, = {reply.json["id"] for reply in replies}
     assert len(node1.bob.rest("GET", "/sandboxes").json["sandboxes"]) == 1
     for node in (node1, node2):
-        assert send(node, host=node.name).json["error"]["code"] == "idempotency_conflict"
+        assert send(node, host=node.name).json["code"] == "idempotency_conflict"
     node1.bob.sandbox(made).delete()
     assert send(node1).json["id"] == send(node2).json["id"] == made
 
@@ -122,7 +124,7 @@ def test_a_create_is_made_once_through_any_host(node1, node2):
 def test_a_refused_create_lets_go_of_its_key(node1, node2, quota):
     key = secrets.token_hex()
     quota(running=0)
-    assert create(node1.bob, node1, key).json["error"]["code"] == "limit_reached"
+    assert create(node1.bob, node1, key).json["code"] == "limit_reached"
     quota(running=1)
     with node1.kept_down("croft-machined.service"):
         assert create(node2.bob, node2, key).status == 201
@@ -142,7 +144,7 @@ def test_commands_and_snapshots_are_made_once_through_a_move_and_a_deletion(node
 
     with ThreadPoolExecutor(4) as threads:
         assert [each["stdout"] for each in threads.map(run, [node1, node2] * 2)] == ["1\n"] * 4
-    assert run(node1, "true")["error"]["code"] == "idempotency_conflict"
+    assert run(node1, "true")["code"] == "idempotency_conflict"
     made = snapshot(node1)
 
     sandbox.call("Move", host=node1.name)

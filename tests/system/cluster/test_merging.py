@@ -4,9 +4,8 @@
 import pytest
 
 from accounts import (add_secret, derive, fleet, limits_of_bob, logins, new_name, status,
-                      stored_secrets)
+                      stored_secrets, temporary_user)
 from harness.rest import Key
-from harness.user import User
 from membership import init, join, refusal, token
 
 pytestmark = [pytest.mark.slow, pytest.mark.alone]
@@ -79,9 +78,7 @@ def test_a_user_and_an_added_owner_of_one_name_stay_apart(node1, node2):
     name = new_name("acme")
     fleet(node1.root, "AddOwner", name)
     added = node1.root.key(owner=name)
-    node2.run("useradd", "--create-home", "--groups", "croft", name)
-    try:
-        user = User(name, node2)
+    with temporary_user(node2, name) as user:
         own = user.key()
         renamed = f"{name}:{user.run('id', '-u').text}"
         init(node1)
@@ -89,5 +86,3 @@ def test_a_user_and_an_added_owner_of_one_name_stay_apart(node1, node2):
         assert [each["id"] for each in user.call("ListKeys")] == [own.id]
         assert own.via(node1).rest("GET", "/whoami").json["owner"] == renamed
         assert added.via(node2).rest("GET", "/whoami").json["owner"] == name
-    finally:
-        node2.run("userdel", "--remove", name)
