@@ -1,19 +1,18 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Runs the chosen sections and reports. A missed target is a result; a failed section is not."""
 
-import argparse
 import dataclasses
 import json
 import signal
 import sys
 import time
 import traceback
-from pathlib import Path
 
 from . import host, report
+from .arguments import NAMES, parse_arguments
 from .client import Client
 from .figures import Figures, say
-from .sections import ELSEWHERE, NAMES, Counts, Sections
+from .sections import Counts, Sections
 
 USER = "alice"
 SECONDS_PER_SECTION = 300
@@ -21,28 +20,6 @@ SECONDS_PER_SECTION = 300
 LONG_SECTIONS = {"start": 1200, "images": 1800, "volumes": 900}
 QUICK = Counts(many=6, burst=3, forks=2, images=3, stopped=150, written_mib=32,
                volume_mib=128, readers=2, used_mib=100, seconds_to_free=5, seconds_to_rest=1)
-
-
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="bench", description="Measures Croft beside libvirt.")
-    parser.add_argument("sections", nargs="*", metavar="SECTION",
-                        help=f"any of {', '.join(ELSEWHERE + NAMES)}; all but start unless given")
-    parser.add_argument("--samples", type=int, help="most samples of a measure (20)")
-    parser.add_argument("--quick", action="store_true",
-                        help="2 samples and few guests, to see that it all runs")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the report as JSON")
-    parser.add_argument("--only", choices=(*ELSEWHERE, "rest"), default="rest",
-                        help="which of the chosen sections this host is for")
-    parser.add_argument("--add", type=Path, metavar="FILE",
-                        help="the JSON report of another host, to be carried into this one")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.sections) - {*ELSEWHERE, *NAMES}:
-        parser.error(f"{min(unknown)} is not a section: use {', '.join(ELSEWHERE + NAMES)}")
-    if arguments.samples is None:
-        arguments.samples = 2 if arguments.quick else 20
-    if arguments.samples < 1:
-        parser.error("--samples must be at least 1")
-    return arguments
 
 
 def give_up(*_: object) -> None:
@@ -82,11 +59,7 @@ def main() -> int:
             traceback.print_exc()
             failures[name] = str(error)
 
-    result = report.as_json(figures, failures)
-    print(report.as_table(result))
-    if arguments.json:
-        arguments.json.write_text(json.dumps(result, indent=1) + "\n")
-    return 1 if failures else 0
+    return report.publish(figures, failures, arguments.json)
 
 
 if __name__ == "__main__":

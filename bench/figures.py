@@ -104,6 +104,21 @@ MEASURES = {
     "images.build": ("ms", "build of five steps"),
     "images.rebuild": ("ms", "the same with the last one changed"),
     "images.rebuild.steps": ("steps", "  which ran"),
+    "cluster.F": ("ms", "plain: F, beside the cluster"),
+    "cluster.create.alone": ("ms", "create until true, on a host alone"),
+    "cluster.create": ("ms", "the same in a cluster"),
+    "cluster.exec.own": ("ms", "true through its own host"),
+    "cluster.exec": ("ms", "true through another"),
+    "cluster.move.first": ("ms", "first move to a host, until true"),
+    "cluster.move": ("ms", "move until true"),
+    **{f"hosts.{size}.{key}": (unit, f"{hosts}: {title}")
+       for size, hosts in (("few", "few hosts"), ("unwatched", "many, unwatched"),
+                           ("many", "many hosts"))
+       for key, unit, title in (
+           ("create", "ms", "create, pool warm"), ("refused", "ms", "create of a taken name"),
+           ("name", "ms", "reserve a name"), ("slice", "ms", "take a slice"),
+           ("burst", "req/s", "creates etcd admits"), ("etcd", "%", "etcd's processor"),
+           ("croft", "%", "Croft's processor"))},
 }
 
 

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """The targets, and the report as a table and as JSON."""
 
+import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from .figures import MEASURES, TEMPLATE_SPACE_MIB, Figures
@@ -71,6 +73,11 @@ TARGETS = [
     Target("images.many", 1.2, "images.one", "1.2 x one"),
     Target("images.templates", TEMPLATE_SPACE_MIB, None, "TemplateSpace"),
     Target("images.rebuild.steps", 1, None, "at most"),
+    Target("cluster.create", 1.5, "cluster.create.alone", "1.5 x alone"),
+    Target("cluster.exec", 1.5, "cluster.exec.own", "1.5 x its own"),
+    Target("cluster.move", 1, "cluster.F", "F"),
+    *(Target(f"hosts.many.{key}", 2, f"hosts.few.{key}", "2 x few")
+      for key in ("create", "refused", "name", "slice")),
 ]
 
 
@@ -106,3 +113,12 @@ def as_table(report: dict[str, Any]) -> str:
               if key not in report["measures"]]
     lines += [f"section {name} FAILED: {cause}" for name, cause in report["failures"].items()]
     return "\n".join(lines)
+
+
+def publish(figures: Figures, failures: dict[str, str], file: Path | None) -> int:
+    """Returns the exit status."""
+    report = as_json(figures, failures)
+    print(as_table(report))
+    if file:
+        file.write_text(json.dumps(report, indent=1) + "\n")
+    return 1 if failures else 0

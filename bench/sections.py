@@ -16,12 +16,6 @@ from .loads import CHANGE_MEMORY, IDLE_SECONDS, TRANSFER_BYTES, fill, use_memory
 
 FEW = 5
 GUESTS_PER_STEP = 5
-# The burst is last, because the pool grows in response.
-NAMES = ("processor", "baseline", "create", "commands", "network", "hosted", "fork", "written",
-         "sleep", "memory", "snapshot", "scale", "crowd", "sdk", "code", "volumes", "images",
-         "burst", "sdk_burst")
-# Each of these has a host of its own, to which bench/run takes it.
-ELSEWHERE = ("released", "start")
 
 
 @dataclass
