@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Frames on a TLS connection between hosts: a type in one byte, a length in three, and the bytes. */
+/* Frames between hosts: a type in one byte, a length in three, and the bytes. */
 #pragma once
 
 #include "common/error.h"
