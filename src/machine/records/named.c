@@ -9,8 +9,8 @@
     "  UNION ALL SELECT 'snapshot', id, owner, name, 1 FROM snapshots"                             \
     "  UNION ALL SELECT 'volume', id, owner, name, 1 FROM volumes WHERE name NOT NULL) n"
 #define SELECT_USABLE                                                                              \
-    "SELECT id FROM " NAMED " WHERE id NOT IN (SELECT sandbox FROM transits WHERE role = "         \
-    "'astray')"
+    "SELECT id FROM " NAMED " WHERE id NOT IN"                                                     \
+    " (SELECT sandbox FROM transits WHERE role = 'astray')"
 #define SELECT_NAMED                                                                               \
     "SELECT n.*, (SELECT name FROM owners WHERE id = n.owner) AS owner_name,"                      \
     " n.id IN (SELECT sandbox FROM transits) AS is_moving FROM " NAMED
