@@ -182,6 +182,10 @@ gboolean croft_enforcer_apply(CroftEnforcer *enforcer, const char *machine, GVar
                       croft_range_equal(&guest->policy->address, &policy->address) &&
                       memcmp(&guest->policy->mac, &policy->mac, sizeof policy->mac) == 0;
 
+    /* After a join, the old address may be that of a sandbox on another host. */
+    if (guest != NULL && !croft_range_equal(&guest->policy->address, &policy->address) &&
+        !croft_links_unroute(enforcer->netns, tap, &guest->policy->address, error))
+        return FALSE;
     close_conflicting(enforcer, machine, policy);
     if (guest != NULL)
         replace_policy(enforcer, guest, g_steal_pointer(&policy));

@@ -409,6 +409,23 @@ gboolean croft_links_route(int netns, const char *tap, const CroftPolicy *policy
              route_address(netns, index, &policy->address6, &policy->mac, error)));
 }
 
+gboolean croft_links_unroute(int netns, const char *tap, const CroftRange *address, GError **error)
+{
+    croft_autofd int fd = croft_netlink_open(netns, NETLINK_ROUTE, 0, error);
+    guint index = croft_links_find(netns, tap);
+    CroftNetlinkRequest request;
+    struct rtmsg *route = croft_netlink_begin(&request, RTM_DELROUTE, 0, sizeof *route);
+
+    route->rtm_family = address->family;
+    route->rtm_dst_len = address->length;
+    route->rtm_table = RT_TABLE_MAIN;
+    route->rtm_scope = RT_SCOPE_NOWHERE;
+    put_address(&request, RTA_DST, address);
+    mnl_attr_put_u32(&request.header, RTA_OIF, index);
+    return fd >= 0 && (index == 0 || croft_netlink_call(fd, &request, NULL, NULL) ||
+                       errno == ESRCH || croft_fail_errno(error, "Cannot remove a route"));
+}
+
 static void on_address(const struct nlmsghdr *message, gpointer addresses)
 {
     const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);

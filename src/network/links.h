@@ -61,6 +61,10 @@ CROFT_MUST_USE gboolean croft_links_adopt_all(int netns, int from, GError **erro
 CROFT_MUST_USE gboolean croft_links_route(int netns, const char *tap, const CroftPolicy *policy,
                                           GError **error);
 
+/* Takes that route to @tap away, if there is one. */
+CROFT_MUST_USE gboolean croft_links_unroute(int netns, const char *tap, const CroftRange *address,
+                                            GError **error);
+
 /* Of CroftInterface, without the loopback; of CroftRange; and of CroftHostRoute. */
 GArray *croft_links_list_host_interfaces(GError **error);
 GArray *croft_links_list_host_addresses(GError **error);
