@@ -162,9 +162,10 @@ def test_e2b(alice, key, of_e2b, case):
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
-def test_mcp(alice, far, transport):
+def test_mcp(alice, transport):
+    sandbox = alice.new(host="node1")
     own = alice.key(audience="mcp", allSandboxes=True)
-    alice.run(sdk.NODE, f"{TESTS}/clients/mcp.mjs", "work", transport, far, env={
+    alice.run(sdk.NODE, f"{TESTS}/clients/mcp.mjs", "work", transport, sandbox, env={
         "MCP_URL": f"{API_URL}/mcp", "MCP_KEY": own.text, "MCP_REVISION": "2025-11-25",
         "NODE_EXTRA_CA_CERTS": e2b.AUTHORITY})
 
