@@ -108,8 +108,7 @@ static const Setting table[] = {
 };
 
 /* With these, a sandbox or an owner would get something else from each host. */
-#define SHARED_KEYS                                                                                \
-    "^(Default|Owner|Price|GuestSnapshot|(Currency|HostedDomain|S3Bucket|Subnet)$)"
+#define SHARED_KEYS "^(Default|Owner|Price|GuestSnapshot|(Currency|HostedDomain|S3Bucket|Subnet)$)"
 
 static gboolean is_one_of(const char *value, const char *const *words)
 {
