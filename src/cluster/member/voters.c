@@ -70,6 +70,13 @@ gboolean croft_voters_sweep(CroftEtcd *etcd, GPtrArray *members, GError **error)
     return hosts != NULL;
 }
 
+static gboolean answers(const CroftMembership *membership, const char *url)
+{
+    g_autoptr(GVariant) status = croft_etcd_member_get_status(membership, url, NULL);
+
+    return status != NULL;
+}
+
 gboolean croft_voters_step(CroftDaemon *daemon, const CroftMembership *membership, CroftEtcd *etcd,
                            GPtrArray *members, gboolean *is_settled, GError **error)
 {
@@ -91,21 +98,16 @@ gboolean croft_voters_step(CroftDaemon *daemon, const CroftMembership *membershi
     /* A member that has lost its data must come back as a new one. */
     if (!has_room || !croft_etcd_unit_exists())
         return croft_etcd_member_remove(etcd, own, error);
-    /* It is by its name that a dead voter is forgotten. */
-    if (own->name[0] == '\0')
+
+    /* A voter gets every host's requests, and it is by its name that a dead one is forgotten. */
+    g_autofree char *url = croft_etcd_member_url(own->address);
+    if (own->name[0] == '\0' || !answers(membership, url))
         return croft_fail(error, CROFT_ERROR_UNAVAILABLE,
                           _("its member has not reached the others"));
     if (!croft_etcd_member_promote(etcd, own, error))
         return FALSE;
     g_message("This host is now a member of etcd");
     return TRUE;
-}
-
-static gboolean answers(const CroftMembership *membership, const char *url)
-{
-    g_autoptr(GVariant) status = croft_etcd_member_get_status(membership, url, NULL);
-
-    return status != NULL;
 }
 
 /* The other voters that answer. */
