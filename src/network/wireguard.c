@@ -173,11 +173,23 @@ static gboolean repair(GError **error)
     return croft_links_route_wireguard(self.netns, self.settings, error);
 }
 
+/* systemd starts no unit then. */
+static gboolean is_shutting_down(const GError *failure)
+{
+    g_autofree char *name = g_dbus_error_get_remote_error(failure);
+
+    return g_strcmp0(name, "org.freedesktop.systemd1.TransactionIsDestructive") == 0;
+}
+
 gboolean croft_wireguard_repair(GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self.lock);
+    g_autoptr(GError) failure = NULL;
 
-    return repair(error);
+    if (repair(&failure) || is_shutting_down(failure))
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
 }
 
 void croft_wireguard_try_repair(void)
