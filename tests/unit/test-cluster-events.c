@@ -130,12 +130,10 @@ static void take_step(GRand *rand, int index, Follower *follower)
 
     if (choice < 20) {
         add_events(index, g_rand_int_range(rand, 1, 4));
-    } else if (!host->is_member) {
-        return;
-    } else if (choice < (host->is_up ? 23 : 40)) {
+    } else if (host->is_member && choice < (host->is_up ? 23 : 40)) {
         host->is_up = !host->is_up;
         host->watched = -1;
-    } else if (!host->is_up) {
+    } else if (!host->is_member || !host->is_up) {
         return;
     } else if (choice < 27) {
         restart(index);

@@ -115,8 +115,8 @@ gboolean croft_records_join_event_log(CroftHost *host, GError **error)
 static gboolean leave(gpointer data, GError **error)
 {
     static const char *const statements[] = {
-        "UPDATE event_log SET revision = 0, last_id = 0, alone_from = 1 +"
-        " max(last_id, (SELECT max(seq) FROM sqlite_sequence WHERE name = 'events'))",
+        ("UPDATE event_log SET revision = 0, last_id = 0, alone_from = 1 +"
+         " max(last_id, (SELECT max(seq) FROM sqlite_sequence WHERE name = 'events'))"),
         "UPDATE sqlite_sequence SET seq = (SELECT alone_from FROM event_log) WHERE name = 'events'",
         "UPDATE accounts SET last_expired_event = (SELECT alone_from FROM event_log)",
         "DELETE FROM cluster_events",

@@ -93,23 +93,23 @@ static GStrv gather(CroftBusRequest *request, gint64 share, GPtrArray *rows, GEr
 
 static gboolean is_before(const CroftListing *listing, const char *order, const char *other)
 {
-    return strcmp(order, other) * (listing->newest_first ? -1 : 1) < 0;
+    return listing->newest_first ? strcmp(order, other) > 0 : strcmp(order, other) < 0;
 }
 
 /* The place in the order after which some host may have more rows; NULL if none has. */
 static char *find_cut(GPtrArray *rows, const CroftListing *listing, gint64 share)
 {
-    const char *cut = NULL;
+    const char *cut = NULL, *host = NULL;
+    gint64 count = 0;
 
     /* The rows of one answer are together, and in order. */
-    for (guint i = 0, count = 1; i < rows->len; i++, count++) {
+    for (guint i = 0; i < rows->len; i++) {
         const CroftListRow *row = rows->pdata[i];
-        const CroftListRow *next = i + 1 < rows->len ? rows->pdata[i + 1] : NULL;
 
+        count = g_strcmp0(row->host, host) == 0 ? count + 1 : 1;
+        host = row->host;
         if (count == share && (cut == NULL || is_before(listing, row->order, cut)))
             cut = row->order;
-        if (next != NULL && !g_str_equal(next->host, row->host))
-            count = 0;
     }
     return g_strdup(cut);
 }
