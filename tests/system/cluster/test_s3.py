@@ -110,12 +110,12 @@ def test_a_forgotten_hosts_things_come_back(cluster, node1, node2, store):
     refused = node1.root.croftctl("host", "forget", "node2", check=False)
     store.start()
     assert refused.status != 0 and b"S3" in refused.stderr
-    result = node1.root.croftctl("host", "forget", "node2", timeout=300)
-    notes = (result.stdout + result.stderr).decode()
+    result = node1.root.croftctl("host", "forget", "node2", "--json", timeout=300)
+    notes = result.json["notes"]
     for name, outcome in dict(whole="whole", later="only its disk", kept="whole",
                               never="lost").items():
         assert any(f'"{name}"' in line and outcome in line.split('"')[-1]
-                   for line in notes.splitlines()), notes
+                   for line in notes), notes
 
     assert (whole.state, whole.describe()["address"]) == ("stopped", address)
     assert whole.call("ListPorts") == []
