@@ -401,7 +401,7 @@ const char *const croft_records_migrations[] = {
     /* Version 10: clusters. */
     "ALTER TABLE instance ADD joined INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE sandboxes ADD epoch INTEGER NOT NULL DEFAULT 1;"
-    "CREATE INDEX owners_by_name ON owners (name);",
+    "CREATE INDEX owners_by_name ON owners (name);"
 
     /*
      * The events of a cluster, of which each host has a copy. local_id is the id in its host's own
@@ -488,7 +488,7 @@ const char *const croft_records_migrations[] = {
     "CREATE TABLE transits (sandbox TEXT PRIMARY KEY, role TEXT NOT NULL, peer TEXT NOT NULL,"
     "  revision INTEGER NOT NULL) STRICT, WITHOUT ROWID;"
     "CREATE TRIGGER event_in_transit BEFORE INSERT ON events"
-    "  WHEN new.snapshot IS NULL AND new.sandbox IN (SELECT sandbox FROM transits) BEGIN"
+    "  WHEN coalesce(new.snapshot, new.sandbox) IN (SELECT sandbox FROM transits) BEGIN"
     "  SELECT RAISE(IGNORE); END;"
     "CREATE INDEX sandboxes_stopped_to_move ON sandboxes (id) WHERE stop_cause = 'move';"
     "DROP TRIGGER sandbox_retained;"
@@ -572,11 +572,6 @@ const char *const croft_records_migrations[] = {
     "CREATE TRIGGER slices_moved AFTER DELETE ON sandboxes"
     "  WHEN old.id IN (SELECT sandbox FROM transits) BEGIN"
     "  UPDATE slices SET amount = 0 WHERE owner = old.owner; END;",
-
-    "DROP TRIGGER event_in_transit;"
-    "CREATE TRIGGER event_in_transit BEFORE INSERT ON events"
-    "  WHEN coalesce(new.snapshot, new.sandbox) IN (SELECT sandbox FROM transits) BEGIN"
-    "  SELECT RAISE(IGNORE); END;",
     NULL,
 };
 /* clang-format on */
