@@ -9,6 +9,13 @@
 #include "common/vardict.h"
 #include "support/suite.h"
 
+/* The sanitizer misreads the thread-local storage of GIO's TLS module, and crashes at the exit. */
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "intercept_tls_get_addr=0";
+}
+
 typedef struct {
     char *certificate, *key, *path;
 } Authority;

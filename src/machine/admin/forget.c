@@ -167,8 +167,8 @@ static gboolean recover_one(guint index, gpointer data, GError **unused)
             return TRUE;
         }
     }
-    round->notes[index] =
-        g_strdup_printf(_("%s (%s) is not back yet: %s"), what, home->id, error->message);
+    round->notes[index] = g_strdup_printf(_("%s (%s) is not back yet: %s"), what, home->id,
+                                          error != NULL ? error->message : "");
     g_atomic_int_inc(&round->failures);
     return TRUE;
 }

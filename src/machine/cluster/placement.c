@@ -26,14 +26,17 @@ static gboolean is_warm(GVariant *status, const char *pool, gboolean any_disk)
 {
     g_autoptr(GVariant) pools =
         g_variant_lookup_value(status, CROFT_STATUS_WARM, G_VARIANT_TYPE("av"));
-    gsize compared = any_disk ? (gsize)(strrchr(pool, ' ') + 1 - pool) : strlen(pool) + 1;
+    gsize before_disk = strrchr(pool, ' ') + 1 - pool;
 
     for (gsize i = 0; pools != NULL && i < g_variant_n_children(pools); i++) {
         g_autoptr(GVariant) each = NULL;
 
         g_variant_get_child(pools, i, "v", &each);
-        if (g_variant_is_of_type(each, G_VARIANT_TYPE_STRING) &&
-            strncmp(g_variant_get_string(each, NULL), pool, compared) == 0)
+        if (!g_variant_is_of_type(each, G_VARIANT_TYPE_STRING))
+            continue;
+
+        const char *name = g_variant_get_string(each, NULL);
+        if (any_disk ? strncmp(name, pool, before_disk) == 0 : g_str_equal(name, pool))
             return TRUE;
     }
     return FALSE;
