@@ -142,7 +142,7 @@ BAD_BODIES = [
     (b"[" * 200_000, "nested"),
     (b'{"labels":' * 100_000, "nested"),
     (b"[]", "an object"),
-    ({"colour": "red"}, '"colour": use name, size'),
+    ({"colour": "red"}, '"colour": use name, host, size'),
     ({"caller": 0}, '"caller"'),
     ({"name": 5}, '"name" must be a string'),
     ({"name": "a\0b"}, "NUL"),
