@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "machine/cluster/heartbeat.h"
 
+#include <errno.h>
 #include <glib/gi18n.h>
 
 #include "machine/cluster/host-table.h"
@@ -111,6 +112,13 @@ static void beat(CroftHost *host, CroftHeartbeat *heartbeat)
     g_mutex_unlock(&heartbeat->lock);
     if (!keep_lease(host, &lease, &failure) || !publish(host, lease, &failure))
         croft_host_table_seed(host);
+    /* Callers read this, and the change that is in doubt is none of theirs. */
+    if (g_error_matches(failure, CROFT_ERROR, CROFT_ERROR_INTERRUPTED)) {
+        g_clear_error(&failure);
+        croft_fail(&failure, CROFT_ERROR_UNAVAILABLE,
+                   _("etcd has no quorum, or this host cannot reach it (%s): run croftctl doctor"),
+                   g_strerror(ETIMEDOUT));
+    }
     g_mutex_lock(&heartbeat->lock);
 
     if (failure != NULL && heartbeat->failure == NULL)

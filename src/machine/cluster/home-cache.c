@@ -2,9 +2,11 @@
 #include "machine/cluster/home-cache.h"
 
 #include "common/names.h"
+#include "machine/records/named.h"
 
 /* Of one generation. When it is full, the one before it is dropped. */
 #define ENTRIES_MAX 65536
+#define ASK_TIMEOUT (2 * G_TIME_SPAN_SECOND)
 
 G_LOCK_DEFINE_STATIC(cache);
 static GHashTable *recent, *older;
@@ -76,6 +78,52 @@ static CroftHome *read_home(CroftHost *host, const char *kind, const char *owner
                                    : croft_directory_find(host, kind, owner, name, read, error);
 }
 
+GVariant *croft_home_cache_handle_find(CroftRemoteCall *call, GError **error)
+{
+    const char *kind = "", *owner = "", *name = "";
+
+    g_variant_lookup(call->arguments, "kind", "&s", &kind);
+    g_variant_lookup(call->arguments, "owner", "&s", &owner);
+    g_variant_lookup(call->arguments, "name", "&s", &name);
+
+    g_autofree CroftNamed *named =
+        croft_id_is_valid(name) ? croft_records_get_named(call->host, name, error)
+                                : croft_records_find_named(call->host, kind, owner, name, error);
+    if (named == NULL)
+        return NULL;
+    if (named->is_moving)
+        return g_variant_new("a{sv}", NULL);
+    return g_variant_new_parsed(
+        "{'kind': <%s>, 'id': <%s>, 'owner': <%s>, 'name': <%s>, 'epoch': <%x>}", named->kind,
+        named->id, named->owner_name, named->name, named->epoch);
+}
+
+/* So that running sandboxes can be reached whatever has become of etcd. */
+static CroftHome *ask_hosts(CroftHost *host, const char *kind, const char *owner, const char *name)
+{
+    CroftRemoteRequest request = {
+        CROFT_FIND_HOME,
+        g_variant_new_parsed("{'kind': <%s>, 'owner': <%s>, 'name': <%s>}", kind,
+                             owner != NULL ? owner : "", name),
+        ASK_TIMEOUT};
+    g_autoptr(GPtrArray) answers = croft_remote_call_all(host, &request);
+    CroftHome latest = {NULL};
+
+    for (guint i = 0; i < answers->len; i++) {
+        const CroftRemoteAnswer *answer = answers->pdata[i];
+        GVariant *found = answer->result;
+        CroftHome home = {.host = answer->host};
+
+        if (found != NULL && g_variant_lookup(found, "kind", "&s", &home.kind) &&
+            g_variant_lookup(found, "id", "&s", &home.id) &&
+            g_variant_lookup(found, "owner", "&s", &home.owner) &&
+            g_variant_lookup(found, "name", "&s", &home.name) &&
+            g_variant_lookup(found, "epoch", "x", &home.epoch) && home.epoch > latest.epoch)
+            latest = home;
+    }
+    return latest.host != NULL ? copy(&latest) : NULL;
+}
+
 gboolean croft_home_cache_find(CroftHost *host, const char *kind, const char *owner,
                                const char *name, gboolean is_afresh, CroftHome **home,
                                GError **error)
@@ -91,7 +139,8 @@ gboolean croft_home_cache_find(CroftHost *host, const char *kind, const char *ow
         return TRUE;
     if (croft_cluster_check_quorum(host, &failure))
         *home = read_home(host, kind, owner, name, CROFT_ETCD_CURRENT, &failure);
-    if (*home == NULL && failure->code != CROFT_ERROR_NOT_FOUND)
+    if (*home == NULL && failure->code != CROFT_ERROR_NOT_FOUND &&
+        (*home = ask_hosts(host, kind, owner, name)) == NULL)
         *home = read_home(host, kind, owner, name, CROFT_ETCD_STALE_OK, NULL);
 
     /* One member's view cannot prove that there is none. */

@@ -3,10 +3,11 @@
 #pragma once
 
 #include "machine/cluster/directory.h"
+#include "machine/cluster/remote.h"
 
 /*
  * @name is an id, or a name of @owner's, who may be NULL. Sets *@home to NULL if there is no such
- * thing. Unless @is_afresh, the answer may be out of date, and so may one without quorum.
+ * thing. Unless @is_afresh, the answer may be out of date. Without quorum, the hosts are asked.
  */
 CROFT_MUST_USE gboolean croft_home_cache_find(CroftHost *host, const char *kind, const char *owner,
                                               const char *name, gboolean is_afresh,
@@ -16,3 +17,6 @@ CROFT_MUST_USE gboolean croft_home_cache_find(CroftHost *host, const char *kind,
 void croft_home_cache_add(const CroftHome *home);
 
 void croft_home_cache_clear(void);
+
+#define CROFT_FIND_HOME "FindHome"
+GVariant *croft_home_cache_handle_find(CroftRemoteCall *call, GError **error);

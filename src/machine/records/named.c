@@ -26,6 +26,18 @@ CroftNamed *croft_records_get_named(CroftHost *host, const char *id, GError **er
         croft_database_get(host->records, error, SELECT_NAMED " WHERE n.id = ?", "s", id));
 }
 
+CroftNamed *croft_records_find_named(CroftHost *host, const char *kind, const char *owner_name,
+                                     const char *name, GError **error)
+{
+    GVariant *row = croft_database_get(host->records, error,
+                                       SELECT_NAMED
+                                       " WHERE kind = ? AND n.name = ?"
+                                       " AND n.owner = (SELECT max(id) FROM owners WHERE name = ?)",
+                                       "sss", kind, name, owner_name);
+
+    return croft_row_decode(&named_type, row);
+}
+
 GPtrArray *croft_records_list_named(CroftHost *host, GError **error)
 {
     return croft_rows_decode(&named_type,

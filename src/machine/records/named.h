@@ -13,6 +13,9 @@ typedef struct {
 
 /* Fails with NOT_FOUND. */
 CroftNamed *croft_records_get_named(CroftHost *host, const char *id, GError **error);
+/* The same by name. */
+CroftNamed *croft_records_find_named(CroftHost *host, const char *kind, const char *owner_name,
+                                     const char *name, GError **error);
 GPtrArray *croft_records_list_named(CroftHost *host, GError **error);
 
 /* Whether there is one with that id, or one of @owner's with that name. */

@@ -134,12 +134,14 @@ def test_a_host_that_is_cut_off_is_named(cluster, far, node1, node2, node3):
 
 def test_without_quorum_commands_go_on_and_changes_are_refused(cluster, far, node1, node2):
     doomed = node2.alice.new("doomed", host="node2", deleteAfterSeconds=8)
+    unseen = node2.alice.new("unseen", host="node2")
     others = [node for node in cluster if node is not node1]
     for node in others:
         node.systemctl("kill", "--signal=STOP", "croft-etcd.service")
     try:
         wait_for(lambda: node1.alice.rest("PATCH", "/sandboxes/far", {}).status == 503, "refusals")
-        assert far.exec("echo on").text == node1.alice.sandbox("far").sh("echo on") == "on"
+        assert far.exec("echo on").text == "on"
+        assert node1.alice.sandbox("unseen").id == unseen.id
         code, message = refusal(node1.alice.new)
         assert (code, "quorum" in message) == ("Unavailable", True)
         assert refusal(far.call, "Stop")[0] == "Unavailable"

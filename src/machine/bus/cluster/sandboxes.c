@@ -231,6 +231,7 @@ const CroftClusterPart croft_sandboxes_part = {
     .operations =
         (const CroftRemoteOperation[]){
             {CROFT_FORWARD_OPERATION, croft_forward_answer},
+            {CROFT_FIND_HOME, croft_home_cache_handle_find},
             {NULL},
         },
     .routes =
